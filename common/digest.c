@@ -1,0 +1,69 @@
+#include "common/digest.h"
+
+#include <nettle/sha2.h> /* it uses the processor's SHA instructions, and libsodium does not */
+#include <sodium.h>
+
+static struct digest to_hex(const unsigned char bytes[static DIGEST_BYTES])
+{
+    struct digest digest;
+    sodium_bin2hex(digest.hex, sizeof digest.hex, bytes, DIGEST_BYTES);
+    return digest;
+}
+
+struct digest digest_of_lines(const struct str *parts, size_t count)
+{
+    struct sha256_ctx state;
+    sha256_init(&state);
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            sha256_update(&state, 1, (const uint8_t *)"\n");
+        if (parts[i].len)
+            sha256_update(&state, parts[i].len, (const uint8_t *)parts[i].ptr);
+    }
+    unsigned char bytes[DIGEST_BYTES];
+    sha256_digest(&state, sizeof bytes, bytes);
+    return to_hex(bytes);
+}
+
+struct digest digest_of(struct str bytes)
+{
+    return digest_of_lines(&bytes, 1);
+}
+
+struct digest digest_random(void)
+{
+    unsigned char bytes[DIGEST_BYTES];
+    randombytes_buf(bytes, sizeof bytes);
+    return to_hex(bytes);
+}
+
+bool digest_same_secret(struct str a, struct str b)
+{
+    return a.len && a.len == b.len && sodium_memcmp(a.ptr, b.ptr, a.len) == 0;
+}
+
+/* libsodium ends its output with a NUL, for which buf_extend() leaves room. */
+void digest_add_hex(struct buf *out, struct str bytes)
+{
+    char *room = bytes.len ? buf_extend(out, 2 * bytes.len) : NULL;
+    if (room)
+        sodium_bin2hex(room, 2 * bytes.len + 1, (const unsigned char *)bytes.ptr, bytes.len);
+}
+
+void digest_add_base64(struct buf *out, struct str bytes)
+{
+    const size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
+    char *room = bytes.len ? buf_extend(out, size - 1) : NULL;
+    if (room)
+        sodium_bin2base64(room, size, (const unsigned char *)bytes.ptr, bytes.len,
+                          sodium_base64_VARIANT_ORIGINAL);
+}
+
+bool digest_from_base64(struct str text, unsigned char *out, size_t len)
+{
+    size_t decoded = 0;
+    return text.len &&
+           sodium_base642bin(out, len, text.ptr, text.len, NULL, &decoded, NULL,
+                             sodium_base64_VARIANT_ORIGINAL) == 0 &&
+           decoded == len;
+}

@@ -1,0 +1,25 @@
+/* digest - SHA-256, random names, hex and base64, from libsodium. */
+#pragma once
+#include "common/buf.h"
+
+enum { DIGEST_BYTES = 32 };
+
+struct digest {
+    char hex[2 * DIGEST_BYTES + 1];
+};
+
+struct digest digest_of(struct str bytes);
+/* Over the parts joined by newlines. Only the last part may hold one itself. */
+struct digest digest_of_lines(const struct str *parts, size_t count);
+#define DIGEST_OF_LINES(...)                           \
+    digest_of_lines((const struct str[]){__VA_ARGS__}, \
+                    ARRAY_LEN(((const struct str[]){__VA_ARGS__})))
+/* 256 random bits in the same form: for tokens, salts and nonces. */
+struct digest digest_random(void);
+/* Takes the same time wherever they differ. */
+bool digest_same_secret(struct str a, struct str b);
+
+void digest_add_hex(struct buf *out, struct str bytes);
+void digest_add_base64(struct buf *out, struct str bytes); /* standard alphabet, padded */
+/* False unless `text` is padded base64 of exactly len bytes. */
+MUST_CHECK bool digest_from_base64(struct str text, unsigned char *out, size_t len);

@@ -1,0 +1,11 @@
+/* door - what the rules and an executor have to agree on about a network grant (docs/network.md).
+ */
+#pragma once
+#include "common/remote.h"
+#include "common/str.h"
+
+/* Ports on a job's own loopback. */
+enum { DOOR_LOWEST_PORT = 1024, DOOR_PROXY_PORT = 3128 };
+enum { DOOR_MAX_COUNT = 16 };
+
+#define DOOR_METHODS REMOTE_METHODS

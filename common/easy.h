@@ -1,0 +1,17 @@
+/* easy - what every use of a libcurl handle has in common.
+ *
+ * Threads: any.
+ */
+#pragma once
+#include "common/error.h"
+
+#include <curl/curl.h>
+
+DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
+
+/* curl_easy_init(), with libcurl started once. NULL if there is no memory. */
+CURL *easy_new(void);
+/* No proxy, no signals, and TLS from 1.2 on. `ca` is a file of certificates to trust in place of
+ * the system's, or NULL. False if libcurl refuses. */
+MUST_CHECK bool easy_secure(CURL *curl, const char *ca);
+MUST_CHECK bool easy_list_add(struct curl_slist **list, const char *item, struct error *err);

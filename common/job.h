@@ -1,0 +1,73 @@
+/* job - the four messages between a warden and an executor. docs/messages.md has the formats.
+ *
+ *   job      warden to executor, on Kafka. Signed for its pool.
+ *   claim    executor to warden, POST to JOB_CLAIM_PATH. The first wins the job; the same again,
+ *            with a new time, is the heartbeat.
+ *   lease    the answer to a claim, signed. Only `run` lets a job start or go on.
+ *   outcome  executor to warden, on Kafka.
+ *
+ * Trust:   check a message's signature (common/sign.h) before reading it.
+ * Memory:  what is read points into the arena.
+ */
+#pragma once
+#include "common/json.h"
+
+#define JOB_CLAIM_PATH "/v1/jobs/claim"
+#define JOB_NO_WORKSPACES "none" /* in a claim: the executor has no folder that it can use */
+#define JOB_MESSAGE_BYTES (960 * KIB)
+
+/* Names of Kafka and HTTP headers. */
+#define HEADER_SIGNATURE "warden-signature"
+#define HEADER_EXECUTOR "warden-executor" /* its public key */
+#define HEADER_AGENT "warden-agent"
+
+/* A claim or an outcome as it arrives. */
+struct executor_message {
+    struct str public_key, signature, body;
+};
+
+/* One attempt at one action. */
+struct job_name {
+    struct str id, digest;
+    int64_t attempt;
+};
+
+struct job {
+    struct job_name name;
+    struct str request_id, pool;
+    int64_t deadline; /* for the claim */
+    const struct json *action;
+};
+/* Takes the action as text, and ignores job->action. */
+void job_put(struct buf *out, const struct job *job, struct str action);
+MUST_CHECK bool job_read(struct arena *arena, struct str text, struct job *out, struct error *err);
+
+struct job_claim {
+    struct job_name name;
+    struct str nonce; /* random, and new whenever an executor reads the job */
+    int64_t issued_at;
+    struct str workspaces; /* the id of the executor's folder, if the job needs a workspace */
+};
+void job_put_claim(struct buf *out, const struct job_claim *claim);
+MUST_CHECK bool job_read_claim(struct arena *arena, struct str text, struct job_claim *out,
+                               struct error *err);
+
+struct job_lease {
+    struct str claim; /* SHA-256 of the claim that this answers */
+    bool run;
+    int64_t lease_ms;  /* if run: the job has to end this long after the claim was sent */
+    struct str reason; /* if not */
+};
+void job_put_lease(struct buf *out, const struct job_lease *lease);
+MUST_CHECK bool job_read_lease(struct arena *arena, struct str text, struct job_lease *out,
+                               struct error *err);
+
+struct job_outcome {
+    struct job_name name;
+    struct str nonce;
+    const struct json *report; /* docs/actions.md */
+};
+/* Takes the report as text, and ignores outcome->report. */
+void job_put_outcome(struct buf *out, const struct job_outcome *outcome, struct str report);
+MUST_CHECK bool job_read_outcome(struct arena *arena, struct str text, struct job_outcome *out,
+                                 struct error *err);

@@ -1,0 +1,200 @@
+#include "common/clock.h"
+#include "common/kafka_client.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { LOOKUP_MS = 5000 };
+
+struct kafka_producer {
+    rd_kafka_t *handle;
+    pthread_t reporter; /* serves delivery reports, so that any thread can wait for its own */
+    atomic_bool closing;
+    pthread_mutex_t lock;
+    pthread_cond_t reported;
+};
+
+/* One call of kafka_send(). */
+struct sending {
+    size_t outstanding;
+    rd_kafka_resp_err_t first_error;
+    const char *failed_topic;
+};
+
+struct receipt {
+    struct sending *sending;
+    struct kafka_message *message;
+};
+
+static void settle(struct kafka_producer *producer, const struct receipt *receipt,
+                   rd_kafka_resp_err_t code)
+{
+    pthread_mutex_lock(&producer->lock);
+    struct sending *sending = receipt->sending;
+    receipt->message->delivered = code == RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (code && !sending->first_error) {
+        sending->first_error = code;
+        sending->failed_topic = receipt->message->topic;
+    }
+    if (--sending->outstanding == 0)
+        pthread_cond_broadcast(&producer->reported);
+    pthread_mutex_unlock(&producer->lock);
+}
+
+static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *report, void *producer)
+{
+    (void)handle;
+    const struct receipt *receipt = report->_private;
+    receipt->message->partition = report->partition;
+    receipt->message->offset = report->offset;
+    receipt->message->time_ms = rd_kafka_message_timestamp(report, NULL);
+    /* With no offset, librdkafka only infers the delivery from that of a later batch. */
+    const bool inferred = !report->err && report->offset < 0;
+    settle(producer, receipt, inferred ? RD_KAFKA_RESP_ERR__INCONSISTENT : report->err);
+}
+
+static void *serve_reports(void *argument)
+{
+    struct kafka_producer *producer = argument;
+    while (!producer->closing)
+        rd_kafka_poll(producer->handle, 1000);
+    return NULL;
+}
+
+static bool producer_new(const struct config *config, struct kafka_property idempotence,
+                         struct kafka_producer **out, struct error *err)
+{
+    const struct kafka_property properties[] = {
+        {"acks", "all", true},
+        {"delivery.report.only.error", "false", true},
+        idempotence,
+        {"linger.ms", "0", false},
+        {"partitioner", "murmur2_random", false},
+        {"message.timeout.ms", "10000", false}, /* callers try again */
+        {"topic.metadata.propagation.max.ms", "2000", false},
+        {0},
+    };
+    CLEANUP(freep) struct kafka_producer *producer = calloc(1, sizeof *producer);
+    if (!producer)
+        return fail(err, ERR_RETRY, "out of memory");
+    pthread_mutex_init(&producer->lock, NULL);
+    pthread_cond_init(&producer->reported, NULL);
+
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, producer);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+    if (!kafka_client_new(config, RD_KAFKA_PRODUCER, conf, properties, &producer->handle, err))
+        return false;
+    if (pthread_create(&producer->reporter, NULL, serve_reports, producer) != 0) {
+        rd_kafka_destroy(producer->handle);
+        return fail(err, ERR_RETRY, "cannot start a thread");
+    }
+    *out = TAKE(producer);
+    return true;
+}
+
+bool kafka_producer_new(const struct config *config, struct kafka_producer **out, struct error *err)
+{
+    return producer_new(config, (struct kafka_property){"enable.idempotence", "true", false}, out,
+                        err);
+}
+
+/* A broker takes any sequence number from a producer that is new to a partition. So if the first
+ * batch is turned down and the second taken, an idempotent librdkafka reports both as delivered. */
+bool kafka_repeating_producer_new(const struct config *config, struct kafka_producer **out,
+                                  struct error *err)
+{
+    return producer_new(config, (struct kafka_property){"enable.idempotence", "false", true}, out,
+                        err);
+}
+
+void kafka_producer_free(struct kafka_producer *producer)
+{
+    if (!producer)
+        return;
+    producer->closing = true;
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_main(producer->handle);
+    rd_kafka_queue_yield(queue);
+    rd_kafka_queue_destroy(queue);
+    pthread_join(producer->reporter, NULL);
+    rd_kafka_destroy(producer->handle);
+    free(producer);
+}
+
+rd_kafka_t *kafka_producer_handle(const struct kafka_producer *producer)
+{
+    return producer->handle;
+}
+
+static bool fail_topic(struct error *err, const char *topic, rd_kafka_resp_err_t code)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+        return fail(err, ERR_INVALID,
+                    "the topic %s does not exist; `warden topics --create` makes it", topic);
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+        return fail(err, ERR_INVALID, "topic %s: %s", topic, rd_kafka_err2str(code));
+    default:
+        return fail(err, ERR_RETRY, "cannot reach the topic %s: %s", topic, rd_kafka_err2str(code));
+    }
+}
+
+bool kafka_find_topic(struct kafka_producer *producer, const char *topic, struct error *err)
+{
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(producer->handle, topic, NULL);
+    if (!handle)
+        return fail_topic(err, topic, rd_kafka_last_error());
+    const struct rd_kafka_metadata *metadata = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(producer->handle, 0, handle, &metadata, LOOKUP_MS);
+    if (!code) {
+        code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+        rd_kafka_metadata_destroy(metadata);
+    }
+    rd_kafka_topic_destroy(handle);
+    return !code || fail_topic(err, topic, code);
+}
+
+/* The body is not copied: kafka_send() outlasts its use. */
+static rd_kafka_resp_err_t produce(rd_kafka_t *handle, struct receipt *receipt)
+{
+    const struct kafka_message *message = receipt->message;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(ARRAY_LEN(message->headers));
+    for (size_t i = 0; i < ARRAY_LEN(message->headers); i++) {
+        const struct kafka_header *header = &message->headers[i];
+        if (header->name)
+            rd_kafka_header_add(headers, header->name, -1, header->value.ptr,
+                                (ssize_t)header->value.len);
+    }
+    const rd_kafka_resp_err_t code = rd_kafka_producev(
+        handle, RD_KAFKA_V_TOPIC(message->topic),
+        RD_KAFKA_V_KEY(message->key.ptr, message->key.len),
+        RD_KAFKA_V_VALUE((void *)message->body.ptr, message->body.len), RD_KAFKA_V_HEADERS(headers),
+        RD_KAFKA_V_TIMESTAMP(clock_now()), RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
+    if (code)
+        rd_kafka_headers_destroy(headers);
+    return code;
+}
+
+bool kafka_send(struct kafka_producer *producer, struct kafka_message *messages, size_t count,
+                struct error *err)
+{
+    CLEANUP(freep) struct receipt *receipts = calloc(count + 1, sizeof *receipts);
+    if (!receipts)
+        return fail(err, ERR_RETRY, "out of memory");
+    struct sending sending = {.outstanding = count};
+    for (size_t i = 0; i < count; i++) {
+        receipts[i] = (struct receipt){&sending, &messages[i]};
+        const rd_kafka_resp_err_t code = produce(producer->handle, &receipts[i]);
+        if (code)
+            settle(producer, &receipts[i], code);
+    }
+
+    pthread_mutex_lock(&producer->lock);
+    while (sending.outstanding)
+        pthread_cond_wait(&producer->reported, &producer->lock);
+    pthread_mutex_unlock(&producer->lock);
+    return !sending.first_error || fail_topic(err, sending.failed_topic, sending.first_error);
+}

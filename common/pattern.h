@@ -1,0 +1,33 @@
+/* pattern - regular expressions (PCRE2 with JIT).
+ *
+ * Trust:   patterns come from operators; subjects are hostile, so matching work is capped.
+ * Memory:  a pattern ends with its arena.
+ * Errors:  ERR_INVALID for bad syntax, bad UTF-8 or a cap reached. That is not "no match".
+ * Threads: a pattern never changes once built, so threads may share it.
+ */
+#pragma once
+#include "common/arena.h"
+
+struct pattern;
+
+/* In the first two modes "." matches a newline too, so that a second line cannot slip past a deny
+ * rule. */
+enum pattern_mode {
+    PATTERN_WHOLE,    /* "web-1" admits neither "web-1.example" nor "web-1\n" */
+    PATTERN_ANYWHERE, /* "^" and "$" match at every line */
+    PATTERN_MASK,     /* the same, but "." stays in its line; for pattern_find_before() */
+};
+
+MUST_CHECK bool pattern_new(struct arena *arena, struct str source, enum pattern_mode mode,
+                            const struct pattern **out, struct error *err);
+MUST_CHECK bool pattern_match(const struct pattern *pattern, struct str subject, bool *matched,
+                              struct error *err);
+/* The first match at or after byte `from`, as a part of the subject. No match: a NULL found->ptr.
+ */
+MUST_CHECK bool pattern_find(const struct pattern *pattern, struct str subject, size_t from,
+                             struct str *found, struct error *err);
+/* The same for a match that is not empty and starts in [from, stop). So that a search in many steps
+ * stays linear, nothing is checked: the subject must be UTF-8, with a character starting at `from`.
+ */
+MUST_CHECK bool pattern_find_before(const struct pattern *pattern, struct str subject, size_t from,
+                                    size_t stop, struct str *found, struct error *err);

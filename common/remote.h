@@ -1,0 +1,9 @@
+/* remote - what the request of an `http` tool may hold. The warden and the executor both check. */
+#pragma once
+#include "common/error.h"
+#include "common/str.h"
+
+#define REMOTE_METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
+
+/* ERR_INVALID for a header that could start another, or that the executor has to set itself. */
+MUST_CHECK bool remote_check_header(struct str name, struct str value, struct error *err);

@@ -1,0 +1,544 @@
+openapi: 3.1.0
+info:
+  title: warden
+  version: '1'
+  description: docs/api.md is the manual. Later versions may add members to any answer.
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether this warden is alive
+      responses:
+        '200': {description: 'It is, whatever Postgres and Kafka do.'}
+
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether this warden can do its work
+      responses:
+        '200': {description: It reaches Postgres and Kafka.}
+        '503':
+          description: It lacks one of them, or is about to stop.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, missing]
+                properties:
+                  status: {enum: [unready, draining]}
+                  missing: {type: array, items: {enum: [postgres, kafka]}}
+
+  /v1/requests:
+    post:
+      operationId: submitRequest
+      summary: Submit a request, or cancel one
+      description: Safe to repeat if it has a request_id. A malformed body gets the result `invalid`.
+      security: [{agent: []}]
+      parameters: [{$ref: '#/components/parameters/wait'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: request.schema.json}}}
+      responses:
+        '200': {$ref: '#/components/responses/Final'}
+        '202': {$ref: '#/components/responses/NotFinal'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/requests/{request_id}:
+    get:
+      operationId: fetchResult
+      summary: Fetch a request's result
+      security: [{agent: []}]
+      parameters:
+        - {$ref: '#/components/parameters/request_id'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200': {$ref: '#/components/responses/Final'}
+        '202': {$ref: '#/components/responses/NotFinal'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/requests/{request_id}/cancel:
+    post:
+      operationId: cancelRequest
+      summary: Withdraw a request, and get its result
+      description: An id that is not known yet is used up, so that its request can never run.
+      security: [{agent: []}]
+      parameters:
+        - {$ref: '#/components/parameters/request_id'}
+        - {$ref: '#/components/parameters/wait'}
+      responses:
+        '200': {$ref: '#/components/responses/Final'}
+        '202': {$ref: '#/components/responses/NotFinal'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/tools:
+    get:
+      operationId: listTools
+      summary: List the agent's tools, with a JSON Schema of each one's parameters
+      security: [{agent: []}]
+      parameters:
+        - name: format
+          in: query
+          schema: {enum: [warden, anthropic, openai, openai-responses, mcp], default: warden}
+        - name: session
+          in: query
+          description: Fills in the defaults and choices that name a session.
+          schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}
+      responses:
+        '200':
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tools]
+                properties: {tools: {type: array, items: {$ref: '#/components/schemas/Tool'}}}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: List the requests that wait for people, oldest first
+      security: [{account: []}]
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 100}}
+        - {name: after, in: query, description: The last page's `next`., schema: {type: integer}}
+      responses:
+        '200':
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                properties:
+                  approvals: {type: array, items: {$ref: '#/components/schemas/Summary'}}
+                  next: {type: integer}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/approvals/{id}:
+    get:
+      operationId: showApproval
+      summary: Show one request, waiting or not
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/id'}]
+      responses:
+        '200':
+          description: The request.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Whole'}}}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/approvals/{id}/approve:
+    post:
+      operationId: approve
+      summary: Approve a request
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/id'}]
+      requestBody: {$ref: '#/components/requestBodies/Ballot'}
+      responses: &ballot
+        '200': {$ref: '#/components/responses/Counted'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409': {$ref: '#/components/responses/TooLate'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/approvals/{id}/deny:
+    post:
+      operationId: deny
+      summary: Deny a request
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/id'}]
+      requestBody: {$ref: '#/components/requestBodies/Ballot'}
+      responses: *ballot
+
+  /v1/agents:
+    get:
+      operationId: listAgents
+      summary: List the agents of the rules, and any other that is frozen
+      security: [{account: []}]
+      responses:
+        '200':
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [agents]
+                properties: {agents: {type: array, items: {$ref: '#/components/schemas/Agent'}}}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/agents/{name}/freeze:
+    post:
+      operationId: freezeAgent
+      summary: Stop an agent and all that it has asked for. For approvers and admins
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/name'}]
+      responses: &freezing
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, frozen, stopped]
+                properties: {name: {type: string}, frozen: {type: boolean}, stopped: {type: integer}}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/agents/{name}/unfreeze:
+    post:
+      operationId: unfreezeAgent
+      summary: Let a frozen agent ask again. For admins
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/name'}]
+      responses: *freezing
+
+  /v1/audit/events:
+    get:
+      operationId: listEvents
+      summary: Find events of the audit trail, newest first; or with `after`, oldest first
+      description: A page may be short or empty and still have `next`. docs/audit.md has the filters.
+      security: [{account: []}]
+      parameters:
+        - {$ref: '#/components/parameters/audit_agent'}
+        - {$ref: '#/components/parameters/audit_session'}
+        - {$ref: '#/components/parameters/audit_tool'}
+        - {$ref: '#/components/parameters/audit_status'}
+        - {$ref: '#/components/parameters/audit_rule'}
+        - {$ref: '#/components/parameters/audit_approver'}
+        - {$ref: '#/components/parameters/audit_actor'}
+        - {$ref: '#/components/parameters/audit_kind'}
+        - {$ref: '#/components/parameters/audit_text'}
+        - {$ref: '#/components/parameters/audit_since'}
+        - {$ref: '#/components/parameters/audit_until'}
+        - {$ref: '#/components/parameters/audit_format'}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: before, in: query, schema: {type: integer, minimum: 0}}
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        '200': {$ref: '#/components/responses/Events'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/audit/counts:
+    get:
+      operationId: countEvents
+      summary: Count events, in at most 10,000 groups
+      security: [{account: []}]
+      parameters:
+        - {$ref: '#/components/parameters/audit_agent'}
+        - {$ref: '#/components/parameters/audit_session'}
+        - {$ref: '#/components/parameters/audit_tool'}
+        - {$ref: '#/components/parameters/audit_status'}
+        - {$ref: '#/components/parameters/audit_rule'}
+        - {$ref: '#/components/parameters/audit_approver'}
+        - {$ref: '#/components/parameters/audit_actor'}
+        - {$ref: '#/components/parameters/audit_kind'}
+        - {$ref: '#/components/parameters/audit_text'}
+        - {$ref: '#/components/parameters/audit_since'}
+        - {$ref: '#/components/parameters/audit_until'}
+        - {$ref: '#/components/parameters/audit_format'}
+        - name: by
+          in: query
+          explode: false
+          schema:
+            type: array
+            items: {enum: [agent, session, tool, status, rule, approver, actor, kind, day, hour]}
+      responses:
+        '200':
+          description: Each group has a member for each name in `by`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [counts]
+                properties:
+                  counts:
+                    type: array
+                    items: {type: object, required: [events], properties: {events: {type: integer}}}
+            application/x-ndjson: {}
+            text/csv: {}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/audit/requests/{id}:
+    get:
+      operationId: showStory
+      summary: The events of one request, oldest first, by its id or its agent's request_id
+      security: [{account: []}]
+      parameters:
+        - {$ref: '#/components/parameters/id'}
+        - {$ref: '#/components/parameters/audit_agent'}
+        - {$ref: '#/components/parameters/audit_format'}
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        '200': {$ref: '#/components/responses/Events'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/jobs/claim:
+    post:
+      operationId: claimJob
+      summary: Claim a job, or renew its lease
+      security: [{executorKey: [], executorSignature: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: claim.schema.json}}}
+      responses:
+        '200':
+          description: The lease. Only `run` lets the job start or go on.
+          headers: {warden-signature: {required: true, schema: {type: string}}}
+          content: {application/json: {schema: {$ref: lease.schema.json}}}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/executors/offer:
+    post:
+      operationId: offerLevels
+      summary: Say which levels of isolation an executor has. Signed for warden-offer-v1
+      security: [{executorKey: [], executorSignature: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [levels, made_at]
+              properties:
+                levels: {type: array, maxItems: 16, items: {type: string}}
+                made_at: {type: integer, description: In ms since 1970. An older offer is ignored.}
+      responses:
+        '200': {description: Taken., content: {application/json: {schema: {type: object}}}}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/slack/actions:
+    post:
+      operationId: takeSlackClick
+      summary: Take a click on a message's button. The decision follows the answer
+      security: [{slackTimestamp: [], slackSignature: []}]
+      requestBody:
+        required: true
+        content:
+          application/x-www-form-urlencoded:
+            schema: {type: object, properties: {payload: {type: string}}}
+      responses:
+        '200': {description: Slack has signed it.}
+        '400': {description: The payload is not JSON.}
+        '401': {description: The signature or its time is wrong.}
+        '404': {description: The warden has no signing secret.}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+components:
+  securitySchemes:
+    agent: {type: http, scheme: bearer, description: From `warden agent token NAME`.}
+    account: {type: http, scheme: bearer, description: From `warden user token NAME`.}
+    executorKey: {type: apiKey, in: header, name: warden-executor}
+    executorSignature: {type: apiKey, in: header, name: warden-signature}
+    slackTimestamp: {type: apiKey, in: header, name: X-Slack-Request-Timestamp}
+    slackSignature: {type: apiKey, in: header, name: X-Slack-Signature}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    audit_agent: {name: agent, in: query, schema: {type: string}}
+    audit_session: {name: session, in: query, schema: {type: string}}
+    audit_tool: {name: tool, in: query, schema: {type: string}}
+    audit_status: {name: status, in: query, schema: {type: string}}
+    audit_rule: {name: rule, in: query, schema: {type: string}}
+    audit_approver: {name: approver, in: query, schema: {type: string}}
+    audit_actor: {name: actor, in: query, schema: {type: string}}
+    audit_kind: {name: kind, in: query, schema: {type: string}}
+    audit_text: {name: text, in: query, schema: {type: string}}
+    audit_since: {name: since, in: query, schema: {type: string}}
+    audit_until: {name: until, in: query, schema: {type: string}}
+    audit_format: {name: format, in: query, schema: {enum: [json, jsonl, csv], default: json}}
+    request_id:
+      name: request_id
+      in: path
+      required: true
+      schema: {type: string, pattern: '^[A-Za-z0-9_.:-]{1,128}$'}
+    wait:
+      name: wait
+      in: query
+      description: How many seconds to wait for the final result.
+      schema: {type: integer, minimum: 0, maximum: 300, default: 0}
+
+  requestBodies:
+    Ballot:
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              digest: {type: string, minLength: 1, description: It counts only for this action.}
+              note: {type: string, description: 'At most 2,000 bytes.'}
+
+  responses:
+    Events:
+      description: A page of events.
+      headers: {Warden-Next: {description: The same as `next`., schema: {type: integer}}}
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [events]
+            properties:
+              events: {type: array, items: {$ref: event.schema.json}}
+              next: {type: integer, description: 'The `before`, or the `after`, of the next page.'}
+        application/x-ndjson: {}
+        text/csv: {}
+    Final:
+      description: The final result, whatever its status.
+      content: &result {application/json: {schema: {$ref: result.schema.json}}}
+    NotFinal:
+      description: A result with the status `pending`.
+      headers:
+        Retry-After: {description: Too many calls were waiting., schema: {type: integer}}
+      content: *result
+    Counted:
+      description: The decision counted.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, status, message]
+            properties: {id: {type: string}, status: {type: string}, message: {type: string}}
+    Malformed:
+      description: The path, the query or the body is wrong.
+      content: &error {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    NoToken: {description: No live token of the right kind., content: *error}
+    Forbidden: {description: This caller may not do that., content: *error}
+    NotFound: {description: No such request or agent., content: *error}
+    TooLate: {description: It cannot be decided as it was shown., content: *error}
+    TooLarge: {description: The body is too large., content: *error}
+    Unavailable: {description: The warden cannot answer now. Try again., content: *error}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties: {error: {type: string}}
+    Tool:
+      type: object
+      properties:
+        name: {type: string}
+        description: {type: string}
+        input_schema: {type: object}
+        runs: {type: boolean, description: False if the caller does the work.}
+        marks: {type: array, items: {type: string}}
+        type: {const: function}
+        function: {type: object, required: [name, description, parameters]}
+        parameters: {type: object}
+        strict: {const: false}
+        inputSchema: {type: object}
+      oneOf:
+        - {title: warden and anthropic, required: [name, description, input_schema]}
+        - {title: openai, required: [type, function]}
+        - {title: openai-responses, required: [type, name, description, parameters, strict]}
+        - {title: mcp, required: [name, description, inputSchema]}
+    Agent:
+      type: object
+      required: [name, frozen, owners, tools, waiting, jobs]
+      properties:
+        name: {type: string}
+        frozen: {type: boolean}
+        owners: {type: array, items: {type: string}}
+        tools: {type: array, items: {type: string}}
+        waiting: {type: integer}
+        jobs: {type: integer}
+    Summary:
+      type: object
+      required: [id, agent, request_id, status, created_at]
+      properties:
+        id: {type: string, description: Unique across agents.}
+        agent: {type: string}
+        request_id: {type: string}
+        session_id: {type: string}
+        tool_name: {type: string}
+        parameters: {type: object}
+        digest: {type: string}
+        status: {type: string, description: 'That of a result, or checking, queued or running.'}
+        rule: {type: string}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        replaced_by: {type: string}
+    Whole:
+      allOf: [{$ref: '#/components/schemas/Summary'}]
+      properties:
+        masked: {const: true, description: Sensitive values are masked for this account.}
+        action: {type: object}
+        preview:
+          type: object
+          description: Only for approvers and admins. It has `missing`, or else all the others.
+          properties:
+            missing: {type: string}
+            action: {type: object}
+            summary: {type: string}
+            reason: {type: string}
+            output: {type: object}
+        origin:
+          type: array
+          description: Values that the agent first met in the output of a tool marked untrusted.
+          items:
+            type: object
+            required: [parameter, value, id, request_id, tool_name, seen_at]
+            properties:
+              parameter: {type: string}
+              value: {type: string}
+              id: {type: string}
+              request_id: {type: string}
+              tool_name: {type: string}
+              seen_at: {type: string, format: date-time}
+        justification: {type: string}
+        source_log_line: {type: string}
+        needs:
+          type: array
+          items:
+            type: object
+            required: [rule, reason, count, web_only, approved_by, missing]
+            properties:
+              rule: {type: string}
+              reason: {type: string}
+              group: {type: string}
+              count: {type: integer}
+              web_only: {type: boolean}
+              barred: {type: array, items: {type: string}}
+              approved_by: {type: array, items: {type: string}}
+              missing: {type: integer}
+        decided_by: {type: array, items: {type: string}}
+        result: {$ref: result.schema.json}
