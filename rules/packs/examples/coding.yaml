@@ -1,0 +1,6 @@
+# The coding pack as it comes.
+version: 1
+include: [coding]
+
+agents:
+  coder: {auth: topic, tools: [shell, read_file, write_file]}

@@ -1,0 +1,95 @@
+#include "warden/memory/memory.h"
+#include "warden/policy/memory/book.h"
+#include "warden/store/messages.h"
+
+bool memory_decide(struct txn *txn, const struct rules *rules, const struct request *request,
+                   const struct request_row *row, struct arena *arena, struct decision *decision,
+                   struct error *err)
+{
+    const bool is_approved = row->status == STATUS_PENDING;
+    struct memory_facts *facts = decision->recall;
+    facts->wants_load &= !is_approved;
+    if (!memory_recall(txn, facts, row->id, err))
+        return false;
+    const struct evidence evidence = {.findings = row->findings, .facts = facts};
+    *decision = policy_decide_with(rules, rules_agent(rules, row->agent), request, &evidence,
+                                   txn->now, arena);
+    if (is_approved && decision->verdict == VERDICT_DENY) {
+        decision->effects.share_count = 0;
+        decision->effects.trips_breaker = false;
+    }
+    return true;
+}
+
+bool memory_hold_shares(struct txn *txn, struct request_row *row,
+                        const struct memory_effects *effects, struct error *err)
+{
+    if (row->has_shares && !memory_settle_shares(txn, row->id, false, err))
+        return false;
+    row->has_shares = effects->share_count > 0;
+    for (size_t i = 0; i < effects->share_count; i++)
+        if (!memory_add_share(txn, row->id, row->agent, &effects->shares[i], err))
+            return false;
+    return true;
+}
+
+bool memory_take_verdict(struct txn *txn, struct request_row *row, const struct decision *decision,
+                         struct error *err)
+{
+    const struct memory_effects *effects = &decision->effects;
+    if (!memory_hold_shares(txn, row, effects, err))
+        return false;
+    if (decision->verdict != VERDICT_DENY)
+        return true;
+    /* An agent that is unfrozen starts afresh. */
+    row->has_shares = false;
+    return (effects->share_count == 0 || memory_settle_shares(txn, row->id, true, err)) &&
+           (!effects->trips_breaker ||
+            memory_empty_total(txn, row->agent, &effects->shares->key, err)) &&
+           memory_set_marks(txn, row->agent, row->session_id, effects->marks, err);
+}
+
+static bool carry_post(struct txn *txn, struct str agent, const struct memory_post *post,
+                       struct post_receipt *receipt, struct error *err)
+{
+    bool was_taken = false;
+    struct post_message *message = NULL;
+    if (post->kind == POST_SEND)
+        return messages_send(txn, agent, post, &was_taken, err) &&
+               post_receipt_for_sending(&txn->arena, post->to, was_taken, receipt, err);
+    return messages_take(txn, agent, &message, err) &&
+           post_receipt_for_reading(&txn->arena, message, receipt, err);
+}
+
+bool memory_release(struct txn *txn, struct request_row *row, const struct memory_effects *effects,
+                    struct post_receipt *receipt, struct error *err)
+{
+    *receipt = (struct post_receipt){.marks = effects->marks};
+    if (effects->post.kind && !carry_post(txn, row->agent, &effects->post, receipt, err))
+        return false;
+    row->marks = receipt->marks;
+    row->milestones = effects->milestones;
+    return memory_set_marks(txn, row->agent, row->session_id, row->marks, err);
+}
+
+bool memory_end(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    const bool went_ahead = status_went_ahead(row->status);
+    if (row->has_shares && !memory_settle_shares(txn, row->id, went_ahead, err))
+        return false;
+    /* The agent sees a job's output only now, so its marks last from now. */
+    return !went_ahead ||
+           ((row->attempt == 0 ||
+             memory_set_marks(txn, row->agent, row->session_id, row->marks, err)) &&
+            memory_pass_milestones(txn, row->milestones, row->status == STATUS_SUCCEEDED, err));
+}
+
+bool memory_prune(struct txn *txn, const struct rules *rules, struct error *err)
+{
+    const struct memory_book *book = rules_book(rules);
+    const int64_t before = txn->now - MEMORY_KEPT_MS;
+    for (size_t i = 0; i < book->life_count; i++)
+        if (!memory_drop_marks(txn, book->lives[i].name, before - book->lives[i].span_ms, err))
+            return false;
+    return memory_drop_milestones(txn, before, err);
+}

@@ -1,0 +1,76 @@
+/* shell - find the simple commands in POSIX shell syntax.
+ *
+ * A script is plain if its commands can run with no shell, and opaque otherwise. The commands of an
+ * opaque script are listed too, wherever they stand, with as much of their words as is known.
+ *
+ * Trust:   text is hostile, so nesting, words, commands and the bytes read are capped.
+ * Memory:  everything lives in the arena.
+ * Errors:  ERR_INVALID for a syntax error, a cap, or text that shells split in different ways.
+ */
+#pragma once
+#include "common/arena.h"
+
+enum word_kind {
+    WORD_LITERAL,
+    WORD_UNKNOWN,   /* becomes any number of words when it runs */
+    WORD_SEPARATOR, /* the "--" that ends the flags of a program with a table */
+    WORD_IMPLIED,   /* need not be written: the "pod" of "kubectl logs pod/x" */
+};
+
+struct word {
+    enum word_kind kind;
+    struct str text;   /* without its quotes; expansions stand as they were written */
+    size_t head, tail; /* WORD_UNKNOWN: the text is literal before `head`, and from `tail` on */
+};
+
+struct words {
+    struct word *items;
+    size_t count;
+};
+
+enum redirect_mode { REDIRECT_READ, REDIRECT_WRITE, REDIRECT_APPEND, REDIRECT_COPY };
+
+struct redirect {
+    enum redirect_mode mode;
+    int fd;
+    int from;           /* REDIRECT_COPY */
+    struct word target; /* the other modes */
+};
+
+/* What a command is given besides its words, by itself and by each construct around it. */
+struct surroundings {
+    struct words env; /* NAME=value */
+    struct redirect *redirects;
+    size_t redirect_count;
+    const struct surroundings *outer;
+};
+
+enum joint { JOINT_ALWAYS, JOINT_SUCCESS, JOINT_FAILURE, JOINT_PIPE };
+
+struct simple_command {
+    enum joint joint; /* to the command before it */
+    struct words words;
+    const struct surroundings *surroundings;
+    bool unwrapped; /* a bare "sh -c": only the commands inside are judged and run */
+    bool verbatim;  /* it stands inside a wrapper that was not unwrapped */
+    size_t inner;   /* how many of the following commands are inside this one */
+};
+
+struct script {
+    struct simple_command *commands;
+    size_t count;
+    const char *opaque; /* the first thing that made it so ("a glob"), or NULL */
+};
+
+MUST_CHECK bool shell_parse(struct arena *arena, struct str text, struct script *out,
+                            struct error *err);
+
+/* Whether a command of this name acts on the shell itself, and means nothing without one. */
+bool shell_is_builtin(struct str name);
+/* Adds the text in a form that a shell reads as that one word, wherever it stands. */
+void shell_add_quoted(struct buf *out, struct str text);
+
+/* What follows the last slash. */
+struct str word_base_name(struct str text);
+MUST_CHECK bool words_add(struct arena *arena, struct words *words, struct word word,
+                          struct error *err);

@@ -1,0 +1,99 @@
+/* condition - what a rule says of one value: a map of tests, all of which have to hold.
+ *
+ * `is`, `present`, `not` and an object's fields are read here; each type brings its other tests.
+ *
+ * Memory:  conditions live in the arena, and point into the nodes and the declarations.
+ * Errors:  while loading, ERR_INVALID with the place in the file. While judging, an error means
+ *          "cannot be evaluated", which is never the same as false.
+ * Threads: a condition never changes once loaded.
+ */
+#pragma once
+#include "warden/policy/literal.h"
+
+struct code_judging;
+struct run;
+struct url_ports;
+
+/* Where a condition stands. */
+struct condition_site {
+    struct arena *arena;
+    enum command_stance stance;
+    bool in_unless;
+    bool negated;            /* under an odd number of `unless` and `not` */
+    struct url_ports *ports; /* of an allow rule, or NULL */
+    const struct run *run;   /* of the tool, or NULL */
+    bool *checks_code;       /* set by a condition that needs findings; or NULL */
+};
+
+/* What made a condition false. */
+struct miss {
+    const struct value *value;
+    const struct node *node; /* the test, or the whole condition if the value's presence did */
+    bool is_far;             /* it names other programs than the command's */
+};
+
+/* The request that a condition is held against. */
+struct judging {
+    struct arena *arena;
+    const struct scope *scope;
+    size_t part; /* of the command, if the value is one */
+    struct code_judging *code;
+    struct miss *miss; /* NULL unless somebody wants to know */
+};
+
+union operand {
+    struct str text;
+    int64_t integer;
+    struct decimal number;
+    struct literal literal;
+    const struct condition *condition;
+    const struct command_condition *command;
+    const struct code_condition *code;
+    struct {
+        struct str source;
+        const struct pattern *compiled; /* NULL if the source names the scope */
+    } regex;
+    struct {
+        struct str source; /* empty unless it names the scope */
+        struct url_path path;
+    } folder;
+};
+
+/* One key of a condition. */
+struct test {
+    const struct test_kind *kind;
+    const struct node *node; /* NULL for a test of several keys, which fills in a miss itself */
+    union operand operand;
+    /* Holding makes the rule stricter, so a value that might be meant counts as meant. */
+    bool wide;
+    struct test *otherwise; /* the next of a list of values, any of which will do */
+};
+
+struct test_kind {
+    const char *key;
+    enum { TEST_TAKES_SCALARS, TEST_TAKES_ONE_SCALAR, TEST_TAKES_MAP, TEST_TAKES_VALUES } takes;
+    bool (*load)(const struct condition_site *site, const struct parameter *declared,
+                 const struct node *node, union operand *out, struct error *err);
+    /* The value is present, and *holds is false until this sets it. */
+    bool (*holds)(const struct judging *judging, const struct test *test, const struct value *value,
+                  bool *holds, struct error *err);
+};
+
+struct condition {
+    const struct node *node;
+    const struct parameter *declared;
+    bool wants_absent; /* `present: false`, which stands alone */
+    struct test *tests;
+    size_t test_count;
+};
+
+MUST_CHECK bool condition_load(const struct condition_site *site, const struct parameter *declared,
+                               const struct node *map, const struct condition **out,
+                               struct error *err);
+MUST_CHECK bool condition_holds(const struct judging *judging, const struct condition *condition,
+                                const struct value *value, bool *holds, struct error *err);
+
+/* The test under that key, or NULL. */
+const struct test *condition_test(const struct condition *condition, const char *key);
+/* For the `load` of a test: yields false, with the place and the node's text before the phrase. */
+bool condition_blame(const struct node *node, struct error *err);

@@ -1,0 +1,280 @@
+#include "warden/policy/decide.h"
+
+#include "warden/policy/code/findings.h"
+#include "warden/policy/explain/trace.h"
+#include "warden/policy/hint.h"
+#include "warden/policy/memory/guard.h"
+#include "warden/policy/memory/recall.h"
+#include "warden/policy/watch.h"
+
+#include <ctype.h>
+
+/* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
+struct tally {
+    struct recall *recall;
+    struct str_list owners;
+    const struct rule *deny, *ask, *allow;
+    const struct rule *matched; /* the latest */
+    const struct rule *failed;  /* could not be evaluated */
+    struct error failure;
+    bool needs_findings;
+    struct code_hit deny_hit, ask_hit, allow_hit; /* the last kept an allow rule from matching */
+    struct str *alerts;
+    size_t alert_count;
+    struct approval_need *needs;
+    size_t need_count;
+};
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_DENY] = "deny",
+        [VERDICT_INVALID] = "invalid",
+        [VERDICT_ASK] = "ask",
+        [VERDICT_ALLOW] = "allow",
+    };
+    REQUIRE((size_t)verdict < ARRAY_LEN(names));
+    return names[verdict];
+}
+
+/* Makes a sentence of the error's text, and gives it as the reason. */
+static void refuse(struct arena *arena, struct decision *decision, enum verdict verdict,
+                   const struct error *why)
+{
+    struct error err;
+    decision->verdict = verdict;
+    const struct str text = str_from(why->text);
+    const bool is_ended = str_ends(text, STR(".")) || str_ends(text, STR("?"));
+    if (!arena_printf(arena, &decision->reason, &err, "%c%.*s%s",
+                      toupper((unsigned char)why->text[0]), STR_ARG(str_skip(text, 1)),
+                      is_ended ? "" : "."))
+        decision->reason = STR("The request needs too much memory to judge; send a smaller one.");
+}
+
+static void refuse_unjudged(struct arena *arena, struct decision *decision, struct error *why)
+{
+    error_add_context(why, "the request could not be judged");
+    refuse(arena, decision, VERDICT_DENY, why);
+}
+
+static void refuse_uncovered(struct decision *decision, const struct tool *tool,
+                             const struct match *match)
+{
+    CLEANUP(buf_release) struct buf buf = buf_with_limit(64 * KIB);
+    struct error why;
+    struct str commands;
+    match_describe_uncovered(&buf, match);
+    if (buf_finish(&buf, &commands, &why) && commands.len > 0)
+        error_set(&why, ERR_INVALID, "no rule allows %.*s", STR_ARG(commands));
+    else
+        error_set(&why, ERR_INVALID, "no rule allows %.*s with these parameters",
+                  STR_ARG(tool->name));
+    refuse(match->arena, decision, VERDICT_DENY, &why);
+}
+
+static bool count_rule(struct match *match, const struct rule *rule, struct tally *tally,
+                       struct error *err)
+{
+    struct match_result result;
+    if (!recall_match(tally->recall, match, rule, &result, err))
+        return false;
+    const struct code_hit *hit = &match->code->hit;
+    if (!result.matches && rule->then == COMMAND_ALLOW && !tally->allow_hit.verb)
+        tally->allow_hit = *hit;
+    if (result.matches)
+        tally->matched = rule;
+    tally->needs_findings |= result.matches && match->code->assumed;
+    if (!result.matches || match->code->assumed)
+        return true;
+    if (rule->then == COMMAND_DENY && !tally->deny) {
+        tally->deny = rule;
+        tally->deny_hit = *hit;
+    }
+    if (rule->then == COMMAND_ALLOW && result.covers && !tally->allow)
+        tally->allow = rule;
+    if (rule->then == COMMAND_ASK) {
+        struct approval_need *need = ARENA_PUSH(match->arena, tally->needs, tally->need_count, err);
+        if (!need)
+            return false;
+        *need = rule->need;
+        if (rule->excludes_owner)
+            need->barred = tally->owners;
+        if (!code_condition_explain(match->arena, hit, &need->reason, err))
+            return false;
+        tally->ask_hit = tally->ask_hit.verb ? tally->ask_hit : *hit;
+        tally->ask = tally->ask ? tally->ask : rule;
+    }
+    if (!rule->alert)
+        return true;
+    struct str *alert = ARENA_PUSH(match->arena, tally->alerts, tally->alert_count, err);
+    if (alert)
+        *alert = rule->id;
+    return alert != NULL;
+}
+
+static void decide_by(struct decision *decision, enum verdict verdict, const struct rule *rule)
+{
+    decision->verdict = verdict;
+    decision->rule = rule->id;
+    decision->reason = rule->reason;
+}
+
+/* False, with nothing decided, if the verdict depends on findings that the match lacks. */
+static bool judge(struct decision *decision, const struct agent *agent, const struct tool *tool,
+                  struct match *match, struct recall *recall)
+{
+    struct tally tally = {.recall = recall, .owners = agent->owners};
+    const int64_t now_ms = recall->now_ms;
+    recall_start_over(recall);
+    struct error err;
+    if (match->trace)
+        trace_restart(match->trace);
+    for (size_t i = 0; i < tool->rule_count; i++) {
+        const struct rule *rule = &tool->rules[i];
+        REQUIRE(rule);
+        const bool failed = rule_applies(rule, match->scope->agent, now_ms) &&
+                            !count_rule(match, rule, &tally, &err);
+        if (failed && !tally.failed) {
+            tally.failed = rule;
+            tally.failure = err;
+        }
+        if (match->trace)
+            trace_rule(match->trace, match, rule, recall, tally.matched == rule,
+                       failed ? &err : NULL);
+    }
+    if (match->trace)
+        trace_parts(match->trace, match);
+    decision->alerts = (struct str_list){tally.alerts, tally.alert_count};
+
+    struct code_hit hit = {0};
+    if (tally.deny) {
+        decide_by(decision, VERDICT_DENY, tally.deny);
+        hit = tally.deny_hit;
+    } else if (tally.failed) {
+        decision->rule = tally.failed->id;
+        error_add_context(&tally.failure, "the rule \"%.*s\" could not be evaluated",
+                          STR_ARG(decision->rule));
+        refuse(match->arena, decision, VERDICT_DENY, &tally.failure);
+    } else if (!match_all_covered(match)) {
+        refuse_uncovered(decision, tool, match);
+        hit = tally.allow_hit;
+    } else if (tally.needs_findings) {
+        decision->alerts = (struct str_list){0};
+        return false;
+    } else if (tally.ask) {
+        decide_by(decision, VERDICT_ASK, tally.ask);
+        decision->needs = tally.needs;
+        decision->need_count = tally.need_count;
+        hit = tally.ask_hit;
+    } else {
+        REQUIRE(tally.allow); /* something covered the request, and it was no ask rule */
+        decide_by(decision, VERDICT_ALLOW, tally.allow);
+    }
+    if (!code_condition_explain(match->arena, &hit, &decision->reason, &err))
+        refuse_unjudged(match->arena, decision, &err);
+    return true;
+}
+
+static void judge_code(struct decision *decision, const struct agent *agent,
+                       const struct tool *tool, const struct match *first, struct str findings,
+                       struct recall *recall)
+{
+    struct arena *arena = first->arena;
+    struct match match;
+    struct error err;
+    if (findings.len == 0) {
+        decision->reason = STR("The rules now ask for a check of the code; send it again.");
+        decision->retryable = true;
+        if (!findings_action(arena, tool, first->parameters, first->scope, &decision->inspection,
+                             &err))
+            refuse_unjudged(arena, decision, &err);
+    } else if (!match_begin(arena, first->scope, first->parameters, first->trace, &match, &err)) {
+        refuse_unjudged(arena, decision, &err);
+    } else if (!findings_read(arena, findings, &match.code->findings, &err)) {
+        refuse(arena, decision, err.kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, &err);
+        decision->retryable = findings_are_missing(findings);
+    } else {
+        judge(decision, agent, tool, &match, recall);
+    }
+}
+
+/* Takes back whatever was decided. */
+static void refuse_unremembered(struct arena *arena, struct decision *decision, struct error *why)
+{
+    *decision = (struct decision){.action = decision->action};
+    refuse_unjudged(arena, decision, why);
+}
+
+static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
+                        struct str findings, struct recall *recall)
+{
+    struct error err;
+    if (!judge(decision, agent, recall->tool, match, recall))
+        judge_code(decision, agent, recall->tool, match, findings, recall);
+    if (!recall_finish(recall, match, decision, &err))
+        refuse_unremembered(match->arena, decision, &err);
+}
+
+static bool read_parameters(struct value_reading *reading, const struct request *request,
+                            struct value *parameters, struct error *err)
+{
+    return (!request->parameters_were_text ||
+            value_repaired(reading, parameters, "were JSON in a string", err)) &&
+           value_read(reading, request->parameters, parameters, err);
+}
+
+struct decision decide_for_tool(const struct agent *agent, const struct tool *tool,
+                                const struct request *request, const struct evidence *evidence,
+                                int64_t now_ms, struct arena *arena)
+{
+    struct decision decision = {.has_preview = tool->dry_run_count > 0};
+    struct error err;
+    const struct scope scope = {agent->name, request->session_id};
+    struct value_reading reading = {.arena = arena, .scope = &scope};
+    struct value parameters = {.declared = &tool->parameters};
+    const bool valid = read_parameters(&reading, request, &parameters, &err) &&
+                       tool_action(arena, tool, &parameters, &scope, &decision.action, &err);
+    decision.repairs = (struct str_list){reading.repairs, reading.repair_count};
+
+    struct match match;
+    struct recall recall = {tool, evidence->facts, now_ms,
+                            .form.owner = recall_owner(agent, request)};
+    if (!valid && err.kind == ERR_INVALID)
+        refuse(arena, &decision, VERDICT_INVALID, &err);
+    else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, &err))
+        refuse_unjudged(arena, &decision, &err);
+    else
+        judge_whole(&decision, agent, &match, evidence->findings, &recall);
+    return decision;
+}
+
+struct decision policy_decide_with(const struct rules *rules, const struct agent *agent,
+                                   const struct request *request, const struct evidence *evidence,
+                                   int64_t now_ms, struct arena *arena)
+{
+    struct decision decision = {0};
+    struct error err;
+    if (evidence->trace)
+        trace_restart(evidence->trace);
+    const struct tool *tool = rules_tool(rules, request->tool_name);
+    if (!tool || !rules_agent_has_tool(agent, tool->name)) {
+        error_set(&err, ERR_INVALID, "this agent %s %s",
+                  tool ? "may not use the tool" : "has no tool",
+                  hint_unknown(request->tool_name, "tool", agent->tools).text);
+        refuse(arena, &decision, tool ? VERDICT_DENY : VERDICT_INVALID, &err);
+    } else {
+        decision = decide_for_tool(agent, tool, request, evidence, now_ms, arena);
+        if (tool->watching)
+            watch_judge(agent, tool, request, evidence, now_ms, arena, &decision);
+    }
+    if (!guard_apply(arena, agent, request, evidence->facts, &decision, &err))
+        refuse_unremembered(arena, &decision, &err);
+    decision.rule_set = rules_digest(rules);
+    return decision;
+}
+
+struct decision policy_decide(const struct rules *rules, const struct agent *agent,
+                              const struct request *request, int64_t now_ms, struct arena *arena)
+{
+    return policy_decide_with(rules, agent, request, &(struct evidence){0}, now_ms, arena);
+}

@@ -1,0 +1,145 @@
+#include "warden/policy/explain/explain.h"
+
+#include "common/text.h"
+
+enum { PARAMETERS_SHOWN_BYTES = 2000 };
+
+static const char *outcome_name(const struct trace_rule *entry)
+{
+    static const char *const names[] = {
+        [TRACE_MISSED] = "missed",
+        [TRACE_MATCHED] = "matched",
+        [TRACE_FAILED] = "failed",
+        [TRACE_UNCHECKED] = "unchecked",
+    };
+    return entry->is_near ? "near" : names[entry->outcome];
+}
+
+static const char *then_of(const struct rule *rule)
+{
+    return node_get(rule->node, "then")->text.ptr;
+}
+
+static void add_place(struct buf *out, const struct node *node)
+{
+    text_add_visible(out, str_from(node->file), TEXT_ONE_LINE);
+    buf_printf(out, ":%zu:%zu", node->line, node->column);
+}
+
+static void add_rule(struct buf *out, const struct trace *trace, const struct trace_rule *entry)
+{
+    const struct rule *rule = entry->rule;
+    buf_printf(out, "%8s%s: %.*s (%s%s, ", "", outcome_name(entry), STR_ARG(rule->id),
+               rule->is_watched ? "watched " : "", then_of(rule));
+    add_place(out, rule->node);
+    buf_add_byte(out, ')');
+    const char *separator = " on part ";
+    for (size_t i = 0; trace->part_count > 1 && i < trace->part_count; i++) {
+        if ((entry->parts >> i) & 1) {
+            buf_printf(out, "%s%zu", separator, i + 1);
+            separator = ", ";
+        }
+    }
+    buf_add_byte(out, '\n');
+    for (size_t i = 0; i < entry->note_count; i++) {
+        buf_printf(out, "%12s", "");
+        text_add_visible(out, entry->notes[i].text, TEXT_ONE_LINE);
+        if (entry->notes[i].place != rule->node)
+            buf_printf(out, " (line %zu)", entry->notes[i].place->line);
+        buf_add_byte(out, '\n');
+    }
+}
+
+static void add_parsed(struct buf *out, struct str parameters, const struct trace *trace)
+{
+    const struct str shown = text_prefix(parameters, PARAMETERS_SHOWN_BYTES);
+    if (shown.len > 0)
+        buf_printf(out, "%8sparsed: %.*s%s\n", "", STR_ARG(shown),
+                   shown.len < parameters.len ? "..." : "");
+    for (size_t i = 0; i < trace->part_count; i++) {
+        buf_printf(out, "%8spart %zu%s: ", "", i + 1,
+                   trace->parts[i].is_covered ? "" : ", not covered");
+        text_add_visible(out, trace->parts[i].text, TEXT_ONE_LINE);
+        buf_add_byte(out, '\n');
+    }
+    if (trace->parts_left_out > 0)
+        buf_printf(out, "%8s%zu more parts were judged\n", "", trace->parts_left_out);
+}
+
+void explain_add_text(struct buf *out, const struct decision *decision, const struct trace *trace)
+{
+    add_parsed(out, decision->action.parameters, trace);
+    for (size_t i = 0; i < trace->rule_count; i++)
+        if (trace->rules[i].outcome != TRACE_MISSED)
+            add_rule(out, trace, &trace->rules[i]);
+    for (size_t i = 0; i < trace->rule_count; i++)
+        if (trace->rules[i].is_near)
+            add_rule(out, trace, &trace->rules[i]);
+    size_t others = 0;
+    for (size_t i = 0; i < trace->rule_count; i++)
+        if (trace->rules[i].outcome == TRACE_MISSED && !trace->rules[i].is_near)
+            buf_printf(out, "%s%.*s",
+                       others++ ? ", " : "        missed: ", STR_ARG(trace->rules[i].rule->id));
+    buf_add_text(out, others ? "\n" : "");
+    if (trace->is_cut)
+        buf_printf(out, "%8sthe explanation is too long, and was cut\n", "");
+}
+
+static void put_place(struct buf *out, const struct node *node)
+{
+    json_put_text(out, "file", node->file);
+    json_put_int(out, "line", (int64_t)node->line);
+    json_put_int(out, "column", (int64_t)node->column);
+}
+
+static void put_rule(struct buf *out, const struct trace *trace, const struct trace_rule *entry)
+{
+    json_open(out, NULL, '{');
+    json_put_string(out, "id", entry->rule->id);
+    json_put_text(out, "then", then_of(entry->rule));
+    if (entry->rule->is_watched)
+        json_put_text(out, "mode", "watch");
+    json_put_text(out, "outcome", outcome_name(entry));
+    put_place(out, entry->rule->node);
+    json_open(out, "parts", '[');
+    for (size_t i = 0; i < trace->part_count; i++)
+        if ((entry->parts >> i) & 1)
+            json_put_int(out, NULL, (int64_t)i + 1);
+    json_close(out, ']');
+    json_open(out, "notes", '[');
+    for (size_t i = 0; i < entry->note_count; i++) {
+        const struct node *place = entry->notes[i].place;
+        json_open(out, NULL, '{');
+        json_put_optional(out, "key", place->text);
+        json_put_string(out, "text", entry->notes[i].text);
+        put_place(out, place);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+}
+
+void explain_put(struct buf *out, const struct decision *decision, const struct trace *trace)
+{
+    json_open(out, "explain", '{');
+    json_put_optional(out, "rule_set", decision->rule_set);
+    if (decision->action.parameters.len > 0)
+        json_put_raw(out, "parameters", decision->action.parameters);
+    json_put_strings(out, "repairs", decision->repairs);
+    json_put_strings(out, "alerts", decision->alerts);
+    json_open(out, "parts", '[');
+    for (size_t i = 0; i < trace->part_count; i++) {
+        json_open(out, NULL, '{');
+        json_put_string(out, "text", trace->parts[i].text);
+        json_put_bool(out, "covered", trace->parts[i].is_covered);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_open(out, "rules", '[');
+    for (size_t i = 0; i < trace->rule_count; i++)
+        put_rule(out, trace, &trace->rules[i]);
+    json_close(out, ']');
+    if (trace->is_cut || trace->parts_left_out > 0)
+        json_put_bool(out, "cut", true);
+    json_close(out, '}');
+}

@@ -1,0 +1,254 @@
+#include "warden/policy/explain/trace.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "warden/policy/memory/book.h"
+
+#include <inttypes.h>
+
+#define NOTE_BYTES (64 * KIB)
+
+enum { SHOWN_BYTES = 160 };
+
+void trace_restart(struct trace *trace)
+{
+    *trace = (struct trace){.arena = trace->arena, .is_detailed = trace->is_detailed};
+}
+
+/* Ends the note that `text` holds, and empties it for the next. */
+static void add_note(struct trace *trace, struct trace_rule *entry, const struct node *place,
+                     struct buf *text)
+{
+    struct error err;
+    struct trace_note note = {.place = place->key ? place->key : place};
+    if (arena_copy_buf(trace->arena, text, &note.text, &err) &&
+        ARENA_PUSH(trace->arena, entry->notes, entry->note_count, &err))
+        entry->notes[entry->note_count - 1] = note;
+    else
+        trace->is_cut = true;
+    buf_clear(text);
+}
+
+static void add_clipped(struct buf *out, const struct buf *whole)
+{
+    const struct str text = {whole->ptr, whole->len}, start = text_prefix(text, SHOWN_BYTES);
+    buf_add(out, start);
+    buf_add_text(out, start.len < text.len || whole->state != BUF_OK ? "..." : "");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
+static void add_flow(struct buf *out, const struct node *node)
+{
+    if (node->key)
+        buf_printf(out, "%s: ", node->key->text.ptr);
+    if (node->kind == NODE_SCALAR) {
+        buf_printf(out, node->quoted ? "'%s'" : "%s", node->text.ptr);
+        return;
+    }
+    buf_add_byte(out, node->kind == NODE_MAP ? '{' : '[');
+    NODE_EACH (item, node) {
+        add_flow(out, item);
+        buf_add_text(out, item->next ? ", " : "");
+    }
+    buf_add_byte(out, node->kind == NODE_MAP ? '}' : ']');
+}
+
+/* A key with its value, as the rule has it. */
+static void add_written(struct buf *out, const struct node *node)
+{
+    CLEANUP(buf_release) struct buf whole = buf_with_limit(NOTE_BYTES);
+    add_flow(&whole, node);
+    add_clipped(out, &whole);
+}
+
+static void add_miss(struct buf *out, const struct miss *miss, size_t part)
+{
+    const struct value *value = miss->value;
+    value_add_name(out, value);
+    buf_add_text(out, " is ");
+    if (!value->present) {
+        buf_add_text(out, "absent");
+    } else if (value->declared->type == &type_command) {
+        command_describe_part(out, value->command, part);
+    } else {
+        CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_MAX_BYTES);
+        value_put(&json, NULL, value);
+        add_clipped(out, &json);
+    }
+    buf_add_text(out, ", which fails ");
+    add_written(out, miss->node);
+}
+
+/* How far a case is from matching. Another program counts double, so that it is never near. */
+static size_t distance(const struct match_finding *finding)
+{
+    size_t far = finding->exception != NULL;
+    for (size_t i = 0; i < finding->miss_count; i++)
+        far += finding->misses[i].miss.is_far ? 2 : 1;
+    return far;
+}
+
+static void note_gap(struct trace *trace, struct trace_rule *entry, const struct match *match,
+                     size_t number, struct str gap)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+    buf_add_text(&text, "it does not cover the request");
+    if (match->case_count > 1)
+        buf_printf(&text, "'s part %zu", number + 1);
+    buf_printf(&text, ", since it does not name %.*s", STR_ARG(gap));
+    add_note(trace, entry, entry->rule->node, &text);
+}
+
+/* Notes what keeps the nearest case from matching, and returns its distance. Of cases that are
+ * as near, one that nothing has covered so far is more likely the one that the author asks about.
+ */
+static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
+                              const struct match *match)
+{
+    struct match_finding nearest = {0};
+    size_t least = SIZE_MAX, chosen = 0;
+    for (size_t i = 0; i < match->case_count && i < TRACE_PARTS_MAX; i++) {
+        struct match_finding finding;
+        struct error err;
+        if (!match_examine(match, entry->rule, i, trace->arena, &finding, &err))
+            continue; /* the evaluator stopped before it got to this */
+        const size_t far = distance(&finding);
+        if (far == 0 && entry->outcome == TRACE_MATCHED)
+            entry->parts |= (uint64_t)1 << i;
+        if (far == 0 && entry->outcome == TRACE_MATCHED && finding.gap.len > 0)
+            note_gap(trace, entry, match, i, finding.gap);
+        if (far < least || (far == least && match->covered[chosen] && !match->covered[i])) {
+            nearest = finding;
+            least = far;
+            chosen = i;
+        }
+    }
+    if (entry->outcome != TRACE_MISSED)
+        return 0;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+    for (size_t i = 0; i < nearest.miss_count; i++) {
+        add_miss(&text, &nearest.misses[i].miss, nearest.misses[i].part);
+        add_note(trace, entry, nearest.misses[i].miss.node, &text);
+    }
+    if (nearest.exception) {
+        const struct node *unless = nearest.exception->node;
+        buf_add_text(&text, "it is switched off by ");
+        add_written(&text, unless);
+        add_note(trace, entry, unless, &text);
+    }
+    return least == SIZE_MAX ? 2 : least;
+}
+
+/* Returns how many things were in the way. */
+static size_t note_bars(struct trace *trace, struct trace_rule *entry, struct str agent,
+                        int64_t now_ms)
+{
+    static const char *const keys[] = {"agent", "hours", "outside_hours"};
+    CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+    const unsigned bars = rule_bars(entry->rule, agent, now_ms);
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (!(bars & (1U << i)))
+            continue;
+        if ((1U << i) == RULE_BAR_AGENT)
+            buf_printf(&text, "the agent is %.*s, which fails ", STR_ARG(agent));
+        else
+            buf_printf(&text, "the time is %s, which fails ", clock_format(now_ms).text);
+        add_written(&text, node_get(entry->rule->node, keys[i]));
+        add_note(trace, entry, node_get(entry->rule->node, keys[i]), &text);
+    }
+    return (size_t)__builtin_popcount(bars);
+}
+
+static void add_amount(struct buf *out, int64_t amount)
+{
+    int64_t fraction = amount % AMOUNT_ONE;
+    buf_printf(out, "%" PRId64 "%s", amount / AMOUNT_ONE, fraction ? "." : "");
+    for (; fraction > 0; fraction = fraction * 10 % AMOUNT_ONE)
+        buf_printf(out, "%" PRId64, fraction * 10 / AMOUNT_ONE);
+}
+
+static void add_marks(struct buf *out, struct trace *trace, const struct recall *recall)
+{
+    struct error err;
+    struct str_list marks = {0};
+    if (!book_live_marks(recall->tool->book, recall->facts, recall->now_ms, trace->arena, &marks,
+                         &err))
+        trace->is_cut = true;
+    buf_add_text(out, "the marks are [");
+    for (size_t i = 0; i < marks.count; i++)
+        buf_printf(out, "%s%.*s", i > 0 ? ", " : "", STR_ARG(marks.items[i]));
+    buf_add_byte(out, ']');
+}
+
+/* Memory is asked only once all else holds. Returns how many things were in the way. */
+static size_t note_memory(struct trace *trace, struct trace_rule *entry,
+                          const struct recall *recall)
+{
+    if (!recall->facts || (!recall->miss && recall->total < 0))
+        return 0;
+    const struct node *test = node_get(entry->rule->node, recall->miss ? recall->miss : "over");
+    CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+    if (str_is(test->key->text, "over")) {
+        buf_add_text(&text, "with this request the total is ");
+        add_amount(&text, recall->total);
+    } else if (str_is(test->key->text, "marked")) {
+        add_marks(&text, trace, recall);
+    } else {
+        buf_printf(&text, "the awaited run has %ssucceeded",
+                   entry->rule->memory->order->is_until ? "" : "not ");
+    }
+    buf_printf(&text, ", which %s ", recall->miss ? "fails" : "meets");
+    add_written(&text, test);
+    add_note(trace, entry, test, &text);
+    return recall->miss != NULL;
+}
+
+void trace_rule(struct trace *trace, const struct match *match, const struct rule *rule,
+                const struct recall *recall, bool matched, const struct error *failure)
+{
+    struct error err;
+    struct trace_rule *entry = ARENA_PUSH(trace->arena, trace->rules, trace->rule_count, &err);
+    if (!entry) {
+        trace->is_cut = true;
+        return;
+    }
+    entry->rule = rule;
+    if (matched)
+        entry->outcome = match->code->assumed ? TRACE_UNCHECKED : TRACE_MATCHED;
+    if (failure)
+        entry->outcome = TRACE_FAILED;
+    if (!trace->is_detailed)
+        return;
+    if (failure) {
+        CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+        buf_add_text(&text, failure->text);
+        add_note(trace, entry, rule->node, &text);
+        return;
+    }
+    size_t far = note_bars(trace, entry, match->scope->agent, recall->now_ms);
+    if (far == 0)
+        far = note_memory(trace, entry, recall);
+    far += note_conditions(trace, entry, match);
+    entry->is_near = far == 1;
+}
+
+void trace_parts(struct trace *trace, const struct match *match)
+{
+    for (size_t i = 0; trace->is_detailed && i < match->case_count; i++) {
+        if (i == TRACE_PARTS_MAX) {
+            trace->parts_left_out = match->case_count - i;
+            return;
+        }
+        CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+        match_describe_case(&text, match, i);
+        if (text.len == 0)
+            return;
+        struct error err;
+        struct trace_part part = {.is_covered = match->covered[i]};
+        if (arena_copy_buf(trace->arena, &text, &part.text, &err) &&
+            ARENA_PUSH(trace->arena, trace->parts, trace->part_count, &err))
+            trace->parts[trace->part_count - 1] = part;
+        else
+            trace->is_cut = true;
+    }
+}

@@ -1,0 +1,139 @@
+/* policy - load a rule file, and decide requests by it. docs/rules.md has the format.
+ *
+ * Trust:   rule files come from operators, requests are hostile.
+ * Memory:  a decision points into the arena, the request and the rules.
+ * Errors:  deciding cannot fail. What could not be evaluated is a deny that says so.
+ * Threads: rules never change once loaded. Deciding does no I/O and reads no clock.
+ */
+#pragma once
+#include "common/digest.h"
+#include "common/secret.h"
+#include "warden/policy/memory/facts.h"
+#include "warden/policy/request.h"
+
+/* A job, which holds an action, has to fit into a Kafka message. */
+#define ACTION_MAX_BYTES (896 * KIB)
+
+struct rules;
+struct trace;
+
+/* `path` is a file or a folder of them. Errors start with "file:line:column: ". */
+MUST_CHECK bool rules_load(const char *path, struct rules **out, struct error *err);
+void rules_free(struct rules *rules);
+DEFINE_CLEANUP(struct rules *, rules_free)
+/* Of every file, pack and program table of the set. */
+struct str rules_digest(const struct rules *rules);
+
+/* 0 where the rule file sets none. */
+struct agent_guards {
+    int64_t max_waiting, max_running;
+    int64_t denials, denials_window_ms; /* the breaker */
+};
+
+/* Names of agents and pools end up in topic names: 1-64 of A-Za-z0-9_- */
+struct agent {
+    struct str name;
+    enum { AGENT_BY_KEY, AGENT_BY_TOPIC } auth;
+    struct str_list keys; /* AGENT_BY_KEY: "ed25519:...". Several while one is rotated */
+    struct str_list tools;
+    struct str_list owners; /* accounts */
+    struct agent_guards guards;
+};
+
+size_t rules_agent_count(const struct rules *rules);
+const struct agent *rules_agent_at(const struct rules *rules, size_t index);
+const struct agent *rules_agent(const struct rules *rules, struct str name); /* or NULL */
+struct str_list rules_agent_names(const struct rules *rules);
+struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
+struct str_list rules_groups(const struct rules *rules); /* those that approvals name */
+/* Sorted. None for a tool that does not exist. */
+struct str_list rules_tool_marks(const struct rules *rules, struct str tool);
+bool rules_use_memory(const struct rules *rules); /* false: no decision will have a `recall` */
+
+struct tool_need {
+    struct str tool, pool;
+    struct str isolation; /* empty if it starts no sandbox */
+    bool has_code_check;  /* which runs in the same pool, at `container` */
+};
+/* What each tool with `run` needs of an executor. *next starts at 0; false after the last. */
+bool rules_next_need(const struct rules *rules, size_t *next, struct tool_need *out);
+
+/* For the executor of `warden dev` and `warden exec`. NULL if the file has no such section. */
+const struct secret_list *rules_secrets(const struct rules *rules);
+
+enum verdict { VERDICT_DENY, VERDICT_INVALID, VERDICT_ASK, VERDICT_ALLOW };
+const char *verdict_name(enum verdict verdict);
+
+struct grant_terms {
+    int64_t span_ms; /* 0: no grant */
+    int64_t uses;    /* 0: any number */
+};
+
+/* What one matching ask rule demands. */
+struct approval_need {
+    struct str rule, reason;
+    struct str group; /* empty: any approver */
+    int64_t count;
+    int64_t wait_ms;
+    bool web_only;
+    struct grant_terms grant; /* the most that an approver may grant */
+    struct str_list barred;   /* accounts whose approval does not count. A NUL follows each */
+};
+
+/* What is shown to people and handed to an executor. docs/actions.md has the format. */
+struct action {
+    struct str json;       /* the same action always has the same text */
+    struct digest digest;  /* of json */
+    struct str parameters; /* the part of json with the repaired and normalised parameters */
+    bool runs;             /* the tool has `run` */
+    bool idempotent;
+    bool follows_session; /* it should go to the executor that had the session's earlier ones */
+    struct str pool;
+};
+
+/* What would have been, if the rules with `mode: watch` were enforced. */
+struct watch_report {
+    struct str_list rules; /* those of them that matched, sorted. With none, the rest is void */
+    bool is_known;         /* else it would have taken a check of the code to tell */
+    enum verdict verdict;
+    struct str rule;
+};
+
+struct decision {
+    enum verdict verdict;
+    struct str rule;                   /* empty if none decided */
+    struct str reason;                 /* one sentence that a model can act on; never empty */
+    struct str_list alerts;            /* the matching rules that have `alert`, sorted */
+    struct str_list repairs;           /* a phrase each */
+    struct action action;              /* zeroed unless the parameters were valid */
+    const struct approval_need *needs; /* VERDICT_ASK: one for each ask rule, sorted by rule */
+    size_t need_count;
+    bool retryable;   /* of a deny: the rules did not say no, and asking again may do */
+    bool has_preview; /* the tool names one: see preview/plan.h */
+    /* With a deny: it depends on what the code imports and calls. Run this action, and decide again
+     * with its findings (code/findings.h). */
+    const struct action *inspection;
+    /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
+    struct memory_facts *recall;
+    struct memory_effects effects;
+    const struct memory_clue *clues; /* VERDICT_ASK, if the rules know the mark `untrusted` */
+    size_t clue_count;
+    struct watch_report watch;
+    struct str rule_set; /* rules_digest() */
+};
+
+#define REASON_FROZEN "This agent is frozen: nothing runs until an operator unfreezes it."
+
+/* What is known beside the request. A decision that needs more is a deny that asks for it. */
+struct evidence {
+    struct str findings;              /* of its `inspection` */
+    const struct memory_facts *facts; /* its `recall`, filled in for the same time */
+    struct trace *trace;              /* if not NULL, receives how it went: see explain/trace.h */
+};
+
+/* With no evidence. To keep state with no server, see memory/state.h. */
+struct decision policy_decide(const struct rules *rules, const struct agent *agent,
+                              const struct request *request, int64_t now_ms, struct arena *arena);
+struct decision policy_decide_with(const struct rules *rules, const struct agent *agent,
+                                   const struct request *request, const struct evidence *evidence,
+                                   int64_t now_ms, struct arena *arena);

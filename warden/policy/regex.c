@@ -1,0 +1,16 @@
+#include "warden/policy/regex.h"
+
+#include "common/text.h"
+#include "warden/policy/scope.h"
+
+bool regex_load(struct arena *arena, const struct node *node, struct str source,
+                enum pattern_mode mode, const struct pattern **out, struct error *err)
+{
+    if (text_has_control(source))
+        return node_fail(node, err,
+                         "the pattern has a control character; write it on one line in single "
+                         "quotes, since double quotes turn \\b into a backspace");
+    if (scope_is_named(source))
+        return node_fail(node, err, "${session} and ${agent} can stand only in path conditions");
+    return pattern_new(arena, source, mode, out, err) || node_blame(node, err);
+}

@@ -1,0 +1,33 @@
+/* request - the message that an agent sends, checked for form. Its meaning is policy's business.
+ *
+ * Trust:   the body is hostile, and nothing in it says who sent it.
+ * Memory:  everything points into the arena.
+ */
+#pragma once
+#include "common/json.h"
+
+#define REQUEST_MAX_BYTES (256 * KIB)
+#define REQUEST_ARENA_BYTES (64 * MIB) /* enough to parse and judge the largest one */
+
+struct request {
+    struct str tool_name;
+    const struct json *parameters; /* always an object */
+    bool parameters_were_text;     /* a repair: they came as JSON inside a string */
+    struct str request_id, session_id, justification, source_log_line; /* zeroed if absent */
+    bool cancels;         /* it withdraws the request with this id, and has no tool or parameters */
+    bool session_is_tied; /* set by the door: the sender can act in no other session */
+    bool has_issued_at;
+    int64_t issued_at;
+};
+
+/* ERR_INVALID has a sentence for the agent. Even then *out holds the fields that were sound, so
+ * that the answer can carry the request's id. */
+MUST_CHECK bool request_parse(struct arena *arena, struct str body, struct request *out,
+                              struct error *err);
+
+/* Reads JSON that a model put in a string, bare or in one code fence. */
+MUST_CHECK bool request_unwrap(struct arena *arena, struct str text, const struct json **out,
+                               struct error *err);
+
+bool request_is_id(struct str s);
+bool request_is_session(struct str s);

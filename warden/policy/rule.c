@@ -1,0 +1,195 @@
+#include "warden/policy/rule.h"
+
+#include "common/clock.h"
+
+#define RULE_KEYS                                                                    \
+    "id tool then mode agent when unless hours outside_hours reason alert approval " \
+    "examples " RULE_MEMORY_KEYS
+
+enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
+
+static bool add_window(struct arena *arena, const struct node *node, struct schedule *schedule,
+                       struct error *err)
+{
+    struct hours *window = ARENA_PUSH(arena, schedule->windows, schedule->count, err);
+    if (!window || !node_expect(node, NODE_SCALAR, err))
+        return false;
+    return hours_parse(arena, node->text, window, err) || node_blame(node, err);
+}
+
+static bool load_schedule(struct arena *arena, const struct node *node, struct schedule *out,
+                          struct error *err)
+{
+    if (!node)
+        return true;
+    if (node->kind != NODE_LIST)
+        return add_window(arena, node, out, err);
+    NODE_EACH (item, node)
+        if (!add_window(arena, item, out, err))
+            return false;
+    return out->count > 0 || node_fail(node, err, "the list is empty; give hours, or remove it");
+}
+
+static bool load_hours(struct arena *arena, const struct node *map, struct rule *rule,
+                       struct error *err)
+{
+    const struct node *outside = node_get(map, "outside_hours");
+    if (!load_schedule(arena, node_get(map, "hours"), &rule->hours, err) ||
+        !load_schedule(arena, outside, &rule->outside_hours, err))
+        return false;
+    for (size_t i = 0; i < rule->outside_hours.count; i++)
+        if (hours_are_all(&rule->outside_hours.windows[i]))
+            return node_fail(outside, err, "no time is outside these hours; narrow them");
+    return true;
+}
+
+static bool load_grant(const struct node *map, struct grant_terms *out, struct error *err)
+{
+    const struct node *span = NULL;
+    return !map ||
+           (node_expect_keys(map, "for uses", err) && node_require(map, "for", &span, err) &&
+            node_duration(span, &out->span_ms, err) &&
+            node_int(node_get(map, "uses"), 1, INT32_MAX, &out->uses, err));
+}
+
+static bool load_approval(const struct node *map, struct rule *rule, struct error *err)
+{
+    struct approval_need *need = &rule->need;
+    *need = (struct approval_need){rule->id, rule->reason, .count = 1, .wait_ms = HOUR_MS};
+    if (!map)
+        return true;
+    if (rule->then != COMMAND_ASK)
+        return node_fail(map->key, err,
+                         "nobody is asked by this rule; write then: ask, or remove "
+                         "\"approval\"");
+    if (!node_expect_keys(map, "group count wait web_only exclude_owner grant", err))
+        return false;
+    const struct node *group = node_get(map, "group");
+    if (group && !str_is_name(group->text, "_.-", GROUP_MAX_BYTES))
+        return node_fail(group, err, "expected one group, named by 1 to %d of A-Za-z0-9_.-",
+                         GROUP_MAX_BYTES);
+    return node_text(group, &need->group, err) &&
+           node_int(node_get(map, "count"), 1, APPROVERS_MAX, &need->count, err) &&
+           node_duration(node_get(map, "wait"), &need->wait_ms, err) &&
+           node_bool(node_get(map, "web_only"), &need->web_only, err) &&
+           node_bool(node_get(map, "exclude_owner"), &rule->excludes_owner, err) &&
+           load_grant(node_get(map, "grant"), &need->grant, err);
+}
+
+static bool load_reason(struct arena *arena, const struct node *node, struct rule *rule,
+                        struct error *err)
+{
+    static const char *const phrases[] = {
+        [COMMAND_DENY] = "forbids this",
+        [COMMAND_ASK] = "needs a person to approve this",
+        [COMMAND_ALLOW] = "allows this",
+    };
+    struct str given = {0};
+    if (!node_text(node, &given, err))
+        return false;
+    if (str_trim(given).len > 0)
+        return arena_copy(arena, str_trim(given), &rule->reason, err);
+    return arena_printf(arena, &rule->reason, err, "The rule \"%.*s\" %s.", STR_ARG(rule->id),
+                        phrases[rule->then]);
+}
+
+bool rule_load(struct arena *arena, const struct node *map, struct rule *out, struct error *err)
+{
+    static const enum command_stance stances[] = {COMMAND_ALLOW, COMMAND_ASK, COMMAND_DENY};
+    const struct node *id = NULL, *then = NULL;
+    int choice = 0, mode = 0;
+    if (!node_expect_keys(map, RULE_KEYS, err) || !node_require(map, "id", &id, err) ||
+        !node_require(map, "then", &then, err) ||
+        !node_choice(then, "verdict", "allow ask deny", &choice, err) ||
+        !node_choice(node_get(map, "mode"), "mode", "enforce watch", &mode, err))
+        return false;
+    if (!str_is_name(id->text, "_.:/-", ID_MAX_BYTES))
+        return node_fail(id, err, "an id is 1 to %d of A-Za-z0-9_.:/-", ID_MAX_BYTES);
+    *out = (struct rule){.id = id->text, .node = map, .then = stances[choice], .is_watched = mode};
+    return node_texts(arena, node_get(map, "agent"), &out->agents, err) &&
+           node_bool(node_get(map, "alert"), &out->alert, err) &&
+           load_reason(arena, node_get(map, "reason"), out, err) &&
+           load_hours(arena, map, out, err) && load_approval(node_get(map, "approval"), out, err);
+}
+
+static bool load_clause(const struct condition_site *site, const struct parameter *parameters,
+                        const struct node *map, struct clause *out, struct error *err)
+{
+    if (!map)
+        return true;
+    if (!node_expect(map, NODE_MAP, err))
+        return false;
+    if (site->in_unless && map->count == 0)
+        return node_fail(map, err,
+                         "an empty \"unless\" always holds, so the rule would never "
+                         "fire; remove it");
+    out->node = map;
+    out->conditions = ARENA_NEW(site->arena, const struct condition *, map->count, err);
+    if (!out->conditions)
+        return false;
+    NODE_EACH (node, map) {
+        const struct parameter *declared = parameter_field(parameters, node->key->text);
+        if (!declared)
+            return node_fail_unknown(node->key, "parameter", parameters->field_names, err);
+        if (!condition_load(site, declared, node, &out->conditions[out->count++], err))
+            return false;
+    }
+    return true;
+}
+
+static bool load_exceptions(const struct condition_site *site, const struct parameter *parameters,
+                            const struct node *node, struct rule *rule, struct error *err)
+{
+    if (!node)
+        return true;
+    const bool is_list = node->kind == NODE_LIST;
+    rule->unless_count = is_list ? node->count : 1;
+    if (rule->unless_count == 0 || rule->unless_count > RULE_EXCEPTIONS_MAX)
+        return node_fail(node, err, "a list of exceptions has 1 to %d items", RULE_EXCEPTIONS_MAX);
+    rule->unless = ARENA_NEW(site->arena, struct clause, rule->unless_count, err);
+    const struct node *map = is_list ? node->first : node;
+    for (size_t i = 0; rule->unless && i < rule->unless_count; i++, map = map->next)
+        if (!load_clause(site, parameters, map, &rule->unless[i], err))
+            return false;
+    return rule->unless != NULL;
+}
+
+bool rule_load_clauses(struct arena *arena, const struct node *map,
+                       const struct parameter *parameters, const struct run *run, struct rule *rule,
+                       struct error *err)
+{
+    struct condition_site site = {
+        .arena = arena,
+        .stance = rule->then,
+        .ports = rule->then == COMMAND_ALLOW ? &rule->ports : NULL,
+        .run = run,
+        .checks_code = &rule->checks_code,
+    };
+    if (!load_clause(&site, parameters, node_get(map, "when"), &rule->when, err))
+        return false;
+    site.in_unless = site.negated = true;
+    return load_exceptions(&site, parameters, node_get(map, "unless"), rule, err);
+}
+
+static bool is_during(const struct schedule *schedule, int64_t now_ms)
+{
+    for (size_t i = 0; i < schedule->count; i++)
+        if (hours_include(&schedule->windows[i], now_ms))
+            return true;
+    return false;
+}
+
+unsigned rule_bars(const struct rule *rule, struct str agent, int64_t now_ms)
+{
+    unsigned bars = is_during(&rule->outside_hours, now_ms) ? RULE_BAR_OUTSIDE_HOURS : 0;
+    if (rule->agents.count > 0 && !str_list_has(rule->agents, agent))
+        bars |= RULE_BAR_AGENT;
+    if (rule->hours.count > 0 && !is_during(&rule->hours, now_ms))
+        bars |= RULE_BAR_HOURS;
+    return bars;
+}
+
+bool rule_applies(const struct rule *rule, struct str agent, int64_t now_ms)
+{
+    return rule_bars(rule, agent, now_ms) == 0;
+}

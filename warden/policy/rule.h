@@ -1,0 +1,56 @@
+/* rule - one entry of `rules`, as it reads for one of the tools that it names.
+ *
+ * Errors:  ERR_INVALID, starting with the place in the file.
+ * Threads: a rule never changes once loaded.
+ */
+#pragma once
+#include "warden/policy/policy.h"
+#include "warden/policy/syntax/hours.h"
+#include "warden/policy/types/type.h"
+
+#define RULE_MEMORY_KEYS "marks marked after until over"
+
+enum { RULE_EXCEPTIONS_MAX = 64 };
+
+/* A `when`, or one exception of an `unless`: a condition for each parameter that it names. */
+struct clause {
+    const struct node *node; /* NULL for a `when` that is left out */
+    const struct condition **conditions;
+    size_t count;
+};
+
+struct schedule {
+    struct hours *windows;
+    size_t count;
+};
+
+struct rule {
+    struct str id, reason;
+    const struct node *node;
+    enum command_stance then;
+    bool alert, is_watched;
+    struct str_list agents; /* none: all */
+    struct schedule hours, outside_hours;
+    bool excludes_owner;
+    struct approval_need need; /* of an ask rule */
+
+    /* These depend on the tool. */
+    struct clause when;
+    struct clause *unless; /* any one of them switches the rule off */
+    size_t unless_count;
+    struct url_ports ports;
+    bool checks_code;                 /* it has `imports` or `calls` */
+    const struct rule_memory *memory; /* NULL if it has none of RULE_MEMORY_KEYS */
+};
+
+/* Reads what is the same for every tool. */
+MUST_CHECK bool rule_load(struct arena *arena, const struct node *map, struct rule *out,
+                          struct error *err);
+/* Reads the rest, into a copy of what rule_load() gave. */
+MUST_CHECK bool rule_load_clauses(struct arena *arena, const struct node *map,
+                                  const struct parameter *parameters, const struct run *run,
+                                  struct rule *rule, struct error *err);
+/* What keeps it from applying, of its agents and its hours: 0 if nothing does. */
+enum { RULE_BAR_AGENT = 1, RULE_BAR_HOURS = 2, RULE_BAR_OUTSIDE_HOURS = 4 };
+unsigned rule_bars(const struct rule *rule, struct str agent, int64_t now_ms);
+bool rule_applies(const struct rule *rule, struct str agent, int64_t now_ms);

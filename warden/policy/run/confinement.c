@@ -1,0 +1,235 @@
+#include "warden/policy/run/confinement.h"
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "warden/policy/condition.h"
+#include "warden/policy/run/host_path.h"
+#include "warden/policy/run/network.h"
+#include "warden/policy/run/pins.h"
+#include "warden/policy/run/secret_use.h"
+#include "warden/policy/run/variables.h"
+#include "warden/policy/run/work.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/path.h"
+#include "warden/policy/syntax/url.h"
+
+enum { MOUNTS_MAX = 64 }; /* what an executor takes */
+
+#define GIB (1024 * MIB)
+#define REMOTE_KEYS "time output network"
+
+static bool read_count(const struct node *node, int64_t *out, struct error *err)
+{
+    return node_int(node, 1, INT32_MAX, out, err);
+}
+
+static const struct limit {
+    const char *key, *member;
+    bool (*read)(const struct node *node, int64_t *out, struct error *err);
+    int64_t fallback, ceiling; /* a fallback of 0: no limit, and no member */
+    const char *ceiling_text;
+} limits[] = {
+    {"time", "time_ms", node_duration, 30 * SECOND_MS, DAY_MS, "24h"},
+    {"cpu", "cpu_ms", node_duration, 0, DAY_MS, "24h"},
+    {"memory", "memory", node_size, 256 * MIB, 64 * GIB, "64GiB"},
+    {"processes", "processes", read_count, 64, 4096, "4096"},
+    {"disk", "disk", node_size, 64 * MIB, 64 * GIB, "64GiB"},
+    /* Both streams, escaped, have to fit into one Kafka message. */
+    {"output", "output", node_size, 64 * KIB, 256 * KIB, "256KiB"},
+};
+
+struct mount {
+    struct host_path host;
+    struct str at;
+    bool write;
+};
+
+struct confinement {
+    struct str isolation;
+    int64_t limits[ARRAY_LEN(limits)];
+    struct mount *mounts;
+    size_t mount_count;
+    const struct work *work;
+    struct pins pins;
+    const struct node *secrets;
+    struct network_grant *network;
+    const struct node *env;
+};
+
+static bool load_mount(struct arena *arena, const struct node *map, struct mount *mount,
+                       struct error *err)
+{
+    const struct node *host = NULL, *at = NULL;
+    if (!node_expect_keys(map, "host at write", err) || !node_require(map, "host", &host, err) ||
+        !node_require(map, "at", &at, err) || !host_path_load(arena, host, &mount->host, err) ||
+        !node_expect(at, NODE_SCALAR, err) ||
+        !node_bool(node_get(map, "write"), &mount->write, err))
+        return false;
+
+    struct str example;
+    if (!scope_fill_path(arena, &scope_example, at->text, &example, err) ||
+        !path_fold(arena, (struct str){0}, at->text, &mount->at, err))
+        return condition_blame(at, err);
+    return !str_is(mount->at, "/") ||
+           node_fail(at, err, "a mount cannot replace the job's root; use a folder like /data");
+}
+
+static bool load_mounts(struct arena *arena, const struct node *list, struct confinement *out,
+                        struct error *err)
+{
+    if (list && !node_expect(list, NODE_LIST, err))
+        return false;
+    NODE_EACH (node, list) {
+        if (out->mount_count == MOUNTS_MAX)
+            return node_fail(node, err, "a job can have at most %d mounts", MOUNTS_MAX);
+        struct mount *mount = ARENA_PUSH(arena, out->mounts, out->mount_count, err);
+        if (!mount || !load_mount(arena, node, mount, err))
+            return false;
+        for (const struct mount *earlier = out->mounts; earlier < mount; earlier++)
+            if (str_equal(earlier->at, mount->at))
+                return node_fail(node, err, "two mounts are at %.*s; move one", STR_ARG(mount->at));
+    }
+    return true;
+}
+
+static bool load_isolation(const struct node *node, struct str *out, struct error *err)
+{
+    *out = node ? node->text : STR("container");
+    return str_is_among(*out, "container gvisor microvm wasm") ||
+           node_fail(node, err, "isolation must be container, gvisor, microvm or wasm");
+}
+
+static bool check_wasm(const struct node *map, struct str isolation, struct error *err)
+{
+    const struct node *module = node_get(map, "module");
+    if (!str_is(isolation, "wasm"))
+        return !module || node_fail(module, err, "a module needs isolation: wasm");
+    NODE_EACH (node, map)
+        if (str_is_among(node->key->text, "pins image") ||
+            (str_is(node->key->text, "network") && node_first(node)))
+            return node_fail(node->key, err, "isolation: wasm has no %.*s; remove it",
+                             STR_ARG(node->key->text));
+    return module || node_fail(node_get(map, "isolation"), err,
+                               "isolation: wasm needs module: {file: NAME.wasm, sha256: DIGEST}");
+}
+
+struct str confinement_isolation(const struct confinement *confinement)
+{
+    return confinement->isolation;
+}
+
+static int64_t limit_of(const struct confinement *confinement, const char *key)
+{
+    size_t i = 0;
+    while (!str_is(str_from(limits[i].key), key))
+        REQUIRE(++i < ARRAY_LEN(limits));
+    return confinement->limits[i];
+}
+
+/* Else a workspace could grow until no job can start in it. */
+static bool check_workspace(const struct node *map, const struct confinement *confinement,
+                            struct error *err)
+{
+    return !work_has_workspace(confinement->work) ||
+           limit_of(confinement, "disk") < limit_of(confinement, "memory") ||
+           node_fail(node_get(map, "workspace"), err,
+                     "a workspace counts towards the job's memory, so `disk` must be less than "
+                     "`memory`; lower the one or raise the other");
+}
+
+bool confinement_load(struct arena *arena, const struct parameter *parameters,
+                      const struct node *map, const struct confinement **out, struct error *err)
+{
+    struct confinement *confinement = ARENA_NEW(arena, struct confinement, 1, err);
+    if (!confinement || (map && !node_expect_keys(map,
+                                                  "isolation time cpu memory processes disk output "
+                                                  "mounts inputs outputs workspace network env "
+                                                  "secrets pins image module",
+                                                  err)))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        const struct node *node = node_get(map, limits[i].key);
+        confinement->limits[i] = limits[i].fallback;
+        if (!limits[i].read(node, &confinement->limits[i], err))
+            return false;
+        if (confinement->limits[i] > limits[i].ceiling)
+            return node_fail(node, err, "%s can be %s at most", limits[i].key,
+                             limits[i].ceiling_text);
+    }
+    confinement->env = node_get(map, "env");
+    *out = confinement;
+    return load_isolation(node_get(map, "isolation"), &confinement->isolation, err) &&
+           check_wasm(map, confinement->isolation, err) && variables_check(confinement->env, err) &&
+           network_grant_load(arena, node_get(map, "network"), &confinement->network, err) &&
+           load_mounts(arena, node_get(map, "mounts"), confinement, err) &&
+           pins_load(arena, map, &confinement->pins, err) &&
+           secret_use_load(map, &confinement->secrets, err) &&
+           work_load(arena, parameters, map, &confinement->work, err) &&
+           check_workspace(map, confinement, err);
+}
+
+bool confinement_load_remote(struct arena *arena, const struct parameter *parameters,
+                             const struct node *tool, const struct url *server,
+                             const struct confinement **out, struct error *err)
+{
+    const struct node *map = node_get(tool, "sandbox"), *network = node_get(map, "network");
+    if (!confinement_load(arena, parameters, map, out, err))
+        return false;
+    ((struct confinement *)*out)->isolation = STR("");
+    NODE_EACH (node, map)
+        if (!str_is_among(node->key->text, REMOTE_KEYS))
+            return node_fail(node->key, err,
+                             "\"%.*s\" does nothing for a tool that starts no program; remove it",
+                             STR_ARG(node->key->text));
+    NODE_EACH (node, network)
+        if (node->kind != NODE_SCALAR)
+            return node_fail(node, err, "a door is for programs; write host:port");
+    if (server)
+        return network_grant_add(arena, (*out)->network, server->host, (uint16_t)server->port, err);
+    return node_first(network) ||
+           node_fail(node_get(tool, "run"), err,
+                     "the server is not fixed, so list those that it may be, as in sandbox: "
+                     "{network: [api.example.org:443]}");
+}
+
+void confinement_put_remote(struct buf *out, const struct confinement *confinement)
+{
+    json_open(out, "sandbox", '{');
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (str_is_among(str_from(limits[i].key), REMOTE_KEYS))
+            json_put_int(out, limits[i].member, confinement->limits[i]);
+    network_grant_put(out, confinement->network);
+    json_close(out, '}');
+}
+
+bool confinement_put(struct arena *arena, struct buf *out, const struct confinement *confinement,
+                     const struct value *parameters, const struct scope *scope, struct error *err)
+{
+    json_open(out, "sandbox", '{');
+    json_put_string(out, "isolation", confinement->isolation);
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (confinement->limits[i])
+            json_put_int(out, limits[i].member, confinement->limits[i]);
+    json_open(out, "mounts", '[');
+    for (size_t i = 0; i < confinement->mount_count; i++) {
+        const struct mount *mount = &confinement->mounts[i];
+        struct str host, at;
+        if (!host_path_fill(arena, &mount->host, scope, &host, err) ||
+            !scope_fill(arena, scope, mount->at, &at, err))
+            return fail(err, err->kind, "the tool has a mount that %s", err->text);
+        json_open(out, NULL, '{');
+        json_put_string(out, "host", host);
+        json_put_string(out, "at", at);
+        json_put_bool(out, "write", mount->write);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    secret_use_put(out, confinement->secrets);
+    if (!pins_put(arena, out, &confinement->pins, scope, err) ||
+        !work_put(arena, out, confinement->work, parameters, scope, err))
+        return false;
+    network_grant_put(out, confinement->network);
+    variables_put(out, confinement->env);
+    json_close(out, '}');
+    return true;
+}

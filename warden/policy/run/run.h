@@ -1,0 +1,29 @@
+/* run - a tool's `run`: what an executor is to do. docs/actions.md has what is written.
+ *
+ * To add a kind, write a file for it (kind.h) and list it in run.c.
+ *
+ * Errors:  ERR_INVALID; while loading, starting with the place in the file.
+ */
+#pragma once
+#include "warden/policy/run/template.h"
+
+struct confinement;
+struct mcp_servers;
+struct run;
+
+MUST_CHECK bool run_load(struct arena *arena, const struct parameter *parameters,
+                         const struct node *map, const struct run **out, struct error *err);
+/* Whether it talks to a server in place of starting a sandbox. *server is NULL unless that is
+ * fixed. */
+bool run_is_remote(const struct run *run, const struct url **server);
+bool run_is_mcp(const struct run *run); /* NULL is not */
+/* An `mcp` run needs this before any other use: see mcp_bind(). */
+MUST_CHECK bool run_bind_mcp(const struct run *run, const struct mcp_servers *servers,
+                             const struct node *tool, const struct confinement **out,
+                             struct error *err);
+/* The source of a `code` run in Python. NULL for any other run, and for none. */
+const struct template *run_python(const struct run *run);
+/* Writes an action's member "run". */
+MUST_CHECK bool run_put(struct arena *arena, struct buf *out, const struct run *run,
+                        const struct value *parameters, const struct scope *scope,
+                        struct error *err);

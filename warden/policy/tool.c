@@ -1,0 +1,137 @@
+#include "warden/policy/tool.h"
+
+#include "common/pattern.h"
+#include "warden/policy/catalog.h"
+#include "warden/policy/memory/book.h"
+#include "warden/policy/memory/post_tool.h"
+#include "warden/policy/run/confinement.h"
+#include "warden/policy/run/run.h"
+
+enum { NAME_MAX_BYTES = 128, POOL_MAX_BYTES = 64 };
+
+static bool refuse_keys_of_run(const struct node *map, const char *why, struct error *err)
+{
+    NODE_EACH (node, map)
+        if (str_is_among(node->key->text, "sandbox mask pool idempotent"))
+            return node_fail(node->key, err, "\"%.*s\" does nothing for a tool %s",
+                             STR_ARG(node->key->text), why);
+    return true;
+}
+
+static bool load_mask(struct arena *arena, const struct node *node, struct str_list *out,
+                      struct error *err)
+{
+    if (!node_texts(arena, node, out, err))
+        return false;
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
+    const struct node *item = node_first(node) ? node_first(node) : node;
+    for (size_t i = 0; i < out->count; i++, item = item->next) {
+        const struct pattern *pattern = NULL;
+        if (!out->items[i].len)
+            return node_fail(item, err, "the pattern is empty, so it would mask nothing");
+        if (!pattern_new(&scratch, out->items[i], PATTERN_MASK, &pattern, err))
+            return node_blame(item, err);
+    }
+    return true;
+}
+
+static bool load_sandbox(struct arena *arena, const struct node *map, struct tool *tool,
+                         struct error *err)
+{
+    const struct url *server = NULL;
+    if (run_is_remote(tool->run, &server))
+        return confinement_load_remote(arena, &tool->parameters, map, server, &tool->confinement,
+                                       err);
+    if (!confinement_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->confinement,
+                          err))
+        return false;
+    const struct node *kind = node_get(node_get(map, "run"), "kind");
+    return !str_is(confinement_isolation(tool->confinement), "wasm") || !kind ||
+           str_is(kind->text, "command") ||
+           node_fail(kind, err, "isolation: wasm runs a module, so the kind must be command");
+}
+
+bool tool_load(struct arena *arena, const struct programs *programs,
+               const struct mcp_servers *servers, const struct node *map, struct tool *out,
+               struct error *err)
+{
+    *out = (struct tool){.name = map->key->text};
+    if (!str_is_name(out->name, "_.-", NAME_MAX_BYTES))
+        return node_fail(map->key, err, "a tool's name is 1 to %d of A-Za-z0-9_.-", NAME_MAX_BYTES);
+    if (str_is(out->name, CATALOG_RESULT_TOOL))
+        return node_fail(map->key, err,
+                         "this is the name of the MCP server's own tool; use another");
+    if (!node_expect_keys(
+            map, "description parameters preview run sandbox mask pool idempotent marks", err) ||
+        !node_text(node_get(map, "description"), &out->description, err) ||
+        !parameter_load_all(arena, programs, node_get(map, "parameters"), &out->parameters, err))
+        return false;
+
+    const struct node *run = node_get(map, "run"), *pool = node_get(map, "pool");
+    if (!run)
+        return refuse_keys_of_run(
+            map, "without \"run\", whose caller does the work; add run, or remove it", err);
+    if (!post_tool_load(arena, &out->parameters, run, &out->post, err))
+        return false;
+    if (out->post)
+        return refuse_keys_of_run(map, "that the warden carries out itself; remove it", err);
+    out->pool = pool ? pool->text : STR("default");
+    if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
+        return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);
+    return run_load(arena, &out->parameters, run, &out->run, err) &&
+           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->confinement, err)
+                                 : load_sandbox(arena, map, out, err)) &&
+           load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
+           node_bool(node_get(map, "idempotent"), &out->idempotent, err);
+}
+
+static bool put_sandbox(struct arena *arena, struct buf *out, const struct tool *tool,
+                        const struct value *parameters, const struct scope *scope,
+                        struct error *err)
+{
+    const struct url *server = NULL;
+    if (!run_is_remote(tool->run, &server))
+        return confinement_put(arena, out, tool->confinement, parameters, scope, err);
+    confinement_put_remote(out, tool->confinement);
+    return true;
+}
+
+bool tool_action(struct arena *arena, const struct tool *tool, const struct value *parameters,
+                 const struct scope *scope, struct action *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_MAX_BYTES);
+    json_open(&json, NULL, '{');
+    json_put_string(&json, "agent", scope->agent);
+    json_put_optional(&json, "session", scope->session);
+    json_put_string(&json, "tool", tool->name);
+    json_put_key(&json, STR("parameters"));
+    const size_t parameters_from = json.len;
+    value_put(&json, NULL, parameters);
+    const size_t parameters_to = json.len;
+    if (tool->run && !(run_put(arena, &json, tool->run, parameters, scope, err) &&
+                       put_sandbox(arena, &json, tool, parameters, scope, err)))
+        return false;
+    if (tool->post &&
+        !post_tool_put(arena, &json, tool->book->rules, tool->post, parameters, scope, err))
+        return false;
+    if (tool->mask.count)
+        json_put_strings(&json, "mask", tool->mask);
+    json_close(&json, '}');
+
+    if (json.state == BUF_OVER_LIMIT)
+        return fail(err, ERR_INVALID, "the action would be over %zu KiB; send less at a time",
+                    ACTION_MAX_BYTES / KIB);
+    struct str text;
+    if (!arena_copy_buf(arena, &json, &text, err))
+        return false;
+    *out = (struct action){
+        .json = text,
+        .digest = digest_of(text),
+        .parameters = str_slice(text, parameters_from, parameters_to),
+        .runs = tool->run != NULL,
+        .idempotent = tool->idempotent,
+        .pool = tool->pool,
+        .follows_session = run_is_mcp(tool->run),
+    };
+    return true;
+}

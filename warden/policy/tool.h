@@ -1,0 +1,37 @@
+/* tool - one entry of `tools`, and the action that a use of it amounts to.
+ *
+ * Errors:  ERR_INVALID; while loading, starting with the place in the file.
+ */
+#pragma once
+#include "warden/policy/policy.h"
+#include "warden/policy/value.h"
+
+struct mcp_servers;
+
+struct tool {
+    struct str name, description;
+    struct parameter parameters; /* an object */
+    const struct run *run;       /* NULL if the caller does the work */
+    const struct confinement *confinement;
+    struct str pool;
+    bool idempotent;
+    struct str_list mask;     /* patterns for the output filter */
+    struct dry_run *dry_runs; /* its `preview`: the first that the rules allow is run */
+    size_t dry_run_count;
+
+    const struct post_tool *post; /* in place of `run`: the warden does the work */
+    struct str_list marks;        /* sorted */
+    const struct memory_book *book;
+
+    struct rule *rules; /* those that name it, sorted by id */
+    size_t rule_count;
+    const struct tool *watching; /* NULL, or the same with its watched rules too: see watch.h */
+};
+
+/* `map` is a value of `tools`, and its key is the name. */
+MUST_CHECK bool tool_load(struct arena *arena, const struct programs *programs,
+                          const struct mcp_servers *servers, const struct node *map,
+                          struct tool *out, struct error *err);
+MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,
+                            const struct value *parameters, const struct scope *scope,
+                            struct action *out, struct error *err);

@@ -1,0 +1,105 @@
+#include "warden/policy/policy.h"
+#include "warden/policy/types/type.h"
+
+static bool join_words(struct arena *arena, const struct json *words, struct str *out,
+                       struct error *err)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(ACTION_MAX_BYTES);
+    JSON_EACH (word, words) {
+        buf_add(&text, word->text);
+        buf_add_text(&text, word->next ? " " : "");
+    }
+    return arena_copy_buf(arena, &text, out, err);
+}
+
+static bool read_command(struct value_reading *reading, const struct json *json,
+                         struct value *value, struct error *err)
+{
+    if (json->type != JSON_STRING && json->type != JSON_ARRAY)
+        return fail(err, ERR_INVALID, "must be a string or a list of words, not %s",
+                    json_type_name(json->type));
+    if (!command_parse(reading->arena, value->declared->programs, json, &value->command, err))
+        return fail(err, err->kind, "is no valid command: %s", err->text);
+    value->command_json = json;
+    value->text = json->text;
+    return json->type == JSON_STRING || join_words(reading->arena, json, &value->text, err);
+}
+
+static void put_command(struct buf *out, const char *key, const struct value *value)
+{
+    json_put_value(out, key, value->command_json);
+}
+
+static bool equal_commands(const struct value *a, const struct value *b)
+{
+    return command_equal(a->command, b->command);
+}
+
+static bool alike_commands(const struct value *named, const struct value *value, size_t part)
+{
+    return command_resembles(named->command, value->command, part);
+}
+
+static bool own_keys_hold(const struct judging *judging, const struct test *test,
+                          const struct value *value, bool *holds, struct error *err)
+{
+    const struct command_condition *condition = test->operand.command;
+    struct miss *miss = judging->miss;
+    const char *key = NULL;
+    if (!command_condition_failing(judging->arena, condition, value->command, judging->part,
+                                   judging->scope, &key, err))
+        return false;
+    *holds = !key;
+    if (key && miss) {
+        miss->node = node_get(miss->node, key);
+        miss->is_far = !command_condition_names_program(condition, value->command, judging->part);
+    }
+    return true;
+}
+
+static const struct test_kind own_keys = {.key = COMMAND_CONDITION_KEYS, .holds = own_keys_hold};
+
+static bool load_own_keys(const struct condition_site *site, const struct node *map,
+                          struct condition *condition, struct error *err)
+{
+    for (const struct test *is = condition_test(condition, "is"); is; is = is->otherwise)
+        if (command_is_opaque(is->operand.literal.value->command))
+            return node_fail(is->operand.literal.node, err,
+                             "this command is opaque, so what it does is not known; use "
+                             "opaque: true, or words");
+    bool has_any = false;
+    NODE_EACH (node, map)
+        has_any = has_any || str_is_among(node->key->text, COMMAND_CONDITION_KEYS);
+    if (!has_any)
+        return true;
+    struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
+    if (!test)
+        return false;
+    test->kind = &own_keys;
+    return command_condition_load(site->arena, condition->declared->programs, map, site->stance,
+                                  site->negated, &test->operand.command, err);
+}
+
+bool type_command_find_gap(const struct judging *judging, const struct condition *condition,
+                           enum command_stance stance, const struct value *value,
+                           struct command_gap *gap, struct error *err)
+{
+    /* There `is` holds only for the very command, so it has named all there is to cover. */
+    *gap = (struct command_gap){0};
+    if (stance == COMMAND_ALLOW && condition && condition_test(condition, "is"))
+        return true;
+    const struct test *test = condition ? condition_test(condition, own_keys.key) : NULL;
+    return command_find_gap(judging->arena, test ? test->operand.command : NULL, stance,
+                            value->command, judging->part, judging->scope, gap, err);
+}
+
+const struct type type_command = {
+    .name = "command",
+    .options = "pattern max_length",
+    .read = read_command,
+    .put = put_command,
+    .equal = equal_commands,
+    .alike = alike_commands,
+    .finish = load_own_keys,
+    .other_keys = COMMAND_CONDITION_KEYS,
+};

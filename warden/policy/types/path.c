@@ -1,0 +1,108 @@
+#include "warden/policy/syntax/path.h"
+
+#include "warden/policy/regex.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/glob.h"
+#include "warden/policy/types/type.h"
+
+static bool read_path(struct value_reading *reading, const struct json *json, struct value *value,
+                      struct error *err)
+{
+    struct str base = {0};
+    if (!value_expect(json, JSON_STRING, err))
+        return false;
+    if (json->text.len > 0 && !path_is_absolute(json->text) &&
+        !value_fill_scope(reading, value->declared->base, &base, err))
+        return fail(err, err->kind, "is relative to a folder that %s", err->text);
+    return path_fold(reading->arena, base, json->text, &value->text, err);
+}
+
+static bool load_under(const struct condition_site *site, const struct parameter *declared,
+                       const struct node *node, union operand *out, struct error *err)
+{
+    (void)declared;
+    struct str example;
+    if (str_has(node->text, '*'))
+        return node_fail(node, err, "\"under\" takes a folder as it is; for * use \"glob\"");
+    return (scope_fill_path(site->arena, &scope_example, node->text, &example, err) &&
+            path_fold(site->arena, (struct str){0}, node->text, &out->text, err)) ||
+           condition_blame(node, err);
+}
+
+static bool load_glob(const struct condition_site *site, const struct parameter *declared,
+                      const struct node *node, union operand *out, struct error *err)
+{
+    (void)declared;
+    struct str example;
+    return (scope_fill(site->arena, &scope_example, node->text, &example, err) &&
+            glob_check(example, err) &&
+            path_fold(site->arena, STR("/"), node->text, &out->text, err)) ||
+           condition_blame(node, err);
+}
+
+static bool under_holds(const struct judging *judging, const struct test *test,
+                        const struct value *value, bool *holds, struct error *err)
+{
+    struct str folder = test->operand.text;
+    if (scope_lacks(judging->scope, folder))
+        return true;
+    if (!scope_fill(judging->arena, judging->scope, folder, &folder, err))
+        return false;
+    *holds = path_is_under(value->text, folder);
+    return true;
+}
+
+static bool glob_holds(const struct judging *judging, const struct test *test,
+                       const struct value *value, bool *holds, struct error *err)
+{
+    struct str glob = test->operand.text;
+    if (scope_lacks(judging->scope, glob))
+        return true;
+    if (!scope_fill(judging->arena, judging->scope, glob, &glob, err))
+        return false;
+    *holds = glob_matches(glob, value->text);
+    return true;
+}
+
+static bool load_matches(const struct condition_site *site, const struct parameter *declared,
+                         const struct node *node, union operand *out, struct error *err)
+{
+    (void)declared;
+    struct str example;
+    if (!scope_fill(site->arena, &scope_example, node->text, &example, err))
+        return condition_blame(node, err);
+    if (!regex_load(site->arena, node, example, PATTERN_WHOLE, &out->regex.compiled, err))
+        return false;
+    out->regex.source = node->text;
+    if (scope_is_named(node->text))
+        out->regex.compiled = NULL;
+    return true;
+}
+
+static bool matches_holds(const struct judging *judging, const struct test *test,
+                          const struct value *value, bool *holds, struct error *err)
+{
+    struct str source = test->operand.regex.source;
+    if (test->operand.regex.compiled)
+        return pattern_match(test->operand.regex.compiled, value->text, holds, err);
+    if (scope_lacks(judging->scope, source))
+        return true;
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
+    const struct pattern *pattern = NULL;
+    return scope_fill(&scratch, judging->scope, source, &source, err) &&
+           pattern_new(&scratch, source, PATTERN_WHOLE, &pattern, err) &&
+           pattern_match(pattern, value->text, holds, err);
+}
+
+const struct type type_path = {
+    .name = "path",
+    .options = TYPE_TEXT_OPTIONS " base",
+    .read = read_path,
+    .tests =
+        (const struct test_kind[]){
+            {"under", TEST_TAKES_SCALARS, load_under, under_holds},
+            {"glob", TEST_TAKES_SCALARS, load_glob, glob_holds},
+            {"matches", TEST_TAKES_SCALARS, load_matches, matches_holds},
+            {0},
+        },
+};

@@ -1,0 +1,57 @@
+/* type - the types of parameters, a file each: how a value is read, and its conditions.
+ *
+ * To add one, define its struct type and list it in parameter.c.
+ */
+#pragma once
+#include "warden/policy/condition.h"
+
+struct type {
+    const char *name;
+    const char *options; /* the keys of a declaration beyond those that all have */
+    /* Sets value->text and the type's own part of the value. An error is a phrase that goes after
+     * the name of the parameter. */
+    bool (*read)(struct value_reading *reading, const struct json *json, struct value *value,
+                 struct error *err);
+    const struct test_kind *tests; /* ended by a zeroed one */
+
+    /* The rest may be NULL. */
+    void (*put)(struct buf *out, const char *key, const struct value *value); /* else a string */
+    bool (*equal)(const struct value *a, const struct value *b); /* else by their text */
+    /* Not equal, but near enough that a deny rule which names the first means the second too. */
+    bool (*alike)(const struct value *named, const struct value *value, size_t part);
+    /* Looks at a condition as a whole once its tests are loaded, and reads its `other_keys`. */
+    bool (*finish)(const struct condition_site *site, const struct node *map,
+                   struct condition *condition, struct error *err);
+    const char *other_keys;
+};
+
+extern const struct type type_string, type_integer, type_number, type_boolean, type_path, type_url,
+    type_email, type_command, type_list, type_object;
+
+#define TYPE_TEXT_OPTIONS "one_of pattern max_length"
+
+/* Shared by several types. */
+void type_put_bare(struct buf *out, const char *key, const struct value *value);
+bool type_equal_items(const struct value *a, const struct value *b);
+/* Yields a list or an object, from the JSON itself or, as a repair, from JSON in a string. */
+MUST_CHECK bool type_unwrap(struct value_reading *reading, const struct value *value,
+                            enum json_type type, const struct json **json, struct error *err);
+MUST_CHECK bool type_load_host(const struct condition_site *site, const struct parameter *declared,
+                               const struct node *node, union operand *out, struct error *err);
+
+/* An allow rule covers only the default port of the URLs that it looks at, unless it names one. */
+struct url_ports {
+    struct url_use {
+        const struct parameter *declared;
+        bool names_port;
+    } * uses;
+    size_t count;
+};
+bool type_url_ports_covered(const struct url_ports *ports, const struct value *value);
+
+/* What keeps an allow or ask rule that matched a part of the command from covering it.
+ * `condition` is what its `when` says of the command, or NULL. */
+MUST_CHECK bool type_command_find_gap(const struct judging *judging,
+                                      const struct condition *condition, enum command_stance stance,
+                                      const struct value *value, struct command_gap *gap,
+                                      struct error *err);
