@@ -1,0 +1,65 @@
+/* dossier - what signed records say of each chain. Fill it first, and then walk the events.
+ *
+ * Trust:   only records of the given keys count. With no key given, any key's checkpoints do, and
+ *          a pruning counts only if its key has signed one of them.
+ * Memory:  some for each chain, series of checkpoints and pruning. The heads that checkpoints name
+ *          are as many as time is long, so they wait in a temporary file.
+ */
+#pragma once
+#include "warden/proof/report.h"
+#include "warden/proof/seal.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* One chain, of which a record, a registration or an event has told. */
+struct strand {
+    struct str id;
+    struct strand *next;
+    struct chain_mark pruned;     /* the last event that was pruned */
+    int64_t signed_length;        /* the most that a checkpoint names */
+    off_t unread_mark, last_mark; /* in the file, from 1 */
+    struct walk *walk;            /* verify.c's */
+    int64_t covered;              /* after verify_finish(): how many are signed or witnessed */
+    struct chain_mark exported;   /* the last event that export_trail() wrote */
+};
+
+struct pruning {
+    int64_t through;
+    struct digest rows; /* of the requests that it pruned */
+    bool rows_checked;
+};
+
+struct dossier {
+    struct report *report;
+    struct str_list keys;
+    FILE *copy; /* if not NULL, gets each record that counts, once */
+    struct strand *strands;
+    struct pruning *prunings;
+    size_t pruning_count;
+
+    /* The rest is the dossier's. */
+    struct arena arena;
+    struct strand **strands_end;
+    struct series *series;
+    void *strands_by_id, *series_by_id, *keys_seen;
+    FILE *marks;
+    off_t mark_count;
+};
+
+/* Start from CLEANUP(dossier_close) struct dossier dossier = {0}. It borrows both arguments. */
+MUST_CHECK bool dossier_open(struct dossier *dossier, struct str_list keys, struct report *report,
+                             struct error *err);
+void dossier_close(struct dossier *dossier);
+
+/* A line that does not count is reported as `where`, and is no error. Repeats are harmless. */
+MUST_CHECK bool dossier_take(struct dossier *dossier, struct str line, const char *where,
+                             struct error *err);
+/* Reports each series from which a checkpoint is missing. */
+void dossier_check_series(const struct dossier *dossier);
+
+/* Adds the chain if it is new. NULL on error. */
+MUST_CHECK struct strand *dossier_strand(struct dossier *dossier, struct str id, struct error *err);
+/* The heads that were signed, shortest first, and then a length of 0. */
+MUST_CHECK bool dossier_next_mark(struct dossier *dossier, struct strand *strand,
+                                  struct chain_mark *out, struct error *err);

@@ -1,0 +1,51 @@
+#include "warden/proof/seal.h"
+
+#define SIGN_RECORD "warden-record-v1" /* subject: the signer's public key */
+
+enum { LINE_DEPTH = 4 };
+
+bool seal_put(struct buf *out, const struct sign_key *key, struct str record, struct error *err)
+{
+    struct signature signature;
+    if (!sign_message(key, SIGN_RECORD, str_from(key->public_text), record, &signature, err))
+        return false;
+    json_open(out, NULL, '{');
+    json_put_text(out, "key", key->public_text);
+    json_put_text(out, "signature", signature.text);
+    json_put_raw(out, "record", record);
+    json_close(out, '}');
+    return true;
+}
+
+bool seal_open(struct arena *arena, struct str line, struct seal *out, struct error *err)
+{
+    const struct json *whole = NULL;
+    if (!json_parse(arena, line, LINE_DEPTH, &whole, err))
+        return false;
+    *out = (struct seal){.key = json_get_string(whole, "key"),
+                         .signature = json_get_string(whole, "signature"),
+                         .record = json_get(whole, "record")};
+    if (!json_is(out->record, JSON_OBJECT))
+        return fail(err, ERR_INVALID, "it is no signed record");
+    CLEANUP(buf_release) struct buf text = buf_with_limit(SEAL_MAX_BYTES);
+    json_put_value(&text, NULL, out->record);
+    return arena_copy_buf(arena, &text, &out->text, err) &&
+           sign_verify((struct str_list){&out->key, 1}, SIGN_RECORD, out->key, out->text,
+                       out->signature, err);
+}
+
+void seal_put_end(struct buf *out, struct str chain, const struct chain_mark *end)
+{
+    json_open(out, NULL, '{');
+    json_put_string(out, "chain", chain);
+    json_put_int(out, "length", end->length);
+    json_put_text(out, "head", end->head.hex);
+    json_close(out, '}');
+}
+
+bool seal_read_end(const struct json *item, struct str *chain, struct chain_mark *end)
+{
+    *chain = json_get_string(item, "chain");
+    end->head = chain_hash_from(json_get_string(item, "head"));
+    return json_get_int(item, "length", &end->length) && end->length >= 0;
+}

@@ -1,0 +1,138 @@
+#include "warden/store/accounts.h"
+#include "warden/store/sql.h"
+
+#define SELECT_ACCOUNTS                                                                     \
+    "SELECT name, role, array_to_string(groups, ','), password_hash, disabled, slack FROM " \
+    "accounts "
+
+static const char *const role_names[] = {
+    [ROLE_AUDITOR] = "auditor",
+    [ROLE_APPROVER] = "approver",
+    [ROLE_ADMIN] = "admin",
+};
+
+const char *role_name(enum role role)
+{
+    return role_names[role];
+}
+
+bool role_from_name(struct str name, enum role *out)
+{
+    for (size_t i = 0; i < ARRAY_LEN(role_names); i++)
+        if (str_is(name, role_names[i])) {
+            *out = (enum role)i;
+            return true;
+        }
+    return false;
+}
+
+bool accounts_may_act(const struct account *account)
+{
+    return account && !account->disabled &&
+           (account->role == ROLE_APPROVER || account->role == ROLE_ADMIN);
+}
+
+bool accounts_is_name(struct str name)
+{
+    return str_is_name(name, "_.@+-", 128);
+}
+
+bool accounts_is_slack_id(struct str id)
+{
+    struct str team = {0}, user = {0};
+    for (size_t i = 0; i < id.len; i++)
+        if (id.ptr[i] >= 'a' && id.ptr[i] <= 'z')
+            return false;
+    return str_cut(id, ':', &team, &user) && str_is_name(team, "", 32) &&
+           str_is_name(user, "", 32) && str_has(STR("TE"), team.ptr[0]) &&
+           str_has(STR("UW"), user.ptr[0]);
+}
+
+static bool read_accounts(struct txn *txn, const struct rows *rows, struct account **out,
+                          struct error *err)
+{
+    struct account *accounts = ARENA_NEW(&txn->arena, struct account, rows->count, err);
+    if (!accounts)
+        return false;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct account *account = &accounts[i];
+        account->name = sql_text(rows, i, 0);
+        account->password_hash = sql_text(rows, i, 3);
+        account->disabled = sql_bool(rows, i, 4);
+        account->slack = sql_text(rows, i, 5);
+        if (!role_from_name(sql_text(rows, i, 1), &account->role))
+            return fail(err, ERR_INTERNAL, "account %s has an unknown role", account->name.ptr);
+        if (!sql_split(txn, sql_text(rows, i, 2), &account->groups, err))
+            return false;
+    }
+    *out = rows->count ? accounts : NULL;
+    return true;
+}
+
+static bool find(struct txn *txn, const char *statement, struct str name, struct account **out,
+                 struct error *err)
+{
+    *out = NULL;
+    if (!accounts_is_name(name))
+        return true;
+    struct rows rows = {0};
+    return SQL(txn, &rows, err, statement, name) && read_accounts(txn, &rows, out, err);
+}
+
+bool accounts_get(struct txn *txn, struct str name, struct account **out, struct error *err)
+{
+    return find(txn, SELECT_ACCOUNTS "WHERE name = $1", name, out, err);
+}
+
+bool accounts_lock(struct txn *txn, struct str name, struct account **out, struct error *err)
+{
+    return find(txn, SELECT_ACCOUNTS "WHERE name = $1 FOR NO KEY UPDATE", name, out, err);
+}
+
+bool accounts_get_by_slack(struct txn *txn, struct str id, struct account **out, struct error *err)
+{
+    *out = NULL;
+    struct rows rows = {0};
+    return !accounts_is_slack_id(id) ||
+           (SQL(txn, &rows, err, SELECT_ACCOUNTS "WHERE slack = $1 AND slack <> ''", id) &&
+            read_accounts(txn, &rows, out, err));
+}
+
+bool accounts_list(struct txn *txn, struct account **out, size_t *count, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err, SELECT_ACCOUNTS "ORDER BY name COLLATE \"C\""))
+        return false;
+    *count = rows.count;
+    return read_accounts(txn, &rows, out, err);
+}
+
+static bool save(struct txn *txn, const char *statement, const struct account *account,
+                 struct rows *rows, struct error *err)
+{
+    struct str groups = {0};
+    return sql_join(txn, account->groups, &groups, err) &&
+           SQL(txn, rows, err, statement, account->name, str_from(role_name(account->role)), groups,
+               account->password_hash, SQL_BOOL(account->disabled), account->slack);
+}
+
+bool accounts_insert(struct txn *txn, const struct account *account, struct error *err)
+{
+    struct rows rows = {0};
+    if (!save(txn,
+              "INSERT INTO accounts (name, role, groups, password_hash, disabled, slack) "
+              "VALUES ($1, $2, string_to_array($3, ','), $4, $5, $6) ON CONFLICT DO NOTHING",
+              account, &rows, err))
+        return false;
+    return rows.count == 1 ||
+           fail(err, ERR_INVALID, "there is already an account named %.*s, in this or another case",
+                STR_ARG(account->name));
+}
+
+bool accounts_update(struct txn *txn, const struct account *account, struct error *err)
+{
+    return save(txn,
+                "UPDATE accounts SET role = $2, groups = string_to_array($3, ','), "
+                "password_hash = $4, disabled = $5, slack = $6 WHERE name = $1",
+                account, NULL, err);
+}

@@ -1,0 +1,41 @@
+/* accounts - the people who sign in. One is disabled, never deleted: the trail names it. */
+#pragma once
+#include "warden/store/store.h"
+
+enum role { ROLE_AUDITOR, ROLE_APPROVER, ROLE_ADMIN };
+
+const char *role_name(enum role role);
+MUST_CHECK bool role_from_name(struct str name, enum role *out);
+
+struct account {
+    struct str name; /* 1-128 of A-Za-z0-9_.@+- */
+    enum role role;
+    struct str_list groups;   /* "*" is every group */
+    struct str password_hash; /* empty if it cannot sign in by password */
+    struct str slack;         /* "TEAM:USER", or empty */
+    bool disabled;
+};
+
+/* Whether it may do more than read: decide, freeze, revoke a grant, see a preview. NULL may not. */
+bool accounts_may_act(const struct account *account);
+
+bool accounts_is_name(struct str name);
+bool accounts_is_slack_id(struct str id);
+
+/* *out is NULL if there is none. `name` may be hostile. */
+MUST_CHECK bool accounts_get(struct txn *txn, struct str name, struct account **out,
+                             struct error *err);
+/* The same, and nobody else can change it until this transaction ends. */
+MUST_CHECK bool accounts_lock(struct txn *txn, struct str name, struct account **out,
+                              struct error *err);
+/* The one with that Slack id, which may be hostile. */
+MUST_CHECK bool accounts_get_by_slack(struct txn *txn, struct str id, struct account **out,
+                                      struct error *err);
+/* In the order of their names. */
+MUST_CHECK bool accounts_list(struct txn *txn, struct account **out, size_t *count,
+                              struct error *err);
+
+/* ERR_INVALID if the name is taken, in whatever case. */
+MUST_CHECK bool accounts_insert(struct txn *txn, const struct account *account, struct error *err);
+/* Saves a locked account. */
+MUST_CHECK bool accounts_update(struct txn *txn, const struct account *account, struct error *err);

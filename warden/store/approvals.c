@@ -1,0 +1,41 @@
+#include "warden/store/approvals.h"
+#include "warden/store/sql.h"
+
+bool approvals_add(struct txn *txn, struct str prompt, const struct approval *approval,
+                   struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "INSERT INTO approvals (prompt, account, on_web) VALUES ($1, $2, $3)"
+               " ON CONFLICT (prompt, account) DO UPDATE SET on_web = approvals.on_web OR $3",
+               prompt, approval->account, SQL_BOOL(approval->on_web));
+}
+
+bool approvals_of(struct txn *txn, struct str prompt, struct approvals *out, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "SELECT account, on_web FROM approvals WHERE prompt = $1 ORDER BY approved_at",
+             prompt))
+        return false;
+    *out = (struct approvals){ARENA_NEW(&txn->arena, struct approval, rows.count, err), rows.count};
+    for (size_t i = 0; out->items && i < rows.count; i++)
+        out->items[i] = (struct approval){sql_text(&rows, i, 0), sql_bool(&rows, i, 1)};
+    return out->items;
+}
+
+bool approvals_possible(struct txn *txn, struct str group, struct str_list barred, int64_t *count,
+                        struct error *err)
+{
+    struct str names = {0};
+    struct rows rows = {0};
+    if (!sql_join(txn, barred, &names, err) ||
+        !SQL_OFTEN(
+            txn, &rows, err,
+            "SELECT count(*) FROM accounts WHERE role IN ('approver', 'admin') AND NOT disabled"
+            " AND ($1 = '' OR groups && ARRAY[$1, '*'])"
+            " AND lower(name) <> ALL (string_to_array(lower($2), ','))",
+            group, names))
+        return false;
+    *count = sql_int(&rows, 0, 0);
+    return true;
+}

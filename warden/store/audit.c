@@ -1,0 +1,143 @@
+#include "warden/store/audit.h"
+#include "warden/audit/chain.h"
+#include "warden/audit/mask.h"
+#include "warden/store/connection.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <sodium.h>
+#include <unistd.h>
+
+/* Drawn many at a time, since a system call for each would cost more than its event's hashes. */
+static struct str take_salt(struct salts *salts)
+{
+    if (salts->left == 0) {
+        unsigned char bytes[sizeof salts->hex / 2];
+        randombytes_buf(bytes, sizeof bytes);
+        sodium_bin2hex(salts->hex, sizeof salts->hex, bytes, sizeof bytes);
+        salts->left = 2 * sizeof bytes;
+    }
+    salts->left -= SALT_DIGITS;
+    return (struct str){salts->hex + salts->left, SALT_DIGITS};
+}
+
+static bool register_chain(struct txn *txn, struct chain_end *end, struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    if (gethostname(host, sizeof host - 1) != 0 || !str_is_name(str_from(host), "._-", sizeof host))
+        host[0] = '\0';
+    snprintf(end->id, sizeof end->id, "%.16s", digest_random().hex);
+    struct chain chain = {.id = str_from(end->id), .started_at = txn->now};
+    struct rows newest = {0};
+    if (!arena_printf(&txn->arena, &chain.writer, err, "%s:%d", host, getpid()) ||
+        !SQL(txn, &newest, err,
+             "SELECT id, length, head FROM audit_chains ORDER BY number DESC LIMIT 1"))
+        return false;
+    if (newest.count) {
+        chain.after_chain = sql_text(&newest, 0, 0);
+        chain.after_seq = sql_int(&newest, 0, 1);
+        chain.after_hash = sql_text(&newest, 0, 2);
+    }
+    end->head = chain_origin(&chain);
+    return SQL(txn, NULL, err,
+               "INSERT INTO audit_chains (id, writer, started_at, after_chain, after_seq,"
+               " after_hash, length, head) VALUES ($1, $2, from_ms($3), $4, $5, $6, 0, $7)",
+               chain.id, chain.writer, SQL_INT(chain.started_at), chain.after_chain,
+               SQL_INT(chain.after_seq), chain.after_hash, str_from(end->head.hex));
+}
+
+struct audit_subject audit_about(const struct request_row *row, struct str actor)
+{
+    return (struct audit_subject){.request = row->id,
+                                  .agent = row->agent,
+                                  .actor = actor,
+                                  .session = row->session_id,
+                                  .tool = row->tool_name,
+                                  .rule = row->rule,
+                                  .approvers = row->decided_by,
+                                  .sensitive = row->sensitive};
+}
+
+bool audit_is_preview(const struct request_row *row)
+{
+    return row->parent.len && row->rule.len; /* the other side jobs need no rule */
+}
+
+bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
+               const struct buf *payload, struct error *err)
+{
+    /* A newline would let one field pass for two in the hash. */
+    const struct str names[] = {subject.request, subject.agent, subject.actor,
+                                subject.session, subject.tool,  subject.rule};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (str_has(names[i], '\n'))
+            return fail(err, ERR_INVALID, "a name for the audit trail holds a newline");
+    struct chain_end *end = &txn->connection->draft;
+    if (!end->id[0] && !register_chain(txn, end, err))
+        return false;
+
+    struct event event = {.chain = str_from(end->id),
+                          .seq = end->length + 1,
+                          .at = txn->now,
+                          .kind = str_from(kind),
+                          .request = subject.request,
+                          .agent = subject.agent,
+                          .actor = subject.actor,
+                          .session = subject.session,
+                          .tool = subject.tool,
+                          .status = subject.status,
+                          .rule = subject.rule,
+                          .payload = STR("{}"),
+                          .salt = take_salt(&txn->connection->salts)};
+    if (payload && !buf_finish(payload, &event.payload, err))
+        return fail_context(err, "the audit event %s", kind);
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(BULK_BYTES);
+    struct str shown = event.payload;
+    if (!mask_members(&scratch, subject.withheld, &shown, err) ||
+        !mask_json(&scratch, subject.sensitive, &shown, err))
+        return fail_context(err, "masking the audit event %s", kind);
+    if (shown.ptr != event.payload.ptr && !str_equal(shown, event.payload))
+        event.masked = shown;
+    if (subject.approvers.count && !sql_join(txn, subject.approvers, &event.approvers, err))
+        return false;
+    end->head = chain_link(str_from(end->head.hex), &event);
+    end->length = event.seq;
+
+    const struct str texts[] = {event.chain,   event.kind,
+                                event.request, event.agent,
+                                event.actor,   event.session,
+                                event.tool,    event.status,
+                                event.rule,    event.approvers,
+                                event.masked,  event.payload,
+                                event.salt,    str_from(end->head.hex)};
+    bulk_row(&txn->events, 2 + ARRAY_LEN(texts));
+    bulk_int(&txn->events, event.seq);
+    bulk_time(&txn->events, event.at);
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        bulk_text(&txn->events, texts[i]);
+    return true;
+}
+
+bool audit_flush(struct txn *txn, struct error *err)
+{
+    const struct chain_end *end = &txn->connection->draft;
+    if (end->length == txn->connection->chain.length)
+        return true;
+    return bulk_insert(txn,
+                       "audit_events (seq, at, chain, kind, request, agent, actor, session, tool,"
+                       " status, rule, approvers, masked, payload, salt, hash)",
+                       &txn->events, err) &&
+           SQL_OFTEN(txn, NULL, err, "UPDATE audit_chains SET length = $2, head = $3 WHERE id = $1",
+                     str_from(end->id), SQL_INT(end->length), str_from(end->head.hex));
+}
+
+struct str audit_shell_actor(void)
+{
+    static char actor[80];
+    const struct passwd *user = getpwuid(getuid());
+    if (user && str_is_name(str_from(user->pw_name), "_.@-", 64))
+        snprintf(actor, sizeof actor, "shell:%s", user->pw_name);
+    else
+        snprintf(actor, sizeof actor, "shell:%u", getuid());
+    return str_from(actor);
+}

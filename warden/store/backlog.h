@@ -1,0 +1,14 @@
+/* backlog - the work that all wardens together have open, for /metrics. */
+#pragma once
+#include "warden/store/requests.h"
+
+struct backlog {
+    struct backlog_stage {
+        int64_t count, oldest_ms;
+    } stages[STATUS_RUNNING + 1]; /* by status; the final ones are not counted */
+    int64_t letters, parcels;     /* owed to Kafka: see outbox.h and parcel.h */
+    int64_t notices;              /* owed to Slack and to the webhook */
+    int64_t frozen_agents;
+};
+
+MUST_CHECK bool backlog_read(struct txn *txn, struct backlog *out, struct error *err);

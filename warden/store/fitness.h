@@ -1,0 +1,13 @@
+/* fitness - how Postgres and the connection to it are set up, whatever the schema's version. */
+#pragma once
+#include "common/error.h"
+
+struct fitness {
+    int version; /* 150004 for 15.4 */
+    bool is_local, has_tls, is_verified;
+    char lax_setting[64]; /* one that is off, so that a commit can be lost; or empty */
+    bool is_standby;
+};
+
+/* `address` is the setting `postgres`. The error is libpq's own first line. */
+MUST_CHECK bool fitness_read(const char *address, struct fitness *out, struct error *err);

@@ -1,0 +1,44 @@
+/* history - figures about past requests, for the overview.
+ *
+ * Most requests never reach a person and there may be millions, so their verdicts are summed ahead
+ * of time, five minutes to a row. Prompts are few, and are read as they are.
+ */
+#pragma once
+#include "warden/store/store.h"
+
+/* What became of a request before any person answered. */
+enum { HISTORY_ALLOWED, HISTORY_ASKED, HISTORY_DENIED, HISTORY_INVALID, HISTORY_VERDICTS };
+
+struct history_step {
+    int64_t counts[HISTORY_VERDICTS];
+};
+
+/* `count` steps, oldest first. `since` and `step_ms` are multiples of five minutes. */
+MUST_CHECK bool history_verdicts(struct txn *txn, int64_t since, int64_t step_ms, size_t count,
+                                 struct history_step **out, struct error *err);
+/* Sums what can no longer change. Any warden may, at any time. */
+MUST_CHECK bool history_sum_up(struct txn *txn, struct error *err);
+
+/* Answered in under 1, 5, 15 and 60 minutes, and later. */
+enum { HISTORY_BANDS = 5 };
+
+struct history_waits {
+    int64_t answered[HISTORY_BANDS];
+    int64_t expired;
+    int64_t median_ms, ninetieth_ms; /* of the answered */
+};
+
+MUST_CHECK bool history_waits(struct txn *txn, int64_t since, struct history_waits *out,
+                              struct error *err);
+
+struct history_rules {
+    struct history_rule {
+        struct str id;
+        int64_t asked, approved, denied;
+    } * items;
+    size_t count;
+};
+
+/* The rules that prompted most often, the most first. */
+MUST_CHECK bool history_rules(struct txn *txn, int64_t since, int64_t limit,
+                              struct history_rules *out, struct error *err);

@@ -1,0 +1,130 @@
+#include "warden/store/notices.h"
+#include "warden/store/connection.h"
+
+#include <sys/param.h>
+
+enum { LANE_NOTICES = 20000 };
+
+bool notices_add(struct txn *txn, const struct notice *notice, struct error *err)
+{
+    return SQL_OFTEN(txn, NULL, err,
+                     "INSERT INTO notices (sink, kind, key, audience, lane, payload)"
+                     " SELECT name, $2, $3, $4, $5, $6 FROM notice_sinks WHERE name = $1",
+                     notice->sink, notice->kind, notice->key, notice->audience, notice->lane,
+                     notice->payload);
+}
+
+bool notices_enrol(struct txn *txn, struct str sink, struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "INSERT INTO notice_sinks (name) VALUES ($1)"
+               " ON CONFLICT (name) DO UPDATE SET seen_at = now()",
+               sink);
+}
+
+bool notices_retire(struct txn *txn, struct str sink, size_t *dropped, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, NULL, err,
+             "DELETE FROM notice_sinks WHERE name = $1 AND seen_at < now() - interval '1 day'",
+             sink) ||
+        !SQL(txn, &rows, err,
+             "DELETE FROM notices WHERE sink = $1"
+             " AND NOT EXISTS (SELECT FROM notice_sinks WHERE name = $1)",
+             sink))
+        return false;
+    *dropped = rows.count;
+    return true;
+}
+
+bool notices_take_turn(struct txn *txn, struct str sink, struct notice **out, int64_t *failures,
+                       struct error *err)
+{
+    *out = NULL;
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err, "SELECT pg_try_advisory_xact_lock(" LOCK_SINK ")", sink))
+        return false;
+    if (!sql_bool(&rows, 0, 0))
+        return true;
+    if (!SQL(txn, &rows, err,
+             "SELECT id, kind, key, audience, lane, payload, failures FROM notice_sinks s,"
+             " (SELECT * FROM notices WHERE sink = $1 AND not_before <= now()"
+             "  ORDER BY not_before, id LIMIT 1) n"
+             " WHERE s.name = $1 AND s.not_before <= now()",
+             sink))
+        return false;
+    if (rows.count == 0)
+        return true;
+    if (!(*out = ARENA_NEW(&txn->arena, struct notice, 1, err)))
+        return false;
+    **out = (struct notice){.id = sql_text(&rows, 0, 0),
+                            .sink = sink,
+                            .kind = sql_text(&rows, 0, 1),
+                            .key = sql_text(&rows, 0, 2),
+                            .audience = sql_text(&rows, 0, 3),
+                            .lane = sql_text(&rows, 0, 4),
+                            .payload = sql_text(&rows, 0, 5)};
+    *failures = sql_int(&rows, 0, 6);
+    return true;
+}
+
+bool notices_rest(struct txn *txn, const struct notice *notice, int64_t ms, struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "UPDATE notice_sinks SET failures = failures + 1,"
+               " not_before = clock_timestamp() + $2::bigint * interval '1ms' WHERE name = $1",
+               notice->sink, SQL_INT(ms)) &&
+           SQL(txn, NULL, err, "UPDATE notices SET not_before = clock_timestamp() WHERE id = $1",
+               notice->id);
+}
+
+bool notices_done(struct txn *txn, struct str sink, struct str_list ids, struct error *err)
+{
+    struct str joined = {0};
+    return sql_join(txn, ids, &joined, err) &&
+           SQL(txn, NULL, err,
+               "DELETE FROM notices WHERE id = ANY (string_to_array($1, ',')::bigint[])", joined) &&
+           SQL(txn, NULL, err,
+               "UPDATE notice_sinks SET failures = 0 WHERE name = $1 AND failures > 0", sink);
+}
+
+bool notices_lane(struct txn *txn, const struct notice *notice, struct lane *out, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "SELECT id, key, CASE WHEN not_before > clock_timestamp() THEN to_ms(not_before) END,"
+             " refusals"
+             " FROM notices WHERE sink = $1 AND lane = $2 ORDER BY id LIMIT $3",
+             notice->sink, notice->lane, SQL_INT(LANE_NOTICES)))
+        return false;
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, rows.count, err);
+    struct str *keys = ARENA_NEW(&txn->arena, struct str, rows.count, err);
+    if (!ids || !keys)
+        return false;
+    *out = (struct lane){.ids = {ids, rows.count}, .keys = {keys, rows.count}};
+    for (size_t i = 0; i < rows.count; i++) {
+        ids[i] = sql_text(&rows, i, 0);
+        keys[i] = sql_text(&rows, i, 1);
+        out->held_until = MAX(out->held_until, sql_int(&rows, i, 2));
+        out->refusals = MAX(out->refusals, sql_int(&rows, i, 3));
+    }
+    return true;
+}
+
+bool notices_hold(struct txn *txn, const struct notice *notice, int64_t until, int64_t refusals,
+                  struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "UPDATE notices SET not_before = from_ms($3), refusals = $4"
+               " WHERE sink = $1 AND lane = $2 AND not_before < from_ms($3)",
+               notice->sink, notice->lane, SQL_INT(until), SQL_INT(refusals));
+}
+
+bool notices_payload(struct txn *txn, struct str id, struct str *out, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err, "SELECT payload FROM notices WHERE id = $1", id))
+        return false;
+    *out = rows.count ? sql_text(&rows, 0, 0) : STR("{}");
+    return true;
+}

@@ -1,0 +1,56 @@
+/* notices - the outbox for what is not Kafka. A notice commits with its cause, and is sent later.
+ *
+ * A *sink* is where notices go. It exists from the moment a warden with its settings enrols it, so
+ * a command without those settings still queues for it, and nothing is queued where there is none.
+ * One transaction at a time, of all wardens, has a sink's turn. The calls after
+ * notices_take_turn() are for that one.
+ */
+#pragma once
+#include "warden/store/store.h"
+
+#define SINK_SLACK "slack"
+#define SINK_WEBHOOK "webhook"
+
+#define NOTICE_ASK "ask"       /* key: a prompt that has opened */
+#define NOTICE_CHANGE "change" /* key: a prompt that was decided or has ended */
+#define NOTICE_ALERT "alert"   /* key: the alert's id */
+
+struct notice {
+    struct str id; /* given by the outbox */
+    struct str sink, kind, key;
+    struct str audience; /* of an ask: the group, or empty for every approver */
+    struct str lane;     /* notices that wait together, and may be folded into one message */
+    struct str payload;  /* of an alert */
+};
+
+/* Does nothing if there is no such sink. */
+MUST_CHECK bool notices_add(struct txn *txn, const struct notice *notice, struct error *err);
+
+/* A warden that serves the sink repeats this every minute or so. */
+MUST_CHECK bool notices_enrol(struct txn *txn, struct str sink, struct error *err);
+/* Ends a sink that nobody has enrolled for a day, and counts the notices that go with it. */
+MUST_CHECK bool notices_retire(struct txn *txn, struct str sink, size_t *dropped,
+                               struct error *err);
+
+/* *out is NULL if another has the turn, the sink rests, or no notice is due. `failures` is the
+ * number of rests in a row. This writes nothing, so a slow call that follows holds nobody up. */
+MUST_CHECK bool notices_take_turn(struct txn *txn, struct str sink, struct notice **out,
+                                  int64_t *failures, struct error *err);
+/* Nobody sends for this long. The notice goes behind the others, in case it was to blame. */
+MUST_CHECK bool notices_rest(struct txn *txn, const struct notice *notice, int64_t ms,
+                             struct error *err);
+/* Removes them, and ends the run of failures. */
+MUST_CHECK bool notices_done(struct txn *txn, struct str sink, struct str_list ids,
+                             struct error *err);
+
+struct lane {
+    struct str_list ids, keys; /* oldest first; of a very long lane, only its start */
+    int64_t held_until;        /* by notices_hold(); 0 if that is over */
+    int64_t refusals;
+};
+MUST_CHECK bool notices_lane(struct txn *txn, const struct notice *notice, struct lane *out,
+                             struct error *err);
+/* Puts off the notice's lane, and sets its count of refusals. */
+MUST_CHECK bool notices_hold(struct txn *txn, const struct notice *notice, int64_t until,
+                             int64_t refusals, struct error *err);
+MUST_CHECK bool notices_payload(struct txn *txn, struct str id, struct str *out, struct error *err);

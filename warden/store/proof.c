@@ -1,0 +1,154 @@
+#include "warden/store/proof.h"
+#include "warden/store/cursor.h"
+
+bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context, struct error *err)
+{
+    if (!SQL(txn, NULL, err,
+             "DECLARE chains NO SCROLL CURSOR FOR SELECT id, writer, to_ms(started_at),"
+             " after_chain, after_hash, after_seq, length, head FROM audit_chains ORDER BY number"))
+        return false;
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "chains");
+    while (cursor_next(&cursor, err)) {
+        const struct proof_chain chain = {
+            .chain = {.id = cursor_text(&cursor, 0),
+                      .writer = cursor_text(&cursor, 1),
+                      .started_at = cursor_int(&cursor, 2),
+                      .after_chain = cursor_text(&cursor, 3),
+                      .after_hash = cursor_text(&cursor, 4),
+                      .after_seq = cursor_int(&cursor, 5)},
+            .end = {cursor_int(&cursor, 6), chain_hash_from(cursor_text(&cursor, 7))},
+        };
+        if (!visit(&chain, context, err))
+            return false;
+    }
+    return !cursor.failed;
+}
+
+bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit, void *context,
+                      struct error *err)
+{
+    if (!SQL(txn, NULL, err,
+             "DECLARE events NO SCROLL CURSOR FOR SELECT " TRAIL_EVENT_COLUMNS
+             " FROM audit_events WHERE id <= $1 ORDER BY id",
+             SQL_INT(through)))
+        return false;
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "events");
+    while (cursor_next(&cursor, err)) {
+        const struct trail_event event = trail_read_event(&cursor.page, cursor.row);
+        if (!visit(&event, context, err))
+            return false;
+    }
+    return !cursor.failed;
+}
+
+/* Payloads are compared as text: Postgres's JSON refuses strings that ours may hold. Within a JSON
+ * string every quote is escaped, so a quoted key cannot be an agent's text. */
+#define CONFLICTS "DECLARE conflicts NO SCROLL CURSOR FOR "
+#define ROWS_WHERE CONFLICTS "SELECT id FROM requests r WHERE pruned = 0 AND "
+#define ROWS_AND_EVENTS_WHERE                                                                 \
+    CONFLICTS "SELECT DISTINCT r.id FROM requests r JOIN audit_events e ON e.request = r.id " \
+              "WHERE "
+#define ITS_EVENT(condition) \
+    "EXISTS (SELECT FROM audit_events WHERE request = r.id AND " condition ")"
+#define IS_FIRST "kind IN ('request.received', 'side_job.created')"
+#define DIGEST_KEY "',\"digest\":\"'"
+
+static const struct conflict {
+    const char *sentence, *query;
+} conflicts[] = {
+    {"it has no events that tell of its arrival", ROWS_WHERE "NOT " ITS_EVENT(IS_FIRST)},
+    {"it has events, and its row is missing",
+     CONFLICTS "SELECT request FROM audit_events e WHERE " IS_FIRST
+               " AND NOT EXISTS (SELECT FROM requests WHERE id = e.request)"},
+    {"it is final, and has no event request.finished",
+     ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT("kind = 'request.finished'")},
+    /* A result's own status is the first in its text. */
+    {"its stored status or result differs from its event request.finished",
+     ROWS_AND_EVENTS_WHERE "kind = 'request.finished' AND (r.result <> payload OR r.status <>"
+                           " split_part(split_part(payload, '\"status\":\"', 2), '\"', 1))"},
+    {"its status is not the one that its last step led to", ROWS_WHERE SQL_REQUEST_IS_OPEN
+     " AND status IS DISTINCT FROM (SELECT CASE kind WHEN 'request.checking' THEN 'checking'"
+     "  WHEN 'request.pending' THEN 'pending' WHEN 'job.queued' THEN 'queued'"
+     "  WHEN 'job.claimed' THEN 'running' END FROM audit_events WHERE request = r.id AND kind IN"
+     "  ('request.checking', 'request.pending', 'job.queued', 'job.claimed')"
+     "  ORDER BY id DESC LIMIT 1)"},
+    {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
+     " AND (r.agent <> e.agent OR session_id <> session OR tool_name <> tool"
+     " OR (parent = '') <> (kind = 'request.received') OR (parent = '' AND r.id <>"
+     " left(encode(sha256(convert_to(r.agent || E'\\n' || request_id, 'UTF8')), 'hex'), 24)))"},
+    {"its action or digest differs from the one that was judged",
+     ROWS_AND_EVENTS_WHERE "pruned = 0 AND kind IN ('request.decided', 'side_job.created')"
+                           " AND strpos(payload, " DIGEST_KEY ") > 0 AND (length(digest) <> 64 OR"
+                           " substr(payload, strpos(payload, " DIGEST_KEY ")) <>"
+                           " " DIGEST_KEY " || digest || '\",\"action\":' || action || '}')"},
+    {"its rule differs from its event request.finished",
+     ROWS_AND_EVENTS_WHERE "kind = 'request.finished' AND r.rule <> e.rule"},
+    {"the people who decided it are others than its events name", ROWS_AND_EVENTS_WHERE
+     "kind IN ('request.finished', 'job.queued') AND decided_by <> approvers"},
+    {"it has an approval of which no event tells",
+     CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
+               " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"
+               "  JOIN audit_events e ON e.request = r.id WHERE r.prompt = a.prompt"
+               "  AND kind = 'approval.given' AND actor = a.account"
+               "  AND strpos(payload, " DIGEST_KEY " || p.digest || '\"') > 0"
+               "  AND (NOT on_web OR starts_with(payload, '{\"door\":\"web\"')))"},
+    {"an approval of which its events tell is missing",
+     ROWS_AND_EVENTS_WHERE "kind = 'approval.given' AND NOT EXISTS"
+                           " (SELECT FROM approvals WHERE prompt = r.prompt AND account = actor)"},
+};
+
+bool proof_each_conflict(struct txn *txn, proof_conflict_visitor *visit, void *context,
+                         struct error *err)
+{
+    /* They are read to their end, and most give no row. */
+    if (!SQL(txn, NULL, err, "SET LOCAL cursor_tuple_fraction = 1") ||
+        !SQL(txn, NULL, err, "SET LOCAL jit = off"))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(conflicts); i++) {
+        if (!SQL(txn, NULL, err, conflicts[i].query))
+            return false;
+        CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "conflicts");
+        while (cursor_next(&cursor, err))
+            visit(cursor_text(&cursor, 0), conflicts[i].sentence, context);
+        if (cursor.failed)
+            return false;
+    }
+    return true;
+}
+
+bool proof_count_requests(struct txn *txn, int64_t *count, struct error *err)
+{
+    struct rows rows;
+    if (!SQL(txn, &rows, err, "SELECT count(*) FROM requests"))
+        return false;
+    *count = sql_int(&rows, 0, 0);
+    return true;
+}
+
+/* The ends are read by a second statement, which sees all that those connections committed. */
+bool proof_take_ended(struct txn *txn, struct proof_chain **out, size_t *count, struct error *err)
+{
+    struct rows rows;
+    *count = 0;
+    if (!SQL(txn, &rows, err,
+             "WITH taken AS (INSERT INTO audit_witnessed SELECT id FROM audit_chains c"
+             "  WHERE NOT EXISTS (SELECT FROM audit_witnessed WHERE chain = c.id)"
+             "  AND backend NOT IN (SELECT pid FROM pg_stat_activity) ORDER BY id LIMIT 500"
+             "  ON CONFLICT DO NOTHING RETURNING chain)"
+             " SELECT array_agg(chain) FROM taken"))
+        return false;
+    if (!sql_text(&rows, 0, 0).len)
+        return true;
+    if (!SQL(txn, &rows, err,
+             "SELECT id, length, head FROM audit_chains WHERE id = ANY ($1) ORDER BY number",
+             sql_text(&rows, 0, 0)))
+        return false;
+    *out = ARENA_NEW(&txn->arena, struct proof_chain, rows.count, err);
+    if (!*out)
+        return false;
+    for (; *count < rows.count; ++*count)
+        (*out)[*count] = (struct proof_chain){
+            .chain.id = sql_text(&rows, *count, 0),
+            .end = {sql_int(&rows, *count, 1), chain_hash_from(sql_text(&rows, *count, 2))}};
+    return true;
+}

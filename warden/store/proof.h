@@ -1,0 +1,32 @@
+/* proof - the whole trail, read back to be checked. Call these in one snapshot.
+ *
+ * Trust:   whoever could write the database may have changed any of it.
+ * Memory:  rows come a page at a time. What a visitor is given is gone when it returns.
+ */
+#pragma once
+#include "warden/store/trail.h"
+
+#define PROOF_WITNESSED "audit.witnessed"
+
+struct proof_chain {
+    struct chain chain;
+    struct chain_mark end;
+};
+typedef bool proof_chain_visitor(const struct proof_chain *chain, void *context, struct error *err);
+
+MUST_CHECK bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context,
+                                 struct error *err);
+/* In the order stored, up to the one with this number. */
+MUST_CHECK bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit,
+                                 void *context, struct error *err);
+
+/* Where a request's row, or its approvals, contradict its events. */
+typedef void proof_conflict_visitor(struct str request, const char *sentence, void *context);
+MUST_CHECK bool proof_each_conflict(struct txn *txn, proof_conflict_visitor *visit, void *context,
+                                    struct error *err);
+MUST_CHECK bool proof_count_requests(struct txn *txn, int64_t *count, struct error *err);
+
+/* In a transaction that writes: some of the chains whose connection has gone, with their id and end
+ * alone. Once it commits, nobody is given them again. */
+MUST_CHECK bool proof_take_ended(struct txn *txn, struct proof_chain **out, size_t *count,
+                                 struct error *err);

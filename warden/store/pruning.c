@@ -1,0 +1,100 @@
+#include "warden/store/pruning.h"
+#include "warden/store/books.h"
+#include "warden/store/cursor.h"
+#include "warden/store/roles.h"
+
+/* Signed records cover this text, so it must never change. */
+#define ROW_TEXT(body, action)                                                             \
+    "ROW(id, agent, request_id, session_id, tool_name, fingerprint, digest, status, rule," \
+    " decided_by, parent, result, " body ", " action ")::text"
+#define IS_CANDIDATE "pruned = 0 AND id IN (SELECT request FROM audit_events WHERE id <= $1)"
+
+bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *context,
+                         struct error *err)
+{
+    if (!SQL(txn, NULL, err,
+             "DECLARE records NO SCROLL CURSOR FOR SELECT record FROM audit_prunes"
+             " ORDER BY through"))
+        return false;
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "records");
+    while (cursor_next(&cursor, err))
+        if (!visit(cursor_text(&cursor, 0), context, err))
+            return false;
+    return !cursor.failed;
+}
+
+static bool visit_rows(struct txn *txn, pruning_row_visitor *visit, void *context,
+                       struct error *err)
+{
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "pruned");
+    while (cursor_next(&cursor, err))
+        visit(cursor_int(&cursor, 0), cursor_text(&cursor, 1), context);
+    return !cursor.failed;
+}
+
+bool pruning_each_row(struct txn *txn, pruning_row_visitor *visit, void *context, struct error *err)
+{
+    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT pruned, " ROW_TEXT(
+        "body", "action") " FROM requests WHERE pruned <> 0 ORDER BY pruned, id";
+    return SQL(txn, NULL, err, query) && visit_rows(txn, visit, context, err);
+}
+
+bool pruning_each_candidate(struct txn *txn, int64_t through, pruning_row_visitor *visit,
+                            void *context, struct error *err)
+{
+    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT $1::bigint, " ROW_TEXT(
+        "''", "''") " FROM requests WHERE " IS_CANDIDATE " ORDER BY id";
+    return SQL(txn, NULL, err, query, SQL_INT(through)) && visit_rows(txn, visit, context, err);
+}
+
+bool pruning_check_role(struct txn *txn, struct error *err)
+{
+    bool may = false;
+    return roles_may_rewrite(txn, &may, err) &&
+           (may ||
+            fail(err, ERR_INVALID, "only the tables' owner can prune; set `postgres_owner`"));
+}
+
+bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_t *through,
+                      struct error *err)
+{
+    struct rows rows;
+    if (!SQL(txn, &rows, err,
+             "WITH in_use AS (SELECT id, prompt FROM requests WHERE pruned = 0 AND"
+             "  (" SQL_REQUEST_IS_OPEN " OR changed_at >= from_ms($1)"
+             "  OR id IN (SELECT request FROM grants WHERE expires_at > now())"
+             "  OR prompt IN (SELECT key FROM notices WHERE key <> '')))"
+             " SELECT max(id) FROM audit_events WHERE id < least(9223372036854775807,"
+             "  (SELECT min(id) FROM audit_events WHERE at >= from_ms($1)),"
+             "  (SELECT min(id + 0) FROM audit_events WHERE request IN (SELECT id FROM in_use"
+             "   UNION SELECT prompt FROM in_use WHERE prompt <> '')),"
+             "  (SELECT sent + 1 FROM audit_topic WHERE $2))",
+             SQL_INT(before), SQL_BOOL(spare_unsent)))
+        return false;
+    *through = sql_text(&rows, 0, 0).len ? sql_int(&rows, 0, 0) : 0;
+    return true;
+}
+
+bool pruning_carry_out(struct txn *txn, const struct pruning_order *order, struct error *err)
+{
+    const struct str through = SQL_INT(order->through);
+    struct rows requests, events;
+    if (!SQL(txn, NULL, err, "INSERT INTO audit_prunes (through, record) VALUES ($1, $2)", through,
+             order->record) ||
+        !SQL(txn, NULL, err, "SET LOCAL warden.pruning = on") ||
+        !SQL(txn, &requests, err,
+             "UPDATE requests SET pruned = $1, body = '', action = '', findings = '', preview = '',"
+             " origin = '' WHERE " IS_CANDIDATE,
+             through) ||
+        !SQL(txn, &events, err, "DELETE FROM audit_events WHERE id <= $1", through) ||
+        /* Or a summary that is being written would go on counting the events that went. */
+        !SQL(txn, NULL, err, "LOCK audit_books IN SHARE ROW EXCLUSIVE MODE") ||
+        !SQL(txn, NULL, err,
+             "WITH books AS (DELETE FROM audit_books WHERE book <= $1::bigint / " SQL_BOOK_EVENTS
+             ")"
+             " DELETE FROM audit_sums WHERE book <= $1::bigint / " SQL_BOOK_EVENTS,
+             through))
+        return false;
+    return ((int64_t)events.count == order->events && (int64_t)requests.count == order->requests) ||
+           fail(err, ERR_RETRY, "the oldest events changed while they were being archived");
+}

@@ -1,0 +1,35 @@
+/* pruning - taking old events out of the database. warden/proof/prune.h says when that is safe.
+ *
+ * A request is pruned with its first event. Its row stays, with its result, so that its id is never
+ * used again; its body, action and whatever else was there for people to read go.
+ */
+#pragma once
+#include "warden/store/store.h"
+
+typedef bool pruning_record_visitor(struct str line, void *context, struct error *err);
+MUST_CHECK bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *context,
+                                    struct error *err);
+
+/* `row` is one text of all that a repeat of the request is answered from. */
+typedef void pruning_row_visitor(int64_t through, struct str row, void *context);
+/* The pruned requests, by their pruning and then by id. */
+MUST_CHECK bool pruning_each_row(struct txn *txn, pruning_row_visitor *visit, void *context,
+                                 struct error *err);
+/* Those that a pruning through this event would add, as they would then be given. */
+MUST_CHECK bool pruning_each_candidate(struct txn *txn, int64_t through, pruning_row_visitor *visit,
+                                       void *context, struct error *err);
+
+/* ERR_INVALID if this connection's role could not delete events. */
+MUST_CHECK bool pruning_check_role(struct txn *txn, struct error *err);
+/* The number of the last event that may go, or 0. It and all before it are older than `before`,
+ * and belong to no request that is still in use. */
+MUST_CHECK bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent,
+                                 int64_t *through, struct error *err);
+
+struct pruning_order {
+    int64_t through;
+    int64_t events, requests; /* ERR_RETRY unless exactly so many go */
+    struct str record;
+};
+MUST_CHECK bool pruning_carry_out(struct txn *txn, const struct pruning_order *order,
+                                  struct error *err);

@@ -1,0 +1,312 @@
+#include "warden/store/requests.h"
+#include "common/digest.h"
+#include "warden/store/connection.h"
+
+/* What read_row() expects. The large columns come last, so that a query can leave them out. */
+#define SMALL_COLUMNS                                                                            \
+    "id, seq, agent, request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at)," \
+    " status, rule, needs, decided_by, result, to_ms(changed_at), to_ms(due_at), pool,"          \
+    " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
+    " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive"
+#define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action FROM requests"
+#define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
+#define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
+
+struct row_id requests_id(struct str agent, struct str request_id)
+{
+    struct row_id id;
+    snprintf(id.text, sizeof id.text, "%.24s", DIGEST_OF_LINES(agent, request_id).hex);
+    return id;
+}
+
+static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct request_row *row,
+                     struct error *err)
+{
+    int column = 0;
+    row->id = sql_text(rows, i, column++);
+    row->seq = sql_int(rows, i, column++);
+    row->agent = sql_text(rows, i, column++);
+    row->request_id = sql_text(rows, i, column++);
+    row->session_id = sql_text(rows, i, column++);
+    row->tool_name = sql_text(rows, i, column++);
+    row->fingerprint = sql_text(rows, i, column++);
+    row->digest = sql_text(rows, i, column++);
+    row->created_at = sql_int(rows, i, column++);
+    const struct str status = sql_text(rows, i, column++);
+    row->rule = sql_text(rows, i, column++);
+    row->needs = sql_text(rows, i, column++);
+    const struct str decided_by = sql_text(rows, i, column++);
+    row->result = sql_text(rows, i, column++);
+    row->changed_at = sql_int(rows, i, column++);
+    row->due_at = sql_int(rows, i, column++);
+    row->pool = sql_text(rows, i, column++);
+    row->idempotent = sql_bool(rows, i, column++);
+    row->attempt = sql_int(rows, i, column++);
+    row->claim_key = sql_text(rows, i, column++);
+    row->claim_nonce = sql_text(rows, i, column++);
+    row->stop_reason = sql_text(rows, i, column++);
+    row->prompt = sql_text(rows, i, column++);
+    row->replaced_by = sql_text(rows, i, column++);
+    row->parent = sql_text(rows, i, column++);
+    row->side = sql_text(rows, i, column++);
+    row->preview = sql_text(rows, i, column++);
+    row->session_is_tied = sql_bool(rows, i, column++);
+    row->has_shares = sql_bool(rows, i, column++);
+    const struct str marks = sql_text(rows, i, column++);
+    const struct str milestones = sql_text(rows, i, column++);
+    row->origin = sql_text(rows, i, column++);
+    row->sensitive = sql_text(rows, i, column++);
+    row->findings = sql_text(rows, i, column++);
+    row->body = sql_text(rows, i, column++);
+    row->action = sql_text(rows, i, column);
+    if (!status_from_name(status, &row->status))
+        return fail(err, ERR_INTERNAL, "request %s has the unknown status \"%s\"", row->id.ptr,
+                    status.ptr);
+    return sql_split(txn, decided_by, &row->decided_by, err) &&
+           sql_split(txn, marks, &row->marks, err) &&
+           sql_split(txn, milestones, &row->milestones, err);
+}
+
+static bool read_rows(struct txn *txn, const struct rows *rows, struct request_rows *out,
+                      struct error *err)
+{
+    out->count = rows->count;
+    out->items = ARENA_NEW(&txn->arena, struct request_row, rows->count, err);
+    for (size_t i = 0; out->items && i < rows->count; i++)
+        if (!read_row(txn, rows, i, &out->items[i], err))
+            return false;
+    return out->items;
+}
+
+static bool find_one(struct txn *txn, const char *statement, struct str key,
+                     struct request_row **out, struct error *err)
+{
+    struct rows rows = {0};
+    struct request_rows found = {0};
+    if (!SQL_OFTEN(txn, &rows, err, statement, key) || !read_rows(txn, &rows, &found, err))
+        return false;
+    *out = found.count ? found.items : NULL;
+    return true;
+}
+
+bool requests_get(struct txn *txn, struct str id, enum row_lock lock, struct request_row **out,
+                  struct error *err)
+{
+    *out = NULL;
+    return !str_is_name(id, "", sizeof(struct row_id)) ||
+           find_one(txn,
+                    lock == ROW_LOCK ? SELECT_WHOLE " WHERE id = $1 FOR UPDATE"
+                                     : SELECT_WHOLE " WHERE id = $1",
+                    id, out, err);
+}
+
+bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
+                          struct request_row **out, struct error *err)
+{
+    if (!requests_get(txn, id, lock, out, err))
+        return false;
+    /* Goes round again only if the prompt was taken over once more while we waited for the lock. */
+    while (*out && (*out)->replaced_by.len) {
+        struct rows rows = {0};
+        if (!SQL(txn, &rows, err, "SELECT id FROM requests WHERE prompt = $1 AND " HOLDS_PROMPT,
+                 (*out)->prompt))
+            return false;
+        *out = NULL;
+        if (rows.count && !requests_get(txn, sql_text(&rows, 0, 0), lock, out, err))
+            return false;
+    }
+    return true;
+}
+
+bool requests_lock_last_prompt(struct txn *txn, struct str digest, struct request_row **out,
+                               struct error *err)
+{
+    return find_one(txn,
+                    SELECT_SMALL
+                    " WHERE digest = $1 AND " HOLDS_PROMPT
+                    " ORDER BY status = 'pending' DESC, changed_at DESC LIMIT 1 FOR UPDATE",
+                    digest, out, err);
+}
+
+bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_list *prompted,
+                           struct error *err)
+{
+    struct str joined = {0};
+    struct rows rows = {0};
+    return sql_join(txn, digests, &joined, err) &&
+           SQL_OFTEN(txn, NULL, err,
+                     "SELECT count(pg_advisory_xact_lock(" LOCK_CLASS_ACTION ", key)) FROM (SELECT"
+                     " DISTINCT hashtext(unnest(string_to_array($1, ','))) AS key ORDER BY 1) keys",
+                     joined) &&
+           SQL_OFTEN(txn, &rows, err,
+                     "SELECT string_agg(asked, ',') FROM unnest(string_to_array($1, ',')) asked,"
+                     " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
+                     " AND status IN ('pending', 'rejected') LIMIT 1) found",
+                     joined) &&
+           sql_split(txn, sql_text(&rows, 0, 0), prompted, err);
+}
+
+bool requests_get_answers(struct txn *txn, struct str_list ids, struct request_rows *out,
+                          struct error *err)
+{
+    struct str joined = {0};
+    struct rows rows = {0};
+    return sql_join(txn, ids, &joined, err) &&
+           SQL_OFTEN(txn, &rows, err, SELECT_SMALL " WHERE id = ANY (string_to_array($1, ','))",
+                     joined) &&
+           read_rows(txn, &rows, out, err);
+}
+
+bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_list *out,
+                              struct error *err)
+{
+    struct str joined = {0};
+    struct rows rows = {0};
+    return sql_join(txn, ids, &joined, err) &&
+           SQL(txn, &rows, err,
+               "SELECT coalesce(string_agg(id, ','), '') FROM requests"
+               " WHERE id = ANY (string_to_array($1, ',')) AND NOT " SQL_REQUEST_IS_OPEN,
+               joined) &&
+           sql_split(txn, sql_text(&rows, 0, 0), out, err);
+}
+
+bool requests_waiting(struct txn *txn, int64_t after_seq, int64_t limit, struct request_rows *out,
+                      struct error *err)
+{
+    struct rows rows = {0};
+    return SQL(txn, &rows, err,
+               SELECT_WHOLE " WHERE status = 'pending' AND seq > $1 ORDER BY seq LIMIT $2",
+               SQL_INT(after_seq), SQL_INT(limit)) &&
+           read_rows(txn, &rows, out, err);
+}
+
+bool requests_any_checking(struct txn *txn, bool *any, struct error *err)
+{
+    struct rows rows = {0};
+    const bool ok =
+        SQL(txn, &rows, err, "SELECT 1 FROM requests WHERE status = 'checking' LIMIT 1");
+    *any = rows.count;
+    return ok;
+}
+
+bool requests_lock_checked(struct txn *txn, struct request_row **out, struct error *err)
+{
+    struct rows rows = {0};
+    struct request_rows found = {0};
+    if (!SQL(txn, &rows, err,
+             SELECT_WHOLE " r WHERE status = 'checking' AND (due_at <= now() OR NOT EXISTS"
+                          " (SELECT FROM requests WHERE id = r.side AND " SQL_REQUEST_IS_OPEN "))"
+                          " ORDER BY due_at, seq LIMIT 1 FOR UPDATE SKIP LOCKED") ||
+        !read_rows(txn, &rows, &found, err))
+        return false;
+    *out = found.count ? found.items : NULL;
+    return true;
+}
+
+bool requests_lock_due(struct txn *txn, int64_t limit, struct request_rows *out, struct error *err)
+{
+    struct rows rows = {0};
+    return SQL(txn, &rows, err,
+               SELECT_WHOLE " WHERE status IN ('pending', 'queued') AND due_at <= now()"
+                            " ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED",
+               SQL_INT(limit)) &&
+           read_rows(txn, &rows, out, err);
+}
+
+bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "SELECT FROM requests WHERE status = 'running' AND due_at <= now()"
+             " ORDER BY due_at LIMIT 1"))
+        return false;
+    *any = rows.count > 0;
+    return true;
+}
+
+bool requests_lock_lapsed(struct txn *txn, int64_t until, int64_t limit, struct request_rows *out,
+                          struct error *err)
+{
+    struct rows rows = {0};
+    return SQL(txn, &rows, err,
+               SELECT_WHOLE " WHERE status = 'running' AND due_at <= from_ms($1)"
+                            " ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED",
+               SQL_INT(until), SQL_INT(limit)) &&
+           read_rows(txn, &rows, out, err);
+}
+
+bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
+                        struct error *err)
+{
+    struct rows rows = {0};
+    return SQL(txn, &rows, err,
+               SELECT_SMALL " WHERE " SQL_REQUEST_IS_OPEN " AND agent = $1 AND " SQL_REQUEST_IS_OWN
+                            " ORDER BY id FOR UPDATE",
+               agent) &&
+           read_rows(txn, &rows, out, err);
+}
+
+bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err)
+{
+    CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
+    for (const struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
+        struct str decided_by = {0};
+        if (!sql_join(txn, row->decided_by, &decided_by, err))
+            return false;
+        const struct str texts[] = {
+            row->id,          row->agent,
+            row->request_id,  row->session_id,
+            row->tool_name,   row->fingerprint,
+            row->body,        row->action,
+            row->digest,      str_from(status_name(row->status)),
+            row->rule,        row->needs,
+            decided_by,       row->result,
+            row->pool,        row->claim_key,
+            row->claim_nonce, row->stop_reason,
+            row->parent,      row->sensitive,
+            row->prompt,      row->origin,
+        };
+        bulk_row(&copy, ARRAY_LEN(texts) + 6);
+        for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+            bulk_text(&copy, texts[i]);
+        bulk_bool(&copy, row->session_is_tied);
+        bulk_bool(&copy, row->idempotent);
+        bulk_int(&copy, row->attempt);
+        bulk_time(&copy, txn->now);
+        bulk_time(&copy, txn->now);
+        bulk_time(&copy, row->due_at);
+    }
+    return bulk_insert(
+        txn,
+        "requests (id, agent, request_id, session_id, tool_name, fingerprint,"
+        " body, action, digest, status, rule, needs, decided_by, result, pool,"
+        " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin, tied,"
+        " idempotent, attempt, created_at, changed_at, due_at)",
+        &copy, err);
+}
+
+bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    struct str decided_by = {0}, marks = {0}, milestones = {0};
+    /* IS TRUE keeps the planner from scanning the index of open requests for one of them. */
+    return sql_join(txn, row->decided_by, &decided_by, err) &&
+           sql_join(txn, row->marks, &marks, err) &&
+           sql_join(txn, row->milestones, &milestones, err) &&
+           SQL_OFTEN(
+               txn, NULL, err,
+               "WITH changed AS (UPDATE requests SET status = $2, rule = $3, needs = $4,"
+               " decided_by = $5, result = $6, changed_at = now(), due_at = from_ms($7), pool = $8,"
+               " idempotent = $9, attempt = $10, claim_key = $11, claim_nonce = $12,"
+               " stop_reason = $13, prompt = $14, replaced_by = $15, side = $17, preview = $18,"
+               " tied = $20, has_shares = $21, marks = $22, milestones = $23, origin = $24,"
+               " findings = coalesce(nullif($19, ''), findings),"
+               " seq = coalesce(nullif($16::bigint, 0), seq)"
+               " WHERE id = $1 AND (" SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
+               " SELECT must(count(*) = 1, 'request ' || $1 || ' has ended already') FROM changed",
+               row->id, str_from(status_name(row->status)), row->rule, row->needs, decided_by,
+               row->result, SQL_INT(row->due_at), row->pool, SQL_BOOL(row->idempotent),
+               SQL_INT(row->attempt), row->claim_key, row->claim_nonce, row->stop_reason,
+               row->prompt, row->replaced_by, SQL_INT(row->seq), row->side, row->preview,
+               row->findings, SQL_BOOL(row->session_is_tied), SQL_BOOL(row->has_shares), marks,
+               milestones, row->origin);
+}

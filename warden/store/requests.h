@@ -1,0 +1,98 @@
+/* requests - one row for each request, kept for as long as its id must not be used again. */
+#pragma once
+#include "warden/intake/result.h"
+#include "warden/store/store.h"
+
+struct request_row {
+    /* Set when it arrives. */
+    struct str id; /* unique across agents: see requests_id() */
+    int64_t seq;   /* order of arrival, for paging; passed on with a prompt */
+    struct str agent, request_id, session_id;
+    struct str tool_name;      /* empty if the request named none that could exist */
+    struct str fingerprint;    /* of what was asked, whatever the rules made of it */
+    struct str body;           /* as sent; empty if it was no request */
+    struct str action, digest; /* empty unless its parameters were valid */
+    struct str sensitive;      /* what to mask wherever it is shown: see warden/audit/mask.h */
+    int64_t created_at;
+
+    enum status status;
+    struct str rule;
+    struct str needs;           /* JSON: what approval demands; empty if nobody was asked */
+    struct str_list decided_by; /* accounts */
+    struct str result;          /* JSON: the last answer that the agent was sent */
+    int64_t changed_at;
+    int64_t due_at; /* while open: the end of the wait, of the job's deadline or of its lease */
+
+    struct str prompt;      /* see warden/approval/asking.h; empty if nobody was asked */
+    struct str replaced_by; /* the request that took the prompt over */
+
+    struct str parent;   /* not empty: this is no request but a side job (warden/prelude/side.h) */
+    struct str side;     /* the request's latest side job */
+    struct str findings; /* JSON: of the check of its code. Is left out wherever the body is */
+    struct str preview;  /* see warden/prelude/preview.h; passed on with a prompt */
+
+    /* See warden/memory/memory.h. requests_insert() leaves these out. */
+    bool session_is_tied, has_shares;
+    struct str_list marks, milestones; /* set when it is released */
+    struct str origin;                 /* see warden/memory/origin.h; passed on with a prompt */
+
+    struct str pool;
+    bool idempotent;
+    int64_t attempt;                   /* of the job, from 1 */
+    struct str claim_key, claim_nonce; /* of the claim that won */
+    struct str stop_reason;            /* not empty: the running job is to be killed */
+};
+
+struct request_rows {
+    struct request_row *items;
+    size_t count;
+};
+
+/* Follows from the agent and its own id, so that the primary key keeps the pair unique. */
+struct row_id {
+    char text[25];
+};
+struct row_id requests_id(struct str agent, struct str request_id);
+
+enum row_lock { ROW_READ, ROW_LOCK };
+
+/* *out is NULL if there is none. `id` may be hostile. */
+MUST_CHECK bool requests_get(struct txn *txn, struct str id, enum row_lock lock,
+                             struct request_row **out, struct error *err);
+/* The same, but for a request whose prompt was taken over it gives the one that has it now. */
+MUST_CHECK bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
+                                     struct request_row **out, struct error *err);
+/* The request that waits for people with this action or, if none does, the last that did. NULL if
+ * there is none. Without its body and action. */
+MUST_CHECK bool requests_lock_last_prompt(struct txn *txn, struct str digest,
+                                          struct request_row **out, struct error *err);
+/* Waits for other batches that ask for one of these actions, in an order that cannot deadlock.
+ * `prompted` gets those that wait for people or were ever rejected. */
+MUST_CHECK bool requests_lock_actions(struct txn *txn, struct str_list digests,
+                                      struct str_list *prompted, struct error *err);
+/* Those of the ids that exist, without their body and action. */
+MUST_CHECK bool requests_get_answers(struct txn *txn, struct str_list ids, struct request_rows *out,
+                                     struct error *err);
+MUST_CHECK bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_list *out,
+                                         struct error *err);
+/* Those that wait for people, oldest first. */
+MUST_CHECK bool requests_waiting(struct txn *txn, int64_t after_seq, int64_t limit,
+                                 struct request_rows *out, struct error *err);
+MUST_CHECK bool requests_any_checking(struct txn *txn, bool *any, struct error *err);
+/* Locks one whose side job has ended or is late, and that nobody holds. NULL if there is none. */
+MUST_CHECK bool requests_lock_checked(struct txn *txn, struct request_row **out, struct error *err);
+/* Locks the pending and queued ones whose time is up, passing over those that others hold. */
+MUST_CHECK bool requests_lock_due(struct txn *txn, int64_t limit, struct request_rows *out,
+                                  struct error *err);
+MUST_CHECK bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err);
+/* The same as requests_lock_due(), for running ones whose lease had ended by `until`. */
+MUST_CHECK bool requests_lock_lapsed(struct txn *txn, int64_t until, int64_t limit,
+                                     struct request_rows *out, struct error *err);
+/* Locks all of an agent's open ones but its side jobs, without their body and action. */
+MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
+                                   struct error *err);
+
+/* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the ids. */
+MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
+/* Saves a locked row, but for what is set on arrival. A final row is never changed. */
+MUST_CHECK bool requests_update(struct txn *txn, const struct request_row *row, struct error *err);

@@ -1,0 +1,325 @@
+#include "warden/store/search.h"
+#include "common/clock.h"
+#include "common/json.h"
+#include "warden/store/books.h"
+#include "warden/store/cursor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* How many events one search_find() looks through at most, and how many books it asks about. */
+enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_ONCE = 32 };
+
+/* A filter is the values $1 to $13. This part fits audit_sums too. */
+#define SUMS_MATCH                                                                     \
+    "$1 IN ('', agent) AND $2 IN ('', tool) AND $3 IN ('', status)"                    \
+    " AND $4 IN ('', rule) AND $6 IN ('', actor)"                                      \
+    " AND ($5 = '' OR approvers <> '' AND $5 = ANY (string_to_array(approvers, ',')))" \
+    " AND ($7 IN ('', kind) OR starts_with(kind, $7 || '.'))"
+#define SHOWN "lower(CASE masked WHEN '' THEN payload ELSE masked END COLLATE \"C\")"
+#define HAS(text) "strpos(" SHOWN ", lower(" text " COLLATE \"C\")) > 0"
+#define EVENTS_MATCH                                     \
+    SUMS_MATCH                                           \
+    " AND $8 IN ('', session) AND at >= $9 AND at < $10" \
+    " AND ($11 = '' OR " HAS("$11") " OR $12 <> $11 AND (" HAS("$12") " OR " HAS("$13") "))"
+#define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
+
+enum { FILTER_VALUES = FILTER_FACETS + 5 };
+
+static const struct {
+    const char *name, *column;
+} facets[FACETS] = {
+    [FACET_AGENT] = {"agent", "agent"},
+    [FACET_TOOL] = {"tool", "tool"},
+    [FACET_STATUS] = {"status", "status"},
+    [FACET_RULE] = {"rule", "rule"},
+    [FACET_APPROVER] = {"approver", "regexp_split_to_table(approvers, ',')"},
+    [FACET_ACTOR] = {"actor", "actor"},
+    [FACET_KIND] = {"kind", "kind"},
+    [FACET_SESSION] = {"session", "session"},
+    [FACET_DAY] = {"day", "to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD')"},
+    [FACET_HOUR] = {"hour", "to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24\":00:00Z\"')"},
+};
+
+const char *search_facet_name(enum facet facet)
+{
+    return facets[facet].name;
+}
+
+bool search_is_over(const struct search_range *range)
+{
+    return range->before - 1 <= range->after;
+}
+
+/* As it stands inside a JSON string. */
+static bool escape(struct arena *arena, struct str text, struct str *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(MIB);
+    json_put_string(&json, NULL, text);
+    if (!arena_copy_buf(arena, &json, out, err))
+        return false;
+    *out = str_slice(*out, 1, out->len - 1);
+    return true;
+}
+
+static bool write_time(struct arena *arena, int64_t ms, const char *otherwise, struct str *out,
+                       struct error *err)
+{
+    return arena_copy(arena, str_from(ms ? clock_format(ms).text : otherwise), out, err);
+}
+
+/* A payload is JSON, and holds the bytes received, which are JSON, in a string. */
+static bool begin(struct txn *txn, const struct search_filter *filter,
+                  struct str values[static FILTER_VALUES], struct error *err)
+{
+    for (size_t i = 0; i < FILTER_FACETS; i++)
+        values[i] = filter->facets[i];
+    struct str *rest = &values[FILTER_FACETS];
+    rest[2] = filter->text;
+    return write_time(&txn->arena, filter->since, "-infinity", &rest[0], err) &&
+           write_time(&txn->arena, filter->until, "infinity", &rest[1], err) &&
+           escape(&txn->arena, rest[2], &rest[3], err) &&
+           escape(&txn->arena, rest[3], &rest[4], err) &&
+           SQL_OFTEN(
+               txn, NULL, err,
+               "SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true)");
+}
+
+struct finder {
+    struct txn *txn;
+    struct str values[FILTER_VALUES + 3];
+    struct search_range *range;
+    struct event_numbers *found;
+    size_t limit;
+    int64_t effort;
+};
+
+static bool is_done(const struct finder *f)
+{
+    return search_is_over(f->range) || f->found->count == f->limit || f->effort <= 0;
+}
+
+static int64_t next_number(const struct search_range *range)
+{
+    return range->oldest_first ? range->after + 1 : range->before - 1;
+}
+
+static void pass(struct search_range *range, int64_t number)
+{
+    *(range->oldest_first ? &range->after : &range->before) = number;
+}
+
+static bool run(struct finder *f, const char *statement, int64_t one, int64_t other, int64_t third,
+                struct rows *rows, struct error *err)
+{
+    f->values[FILTER_VALUES] = SQL_INT(MIN(one, other));
+    f->values[FILTER_VALUES + 1] = SQL_INT(MAX(one, other));
+    f->values[FILTER_VALUES + 2] = SQL_INT(third);
+    return sql_run_often(f->txn, rows, err, statement, f->values, ARRAY_LEN(f->values));
+}
+
+#define FIND(order)                                                              \
+    "SELECT id FROM audit_events WHERE id BETWEEN $14 AND $15 AND " EVENTS_MATCH \
+    " ORDER BY id " order " LIMIT $16"
+
+static bool read_up_to(struct finder *f, int64_t last, struct error *err)
+{
+    struct rows rows = {0};
+    const int64_t first = next_number(f->range);
+    if (!run(f, f->range->oldest_first ? FIND("") : FIND("DESC"), first, last,
+             (int64_t)(f->limit - f->found->count), &rows, err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++)
+        f->found->items[f->found->count++] = sql_int(&rows, i, 0);
+    f->effort -= MAX(first, last) - MIN(first, last) + 1;
+    pass(f->range, f->found->count == f->limit ? f->found->items[f->limit - 1] : last);
+    return true;
+}
+
+static bool has_page(uint64_t pages, int64_t number)
+{
+    return pages >> (number % BOOK_EVENTS / PAGE_EVENTS) & 1;
+}
+
+/* Neighbouring pages are read together. */
+static bool read_book(struct finder *f, int64_t book, uint64_t pages, struct error *err)
+{
+    const struct search_range *range = f->range;
+    const int64_t step = range->oldest_first ? PAGE_EVENTS : -PAGE_EVENTS;
+    while (!is_done(f) && next_number(range) / BOOK_EVENTS == book) {
+        const int64_t first = next_number(range);
+        const bool may_match = has_page(pages, first);
+        int64_t last = first - first % PAGE_EVENTS + (step > 0 ? PAGE_EVENTS - 1 : 0);
+        while (last + step >= 0 && (last + step) / BOOK_EVENTS == book &&
+               has_page(pages, last + step) == may_match &&
+               (!may_match || llabs(last + step - first) < f->effort))
+            last += step;
+        last = MIN(MAX(last, range->after + 1), range->before - 1);
+        if (!may_match)
+            pass(f->range, last);
+        else if (!read_up_to(f, last, err))
+            return false;
+    }
+    return true;
+}
+
+/* The pages that may match, for each of the books $14 to $15. $16 is 1 or -1, for their order. */
+static const char pages_that_match[] =
+    "SELECT n, CASE WHEN book IS NULL THEN -1 WHEN NOT (" BOOK_IN_TIME ") THEN 0 ELSE"
+    " CASE $1 || $2 || $3 || $4 || $5 || $6 || $7 WHEN '' THEN -1 ELSE"
+    "  (SELECT coalesce(bit_or(pages), 0) FROM audit_sums WHERE book = n AND " SUMS_MATCH ") END &"
+    " CASE $8 WHEN '' THEN -1 ELSE"
+    "  coalesce(session_pages[array_position(sessions, hashtext($8))], 0) END END,"
+    " $11::text, $12::text, $13::text"
+    " FROM generate_series($14::bigint, $15::bigint) AS n"
+    " LEFT JOIN audit_books ON book = n AND book BETWEEN $14 AND $15 ORDER BY n * $16";
+
+static bool read_books(struct finder *f, struct error *err)
+{
+    const struct search_range *range = f->range;
+    const int64_t first = next_number(range) / BOOK_EVENTS;
+    const int64_t last = range->oldest_first
+                             ? MIN(first + BOOKS_AT_ONCE - 1, (range->before - 1) / BOOK_EVENTS)
+                             : MAX(first - BOOKS_AT_ONCE + 1, range->after / BOOK_EVENTS);
+    struct rows rows = {0};
+    if (!run(f, pages_that_match, first, last, range->oldest_first ? 1 : -1, &rows, err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++)
+        if (!read_book(f, sql_int(&rows, i, 0), (uint64_t)sql_int(&rows, i, 1), err))
+            return false;
+    return true;
+}
+
+bool search_find(struct txn *txn, const struct search_filter *filter, struct search_range *range,
+                 size_t limit, struct event_numbers *out, struct error *err)
+{
+    *out = (struct event_numbers){ARENA_NEW(&txn->arena, int64_t, limit, err), 0};
+    struct finder f = {.txn = txn,
+                       .range = range,
+                       .found = out,
+                       .limit = limit,
+                       .effort = filter->text.len ? TEXT_EFFORT : EFFORT};
+    struct rows ends = {0};
+    if (!out->items || !begin(txn, filter, f.values, err) ||
+        !SQL_OFTEN(txn, &ends, err, "SELECT min(id), max(id) FROM audit_events"))
+        return false;
+    range->after = MAX(range->after, sql_int(&ends, 0, 0) - 1);
+    range->before = MIN(range->before, sql_int(&ends, 0, 1) + 1);
+    for (int books = 0; books < BOOK_EFFORT && !is_done(&f); books += BOOKS_AT_ONCE)
+        if (!read_books(&f, err))
+            return false;
+    return true;
+}
+
+#define DECLARE_EVENTS "DECLARE found NO SCROLL CURSOR FOR SELECT " TRAIL_EVENT_COLUMNS
+
+static bool visit_found(struct txn *txn, const bool *enough, trail_event_visitor *visit,
+                        void *context, struct error *err)
+{
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "found");
+    while (cursor_next(&cursor, err)) {
+        const struct trail_event event = trail_read_event(&cursor.page, cursor.row);
+        if (!visit(&event, context, err))
+            return false;
+        if (enough && *enough)
+            return SQL(txn, NULL, err, "CLOSE found");
+    }
+    return !cursor.failed;
+}
+
+bool search_each(struct txn *txn, struct event_numbers numbers, trail_event_visitor *visit,
+                 void *context, struct error *err)
+{
+    CLEANUP(buf_release) struct buf list = buf_with_limit(BULK_BYTES);
+    for (size_t i = 0; i < numbers.count; i++)
+        buf_printf(&list, "%s%" PRId64, i ? "," : "", numbers.items[i]);
+    struct str joined = {0};
+    return numbers.count == 0 ||
+           (buf_finish(&list, &joined, err) &&
+            SQL(txn, NULL, err,
+                DECLARE_EVENTS
+                " FROM unnest(string_to_array($1, ',')::bigint[]) WITH ORDINALITY AS n (number, "
+                "place),"
+                " LATERAL (SELECT * FROM audit_events WHERE id = number OFFSET 0) AS e"
+                " ORDER BY place",
+                joined) &&
+            visit_found(txn, NULL, visit, context, err));
+}
+
+bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
+                    trail_event_visitor *visit, void *context, struct error *err)
+{
+    return SQL(txn, NULL, err,
+               DECLARE_EVENTS " FROM audit_events WHERE id > $1 AND id < $2 ORDER BY id",
+               SQL_INT(range.after), SQL_INT(range.before)) &&
+           visit_found(txn, enough, visit, context, err);
+}
+
+static void add_columns(struct buf *sql, const struct grouping *by)
+{
+    for (size_t i = 0; i < by->count; i++)
+        buf_printf(sql, "%s AS g%zu, ", facets[by->facets[i]].column, i);
+}
+
+static void add_groups(struct buf *sql, const struct grouping *by, enum facet from)
+{
+    for (size_t i = 0; i < by->count; i++)
+        if (by->facets[i] >= from)
+            buf_printf(sql, "g%zu, ", i);
+}
+
+/* A book that lies within the times is counted from its sums, if those can tell. */
+static void write_count(struct buf *sql, const struct search_filter *filter,
+                        const struct grouping *by)
+{
+    bool sums_tell = !filter->text.len && !filter->facets[FACET_SESSION].len;
+    for (size_t i = 0; i < by->count; i++)
+        sums_tell = sums_tell && by->facets[i] < FACET_SESSION;
+
+    buf_add_text(sql, "DECLARE counts NO SCROLL CURSOR FOR SELECT ");
+    add_groups(sql, by, 0);
+    buf_add_text(sql, "coalesce(sum(events), 0) AS total FROM (SELECT ");
+    add_columns(sql, by);
+    buf_printf(sql,
+               "1 AS events FROM (SELECT n FROM " SQL_ALL_BOOKS " AS n"
+               " LEFT JOIN audit_books ON book = n WHERE book IS NULL OR " BOOK_IN_TIME
+               " AND ($8 = '' OR hashtext($8) = ANY (sessions))%s OFFSET 0) AS b,"
+               " LATERAL (SELECT * FROM audit_events WHERE " SQL_IN_BOOK("n") " AND " EVENTS_MATCH
+                                                                              " OFFSET 0) AS e",
+               sums_tell ? " AND (first_at < $9 OR last_at >= $10)" : "");
+    if (sums_tell) {
+        buf_add_text(sql, " UNION ALL SELECT ");
+        add_columns(sql, by);
+        buf_add_text(sql, "events FROM audit_sums JOIN audit_books USING (book)"
+                          " WHERE first_at >= $9 AND last_at < $10 AND " SUMS_MATCH);
+    }
+    buf_add_text(sql, ") AS parts GROUP BY ");
+    add_groups(sql, by, 0);
+    buf_add_text(sql, "() ORDER BY ");
+    add_groups(sql, by, FACET_DAY);
+    buf_add_text(sql, "total DESC, ");
+    add_groups(sql, by, 0);
+    buf_add_text(sql, "1 LIMIT $14");
+}
+
+bool search_count(struct txn *txn, const struct search_filter *filter, const struct grouping *by,
+                  int64_t limit, search_group_visitor *visit, void *context, struct error *err)
+{
+    CLEANUP(buf_release) struct buf sql = buf_with_limit(16 * KIB);
+    struct str statement = {0}, values[FILTER_VALUES + 1] = {[FILTER_VALUES] = SQL_INT(limit)};
+    write_count(&sql, filter, by);
+    if (!buf_finish(&sql, &statement, err) || !begin(txn, filter, values, err) ||
+        !sql_run(txn, NULL, err, statement.ptr, values, ARRAY_LEN(values)))
+        return false;
+
+    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "counts");
+    while (cursor_next(&cursor, err)) {
+        struct str group[FACETS];
+        for (size_t i = 0; i < by->count; i++)
+            group[i] = cursor_text(&cursor, (int)i);
+        if (!visit(group, cursor_int(&cursor, (int)by->count), context, err))
+            return false;
+    }
+    return !cursor.failed;
+}

@@ -1,0 +1,55 @@
+/* store - Postgres: a pool of connections, and transactions on them.
+ *
+ *     CLEANUP(txn_end) struct txn txn = {0};
+ *     return txn_begin(store, &txn, err) && ... && txn_commit(&txn, err);
+ *
+ * The other headers here are the queries, a table or two each. Audit events and messages that a
+ * transaction adds are written with its commit, so none exists without the others.
+ *
+ * Memory:  whatever a query returns lives until txn_end().
+ * Errors:  ERR_RETRY for a lost connection or a conflict. After any error, end the transaction.
+ *          A commit that failed may still have happened: make work safe to repeat.
+ * Threads: share the store; a transaction belongs to one thread, which has one at a time.
+ */
+#pragma once
+#include "common/arena.h"
+#include "common/config.h"
+
+struct store;
+
+enum store_schema {
+    STORE_EXPECT_CURRENT, /* refuse a database that lacks migrations */
+    STORE_MIGRATE,        /* apply them; several processes may try at once */
+    STORE_SERVE,          /* the same, and no statement may wait longer than postgres_timeout */
+};
+
+/* Uses the setting `postgres`. A database newer than this binary is refused. ERR_RETRY
+ * means that Postgres is away or in trouble; one that is there and refuses us is ERR_INVALID. */
+MUST_CHECK bool store_open(const struct config *config, enum store_schema schema,
+                           struct store **out, struct error *err);
+/* The same with `postgres_owner`, where that is set. */
+MUST_CHECK bool store_open_as_owner(const struct config *config, enum store_schema schema,
+                                    struct store **out, struct error *err);
+void store_free(struct store *store);
+DEFINE_CLEANUP(struct store *, store_free)
+
+struct tray *store_tray(const struct store *store); /* see parcel.h */
+
+struct txn {
+    struct arena arena; /* callers may use it too */
+    int64_t now;        /* the database's clock, which all wardens share */
+
+    /* The rest is the store's. */
+    struct store *store;
+    struct connection *connection;
+    struct buf events, letters, parcel; /* rows: see bulk.h */
+    struct str parcel_id;
+};
+
+MUST_CHECK bool txn_begin(struct store *store, struct txn *txn, struct error *err);
+/* Read-only, and every query sees the same state. */
+MUST_CHECK bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err);
+/* Gives the connection back. What was read stays valid until txn_end(). */
+MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
+/* Rolls back what was not committed. A zeroed txn is fine, and is what this leaves. */
+void txn_end(struct txn *txn);
