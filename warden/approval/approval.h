@@ -1,0 +1,63 @@
+/* approval - people deciding a waiting request. Every door comes through approval_cast().
+ *
+ * Trust:   the caller has authenticated the account. All else is checked here, under a row lock.
+ */
+#pragma once
+#include "warden/service/service.h"
+#include "warden/store/accounts.h"
+#include "warden/store/approvals.h"
+#include "warden/store/requests.h"
+
+enum { APPROVAL_NOTE_BYTES = 2000 };
+
+enum approval_door { DOOR_API, DOOR_WEB, DOOR_SLACK };
+
+struct ballot {
+    struct str id;
+    struct str digest; /* of the action that was shown; empty if none was */
+    struct str account;
+    enum approval_door door;
+    bool approve;
+    struct str note;          /* with a denial: for the agent */
+    struct grant_terms grant; /* with an approval on the web: let it stand */
+};
+
+struct ballot_answer {
+    enum {
+        BALLOT_FORBIDDEN, /* not this account, or not through this door */
+        BALLOT_NOT_FOUND,
+        BALLOT_STALE, /* it no longer waits, is another action, or the rules now deny it */
+        BALLOT_COUNTED,
+    } fate;
+    struct row_id id;   /* the ballot's, or that of the request which has taken its prompt over */
+    enum status status; /* of the request afterwards, if it was found */
+    char text[512];     /* a sentence for the person */
+};
+
+/* One transaction. False only if it could not be done; a refusal is an answer. */
+MUST_CHECK bool approval_cast(const struct service *service, const struct ballot *ballot,
+                              struct ballot_answer *answer, struct error *err);
+
+/* Ends a wait that nobody answered. The caller saves the row. */
+MUST_CHECK bool approval_expire(struct txn *txn, struct request_row *row, struct error *err);
+
+/* Where a request stands with each rule that asked. Accounts count as they are now, so that
+ * disabling one takes back its approvals of what still waits. */
+struct tally {
+    struct tally_line {
+        struct approval_need need;
+        struct str_list approvers;
+    } * lines;
+    size_t count;
+    struct str_list approvers; /* of all lines, each once */
+    int64_t missing;           /* the most approvals that any line lacks */
+};
+MUST_CHECK bool approval_tally(struct txn *txn, const struct request_row *row, struct tally *out,
+                               struct error *err);
+/* The same for these approvals. `needs` is as a row keeps it. */
+MUST_CHECK bool approval_count(struct txn *txn, struct str needs, struct approvals given,
+                               struct tally *out, struct error *err);
+
+/* Whether the account's approval or denial would count. If not, *why has a sentence for them. */
+MUST_CHECK bool approval_may_decide(const struct tally *tally, const struct account *account,
+                                    enum approval_door door, bool approve, struct error *why);

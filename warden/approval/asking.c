@@ -1,0 +1,170 @@
+#include "warden/approval/asking.h"
+#include "warden/approval/grant.h"
+#include "warden/approval/needs.h"
+#include "warden/intake/answer.h"
+#include "warden/intake/verdict.h"
+#include "warden/memory/origin.h"
+#include "warden/prelude/preview.h"
+
+#include <inttypes.h>
+
+static bool reject_again(struct txn *txn, struct request_row *row,
+                         const struct request_row *rejected, struct error *err)
+{
+    const struct json *earlier = NULL;
+    if (!json_parse(&txn->arena, rejected->result, JSON_MESSAGE_DEPTH, &earlier, err))
+        return false;
+    row->decided_by = rejected->decided_by;
+    const struct result result = {.status = STATUS_REJECTED,
+                                  .reason = json_get_string(earlier, "reason")};
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+static bool give_way(struct txn *txn, struct request_row *older, const struct request_row *newer,
+                     struct error *err)
+{
+    struct result result = {.status = STATUS_CANCELLED};
+    return arena_printf(&txn->arena, &result.reason, err,
+                        "The request \"%.*s\" asks for the same action and has taken this one's "
+                        "place; wait for its result.",
+                        STR_ARG(newer->request_id)) &&
+           answer_give(txn, older, result, STR(""), err);
+}
+
+/* While it waited for a side job, a later request for the same action may have got there first. */
+static bool was_overtaken(const struct request_row *row, const struct request_row *waiting)
+{
+    return row->side.len && (row->created_at < waiting->created_at || row->seq < waiting->seq);
+}
+
+/* The terms stay those of the prompt. The rules are asked again before anything is released. */
+static bool take_over(struct txn *txn, struct request_row *row, struct request_row *older,
+                      struct error *err)
+{
+    row->prompt = older->prompt;
+    row->seq = older->seq;
+    row->due_at = older->due_at;
+    row->needs = older->needs;
+    row->preview = older->preview;
+    row->origin = older->origin;
+    older->replaced_by = row->id;
+    return give_way(txn, older, row, err) && requests_update(txn, older, err);
+}
+
+struct approvers_known {
+    const struct approval_need *need;
+    int64_t possible;
+};
+
+static bool count_approvers(struct txn *txn, struct asking_batch *batch,
+                            const struct approval_need *need, int64_t *possible, struct error *err)
+{
+    for (size_t i = 0; i < batch->approvers_count; i++) {
+        const struct approval_need *known = batch->approvers[i].need;
+        if (str_equal(known->group, need->group) && known->barred.items == need->barred.items) {
+            *possible = batch->approvers[i].possible;
+            return true;
+        }
+    }
+    struct approvers_known *known = NULL;
+    if (!approvals_possible(txn, need->group, need->barred, possible, err) ||
+        !(known = ARENA_PUSH(&txn->arena, batch->approvers, batch->approvers_count, err)))
+        return false;
+    *known = (struct approvers_known){need, *possible};
+    return true;
+}
+
+/* Leaves *reason empty if there are people enough for every rule. */
+static bool check_approvers(struct txn *txn, struct asking_batch *batch,
+                            const struct decision *decision, struct str *reason, struct error *err)
+{
+    for (size_t i = 0; i < decision->need_count; i++) {
+        const struct approval_need *need = &decision->needs[i];
+        int64_t possible = 0;
+        if (!count_approvers(txn, batch, need, &possible, err))
+            return false;
+        if (possible < need->count)
+            return arena_printf(&txn->arena, reason, err,
+                                "Nobody could approve this: the rule \"%.*s\" needs %" PRId64
+                                " of the %s%.*s, and %" PRId64
+                                " could answer; tell an operator, who can add accounts.",
+                                STR_ARG(need->rule), need->count,
+                                need->group.len ? "group " : "approvers", STR_ARG(need->group),
+                                possible);
+    }
+    return true;
+}
+
+static bool open_prompt(const struct service *service, struct txn *txn, struct asking_batch *batch,
+                        struct request_row *row, const struct decision *decision, struct error *err)
+{
+    struct str needs = {0};
+    if (!needs_write(txn, decision, &needs, err) ||
+        (!(decision->action.runs && decision->effects.is_at_job_cap) &&
+         !grant_use(txn, row, needs, err)))
+        return false;
+    if (row->decided_by.count)
+        return verdict_release(service, txn, row, decision, STR("A grant approves it."), err);
+
+    struct result result = {.status = STATUS_DENIED};
+    if (!check_approvers(txn, batch, decision, &result.reason, err))
+        return false;
+    if (result.reason.len)
+        return answer_give(txn, row, result, STR(""), err);
+
+    bool waits = false;
+    if (!preview_begin(service, txn, row, decision, &waits, err))
+        return false;
+    if (waits)
+        return true;
+
+    row->prompt = row->id;
+    row->needs = needs;
+    row->due_at = txn->now + needs_wait_ms(decision);
+    result = (struct result){.status = STATUS_PENDING, .reason = decision->reason};
+    return origin_find(txn, row, decision, err) && answer_give(txn, row, result, STR(""), err);
+}
+
+bool asking_begin(const struct service *service, struct txn *txn, struct request_row *row,
+                  const struct decision *decision, struct error *err)
+{
+    struct request_row *last = NULL;
+    if (!requests_lock_last_prompt(txn, row->digest, &last, err))
+        return false;
+
+    if (last && last->status == STATUS_REJECTED &&
+        txn->now - last->changed_at < config_number(service->config, "rejection_memory"))
+        return reject_again(txn, row, last, err);
+    if (last && last->status == STATUS_PENDING && txn->now < last->due_at) {
+        if (was_overtaken(row, last))
+            return give_way(txn, row, last, err);
+        const struct result result = {.status = STATUS_PENDING, .reason = decision->reason};
+        return take_over(txn, row, last, err) && answer_give(txn, row, result, STR(""), err);
+    }
+    if (last && last->status == STATUS_PENDING &&
+        !(approval_expire(txn, last, err) && requests_update(txn, last, err)))
+        return false;
+    return open_prompt(service, txn, &(struct asking_batch){0}, row, decision, err);
+}
+
+bool asking_survey(struct txn *txn, struct str_list digests, struct asking_batch *out,
+                   struct error *err)
+{
+    *out = (struct asking_batch){0};
+    return digests.count == 0 || requests_lock_actions(txn, digests, &out->prompted, err);
+}
+
+bool asking_begin_if_new(const struct service *service, struct txn *txn, struct asking_batch *batch,
+                         struct request_row *row, const struct decision *decision, bool *began,
+                         struct error *err)
+{
+    *began = !decision->has_preview && !str_list_has(batch->prompted, row->digest) &&
+             !str_list_has((struct str_list){batch->seen, batch->seen_count}, row->digest);
+    if (!*began)
+        return true;
+    struct str *seen = ARENA_PUSH(&txn->arena, batch->seen, batch->seen_count, err);
+    if (!seen)
+        return false;
+    *seen = row->digest;
+    return open_prompt(service, txn, batch, row, decision, err);
+}

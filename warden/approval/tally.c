@@ -1,0 +1,122 @@
+#include "warden/approval/approval.h"
+#include "warden/approval/needs.h"
+
+#include <sys/param.h>
+
+static bool in_group(const struct account *account, const struct approval_need *need)
+{
+    return need->group.len == 0 || str_list_has(account->groups, need->group) ||
+           str_list_has(account->groups, STR("*"));
+}
+
+static bool is_barred(const struct account *account, const struct approval_need *need)
+{
+    for (size_t i = 0; i < need->barred.count; i++)
+        if (str_is_caseless(account->name, need->barred.items[i].ptr))
+            return true;
+    return false;
+}
+
+static bool counts_for(const struct approval_need *need, const struct account *account, bool on_web)
+{
+    return accounts_may_act(account) && in_group(account, need) && !is_barred(account, need) &&
+           (on_web || !need->web_only);
+}
+
+static bool add_name(struct txn *txn, struct str_list *list, struct str name, struct error *err)
+{
+    if (str_list_has(*list, name))
+        return true;
+    struct str *items = arena_grow(&txn->arena, (void *)list->items, list->count, sizeof name, err);
+    if (!items)
+        return false;
+    items[list->count++] = name;
+    list->items = items;
+    return true;
+}
+
+static bool read_lines(struct txn *txn, struct str text, struct tally *tally, struct error *err)
+{
+    const struct json *needs = NULL;
+    if (text.len && !json_parse(&txn->arena, text, JSON_MESSAGE_DEPTH, &needs, err))
+        return false;
+    JSON_EACH (need, needs) {
+        struct tally_line *line = ARENA_PUSH(&txn->arena, tally->lines, tally->count, err);
+        if (!line || !needs_read(&txn->arena, need, &line->need, err))
+            return false;
+    }
+    return true;
+}
+
+bool approval_tally(struct txn *txn, const struct request_row *row, struct tally *out,
+                    struct error *err)
+{
+    struct approvals given = {0};
+    return approvals_of(txn, row->prompt, &given, err) &&
+           approval_count(txn, row->needs, given, out, err);
+}
+
+bool approval_count(struct txn *txn, struct str needs, struct approvals given, struct tally *out,
+                    struct error *err)
+{
+    *out = (struct tally){0};
+    if (!read_lines(txn, needs, out, err))
+        return false;
+
+    for (size_t i = 0; i < given.count; i++) {
+        struct account *account = NULL;
+        if (!accounts_get(txn, given.items[i].account, &account, err))
+            return false;
+        for (size_t j = 0; j < out->count; j++)
+            if (counts_for(&out->lines[j].need, account, given.items[i].on_web) &&
+                !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
+                  add_name(txn, &out->approvers, account->name, err)))
+                return false;
+    }
+    for (size_t j = 0; j < out->count; j++) {
+        const struct tally_line *line = &out->lines[j];
+        out->missing = MAX(out->missing, line->need.count - (int64_t)line->approvers.count);
+    }
+    return true;
+}
+
+bool approval_may_decide(const struct tally *tally, const struct account *account,
+                         enum approval_door door, bool approve, struct error *why)
+{
+    if (!accounts_may_act(account))
+        return fail(why, ERR_INVALID, "This account may not decide requests.");
+
+    /* The cause that is named is the one closest to a yes. */
+    const struct tally_line *outside = NULL;
+    bool wrong_door = false;
+    bool has_approved = false;
+    bool is_owner = false;
+    for (size_t i = 0; i < tally->count; i++) {
+        const struct tally_line *line = &tally->lines[i];
+        const bool met = (int64_t)line->approvers.count >= line->need.count;
+        if (!in_group(account, &line->need)) {
+            outside = outside && met ? outside : line;
+            continue;
+        }
+        if (!approve)
+            return true; /* saying no is safe through any door */
+        if (is_barred(account, &line->need))
+            is_owner = true;
+        else if (str_list_has(line->approvers, account->name) && tally->missing > 0)
+            has_approved = true;
+        else if (!counts_for(&line->need, account, door == DOOR_WEB))
+            wrong_door = true;
+        else
+            return true;
+    }
+    if (wrong_door)
+        return fail(why, ERR_INVALID, "This request can be approved only on the web page.");
+    if (has_approved)
+        return fail(why, ERR_INVALID, "You have approved this already; it needs somebody else.");
+    if (is_owner)
+        return fail(why, ERR_INVALID, "You own this agent, so somebody else has to approve.");
+    if (!outside)
+        return fail(why, ERR_INVALID, "Nobody was asked about this request.");
+    return fail(why, ERR_INVALID, "Only members of the group \"%.*s\" may decide this request.",
+                STR_ARG(outside->need.group));
+}

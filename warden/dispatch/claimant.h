@@ -1,0 +1,21 @@
+/* claimant - which executor sent a message, and whether it holds a job. */
+#pragma once
+#include "common/job.h"
+#include "warden/store/executors.h"
+#include "warden/store/requests.h"
+
+struct claimant {
+    const struct executor *executor;
+    struct str actor; /* for the audit trail */
+};
+
+/* ERR_INVALID unless an enrolled key that is not revoked signed the message for this purpose. */
+MUST_CHECK bool claimant_prove(struct txn *txn, const char *purpose,
+                               const struct executor_message *message, struct claimant *out,
+                               struct error *err);
+
+/* Whether `name` is the row's present attempt. `row` may be NULL. */
+bool claimant_names_job(const struct request_row *row, const struct job_name *name);
+/* Whether the job is running under this executor's claim with this nonce. */
+bool claimant_holds_job(const struct claimant *claimant, const struct request_row *row,
+                        const struct job_name *name, struct str nonce);

@@ -1,0 +1,79 @@
+#include "warden/dispatch/outcomes.h"
+#include "warden/dispatch/claimant.h"
+#include "warden/intake/alert.h"
+#include "warden/intake/answer.h"
+
+static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
+{
+    (void)rules;
+    buf_add_text(out, kafka_name(config, "outcomes", STR("")).text);
+}
+
+static bool refuse(struct txn *txn, const struct feed_message *message, struct error *err)
+{
+    struct str reason = {0};
+    return err->kind == ERR_INVALID &&
+           arena_printf(&txn->arena, &reason, err, "An outcome was refused: %s.", err->text) &&
+           arrival_forged(txn, &message->arrival, STR(""), reason, err);
+}
+
+static bool alert_on_pin(struct txn *txn, const struct request_row *row,
+                         const struct result *result, struct str actor, struct error *err)
+{
+    const struct alert alert = {
+        .kind = "pin", .subject = audit_about(row, actor), .reason = result->reason};
+    return !result_breaks_pin(result) || alert_raise(txn, &alert, err);
+}
+
+static bool take_outcome(struct txn *txn, const struct feed_message *message, struct error *err)
+{
+    const struct executor_message signed_message = {
+        .public_key = kafka_header(message->record, HEADER_EXECUTOR),
+        .signature = kafka_header(message->record, HEADER_SIGNATURE),
+        .body = message->arrival.body,
+    };
+    struct claimant claimant = {0};
+    if (!claimant_prove(txn, SIGN_OUTCOME, &signed_message, &claimant, err))
+        return refuse(txn, message, err);
+
+    struct job_outcome outcome = {0};
+    struct result result = {0};
+    struct request_row *row = NULL;
+    if (!job_read_outcome(&txn->arena, signed_message.body, &outcome, err) ||
+        !result_from_report(outcome.report, &result, err) ||
+        !requests_get(txn, outcome.name.id, ROW_LOCK, &row, err))
+        return false;
+
+    if (!claimant_holds_job(&claimant, row, &outcome.name, outcome.nonce)) {
+        struct audit_subject subject = row ? audit_about(row, claimant.actor)
+                                           : (struct audit_subject){.actor = claimant.actor};
+        /* As one text, it would show the digests and the base64 that a result has masked. */
+        if (row && (row->sensitive.len || audit_is_preview(row)))
+            subject.withheld = "body body_base64 sha256";
+        return arrival_record(txn, "job.outcome_ignored", subject, &message->arrival,
+                              row && status_is_final(row->status)
+                                  ? STR("The request already has its final result.")
+                                  : STR("The sender does not hold the job."),
+                              err);
+    }
+    if (!alert_on_pin(txn, row, &result, claimant.actor, err))
+        return false;
+    if (result.status == STATUS_FAILED && row->stop_reason.len &&
+        !arena_printf(&txn->arena, &result.reason, err,
+                      "%.*s The job had started, and was stopped.", STR_ARG(row->stop_reason)))
+        return false;
+    return answer_give(txn, row, result, claimant.actor, err) && requests_update(txn, row, err);
+}
+
+static bool handle(const struct service *service, struct txn *txn,
+                   const struct feed_message *messages, size_t count, struct error *err)
+{
+    (void)service;
+    for (size_t i = 0; i < count; i++)
+        if (!take_outcome(txn, &messages[i], err))
+            return false;
+    return true;
+}
+
+const struct feed outcomes_feed = {
+    .group = "outcomes", .name_topics = name_topics, .handle = handle};

@@ -1,0 +1,116 @@
+#include "warden/dispatch/queue.h"
+#include "common/clock.h"
+#include "common/job.h"
+#include "warden/intake/answer.h"
+#include "warden/prelude/side.h"
+#include "warden/store/audit.h"
+#include "warden/store/outbox.h"
+
+/* So that a job which takes its executor down does not go round for ever. */
+enum { MAX_ATTEMPTS = 3 };
+
+static bool audit_job(struct txn *txn, const char *kind, const struct request_row *row,
+                      struct str actor, struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    json_put_string(&payload, "pool", row->pool);
+    json_put_int(&payload, "attempt", row->attempt);
+    json_put_string(&payload, "digest", row->digest);
+    json_put_text(&payload, "due_at", clock_format(row->due_at).text);
+    json_put_optional(&payload, "reason", row->stop_reason);
+    json_close(&payload, '}');
+    return audit_add(txn, kind, audit_about(row, actor), &payload, err);
+}
+
+/* Jobs with one `key` go to one partition, and so to one executor while its group is stable. */
+static bool queue_attempt(const struct service *service, struct txn *txn, struct request_row *row,
+                          struct str key, struct error *err)
+{
+    row->status = STATUS_QUEUED;
+    row->attempt++;
+    row->claim_key = row->claim_nonce = STR("");
+    row->due_at = txn->now + config_number(service->config, "job_deadline");
+
+    CLEANUP(buf_release) struct buf text = buf_with_limit(JOB_MESSAGE_BYTES);
+    const struct job job = {.name = {row->id, row->digest, row->attempt},
+                            .request_id = row->request_id,
+                            .pool = row->pool,
+                            .deadline = row->due_at};
+    job_put(&text, &job, row->action);
+
+    struct letter letter = {.key = key};
+    struct signature signature;
+    if (!buf_finish(&text, &letter.payload, err) ||
+        !sign_message(&service->key, SIGN_JOB, row->pool, letter.payload, &signature, err) ||
+        !arena_printf(&txn->arena, &letter.topic, err, "jobs.%.*s", STR_ARG(row->pool)))
+        return fail_context(err, "a job");
+    letter.signature = str_from(signature.text);
+    outbox_add(txn, &letter);
+    return audit_job(txn, "job.queued", row, STR(""), err);
+}
+
+bool queue_release(const struct service *service, struct txn *txn, struct request_row *row,
+                   const struct action *action, struct str reason, struct error *err)
+{
+    REQUIRE(str_is(row->digest, action->digest.hex));
+    if (!action->runs)
+        return answer_give(txn, row,
+                           (struct result){.status = STATUS_ALLOWED,
+                                           .reason = reason,
+                                           .parameters = action->parameters},
+                           STR(""), err);
+    row->pool = action->pool;
+    row->idempotent = action->idempotent;
+    struct str key = row->id;
+    return (!action->follows_session ||
+            arena_printf(&txn->arena, &key, err, "%.*s/%.*s", STR_ARG(row->agent),
+                         STR_ARG(row->session_id))) &&
+           queue_attempt(service, txn, row, key, err);
+}
+
+static bool answer_unknown(struct txn *txn, struct request_row *row, struct str actor,
+                           struct error *err)
+{
+    const struct result result = {
+        .status = STATUS_UNKNOWN,
+        .reason = STR("The executor was lost, so the job may have run in whole or in part; check "
+                      "its effect before you ask again."),
+        .retryable = row->idempotent && row->stop_reason.len == 0,
+    };
+    return answer_give(txn, row, result, actor, err);
+}
+
+bool queue_time_out(const struct service *service, struct txn *txn, struct request_row *row,
+                    struct error *err)
+{
+    if (row->status == STATUS_RUNNING) {
+        if (!audit_job(txn, "job.lapsed", row, STR(""), err))
+            return false;
+        const bool again = row->idempotent && row->attempt < MAX_ATTEMPTS && !row->stop_reason.len;
+        return again ? queue_attempt(service, txn, row, row->id, err)
+                     : answer_unknown(txn, row, STR(""), err);
+    }
+    if (row->attempt > 1)
+        return answer_unknown(txn, row, STR(""), err);
+
+    struct result result = {.status = STATUS_EXPIRED, .retryable = true};
+    return arena_printf(&txn->arena, &result.reason, err,
+                        "No executor of the pool \"%.*s\" took the job in time, so it did not run.",
+                        STR_ARG(row->pool)) &&
+           answer_give(txn, row, result, STR(""), err);
+}
+
+bool queue_cancel(struct txn *txn, struct request_row *row, struct str reason, struct str actor,
+                  struct error *err)
+{
+    row->stop_reason = reason;
+    if (row->status == STATUS_CHECKING && !side_stop(txn, row, reason, actor, err))
+        return false;
+    if (row->status == STATUS_RUNNING)
+        return audit_job(txn, "job.stopping", row, actor, err);
+    if (row->attempt > 1) /* an earlier attempt did start */
+        return answer_unknown(txn, row, actor, err);
+    return answer_give(txn, row, (struct result){.status = STATUS_CANCELLED, .reason = reason},
+                       actor, err);
+}

@@ -1,0 +1,44 @@
+#include "warden/intake/answer.h"
+#include "warden/memory/memory.h"
+#include "warden/notify/announce.h"
+#include "warden/store/audit.h"
+#include "warden/store/outbox.h"
+#include "warden/store/tally.h"
+
+bool answer_repeat(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    if (row->parent.len || (!status_is_final(row->status) && row->status != STATUS_PENDING))
+        return true;
+    /* Only a request that has waited for people gets two answers that differ. */
+    struct letter letter = {
+        .key = row->request_id, .payload = row->result, .in_order = row->prompt.len > 0};
+    if (!arena_printf(&txn->arena, &letter.topic, err, "results.%.*s", STR_ARG(row->agent)))
+        return false;
+    outbox_add(txn, &letter);
+    return true;
+}
+
+bool answer_give(struct txn *txn, struct request_row *row, struct result result, struct str actor,
+                 struct error *err)
+{
+    result.request_id = row->request_id;
+    result.rule = row->rule;
+    result.decided_by = row->decided_by;
+    if (status_went_ahead(result.status))
+        result.marks = row->marks;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
+    result_put(&text, &result);
+    if (!arena_copy_buf(&txn->arena, &text, &row->result, err))
+        return fail_context(err, "the result");
+    row->status = result.status;
+    struct audit_subject subject = audit_about(row, actor);
+    if (!row->parent.len) /* so that a count by status is one of requests */
+        subject.status = str_from(status_name(result.status));
+    tally_answer(txn, row);
+    if (audit_is_preview(row) && result.output) /* the reason may quote the output */
+        subject.withheld = "reason stdout stderr files";
+    return audit_add(txn, status_is_final(result.status) ? "request.finished" : "request.pending",
+                     subject, &text, err) &&
+           (!status_is_final(row->status) || memory_end(txn, row, err)) &&
+           announce_answer(txn, row, err) && answer_repeat(txn, row, err);
+}

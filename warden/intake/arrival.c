@@ -1,0 +1,45 @@
+#include "warden/intake/arrival.h"
+#include "common/text.h"
+#include "warden/intake/alert.h"
+
+#define START_BYTES (4 * KIB)
+
+static void put_bytes(struct buf *out, struct str bytes)
+{
+    if (text_is_utf8(bytes)) {
+        json_put_string(out, "body", bytes);
+        return;
+    }
+    json_put_raw(out, "body_base64", STR("\""));
+    digest_add_base64(out, bytes);
+    buf_add_byte(out, '"');
+}
+
+bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subject,
+                    const struct arrival *arrival, struct str reason, struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    json_put_optional(&payload, "reason", reason);
+    json_put_raw(&payload, "source", arrival->source);
+    if (arrival->body.len <= REQUEST_MAX_BYTES) {
+        put_bytes(&payload, arrival->body);
+    } else {
+        json_put_int(&payload, "bytes", (int64_t)arrival->body.len);
+        json_put_text(&payload, "sha256", digest_of(arrival->body).hex);
+        put_bytes(&payload, text_prefix(arrival->body, START_BYTES));
+    }
+    json_close(&payload, '}');
+    return audit_add(txn, kind, subject, &payload, err);
+}
+
+bool arrival_forged(struct txn *txn, const struct arrival *arrival, struct str sensitive,
+                    struct str reason, struct error *err)
+{
+    const struct alert alert = {.kind = "forgery",
+                                .subject.sensitive = sensitive,
+                                .reason = reason,
+                                .source = arrival->source};
+    return arrival_record(txn, "message.forged", alert.subject, arrival, reason, err) &&
+           alert_raise(txn, &alert, err);
+}

@@ -1,0 +1,18 @@
+/* arrival - put bytes that came from outside on the record, whatever they are. */
+#pragma once
+#include "warden/store/audit.h"
+
+struct arrival {
+    struct str source; /* JSON: the door, and the place in it */
+    struct str body;   /* hostile */
+};
+
+/* Keeps the body whole if it could be a request, and else its size, its digest and its start.
+ * `reason` may be empty. */
+MUST_CHECK bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subject,
+                               const struct arrival *arrival, struct str reason, struct error *err);
+
+/* For a message whose sender could not be proved: an event and an alert, charged to nobody.
+ * `sensitive` is what to mask in it. */
+MUST_CHECK bool arrival_forged(struct txn *txn, const struct arrival *arrival, struct str sensitive,
+                               struct str reason, struct error *err);

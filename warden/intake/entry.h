@@ -1,0 +1,22 @@
+/* entry - one submission, parsed and judged. It needs nothing from the database. */
+#pragma once
+#include "warden/intake/intake.h"
+#include "warden/store/requests.h"
+
+struct entry {
+    const struct submission *submission;
+    struct arena arena;
+    struct request request;
+    bool well_formed;
+    struct decision decision; /* `invalid` if it is not well formed. It may yet need its `recall` */
+    struct str sensitive;     /* see warden/policy/sensitive.h */
+    struct digest fingerprint;
+    struct row_id own_id, derived_id; /* the same if it brought no request_id */
+};
+
+/* The entry has to live in the transaction's arena, which releases it. */
+MUST_CHECK bool entry_judge(struct txn *txn, const struct rules *rules,
+                            const struct submission *submission, struct entry *entry,
+                            struct error *err);
+/* Whether it asks what the row's request asked. */
+bool entry_repeats(const struct entry *entry, const struct request_row *row);

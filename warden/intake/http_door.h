@@ -1,0 +1,34 @@
+/* http_door - the intake as an agent with a token meets it: hand in one request, look at one.
+ *
+ * Trust:   the token, the body and the id are hostile.
+ * Memory:  what is returned lives in the arena.
+ */
+#pragma once
+#include "warden/intake/intake.h"
+
+struct bearer {
+    struct str name;           /* empty if the token is no live one of an agent's */
+    struct str session;        /* to which the token is tied, or empty */
+    const struct rules *rules; /* as they are now */
+    const struct agent *agent; /* NULL if they have none of that name */
+};
+MUST_CHECK bool http_door_identify(const struct service *service, struct arena *arena,
+                                   struct str token, struct bearer *out, struct error *err);
+
+/* Records it, and says in which row the answer is. `peer` and `via`, the protocol on top of HTTP
+ * if there is one, are for the audit trail. */
+MUST_CHECK bool http_door_submit(const struct service *service, const struct bearer *bearer,
+                                 const char *peer, struct str via, struct str body,
+                                 struct row_id *id, struct error *err);
+/* Submits the message that withdraws the request. */
+MUST_CHECK bool http_door_cancel(const struct service *service, const struct bearer *bearer,
+                                 const char *peer, struct str via, struct str request_id,
+                                 struct row_id *id, struct error *err);
+
+struct standing {
+    struct str result; /* JSON; empty if the bearer has no such request */
+    bool final;
+};
+MUST_CHECK bool http_door_look(const struct service *service, struct arena *arena,
+                               const struct bearer *bearer, const struct row_id *id,
+                               struct standing *out, struct error *err);

@@ -1,0 +1,309 @@
+/* A batch takes two passes. The first makes the new rows, which are then stored at once. The second
+ * does, in the order of arrival, whatever involves another request that is still open, and
+ * decides the requests whose rules depend on earlier ones. */
+#include "warden/intake/intake.h"
+#include "common/clock.h"
+#include "warden/approval/asking.h"
+#include "warden/approval/freeze.h"
+#include "warden/audit/mask.h"
+#include "warden/dispatch/queue.h"
+#include "warden/intake/answer.h"
+#include "warden/intake/entry.h"
+#include "warden/intake/verdict.h"
+#include "warden/memory/memory.h"
+#include "warden/store/frozen.h"
+
+#include <stdlib.h>
+
+#define MAX_AGE_MS (300 * SECOND_MS)
+#define WITHDRAWN STR("The agent withdrew the request.")
+
+struct batch {
+    const struct service *service;
+    struct txn *txn;
+    const struct rules *rules;
+    struct str_list frozen;
+    struct memory_effects *tripped; /* of the denials that have tripped a breaker */
+    size_t tripped_count;
+    struct asking_batch asking;
+    struct request_rows stored, added;
+    struct request_row **by_id; /* both, as an open hash table */
+    size_t slots;
+};
+
+/* What the first pass leaves of an entry for the second. */
+struct sequel {
+    enum { NOTHING, FOLLOW, REPEAT, CANCEL } step;
+    struct request_row *row;
+};
+
+/* Where the row with this id is, or would go. Ids are digests, and so spread evenly. */
+static struct request_row **slot_of(const struct batch *batch, struct str id)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < id.len; i++)
+        at = at * 31 + (unsigned char)id.ptr[i];
+    while (batch->by_id[at % batch->slots] && !str_equal(batch->by_id[at % batch->slots]->id, id))
+        at++;
+    return &batch->by_id[at % batch->slots];
+}
+
+static struct request_row *find_row(const struct batch *batch, const struct row_id *id)
+{
+    return *slot_of(batch, str_from(id->text));
+}
+
+/* The rules may have changed since the row was made, so the message has sensitive values of its
+ * own. */
+static bool record(struct txn *txn, const char *kind, const struct request_row *row,
+                   const struct entry *entry, struct str reason, struct error *err)
+{
+    struct audit_subject subject = audit_about(row, STR(""));
+    return mask_join(&txn->arena, entry->sensitive, &subject.sensitive, err) &&
+           arrival_record(txn, kind, subject, &entry->submission->arrival, reason, err);
+}
+
+static bool add_row(struct batch *batch, const struct entry *entry, const struct row_id *id,
+                    struct str request_id, struct request_row **out, struct error *err)
+{
+    const struct request *request = &entry->request;
+    struct request_row *row = *out = &batch->added.items[batch->added.count++];
+    *row = (struct request_row){
+        .id = str_from(id->text),
+        .agent = entry->submission->agent->name,
+        .request_id = request_id,
+        .session_id = request->session_id,
+        .session_is_tied = request->session_is_tied,
+        .tool_name = request_is_id(request->tool_name) ? request->tool_name : STR(""),
+        .fingerprint = str_from(entry->fingerprint.hex),
+        .body = entry->well_formed ? entry->submission->arrival.body : STR(""),
+        .sensitive = entry->sensitive,
+        .status = STATUS_CHECKING,
+        .due_at = batch->txn->now,
+    };
+    *slot_of(batch, row->id) = row;
+    return record(batch->txn, "request.received", row, entry, STR(""), err);
+}
+
+static bool is_stale(const struct txn *txn, const struct entry *entry)
+{
+    return entry->submission->replayable && llabs(txn->now - entry->request.issued_at) > MAX_AGE_MS;
+}
+
+static bool is_plain_ask(const struct decision *decision)
+{
+    return decision->verdict == VERDICT_ASK && !decision->recall && !decision->inspection;
+}
+
+static bool follow_or_defer(struct batch *batch, const struct decision *decision,
+                            struct request_row *row, struct sequel *sequel, struct error *err)
+{
+    if (!verdict_needs_stored_row(decision))
+        return verdict_follow(batch->service, batch->txn, row, decision, err);
+    bool began = false;
+    if (is_plain_ask(decision) && !asking_begin_if_new(batch->service, batch->txn, &batch->asking,
+                                                       row, decision, &began, err))
+        return false;
+    if (!began)
+        *sequel = (struct sequel){FOLLOW, row};
+    return true;
+}
+
+static bool admit_new(struct batch *batch, const struct entry *entry, struct sequel *sequel,
+                      struct error *err)
+{
+    const struct request *request = &entry->request;
+    struct txn *txn = batch->txn;
+    struct request_row *row = NULL;
+    if (!add_row(batch, entry, &entry->own_id,
+                 request->request_id.len ? request->request_id
+                                         : str_from(entry->submission->derived_id.text),
+                 &row, err))
+        return false;
+
+    struct result result = {.status = STATUS_INVALID};
+    if (!entry->well_formed) {
+        result.reason = entry->decision.reason;
+    } else if (request->cancels) { /* it may have overtaken its request, which now cannot run */
+        result = (struct result){.status = STATUS_CANCELLED, .reason = WITHDRAWN};
+    } else if (is_stale(txn, entry)) {
+        result.retryable = true;
+        if (!arena_printf(&txn->arena, &result.reason, err,
+                          "\"issued_at\" is more than 300 s from now (%s); send the request again "
+                          "with a new id and the present time.",
+                          clock_format(txn->now).text))
+            return false;
+    } else if (str_list_has(batch->frozen, row->agent)) {
+        result.status = STATUS_DENIED;
+        result.reason = STR(REASON_FROZEN);
+    } else {
+        return verdict_record(txn, row, request, &entry->decision, err) &&
+               follow_or_defer(batch, &entry->decision, row, sequel, err);
+    }
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+/* Answered under the derived id, so that no id has two final results. */
+static bool refuse_reuse(struct batch *batch, const struct entry *entry, struct error *err)
+{
+    struct request_row *row = NULL;
+    struct result result = {.status = STATUS_INVALID, .about = entry->request.request_id};
+    return add_row(batch, entry, &entry->derived_id, str_from(entry->submission->derived_id.text),
+                   &row, err) &&
+           arena_printf(&batch->txn->arena, &result.reason, err,
+                        "The request_id \"%.*s\" belongs to another request; use a new one.",
+                        STR_ARG(result.about)) &&
+           answer_give(batch->txn, row, result, STR(""), err);
+}
+
+bool intake_shows(const struct request_row *row, struct str agent, struct str session)
+{
+    return !row->parent.len && str_equal(row->agent, agent) &&
+           (!session.len || str_equal(row->session_id, session));
+}
+
+static bool admit(struct batch *batch, const struct entry *entry, struct sequel *sequel,
+                  struct error *err)
+{
+    struct request_row *row = find_row(batch, &entry->own_id);
+    if (!row)
+        return admit_new(batch, entry, sequel, err);
+    const bool its_own =
+        intake_shows(row, entry->submission->agent->name, entry->submission->session);
+    if (its_own && entry->well_formed && entry->request.cancels) {
+        *sequel = (struct sequel){CANCEL, row};
+        return record(batch->txn, "request.withdrawn", row, entry, STR(""), err);
+    }
+
+    if (!its_own || !entry_repeats(entry, row))
+        row = find_row(batch, &entry->derived_id);
+    if (!row)
+        return refuse_reuse(batch, entry, err);
+    if (!entry_repeats(entry, row)) /* the agent had guessed the derived id, and used it up */
+        return record(batch->txn, "message.unusable", row, entry,
+                      STR("Its id and its derived id both belong to other requests."), err);
+    *sequel = (struct sequel){REPEAT, row};
+    return record(batch->txn, "request.repeated", row, entry, STR(""), err);
+}
+
+/* Each sees what those before it have done. */
+static bool decide_in_turn(struct batch *batch, struct entry *entry, struct request_row *row,
+                           struct error *err)
+{
+    struct txn *txn = batch->txn;
+    struct decision *decision = &entry->decision;
+    for (size_t i = 0; i < batch->tripped_count; i++) {
+        if (str_equal(batch->tripped[i].owner.agent, row->agent)) {
+            *decision = (struct decision){.reason = STR(REASON_FROZEN)};
+            return true;
+        }
+    }
+    if (!memory_decide(txn, batch->rules, &entry->request, row, &entry->arena, decision, err) ||
+        !verdict_record(txn, row, &entry->request, decision, err))
+        return false;
+    if (!decision->effects.trips_breaker)
+        return true;
+    struct memory_effects *tripped =
+        ARENA_PUSH(&txn->arena, batch->tripped, batch->tripped_count, err);
+    if (tripped)
+        *tripped = decision->effects;
+    return tripped != NULL;
+}
+
+static bool go_on(struct batch *batch, struct entry *entry, struct sequel sequel, struct error *err)
+{
+    struct txn *txn = batch->txn;
+    struct request_row *row = sequel.row;
+    if (sequel.step == FOLLOW)
+        return (!entry->decision.recall || decide_in_turn(batch, entry, row, err)) &&
+               verdict_follow(batch->service, txn, row, &entry->decision, err) &&
+               requests_update(txn, row, err);
+
+    /* An open one may have moved on. The lock keeps `pending` from following its final result. */
+    if (!status_is_final(row->status) && !requests_get(txn, row->id, ROW_LOCK, &row, err))
+        return false;
+    if (!row)
+        return fail(err, ERR_RETRY, "a request has vanished from the database");
+    if (sequel.step == CANCEL && !status_is_final(row->status))
+        return queue_cancel(txn, row, WITHDRAWN, STR(""), err) && requests_update(txn, row, err);
+    return answer_repeat(txn, row, err);
+}
+
+/* Takes the locks that come before those of rows. */
+static bool find_frozen(struct batch *batch, const struct entry *entries, size_t count,
+                        struct error *err)
+{
+    struct txn *txn = batch->txn;
+    struct str *agents = NULL;
+    size_t agent_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!entries[i].decision.recall)
+            continue;
+        if (!ARENA_PUSH(&txn->arena, agents, agent_count, err))
+            return false;
+        agents[agent_count - 1] = entries[i].submission->agent->name;
+    }
+    /* While we wait for an agent's memory, whoever has it may trip its breaker. */
+    return frozen_list(txn, &batch->frozen, err) &&
+           (agent_count == 0 || (memory_lock(txn, (struct str_list){agents, agent_count}, err) &&
+                                 frozen_list(txn, &batch->frozen, err)));
+}
+
+static bool find_related(struct batch *batch, const struct entry *entries, size_t count,
+                         struct error *err)
+{
+    struct txn *txn = batch->txn;
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, 2 * count, err);
+    struct str *digests = ARENA_NEW(&txn->arena, struct str, count, err);
+    batch->slots = 6 * count + 1; /* twice what can be stored and added */
+    batch->by_id = ARENA_NEW(&txn->arena, struct request_row *, batch->slots, err);
+    if (!ids || !digests || !batch->by_id)
+        return false;
+    size_t asks = 0;
+    for (size_t i = 0; i < count; i++) {
+        ids[2 * i] = str_from(entries[i].own_id.text);
+        ids[2 * i + 1] = str_from(entries[i].derived_id.text);
+        if (is_plain_ask(&entries[i].decision))
+            digests[asks++] = str_from(entries[i].decision.action.digest.hex);
+    }
+    if (!asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) ||
+        !requests_get_answers(txn, (struct str_list){ids, 2 * count}, &batch->stored, err))
+        return false;
+    for (size_t i = 0; i < batch->stored.count; i++)
+        *slot_of(batch, batch->stored.items[i].id) = &batch->stored.items[i];
+    return true;
+}
+
+bool intake_admit(const struct service *service, struct txn *txn, const struct rules *rules,
+                  const struct submission *submissions, size_t count, struct error *err)
+{
+    struct batch batch = {.service = service, .txn = txn, .rules = rules};
+    struct entry *entries = ARENA_NEW(&txn->arena, struct entry, count, err);
+    struct sequel *sequels = ARENA_NEW(&txn->arena, struct sequel, count, err);
+    batch.added.items = ARENA_NEW(&txn->arena, struct request_row, count, err);
+    if (!entries || !sequels || !batch.added.items)
+        return false;
+
+    for (size_t i = 0; i < count; i++)
+        if (!entry_judge(txn, rules, &submissions[i], &entries[i], err))
+            return false;
+    if (!find_frozen(&batch, entries, count, err) || !find_related(&batch, entries, count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct entry *entry = &entries[i];
+        if (!admit(&batch, entry, &sequels[i], err))
+            return false;
+        if (submissions[i].answered_in)
+            *submissions[i].answered_in =
+                find_row(&batch, &entry->derived_id) ? entry->derived_id : entry->own_id;
+    }
+    if (!requests_insert(txn, batch.added, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (sequels[i].step != NOTHING && !go_on(&batch, &entries[i], sequels[i], err))
+            return false;
+    for (size_t i = 0; i < batch.tripped_count; i++)
+        if (!freeze_by_breaker(txn, &batch.tripped[i], err))
+            return false;
+    return true;
+}

@@ -1,0 +1,26 @@
+/* intake - judge and record requests. Every door hands them in here.
+ *
+ * Trust:   the door has proved who sent each one. The bodies are hostile.
+ * Errors:  a bad request is an answer, not an error. After an error the transaction is spoilt, and
+ *          handing the same submissions in again is safe.
+ */
+#pragma once
+#include "warden/intake/arrival.h"
+#include "warden/service/service.h"
+#include "warden/store/requests.h"
+
+struct submission {
+    const struct agent *agent;
+    struct str session; /* the only one that the sender may act in; empty for any */
+    struct arrival arrival;
+    struct derived_id derived_id; /* the same whenever this very message is delivered */
+    bool replayable;              /* others could send it again, so it needs an id and a time */
+    struct row_id *answered_in;   /* if not NULL, receives the row that has its answer */
+};
+
+MUST_CHECK bool intake_admit(const struct service *service, struct txn *txn,
+                             const struct rules *rules, const struct submission *submissions,
+                             size_t count, struct error *err);
+
+/* Whether the agent, held to `session` unless that is empty, may read, repeat or cancel the row. */
+bool intake_shows(const struct request_row *row, struct str agent, struct str session);

@@ -1,0 +1,122 @@
+#include "warden/intake/verdict.h"
+#include "warden/approval/asking.h"
+#include "warden/approval/needs.h"
+#include "warden/dispatch/queue.h"
+#include "warden/intake/alert.h"
+#include "warden/intake/answer.h"
+#include "warden/memory/memory.h"
+#include "warden/policy/watch.h"
+#include "warden/prelude/prelude.h"
+#include "warden/store/tally.h"
+
+bool verdict_record(struct txn *txn, struct request_row *row, const struct request *request,
+                    const struct decision *decision, struct error *err)
+{
+    row->rule = decision->rule;
+    row->action = decision->action.json;
+    row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
+    if (decision->inspection || decision->recall)
+        return true;
+    tally_verdict(txn, decision->verdict);
+
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    json_put_text(&payload, "verdict", verdict_name(decision->verdict));
+    json_put_optional(&payload, "rule", decision->rule);
+    json_put_string(&payload, "reason", decision->reason);
+    json_put_string(&payload, "rule_set", decision->rule_set);
+    watch_put(&payload, &decision->watch);
+    if (request->session_is_tied)
+        json_put_bool(&payload, "tied", true);
+    if (decision->effects.marks.count)
+        json_put_strings(&payload, "marks", decision->effects.marks);
+    if (decision->repairs.count)
+        json_put_strings(&payload, "repairs", decision->repairs);
+    if (decision->need_count)
+        needs_put(&payload, "needs", decision);
+    json_put_optional(&payload, "digest", row->digest);
+    if (row->action.len)
+        json_put_raw(&payload, "action", row->action);
+    json_close(&payload, '}');
+
+    const struct alert alert = {.kind = "rule",
+                                .subject = audit_about(row, STR("")),
+                                .reason = decision->reason,
+                                .request_id = row->request_id,
+                                .request = request,
+                                .decision = decision};
+    return audit_add(txn, "request.decided", alert.subject, &payload, err) &&
+           (decision->alerts.count == 0 || alert_raise(txn, &alert, err));
+}
+
+bool verdict_needs_stored_row(const struct decision *decision)
+{
+    return decision->verdict == VERDICT_ASK || decision->inspection || decision->recall;
+}
+
+bool verdict_release(const struct service *service, struct txn *txn, struct request_row *row,
+                     const struct decision *decision, struct str reason, struct error *err)
+{
+    struct post_receipt receipt;
+    if (!memory_release(txn, row, &decision->effects, &receipt, err))
+        return false;
+    if (!decision->effects.post.kind)
+        return queue_release(service, txn, row, &decision->action, reason, err);
+    struct result result = {0};
+    result_from_receipt(&receipt, &result);
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+bool verdict_follow(const struct service *service, struct txn *txn, struct request_row *row,
+                    const struct decision *decision, struct error *err)
+{
+    if (!memory_take_verdict(txn, row, decision, err))
+        return false;
+    if (decision->inspection)
+        return prelude_inspect(service, txn, row, decision, err);
+    if (decision->verdict == VERDICT_ALLOW)
+        return verdict_release(service, txn, row, decision, decision->reason, err);
+    if (decision->verdict == VERDICT_ASK)
+        return asking_begin(service, txn, row, decision, err);
+    const struct result result = {
+        .status = decision->verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED,
+        .reason = decision->reason,
+        .retryable = decision->retryable,
+    };
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+bool verdict_decide_again(const struct service *service, struct txn *txn,
+                          const struct request_row *row, struct request *request,
+                          struct decision *decision, struct error *err)
+{
+    const struct rules *rules = NULL;
+    if (!rulebook_borrow(service->rulebook, &txn->arena, &rules, err) ||
+        !request_parse(&txn->arena, row->body, request, err))
+        return false;
+    if (row->session_id.len) /* it may have come from the token, and not be in the body */
+        request->session_id = row->session_id;
+    request->session_is_tied = row->session_is_tied;
+
+    const struct agent *agent = rules_agent(rules, row->agent);
+    if (!agent) {
+        *decision = (struct decision){.reason = STR("The agent is no longer in the rules."),
+                                      .rule_set = rules_digest(rules)};
+        return true;
+    }
+    *decision =
+        policy_decide_with(rules, agent, request, &(struct evidence){.findings = row->findings},
+                           txn->now, &txn->arena);
+    if (decision->recall && !(memory_lock(txn, (struct str_list){&row->agent, 1}, err) &&
+                              memory_decide(txn, rules, request, row, &txn->arena, decision, err)))
+        return false;
+    const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
+                           decision->inspection;
+    if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
+        *decision = (struct decision){
+            .reason = STR("The tool changed while the request waited, so something else would run "
+                          "now; ask again."),
+            .retryable = true,
+            .rule_set = rules_digest(rules)};
+    return true;
+}

@@ -1,0 +1,307 @@
+#include "warden/mcp/call.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/program.h"
+#include "warden/mcp/tool_result.h"
+#include "warden/policy/catalog.h"
+#include "warden/service/waiters.h"
+#include "warden/store/mcp_calls.h"
+
+#include <poll.h>
+#include <sys/param.h>
+
+#define BODY_BYTES (8 * RPC_MAX_BYTES) /* writing JSON again can lengthen it sixfold */
+#define DOOR STR("mcp")
+enum {
+    SHORTEST_TICK_MS = 1000, /* between two signs of life, which come less often as time passes */
+    LONGEST_TICK_MS = 5000,
+    GRACE_MS = 5000, /* for the retry that follows a broken stream */
+    BUSY_PAUSE_MS = 10,
+};
+
+struct mcp_call {
+    struct mcp_caller caller;
+    struct rpc rpc;
+    struct digest holder;
+    struct row_id request;
+    bool joined; /* an earlier call made the request */
+    int64_t since, deadline, progress;
+    struct standing standing;
+    bool hung_up; /* before the answer was written */
+    bool failed;
+    struct error failure;
+    struct digest ticket; /* empty unless this call is delivering the result */
+};
+
+int64_t mcp_call_patience(const struct config *config)
+{
+    return MIN(config_number(config, "mcp_wait"), WAITERS_MAX_SECONDS * SECOND_MS);
+}
+
+/* A client without a session id cannot name its calls: ids such as 1 are everybody's. */
+static struct digest holder_of(const struct mcp_caller *caller, const struct json *id)
+{
+    if (caller->client.len == 0)
+        return digest_random();
+    return DIGEST_OF_LINES(caller->bearer.name, caller->session, caller->client,
+                           str_from(json_type_name(id->type)), id->text);
+}
+
+static bool has_hung_up(const struct mcp_caller *caller)
+{
+    return poll(&(struct pollfd){caller->socket, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static bool look(struct mcp_call *call, struct error *err)
+{
+    struct mcp_caller *caller = &call->caller;
+    return http_door_look(caller->service, caller->arena, &caller->bearer, &call->request,
+                          &call->standing, err);
+}
+
+/* *request_id is left empty if the call is busy. */
+static bool try_to_join(struct mcp_call *call, const struct digest *what, struct str fresh_id,
+                        struct str *request_id, struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    const struct row_id fresh = requests_id(caller->bearer.name, fresh_id);
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(caller->service->store, &txn, err) &&
+           mcp_calls_join(&txn, str_from(what->hex), str_from(call->holder.hex),
+                          str_from(fresh.text), &fresh_id, err) &&
+           txn_commit(&txn, err) && arena_copy(caller->arena, fresh_id, request_id, err);
+}
+
+static bool choose_id(struct mcp_call *call, struct str name, const struct json *arguments,
+                      struct str *request_id, struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    CLEANUP(buf_release) struct buf asked = buf_with_limit(BODY_BYTES);
+    struct str text = {0}, fresh_id = {0};
+    json_put_string(&asked, NULL, name);
+    json_put_sorted(&asked, NULL, arguments);
+    if (!buf_finish(&asked, &text, err) ||
+        !arena_printf(caller->arena, &fresh_id, err, "mcp-%.24s", digest_random().hex))
+        return false;
+    const struct digest what = DIGEST_OF_LINES(caller->bearer.name, caller->session, text);
+    do {
+        if (!try_to_join(call, &what, fresh_id, request_id, err))
+            return false;
+    } while (request_id->len == 0 && program_pause(BUSY_PAUSE_MS));
+    call->joined = !str_equal(*request_id, fresh_id);
+    return request_id->len || fail(err, ERR_RETRY, "the warden is stopping");
+}
+
+/* A call that joins is submitted too: the first may have died before it was, and else the intake
+ * records a repeat. */
+static bool submit(struct mcp_call *call, struct str name, const struct json *arguments,
+                   struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    struct str request_id = {0}, text = {0};
+    if (!choose_id(call, name, arguments, &request_id, err))
+        return false;
+    CLEANUP(buf_release) struct buf body = buf_with_limit(BODY_BYTES);
+    json_open(&body, NULL, '{');
+    json_put_string(&body, "request_id", request_id);
+    json_put_optional(&body, "session_id", caller->session);
+    json_put_string(&body, "tool_name", name);
+    json_put_value(&body, "parameters", arguments);
+    json_close(&body, '}');
+    call->request = requests_id(caller->bearer.name, request_id);
+    struct row_id answered_in;
+    return buf_finish(&body, &text, err) &&
+           http_door_submit(caller->service, &caller->bearer, caller->peer.ptr, DOOR, text,
+                            &answered_in, err) &&
+           http_door_look(caller->service, caller->arena, &caller->bearer, &answered_in,
+                          &call->standing, err);
+}
+
+static bool fetch(struct mcp_call *call, const struct json *arguments, struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    call->request = requests_id(caller->bearer.name, json_get_string(arguments, "request_id"));
+    if (!look(call, err))
+        return false;
+    CLEANUP(txn_end) struct txn txn = {0};
+    return call->standing.result.len == 0 ||
+           (txn_begin(caller->service->store, &txn, err) &&
+            mcp_calls_rejoin(&txn, str_from(call->request.text), str_from(call->holder.hex), err) &&
+            txn_commit(&txn, err));
+}
+
+bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, struct mcp_call **out,
+                    struct error *err)
+{
+    static const struct json no_arguments = {.type = JSON_OBJECT};
+    const struct str name = json_get_string(rpc->params, "name");
+    const struct json *arguments = json_get(rpc->params, "arguments");
+    if (!arguments || arguments->type == JSON_NULL)
+        arguments = &no_arguments;
+    if (name.len == 0)
+        return fail(err, ERR_INVALID, "\"name\" must be a string that names a tool");
+
+    struct mcp_call *call = *out = ARENA_NEW(caller->arena, struct mcp_call, 1, err);
+    if (!call)
+        return false;
+    call->caller = *caller;
+    call->rpc = *rpc;
+    call->holder = holder_of(caller, rpc->id);
+    call->since = clock_steady();
+    call->deadline = call->since + mcp_call_patience(caller->service->config);
+    return str_is(name, CATALOG_RESULT_TOOL) ? fetch(call, arguments, err)
+                                             : submit(call, name, arguments, err);
+}
+
+bool mcp_call_is_due(const struct mcp_call *call)
+{
+    return call->failed || call->standing.final || call->standing.result.len == 0 ||
+           clock_steady() >= call->deadline || program_stopping() || has_hung_up(&call->caller);
+}
+
+static bool check_token(struct mcp_caller *caller, struct error *err)
+{
+    struct bearer now = {0};
+    return http_door_identify(caller->service, caller->arena, caller->token, &now, err) &&
+           (now.agent || fail(err, ERR_INVALID, "The agent's token is no longer valid."));
+}
+
+void mcp_call_wait(struct mcp_call *call)
+{
+    struct mcp_caller *caller = &call->caller;
+    const int64_t now = clock_steady();
+    const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
+    const int64_t ms = MAX(0, MIN(tick, call->deadline - now));
+    if (!waiters_wait(caller->service->waiters, caller->bearer.name, str_from(call->request.text),
+                      ms, caller->socket))
+        call->deadline = 0;
+    call->failed = !check_token(caller, &call->failure) || !look(call, &call->failure);
+}
+
+static bool parse_result(const struct mcp_caller *caller, const struct standing *standing,
+                         const struct json **out, struct error *err)
+{
+    *out = NULL;
+    return standing->result.len == 0 ||
+           json_parse(caller->arena, standing->result, JSON_MESSAGE_DEPTH, out, err);
+}
+
+bool mcp_call_wants_progress(const struct mcp_call *call)
+{
+    return rpc_is_id(json_get(call->rpc.meta, "progressToken"));
+}
+
+void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
+{
+    const struct json *result = NULL;
+    struct error ignored = {0};
+    rpc_open_notification(out, "notifications/progress");
+    json_put_value(out, "progressToken", json_get(call->rpc.meta, "progressToken"));
+    json_put_int(out, "progress", ++call->progress);
+    if (parse_result(&call->caller, &call->standing, &result, &ignored))
+        json_put_string(out, "message",
+                        json_get(result, "stage") ? json_get_string(result, "reason")
+                                                  : STR(TOOL_RESULT_WAITS));
+    rpc_close(out);
+}
+
+/* *ticket is left empty if the holder has no such call. `request_id` may be NULL. */
+static bool take(const struct mcp_caller *caller, const struct digest *holder, struct str request,
+                 struct digest *ticket, struct str *request_id, struct error *err)
+{
+    const struct digest fresh = digest_random();
+    struct str found = {0};
+    CLEANUP(txn_end) struct txn txn = {0};
+    if (!txn_begin(caller->service->store, &txn, err) ||
+        !mcp_calls_take(&txn, str_from(holder->hex), request, str_from(fresh.hex), &found, err) ||
+        !txn_commit(&txn, err))
+        return false;
+    *ticket = found.len ? fresh : (struct digest){""};
+    return !request_id || arena_copy(caller->arena, found, request_id, err);
+}
+
+static bool settle(const struct mcp_caller *caller, const struct digest *ticket, bool ends,
+                   struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(caller->service->store, &txn, err) &&
+           (ends ? mcp_calls_end : mcp_calls_keep)(&txn, str_from(ticket->hex), err) &&
+           txn_commit(&txn, err);
+}
+
+/* The ticket is taken before the answer leaves, or the client's next call could beat us to it. */
+static bool put_result(struct mcp_call *call, struct buf *out, struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    const struct json *result = NULL;
+    return parse_result(caller, &call->standing, &result, err) &&
+           (!call->standing.final || call->hung_up ||
+            take(caller, &call->holder, str_from(call->request.text), &call->ticket, NULL, err)) &&
+           tool_result_put(out, &call->rpc, result, call->joined, err);
+}
+
+void mcp_call_put_answer(struct mcp_call *call, struct buf *out)
+{
+    call->hung_up = has_hung_up(&call->caller);
+    call->failed = call->failed || !put_result(call, out, &call->failure);
+    if (!call->failed)
+        return;
+    const bool is_ours = call->failure.kind != ERR_INVALID;
+    if (is_ours)
+        log_error("an MCP call: %s", call->failure.text);
+    rpc_open_error(out, call->rpc.id, RPC_INTERNAL_ERROR,
+                   is_ours ? "The warden cannot answer now. Make the same call again: it will not "
+                             "run twice."
+                           : call->failure.text);
+    rpc_close(out);
+}
+
+/* A call whose job had started is kept, so that its retry learns what came of that. */
+static bool withdraw(const struct mcp_caller *caller, const struct digest *holder,
+                     struct str request, struct error *err)
+{
+    struct digest ticket;
+    struct str request_id = {0};
+    if (!take(caller, holder, request, &ticket, &request_id, err))
+        return false;
+    struct row_id id;
+    struct standing standing = {0};
+    const struct json *result = NULL;
+    return request_id.len == 0 ||
+           (http_door_cancel(caller->service, &caller->bearer, caller->peer.ptr, DOOR, request_id,
+                             &id, err) &&
+            http_door_look(caller->service, caller->arena, &caller->bearer, &id, &standing, err) &&
+            parse_result(caller, &standing, &result, err) &&
+            settle(caller, &ticket, str_is(json_get_string(result, "status"), "cancelled"), err));
+}
+
+bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id, struct error *err)
+{
+    const struct digest holder = holder_of(caller, id);
+    return withdraw(caller, &holder, STR(""), err);
+}
+
+/* From 2026-07-28 on, hanging up is how a client cancels. A broken stream looks the same. */
+static bool was_abandoned(const struct mcp_call *call)
+{
+    const struct mcp_caller *caller = &call->caller;
+    if (!call->rpc.stateless || !call->hung_up || call->standing.final || call->failed)
+        return false;
+    const int64_t grace = MIN(GRACE_MS, mcp_call_patience(caller->service->config));
+    return !waiters_wait(caller->service->waiters, caller->bearer.name,
+                         str_from(call->request.text), grace, -1) ||
+           !program_stopping();
+}
+
+void mcp_call_end(struct mcp_call *call, bool sent)
+{
+    struct error err = {0};
+    bool ok = true;
+    call->hung_up |= !sent;
+    if (call->ticket.hex[0])
+        ok = settle(&call->caller, &call->ticket, sent && !call->failed, &err);
+    else if (was_abandoned(call))
+        ok = withdraw(&call->caller, &call->holder, str_from(call->request.text), &err);
+    if (!ok)
+        log_error("ending an MCP call: %s", err.text);
+}

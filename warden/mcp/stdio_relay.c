@@ -1,0 +1,270 @@
+#include "warden/mcp/stdio_relay.h"
+#include "common/digest.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "warden/mcp/rpc.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#define REPLY_BYTES (64 * MIB)
+enum { MAX_TRIPS = 60 }; /* below the warden's limits for one address and one agent */
+
+/* One message's way to the warden and back. */
+struct trip {
+    LIST_ENTRY(trip) link;
+    struct relay *relay;
+    struct arena arena;
+    struct str message;
+    struct rpc rpc;
+    struct buf line; /* of the reply, so far */
+    bool answered;
+
+    /* Under the relay's lock. */
+    bool admitted;       /* the reply has begun, so the warden knows the call */
+    bool cancelled;      /* the client wants to hear no more of it */
+    struct trip *cancel; /* held back until then, or it could overtake the call */
+};
+
+struct relay {
+    const struct http_call *warden;
+    struct digest session;  /* sets our JSON-RPC ids apart from other clients' */
+    pthread_mutex_t output; /* keeps lines whole */
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    LIST_HEAD(, trip) trips;
+    size_t count;
+    /* Each thread joins the one that ended before it. None may outlive the program, whose exit
+     * would take libcurl away while the thread closes its handle. */
+    pthread_t last_ended;
+    bool any_ended;
+};
+
+static void trip_free(struct trip *trip)
+{
+    buf_release(&trip->line);
+    arena_release(&trip->arena);
+    free(trip);
+}
+DEFINE_CLEANUP(struct trip *, trip_free)
+
+static void print(struct relay *relay, struct str message)
+{
+    struct error err = {0};
+    pthread_mutex_lock(&relay->output);
+    if (!io_write_all(STDOUT_FILENO, message, &err) ||
+        !io_write_all(STDOUT_FILENO, STR("\n"), &err))
+        _exit(EXIT_FAILURE); /* the client has gone; hanging up tells the warden */
+    pthread_mutex_unlock(&relay->output);
+}
+
+static void print_error(struct relay *relay, const struct json *id, enum rpc_code code,
+                        const char *text)
+{
+    CLEANUP(buf_release) struct buf out = buf_with_limit(REPLY_BYTES);
+    struct str message = {0};
+    struct error err = {0};
+    rpc_open_error(&out, id, code, text);
+    rpc_close(&out);
+    if (buf_finish(&out, &message, &err))
+        print(relay, message);
+}
+
+static bool is_wanted(struct trip *trip)
+{
+    pthread_mutex_lock(&trip->relay->lock);
+    const bool wanted = trip->rpc.id && !trip->cancelled;
+    pthread_mutex_unlock(&trip->relay->lock);
+    return wanted;
+}
+
+/* A line is a whole body, or a part of an event. The warden writes no message over two. */
+static void pass_line(struct trip *trip, struct error *refusal)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * REPLY_BYTES);
+    struct str line = {0};
+    const struct json *message = NULL;
+    struct error ignored = {0};
+    if (!buf_finish(&trip->line, &line, &ignored))
+        return;
+    line = str_trim(str_starts(line, STR("data:")) ? str_skip(line, strlen("data:")) : line);
+    if (!json_parse(&arena, line, 2 * JSON_MESSAGE_DEPTH, &message, &ignored))
+        return;
+    if (json_get(message, "jsonrpc")) {
+        trip->answered |= json_get(message, "id") != NULL;
+        if (is_wanted(trip))
+            print(trip->relay, line);
+    } else if (refusal && json_get_string(message, "error").len) {
+        error_set(refusal, ERR_INVALID, "%s", json_get_string(message, "error").ptr);
+    }
+}
+
+static void *travel(void *argument);
+
+/* The relay's lock is held, and the trip has been counted. */
+static void depart(struct trip *trip)
+{
+    pthread_t thread;
+    LIST_INSERT_HEAD(&trip->relay->trips, trip, link);
+    if (pthread_create(&thread, NULL, travel, trip) != 0) {
+        log_error("cannot start a thread");
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void note_admission(struct trip *trip)
+{
+    pthread_mutex_lock(&trip->relay->lock);
+    trip->admitted = true;
+    if (trip->cancel)
+        depart(TAKE(trip->cancel));
+    pthread_mutex_unlock(&trip->relay->lock);
+}
+
+static void take_piece(void *context, struct str piece)
+{
+    struct trip *trip = context;
+    note_admission(trip);
+    struct str part = {0};
+    while (str_cut(piece, '\n', &part, &piece)) {
+        buf_add(&trip->line, part);
+        pass_line(trip, NULL);
+        buf_clear(&trip->line);
+    }
+    buf_add(&trip->line, part);
+}
+
+static bool make_header(struct arena *arena, const char *name, struct str value, struct str *out,
+                        struct error *err)
+{
+    CLEANUP(buf_release) struct buf line = buf_with_limit(2 * RPC_MAX_BYTES);
+    buf_printf(&line, "%s: ", name);
+    if (value.len == 0 || str_is_name(value, "/_.-", KIB)) /* libcurl leaves out an empty one */
+        buf_add(&line, value);
+    else
+        rpc_add_wrapped(&line, value);
+    return arena_copy_buf(arena, &line, out, err);
+}
+
+static bool post(struct trip *trip, struct error *err)
+{
+    const struct rpc *rpc = &trip->rpc;
+    struct arena *arena = &trip->arena;
+    struct str headers[5] = {STR("Accept: application/json, text/event-stream")};
+    if (!make_header(arena, "Mcp-Session-Id", str_from(trip->relay->session.hex), &headers[1],
+                     err) ||
+        !make_header(arena, "MCP-Protocol-Version", rpc->version, &headers[2], err) ||
+        !make_header(arena, "Mcp-Method", rpc->method, &headers[3], err) ||
+        !make_header(arena, "Mcp-Name", json_get_string(rpc->params, "name"), &headers[4], err))
+        return false;
+
+    struct http_call call = *trip->relay->warden;
+    call.json = trip->message;
+    call.headers = (struct str_list){headers, ARRAY_LEN(headers)};
+    call.take_piece = take_piece;
+    call.context = trip;
+    struct http_reply reply = {0};
+    if (!http_send(arena, &call, &reply, err))
+        return trip->answered;
+    error_set(err, ERR_RETRY, "%s answered %ld with no MCP message; check WARDEN_URL",
+              call.base_url, reply.status);
+    pass_line(trip, err);
+    return trip->answered || (!rpc->id && reply.status == 202);
+}
+
+static void *travel(void *argument)
+{
+    struct trip *trip = argument;
+    struct relay *relay = trip->relay;
+    struct error err = {0};
+    if (!post(trip, &err)) {
+        log_warning("%s", err.text);
+        if (is_wanted(trip))
+            print_error(relay, trip->rpc.id, RPC_INTERNAL_ERROR, err.text);
+    }
+    note_admission(trip);
+    pthread_mutex_lock(&relay->lock);
+    LIST_REMOVE(trip, link);
+    trip_free(trip);
+    relay->count--;
+    const pthread_t previous = TAKE_LEAVING(relay->last_ended, pthread_self());
+    const bool has_previous = TAKE_LEAVING(relay->any_ended, true);
+    pthread_cond_signal(&relay->ended);
+    pthread_mutex_unlock(&relay->lock);
+    if (has_previous)
+        pthread_join(previous, NULL);
+    return NULL;
+}
+
+/* The relay's lock is held. */
+static struct trip *find_target(const struct relay *relay, const struct json *id)
+{
+    for (struct trip *trip = LIST_FIRST(&relay->trips); id && trip; trip = LIST_NEXT(trip, link)) {
+        const struct json *own = trip->rpc.id;
+        if (own && !trip->cancelled && own->type == id->type && str_equal(own->text, id->text))
+            return trip;
+    }
+    return NULL;
+}
+
+static void dispatch(struct relay *relay, struct trip *trip)
+{
+    pthread_mutex_lock(&relay->lock);
+    struct trip *target = find_target(relay, rpc_cancelled_id(&trip->rpc));
+    while (!target && relay->count >= MAX_TRIPS)
+        pthread_cond_wait(&relay->ended, &relay->lock);
+    relay->count++;
+    if (target)
+        target->cancelled = true;
+    if (target && !target->admitted)
+        target->cancel = trip;
+    else
+        depart(trip);
+    pthread_mutex_unlock(&relay->lock);
+}
+
+static void take_line(struct relay *relay, const struct buf *line)
+{
+    CLEANUP(trip_freep) struct trip *trip = malloc(sizeof *trip);
+    if (!trip) {
+        print_error(relay, NULL, RPC_INTERNAL_ERROR, "out of memory");
+        return;
+    }
+    *trip = (struct trip){.relay = relay,
+                          .arena = arena_with_limit(REPLY_BYTES),
+                          .line = buf_with_limit(REPLY_BYTES)};
+    enum rpc_code code = RPC_INVALID_REQUEST;
+    struct error err = {0};
+    if (!arena_copy_buf(&trip->arena, line, &trip->message, &err) ||
+        !rpc_parse(&trip->arena, trip->message, &trip->rpc, &code, &err))
+        print_error(relay, trip->rpc.id, code, err.text);
+    else if (trip->message.len > RPC_MAX_BYTES)
+        print_error(relay, trip->rpc.id, RPC_INVALID_REQUEST, "the message is over 1 MiB");
+    else
+        dispatch(relay, TAKE(trip));
+}
+
+bool stdio_relay_run(const struct http_call *warden, struct error *err)
+{
+    struct relay relay = {.warden = warden,
+                          .session = digest_random(),
+                          .output = PTHREAD_MUTEX_INITIALIZER,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .ended = PTHREAD_COND_INITIALIZER};
+    /* Longer than a message may be, so that the refusal of one that is too long has its id. */
+    CLEANUP(buf_release) struct buf line = buf_with_limit(16 * RPC_MAX_BYTES);
+    while (io_next_line(stdin, &line))
+        take_line(&relay, &line);
+    const bool ok = !ferror(stdin) || fail_errno(err, "standard input");
+
+    pthread_mutex_lock(&relay.lock);
+    while (relay.count)
+        pthread_cond_wait(&relay.ended, &relay.lock);
+    pthread_mutex_unlock(&relay.lock);
+    if (relay.any_ended)
+        pthread_join(relay.last_ended, NULL);
+    return ok;
+}

@@ -1,0 +1,59 @@
+#include "warden/notify/announce.h"
+#include "warden/store/notices.h"
+
+/* Lanes are by agent, so that one agent's flood does not bury what the others ask. */
+bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    const struct json *needs = NULL;
+    if (!json_parse(&txn->arena, row->needs, JSON_MESSAGE_DEPTH, &needs, err))
+        return false;
+    JSON_EACH (need, needs) {
+        struct notice notice = {.sink = STR(SINK_SLACK),
+                                .kind = STR(NOTICE_ASK),
+                                .key = row->prompt,
+                                .audience = json_get_string(need, "group")};
+        const struct json *first = json_first(needs);
+        while (!str_equal(json_get_string(first, "group"), notice.audience))
+            first = first->next;
+        if (first == need && !(arena_printf(&txn->arena, &notice.lane, err, "ask %.*s %.*s",
+                                            STR_ARG(row->agent), STR_ARG(notice.audience)) &&
+                               notices_add(txn, &notice, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_change(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    struct notice notice = {
+        .sink = STR(SINK_SLACK), .kind = STR(NOTICE_CHANGE), .key = row->prompt};
+    return arena_printf(&txn->arena, &notice.lane, err, "change %.*s", STR_ARG(row->prompt)) &&
+           notices_add(txn, &notice, err);
+}
+
+bool announce_answer(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    if (row->prompt.len == 0 || row->replaced_by.len)
+        return true;
+    if (status_is_final(row->status))
+        return add_change(txn, row, err);
+    return !str_equal(row->prompt, row->id) || announce_terms(txn, row, err);
+}
+
+bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    return status_is_final(row->status) || add_change(txn, row, err);
+}
+
+bool announce_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,
+                    struct error *err)
+{
+    struct notice notice = {
+        .sink = STR(SINK_SLACK), .kind = STR(NOTICE_ALERT), .key = id, .payload = json};
+    if (!arena_printf(&txn->arena, &notice.lane, err, "alert %s %.*s", alert->kind,
+                      STR_ARG(alert->subject.agent)) ||
+        !notices_add(txn, &notice, err))
+        return false;
+    notice.sink = STR(SINK_WEBHOOK);
+    return notices_add(txn, &notice, err);
+}

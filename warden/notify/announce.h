@@ -1,0 +1,17 @@
+/* announce - queue what Slack and the alert webhook are owed, in the transaction of its cause.
+ *
+ * These need no settings, and queue nothing for a sink that no warden serves. A request that nobody
+ * was asked about has no prompt, and is never announced.
+ */
+#pragma once
+#include "warden/intake/alert.h"
+#include "warden/store/requests.h"
+
+/* The row has just got its answer: its prompt may have opened or ended. */
+MUST_CHECK bool announce_answer(struct txn *txn, const struct request_row *row, struct error *err);
+/* Asks each group that the row needs. A channel that has the message already gets no second. */
+MUST_CHECK bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err);
+/* Somebody's decision was counted. */
+MUST_CHECK bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err);
+MUST_CHECK bool announce_alert(struct txn *txn, const struct alert *alert, struct str id,
+                               struct str json, struct error *err);

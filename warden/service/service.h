@@ -1,0 +1,29 @@
+/* service - what the threads of a running warden share. */
+#pragma once
+#include "common/sign.h"
+#include "warden/policy/policy.h"
+#include "warden/store/store.h"
+
+struct service {
+    const struct config *config;
+    struct store *store;
+    struct sign_key key;
+    struct rulebook *rulebook;
+    const struct slack *slack;     /* NULL unless it is set up */
+    const struct webhook *webhook; /* the same */
+    struct waiters *waiters;       /* see waiters.h */
+    struct notary *notary;
+};
+
+/* Holds the current rules, so that they can be replaced while threads use the old ones. */
+struct rulebook;
+
+MUST_CHECK bool rulebook_new(struct rulebook **out, struct error *err);
+void rulebook_free(struct rulebook *rulebook);
+/* Stores the rules first, so that no decision names a set that cannot be looked up. Takes them
+ * over only if it succeeds. */
+MUST_CHECK bool rulebook_replace(struct rulebook *rulebook, struct store *store,
+                                 struct rules **rules, struct error *err);
+/* The current rules, which stay valid until the arena is released. */
+MUST_CHECK bool rulebook_borrow(struct rulebook *rulebook, struct arena *arena,
+                                const struct rules **out, struct error *err);

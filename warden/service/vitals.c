@@ -1,0 +1,153 @@
+#include "warden/service/vitals.h"
+#include "common/clock.h"
+#include "common/kafka_gauge.h"
+#include "warden/store/backlog.h"
+#include "warden/store/tally.h"
+
+#include <pthread.h>
+
+enum { FRESH_MS = 1000 };
+enum { PART_POSTGRES, PART_KAFKA };
+
+static struct {
+    const struct service *service;
+    struct monitor *monitor;
+    struct kafka_gauge *intake, *outcomes;
+    atomic_bool started, rules_are_stale;
+
+    /* Anybody may ask for /readyz, so they share one look at Postgres. */
+    pthread_mutex_t lock;
+    bool has_postgres;
+    int64_t stale_at;
+} vitals = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool reaches_postgres(void)
+{
+    pthread_mutex_lock(&vitals.lock);
+    if (clock_steady() >= vitals.stale_at) {
+        struct error ignored = {0}; /* the tasks that need it log why */
+        CLEANUP(txn_end) struct txn txn = {0};
+        vitals.has_postgres =
+            txn_begin(vitals.service->store, &txn, &ignored) && txn_commit(&txn, &ignored);
+        vitals.stale_at = clock_steady() + FRESH_MS;
+    }
+    const bool reached = vitals.has_postgres;
+    pthread_mutex_unlock(&vitals.lock);
+    return reached;
+}
+
+static void examine(void *unused, struct readiness *out)
+{
+    (void)unused;
+    const struct kafka_name topic = kafka_name(vitals.service->config, "outcomes", STR(""));
+    readiness_note(out, "postgres", vitals.started && reaches_postgres());
+    readiness_note(out, "kafka", kafka_gauge_reaches(vitals.outcomes, topic.text));
+}
+
+static void put_backlog(struct buf *out)
+{
+    struct error ignored = {0};
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct backlog backlog;
+    if (!txn_begin_snapshot(vitals.service->store, &txn, &ignored) ||
+        !backlog_read(&txn, &backlog, &ignored))
+        return;
+    struct metric metric = metric_begin(out, "gauge", "warden_open_requests", "status",
+                                        "Requests of all wardens that have no final result.");
+    for (enum status status = STATUS_CHECKING; status <= STATUS_RUNNING; status++)
+        metric_put(metric, status_name(status), backlog.stages[status].count);
+    metric = metric_begin(out, "gauge", "warden_oldest_open_request_seconds", "status",
+                          "How long ago the oldest of them arrived.");
+    for (enum status status = STATUS_CHECKING; status <= STATUS_RUNNING; status++)
+        metric_put(metric, status_name(status), backlog.stages[status].oldest_ms / SECOND_MS);
+    metric = metric_begin(out, "gauge", "warden_outbox_entries", "to",
+                          "Messages, or batches of them, that are stored and not yet delivered.");
+    metric_put(metric, "kafka", backlog.letters + backlog.parcels);
+    metric_put(metric, "people", backlog.notices);
+    metric_single(out, "gauge", "warden_frozen_agents", backlog.frozen_agents,
+                  "Agents that are frozen.");
+}
+
+static bool name_request_topics(struct arena *arena, struct str_list *out, struct error *err)
+{
+    const struct rules *rules = NULL;
+    if (!rulebook_borrow(vitals.service->rulebook, arena, &rules, err))
+        return false;
+    const size_t agents = rules_agent_count(rules);
+    struct str *names = ARENA_NEW(arena, struct str, agents + 1, err);
+    *out = (struct str_list){names, 0};
+    for (size_t i = 0; names && i <= agents; i++) {
+        const struct agent *agent = i < agents ? rules_agent_at(rules, i) : NULL;
+        if (agent && agent->auth != AGENT_BY_TOPIC)
+            continue;
+        const struct kafka_name name =
+            kafka_name(vitals.service->config, "requests", agent ? agent->name : STR(""));
+        if (!arena_copy(arena, str_from(name.text), &names[out->count++], err))
+            return false;
+    }
+    return names;
+}
+
+static void put_lags(struct buf *out)
+{
+    const struct metric metric = metric_begin(out, "gauge", "warden_lag_messages", "group",
+                                              "Messages that the wardens have yet to take.");
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
+    struct error ignored = {0};
+    struct str_list topics = {0};
+    int64_t lag = 0;
+    if (vitals.started && name_request_topics(&arena, &topics, &ignored) &&
+        kafka_gauge_lag(vitals.intake, topics, &lag))
+        metric_put(metric, "intake", lag);
+    const struct kafka_name name = kafka_name(vitals.service->config, "outcomes", STR(""));
+    const struct str topic = str_from(name.text);
+    if (kafka_gauge_lag(vitals.outcomes, (struct str_list){&topic, 1}, &lag))
+        metric_put(metric, "outcomes", lag);
+}
+
+/* What cannot be read is left out: a zero would say that all is well. */
+static void put_metrics(void *unused, struct buf *out, const struct readiness *readiness)
+{
+    (void)unused;
+    tally_put_metrics(out);
+    metric_single(out, "gauge", "warden_rules_stale", vitals.rules_are_stale,
+                  "1 if the last change of the rules was refused, and older ones are in force.");
+    if (readiness->parts[PART_POSTGRES].is_there)
+        put_backlog(out);
+    if (readiness->parts[PART_KAFKA].is_there)
+        put_lags(out);
+}
+
+static const struct monitored monitored = {.examine = examine, .put_metrics = put_metrics};
+
+bool vitals_open(const struct service *service, struct error *err)
+{
+    const struct config *config = service->config;
+    vitals.service = service;
+    return kafka_gauge_new(config, kafka_name(config, "intake", STR("")), &vitals.intake, err) &&
+           kafka_gauge_new(config, kafka_name(config, "outcomes", STR("")), &vitals.outcomes,
+                           err) &&
+           monitor_start(config, "monitor_listen", monitored, &vitals.monitor, err);
+}
+
+void vitals_started(void)
+{
+    vitals.started = true;
+}
+
+void vitals_close(void)
+{
+    monitor_stopp(&vitals.monitor);
+    kafka_gauge_free(vitals.intake);
+    kafka_gauge_free(vitals.outcomes);
+}
+
+void vitals_note_reload(bool worked)
+{
+    vitals.rules_are_stale = !worked;
+}
+
+unsigned vitals_put_readiness(struct buf *out)
+{
+    return monitor_put_readiness(&monitored, out);
+}

@@ -1,0 +1,18 @@
+/* vitals - whether this warden can work, and its metrics. docs/operating.md lists them.
+ *
+ * Threads: any, between vitals_open() and vitals_close(). A process has one warden.
+ */
+#pragma once
+#include "common/monitor.h"
+#include "warden/service/service.h"
+
+/* Serves `monitor_listen`, if it is set. The service need not have its store yet. */
+MUST_CHECK bool vitals_open(const struct service *service, struct error *err);
+/* From now on it has one, and its rules. */
+void vitals_started(void);
+void vitals_close(void);
+
+/* Whether the last attempt to reload the rules worked. */
+void vitals_note_reload(bool worked);
+/* See monitor_put_readiness(). */
+unsigned vitals_put_readiness(struct buf *out);

@@ -1,0 +1,193 @@
+#include "warden/topics/admin.h"
+#include "common/clock.h"
+#include "warden/topics/ends.h"
+
+#include <stdio.h>
+
+enum { ASK_MS = 15000, USABLE_MS = 60000, AGAIN_MS = 50 };
+
+#define CALL_ARENA_BYTES (64 * MIB)
+
+/* One request to the controller, and its answer. */
+struct call {
+    struct arena arena; /* owns the request's parts */
+    rd_kafka_queue_t *queue;
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_event_t *answer;
+};
+
+static struct call call_new(rd_kafka_t *kafka)
+{
+    const struct call call = {
+        .arena = arena_with_limit(CALL_ARENA_BYTES),
+        .queue = rd_kafka_queue_new(kafka),
+        .options = rd_kafka_AdminOptions_new(kafka, RD_KAFKA_ADMIN_OP_ANY),
+    };
+    rd_kafka_AdminOptions_set_request_timeout(call.options, ASK_MS, NULL, 0);
+    return call;
+}
+
+static void call_release(struct call *call)
+{
+    rd_kafka_event_destroy(call->answer);
+    rd_kafka_AdminOptions_destroy(call->options);
+    rd_kafka_queue_destroy(call->queue);
+    arena_release(&call->arena);
+}
+
+static bool call_wait(struct call *call, struct error *err)
+{
+    call->answer = rd_kafka_queue_poll(call->queue, -1); /* a time-out is an answer too */
+    const rd_kafka_resp_err_t code = rd_kafka_event_error(call->answer);
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        return fail(err, ERR_RETRY,
+                    "no Kafka broker answered; check the settings kafka and kafka_properties");
+    return !code || fail(err, ERR_RETRY, "Kafka: %s", rd_kafka_event_error_string(call->answer));
+}
+
+static void release_topic(void *topic)
+{
+    rd_kafka_NewTopic_destroy(topic);
+}
+
+static void release_acl(void *acl)
+{
+    rd_kafka_AclBinding_destroy(acl);
+}
+
+static bool count_created(const struct call *call, size_t *created, struct error *err)
+{
+    size_t count = 0;
+    const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(
+        rd_kafka_event_CreateTopics_result(call->answer), &count);
+    *created = 0;
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
+        const char *detail = rd_kafka_topic_result_error_string(results[i]);
+        if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+            return fail(err, ERR_INVALID, "cannot create the topic %s: %s",
+                        rd_kafka_topic_result_name(results[i]),
+                        detail ? detail : rd_kafka_err2str(code));
+        *created += !code;
+    }
+    return true;
+}
+
+static bool is_usable(struct kafka_producer *producer, const char *topic, struct error *err)
+{
+    rd_kafka_t *kafka = kafka_producer_handle(producer);
+    CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
+    return ends_find(kafka, topic, &ends, err);
+}
+
+static bool wait_until_usable(struct kafka_producer *producer, const struct layout *layout,
+                              struct error *err)
+{
+    const int64_t end = clock_steady() + USABLE_MS;
+    for (size_t i = 0; i < layout->topic_count; i++)
+        while (!is_usable(producer, layout->topics[i].name.text, err)) {
+            if (clock_steady() > end)
+                return false;
+            clock_sleep(AGAIN_MS);
+        }
+    return true;
+}
+
+static bool keep_for_ever(rd_kafka_NewTopic_t *topic)
+{
+    return !rd_kafka_NewTopic_set_config(topic, "retention.ms", "-1") &&
+           !rd_kafka_NewTopic_set_config(topic, "retention.bytes", "-1") &&
+           !rd_kafka_NewTopic_set_config(topic, "cleanup.policy", "delete");
+}
+
+bool admin_create_topics(struct kafka_producer *producer, const struct layout *layout,
+                         struct topic_shape shape, size_t *created, struct error *err)
+{
+    rd_kafka_t *kafka = kafka_producer_handle(producer);
+    CLEANUP(call_release) struct call call = call_new(kafka);
+    rd_kafka_NewTopic_t **topics =
+        ARENA_NEW(&call.arena, rd_kafka_NewTopic_t *, layout->topic_count, err);
+    if (!topics)
+        return false;
+    for (size_t i = 0; i < layout->topic_count; i++) {
+        const struct layout_topic *topic = &layout->topics[i];
+        char why[256] = "";
+        topics[i] = rd_kafka_NewTopic_new(topic->name.text, shape.partitions ?: topic->partitions,
+                                          shape.replicas ?: -1, why, sizeof why);
+        if (!topics[i])
+            return fail(err, ERR_INVALID, "topic %s: %s", topic->name.text, why);
+        if (!arena_own(&call.arena, release_topic, topics[i], err))
+            return false;
+        if (topic->kept_for_ever && !keep_for_ever(topics[i]))
+            return fail(err, ERR_INTERNAL, "topic %s: cannot set its retention", topic->name.text);
+    }
+    rd_kafka_CreateTopics(kafka, topics, layout->topic_count, call.options, call.queue);
+    return call_wait(&call, err) && count_created(&call, created, err) &&
+           wait_until_usable(producer, layout, err);
+}
+
+static bool check_applied(const struct call *call, struct error *err)
+{
+    size_t count = 0;
+    const rd_kafka_acl_result_t **results =
+        rd_kafka_CreateAcls_result_acls(rd_kafka_event_CreateAcls_result(call->answer), &count);
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_error_t *error = rd_kafka_acl_result_error(results[i]);
+        if (rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR_SECURITY_DISABLED)
+            return fail(err, ERR_INVALID,
+                        "this broker enforces no ACLs: set its authorizer.class.name, or give "
+                        "agents keys instead of `auth: topic`");
+        if (rd_kafka_error_code(error))
+            return fail(err, ERR_INVALID, "cannot apply the ACLs: %s",
+                        rd_kafka_err2str(rd_kafka_error_code(error)));
+    }
+    return true;
+}
+
+bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layout,
+                      struct error *err)
+{
+    rd_kafka_t *kafka = kafka_producer_handle(producer);
+    CLEANUP(call_release) struct call call = call_new(kafka);
+    rd_kafka_AclBinding_t **acls =
+        ARENA_NEW(&call.arena, rd_kafka_AclBinding_t *, layout->acl_count, err);
+    if (!acls)
+        return false;
+    for (size_t i = 0; i < layout->acl_count; i++) {
+        const struct layout_acl *acl = &layout->acls[i];
+        char why[256] = "";
+        acls[i] = rd_kafka_AclBinding_new(acl->type, acl->resource.text, acl->pattern,
+                                          acl->principal.ptr, "*", acl->operation,
+                                          RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, why, sizeof why);
+        if (!acls[i])
+            return fail(err, ERR_INVALID, "ACL on %s: %s", acl->resource.text, why);
+        if (!arena_own(&call.arena, release_acl, acls[i], err))
+            return false;
+    }
+    rd_kafka_CreateAcls(kafka, acls, layout->acl_count, call.options, call.queue);
+    return call_wait(&call, err) && check_applied(&call, err);
+}
+
+/* Not by DescribeAcls, whose refusal librdkafka 2.0 reports as an empty list. */
+bool admin_lacks_authorizer(rd_kafka_t *kafka, int broker)
+{
+    char id[16];
+    snprintf(id, sizeof id, "%d", broker);
+    CLEANUP(call_release) struct call call = call_new(kafka);
+    rd_kafka_ConfigResource_t *asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, id);
+    rd_kafka_DescribeConfigs(kafka, &asked, 1, call.options, call.queue);
+    rd_kafka_ConfigResource_destroy(asked);
+    struct error ignored = {0};
+    if (!call_wait(&call, &ignored))
+        return false;
+
+    size_t count = 0;
+    const rd_kafka_ConfigResource_t **told = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(call.answer), &count);
+    const rd_kafka_ConfigEntry_t **entries =
+        count ? rd_kafka_ConfigResource_configs(told[0], &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (str_is(str_from(rd_kafka_ConfigEntry_name(entries[i])), "authorizer.class.name"))
+            return !*(rd_kafka_ConfigEntry_value(entries[i]) ?: "");
+    return false;
+}

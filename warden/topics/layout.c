@@ -1,0 +1,161 @@
+#include "warden/topics/layout.h"
+
+#include <string.h>
+
+/* A partition feeds one executor, so this is how many of a pool can work at once. */
+enum { JOB_PARTITIONS = 6, BROKER_DEFAULT = -1 };
+
+static const struct str no_name;
+
+struct plan {
+    struct arena *arena;
+    const struct config *config;
+    struct principals principals;
+    struct layout *layout;
+};
+
+static bool add_acl(const struct plan *plan, struct layout_acl acl, struct error *err)
+{
+    struct layout *layout = plan->layout;
+    struct layout_acl *slot = ARENA_PUSH(plan->arena, layout->acls, layout->acl_count, err);
+    if (slot)
+        *slot = acl;
+    return slot;
+}
+
+static bool allow_topic(const struct plan *plan, struct str principal,
+                        rd_kafka_AclOperation_t operation, struct kafka_name topic,
+                        struct error *err)
+{
+    const struct layout_acl acl = {principal, operation, RD_KAFKA_RESOURCE_TOPIC,
+                                   RD_KAFKA_RESOURCE_PATTERN_LITERAL, topic};
+    return add_acl(plan, acl, err);
+}
+
+/* A name that ends in a dot stands for every group that starts with it. */
+static bool allow_group(const struct plan *plan, struct str principal, const char *base,
+                        struct str name, struct error *err)
+{
+    const struct layout_acl acl = {principal, RD_KAFKA_ACL_OPERATION_READ, RD_KAFKA_RESOURCE_GROUP,
+                                   str_ends(name, STR(".")) ? RD_KAFKA_RESOURCE_PATTERN_PREFIXED
+                                                            : RD_KAFKA_RESOURCE_PATTERN_LITERAL,
+                                   kafka_name(plan->config, base, name)};
+    return add_acl(plan, acl, err);
+}
+
+/* The warden is at one end of every topic. */
+static bool add_topic(const struct plan *plan, struct layout_topic topic,
+                      rd_kafka_AclOperation_t wardens_end, struct error *err)
+{
+    struct layout *layout = plan->layout;
+    struct layout_topic *slot = ARENA_PUSH(plan->arena, layout->topics, layout->topic_count, err);
+    if (!slot)
+        return false;
+    *slot = topic;
+    return allow_topic(plan, str_from(plan->principals.warden), wardens_end, topic.name, err);
+}
+
+static bool fill_in(struct arena *arena, const char *form, const char *mark, struct str name,
+                    struct str *out, struct error *err)
+{
+    const char *at = strstr(form, mark);
+    if (!at)
+        return arena_copy(arena, str_from(form), out, err);
+    return arena_printf(arena, out, err, "%.*s%.*s%s", (int)(at - form), form, STR_ARG(name),
+                        at + strlen(mark));
+}
+
+static bool plan_warden(const struct plan *plan, struct error *err)
+{
+    static const struct {
+        const char *base, *purpose;
+        rd_kafka_AclOperation_t operation;
+    } topics[] = {
+        {"requests", "signed requests", RD_KAFKA_ACL_OPERATION_READ},
+        {"outcomes", "what executors report", RD_KAFKA_ACL_OPERATION_READ},
+        {"alerts", "alerts", RD_KAFKA_ACL_OPERATION_WRITE},
+        {"audit", "the audit trail", RD_KAFKA_ACL_OPERATION_WRITE},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(topics); i++) {
+        const struct layout_topic topic = {kafka_name(plan->config, topics[i].base, no_name),
+                                           topics[i].purpose, .partitions = BROKER_DEFAULT};
+        if (!add_topic(plan, topic, topics[i].operation, err))
+            return false;
+    }
+    const struct layout_topic checkpoints = {kafka_name(plan->config, "checkpoints", no_name),
+                                             "the audit trail's checkpoints", 1,
+                                             .kept_for_ever = true};
+    const struct str warden = str_from(plan->principals.warden);
+    return add_topic(plan, checkpoints, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           allow_group(plan, warden, "intake", no_name, err) &&
+           allow_group(plan, warden, "outcomes", no_name, err);
+}
+
+static bool plan_pool(const struct plan *plan, struct str pool, struct error *err)
+{
+    const struct layout_topic jobs = {kafka_name(plan->config, "jobs", pool), "a pool's jobs",
+                                      .partitions = JOB_PARTITIONS};
+    struct str who;
+    return fill_in(plan->arena, plan->principals.executor, "{pool}", pool, &who, err) &&
+           add_topic(plan, jobs, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_READ, jobs.name, err) &&
+           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_WRITE,
+                       kafka_name(plan->config, "outcomes", no_name), err) &&
+           allow_group(plan, who, "executors", pool, err);
+}
+
+static bool plan_agent(const struct plan *plan, const struct agent *agent, struct error *err)
+{
+    struct str who, groups;
+    if (!fill_in(plan->arena, plan->principals.agent, "{agent}", agent->name, &who, err) ||
+        !arena_printf(plan->arena, &groups, err, "%.*s.", STR_ARG(agent->name)))
+        return false;
+    for (size_t i = 0; i < plan->layout->acl_count; i++)
+        if (str_equal(plan->layout->acls[i].principal, who))
+            return fail(err, ERR_INVALID,
+                        "agent %.*s would share the principal %s with a warden, an executor or "
+                        "another agent; choose another --agent-principal, with {agent} in it",
+                        STR_ARG(agent->name), who.ptr);
+
+    const bool own_topic = agent->auth == AGENT_BY_TOPIC;
+    const struct layout_topic requests = {
+        kafka_name(plan->config, "requests", own_topic ? agent->name : no_name),
+        "one agent's requests", .partitions = BROKER_DEFAULT};
+    const struct layout_topic results = {kafka_name(plan->config, "results", agent->name),
+                                         "one agent's results", .partitions = BROKER_DEFAULT};
+    return (!own_topic || add_topic(plan, requests, RD_KAFKA_ACL_OPERATION_READ, err)) &&
+           add_topic(plan, results, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_WRITE, requests.name, err) &&
+           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_READ, results.name, err) &&
+           allow_group(plan, who, "agents", groups, err);
+}
+
+static bool check_principal(const char *principal, struct error *err)
+{
+    struct str type, name;
+    if (!str_cut(str_from(principal), ':', &type, &name) || !type.len || !name.len)
+        return fail(err, ERR_INVALID, "\"%s\" is no Kafka principal; write it like User:NAME",
+                    principal);
+    if (str_is(name, "*"))
+        return fail(err, ERR_INVALID, "the principal %s is everybody, agents too", principal);
+    return true;
+}
+
+bool layout_plan(struct arena *arena, const struct config *config, const struct rules *rules,
+                 struct principals principals, struct layout *out, struct error *err)
+{
+    *out = (struct layout){0};
+    const struct plan plan = {arena, config, principals, out};
+    if (!check_principal(principals.warden, err) || !check_principal(principals.agent, err) ||
+        !check_principal(principals.executor, err) || !plan_warden(&plan, err))
+        return false;
+    const struct str_list pools = rules_pools(rules);
+    for (size_t i = 0; i < pools.count; i++)
+        if (!plan_pool(&plan, pools.items[i], err))
+            return false;
+    /* Agents come last, so that each is held against every other principal. */
+    for (size_t i = 0; i < rules_agent_count(rules); i++)
+        if (!plan_agent(&plan, rules_agent_at(rules, i), err))
+            return false;
+    return true;
+}

@@ -1,0 +1,129 @@
+/* The agents' routes: list tools; submit, cancel and wait for requests. See docs/api.md. */
+#include "common/clock.h"
+#include "warden/intake/http_door.h"
+#include "warden/policy/catalog.h"
+#include "warden/service/waiters.h"
+#include "warden/web/caller.h"
+#include "warden/web/handlers.h"
+
+/* Turns the caller away by making the reply. */
+static bool identify(struct exchange *x, struct bearer *bearer, struct error *err)
+{
+    if (!http_door_identify(x->service, &x->arena, caller_bearer_token(x), bearer, err))
+        return false;
+    if (bearer->agent)
+        return true;
+    if (bearer->name.len) {
+        exchange_json_error(x, MHD_HTTP_FORBIDDEN, "The rules do not have this token's agent.");
+        return true;
+    }
+    exchange_json_error(x, MHD_HTTP_UNAUTHORIZED,
+                        "This needs an agent's token that is neither revoked nor expired, as "
+                        "\"Authorization: Bearer TOKEN\". `warden agent token NAME` makes one.");
+    return exchange_add_header(x, "WWW-Authenticate", STR("Bearer"), err);
+}
+
+bool agents_guard(struct exchange *x, struct error *err)
+{
+    x->bearer = ARENA_NEW(&x->arena, struct bearer, 1, err);
+    return x->bearer && identify(x, x->bearer, err);
+}
+
+static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
+{
+    int64_t seconds = 0;
+    if (!exchange_query_int(x, "wait", 0, WAITERS_MAX_SECONDS, &seconds, err))
+        return false;
+    *ms = seconds * SECOND_MS;
+    return true;
+}
+
+static bool answer(struct exchange *x, const struct row_id *id, int64_t wait_ms, struct error *err)
+{
+    struct standing standing = {0};
+    if (!http_door_look(x->service, &x->arena, x->bearer, id, &standing, err))
+        return false;
+    if (standing.result.len && !standing.final && wait_ms) {
+        if (!waiters_wait(x->service->waiters, x->bearer->name, str_from(id->text), wait_ms,
+                          exchange_socket(x)) &&
+            !exchange_add_header(x, "Retry-After", STR("1"), err))
+            return false;
+        /* The token may have been revoked meanwhile. */
+        if (!identify(x, x->bearer, err))
+            return false;
+        if (x->reply.status)
+            return true;
+        if (!http_door_look(x->service, &x->arena, x->bearer, id, &standing, err))
+            return false;
+    }
+    if (standing.result.len)
+        buf_add(exchange_reply(x, standing.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
+                standing.result);
+    else
+        exchange_json_error(x, MHD_HTTP_NOT_FOUND, "You have no request with this request_id.");
+    return true;
+}
+
+bool agents_submit(struct exchange *x, struct error *err)
+{
+    int64_t wait_ms = 0;
+    struct row_id id;
+    return read_wait(x, &wait_ms, err) &&
+           http_door_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body, &id,
+                            err) &&
+           answer(x, &id, wait_ms, err);
+}
+
+static bool check_id(struct str id, struct error *err)
+{
+    return request_is_id(id) ||
+           fail(err, ERR_INVALID, "a request_id is 1 to 128 characters of A-Z a-z 0-9 _ . : -");
+}
+
+bool agents_fetch(struct exchange *x, struct error *err)
+{
+    int64_t wait_ms = 0;
+    const struct row_id id = requests_id(x->bearer->name, x->operand);
+    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) && answer(x, &id, wait_ms, err);
+}
+
+bool agents_cancel(struct exchange *x, struct error *err)
+{
+    int64_t wait_ms = 0;
+    struct row_id id;
+    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
+           http_door_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->operand,
+                            &id, err) &&
+           answer(x, &id, wait_ms, err);
+}
+
+bool agents_session(struct exchange *x, struct str *out, struct error *err)
+{
+    const struct str tied = x->bearer->session;
+    if (!exchange_query(x, "session", out, err))
+        return false;
+    if (!out->ptr)
+        *out = tied;
+    else if (!request_is_session(*out))
+        return fail(err, ERR_INVALID, "\"session\" is 1 to 64 characters of A-Z a-z 0-9 _ -");
+    return !tied.len || str_equal(*out, tied) ||
+           fail(err, ERR_INVALID, "your token is tied to the session \"%.*s\"", STR_ARG(tied));
+}
+
+bool agents_list_tools(struct exchange *x, struct error *err)
+{
+    struct str name = {0}, session = {0};
+    enum catalog_format format = CATALOG_WARDEN;
+    if (!exchange_query(x, "format", &name, err) ||
+        (name.ptr && !catalog_format_named(name, &format, err)) ||
+        !agents_session(x, &session, err))
+        return false;
+    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
+    json_open(out, NULL, '{');
+    json_open(out, "tools", '[');
+    if (!catalog_put(&x->arena, out, x->bearer->rules, x->bearer->agent, session, format, err))
+        return false;
+    json_close(out, ']');
+    json_close(out, '}');
+    return true;
+}

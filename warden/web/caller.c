@@ -1,0 +1,47 @@
+#include "warden/web/caller.h"
+
+struct str caller_bearer_token(const struct exchange *x)
+{
+    struct str scheme = {0}, token = {0};
+    str_cut(exchange_header(x, "Authorization"), ' ', &scheme, &token);
+    return str_is_caseless(scheme, "Bearer") ? str_trim(token) : (struct str){0};
+}
+
+static bool begin(struct exchange *x, struct error *err)
+{
+    return txn_begin_snapshot(x->service->store, &x->account_txn, err);
+}
+
+static bool conclude(struct exchange *x, struct str name, struct error *err)
+{
+    struct account *account = NULL;
+    if (!accounts_get(&x->account_txn, name, &account, err) || !txn_commit(&x->account_txn, err))
+        return false;
+    if (account && !account->disabled)
+        x->account = account;
+    return true;
+}
+
+/* Also gives back the connection of a look-up that failed, and so yields false. */
+static bool forget(struct exchange *x)
+{
+    x->account = NULL;
+    txn_end(&x->account_txn);
+    return false;
+}
+
+bool caller_assume(struct exchange *x, struct str name, struct error *err)
+{
+    forget(x);
+    return (begin(x, err) && conclude(x, name, err)) || forget(x);
+}
+
+bool caller_identify(struct exchange *x, enum token_kind kind, struct str token, struct error *err)
+{
+    forget(x);
+    struct str name = {0};
+    return token.len == 0 ||
+           (begin(x, err) && tokens_check(&x->account_txn, kind, token, &name, err) &&
+            conclude(x, name, err)) ||
+           forget(x);
+}

@@ -1,0 +1,13 @@
+/* caller - from a token to the account that is calling. */
+#pragma once
+#include "warden/store/tokens.h"
+#include "warden/web/exchange.h"
+
+/* From the Authorization header; the zeroed str if it holds none. */
+struct str caller_bearer_token(const struct exchange *x);
+
+/* Sets x->account if there is one of that name that is not disabled. */
+MUST_CHECK bool caller_assume(struct exchange *x, struct str name, struct error *err);
+/* Sets x->account if the token is live, of that kind, and of an account that is not disabled. */
+MUST_CHECK bool caller_identify(struct exchange *x, enum token_kind kind, struct str token,
+                                struct error *err);

@@ -1,0 +1,224 @@
+#include "warden/web/exchange.h"
+#include "common/json.h"
+#include "warden/web/tls.h"
+#include "warden/web/url.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+DEFINE_CLEANUP(struct MHD_Response *, MHD_destroy_response)
+
+static const struct {
+    const char *name, *value;
+} security_headers[] = {
+    {"Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; "
+                                "script-src 'self'; connect-src 'self'; "
+                                "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"},
+    {"X-Frame-Options", "DENY"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Cache-Control", "no-store"},
+    /* With no-referrer, browsers would send our own forms with "Origin: null". */
+    {"Referrer-Policy", "same-origin"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+};
+
+struct exchange *exchange_new(const struct service *service, struct MHD_Connection *connection,
+                              const char *target)
+{
+    struct exchange *x = calloc(1, sizeof *x);
+    if (!x)
+        return NULL;
+    x->service = service;
+    x->connection = connection;
+    x->arena = arena_with_limit(4 * REQUEST_ARENA_BYTES);
+    x->reply.body = buf_with_limit(EXCHANGE_REPLY_BYTES);
+    struct error err = {0};
+    if (!arena_copy(&x->arena, str_from(target), &x->target, &err)) {
+        exchange_free(x);
+        return NULL;
+    }
+    str_cut(x->target, '?', &x->path, &x->query);
+    return x;
+}
+
+void exchange_free(struct exchange *x)
+{
+    if (!x)
+        return;
+    if (x->reply.sequel.end)
+        x->reply.sequel.end(x->reply.sequel.context, x->reply.sent);
+    txn_end(&x->account_txn);
+    buf_release(&x->reply.body);
+    arena_release(&x->arena);
+    free(x);
+}
+
+int exchange_socket(const struct exchange *x)
+{
+    return MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+struct str exchange_header(const struct exchange *x, const char *name)
+{
+    return str_from(MHD_lookup_connection_value(x->connection, MHD_HEADER_KIND, name));
+}
+
+struct str exchange_cookie(const struct exchange *x, const char *name)
+{
+    return str_from(MHD_lookup_connection_value(x->connection, MHD_COOKIE_KIND, name));
+}
+
+bool exchange_query(struct exchange *x, const char *name, struct str *out, struct error *err)
+{
+    return url_field(&x->arena, x->query, name, out, err);
+}
+
+bool exchange_form(struct exchange *x, const char *name, struct str *out, struct error *err)
+{
+    return url_field(&x->arena, x->body, name, out, err);
+}
+
+bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64_t max,
+                        int64_t *out, struct error *err)
+{
+    struct str text = {0};
+    if (!exchange_query(x, name, &text, err))
+        return false;
+    if (text.ptr && (!str_to_int(text, out) || *out < min || *out > max))
+        return fail(err, ERR_INVALID, "\"%s\" has to be a number from %" PRId64 " to %" PRId64,
+                    name, min, max);
+    return true;
+}
+
+static struct peer other_end(const struct exchange *x)
+{
+    return peer_of_socket(
+        MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+}
+
+static struct str_list proxies_of(const struct exchange *x)
+{
+    return config_list(x->service->config, "trusted_proxies");
+}
+
+struct gathering {
+    const char *name;
+    struct buf *values;
+    size_t count;
+};
+
+static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char *name,
+                              const char *value)
+{
+    (void)kind;
+    struct gathering *gathering = context;
+    if (str_is_caseless(str_from(name), gathering->name)) {
+        buf_add_text(gathering->values, gathering->count++ ? "," : "");
+        buf_add(gathering->values, str_from(value));
+    }
+    return MHD_YES;
+}
+
+struct str exchange_proxy_header(const struct exchange *x, const char *name, struct buf *room)
+{
+    const struct peer peer = other_end(x);
+    struct gathering gathering = {.name = name, .values = room};
+    struct str joined = {0};
+    struct error err = {0};
+    if (peer_is_among(&peer, proxies_of(x)))
+        MHD_get_connection_values(x->connection, MHD_HEADER_KIND, gather, &gathering);
+    return gathering.count && buf_finish(room, &joined, &err) ? joined : (struct str){0};
+}
+
+struct peer exchange_peer(const struct exchange *x)
+{
+    CLEANUP(buf_release) struct buf room = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    return peer_behind(other_end(x), exchange_proxy_header(x, "X-Forwarded-For", &room),
+                       proxies_of(x));
+}
+
+struct buf *exchange_reply(struct exchange *x, unsigned status, const char *media_type)
+{
+    x->reply.status = status;
+    x->reply.media_type = media_type;
+    buf_clear(&x->reply.body);
+    return &x->reply.body;
+}
+
+bool exchange_add_header(struct exchange *x, const char *name, struct str value, struct error *err)
+{
+    struct str copy = {0};
+    if (!arena_copy(&x->arena, value, &copy, err))
+        return false;
+    struct reply_header *header =
+        ARENA_PUSH(&x->arena, x->reply.headers, x->reply.header_count, err);
+    if (!header)
+        return false;
+    *header = (struct reply_header){name, copy};
+    return true;
+}
+
+bool exchange_redirect(struct exchange *x, struct str target, struct error *err)
+{
+    exchange_reply(x, MHD_HTTP_SEE_OTHER, MEDIA_HTML);
+    return exchange_add_header(x, "Location", url_is_local(target) ? target : STR("/"), err);
+}
+
+void exchange_json_error(struct exchange *x, unsigned status, const char *text)
+{
+    struct buf *out = exchange_reply(x, status, MEDIA_JSON);
+    json_open(out, NULL, '{');
+    json_put_text(out, "error", text);
+    json_close(out, '}');
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *room, size_t size)
+{
+    (void)position;
+    struct exchange *x = context;
+    struct reply_sequel *sequel = &x->reply.sequel;
+    if (x->reply.taken == x->reply.body.len) {
+        if (!sequel->more) {
+            x->reply.sent = true; /* a client that has all it needs may not wait for the end */
+            return MHD_CONTENT_READER_END_OF_STREAM;
+        }
+        buf_clear(&x->reply.body);
+        x->reply.taken = 0;
+        if (!sequel->more(sequel->context, &x->reply.body))
+            sequel->more = NULL;
+    }
+    struct str body = {0};
+    struct error ignored = {0};
+    if (!buf_finish(&x->reply.body, &body, &ignored) || body.len == 0)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    const struct str piece = str_slice(body, x->reply.taken, x->reply.taken + size);
+    memcpy(room, piece.ptr, piece.len);
+    x->reply.taken += piece.len;
+    return (ssize_t)piece.len;
+}
+
+bool exchange_send(struct exchange *x, struct error *err)
+{
+    REQUIRE(x->reply.status != 0);
+    struct str body = {0};
+    if (!buf_finish(&x->reply.body, &body, err))
+        return false;
+    CLEANUP(MHD_destroy_responsep)
+    struct MHD_Response *response =
+        x->reply.sequel.more
+            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 32 * KIB, read_stream, x, NULL)
+            : MHD_create_response_from_buffer(body.len, (void *)body.ptr, MHD_RESPMEM_PERSISTENT);
+
+    /* libmicrohttpd refuses a value that holds a line end. */
+    bool ok = response && MHD_add_response_header(response, "Content-Type", x->reply.media_type);
+    for (size_t i = 0; ok && i < ARRAY_LEN(security_headers); i++)
+        ok = MHD_add_response_header(response, security_headers[i].name, security_headers[i].value);
+    if (ok && tls_is_used(x->service->config))
+        ok = MHD_add_response_header(response, "Strict-Transport-Security", "max-age=31536000");
+    for (size_t i = 0; ok && i < x->reply.header_count; i++)
+        ok = MHD_add_response_header(response, x->reply.headers[i].name,
+                                     x->reply.headers[i].value.ptr);
+    return (ok && MHD_queue_response(x->connection, x->reply.status, response)) ||
+           fail(err, ERR_RETRY, "the reply could not be queued");
+}

@@ -1,0 +1,99 @@
+/* exchange - one HTTP request, and the reply that a handler makes for it.
+ *
+ * Trust:   all of the request is hostile. Only `account` and `bearer` have been checked.
+ * Memory:  everything lives until the reply has been sent.
+ * Threads: an exchange has a thread to itself, so a handler may block. One that waits for long
+ *          uses program_pause(), and holds no transaction meanwhile.
+ */
+#pragma once
+#include "warden/service/service.h"
+#include "warden/store/accounts.h"
+#include "warden/web/peer.h"
+
+#include <microhttpd.h>
+
+/* Enough for the largest request, with every character of it spelled out. */
+#define EXCHANGE_REPLY_BYTES (64 * MIB)
+/* More than libmicrohttpd accepts of all headers together. */
+#define EXCHANGE_HEADER_BYTES (64 * KIB)
+
+#define MEDIA_JSON "application/json"
+#define MEDIA_HTML "text/html; charset=utf-8"
+
+/* For a reply that takes time, or whose maker has to know whether it left. */
+struct reply_sequel {
+    void *context;
+    /* If not NULL, is called whenever the body so far has been written. Adds the next piece, and
+     * may block. False with the last. */
+    bool (*more)(void *context, struct buf *piece);
+    int64_t ms; /* how long all of that may take */
+    /* If not NULL, is called at the end. `sent`: the whole reply was written. */
+    void (*end)(void *context, bool sent);
+};
+
+struct exchange {
+    const struct service *service;
+    struct MHD_Connection *connection;
+    struct arena arena;
+
+    const char *method;
+    struct str target;      /* path and query, as sent */
+    struct str path, query; /* not decoded */
+    struct str operand;     /* the segment that the route's "*" matched, decoded */
+    struct str body;
+
+    const struct account *account; /* on a route that demands one */
+    struct str vouched_name;       /* whom a proxy has signed in; empty if it named nobody */
+    struct str form_secret;        /* see session.h */
+    struct txn account_txn;        /* committed; it holds the account's memory */
+    struct bearer *bearer;         /* on a route for agents */
+
+    struct {
+        unsigned status;
+        const char *media_type;
+        struct buf body;
+        struct reply_header {
+            const char *name;
+            struct str value;
+        } * headers;
+        size_t header_count;
+        struct reply_sequel sequel;
+        size_t taken; /* of the body, by libmicrohttpd */
+        bool sent;
+    } reply;
+};
+
+/* NULL if there is no memory. */
+struct exchange *exchange_new(const struct service *service, struct MHD_Connection *connection,
+                              const char *target);
+void exchange_free(struct exchange *x);
+
+int exchange_socket(const struct exchange *x);
+
+/* The zeroed str if absent. */
+struct str exchange_header(const struct exchange *x, const char *name);
+struct str exchange_cookie(const struct exchange *x, const char *name);
+MUST_CHECK bool exchange_query(struct exchange *x, const char *name, struct str *out,
+                               struct error *err);
+MUST_CHECK bool exchange_form(struct exchange *x, const char *name, struct str *out,
+                              struct error *err);
+/* Leaves *out alone if the query lacks it. */
+MUST_CHECK bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64_t max,
+                                   int64_t *out, struct error *err);
+
+/* The client: the other end of the connection or, if that is a trusted proxy, whom it speaks for.
+ */
+struct peer exchange_peer(const struct exchange *x);
+/* All headers of that name, joined by commas. The zeroed str unless a trusted proxy sent them. */
+struct str exchange_proxy_header(const struct exchange *x, const char *name, struct buf *room);
+
+/* Starts the reply, or starts it again, and returns its empty body. */
+struct buf *exchange_reply(struct exchange *x, unsigned status, const char *media_type);
+MUST_CHECK bool exchange_add_header(struct exchange *x, const char *name, struct str value,
+                                    struct error *err);
+MUST_CHECK bool exchange_redirect(struct exchange *x, struct str target, struct error *err);
+/* Replies {"error": text}. */
+void exchange_json_error(struct exchange *x, unsigned status, const char *text);
+
+/* Hands the reply to libmicrohttpd. Every reply leaves through here. */
+MUST_CHECK bool exchange_send(struct exchange *x, struct error *err);

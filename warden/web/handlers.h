@@ -1,0 +1,66 @@
+/* handlers - what the routes call. Each prefix is a file; routes.h says how they are called. */
+#pragma once
+#include "warden/approval/approval.h"
+#include "warden/web/exchange.h"
+
+bool health_get(struct exchange *x, struct error *err);
+bool health_get_readiness(struct exchange *x, struct error *err);
+
+bool jobs_claim(struct exchange *x, struct error *err);
+bool offers_take(struct exchange *x, struct error *err);
+
+bool agents_guard(struct exchange *x, struct error *err); /* admits an agent's token alone */
+bool agents_submit(struct exchange *x, struct error *err);
+bool agents_fetch(struct exchange *x, struct error *err);
+bool agents_cancel(struct exchange *x, struct error *err);
+bool agents_list_tools(struct exchange *x, struct error *err);
+/* For handlers: the session that the token is tied to, or that the query names. May be empty. */
+bool agents_session(struct exchange *x, struct str *out, struct error *err);
+
+bool mcp_guard(struct exchange *x, struct error *err); /* an agent's token, and no foreign page */
+bool mcp_post(struct exchange *x, struct error *err);
+
+bool api_guard(struct exchange *x, struct error *err); /* admits an account's API token alone */
+bool api_list(struct exchange *x, struct error *err);
+bool api_show(struct exchange *x, struct error *err);
+bool api_approve(struct exchange *x, struct error *err);
+bool api_deny(struct exchange *x, struct error *err);
+
+bool slack_guard(struct exchange *x, struct error *err); /* admits what Slack has signed */
+bool slack_take_click(struct exchange *x, struct error *err);
+
+bool assets_get(struct exchange *x, struct error *err);
+
+bool signin_form(struct exchange *x, struct error *err);
+bool signin_by_password(struct exchange *x, struct error *err);
+bool signin_link_form(struct exchange *x, struct error *err);
+bool signin_by_link(struct exchange *x, struct error *err);
+bool signin_out(struct exchange *x, struct error *err);
+
+bool inbox_show(struct exchange *x, struct error *err);
+bool inbox_deny(struct exchange *x, struct error *err);
+
+bool audit_search(struct exchange *x, struct error *err);
+bool audit_story(struct exchange *x, struct error *err);
+bool audit_api_events(struct exchange *x, struct error *err);
+bool audit_api_counts(struct exchange *x, struct error *err);
+bool audit_api_story(struct exchange *x, struct error *err);
+
+bool overview_show(struct exchange *x, struct error *err);
+
+bool roster_show(struct exchange *x, struct error *err);
+bool roster_freeze(struct exchange *x, struct error *err);
+bool roster_unfreeze(struct exchange *x, struct error *err);
+bool roster_api_list(struct exchange *x, struct error *err);
+bool roster_api_freeze(struct exchange *x, struct error *err);
+bool roster_api_unfreeze(struct exchange *x, struct error *err);
+
+bool review_show(struct exchange *x, struct error *err);
+bool review_approve(struct exchange *x, struct error *err);
+bool review_deny(struct exchange *x, struct error *err);
+/* For the handlers above and below: completes the ballot from the form, and casts it. */
+bool review_cast(struct exchange *x, struct ballot ballot, struct error *err);
+
+bool grants_show(struct exchange *x, struct error *err);
+bool grants_give(struct exchange *x, struct error *err);
+bool grants_revoke(struct exchange *x, struct error *err);

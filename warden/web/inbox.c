@@ -1,0 +1,134 @@
+/* The list of waiting requests, and denying several of them. assets/inbox.js keeps it up to date.
+ */
+#include "warden/web/handlers.h"
+#include "warden/web/page.h"
+#include "warden/web/url.h"
+#include "warden/web/view.h"
+
+#include <stdlib.h>
+
+enum { PAGE_SIZE = 50 };
+
+static int compare_names(const void *a, const void *b)
+{
+    return str_compare(*(const struct str *)a, *(const struct str *)b);
+}
+
+/* The choices of a filter: the names that something waits under, and the chosen one. */
+static bool put_options(struct exchange *x, struct buf *data, struct glance_counts counts,
+                        bool of_agents, struct str chosen, struct error *err)
+{
+    const size_t count = counts.count + 1;
+    struct str *names = ARENA_NEW(&x->arena, struct str, count, err);
+    if (!names)
+        return false;
+    for (size_t i = 0; i < counts.count; i++)
+        names[i] = of_agents ? counts.items[i].agent : counts.items[i].tool_name;
+    names[counts.count] = chosen;
+    qsort(names, count, sizeof *names, compare_names);
+
+    json_open(data, of_agents ? "agents" : "tools", '[');
+    for (size_t i = 0; i < count; i++) {
+        if (names[i].len == 0 || (i > 0 && str_equal(names[i], names[i - 1])))
+            continue;
+        json_open(data, NULL, '{');
+        json_put_string(data, "name", names[i]);
+        json_put_bool(data, "chosen", str_equal(names[i], chosen));
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+    return true;
+}
+
+static bool put_first_page(struct buf *data, const struct glance_filter *filter, struct error *err)
+{
+    CLEANUP(buf_release) struct buf target = buf_with_limit(128 * KIB);
+    buf_add_text(&target, "/?agent=");
+    url_add_encoded(&target, filter->agent);
+    buf_add_text(&target, "&tool=");
+    url_add_encoded(&target, filter->tool_name);
+    struct str text = {0};
+    if (!buf_finish(&target, &text, err))
+        return false;
+    json_put_string(data, "first_page", text);
+    return true;
+}
+
+static bool put_requests(struct buf *data, struct glances page, int64_t now, struct error *err)
+{
+    json_open(data, "requests", '[');
+    for (size_t i = 0; i < page.count && i < PAGE_SIZE; i++) {
+        json_open(data, NULL, '{');
+        if (!view_put_glance(data, &page.items[i], err))
+            return false;
+        page_put_time_left(data, "left", page.items[i].due_at, now);
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+    json_put_bool(data, "shown", page.count > 0);
+    json_put_int(data, "next", page.count > PAGE_SIZE ? page.items[PAGE_SIZE - 1].seq : 0);
+    return true;
+}
+
+bool inbox_show(struct exchange *x, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct glance_filter filter = {0};
+    struct glances page = {0};
+    struct glance_counts counts = {0};
+    if (!exchange_query_int(x, "after", 0, INT64_MAX, &filter.after_seq, err) ||
+        !exchange_query(x, "agent", &filter.agent, err) ||
+        !exchange_query(x, "tool", &filter.tool_name, err) ||
+        !txn_begin_snapshot(x->service->store, &txn, err) ||
+        !glances_waiting(&txn, &filter, PAGE_SIZE + 1, &page, err) ||
+        !glances_count_waiting(&txn, &counts, err) || !txn_commit(&txn, err))
+        return false;
+
+    CLEANUP(buf_release) struct buf data = page_begin(x, "Inbox");
+    json_put_int(&data, "total", glances_sum(counts, STR(""), STR("")));
+    json_put_int(&data, "matching", glances_sum(counts, filter.agent, filter.tool_name));
+    json_put_bool(&data, "filtered", filter.agent.len || filter.tool_name.len);
+    json_put_int(&data, "after", filter.after_seq);
+    json_put_int(&data, "page_size", PAGE_SIZE);
+    json_put_bool(&data, "may_deny", accounts_may_act(x->account));
+    return put_requests(&data, page, txn.now, err) && put_first_page(&data, &filter, err) &&
+           put_options(x, &data, counts, true, filter.agent, err) &&
+           put_options(x, &data, counts, false, filter.tool_name, err) &&
+           page_send(x, MHD_HTTP_OK, "inbox", &data, err);
+}
+
+/* Each is a ballot of its own, so one that is refused does not hold back the others. */
+bool inbox_deny(struct exchange *x, struct error *err)
+{
+    struct ballot ballot = {.account = x->account->name, .door = DOOR_WEB, .approve = false};
+    struct str_list ids = {0};
+    struct str back = {0};
+    if (!url_fields(&x->arena, x->body, "id", &ids, err) ||
+        !exchange_form(x, "note", &ballot.note, err) || !exchange_form(x, "back", &back, err))
+        return false;
+    if (ids.count == 0 || ids.count > PAGE_SIZE)
+        return fail(err, ERR_INVALID, "Tick from 1 to %d requests to deny.", PAGE_SIZE);
+
+    CLEANUP(buf_release) struct buf data = page_begin(x, "Denied");
+    int64_t denied = 0;
+    json_open(&data, "refusals", '[');
+    for (size_t i = 0; i < ids.count; i++) {
+        struct ballot_answer answer = {0};
+        ballot.id = ids.items[i];
+        if (!approval_cast(x->service, &ballot, &answer, err))
+            return false;
+        if (answer.fate == BALLOT_COUNTED) {
+            denied++;
+            continue;
+        }
+        json_open(&data, NULL, '{');
+        json_put_text(&data, "id", answer.id.text);
+        json_put_text(&data, "text", answer.text);
+        json_close(&data, '}');
+    }
+    json_close(&data, ']');
+    json_put_int(&data, "denied", denied);
+    json_put_int(&data, "ticked", (int64_t)ids.count);
+    json_put_string(&data, "back", url_is_local(back) ? back : STR("/"));
+    return page_send(x, MHD_HTTP_OK, "denied", &data, err);
+}

@@ -1,0 +1,12 @@
+/* link - addresses that lead people to the pages. */
+#pragma once
+#include "common/clock.h"
+#include "warden/store/store.h"
+
+#define LINK_SIGNIN_PATH "/signin/link"
+#define LINK_LIFE_MS HOUR_MS
+
+/* A URL that signs the account in once, and then opens the page of the request with that id or,
+ * without one, the inbox. Needs the setting `url`. */
+MUST_CHECK bool link_issue(struct txn *txn, const struct config *config, struct str account,
+                           struct str request, struct str *out, struct error *err);

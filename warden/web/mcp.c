@@ -1,0 +1,92 @@
+/* MCP's streamable HTTP. warden/mcp/ makes the answers; this carries them. */
+#include "warden/mcp/server.h"
+#include "warden/web/caller.h"
+#include "warden/web/handlers.h"
+#include "warden/web/url.h"
+
+#define MEDIA_EVENTS "text/event-stream"
+
+/* Host is not looked at: under DNS rebinding it is the attacker's too. */
+bool mcp_guard(struct exchange *x, struct error *err)
+{
+    const struct str origin = exchange_header(x, "Origin");
+    if (!origin.ptr ||
+        (origin.len &&
+         str_equal(origin, url_origin(str_from(config_text(x->service->config, "url"))))))
+        return agents_guard(x, err);
+    exchange_json_error(x, MHD_HTTP_FORBIDDEN, "Pages of other sites may not call this.");
+    return true;
+}
+
+/* Without progress, a comment keeps proxies from giving up. */
+static void put_sign_of_life(struct mcp_call *call, struct buf *out)
+{
+    const bool has_progress = mcp_call_wants_progress(call);
+    buf_add_text(out, has_progress ? "event: message\ndata: " : ": waiting");
+    if (has_progress)
+        mcp_call_put_progress(call, out);
+    buf_add_text(out, "\n\n");
+}
+
+static bool next_event(void *call, struct buf *out)
+{
+    mcp_call_wait(call);
+    if (!mcp_call_is_due(call)) {
+        put_sign_of_life(call, out);
+        return true;
+    }
+    buf_add_text(out, "event: message\ndata: ");
+    mcp_call_put_answer(call, out);
+    buf_add_text(out, "\n\n");
+    return false;
+}
+
+static void end_call(void *call, bool sent)
+{
+    mcp_call_end(call, sent);
+}
+
+static bool answer_call(struct exchange *x, struct mcp_call *call, struct error *err)
+{
+    const struct str accepted = exchange_header(x, "Accept");
+    x->reply.sequel = (struct reply_sequel){.context = call, .end = end_call};
+    if (!mcp_call_is_due(call) && str_find(accepted, STR(MEDIA_EVENTS)) < accepted.len) {
+        if (!exchange_add_header(x, "X-Accel-Buffering", STR("no"), err))
+            return false;
+        put_sign_of_life(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
+        x->reply.sequel.more = next_event;
+        x->reply.sequel.ms = mcp_call_patience(x->service->config);
+        return true;
+    }
+    while (!mcp_call_is_due(call))
+        mcp_call_wait(call);
+    mcp_call_put_answer(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON));
+    return true;
+}
+
+bool mcp_post(struct exchange *x, struct error *err)
+{
+    struct mcp_caller caller = {
+        .service = x->service,
+        .arena = &x->arena,
+        .token = caller_bearer_token(x),
+        .bearer = *x->bearer,
+        .client = exchange_header(x, "Mcp-Session-Id"),
+        .socket = exchange_socket(x),
+    };
+    const struct mcp_headers headers = {
+        .version = exchange_header(x, "MCP-Protocol-Version"),
+        .method = exchange_header(x, "Mcp-Method"),
+        .name = exchange_header(x, "Mcp-Name"),
+    };
+    struct mcp_answer answer = {.body = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON)};
+    if (!agents_session(x, &caller.session, err) ||
+        !arena_copy(&x->arena, str_from(exchange_peer(x).address), &caller.peer, err) ||
+        !mcp_server_answer(&caller, &headers, x->body, &answer, err))
+        return false;
+    x->reply.status = answer.status;
+    if (answer.call)
+        return answer_call(x, answer.call, err);
+    return !answer.shook_hands ||
+           exchange_add_header(x, "Mcp-Session-Id", str_from(digest_random().hex), err);
+}

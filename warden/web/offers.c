@@ -1,0 +1,52 @@
+/* Where executors say which levels they have. An offer carries its own proof: there is no guard. */
+#include "common/clock.h"
+#include "common/offer.h"
+#include "warden/dispatch/claimant.h"
+#include "warden/web/handlers.h"
+
+enum { MAX_LEVELS = 16, NAME_BYTES = 32 };
+
+static bool take_offer(struct txn *txn, const struct executor_message *message, struct error *err)
+{
+    struct claimant claimant;
+    const struct json *offer = NULL;
+    if (!claimant_prove(txn, OFFER_SIGN, message, &claimant, err) ||
+        !json_parse(&txn->arena, message->body, JSON_MESSAGE_DEPTH, &offer, err))
+        return false;
+    struct str names[MAX_LEVELS];
+    struct str_list levels = {names, 0};
+    int64_t made_at = 0;
+    const struct json *list = json_get(offer, "levels");
+    bool sound = json_is(list, JSON_ARRAY) && list->count <= MAX_LEVELS &&
+                 json_get_int(offer, "made_at", &made_at);
+    JSON_EACH (name, sound ? list : NULL) {
+        sound = sound && json_is(name, JSON_STRING) && str_is_name(name->text, "_-", NAME_BYTES);
+        names[levels.count++] = name->text;
+    }
+    if (!sound)
+        return fail(err, ERR_INVALID, "an offer has `levels`, a list of names, and `made_at`");
+    /* A clock that ran ahead once must not keep every later offer out. */
+    const int64_t now = clock_now();
+    return executors_set_levels(txn, message->public_key, levels, made_at < now ? made_at : now,
+                                err) &&
+           txn_commit(txn, err);
+}
+
+bool offers_take(struct exchange *x, struct error *err)
+{
+    const struct executor_message message = {
+        .public_key = exchange_header(x, HEADER_EXECUTOR),
+        .signature = exchange_header(x, HEADER_SIGNATURE),
+        .body = x->body,
+    };
+    CLEANUP(txn_end) struct txn txn = {0};
+    if (!txn_begin(x->service->store, &txn, err))
+        return false;
+    if (take_offer(&txn, &message, err))
+        buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), STR("{}"));
+    else if (err->kind == ERR_INVALID)
+        exchange_json_error(x, MHD_HTTP_FORBIDDEN, err->text);
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,195 @@
+/* The overview's figures and the geometry of its charts, in hundredths of a chart's size. */
+#include "common/clock.h"
+#include "warden/store/history.h"
+#include "warden/web/handlers.h"
+#include "warden/web/page.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <time.h>
+
+enum { RULES_SHOWN = 10 };
+
+static const struct period {
+    const char *key, *label;
+    int64_t step_ms;
+    size_t steps;
+    const char *step_label;
+} periods[] = {
+    {"24h", "24 hours", HOUR_MS, 24, "an hour"},
+    {"7d", "7 days", 6 * HOUR_MS, 28, "6 hours"},
+    {"30d", "30 days", DAY_MS, 30, "a day"},
+};
+
+static bool read_period(struct exchange *x, const struct period **out, struct error *err)
+{
+    struct str key = {0};
+    if (!exchange_query(x, "period", &key, err))
+        return false;
+    for (*out = periods; *out < periods + ARRAY_LEN(periods); ++*out)
+        if (!key.ptr || str_is(key, (*out)->key))
+            return true;
+    return fail(err, ERR_INVALID, "The period is one of 24h, 7d and 30d.");
+}
+
+static void put_periods(struct buf *data, const struct period *chosen)
+{
+    json_put_text(data, "step", chosen->step_label);
+    json_open(data, "periods", '[');
+    for (size_t i = 0; i < ARRAY_LEN(periods); i++) {
+        json_open(data, NULL, '{');
+        json_put_text(data, "key", periods[i].key);
+        json_put_text(data, "label", periods[i].label);
+        json_put_bool(data, "chosen", &periods[i] == chosen);
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+}
+
+static void put_step_start(struct buf *data, const char *key, const struct period *period,
+                           int64_t since, size_t step)
+{
+    const time_t seconds = (since + (int64_t)step * period->step_ms) / SECOND_MS;
+    struct tm utc = {0};
+    char text[32] = "";
+    gmtime_r(&seconds, &utc);
+    strftime(text, sizeof text, period->step_ms < DAY_MS ? "%b %d, %H:%M" : "%b %d", &utc);
+    json_put_text(data, key, text);
+}
+
+static void put_percent(struct buf *data, const char *key, double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.2f%%", value);
+    json_put_text(data, key, text);
+}
+
+/* One among millions is still seen. */
+static double share(int64_t count, int64_t most)
+{
+    return count > 0 ? MAX(100.0 * (double)count / (double)most, 2.0) : 0;
+}
+
+static void put_strip(struct buf *data, const struct history_step *steps, size_t count, int verdict)
+{
+    static const char *const names[HISTORY_VERDICTS] = {"allowed", "asked", "denied", "invalid"};
+    int64_t total = 0, peak = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += steps[i].counts[verdict];
+        peak = MAX(peak, steps[i].counts[verdict]);
+    }
+    const double pitch = 100.0 / (double)count;
+    json_open(data, NULL, '{');
+    json_put_text(data, "verdict", names[verdict]);
+    json_put_int(data, "total", total);
+    json_put_int(data, "peak", peak);
+    put_percent(data, "width", 0.8 * pitch);
+    json_open(data, "bars", '[');
+    for (size_t i = 0; i < count; i++) {
+        const double height = share(steps[i].counts[verdict], peak);
+        json_open(data, NULL, '{');
+        put_percent(data, "x", ((double)i + 0.1) * pitch);
+        put_percent(data, "y", 100 - height);
+        put_percent(data, "height", height);
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+    json_close(data, '}');
+}
+
+static void put_verdicts(struct buf *data, const struct period *period, int64_t since,
+                         const struct history_step *steps)
+{
+    put_step_start(data, "since", period, since, 0);
+    json_open(data, "strips", '[');
+    for (int verdict = 0; verdict < HISTORY_VERDICTS; verdict++)
+        put_strip(data, steps, period->steps, verdict);
+    json_close(data, ']');
+
+    json_open(data, "steps", '[');
+    for (size_t i = 0; i < period->steps; i++) {
+        json_open(data, NULL, '{');
+        put_step_start(data, "start", period, since, i);
+        json_open(data, "counts", '[');
+        for (int verdict = 0; verdict < HISTORY_VERDICTS; verdict++)
+            json_put_int(data, NULL, steps[i].counts[verdict]);
+        json_close(data, ']');
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+}
+
+static void put_band(struct buf *data, const char *label, int64_t count, int64_t most)
+{
+    json_open(data, NULL, '{');
+    json_put_text(data, "label", label);
+    json_put_int(data, "count", count);
+    put_percent(data, "width", share(count, most));
+    json_close(data, '}');
+}
+
+static void put_wait(struct buf *data, const char *key, int64_t ms)
+{
+    json_put_text(data, key, clock_format_span(MAX(ms - ms % SECOND_MS, SECOND_MS)).text);
+}
+
+static void put_waits(struct buf *data, const struct history_waits *waits)
+{
+    static const char *const labels[HISTORY_BANDS] = {
+        "Under a minute", "1 to 5 minutes", "5 to 15 minutes", "15 to 60 minutes", "Over an hour"};
+    int64_t answered = 0, most = waits->expired;
+    for (size_t i = 0; i < HISTORY_BANDS; i++) {
+        answered += waits->answered[i];
+        most = MAX(most, waits->answered[i]);
+    }
+    json_put_int(data, "answered", answered);
+    put_wait(data, "median", waits->median_ms);
+    put_wait(data, "ninetieth", waits->ninetieth_ms);
+    json_open(data, "bands", '[');
+    for (size_t i = 0; i < HISTORY_BANDS; i++)
+        put_band(data, labels[i], waits->answered[i], most);
+    put_band(data, "Expired unanswered", waits->expired, most);
+    json_close(data, ']');
+}
+
+static void put_rules(struct buf *data, struct history_rules rules)
+{
+    json_put_bool(data, "has_rules", rules.count > 0);
+    json_open(data, "rules", '[');
+    for (size_t i = 0; i < rules.count; i++) {
+        json_open(data, NULL, '{');
+        json_put_string(data, "rule", rules.items[i].id);
+        json_put_int(data, "asked", rules.items[i].asked);
+        json_put_int(data, "approved", rules.items[i].approved);
+        json_put_int(data, "denied", rules.items[i].denied);
+        put_percent(data, "width", share(rules.items[i].asked, rules.items[0].asked));
+        json_close(data, '}');
+    }
+    json_close(data, ']');
+}
+
+bool overview_show(struct exchange *x, struct error *err)
+{
+    const struct period *period = NULL;
+    CLEANUP(txn_end) struct txn txn = {0};
+    if (!read_period(x, &period, err) || !txn_begin_snapshot(x->service->store, &txn, err))
+        return false;
+
+    /* The last step is the one that has begun. */
+    const int64_t since =
+        (txn.now / period->step_ms + 1 - (int64_t)period->steps) * period->step_ms;
+    struct history_step *steps = NULL;
+    struct history_waits waits = {0};
+    struct history_rules rules = {0};
+    if (!history_verdicts(&txn, since, period->step_ms, period->steps, &steps, err) ||
+        !history_waits(&txn, since, &waits, err) ||
+        !history_rules(&txn, since, RULES_SHOWN, &rules, err) || !txn_commit(&txn, err))
+        return false;
+
+    CLEANUP(buf_release) struct buf data = page_begin(x, "Overview");
+    put_periods(&data, period);
+    put_verdicts(&data, period, since, steps);
+    put_waits(&data, &waits);
+    put_rules(&data, rules);
+    return page_send(x, MHD_HTTP_OK, "overview", &data, err);
+}

@@ -1,0 +1,137 @@
+#include "warden/web/routes.h"
+#include "common/job.h"
+#include "common/log.h"
+#include "warden/mcp/rpc.h"
+#include "warden/web/handlers.h"
+#include "warden/web/link.h"
+#include "warden/web/page.h"
+#include "warden/web/session.h"
+#include "warden/web/url.h"
+
+#include <string.h>
+
+#define SMALL_BODY (16 * KIB)
+
+// clang-format off
+static const struct route routes[] = {
+    {"GET",  "/readyz",                 NULL,                  health_get_readiness, 0},
+    {"GET",  "/healthz",                NULL,                  health_get,         0},
+    {"POST", JOB_CLAIM_PATH,            NULL,                  jobs_claim,         SMALL_BODY},
+    {"POST", "/v1/executors/offer",     NULL,                  offers_take,        SMALL_BODY},
+    {"POST", "/v1/slack/actions",       slack_guard,           slack_take_click,   256 * KIB},
+
+    {"POST", "/v1/requests",            agents_guard,          agents_submit,      REQUEST_MAX_BYTES},
+    {"GET",  "/v1/requests/*",          agents_guard,          agents_fetch,       0},
+    {"POST", "/v1/requests/*/cancel",   agents_guard,          agents_cancel,      SMALL_BODY},
+    {"GET",  "/v1/tools",               agents_guard,          agents_list_tools,  0},
+    {"POST", "/mcp",                    mcp_guard,             mcp_post,           RPC_MAX_BYTES},
+
+    {"GET",  "/v1/approvals",           api_guard,             api_list,           0},
+    {"GET",  "/v1/approvals/*",         api_guard,             api_show,           0},
+    {"POST", "/v1/approvals/*/approve", api_guard,             api_approve,        SMALL_BODY},
+    {"POST", "/v1/approvals/*/deny",    api_guard,             api_deny,           SMALL_BODY},
+    {"GET",  "/v1/agents",              api_guard,             roster_api_list,    0},
+    {"POST", "/v1/agents/*/freeze",     api_guard,             roster_api_freeze,  SMALL_BODY},
+    {"POST", "/v1/agents/*/unfreeze",   api_guard,             roster_api_unfreeze, SMALL_BODY},
+    {"GET",  "/v1/audit/events",        api_guard,             audit_api_events,   0},
+    {"GET",  "/v1/audit/counts",        api_guard,             audit_api_counts,   0},
+    {"GET",  "/v1/audit/requests/*",    api_guard,             audit_api_story,    0},
+
+    {"GET",  "/assets/*",               NULL,                  assets_get,         0},
+    {"GET",  "/signin",                 NULL,                  signin_form,        0},
+    {"POST", "/signin",                 session_visitor_guard, signin_by_password, SMALL_BODY},
+    {"GET",  LINK_SIGNIN_PATH,          NULL,                  signin_link_form,   0},
+    {"POST", LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,     SMALL_BODY},
+    {"POST", "/signout",                session_guard,         signin_out,         SMALL_BODY},
+
+    {"GET",  "/",                       session_guard,         inbox_show,         0},
+    {"POST", "/deny",                   session_guard,         inbox_deny,         SMALL_BODY},
+    {"GET",  "/overview",               session_guard,         overview_show,      0},
+    {"GET",  "/agents",                 session_guard,         roster_show,        0},
+    {"POST", "/agents/*/freeze",        session_guard,         roster_freeze,      SMALL_BODY},
+    {"POST", "/agents/*/unfreeze",      session_guard,         roster_unfreeze,    SMALL_BODY},
+    {"GET",  "/requests/*",             session_guard,         review_show,        0},
+    {"POST", "/requests/*/approve",     session_guard,         review_approve,     SMALL_BODY},
+    {"POST", "/requests/*/deny",        session_guard,         review_deny,        SMALL_BODY},
+    {"POST", "/requests/*/grant",       session_guard,         grants_give,        SMALL_BODY},
+    {"GET",  "/audit",                  session_guard,         audit_search,       0},
+    {"GET",  "/audit/*",                session_guard,         audit_story,        0},
+    {"GET",  "/grants",                 session_guard,         grants_show,        0},
+    {"POST", "/grants/*/revoke",        session_guard,         grants_revoke,      SMALL_BODY},
+};
+// clang-format on
+
+static bool path_matches(const char *pattern, struct str path, struct str *operand)
+{
+    struct str before = {0}, after = {0};
+    *operand = (struct str){0};
+    if (!str_cut(str_from(pattern), '*', &before, &after))
+        return str_is(path, pattern);
+    if (path.len <= before.len + after.len || !str_starts(path, before) || !str_ends(path, after))
+        return false;
+    *operand = str_slice(path, before.len, path.len - after.len);
+    return !str_has(*operand, '/');
+}
+
+void routes_refuse(struct exchange *x, unsigned status, const char *text)
+{
+    struct error err = {0};
+    if (str_starts(x->path, STR("/v1/")) || str_is_among(x->path, "/healthz /readyz /mcp") ||
+        !page_message(x, status, MHD_get_reason_phrase_for(status), text, STR(""), &err))
+        exchange_json_error(x, status, text);
+}
+
+static void report_failure(struct exchange *x, const struct error *err)
+{
+    x->reply.header_count = 0;
+    if (err->kind == ERR_INVALID) {
+        routes_refuse(x, MHD_HTTP_BAD_REQUEST, err->text);
+        return;
+    }
+    const bool is_agents = str_starts(x->path, STR("/v1/requests/"));
+    const bool is_rows =
+        str_starts(x->path, STR("/requests/")) || str_starts(x->path, STR("/v1/approvals/"));
+    LOG_ABOUT(.id = is_rows ? x->operand : STR(""), .request_id = is_agents ? x->operand : STR(""));
+    log_error("%s %.*s: %s", x->method, STR_ARG(x->path), err->text);
+    routes_refuse(x, MHD_HTTP_SERVICE_UNAVAILABLE,
+                  "The warden cannot answer now; its log says why. Try again.");
+}
+
+const struct route *routes_find(struct exchange *x)
+{
+    const char *method = strcmp(x->method, "HEAD") == 0 ? "GET" : x->method;
+    CLEANUP(buf_release) struct buf others = buf_with_limit(KIB);
+    struct error err = {0};
+    for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
+        struct str operand = {0};
+        if (!path_matches(route->path, x->path, &operand))
+            continue;
+        if (strcmp(route->method, method) != 0) {
+            buf_printf(&others, "%s%s", others.len ? ", " : "", route->method);
+            continue;
+        }
+        if (url_decode(&x->arena, operand, URL_PATH, &x->operand, &err))
+            return route;
+        report_failure(x, &err);
+        return NULL;
+    }
+
+    struct str allow = {0};
+    if (others.len == 0)
+        routes_refuse(x, MHD_HTTP_NOT_FOUND, "There is nothing at this address.");
+    else if (buf_finish(&others, &allow, &err) && exchange_add_header(x, "Allow", allow, &err))
+        routes_refuse(x, MHD_HTTP_METHOD_NOT_ALLOWED, "This address does not take that method.");
+    else
+        report_failure(x, &err);
+    return NULL;
+}
+
+void routes_answer(const struct route *route, struct exchange *x)
+{
+    struct error err = {0};
+    bool ok = !route->guard || route->guard(x, &err);
+    if (ok && !x->reply.status)
+        ok = route->handler(x, &err);
+    if (!ok)
+        report_failure(x, &err);
+}

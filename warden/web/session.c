@@ -1,0 +1,186 @@
+#include "warden/web/session.h"
+#include "common/clock.h"
+#include "warden/web/caller.h"
+#include "warden/web/page.h"
+#include "warden/web/tls.h"
+#include "warden/web/url.h"
+
+#include <string.h>
+
+#define SESSION_LIFE_MS (12 * HOUR_MS)
+
+enum cookie { COOKIE_SESSION, COOKIE_VISITOR };
+
+static struct str own_url(const struct exchange *x)
+{
+    return str_from(config_text(x->service->config, "url"));
+}
+
+static bool is_https(const struct exchange *x)
+{
+    return tls_is_used(x->service->config);
+}
+
+/* Browsers let no neighbouring host set a cookie whose name starts with __Host-. */
+static const char *cookie_name(const struct exchange *x, enum cookie cookie)
+{
+    if (cookie == COOKIE_SESSION)
+        return is_https(x) ? "__Host-warden_session" : "warden_session";
+    return is_https(x) ? "__Host-warden_visitor" : "warden_visitor";
+}
+
+static struct str cookie_value(const struct exchange *x, enum cookie cookie)
+{
+    return exchange_cookie(x, cookie_name(x, cookie));
+}
+
+/* Lax, because people come by links in chat messages. An empty value removes the cookie. */
+static bool set_cookie(struct exchange *x, enum cookie cookie, struct str value, struct error *err)
+{
+    struct str header = {0};
+    return arena_printf(
+               &x->arena, &header, err, "%s=%.*s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s",
+               cookie_name(x, cookie), STR_ARG(value),
+               value.len ? (int)(SESSION_LIFE_MS / SECOND_MS) : 0, is_https(x) ? "; Secure" : "") &&
+           exchange_add_header(x, "Set-Cookie", header, err);
+}
+
+static struct digest csrf_of(struct str cookie)
+{
+    return DIGEST_OF_LINES(STR("warden-csrf-v1"), cookie);
+}
+
+struct digest session_csrf(const struct exchange *x)
+{
+    return csrf_of(x->form_secret);
+}
+
+/* Cookies are shared between the ports of a host, so the token alone would trust all of them. */
+static bool comes_from_elsewhere(const struct exchange *x)
+{
+    const struct str site = exchange_header(x, "Sec-Fetch-Site");
+    if (site.ptr)
+        return !str_is(site, "same-origin");
+    const struct str origin = exchange_header(x, "Origin");
+    struct str scheme = {0}, host = {0};
+    str_cut(origin, ':', &scheme, &host);
+    const bool is_this_host =
+        str_starts(host, STR("//")) && str_equal(str_skip(host, 2), exchange_header(x, "Host"));
+    return origin.ptr && !is_this_host && !str_equal(origin, url_origin(own_url(x)));
+}
+
+static bool refuse_foreign_form(struct exchange *x, struct str secret, struct error *err)
+{
+    struct str sent = {0};
+    if (!exchange_form(x, "csrf", &sent, err))
+        return false;
+    if (secret.len && digest_same_secret(sent, str_from(csrf_of(secret).hex)) &&
+        !comes_from_elsewhere(x))
+        return true;
+    return page_message(x, MHD_HTTP_FORBIDDEN, "Nothing was done",
+                        "The form was too old, or did not come from this site. Open the page "
+                        "afresh, with cookies allowed.",
+                        STR(""), err);
+}
+
+/* Sets the cookie if the browser has none. */
+static bool visitor_secret(struct exchange *x, struct str *out, struct error *err)
+{
+    *out = cookie_value(x, COOKIE_VISITOR);
+    return out->len || (arena_copy(&x->arena, str_from(digest_random().hex), out, err) &&
+                        set_cookie(x, COOKIE_VISITOR, *out, err));
+}
+
+/* A header that comes twice holds a comma, and so is no account's name. */
+static bool read_vouched_name(struct exchange *x, struct error *err)
+{
+    const char *header = config_text(x->service->config, "sso_header");
+    CLEANUP(buf_release) struct buf room = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    return !header || arena_copy(&x->arena, str_trim(exchange_proxy_header(x, header, &room)),
+                                 &x->vouched_name, err);
+}
+
+bool session_identify(struct exchange *x, struct error *err)
+{
+    if (!read_vouched_name(x, err))
+        return false;
+    if (x->vouched_name.len == 0) {
+        x->form_secret = cookie_value(x, COOKIE_SESSION);
+        return caller_identify(x, TOKEN_BROWSER, x->form_secret, err);
+    }
+    struct str visitor = {0};
+    return caller_assume(x, x->vouched_name, err) &&
+           (!x->account || (visitor_secret(x, &visitor, err) &&
+                            arena_printf(&x->arena, &x->form_secret, err, "%.*s\n%.*s",
+                                         STR_ARG(x->account->name), STR_ARG(visitor))));
+}
+
+static bool refuse_stranger(struct exchange *x, struct error *err)
+{
+    struct str text = {0};
+    return arena_printf(&x->arena, &text, err,
+                        "You are signed in as \"%.*s\", and warden has no enabled account of that "
+                        "name. An operator can add one with `warden user add`.",
+                        STR_ARG(x->vouched_name)) &&
+           page_message(x, MHD_HTTP_FORBIDDEN, "No account", text.ptr, STR(""), err);
+}
+
+static bool send_to_signin(struct exchange *x, struct error *err)
+{
+    CLEANUP(buf_release) struct buf target = buf_with_limit(4 * KIB);
+    buf_add_text(&target, "/signin");
+    if (url_is_local(x->target) && !str_is(x->target, "/") && x->target.len < 256) {
+        buf_add_text(&target, "?next=");
+        url_add_encoded(&target, x->target);
+    }
+    struct str text = {0};
+    return buf_finish(&target, &text, err) && exchange_redirect(x, text, err);
+}
+
+bool session_guard(struct exchange *x, struct error *err)
+{
+    const bool reads = strcmp(x->method, "GET") == 0 || strcmp(x->method, "HEAD") == 0;
+    if (!session_identify(x, err))
+        return false;
+    if (x->account)
+        return reads || refuse_foreign_form(x, x->form_secret, err);
+    if (x->vouched_name.len)
+        return refuse_stranger(x, err);
+    if (reads)
+        return send_to_signin(x, err);
+    return page_message(x, MHD_HTTP_FORBIDDEN, "Nothing was done",
+                        "You are no longer signed in. Sign in, and try again.", STR(""), err);
+}
+
+static bool drop_token(struct exchange *x, struct txn *txn, struct error *err)
+{
+    struct str account = {0};
+    return tokens_use_up(txn, TOKEN_BROWSER, cookie_value(x, COOKIE_SESSION), &account, err);
+}
+
+bool session_start(struct exchange *x, struct txn *txn, struct str account, struct error *err)
+{
+    struct str token = {0};
+    return drop_token(x, txn, err) &&
+           tokens_issue(txn, TOKEN_BROWSER, account, SESSION_LIFE_MS, &token, err) &&
+           set_cookie(x, COOKIE_SESSION, token, err);
+}
+
+bool session_end(struct exchange *x, struct txn *txn, struct error *err)
+{
+    return drop_token(x, txn, err) && set_cookie(x, COOKIE_SESSION, STR(""), err);
+}
+
+bool session_visitor_guard(struct exchange *x, struct error *err)
+{
+    return refuse_foreign_form(x, cookie_value(x, COOKIE_VISITOR), err);
+}
+
+bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err)
+{
+    struct str secret = {0};
+    if (!visitor_secret(x, &secret, err))
+        return false;
+    *out = csrf_of(secret);
+    return true;
+}

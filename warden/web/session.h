@@ -1,0 +1,27 @@
+/* session - browsers' cookies, and telling our own forms from those of other sites.
+ *
+ * A form's `csrf` field is a digest of a cookie that no other site can read: the session's or,
+ * before there is one, the visitor's, which stands for nobody.
+ *
+ * With single sign-on there is no session. The proxy names the account in every request, and forms
+ * rest on the visitor's cookie together with that name.
+ */
+#pragma once
+#include "common/digest.h"
+#include "warden/web/exchange.h"
+
+/* A route's guard. Admits who is signed in, and a POST only from one of our forms. */
+bool session_guard(struct exchange *x, struct error *err);
+/* Sets x->account if somebody is signed in. */
+MUST_CHECK bool session_identify(struct exchange *x, struct error *err);
+struct digest session_csrf(const struct exchange *x);
+
+/* These set or clear the cookie. The caller commits. */
+MUST_CHECK bool session_start(struct exchange *x, struct txn *txn, struct str account,
+                              struct error *err);
+MUST_CHECK bool session_end(struct exchange *x, struct txn *txn, struct error *err);
+
+/* The guard of the forms that sign in, so that no other site can sign a browser in. */
+bool session_visitor_guard(struct exchange *x, struct error *err);
+/* The `csrf` of such a form. Sets the visitor's cookie if the browser has none. */
+MUST_CHECK bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err);

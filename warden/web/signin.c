@@ -1,0 +1,255 @@
+/* Signing in, by password or by link, and out. */
+#include "common/clock.h"
+#include "warden/store/audit.h"
+#include "warden/store/signins.h"
+#include "warden/store/tokens.h"
+#include "warden/web/handlers.h"
+#include "warden/web/page.h"
+#include "warden/web/password.h"
+#include "warden/web/session.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define WINDOW_MS (15 * MINUTE_MS)
+enum {
+    ATTEMPTS_PER_WINDOW = 10,
+    ATTEMPTS_PER_ADDRESS = 50, /* an office shares one */
+    HASHES_AT_ONCE = 2,        /* each takes 64 MiB and a core */
+    TURN_WAIT_MS = 5000,
+};
+
+static atomic_int hashing;
+
+static bool take_turn(void)
+{
+    const int64_t end = clock_steady() + TURN_WAIT_MS;
+    while (++hashing > HASHES_AT_ONCE) {
+        hashing--;
+        if (clock_steady() > end)
+            return false;
+        clock_sleep(20);
+    }
+    return true;
+}
+
+static void end_turn(const bool *taken)
+{
+    if (*taken)
+        hashing--;
+}
+
+static bool record(const struct exchange *x, struct txn *txn, const char *kind, struct str account,
+                   const char *by, struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
+    json_open(&payload, NULL, '{');
+    json_put_optional(&payload, "by", str_from(by));
+    json_put_text(&payload, "address", exchange_peer(x).address);
+    json_close(&payload, '}');
+    return audit_add(txn, kind, (struct audit_subject){.actor = account}, &payload, err);
+}
+
+/* What a sign-in form holds. */
+struct form {
+    struct str next, name, token;
+    const char *problem;
+};
+
+static bool send_form(struct exchange *x, unsigned status, const char *page, struct form form,
+                      struct error *err)
+{
+    struct digest csrf = {0};
+    if (!session_visitor_csrf(x, &csrf, err))
+        return false;
+    CLEANUP(buf_release) struct buf data = page_begin(x, "Sign in");
+    json_put_text(&data, "visitor_csrf", csrf.hex);
+    json_put_optional(&data, "next", form.next);
+    json_put_optional(&data, "account", form.name);
+    json_put_optional(&data, "token", form.token);
+    json_put_optional(&data, "problem", str_from(form.problem));
+    return page_send(x, status, page, &data, err);
+}
+
+/* The account is locked, so a change that ends its sessions comes wholly before or after. */
+static bool admit(struct exchange *x, struct txn *txn, const struct account *account,
+                  const char *by, struct str next, struct error *err)
+{
+    return session_start(x, txn, account->name, err) &&
+           record(x, txn, "signin.succeeded", account->name, by, err) && txn_commit(txn, err) &&
+           exchange_redirect(x, next, err);
+}
+
+bool signin_form(struct exchange *x, struct error *err)
+{
+    struct form form = {0};
+    if (!exchange_query(x, "next", &form.next, err) || !session_identify(x, err))
+        return false;
+    return x->account ? exchange_redirect(x, form.next, err)
+                      : send_form(x, MHD_HTTP_OK, "signin", form, err);
+}
+
+/* Strangers can cause these, so a window adds at most two events for an account, and one for all
+ * unknown names together. */
+static bool record_failure(const struct exchange *x, struct txn *txn, const struct account *account,
+                           int64_t attempts, struct error *err)
+{
+    struct signin_window unknown = {0};
+    if (!account)
+        return signins_count(txn, STR("(unknown names)"), WINDOW_MS, &unknown, err) &&
+               (unknown.attempts > 1 || record(x, txn, "signin.failed", STR(""), NULL, err));
+    if (attempts == 1)
+        return record(x, txn, "signin.failed", account->name, NULL, err);
+    return attempts < ATTEMPTS_PER_WINDOW ||
+           record(x, txn, "signin.throttled", account->name, NULL, err);
+}
+
+static bool refuse_for_now(struct exchange *x, struct form form, int64_t wait_ms,
+                           const char *problem, struct error *err)
+{
+    struct str seconds = {0};
+    form.problem = problem;
+    return arena_printf(&x->arena, &seconds, err, "%" PRId64, wait_ms / SECOND_MS + 1) &&
+           exchange_add_header(x, "Retry-After", seconds, err) &&
+           send_form(x, MHD_HTTP_TOO_MANY_REQUESTS, "signin", form, err);
+}
+
+/* No account's name has a space. */
+struct address_key {
+    char text[INET6_ADDRSTRLEN + 8];
+};
+
+static struct address_key address_key(const struct exchange *x)
+{
+    const struct peer peer = exchange_peer(x);
+    struct address_key key;
+    snprintf(key.text, sizeof key.text, "from %s", peer_origin(&peer).address);
+    return key;
+}
+
+/* An address that is over its limit gets the reply, and uses up no name's attempts. */
+static bool throttle_address(struct exchange *x, struct form form, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct signin_window window = {0};
+    if (!txn_begin(x->service->store, &txn, err) ||
+        !signins_count(&txn, str_from(address_key(x).text), WINDOW_MS, &window, err) ||
+        (window.attempts == ATTEMPTS_PER_ADDRESS + 1 &&
+         !record(x, &txn, "signin.throttled", STR(""), NULL, err)) ||
+        !txn_commit(&txn, err))
+        return false;
+    return window.attempts <= ATTEMPTS_PER_ADDRESS ||
+           refuse_for_now(x, form, window.ends_at - txn.now,
+                          "There were too many attempts from this address. Wait a quarter of an "
+                          "hour, or ask an operator for a sign-in link.",
+                          err);
+}
+
+/* `matched` is the hash that the password fitted, or empty. It may have been replaced since. */
+static bool conclude(struct exchange *x, struct form form, struct str matched, int64_t attempts,
+                     struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct account *account = NULL;
+    if (!txn_begin(x->service->store, &txn, err) || !accounts_lock(&txn, form.name, &account, err))
+        return false;
+    if (matched.len && account && !account->disabled && str_equal(account->password_hash, matched))
+        return signins_forget(&txn, form.name, err) &&
+               signins_take_back(&txn, str_from(address_key(x).text), err) &&
+               admit(x, &txn, account, "password", form.next, err);
+    form.problem = "The name or the password is wrong.";
+    return record_failure(x, &txn, account, attempts, err) && txn_commit(&txn, err) &&
+           send_form(x, MHD_HTTP_FORBIDDEN, "signin", form, err);
+}
+
+bool signin_by_password(struct exchange *x, struct error *err)
+{
+    struct form form = {0};
+    struct str password = {0};
+    if (!exchange_form(x, "next", &form.next, err) || !exchange_form(x, "name", &form.name, err) ||
+        !exchange_form(x, "password", &password, err))
+        return false;
+    form.name = str_trim(form.name); /* phones add a space */
+    if (!accounts_is_name(form.name))
+        form.name = STR("");
+
+    if (!throttle_address(x, form, err))
+        return false;
+    if (x->reply.status)
+        return true;
+
+    CLEANUP(end_turn) const bool has_turn = take_turn();
+    if (!has_turn)
+        return refuse_for_now(x, form, TURN_WAIT_MS, "Too many are signing in. Try again.", err);
+
+    /* Counted before it is tried, so that attempts at the same moment cannot pass the limit. */
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct signin_window window = {0};
+    struct account *account = NULL;
+    if (!txn_begin(x->service->store, &txn, err) || !accounts_get(&txn, form.name, &account, err) ||
+        !signins_count(&txn, form.name, WINDOW_MS, &window, err) || !txn_commit(&txn, err))
+        return false;
+    if (window.attempts > ATTEMPTS_PER_WINDOW)
+        return refuse_for_now(x, form, window.ends_at - txn.now,
+                              "There were too many attempts under this name. Wait a quarter of an "
+                              "hour, or ask an operator for a sign-in link.",
+                              err);
+
+    const struct str hash = account ? account->password_hash : STR("");
+    return conclude(x, form, password_matches(hash, password) ? hash : STR(""), window.attempts,
+                    err);
+}
+
+static bool refuse_link(struct exchange *x, struct form form, struct error *err)
+{
+    return send_form(x, MHD_HTTP_FORBIDDEN, "signin",
+                     (struct form){.next = form.next,
+                                   .problem = "That link has been used, or has expired. Sign in "
+                                              "with your password, or ask for a new link."},
+                     err);
+}
+
+static bool read_link(struct txn *txn, struct form *form, struct error *err)
+{
+    return tokens_check(txn, TOKEN_LINK, form->token, &form->name, err);
+}
+
+/* Chat and mail programs fetch links to preview them, so only the button uses one up. */
+bool signin_link_form(struct exchange *x, struct error *err)
+{
+    struct form form = {0};
+    CLEANUP(txn_end) struct txn txn = {0};
+    if (!exchange_query(x, "token", &form.token, err) ||
+        !exchange_query(x, "next", &form.next, err) || !session_identify(x, err) ||
+        !txn_begin_snapshot(x->service->store, &txn, err) || !read_link(&txn, &form, err) ||
+        !txn_commit(&txn, err))
+        return false;
+    if (form.name.len)
+        return send_form(x, MHD_HTTP_OK, "signin_link", form, err);
+    return x->account ? exchange_redirect(x, form.next, err) : refuse_link(x, form, err);
+}
+
+bool signin_by_link(struct exchange *x, struct error *err)
+{
+    struct form form = {0};
+    struct account *account = NULL;
+    CLEANUP(txn_end) struct txn txn = {0};
+    /* The account before the token: `warden user` locks them in that order. */
+    if (!exchange_form(x, "token", &form.token, err) ||
+        !exchange_form(x, "next", &form.next, err) || !txn_begin(x->service->store, &txn, err) ||
+        !read_link(&txn, &form, err) || !accounts_lock(&txn, form.name, &account, err) ||
+        !tokens_use_up(&txn, TOKEN_LINK, form.token, &form.name, err))
+        return false;
+    if (form.name.len && account && !account->disabled)
+        return admit(x, &txn, account, "link", form.next, err);
+    return refuse_link(x, form, err);
+}
+
+bool signin_out(struct exchange *x, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(x->service->store, &txn, err) && session_end(x, &txn, err) &&
+           record(x, &txn, "signin.ended", x->account->name, NULL, err) && txn_commit(&txn, err) &&
+           exchange_redirect(x, STR("/signin"), err);
+}

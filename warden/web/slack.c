@@ -1,0 +1,48 @@
+/* The request URL to which Slack posts clicks. */
+#include "warden/slack/slack.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "warden/slack/click.h"
+#include "warden/web/handlers.h"
+
+#include <stdatomic.h>
+
+/* Strangers can cause this, so it is said once a minute at most. */
+static void log_refusal(void)
+{
+    static _Atomic int64_t quiet_until;
+    if (clock_steady() < quiet_until)
+        return;
+    quiet_until = clock_steady() + MINUTE_MS;
+    log_warning("slack: refused a click with a wrong signature or time; if it was Slack's, check "
+                "slack.signing_secret and this machine's clock");
+}
+
+bool slack_guard(struct exchange *x, struct error *err)
+{
+    (void)err;
+    const struct slack *slack = x->service->slack;
+    if (!slack || slack->signing_secret.len == 0) {
+        exchange_json_error(x, MHD_HTTP_NOT_FOUND, "This warden has no slack.signing_secret.");
+    } else if (!slack_has_signed(slack, exchange_header(x, "X-Slack-Request-Timestamp"),
+                                 exchange_header(x, "X-Slack-Signature"), x->body, clock_now())) {
+        log_refusal();
+        exchange_json_error(x, MHD_HTTP_UNAUTHORIZED, "The signature or its time is wrong.");
+    }
+    return true;
+}
+
+bool slack_take_click(struct exchange *x, struct error *err)
+{
+    struct str text = {0};
+    const struct json *payload = NULL;
+    struct click_ticket ticket = {0};
+    if (!exchange_form(x, "payload", &text, err) ||
+        (text.ptr && !json_parse(&x->arena, text, JSON_MESSAGE_DEPTH, &payload, err)) ||
+        !click_start(x->service, payload, &ticket, err))
+        return false;
+    while (!click_is_due(x->service, ticket))
+        clock_sleep(10);
+    exchange_reply(x, MHD_HTTP_OK, "text/plain");
+    return true;
+}

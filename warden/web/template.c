@@ -1,0 +1,169 @@
+#include "warden/web/template.h"
+#include "common/embedded.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_DEPTH = 32 };
+
+struct scope {
+    const struct json *value;
+    const struct scope *outer;
+};
+
+struct renderer {
+    struct buf *out;
+    const char *page;
+    int depth;
+    struct error *err;
+};
+
+enum style { STYLE_PLAIN, STYLE_LINE, STYLE_LINES };
+
+static const char *entity(uint32_t character)
+{
+    static const char *const entities[] = {
+        ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;",
+    };
+    return character < ARRAY_LEN(entities) ? entities[character] : NULL;
+}
+
+static void add_escaped(struct buf *out, struct str text, enum style style)
+{
+    bool in_mark = false;
+    while (text.len) {
+        uint32_t c = 0;
+        const size_t len = text_decode(text, &c);
+        const struct str bytes = str_slice(text, 0, len ? len : 1);
+        const bool layout = style == STYLE_LINES && (c == '\n' || c == '\t');
+        const bool hidden = len == 0 || (text_is_hidden(c) && !layout);
+        if (style != STYLE_PLAIN && hidden != in_mark) {
+            buf_add_text(out, hidden ? "<mark>" : "</mark>");
+            in_mark = hidden;
+        }
+        if (hidden)
+            text_add_visible(out, bytes, TEXT_ONE_LINE);
+        else
+            buf_add(out, entity(c) ? str_from(entity(c)) : bytes);
+        text = str_skip(text, bytes.len);
+    }
+    buf_add_text(out, in_mark ? "</mark>" : "");
+}
+
+static const struct json *look_up(const struct scope *scope, struct str name)
+{
+    if (scope && str_is(name, "."))
+        return scope->value;
+    const struct json *found = NULL;
+    for (; scope && !found; scope = scope->outer)
+        found = json_find(scope->value, name);
+    return found;
+}
+
+static bool is_set(const struct json *value)
+{
+    if (json_is(value, JSON_NUMBER))
+        return !str_is(value->text, "0");
+    return value && (value->truth || value->text.len || value->count);
+}
+
+static bool add_value(const struct renderer *r, struct str tag, const struct scope *scope)
+{
+    enum style style = STYLE_PLAIN;
+    struct str word = {0}, name = {0};
+    if (!str_cut(tag, ' ', &word, &name))
+        name = word;
+    else if (str_is(word, "line") || str_is(word, "lines"))
+        style = str_is(word, "line") ? STYLE_LINE : STYLE_LINES;
+    else
+        return fail(r->err, ERR_INTERNAL, "unknown tag {{%.*s}}", STR_ARG(tag));
+    const struct json *value = look_up(scope, name);
+    if (value)
+        add_escaped(r->out, value->text, style);
+    return true;
+}
+
+/* Moves the text before `mark` from *rest to *before, and drops the mark. */
+static bool take_until(struct str *rest, const char mark[static 2], struct str *before)
+{
+    const char *found = rest->len ? memmem(rest->ptr, rest->len, mark, 2) : NULL;
+    *before = str_slice(*rest, 0, found ? (size_t)(found - rest->ptr) : rest->len);
+    *rest = str_skip(*rest, before->len + 2);
+    return found;
+}
+
+static bool render(struct renderer *r, struct str *rest, struct str section,
+                   const struct scope *scope);
+
+// NOLINTNEXTLINE(misc-no-recursion): render() stops at MAX_DEPTH
+static bool add_section(struct renderer *r, struct str *rest, struct str tag,
+                        const struct scope *scope)
+{
+    const struct str name = str_skip(tag, 1), start = *rest;
+    const struct json *value = look_up(scope, name);
+    if (tag.ptr[0] == '^')
+        return render(r, rest, name, is_set(value) ? NULL : scope);
+    if (!is_set(value))
+        return render(r, rest, name, NULL);
+    if (value->type != JSON_ARRAY)
+        return render(r, rest, name, &(struct scope){value, scope});
+    JSON_EACH (item, value) {
+        *rest = start;
+        if (!render(r, rest, name, &(struct scope){item, scope}))
+            return false;
+    }
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): render() stops at MAX_DEPTH
+static bool add_file(struct renderer *r, struct str name, const struct scope *scope)
+{
+    char path[128];
+    name = name.len ? name : str_from(r->page);
+    snprintf(path, sizeof path, "warden/web/pages/%.*s.html", STR_ARG(name));
+    struct str source = embedded_find(str_from(path));
+    if (!source.ptr)
+        return fail(r->err, ERR_INTERNAL, "there is no template %s", path);
+    return render(r, &source, (struct str){0}, scope) || fail_context(r->err, "%s", path);
+}
+
+/* Up to the end of `section`, or of the file if that is empty. With no scope it only skips. */
+// NOLINTNEXTLINE(misc-no-recursion): it stops at MAX_DEPTH
+static bool render(struct renderer *r, struct str *rest, struct str section,
+                   const struct scope *scope)
+{
+    if (++r->depth > MAX_DEPTH)
+        return fail(r->err, ERR_INTERNAL, "templates are nested too deeply");
+    struct str text = {0}, tag = {0}, closed = {0};
+    for (bool ok = true; !closed.ptr;) {
+        const bool more = take_until(rest, "{{", &text);
+        if (scope)
+            buf_add(r->out, text);
+        if (!more)
+            break;
+        if (!take_until(rest, "}}", &tag) || tag.len == 0)
+            return fail(r->err, ERR_INTERNAL, "a tag is empty or has no end");
+        if (tag.ptr[0] == '/')
+            closed = str_skip(tag, 1);
+        else if (tag.ptr[0] == '#' || tag.ptr[0] == '^')
+            ok = add_section(r, rest, tag, scope);
+        else if (tag.ptr[0] == '>')
+            ok = !scope || add_file(r, str_skip(tag, 1), scope);
+        else
+            ok = add_value(r, tag, scope);
+        if (!ok)
+            return false;
+    }
+    r->depth--;
+    return str_equal(closed, section) ||
+           fail(r->err, ERR_INTERNAL, "the section \"%.*s\" ends as \"%.*s\"", STR_ARG(section),
+                STR_ARG(closed));
+}
+
+bool template_render(struct buf *out, struct str source, const char *page, const struct json *data,
+                     struct error *err)
+{
+    struct renderer r = {.out = out, .page = page, .err = err};
+    return render(&r, &source, (struct str){0}, &(struct scope){data, NULL});
+}

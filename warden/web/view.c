@@ -1,0 +1,149 @@
+#include "warden/web/view.h"
+#include "common/clock.h"
+#include "warden/approval/conceal.h"
+#include "warden/approval/describe.h"
+#include "warden/prelude/preview.h"
+
+static bool parse_stored(struct arena *arena, struct str text, const struct json **out,
+                         struct error *err)
+{
+    *out = NULL;
+    return text.len == 0 || json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err) ||
+           fail(err, ERR_INTERNAL, "reading a stored request: %s", err->text);
+}
+
+bool view_parse_action(struct arena *arena, const struct request_row *row, const struct json **out,
+                       struct error *err)
+{
+    return parse_stored(arena, row->action, out, err);
+}
+
+bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct error *err)
+{
+    *out = (struct view){0};
+    struct request_row *row = NULL;
+    if (!txn_begin_snapshot(x->service->store, txn, err) ||
+        !requests_get(txn, x->operand, ROW_READ, &row, err))
+        return false;
+    if (!row || row->parent.len) /* a side job is no request */
+        return txn_commit(txn, err);
+    out->row = row;
+    /* An invalid request has a page too, with those of its fields that were sound. */
+    return (request_parse(&x->arena, row->body, &out->request, err) || err->kind == ERR_INVALID) &&
+           conceal_row(txn, row, &out->request, x->account, &out->is_masked, err) &&
+           (!row->needs.len || approval_tally(txn, row, &out->tally, err)) &&
+           (!accounts_may_act(x->account) || out->is_masked ||
+            preview_load(txn, row, &out->preview, err)) &&
+           txn_commit(txn, err) && view_parse_action(&x->arena, row, &out->action, err) &&
+           parse_stored(&x->arena, row->result, &out->result, err);
+}
+
+bool view_load_page(struct exchange *x, struct txn *txn, int64_t size, struct view_page *out,
+                    struct error *err)
+{
+    *out = (struct view_page){0};
+    if (!exchange_query_int(x, "after", 0, INT64_MAX, &out->after, err) ||
+        !txn_begin_snapshot(x->service->store, txn, err) ||
+        !requests_waiting(txn, out->after, size + 1, &out->rows, err))
+        return false;
+    bool is_masked = false;
+    for (size_t i = 0; i < out->rows.count; i++)
+        if (!conceal_row(txn, &out->rows.items[i], NULL, x->account, &is_masked, err))
+            return false;
+    if (out->rows.count > (size_t)size) {
+        out->rows.count = (size_t)size;
+        out->next = out->rows.items[size - 1].seq;
+    }
+    return txn_commit(txn, err);
+}
+
+static void put_if_any(struct buf *out, const char *key, const struct json *value)
+{
+    if (value)
+        json_put_value(out, key, value);
+}
+
+void view_put_summary(struct buf *out, const struct request_row *row, const struct json *action)
+{
+    json_put_string(out, "id", row->id);
+    json_put_string(out, "agent", row->agent);
+    json_put_string(out, "request_id", row->request_id);
+    json_put_optional(out, "session_id", row->session_id);
+    json_put_optional(out, "tool_name", row->tool_name);
+    put_if_any(out, "parameters", json_get(action, "parameters"));
+    json_put_optional(out, "digest", row->digest);
+    json_put_text(out, "status", status_name(row->status));
+    json_put_optional(out, "rule", row->rule);
+    json_put_optional(out, "replaced_by", row->replaced_by);
+    json_put_text(out, "created_at", clock_format(row->created_at).text);
+    if (row->status == STATUS_PENDING)
+        json_put_text(out, "expires_at", clock_format(row->due_at).text);
+}
+
+static void put_need(struct buf *out, const struct tally_line *line)
+{
+    const int64_t missing = line->need.count - (int64_t)line->approvers.count;
+    json_open(out, NULL, '{');
+    json_put_string(out, "rule", line->need.rule);
+    json_put_string(out, "reason", line->need.reason);
+    json_put_optional(out, "group", line->need.group);
+    json_put_int(out, "count", line->need.count);
+    json_put_bool(out, "web_only", line->need.web_only);
+    json_put_strings(out, "barred", line->need.barred);
+    json_put_strings(out, "approved_by", line->approvers);
+    json_put_int(out, "missing", missing > 0 ? missing : 0);
+    json_close(out, '}');
+}
+
+void view_put_whole(struct buf *out, const struct view *view)
+{
+    view_put_summary(out, view->row, view->action);
+    if (view->is_masked)
+        json_put_bool(out, "masked", true);
+    put_if_any(out, "action", view->action);
+    put_if_any(out, "preview", view->preview);
+    if (view->row->origin.len)
+        json_put_raw(out, "origin", view->row->origin);
+    json_put_optional(out, "justification", view->request.justification);
+    json_put_optional(out, "source_log_line", view->request.source_log_line);
+    json_open(out, "needs", '[');
+    for (size_t i = 0; i < view->tally.count; i++)
+        put_need(out, &view->tally.lines[i]);
+    json_close(out, ']');
+    json_put_strings(out, "decided_by", view->row->decided_by);
+    if (status_is_final(view->row->status))
+        put_if_any(out, "result", view->result);
+}
+
+bool view_put_glance(struct buf *out, const struct glance *glance, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+    const struct json *action = NULL;
+    struct str brief = {0};
+    if (!parse_stored(&scratch, glance->action, &action, err) ||
+        !describe_briefly(&scratch, action, &brief, err))
+        return false;
+    json_put_string(out, "id", glance->id);
+    json_put_int(out, "seq", glance->seq);
+    json_put_string(out, "agent", glance->agent);
+    json_put_string(out, "tool_name", glance->tool_name);
+    json_put_text(out, "status", status_name(glance->status));
+    json_put_string(out, "brief", brief);
+    json_put_int(out, "large_kib", action ? 0 : glance->action_bytes / (int64_t)KIB);
+    return true;
+}
+
+unsigned view_ballot_status(const struct ballot_answer *answer)
+{
+    switch (answer->fate) {
+    case BALLOT_COUNTED:
+        return MHD_HTTP_OK;
+    case BALLOT_NOT_FOUND:
+        return MHD_HTTP_NOT_FOUND;
+    case BALLOT_STALE:
+        return MHD_HTTP_CONFLICT;
+    case BALLOT_FORBIDDEN:
+        break;
+    }
+    return MHD_HTTP_FORBIDDEN;
+}

@@ -1,0 +1,10 @@
+/* web - the warden's HTTP server: pages for people, and the API. It runs on threads of its own. */
+#pragma once
+#include "warden/service/service.h"
+
+struct web;
+
+/* Listens on the setting `listen`. The service must outlive it. */
+MUST_CHECK bool web_start(const struct service *service, struct web **out, struct error *err);
+void web_stop(struct web *web); /* waits for the requests that are being answered */
+DEFINE_CLEANUP(struct web *, web_stop)
