@@ -1,0 +1,221 @@
+#include "common/clock.h"
+#include "common/text.h"
+#include "warden/approval/freeze.h"
+#include "warden/cli/agent_token.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/database.h"
+#include "warden/cli/reading.h"
+#include "warden/policy/policy.h"
+#include "warden/store/audit.h"
+#include "warden/store/frozen.h"
+#include "warden/store/tokens.h"
+
+#include <stdio.h>
+
+#define LINE_BYTES MIB
+
+static struct audit_subject subject_of(struct str agent)
+{
+    return (struct audit_subject){.agent = agent, .actor = audit_shell_actor()};
+}
+
+static bool revoke_tokens(struct database *db, struct str name, struct error *err)
+{
+    size_t count = 0;
+    if (!tokens_revoke_all(&db->txn, TOKEN_AGENT, name, &count, err))
+        return false;
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
+    json_open(&payload, NULL, '{');
+    json_put_int(&payload, "count", (int64_t)count);
+    json_close(&payload, '}');
+    if (!audit_add(&db->txn, "agent.tokens_revoked", subject_of(name), &payload, err) ||
+        !txn_commit(&db->txn, err))
+        return false;
+    printf("revoked %zu %s of %.*s\n", count, count == 1 ? "token" : "tokens", STR_ARG(name));
+    return true;
+}
+
+static bool freeze(struct database *db, struct str name, struct error *err)
+{
+    size_t stopped = 0;
+    if (!agent_token_check_known(db, name, err) ||
+        !freeze_agent(&db->txn, name, audit_shell_actor(), &stopped, err) ||
+        !txn_commit(&db->txn, err))
+        return false;
+    printf("%.*s is frozen; stopped %zu open %s\n", STR_ARG(name), stopped,
+           stopped == 1 ? "request" : "requests");
+    return true;
+}
+
+static bool unfreeze(struct database *db, struct str name, struct error *err)
+{
+    bool was_frozen = false;
+    if (!freeze_lift(&db->txn, name, audit_shell_actor(), &was_frozen, err) ||
+        !txn_commit(&db->txn, err))
+        return false;
+    printf("%.*s %s frozen\n", STR_ARG(name), was_frozen ? "is no longer" : "was not");
+    return true;
+}
+
+/* The frame of the commands that take one agent's name. */
+static int run_on_agent(bool (*act)(struct database *, struct str, struct error *),
+                        const char *usage, int argc, char **argv)
+{
+    const char *config_path = NULL;
+    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
+    const struct str name =
+        str_from(options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0]);
+
+    struct error err = {0};
+    if (!agent_token_check_name(name, &err))
+        return options_fail(EXIT_USAGE, &err);
+    CLEANUP(database_close) struct database db = {0};
+    if (!database_open(&db, config_path, DATABASE_WRITE, &err) || !act(&db, name, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    return EXIT_DONE;
+}
+
+static bool read_terms(const char *life, struct agent_token *token, struct error *err)
+{
+    if (token->session.ptr && !request_is_session(token->session))
+        return fail(err, ERR_INVALID, "--session is 1 to 64 characters of A-Z a-z 0-9 _ -");
+    if (life && !clock_parse_span(str_from(life), &token->life_ms, err))
+        return fail_context(err, "--expires");
+    return agent_token_check_name(token->agent, err);
+}
+
+static int run_token(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden agent token NAME [--session ID] [--expires TIME] [--config FILE]\n\n"
+        "Prints a new token for the agent. It is shown only this once.\n\n"
+        "  --session ID    it acts in this session alone, and sees no other\n"
+        "  --expires TIME  how long it lasts, like 8h; without this, until it is revoked\n"
+        "\n"
+        "Example: warden agent token assistant --expires 8h\n";
+    const char *config_path = NULL, *session = NULL, *life = NULL;
+    const struct option_spec specs[] = {{.name = "config", .value = &config_path},
+                                        {.name = "session", .value = &session},
+                                        {.name = "expires", .value = &life},
+                                        {0}};
+    const char *name = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+
+    struct error err = {0};
+    struct agent_token token = {.agent = str_from(name), .session = str_from(session)};
+    if (!read_terms(life, &token, &err))
+        return options_fail(EXIT_USAGE, &err);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    if (!agent_token_issue(config_path, &arena, &token, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    printf("%s\n", token.text.ptr);
+    return EXIT_DONE;
+}
+
+static int run_revoke(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden agent revoke NAME [--config FILE]\n\n"
+        "Revokes all of the agent's tokens. To revoke a key, take it out of the rule file.\n"
+        "\n"
+        "Example: warden agent revoke assistant\n";
+    return run_on_agent(revoke_tokens, usage, argc, argv);
+}
+
+static int run_freeze(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden agent freeze NAME [--config FILE]\n\n"
+        "Cancels what the agent has waiting, kills its running jobs, and denies what it asks.\n"
+        "\n"
+        "Example: warden agent freeze assistant\n";
+    return run_on_agent(freeze, usage, argc, argv);
+}
+
+static int run_unfreeze(int argc, char **argv)
+{
+    static const char usage[] = "usage: warden agent unfreeze NAME [--config FILE]\n\n"
+                                "Lets the agent ask again. What was cancelled stays so.\n"
+                                "\n"
+                                "Example: warden agent unfreeze assistant\n";
+    return run_on_agent(unfreeze, usage, argc, argv);
+}
+
+/* `agent` is NULL for a frozen name that the rules lack. */
+static bool print_agent(struct str name, const struct agent *agent, bool frozen, bool as_json,
+                        struct error *err)
+{
+    const char *auth = !agent ? "none" : agent->auth == AGENT_BY_TOPIC ? "topic" : "key";
+    const struct str_list tools = agent ? agent->tools : (struct str_list){0};
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    if (as_json) {
+        json_open(&line, NULL, '{');
+        json_put_string(&line, "name", name);
+        json_put_text(&line, "auth", auth);
+        json_put_bool(&line, "frozen", frozen);
+        json_put_strings(&line, "tools", tools);
+        json_close(&line, '}');
+    } else {
+        buf_printf(&line, "%-20.*s  %-6s  %-5s", STR_ARG(name), frozen ? "frozen" : "active", auth);
+        for (size_t i = 0; i < tools.count; i++)
+            buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(tools.items[i]));
+    }
+    struct str text;
+    if (!buf_finish(&line, &text, err))
+        return false;
+    text_print(text, TEXT_ONE_LINE);
+    putchar('\n');
+    return true;
+}
+
+static bool list_agents(struct database *db, bool as_json, struct error *err)
+{
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    const char *path = NULL;
+    struct str_list frozen;
+    if (!config_require(db->config, "rules", &path, err) || !rules_load(path, &rules, err) ||
+        !frozen_list(&db->txn, &frozen, err) || !txn_commit(&db->txn, err))
+        return false;
+    for (size_t i = 0; i < rules_agent_count(rules); i++) {
+        const struct agent *agent = rules_agent_at(rules, i);
+        if (!print_agent(agent->name, agent, str_list_has(frozen, agent->name), as_json, err))
+            return false;
+    }
+    for (size_t i = 0; i < frozen.count; i++)
+        if (!rules_agent(rules, frozen.items[i]) &&
+            !print_agent(frozen.items[i], NULL, true, as_json, err))
+            return false;
+    return true;
+}
+
+static int run_list(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden agent list [--json] [--config FILE]\n\n"
+        "Lists the agents in the rules: whether each is frozen, how it is known, and its tools.\n"
+        "\n"
+        "Example: warden agent list --json\n";
+    const struct reading reading = reading_parse(usage, 0, argc, argv);
+
+    struct error err = {0};
+    CLEANUP(database_close) struct database db = {0};
+    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
+        !list_agents(&db, reading.as_json, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    return EXIT_DONE;
+}
+
+int cmd_agent(int argc, char **argv)
+{
+    static const struct subcommand table[] = {
+        {"list", "list the agents", run_list},
+        {"run", "run an agent in a sandbox of its own", cmd_agent_run},
+        {"token", "print a new HTTP token for an agent", run_token},
+        {"revoke", "revoke an agent's tokens", run_revoke},
+        {"freeze", "stop an agent, and all that it has asked for", run_freeze},
+        {"unfreeze", "let a frozen agent ask again", run_unfreeze},
+        {"marks", "print what an agent is marked with", cmd_agent_marks},
+        {"unmark", "end an agent's marks", cmd_agent_unmark},
+        {0},
+    };
+    return options_dispatch("warden agent", table, argc, argv);
+}

@@ -1,0 +1,110 @@
+/* warden agent run - run an agent itself in a sandbox. */
+#include "common/clock.h"
+#include "common/digest.h"
+#include "common/log.h"
+#include "warden/cell/cell.h"
+#include "warden/cli/agent_token.h"
+#include "warden/cli/commands.h"
+
+#include <limits.h>
+
+/* The token outlasts the cell's time by what starting it may take. */
+#define START_MS (5 * MINUTE_MS)
+
+static const char usage[] =
+    "usage: warden agent run NAME [OPTIONS] -- COMMAND [ARGUMENT...]\n\n"
+    "Runs the agent in a sandbox, in a new session and with no credentials. It reaches the warden\n"
+    "at $WARDEN_URL, its model at $WARDEN_MODEL_URL, and nothing else. Exits as the command does,\n"
+    "or with 125 if the cell could not be started.\n\n"
+    "  --input PATH             copy this file or folder into its working directory; repeatable\n"
+    "  --env NAME=VALUE         set a variable; repeatable\n"
+    "  --model-url URL          the base URL of the model's API\n"
+    "  --model-key-file FILE    the key, which the proxy adds to each call\n"
+    "  --model-key-env NAME     or the variable that holds it\n"
+    "  --model-key-header NAME  where it goes, if not in \"Authorization: Bearer\"\n"
+    "  --model-ca FILE          the certificates to trust for the API, if not the system's\n"
+    "  --isolation LEVEL        container (the default), gvisor or microvm\n"
+    "  --time 8h  --memory 2GiB  --processes 512  --disk 1GiB   its limits\n"
+    "  --config FILE            the settings, of which it needs `url` and `postgres`\n"
+    "\n"
+    "Example: warden agent run assistant --input agent.py -- python3 agent.py\n";
+
+struct limits {
+    const char *time, *memory, *processes, *disk;
+};
+
+static bool read_size(const char *flag, const char *text, int64_t *out, struct error *err)
+{
+    return node_size(&(struct node){.text = str_from(text), .file = flag}, out, err) ||
+           fail(err, ERR_INVALID, "%s takes a size, like 512MiB or 2GiB", flag);
+}
+
+static bool read_limits(const struct limits *limits, struct cell_plan *plan, struct error *err)
+{
+    if (!clock_parse_span(str_from(limits->time), &plan->time_ms, err))
+        return fail_context(err, "--time");
+    if (!str_to_int(str_from(limits->processes), &plan->processes) || plan->processes < 1)
+        return fail(err, ERR_INVALID, "--processes takes a number above zero");
+    return read_size("--memory", limits->memory, &plan->memory, err) &&
+           read_size("--disk", limits->disk, &plan->disk, err);
+}
+
+static int run_with_token(struct arena *arena, const struct cell_plan *plan, struct str action)
+{
+    struct error err = {0};
+    struct agent_token token = {
+        .agent = plan->agent, .session = plan->session, .life_ms = plan->time_ms + START_MS};
+    cell_hold_signals();
+    if (!agent_token_issue(plan->config_path, arena, &token, &err))
+        return options_fail(CELL_NOT_STARTED, &err);
+    log_info("%s runs in the session %s", plan->agent.ptr, plan->session.ptr);
+
+    int code = CELL_NOT_STARTED;
+    if (!cell_run(arena, plan, action, token.text, &code, &err))
+        log_error("%s", err.text);
+    if (!agent_token_revoke(plan->config_path, &token, &err))
+        log_warning("the session's token is not revoked, and lasts until it expires: %s", err.text);
+    return code;
+}
+
+int cmd_agent_run(int argc, char **argv)
+{
+    struct cell_plan plan = {.isolation = "container"};
+    struct limits limits = {"8h", "2GiB", "512", "1GiB"};
+    struct option_list inputs = {0}, variables = {0};
+    const struct option_spec specs[] = {
+        {.name = "input", .list = &inputs},
+        {.name = "env", .list = &variables},
+        {.name = "model-url", .value = &plan.model_url},
+        {.name = "model-key-file", .value = &plan.key_file},
+        {.name = "model-key-env", .value = &plan.key_variable},
+        {.name = "model-key-header", .value = &plan.key_header},
+        {.name = "model-ca", .value = &plan.model_ca},
+        {.name = "isolation", .value = &plan.isolation},
+        {.name = "time", .value = &limits.time},
+        {.name = "memory", .value = &limits.memory},
+        {.name = "processes", .value = &limits.processes},
+        {.name = "disk", .value = &limits.disk},
+        {.name = "config", .value = &plan.config_path},
+        {0},
+    };
+    char **operands = options_parse(&(struct options){usage, specs, 2, INT_MAX}, argc, argv);
+    plan.agent = str_from(operands[0]);
+    plan.command = operands + 1;
+    plan.inputs = (struct str_list){inputs.items, inputs.count};
+    plan.variables = (struct str_list){variables.items, variables.count};
+
+    struct error err = {0};
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
+    CLEANUP(config_freep) struct config *config = NULL;
+    struct str action;
+    if (!agent_token_check_name(plan.agent, &err) || !read_limits(&limits, &plan, &err) ||
+        !config_load(plan.config_path, &config, &err) ||
+        !config_require(config, "url", &plan.warden_url, &err) ||
+        !arena_printf(&arena, &plan.session, &err, "cell-%.24s", digest_random().hex))
+        return options_fail(EXIT_USAGE, &err);
+    plan.warden_ca = config_text(config, "tls.ca");
+    if (!cell_write_action(&arena, &plan, &action, &err))
+        return options_fail(EXIT_USAGE, &err);
+    return run_with_token(&arena, &plan, action);
+}

@@ -1,0 +1,74 @@
+#include "warden/cli/agent_token.h"
+#include "common/clock.h"
+#include "warden/policy/policy.h"
+#include "warden/store/audit.h"
+#include "warden/store/tokens.h"
+
+bool agent_token_check_name(struct str name, struct error *err)
+{
+    return str_is_name(name, "_-", 64) ||
+           fail(err, ERR_INVALID, "an agent's name is 1 to 64 characters of A-Z a-z 0-9 _ -");
+}
+
+bool agent_token_check_known(struct database *db, struct str name, struct error *err)
+{
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    const char *path = config_text(db->config, "rules");
+    if (path && !rules_load(path, &rules, err))
+        return false;
+    if (!rules || rules_agent(rules, name))
+        return true;
+    const size_t count = rules_agent_count(rules);
+    struct str *names = ARENA_NEW(&db->txn.arena, struct str, count, err);
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        names[i] = rules_agent_at(rules, i)->name;
+    const struct str near = str_closest(name, (struct str_list){names, count});
+    if (near.len)
+        return fail(err, ERR_INVALID, "the rules have no agent \"%.*s\"; did you mean \"%.*s\"?",
+                    STR_ARG(name), STR_ARG(near));
+    return fail(err, ERR_INVALID, "the rules have no agent \"%.*s\"; see `warden agent list`",
+                STR_ARG(name));
+}
+
+/* Closes the payload, and commits. */
+static bool record(struct txn *txn, const char *kind, const struct agent_token *token,
+                   struct buf *payload, struct error *err)
+{
+    json_put_optional(payload, "session_id", token->session);
+    json_close(payload, '}');
+    const struct audit_subject subject = {.agent = token->agent, .actor = audit_shell_actor()};
+    return audit_add(txn, kind, subject, payload, err) && txn_commit(txn, err);
+}
+
+bool agent_token_issue(const char *config_path, struct arena *arena, struct agent_token *token,
+                       struct error *err)
+{
+    CLEANUP(database_close) struct database db = {0};
+    struct str text = {0};
+    if (!database_open(&db, config_path, DATABASE_WRITE, err) ||
+        !agent_token_check_known(&db, token->agent, err) ||
+        !tokens_issue(&db.txn, TOKEN_AGENT, token->agent, token->life_ms, &text, err) ||
+        !tokens_tie(&db.txn, text, token->session, err) ||
+        !arena_copy(arena, text, &token->text, err))
+        return false;
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
+    json_open(&payload, NULL, '{');
+    if (token->life_ms != TOKEN_FOREVER)
+        json_put_text(&payload, "expires_at", clock_format(db.txn.now + token->life_ms).text);
+    return record(&db.txn, "agent.token_issued", token, &payload, err);
+}
+
+bool agent_token_revoke(const char *config_path, const struct agent_token *token, struct error *err)
+{
+    CLEANUP(database_close) struct database db = {0};
+    struct str owner = {0};
+    if (!database_open(&db, config_path, DATABASE_WRITE, err) ||
+        !tokens_use_up(&db.txn, TOKEN_AGENT, token->text, &owner, err))
+        return false;
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
+    json_open(&payload, NULL, '{');
+    json_put_int(&payload, "count", owner.len ? 1 : 0);
+    return record(&db.txn, "agent.tokens_revoked", token, &payload, err);
+}

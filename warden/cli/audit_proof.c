@@ -1,0 +1,312 @@
+#include "warden/cli/audit_proof.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "warden/cli/database.h"
+#include "warden/proof/checkpoints.h"
+#include "warden/proof/export.h"
+#include "warden/proof/prune.h"
+#include "warden/proof/stored.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define EVIDENCE_USAGE                                                                           \
+    "  --key KEY           a public key of the wardens; repeat it for those of the past. The\n"  \
+    "                      default is the setting audit_keys and the key of signing_key\n"       \
+    "  --checkpoints FILE  a warden's checkpoint file; repeat it for each. The default is the\n" \
+    "                      setting checkpoint_file. Where kafka is set, the topic is read too\n" \
+    "  --config FILE       the settings\n"
+
+/* What all three commands gather before they look at the trail. */
+struct inquiry {
+    const char *config_path;
+    struct option_list keys, files;
+
+    struct arena arena;
+    struct database db;
+    struct report report;
+    struct dossier dossier;
+    struct error no_topic; /* why it was not read */
+    bool topic_failed;
+    const char *absent_file; /* the setting checkpoint_file, if it names none */
+};
+
+#define INQUIRY_SPECS(inquiry)                                                                     \
+    {.name = "config", .value = &(inquiry).config_path}, {.name = "key", .list = &(inquiry).keys}, \
+    {                                                                                              \
+        .name = "checkpoints", .list = &(inquiry).files                                            \
+    }
+
+static void close_inquiry(struct inquiry *inquiry)
+{
+    dossier_close(&inquiry->dossier);
+    database_close(&inquiry->db);
+    arena_release(&inquiry->arena);
+}
+
+static bool find_keys(struct inquiry *inquiry, struct str_list *out, struct error *err)
+{
+    *out = (struct str_list){inquiry->keys.items, inquiry->keys.count};
+    if (out->count)
+        return true;
+    *out = config_list(inquiry->db.config, "audit_keys");
+    const char *path = config_text(inquiry->db.config, "signing_key");
+    if (!path || access(path, R_OK) != 0) /* an auditor may share the settings, and not the key */
+        return true;
+    CLEANUP(sign_key_wipe) struct sign_key key = {0};
+    struct str *keys = ARENA_NEW(&inquiry->arena, struct str, out->count + 1, err);
+    if (!keys || !sign_key_load(path, &key, err) ||
+        !arena_copy(&inquiry->arena, str_from(key.public_text), &keys[out->count], err))
+        return false;
+    for (size_t i = 0; i < out->count; i++)
+        keys[i] = out->items[i];
+    *out = (struct str_list){keys, out->count + 1};
+    return true;
+}
+
+static bool open_inquiry(struct inquiry *inquiry, struct error *err)
+{
+    inquiry->arena = arena_with_limit(MIB);
+    struct str_list keys;
+    if (!config_load(inquiry->config_path, &inquiry->db.config, err) ||
+        !find_keys(inquiry, &keys, err))
+        return false;
+    for (size_t i = 0; i < keys.count; i++)
+        if (!sign_check_public(keys.items[i], err))
+            return fail_context(err, inquiry->keys.count ? "--key" : "audit_keys");
+    return dossier_open(&inquiry->dossier, keys, &inquiry->report, err);
+}
+
+static bool read_named_files(struct inquiry *inquiry, struct error *err)
+{
+    for (size_t i = 0; i < inquiry->files.count; i++)
+        if (!checkpoints_read_file(&inquiry->dossier, inquiry->files.items[i].ptr, err))
+            return false;
+    return true;
+}
+
+/* The file of the settings need not be on this machine. */
+static bool read_checkpoints(struct inquiry *inquiry, struct error *err)
+{
+    const struct config *config = inquiry->db.config;
+    const char *own = inquiry->files.count ? NULL : config_text(config, "checkpoint_file");
+    if (own && access(own, F_OK) != 0)
+        inquiry->absent_file = TAKE(own);
+    if (!read_named_files(inquiry, err) ||
+        (own && !checkpoints_read_file(&inquiry->dossier, own, err)))
+        return false;
+    bool exists = false;
+    struct error why = {0};
+    if (!config_text(config, "kafka"))
+        error_set(&why, ERR_INVALID, "the setting kafka is not set");
+    else
+        inquiry->topic_failed = !checkpoints_read_topic(&inquiry->dossier, config, &exists, &why);
+    if (inquiry->topic_failed || !exists)
+        inquiry->no_topic = why;
+    return true;
+}
+
+static bool open_trail(struct inquiry *inquiry, struct error *err)
+{
+    struct database *db = &inquiry->db;
+    return read_checkpoints(inquiry, err) && txn_begin_snapshot(db->store, &db->txn, err) &&
+           stored_read_prunings(&db->txn, &inquiry->dossier, err);
+}
+
+#define COUNTED(count) (count), (count) == 1 ? "" : "s"
+
+static int64_t uncovered(const struct report *report)
+{
+    return report->events - report->events_signed - report->events_witnessed;
+}
+
+static void print_coverage(const struct inquiry *inquiry)
+{
+    const struct report *report = &inquiry->report;
+    if (report->last_signed_at)
+        printf("Signed: %" PRId64 " event%s, up to %s.\n", COUNTED(report->events_signed),
+               clock_format(report->last_signed_at).text);
+    if (report->events_witnessed)
+        printf("Only witnessed: %" PRId64 " event%s of commands or of crashed wardens, unchanged "
+               "since a warden saw them. No signature says who wrote them.\n",
+               COUNTED(report->events_witnessed));
+    if (report->events_pruned)
+        printf("Pruned under signed records: %" PRId64 " earlier event%s.\n",
+               COUNTED(report->events_pruned));
+    if (uncovered(report))
+        printf("Not vouched for: %" PRId64 " event%s that no checkpoint covers.\n",
+               COUNTED(uncovered(report)));
+}
+
+static void print_report(const struct inquiry *inquiry, const char *file)
+{
+    const struct report *report = &inquiry->report;
+    const char *subject = file ? "The file" : "The audit trail";
+    if (report->may_be_older_copy)
+        puts("Checkpoints name more than the database has registered: it was cut back, or an "
+             "older copy was restored.");
+    if (report->faults)
+        printf("%s has %" PRId64 " fault%s", subject, COUNTED(report->faults));
+    else
+        printf("%s %s", subject, inquiry->topic_failed ? "was checked only in part" : "verifies");
+    printf(": %" PRId64 " event%s in %" PRId64 " chain%s", COUNTED(report->events),
+           COUNTED(report->chains));
+    if (!file)
+        printf(", %" PRId64 " request%s", COUNTED(report->requests));
+    puts(".");
+
+    if (!report->faults)
+        print_coverage(inquiry);
+    if (report->ignored)
+        printf("Ignored: %" PRId64 " line%s that no accepted key has signed.\n",
+               COUNTED(report->ignored));
+    if (inquiry->absent_file)
+        printf("Not read: the checkpoint file %s, which was not found.\n", inquiry->absent_file);
+    if (inquiry->no_topic.text[0])
+        printf("Not vouched for: what the checkpoints on Kafka would show; %s.\n",
+               inquiry->no_topic.text);
+    if (!inquiry->dossier.keys.count)
+        puts("Not vouched for: who signed the checkpoints. Give the wardens' public key with --key "
+             "or the setting audit_keys.");
+}
+
+int audit_proof_verify(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden audit verify [FILE] [--key KEY] [--checkpoints FILE] [--strict]\n"
+        "\n"
+        "Checks every event against its hash chain and the signed checkpoints, and every request\n"
+        "against its events. Prints each fault and what it could not vouch for, and exits with 0\n"
+        "only if there is no fault. Wardens may keep running.\n"
+        "With FILE it checks an export or an archive instead, and needs nothing but a key.\n"
+        "\n" EVIDENCE_USAGE
+        "  --strict            also fail without a key, or if no checkpoint covers some event\n"
+        "\n"
+        "example: warden audit verify --key ed25519:PUBLIC-KEY --checkpoints checkpoints.jsonl\n";
+    CLEANUP(close_inquiry) struct inquiry inquiry = {0};
+    bool strict = false;
+    const struct option_spec specs[] = {
+        INQUIRY_SPECS(inquiry), {.name = "strict", .given = &strict}, {0}};
+    const char *file = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
+
+    struct error err = {0};
+    if (!open_inquiry(&inquiry, &err))
+        return options_fail(EXIT_USAGE, &err);
+    if (file && !inquiry.dossier.keys.count) {
+        log_error("a file proves nothing without the wardens' public key; give it with --key");
+        return EXIT_USAGE;
+    }
+    struct database *db = &inquiry.db;
+    if (file ? !read_named_files(&inquiry, &err) || !export_verify(file, &inquiry.dossier, &err)
+             : !store_open(db->config, STORE_EXPECT_CURRENT, &db->store, &err) ||
+                   !open_trail(&inquiry, &err) || !stored_verify(&db->txn, &inquiry.dossier, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    print_report(&inquiry, file);
+    const bool in_doubt = uncovered(&inquiry.report) || !inquiry.dossier.keys.count;
+    return inquiry.report.faults || inquiry.topic_failed || (strict && in_doubt) ? EXIT_NOT_DONE
+                                                                                 : EXIT_DONE;
+}
+
+int audit_proof_export(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden audit export [--key KEY] [--checkpoints FILE] [--config FILE]\n"
+        "\n"
+        "Prints the whole trail with its checkpoints, as JSON Lines. Sensitive values stay "
+        "masked.\n"
+        "`warden audit verify FILE --key KEY` checks it anywhere.\n"
+        "\n" EVIDENCE_USAGE "\n"
+        "example: warden audit export >trail.jsonl\n";
+    CLEANUP(close_inquiry) struct inquiry inquiry = {.report.is_silent = true};
+    const struct option_spec specs[] = {INQUIRY_SPECS(inquiry), {0}};
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0};
+    struct database *db = &inquiry.db;
+    if (!open_inquiry(&inquiry, &err))
+        return options_fail(EXIT_USAGE, &err);
+    if (!store_open(db->config, STORE_EXPECT_CURRENT, &db->store, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    puts(EXPORT_HEADING);
+    inquiry.dossier.copy = stdout;
+    if (!open_trail(&inquiry, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (inquiry.topic_failed)
+        return options_fail(EXIT_NOT_DONE, &inquiry.no_topic);
+    struct export export = {.out = stdout, .dossier = &inquiry.dossier, .through = INT64_MAX};
+    if (!export_trail(&db->txn, &export, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    puts(EXPORT_ENDING);
+    if (inquiry.report.ignored)
+        log_warning("left out %" PRId64 " line%s that no accepted key has signed",
+                    COUNTED(inquiry.report.ignored));
+    if (!inquiry.report.last_signed_at)
+        log_warning("no checkpoint was found, so nothing vouches for this export");
+    return EXIT_DONE;
+}
+
+static bool read_before(const char *text, int64_t *before, struct error *err)
+{
+    int64_t span = 0;
+    if (!clock_parse_span(str_from(text), &span, err))
+        return clock_parse(str_from(text), before, err) ||
+               fail(err, ERR_INVALID, "--before takes an age such as 90d, or an RFC 3339 time");
+    *before = clock_now() - span;
+    return true;
+}
+
+static bool load_pruning_key(const struct inquiry *inquiry, struct sign_key *key, struct error *err)
+{
+    const char *path = NULL;
+    return config_require(inquiry->db.config, "signing_key", &path, err) &&
+           sign_key_load(path, key, err) &&
+           (str_list_has(inquiry->dossier.keys, str_from(key->public_text)) ||
+            fail(err, ERR_INVALID, "the key of signing_key is not among those given with --key"));
+}
+
+int audit_proof_prune(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden audit prune --before WHEN --archive FILE [--key KEY] [--checkpoints FILE]\n"
+        "\n"
+        "Verifies the trail, writes its oldest events to a new archive, and deletes them under a\n"
+        "signed record. It needs the settings postgres_owner and signing_key.\n"
+        "\n"
+        "  --before WHEN       an age such as 90d, or an RFC 3339 time\n"
+        "  --archive FILE      must not exist. It holds sensitive values unmasked\n" EVIDENCE_USAGE
+        "\n"
+        "example: warden audit prune --before 90d --archive trail-2026-09.jsonl\n";
+    CLEANUP(close_inquiry) struct inquiry inquiry = {0};
+    CLEANUP(sign_key_wipe) struct sign_key key = {0};
+    struct prune prune = {.dossier = &inquiry.dossier, .key = &key};
+    const char *before = NULL;
+    const struct option_spec specs[] = {
+        INQUIRY_SPECS(inquiry),
+        {.name = "before", .value = &before, .required = true},
+        {.name = "archive", .value = &prune.archive, .required = true},
+        {0},
+    };
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0};
+    struct database *db = &inquiry.db;
+    if (!read_before(before, &prune.before, &err) || !open_inquiry(&inquiry, &err) ||
+        !load_pruning_key(&inquiry, &key, &err))
+        return options_fail(EXIT_USAGE, &err);
+    if (!store_open_as_owner(db->config, STORE_EXPECT_CURRENT, &db->store, &err) ||
+        !read_checkpoints(&inquiry, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (inquiry.topic_failed)
+        return options_fail(EXIT_NOT_DONE, &inquiry.no_topic);
+    prune.store = db->store;
+    prune.spare_unsent = config_flag(db->config, "audit_topic");
+    if (!prune_run(&prune, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (prune.events)
+        printf("Archived and pruned %" PRId64 " event%s, with %" PRId64 " request%s.\n",
+               COUNTED(prune.events), COUNTED(prune.requests));
+    else
+        puts("No event is that old and out of use, so nothing was pruned.");
+    return EXIT_DONE;
+}

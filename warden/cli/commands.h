@@ -1,0 +1,26 @@
+/* commands - the subcommands of `warden`, a file each. Each returns the exit code. */
+#pragma once
+#include "common/options.h"
+
+int cmd_agent(int argc, char **argv);
+int cmd_agent_marks(int argc, char **argv);
+int cmd_agent_unmark(int argc, char **argv);
+int cmd_agent_run(int argc, char **argv);
+int cmd_approvals(int argc, char **argv);
+int cmd_audit(int argc, char **argv);
+int cmd_check(int argc, char **argv);
+int cmd_dev(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
+int cmd_exec(int argc, char **argv);
+int cmd_executor(int argc, char **argv);
+int cmd_grants(int argc, char **argv);
+int cmd_init(int argc, char **argv);
+int cmd_keygen(int argc, char **argv);
+int cmd_mcp(int argc, char **argv);
+int cmd_mcp_import(int argc, char **argv);
+int cmd_migrate(int argc, char **argv);
+int cmd_rules(int argc, char **argv);
+int cmd_serve(int argc, char **argv);
+int cmd_submit(int argc, char **argv);
+int cmd_topics(int argc, char **argv);
+int cmd_user(int argc, char **argv);

@@ -1,0 +1,231 @@
+/* warden exec - decide requests and run them in the sandbox, with no server. */
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/local_origin.h"
+#include "warden/cli/local_preview.h"
+#include "warden/cli/request_file.h"
+#include "warden/cli/terminal.h"
+#include "warden/intake/result.h"
+#include "warden/policy/hint.h"
+#include "warden/policy/memory/state.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: warden exec --rules PATH --agent NAME [--config FILE] [FILE]\n"
+    "\n"
+    "Decides each request in FILE or on standard input (one JSON object a line), runs it in the\n"
+    "sandbox and prints one result line. It asks for approval on the terminal, if there is one.\n"
+    "It needs no server and keeps no record. Exits with 0 if every request went through.\n"
+    "\n"
+    "Example: warden exec --rules rules.yaml --agent assistant request.json\n";
+
+struct exec {
+    const struct rules *rules;
+    const struct agent *agent;
+    struct memory_state *memory;
+    struct local_origin origin;
+    struct local_executor executor;
+    struct str user; /* who answers on the terminal */
+    int64_t count;
+};
+
+static void settle(struct result *result, enum status status, const char *reason)
+{
+    result->status = status;
+    result->reason = str_from(reason);
+}
+
+/* True for a yes; else the result says why not. */
+static bool get_approval(struct exec *exec, const struct request *request,
+                         const struct decision *decision, struct arena *arena,
+                         struct result *result)
+{
+    for (size_t i = 0; i < decision->need_count; i++) {
+        if (decision->needs[i].count > 1 || decision->needs[i].web_only) {
+            settle(result, STATUS_REJECTED,
+                   "This needs approval by several people or on the web page, which `warden exec` "
+                   "cannot get.");
+            return false;
+        }
+    }
+    const struct json *preview = terminal_is_there() ? local_preview(&exec->executor, exec->rules,
+                                                                     exec->memory, decision, arena)
+                                                     : NULL;
+    const struct json *origin = NULL;
+    struct error why;
+    if (!local_origin_find(&exec->origin, decision, arena, &origin, &why))
+        log_warning("cannot tell where the request's values come from: %s", why.text);
+    const enum terminal_answer answer = terminal_ask(request, decision, preview, origin, arena);
+    if (answer == TERMINAL_YES || answer == TERMINAL_NO)
+        result->decided_by = (struct str_list){&exec->user, 1};
+    if (answer == TERMINAL_ABSENT)
+        settle(result, STATUS_REJECTED, "This needs approval, and there is no terminal to ask on.");
+    else if (answer == TERMINAL_NO)
+        settle(result, STATUS_REJECTED, "The person at the terminal said no.");
+    else if (answer == TERMINAL_TOO_LATE)
+        settle(result, STATUS_EXPIRED, "Nobody answered in time.");
+    result->retryable = answer == TERMINAL_TOO_LATE;
+    return answer == TERMINAL_YES;
+}
+
+static void carry_out(struct exec *exec, const struct action *action, struct arena *arena,
+                      struct result *result, struct error *err)
+{
+    const struct json *report = NULL;
+    if (!action->runs) {
+        result->status = STATUS_ALLOWED;
+        result->parameters = action->parameters;
+    } else if (!local_executor_start(&exec->executor, arena, err)) {
+        settle(result, STATUS_FAILED, err->text);
+    } else if (!local_executor_run(&exec->executor, result->request_id, action->json, arena,
+                                   &report, err) ||
+               !result_from_report(report, result, err)) {
+        settle(result, STATUS_UNKNOWN, err->text);
+        result->retryable = action->idempotent;
+    } else if (result_breaks_pin(result)) {
+        log_warning("alert: %.*s", STR_ARG(result->reason));
+    }
+}
+
+static struct decision decide(struct exec *exec, const struct request *request,
+                              struct evidence evidence, struct arena *arena)
+{
+    return memory_state_decide(exec->memory, exec->rules, exec->agent, request, evidence,
+                               clock_now(), arena);
+}
+
+/* Gives the decision that counted. The result may point into `err`. */
+static struct decision handle(struct exec *exec, const struct request *request, struct arena *arena,
+                              struct result *result, struct error *err)
+{
+    struct evidence evidence = {0};
+    struct decision decision = decide(exec, request, evidence, arena);
+    if (decision.inspection) {
+        evidence.findings = local_executor_inspect(&exec->executor, decision.inspection, arena);
+        decision = decide(exec, request, evidence, arena);
+    }
+    for (size_t i = 0; i < decision.alerts.count; i++)
+        log_warning("alert: request %.*s matches the rule %.*s", STR_ARG(result->request_id),
+                    STR_ARG(decision.alerts.items[i]));
+    result->rule = decision.rule;
+
+    bool approved = false;
+    if (decision.verdict == VERDICT_ASK) {
+        if (!get_approval(exec, request, &decision, arena, result))
+            return decision;
+        /* Time has passed, and a rule with `hours` may say no by now. */
+        decision = decide(exec, request, evidence, arena);
+        approved = decision.verdict == VERDICT_ASK;
+        result->rule = decision.rule;
+    }
+    result->reason = approved ? STR("The person at the terminal approved it.") : decision.reason;
+    if (approved || decision.verdict == VERDICT_ALLOW)
+        carry_out(exec, &decision.action, arena, result, err);
+    else
+        result->status = decision.verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED;
+    return decision;
+}
+
+/* The result gets its marks here and, for a tool of the post, all the rest. */
+static bool remember(struct exec *exec, const struct decision *decision, struct arena *arena,
+                     struct result *result, struct error *err)
+{
+    const bool went_ahead = status_went_ahead(result->status);
+    const bool went_well = result->status == STATUS_SUCCEEDED || result->status == STATUS_ALLOWED;
+    const enum memory_fate fate = went_well    ? MEMORY_SUCCEEDED
+                                  : went_ahead ? MEMORY_FAILED
+                                               : MEMORY_NOT_DONE;
+    struct post_receipt receipt;
+    if (!memory_state_record(exec->memory, decision, fate, clock_now(), arena, &receipt, err))
+        return false;
+    if (decision->effects.trips_breaker)
+        log_warning("alert: the breaker has frozen the agent %.*s", STR_ARG(exec->agent->name));
+    if (went_ahead && decision->effects.post.kind)
+        result_from_receipt(&receipt, result);
+    result->marks = receipt.marks;
+    return true;
+}
+
+/* Prints the result of the file's current request. */
+static bool answer(struct exec *exec, struct request_file *file, enum status *status,
+                   struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(3 * REQUEST_ARENA_BYTES);
+    struct request request = {0};
+    struct error why = {0};
+    const bool parsed = request_file_parse(file, &arena, &request, &why);
+    const struct derived_id id =
+        result_derive_id(STR("exec"), getpid(), exec->count++, clock_now(), STR(""));
+    struct result result = {.request_id =
+                                request.request_id.len ? request.request_id : str_from(id.text)};
+    struct decision decision = {0};
+    if (parsed)
+        decision = handle(exec, &request, &arena, &result, &why);
+    else
+        settle(&result, STATUS_INVALID, why.text);
+    if (!remember(exec, &decision, &arena, &result, err))
+        return false;
+    *status = result.status;
+
+    CLEANUP(buf_release) struct buf out = buf_with_limit(RESULT_MAX_BYTES + 1);
+    struct str text;
+    result_put(&out, &result);
+    buf_add_byte(&out, '\n');
+    return buf_finish(&out, &text, err) && io_write_all(STDOUT_FILENO, text, err) &&
+           local_origin_note(&exec->origin, request.tool_name, &decision.action, &result, text,
+                             err);
+}
+
+static int answer_all(struct exec *exec, const char *path)
+{
+    CLEANUP(request_file_close) struct request_file file = {0};
+    struct error err = {0};
+    if (!request_file_open(path, &file, &err))
+        return options_fail(EXIT_USAGE, &err);
+    int code = EXIT_DONE;
+    while (request_file_next(&file)) {
+        enum status status = STATUS_DENIED;
+        if (!answer(exec, &file, &status, &err))
+            return options_fail(EXIT_NOT_DONE, &err);
+        if (status != STATUS_SUCCEEDED && status != STATUS_ALLOWED)
+            code = EXIT_NOT_DONE;
+    }
+    return request_file_finish(&file, &err) ? code : options_fail(EXIT_USAGE, &err);
+}
+
+int cmd_exec(int argc, char **argv)
+{
+    const char *rules_path = NULL, *agent_name = NULL, *config_path = NULL;
+    const struct option_spec specs[] = {
+        {.name = "rules", .value = &rules_path, .required = true},
+        {.name = "agent", .value = &agent_name, .required = true},
+        {.name = "config", .value = &config_path},
+        {0},
+    };
+    const char *path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
+
+    struct error err = {0};
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    CLEANUP(memory_state_freep) struct memory_state *memory = NULL;
+    if (!rules_load(rules_path, &rules, &err) || !memory_state_new(&memory, &err))
+        return options_fail(EXIT_USAGE, &err);
+    const struct passwd *account = getpwuid(getuid());
+    struct exec exec = {.rules = rules,
+                        .agent = rules_agent(rules, str_from(agent_name)),
+                        .memory = memory,
+                        .executor = {.config_path = config_path, .secrets = rules_secrets(rules)},
+                        .user = account ? str_from(account->pw_name) : STR("terminal")};
+    if (!exec.agent) {
+        error_set(&err, ERR_INVALID, "%s has no agent %s", rules_path,
+                  hint_unknown(str_from(agent_name), "agent", rules_agent_names(rules)).text);
+        return options_fail(EXIT_USAGE, &err);
+    }
+    const int code = answer_all(&exec, path);
+    local_executor_stop(&exec.executor);
+    local_origin_release(&exec.origin);
+    return code;
+}

@@ -1,0 +1,91 @@
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "warden/approval/describe.h"
+#include "warden/approval/grant.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/database.h"
+#include "warden/cli/reading.h"
+#include "warden/store/audit.h"
+
+#include <stdio.h>
+
+static bool print_grant(const struct grant *grant, bool as_json, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
+    CLEANUP(buf_release) struct buf line = buf_with_limit(2 * ACTION_MAX_BYTES);
+    const struct json *action = NULL;
+    struct str text = {0};
+    if (as_json) {
+        json_open(&line, NULL, '{');
+        grant_put_members(&line, grant);
+        json_put_raw(&line, "action", grant->action);
+        json_close(&line, '}');
+    } else if (json_parse(&arena, grant->action, JSON_MESSAGE_DEPTH, &action, err) &&
+               describe_briefly(&arena, action, &text, err)) {
+        buf_printf(&line, "%s  until %s  by %s  %s  %s  ", grant->id.ptr,
+                   clock_format(grant->expires_at).text, grant->account.ptr, grant->agent.ptr,
+                   grant->tool_name.ptr);
+        text_add_visible(&line, text, TEXT_ONE_LINE);
+    } else {
+        return false;
+    }
+    return buf_finish(&line, &text, err) &&
+           (puts(text.ptr) >= 0 || fail_errno(err, "cannot write"));
+}
+
+static int run_list(int argc, char **argv)
+{
+    static const char usage[] = "usage: warden grants list [--json] [--config FILE]\n"
+                                "\n"
+                                "Example: warden grants list --json | jq -r .id\n";
+    const struct reading reading = reading_parse(usage, 0, argc, argv);
+
+    struct error err = {0};
+    CLEANUP(database_close) struct database db = {0};
+    struct grants grants = {0};
+    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
+        !grants_list(&db.txn, 0, INT32_MAX, &grants, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (!grants.count && !reading.as_json)
+        log_info("no grant is in force");
+    for (size_t i = 0; i < grants.count; i++)
+        if (!print_grant(&grants.items[i], reading.as_json, &err))
+            return options_fail(EXIT_NOT_DONE, &err);
+    return EXIT_DONE;
+}
+
+static int run_revoke(int argc, char **argv)
+{
+    static const char usage[] = "usage: warden grants revoke ID [--config FILE]\n"
+                                "\n"
+                                "Example: warden grants revoke 7d4c2a8e6f0b1d5f0c3a9e1b\n";
+    const char *config_path = NULL;
+    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
+    const char *id = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+
+    struct error err = {0};
+    CLEANUP(database_close) struct database db = {0};
+    size_t count = 0;
+    if (id[0] && (!database_open(&db, config_path, DATABASE_WRITE, &err) ||
+                  !grant_revoke(&db.txn, (struct grant_choice){.id = str_from(id)},
+                                audit_shell_actor(), &count, &err) ||
+                  !txn_commit(&db.txn, &err)))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (count == 0) {
+        log_error("no grant \"%s\" is in force; see `warden grants list`", id);
+        return EXIT_NOT_DONE;
+    }
+    printf("revoked %s\n", id);
+    return EXIT_DONE;
+}
+
+int cmd_grants(int argc, char **argv)
+{
+    static const struct subcommand table[] = {
+        {"list", "list the grants that are in force", run_list},
+        {"revoke", "end a grant", run_revoke},
+        {0},
+    };
+    return options_dispatch("warden grants", table, argc, argv);
+}

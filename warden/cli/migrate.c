@@ -1,0 +1,60 @@
+#include "common/text.h"
+#include "warden/cli/commands.h"
+#include "warden/store/roles.h"
+
+#include <stdio.h>
+
+static const char usage[] =
+    "usage: warden migrate [--reader ROLE] [--config FILE]\n"
+    "\n"
+    "Brings the database up to this version. It is safe to repeat.\n"
+    "With the setting `postgres_owner` it works as that role, and sets up the role in `postgres`\n"
+    "as one that can do a warden's work and cannot change the audit trail.\n"
+    "\n"
+    "  --reader ROLE  also let this role read the views, and nothing else\n"
+    "\n"
+    "example: WARDEN_POSTGRES_OWNER='host=db dbname=warden user=owner' warden migrate\n";
+
+static void announce(struct str role, const char *what)
+{
+    fputs("The role ", stdout);
+    text_print(role, TEXT_ONE_LINE);
+    printf(" %s.\n", what);
+}
+
+static bool set_up_roles(const struct config *config, struct store *store, const char *reader,
+                         struct error *err)
+{
+    const char *server =
+        config_text(config, "postgres_owner") ? config_text(config, "postgres") : NULL;
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct str name = {0};
+    if (!txn_begin(store, &txn, err) ||
+        (server && !roles_set_up_server(&txn, server, &name, err)) ||
+        (reader && !roles_set_up_reader(&txn, str_from(reader), err)) || !txn_commit(&txn, err))
+        return false;
+    if (server)
+        announce(name, "may serve, and cannot change the audit trail");
+    if (reader)
+        announce(str_from(reader), "may read the views");
+    return true;
+}
+
+int cmd_migrate(int argc, char **argv)
+{
+    const char *config_path = NULL, *reader = NULL;
+    const struct option_spec specs[] = {
+        {.name = "config", .value = &config_path}, {.name = "reader", .value = &reader}, {0}};
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0};
+    CLEANUP(config_freep) struct config *config = NULL;
+    CLEANUP(store_freep) struct store *store = NULL;
+    if (!config_load(config_path, &config, &err))
+        return options_fail(EXIT_USAGE, &err);
+    if (!store_open_as_owner(config, STORE_MIGRATE, &store, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    puts("The database is up to date.");
+    return set_up_roles(config, store, reader, &err) ? EXIT_DONE
+                                                     : options_fail(EXIT_NOT_DONE, &err);
+}

@@ -1,0 +1,40 @@
+#include "warden/cli/past_source.h"
+
+#include "common/log.h"
+#include "warden/cli/since.h"
+
+#include <inttypes.h>
+
+bool past_source_open(struct past_source *source, const struct rules *rules, struct error *err)
+{
+    struct past *past = &source->past;
+    past->agent = past->default_agent = str_from(source->agent);
+    if (!source->agent && rules_agent_count(rules) == 1)
+        past->default_agent = rules_agent_at(rules, 0)->name;
+    if (!since_read(source->since, &past->since, err))
+        return false;
+    if (source->from)
+        return past_open_file(past, source->from, err);
+    if (past->assumes_approval)
+        return fail(err, ERR_INVALID, "--approve needs --from: the audit trail has the answers");
+    past->txn = &source->db.txn;
+    return database_open(&source->db, source->config_path, DATABASE_READ, err);
+}
+
+void past_source_report(const struct past_source *source)
+{
+    const struct past *past = &source->past;
+    if (past->malformed > 0)
+        log_warning("passed over %" PRId64
+                    " malformed, which no rules would accept; the first is %s",
+                    past->malformed, past->first_malformed.text);
+    if (past->count == 0)
+        log_warning("no request was found%s",
+                    source->since || source->agent ? "; check --since and --agent" : "");
+}
+
+void past_source_close(struct past_source *source)
+{
+    past_close(&source->past);
+    database_close(&source->db);
+}

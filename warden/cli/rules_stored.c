@@ -1,0 +1,140 @@
+/* warden rules list, warden rules show - the rule sets that have been in force. */
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "warden/cli/database.h"
+#include "warden/cli/reading.h"
+#include "warden/cli/rules_commands.h"
+#include "warden/store/rule_sets.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char list_usage[] =
+    "usage: warden rules list [--json] [--config FILE]\n"
+    "\n"
+    "Lists the rule sets that wardens have put in force, the last loaded first.\n"
+    "\n"
+    "Example: warden rules list --json | jq -r .digest";
+
+static const char show_usage[] =
+    "usage: warden rules show DIGEST [NAME] [--config FILE]\n"
+    "\n"
+    "Prints the files of a stored rule set, having checked them against its digest.\n"
+    "DIGEST is the `rule_set` of a decision in the audit trail, or a start of it.\n"
+    "With NAME, a file's path or the end of it, prints that file alone, byte for byte.\n"
+    "\n"
+    "Example: warden rules show 3f9a2c rules.yaml | diff - rules.yaml";
+
+static bool print_set(const struct rule_set *set, bool as_json, struct error *err)
+{
+    CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
+    if (as_json) {
+        json_open(&out, NULL, '{');
+        json_put_string(&out, "digest", set->digest);
+        json_put_text(&out, "first_loaded_at", clock_format(set->first_loaded_at).text);
+        json_put_text(&out, "last_loaded_at", clock_format(set->last_loaded_at).text);
+        json_put_int(&out, "files", set->file_count);
+        json_put_string(&out, "first_file", set->first_file);
+        json_close(&out, '}');
+    } else {
+        text_add_visible(&out, str_slice(set->digest, 0, 16), TEXT_ONE_LINE);
+        buf_printf(&out, "  loaded %s  ", clock_format(set->last_loaded_at).text);
+        text_add_visible(&out, set->first_file, TEXT_ONE_LINE);
+        if (set->file_count > 1)
+            buf_printf(&out, " and %" PRId64 " more", set->file_count - 1);
+    }
+    struct str line;
+    return buf_finish(&out, &line, err) && (puts(line.ptr) >= 0 || fail_errno(err, "cannot write"));
+}
+
+int cmd_rules_list(int argc, char **argv)
+{
+    const struct reading reading = reading_parse(list_usage, 0, argc, argv);
+    struct error err = {0};
+    CLEANUP(database_close) struct database db = {0};
+    struct rule_set *sets = NULL;
+    size_t count = 0;
+    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
+        !rule_sets_list(&db.txn, STR(""), &sets, &count, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (count == 0 && !reading.as_json)
+        log_info("no warden has loaded any rules yet");
+    for (size_t i = 0; i < count; i++)
+        if (!print_set(&sets[i], reading.as_json, &err))
+            return options_fail(EXIT_NOT_DONE, &err);
+    return EXIT_DONE;
+}
+
+static bool read_set(struct txn *txn, const char *prefix, struct sources *out, struct error *err)
+{
+    struct rule_set *sets = NULL;
+    size_t count = 0;
+    struct digest digest;
+    if (!rule_sets_list(txn, str_from(prefix), &sets, &count, err))
+        return false;
+    if (count != 1)
+        return fail(err, ERR_INVALID,
+                    "%s rule set has a digest that starts with \"%s\"; see "
+                    "`warden rules list`",
+                    count ? "more than one" : "no", prefix);
+    return rule_sets_read(txn, sets->digest, out, err) && source_digest(out, &digest, err) &&
+           (str_is(sets->digest, digest.hex) ||
+            fail(err, ERR_INVALID, "the stored files were changed: they no longer give %s",
+                 sets->digest.ptr));
+}
+
+static bool is_named(struct str path, struct str name)
+{
+    return str_ends(path, name) &&
+           (path.len == name.len || path.ptr[path.len - name.len - 1] == '/');
+}
+
+static bool print_file(const struct sources *sources, const char *name, struct error *err)
+{
+    const struct source *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        if (is_named(sources->items[i].name, str_from(name))) {
+            found = &sources->items[i];
+            count++;
+        }
+    }
+    if (count != 1)
+        return fail(err, ERR_INVALID, "%s file of the set is named \"%s\"",
+                    count ? "more than one" : "no", name);
+    return fwrite(found->text.ptr, 1, found->text.len, stdout) == found->text.len ||
+           fail_errno(err, "cannot write");
+}
+
+static void print_all(const struct sources *sources)
+{
+    for (size_t i = 0; i < sources->count; i++) {
+        printf("%s# ==> ", i > 0 ? "\n" : "");
+        text_print(sources->items[i].name, TEXT_ONE_LINE);
+        puts(" <==");
+        for (struct str rest = sources->items[i].text, line; rest.len > 0;) {
+            str_cut(rest, '\n', &line, &rest);
+            text_print(str_slice(line, 0, line.len - str_ends(line, STR("\r"))), TEXT_KEEP_LINES);
+            putchar('\n');
+        }
+    }
+}
+
+int cmd_rules_show(int argc, char **argv)
+{
+    const char *config_path = NULL;
+    const struct option_spec specs[] = {{"config", .value = &config_path}, {0}};
+    char **operands = options_parse(&(struct options){show_usage, specs, 1, 2}, argc, argv);
+    struct error err = {0};
+    CLEANUP(database_close) struct database db = {0};
+    struct sources sources = {0};
+    if (!database_open(&db, config_path, DATABASE_READ, &err) ||
+        !read_set(&db.txn, operands[0], &sources, &err) ||
+        (operands[1] && !print_file(&sources, operands[1], &err)))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (!operands[1])
+        print_all(&sources);
+    return EXIT_DONE;
+}

@@ -1,0 +1,64 @@
+/* warden rules suggest - rules that would have spared prompts, and those that never fired. */
+#include "common/io.h"
+#include "warden/cli/past_source.h"
+#include "warden/cli/rules_commands.h"
+#include "warden/history/suggest.h"
+
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: warden rules suggest [--rules PATH] [--since WHEN] [--agent NAME] [--from FILE] "
+    "[--min N]\n"
+    "\n"
+    "Prints, as YAML, narrow rules that would have spared the prompts that people approved and\n"
+    "let nothing through that was refused, and the rules that never fired. It changes nothing.\n"
+    "\n"
+    "  --rules PATH   the present rules; default the setting rules\n" PAST_SOURCE_USAGE
+    "  --min N        leave out what spares fewer prompts; default 3\n"
+    "\n"
+    "Example: warden rules suggest --rules rules.yaml --since 30d";
+
+static bool load_rules(const char *path, const char *config_path, struct rules **out,
+                       struct error *err)
+{
+    if (path)
+        return rules_load(path, out, err);
+    CLEANUP(config_freep) struct config *config = NULL;
+    if (!config_load(config_path, &config, err))
+        return false;
+    const char *configured = config_text(config, "rules");
+    return configured ? rules_load(configured, out, err)
+                      : fail(err, ERR_INVALID, "name the present rules with --rules");
+}
+
+static bool read_least(const char *text, int64_t *least, struct error *err)
+{
+    return (str_to_int(str_from(text), least) && *least > 0) ||
+           fail(err, ERR_INVALID, "--min takes a number of prompts, from 1");
+}
+
+int cmd_rules_suggest(int argc, char **argv)
+{
+    CLEANUP(past_source_close) struct past_source source = {0};
+    const char *path = NULL, *min = "3";
+    const struct option_spec specs[] = {
+        PAST_SOURCE_SPECS(source),
+        {"rules", .value = &path},
+        {"min", .value = &min},
+        {0},
+    };
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0};
+    int64_t least = 0;
+    struct str text;
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    CLEANUP(buf_release) struct buf out = buf_with_limit(256 * MIB);
+    if (!read_least(min, &least, &err) || !load_rules(path, source.config_path, &rules, &err) ||
+        !past_source_open(&source, rules, &err) ||
+        !suggest_write(&out, rules, &source.past, least, &err) || !buf_finish(&out, &text, &err) ||
+        !io_write_all(STDOUT_FILENO, text, &err))
+        return options_fail(EXIT_USAGE, &err);
+    past_source_report(&source);
+    return EXIT_DONE;
+}

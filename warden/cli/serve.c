@@ -1,0 +1,272 @@
+#include "common/log.h"
+#include "common/program.h"
+#include "common/supervisor.h"
+#include "warden/audit/scribe.h"
+#include "warden/authoring/reloader.h"
+#include "warden/cli/commands.h"
+#include "warden/dispatch/outcomes.h"
+#include "warden/intake/kafka_door.h"
+#include "warden/notify/courier.h"
+#include "warden/notify/webhook.h"
+#include "warden/service/lapses.h"
+#include "warden/service/notary.h"
+#include "warden/service/relay.h"
+#include "warden/service/sweeper.h"
+#include "warden/service/trouble.h"
+#include "warden/service/vitals.h"
+#include "warden/service/waiters.h"
+#include "warden/slack/send.h"
+#include "warden/slack/slack.h"
+#include "warden/slack/socket.h"
+#include "warden/store/roles.h"
+#include "warden/web/web.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: warden serve [--config FILE] [--dev]\n\n"
+    "Judges the requests on Kafka, serves the approval pages and hands jobs to executors.\n"
+    "A changed rule file or SIGHUP reloads the rules. SIGTERM stops it.\n\n"
+    "  --config FILE  the settings; WARDEN_* variables override them\n"
+    "  --dev          accept agents with `auth: topic` although no ACLs protect their topics\n"
+    "\n"
+    "Example: warden serve --config /etc/warden/warden.yaml\n";
+
+static bool check_identities(const struct config *config, const struct rules *rules, bool dev,
+                             struct error *err)
+{
+    for (size_t i = 0; i < rules_agent_count(rules); i++) {
+        const struct agent *agent = rules_agent_at(rules, i);
+        if (agent->auth != AGENT_BY_TOPIC || config_flag(config, "topic_acls_enforced"))
+            continue;
+        if (!dev)
+            return fail(err, ERR_INVALID,
+                        "the agent \"%.*s\" has `auth: topic`, which proves nothing unless the "
+                        "broker enforces ACLs; apply those that `warden topics` prints and set "
+                        "`topic_acls_enforced: true`, or give the agent a key",
+                        STR_ARG(agent->name));
+        log_warning("without ACLs, anyone who reaches Kafka can ask as an `auth: topic` agent");
+        break;
+    }
+    return true;
+}
+
+/* The rules as they are on disk, and what it takes to follow them. */
+struct rule_supply {
+    struct reloader *reloader;
+    struct rules *first; /* until they are in force */
+    bool dev;
+    int hangups;
+};
+
+static void release_supply(struct rule_supply *supply)
+{
+    reloader_free(supply->reloader);
+    rules_free(supply->first);
+    closep(&supply->hangups);
+}
+
+static bool load_first(const struct config *config, struct rule_supply *supply, struct error *err)
+{
+    const char *path = NULL;
+    return config_require(config, "rules", &path, err) &&
+           reloader_start(path, config_flag(config, "reload_on_change"), &supply->reloader,
+                          &supply->first, err) &&
+           check_identities(config, supply->first, supply->dev, err);
+}
+
+static bool reload(const struct service *service, const struct rule_supply *supply,
+                   struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    CLEANUP(rules_freep) struct rules *next = NULL;
+    const struct rules *current = NULL;
+    if (!rulebook_borrow(service->rulebook, &arena, &current, err) ||
+        !reloader_poll(supply->reloader, current, &next, err))
+        return false;
+    if (!next)
+        return true;
+    if (!check_identities(service->config, next, supply->dev, err))
+        return false;
+    const struct str digest = rules_digest(next);
+    if (!rulebook_replace(service->rulebook, service->store, &next, err)) {
+        reloader_retry(supply->reloader);
+        return false;
+    }
+    vitals_note_reload(true);
+    log_info("reloaded the rules: %.*s", STR_ARG(digest));
+    return true;
+}
+
+static void reload_until_stopped(const struct service *service, const struct rule_supply *supply)
+{
+    struct pollfd fds[] = {{.fd = supply->hangups, .events = POLLIN},
+                           {.fd = program_stop_fd(), .events = POLLIN}};
+    while (!program_stopping()) {
+        struct signalfd_siginfo info;
+        const bool is_asked = poll(fds, ARRAY_LEN(fds), RELOADER_POLL_MS) > 0 &&
+                              read(supply->hangups, &info, sizeof info) > 0;
+        if (is_asked) {
+            supervisor_reloading();
+            reloader_ask(supply->reloader);
+        }
+        struct error err = {0};
+        if (!reload(service, supply, &err)) {
+            vitals_note_reload(false);
+            log_error("keeping the old rules: %s", err.text);
+        }
+        if (is_asked)
+            supervisor_ready();
+    }
+}
+
+static bool run_intake(const struct service *service, struct error *err)
+{
+    return feed_consume(&kafka_door, service, err);
+}
+
+static bool run_outcomes(const struct service *service, struct error *err)
+{
+    return feed_consume(&outcomes_feed, service, err);
+}
+
+static bool (*const tasks[])(const struct service *, struct error *) = {
+    run_intake,       run_outcomes, relay_outbox, sweeper_run, lapses_run,     slack_send_run,
+    slack_socket_run, webhook_run,  waiters_run,  notary_run,  scribe_publish, scribe_sum_up,
+};
+
+struct worker {
+    pthread_t thread;
+    size_t task;
+    const struct service *service;
+};
+
+/* A warden that has lost one of its tasks must not look alive. */
+static void *work(void *argument)
+{
+    const struct worker *worker = argument;
+    struct error err = {0};
+    if (!tasks[worker->task](worker->service, &err)) {
+        if (!program_stopping())
+            log_error("%s", err.text);
+        program_fail();
+    }
+    return NULL;
+}
+
+static bool check_role(struct store *store, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    bool may_rewrite = false;
+    if (!txn_begin(store, &txn, err) || !roles_may_rewrite(&txn, &may_rewrite, err))
+        return false;
+    if (may_rewrite)
+        log_warning("the role in `postgres` can change the audit trail; `warden migrate` with the "
+                    "setting `postgres_owner` sets up one that cannot");
+    return true;
+}
+
+static bool settle_in(struct service *service, struct rule_supply *supply, struct error *err)
+{
+    return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
+           check_role(service->store, err) &&
+           (!service->slack || courier_enrol(service, SINK_SLACK, err)) &&
+           (!service->webhook || courier_enrol(service, SINK_WEBHOOK, err)) &&
+           rulebook_replace(service->rulebook, service->store, &supply->first, err);
+}
+
+/* Also true if the program is stopped meanwhile. */
+static bool await_database(struct service *service, struct rule_supply *supply, struct error *err)
+{
+    struct trouble trouble = {.task = "starting"};
+    while (!program_stopping() && !settle_in(service, supply, err)) {
+        if (err->kind != ERR_RETRY)
+            return false;
+        trouble_wait(&trouble, err);
+    }
+    return true;
+}
+
+static bool serve(const struct service *service, const struct rule_supply *supply,
+                  struct error *err)
+{
+    vitals_started();
+    CLEANUP(web_stopp) struct web *web = NULL;
+    if (!web_start(service, &web, err))
+        return false;
+
+    struct worker workers[ARRAY_LEN(tasks)];
+    size_t started = 0;
+    for (; started < ARRAY_LEN(tasks); started++) {
+        workers[started] = (struct worker){.task = started, .service = service};
+        if (pthread_create(&workers[started].thread, NULL, work, &workers[started]) != 0)
+            break;
+    }
+    if (started == ARRAY_LEN(tasks)) {
+        supervisor_ready();
+        reload_until_stopped(service, supply);
+    }
+    program_stop();
+    for (size_t i = 0; i < started; i++)
+        pthread_join(workers[i].thread, NULL);
+    return started == ARRAY_LEN(tasks) || fail(err, ERR_RETRY, "cannot start a thread");
+}
+
+static void release_service(struct service *service)
+{
+    vitals_close();
+    store_free(service->store);
+    rulebook_free(service->rulebook);
+    waiters_free(service->waiters);
+    notary_free(service->notary);
+    sign_key_wipe(&service->key);
+}
+
+int cmd_serve(int argc, char **argv)
+{
+    const char *config_path = NULL;
+    bool dev = false;
+    const struct option_spec specs[] = {
+        {.name = "config", .value = &config_path}, {.name = "dev", .given = &dev}, {0}};
+    options_parse(&(struct options){.usage = usage, .specs = specs}, argc, argv);
+
+    /* Blocked before any thread exists, so that all inherit it. */
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &hangup, NULL);
+    CLEANUP(release_supply) struct rule_supply supply = {.dev = dev};
+    supply.hangups = signalfd(-1, &hangup, SFD_CLOEXEC | SFD_NONBLOCK);
+    REQUIRE(supply.hangups >= 0);
+    program_catch_stop();
+    log_as_server();
+    program_limit_stop();
+
+    struct error err = {0};
+    CLEANUP(config_freep) struct config *config = NULL;
+    if (!config_load(config_path, &config, &err) || !supervisor_attach(config, &err))
+        return options_fail(EXIT_USAGE, &err);
+    CLEANUP(release_service) struct service service = {.config = config};
+    CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */
+    const char *required = NULL;
+    if (!rulebook_new(&service.rulebook, &err) || !load_first(config, &supply, &err) ||
+        !config_require(config, "kafka", &required, &err) ||
+        !config_require(config, "signing_key", &required, &err) ||
+        !sign_key_load(required, &service.key, &err) || !vitals_open(&service, &err) ||
+        !notary_new(config, &service.notary, &err) ||
+        !slack_load(&sinks, &service, supply.first, &service.slack, &err) ||
+        !webhook_load(&sinks, config, &service.webhook, &err))
+        return options_fail(EXIT_USAGE, &err);
+
+    if (!await_database(&service, &supply, &err) || !waiters_new(&service.waiters, &err) ||
+        (!program_stopping() && !serve(&service, &supply, &err)))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (service.store)
+        notary_finish(&service);
+    log_info("stopped");
+    return EXIT_DONE;
+}

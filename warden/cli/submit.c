@@ -1,0 +1,125 @@
+#include "common/clock.h"
+#include "common/log.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/request_file.h"
+#include "warden/submit/sender.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: warden submit --agent NAME [--key FILE] [--wait [--timeout SPAN]] [FILE]\n"
+    "\n"
+    "Publishes requests to Kafka, and prints the id of each. FILE or standard input holds JSON\n"
+    "Lines, pretty-printed requests or an array of them.\n"
+    "\n"
+    "  --key FILE       sign them, adding request_id and issued_at where they are missing.\n"
+    "                   Without a key they go to the agent's own topic\n"
+    "  --wait           print the results instead, until all are final. Exit with 0 only if all\n"
+    "                   are allowed or succeeded\n"
+    "  --timeout SPAN   stop waiting this long after the start, such as 30s. Nothing is withdrawn\n"
+    "  --config FILE    needs the setting kafka\n"
+    "\n"
+    "Example: warden submit --agent assistant --wait request.json\n";
+
+struct order {
+    const char *config_path, *agent, *key_path, *path;
+    bool wait;
+    int64_t deadline;
+};
+
+static bool read_order(int argc, char **argv, struct order *order, struct error *err)
+{
+    const char *timeout = NULL;
+    *order = (struct order){.deadline = INT64_MAX};
+    const struct option_spec specs[] = {
+        {.name = "config", .value = &order->config_path},
+        {.name = "agent", .value = &order->agent, .required = true},
+        {.name = "key", .value = &order->key_path},
+        {.name = "wait", .given = &order->wait},
+        {.name = "timeout", .value = &timeout},
+        {0},
+    };
+    order->path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
+    if (!str_is_name(str_from(order->agent), "_-", 64))
+        return fail(err, ERR_INVALID, "an agent's name is 1 to 64 characters of A-Z a-z 0-9 _ -");
+    if (!timeout)
+        return true;
+    int64_t span = 0;
+    if (!order->wait)
+        return fail(err, ERR_INVALID, "--timeout needs --wait");
+    if (!clock_parse_span(str_from(timeout), &span, err))
+        return fail_context(err, "--timeout");
+    order->deadline = clock_steady() + span;
+    return true;
+}
+
+static bool connect_sender(const struct config *config, const struct order *order,
+                           struct sender *sender, struct error *err)
+{
+    /* Every agent has a results topic, so a wrong name shows here, and not as a forgery. */
+    sender->topic = kafka_name(config, "requests", sender->key ? STR("") : sender->agent);
+    if (!kafka_producer_new(config, &sender->producer, err))
+        return false;
+    if (!kafka_find_topic(sender->producer, kafka_name(config, "results", sender->agent).text, err))
+        return err->kind == ERR_INVALID
+                   ? fail_context(err, "agent %s", order->agent)
+                   : fail_context(err, "Kafka at %s", config_text(config, "kafka"));
+    if (!kafka_find_topic(sender->producer, sender->topic.text, err))
+        return sender->key || err->kind != ERR_INVALID
+                   ? false
+                   : fail(err, ERR_INVALID, "%s. If %s has a key, pass it with --key", err->text,
+                          order->agent);
+    return !order->wait ||
+           awaited_new(config, sender->agent, order->deadline, &sender->awaited, err);
+}
+
+static bool input_may_block(const struct request_file *file)
+{
+    return file->lines == stdin && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) <= 0;
+}
+
+static bool send_all(struct request_file *file, struct sender *sender, bool *all_sent,
+                     struct error *err)
+{
+    file->line.limit = SENDER_LINE_BYTES;
+    *all_sent = true;
+    for (size_t number = 1; request_file_next(file); number++) {
+        struct str body;
+        if (!buf_finish(&file->line, &body, err)) {
+            log_error("request %zu was not sent: it is far over the limit of %zu KiB", number,
+                      REQUEST_MAX_BYTES / KIB);
+            *all_sent = false;
+        } else if (!sender_add(sender, body, err)) {
+            return false;
+        }
+        if (input_may_block(file) && !sender_flush(sender, err))
+            return false;
+    }
+    return request_file_finish(file, err) && sender_flush(sender, err);
+}
+
+int cmd_submit(int argc, char **argv)
+{
+    struct error err = {0};
+    struct order order;
+    const char *brokers = NULL;
+    CLEANUP(config_freep) struct config *config = NULL;
+    CLEANUP(sign_key_wipe) struct sign_key key = {0};
+    CLEANUP(request_file_close) struct request_file file = {0};
+    if (!read_order(argc, argv, &order, &err) || !config_load(order.config_path, &config, &err) ||
+        !config_require(config, "kafka", &brokers, &err) ||
+        (order.key_path && !sign_key_load(order.key_path, &key, &err)) ||
+        !request_file_open(order.path, &file, &err))
+        return options_fail(EXIT_USAGE, &err);
+
+    CLEANUP(sender_release)
+    struct sender sender = {.agent = str_from(order.agent), .key = order.key_path ? &key : NULL};
+    bool all_sent = false;
+    if (!connect_sender(config, &order, &sender, &err) ||
+        !send_all(&file, &sender, &all_sent, &err) ||
+        (order.wait && !awaited_wait(sender.awaited, (struct str){0}, &err)))
+        return options_fail(EXIT_NOT_DONE, &err);
+    return all_sent && (!order.wait || awaited_all_done(sender.awaited)) ? EXIT_DONE
+                                                                         : EXIT_NOT_DONE;
+}

@@ -1,0 +1,125 @@
+#include "common/log.h"
+#include "common/text.h"
+#include "warden/cli/commands.h"
+#include "warden/topics/admin.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+static const char usage[] =
+    "usage: warden topics [--create [--partitions N] [--replicas N]] [--apply-acls]\n"
+    "\n"
+    "Lists the Kafka topics that the rules need, and the ACLs that keep each agent to its own.\n"
+    "\n"
+    "  --create                 make the missing topics, and wait until they can be used\n"
+    "  --partitions N           of each new topic (default: 6 for jobs, else the broker's)\n"
+    "  --replicas N             of each new topic (default: the broker's)\n"
+    "  --apply-acls             add the ACLs; none is ever removed\n"
+    "  --warden-principal P     default User:warden\n"
+    "  --agent-principal P      default User:agent-{agent}\n"
+    "  --executor-principal P   default User:executor-{pool}\n"
+    "  --config FILE            needs the setting rules, and kafka to change anything\n"
+    "\n"
+    "Example: warden topics --create --replicas 3 --apply-acls\n";
+
+struct order {
+    const char *config_path;
+    bool create, apply_acls;
+    struct topic_shape shape;
+    struct principals principals;
+};
+
+static bool read_count(const struct order *order, const char *flag, const char *text, int *out,
+                       struct error *err)
+{
+    int64_t count = 0;
+    if (text && !order->create)
+        return fail(err, ERR_INVALID, "%s needs --create", flag);
+    if (text && (!str_to_int(str_from(text), &count) || count < 1 || count > 10000))
+        return fail(err, ERR_INVALID, "%s must be a number from 1 to 10000", flag);
+    *out = (int)count;
+    return true;
+}
+
+static bool read_order(int argc, char **argv, struct order *order, struct error *err)
+{
+    const char *partitions = NULL, *replicas = NULL;
+    *order = (struct order){.principals = PRINCIPALS_DEFAULT};
+    const struct option_spec specs[] = {
+        {.name = "config", .value = &order->config_path},
+        {.name = "create", .given = &order->create},
+        {.name = "partitions", .value = &partitions},
+        {.name = "replicas", .value = &replicas},
+        {.name = "apply-acls", .given = &order->apply_acls},
+        {.name = "warden-principal", .value = &order->principals.warden},
+        {.name = "agent-principal", .value = &order->principals.agent},
+        {.name = "executor-principal", .value = &order->principals.executor},
+        {0},
+    };
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+    return read_count(order, "--partitions", partitions, &order->shape.partitions, err) &&
+           read_count(order, "--replicas", replicas, &order->shape.replicas, err);
+}
+
+static void print_layout(const struct layout *layout)
+{
+    int width = 0;
+    for (size_t i = 0; i < layout->acl_count; i++)
+        width = MAX(width, (int)strlen(layout->acls[i].resource.text));
+
+    printf("%-*s  HOLDS\n", width, "TOPIC");
+    for (size_t i = 0; i < layout->topic_count; i++)
+        printf("%-*s  %s\n", width, layout->topics[i].name.text, layout->topics[i].purpose);
+
+    printf("\nALLOW  TYPE   PATTERN   %-*s  PRINCIPAL\n", width, "NAME");
+    for (size_t i = 0; i < layout->acl_count; i++) {
+        const struct layout_acl *acl = &layout->acls[i];
+        printf("%-5s  %-5s  %-8s  %-*s  ", rd_kafka_AclOperation_name(acl->operation),
+               rd_kafka_ResourceType_name(acl->type),
+               rd_kafka_ResourcePatternType_name(acl->pattern), width, acl->resource.text);
+        text_print(acl->principal, TEXT_ONE_LINE);
+        putchar('\n');
+    }
+}
+
+static bool change_broker(const struct config *config, const struct order *order,
+                          const struct layout *layout, struct error *err)
+{
+    CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
+    if (!kafka_producer_new(config, &producer, err))
+        return false;
+    if (order->create) {
+        size_t created = 0;
+        if (!admin_create_topics(producer, layout, order->shape, &created, err))
+            return false;
+        log_info("created %zu of %zu topics", created, layout->topic_count);
+    }
+    if (order->apply_acls) {
+        if (!admin_apply_acls(producer, layout, err))
+            return false;
+        log_info("applied %zu ACLs", layout->acl_count);
+    }
+    return true;
+}
+
+int cmd_topics(int argc, char **argv)
+{
+    struct error err = {0};
+    struct order order;
+    struct layout layout;
+    const char *rules_path = NULL;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(LAYOUT_ARENA_BYTES);
+    CLEANUP(config_freep) struct config *config = NULL;
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    if (!read_order(argc, argv, &order, &err) || !config_load(order.config_path, &config, &err) ||
+        !config_require(config, "rules", &rules_path, &err) ||
+        !rules_load(rules_path, &rules, &err) ||
+        !layout_plan(&arena, config, rules, order.principals, &layout, &err))
+        return options_fail(EXIT_USAGE, &err);
+
+    if ((order.create || order.apply_acls) && !change_broker(config, &order, &layout, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    print_layout(&layout);
+    return EXIT_DONE;
+}

@@ -1,0 +1,7 @@
+/* verdict_text - a decision as `warden check` and `warden rules test` show it to people. */
+#pragma once
+#include "warden/policy/policy.h"
+
+/* `trace` is NULL, or a detailed one to explain the decision by. */
+void verdict_text_add(struct buf *out, struct str tool, const struct decision *decision,
+                      const struct trace *trace);

@@ -1,0 +1,156 @@
+#include "warden/dev/settings.h"
+
+#include "common/config.h"
+#include "common/digest.h"
+#include "common/io.h"
+#include "common/sign.h"
+#include "warden/dev/folder.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool settings_set(const char *name, const char *value, struct error *err)
+{
+    return setenv(name, value, 1) == 0 || fail_errno(err, "cannot set %s", name);
+}
+
+const char *settings_client_id(void)
+{
+    static char id[16];
+    if (!id[0])
+        snprintf(id, sizeof id, "dev-%08x", randombytes_random());
+    return id;
+}
+
+static bool set_address(const char *name, const char *scheme, const char *port, struct error *err)
+{
+    char address[64];
+    snprintf(address, sizeof address, "%s127.0.0.1:%s", scheme, port);
+    return settings_set(name, address, err);
+}
+
+/* The session is how long a consumer that was killed keeps its partitions from the next one. */
+static bool set_kafka_properties(struct error *err)
+{
+    char properties[128];
+    snprintf(properties, sizeof properties,
+             "{client.id: %s, session.timeout.ms: 3000, heartbeat.interval.ms: 500}",
+             settings_client_id());
+    return settings_set("WARDEN_KAFKA_PROPERTIES", properties, err);
+}
+
+static bool drop_foreign(struct arena *arena, struct error *err)
+{
+    for (char **at = environ; *at;) {
+        struct str name = {0};
+        struct str value = {0};
+        const bool foreign =
+            str_cut(str_from(*at), '=', &name, &value) &&
+            (str_starts(name, STR("PG")) || str_is(name, "WARDEN_CONFIG") ||
+             str_is(name, "WARDEN_TOKEN") || str_is(name, "WARDEN_TOPIC_PREFIX") ||
+             str_is(name, "WARDEN_TOPIC_ACLS_ENFORCED") || str_is(name, SETTINGS_OWNER));
+        if (!foreign) {
+            at++;
+            continue;
+        }
+        if (!arena_copy(arena, name, &name, err))
+            return false;
+        unsetenv(name.ptr);
+        at = environ;
+    }
+    return true;
+}
+
+/* The warden's password follows from the owner's, and does not give that away. */
+static bool find_roles(struct arena *arena, const struct ports *ports, struct str *server,
+                       struct str *owner, struct error *err)
+{
+    const char *port = ports->at[PORT_POSTGRES].text;
+    struct str password = {0};
+    return folder_read(arena, FOLDER_PASSWORD, &password, err) &&
+           arena_printf(arena, owner, err, "postgresql://warden:%s@127.0.0.1:%s/postgres",
+                        password.ptr, port) &&
+           arena_printf(arena, server, err, "postgresql://serving_warden:%s@127.0.0.1:%s/postgres",
+                        DIGEST_OF_LINES(STR("serving_warden"), password).hex, port);
+}
+
+bool settings_apply(struct arena *arena, const struct ports *ports, const char *rules,
+                    struct str *owner, struct error *err)
+{
+    struct str postgres = {0};
+    CLEANUP(sign_key_wipe) struct sign_key warden_key = {0};
+    CLEANUP(config_freep) struct config *checked = NULL;
+    return drop_foreign(arena, err) && find_roles(arena, ports, &postgres, owner, err) &&
+           sign_key_load(FOLDER_WARDEN_KEY, &warden_key, err) &&
+           set_address("WARDEN_KAFKA", "", ports->at[PORT_KAFKA].text, err) &&
+           set_address("WARDEN_LISTEN", "", ports->at[PORT_HTTP].text, err) &&
+           set_address("WARDEN_URL", "http://", ports->at[PORT_HTTP].text, err) &&
+           set_kafka_properties(err) && settings_set("WARDEN_POSTGRES", postgres.ptr, err) &&
+           settings_set("WARDEN_RULES", rules, err) &&
+           settings_set("WARDEN_RELOAD_ON_CHANGE", "false", err) && /* dev tells the warden when */
+           settings_set("WARDEN_SIGNING_KEY", FOLDER_WARDEN_KEY, err) &&
+           settings_set("WARDEN_CHECKPOINT_FILE", FOLDER_CHECKPOINTS, err) &&
+           settings_set("WARDEN_AUDIT_KEYS", warden_key.public_text, err) &&
+           settings_set("WARDEN_EXECUTOR_KEY", FOLDER_EXECUTOR_KEY, err) &&
+           settings_set("WARDEN_EXECUTOR_WARDEN_KEYS", warden_key.public_text, err) &&
+           settings_set("WARDEN_EXECUTOR_TRUST_RULES", "true", err) &&
+           settings_set("WARDEN_EXECUTOR_WORKSPACES", FOLDER_WORKSPACES, err) &&
+           settings_set("WARDEN_EXECUTOR_POOLS", "default", err) &&
+           config_load(NULL, &checked, err);
+}
+
+bool settings_for_executor(struct arena *arena, struct str_list added, const char *const **env,
+                           struct error *err)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    const char **kept = ARENA_NEW(arena, const char *, added.count + count + 1, err);
+    if (!kept)
+        return false;
+    *env = kept;
+    for (size_t i = 0; i < added.count; i++)
+        *kept++ = added.items[i].ptr;
+    for (char **at = environ; *at; at++)
+        if (!str_starts(str_from(*at), STR("WARDEN_POSTGRES=")) &&
+            !str_starts(str_from(*at), STR("WARDEN_SLACK_")) &&
+            !str_starts(str_from(*at), STR("WARDEN_ALERTS_")))
+            *kept++ = *at;
+    return true;
+}
+
+void settings_add_quoted(struct buf *out, struct str text)
+{
+    if (str_is_name(text, "_-.,:/@+=", SIZE_MAX)) {
+        buf_add(out, text);
+        return;
+    }
+    buf_add_byte(out, '\'');
+    for (size_t i = 0; i < text.len; i++)
+        buf_add(out, text.ptr[i] == '\'' ? STR("'\\''") : str_slice(text, i, i + 1));
+    buf_add_byte(out, '\'');
+}
+
+static void add_export(struct buf *out, const char *name, struct str value)
+{
+    buf_printf(out, "export %s=", name);
+    settings_add_quoted(out, value);
+    buf_add_byte(out, '\n');
+}
+
+bool settings_export(struct arena *arena, struct str owner, struct error *err)
+{
+    static const char *const names[] = {"WARDEN_KAFKA", "WARDEN_POSTGRES", "WARDEN_URL",
+                                        "WARDEN_RULES", "WARDEN_AUDIT_KEYS"};
+    struct str token = {0};
+    if (!folder_read(arena, FOLDER_ADMIN_TOKEN, &token, err))
+        return false;
+    CLEANUP(buf_wipe) struct buf lines = buf_with_limit(MIB);
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        add_export(&lines, names[i], str_from(getenv(names[i])));
+    add_export(&lines, "WARDEN_TOKEN", token);
+    add_export(&lines, SETTINGS_OWNER, owner);
+    struct str text = {0};
+    return buf_finish(&lines, &text, err) && io_write_file(FOLDER_ENV, text, 0600, IO_REPLACE, err);
+}

@@ -1,0 +1,29 @@
+/* settings - how `warden dev` tells its children, and the user's shell, where everything is.
+ *
+ * The settings that place the stack replace the user's in our own environment, and a settings file
+ * is left out: it may be about a real installation. Any other WARDEN_* variable passes through.
+ *
+ * Threads: changes the environment, so no other thread may run.
+ */
+#pragma once
+#include "common/arena.h"
+#include "warden/dev/ports.h"
+
+#define SETTINGS_OWNER "WARDEN_POSTGRES_OWNER"
+
+/* Also refuses a bad value in a variable that passes through. `owner` is the value for
+ * SETTINGS_OWNER, which stays out of the environment that servers inherit. */
+MUST_CHECK bool settings_apply(struct arena *arena, const struct ports *ports, const char *rules,
+                               struct str *owner, struct error *err);
+MUST_CHECK bool settings_set(const char *name, const char *value, struct error *err);
+/* What Kafka knows this run's clients by. */
+const char *settings_client_id(void);
+
+/* Our environment without the way to the database, and with these variables. */
+MUST_CHECK bool settings_for_executor(struct arena *arena, struct str_list added,
+                                      const char *const **env, struct error *err);
+/* Writes FOLDER_ENV, which says that the stack is ready. */
+MUST_CHECK bool settings_export(struct arena *arena, struct str owner, struct error *err);
+
+/* Adds the text as one word for a POSIX shell, quoted only if it has to be. */
+void settings_add_quoted(struct buf *out, struct str text);
