@@ -1,0 +1,89 @@
+#include "executor/capture.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { NOTE_BYTES = 48 }; /* room for the line that says how much was cut */
+
+/* Where the stream's byte at this position is kept, for as long as it is. */
+static size_t place_of(const struct capture *capture, uint64_t position)
+{
+    const size_t head = capture->capacity / 2;
+    return position < head ? position : head + (position - head) % (capture->capacity - head);
+}
+
+static void keep(void *context, struct str bytes)
+{
+    struct capture *capture = context;
+    while (bytes.len) {
+        const size_t place = place_of(capture, capture->filtered);
+        const struct str part = str_slice(bytes, 0, capture->capacity - place);
+        memcpy(capture->bytes + place, part.ptr, part.len);
+        capture->filtered += part.len;
+        bytes = str_skip(bytes, part.len);
+    }
+}
+
+bool capture_init(struct capture *capture, size_t capacity, struct filter *filter,
+                  struct arena *arena, struct error *err)
+{
+    REQUIRE(capacity > 0);
+    *capture =
+        (struct capture){.bytes = arena_alloc(arena, capacity, 1, err), .capacity = capacity};
+    return capture->bytes && filter_stream_new(filter, arena, keep, capture, &capture->stream, err);
+}
+
+void capture_add(struct capture *capture, struct str bytes)
+{
+    capture->total += bytes.len;
+    filter_stream_add(capture->stream, bytes);
+}
+
+void capture_discard(struct capture *capture)
+{
+    filter_stream_end(capture->stream);
+    capture->total = capture->filtered = 0;
+}
+
+static void add_range(const struct capture *capture, uint64_t from, uint64_t to, struct buf *out)
+{
+    const struct str all = {capture->bytes, capture->capacity};
+    while (from < to) {
+        const size_t place = place_of(capture, from);
+        const struct str part = str_slice(all, place, place + (to - from));
+        buf_add(out, part);
+        from += part.len;
+    }
+}
+
+static bool is_inside_character(const struct capture *capture, uint64_t position)
+{
+    return (capture->bytes[place_of(capture, position)] & 0xC0) == 0x80;
+}
+
+uint64_t capture_render(const struct capture *capture, size_t room, struct buf *out)
+{
+    filter_stream_end(capture->stream);
+    if (room > capture->capacity)
+        room = capture->capacity;
+    if (capture->filtered <= room) {
+        add_range(capture, 0, capture->filtered, out);
+        return 0;
+    }
+    const bool noted = room >= 2 * (size_t)NOTE_BYTES;
+    const size_t kept = noted ? room - NOTE_BYTES : room;
+    /* The byte after the head has to be one that is still kept, to see if a character ends. */
+    uint64_t head_end = kept / 2 - (kept / 2 && kept / 2 == capture->capacity / 2);
+    uint64_t tail_start = capture->filtered - (kept - kept / 2);
+    for (int i = 0; i < 3 && head_end > 0 && is_inside_character(capture, head_end); i++)
+        head_end--;
+    for (int i = 0;
+         i < 3 && tail_start < capture->filtered && is_inside_character(capture, tail_start); i++)
+        tail_start++;
+
+    add_range(capture, 0, head_end, out);
+    if (noted)
+        buf_printf(out, "\n[... %" PRIu64 " bytes cut ...]\n", tail_start - head_end);
+    add_range(capture, tail_start, capture->filtered, out);
+    return tail_start - head_end;
+}

@@ -1,0 +1,24 @@
+/* capture - one stream of a job's output, filtered: its head and its tail, in bounded memory.
+ *
+ * Trust:   the bytes are hostile. Only what has passed the filter is kept.
+ * Memory:  a capture ends with its arena, and must not be moved.
+ */
+#pragma once
+#include "executor/filter/filter.h"
+
+struct capture {
+    struct filter_stream *stream;
+    char *bytes; /* the head, then a ring that holds the tail */
+    size_t capacity;
+    uint64_t total;    /* all that was added */
+    uint64_t filtered; /* all that the filter has made of it */
+};
+
+MUST_CHECK bool capture_init(struct capture *capture, size_t capacity, struct filter *filter,
+                             struct arena *arena, struct error *err);
+void capture_add(struct capture *capture, struct str bytes);
+/* Ends the stream, and keeps nothing of it. */
+void capture_discard(struct capture *capture);
+/* Ends the stream, and appends at most `room` bytes, and no more than the capacity: all of it, or
+ * its head, a line that says how much was cut, and its tail. Returns the number of bytes cut. */
+uint64_t capture_render(const struct capture *capture, size_t room, struct buf *out);

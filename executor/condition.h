@@ -1,0 +1,21 @@
+/* condition - waiting on a condition variable, by a clock that never steps. */
+#pragma once
+#include "common/base.h"
+
+#include <pthread.h>
+#include <time.h>
+
+static inline struct timespec condition_deadline(int64_t ms_from_now)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const int64_t ns = now.tv_nsec + ms_from_now * 1000000;
+    return (struct timespec){now.tv_sec + ns / 1000000000, ns % 1000000000};
+}
+
+/* False if the deadline came first. */
+static inline bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock,
+                                  struct timespec deadline)
+{
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}

@@ -1,0 +1,126 @@
+#include "executor/egress/door.h"
+
+#include "common/door.h"
+#include "common/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PATH_BYTES = 8 * KIB, MAX_DECODINGS = 3 };
+
+/* Some servers take the host, the path or the method from these. */
+#define OVERRIDES                                                                   \
+    "Forwarded X-Forwarded-Host X-Host X-Original-URL X-Rewrite-URL X-HTTP-Method " \
+    "X-Method-Override "                                                            \
+    "X-HTTP-Method-Override"
+
+static void wipe(void *buf)
+{
+    buf_wipe(buf);
+}
+
+bool door_open(struct arena *arena, const struct network_door *grant, const struct secrets *secrets,
+               struct door *out, struct error *err)
+{
+    *out = (struct door){.grant = grant, .credential = buf_with_limit(MESSAGE_HEAD_BYTES)};
+    if (grant->ca.len && access(grant->ca.ptr, R_OK) < 0)
+        return fail_errno(err, "cannot read its `ca`, %s", grant->ca.ptr);
+    if (!grant->auth)
+        return true;
+    struct str line;
+    if (!arena_own(arena, wipe, &out->credential, err) ||
+        !secrets_add_header(secrets, grant->auth, grant->target.host, &out->credential, err) ||
+        !buf_finish(&out->credential, &line, err))
+        return false;
+    if (json_get(grant->auth, "user"))
+        out->secrets[out->secret_count++] = str_from(strrchr(line.ptr, ' ') + 1);
+    struct str value;
+    if (!secrets_for_host(secrets, json_get_string(grant->auth, "secret"), grant->target.host,
+                          &value, err))
+        return false;
+    out->secrets[out->secret_count++] = str_trim(value);
+    return true;
+}
+
+static bool takes_method(const struct network_door *grant, const char *method)
+{
+    bool listed = !grant->methods;
+    JSON_EACH (item, grant->methods)
+        listed |= str_is(item->text, method);
+    return listed && str_is_among(str_from(method), DOOR_METHODS);
+}
+
+/* For a path that cannot climb. */
+static bool takes_path(const struct network_door *grant, struct str path)
+{
+    bool listed = !grant->paths;
+    JSON_EACH (item, grant->paths)
+        listed |= item->type == JSON_STRING && str_starts(path, item->text) &&
+                  (path.len == item->text.len || path.ptr[item->text.len] == '/');
+    return listed;
+}
+
+/* In place. Returns the new length. */
+static size_t decode(char *text, size_t len)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < len; i++) {
+        char byte = text[i];
+        if (byte == '%' && i + 2 < len && isxdigit((unsigned char)text[i + 1]) &&
+            isxdigit((unsigned char)text[i + 2])) {
+            byte = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
+            i += 2;
+        }
+        if (byte == '\\')
+            byte = '/';
+        text[kept++] = byte;
+    }
+    return kept;
+}
+
+/* As the most forgiving server reads it: decoded over and over, with \ for / and without ";x". */
+static bool may_climb(struct str path)
+{
+    char text[PATH_BYTES];
+    if (path.len > sizeof text)
+        return true;
+    memcpy(text, path.ptr, path.len);
+    struct str rest = {text, path.len}, segment;
+    for (size_t i = 0; i < MAX_DECODINGS; i++)
+        rest.len = decode(text, rest.len);
+    if (decode(text, rest.len) != rest.len || !text_is_utf8(rest) || text_has_control(rest) ||
+        str_starts(rest, STR("//")))
+        return true;
+    while (rest.len) {
+        str_cut(rest, '/', &segment, &rest);
+        segment = str_trim(segment);
+        if (str_starts(segment, STR("..")) &&
+            (segment.len == 2 || str_has(STR(";?# "), segment.ptr[2])))
+            return true;
+    }
+    return false;
+}
+
+bool door_admit(const struct door *door, const char *method, struct str target,
+                struct forward_plan *out, struct error *err)
+{
+    struct str path, query;
+    str_cut(target, '?', &path, &query);
+    if (!takes_method(door->grant, method))
+        return fail(err, ERR_INVALID, "the method %s is not granted", method);
+    if (!str_starts(path, STR("/")))
+        return fail(err, ERR_INVALID, "it is no proxy, and takes only paths that start with /");
+    if (may_climb(path))
+        return fail(err, ERR_INVALID, "the path could lead out of what is granted");
+    if (!takes_path(door->grant, path))
+        return fail(err, ERR_INVALID, "the path is not granted");
+    *out = (struct forward_plan){.authority = door->grant->authority,
+                                 .base = door->grant->path,
+                                 .target = target,
+                                 .credential = {door->credential.ptr, door->credential.len},
+                                 .secrets = {door->secrets, door->secret_count},
+                                 .dropped = OVERRIDES};
+    return true;
+}

@@ -1,0 +1,222 @@
+#include "executor/egress/proxy.h"
+
+#include "common/clock.h"
+#include "executor/egress/outlets.h"
+#include "executor/egress/visit.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { MAX_CONNECTIONS = 64, SHORTAGE_PAUSE_MS = 100 };
+
+struct seat {
+    struct proxy *proxy;
+    const struct door *door;
+    int socket;
+    pthread_t thread;
+    bool taken;
+    atomic_bool finished;
+};
+
+struct proxy {
+    struct visit_site site;
+    struct sandbox_outlets outlets; /* a port for each door, and then the proxy's */
+    const int *listeners;
+    int finished_fd; /* counts seats that have become free */
+    pthread_t acceptor;
+    bool started;
+    struct seat seats[MAX_CONNECTIONS];
+};
+
+static void note_failure(struct proxy *proxy, int number)
+{
+    struct error why;
+    errno = number;
+    error_set_errno(&why, "the executor cannot serve a connection");
+    refusals_add(&proxy->site.refusals, &why);
+}
+
+static void *serve_seat(void *argument)
+{
+    struct seat *seat = argument;
+    visit_serve(&seat->proxy->site, seat->door, seat->socket);
+    close(seat->socket);
+    seat->finished = true;
+    eventfd_write(seat->proxy->finished_fd, 1);
+    return NULL;
+}
+
+static void clear_seat(struct seat *seat)
+{
+    if (seat->taken)
+        pthread_join(seat->thread, NULL);
+    seat->taken = false;
+    seat->finished = false;
+}
+
+static struct seat *free_seat(struct proxy *proxy)
+{
+    for (struct seat *seat = proxy->seats; seat < proxy->seats + MAX_CONNECTIONS; seat++)
+        if (!seat->taken || seat->finished) {
+            clear_seat(seat);
+            return seat;
+        }
+    return NULL;
+}
+
+static void await_seat(struct proxy *proxy)
+{
+    struct error why;
+    error_set(&why, ERR_RETRY, "a connection had to wait, since %d were open", MAX_CONNECTIONS);
+    refusals_add(&proxy->site.refusals, &why);
+    struct pollfd events[] = {{proxy->site.stop_fd, POLLIN, 0}, {proxy->finished_fd, POLLIN, 0}};
+    poll(events, ARRAY_LEN(events), -1);
+    eventfd_read(proxy->finished_fd, &(eventfd_t){0});
+}
+
+static void admit(struct proxy *proxy, size_t listener)
+{
+    struct seat *seat = free_seat(proxy);
+    if (!seat) {
+        await_seat(proxy);
+        return;
+    }
+    seat->proxy = proxy;
+    seat->door = listener < proxy->site.network->door_count ? &proxy->site.doors[listener] : NULL;
+    seat->socket = accept4(proxy->listeners[listener], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int problem = errno;
+    if (seat->socket >= 0) {
+        setsockopt(seat->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        problem = pthread_create(&seat->thread, NULL, serve_seat, seat);
+        seat->taken = problem == 0;
+    }
+    if (seat->taken || problem == ECONNABORTED || (seat->socket < 0 && problem == EAGAIN))
+        return;
+    note_failure(proxy, problem);
+    closep(&seat->socket);
+    clock_sleep(SHORTAGE_PAUSE_MS);
+}
+
+static void *accept_all(void *argument)
+{
+    struct proxy *proxy = argument;
+    const size_t count = proxy->outlets.port_count;
+    struct pollfd events[SANDBOX_MAX_PORTS + 1];
+    for (size_t i = 0; i <= count; i++)
+        events[i] =
+            (struct pollfd){i < count ? proxy->listeners[i] : proxy->site.stop_fd, POLLIN, 0};
+    while (TEMP_FAILURE_RETRY(poll(events, count + 1, -1)) > 0 && !events[count].revents)
+        for (size_t i = 0; i < count; i++)
+            if (events[i].revents)
+                admit(proxy, i);
+    for (size_t i = 0; i < MAX_CONNECTIONS; i++)
+        clear_seat(&proxy->seats[i]);
+    return NULL;
+}
+
+static void release(void *argument)
+{
+    struct proxy *proxy = argument;
+    proxy_stop(proxy);
+    closep(&proxy->site.stop_fd);
+    closep(&proxy->finished_fd);
+}
+
+static bool open_doors(struct arena *arena, struct visit_site *site, const struct secrets *secrets,
+                       struct error *err)
+{
+    const struct network *network = site->network;
+    site->doors = ARENA_NEW(arena, struct door, network->door_count, err);
+    for (size_t i = 0; site->doors && i < network->door_count; i++)
+        if (!door_open(arena, &network->doors[i], secrets, &site->doors[i], err))
+            return fail_context(err, "door %u", network->doors[i].port);
+    return site->doors != NULL;
+}
+
+bool proxy_new(struct arena *arena, const struct json *grant, const struct secrets *secrets,
+               struct proxy **out, struct error *err)
+{
+    *out = NULL;
+    const struct network *network = NULL;
+    if (!network_parse(arena, grant, &network, err))
+        return false;
+    if (!network->tunnel_count && !network->door_count)
+        return true;
+
+    struct proxy *proxy = ARENA_NEW(arena, struct proxy, 1, err);
+    if (!proxy)
+        return false;
+    proxy->site.network = network;
+    pthread_mutex_init(&proxy->site.refusals.lock, NULL);
+    pthread_mutex_init(&proxy->site.connections_lock, NULL);
+    if (!open_doors(arena, &proxy->site, secrets, err) ||
+        !outlets_describe(arena, network, &proxy->outlets, err))
+        return false;
+    proxy->site.stop_fd = eventfd(0, EFD_CLOEXEC);
+    proxy->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!arena_own(arena, release, proxy, err))
+        return false;
+    *out = proxy;
+    return (proxy->site.stop_fd >= 0 && proxy->finished_fd >= 0) ||
+           fail_errno(err, "cannot set up the job's proxy");
+}
+
+const struct sandbox_outlets *proxy_outlets(const struct proxy *proxy)
+{
+    return proxy ? &proxy->outlets : NULL;
+}
+
+void proxy_start(struct proxy *proxy, const int *listeners)
+{
+    if (proxy)
+        proxy->listeners = listeners;
+    proxy_resume(proxy);
+}
+
+void proxy_resume(struct proxy *proxy)
+{
+    if (!proxy || proxy->started)
+        return;
+    const int problem = pthread_create(&proxy->acceptor, NULL, accept_all, proxy);
+    proxy->started = problem == 0;
+    if (problem)
+        note_failure(proxy, problem);
+}
+
+void proxy_take_connections(struct proxy *proxy, struct connections *room)
+{
+    if (!proxy)
+        return;
+    pthread_mutex_lock(&proxy->site.connections_lock);
+    *room = proxy->site.connections;
+    proxy->site.connections = (struct connections){0};
+    pthread_mutex_unlock(&proxy->site.connections_lock);
+}
+
+const struct refusals *proxy_stop(struct proxy *proxy)
+{
+    if (!proxy)
+        return NULL;
+    if (proxy->started) {
+        eventfd_write(proxy->site.stop_fd, 1);
+        pthread_join(proxy->acceptor, NULL);
+        eventfd_read(proxy->site.stop_fd, &(eventfd_t){0});
+        proxy->started = false;
+    }
+    return &proxy->site.refusals;
+}
+
+const struct refusals *proxy_pause(struct proxy *proxy, struct refusals *room)
+{
+    if (!proxy_stop(proxy))
+        return NULL;
+    struct refusals *own = &proxy->site.refusals;
+    for (room->count = 0; room->count < own->count; room->count++)
+        room->items[room->count] = own->items[room->count];
+    own->count = 0;
+    return room;
+}

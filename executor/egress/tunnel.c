@@ -1,0 +1,78 @@
+#include "executor/egress/tunnel.h"
+
+#include "common/clock.h"
+#include "common/host.h"
+#include "executor/egress/hello.h"
+
+#include <strings.h>
+#include <sys/socket.h>
+
+#define LAST_WORDS_MS MINUTE_MS /* for the server, once the job has closed its side */
+
+struct tunnel {
+    struct relay *relay;
+    struct str host;
+    struct buf held;
+    bool open;
+};
+
+static bool names_target(const struct tunnel *tunnel, const char *name)
+{
+    struct str host = tunnel->host, given = str_from(name);
+    if (str_take_byte(&host, '['))
+        host.len--;
+    if (str_ends(given, STR(".")))
+        given.len--;
+    return given.len == host.len && strncasecmp(given.ptr, host.ptr, host.len) == 0;
+}
+
+static bool judge(struct tunnel *tunnel, struct str held, struct error *err)
+{
+    char name[HELLO_NAME_BYTES];
+    const enum hello_verdict verdict = hello_read(held, name);
+    if (verdict == HELLO_INCOMPLETE)
+        return true;
+    if (verdict == HELLO_MALFORMED)
+        return fail(err, ERR_INVALID, "the TLS greeting is malformed");
+    if (verdict == HELLO_NAMED && !names_target(tunnel, name))
+        return fail(err, ERR_INVALID, "the TLS name is %s, and has to be the tunnel's target",
+                    name);
+    if (verdict != HELLO_NAMED && !host_is_address(tunnel->host))
+        return fail(err, ERR_INVALID,
+                    "a tunnel to a name has to start with TLS for that name (SNI)");
+    tunnel->open = true;
+    buf_add(&tunnel->relay->up.pending, held);
+    return true;
+}
+
+static bool pass_up(void *context, struct str bytes, struct error *err)
+{
+    struct tunnel *tunnel = context;
+    struct relay *relay = tunnel->relay;
+    if (!bytes.len) {
+        shutdown(upstream_fd(relay->upstream), SHUT_WR);
+        relay->patience_ms = LAST_WORDS_MS;
+        return true;
+    }
+    buf_add(tunnel->open ? &relay->up.pending : &tunnel->held, bytes);
+    struct str held;
+    return tunnel->open || (buf_finish(&tunnel->held, &held, err) && judge(tunnel, held, err));
+}
+
+static bool pass_down(void *context, struct str bytes, struct error *err)
+{
+    (void)err;
+    buf_add(&((struct tunnel *)context)->relay->down.pending, bytes);
+    return true;
+}
+
+bool tunnel_run(struct relay *relay, struct str host, struct str early, struct error *err)
+{
+    struct tunnel tunnel = {relay, host, buf_with_limit(HELLO_MAX_BYTES + RELAY_READ_BYTES), false};
+    relay->context = &tunnel;
+    relay->up.filter = pass_up;
+    relay->down.filter = pass_down;
+    const bool done = (!early.len || pass_up(&tunnel, early, err)) && relay_run(relay, err);
+    buf_release(&tunnel.held);
+    return done;
+}

@@ -1,0 +1,120 @@
+#include "executor/egress/upstream.h"
+
+#include "common/easy.h"
+#include "common/host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CONNECT_MS = 15000 };
+
+struct upstream {
+    CURLM *multi;
+    CURL *curl;
+    struct curl_slist *addresses;
+    curl_socket_t fd;
+    char why[CURL_ERROR_SIZE];
+};
+
+/* As CURLOPT_RESOLVE wants them. An address needs no entry. */
+static bool pin_addresses(struct upstream *upstream, const struct upstream_target *target)
+{
+    if (host_is_address(target->endpoint.host))
+        return true;
+    CLEANUP(buf_release) struct buf entry = buf_with_limit(KIB);
+    network_add_pin(&entry, target->endpoint, &target->route);
+    struct str text;
+    struct error ignored;
+    return buf_finish(&entry, &text, &ignored) &&
+           easy_list_add(&upstream->addresses, text.ptr, &ignored) &&
+           !curl_easy_setopt(upstream->curl, CURLOPT_RESOLVE, upstream->addresses);
+}
+
+static bool set_up(struct upstream *upstream, const struct upstream_target *target)
+{
+    char url[300];
+    snprintf(url, sizeof url, "%s://%.*s:%u", target->tls ? "https" : "http",
+             STR_ARG(target->endpoint.host), target->endpoint.port);
+    CURL *curl = upstream->curl = easy_new();
+    upstream->multi = curl_multi_init();
+    return curl && upstream->multi && !curl_easy_setopt(curl, CURLOPT_URL, url) &&
+           !curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L) &&
+           easy_secure(curl, target->ca.len ? target->ca.ptr : NULL) &&
+           !curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+           !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
+           !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upstream->why) &&
+           pin_addresses(upstream, target) && !curl_multi_add_handle(upstream->multi, curl);
+}
+
+/* Returns why there is no connection, or NULL. */
+static const char *dial(struct upstream *upstream, int stop_fd)
+{
+    struct curl_waitfd stop = {stop_fd, CURL_WAIT_POLLIN, 0};
+    for (int running = 1; running;) {
+        CURLMcode code = curl_multi_perform(upstream->multi, &running);
+        if (!code && running)
+            code = curl_multi_poll(upstream->multi, &stop, 1, CONNECT_MS, NULL);
+        if (code)
+            return curl_multi_strerror(code);
+        if (stop.revents)
+            return "no answer by the time that the job ended";
+    }
+    const CURLMsg *done = curl_multi_info_read(upstream->multi, &(int){0});
+    CURLcode code = done ? done->data.result : CURLE_COULDNT_CONNECT;
+    long number = 0;
+    if (code == CURLE_COULDNT_CONNECT &&
+        !curl_easy_getinfo(upstream->curl, CURLINFO_OS_ERRNO, &number) && number)
+        return strerrordesc_np((int)number);
+    if (!code)
+        code = curl_easy_getinfo(upstream->curl, CURLINFO_ACTIVESOCKET, &upstream->fd);
+    if (code)
+        return upstream->why[0] ? upstream->why : curl_easy_strerror(code);
+    return upstream->fd == CURL_SOCKET_BAD ? "it closed the connection" : NULL;
+}
+
+bool upstream_open(const struct upstream_target *target, int stop_fd, struct upstream **out,
+                   struct error *err)
+{
+    CLEANUP(upstream_closep) struct upstream *upstream = calloc(1, sizeof *upstream);
+    const char *why =
+        upstream && set_up(upstream, target) ? dial(upstream, stop_fd) : "out of memory";
+    if (why)
+        return fail(err, ERR_RETRY, "cannot connect to %.*s:%u: %s", STR_ARG(target->endpoint.host),
+                    target->endpoint.port, why);
+    *out = TAKE(upstream);
+    return true;
+}
+
+void upstream_close(struct upstream *upstream)
+{
+    curl_easy_cleanup(upstream->curl);
+    curl_multi_cleanup(upstream->multi);
+    curl_slist_free_all(upstream->addresses);
+    free(upstream);
+}
+
+int upstream_fd(const struct upstream *upstream)
+{
+    return upstream->fd;
+}
+
+static ssize_t like_a_socket(CURLcode code, size_t count)
+{
+    errno = code == CURLE_AGAIN ? EAGAIN : ECONNRESET;
+    return code ? -1 : (ssize_t)count;
+}
+
+ssize_t upstream_read(struct upstream *upstream, char *bytes, size_t room)
+{
+    size_t count = 0;
+    const CURLcode code = curl_easy_recv(upstream->curl, bytes, room, &count);
+    return like_a_socket(code, count);
+}
+
+ssize_t upstream_write(struct upstream *upstream, struct str bytes)
+{
+    size_t count = 0;
+    const CURLcode code = curl_easy_send(upstream->curl, bytes.ptr, bytes.len, &count);
+    return like_a_socket(code, count);
+}

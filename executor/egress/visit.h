@@ -1,0 +1,21 @@
+/* visit - serve one connection that a job has made to its proxy or to one of its doors.
+ *
+ * Errors:  are told to the job, where HTTP still allows, and added to the refusals.
+ */
+#pragma once
+#include "executor/egress/connections.h"
+#include "executor/egress/door.h"
+#include "executor/egress/refusals.h"
+
+/* What a job's visits share. */
+struct visit_site {
+    const struct network *network;
+    struct door *doors; /* in the order of the network's */
+    struct refusals refusals;
+    struct connections connections;
+    pthread_mutex_t connections_lock;
+    int stop_fd;
+};
+
+/* `door` is NULL for the proxy. The socket does not block, and stays the caller's. */
+void visit_serve(struct visit_site *site, const struct door *door, int socket);

@@ -1,0 +1,315 @@
+/* Output passes two windows. The raw one is searched for secrets that scrubbing would damage; the
+ * clean one for everything. Each keeps its last `reach` bytes for the next round, so whatever is no
+ * longer than that is seen whole. */
+#include "executor/filter/filter.h"
+
+#include "executor/filter/keys.h"
+#include "executor/filter/needles.h"
+#include "executor/filter/scrub.h"
+#include "executor/filter/shapes.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
+
+enum {
+    LEAST_REACH = 16 * KIB,
+    REACH_PER_SECRET_BYTE = 16,
+    WINDOW_IN_REACHES = 5,
+    CONTEXT_BYTES = 256, /* of text that has left, for patterns that look behind */
+    SEARCH_STEP = 256,   /* places tried between two looks at the clock */
+};
+/* The processor time that an operator's patterns get. Sound ones need a hundredth of it. */
+#define PATIENCE_NS INT64_C(1000000000)
+#define PATIENCE_NS_PER_BYTE 500
+
+struct filter {
+    struct needles *needles;
+    const struct pattern **patterns; /* the shapes, then the operator's */
+    size_t pattern_count;
+    size_t reach, full;
+    int64_t patience_ns;
+    uint64_t masked;
+};
+
+struct filter_stream {
+    struct filter *filter;
+    filter_sink *sink;
+    void *context;
+    struct window raw, clean;
+    struct scrub scrub;
+    size_t used; /* the most that either window has held */
+
+    /* Places in the clean window. */
+    size_t sent;
+    size_t *resume; /* where each pattern's search goes on */
+    size_t open_key;
+    size_t open_match; /* the end of a match that ran into the window's end, or 0 */
+
+    bool in_mask, withheld, ended;
+};
+
+bool filter_new(struct arena *arena, struct str_list secrets, struct str_list patterns,
+                struct filter **out, struct error *err)
+{
+    struct filter *filter = ARENA_NEW(arena, struct filter, 1, err);
+    if (!filter)
+        return false;
+    *filter = (struct filter){
+        .pattern_count = 1 + patterns.count, .reach = LEAST_REACH, .patience_ns = PATIENCE_NS};
+    for (size_t i = 0; i < secrets.count; i++)
+        filter->reach = MAX(filter->reach, REACH_PER_SECRET_BYTE * secrets.items[i].len);
+    filter->full = WINDOW_IN_REACHES * filter->reach;
+    filter->patterns = ARENA_NEW(arena, const struct pattern *, filter->pattern_count, err);
+    if (!filter->patterns || !shapes_pattern(&filter->patterns[0], err) ||
+        !needles_new(arena, secrets, filter->full + SCRUB_MOST, &filter->needles, err))
+        return false;
+    for (size_t i = 0; i < patterns.count; i++)
+        if (!pattern_new(arena, patterns.items[i], PATTERN_MASK, &filter->patterns[1 + i], err))
+            return fail_context(err, "mask pattern %zu", i + 1);
+    *out = filter;
+    return true;
+}
+
+uint64_t filter_masked(const struct filter *filter)
+{
+    return filter->masked;
+}
+
+static void stream_wipe(void *pointer)
+{
+    struct filter_stream *stream = pointer;
+    explicit_bzero(stream->raw.bytes, stream->used);
+    explicit_bzero(stream->clean.bytes, stream->used);
+    free(stream->raw.bytes);
+}
+
+bool filter_stream_new(struct filter *filter, struct arena *arena, filter_sink *sink, void *context,
+                       struct filter_stream **out, struct error *err)
+{
+    struct filter_stream *stream = ARENA_NEW(arena, struct filter_stream, 1, err);
+    size_t *resume = ARENA_NEW(arena, size_t, filter->pattern_count, err);
+    if (!stream || !resume)
+        return false;
+    /* Not from the arena, which would zero all of it for the few bytes that most jobs print. */
+    const size_t size = filter->full + SCRUB_MOST;
+    char *room = malloc(4 * size);
+    if (!room)
+        return fail(err, ERR_RETRY, "no memory for the output filter");
+    *stream = (struct filter_stream){
+        .filter = filter,
+        .sink = sink,
+        .context = context,
+        .raw = {room, (unsigned char *)room + size, 0},
+        .clean = {room + 2 * size, (unsigned char *)room + 3 * size, 0},
+        .resume = resume,
+    };
+    *out = stream;
+    return arena_own(arena, stream_wipe, stream, err);
+}
+
+static int64_t processor_ns(void)
+{
+    struct timespec now;
+    REQUIRE(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) == 0);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Marks the matches that start before `limit`. False if that could not be done, or not in time. */
+static bool mark_pattern(struct filter_stream *stream, size_t index, size_t limit)
+{
+    struct filter *filter = stream->filter;
+    struct window *window = &stream->clean;
+    const bool timed = index > 0;
+    const int64_t deadline = timed ? processor_ns() + filter->patience_ns : 0;
+    size_t at = stream->resume[index];
+    while (at < limit) {
+        const size_t stop = timed ? window_align(window, MIN(at + SEARCH_STEP, limit)) : limit;
+        struct str found;
+        struct error ignored;
+        if (!pattern_find_before(filter->patterns[index], window_text(window), at, stop, &found,
+                                 &ignored))
+            return false;
+        if (found.ptr) {
+            const size_t start = (size_t)(found.ptr - window->bytes);
+            window_mark(window, start, start + found.len);
+            if (start + found.len == window->len)
+                stream->open_match = window->len;
+            if (start + found.len <= at)
+                return false;
+            at = start + found.len;
+        } else {
+            at = stop;
+        }
+        if (timed && (filter->patience_ns = deadline - processor_ns()) < 0)
+            return false;
+    }
+    stream->resume[index] = at;
+    return true;
+}
+
+/* Nobody knows where such a match would have ended, so it takes the rest of its line. */
+static void mark_open_match(struct filter_stream *stream)
+{
+    struct window *window = &stream->clean;
+    const size_t from = stream->open_match;
+    const size_t to = from + str_find(str_skip(window_text(window), from), STR("\n"));
+    window_mark(window, from, to);
+    stream->open_match = to == window->len ? to : 0;
+}
+
+static bool mark_clean(struct filter_stream *stream, size_t limit)
+{
+    struct filter *filter = stream->filter;
+    if (stream->open_match)
+        mark_open_match(stream);
+    needles_mark(filter->needles, &stream->clean);
+    keys_mark(&stream->clean, &stream->open_key);
+    filter->patience_ns += (int64_t)(limit - stream->sent) * PATIENCE_NS_PER_BYTE;
+    for (size_t i = 0; i < filter->pattern_count; i++)
+        if (!mark_pattern(stream, i, limit))
+            return false;
+    return true;
+}
+
+static void send_clean(struct filter_stream *stream, size_t limit)
+{
+    const struct window *window = &stream->clean;
+    for (size_t at = stream->sent, end; at < limit; at = end) {
+        const bool marked = window->marks[at];
+        const unsigned char *change = memchr(window->marks + at, !marked, limit - at);
+        end = change ? (size_t)(change - window->marks) : limit;
+        if (!marked) {
+            stream->sink(stream->context, str_slice(window_text(window), at, end));
+        } else if (!stream->in_mask) {
+            stream->filter->masked++;
+            stream->sink(stream->context, STR(FILTER_MASK));
+        }
+        stream->in_mask = marked;
+    }
+    stream->sent = limit;
+}
+
+static void slide(struct window *window, size_t by)
+{
+    window->len -= by;
+    memmove(window->bytes, window->bytes + by, window->len);
+    memmove(window->marks, window->marks + by, window->len);
+}
+
+static void drain_clean(struct filter_stream *stream, size_t keep)
+{
+    struct window *window = &stream->clean;
+    const size_t limit = window_align(window, window->len - keep);
+    stream->used = MAX(stream->used, window->len);
+    if (!stream->withheld && !mark_clean(stream, limit)) {
+        stream->withheld = true;
+        stream->filter->masked++;
+        stream->sink(stream->context, STR(FILTER_WITHHELD));
+    }
+    if (stream->withheld) {
+        window->len = 0;
+        return;
+    }
+    send_clean(stream, limit);
+    if (!keep)
+        return;
+
+    const size_t by = window_align(window, limit - CONTEXT_BYTES);
+    slide(window, by);
+    stream->sent -= by;
+    for (size_t i = 0; i < stream->filter->pattern_count; i++)
+        stream->resume[i] -= by;
+    stream->open_key -= MIN(stream->open_key, by);
+    stream->open_match -= MIN(stream->open_match, by);
+}
+
+static void drain_raw(struct filter_stream *stream, size_t keep)
+{
+    const struct filter *filter = stream->filter;
+    struct window *window = &stream->raw;
+    const size_t limit = window->len - keep;
+    if (!scrub_is_plain(window_text(window)))
+        needles_mark(filter->needles, window);
+    for (size_t at = 0; at < limit;) {
+        at = scrub_add(&stream->scrub, window, at, limit, &stream->clean, filter->full);
+        stream->used = MAX(stream->used, stream->clean.len);
+        if (stream->clean.len >= filter->full)
+            drain_clean(stream, filter->reach);
+    }
+    slide(window, limit);
+}
+
+void filter_stream_add(struct filter_stream *stream, struct str bytes)
+{
+    REQUIRE(!stream->ended);
+    struct window *window = &stream->raw;
+    while (bytes.len && !stream->withheld) {
+        const struct str part = str_slice(bytes, 0, stream->filter->full - window->len);
+        memcpy(window->bytes + window->len, part.ptr, part.len);
+        memset(window->marks + window->len, 0, part.len);
+        window->len += part.len;
+        stream->used = MAX(stream->used, window->len);
+        bytes = str_skip(bytes, part.len);
+        if (window->len == stream->filter->full)
+            drain_raw(stream, stream->filter->reach);
+    }
+}
+
+void filter_stream_end(struct filter_stream *stream)
+{
+    if (!stream->ended && !stream->withheld) {
+        drain_raw(stream, 0);
+        scrub_end(&stream->scrub, &stream->clean);
+        drain_clean(stream, 0);
+    }
+    stream->ended = true;
+}
+
+static void add_to_buf(void *buf, struct str filtered)
+{
+    if (buf)
+        buf_add(buf, filtered);
+}
+
+/* `out` may be NULL. */
+static void filter_whole(struct filter *filter, struct str text, bool keep_sequences,
+                         struct buf *out)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct filter_stream *stream = NULL;
+    struct error ignored;
+    if (!filter_stream_new(filter, &arena, add_to_buf, out, &stream, &ignored)) {
+        filter->masked++;
+        add_to_buf(out, STR(FILTER_WITHHELD));
+        return;
+    }
+    stream->scrub.keep_sequences = keep_sequences;
+    filter_stream_add(stream, text);
+    filter_stream_end(stream);
+}
+
+void filter_text(struct filter *filter, struct str text, struct buf *out)
+{
+    filter_whole(filter, text, false, out);
+}
+
+void filter_put_string(struct filter *filter, struct buf *json, const char *key, struct str text)
+{
+    CLEANUP(buf_release) struct buf filtered = buf_with_limit(SIZE_MAX / 2);
+    struct error ignored;
+    filter_text(filter, text, &filtered);
+    json_put_string(json, key,
+                    buf_finish(&filtered, &text, &ignored) ? text : STR(FILTER_WITHHELD));
+}
+
+bool filter_passes(struct filter *filter, struct str bytes)
+{
+    const uint64_t before = filter->masked;
+    filter_whole(filter, bytes, false, NULL);
+    if (str_has(bytes, '\033'))
+        filter_whole(filter, bytes, true, NULL);
+    const bool passes = filter->masked == before;
+    filter->masked = before + !passes;
+    return passes;
+}

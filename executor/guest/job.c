@@ -1,0 +1,271 @@
+#include "executor/guest/job.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "executor/files/archive.h"
+#include "executor/sandbox/container/channel.h"
+#include "executor/sandbox/microvm/link.h"
+#include "executor/sandbox/microvm/order.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/mount.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { CHECK_EVERY_MS = 50 };
+
+struct guest {
+    struct sandbox_pool *pool;
+    struct link *link;
+    struct arena arena;
+    struct order order;
+    int files[LANE_STDIN]; /* what came with the order, by lane */
+    int input, fuse, work; /* the last: where the archive of /work is written */
+    struct sandbox *sandbox;
+    bool listening, must_kill;
+    struct news news;
+    char request[FRAME_MAX_BYTES];
+};
+
+static bool hear(void *context, struct frame frame, struct str payload, struct error *err)
+{
+    struct guest *guest = context;
+    guest->must_kill |= frame.type == FRAME_KILL;
+    /* ENOENT: whoever asked has given up. */
+    return frame.type != FRAME_FILES || write(guest->fuse, payload.ptr, payload.len) >= 0 ||
+           errno == ENOENT || fail_errno(err, "cannot answer for a mount");
+}
+
+static size_t free_lane(const struct guest *guest)
+{
+    size_t lane = LANE_CONNECTIONS;
+    while (lane < LANE_COUNT && !link_is_idle(guest->link, lane))
+        lane++;
+    return lane;
+}
+
+static void admit(struct guest *guest, size_t listener)
+{
+    const size_t lane = free_lane(guest);
+    const int fd = lane == LANE_COUNT
+                       ? -1
+                       : accept4(guest->sandbox->listeners[listener], NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    link_say(guest->link, FRAME_CONNECT, lane, (struct str){&(char){(char)listener}, 1});
+    link_connect(guest->link, lane, fd);
+}
+
+/* Carries what there is to carry. *happened says whether `awaited` is readable. */
+static bool turn(struct guest *guest, int awaited, int timeout_ms, bool *happened,
+                 struct error *err)
+{
+    enum { AWAITED, FUSE, LISTENERS };
+    struct pollfd events[LINK_MAX_EXTRA] = {
+        [AWAITED] = {awaited, POLLIN, 0},
+        [FUSE] = {link_has_room(guest->link) ? guest->fuse : -1, POLLIN, 0},
+    };
+    const size_t listeners =
+        guest->listening && free_lane(guest) < LANE_COUNT ? guest->sandbox->listener_count : 0;
+    for (size_t i = 0; i < listeners; i++)
+        events[LISTENERS + i] = (struct pollfd){guest->sandbox->listeners[i], POLLIN, 0};
+    if (!link_turn(guest->link, events, LISTENERS + listeners, timeout_ms, err))
+        return false;
+
+    *happened = events[AWAITED].revents;
+    const ssize_t len =
+        events[FUSE].revents ? read(guest->fuse, guest->request, sizeof guest->request) : 0;
+    if (len > 0)
+        link_say(guest->link, FRAME_FILES, 0, (struct str){guest->request, (size_t)len});
+    for (size_t i = 0; i < listeners; i++)
+        if (events[LISTENERS + i].revents)
+            admit(guest, i);
+    return true;
+}
+
+static bool await_lanes(struct guest *guest, size_t first, size_t end, struct error *err)
+{
+    bool ignored;
+    for (size_t lane = first; lane < end; lane++)
+        while (!link_is_idle(guest->link, lane))
+            if (!turn(guest, -1, -1, &ignored, err))
+                return false;
+    return true;
+}
+
+struct aside {
+    void (*step)(struct guest *guest);
+    struct guest *guest;
+    int done;
+};
+
+static void *run_step(void *argument)
+{
+    const struct aside *aside = argument;
+    aside->step(aside->guest);
+    eventfd_write(aside->done, 1);
+    return NULL;
+}
+
+/* For a step that may wait for a mount or a lane, which we have to serve meanwhile. */
+static bool run_aside(struct guest *guest, void (*step)(struct guest *guest), struct error *err)
+{
+    static struct aside aside; /* the thread outlives a call that fails */
+    CLEANUP(closep) const int done = eventfd(0, EFD_CLOEXEC);
+    aside = (struct aside){step, guest, done};
+    pthread_t thread;
+    if (done < 0 || (errno = pthread_create(&thread, NULL, run_step, &aside)))
+        return fail_errno(err, "cannot start a thread");
+    for (bool is_done = false; !is_done;)
+        if (!turn(guest, done, -1, &is_done, err))
+            return false;
+    pthread_join(thread, NULL);
+    return true;
+}
+
+static void tell(struct guest *guest)
+{
+    link_say(guest->link, FRAME_NEWS, 0,
+             (struct str){(const char *)&guest->news, sizeof guest->news});
+}
+
+static bool await_order(struct guest *guest, int wire, struct error *err)
+{
+    int input[2];
+    if (pipe2(input, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot make a pipe");
+    guest->input = input[0];
+    const struct frame ready = {.type = FRAME_READY};
+    if (!io_write_all(wire, (struct str){(const char *)&ready, sizeof ready}, err) ||
+        !link_new(wire, hear, guest, &guest->link, err))
+        return false;
+    link_receive_into(guest->link, LANE_STDIN, input[1], UINT64_MAX);
+    for (size_t lane = 0; lane < LANE_STDIN; lane++) {
+        if (!channel_pack(STR(""), &guest->files[lane], err))
+            return false;
+        link_receive_into(guest->link, lane, fcntl(guest->files[lane], F_DUPFD_CLOEXEC, 0),
+                          UINT64_MAX);
+    }
+    return await_lanes(guest, 0, LANE_STDIN, err);
+}
+
+/* The guest's kernel checks no permission there: the host's does, for the porter. */
+static bool mount_share(struct guest *guest, struct error *err)
+{
+    guest->fuse = open("/dev/fuse", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    char options[128];
+    snprintf(options, sizeof options,
+             "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other,max_read=%zu", guest->fuse,
+             FRAME_DATA_BYTES);
+    return (guest->fuse >= 0 &&
+            mount("host", GUEST_MOUNTS, "fuse", MS_NOSUID | MS_NODEV, options) == 0) ||
+           fail_errno(err, "cannot reach the job's mounts");
+}
+
+static bool read_order(struct guest *guest, struct error *err)
+{
+    struct order *order = &guest->order;
+    if (!order_unpack(guest->files[LANE_ORDER], &guest->arena, order, err) ||
+        !channel_unpack(guest->files[LANE_HANDED], &guest->arena, &order->job.handed, err))
+        return false;
+    for (size_t i = 0; i < SANDBOX_MAX_ARCHIVES; i++) {
+        order->job.archives[i] = guest->files[LANE_ARCHIVES + i];
+        lseek(order->job.archives[i], 0, SEEK_SET);
+    }
+    order->job.input = order->has_input ? &guest->input : NULL;
+    const struct timespec now = {order->now / SECOND_MS, order->now % SECOND_MS * 1000000};
+    if (clock_settime(CLOCK_REALTIME, &now) < 0)
+        return fail_errno(err, "cannot set the clock");
+    return !order->grant.mount_count || mount_share(guest, err);
+}
+
+static void start_step(struct guest *guest)
+{
+    struct error why = {0};
+    guest->news = sandbox_container.start(guest->pool, &guest->order.job, &guest->sandbox, &why)
+                      ? (struct news){.kind = NEWS_STARTED}
+                      : protocol_refusal(&why);
+}
+
+static void finish_step(struct guest *guest)
+{
+    struct news *news = &guest->news;
+    news->kind = NEWS_ENDED;
+    news->exit_code = (uint8_t)sandbox_container.finish(guest->sandbox);
+    if (news->limit == LIMIT_NONE)
+        news->limit = (uint8_t)sandbox_container.reached(guest->sandbox);
+    if (guest->work < 0)
+        return;
+    struct error ignored;
+    struct archive archive = {0};
+    news->has_work = archive_begin(guest->work, guest->order.grant.disk, &archive, &ignored) &&
+                     archive_add_work(&archive, guest->sandbox->work, &ignored) &&
+                     archive_finish(&archive, &ignored);
+    if (archive.full && news->limit == LIMIT_NONE)
+        news->limit = LIMIT_DISK;
+    close(guest->work);
+}
+
+static bool attend(struct guest *guest, struct error *err)
+{
+    struct sandbox *sandbox = guest->sandbox;
+    link_send_from(guest->link, LANE_STDOUT, TAKE_FD(sandbox->streams[0]));
+    link_send_from(guest->link, LANE_STDERR, TAKE_FD(sandbox->streams[1]));
+    guest->listening = true;
+    int64_t checked = clock_steady();
+    for (bool ended = false; !ended && !guest->must_kill && guest->news.limit == LIMIT_NONE;) {
+        if (!turn(guest, sandbox->ended_fd, CHECK_EVERY_MS, &ended, err))
+            return false;
+        if (clock_steady() - checked >= CHECK_EVERY_MS) {
+            checked = clock_steady();
+            guest->news.limit = (uint8_t)sandbox_container.reached(sandbox);
+        }
+    }
+    guest->listening = false;
+
+    int ends[2] = {-1, -1};
+    if (guest->order.grant.leaves_files) {
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            return fail_errno(err, "cannot make a pipe");
+        link_send_from(guest->link, LANE_WORK, ends[0]);
+    }
+    guest->work = ends[1];
+    return run_aside(guest, finish_step, err) &&
+           await_lanes(guest, LANE_STDOUT, LANE_CONNECTIONS, err);
+}
+
+static bool run_job(struct guest *guest, struct error *err)
+{
+    if (!read_order(guest, err)) {
+        guest->news = protocol_refusal(err);
+        return true;
+    }
+    if (!run_aside(guest, start_step, err))
+        return false;
+    if (!guest->sandbox)
+        return true;
+    tell(guest);
+    close(guest->input);
+    for (size_t lane = 0; lane < LANE_STDIN; lane++)
+        close(guest->files[lane]);
+    return attend(guest, err);
+}
+
+void job_serve(struct sandbox_pool *pool, int wire, struct error *err)
+{
+    static struct guest guest;
+    guest.pool = pool;
+    guest.arena = arena_with_limit(64 * MIB);
+    guest.fuse = -1;
+    if (!await_order(&guest, wire, err) || !run_job(&guest, err))
+        return;
+    tell(&guest);
+    for (bool ignored; turn(&guest, -1, -1, &ignored, err);)
+        continue; /* until the host switches us off */
+}

@@ -1,0 +1,108 @@
+#include "executor/host_paths.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A folder or file of the host's that a job would see. */
+struct view {
+    struct str path; /* with no link in it */
+    bool writable;
+    bool as_stranger; /* only what every user may read there */
+};
+
+/* `kind` and `name` say what `ours` is. What we cannot find, a job cannot either. */
+static bool check_hidden(struct view view, const char *ours, const char *kind, const char *name,
+                         struct error *err)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    if (!ours || !ours[0])
+        return true;
+    if (!realpath(ours, real) || stat(real, &status) < 0)
+        return errno == ENOENT || errno == EACCES || fail_errno(err, "cannot find %s", ours);
+    if (view.as_stranger && !(status.st_mode & S_IROTH))
+        return true;
+    /* The last: a job could point a link on the way at another file. */
+    if (grant_lies_in(str_from(real), view.path) || grant_lies_in(view.path, str_from(real)) ||
+        (view.writable && grant_lies_in(str_from(ours), view.path)))
+        return fail(err, ERR_INVALID, "%.*s would give a job the %s \"%s\"; keep that elsewhere",
+                    STR_ARG(view.path), kind, name);
+    return true;
+}
+
+static bool check_view(const struct host_paths *paths, struct view view, struct error *err)
+{
+    /* The warden's too, since the two may share a file of settings. */
+    static const char *const keys[] = {"executor.key", "signing_key", "tls.key"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (!check_hidden(view, config_text(paths->config, keys[i]), "file of the setting", keys[i],
+                          err))
+            return false;
+
+    const struct secret_list list = secrets_list(paths->secrets);
+    for (const struct secret *each = list.items; each < list.items + list.count; each++)
+        if ((view.writable || !each->hand_to_jobs) &&
+            !check_hidden(view, each->file.ptr, "file of the secret", each->name.ptr, err))
+            return false;
+    return check_hidden(view, paths->workspaces, "folder of the setting", "executor.workspaces",
+                        err);
+}
+
+static bool is_listed(const struct host_paths *paths, const char *path)
+{
+    const struct str_list folders = config_list(paths->config, "executor.mounts");
+    char folder[PATH_MAX];
+    for (size_t i = 0; i < folders.count; i++)
+        if (realpath(folders.items[i].ptr, folder) &&
+            grant_lies_in(str_from(path), str_from(folder)))
+            return true;
+    return false;
+}
+
+bool host_paths_admit(const struct host_paths *paths, struct str *path, enum host_use use,
+                      struct arena *arena, struct error *err)
+{
+    const char *verb = use == HOST_COPY ? "copy" : use == HOST_READ ? "read" : "mount";
+    char real[PATH_MAX];
+    if (!realpath(path->ptr, real))
+        return fail_errno(err, "cannot %s %s", verb, path->ptr);
+    const bool listed = is_listed(paths, real);
+    if (!listed && !config_flag(paths->config, "executor.trust_rules"))
+        return fail(err, ERR_INVALID,
+                    "this executor may not %s %s; list its folder in executor.mounts", verb,
+                    path->ptr);
+    /* The rules name the link, not its target, and an earlier job may have made it. */
+    if (!listed && !str_is(*path, real))
+        return fail(err, ERR_INVALID,
+                    "%s leads through a symbolic link to %s; name that path in the rules, or list "
+                    "it in executor.mounts",
+                    path->ptr, real);
+    const struct view view = {.path = str_from(real), .writable = use == HOST_MOUNT_WRITABLE};
+    return check_view(paths, view, err) && arena_copy(arena, view.path, path, err);
+}
+
+bool host_paths_admit_mounts(const struct host_paths *paths, struct grant *grant,
+                             struct arena *arena, struct error *err)
+{
+    for (struct grant_mount *each = grant->mounts; each < grant->mounts + grant->mount_count;
+         each++)
+        if (!host_paths_admit(paths, &each->host, each->write ? HOST_MOUNT_WRITABLE : HOST_MOUNT,
+                              arena, err))
+            return false;
+    return true;
+}
+
+bool host_paths_check_system(const struct host_paths *paths, struct error *err)
+{
+    /* As in launcher/root.c. Only a root executor's jobs are another user than itself. */
+    static const char *const folders[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64"};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        const struct view view = {.path = str_from(folders[i]), .as_stranger = geteuid() == 0};
+        if (!check_view(paths, view, err))
+            return false;
+    }
+    return true;
+}

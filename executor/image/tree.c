@@ -1,0 +1,153 @@
+#include "executor/image/tree.h"
+
+#include "common/io.h"
+#include "common/options.h"
+#include "executor/sandbox/pinned.h"
+#include "executor/tools/beneath.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_DEPTH = 64 };
+
+struct walk {
+    crypto_hash_sha256_state hash;
+    int depth;
+    struct error *err;
+};
+
+/* A letter, and a text with its NUL. */
+static void note(struct walk *walk, char letter, const char *text)
+{
+    crypto_hash_sha256_update(&walk->hash, (const unsigned char *)&letter, 1);
+    crypto_hash_sha256_update(&walk->hash, (const unsigned char *)text, strlen(text) + 1);
+}
+
+static bool copy_file(struct walk *walk, int from, int to, const char *name)
+{
+    struct stat status;
+    CLEANUP(closep) const int source = beneath_open(from, name, O_RDONLY | O_NONBLOCK);
+    CLEANUP(closep)
+    const int copy = to < 0 ? -1 : beneath_open(to, name, O_WRONLY | O_CREAT | O_EXCL);
+    struct digest found;
+    if (source < 0 || (to >= 0 && copy < 0) || fstat(source, &status) < 0)
+        return fail_errno(walk->err, "%s", name);
+    if (!S_ISREG(status.st_mode))
+        return fail(walk->err, ERR_INVALID, "%s has changed", name);
+    if (!pinned_hash(source, copy, &found, walk->err))
+        return fail_context(walk->err, "%s", name);
+    const bool runs = status.st_mode & 0111;
+    note(walk, runs ? 'x' : 'f', name);
+    note(walk, '=', found.hex);
+    return to < 0 ||
+           (fchmod(copy, runs ? 0755 : 0644) == 0 && /* Python's caches go by the time */
+            futimens(copy, (struct timespec[]){status.st_mtim, status.st_mtim}) == 0) ||
+           fail_errno(walk->err, "%s", name);
+}
+
+static bool copy_link(struct walk *walk, int from, int to, const char *name)
+{
+    char target[PATH_MAX] = "";
+    if (readlinkat(from, name, target, sizeof target - 1) < 0 ||
+        (to >= 0 && symlinkat(target, to, name) < 0))
+        return fail_errno(walk->err, "%s", name);
+    note(walk, 'l', name);
+    note(walk, '=', target);
+    return true;
+}
+
+static bool copy_entries(struct walk *walk, int from, int to);
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH
+static bool copy_folder(struct walk *walk, int from, int to, const char *name)
+{
+    if (walk->depth == MAX_DEPTH)
+        return fail(walk->err, ERR_INVALID, "its folders are over %d deep", MAX_DEPTH);
+    if (to >= 0 && (mkdirat(to, name, 0755) < 0 || fchmodat(to, name, 0755, 0) < 0))
+        return fail_errno(walk->err, "%s", name);
+    CLEANUP(closep) const int source = beneath_open(from, name, O_PATH | O_DIRECTORY);
+    CLEANUP(closep) const int copy = to < 0 ? -1 : beneath_open(to, name, O_PATH | O_DIRECTORY);
+    if (source < 0 || (to >= 0 && copy < 0))
+        return fail_errno(walk->err, "%s", name);
+    note(walk, 'd', name);
+    walk->depth++;
+    const bool copied = copy_entries(walk, source, copy);
+    walk->depth--;
+    note(walk, 'e', "");
+    return copied || fail_context(walk->err, "%s", name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH
+static bool copy_entry(struct walk *walk, int from, int to, const char *name)
+{
+    struct stat status;
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail_errno(walk->err, "%s", name);
+    if (S_ISDIR(status.st_mode))
+        return copy_folder(walk, from, to, name);
+    if (S_ISLNK(status.st_mode))
+        return copy_link(walk, from, to, name);
+    return !S_ISREG(status.st_mode) || copy_file(walk, from, to, name);
+}
+
+static int is_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH
+static bool copy_entries(struct walk *walk, int from, int to)
+{
+    struct dirent **entries = NULL;
+    const int count = scandirat(from, ".", &entries, is_entry, by_name);
+    bool copied = count >= 0 || fail_errno(walk->err, "cannot list it");
+    for (int i = 0; i < count; i++) {
+        copied = copied && copy_entry(walk, from, to, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return copied;
+}
+
+bool tree_copy(int from, int to, struct digest *out, struct error *err)
+{
+    struct walk walk = {.err = err};
+    unsigned char bytes[DIGEST_BYTES];
+    crypto_hash_sha256_init(&walk.hash);
+    note(&walk, 't', "warden-tree-1");
+    if (!copy_entries(&walk, from, to))
+        return false;
+    crypto_hash_sha256_final(&walk.hash, bytes);
+    sodium_bin2hex(out->hex, sizeof out->hex, bytes, sizeof bytes);
+    return true;
+}
+
+int tree_digest_command(int argc, char **argv)
+{
+    static const char usage[] = "usage: warden-executor digest FOLDER\n"
+                                "\n"
+                                "Prints the sha256 for a tool's `image: {folder: FOLDER}`.\n"
+                                "\n"
+                                "Example: warden-executor digest bundle/rootfs";
+    const struct option_spec specs[] = {{0}};
+    const char *path = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    struct error err = {0};
+    struct digest digest;
+    CLEANUP(closep) const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 ? !fail_errno(&err, "%s", path) : !tree_copy(folder, -1, &digest, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    puts(digest.hex);
+    return EXIT_DONE;
+}

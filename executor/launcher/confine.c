@@ -1,0 +1,109 @@
+#include "executor/launcher/confine.h"
+
+#include "executor/sandbox/container/syscalls.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { OPEN_FILES = 4096 };
+
+/* Never above what the executor itself may use. */
+static bool lower(__rlimit_resource_t resource, int64_t to)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) < 0)
+        return false;
+    if ((rlim_t)to < limit.rlim_max)
+        limit.rlim_max = (rlim_t)to;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(resource, &limit) == 0;
+}
+
+bool confine_runtime_resources(struct error *err)
+{
+    /* Unlike 0, a core limit of 1 also keeps the dump from a crash handler on the host. */
+    return (lower(RLIMIT_CORE, 1) && lower(RLIMIT_RTPRIO, 0) && lower(RLIMIT_NICE, 0)) ||
+           fail_errno(err, "cannot set rlimits");
+}
+
+bool confine_resources(const struct grant *grant, bool stand_in, struct error *err)
+{
+    bool done = confine_runtime_resources(err) && lower(RLIMIT_NOFILE, OPEN_FILES);
+    /* The kernel counts processes per user namespace. That takes in init and perhaps the launcher,
+     * and one more lets the executor see that the job went beyond its limit. */
+    if (stand_in)
+        done =
+            done && lower(RLIMIT_DATA, grant->memory) && lower(RLIMIT_NPROC, grant->processes + 3);
+    return done || fail_errno(err, "cannot set rlimits");
+}
+
+bool confine_guest_resources(int64_t processes, struct error *err)
+{
+    return (lower(RLIMIT_NOFILE, OPEN_FILES) && lower(RLIMIT_NPROC, processes + 1)) ||
+           fail_errno(err, "cannot set rlimits");
+}
+
+bool confine_drop_power(struct error *err)
+{
+    unsigned long capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability) == 0)
+        capability++;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    /* EINVAL: past the last capability. Not dumpable: the job cannot reach init through /proc. */
+    if (errno != EINVAL || syscall(SYS_capset, &header, none) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno(err, "cannot give up privileges");
+    return true;
+}
+
+static bool load(const void *instructions, size_t size)
+{
+    const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
+                                       (struct sock_filter *)instructions};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
+}
+
+bool confine_ahead(struct str filter, struct error *err)
+{
+    return load(filter.ptr, filter.len) || fail_errno(err, "cannot load the seccomp filter");
+}
+
+static size_t refuse(struct sock_filter *filter, size_t len, unsigned call, unsigned with)
+{
+    filter[len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1);
+    filter[len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | with);
+    return len;
+}
+
+/* The allow-list deals with other architectures' numbers. */
+static bool narrow(size_t mount_calls, bool starts_programs, struct error *err)
+{
+    struct sock_filter filter[2 * ARRAY_LEN(syscalls_for_mounts) + 4] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    size_t len = 1;
+    for (size_t i = 0; i < mount_calls; i++)
+        len = refuse(filter, len, syscalls_for_mounts[i], EPERM);
+    /* A filter cannot see the mode that openat2 gives a new file, so it could be set-user-ID. */
+    if (starts_programs)
+        len = refuse(filter, len, SYS_openat2, ENOSYS);
+    filter[len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    return load(filter, len * sizeof *filter) ||
+           fail_errno(err, "cannot narrow the seccomp filter");
+}
+
+bool confine_at_last(bool starts_programs, struct error *err)
+{
+    return narrow(ARRAY_LEN(syscalls_for_mounts), starts_programs, err);
+}
+
+bool confine_system_calls(struct str filter, bool starts_programs, struct error *err)
+{
+    return confine_ahead(filter, err) && (!starts_programs || narrow(0, true, err));
+}

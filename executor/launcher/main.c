@@ -1,0 +1,135 @@
+/* warden-launcher - builds one sandbox, and stays outside it until its job is over.
+ *
+ * The executor starts it with no environment and one descriptor (container/channel.h). It has one
+ * thread and reads no secret, nor anything that the job wrote.
+ */
+#include "common/options.h"
+#include "executor/launcher/identity.h"
+#include "executor/launcher/init.h"
+#include "executor/launcher/mounts.h"
+#include "executor/launcher/oci/guest.h"
+#include "executor/sandbox/gvisor/bundle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Init adds the cgroup namespace itself, once it is in its cgroup. */
+#define NAMESPACES \
+    (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+
+struct launch {
+    struct identity identity;
+    pid_t init;
+    int init_fd; /* a pidfd */
+    int inner;   /* the channel to init */
+};
+
+/* The last to let go of a mount namespace waits for it to be taken apart. If that were init, the
+ * job's end would be told so much later. The descriptor closes when we exit. */
+static void hold_mounts(pid_t init)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/ns/mnt", init);
+    (void)open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool start_init(struct launch *launch, struct error *err)
+{
+    CLEANUP(channel_release) struct channel_message build = {0};
+    int ends[2];
+    if (!channel_expect(CHANNEL_LAUNCHER_FD, CHANNEL_BUILD, &build, err) ||
+        !identity_choose(&launch->identity, err) || !channel_pair(ends, err))
+        return false;
+    launch->inner = ends[0];
+    CLEANUP(closep) const int theirs = ends[1];
+
+    /* With no stack of its own, clone() returns twice like fork(). */
+    launch->init = (pid_t)syscall(SYS_clone, NAMESPACES | CLONE_PIDFD | SIGCHLD, NULL,
+                                  &launch->init_fd, NULL, NULL);
+    if (launch->init == 0) {
+        close(launch->inner);
+        init_main(theirs);
+    }
+    if (launch->init < 0) {
+        error_set_errno(err, "cannot make namespaces");
+        return identity_explain_refusal(err);
+    }
+    if (!identity_map(&launch->identity, launch->init, err))
+        return identity_explain_refusal(err);
+    hold_mounts(launch->init);
+    return channel_send(launch->inner, &build, err);
+}
+
+/* Waits until the executor speaks or goes, or init ends. False for the last. */
+static bool await_executor(const struct launch *launch)
+{
+    struct pollfd events[] = {{CHANNEL_LAUNCHER_FD, POLLIN, 0}, {launch->init_fd, POLLIN, 0}};
+    return TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), -1)) > 0 && !events[1].revents;
+}
+
+static bool pass_job(const struct launch *launch, struct error *err)
+{
+    CLEANUP(channel_release) struct channel_message message = {0};
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(INIT_ARENA_BYTES);
+    struct init_job job;
+    if (!channel_expect(CHANNEL_LAUNCHER_FD, CHANNEL_JOB, &message, err) ||
+        !init_read_job(message.fds[0], &arena, &job, err))
+        return false;
+    for (size_t i = 0; i < job.grant.mount_count; i++) {
+        if (!mounts_detach(&job.grant.mounts[i], &launch->identity, launch->init_fd,
+                           &message.fds[message.fd_count], err))
+            return false;
+        message.fd_count++;
+    }
+    return channel_send(launch->inner, &message, err);
+}
+
+static bool attend(struct launch *launch, struct error *err)
+{
+    if (!start_init(launch, err))
+        return false;
+    if (!await_executor(launch))
+        return true;
+    if (!pass_job(launch, err))
+        return false;
+    await_executor(launch);
+    return true;
+}
+
+/* The kernel kills every process of a PID namespace with its init, and reports init last. */
+static unsigned end_sandbox(pid_t init)
+{
+    int status = SIGKILL;
+    kill(init, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(init, &status, 0));
+    return (unsigned)(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], BUNDLE_INIT_ARGUMENT) == 0)
+        guest_main();
+    int type = 0;
+    if (getsockopt(CHANNEL_LAUNCHER_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) <
+        0) {
+        fputs("warden-launcher is started by warden-executor, not by hand\n", stderr);
+        return EXIT_USAGE;
+    }
+    struct launch launch = {.init = -1};
+    struct error err = {0};
+    if (!attend(&launch, &err))
+        channel_send_failure(CHANNEL_LAUNCHER_FD, &err);
+    if (launch.init < 0)
+        return EXIT_NOT_DONE;
+    const struct channel_message ended = {.type = CHANNEL_ENDED, .value = end_sandbox(launch.init)};
+    return channel_send(CHANNEL_LAUNCHER_FD, &ended, &err) ? EXIT_DONE : EXIT_NOT_DONE;
+}

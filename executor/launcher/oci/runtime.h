@@ -1,0 +1,40 @@
+/* runtime - an OCI runtime as the child of a sandbox's init, and the guest that it starts.
+ *
+ *     init                                  the runtime's process: warden-launcher guest
+ *       builds the job's root, and starts the runtime in a root and a user namespace of its own
+ *          ◄───────────────────────────────── READY, with enum runtime_finding
+ *       gets the job, and adds its files and mounts to the root; they reach the guest by
+ * propagation JOB ──────────────────────────────────► gives up all power
+ *          ◄───────────────────────────────── STARTED
+ *     STARTED ──────────────────────────────► runs the tool
+ *          ◄───────────────────────────────── one byte: a port's number in the outlets, or CROWDED
+ *     a socket that leads to that port's listener ►
+ *
+ * Trust:   from STARTED on the guest is hostile. Nothing is read from it but single bytes.
+ */
+#pragma once
+#include "executor/launcher/init.h"
+
+#include <sys/types.h>
+
+enum { RUNTIME_CROWDED = 0xFF }; /* the job has more processes than it may */
+enum runtime_finding { RUNTIME_IS_GVISOR = 1, RUNTIME_NEEDS_MENDING = 2 };
+enum runtime_job { RUNTIME_JOB, RUNTIME_HANDED, RUNTIME_FILTER, RUNTIME_INPUT }; /* descriptors */
+
+struct runtime {
+    pid_t pid;
+    int channel;
+    int crowded; /* an eventfd, for the executor */
+    unsigned layer;
+};
+
+/* With the job's streams in place; `complaints` is the far end of its standard error. Returns when
+ * the guest is ready. `plan` is described in container/container.h; `filter` may be empty. */
+MUST_CHECK bool runtime_start(const struct json *plan, struct str filter, int complaints,
+                              struct runtime *out, struct error *err);
+/* Adds a listener for each port to the message, in place of outlets_listen(). */
+MUST_CHECK bool runtime_listen(const struct json *outlets, struct channel_message *message,
+                               struct error *err);
+/* Has the guest start the job, and serves its connections to `listeners` from then on. */
+MUST_CHECK bool runtime_run(const struct runtime *runtime, const struct channel_message *job,
+                            const struct channel_message *listeners, struct error *err);

@@ -1,0 +1,174 @@
+#include "executor/launcher/pins.h"
+
+#include "executor/launcher/graft.h"
+#include "executor/launcher/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define COPY_PREFIX "/job/pinned-"
+
+enum { MAX_LINKS = 40, MAX_COVERS = 256 };
+
+/* The file systems that nobody but init can change: the root, and the covers. */
+struct covers {
+    dev_t devices[MAX_COVERS];
+    size_t count;
+};
+
+static bool note_cover(struct covers *covers, const char *path, struct error *err)
+{
+    struct stat status;
+    if (covers->count == MAX_COVERS)
+        return fail(err, ERR_INVALID, "the pins lead through over %d folders", MAX_COVERS);
+    if (stat(path, &status) < 0)
+        return fail_errno(err, "%s", path);
+    covers->devices[covers->count++] = status.st_dev;
+    return true;
+}
+
+static bool is_covered(const struct covers *covers, dev_t device)
+{
+    for (size_t i = 0; i < covers->count; i++)
+        if (covers->devices[i] == device)
+            return true;
+    return false;
+}
+
+static bool seal(const char *path)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
+    return mount_setattr(AT_FDCWD, path, 0, &attributes, sizeof attributes) == 0;
+}
+
+static bool check_read_only(int fd, const char *path, struct error *err)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return fail_errno(err, "%s", path);
+    return ((system.f_flags & ST_RDONLY) && system.f_type != PROC_SUPER_MAGIC) ||
+           fail(err, ERR_INVALID, "the job could change %s; keep it in a read-only mount", path);
+}
+
+static bool cover(struct covers *covers, const char *path, struct error *err)
+{
+    struct stat status;
+    CLEANUP(closep) const int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0 || fstat(folder, &status) < 0)
+        return fail_errno(err, "%s", path);
+    if (is_covered(covers, status.st_dev))
+        return true;
+    if (!check_read_only(folder, path, err))
+        return false;
+    if (mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0 ||
+        !graft_entries(folder, path, NULL) || !mounts_seal(path))
+        return fail_errno(err, "cannot hold the folder %s still", path);
+    return note_cover(covers, path, err);
+}
+
+/* A path that is being resolved: `done` has no link in it, and is empty for the root. */
+struct walk {
+    char done[PATH_MAX], rest[PATH_MAX];
+    int links;
+};
+
+static bool fail_walk(const struct walk *walk, int cause, struct error *err)
+{
+    errno = cause;
+    return fail_errno(err, "%s", walk->done);
+}
+
+static void step_up(struct walk *walk)
+{
+    char *slash = strrchr(walk->done, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+static bool follow_link(struct walk *walk, struct error *err)
+{
+    char target[2 * PATH_MAX] = "";
+    const ssize_t len = readlink(walk->done, target, PATH_MAX - 1);
+    if (len < 0)
+        return errno == EINVAL || fail_walk(walk, errno, err);
+    if (++walk->links > MAX_LINKS)
+        return fail_walk(walk, ELOOP, err);
+    snprintf(target + len, sizeof target - (size_t)len, "/%s", walk->rest);
+    if (snprintf(walk->rest, sizeof walk->rest, "%s", target) >= (int)sizeof walk->rest)
+        return fail_walk(walk, ENAMETOOLONG, err);
+    if (target[0] == '/')
+        walk->done[0] = '\0';
+    else
+        step_up(walk);
+    return true;
+}
+
+/* Like realpath(), but covers each folder before it looks into it. */
+static bool resolve(struct covers *covers, struct walk *walk, struct error *err)
+{
+    while (walk->rest[0]) {
+        struct str name, after;
+        str_cut(str_from(walk->rest), '/', &name, &after);
+        const bool descends = name.len && !str_is(name, ".") && !str_is(name, "..");
+        const size_t len = strlen(walk->done), room = sizeof walk->done - len;
+        if (str_is(name, ".."))
+            step_up(walk);
+        if (descends && len && !cover(covers, walk->done, err))
+            return false;
+        if (descends && snprintf(walk->done + len, room, "/%.*s", STR_ARG(name)) >= (int)room)
+            return fail_walk(walk, ENAMETOOLONG, err);
+        const char *rest = after.len ? after.ptr : "";
+        memmove(walk->rest, rest, strlen(rest) + 1);
+        if (descends && !follow_link(walk, err))
+            return false;
+    }
+    return true;
+}
+
+static bool replace(const struct grant *grant, const char *path, struct str sha256, size_t number,
+                    struct error *err)
+{
+    struct stat status;
+    CLEANUP(closep) const int original = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (original < 0 || fstat(original, &status) < 0)
+        return fail_errno(err, "cannot read it");
+    if (!S_ISREG(status.st_mode))
+        return fail(err, ERR_INVALID, "it is not a plain file");
+    if (status.st_size >= grant->memory)
+        return fail(err, ERR_INVALID, "its copy does not fit into the job's memory; raise that");
+    if (!check_read_only(original, path, err))
+        return false;
+
+    char name[sizeof COPY_PREFIX + 20];
+    snprintf(name, sizeof name, COPY_PREFIX "%zu", number);
+    const mode_t mode = access(path, X_OK) == 0 ? 0555 : 0444;
+    CLEANUP(closep) const int copy = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (copy < 0)
+        return fail_errno(err, "cannot copy it");
+    return pinned_copy(original, copy, sha256, err) &&
+           ((mount(name, path, NULL, MS_BIND, NULL) == 0 && seal(path)) ||
+            fail_errno(err, "cannot put its copy in its place"));
+}
+
+bool pins_apply(const struct grant *grant, struct error *err)
+{
+    struct covers covers = {0};
+    size_t number = 0;
+    JSON_EACH (pin, grant->pinned.programs) {
+        struct walk walk = {0};
+        snprintf(walk.rest, sizeof walk.rest, "%s", pin->key.ptr);
+        if ((!covers.count && !note_cover(&covers, "/", err)) || !resolve(&covers, &walk, err) ||
+            !replace(grant, walk.done, pin->text, ++number, err))
+            return fail_context(err, "the pinned file %s", pin->key.ptr);
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* root - the file system that a job sees. Every step runs in init, inside the new namespaces. */
+#pragma once
+#include "executor/sandbox/grant.h"
+
+#define ROOT_HOSTNAME "sandbox"
+
+/* Ahead of the job: builds the root from the table in root.c and leaves the host's for good. */
+MUST_CHECK bool root_build(struct error *err);
+/* The same for an OCI runtime: we enter a root for the runtime, and the job's lies in it, at
+ * BUNDLE_ROOT, with a copy of the open file `launcher`. What is mounted there later propagates. */
+MUST_CHECK bool root_build_bundle(int launcher, struct error *err);
+/* Once the runtime has started. */
+MUST_CHECK bool root_enter_bundle(struct error *err);
+/* Copies an open file into the root, before root_finish(). Sets errno. */
+MUST_CHECK bool root_add_program(int from, const char *to);
+/* Adds the job's script, if any, and mounts (a descriptor each), applies its image and pins,
+ * caps the disk and makes the rest read-only. */
+MUST_CHECK bool root_finish(const struct grant *grant, const int *trees, struct str script,
+                            struct error *err);
+/* The same rights once more, through Landlock. */
+MUST_CHECK bool root_restrict(const struct grant *grant, struct error *err);

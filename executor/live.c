@@ -1,0 +1,89 @@
+#include "executor/live.h"
+
+#include "common/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PAUSE_MS = 15, LONGEST_DELAY_MS = 1000, STALL_CHECK_MS = 100 };
+
+/* In pieces that a pipe takes at once, so that no write blocks. */
+static void pass_on(void *context, struct str text)
+{
+    struct live *live = context;
+    while (text.len && !live->broken) {
+        struct pollfd events[] = {{live->fd, POLLOUT, 0}, {live->stop_fd, POLLIN, 0}};
+        poll(events, ARRAY_LEN(events), STALL_CHECK_MS);
+        if (!events[0].revents) {
+            live->broken = events[1].revents || clock_steady() > live->deadline;
+            continue;
+        }
+        const ssize_t written = write(live->fd, text.ptr, str_slice(text, 0, PIPE_BUF).len);
+        if (written >= 0)
+            text = str_skip(text, (size_t)written);
+        else
+            live->broken = errno != EINTR && errno != EAGAIN;
+    }
+}
+
+static void feed(struct live *live, struct str bytes)
+{
+    if (bytes.len == 0 || live->broken)
+        return;
+    struct error ignored;
+    if (!live->stream) {
+        live->arena = arena_with_limit(64 * MIB);
+        live->began_at = clock_steady();
+        if (!filter_stream_new(live->filter, &live->arena, pass_on, live, &live->stream,
+                               &ignored)) {
+            live->broken = true;
+            return;
+        }
+    }
+    filter_stream_add(live->stream, bytes);
+    live->inside_line = !str_ends(bytes, STR("\n"));
+}
+
+static void feed_held(struct live *live)
+{
+    feed(live, (struct str){live->line, TAKE_LEAVING(live->held, 0)});
+}
+
+static void end_text(struct live *live)
+{
+    if (live->stream)
+        filter_stream_end(TAKE(live->stream));
+    arena_release(&live->arena);
+}
+
+void live_add(struct live *live, struct str bytes)
+{
+    const char *last = memrchr(bytes.ptr, '\n', bytes.len);
+    size_t ready = last ? (size_t)(last + 1 - bytes.ptr) : 0;
+    if ((last ? 0 : live->held) + bytes.len - ready > sizeof live->line)
+        ready = bytes.len;
+    if (ready) {
+        feed_held(live);
+        feed(live, str_slice(bytes, 0, ready));
+        live->added_at = clock_steady();
+    }
+    memcpy(live->line + live->held, bytes.ptr + ready, bytes.len - ready);
+    live->held += bytes.len - ready;
+}
+
+void live_tick(struct live *live)
+{
+    const int64_t now = clock_steady();
+    if (live->stream && !live->inside_line &&
+        (now - live->added_at >= PAUSE_MS || now - live->began_at >= LONGEST_DELAY_MS))
+        end_text(live);
+}
+
+void live_end(struct live *live)
+{
+    feed_held(live);
+    end_text(live);
+}

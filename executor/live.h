@@ -1,0 +1,30 @@
+/* live - one stream of a job's output, filtered and passed on while the job runs.
+ *
+ * The filter holds text back until it has seen what follows. So whenever the job pauses, the whole
+ * lines so far count as one text. What spans lines is missed if such a pause falls into it.
+ *
+ * Errors:  none once it is made. What cannot be written or filtered is dropped, and `broken` is
+ * set. Memory:  it must not be moved. live_end() releases it.
+ */
+#pragma once
+#include "executor/filter/filter.h"
+
+struct live {
+    int fd, stop_fd;
+    int64_t deadline; /* on the steady clock: a reader that stalls holds us up no longer */
+    struct filter *filter;
+    bool broken;
+
+    /* The rest starts zeroed. */
+    struct arena arena;
+    struct filter_stream *stream; /* NULL between texts */
+    int64_t began_at, added_at;
+    bool inside_line; /* the stream has the start of a very long one */
+    size_t held;      /* of a line that has not ended */
+    char line[16 * KIB];
+};
+
+void live_add(struct live *live, struct str bytes);
+/* To be called every few hundredths of a second. */
+void live_tick(struct live *live);
+void live_end(struct live *live);

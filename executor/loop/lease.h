@@ -1,0 +1,40 @@
+/* lease - win a job from the warden, and keep the right to run it.
+ *
+ * The right is a timer that each heartbeat pushes back. The job is killed when it fires, so a
+ * heartbeat that hangs cannot keep a job alive.
+ *
+ * Memory:  CLEANUP(lease_end) struct lease lease = lease_for(station, job).
+ * Threads: one, besides the heartbeat's own.
+ */
+#pragma once
+#include "common/digest.h"
+#include "common/job.h"
+#include "executor/loop/station.h"
+
+#include <pthread.h>
+
+struct lease {
+    struct digest nonce;
+    int stop_fd; /* readable when the job has to end */
+
+    /* The rest is the module's. */
+    const struct station *station;
+    const struct job *job;
+    struct digest workspaces;
+    int64_t ends_at, beat_ms; /* on the steady clock */
+    int done_fd;
+    pthread_t heart;
+    bool beating;
+};
+
+struct lease lease_for(const struct station *station, const struct job *job);
+
+enum claim {
+    CLAIM_UNSETTLED, /* we cannot claim it, but another executor may */
+    CLAIM_LOST,      /* it is another's, cancelled or too late */
+    CLAIM_WON,
+};
+/* Tries until the warden answers, the job's deadline passes or the program stops. Logs why a claim
+ * was not won. From a win until lease_end(), heartbeats renew the lease. */
+enum claim lease_claim(struct lease *lease);
+void lease_end(struct lease *lease);

@@ -1,0 +1,22 @@
+/* task - one job, from its message to its outcome. */
+#pragma once
+#include "common/job.h"
+#include "executor/loop/ledger.h"
+#include "executor/loop/station.h"
+
+struct task {
+    struct arena arena;
+    struct job job;
+    struct ledger *ledger;
+    struct position position;
+    struct task *next; /* for whoever holds it */
+};
+
+/* `message` is hostile. Enters it in the ledger. NULL, with the cause logged, unless it is a job
+ * that a warden signed for this pool. */
+struct task *task_read(const struct station *station, struct str pool, struct ledger *ledger,
+                       const rd_kafka_message_t *message);
+
+/* Each of these closes the task's entry in the ledger, and frees it. */
+void task_carry_out(const struct station *station, struct task *task);
+void task_give_back(struct task *task);

@@ -1,0 +1,32 @@
+/* warden-executor - runs the jobs that a warden has signed, each in a sandbox. */
+#include "common/options.h"
+#include "common/program.h"
+#include "executor/cell.h"
+#include "executor/doctor.h"
+#include "executor/image/tree.h"
+#include "executor/run.h"
+#include "executor/serve.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+static const struct subcommand commands[] = {
+    {"digest", "print the digest of a folder that is a root image", tree_digest_command},
+    {"doctor", "check that sandboxes work here, and name the fixes", doctor_command},
+    {"run", "run actions from standard input, with no server", run_command},
+    {"cell", "run one action with live output, for `warden agent run`", cell_command},
+    {"serve", "take signed jobs from Kafka and run them", serve_command},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    /* We hold secrets: no core file, and no other process of our user may read our memory. */
+    REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
+    program_start();
+    /* Every connection of every job takes a few descriptors. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return program_finish(options_dispatch("warden-executor", commands, argc, argv));
+}

@@ -1,0 +1,3 @@
+#include "executor/meters.h"
+
+struct meters meters;

@@ -1,0 +1,175 @@
+#include "executor/report.h"
+
+#include "common/clock.h"
+#include "executor/runner.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { REASON_BYTES = 1200 };
+
+static const char *const stream_names[] = {"stdout", "stderr"};
+static const char *const limit_names[] = {
+    [LIMIT_TIME] = "time", [LIMIT_MEMORY] = "memory", [LIMIT_PROCESSES] = "processes",
+    [LIMIT_DISK] = "disk", [LIMIT_OUTPUT] = "output", [LIMIT_CPU] = "cpu",
+};
+
+const char *report_limit_name(enum sandbox_limit limit)
+{
+    return limit_names[limit];
+}
+
+bool report_open_streams(struct report *report, struct arena *arena, struct error *err)
+{
+    const size_t asked = (size_t)report->grant->output;
+    const size_t capacity = asked < RUNNER_REPORT_BYTES ? asked : RUNNER_REPORT_BYTES;
+    return capture_init(&report->streams[0], capacity, report->filter, arena, err) &&
+           capture_init(&report->streams[1], capacity, report->filter, arena, err);
+}
+
+/* Of a buffer that ran out of memory, nothing. */
+static struct str contents(const struct buf *buf)
+{
+    struct str text = {0};
+    struct error ignored;
+    return buf_finish(buf, &text, &ignored) ? text : STR("");
+}
+
+static void add_size(struct buf *out, int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; bytes % 1024 == 0 && unit + 1 < ARRAY_LEN(units); unit++)
+        bytes /= 1024;
+    buf_printf(out, "%" PRId64 "%s", bytes, units[unit]);
+}
+
+static void add_limit_reason(const struct report *report, struct buf *out)
+{
+    const struct grant *grant = report->grant;
+    switch (report->limit) {
+    case LIMIT_TIME:
+        buf_printf(out, "The job ran out of time (%s", clock_format_span(grant->time_ms).text);
+        break;
+    case LIMIT_CPU:
+        buf_printf(out, "The job ran out of CPU time (%s", clock_format_span(grant->cpu_ms).text);
+        break;
+    case LIMIT_MEMORY:
+        buf_add_text(out, "The job ran out of memory (");
+        add_size(out, grant->memory);
+        break;
+    case LIMIT_PROCESSES:
+        buf_printf(out, "The job started too many processes and threads (more than %" PRId64,
+                   grant->processes);
+        break;
+    case LIMIT_DISK:
+        buf_add_text(out, "The job ran out of disk space (");
+        add_size(out, grant->disk);
+        break;
+    default:
+        buf_add_text(out, "The job printed far more than its output limit (");
+        add_size(out, grant->output);
+    }
+    buf_add_text(out, ").");
+}
+
+static void add_network_reason(const struct report *report, struct buf *out)
+{
+    CLEANUP(buf_release) struct buf complaint = buf_with_limit(8 * KIB);
+    capture_render(&report->streams[1], 4 * KIB, &complaint);
+    refusals_explain(report->refusals, report->filter, contents(&complaint), out);
+}
+
+static void put_verdict(const struct report *report, struct buf *out)
+{
+    if (report->failure.len) {
+        json_put_text(out, "status", "failed");
+        filter_put_string(report->filter, out, "reason", report->failure);
+        return;
+    }
+    CLEANUP(buf_release) struct buf reason = buf_with_limit(REASON_BYTES);
+    bool succeeded = false;
+    if (report->limit != LIMIT_NONE) {
+        add_limit_reason(report, &reason);
+    } else if (report->exit_code == 0 && !report->unsaved[0]) {
+        succeeded = true;
+        buf_add_text(&reason, "The job succeeded.");
+    } else if (report->stopped) {
+        buf_add_text(&reason, "The job was stopped before it had finished.");
+    } else if (report->stderr_is_reason && report->streams[1].total) {
+        capture_render(&report->streams[1], REASON_BYTES / 2, &reason);
+    } else {
+        buf_printf(&reason, "The job exited with code %d.", report->exit_code);
+    }
+    if (!succeeded && !report->stderr_is_reason)
+        add_network_reason(report, &reason);
+    buf_add_text(&reason, report->unsaved);
+    json_put_text(out, "status", succeeded ? "succeeded" : "failed");
+    json_put_string(out, "reason", str_trim(contents(&reason)));
+}
+
+static void put_streams(const struct report *report, size_t room, struct buf *out)
+{
+    uint64_t cut[2];
+    for (size_t i = 0; i < 2; i++) {
+        CLEANUP(buf_release) struct buf text = buf_with_limit(room + 1);
+        cut[i] = capture_render(&report->streams[i], room, &text);
+        if (text.state != BUF_OK)
+            cut[i] = report->streams[i].filtered;
+        json_put_string(out, stream_names[i], contents(&text));
+    }
+    if (!cut[0] && !cut[1])
+        return;
+    json_open(out, "cut", '{');
+    for (size_t i = 0; i < 2; i++)
+        json_put_int(out, stream_names[i], (int64_t)cut[i]);
+    json_close(out, '}');
+}
+
+void report_write(const struct report *report, struct buf *out)
+{
+    /* Escapes make up to six bytes of one, so keep less of each stream until the whole fits. */
+    for (size_t room = out->limit;; room = room / 4 * 3) {
+        buf_clear(out);
+        json_open(out, NULL, '{');
+        put_verdict(report, out);
+        json_open(out, "output", '{');
+        json_put_int(out, "exit_code", report->exit_code);
+        if (report->http_status)
+            json_put_int(out, "http_status", report->http_status);
+        put_streams(report, room, out);
+        if (report->files.len)
+            json_put_raw(out, "files", report->files);
+        if (report->mcp.len)
+            json_put_raw(out, "mcp", report->mcp);
+        if (report->limit != LIMIT_NONE)
+            json_put_text(out, "limit", limit_names[report->limit]);
+        json_open(out, "layers", '[');
+        for (unsigned layer = 1; layer <= LAYER_LAST; layer <<= 1)
+            if (report->layers & layer)
+                json_put_text(out, NULL, sandbox_layer_name(layer));
+        json_close(out, ']');
+        connections_put(&report->connections, report->filter, out);
+        refusals_put(report->refusals, report->filter, out);
+        if (filter_masked(report->filter))
+            json_put_int(out, "masked", (int64_t)filter_masked(report->filter));
+        json_close(out, '}');
+        json_close(out, '}');
+        if (out->state == BUF_OK || room == 0)
+            return;
+    }
+}
+
+void report_refusal(const struct error *why, struct filter *filter, struct buf *out)
+{
+    char reason[REASON_BYTES];
+    snprintf(reason, sizeof reason, "The job was not started: %s.", why->text);
+    buf_clear(out);
+    json_open(out, NULL, '{');
+    json_put_text(out, "status", "failed");
+    if (filter)
+        filter_put_string(filter, out, "reason", str_from(reason));
+    else
+        json_put_text(out, "reason", reason);
+    json_close(out, '}');
+}

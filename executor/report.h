@@ -1,0 +1,36 @@
+/* report - what an executor says of a job (docs/actions.md).
+ *
+ * Errors:  none. A report is valid JSON and fits its buffer, whatever the job printed.
+ */
+#pragma once
+#include "executor/capture.h"
+#include "executor/egress/connections.h"
+#include "executor/egress/refusals.h"
+#include "executor/sandbox/sandbox.h"
+
+struct report {
+    const struct grant *grant;
+    struct filter *filter; /* every text from the job or from afar goes through it */
+    unsigned layers;
+    int exit_code;
+    enum sandbox_limit limit;
+    bool stopped;                    /* by the executor, for no limit */
+    bool stderr_is_reason;           /* of a failure: we wrote it, as a sentence */
+    struct str failure;              /* the reason, if a remote tool gives one; not yet filtered */
+    long http_status;                /* or 0 */
+    struct capture streams[2];       /* standard output and error */
+    struct str files;                /* JSON, or empty: see files/outputs.h */
+    struct str mcp;                  /* JSON, or empty: see docs/mcp-tools.md */
+    char unsaved[256];               /* a sentence, if the workspace was not saved */
+    const struct refusals *refusals; /* NULL without a network grant */
+    struct connections connections;
+};
+
+/* For a report that has its grant and its filter. */
+MUST_CHECK bool report_open_streams(struct report *report, struct arena *arena, struct error *err);
+const char *report_limit_name(enum sandbox_limit limit); /* its key in a rule file */
+
+/* Both replace what is in the buffer. */
+void report_write(const struct report *report, struct buf *out);
+/* `filter` is NULL only where none could be made, and nothing of a job was touched. */
+void report_refusal(const struct error *why, struct filter *filter, struct buf *out);

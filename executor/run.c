@@ -1,0 +1,81 @@
+#include "executor/run.h"
+
+#include "common/io.h"
+#include "common/options.h"
+#include "common/program.h"
+#include "executor/report.h"
+#include "executor/runner.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define LINE_BYTES (2 * MIB)
+#define ARENA_BYTES (128 * MIB)
+
+static const char usage[] =
+    "usage: warden-executor run [--config FILE]\n"
+    "\n"
+    "Reads actions from standard input, one JSON object a line, runs each in a sandbox and prints\n"
+    "its report. No rule is asked: to run requests, use `warden exec`.\n"
+    "\n"
+    "Example: warden-executor run <actions.jsonl\n";
+
+/* Like a server, so that sandboxes are cleared away; but waiting for input ends too. */
+static void catch_stop(void)
+{
+    static const int signals[] = {SIGTERM, SIGINT};
+    program_catch_stop();
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
+        struct sigaction action;
+        sigaction(signals[i], NULL, &action);
+        action.sa_flags &= ~SA_RESTART;
+        sigaction(signals[i], &action, NULL);
+    }
+}
+
+static void run_line(struct runner *runner, const struct buf *line, struct buf *report)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(ARENA_BYTES);
+    struct runner_task task = {.stop_fd = program_stop_fd()};
+    struct error err = {0};
+    struct str text;
+    if (buf_finish(line, &text, &err) &&
+        json_parse(&arena, text, JSON_MESSAGE_DEPTH, &task.action, &err)) {
+        task.request_id = json_get_string(task.action, "request_id");
+        runner_run(runner, &task, report);
+        return;
+    }
+    error_add_context(&err, "reading the action");
+    report_refusal(&err, NULL, report);
+}
+
+int run_command(int argc, char **argv)
+{
+    const char *config_path = NULL;
+    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0}, no_runner = {0};
+    CLEANUP(config_freep) struct config *config = NULL;
+    CLEANUP(runner_freep) struct runner *runner = NULL;
+    catch_stop();
+    /* Without a runner each line still gets its report, which carries the cause to the agent. */
+    int code = EXIT_DONE;
+    if (!config_load(config_path, &config, &no_runner) ||
+        !runner_new(config, 1, &runner, &no_runner))
+        code = options_fail(no_runner.kind == ERR_INVALID ? EXIT_USAGE : EXIT_NOT_DONE, &no_runner);
+
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    CLEANUP(buf_release) struct buf report = buf_with_limit(RUNNER_REPORT_BYTES);
+    while (!program_stopping() && io_next_line(stdin, &line)) {
+        if (runner)
+            run_line(runner, &line, &report);
+        else
+            report_refusal(&no_runner, NULL, &report);
+        struct str text;
+        if (!buf_finish(&report, &text, &err) || !io_write_all(STDOUT_FILENO, text, &err) ||
+            !io_write_all(STDOUT_FILENO, STR("\n"), &err))
+            return options_fail(EXIT_NOT_DONE, &err);
+    }
+    return ferror(stdin) || program_stopping() ? EXIT_NOT_DONE : code;
+}

@@ -1,0 +1,209 @@
+#include "executor/runner.h"
+
+#include "executor/egress/proxy.h"
+#include "executor/files/files.h"
+#include "executor/filter/setup.h"
+#include "executor/image/images.h"
+#include "executor/levels.h"
+#include "executor/mcp/mcp.h"
+#include "executor/remote/remote.h"
+#include "executor/started.h"
+#include "executor/tools/tool.h"
+#include "executor/watch.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define JOB_ARENA_BYTES (64 * MIB)
+
+struct runner {
+    const struct config *config;
+    struct shelf *shelf;
+    struct images *images;
+    struct levels *levels;
+    struct mcp *mcp;
+};
+
+static start_fn start_job;
+
+/* Without every secret there is no filter, and without a filter no job. */
+static bool prepare(const struct config *config, const struct json *action, struct arena *arena,
+                    const struct secrets **secrets, struct filter **filter, struct error *err)
+{
+    return secrets_load(arena, config, secrets, err) &&
+           setup_filter(arena, config, secrets_values(*secrets), action, filter, err);
+}
+
+static bool build(const struct config *config, struct sandbox_options options, struct runner **out,
+                  struct error *err)
+{
+    *out = NULL;
+    CLEANUP(runner_freep) struct runner *runner = calloc(1, sizeof *runner);
+    if (!runner)
+        return fail(err, ERR_RETRY, "no memory for a runner");
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    const struct secrets *secrets = NULL;
+    struct filter *filter = NULL;
+    if (!prepare(config, NULL, &arena, &secrets, &filter, err)) /* to fail now, not at each job */
+        return false;
+    runner->config = config;
+
+    if (!sandbox_parse_missing(config_list(config, "executor.accept_missing"),
+                               &options.accept_missing, err))
+        return false;
+    if (config_flag(config, "executor.trust_rules") && geteuid() != 0)
+        options.accept_missing |= LAYER_CGROUPS;
+    if (options.findings)
+        options.findings->accepted = options.accept_missing;
+    options.config = config;
+    if (!levels_new(&options, &runner->levels, err)) {
+        if (options.findings && err->kind != ERR_INVALID)
+            sandbox_note(options.findings, LAYER_NAMESPACES, err);
+        return false;
+    }
+    if (!shelf_new(config, &runner->shelf, err) || !images_new(&runner->images, err))
+        return false;
+    const struct host_paths paths = {config, secrets, shelf_path(runner->shelf)};
+    if (!host_paths_check_system(&paths, err) ||
+        !mcp_new((struct instance_site){config, runner, start_job}, &runner->mcp, err))
+        return false;
+    *out = TAKE(runner);
+    return true;
+}
+
+bool runner_new(const struct config *config, size_t slots, struct runner **out, struct error *err)
+{
+    return build(config, (struct sandbox_options){.spares = slots}, out, err);
+}
+
+bool runner_new_for_doctor(const struct config *config, struct sandbox_findings *findings,
+                           struct runner **out, struct error *err)
+{
+    return build(config, (struct sandbox_options){.spares = 1, .findings = findings}, out, err);
+}
+
+void runner_free(struct runner *runner)
+{
+    if (runner) {
+        mcp_free(runner->mcp);
+        levels_free(runner->levels);
+        shelf_free(runner->shelf);
+        images_free(runner->images);
+    }
+    free(runner);
+}
+
+struct levels *runner_levels(const struct runner *runner)
+{
+    return runner->levels;
+}
+
+bool runner_workspaces(const struct runner *runner, const struct json *action, struct digest *id,
+                       struct error *err)
+{
+    *id = (struct digest){0};
+    return !json_get(json_get(action, "sandbox"), "workspace") || shelf_id(runner->shelf, id, err);
+}
+
+static bool run_remote(const struct remote_tool *tool, const struct runner_task *task,
+                       const struct secrets *secrets, struct filter *filter, struct buf *out,
+                       struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    struct grant grant;
+    struct report report = {.grant = &grant, .filter = filter};
+    if (!remote_parse_grant(json_get(task->action, "sandbox"), &grant, err) ||
+        !report_open_streams(&report, &arena, err) ||
+        !remote_run(tool, task, secrets, &arena, &report, err))
+        return false;
+    report_write(&report, out);
+    return true;
+}
+
+static bool start_job(const struct runner *runner, const struct start_order *order,
+                      struct arena *arena, struct started *out, struct error *err)
+{
+    const struct json *asked = json_get(order->action, "sandbox");
+    struct grant *grant = &out->grant;
+    struct sandbox_job job = {.grant = grant, .run = order->run, .input = order->input};
+    const struct host_paths paths = {runner->config, order->secrets, shelf_path(runner->shelf)};
+    struct str *module = &grant->pinned.module_file;
+    const struct tool *tool = NULL;
+    struct sandbox_pool *pool = NULL;
+    if (!tool_find(job.run, &tool, err) || !tool->check(job.run, grant, err) ||
+        !levels_pool(runner->levels, grant->isolation, &pool, err) ||
+        !host_paths_admit_mounts(&paths, grant, arena, err) ||
+        (module->len && !host_paths_admit(&paths, module, HOST_READ, arena, err)))
+        return false;
+    CLEANUP(buf_wipe) struct buf handed = buf_with_limit(MIB);
+    if (!secrets_for_job(order->secrets, json_get(asked, "secrets"), &handed, &job.handed, err) ||
+        !images_provide(runner->images, grant, &paths, arena, err))
+        return false;
+    if (poll(&(struct pollfd){order->stop_fd, POLLIN, 0}, 1, 0) > 0)
+        return fail(err, ERR_RETRY, "it was stopped first");
+
+    const struct files_site site = {runner->shelf, &paths};
+    if (!files_prepare(&site, order->action, order->stop_fd, &out->files, &job, err) ||
+        !proxy_new(arena, json_get(asked, "network"), order->secrets, &out->proxy, err))
+        return false;
+    job.outlets = proxy_outlets(out->proxy);
+    if (!pool->level->start(pool, &job, &out->sandbox, err))
+        return false;
+    proxy_start(out->proxy, out->sandbox->listeners);
+    return true;
+}
+
+static void release_files(struct started *job)
+{
+    files_release(&job->files);
+}
+
+static bool run_job(const struct runner *runner, const struct runner_task *task,
+                    const struct secrets *secrets, struct filter *filter, struct buf *out,
+                    struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    CLEANUP(release_files) struct started job = {.files = FILES_NONE};
+    const struct start_order order = {.action = task->action,
+                                      .run = json_get(task->action, "run"),
+                                      .secrets = secrets,
+                                      .stop_fd = task->stop_fd};
+    struct report report = {.grant = &job.grant, .filter = filter};
+    const struct tool *tool = NULL;
+    if (!tool_find(order.run, &tool, err) ||
+        !grant_parse(json_get(task->action, "sandbox"), &job.grant, err) ||
+        !report_open_streams(&report, &arena, err) || !start_job(runner, &order, &arena, &job, err))
+        return false;
+    report.stderr_is_reason = !tool->starts_programs;
+    (task->live ? watch_job_live : watch_job)(job.sandbox, task->stop_fd, &report);
+    report.refusals = proxy_stop(job.proxy);
+    proxy_take_connections(job.proxy, &report.connections);
+    files_collect(&job.files, job.sandbox->work, &report);
+    job.sandbox->level->destroy(job.sandbox);
+    report_write(&report, out);
+    return true;
+}
+
+static bool run_by_kind(const struct runner *runner, const struct runner_task *task,
+                        const struct secrets *secrets, struct filter *filter, struct buf *out,
+                        struct error *err)
+{
+    const struct json *run = json_get(task->action, "run");
+    const struct remote_tool *remote = remote_find(run);
+    if (mcp_takes(run))
+        return mcp_run(runner->mcp, task, secrets, filter, out, err);
+    return remote ? run_remote(remote, task, secrets, filter, out, err)
+                  : run_job(runner, task, secrets, filter, out, err);
+}
+
+void runner_run(struct runner *runner, const struct runner_task *task, struct buf *report)
+{
+    struct error why = {0};
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    const struct secrets *secrets = NULL;
+    struct filter *filter = NULL;
+    if (!prepare(runner->config, task->action, &arena, &secrets, &filter, &why) ||
+        !run_by_kind(runner, task, secrets, filter, report, &why))
+        report_refusal(&why, filter, report);
+}

@@ -1,0 +1,397 @@
+/* container - the executor's side of the `container` level. executor/launcher/ has the other. */
+#include "executor/sandbox/container/container.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "executor/meters.h"
+#include "executor/sandbox/container/census.h"
+#include "executor/sandbox/container/cgroup.h"
+#include "executor/sandbox/container/channel.h"
+#include "executor/sandbox/container/landlock.h"
+#include "executor/sandbox/container/stock.h"
+#include "executor/sandbox/container/syscalls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LAUNCHER "warden-launcher"
+#define JOB_BYTES (8 * MIB)
+/* A runtime counts the job's processes itself. Its own threads, and those that it needs for each
+ * of the job's, only have a generous bound. */
+enum { RUNTIME_THREADS = 512, RUNTIME_THREADS_EACH = 16 };
+
+struct container {
+    struct sandbox base; /* its ended_fd is the channel */
+    struct stock *stock;
+    bool is_over; /* no process of its job is left */
+    pid_t launcher;
+    struct cgroup cgroup;
+    int proc, init;   /* once it is ready: its /proc and a pidfd */
+    int crowded;      /* only with a runtime: see READY_CROWDED */
+    int guest_memory; /* only with gVisor and no cgroups */
+    int64_t memory, processes, cpu_ms;
+};
+
+struct pool {
+    struct sandbox_pool base;
+    struct arena arena;
+    struct str launcher;
+    unsigned layers;
+    int files[BUILD_COUNT];
+    struct cgroup home;
+    atomic_uint_fast64_t built;
+    struct stock *stock; /* the launchers of its spares may still be building */
+};
+
+static void container_free(struct container *box)
+{
+    closep(&box->base.ended_fd); /* which has the launcher kill the sandbox and exit */
+    if (box->launcher > 0)
+        TEMP_FAILURE_RETRY(waitpid(box->launcher, NULL, 0));
+    closep(&box->base.streams[0]);
+    closep(&box->base.streams[1]);
+    closep(&box->base.work);
+    while (box->base.listener_count)
+        closep(&box->base.listeners[--box->base.listener_count]);
+    closep(&box->proc);
+    closep(&box->init);
+    closep(&box->crowded);
+    closep(&box->guest_memory);
+    cgroup_remove(&box->cgroup);
+    free(box);
+}
+DEFINE_CLEANUP(struct container *, container_free)
+
+/* With no environment, no terminal, and no descriptor but its channel. Returns an errno. */
+static int spawn_launcher(const char *path, int channel, pid_t *pid)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+    int problem = posix_spawn_file_actions_adddup2(&files, channel, CHANNEL_LAUNCHER_FD);
+    for (int fd = 0; fd <= STDERR_FILENO && !problem; fd++)
+        problem = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+    if (!problem)
+        problem = posix_spawn_file_actions_addclosefrom_np(&files, CHANNEL_LAUNCHER_FD + 1);
+    if (!problem)
+        problem = posix_spawn(pid, path, &files, &attributes, (char *[]){LAUNCHER, NULL},
+                              (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return problem;
+}
+
+/* Sets a launcher building, and does not wait for it. */
+static bool begin_building(void *context, struct container **out, struct error *err)
+{
+    struct pool *pool = context;
+    CLEANUP(container_freep) struct container *box = malloc(sizeof *box);
+    if (!box)
+        return fail(err, ERR_RETRY, "no memory for a sandbox");
+    *box = (struct container){.base = {pool->base.level, pool->layers, {-1, -1}, -1, -1},
+                              .cgroup = CGROUP_NONE,
+                              .proc = -1,
+                              .init = -1,
+                              .crowded = -1,
+                              .guest_memory = -1};
+
+    CLEANUP(channel_release)
+    struct channel_message build = {.type = CHANNEL_BUILD, .value = pool->layers};
+    for (; build.fd_count < BUILD_COUNT; build.fd_count++)
+        build.fds[build.fd_count] = fcntl(pool->files[build.fd_count], F_DUPFD_CLOEXEC, 0);
+    if ((pool->layers & LAYER_CGROUPS) &&
+        (!cgroup_make(&pool->home, pool->built++, &box->cgroup, err) ||
+         !cgroup_open_doors(&box->cgroup, build.fds, &build.fd_count, err)))
+        return false;
+
+    int ends[2];
+    if (!channel_pair(ends, err))
+        return false;
+    box->base.ended_fd = ends[0];
+    CLEANUP(closep) const int theirs = ends[1];
+    errno = spawn_launcher(pool->launcher.ptr, theirs, &box->launcher);
+    if (errno)
+        return fail_errno(err, "cannot start %s", pool->launcher.ptr);
+    if (!channel_send(ends[0], &build, err))
+        return false;
+    *out = TAKE(box);
+    return true;
+}
+
+static bool await_ready(struct container *box, struct error *err)
+{
+    if (box->proc >= 0)
+        return true;
+    struct channel_message ready;
+    if (!channel_expect(box->base.ended_fd, CHANNEL_READY, &ready, err))
+        return false;
+    REQUIRE(ready.fd_count >= READY_CROWDED);
+    box->base.layers |= ready.value;
+    box->crowded = ready.fd_count > READY_CROWDED ? ready.fds[READY_CROWDED] : -1;
+    box->base.streams[0] = ready.fds[READY_STDOUT];
+    box->base.streams[1] = ready.fds[READY_STDERR];
+    box->base.work = ready.fds[READY_SCRATCH];
+    box->proc = ready.fds[READY_PROC];
+    box->init = ready.fds[READY_INIT];
+    if (!(box->base.layers & LAYER_GVISOR) || (box->base.layers & LAYER_CGROUPS))
+        return true;
+    box->guest_memory = census_open_gvisor_memory(box->proc);
+    return box->guest_memory >= 0 ||
+           fail(err, ERR_INTERNAL, "the memory of this gVisor cannot be counted without cgroups");
+}
+
+/* A ready sandbox has nothing more to say until it gets a job, unless somebody killed it. */
+static bool is_silent(const struct container *box)
+{
+    char byte;
+    return recv(box->base.ended_fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+static bool take_ready(struct pool *pool, struct container **out, struct error *err)
+{
+    const int64_t began_at = clock_steady();
+    *out = stock_take(pool->stock);
+    if (*out && await_ready(*out, err) && is_silent(*out)) {
+        meters.started_ahead++;
+    } else {
+        container_freep(out);
+        *out = NULL;
+        if (!begin_building(pool, out, err) || !await_ready(*out, err))
+            return false;
+        meters.started_cold++;
+    }
+    histogram_add(&meters.sandbox_waits, clock_steady() - began_at, 1);
+    return true;
+}
+
+static void put_outlets(struct buf *out, const struct sandbox_outlets *outlets)
+{
+    json_open(out, "outlets", '{');
+    json_open(out, "ports", '[');
+    for (size_t i = 0; i < outlets->port_count; i++)
+        json_put_int(out, NULL, outlets->ports[i]);
+    json_close(out, ']');
+    json_put_strings(out, "variables", outlets->variables);
+    json_put_string(out, "certificates", outlets->certificates);
+    json_close(out, '}');
+}
+
+static bool send_job(const struct container *box, const struct sandbox_job *job, struct error *err)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_BYTES);
+    json_open(&json, NULL, '{');
+    grant_put(&json, "sandbox", job->grant);
+    json_put_value(&json, "run", job->run);
+    if (job->outlets)
+        put_outlets(&json, job->outlets);
+    json_put_bool(&json, "input", job->input != NULL);
+    json_put_bool(&json, "program", job->program != NULL);
+    json_close(&json, '}');
+    struct str text;
+    CLEANUP(channel_release) struct channel_message message = {CHANNEL_JOB, 0, {-1, -1}, 2};
+    for (; message.value < job->archive_count; message.value++)
+        message.fds[message.fd_count++] = fcntl(job->archives[message.value], F_DUPFD_CLOEXEC, 0);
+    if (job->program)
+        message.fds[message.fd_count++] = fcntl(*job->program, F_DUPFD_CLOEXEC, 0);
+    if (job->input)
+        message.fds[message.fd_count++] = fcntl(*job->input, F_DUPFD_CLOEXEC, 0);
+    return buf_finish(&json, &text, err) && channel_pack(text, &message.fds[0], err) &&
+           channel_pack(job->handed, &message.fds[1], err) &&
+           channel_send(box->base.ended_fd, &message, err);
+}
+
+static int64_t cpu_ms_used(const struct container *box)
+{
+    const int64_t counted = cgroup_cpu_ms(&box->cgroup);
+    return counted < 0 ? census_take(box->proc).cpu_ms : counted;
+}
+
+static int64_t memory_used(const struct container *box, const struct census *census)
+{
+    struct stat file;
+    if (box->guest_memory < 0 || fstat(box->guest_memory, &file) < 0)
+        return census->memory;
+    return census->memory - census->shared + file.st_blocks * 512;
+}
+
+/* What init uses, and what a runtime used to start, is ours and not the job's. */
+static void set_limits(struct container *box, const struct grant *grant)
+{
+    box->cpu_ms = grant->cpu_ms;
+    box->memory = grant->memory;
+    box->processes = grant->processes + 1;
+    if (box->crowded < 0)
+        return;
+    box->cpu_ms += box->cpu_ms ? cpu_ms_used(box) : 0;
+    const struct census census = census_take(box->proc);
+    box->memory += memory_used(box, &census);
+    box->processes = RUNTIME_THREADS + RUNTIME_THREADS_EACH * grant->processes;
+}
+
+bool container_start(struct sandbox_pool *base, const struct sandbox_job *job, struct sandbox **out,
+                     struct error *err)
+{
+    struct pool *pool = (struct pool *)base;
+    CLEANUP(container_freep) struct container *box = NULL;
+    if (!take_ready(pool, &box, err))
+        return false;
+    set_limits(box, job->grant);
+    box->stock = pool->stock;
+    if ((pool->layers & LAYER_CGROUPS) &&
+        !cgroup_limit(&box->cgroup, box->memory, box->processes, err))
+        return false;
+    struct channel_message started;
+    if (!send_job(box, job, err) ||
+        !channel_expect(box->base.ended_fd, CHANNEL_STARTED, &started, err))
+        return false;
+    REQUIRE(started.fd_count <= SANDBOX_MAX_PORTS);
+    for (size_t i = 0; i < started.fd_count; i++)
+        box->base.listeners[box->base.listener_count++] = started.fds[i];
+    *out = &TAKE(box)->base;
+    return true;
+}
+
+/* Without cgroups: rlimits bind each process alone. */
+static enum sandbox_limit add_up_processes(const struct container *box)
+{
+    const struct census census = census_take(box->proc);
+    if (census.threads > box->processes)
+        return LIMIT_PROCESSES;
+    return memory_used(box, &census) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
+}
+
+enum sandbox_limit container_reached(struct sandbox *base)
+{
+    const struct container *box = (struct container *)base;
+    struct statfs disk;
+    if (fstatfs(box->base.work, &disk) == 0 && (disk.f_bfree == 0 || disk.f_ffree == 0))
+        return LIMIT_DISK;
+    if (box->cpu_ms && cpu_ms_used(box) > box->cpu_ms)
+        return LIMIT_CPU;
+    if (box->crowded >= 0 && poll(&(struct pollfd){box->crowded, POLLIN, 0}, 1, 0) > 0)
+        return LIMIT_PROCESSES;
+    return base->layers & LAYER_CGROUPS ? cgroup_reached(&box->cgroup) : add_up_processes(box);
+}
+
+int container_finish(struct sandbox *base)
+{
+    struct container *box = (struct container *)base;
+    box->is_over = true;
+    shutdown(base->ended_fd, SHUT_WR);
+    struct channel_message ended;
+    struct error why;
+    if (channel_expect(base->ended_fd, CHANNEL_ENDED, &ended, &why))
+        return (int)ended.value;
+    /* Somebody killed the launcher, and that kills init, which goes last of its namespace. */
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){box->init, POLLIN, 0}, 1, -1));
+    return 128 + SIGKILL;
+}
+
+void container_destroy(struct sandbox *base)
+{
+    struct container *box = (struct container *)base;
+    if (box->is_over)
+        stock_retire(box->stock, box);
+    else
+        container_free(box);
+}
+
+static void pool_free(struct pool *pool)
+{
+    stock_free(pool->stock);
+    cgroup_remove(&pool->home);
+    for (size_t i = 0; i < BUILD_COUNT; i++)
+        closep(&pool->files[i]);
+    arena_release(&pool->arena);
+    free(pool);
+}
+DEFINE_CLEANUP(struct pool *, pool_free)
+
+void container_close(struct sandbox_pool *base)
+{
+    pool_free((struct pool *)base);
+}
+
+static bool settle_layer(struct pool *pool, const struct sandbox_options *options,
+                         enum sandbox_layer layer, bool present, struct error *err)
+{
+    if (present)
+        pool->layers |= layer;
+    else if (layer == LAYER_CGROUPS)
+        pool->layers |= LAYER_RLIMITS;
+    return present || sandbox_do_without(options, layer, err);
+}
+
+static bool make_filter(bool wanted, enum syscalls_user user, int *fd, struct error *err)
+{
+    return wanted ? syscalls_compile(user, fd, err) : channel_pack(STR(""), fd, err);
+}
+
+bool container_open_for(const struct sandbox_level *level, struct str plan,
+                        const struct sandbox_options *options, struct sandbox_pool **out,
+                        struct error *err)
+{
+    CLEANUP(pool_freep) struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return fail(err, ERR_RETRY, "no memory for sandboxes");
+    *pool = (struct pool){.base = {level},
+                          .arena = arena_with_limit(MIB),
+                          .files = {-1, -1, -1},
+                          .layers = LAYER_NAMESPACES | (options->with_kvm ? LAYER_KVM : 0),
+                          .home = CGROUP_NONE};
+    if (!io_sibling_program(&pool->arena, LAUNCHER, &pool->launcher, err) ||
+        !settle_layer(pool, options, LAYER_SECCOMP, syscalls_probe(err), err) ||
+        /* Landlock would keep a runtime from mounting. */
+        (!plan.len && !settle_layer(pool, options, LAYER_LANDLOCK, landlock_probe(err), err)) ||
+        !settle_layer(pool, options, LAYER_CGROUPS, cgroup_make_home(&pool->home, err), err))
+        return false;
+    const bool filters = pool->layers & LAYER_SECCOMP;
+    const enum syscalls_user user = plan.len ? SYSCALLS_OF_JOB : SYSCALLS_OF_INIT;
+    if (!make_filter(filters, user, &pool->files[BUILD_FILTER], err) ||
+        !make_filter(filters && plan.len, SYSCALLS_OF_RUNTIME, &pool->files[BUILD_RUNTIME_FILTER],
+                     err) ||
+        !channel_pack(plan, &pool->files[BUILD_PLAN], err))
+        return false;
+
+    const struct stock_supplier supplier = {pool, begin_building, container_free};
+    if (!stock_new(supplier, options->spares, !options->is_for_one_job, &pool->stock, err) ||
+        !await_ready(stock_first(pool->stock), err))
+        return false;
+    *out = &TAKE(pool)->base;
+    return true;
+}
+
+static bool container_open(const struct sandbox_options *options, struct sandbox_pool **out,
+                           struct error *err)
+{
+    return container_open_for(&sandbox_container, STR(""), options, out, err);
+}
+
+const struct sandbox_level sandbox_container = {
+    .name = "container",
+    .open = container_open,
+    .close = container_close,
+    .start = container_start,
+    .reached = container_reached,
+    .finish = container_finish,
+    .destroy = container_destroy,
+};

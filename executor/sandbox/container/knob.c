@@ -1,0 +1,40 @@
+#include "executor/sandbox/container/knob.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool knob_write(int folder, const char *name, const char *format, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    const int len = vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    REQUIRE(len >= 0 && (size_t)len < sizeof text);
+
+    CLEANUP(closep) const int fd = openat(folder, name, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && TEMP_FAILURE_RETRY(write(fd, text, (size_t)len)) == len;
+}
+
+struct knob knob_read(int folder, const char *name)
+{
+    struct knob knob;
+    CLEANUP(closep) const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    const ssize_t len = fd < 0 ? -1 : read(fd, knob.text, sizeof knob.text - 1);
+    knob.text[len < 0 ? 0 : len] = '\0';
+    return knob;
+}
+
+int64_t knob_number(const struct knob *knob, const char *key)
+{
+    const size_t len = strlen(key);
+    for (const char *at = knob->text; (at = strstr(at, key)); at += len)
+        if ((at == knob->text || at[-1] == '\n') && (at[len] == ' ' || at[len] == '\t'))
+            return strtoll(at + len, NULL, 10);
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* knob - the small text files through which the kernel is set and read, in /proc and cgroups.
+ *
+ * Errors:  false or empty text, with errno set.
+ */
+#pragma once
+#include "common/base.h"
+
+struct knob {
+    char text[4096];
+};
+
+/* In one write, as the kernel wants it. `folder` is a descriptor or AT_FDCWD. */
+bool knob_write(int folder, const char *name, const char *format, ...) PRINTF(3, 4);
+struct knob knob_read(int folder, const char *name);
+/* The number on the line that starts with `key` and a blank, or 0. */
+int64_t knob_number(const struct knob *knob, const char *key);

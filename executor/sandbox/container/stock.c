@@ -1,0 +1,174 @@
+#include "executor/sandbox/container/stock.h"
+
+#include "common/clock.h"
+#include "executor/condition.h"
+#include "executor/meters.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+enum { CALM_MS = 10 };
+
+struct ring {
+    struct container **boxes; /* oldest first */
+    size_t size, first, count;
+};
+
+struct stock {
+    struct stock_supplier supplier;
+    bool refills, has_keeper;
+    pthread_t keeper;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct ring spares, used;
+    int64_t taken_at;
+    bool hurries;
+    bool is_stuck; /* making one failed, and is not tried again until one is asked for */
+    bool closing;
+    struct container *room[];
+};
+
+static bool ring_put(struct ring *ring, struct container *box)
+{
+    if (ring->count == ring->size)
+        return false;
+    ring->boxes[(ring->first + ring->count++) % ring->size] = box;
+    return true;
+}
+
+static struct container *ring_take(struct ring *ring)
+{
+    if (!ring->count)
+        return NULL;
+    struct container *box = ring->boxes[ring->first];
+    ring->first = (ring->first + 1) % ring->size;
+    ring->count--;
+    return box;
+}
+
+/* These two let go of the lock meanwhile. */
+
+static void add_spare(struct stock *stock)
+{
+    struct container *box = NULL;
+    struct error ignored;
+    pthread_mutex_unlock(&stock->lock);
+    const bool made = stock->supplier.make(stock->supplier.context, &box, &ignored);
+    pthread_mutex_lock(&stock->lock);
+    stock->is_stuck = !made;
+    REQUIRE(!made || ring_put(&stock->spares, box));
+    meters.spares += made;
+}
+
+static void clear_used(struct stock *stock)
+{
+    struct container *box = ring_take(&stock->used);
+    pthread_mutex_unlock(&stock->lock);
+    stock->supplier.clear(box);
+    pthread_mutex_lock(&stock->lock);
+}
+
+static void *keep(void *argument)
+{
+    struct stock *stock = argument;
+    pthread_mutex_lock(&stock->lock);
+    while (!stock->closing) {
+        const int64_t early_ms = stock->hurries ? 0 : stock->taken_at + CALM_MS - clock_steady();
+        if (early_ms > 0)
+            condition_wait(&stock->changed, &stock->lock, condition_deadline(early_ms));
+        else if (stock->refills && !stock->is_stuck && stock->spares.count < stock->spares.size)
+            add_spare(stock);
+        else if (stock->used.count)
+            clear_used(stock);
+        else
+            pthread_cond_wait(&stock->changed, &stock->lock);
+    }
+    pthread_mutex_unlock(&stock->lock);
+    return NULL;
+}
+
+/* Signals are for the threads whose waiting they have to end. */
+static bool start_keeper(struct stock *stock, struct error *err)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    stock->has_keeper = pthread_create(&stock->keeper, NULL, keep, stock) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return stock->has_keeper || fail(err, ERR_RETRY, "cannot start a thread for spare sandboxes");
+}
+
+DEFINE_CLEANUP(struct stock *, stock_free)
+
+bool stock_new(struct stock_supplier supplier, size_t size, bool refills, struct stock **out,
+               struct error *err)
+{
+    REQUIRE(size > 0);
+    CLEANUP(stock_freep)
+    struct stock *stock = malloc(sizeof *stock + 2 * size * sizeof(struct container *));
+    if (!stock)
+        return fail(err, ERR_RETRY, "no memory for sandboxes");
+    *stock = (struct stock){.supplier = supplier,
+                            .refills = refills,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER,
+                            .spares = {.boxes = stock->room, .size = size},
+                            .used = {.boxes = stock->room + size, .size = size}};
+    for (; stock->spares.count < size; stock->spares.count++, meters.spares++)
+        if (!supplier.make(supplier.context, &stock->spares.boxes[stock->spares.count], err))
+            return false;
+    if (!start_keeper(stock, err))
+        return false;
+    *out = TAKE(stock);
+    return true;
+}
+
+void stock_free(struct stock *stock)
+{
+    if (!stock)
+        return;
+    pthread_mutex_lock(&stock->lock);
+    stock->closing = true;
+    pthread_cond_signal(&stock->changed);
+    pthread_mutex_unlock(&stock->lock);
+    if (stock->has_keeper)
+        pthread_join(stock->keeper, NULL);
+    while (stock->used.count)
+        stock->supplier.clear(ring_take(&stock->used));
+    meters.spares -= (int64_t)stock->spares.count;
+    while (stock->spares.count)
+        stock->supplier.clear(ring_take(&stock->spares));
+    free(stock);
+}
+
+struct container *stock_first(const struct stock *stock)
+{
+    return stock->spares.boxes[0];
+}
+
+struct container *stock_take(struct stock *stock)
+{
+    const int64_t now = clock_steady();
+    pthread_mutex_lock(&stock->lock);
+    struct container *box = ring_take(&stock->spares);
+    meters.spares -= box != NULL;
+    stock->hurries = !box || now - stock->taken_at <= CALM_MS;
+    stock->taken_at = now;
+    stock->is_stuck = false;
+    pthread_mutex_unlock(&stock->lock);
+    pthread_cond_signal(&stock->changed);
+    return box;
+}
+
+void stock_retire(struct stock *stock, struct container *box)
+{
+    pthread_mutex_lock(&stock->lock);
+    const bool has_room = ring_put(&stock->used, box);
+    pthread_mutex_unlock(&stock->lock);
+    if (has_room)
+        pthread_cond_signal(&stock->changed);
+    else
+        stock->supplier.clear(box);
+}

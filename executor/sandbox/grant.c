@@ -1,0 +1,154 @@
+#include "executor/sandbox/grant.h"
+
+#include "executor/sandbox/sandbox.h"
+
+#include <limits.h>
+
+/* Far above any real limit, and small enough that sums of limits cannot overflow. */
+#define LARGEST_LIMIT (INT64_C(1) << 56)
+
+bool grant_lies_in(struct str path, struct str folder)
+{
+    return str_is(folder, "/") ||
+           (str_starts(path, folder) && (path.len == folder.len || path.ptr[folder.len] == '/'));
+}
+
+bool grant_is_plain_path(struct str path)
+{
+    if (!str_starts(path, STR("/")) || str_has(path, '\0') || path.len >= PATH_MAX)
+        return false;
+    struct str segment, rest = str_skip(path, 1);
+    for (bool more = true; more;) {
+        more = str_cut(rest, '/', &segment, &rest);
+        if (!segment.len || str_is(segment, ".") || str_is(segment, ".."))
+            return false;
+    }
+    return true;
+}
+
+static bool check_keys(const struct json *object, struct str_list known, struct error *err)
+{
+    JSON_EACH (member, object)
+        if (!str_list_has(known, member->key))
+            return fail(err, ERR_INVALID, "this executor does not know the sandbox key \"%.*s\"",
+                        STR_ARG(member->key));
+    return true;
+}
+
+static bool parse_limit(const struct json *sandbox, const char *key, int64_t *out,
+                        struct error *err)
+{
+    if (!json_get_int(sandbox, key, out) || *out < 1 || *out > LARGEST_LIMIT)
+        return fail(err, ERR_INVALID, "sandbox.%s must be a whole number from 1 to 2^56", key);
+    return true;
+}
+
+static bool add_mount(struct grant *grant, const struct json *item, struct error *err)
+{
+    static const struct str keys[] = {STR_INIT("host"), STR_INIT("at"), STR_INIT("write")};
+    const struct grant_mount mount = {json_get_string(item, "host"), json_get_string(item, "at"),
+                                      json_get_bool(item, "write")};
+    if (!str_starts(mount.host, STR("/")) || str_has(mount.host, '\0'))
+        return fail(err, ERR_INVALID, "a mount's `host` must be an absolute path");
+    if (!grant_is_plain_path(mount.at) || grant_lies_in(mount.at, STR("/proc")))
+        return fail(err, ERR_INVALID, "nothing can be mounted at \"%.*s\"; use a path like /data",
+                    STR_ARG(mount.at));
+    return check_keys(item, (struct str_list){keys, ARRAY_LEN(keys)}, err) &&
+           grant_add_mount(grant, mount, err);
+}
+
+bool grant_add_mount(struct grant *grant, struct grant_mount mount, struct error *err)
+{
+    if (grant->mount_count == GRANT_MAX_MOUNTS)
+        return fail(err, ERR_INVALID, "a job can have at most %d mounts", GRANT_MAX_MOUNTS);
+    const struct grant_mount *outer = grant_mount_of(grant, mount.at);
+    if (outer && str_equal(outer->at, mount.at))
+        return fail(err, ERR_INVALID, "there are two mounts at %s", mount.at.ptr);
+
+    size_t place = grant->mount_count++;
+    for (; place > 0 && grant->mounts[place - 1].at.len > mount.at.len; place--)
+        grant->mounts[place] = grant->mounts[place - 1];
+    grant->mounts[place] = mount;
+    return true;
+}
+
+static bool parse_env(const struct json *env, struct grant *grant, struct error *err)
+{
+    bool sound = !env || env->type == JSON_OBJECT;
+    JSON_EACH (member, env)
+        sound = sound && str_is_name(member->key, "_", NAME_MAX) && member->type == JSON_STRING &&
+                !str_has(member->text, '\0');
+    grant->env = env;
+    return sound || fail(err, ERR_INVALID, "sandbox.env must map names of variables to text");
+}
+
+bool grant_parse(const struct json *sandbox, struct grant *out, struct error *err)
+{
+    static const struct str keys[] = {
+        STR_INIT("isolation"), STR_INIT("time_ms"), STR_INIT("cpu_ms"),    STR_INIT("memory"),
+        STR_INIT("processes"), STR_INIT("disk"),    STR_INIT("output"),    STR_INIT("mounts"),
+        STR_INIT("inputs"),    STR_INIT("outputs"), STR_INIT("workspace"), STR_INIT("network"),
+        STR_INIT("env"),       STR_INIT("secrets"), STR_INIT("pins"),      STR_INIT("image"),
+        STR_INIT("module"),
+    };
+    *out = (struct grant){.isolation = json_get_string(sandbox, "isolation")};
+    out->has_workspace = json_get(sandbox, "workspace") != NULL;
+    out->leaves_files = out->has_workspace || json_get(sandbox, "outputs");
+    if (!out->isolation.len)
+        return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
+    if (!check_keys(sandbox, (struct str_list){keys, ARRAY_LEN(keys)}, err) ||
+        !parse_env(json_get(sandbox, "env"), out, err) ||
+        !pinned_parse(sandbox, &out->pinned, err) ||
+        !parse_limit(sandbox, "time_ms", &out->time_ms, err) ||
+        (json_get(sandbox, "cpu_ms") && !parse_limit(sandbox, "cpu_ms", &out->cpu_ms, err)) ||
+        !parse_limit(sandbox, "memory", &out->memory, err) ||
+        !parse_limit(sandbox, "processes", &out->processes, err) ||
+        !parse_limit(sandbox, "disk", &out->disk, err) ||
+        !parse_limit(sandbox, "output", &out->output, err))
+        return false;
+
+    const struct json *mounts = json_get(sandbox, "mounts");
+    if (mounts && !json_is(mounts, JSON_ARRAY))
+        return fail(err, ERR_INVALID, "sandbox.mounts must be a list");
+    JSON_EACH (item, mounts)
+        if (!add_mount(out, item, err))
+            return false;
+    return true;
+}
+
+void grant_put(struct buf *out, const char *key, const struct grant *grant)
+{
+    json_open(out, key, '{');
+    json_put_string(out, "isolation", grant->isolation);
+    json_put_int(out, "time_ms", grant->time_ms);
+    json_put_int(out, "memory", grant->memory);
+    json_put_int(out, "processes", grant->processes);
+    json_put_int(out, "disk", grant->disk);
+    json_put_int(out, "output", grant->output);
+    if (grant->env)
+        json_put_value(out, "env", grant->env);
+    pinned_put(out, &grant->pinned);
+    json_open(out, "mounts", '[');
+    for (size_t i = 0; i < grant->mount_count; i++) {
+        json_open(out, NULL, '{');
+        json_put_string(out, "host", grant->mounts[i].host);
+        json_put_string(out, "at", grant->mounts[i].at);
+        json_put_bool(out, "write", grant->mounts[i].write);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+}
+
+bool grant_is_in_work(struct str path)
+{
+    return grant_lies_in(path, STR(SANDBOX_WORK));
+}
+
+const struct grant_mount *grant_mount_of(const struct grant *grant, struct str path)
+{
+    for (size_t i = grant->mount_count; i-- > 0;)
+        if (grant_lies_in(path, grant->mounts[i].at))
+            return &grant->mounts[i];
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/* bundle - the OCI bundle of the `gvisor` level. It is the same for every job, so that the runtime
+ * can start before the job is known. */
+#pragma once
+#include "common/buf.h"
+
+/* As the runtime sees them, in a root of its own. */
+#define BUNDLE_FOLDER "/bundle"
+#define BUNDLE_ROOT BUNDLE_FOLDER "/rootfs"
+#define BUNDLE_PEER BUNDLE_FOLDER "/peer" /* a second mount of that root */
+#define BUNDLE_STATE "/run"
+/* As the job sees it: a copy of warden-launcher, which is the bundle's process. */
+#define BUNDLE_INIT "/job/init"
+#define BUNDLE_INIT_ARGUMENT "guest"
+
+/* An empty file, until a mount that was made after the runtime's start shows there. */
+#define BUNDLE_WITNESS "/job/.mounted"
+/* Runtimes like crun cut a root off from later mounts. They are given BUNDLE_PEER at this place
+ * too, which the guest then takes for its root. */
+#define BUNDLE_INNER_ROOT "/job/.root"
+
+void bundle_put_config(struct buf *out, bool with_inner_root);

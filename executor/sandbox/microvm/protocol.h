@@ -1,0 +1,74 @@
+/* protocol - what the three parts of the `microvm` level tell each other.
+ *
+ *     executor ◄── news ── porter ◄══ link.h, through QEMU ══► the guest's init ── the job
+ *
+ * The porter is a job of the `container` level, with the real job's mounts, ports and limits. It
+ * acts out there what the guest reports, so the executor sees an ordinary sandbox.
+ *
+ * Trust:   a guest is ours until it has its job, and hostile from then on. So is its porter.
+ */
+#pragma once
+#include "executor/sandbox/sandbox.h"
+
+/* Inside the guest: our programs, the kernel's modules in the order of loading, and its seed. */
+#define GUEST_FOLDER "/warden"
+#define GUEST_PROGRAM "warden-guest"
+#define GUEST_MODULES \
+    "virtio_ring.ko", "virtio.ko", "virtio_mmio.ko", "virtio_blk.ko", "virtio_console.ko", "fuse.ko"
+#define GUEST_SEED "seed"
+enum { GUEST_SEED_BYTES = 64 };
+
+/* The job's mount at /x is at these folders' /x, first for the porter and then for the guest. */
+#define PORTER_MOUNTS "/job/mounts"
+#define GUEST_MOUNTS "/mnt"
+
+enum lane {
+    /* to the guest */
+    LANE_ORDER, /* order.h */
+    LANE_HANDED,
+    LANE_ARCHIVES,
+    LANE_STDIN = LANE_ARCHIVES + SANDBOX_MAX_ARCHIVES,
+    /* from it */
+    LANE_STDOUT,
+    LANE_STDERR,
+    LANE_WORK, /* an archive, once the job has ended */
+    /* both ways: one for each connection */
+    LANE_CONNECTIONS,
+    LANE_COUNT = LANE_CONNECTIONS + 128,
+};
+
+enum frame_type {
+    FRAME_READY = 1, /* the guest's first */
+    FRAME_NEWS,      /* from the guest */
+    FRAME_CONNECT,   /* from the guest, on the lane to use; one byte counts the outlets' ports */
+    FRAME_FILES,     /* a FUSE request, or the answer to one */
+    FRAME_KILL,      /* to the guest */
+    /* link.c's own */
+    FRAME_DATA,
+    FRAME_END,    /* no more data */
+    FRAME_CREDIT, /* the receiver has passed on another quarter of a window */
+    FRAME_ENOUGH, /* it drops whatever follows */
+    FRAME_DONE,   /* it has passed on all up to the end, and the lane is free */
+};
+
+struct frame { /* in the machine's byte order; `len` bytes follow */
+    uint16_t type, lane;
+    uint32_t len;
+};
+
+#define FRAME_DATA_BYTES (64 * KIB)
+#define FRAME_MAX_BYTES (FRAME_DATA_BYTES + 4 * KIB)
+
+/* STARTED and later ENDED, or else REFUSED. */
+enum news_kind { NEWS_STARTED = 1, NEWS_REFUSED, NEWS_ENDED };
+
+struct news {
+    uint8_t kind;
+    uint8_t exit_code, limit, has_work; /* ENDED. The last: all of its /work has come back */
+    uint8_t error_kind;                 /* REFUSED */
+    char text[sizeof((struct error *)0)->text];
+};
+
+/* False unless the bytes are one `struct news` with every field in its range. */
+MUST_CHECK bool protocol_parse_news(struct str bytes, struct news *out);
+struct news protocol_refusal(const struct error *why);

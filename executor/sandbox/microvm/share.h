@@ -1,0 +1,15 @@
+/* share - answer a guest's FUSE requests from a folder of ours: how a job gets its mounts.
+ *
+ * Nothing here grants or refuses. It runs in the porter, which the host's kernel lets do exactly
+ * what a job of the `container` level could, and passes on what the kernel says.
+ *
+ * Trust:   requests are hostile. No link is followed, and only plain files and folders are opened.
+ * Errors:  go to the guest, as its errno.
+ */
+#pragma once
+#include "executor/sandbox/microvm/nodes.h"
+#include "executor/sandbox/microvm/protocol.h"
+
+/* Returns the answer, which lies in `room`: empty for a request that has none. With no `nodes`,
+ * every request fails. */
+struct str share_answer(struct nodes *nodes, struct str request, char room[FRAME_MAX_BYTES]);

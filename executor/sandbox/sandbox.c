@@ -1,0 +1,80 @@
+#include "executor/sandbox/sandbox.h"
+
+#include "common/log.h"
+
+const char *sandbox_layer_name(enum sandbox_layer layer)
+{
+    switch (layer) {
+    case LAYER_NAMESPACES:
+        return "namespaces";
+    case LAYER_SECCOMP:
+        return "seccomp";
+    case LAYER_LANDLOCK:
+        return "landlock";
+    case LAYER_CGROUPS:
+        return "cgroups";
+    case LAYER_RLIMITS:
+        return "rlimits";
+    case LAYER_GVISOR:
+        return "gvisor";
+    case LAYER_OCI:
+        return "oci";
+    case LAYER_KVM:
+        return "kvm";
+    case LAYER_EMULATION:
+        return "emulation";
+    case LAYER_WASM:
+        return "wasm";
+    }
+    return "unknown";
+}
+
+void sandbox_note(struct sandbox_findings *findings, enum sandbox_layer layer,
+                  const struct error *cause)
+{
+    _Static_assert(LAYER_LAST < 1 << ARRAY_LEN(findings->causes), "a cause for each layer");
+    findings->missing |= layer;
+    findings->causes[__builtin_ctz(layer)] = *cause;
+}
+
+const struct error *sandbox_cause(const struct sandbox_findings *findings, enum sandbox_layer layer)
+{
+    return findings->missing & layer ? &findings->causes[__builtin_ctz(layer)] : NULL;
+}
+
+bool sandbox_do_without(const struct sandbox_options *options, enum sandbox_layer layer,
+                        struct error *err)
+{
+    if (options->findings) {
+        sandbox_note(options->findings, layer, err);
+        return true;
+    }
+    const char *name = sandbox_layer_name(layer);
+    if (!(options->accept_missing & layer))
+        return fail(err, ERR_INTERNAL,
+                    "the sandbox layer \"%s\" is missing: %s. To run jobs without it, name it in "
+                    "executor.accept_missing",
+                    name, err->text);
+    log_warning("jobs run without %s%s: %s", name,
+                layer == LAYER_CGROUPS ? ", and rlimits stand in" : "", err->text);
+    return true;
+}
+
+bool sandbox_parse_missing(struct str_list names, unsigned *layers, struct error *err)
+{
+    static const enum sandbox_layer optional[] = {LAYER_CGROUPS, LAYER_LANDLOCK, LAYER_SECCOMP};
+    *layers = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        unsigned named = 0;
+        for (size_t j = 0; j < ARRAY_LEN(optional); j++)
+            if (str_is(names.items[i], sandbox_layer_name(optional[j])))
+                named = optional[j];
+        if (!named)
+            return fail(err, ERR_INVALID,
+                        "executor.accept_missing names \"%.*s\", but jobs can only do without "
+                        "cgroups, landlock or seccomp",
+                        STR_ARG(names.items[i]));
+        *layers |= named;
+    }
+    return true;
+}

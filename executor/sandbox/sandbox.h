@@ -1,0 +1,134 @@
+/* sandbox - the one interface to every level of isolation.
+ *
+ * A level keeps a pool of sandboxes that were built ahead. A sandbox runs one job:
+ *
+ *     start, then reached() as often as liked, finish, reached() once more, destroy
+ *
+ * The level enforces CPU, memory, processes and disk. Time and output are the caller's to watch.
+ *
+ * Threads: any may use a pool; a sandbox belongs to the one that started it.
+ */
+#pragma once
+#include "common/config.h"
+#include "common/door.h"
+#include "executor/sandbox/grant.h"
+
+/* What a job sees at every level. */
+#define SANDBOX_WORK "/work"          /* its working directory and home */
+#define SANDBOX_SCRIPT "/job/main"    /* the tool's script, read-only */
+#define SANDBOX_PROGRAM "/job/module" /* at `wasm`, read-only */
+enum { SANDBOX_ID = 1000 };           /* its user and group */
+
+enum sandbox_layer {
+    LAYER_NAMESPACES = 1 << 0,
+    LAYER_SECCOMP = 1 << 1,
+    LAYER_LANDLOCK = 1 << 2,
+    LAYER_CGROUPS = 1 << 3,
+    LAYER_RLIMITS = 1 << 4, /* stands in for cgroups */
+    LAYER_GVISOR = 1 << 5,
+    LAYER_OCI = 1 << 6, /* another runtime than gVisor's, of which nothing is known */
+    LAYER_KVM = 1 << 7,
+    LAYER_EMULATION = 1 << 8, /* stands in for KVM, and is no security boundary */
+    LAYER_WASM = 1 << 9,
+    LAYER_LAST = LAYER_WASM,
+};
+
+enum sandbox_limit {
+    LIMIT_NONE,
+    LIMIT_TIME,
+    LIMIT_CPU,
+    LIMIT_MEMORY,
+    LIMIT_PROCESSES,
+    LIMIT_DISK,
+    LIMIT_OUTPUT,
+};
+
+/* Which layers are missing, and why. */
+struct sandbox_findings {
+    unsigned missing, accepted;
+    struct error causes[10]; /* see sandbox_cause() */
+};
+
+struct sandbox_options {
+    const struct config *config;       /* outlives the pool */
+    size_t spares;                     /* how many to keep built ahead */
+    unsigned accept_missing;           /* layers that jobs may run without */
+    struct sandbox_findings *findings; /* if set, a missing layer is only noted here */
+    bool is_for_one_job;               /* so a sandbox that is taken is not replaced */
+    bool with_kvm;                     /* for QEMU: each sandbox has /dev/kvm */
+};
+
+#define SANDBOX_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
+enum { SANDBOX_MAX_PORTS = DOOR_MAX_COUNT + 1 };
+
+/* What a network grant puts into a sandbox. */
+struct sandbox_outlets {
+    uint16_t ports[SANDBOX_MAX_PORTS]; /* to listen on, at the job's own 127.0.0.1 */
+    size_t port_count;
+    struct str_list variables; /* NAME=value */
+    struct str certificates;   /* for SANDBOX_CERTIFICATES */
+};
+
+enum { SANDBOX_MAX_ARCHIVES = 2 };
+
+struct sandbox_job {
+    const struct grant *grant;          /* resolved */
+    const struct json *run;             /* checked by its tool */
+    int archives[SANDBOX_MAX_ARCHIVES]; /* files/archive.h: unpacked into SANDBOX_WORK, in order */
+    size_t archive_count;
+    const struct sandbox_outlets *outlets; /* or NULL */
+    struct str handed; /* from secrets_for_job(): added to its environment at the last step */
+    /* NULL for /dev/null, or the reading end of a pipe that becomes its standard input. The caller
+     * closes it after start(), and may write to the other end for as long as the job runs. */
+    const int *input;
+    const int *program; /* between levels: NULL, or a file to copy to SANDBOX_PROGRAM */
+};
+
+/* A level's own structures begin with these two. */
+struct sandbox_pool {
+    const struct sandbox_level *level;
+};
+
+struct sandbox {
+    const struct sandbox_level *level;
+    unsigned layers; /* those that hold */
+    int streams[2];  /* the job's standard output and error, not blocking */
+    int ended_fd;    /* readable once the job has ended */
+    int work;        /* SANDBOX_WORK as an O_PATH descriptor, to be read after finish() */
+    int listeners[SANDBOX_MAX_PORTS]; /* for the outlets' ports, not blocking */
+    size_t listener_count;
+};
+
+struct sandbox_level {
+    const char *name;
+    /* Builds one sandbox to its end, and fails, naming the fix, if that cannot be done here.
+     * Other threads may be running, but for `container`. */
+    bool (*open)(const struct sandbox_options *options, struct sandbox_pool **out,
+                 struct error *err);
+    void (*close)(struct sandbox_pool *pool);
+
+    /* On failure nothing of the job has run. */
+    bool (*start)(struct sandbox_pool *pool, const struct sandbox_job *job, struct sandbox **out,
+                  struct error *err);
+    enum sandbox_limit (*reached)(struct sandbox *sandbox);
+    /* Kills what is left of the job, waits until it is gone and returns its exit code. */
+    int (*finish)(struct sandbox *sandbox);
+    void (*destroy)(struct sandbox *sandbox);
+};
+
+extern const struct sandbox_level sandbox_gvisor, sandbox_wasm;
+extern const struct sandbox_level sandbox_container;
+extern const struct sandbox_level sandbox_microvm;
+
+const char *sandbox_layer_name(enum sandbox_layer layer);
+/* For a level that finds a layer missing, with the cause and the fix in `err`. Warns and returns
+ * true if the operator accepted that; else adds how to accept it. */
+MUST_CHECK bool sandbox_do_without(const struct sandbox_options *options, enum sandbox_layer layer,
+                                   struct error *err);
+void sandbox_note(struct sandbox_findings *findings, enum sandbox_layer layer,
+                  const struct error *cause);
+/* With its fix; NULL if the layer was not found missing. */
+const struct error *sandbox_cause(const struct sandbox_findings *findings,
+                                  enum sandbox_layer layer);
+/* Reads the names in executor.accept_missing. */
+MUST_CHECK bool sandbox_parse_missing(struct str_list names, unsigned *layers, struct error *err);

@@ -1,0 +1,143 @@
+#include "executor/sandbox/wasm/wasmer.h"
+
+#include "common/io.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PREFIX "/job/runtime"
+#define PROGRAM PREFIX "/bin/wasmer"
+#define RUN_BYTES (2 * MIB)
+
+static bool find_program(const char *name, struct arena *arena, struct str *out, struct error *err)
+{
+    if (str_has(str_from(name), '/'))
+        return arena_copy(arena, str_from(name), out, err);
+    for (struct str folder, rest = str_from(getenv("PATH")); rest.len;) {
+        str_cut(rest, ':', &folder, &rest);
+        if (!arena_printf(arena, out, err, "%.*s/%s", STR_ARG(folder), name))
+            return false;
+        if (str_starts(folder, STR("/")) && access(out->ptr, X_OK) == 0)
+            return true;
+    }
+    return fail(err, ERR_INTERNAL,
+                "there is no %s in PATH. Install Wasmer 7 (`deploy/conda/fetch.sh wasmer` prints "
+                "its folder), and name the program in executor.wasm_runtime",
+                name);
+}
+
+bool wasmer_find(const struct config *config, struct arena *arena, struct wasmer *out,
+                 struct error *err)
+{
+    const char *name = config_text(config, "executor.wasm_runtime");
+    struct str path;
+    if (!find_program(name ? name : "wasmer", arena, &path, err))
+        return false;
+    CLEANUP(freep) char *program = realpath(path.ptr, NULL);
+    if (!program || access(program, X_OK) < 0)
+        return fail_errno(err, "executor.wasm_runtime: cannot run %s", path.ptr);
+    *out = (struct wasmer){0};
+    struct str beside;
+    if (!arena_copy(arena, str_from(program), &out->program, err) ||
+        !io_beside(arena, program, STR("../lib"), &beside, err))
+        return false;
+    CLEANUP(freep) char *libraries = realpath(beside.ptr, NULL);
+    return !libraries || grant_lies_in(str_from(libraries), STR("/usr")) ||
+           arena_copy(arena, str_from(libraries), &out->libraries, err);
+}
+
+bool wasmer_mount(const struct wasmer *wasmer, struct grant *grant, struct error *err)
+{
+    const struct grant_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
+                             libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
+    return grant_add_mount(grant, program, err) &&
+           (!libraries.host.len || grant_add_mount(grant, libraries, err));
+}
+
+/* Wasmer would otherwise read its settings from the job's home, which the module can write. */
+static void begin_command(struct buf *out, const char *words)
+{
+    buf_add(out, STR("{\"kind\":\"command\",\"steps\":[{\"when\":\"always\",\"pipeline\":[{"
+                     "\"env\":[\"WASMER_DIR=" PREFIX "\",\"WASMER_CACHE_DIR=" PREFIX "\"],"
+                     "\"words\":["));
+    for (struct str word, rest = str_from(words); rest.len;) {
+        str_cut(rest, ' ', &word, &rest);
+        json_put_string(out, NULL, word);
+    }
+}
+
+static bool end_command(struct buf *out, struct arena *arena, const struct json **run,
+                        struct error *err)
+{
+    struct str text;
+    buf_add(out, STR("]}]}]}"));
+    return buf_finish(out, &text, err) && arena_copy(arena, text, &text, err) &&
+           json_parse(arena, text, JSON_MESSAGE_DEPTH, run, err);
+}
+
+bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err)
+{
+    CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
+    begin_command(&out, PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
+                                " " SANDBOX_PROGRAM);
+    return end_command(&out, arena, run, err);
+}
+
+/* The words of a command that has nothing else; or NULL. */
+static const struct json *lone_words(const struct json *run)
+{
+    const struct json *steps = json_get(run, "steps");
+    const struct json *pipeline = json_get(json_first(steps), "pipeline");
+    const struct json *element = json_first(pipeline), *words = json_get(element, "words");
+    const bool lone = str_is(json_get_string(run, "kind"), "command") && json_first(words) &&
+                      steps->count == 1 && pipeline->count == 1 &&
+                      !json_first(json_get(element, "env")) &&
+                      !json_first(json_get(element, "redirects"));
+    return lone ? words : NULL;
+}
+
+static bool put_volume(struct buf *out, const struct grant *grant, const struct grant_mount *mount,
+                       struct error *err)
+{
+    struct stat status;
+    if (grant_lies_in(mount->at, STR("/job")) || str_has(mount->at, ':'))
+        return fail(err, ERR_INVALID, "a module can have no mount at %s", mount->at.ptr);
+    if (grant_is_in_work(mount->at) || grant_lies_in(mount->at, STR("/tmp")))
+        return true;
+    for (const struct grant_mount *outer = grant->mounts; outer < mount; outer++)
+        if (grant_lies_in(mount->at, outer->at))
+            return true;
+    if (stat(mount->host.ptr, &status) == 0 && !S_ISDIR(status.st_mode))
+        return fail(err, ERR_INVALID, "a module can be given only folders; mount %s beneath /work",
+                    mount->host.ptr);
+    json_put_text(out, NULL, "--volume");
+    json_put_string(out, NULL, mount->at);
+    return true;
+}
+
+bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct json **run,
+                struct error *err)
+{
+    const struct grant *grant = job->grant;
+    const struct json *words = lone_words(job->run);
+    if (!words)
+        return fail(err, ERR_INVALID,
+                    "isolation: wasm runs one command of plain words, with no pipe, redirect or "
+                    "assignment");
+    if (job->outlets || grant->pinned.programs || grant->pinned.image_file.len)
+        return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
+
+    CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
+    begin_command(&out,
+                  PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
+                          "--no-tty --forward-host-env --volume " SANDBOX_WORK " --volume /tmp");
+    for (size_t i = 0; i < grant->mount_count; i++)
+        if (!put_volume(&out, grant, &grant->mounts[i], err))
+            return false;
+    json_put_text(&out, NULL, SANDBOX_PROGRAM);
+    json_put_text(&out, NULL, "--");
+    for (const struct json *word = words->first->next; word; word = word->next)
+        json_put_string(&out, NULL, word->text);
+    return end_command(&out, arena, run, err);
+}

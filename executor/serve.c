@@ -1,0 +1,165 @@
+#include "executor/serve.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "common/program.h"
+#include "common/supervisor.h"
+#include "executor/loop/feed.h"
+#include "executor/loop/offer.h"
+#include "executor/meters.h"
+#include "executor/vitals.h"
+
+#include <pthread.h>
+
+enum { MAX_POOLS = 64, MAX_SLOTS = 1024, DRAIN_LOOK_MS = 50 };
+
+static const char usage[] =
+    "usage: warden-executor serve [--config FILE]\n"
+    "\n"
+    "Takes the jobs of executor.pools from Kafka, claims each at the warden, runs it in a sandbox\n"
+    "and reports. Needs the settings kafka, url, executor.key and executor.warden_keys.\n"
+    "After SIGTERM, running jobs have drain_time and 5 seconds more to finish.\n"
+    "\n"
+    "Example: warden-executor serve --config /etc/warden/executor.yaml\n";
+
+struct server {
+    struct station station;
+    struct str_list pools;
+    size_t slots;
+    struct crew *crew;
+    struct feed feeds[MAX_POOLS];
+};
+
+static bool check_pools(struct str_list pools, struct error *err)
+{
+    if (pools.count < 1 || pools.count > MAX_POOLS)
+        return fail(err, ERR_INVALID, "executor.pools must name 1 to %d pools", MAX_POOLS);
+    for (size_t i = 0; i < pools.count; i++) {
+        const struct str pool = pools.items[i];
+        if (!str_is_name(pool, "_-", 64))
+            return fail(err, ERR_INVALID,
+                        "executor.pools: \"%.*s\" is not 1 to 64 characters of A-Z a-z 0-9 _ -",
+                        STR_ARG(pool));
+        if (str_list_has((struct str_list){pools.items, i}, pool))
+            return fail(err, ERR_INVALID, "executor.pools names %.*s twice", STR_ARG(pool));
+    }
+    return true;
+}
+
+static bool check_warden(const struct station *station, struct error *err)
+{
+    const struct str url = str_from(station->url);
+    if (!str_starts(url, STR("http://")) && !str_starts(url, STR("https://")))
+        return fail(err, ERR_INVALID, "the setting url must start with http:// or https://");
+    if (!station->warden_keys.count)
+        return fail(err, ERR_INVALID,
+                    "set executor.warden_keys to the public key of the warden's signing_key");
+    for (size_t i = 0; i < station->warden_keys.count; i++)
+        if (!sign_check_public(station->warden_keys.items[i], err))
+            return fail_context(err, "executor.warden_keys");
+    return true;
+}
+
+static bool read_settings(struct server *server, const char *path, struct error *err)
+{
+    struct station *station = &server->station;
+    if (!config_load(path, &station->config, err) || !supervisor_attach(station->config, err))
+        return false;
+    const struct config *config = station->config;
+    const int64_t slots = config_number(config, "executor.jobs");
+    if (slots < 1 || slots > MAX_SLOTS)
+        return fail(err, ERR_INVALID, "executor.jobs must be from 1 to %d", MAX_SLOTS);
+    server->slots = (size_t)slots;
+    server->pools = config_list(config, "executor.pools");
+    station->warden_keys = config_list(config, "executor.warden_keys");
+    station->outcomes = kafka_name(config, "outcomes", STR(""));
+    const char *brokers = NULL, *key_path = NULL;
+    return config_require(config, "kafka", &brokers, err) &&
+           config_require(config, "url", &station->url, err) &&
+           config_require(config, "executor.key", &key_path, err) &&
+           sign_key_load(key_path, &station->key, err) && check_warden(station, err) &&
+           check_pools(server->pools, err);
+}
+
+static bool server_open(struct server *server, struct error *err)
+{
+    struct station *station = &server->station;
+    if (!runner_new(station->config, server->slots, &station->runner, err) ||
+        !kafka_repeating_producer_new(station->config, &station->producer, err) ||
+        !crew_new(station, server->slots, &server->crew, err))
+        return false;
+    for (size_t i = 0; i < server->pools.count; i++) {
+        server->feeds[i] = (struct feed){station, server->crew, server->pools.items[i], NULL};
+        if (!ledger_new(&server->feeds[i].ledger, err))
+            return false;
+    }
+    struct error why = {0}; /* the broker and the topics may come later */
+    if (!kafka_find_topic(station->producer, station->outcomes.text, &why))
+        log_warning("%s", why.text);
+    return true;
+}
+
+static void server_close(struct server *server)
+{
+    struct station *station = &server->station;
+    crew_free(server->crew);
+    for (size_t i = 0; i < MAX_POOLS; i++)
+        ledger_free(server->feeds[i].ledger);
+    kafka_producer_freep(&station->producer);
+    runner_freep(&station->runner);
+    sign_key_wipe(&station->key);
+    config_freep(&station->config);
+}
+
+static void *run_feed(void *feed)
+{
+    struct error err = {0};
+    if (!feed_run(feed, &err)) {
+        log_error("%s", err.text);
+        program_fail();
+    }
+    return NULL;
+}
+
+static void run_feeds(struct server *server)
+{
+    pthread_t threads[MAX_POOLS];
+    size_t started = 0;
+    while (started < server->pools.count &&
+           pthread_create(&threads[started], NULL, run_feed, &server->feeds[started]) == 0)
+        started++;
+    if (started < server->pools.count) {
+        log_error("cannot start a thread for each pool");
+        program_fail();
+    }
+    while (started)
+        pthread_join(threads[--started], NULL);
+    while (meters.busy_slots && program_pause(DRAIN_LOOK_MS))
+        continue;
+}
+
+int serve_command(int argc, char **argv)
+{
+    const char *config_path = NULL;
+    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+
+    struct error err = {0};
+    CLEANUP(server_close) struct server server = {0};
+    CLEANUP(executor_vitals_closep) struct executor_vitals *vitals = NULL;
+    if (!read_settings(&server, config_path, &err))
+        return options_fail(EXIT_USAGE, &err);
+    log_as_server();
+    if (!server_open(&server, &err) || !executor_vitals_open(&server.station, &vitals, &err))
+        return options_fail(err.kind == ERR_INVALID ? EXIT_USAGE : EXIT_NOT_DONE, &err);
+    supervisor_ready();
+    program_limit_stop();
+    log_info("ready for %zu jobs at a time, as %s", server.slots, server.station.key.public_text);
+    pthread_t teller;
+    const bool tells = pthread_create(&teller, NULL, offer_keep_telling, &server.station) == 0;
+    run_feeds(&server);
+    program_stop();
+    if (tells)
+        pthread_join(teller, NULL);
+    log_info("stopping");
+    return EXIT_DONE;
+}

@@ -1,0 +1,20 @@
+/* process - start programs inside a sandbox and wait for them, with a shell's exit codes.
+ *
+ * Errors:  go to the job's standard error.
+ */
+#pragma once
+#include "common/base.h"
+
+#include <sys/types.h>
+
+enum { PROCESS_FAILED = 1, PROCESS_CANNOT_RUN = 126, PROCESS_NOT_FOUND = 127 };
+
+/* Prints "subject: " and the text of errno. Returns `code`. */
+int process_complain(int code, const char *subject);
+/* Becomes the program, which is looked for in PATH. */
+_Noreturn void process_become(char *const argv[]);
+/* Waits for these children and returns the last one's code. Reaps any orphan on the way. */
+int process_wait(const pid_t *children, size_t count);
+int process_run(char *const argv[]);
+/* Runs SANDBOX_SCRIPT with bash, or with sh where there is none. */
+int process_run_shell(void);

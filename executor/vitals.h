@@ -1,0 +1,11 @@
+/* vitals - whether this executor can work, and its metrics. docs/operating.md lists them. */
+#pragma once
+#include "executor/loop/station.h"
+
+struct executor_vitals;
+
+/* Serves `executor.monitor_listen`, if it is set. The station must outlive it. */
+MUST_CHECK bool executor_vitals_open(const struct station *station, struct executor_vitals **out,
+                                     struct error *err);
+void executor_vitals_close(struct executor_vitals *vitals);
+DEFINE_CLEANUP(struct executor_vitals *, executor_vitals_close)

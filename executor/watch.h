@@ -1,0 +1,11 @@
+/* watch - attend a running job: collect its output, and end it at a limit or an order. */
+#pragma once
+#include "executor/report.h"
+
+/* Returns when nothing of the job is alive. `report` comes with its grant and empty streams, and
+ * gets the rest. The job is killed when stop_fd, unless it is -1, becomes readable. */
+void watch_job(struct sandbox *sandbox, int stop_fd, struct report *report);
+/* The same, and its output goes to ours as it comes. */
+void watch_job_live(struct sandbox *sandbox, int stop_fd, struct report *report);
+/* Whether a stream has run so far beyond the output limit that the job has to end. */
+bool watch_is_endless(const struct report *report);
