@@ -1,0 +1,197 @@
+"""Requests and results over Kafka. Needs the extra: pip install 'warden-client[kafka]'."""
+
+import base64
+import hashlib
+import json
+import logging
+import os
+import stat
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ._errors import Unauthorized, Unreachable, WardenError
+from ._result import Result
+from ._transport import Deadline, encode
+
+__all__ = ["Kafka"]
+
+_log = logging.getLogger("warden_client")
+_STRAYS_KEPT = 256
+_STEP_SECONDS = 0.25
+
+
+class Kafka:
+    """Writes as `agent`, and reads that agent's results from the moment that it is made.
+
+    With `key_file`, from `warden keygen`, it signs and writes to the shared topic. Without, it
+    writes to the agent's own. `properties` are librdkafka's, for TLS and SASL. `brokers` defaults
+    to WARDEN_KAFKA. `patience` is for how many seconds the brokers may be away.
+    """
+
+    def __init__(
+        self,
+        agent: str,
+        brokers: str | None = None,
+        *,
+        key_file: str | os.PathLike[str] | None = None,
+        topic_prefix: str = "warden",
+        properties: Mapping[str, Any] | None = None,
+        patience: float = 120,
+    ) -> None:
+        brokers = brokers or os.environ.get("WARDEN_KAFKA")
+        if not brokers:
+            raise ValueError("pass the brokers or set WARDEN_KAFKA, as in host:9092")
+        self._agent = agent
+        self._key = _load_key(Path(key_file)) if key_file else None
+        self._topic = f"{topic_prefix}.requests" + ("" if self._key else f".{agent}")
+        self._changed = threading.Condition()
+        self._inboxes: dict[str, list[list[Result]]] = {}
+        self._strays: OrderedDict[str, Result] = OrderedDict()  # those under a derived id
+        self._closed = False
+
+        shared = {"bootstrap.servers": brokers, **(properties or {})}
+        self._producer = Producer(
+            shared | {"enable.idempotence": True, "message.timeout.ms": int(patience * 1000)}
+        )
+        self._consumer = Consumer(
+            shared
+            | {
+                "group.id": f"{topic_prefix}.agents.{agent}.python",  # never joined
+                "enable.auto.commit": False,
+                "auto.offset.reset": "earliest",
+            }
+        )
+        try:
+            self._consumer.assign(self._ends(f"{topic_prefix}.results.{agent}", patience))
+        except KafkaException as error:
+            self._consumer.close()
+            raise _translated(error.args[0], f"reading the results of {agent}") from error
+        self._reader = threading.Thread(target=self._read, name="warden results", daemon=True)
+        self._reader.start()
+
+    def results(self, message: Mapping[str, Any], deadline: Deadline) -> Iterator[Result]:
+        """Kafka keeps the request while wardens are away, so it is sent only once."""
+        with self._inbox(message["request_id"]) as inbox:
+            derived_id = self._send(message, deadline)
+            while deadline.left(1):
+                with self._changed:
+                    if self._closed:
+                        raise WardenError("the client has been closed")
+                    result = self._strays.pop(derived_id, None) or (inbox.pop(0) if inbox else None)
+                    if not result:
+                        self._changed.wait(deadline.left(_STEP_SECONDS))
+                        continue
+                yield result
+                if result.final:
+                    return
+
+    def tools(self, format: str, session_id: str | None) -> list[dict[str, Any]]:
+        raise WardenError("tools are listed over HTTP alone")
+
+    def close(self) -> None:
+        self._closed = True
+        self._reader.join()
+
+    def _ends(self, topic: str, timeout: float) -> list[TopicPartition]:
+        """As numbers: "the end" would be looked up only later, perhaps after a result had come."""
+        found = self._consumer.list_topics(topic, timeout).topics[topic]
+        if found.error:
+            raise KafkaException(found.error)
+        ends = [TopicPartition(topic, number) for number in found.partitions]
+        for end in ends:
+            end.offset = self._consumer.get_watermark_offsets(end, timeout)[1]
+        return ends
+
+    @contextmanager
+    def _inbox(self, request_id: str) -> Iterator[list[Result]]:
+        inbox: list[Result] = []
+        with self._changed:
+            self._inboxes.setdefault(request_id, []).append(inbox)
+        try:
+            yield inbox
+        finally:
+            with self._changed:
+                if others := [each for each in self._inboxes.pop(request_id) if each is not inbox]:
+                    self._inboxes[request_id] = others
+
+    def _read(self) -> None:
+        try:
+            while not self._closed:
+                if (record := self._consumer.poll(_STEP_SECONDS)) is not None:
+                    self._take(record)
+        finally:
+            self._closed = True
+            self._consumer.close()
+
+    def _take(self, record: Message) -> None:
+        try:
+            if record.error():
+                raise ValueError(record.error())
+            result = Result.from_message(json.loads(record.value() or b""))
+            is_derived = result.request_id.startswith("k-")
+        except (ValueError, TypeError, AttributeError) as error:
+            _log.warning("reading results: %s", error)
+            return
+        with self._changed:
+            for inbox in self._inboxes.get(result.request_id, ()):
+                inbox.append(result)
+            if is_derived:
+                self._strays[result.request_id] = result
+                if len(self._strays) > _STRAYS_KEPT:
+                    self._strays.popitem(last=False)
+            self._changed.notify_all()
+
+    def _sign(self, body: bytes) -> dict[str, str | bytes | None]:
+        if not self._key:
+            return {}
+        signature = self._key.sign(f"warden-request-v1\n{self._agent}\n".encode() + body)
+        return {"warden-agent": self._agent, "warden-signature": base64.b64encode(signature)}
+
+    def _send(self, message: Mapping[str, Any], deadline: Deadline) -> str:
+        """Returns the id under which the warden answers if it cannot use the message's own."""
+        now = datetime.now(UTC)
+        body = encode({**message, "issued_at": now.isoformat(timespec="milliseconds")})
+        report: Future[tuple[KafkaError | None, Message]] = Future()
+        self._producer.produce(
+            self._topic,
+            body,
+            key=message["request_id"],  # so that a cancellation follows its request
+            headers=self._sign(body),
+            on_delivery=lambda error, record: report.set_result((error, record)),
+        )
+        while not report.done():
+            self._producer.poll(0.02)  # any caller's poll may serve this report
+            if not (report.done() or deadline.left(1)):
+                raise Unreachable("Kafka has not acknowledged the request", message["request_id"])
+        error, record = report.result()
+        if error:
+            raise _translated(error, f"writing to {self._topic}", message["request_id"])
+        offset = record.offset()
+        if offset is None or offset < 0:  # inferred from a later batch
+            raise Unreachable("Kafka has not acknowledged the request", message["request_id"])
+        place = f"{self._topic}\n{record.partition()}\n{offset}\n{record.timestamp()[1]}\n"
+        return "k-" + hashlib.sha256(place.encode() + body).hexdigest()[:32]
+
+
+def _translated(error: KafkaError, doing: str, request_id: str | None = None) -> WardenError:
+    if "AUTH" in error.name():
+        return Unauthorized(f"{doing}: {error.str()}")
+    return Unreachable(f"{doing}: {error.str()}", request_id)
+
+
+def _load_key(path: Path) -> Ed25519PrivateKey:
+    if path.stat().st_mode & stat.S_IROTH:
+        raise ValueError(f"every user can read {path}; chmod 600 it")
+    kind, _, seed = path.read_text().strip().partition(":")
+    if kind != "ed25519-secret":
+        raise ValueError(f"{path} is no key from `warden keygen`")
+    return Ed25519PrivateKey.from_private_bytes(base64.b64decode(seed, validate=True))
