@@ -1,0 +1,25 @@
+#!/bin/sh
+# usage: install-packages.sh PACKAGE...
+# The part of set-up that runs as root.
+set -eu
+export DEBIAN_FRONTEND=noninteractive
+
+no_cluster=/etc/postgresql-common/createcluster.d/warden-setup.conf
+log=$(mktemp)
+trap 'rm -f "$no_cluster" "$log"' EXIT
+trap 'exit 1' HUP INT TERM
+
+# The package postgresql would create a cluster and start it at every boot. We run our own.
+case " $* " in *" postgresql "*)
+    (umask 022 && mkdir -p ${no_cluster%/*} && echo 'create_main_cluster = false' >$no_cluster)
+    ;;
+esac
+
+# One broken source fails the update, and the packages may well come from the others.
+apt-get --quiet update >"$log" 2>&1 || true
+apt-get --quiet -o DPkg::Lock::Timeout=300 install --yes --no-remove --no-install-recommends "$@" \
+    </dev/null >>"$log" 2>&1 || {
+    tail -n 30 "$log" >&2
+    echo "apt-get could not install: $*" >&2
+    exit 1
+}
