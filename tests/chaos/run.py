@@ -1,0 +1,93 @@
+"""One run: load and faults together, then calm until all is answered, then the evidence."""
+
+import time
+from collections import Counter, defaultdict
+from contextlib import closing
+
+from chaos.checker import Evidence
+from chaos.cluster import Cluster
+from chaos.faults import Mischief, plan
+from chaos.load import Load
+from chaos.people import People
+from harness.programs import PATIENCE
+
+TICK = 0.05
+OWED = """SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM parcels) AS count"""
+EVENTS = """
+    SELECT r.request_id, e.kind, e.actor, e.payload
+    FROM audit_events e JOIN requests r ON r.id = e.request
+    WHERE e.kind IN ('request.finished', 'job.claimed', 'job.lapsed', 'approval.given',
+                     'approval.denied')"""
+
+
+def calm_down(stack, load, step=lambda: None):
+    """Until nothing is open, or nothing has moved for a long time: the checker names the rest."""
+    least, moved_at = float("inf"), time.monotonic()
+    while time.monotonic() - moved_at < PATIENCE:
+        step()
+        left = load.unanswered()
+        if not left and not stack.sql(OWED)[0]["count"]:
+            break
+        if left < least:
+            least, moved_at = left, time.monotonic()
+        time.sleep(4 * TICK)
+
+
+def gather(stack, load, people, faults=(), crashes=()):
+    load.read_to_the_end()
+    events = defaultdict(list)
+    for row in stack.sql(EVENTS):
+        events[row["request_id"]].append((row["kind"], row["actor"], row["payload"]))
+    verify = stack.run("audit", "verify", check=False, timeout=10 * PATIENCE)
+    effects = stack.data / "effects"
+    return Evidence(
+        requests=load.requests,
+        results=dict(load.results),
+        decisions=people.decisions,
+        effects=Counter(effects.read_text().split() if effects.exists() else ()),
+        faults=list(faults),
+        events=dict(events),
+        verify_said=f"{verify.returncode}: {verify.stdout}{verify.stderr}"
+        * bool(verify.returncode),
+        crashes=list(crashes),
+    )
+
+
+def run(folder, seed, faults, requests, gap, with_claim=True):
+    """If the faults last longer than planned, the load goes on at a quarter of its rate."""
+    with Cluster() as cluster:
+        cluster.start(folder, with_claim)
+        stack = cluster.stack
+        people = cluster.enter_context(closing(People(stack, cluster.door, seed)))
+        load = cluster.enter_context(closing(Load(stack, seed)))
+        began = time.monotonic()
+
+        def say(text):
+            counts = f"{len(load.requests):7} sent {len(load.open):6} open"
+            print(f"{time.strftime('%T', time.gmtime())} {counts}  {text}")
+
+        mischief = Mischief(cluster, plan(seed, faults), gap, say)
+        while mischief.step() or len(load.requests) < requests:
+            share = (time.monotonic() - began) / (max(faults, 1) * gap)
+            load.send_up_to(requests * min(share, 0.75 + share / 4))
+            load.listen()
+            time.sleep(TICK)
+        say("calm")
+        calm_down(stack, load, mischief.step)
+        people.close()
+        for executor in stack.executors:  # so that no effect comes after they were counted
+            executor.stop()
+        say("checking")
+        return gather(stack, load, people, mischief.spans, mischief.crashes)
+
+
+def figures(e):
+    finals = sum(b'"status":"pending"' not in text for r in e.results.values() for _, text in r)
+    return {
+        "faults": len(e.faults),
+        "requests acknowledged": sum(request.acknowledged for request in e.requests.values()),
+        "final results delivered again": finals - len(e.finals),
+        "decisions sent": len(e.decisions),
+        "jobs started": e.effects.total(),
+        "leases lapsed": sum(len(e.audited(name, "job.lapsed")) for name in e.events),
+    } | dict(Counter(e.statuses.values()).most_common())

@@ -1,0 +1,38 @@
+/* Any text is a command or is invalid, and what is said to run is JSON that a message can hold. */
+#include "tests/fuzz/fuzz.h"
+
+#include "warden/policy/command/command.h"
+
+static const struct programs *built_in(void)
+{
+    static struct arena arena;
+    static const struct programs *programs;
+    if (!programs) {
+        struct error err = {0};
+        const struct node *list = NULL;
+        arena = arena_with_limit(16 * MIB);
+        REQUIRE(node_parse(&arena, "programs", STR("[kubectl, git]"), &list, &err) &&
+                programs_load(&arena, list, &programs, &err));
+    }
+    return programs;
+}
+
+FUZZ_TARGET(command)
+{
+    CLEANUP(buf_release) struct buf out = buf_with_limit(64 * MIB);
+    struct error err = {0};
+    const struct json value = {.type = JSON_STRING, .text = input};
+    const struct command *command = NULL;
+    if (!FUZZ_ACCEPTS(command_parse(arena, built_in(), &value, &command, &err)))
+        return;
+
+    struct str text = {0};
+    const struct json *run = NULL;
+    json_open(&out, NULL, '{');
+    command_put_run(&out, command);
+    json_close(&out, '}');
+    REQUIRE(buf_finish(&out, &text, &err) &&
+            json_parse(arena, text, JSON_MESSAGE_DEPTH, &run, &err));
+    REQUIRE(command_part_count(command) > 0);
+    command_describe_part(&out, command, command_part_count(command) - 1);
+}

@@ -1,0 +1,35 @@
+/* Whatever a job sends its proxy, no line end gets into a part of a head that is written again. */
+#include "tests/fuzz/fuzz.h"
+
+#include "executor/egress/hello.h"
+#include "executor/egress/message.h"
+
+static bool is_one_line(struct str text)
+{
+    return !str_has(text, '\r') && !str_has(text, '\n') && !str_has(text, '\0');
+}
+
+static void read_as(enum http_parser_type type, struct str bytes)
+{
+    struct error err = {0};
+    CLEANUP(buf_release) struct buf body = buf_with_limit(MIB);
+    CLEANUP(message_release) struct message message;
+    message_init(&message, type);
+    if (!message_read_head(&message, &bytes, &err) || message.state == MESSAGE_IN_HEAD)
+        return;
+    REQUIRE(is_one_line(message.line) && !(message.chunked && message.has_length));
+    for (size_t i = 0; i < message.field_count; i++)
+        REQUIRE(is_one_line(message.fields[i].name) && is_one_line(message.fields[i].value));
+    if (message_read_body(&message, &bytes, &body, &err) && message.has_length)
+        REQUIRE(body.len <= message.length);
+}
+
+FUZZ_TARGET(egress)
+{
+    (void)arena;
+    char name[HELLO_NAME_BYTES];
+    if (hello_read(input, name) == HELLO_NAMED)
+        REQUIRE(is_one_line(str_from(name)));
+    read_as(HTTP_REQUEST, input);
+    read_as(HTTP_RESPONSE, input);
+}

@@ -1,0 +1,58 @@
+"""A server built on MCP's official Python SDK, on streamable HTTP."""
+
+import socket
+import threading
+from contextlib import contextmanager
+from typing import Annotated
+
+from harness.mcp_peer import STATELESS
+
+
+def make_app(json_response):
+    from mcp.server.mcpserver import Context, MCPServer  # here: collecting tests need not pay
+    from pydantic import Field
+
+    server = MCPServer("sdk", log_level="WARNING")
+
+    @server.tool()
+    async def greet(
+        who: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Who"})], context: Context
+    ) -> str:
+        await context.report_progress(1)
+        return f"hello {who}"
+
+    return server.streamable_http_app(json_response=json_response)
+
+
+@contextmanager
+def sdk_server(stateless, json_response):
+    """Gives its URL, and a list that gets the method, revision and status of each request.
+
+    The SDK speaks both eras. If `stateless`, a gate in front of it turns the handshake down.
+    """
+    import uvicorn
+    from starlette.responses import Response
+
+    app, seen = make_app(json_response), []
+
+    async def gate(scope, receive, send):
+        version = dict(scope.get("headers", [])).get(b"mcp-protocol-version", b"").decode()
+
+        async def note(message):
+            if message["type"] == "http.response.start":
+                seen.append((scope["method"], version, message["status"]))
+            await send(message)
+
+        refused = stateless and scope["type"] == "http" and version != STATELESS
+        await (Response(status_code=400) if refused else app)(scope, receive, note)
+
+    server = uvicorn.Server(uvicorn.Config(gate, log_config=None, interface="asgi3"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield url, seen
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,234 @@
+"""How a container holds its job, beyond what test_every_level.py asks of each level.
+
+Each refusal has a control, which shows that the probe could succeed.
+"""
+
+import ctypes
+import json
+import os
+import socket
+import warnings
+
+import pytest
+
+from harness.jobs import descendants, mount, python, shell, spare_of, status_of, stdout
+from harness.programs import wait_for
+
+WAIT_FOR_GO = "touch /data/up; until [ -e /data/go ]; do sleep 0.02; done"
+NO_LAYERS = {"WARDEN_EXECUTOR_ACCEPT_MISSING": "[seccomp, landlock]"}
+
+
+@pytest.fixture(scope="module")
+def unfiltered(host):
+    return host.start(env=NO_LAYERS, without="seccomp")
+
+
+def attempts(executor, *statements, **sandbox):
+    """Run each Python statement in one job: "ok", or the name of its errno."""
+    source = f"""
+        import ctypes, errno, json, os, socket, sys
+        libc, names = ctypes.CDLL(None, use_errno=True), ctypes.CDLL("libseccomp.so.2")
+        def call(name, *arguments):
+            number = names.seccomp_syscall_resolve_name(name.encode())
+            if libc.syscall(number, *map(ctypes.c_long, [*arguments, 0, 0, 0, 0, 0, 0][:6])) < 0:
+                raise OSError(ctypes.get_errno(), name)
+        def attempt(statement):
+            try:
+                exec(statement, globals())
+            except OSError as error:
+                return errno.errorcode[error.errno]
+            return "ok"
+        print(json.dumps([attempt(statement) for statement in {statements!r}]))
+    """
+    return json.loads(stdout(executor.run(python(source), **sandbox)))
+
+
+def test_it_is_not_root_inside_or_out(host):
+    executor = host.start(**({"extra_groups": [0, 4]} if host.user == "root" else {}))
+    data = host.folder()
+    executor.send(shell(f"id -u; {WAIT_FOR_GO}"), mounts=[mount(data, write=True)])
+    wait_for((data / "up").exists)
+    [job] = [
+        pid for pid in descendants(executor.pid) if status_of(pid).get("NSpid", [0])[-1] == "2"
+    ]
+    status = status_of(job)
+    for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"):
+        assert os.readlink(f"/proc/{job}/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
+    (data / "go").touch()
+
+    assert stdout(executor.report()) == "1000\n"
+    assert "0" not in status["Uid"] + status["Gid"]
+    assert host.user != "root" or status["Groups"] == []
+    assert {status[f"Cap{s}"][0] for s in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}
+    assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
+
+
+def test_no_call_makes_a_setuid_file(host, executor):
+    mounts = [mount(host.folder(plain=""), write=True)]
+    assert attempts(
+        executor,
+        "os.chmod('/data/plain', 0o755)",
+        "os.chmod('/data/plain', 0o4755)",
+        "os.chmod(os.open('/data/plain', os.O_RDONLY), 0o2755)",
+        "os.open('/data/new', os.O_CREAT, 0o4755)",
+        "os.mknod('/data/new', 0o104755)",
+        "call('openat2')",
+        "os.setuid(0)",
+        mounts=mounts,
+    ) == ["ok", "EPERM", "EPERM", "EPERM", "EPERM", "ENOSYS", "EINVAL"]
+
+
+def test_its_root_has_only_the_listed_paths(executor):
+    top = set(stdout(executor.run(shell("ls /"))).split()) - {"lib64"}
+    assert top == {"bin", "dev", "etc", "job", "lib", "proc", "sbin", "tmp", "usr", "work"}
+    assert stdout(executor.run(shell("cut -d: -f1 /etc/passwd"))) == "job\nnobody\n"
+
+
+def test_it_sees_no_host_process_and_cannot_reach_its_init(executor):
+    listing = python("import os; print([p for p in os.listdir('/proc') if p.isdigit()])")
+    assert stdout(executor.run(listing)) == "['1', '2']\n"
+    assert attempts(
+        executor,
+        "os.kill(os.getpid(), 0); open('/proc/self/mem'); os.listdir('/proc/self/root')",
+        f"os.kill({os.getpid()}, 0)",
+        "open('/proc/1/mem')",
+        "os.listdir('/proc/1/root')",
+        "os.readlink('/proc/1/exe')",
+    ) == ["ok", "ESRCH", "EACCES", "EACCES", "EACCES"]
+
+
+def test_it_inherits_no_descriptor_or_variable(host):
+    with open(host.folder(canary="secret") / "canary") as canary:
+        executor = host.start(env={"CANARY": "secret"}, pass_fds=[canary.fileno()])
+        assert os.readlink(f"/proc/{executor.pid}/fd/{canary.fileno()}") == canary.name
+    source = "import os; print(sorted(os.environ), os.listdir('/proc/self/fd'))"
+    seen = stdout(executor.run(python(source)))  # 3 is the listing's own
+    assert seen == "['HOME', 'LANG', 'PATH', 'USER'] ['0', '1', '2', '3']\n"
+    with open(f"/proc/{spare_of(executor.pid)[0]}/environ") as launcher:
+        assert launcher.read() == ""
+
+
+def test_a_host_socket_in_a_mount_is_out_of_reach_where_landlock_can_tell(host, executor):
+    data = host.folder()
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(data / "host"))
+        server.listen()
+        host.own(data)
+        got = attempts(
+            executor,
+            "own = socket.socket(socket.AF_UNIX); own.bind('/data/own'); own.listen()",
+            "socket.socket(socket.AF_UNIX).connect('/data/own')",
+            "socket.socket(socket.AF_UNIX).connect('/data/host')",
+            mounts=[mount(data, write=True)],
+        )
+    landlock_version = ctypes.CDLL(None).syscall(444, None, 0, 1)
+    assert got == ["ok", "ok", "EACCES" if landlock_version >= 9 else "ok"]
+
+
+def test_it_sees_nothing_of_an_earlier_or_a_concurrent_job(host, executor):
+    leave = "touch /work/mark /tmp/mark /dev/shm/mark; ipcmk -M 1 >/dev/null; sleep 99 &"
+    look = """
+        ls /work/mark /tmp/mark /dev/shm/mark 2>/dev/null | wc -l
+        tail -n +2 /proc/sysvipc/shm | wc -l
+        cat /proc/[0-9]*/cmdline | tr '\\0' ' ' | grep -c 'sleep 9[9]' || true
+    """
+    data, neighbour = host.folder(), host.start()
+    asleep = "until grep -q sleep /proc/$!/comm; do :; done"
+    neighbour.send(
+        shell(f"{leave}\n{asleep}\n{WAIT_FOR_GO}\n{look}"), mounts=[mount(data, write=True)]
+    )
+    wait_for((data / "up").exists)
+    assert stdout(executor.run(shell(look))) == "0\n0\n0\n"
+    (data / "go").touch()
+    assert stdout(neighbour.report()) == "3\n1\n1\n"
+    assert stdout(neighbour.run(shell(look))) == "0\n0\n0\n"
+
+
+@pytest.mark.parametrize("without", [None, "seccomp,landlock_create_ruleset"])
+def test_it_cannot_write_outside_its_grant(host, without):
+    executor = host.start(env=NO_LAYERS, without=without)
+    writable, shown, hidden = host.folder(), host.folder(f="kept"), host.folder(f="kept")
+    mounts = [mount(writable, write=True), mount(shown, "/shown")]
+    allowed = [
+        *(f"open('{folder}/f', 'w')" for folder in ("/data", "/work", "/tmp", "/dev/shm")),
+        "os.link('/data/f', '/data/g'); os.rename('/data/g', '/data/h')",
+        f"os.symlink('/shown/f', '/data/to-shown'); os.symlink('{hidden}/f', '/data/to-hidden')",
+    ]
+    refused = [
+        *(f"open('{folder}/f', 'w')" for folder in ("", "/usr", "/etc", "/dev", "/job", "/shown")),
+        "open('/job/main', 'w')",
+        "open('/proc/self/oom_score_adj', 'w')",
+        "open('/data/to-shown', 'w')",
+        "open('/data/to-hidden', 'w')",
+        "open(f'/proc/self/fd/{os.open(\"/shown/f\", os.O_RDONLY)}', 'w')",
+        "os.link('/shown/f', '/data/hard')",
+        "os.rename('/shown/f', '/data/moved')",
+        "os.rename('/data/f', '/shown/f')",
+        "os.truncate('/shown/f', 0)",
+        "os.chmod('/shown/f', 0o777)",
+        "os.unlink('/shown/f')",
+        "os.mknod('/data/null', 0o20666, os.makedev(1, 3))",
+    ]
+    got = attempts(executor, *allowed, *refused, mounts=mounts)
+    assert [
+        s for s, result in zip(allowed + refused, got, strict=True) if result == "ok"
+    ] == allowed
+    assert (shown / "f").read_text() == (hidden / "f").read_text() == "kept"
+
+
+def test_the_kernel_s_risky_doors_are_shut(executor, unfiltered):
+    """The arguments are nonsense, so a call that gets past the filter fails in another way."""
+    probes = [
+        "call('unshare', -1)",
+        "call('setns', -1)",
+        "call('clone', 0x10000200)",  # CLONE_NEWUSER with CLONE_FS
+        "call('clone3')",
+        "call('mount', 1, 1, 1)",
+        "call('umount2', 0, -1)",
+        "call('chroot')",
+        "call('ptrace', 3, -1)",
+        "call('process_vm_readv', 0, 0, 0, 0, 0, -1)",
+        "call('keyctl', -1)",
+        "call('add_key')",
+        "call('request_key')",
+        "call('personality', 0xFFFFFFFF)",
+        "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 9999)",
+        "socket.socket(socket.AF_INET, socket.SOCK_STREAM, 9999)",
+        *(f"socket.socket(socket.AF_{name}, 15)" for name in ("PACKET", "VSOCK", "ALG", "TIPC")),
+    ]
+    shut = {"EPERM", "ENOSYS"}
+    assert set(attempts(executor, *probes)) == shut
+    assert not shut & set(attempts(unfiltered, *probes))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "io_uring_setup",
+        "io_uring_enter",
+        "io_uring_register",
+        "bpf",
+        "perf_event_open",
+        "userfaultfd",
+        "open_tree",
+        "mount_setattr",
+        "pidfd_getfd",
+    ],
+)
+def test_so_are_those_that_a_host_may_lack(executor, unfiltered, call):
+    probe = f"call({call!r}, -1, -1, -1)"
+    assert attempts(executor, probe)[0] in {"EPERM", "ENOSYS"}
+    if attempts(unfiltered, probe)[0] in {"EPERM", "ENOSYS"}:
+        warnings.warn(f"this host refuses {call} by itself, so there is no control", stacklevel=1)
+
+
+def test_it_cannot_make_a_namespace_or_trace_its_own_child(executor, unfiltered):
+    trace = """
+pid = os.fork()
+if pid == 0: signal.pause()
+try: call('ptrace', 0x4206, pid)  # PTRACE_SEIZE
+finally: os.kill(pid, 9)
+"""
+    real = [f"import signal{trace}", "call('unshare', 0x10020000)"]  # user and mount
+    assert set(attempts(executor, *real)) <= {"EPERM", "ENOSYS"}
+    assert attempts(unfiltered, *real) == ["ok", "ok"]

@@ -1,0 +1,143 @@
+"""What is particular to a level, and which levels an executor offers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BIN, ROOT, json_lines, run, wasm
+from harness.jobs import USERS, command, descendants, mount, shell, status_of, stdout
+from harness.programs import need
+
+TRUE = command("true")
+PROBE = Path(__file__).with_name("probe.c")
+STRICT = {"WARDEN_EXECUTOR_TRUST_RULES": "false", "WARDEN_EXECUTOR_ACCEPT_MISSING": "cgroups"}
+
+
+def at(level):
+    return pytest.mark.parametrize("host", [(USERS[0], level)], ids=[level], indirect=True)
+
+
+def refusal(report):
+    assert report["status"] == "failed" and "output" not in report, report
+    return report["reason"]
+
+
+@at("container")
+def test_a_level_that_is_absent_refuses_the_job(host):
+    executor = host.start(STRICT)
+    assert "does not offer isolation: gvisor" in refusal(executor.run(TRUE, isolation="gvisor"))
+    absent = {"WARDEN_EXECUTOR_OCI_RUNTIME": "absent", "WARDEN_EXECUTOR_WASM_RUNTIME": "/absent"}
+    trusting = host.start(absent)
+    assert "executor.oci_runtime" in refusal(trusting.run(TRUE, isolation="gvisor"))
+    assert "executor.wasm_runtime" in refusal(trusting.run(TRUE, isolation="wasm"))
+    stdout(trusting.run(TRUE))
+    listed = host.start(STRICT | absent | {"WARDEN_EXECUTOR_ISOLATION": "[container, gvisor]"})
+    assert "gvisor is not available" in refusal(listed.run(TRUE))
+
+
+def test_the_doctor_tries_each_level_that_is_offered():
+    need("runsc")
+    env = {"WARDEN_EXECUTOR_ISOLATION": "[gvisor, wasm]"}
+    done = run(BIN / "warden", "doctor", env=env | {"WARDEN_EXECUTOR_WASM_RUNTIME": "/bin/false"})
+    states = dict(
+        line.split()[:2]
+        for line in done.stdout.splitlines()
+        if line[:3].count(" ") == 2 and line[:2] == "  "
+    )
+    assert (states["container"], states["gvisor"], states["wasm"]) == ("untried", "works", "FAILED")
+    assert done.returncode == 1
+
+
+@at("gvisor")
+def test_the_runtime_is_confined_and_ordinary_programs_work(executor):
+    assert stdout(executor.run(shell("ls -d /work; stat -c %u /work"))) == "/work\n1000\n"
+    runtime = [s for s in map(status_of, descendants(executor.pid)) if len(s.get("NSpid", [])) > 1]
+    assert runtime and not any("0" in status["Uid"] for status in runtime)
+
+
+@at("gvisor")
+def test_another_runtime_does_not_pass_for_gvisor(host):
+    runtime = json.dumps([need("crun"), "--cgroup-manager=disabled"])
+    executor, data = host.start({"WARDEN_EXECUTOR_OCI_RUNTIME": runtime}), host.folder(f="shown")
+    report = executor.run(shell("cat /data/f; touch /data/g /g || id -u"), mounts=[mount(data)])
+    assert stdout(report) == "shown1000\n" and report["output"]["stderr"].count("Read-only") == 2
+    assert "oci" in report["output"]["layers"] and "gvisor" not in report["output"]["layers"]
+
+
+@pytest.mark.every_level
+def test_a_root_can_be_a_folder(host):
+    root = host.folder(note="pinned")
+    (root / "link").symlink_to("note")
+    libraries = [word for word in run("ldd", "/bin/cat").stdout.split() if word.startswith("/")]
+    for path in "/bin/cat", *libraries:
+        (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, root / path[1:])
+    host.own(root)
+
+    def image():
+        return {
+            "folder": str(root),
+            "sha256": run(BIN / "warden-executor", "digest", root).stdout.strip(),
+        }
+
+    first, executor = image(), host.start({"TMPDIR": str(host.folder())})
+    (root / "note").write_text("changed")
+    second = image()
+    assert f"its SHA-256 is {second['sha256']}" in refusal(executor.run(TRUE, image=first))
+    (root / "note").write_text("pinned")
+    output = executor.run(command("/bin/cat", "/link", "/usr/bin/id"), image=first)["output"]
+    assert output["stdout"] == "pinned" and "No such file" in output["stderr"]
+
+
+@at("wasm")
+def test_a_module_is_checked_and_compiled_once(host):
+    executor, folder = host.start(), host.folder(bad="\0asm, and no more")
+    file = Path(shutil.copy(wasm.module(PROBE)["file"], folder))
+    module, job = wasm.pinned(file), command("probe", "read /bin/sh", "read /job/module")
+    assert "its SHA-256 is" in refusal(executor.run(job, module=module | {"sha256": "0" * 64}))
+    assert "cannot compile" in refusal(executor.run(job, module=wasm.pinned(folder / "bad")))
+    assert stdout(executor.run(job, module=module)) == "refused\nrefused\n"
+    file.write_text("swapped")
+    assert (
+        stdout(executor.run(command("probe", "--net", "hog 1"), module=module)) == "unknown\nok\n"
+    )
+
+
+@at("wasm")
+def test_what_a_module_cannot_do_is_refused(host, executor):
+    module, file = wasm.module(PROBE), host.folder(f="") / "f"
+    assert "needs a sandbox.module" in refusal(executor.run(TRUE))
+    assert "is for isolation: wasm" in refusal(
+        executor.run(TRUE, module=module, isolation="container")
+    )
+    assert "one command of plain words" in refusal(executor.run(shell("true"), module=module))
+    assert "no network" in refusal(executor.run(TRUE, module=module, network=["a.invalid:1"]))
+    assert "only folders" in refusal(executor.run(TRUE, module=module, mounts=[mount(file)]))
+
+
+def test_the_example_validates_csv(tmp_path):
+    example = ROOT / "examples/wasm"
+    built = wasm.module(example / "check_csv.c")
+    shutil.copy(built["file"], tmp_path)
+    rules = (example / "rules.template.yaml").read_text().replace("DIGEST", built["sha256"])
+    (tmp_path / "rules.yaml").write_text(rules)
+    cases = {
+        'a,b\r\n-1.5,"x ""y"",\nz"\n': "valid: 2 rows of 2 fields",
+        "a,b\n1\n": "row 2: 1 fields, but the first row has 2",
+        'a\n"open': "row 2: a quote is never closed",
+        'a\n"x"y\n': "row 2: text follows a closing quote",
+        "a\n=1+1\n": "row 2: a spreadsheet would take a field for a formula",
+        "a\n-1+cmd\n": "row 2: a spreadsheet would take a field for a formula",
+        "a\n\x1b[2J\n": "row 2: a control character",
+    }
+    requests = [{"tool_name": "check_csv", "parameters": {"csv": text}} for text in cases]
+    done = run(
+        *(BIN / "warden", "exec", "--rules", tmp_path / "rules.yaml", "--agent", "importer"),
+        input="\n".join(map(json.dumps, requests)),
+        env={"WARDEN_EXECUTOR_WASM_RUNTIME": str(wasm.wasmer())},
+    )
+    results = json_lines(done.stdout)
+    assert [result["output"]["stdout"].strip() for result in results] == list(cases.values())
+    assert [result["status"] for result in results] == ["succeeded"] + ["failed"] * 6

@@ -1,0 +1,174 @@
+"""`warden dev`: a private stack that keeps its data and leaves no process behind."""
+
+import json
+import os
+import shlex
+import signal
+import socket
+import stat
+
+import pytest
+
+from harness import BIN, Process, json_lines, need, run, wait_for
+from harness.family import Family
+
+PYTHON = {"tool_name": "python", "parameters": {"code": "print(1+1)"}}
+DELETE = {"tool_name": "delete_file", "parameters": {"path": "/data/important_file.txt"}}
+
+
+class Dev:
+    """In a long path with awkward characters, beneath a folder that only we can enter."""
+
+    def __init__(self, tmp_path):
+        self.tmp_path = tmp_path
+        self.dir = tmp_path / ("it's a long $name, é " * 8) / "stack"
+        self.env_file = self.dir / "env"
+        self.processes = []
+
+    def start(self, env=None):
+        log_path = self.tmp_path / f"dev-{len(self.processes)}.log"
+        argv = [BIN / "warden", "dev", "--dir", self.dir]
+        self.process = Process(argv, log_path, env, cwd="/")
+        self.processes.append(self.process)
+
+    def wait_until_ready(self):
+        self.process.wait_for_log("Ready in")
+        words = [shlex.split(line) for line in self.env_file.read_text().splitlines()]
+        assert {first for first, _ in words} == {"export"}
+        self.env = dict(setting.split("=", 1) for _, setting in words)
+        self.family = Family(self.process.pid)
+
+    def warden(self, *args, **options):
+        """As a user's shell would run it."""
+        script = '. "$0" && exec "$@"'
+        return run("sh", "-c", script, self.env_file, BIN / "warden", *args, **options)
+
+    def submit(self, request, agent="assistant"):
+        done = self.warden("submit", "--agent", agent, "--wait", input=request)
+        return json_lines(done.stdout)[-1]
+
+    def waiting(self):
+        return json_lines(self.warden("approvals", "list", "--json", check=True).stdout)
+
+    def tokens(self):
+        return self.env["WARDEN_TOKEN"], (self.dir / "agents/assistant.token").read_text()
+
+
+@pytest.fixture
+def dev(tmp_path):
+    dev = Dev(tmp_path)
+    yield dev
+    for process in dev.processes:
+        process.stop()
+        print(process.log())
+
+
+def test_it_answers_once_ready_reloads_and_stops_everything(dev, warden):
+    elsewhere = {"WARDEN_CONFIG": "/no/such.yaml", "WARDEN_TOPIC_PREFIX": "other"}
+    dev.start(elsewhere | {"PGSSLMODE": "require"})
+    dev.wait_until_ready()
+    assert dev.submit(PYTHON)["output"]["stdout"] == "2\n"
+    assert "ACL" in dev.process.log()
+
+    for secret in dev.env_file, dev.dir / "agents/assistant.token", *dev.dir.glob("keys/*"):
+        assert stat.S_IMODE(secret.stat().st_mode) == 0o600, secret
+    postgres = dev.family.find("bin/postgres")
+    assert os.stat(f"/proc/{postgres}").st_uid != 0
+    guessed = dev.env["WARDEN_POSTGRES"].replace("warden:", "warden:wrong")
+    assert "password" in warden("audit", "verify", env={"WARDEN_POSTGRES": guessed}).stderr
+    dev.warden("audit", "verify", check=True)
+
+    second = warden("dev", "--dir", dev.dir)
+    assert second.returncode == 1 and "already runs" in second.stderr
+    assert dev.env_file.exists()
+
+    rules = dev.dir / "rules.yaml"
+    good = rules.read_text()
+    rules.write_text(good + "misspelt: true\n")
+    dev.process.signal(signal.SIGHUP)
+    dev.process.wait_for_log("the old rules stay")
+    assert dev.submit(PYTHON)["status"] == "succeeded"
+
+    changed = good.replace("agents:\n", "agents:\n  second: {auth: topic, tools: [python]}\n")
+    more = "    pool: other\n    sandbox: {workspace: true}\n"
+    rules.write_text(changed.replace("  python:\n", "  python:\n" + more))
+    dev.process.wait_for_log("reloaded")
+    assert (dev.dir / "agents/second.token").read_text()
+    count = {"code": "import os; print(len(os.listdir())); open('f', 'w')"}
+    counting = {"tool_name": "python", "parameters": count, "session_id": "s"}
+    assert [dev.submit(counting, "second")["output"]["stdout"] for _ in "12"] == ["0\n", "1\n"]
+    assert len(list(dev.dir.glob("workspaces/second/s.*"))) == 1
+
+    family = Family(dev.process.pid)
+    assert dev.process.stop() == 0
+    assert family.alive() == [] and dev.family.alive() == []
+    assert not dev.env_file.exists()
+
+
+def test_it_keeps_its_data_whatever_is_killed(dev):
+    # In the middle of the very first start.
+    dev.start()
+    dev.process.wait_until((dev.dir / "postgres/data.new/base").exists, "initdb is at work")
+    Family(dev.process.pid).kill()
+
+    dev.start()
+    dev.wait_until_ready()
+    important = dev.dir / "data/important_file.txt"
+    important.write_text("orders")
+    broker = dev.env["WARDEN_KAFKA"]
+    kcat = [need("kcat"), "-P", "-b", broker, "-t", "warden.requests.assistant"]
+    run(*kcat, input=json.dumps(DELETE), check=True)
+    [waiting] = wait_for(dev.waiting, "the request to wait")
+    tokens = dev.tokens()
+
+    # Everything at once, and then somebody takes Kafka's port.
+    dev.family.kill()
+    wait_for(lambda: not dev.family.alive(), "the end of all processes")
+    with socket.create_server(("127.0.0.1", int(broker.split(":")[1]))):
+        dev.start()
+        dev.process.wait_until(lambda: not dev.env_file.exists(), "the stale env is removed")
+        dev.wait_until_ready()
+    assert dev.env["WARDEN_KAFKA"] != broker
+    assert dev.tokens() == tokens
+    assert [request["id"] for request in dev.waiting()] == [waiting["id"]]
+    dev.warden("approvals", "approve", waiting["id"], check=True)
+    wait_for(lambda: not important.exists(), "the approved job")
+    assert dev.submit(PYTHON)["status"] == "succeeded"
+    dev.warden("audit", "verify", check=True)
+
+    # Only `warden dev` itself.
+    family = Family(dev.process.pid)
+    dev.process.kill()
+    wait_for(lambda: not family.alive(), "the children to die with it")
+
+
+def test_a_server_that_fails_is_reported_with_its_log(dev):
+    dev.start({"JAVA_TOOL_OPTIONS": "-XX:+NoSuchOption"})
+    assert dev.process.wait() == 1
+    assert "Unrecognized VM option 'NoSuchOption'" in dev.process.log()
+    assert "kafka exited with status 1; its log is logs/kafka.log" in dev.process.log()
+    assert not dev.env_file.exists()
+
+
+def test_ctrl_c_during_the_first_start_leaves_no_process(dev):
+    dev.start()
+    dev.process.wait_until((dev.dir / "kafka/format.properties").exists, "Kafka is being set up")
+    family = Family(dev.process.pid)
+    dev.process.signal(signal.SIGINT)
+    assert dev.process.wait() == 0
+    assert family.find("kafka.sh") and family.alive() == []
+
+
+def test_bad_rules_are_refused_before_anything_starts(warden, tmp_path):
+    (tmp_path / "rules.yaml").write_text("version: 1\nagnets: {}\n")
+    done = warden("dev", "--rules", "rules.yaml", cwd=tmp_path)
+    assert done.returncode == 2 and "rules.yaml:2:1" in done.stderr
+    assert os.listdir(tmp_path) == ["rules.yaml"]
+
+
+def test_a_folder_with_other_peoples_data_is_left_alone(warden, tmp_path):
+    (tmp_path / "postgres").mkdir()
+    (tmp_path / "env").write_text("mine")
+    done = warden("dev", "--dir", tmp_path)
+    assert done.returncode == 1 and "folder of its own" in done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["env", "postgres"]

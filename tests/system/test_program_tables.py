@@ -1,0 +1,119 @@
+"""The tables in rules/programs, against what the real programs print with --help."""
+
+import re
+from collections import Counter
+
+import pytest
+import yaml
+
+from harness import ROOT, run
+from harness.help_texts import (
+    Page,
+    ask,
+    cobra_pages,
+    curl_page,
+    disagreements,
+    git_page,
+    kubectl_flags,
+    readings,
+    section,
+)
+from harness.programs import need
+
+# Why an example may be other than plain, and what it has to contain for that to be so.
+NOT_PLAIN = {
+    "a glob": r"[*?]|\[0\]",
+    "a variable": r"\$[{A-Z]",
+    "a substitution": r"[$<]\(",
+    "a ~": "~/",
+    "$'...' quoting": r"\$'",
+    "a command that is built into the shell": r"\bsource\b",
+    "shell syntax error": r"<[\w-]+>",  # a placeholder
+}
+
+
+@pytest.fixture(scope="module")
+def kubectl():
+    done = run(ROOT / "deploy/conda/fetch.sh", "kubernetes", timeout=900)
+    if done.returncode != 0:
+        pytest.skip(f"kubectl could not be had: {done.stderr}")
+    return f"{done.stdout.strip()}/kubectl"
+
+
+@pytest.fixture(scope="module")
+def kubectl_pages(kubectl, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    pages = list(cobra_pages(kubectl, ("kubectl",), home))
+    text = ask(kubectl, "options", home=home)
+    return [*pages, Page(("kubectl", "options"), text, kubectl_flags(text))]
+
+
+def test_kubectl_has_every_subcommand_and_flag(kubectl_pages, tmp_path):
+    assert len(kubectl_pages) > 100 and sum(len(page.flags) for page in kubectl_pages) > 800
+    assert disagreements(kubectl_pages, tmp_path) == ([], [])
+
+
+def test_a_file_of_settings_that_kubectl_finds_in_an_operand_is_seen(kubectl, tmp_path):
+    words = ["get", "pod", "a--kuberc=missing.yaml"]
+    assert "missing.yaml" in ask(kubectl, *words, "--help", home=tmp_path)
+    [reason] = readings("kubectl", [["kubectl", *words]], tmp_path)
+    assert "with --kuberc" in reason and "opaque" in reason
+
+
+def examples(page):
+    """Each is a command, with the lines that its backslashes or quotes carry it on to."""
+    text = re.sub(r"(?m)^\s*#.*\n", "", section(page.text, "Examples"))
+    command = r"""(?:\\\n|'[^']*'|"[^"]*"|.)+"""
+    return [line.strip() for line in re.findall(command, text) if line.strip()]
+
+
+def test_every_example_of_kubectl_is_understood_or_has_a_reason(kubectl_pages, tmp_path):
+    found = [(page, text) for page in kubectl_pages for text in examples(page)]
+    reasons = readings("kubectl", [text for _, text in found], tmp_path)
+    kinds = Counter()
+    for (page, text), reason in zip(found, reasons, strict=True):
+        cause = re.search(r"opaque: it has (.*)\)\.$|(shell syntax error)", reason)
+        if cause:
+            assert re.search(NOT_PLAIN.get(cause[1] or cause[2], "(?!)"), text), (text, reason)
+        elif text.startswith(" ".join(page.words)):
+            subcommand = " ".join(page.words).replace("quota", "resourcequota")
+            assert f"`{subcommand}" in reason, (text, reason)
+        kinds["plain" if not cause else "opaque" if cause[1] else "invalid"] += 1
+    assert kinds == {"plain": 356, "opaque": 20, "invalid": 5}  # as docs/commands.md says
+
+    # The placeholder is the whole reason.
+    invalid = [text for (_, text), why in zip(found, reasons, strict=True) if "syntax error" in why]
+    filled = [re.sub(NOT_PLAIN["shell syntax error"], "word", text) for text in invalid]
+    for reason in readings("kubectl", filled, tmp_path):
+        assert reason.startswith("No rule allows `"), reason
+        assert not re.search("opaque|syntax error", reason), reason
+
+
+def git_subcommands(level, words):
+    for name, child in level.get("subcommands", {}).items():
+        yield (*words, name)
+        yield from git_subcommands(child, (*words, name))
+
+
+# git and curl are the system's own, so a newer one may have flags that the table lacks.
+
+
+def test_git_reads_its_flags_as_the_table_says(tmp_path):
+    git = need("git")
+    run(git, "init", tmp_path, check=True)
+    table = yaml.safe_load((ROOT / "rules/programs/git.yaml").read_text())
+    # The help of these two is written by hand, in other forms.
+    names = [w for w in git_subcommands(table, ("git",)) if w[1] not in ("rev-list", "submodule")]
+    pages = [git_page(git, words, tmp_path) for words in names]
+    assert sum(len(page.flags) for page in pages) > 800
+    lacking, wrong = disagreements(pages, tmp_path)
+    assert wrong == []
+    assert lacking == [] or " 2.39." not in ask(git, "--version", home=tmp_path)
+
+
+def test_curl_reads_its_flags_as_the_table_says(tmp_path):
+    page = curl_page(need("curl"), tmp_path)
+    assert len(page.flags) > 240
+    lacking, wrong = disagreements([page], tmp_path)
+    assert wrong == []
+    assert lacking == [] or " 7.88." not in ask(need("curl"), "--version", home=tmp_path)

@@ -1,0 +1,263 @@
+"""Every page is accessible in light and dark, fits a phone, and keeps hostile text as text."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from axe_playwright_python.sync_playwright import Axe
+
+from harness import history
+from harness.web import ask, asking_rules, button, link, open_as, signed_in
+
+HOSTILE = "</code></pre></a><b data-hostile>\"'><img data-hostile src=x>\u202e{{csrf}}"
+SUM = "5e" * 32
+
+# Each of these asks, with a hostile reason. Only `edit` and `export` are ever run.
+TOOLS = r"""
+edit:
+  parameters: {path: {type: path, base: /data}, content: {type: string}}
+  run: {kind: file, action: write, path: '${path}', content: '${content}'}
+  sandbox: {mounts: [{host: data, at: /data, write: true}]}
+  preview: diff
+export:
+  parameters: {text: {type: string}}
+  run: {kind: code, language: shell, source: 'cp in.txt "<b>.txt"; printf "\377" >chart.png'}
+  sandbox: {inputs: {in.txt: {text: '${text}'}}, outputs: [<b>.txt, chart.png, absent.csv]}
+refund:
+  parameters: {payment: {type: string}, cents: {type: integer}}
+  run:
+    kind: http
+    method: POST
+    url: https://payments.example.org/v2/payments/${payment}/refunds
+    headers: {Accept: application/json}
+    body: {amount: '${cents}', currency: EUR}
+    auth: {secret: key}
+mail:
+  parameters: {to: {type: email}, text: {type: string}}
+  run:
+    kind: email
+    server: smtp://mail.example.org:587
+    auth: {secret: key, user: support}
+    from: support@example.org
+    to: '${to}'
+    subject: Your refund
+    body: '${text}'
+deploy:
+  parameters: {text: {type: string}}
+  run: {kind: command, command: [/opt/deploy]}
+  mask: ['EMPLOYEE-\d{6}']
+  sandbox:
+    env: {API: 'http://127.0.0.1:8001'}
+    network:
+      - '*.example.org:443'
+      - {door: 8001, to: 'https://cluster.example.org:6443', auth: {secret: key}, methods: [GET]}
+    inputs: {notes.txt: {text: '${text}'}}
+    outputs: [reports.txt]
+    workspace: true
+    secrets: {TOKEN: key}
+    pins: {/opt/deploy: SUM}
+    image: {file: /srv/deploy.tar.gz, sha256: SUM}
+""".replace("SUM", SUM)
+
+
+def tick(page):
+    page.get_by_role("checkbox").first.check()
+
+
+def deny_ticked(page):
+    tick(page)
+    page.get_by_role("checkbox").first.evaluate("box => box.value = 'gone'")
+    button(page, "Deny ticked").click()
+
+
+def wrong_password(page):
+    page.get_by_label("Name").fill(HOSTILE)
+    page.get_by_label("Password").fill(HOSTILE)
+    button(page, "Sign in").click()
+
+
+# name: (who is signed in, the address with the members of `scene`, what to do there, text it has)
+PAGES = {
+    "sign-in": (None, "/signin", None, "No password?"),
+    "sign-in refused": (None, "/signin?next={hostile}", wrong_password, "is wrong"),
+    "sign-in link": (None, "{link}", None, "works once"),
+    "inbox": ("admin1", "/", tick, "Deny ticked"),
+    "inbox empty": ("auditor1", "/?agent={hostile}&tool={hostile}", None, "Nothing is waiting"),
+    "denied": ("admin1", "/", deny_ticked, "Denied 0 of 1"),
+    "request waiting": ("admin1", "{waiting}", None, "Earlier in this session"),
+    "request replaced": ("admin1", "{replaced}", None, "Open the newer request"),
+    "request ended": ("auditor1", "{ended}", None, "Exit code"),
+    "preview and grant offer": ("admin1", "{edit}", None, "A dry run of"),
+    "http": ("admin1", "{refund}", None, "/refunds"),
+    "email": ("admin1", "{mail}", None, "Mail server"),
+    "every sandbox grant": ("admin1", "{deploy}", None, "Root image"),
+    "result with files": ("auditor1", "{export}", None, "not returned"),
+    "denied with a note": ("auditor1", "{rejected}", None, "A person said no"),
+    "grant draft": ("admin1", "{edit}?for=900000&uses=2", None, "not saved yet"),
+    "grants": ("admin1", "/grants", None, "Revoke"),
+    "agents": ("admin1", "/agents", None, "Unfreeze"),
+    "overview": ("auditor1", "/overview?period=7d", None, "Half were answered"),
+    "audit": ("auditor1", "/audit", None, "Older events"),
+    "audit counts": ("auditor1", "/audit?by=tool,status&text={hostile}", None, "events"),
+    "audit story": ("auditor1", "{story}", None, "job.claimed"),
+    "not found": ("admin1", "/requests/{hostile}", None, "Not found"),
+}
+WIDTHS = [320, 1280]
+SCHEMES = ["light", "dark"]
+TOO_WIDE = "document.documentElement.scrollWidth > document.documentElement.clientWidth"
+
+
+@pytest.fixture(scope="module")
+def scene(module_stack):
+    rules = asking_rules()
+    rules["agents"]["worker"]["owner"] = "approver1"
+    rules["agents"]["retired"] = {"auth": "topic", "tools": ["anyone"]}
+    rules["secrets"] = {"key": {"env": "KEY", "hand_to_jobs": True}}
+    for name, tool in yaml.safe_load(TOOLS).items():
+        rules["tools"][name] = tool
+        rules["agents"]["worker"]["tools"].append(name)
+        rules["rules"].append({"id": name, "tool": name, "then": "ask", "reason": HOSTILE})
+    rules["rules"].append({"id": "diffs", "tool": "edit.diff", "then": "allow"})
+    for rule in rules["rules"]:
+        if rule["tool"] in ("write_file", "edit"):
+            rule["approval"] = {"exclude_owner": True, "grant": {"for": "1h", "uses": 5}}
+    s = module_stack(rules)
+    token = s.add_user("admin1", role="admin", groups=["*"])
+    s.add_user("approver1")
+    s.add_user("auditor1", role="auditor")
+    s.run("agent", "freeze", "retired")
+
+    claims = {"session_id": "night", "justification": HOSTILE, "source_log_line": HOSTILE}
+    ended = ask(s, "shell", {"script": f"cat <<'END'\n{HOSTILE}\nEND"}, **claims)
+    ended.decide("approve", token)
+    ended.result()
+    rejected = ask(s, "anyone", {"text": HOSTILE}, **claims)
+    rejected.decide_on_page("deny", signed_in(s, "admin1"), note=f"Not now.\r\n{HOSTILE}")
+    granted = ask(s, "write_file", {"path": "/data/granted", "content": HOSTILE}, **claims)
+    granted.decide_on_page("grant", signed_in(s, "admin1"), uses=2, **{"for": 900_000})
+    ask(s, "hurried", **claims).result()
+    ask(s, "anyone", {"text": "x" * 20_000}, **claims)
+    ask(s, "run_command", {"command": ["echo", HOSTILE.replace("\u202e", "")]}, **claims)
+    twice = {"path": "/data/app.conf", "content": HOSTILE}
+    replaced, waiting = (ask(s, "write_file", twice, **claims) for _ in range(2))
+
+    (s.data / "app.conf").write_text(f"workers = 4\n{HOSTILE}\n")
+    more = {
+        "edit": ask(s, "edit", {"path": "app.conf", "content": "workers = 8\n"}),
+        "export": ask(s, "export", {"text": HOSTILE}),
+        "refund": ask(s, "refund", {"payment": "p-17", "cents": 1200}),
+        "mail": ask(s, "mail", {"to": "customer@example.org", "text": f"Hello,\n{HOSTILE}"}),
+        "deploy": ask(s, "deploy", {"text": HOSTILE}, session_id="day"),
+    }
+    more["export"].decide("approve", token)
+    more["export"].result()
+
+    day, minute = timedelta(days=1), timedelta(minutes=1)
+    history.add(s, "succeeded", 12_000, minute, over=6 * day)
+    history.add(s, "succeeded", 3000, 2 * day, over=day)
+    history.add(s, "denied", 40, day, over=day / 2)
+    history.add(s, "allowed", 30, day, over=5 * day, rules=["a" * 64], by="admin1", after=minute)
+    s.sql("TRUNCATE verdict_sums")
+
+    more |= {"waiting": waiting, "replaced": replaced, "ended": ended, "rejected": rejected}
+    places = {name: asked.path for name, asked in more.items()}
+    places["story"] = f"/audit/{ended.id}"
+    places["link"] = link(s, "approver1").removeprefix(s.url)
+    places["hostile"] = "".join(f"%{byte:02X}" for byte in HOSTILE.encode())
+    return SimpleNamespace(s=s, places=places, asked=more, token=token)
+
+
+def visit(scene, page, name):
+    account, address, act, text = PAGES[name]
+    address = address.format(**scene.places)
+    if account:
+        open_as(scene.s, page, account, address)
+    else:
+        page.goto(scene.s.url + address)
+    if act:
+        act(page)
+    page.locator("main").get_by_text(text).first.wait_for()
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_is_accessible_fits_and_holds_no_markup_of_others(scene, page, name):
+    complaints = []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda m: "Content Security" in m.text and complaints.append(m.text))
+    visit(scene, page, name)
+    assert page.locator("[data-hostile]").count() == 0
+    assert "\u202e" not in page.content()
+    assert complaints == []
+    for width, scheme in zip(WIDTHS, SCHEMES, strict=True):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.emulate_media(color_scheme=scheme)
+        assert not page.evaluate(TOO_WIDE)
+        found = Axe().run(page)
+        assert found.violations_count == 0, found.generate_report()
+
+
+def test_all_that_a_job_is_granted_is_said_in_words_and_has_room(scene, page):
+    visit(scene, page, "every sandbox grant")
+    facts = page.locator("#sandbox dl > div").evaluate_all(
+        "all => all.map(e => [e.children[0].innerText, e.children[1].innerText, e.offsetWidth])"
+    )
+    wide = {label: text for label, text, width in facts if width > 400}
+    assert wide.pop("Inputs").startswith("notes.txt, with this text:\n    </code>")
+    assert wide == {
+        "Folders": "none",
+        "Network": "*.example.org:443\n"
+        "port 8001 leads to https://cluster.example.org:6443/, with the secret key, only GET",
+        "Variables": "API=http://127.0.0.1:8001",
+        "Files returned": "reports.txt",
+        "Workspace": "the session's, which is then kept for 1d",
+        "Secrets that the job holds": "TOKEN: key",
+        "Pinned files": f"/opt/deploy: {SUM}",
+        "Root image": f"file: /srv/deploy.tar.gz\nsha256: {SUM}",
+        "Masked in output": r"EMPLOYEE-\d{6}",
+    }
+
+
+def test_the_review_of_a_grant_has_one_way_to_say_yes_and_a_way_back(scene, page):
+    visit(scene, page, "grant draft")
+    assert page.locator("button.primary").all_inner_texts() == ["Save the grant"]
+    page.get_by_role("link", name="Go back without a grant").click()
+    button(page, "Approve").wait_for()
+
+
+@pytest.mark.parametrize(
+    ("tool", "parameters", "how"),
+    [
+        ("write_file", {"path": "/data/granted", "content": HOSTILE}, "through a grant"),
+        ("anyone", {"text": HOSTILE}, "by denying the same action just before"),
+    ],
+)
+def test_a_decision_without_a_prompt_is_shown_as_one(scene, tool, parameters, how):
+    s, browser = scene.s, signed_in(scene.s, "auditor1")
+    request_id = s.ask("worker", tool, parameters, session_id="night")
+    assert s.result("worker", request_id)["decided_by"] == ["admin1"]
+    [row] = s.sql("SELECT id FROM requests WHERE request_id = %s", request_id)
+    assert how in browser.get(f"/requests/{row['id']}").text
+    assert how not in browser.get(scene.places["rejected"]).text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("export", '"absent.csv":{"problem":"missing"}'),
+        ("edit", "barred, as the agent's owner: approver1"),
+        ("replaced", "replaced_by: "),
+        ("rejected", "Not now.\n    | </code>"),
+    ],
+)
+def test_the_terminal_shows_the_same_and_keeps_it_text(scene, name, text):
+    shown = scene.asked[name].decide("show", scene.token).stdout
+    assert text in shown
+    assert "\u202e" not in shown
+
+
+def test_axe_sees_a_fault(scene, page):
+    visit(scene, page, "sign-in")
+    page.evaluate("document.querySelector('label').remove()")
+    assert "label" in [found["id"] for found in Axe().run(page).response["violations"]]
