@@ -79,8 +79,8 @@ $(BUILD)/sanitize/%.o: %.c
 	@$(COMPILE) $(SANITIZE) -c -o $@ $<
 
 $(BUILD)/release/common.a: $(call objects,release,$(COMMON))
-$(BUILD)/release/sandbox.a: $(call objects,release,executor/meters.c $(call sources,executor/sandbox executor/tools \
-                                                                  executor/files))
+$(BUILD)/release/sandbox.a: $(call objects,release,executor/form.c executor/meters.c \
+    $(call sources,executor/sandbox executor/tools executor/files executor/system))
 $(BUILD)/sanitize/all.a: $(call objects,sanitize,$(filter-out %/main.c,$(COMMON) $(WARDEN) $(EXECUTOR)))
 $(BUILD)/%.a:
 	@rm -f $@
@@ -123,10 +123,10 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http.c comm
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
                $(patsubst %,warden/history/%.c,draft shape shape_schema shape_write yaml) \
                $(patsubst %,warden/web/%.c,peer template url) warden/slack/press.c \
-               $(patsubst %,executor/%.c,mcp/events mcp/link mcp/reply report capture \
+               $(patsubst %,executor/%.c,mcp/events mcp/link mcp/reply report/report report/capture \
                    egress/connections egress/refusals sandbox/sandbox) \
-               $(patsubst %,executor/%.c,egress/hello egress/message files/archive_read files/handle \
-                   image/unpack sandbox/grant sandbox/pinned tools/beneath) \
+               $(patsubst %,executor/%.c,egress/hello egress/message files/archive_read form \
+                   image/unpack sandbox/grant sandbox/pinned system/beneath system/handle) \
                $(patsubst %,executor/sandbox/microvm/%.c,link nodes protocol share)
 
 $(BUILD)/fuzz/%.o: %.c

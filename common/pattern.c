@@ -147,12 +147,6 @@ static bool find(const struct pattern *pattern, struct str subject, size_t from,
     return true;
 }
 
-bool pattern_find(const struct pattern *pattern, struct str subject, size_t from, struct str *found,
-                  struct error *err)
-{
-    return find(pattern, subject, from, PCRE2_UNSET, 0, found, err);
-}
-
 bool pattern_find_before(const struct pattern *pattern, struct str subject, size_t from,
                          size_t stop, struct str *found, struct error *err)
 {
@@ -168,7 +162,7 @@ bool pattern_match(const struct pattern *pattern, struct str subject, bool *matc
         text_is_utf8(subject))
         return true;
     struct str found = {0};
-    const bool ok = pattern_find(pattern, subject, 0, &found, err);
+    const bool ok = find(pattern, subject, 0, PCRE2_UNSET, 0, &found, err);
     *matched = found.ptr != NULL;
     return ok;
 }

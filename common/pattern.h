@@ -22,12 +22,8 @@ MUST_CHECK bool pattern_new(struct arena *arena, struct str source, enum pattern
                             const struct pattern **out, struct error *err);
 MUST_CHECK bool pattern_match(const struct pattern *pattern, struct str subject, bool *matched,
                               struct error *err);
-/* The first match at or after byte `from`, as a part of the subject. No match: a NULL found->ptr.
- */
-MUST_CHECK bool pattern_find(const struct pattern *pattern, struct str subject, size_t from,
-                             struct str *found, struct error *err);
-/* The same for a match that is not empty and starts in [from, stop). So that a search in many steps
- * stays linear, nothing is checked: the subject must be UTF-8, with a character starting at `from`.
- */
+/* The first match that is not empty and starts in [from, stop), as a part of the subject; without
+ * one, found->ptr is NULL. So that a search in many steps stays linear, nothing is checked: the
+ * subject must be UTF-8, with a character starting at `from`. */
 MUST_CHECK bool pattern_find_before(const struct pattern *pattern, struct str subject, size_t from,
                                     size_t stop, struct str *found, struct error *err);

@@ -1,17 +1,12 @@
 /* warden-executor - runs the jobs that a warden has signed, each in a sandbox. */
-#include "common/options.h"
 #include "common/program.h"
-#include "executor/cell.h"
-#include "executor/doctor.h"
-#include "executor/image/tree.h"
-#include "executor/run.h"
-#include "executor/serve.h"
+#include "executor/cli/commands.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 static const struct subcommand commands[] = {
-    {"digest", "print the digest of a folder that is a root image", tree_digest_command},
+    {"digest", "print the digest of a folder that is a root image", digest_command},
     {"doctor", "check that sandboxes work here, and name the fixes", doctor_command},
     {"run", "run actions from standard input, with no server", run_command},
     {"cell", "run one action with live output, for `warden agent run`", cell_command},

@@ -4,14 +4,14 @@
 #include "executor/files/files.h"
 #include "executor/filter/setup.h"
 #include "executor/image/images.h"
-#include "executor/levels.h"
 #include "executor/mcp/mcp.h"
 #include "executor/remote/remote.h"
+#include "executor/report/watch.h"
+#include "executor/site/levels.h"
 #include "executor/started.h"
+#include "executor/system/await.h"
 #include "executor/tools/tool.h"
-#include "executor/watch.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -106,21 +106,6 @@ bool runner_workspaces(const struct runner *runner, const struct json *action, s
     return !json_get(json_get(action, "sandbox"), "workspace") || shelf_id(runner->shelf, id, err);
 }
 
-static bool run_remote(const struct remote_tool *tool, const struct runner_task *task,
-                       const struct secrets *secrets, struct filter *filter, struct buf *out,
-                       struct error *err)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
-    struct grant grant;
-    struct report report = {.grant = &grant, .filter = filter};
-    if (!remote_parse_grant(json_get(task->action, "sandbox"), &grant, err) ||
-        !report_open_streams(&report, &arena, err) ||
-        !remote_run(tool, task, secrets, &arena, &report, err))
-        return false;
-    report_write(&report, out);
-    return true;
-}
-
 static bool start_job(const struct runner *runner, const struct start_order *order,
                       struct arena *arena, struct started *out, struct error *err)
 {
@@ -140,7 +125,7 @@ static bool start_job(const struct runner *runner, const struct start_order *ord
     if (!secrets_for_job(order->secrets, json_get(asked, "secrets"), &handed, &job.handed, err) ||
         !images_provide(runner->images, grant, &paths, arena, err))
         return false;
-    if (poll(&(struct pollfd){order->stop_fd, POLLIN, 0}, 1, 0) > 0)
+    if (await_readable(order->stop_fd, 0))
         return fail(err, ERR_RETRY, "it was stopped first");
 
     const struct files_site site = {runner->shelf, &paths};
@@ -193,7 +178,7 @@ static bool run_by_kind(const struct runner *runner, const struct runner_task *t
     const struct remote_tool *remote = remote_find(run);
     if (mcp_takes(run))
         return mcp_run(runner->mcp, task, secrets, filter, out, err);
-    return remote ? run_remote(remote, task, secrets, filter, out, err)
+    return remote ? remote_run(remote, task, secrets, filter, out, err)
                   : run_job(runner, task, secrets, filter, out, err);
 }
 

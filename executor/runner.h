@@ -9,9 +9,6 @@
 #include "common/digest.h"
 #include "common/json.h"
 
-/* A report, wrapped in an outcome and then in a result, has to fit into a Kafka message. */
-#define RUNNER_REPORT_BYTES (896 * KIB)
-
 struct levels;
 struct runner;
 struct sandbox_findings;
@@ -40,7 +37,7 @@ struct runner_task {
     bool live;   /* its output also goes to ours as it comes; it is killed if that fails */
 };
 
-/* Writes a report (docs/actions.md) to a buffer of RUNNER_REPORT_BYTES. A job that could not be
+/* Writes a report (docs/actions.md) to a buffer of REPORT_BYTES. A job that could not be
  * started is a report too: "failed", with the cause. Nothing of the job is alive on return,
  * but for an MCP server, which is kept for the next call. */
 void runner_run(struct runner *runner, const struct runner_task *task, struct buf *report);

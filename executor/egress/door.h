@@ -6,7 +6,7 @@
  */
 #pragma once
 #include "executor/egress/forward.h"
-#include "executor/secrets.h"
+#include "executor/site/secrets.h"
 
 struct door {
     const struct network_door *grant;

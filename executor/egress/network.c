@@ -1,8 +1,10 @@
 #include "executor/egress/network.h"
 
 #include "common/door.h"
+#include "common/easy.h"
 #include "common/host.h"
 #include "executor/egress/address.h"
+#include "executor/form.h"
 
 #include <netdb.h>
 #include <stdio.h>
@@ -39,15 +41,10 @@ static bool parse_target(struct arena *arena, struct str to, struct network_door
 
 static bool check_door_keys(const struct json *item, struct error *err)
 {
-    JSON_EACH (member, item) {
-        const struct str key = member->key;
-        if (!(str_is(key, "door") || (str_is(key, "auth") && member->type == JSON_OBJECT) ||
-              (str_is_among(key, "to ca") && member->type == JSON_STRING) ||
-              (str_is_among(key, "methods paths addresses") && member->type == JSON_ARRAY)))
-            return fail(err, ERR_INVALID, "this executor does not know a door's \"%.*s\" as %s",
-                        STR_ARG(key), json_type_name(member->type));
-    }
-    return true;
+    return form_check_keys(item, "a door", "door to ca auth methods paths addresses", err) &&
+           form_check_type(item, "a door", "to ca", JSON_STRING, err) &&
+           form_check_type(item, "a door", "auth", JSON_OBJECT, err) &&
+           form_check_type(item, "a door", "methods paths addresses", JSON_ARRAY, err);
 }
 
 static bool parse_door(struct arena *arena, const struct json *item, struct network *network,
@@ -168,12 +165,17 @@ bool network_route_door(const struct network *network, const struct network_door
     return resolve(network, door->target, door->addresses, out, err);
 }
 
-void network_add_pin(struct buf *out, struct network_endpoint target,
-                     const struct network_route *route)
+bool network_pin(struct network_endpoint target, const struct network_route *route,
+                 struct curl_slist **pins, struct error *err)
 {
-    buf_printf(out, "%.*s:%u", STR_ARG(target.host), target.port);
+    if (host_is_address(target.host))
+        return true;
+    CLEANUP(buf_release) struct buf entry = buf_with_limit(KIB);
+    buf_printf(&entry, "%.*s:%u", STR_ARG(target.host), target.port);
     for (size_t i = 0; i < route->count; i++) {
         const char *address = route->addresses[i];
-        buf_printf(out, strchr(address, ':') ? "%c[%s]" : "%c%s", i ? ',' : ':', address);
+        buf_printf(&entry, strchr(address, ':') ? "%c[%s]" : "%c%s", i ? ',' : ':', address);
     }
+    struct str text;
+    return buf_finish(&entry, &text, err) && easy_list_add(pins, text.ptr, err);
 }

@@ -49,6 +49,8 @@ MUST_CHECK bool network_route(const struct network *network, struct str host, ui
 /* The same for a door's target. */
 MUST_CHECK bool network_route_door(const struct network *network, const struct network_door *door,
                                    struct network_route *out, struct error *err);
-/* Writes an entry for CURLOPT_RESOLVE, which makes libcurl dial the route and ask no resolver. */
-void network_add_pin(struct buf *out, struct network_endpoint target,
-                     const struct network_route *route);
+
+struct curl_slist;
+/* Adds to a list for CURLOPT_RESOLVE, so that libcurl dials the route and asks no resolver. */
+MUST_CHECK bool network_pin(struct network_endpoint target, const struct network_route *route,
+                            struct curl_slist **pins, struct error *err);

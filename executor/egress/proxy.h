@@ -9,7 +9,7 @@
 #include "executor/egress/connections.h"
 #include "executor/egress/refusals.h"
 #include "executor/sandbox/sandbox.h"
-#include "executor/secrets.h"
+#include "executor/site/secrets.h"
 
 struct proxy;
 

@@ -1,7 +1,6 @@
 #include "executor/egress/upstream.h"
 
 #include "common/easy.h"
-#include "common/host.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,22 +16,9 @@ struct upstream {
     char why[CURL_ERROR_SIZE];
 };
 
-/* As CURLOPT_RESOLVE wants them. An address needs no entry. */
-static bool pin_addresses(struct upstream *upstream, const struct upstream_target *target)
-{
-    if (host_is_address(target->endpoint.host))
-        return true;
-    CLEANUP(buf_release) struct buf entry = buf_with_limit(KIB);
-    network_add_pin(&entry, target->endpoint, &target->route);
-    struct str text;
-    struct error ignored;
-    return buf_finish(&entry, &text, &ignored) &&
-           easy_list_add(&upstream->addresses, text.ptr, &ignored) &&
-           !curl_easy_setopt(upstream->curl, CURLOPT_RESOLVE, upstream->addresses);
-}
-
 static bool set_up(struct upstream *upstream, const struct upstream_target *target)
 {
+    struct error ignored;
     char url[300];
     snprintf(url, sizeof url, "%s://%.*s:%u", target->tls ? "https" : "http",
              STR_ARG(target->endpoint.host), target->endpoint.port);
@@ -44,7 +30,9 @@ static bool set_up(struct upstream *upstream, const struct upstream_target *targ
            !curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
            !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upstream->why) &&
-           pin_addresses(upstream, target) && !curl_multi_add_handle(upstream->multi, curl);
+           network_pin(target->endpoint, &target->route, &upstream->addresses, &ignored) &&
+           !curl_easy_setopt(curl, CURLOPT_RESOLVE, upstream->addresses) &&
+           !curl_multi_add_handle(upstream->multi, curl);
 }
 
 /* Returns why there is no connection, or NULL. */

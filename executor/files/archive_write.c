@@ -1,8 +1,8 @@
 #include "common/io.h"
 #include "executor/files/archive.h"
-#include "executor/files/handle.h"
+#include "executor/system/folder.h"
+#include "executor/system/handle.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -22,8 +22,6 @@ struct walk {
     bool from_host;
     int depth;
 };
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static bool charge(struct archive *archive, int64_t size, struct error *err)
 {
@@ -117,21 +115,13 @@ static bool put_entry(struct walk *walk, int folder, const char *path, struct st
 static bool put_contents(struct walk *walk, int handle, const struct stat *status,
                          struct error *err)
 {
-    CLEANUP(closep) int fd = open_handle(walk, handle, status);
-    CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    CLEANUP(closedirp) DIR *folder = folder_list_open(open_handle(walk, handle, status));
     if (!folder)
         return fail_errno(err, "cannot open a folder");
-    (void)TAKE_FD(fd);
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry)
-            return errno == 0 || fail_errno(err, "cannot list a folder");
-        const struct str name = str_from(entry->d_name);
-        if (!str_is(name, ".") && !str_is(name, "..") &&
-            !put_entry(walk, dirfd(folder), name.ptr, name, err))
+    for (const struct dirent *entry; (entry = folder_next(folder));)
+        if (!put_entry(walk, dirfd(folder), entry->d_name, str_from(entry->d_name), err))
             return false;
-    }
+    return errno == 0 || fail_errno(err, "cannot list a folder");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): open_folder() caps the depth

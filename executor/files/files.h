@@ -8,8 +8,8 @@
  */
 #pragma once
 #include "executor/files/shelf.h"
-#include "executor/host_paths.h"
-#include "executor/report.h"
+#include "executor/report/report.h"
+#include "executor/site/host_paths.h"
 
 /* An executor's settings. */
 struct files_site {

@@ -3,7 +3,7 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/text.h"
-#include "executor/files/handle.h"
+#include "executor/system/handle.h"
 
 #include <errno.h>
 

@@ -2,14 +2,14 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "executor/files/shelf_parts.h"
+#include "executor/system/folder.h"
+#include "executor/system/thread.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -37,7 +37,6 @@ struct sweep {
     int64_t kept, next_expiry;
 };
 
-DEFINE_CLEANUP(DIR *, closedir)
 DEFINE_CLEANUP(struct shelf *, shelf_free)
 
 bool shelf_open(const struct shelf *shelf, int *folder, int *lock, struct error *err)
@@ -119,15 +118,6 @@ static const char *key_of(const char *name)
     return !*rest || strcmp(rest, SHELF_DRAFT) == 0 ? dot + 1 : NULL;
 }
 
-static DIR *list(int folder, const char *name)
-{
-    CLEANUP(closep) int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (listing)
-        (void)TAKE_FD(fd);
-    return listing;
-}
-
 static bool remove_if_expired(int lock, int folder, const char *name, int64_t now)
 {
     if (!shelf_try_lock(lock, key_of(name)))
@@ -143,8 +133,8 @@ static bool sweep_agent(const struct shelf *shelf, int parent, const char *name,
                         struct sweep *sweep)
 {
     CLEANUP(closep) const int lock = open(shelf->id_path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    CLEANUP(closedirp) DIR *listing = lock < 0 ? NULL : list(parent, name);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    CLEANUP(closedirp) DIR *listing = lock < 0 ? NULL : folder_list(parent, name);
+    for (const struct dirent *entry; (entry = folder_next(listing));) {
         if (!key_of(entry->d_name))
             continue;
         const int64_t expiry = shelf_expiry_of(dirfd(listing), entry->d_name);
@@ -162,7 +152,7 @@ static int64_t sweep_all(const struct shelf *shelf, int64_t now)
 {
     struct sweep sweep = {.now = now, .next_expiry = clock_now() + SWEEP_EVERY_MS};
     CLEANUP(closedirp) DIR *listing = opendir(shelf->path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+    for (const struct dirent *entry; (entry = folder_next(listing));)
         if (entry->d_name[0] != '.' && sweep_agent(shelf, dirfd(listing), entry->d_name, &sweep) &&
             now == INT64_MAX)
             unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
@@ -212,18 +202,13 @@ static void *keep_sweeping(void *argument)
     return NULL;
 }
 
-/* It takes no signal, so that one still ends the main thread's wait for input. */
 static bool start_sweeper(struct shelf *shelf, struct error *err)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     shelf->sweeping = true;
-    const int problem = pthread_create(&shelf->sweeper, NULL, keep_sweeping, shelf);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (problem)
-        shelf->sweeping = false;
-    return !problem || fail(err, ERR_RETRY, "cannot start a thread to sweep workspaces");
+    if (thread_start(&shelf->sweeper, keep_sweeping, shelf, "to sweep workspaces", err))
+        return true;
+    shelf->sweeping = false;
+    return false;
 }
 
 bool shelf_new(const struct config *config, struct shelf **out, struct error *err)

@@ -1,10 +1,10 @@
 #include "common/clock.h"
 #include "executor/files/archive.h"
 #include "executor/files/shelf_parts.h"
+#include "executor/system/await.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,7 +22,7 @@ static bool await_lock(int lock, const char *key, int64_t wait_ms, int stop_fd, 
                         "another job has kept the session's workspace for %s; ask again when that "
                         "one has ended",
                         clock_format_span(wait_ms).text);
-        if (poll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, TRY_LOCK_EVERY_MS) > 0)
+        if (await_readable(stop_fd, TRY_LOCK_EVERY_MS))
             return fail(err, ERR_RETRY, "it was stopped while it waited for its workspace");
     }
     return true;

@@ -3,7 +3,7 @@
 #include "common/digest.h"
 #include "executor/image/tree.h"
 #include "executor/image/unpack.h"
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include <fcntl.h>
 #include <ftw.h>

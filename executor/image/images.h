@@ -7,7 +7,7 @@
  * Threads: any. A job waits only for the image that it needs.
  */
 #pragma once
-#include "executor/host_paths.h"
+#include "executor/site/host_paths.h"
 
 struct images;
 

@@ -1,11 +1,9 @@
 #include "executor/image/tree.h"
 
-#include "common/io.h"
-#include "common/options.h"
 #include "executor/sandbox/pinned.h"
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
+#include "executor/system/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -97,11 +95,6 @@ static bool copy_entry(struct walk *walk, int from, int to, const char *name)
     return !S_ISREG(status.st_mode) || copy_file(walk, from, to, name);
 }
 
-static int is_entry(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
     return strcmp((*a)->d_name, (*b)->d_name);
@@ -111,7 +104,7 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 static bool copy_entries(struct walk *walk, int from, int to)
 {
     struct dirent **entries = NULL;
-    const int count = scandirat(from, ".", &entries, is_entry, by_name);
+    const int count = scandirat(from, ".", &entries, folder_is_entry, by_name);
     bool copied = count >= 0 || fail_errno(walk->err, "cannot list it");
     for (int i = 0; i < count; i++) {
         copied = copied && copy_entry(walk, from, to, entries[i]->d_name);
@@ -132,22 +125,4 @@ bool tree_copy(int from, int to, struct digest *out, struct error *err)
     crypto_hash_sha256_final(&walk.hash, bytes);
     sodium_bin2hex(out->hex, sizeof out->hex, bytes, sizeof bytes);
     return true;
-}
-
-int tree_digest_command(int argc, char **argv)
-{
-    static const char usage[] = "usage: warden-executor digest FOLDER\n"
-                                "\n"
-                                "Prints the sha256 for a tool's `image: {folder: FOLDER}`.\n"
-                                "\n"
-                                "Example: warden-executor digest bundle/rootfs";
-    const struct option_spec specs[] = {{0}};
-    const char *path = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
-    struct error err = {0};
-    struct digest digest;
-    CLEANUP(closep) const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 ? !fail_errno(&err, "%s", path) : !tree_copy(folder, -1, &digest, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    puts(digest.hex);
-    return EXIT_DONE;
 }

@@ -7,5 +7,3 @@
 
 /* `to` is an empty folder, or -1 for the digest alone. */
 MUST_CHECK bool tree_copy(int from, int to, struct digest *out, struct error *err);
-/* warden-executor digest */
-int tree_digest_command(int argc, char **argv);

@@ -1,7 +1,7 @@
 #include "executor/image/unpack.h"
 
 #include "executor/sandbox/grant.h"
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,15 +1,13 @@
 #include "executor/launcher/graft.h"
 
-#include <dirent.h>
+#include "executor/system/folder.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static bool graft_one(const char *name, const char *place)
 {
@@ -29,13 +27,9 @@ bool graft_entries(int from, const char *to, bool (*wanted)(const char *name))
     CLEANUP(closedirp) DIR *folder = fchdir(from) == 0 ? opendir(".") : NULL;
     if (!folder)
         return false;
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry)
-            return errno == 0;
+    for (const struct dirent *entry; (entry = folder_next(folder));) {
         const char *name = entry->d_name;
-        if (!strcmp(name, ".") || !strcmp(name, "..") || (wanted && !wanted(name)))
+        if (wanted && !wanted(name))
             continue;
         char place[PATH_MAX];
         errno = ENAMETOOLONG;
@@ -45,4 +39,5 @@ bool graft_entries(int from, const char *to, bool (*wanted)(const char *name))
         if (!graft_one(name, place) && errno != EEXIST && errno != ENOENT)
             return false;
     }
+    return errno == 0;
 }

@@ -1,7 +1,7 @@
 #include "executor/launcher/identity.h"
 
-#include "executor/sandbox/container/knob.h"
 #include "executor/sandbox/sandbox.h"
+#include "executor/system/knob.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -2,25 +2,17 @@
 
 #include "executor/launcher/graft.h"
 #include "executor/sandbox/pinned.h"
+#include "executor/system/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Not an empty folder, like the /mnt of most images: being read-only, it would keep mounts out. */
 static bool is_worth_having(const char *name)
 {
-    struct stat status;
-    DIR *folder = lstat(name, &status) == 0 && S_ISDIR(status.st_mode) ? opendir(name) : NULL;
-    if (!folder)
-        return true;
-    int entries = 0;
-    while (entries < 3 && readdir(folder))
-        entries++;
-    closedir(folder);
-    return entries == 3; /* with "." and ".." */
+    CLEANUP(closedirp) DIR *folder = folder_list(AT_FDCWD, name);
+    return !folder || folder_next(folder);
 }
 
 static bool spread(const char *from, const char *to)

@@ -12,8 +12,8 @@
 #include "executor/launcher/oci/runtime.h"
 #include "executor/launcher/outlets.h"
 #include "executor/launcher/root.h"
-#include "executor/sandbox/container/knob.h"
 #include "executor/sandbox/sandbox.h"
+#include "executor/system/knob.h"
 #include "executor/tools/process.h"
 #include "executor/tools/tool.h"
 

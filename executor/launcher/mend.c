@@ -1,6 +1,6 @@
 #include "executor/launcher/mend.h"
 
-#include "common/io.h"
+#include "executor/launcher/root.h"
 #include "executor/sandbox/gvisor/bundle.h"
 
 #include <errno.h>
@@ -21,8 +21,7 @@ EMBED(wasmer);
 
 static bool write_file(const char *path, struct str bytes, struct error *err)
 {
-    CLEANUP(closep) const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd >= 0 ? io_write_all(fd, bytes, err) : fail_errno(err, "cannot write %s", path);
+    return root_add_file(path, bytes) || fail_errno(err, "cannot write %s", path);
 }
 
 bool mend_gvisor_is_needed(void)

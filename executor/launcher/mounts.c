@@ -1,6 +1,6 @@
 #include "executor/launcher/mounts.h"
 
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include <errno.h>
 #include <fcntl.h>

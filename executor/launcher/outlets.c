@@ -1,10 +1,9 @@
 #include "executor/launcher/outlets.h"
 
-#include "common/io.h"
+#include "executor/launcher/root.h"
 #include "executor/sandbox/sandbox.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
 
@@ -19,11 +18,9 @@ bool outlets_write_certificates(const struct json *outlets, struct error *err)
 {
     if (!outlets)
         return true;
-    CLEANUP(closep) int fd = -1;
-    if (!have_folder("/etc/ssl") || !have_folder("/etc/ssl/certs") ||
-        (fd = open(SANDBOX_CERTIFICATES, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)) < 0)
-        return fail_errno(err, "cannot write %s", SANDBOX_CERTIFICATES);
-    return io_write_all(fd, json_get_string(outlets, "certificates"), err);
+    return (have_folder("/etc/ssl") && have_folder("/etc/ssl/certs") &&
+            root_add_file(SANDBOX_CERTIFICATES, json_get_string(outlets, "certificates"))) ||
+           fail_errno(err, "cannot write %s", SANDBOX_CERTIFICATES);
 }
 
 bool outlets_listen(const struct json *outlets, struct channel_message *message, struct error *err)

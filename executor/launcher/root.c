@@ -85,7 +85,7 @@ static bool restrict_mount(const char *path, unsigned flags, uint64_t set)
     return mount_setattr(AT_FDCWD, path, flags, &attributes, sizeof attributes) == 0;
 }
 
-static bool write_file(const char *path, struct str content)
+bool root_add_file(const char *path, struct str content)
 {
     struct error ignored;
     CLEANUP(closep) const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
@@ -106,7 +106,7 @@ static bool copy_from_host(const char *path, const char *here, uint64_t restrict
         char target[PATH_MAX] = "";
         return readlink(path, target, sizeof target - 1) > 0 && symlink(target, here) == 0;
     }
-    return (S_ISDIR(status.st_mode) ? mkdir(here, 0755) == 0 : write_file(here, STR(""))) &&
+    return (S_ISDIR(status.st_mode) ? mkdir(here, 0755) == 0 : root_add_file(here, STR(""))) &&
            bind_mount(path, here) &&
            restrict_mount(here, AT_RECURSIVE, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | restrictions);
 }
@@ -118,7 +118,7 @@ static bool add_entry(const struct entry *entry)
     case FOLDER:
         return mkdir(here, 0755) == 0;
     case TEXT:
-        return write_file(here, str_from(entry->content));
+        return root_add_file(here, str_from(entry->content));
     case LINK:
         return symlink(entry->content, here) == 0;
     case HOST:
@@ -212,7 +212,7 @@ bool root_build_bundle(int launcher, struct error *err)
 
 bool root_enter_bundle(struct error *err)
 {
-    return (chroot(BUNDLE_ROOT) == 0 && chdir("/") == 0 && write_file(BUNDLE_WITNESS, STR("")) &&
+    return (chroot(BUNDLE_ROOT) == 0 && chdir("/") == 0 && root_add_file(BUNDLE_WITNESS, STR("")) &&
             bind_mount("/etc/hosts", BUNDLE_WITNESS)) ||
            fail_errno(err, "cannot enter the job's root");
 }
@@ -270,7 +270,7 @@ bool root_finish(const struct grant *grant, const int *trees, struct str script,
 {
     if (!cap_disk(grant->disk))
         return fail_errno(err, "cannot limit the disk");
-    if (script.ptr && !write_file(SANDBOX_SCRIPT, script))
+    if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
     if (!attach_mounts(grant, trees, err) || !pins_apply(grant, err))
         return false;

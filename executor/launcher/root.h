@@ -11,7 +11,8 @@ MUST_CHECK bool root_build(struct error *err);
 MUST_CHECK bool root_build_bundle(int launcher, struct error *err);
 /* Once the runtime has started. */
 MUST_CHECK bool root_enter_bundle(struct error *err);
-/* Copies an open file into the root, before root_finish(). Sets errno. */
+/* These two add to the root before root_finish(), and set errno. A program is an open file. */
+MUST_CHECK bool root_add_file(const char *path, struct str content);
 MUST_CHECK bool root_add_program(int from, const char *to);
 /* Adds the job's script, if any, and mounts (a descriptor each), applies its image and pins,
  * caps the disk and makes the rest read-only. */

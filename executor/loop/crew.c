@@ -1,6 +1,6 @@
 #include "executor/loop/crew.h"
-#include "executor/condition.h"
 #include "executor/meters.h"
+#include "executor/system/await.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -71,9 +71,9 @@ void crew_free(struct crew *crew)
 
 bool crew_offer(struct crew *crew, struct task *task, int64_t wait_ms)
 {
-    const struct timespec end = condition_deadline(wait_ms);
+    const struct timespec end = await_deadline(wait_ms);
     pthread_mutex_lock(&crew->lock);
-    while (!crew->free_slots && condition_wait(&crew->freed, &crew->lock, end))
+    while (!crew->free_slots && await_condition(&crew->freed, &crew->lock, end))
         continue;
     const bool has_room = crew->free_slots > 0;
     if (has_room && task) {

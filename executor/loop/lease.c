@@ -1,8 +1,8 @@
 #include "executor/loop/lease.h"
 #include "common/clock.h"
-#include "common/http.h"
 #include "common/log.h"
 #include "common/program.h"
+#include "executor/system/await.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -36,22 +36,15 @@ struct lease lease_for(const struct station *station, const struct job *job)
 static bool send_claim(const struct lease *lease, struct arena *arena, int64_t timeout_ms,
                        struct digest *sent, struct http_reply *reply, struct error *err)
 {
-    const struct station *station = lease->station;
     CLEANUP(buf_release) struct buf claim = buf_with_limit(4 * KIB);
     job_put_claim(&claim, &(struct job_claim){lease->job->name, str_from(lease->nonce.hex),
                                               clock_now(), str_from(lease->workspaces.hex)});
-    struct http_call call = {.base_url = station->url,
-                             .ca_file = config_text(station->config, "tls.ca"),
-                             .path = JOB_CLAIM_PATH,
-                             .executor = str_from(station->key.public_text),
-                             .timeout_ms = timeout_ms};
-    struct signature signature;
-    if (!buf_finish(&claim, &call.json, err) ||
-        !sign_message(&station->key, SIGN_CLAIM, call.executor, call.json, &signature, err))
+    struct str text;
+    if (!buf_finish(&claim, &text, err))
         return false;
-    call.signature = str_from(signature.text);
-    *sent = digest_of(call.json);
-    return http_send(arena, &call, reply, err);
+    *sent = digest_of(text);
+    return station_post(lease->station, JOB_CLAIM_PATH, SIGN_CLAIM, text, timeout_ms, arena, reply,
+                        err);
 }
 
 static bool read_lease(const struct station *station, struct arena *arena, struct digest claim,
@@ -132,7 +125,7 @@ static void *beat(void *argument)
         struct error why = {0};
         const enum answer answer = ask(lease, MIN(ASK_MS, 2 * lease->beat_ms + BEAT_MS), &why);
         /* Heartbeats go on after the kill, because the outcome still needs the lease. */
-        if (poll(&(struct pollfd){lease->stop_fd, POLLIN, 0}, 1, 0) > 0)
+        if (await_readable(lease->stop_fd, 0))
             continue;
         if (answer == ANSWER_RUN) {
             stop_job_at(lease, MIN(lease->ends_at, grace_end));

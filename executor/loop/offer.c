@@ -1,11 +1,10 @@
 #include "executor/loop/offer.h"
 
 #include "common/clock.h"
-#include "common/http.h"
 #include "common/offer.h"
 #include "common/program.h"
-#include "executor/levels.h"
 #include "executor/loop/station.h"
+#include "executor/site/levels.h"
 
 #include <sys/param.h>
 
@@ -19,18 +18,11 @@ static bool tell(const struct station *station, struct error *err)
     levels_put(runner_levels(station->runner), &offer, "levels");
     json_put_int(&offer, "made_at", clock_now());
     json_close(&offer, '}');
-    struct http_call call = {.base_url = station->url,
-                             .ca_file = config_text(station->config, "tls.ca"),
-                             .path = OFFER_PATH,
-                             .executor = str_from(station->key.public_text),
-                             .timeout_ms = ASK_MS};
-    struct signature signature;
+    struct str text;
     struct http_reply reply;
-    if (!buf_finish(&offer, &call.json, err) ||
-        !sign_message(&station->key, OFFER_SIGN, call.executor, call.json, &signature, err))
-        return false;
-    call.signature = str_from(signature.text);
-    return http_send(&arena, &call, &reply, err) && reply.status == 200;
+    return buf_finish(&offer, &text, err) &&
+           station_post(station, OFFER_PATH, OFFER_SIGN, text, ASK_MS, &arena, &reply, err) &&
+           reply.status == 200;
 }
 
 /* In silence: a warden that is away, or does not know our key, shows at the first claim. */

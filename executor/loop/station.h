@@ -1,5 +1,6 @@
 /* station - what the threads of a serving executor share. It never changes once they run. */
 #pragma once
+#include "common/http.h"
 #include "common/kafka.h"
 #include "common/sign.h"
 #include "executor/runner.h"
@@ -13,3 +14,11 @@ struct station {
     struct kafka_producer *producer;
     struct kafka_name outcomes;
 };
+
+/* A GET from the warden. The errors are those of http_send(). */
+MUST_CHECK bool station_get(const struct station *station, const char *path, int64_t timeout_ms,
+                            struct arena *arena, struct http_reply *reply, struct error *err);
+/* A POST to the warden, which this executor signs for `purpose`. */
+MUST_CHECK bool station_post(const struct station *station, const char *path, const char *purpose,
+                             struct str json, int64_t timeout_ms, struct arena *arena,
+                             struct http_reply *reply, struct error *err);

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "executor/loop/lease.h"
 #include "executor/meters.h"
+#include "executor/report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -115,7 +116,7 @@ void task_carry_out(const struct station *station, struct task *task)
         return;
 
     log_info("job %.*s: running attempt %" PRId64, STR_ARG(job->name.id), job->name.attempt);
-    CLEANUP(buf_release) struct buf report = buf_with_limit(RUNNER_REPORT_BYTES);
+    CLEANUP(buf_release) struct buf report = buf_with_limit(REPORT_BYTES);
     const int64_t began_at = clock_steady();
     runner_run(station->runner,
                &(struct runner_task){

@@ -2,9 +2,9 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "executor/system/await.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #define INSTANCE_BYTES (64 * MIB)
@@ -96,8 +96,8 @@ bool instance_start(struct instance *instance, const struct instance_site *site,
 bool instance_is_spent(const struct instance *instance)
 {
     struct sandbox *sandbox = instance->link.sandbox;
-    return sandbox && (poll(&(struct pollfd){sandbox->ended_fd, POLLIN, 0}, 1, 0) > 0 ||
-                       sandbox->level->reached(sandbox) != LIMIT_NONE);
+    return sandbox &&
+           (await_readable(sandbox->ended_fd, 0) || sandbox->level->reached(sandbox) != LIMIT_NONE);
 }
 
 static void leave_session(struct instance *instance, int64_t deadline)

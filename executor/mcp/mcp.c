@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "executor/form.h"
 #include "executor/mcp/rate.h"
 #include "executor/mcp/reply.h"
 #include "executor/mcp/roster.h"
@@ -68,8 +69,9 @@ static bool read_run(const struct json *action, struct call *call, struct error 
 {
     const struct json *run = json_get(action, "run"), *rate = json_get(run, "rate");
     const struct str url = json_get_string(run, "url");
-    if (!remote_check_keys(
-            run, "kind mcp_server idle_ms rate steps url auth ca tool pin arguments list", err))
+    static const char keys[] =
+        "kind mcp_server idle_ms rate steps url auth ca tool pin arguments list";
+    if (!form_check_keys(run, "run", keys, err))
         return false;
     call->agent = json_get_string(action, "agent");
     call->server = json_get_string(run, "mcp_server");

@@ -1,14 +1,14 @@
 #include "executor/mcp/roster.h"
 
 #include "common/clock.h"
+#include "executor/system/await.h"
+#include "executor/system/thread.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
     PATROL_MS = 100,
@@ -70,10 +70,7 @@ static void inspect(struct roster *roster, struct seat *seat)
 static void *patrol(void *argument)
 {
     struct roster *roster = argument;
-    sigset_t all; /* a signal is meant to interrupt the main thread */
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-    while (poll(&(struct pollfd){roster->closing_fd, POLLIN, 0}, 1, PATROL_MS) <= 0)
+    while (!await_readable(roster->closing_fd, PATROL_MS))
         SEAT_EACH (seat, roster)
             inspect(roster, seat);
     return NULL;
@@ -85,11 +82,12 @@ static bool ensure_patrol(struct roster *roster, struct error *err)
     if (roster->closing_fd >= 0)
         return true;
     roster->closing_fd = eventfd(0, EFD_CLOEXEC);
-    if (roster->closing_fd >= 0 && !(errno = pthread_create(&roster->patrol, NULL, patrol, roster)))
+    if (roster->closing_fd < 0)
+        return fail_errno(err, "cannot watch MCP servers");
+    if (thread_start(&roster->patrol, patrol, roster, "to watch MCP servers", err))
         return true;
-    closep(&roster->closing_fd);
-    roster->closing_fd = -1;
-    return fail_errno(err, "cannot start a thread");
+    close(TAKE_FD(roster->closing_fd));
+    return false;
 }
 
 bool roster_new(size_t capacity, size_t places, struct roster **out, struct error *err)
@@ -220,7 +218,7 @@ bool roster_take(struct roster *roster, const struct roster_order *order, struct
             *out = &seat->instance;
             return true;
         }
-        if (poll(&(struct pollfd){order->stop_fd, POLLIN, 0}, 1, WAIT_MS) > 0)
+        if (await_readable(order->stop_fd, WAIT_MS))
             return fail(err, ERR_RETRY, "it was stopped first");
         const int64_t now = clock_steady();
         if (now >= order->deadline || (!waiter.has_place && now >= waiter.brief_deadline))

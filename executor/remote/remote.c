@@ -2,7 +2,9 @@
 
 #include "common/clock.h"
 #include "common/digest.h"
+#include "executor/form.h"
 
+#define JOB_ARENA_BYTES (64 * MIB)
 enum { NAME_MAX_BYTES = 128 };
 
 static const struct remote_tool *const tools[] = {&remote_email, &remote_http};
@@ -15,15 +17,6 @@ const struct remote_tool *remote_find(const struct json *run)
     return NULL;
 }
 
-bool remote_check_keys(const struct json *object, const char *keys, struct error *err)
-{
-    JSON_EACH (member, object)
-        if (!str_is_among(member->key, keys))
-            return fail(err, ERR_INVALID, "this executor does not know the key \"%.*s\" here",
-                        STR_ARG(member->key));
-    return true;
-}
-
 bool remote_parse_grant(const struct json *sandbox, struct grant *out, struct error *err)
 {
     *out = (struct grant){0};
@@ -31,7 +24,7 @@ bool remote_parse_grant(const struct json *sandbox, struct grant *out, struct er
         out->time_ms > INT32_MAX || !json_get_int(sandbox, "output", &out->output) ||
         out->output < 1)
         return fail(err, ERR_INVALID, "sandbox.time_ms and sandbox.output must be above zero");
-    return remote_check_keys(sandbox, "time_ms output network", err);
+    return form_check_keys(sandbox, "sandbox", "time_ms output network", err);
 }
 
 static bool make_key(const struct runner_task *task, struct arena *arena, struct str *out,
@@ -46,9 +39,9 @@ static bool make_key(const struct runner_task *task, struct arena *arena, struct
     return arena_printf(arena, out, err, "%.*s:%.*s", STR_ARG(agent), STR_ARG(id));
 }
 
-bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
-                const struct secrets *secrets, struct arena *arena, struct report *report,
-                struct error *err)
+static bool carry_out(const struct remote_tool *tool, const struct runner_task *task,
+                      const struct secrets *secrets, struct arena *arena, struct report *report,
+                      struct error *err)
 {
     struct remote_job job = {.arena = arena,
                              .run = json_get(task->action, "run"),
@@ -57,7 +50,7 @@ bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
                              .stop_fd = task->stop_fd,
                              .report = report};
     const struct json *network = json_get(json_get(task->action, "sandbox"), "network");
-    if (!remote_check_keys(job.run, tool->keys, err) || !tool->check(job.run, err) ||
+    if (!form_check_keys(job.run, "run", tool->keys, err) || !tool->check(job.run, err) ||
         !network_parse(arena, network, &job.network, err) || !make_key(task, arena, &job.key, err))
         return false;
 
@@ -67,5 +60,20 @@ bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
         if (!arena_copy(arena, str_from(why.text), &report->failure, &why))
             report->failure = STR("The job failed, and its request may have been received.");
     }
+    return true;
+}
+
+bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
+                const struct secrets *secrets, struct filter *filter, struct buf *out,
+                struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    struct grant grant;
+    struct report report = {.grant = &grant, .filter = filter};
+    if (!remote_parse_grant(json_get(task->action, "sandbox"), &grant, err) ||
+        !report_open_streams(&report, &arena, err) ||
+        !carry_out(tool, task, secrets, &arena, &report, err))
+        return false;
+    report_write(&report, out);
     return true;
 }

@@ -8,9 +8,9 @@
  */
 #pragma once
 #include "executor/egress/network.h"
-#include "executor/report.h"
+#include "executor/report/report.h"
 #include "executor/runner.h"
-#include "executor/secrets.h"
+#include "executor/site/secrets.h"
 
 struct remote_job {
     struct arena *arena;
@@ -35,12 +35,10 @@ extern const struct remote_tool remote_email, remote_http;
 
 /* NULL if the kind is not one of these. */
 const struct remote_tool *remote_find(const struct json *run);
-/* A key that this version does not know may be a restriction. `keys` are separated by spaces. */
-MUST_CHECK bool remote_check_keys(const struct json *object, const char *keys, struct error *err);
 /* Reads the time and the output of an action's `sandbox`, and leaves the rest zeroed. */
 MUST_CHECK bool remote_parse_grant(const struct json *sandbox, struct grant *out,
                                    struct error *err);
-/* Fills in a report that has its grant and its streams. False if the action is malformed. */
+/* Writes a report. False, with none, if the action is malformed. */
 MUST_CHECK bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
-                           const struct secrets *secrets, struct arena *arena,
-                           struct report *report, struct error *err);
+                           const struct secrets *secrets, struct filter *filter, struct buf *out,
+                           struct error *err);

@@ -41,17 +41,6 @@ static bool read_url(struct transfer *transfer, const char *url, const char *sch
            fail(err, ERR_RETRY, "out of memory");
 }
 
-static bool pin_route(struct transfer *transfer, struct error *err)
-{
-    if (host_is_address(transfer->host))
-        return true;
-    CLEANUP(buf_release) struct buf entry = buf_with_limit(KIB);
-    network_add_pin(&entry, (struct network_endpoint){transfer->host, transfer->port},
-                    &transfer->route);
-    struct str text;
-    return buf_finish(&entry, &text, err) && easy_list_add(&transfer->resolved, text.ptr, err);
-}
-
 static bool is_on_route(const struct transfer *transfer, const struct curl_sockaddr *peer)
 {
     const void *generic = &peer->addr;
@@ -145,7 +134,8 @@ bool transfer_begin(struct transfer *transfer, struct remote_job *job, const cha
         return fail(err, ERR_RETRY, "out of memory or descriptors");
     return read_url(transfer, url, schemes, err) &&
            network_route(job->network, transfer->host, transfer->port, &transfer->route, err) &&
-           pin_route(transfer, err) &&
+           network_pin((struct network_endpoint){transfer->host, transfer->port}, &transfer->route,
+                       &transfer->resolved, err) &&
            (set_options(transfer) || fail(err, ERR_INTERNAL, "libcurl refused an option"));
 }
 

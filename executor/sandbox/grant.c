@@ -1,5 +1,6 @@
 #include "executor/sandbox/grant.h"
 
+#include "executor/form.h"
 #include "executor/sandbox/sandbox.h"
 
 #include <limits.h>
@@ -26,15 +27,6 @@ bool grant_is_plain_path(struct str path)
     return true;
 }
 
-static bool check_keys(const struct json *object, struct str_list known, struct error *err)
-{
-    JSON_EACH (member, object)
-        if (!str_list_has(known, member->key))
-            return fail(err, ERR_INVALID, "this executor does not know the sandbox key \"%.*s\"",
-                        STR_ARG(member->key));
-    return true;
-}
-
 static bool parse_limit(const struct json *sandbox, const char *key, int64_t *out,
                         struct error *err)
 {
@@ -45,7 +37,6 @@ static bool parse_limit(const struct json *sandbox, const char *key, int64_t *ou
 
 static bool add_mount(struct grant *grant, const struct json *item, struct error *err)
 {
-    static const struct str keys[] = {STR_INIT("host"), STR_INIT("at"), STR_INIT("write")};
     const struct grant_mount mount = {json_get_string(item, "host"), json_get_string(item, "at"),
                                       json_get_bool(item, "write")};
     if (!str_starts(mount.host, STR("/")) || str_has(mount.host, '\0'))
@@ -53,7 +44,7 @@ static bool add_mount(struct grant *grant, const struct json *item, struct error
     if (!grant_is_plain_path(mount.at) || grant_lies_in(mount.at, STR("/proc")))
         return fail(err, ERR_INVALID, "nothing can be mounted at \"%.*s\"; use a path like /data",
                     STR_ARG(mount.at));
-    return check_keys(item, (struct str_list){keys, ARRAY_LEN(keys)}, err) &&
+    return form_check_keys(item, "a mount", "host at write", err) &&
            grant_add_mount(grant, mount, err);
 }
 
@@ -84,19 +75,14 @@ static bool parse_env(const struct json *env, struct grant *grant, struct error 
 
 bool grant_parse(const struct json *sandbox, struct grant *out, struct error *err)
 {
-    static const struct str keys[] = {
-        STR_INIT("isolation"), STR_INIT("time_ms"), STR_INIT("cpu_ms"),    STR_INIT("memory"),
-        STR_INIT("processes"), STR_INIT("disk"),    STR_INIT("output"),    STR_INIT("mounts"),
-        STR_INIT("inputs"),    STR_INIT("outputs"), STR_INIT("workspace"), STR_INIT("network"),
-        STR_INIT("env"),       STR_INIT("secrets"), STR_INIT("pins"),      STR_INIT("image"),
-        STR_INIT("module"),
-    };
+    static const char keys[] = "isolation time_ms cpu_ms memory processes disk output mounts "
+                               "inputs outputs workspace network env secrets pins image module";
     *out = (struct grant){.isolation = json_get_string(sandbox, "isolation")};
     out->has_workspace = json_get(sandbox, "workspace") != NULL;
     out->leaves_files = out->has_workspace || json_get(sandbox, "outputs");
     if (!out->isolation.len)
         return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
-    if (!check_keys(sandbox, (struct str_list){keys, ARRAY_LEN(keys)}, err) ||
+    if (!form_check_keys(sandbox, "sandbox", keys, err) ||
         !parse_env(json_get(sandbox, "env"), out, err) ||
         !pinned_parse(sandbox, &out->pinned, err) ||
         !parse_limit(sandbox, "time_ms", &out->time_ms, err) ||

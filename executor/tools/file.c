@@ -4,12 +4,12 @@
  */
 #include "common/io.h"
 #include "common/text.h"
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
+#include "executor/system/folder.h"
 #include "executor/tools/diff.h"
 #include "executor/tools/process.h"
 #include "executor/tools/tool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -62,17 +62,12 @@ static bool delete_file(const struct target *target)
     return unlinkat(target->folder, target->name, 0) == 0;
 }
 
-static int is_listed(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 /* A name a line, sorted. A folder's ends in a slash, and none can pass for two. */
 static bool list_folder(const struct target *target)
 {
     CLEANUP(closep) const int fd = beneath_open(target->folder, target->name, O_DIRECTORY);
     CLEANUP(freep) struct dirent **entries = NULL;
-    const int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, is_listed, alphasort);
+    const int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, folder_is_entry, alphasort);
     for (int i = 0; i < count; i++) {
         struct stat status;
         const bool folder = fstatat(fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "executor/capture.h"
+#include "executor/report/capture.h"
 
 #include <sodium.h>
 #include <stdio.h>

@@ -1,15 +1,20 @@
 #include "executor/sandbox/container/census.h"
 
 #include "common/str.h"
-#include "executor/sandbox/container/knob.h"
+#include "executor/system/folder.h"
+#include "executor/system/knob.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { FIRST_TIME_FIELD = 14, LAST_TIME_FIELD = 17 }; /* of /proc/PID/stat */
+
+static bool is_process(const struct dirent *entry)
+{
+    return entry->d_name[0] >= '1' && entry->d_name[0] <= '9';
+}
 
 static int64_t cpu_ticks(int process)
 {
@@ -26,11 +31,9 @@ static int64_t cpu_ticks(int process)
 struct census census_take(int proc)
 {
     struct census census = {0};
-    DIR *listing = fdopendir(openat(proc, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!listing)
-        return census;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (entry->d_name[0] < '1' || entry->d_name[0] > '9')
+    CLEANUP(closedirp) DIR *listing = folder_list(proc, ".");
+    for (const struct dirent *entry; (entry = folder_next(listing));) {
+        if (!is_process(entry))
             continue;
         CLEANUP(closep) const int process = openat(proc, entry->d_name, O_PATH | O_CLOEXEC);
         const struct knob status = knob_read(process, "status");
@@ -40,26 +43,17 @@ struct census census_take(int proc)
         census.shared += 1024 * knob_number(&status, "RssShmem:");
         census.cpu_ms += cpu_ticks(process) * 1000 / sysconf(_SC_CLK_TCK);
     }
-    closedir(listing);
     return census;
-}
-
-DEFINE_CLEANUP(DIR *, closedir)
-
-static DIR *list(int parent, const char *path)
-{
-    return fdopendir(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 int census_open_gvisor_memory(int proc)
 {
-    CLEANUP(closedirp) DIR *processes = list(proc, ".");
-    for (const struct dirent *process; processes && (process = readdir(processes));) {
+    CLEANUP(closedirp) DIR *processes = folder_list(proc, ".");
+    for (const struct dirent *process; (process = folder_next(processes));) {
         char path[sizeof process->d_name + 8];
         snprintf(path, sizeof path, "%s/fd", process->d_name);
-        const bool is_process = process->d_name[0] >= '1' && process->d_name[0] <= '9';
-        CLEANUP(closedirp) DIR *files = is_process ? list(proc, path) : NULL;
-        for (const struct dirent *file; files && (file = readdir(files));) {
+        CLEANUP(closedirp) DIR *files = is_process(process) ? folder_list(proc, path) : NULL;
+        for (const struct dirent *file; (file = folder_next(files));) {
             char target[64] = "";
             if (readlinkat(dirfd(files), file->d_name, target, sizeof target - 1) > 0 &&
                 str_starts(str_from(target), STR("/memfd:runsc-memory")))

@@ -3,9 +3,9 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/log.h"
-#include "executor/sandbox/container/knob.h"
+#include "executor/system/folder.h"
+#include "executor/system/knob.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,8 +27,6 @@ enum { MOST_PIDS = 4 * 1024 * 1024 }; /* pids.max takes no more */
 
 static const char *const controller_names[CGROUP_CONTROLLERS] = {"memory", "pids", "cpu",
                                                                  "cpuacct"};
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int open_folder(int parent, const char *name)
 {
@@ -143,20 +141,20 @@ static void sweep_home(int parent, const char *name)
     const pid_t owner = (pid_t)strtol(name + strlen(HOME_PREFIX), NULL, 10);
     if (owner <= 0 || (owner != getpid() && kill(owner, 0) == 0))
         return;
-    CLEANUP(closedirp) DIR *home = fdopendir(open_folder(parent, name));
+    CLEANUP(closedirp) DIR *home = folder_list(parent, name);
     if (!home || flock(dirfd(home), LOCK_EX | LOCK_NB) < 0)
         return;
     /* One that still has a dying process stays for the next sweep. */
-    for (const struct dirent *entry; (entry = readdir(home));)
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+    for (const struct dirent *entry; (entry = folder_next(home));)
+        if (entry->d_type == DT_DIR)
             unlinkat(dirfd(home), entry->d_name, AT_REMOVEDIR);
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 static void sweep(int parent)
 {
-    CLEANUP(closedirp) DIR *folder = fdopendir(open_folder(parent, "."));
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+    CLEANUP(closedirp) DIR *folder = folder_list(parent, ".");
+    for (const struct dirent *entry; (entry = folder_next(folder));)
         if (str_starts(str_from(entry->d_name), STR(HOME_PREFIX)))
             sweep_home(parent, entry->d_name);
 }

@@ -10,6 +10,7 @@
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/container/stock.h"
 #include "executor/sandbox/container/syscalls.h"
+#include "executor/system/await.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -287,7 +288,7 @@ enum sandbox_limit container_reached(struct sandbox *base)
         return LIMIT_DISK;
     if (box->cpu_ms && cpu_ms_used(box) > box->cpu_ms)
         return LIMIT_CPU;
-    if (box->crowded >= 0 && poll(&(struct pollfd){box->crowded, POLLIN, 0}, 1, 0) > 0)
+    if (box->crowded >= 0 && await_readable(box->crowded, 0))
         return LIMIT_PROCESSES;
     return base->layers & LAYER_CGROUPS ? cgroup_reached(&box->cgroup) : add_up_processes(box);
 }

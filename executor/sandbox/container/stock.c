@@ -1,11 +1,11 @@
 #include "executor/sandbox/container/stock.h"
 
 #include "common/clock.h"
-#include "executor/condition.h"
 #include "executor/meters.h"
+#include "executor/system/await.h"
+#include "executor/system/thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum { CALM_MS = 10 };
@@ -77,7 +77,7 @@ static void *keep(void *argument)
     while (!stock->closing) {
         const int64_t early_ms = stock->hurries ? 0 : stock->taken_at + CALM_MS - clock_steady();
         if (early_ms > 0)
-            condition_wait(&stock->changed, &stock->lock, condition_deadline(early_ms));
+            await_condition(&stock->changed, &stock->lock, await_deadline(early_ms));
         else if (stock->refills && !stock->is_stuck && stock->spares.count < stock->spares.size)
             add_spare(stock);
         else if (stock->used.count)
@@ -87,17 +87,6 @@ static void *keep(void *argument)
     }
     pthread_mutex_unlock(&stock->lock);
     return NULL;
-}
-
-/* Signals are for the threads whose waiting they have to end. */
-static bool start_keeper(struct stock *stock, struct error *err)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    stock->has_keeper = pthread_create(&stock->keeper, NULL, keep, stock) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return stock->has_keeper || fail(err, ERR_RETRY, "cannot start a thread for spare sandboxes");
 }
 
 DEFINE_CLEANUP(struct stock *, stock_free)
@@ -119,7 +108,8 @@ bool stock_new(struct stock_supplier supplier, size_t size, bool refills, struct
     for (; stock->spares.count < size; stock->spares.count++, meters.spares++)
         if (!supplier.make(supplier.context, &stock->spares.boxes[stock->spares.count], err))
             return false;
-    if (!start_keeper(stock, err))
+    stock->has_keeper = thread_start(&stock->keeper, keep, stock, "for spare sandboxes", err);
+    if (!stock->has_keeper)
         return false;
     *out = TAKE(stock);
     return true;

@@ -1,7 +1,7 @@
 #include "executor/sandbox/microvm/share.h"
 
-#include "executor/files/handle.h"
 #include "executor/launcher/identity.h"
+#include "executor/system/handle.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "common/digest.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/container/container.h"
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include <fcntl.h>
 #include <poll.h>

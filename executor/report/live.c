@@ -1,4 +1,4 @@
-#include "executor/live.h"
+#include "executor/report/live.h"
 
 #include "common/clock.h"
 

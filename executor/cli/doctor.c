@@ -1,10 +1,10 @@
-#include "executor/doctor.h"
-
+/* doctor - which layers of the sandbox hold here, and what to do about the others. */
 #include "common/checklist.h"
-#include "common/options.h"
-#include "executor/levels.h"
+#include "executor/cli/commands.h"
+#include "executor/report/report.h"
 #include "executor/runner.h"
 #include "executor/sandbox/sandbox.h"
+#include "executor/site/levels.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -46,7 +46,7 @@ static bool run_probe(struct runner *runner, const char *level, struct arena *ar
                       const struct json **held, struct error *err)
 {
     struct runner_task task = {.stop_fd = -1};
-    CLEANUP(buf_release) struct buf out = buf_with_limit(RUNNER_REPORT_BYTES);
+    CLEANUP(buf_release) struct buf out = buf_with_limit(REPORT_BYTES);
     const struct json *report = NULL;
     struct str text;
     if (!arena_printf(arena, &text, err, PROBE, level) ||
@@ -149,10 +149,7 @@ static int conclude(const struct examination *exam, bool is_lenient)
 
 int doctor_command(int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
-
+    const char *config_path = command_config_path(usage, argc, argv);
     struct examination exam = {0};
     struct sandbox_findings *findings = &exam.findings;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(ARENA_BYTES);
@@ -163,7 +160,7 @@ int doctor_command(int argc, char **argv)
     if (runner_new_for_doctor(config, findings, &runner, &exam.why))
         exam.succeeded = run_probe(runner, "container", &arena, &exam.held, &exam.why);
     else if (!(findings->missing & LAYER_NAMESPACES))
-        return options_fail(exam.why.kind == ERR_INVALID ? EXIT_USAGE : EXIT_NOT_DONE, &exam.why);
+        return command_fail(&exam.why);
 
     const bool is_lenient =
         (findings->missing & ~findings->accepted & LAYER_CGROUPS) && is_trying_out(config);

@@ -1,7 +1,6 @@
-#include "executor/report.h"
+#include "executor/report/report.h"
 
 #include "common/clock.h"
-#include "executor/runner.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +21,7 @@ const char *report_limit_name(enum sandbox_limit limit)
 bool report_open_streams(struct report *report, struct arena *arena, struct error *err)
 {
     const size_t asked = (size_t)report->grant->output;
-    const size_t capacity = asked < RUNNER_REPORT_BYTES ? asked : RUNNER_REPORT_BYTES;
+    const size_t capacity = asked < REPORT_BYTES ? asked : REPORT_BYTES;
     return capture_init(&report->streams[0], capacity, report->filter, arena, err) &&
            capture_init(&report->streams[1], capacity, report->filter, arena, err);
 }

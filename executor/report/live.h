@@ -3,8 +3,8 @@
  * The filter holds text back until it has seen what follows. So whenever the job pauses, the whole
  * lines so far count as one text. What spans lines is missed if such a pause falls into it.
  *
- * Errors:  none once it is made. What cannot be written or filtered is dropped, and `broken` is
- * set. Memory:  it must not be moved. live_end() releases it.
+ * Memory:  it must not be moved. live_end() releases it.
+ * Errors:  none. What cannot be written or filtered is dropped, and `broken` is set.
  */
 #pragma once
 #include "executor/filter/filter.h"

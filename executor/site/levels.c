@@ -1,4 +1,4 @@
-#include "executor/levels.h"
+#include "executor/site/levels.h"
 
 #include "common/log.h"
 

@@ -1,7 +1,7 @@
-#include "executor/watch.h"
+#include "executor/report/watch.h"
 
 #include "common/clock.h"
-#include "executor/live.h"
+#include "executor/report/live.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,5 +1,4 @@
-#include "executor/vitals.h"
-#include "common/http.h"
+#include "executor/loop/vitals.h"
 #include "common/kafka_gauge.h"
 #include "common/monitor.h"
 #include "executor/meters.h"
@@ -19,13 +18,10 @@ struct executor_vitals {
 static bool reaches_warden(const struct station *station)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    const struct http_call call = {.base_url = station->url,
-                                   .ca_file = config_text(station->config, "tls.ca"),
-                                   .path = "/healthz",
-                                   .timeout_ms = ASK_MS};
     struct http_reply reply = {0};
     struct error ignored = {0};
-    return http_send(&arena, &call, &reply, &ignored) && reply.status == 200;
+    return station_get(station, "/healthz", ASK_MS, &arena, &reply, &ignored) &&
+           reply.status == 200;
 }
 
 static void examine(void *context, struct readiness *out)

@@ -1,4 +1,4 @@
-#include "executor/secrets.h"
+#include "executor/site/secrets.h"
 
 #include "common/digest.h"
 #include "common/text.h"

@@ -1,4 +1,4 @@
-#include "executor/capture.h"
+#include "executor/report/capture.h"
 
 #include <inttypes.h>
 #include <string.h>

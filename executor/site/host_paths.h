@@ -8,7 +8,7 @@
  */
 #pragma once
 #include "executor/sandbox/grant.h"
-#include "executor/secrets.h"
+#include "executor/site/secrets.h"
 
 struct host_paths {
     const struct config *config;

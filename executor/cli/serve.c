@@ -1,12 +1,12 @@
-#include "executor/serve.h"
+/* serve - take signed jobs from Kafka, and claim, run and report them. */
 #include "common/log.h"
-#include "common/options.h"
 #include "common/program.h"
 #include "common/supervisor.h"
+#include "executor/cli/commands.h"
 #include "executor/loop/feed.h"
 #include "executor/loop/offer.h"
+#include "executor/loop/vitals.h"
 #include "executor/meters.h"
-#include "executor/vitals.h"
 
 #include <pthread.h>
 
@@ -139,10 +139,7 @@ static void run_feeds(struct server *server)
 
 int serve_command(int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
-
+    const char *config_path = command_config_path(usage, argc, argv);
     struct error err = {0};
     CLEANUP(server_close) struct server server = {0};
     CLEANUP(executor_vitals_closep) struct executor_vitals *vitals = NULL;
@@ -150,7 +147,7 @@ int serve_command(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
     log_as_server();
     if (!server_open(&server, &err) || !executor_vitals_open(&server.station, &vitals, &err))
-        return options_fail(err.kind == ERR_INVALID ? EXIT_USAGE : EXIT_NOT_DONE, &err);
+        return command_fail(&err);
     supervisor_ready();
     program_limit_stop();
     log_info("ready for %zu jobs at a time, as %s", server.slots, server.station.key.public_text);

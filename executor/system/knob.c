@@ -1,4 +1,4 @@
-#include "executor/sandbox/container/knob.h"
+#include "executor/system/knob.h"
 
 #include <errno.h>
 #include <fcntl.h>

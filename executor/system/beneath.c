@@ -1,4 +1,4 @@
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include "common/base.h"
 

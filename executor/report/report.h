@@ -3,10 +3,13 @@
  * Errors:  none. A report is valid JSON and fits its buffer, whatever the job printed.
  */
 #pragma once
-#include "executor/capture.h"
 #include "executor/egress/connections.h"
 #include "executor/egress/refusals.h"
+#include "executor/report/capture.h"
 #include "executor/sandbox/sandbox.h"
+
+/* A report, wrapped in an outcome and then in a result, has to fit into a Kafka message. */
+#define REPORT_BYTES (896 * KIB)
 
 struct report {
     const struct grant *grant;

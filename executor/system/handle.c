@@ -1,6 +1,6 @@
-#include "executor/files/handle.h"
+#include "executor/system/handle.h"
 
-#include "executor/tools/beneath.h"
+#include "executor/system/beneath.h"
 
 #include <fcntl.h>
 #include <stdio.h>

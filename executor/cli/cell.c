@@ -1,9 +1,9 @@
-#include "executor/cell.h"
-
+/* cell - one action with live output. `warden agent run` starts it. */
 #include "common/io.h"
 #include "common/log.h"
-#include "common/options.h"
 #include "common/program.h"
+#include "executor/cli/commands.h"
+#include "executor/report/report.h"
 #include "executor/runner.h"
 
 #include <unistd.h>
@@ -22,7 +22,7 @@ static bool run_input(const char *config_path, struct arena *arena, const struct
                       struct error *err)
 {
     CLEANUP(buf_release) struct buf action = buf_with_limit(2 * MIB);
-    CLEANUP(buf_release) struct buf out = buf_with_limit(RUNNER_REPORT_BYTES);
+    CLEANUP(buf_release) struct buf out = buf_with_limit(REPORT_BYTES);
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(runner_freep) struct runner *runner = NULL;
     struct runner_task task = {.live = true};
@@ -41,10 +41,7 @@ static bool run_input(const char *config_path, struct arena *arena, const struct
 
 int cell_command(int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
-
+    const char *config_path = command_config_path(usage, argc, argv);
     struct error err = {0};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
     const struct json *report = NULL;

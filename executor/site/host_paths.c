@@ -1,4 +1,4 @@
-#include "executor/host_paths.h"
+#include "executor/site/host_paths.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* watch - attend a running job: collect its output, and end it at a limit or an order. */
 #pragma once
-#include "executor/report.h"
+#include "executor/report/report.h"
 
 /* Returns when nothing of the job is alive. `report` comes with its grant and empty streams, and
  * gets the rest. The job is killed when stop_fd, unless it is -1, becomes readable. */

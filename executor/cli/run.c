@@ -1,9 +1,8 @@
-#include "executor/run.h"
-
+/* run - jobs with no server and no signature. `warden exec` starts it. */
 #include "common/io.h"
-#include "common/options.h"
 #include "common/program.h"
-#include "executor/report.h"
+#include "executor/cli/commands.h"
+#include "executor/report/report.h"
 #include "executor/runner.h"
 
 #include <signal.h>
@@ -51,10 +50,7 @@ static void run_line(struct runner *runner, const struct buf *line, struct buf *
 
 int run_command(int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
-
+    const char *config_path = command_config_path(usage, argc, argv);
     struct error err = {0}, no_runner = {0};
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(runner_freep) struct runner *runner = NULL;
@@ -63,10 +59,10 @@ int run_command(int argc, char **argv)
     int code = EXIT_DONE;
     if (!config_load(config_path, &config, &no_runner) ||
         !runner_new(config, 1, &runner, &no_runner))
-        code = options_fail(no_runner.kind == ERR_INVALID ? EXIT_USAGE : EXIT_NOT_DONE, &no_runner);
+        code = command_fail(&no_runner);
 
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
-    CLEANUP(buf_release) struct buf report = buf_with_limit(RUNNER_REPORT_BYTES);
+    CLEANUP(buf_release) struct buf report = buf_with_limit(REPORT_BYTES);
     while (!program_stopping() && io_next_line(stdin, &line)) {
         if (runner)
             run_line(runner, &line, &report);
