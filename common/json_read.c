@@ -6,9 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FEW_KEYS = 16 };
+
 struct reader {
     struct arena *arena;
     struct str text;
+    /* Of the text. Each string and number is left where it stands there, and ended by a NUL. */
+    char *copy;
     size_t at;
     int depth, max_depth;
     struct error *err;
@@ -48,10 +52,26 @@ static bool take_digits(struct reader *r)
     return r->at > start;
 }
 
-static void skip_blanks(struct reader *r)
+/* Returns the byte that follows them, as peek() does. */
+static inline int skip_blanks(struct reader *r)
 {
-    for (int c = peek(r); c == ' ' || c == '\n' || c == '\t' || c == '\r'; c = peek(r))
+    int c = peek(r);
+    for (; c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r'); c = peek(r))
         r->at++;
+    return c;
+}
+
+static inline bool take_after_blanks(struct reader *r, char c)
+{
+    const bool found = skip_blanks(r) == c;
+    r->at += found;
+    return found;
+}
+
+static struct str end_text(const struct reader *r, size_t start, size_t len)
+{
+    r->copy[start + len] = '\0';
+    return (struct str){r->copy + start, len};
 }
 
 static bool read_number(struct reader *r, struct str *out)
@@ -68,7 +88,8 @@ static bool read_number(struct reader *r, struct str *out)
         if (!take_digits(r))
             return refuse(r, "expected a digit in the exponent");
     }
-    return arena_copy(r->arena, str_slice(r->text, start, r->at), out, r->err);
+    *out = end_text(r, start, r->at - start);
+    return true;
 }
 
 static bool read_hex4(struct reader *r, uint32_t *out)
@@ -109,20 +130,11 @@ static bool read_escape(struct reader *r, uint32_t *out)
     return true;
 }
 
-/* What follows the opening quote. Decoding never makes it longer. */
-static bool read_string(struct reader *r, struct str *out)
+/* Goes on with a string that is plain from `start` up to here. Decoding never makes it longer. */
+__attribute__((noinline)) static bool decode_string(struct reader *r, size_t start, struct str *out)
 {
-    const struct str rest = {r->text.ptr + r->at, r->text.len - r->at};
-    size_t len = json_plain_run(rest);
-    size_t end = r->at + len;
-    while (end < r->text.len && r->text.ptr[end] != '"')
-        end += r->text.ptr[end] == '\\' ? 2 : 1;
-    char *decoded = arena_alloc(r->arena, end - r->at + 1, 1, r->err);
-    if (!decoded)
-        return false;
-
-    memcpy(decoded, rest.ptr, len);
-    r->at += len;
+    char *decoded = r->copy + start;
+    size_t len = r->at - start;
     while (!take(r, '"')) {
         const int c = peek(r);
         uint32_t character = 0;
@@ -139,27 +151,41 @@ static bool read_string(struct reader *r, struct str *out)
             len += count;
             continue;
         }
-        size_t count = c < 0x80 ? 1 : text_decode(str_skip(r->text, r->at), &character);
+        const struct str rest = {r->text.ptr + r->at, r->text.len - r->at};
+        const size_t count = json_plain_run(rest) ?: text_decode(rest, &character);
         if (count == 0)
             return refuse(r, "the text is not UTF-8");
-        while (count--)
-            decoded[len++] = r->text.ptr[r->at++];
+        memcpy(decoded + len, rest.ptr, count);
+        len += count;
+        r->at += count;
     }
-    *out = (struct str){decoded, len};
+    *out = end_text(r, start, len);
+    return true;
+}
+
+/* What follows the opening quote. */
+static bool read_string(struct reader *r, struct str *out)
+{
+    const size_t start = r->at;
+    const size_t len = json_plain_run((struct str){r->text.ptr + start, r->text.len - start});
+    r->at += len;
+    if (!take(r, '"'))
+        return decode_string(r, start, out);
+    *out = end_text(r, start, len);
     return true;
 }
 
 static bool read_key(struct reader *r, struct str *out)
 {
-    skip_blanks(r);
-    if (!take(r, '"'))
+    if (!take_after_blanks(r, '"'))
         return refuse(r, "expected a key in double quotes, and no comma after the last member");
+    const size_t start = r->at;
     if (!read_string(r, out))
         return false;
-    if (str_has(*out, '\0'))
+    const bool had_escape = out->len != r->at - 1 - start;
+    if (had_escape && str_has(*out, '\0'))
         return refuse(r, "a key holds a NUL character");
-    skip_blanks(r);
-    return take(r, ':') || refuse(r, "expected ':' after a key");
+    return take_after_blanks(r, ':') || refuse(r, "expected ':' after a key");
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -167,12 +193,20 @@ static int compare_keys(const void *a, const void *b)
     return str_compare(*(const struct str *)a, *(const struct str *)b);
 }
 
+static bool has_equal_keys(const struct json *object)
+{
+    for (const struct json *a = object->first; a; a = a->next)
+        for (const struct json *b = a->next; b; b = b->next)
+            if (a->key.len == b->key.len && str_equal(a->key, b->key))
+                return true;
+    return false;
+}
+
 static bool check_keys_differ(const struct reader *r, const struct json *object)
 {
-    struct str few[16];
-    struct str *keys = object->count <= ARRAY_LEN(few)
-                           ? few
-                           : ARENA_NEW(r->arena, struct str, object->count, r->err);
+    if (object->count <= FEW_KEYS && !has_equal_keys(object))
+        return true;
+    struct str *keys = ARENA_NEW(r->arena, struct str, object->count, r->err);
     if (!keys)
         return false;
     size_t count = 0;
@@ -197,8 +231,7 @@ static bool read_children(struct reader *r, struct json *parent, enum json_type 
     parent->type = type;
     if (r->depth >= r->max_depth)
         return fail(r->err, ERR_INVALID, "the JSON is nested more than %d deep", r->max_depth);
-    skip_blanks(r);
-    if (take(r, closer))
+    if (take_after_blanks(r, closer))
         return true;
 
     r->depth++;
@@ -209,8 +242,7 @@ static bool read_children(struct reader *r, struct json *parent, enum json_type 
             return false;
         link = &child->next;
         parent->count++;
-        skip_blanks(r);
-    } while (take(r, ','));
+    } while (take_after_blanks(r, ','));
     r->depth--;
 
     if (!take(r, closer))
@@ -221,19 +253,17 @@ static bool read_children(struct reader *r, struct json *parent, enum json_type 
 // NOLINTNEXTLINE(misc-no-recursion): max_depth bounds it
 static bool read_value(struct reader *r, struct json *value)
 {
-    skip_blanks(r);
-    if (take(r, '{'))
-        return read_children(r, value, JSON_OBJECT);
-    if (take(r, '['))
-        return read_children(r, value, JSON_ARRAY);
+    const int c = skip_blanks(r);
     if (take(r, '"')) {
         value->type = JSON_STRING;
         return read_string(r, &value->text);
     }
-    if (take_word(r, STR("null")))
+    if (take(r, '{') || take(r, '['))
+        return read_children(r, value, c == '{' ? JSON_OBJECT : JSON_ARRAY);
+    if (c == 'n' && take_word(r, STR("null")))
         return true;
-    value->truth = take_word(r, STR("true"));
-    if (value->truth || take_word(r, STR("false"))) {
+    value->truth = c == 't' && take_word(r, STR("true"));
+    if (value->truth || (c == 'f' && take_word(r, STR("false")))) {
         value->type = JSON_BOOL;
         return true;
     }
@@ -244,12 +274,14 @@ static bool read_value(struct reader *r, struct json *value)
 bool json_parse(struct arena *arena, struct str text, int max_depth, const struct json **out,
                 struct error *err)
 {
-    struct reader r = {.arena = arena, .text = text, .max_depth = max_depth, .err = err};
+    struct str copy;
     struct json *root = ARENA_NEW(arena, struct json, 1, err);
-    if (!root || !read_value(&r, root))
+    if (!root || !arena_copy(arena, text, &copy, err))
         return false;
-    skip_blanks(&r);
-    if (r.at < text.len)
+    struct reader r = {arena, text, (char *)copy.ptr, .max_depth = max_depth, .err = err};
+    if (!read_value(&r, root))
+        return false;
+    if (skip_blanks(&r) >= 0)
         return refuse(&r, "more text follows the value");
     *out = root;
     return true;

@@ -2,7 +2,6 @@
 #include "common/json_plain.h"
 #include "common/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,17 +23,9 @@ static void add_escape(struct buf *out, uint32_t c)
         buf_printf(out, "\\u%04x", c);
 }
 
-static void add_quoted(struct buf *out, struct str s)
+static void add_escaped(struct buf *out, struct str s)
 {
     size_t at = json_plain_run(s);
-    if (at == s.len) {
-        char *room = buf_extend(out, s.len + 2);
-        if (room && s.len)
-            memcpy(room + 1, s.ptr, s.len);
-        if (room)
-            room[0] = room[s.len + 1] = '"';
-        return;
-    }
     buf_add_byte(out, '"');
     size_t written = 0;
     while (at < s.len) {
@@ -52,32 +43,59 @@ static void add_quoted(struct buf *out, struct str s)
     buf_add_byte(out, '"');
 }
 
-static void add_comma(struct buf *out)
+static bool is_plain(struct str s)
+{
+    return json_plain_run(s) == s.len;
+}
+
+/* Adds a comma if one is due, and then `len` bytes to fill in. NULL if the buffer has failed. */
+static char *extend(struct buf *out, size_t len)
 {
     const int last = out->len ? out->ptr[out->len - 1] : '\n';
-    if (last != '{' && last != '[' && last != ':' && last != '\n')
-        buf_add_byte(out, ',');
+    const bool comma = last != '{' && last != '[' && last != ':' && last != '\n';
+    char *room = buf_extend(out, comma + len);
+    if (room && comma)
+        *room++ = ',';
+    return room;
+}
+
+static char *fill_quoted(char *room, struct str plain)
+{
+    room[0] = room[plain.len + 1] = '"';
+    if (plain.len)
+        memcpy(room + 1, plain.ptr, plain.len);
+    return room + plain.len + 2;
+}
+
+/* Adds the key, unless its `ptr` is NULL, and returns room for a value of `len` bytes, or NULL.
+ * Growing the buffer costs more than filling it, so all of a member is reserved at once. */
+static char *begin_value(struct buf *out, struct str key, size_t len)
+{
+    if (!key.ptr)
+        return extend(out, len);
+    char *room = NULL;
+    if (is_plain(key)) {
+        room = extend(out, key.len + 3 + len);
+        room = room ? fill_quoted(room, key) : NULL;
+    } else if (extend(out, 0)) {
+        add_escaped(out, key);
+        room = buf_extend(out, 1 + len);
+    }
+    if (room)
+        *room++ = ':';
+    return room;
 }
 
 void json_put_key(struct buf *out, struct str key)
 {
-    add_comma(out);
-    add_quoted(out, key);
-    buf_add_byte(out, ':');
-}
-
-static void begin_value(struct buf *out, const char *key)
-{
-    if (key)
-        json_put_key(out, str_from(key));
-    else
-        add_comma(out);
+    begin_value(out, key.ptr ? key : STR(""), 0);
 }
 
 void json_open(struct buf *out, const char *key, char bracket)
 {
-    begin_value(out, key);
-    buf_add_byte(out, bracket);
+    char *room = begin_value(out, str_from(key), 1);
+    if (room)
+        *room = bracket;
 }
 
 void json_close(struct buf *out, char bracket)
@@ -87,8 +105,12 @@ void json_close(struct buf *out, char bracket)
 
 void json_put_string(struct buf *out, const char *key, struct str value)
 {
-    begin_value(out, key);
-    add_quoted(out, value);
+    const bool plain = is_plain(value);
+    char *room = begin_value(out, str_from(key), plain ? value.len + 2 : 0);
+    if (room && plain)
+        fill_quoted(room, value);
+    else if (room)
+        add_escaped(out, value);
 }
 
 void json_put_text(struct buf *out, const char *key, const char *value)
@@ -112,14 +134,22 @@ void json_put_strings(struct buf *out, const char *key, struct str_list values)
 
 void json_put_raw(struct buf *out, const char *key, struct str json)
 {
-    begin_value(out, key);
-    buf_add(out, json);
+    char *room = begin_value(out, str_from(key), json.len);
+    if (room && json.len)
+        memcpy(room, json.ptr, json.len);
 }
 
 void json_put_int(struct buf *out, const char *key, int64_t value)
 {
-    begin_value(out, key);
-    buf_printf(out, "%" PRId64, value);
+    char text[sizeof "-9223372036854775808"];
+    size_t start = sizeof text;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do
+        text[--start] = (char)('0' + (rest % 10));
+    while (rest /= 10);
+    if (value < 0)
+        text[--start] = '-';
+    json_put_raw(out, key, (struct str){text + start, sizeof text - start});
 }
 
 void json_put_bool(struct buf *out, const char *key, bool value)

@@ -1,6 +1,9 @@
 #include "common/json.h"
+#include "common/json_plain.h"
 #include "tests/unit/unit.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool rewrite(struct arena *arena, struct str text, struct str *out, struct error *err)
@@ -133,6 +136,73 @@ TEST(bad_bytes_are_written_as_valid_json)
     assert_string_equal(out.ptr, "\"a\\ufffd\\ufffd\\ufffd\"");
 }
 
+/* Every byte at every place of every length, each in memory of just that size. */
+TEST(a_plain_run_ends_where_it_would_byte_by_byte)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct error err = {0};
+    for (size_t len = 1; len <= 50; len++) {
+        char *text = arena_alloc(&arena, len, 1, &err);
+        assert_non_null(text);
+        for (size_t at = 0; at < len; at++) {
+            for (int byte = 0; byte < 256; byte++) {
+                memset(text, 'a', len);
+                text[at] = (char)byte;
+                const bool plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+                assert_int_equal(json_plain_run((struct str){text, len}), plain ? len : at);
+            }
+        }
+    }
+}
+
+/* Neighbours share one copy of the text, so none may be harmed by another's end or escapes. */
+TEST(members_are_read_back_as_they_were_put)
+{
+    static const struct str pieces[] = {
+        STR_INIT("a"),  STR_INIT("plain text"), STR_INIT("\""),       STR_INIT("\\"),
+        STR_INIT("\n"), STR_INIT("\x7F"),       STR_INIT("\xC3\xA9"), STR_INIT("\xF0\x9D\xA0\x80"),
+    };
+    uint32_t random = 1;
+    for (int round = 0; round < 2000; round++) {
+        CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+        CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
+        struct error err = {0};
+        struct str texts[3] = {0}, written = {0};
+        for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+            do {
+                random = random * 1664525 + 1013904223;
+                buf_add(&out, pieces[(random >> 16) % ARRAY_LEN(pieces)]);
+            } while (random >> 29);
+            EXPECT_OK(arena_copy_buf(&arena, &out, &texts[i], &err));
+            buf_clear(&out);
+        }
+        json_open(&out, NULL, '{');
+        json_put_int(&out, "n", round);
+        json_put_string(&out, texts[0].ptr, texts[1]);
+        json_put_string(&out, "", texts[2]);
+        json_close(&out, '}');
+        const struct json *read = NULL;
+        EXPECT_OK(buf_finish(&out, &written, &err) && json_parse(&arena, written, 1, &read, &err));
+        assert_true(str_equal(json_get_string(read, texts[0].ptr), texts[1]));
+        assert_true(str_equal(json_get_string(read, ""), texts[2]));
+        JSON_EACH (member, read)
+            assert_true(strlen(member->key.ptr) == member->key.len &&
+                        strlen(member->text.ptr) == member->text.len);
+    }
+}
+
+TEST(integers_are_written_as_printf_does)
+{
+    static const int64_t rows[] = {0, 1, -1, 9, 10, -10, 1234567890123, INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, "%" PRId64, rows[i]);
+        json_put_int(&out, NULL, rows[i]);
+        assert_string_equal(out.ptr, wanted);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +211,9 @@ int main(void)
         cmocka_unit_test(a_duplicate_among_many_keys_is_found),
         cmocka_unit_test(mutants_do_no_harm),
         cmocka_unit_test(bad_bytes_are_written_as_valid_json),
+        cmocka_unit_test(a_plain_run_ends_where_it_would_byte_by_byte),
+        cmocka_unit_test(members_are_read_back_as_they_were_put),
+        cmocka_unit_test(integers_are_written_as_printf_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
