@@ -2,6 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "warden/policy/command/command.h"
+#include "warden/policy/set/source.h"
 
 static const struct programs *built_in(void)
 {
@@ -12,7 +13,7 @@ static const struct programs *built_in(void)
         const struct node *list = NULL;
         arena = arena_with_limit(16 * MIB);
         REQUIRE(node_parse(&arena, "programs", STR("[kubectl, git]"), &list, &err) &&
-                programs_load(&arena, list, &programs, &err));
+                programs_load(&(struct sources){.arena = &arena}, list, &programs, &err));
     }
     return programs;
 }

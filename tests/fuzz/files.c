@@ -4,6 +4,7 @@
 #include "common/config.h"
 #include "common/io.h"
 #include "warden/policy/cases.h"
+#include "warden/policy/set/source.h"
 
 #include <sys/mman.h>
 
@@ -15,7 +16,7 @@ static void read_as_table(struct arena *arena, struct str path)
     const struct json value = {.type = JSON_STRING, .text = STR("p s -ab 1 --long=x y -- z")};
     const struct programs *programs = NULL;
     const struct command *command = NULL;
-    if (FUZZ_ACCEPTS(programs_load(arena, &list, &programs, &err)) &&
+    if (FUZZ_ACCEPTS(programs_load(&(struct sources){.arena = arena}, &list, &programs, &err)) &&
         FUZZ_ACCEPTS(command_parse(arena, programs, &value, &command, &err)))
         REQUIRE(command_part_count(command) > 0);
 }

@@ -13,13 +13,11 @@ static const struct value *the_parameters(void)
         arena = arena_with_limit(MIB);
         struct error err = {0};
         struct value_reading reading = {.arena = &arena, .scope = &scope_example};
-        const struct programs *programs = NULL;
         const struct node *map = NULL;
         const struct json *json = NULL;
         value.declared = &declared;
-        REQUIRE(programs_load(&arena, NULL, &programs, &err) &&
-                node_parse(&arena, "", STR("{a: {type: string}, b: {type: string}}"), &map, &err) &&
-                parameter_load_all(&arena, programs, map, &declared, &err) &&
+        REQUIRE(node_parse(&arena, "", STR("{a: {type: string}, b: {type: string}}"), &map, &err) &&
+                parameter_load_all(&arena, programs_none(), map, &declared, &err) &&
                 json_parse(&arena, STR("{\"a\": \"${b}\", \"b\": \"${a}\"}"), 2, &json, &err) &&
                 value_read(&reading, json, &value, &err));
     }

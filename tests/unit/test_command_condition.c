@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "warden/policy/command/command.h"
+#include "warden/policy/set/source.h"
 
 #include <string.h>
 
@@ -15,11 +16,11 @@ struct row {
     enum outcome want;
 };
 
-static enum command_stance stance_of(enum role role)
+static enum then then_of(enum role role)
 {
     if (role == ALLOW || role == ALLOW_UNLESS)
-        return COMMAND_ALLOW;
-    return role == ASK ? COMMAND_ASK : COMMAND_DENY;
+        return THEN_ALLOW;
+    return role == ASK ? THEN_ASK : THEN_DENY;
 }
 
 static const struct programs *built_in(struct arena *arena)
@@ -28,7 +29,7 @@ static const struct programs *built_in(struct arena *arena)
     const struct node *list = NULL;
     const struct programs *programs = NULL;
     EXPECT_OK(node_parse(arena, "rules.yaml", STR("[kubectl, git]"), &list, &err));
-    EXPECT_OK(programs_load(arena, list, &programs, &err));
+    EXPECT_OK(programs_load(&(struct sources){.arena = arena}, list, &programs, &err));
     return programs;
 }
 
@@ -37,7 +38,7 @@ static bool load(struct arena *arena, const struct programs *programs, enum role
 {
     const struct node *map = NULL;
     return node_parse(arena, "rules.yaml", str_from(text), &map, err) &&
-           command_condition_load(arena, programs, map, stance_of(role), role >= DENY_UNLESS, out,
+           command_condition_load(arena, programs, map, then_of(role), role >= DENY_UNLESS, out,
                                   err);
 }
 
@@ -56,12 +57,15 @@ static void check_rows(enum role role, const struct row *rows, size_t count)
 
         bool some = false, all = role == ASK || role == ALLOW;
         for (size_t i = 0; i < command_part_count(command); i++) {
-            bool holds = false, covered = false;
-            EXPECT_OK(command_condition_holds(&arena, condition, command, i, &scope, &holds, &err));
-            EXPECT_OK(command_covered(&arena, condition, stance_of(role), command, i, &scope,
-                                      &covered, &err));
-            some |= holds;
-            all &= holds && covered;
+            const char *failing = NULL;
+            struct command_gap gap = {0};
+            EXPECT_OK(
+                command_condition_failing(&arena, condition, command, i, &scope, &failing, &err));
+            if (all)
+                EXPECT_OK(command_find_gap(&arena, condition, then_of(role), command, i, &scope,
+                                           &gap, &err));
+            some |= !failing;
+            all &= !failing && !gap.what;
         }
         const enum outcome got = all ? COVERS : some ? MATCHES : MISSES;
         EXPECT(got == row->want, "%s on %s: got %u", row->condition, row->command, got);

@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "warden/policy/command/part.h"
+#include "warden/policy/set/source.h"
 
 #include <string.h>
 
@@ -24,7 +25,7 @@ static bool parse(struct arena *arena, struct str text, const struct command **o
                               : str_starts(text, STR("curl")) ? STR("[curl]")
                                                               : STR("[kubectl, git]");
     EXPECT_OK(node_parse(arena, "rules.yaml", tables, &list, &err));
-    EXPECT_OK(programs_load(arena, list, &programs, &err));
+    EXPECT_OK(programs_load(&(struct sources){.arena = arena}, list, &programs, &err));
 
     const struct json *value = &(struct json){.type = JSON_STRING, .text = text};
     if (str_starts(text, STR("[\"")))

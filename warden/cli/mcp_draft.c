@@ -96,12 +96,10 @@ static bool check_loads(struct arena *arena, const struct mcp_draft *draft, stru
                         struct error *err)
 {
     const struct node *root = NULL;
-    const struct programs *programs = NULL;
     struct tool tool;
     return arena_printf(arena, &text, err, "tools:\n%.*s", STR_ARG(text)) &&
            node_parse(arena, "its declaration", text, &root, err) &&
-           programs_load(arena, NULL, &programs, err) &&
-           tool_load(arena, programs, draft->servers, root->first->first, &tool, err);
+           tool_load(arena, programs_none(), draft->servers, root->first->first, &tool, err);
 }
 
 static bool add_tool(struct buf *out, const struct mcp_draft *draft, const struct json *listed,

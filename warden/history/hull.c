@@ -1,6 +1,7 @@
 #include "warden/history/hull_parts.h"
 
 #include "warden/policy/syntax/email.h"
+#include "warden/policy/syntax/path.h"
 #include "warden/policy/types/type.h"
 
 #include <stdlib.h>
@@ -165,12 +166,6 @@ static struct bound_entry entry_of(const struct bound *bound, const struct value
     return entry;
 }
 
-static bool is_within(struct str path, struct str folder)
-{
-    return str_starts(path, folder) &&
-           (path.len == folder.len || str_is(folder, "/") || path.ptr[folder.len] == '/');
-}
-
 static bool is_same_site(const struct url *a, const struct url *b)
 {
     return str_equal(a->scheme, b->scheme) && str_equal(a->host, b->host) && a->port == b->port;
@@ -185,12 +180,13 @@ static bool entry_holds(const struct bound *bound, const struct bound_entry *ent
         return str_equal(entry->text, email_domain(value->text));
     if (bound->form == BOUND_SITE)
         return is_same_site(entry->value->url, value->url) &&
-               is_within(value->url->path.exact, entry->text);
+               path_is_under(value->url->path.exact, entry->text);
     if (!entry->has_session)
-        return is_within(value->text, entry->text);
+        return path_is_under(value->text, entry->text);
     const struct str after = str_skip(value->text, entry->text.len);
-    return session.len > 0 && str_starts(value->text, entry->text) && is_within(after, session) &&
-           is_within(str_skip(after, session.len), entry->rest);
+    return session.len > 0 && str_starts(value->text, entry->text) &&
+           path_is_under(after, session) &&
+           path_is_under(str_skip(after, session.len), entry->rest);
 }
 
 static bool is_listed(const struct bound *bound, const struct value *value, struct str session)

@@ -1,13 +1,9 @@
 #include "warden/history/proposal.h"
 
 #include "warden/history/yaml.h"
+#include "warden/policy/names.h"
 
 enum { SEEDS_MAX = 16, ID_STEM_BYTES = 120 };
-
-struct names {
-    struct str *items;
-    size_t count;
-};
 
 struct making {
     struct arena *arena;
@@ -20,19 +16,9 @@ struct making {
     struct error *err;
 };
 
-static struct str_list list_of(struct names names)
-{
-    return (struct str_list){names.items, names.count};
-}
-
 static bool note_name(const struct making *m, struct names *names, struct str name)
 {
-    if (str_list_has(list_of(*names), name))
-        return true;
-    struct str *added = ARENA_PUSH(m->arena, names->items, names->count, m->err);
-    if (added)
-        *added = name;
-    return added != NULL;
+    return names_note(m->arena, names, name, m->err);
 }
 
 static bool note_parameters(const struct making *m, struct names *names, struct clause clause)
@@ -50,7 +36,7 @@ static bool make_hull(struct making *m)
     struct names guarded = {0};
     for (size_t i = 0; i < tool->rule_count; i++) {
         const struct rule *rule = &tool->rules[i];
-        if (rule->then != COMMAND_ASK)
+        if (rule->then != THEN_ASK)
             continue;
         if (!note_parameters(m, &guarded, rule->when))
             return false;
@@ -59,8 +45,8 @@ static bool make_hull(struct making *m)
                 return false;
     }
     return hull_new(m->arena, &tool->parameters, m->use->samples,
-                    m->use->runs_code ? tool->parameters.field_names : list_of(guarded), &m->hull,
-                    m->err);
+                    m->use->runs_code ? tool->parameters.field_names : names_list(guarded),
+                    &m->hull, m->err);
 }
 
 /* Returns how many samples the hull then holds, and marks them. */
@@ -164,7 +150,7 @@ static void open_rule(struct buf *out, const struct making *m, struct str id, st
     yaml_add_text(out, m->use->tool->name);
     if (agents.count > 0) {
         buf_add_text(out, "\n    agent: ");
-        yaml_add_texts(out, list_of(agents));
+        yaml_add_texts(out, names_list(agents));
     }
     buf_add_byte(out, '\n');
 }
@@ -214,11 +200,11 @@ static bool find_agents(const struct making *m, const struct rule *rule, struct 
 {
     for (size_t i = 0; i < rules_agent_count(m->rules); i++) {
         const struct agent *agent = rules_agent_at(m->rules, i);
-        if (!rules_agent_has_tool(agent, m->use->tool->name) ||
+        if (!agent_has_tool(agent, m->use->tool->name) ||
             (rule->agents.count > 0 && !str_list_has(rule->agents, agent->name)))
             continue;
-        if (!note_name(m, all, agent->name) ||
-            (!str_list_has(list_of(m->agents), agent->name) && !note_name(m, others, agent->name)))
+        if (!note_name(m, all, agent->name) || (!str_list_has(names_list(m->agents), agent->name) &&
+                                                !note_name(m, others, agent->name)))
             return false;
     }
     return true;

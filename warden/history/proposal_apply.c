@@ -1,31 +1,6 @@
 /* Doing to the tree of the rule files what a proposal tells people to do to their text. */
 #include "warden/history/proposal.h"
-
-/* A list or a map that is rebuilt. Its members are copies, since a node knows its successor. */
-struct rebuilt {
-    struct arena *arena;
-    struct node *node, *last;
-    struct error *err;
-};
-
-static struct rebuilt rebuild(struct arena *arena, struct node *node, struct error *err)
-{
-    node->first = NULL;
-    node->count = 0;
-    return (struct rebuilt){arena, node, NULL, err};
-}
-
-static struct node *append(struct rebuilt *parent, const struct node *member)
-{
-    struct node *copy = ARENA_NEW(parent->arena, struct node, 1, parent->err);
-    if (!copy)
-        return NULL;
-    *copy = *member;
-    copy->next = NULL;
-    *(parent->last ? &parent->last->next : &parent->node->first) = copy;
-    parent->node->count++;
-    return parent->last = copy;
-}
+#include "warden/policy/member.h"
 
 struct proposals {
     const struct proposal *items;
@@ -41,42 +16,44 @@ static bool is_taken_out(struct proposals proposals, const struct node *rule, st
     return false;
 }
 
-static bool keep_rule(struct rebuilt *list, struct proposals proposals, const struct node *rule)
+static bool keep_rule(struct arena *arena, struct member_copy *list, struct proposals proposals,
+                      const struct node *rule, struct error *err)
 {
     const struct node *tools = node_get(rule, "tool");
     if (tools->kind == NODE_SCALAR)
-        return is_taken_out(proposals, rule, tools->text) || append(list, rule);
-    struct node left = *tools;
-    struct rebuilt names = rebuild(list->arena, &left, list->err);
+        return is_taken_out(proposals, rule, tools->text) || member_append(arena, list, rule, err);
+    struct member_copy left = {.node = *tools};
+    member_clear(&left);
     NODE_EACH (tool, tools)
-        if (!is_taken_out(proposals, rule, tool->text) && !append(&names, tool))
+        if (!is_taken_out(proposals, rule, tool->text) && !member_append(arena, &left, tool, err))
             return false;
-    if (left.count == 0)
+    if (left.node.count == 0)
         return true;
-
-    struct node *copy = append(list, rule);
+    struct member_copy *copy = member_append(arena, list, rule, err);
     if (!copy)
         return false;
-    struct rebuilt members = rebuild(list->arena, copy, list->err);
+    member_clear(copy);
     NODE_EACH (member, rule)
         if (!str_is(member->key->text, "examples") &&
-            !append(&members, member == tools ? &left : member))
+            !member_append(arena, copy, member == tools ? &left.node : member, err))
             return false;
     return true;
 }
 
-static bool rebuild_rules(struct rebuilt *list, const struct node *old, struct proposals proposals)
+static bool rebuild_rules(struct arena *arena, struct member_copy *list, const struct node *old,
+                          struct proposals proposals, struct error *err)
 {
+    member_clear(list);
     NODE_EACH (rule, old)
-        if (!keep_rule(list, proposals, rule))
+        if (!keep_rule(arena, list, proposals, rule, err))
             return false;
     for (size_t i = 0; i < proposals.count; i++) {
         const struct node *added = NULL;
         if (proposals.items[i].obstacle.len == 0 &&
-            !node_parse(list->arena, "suggestion", proposals.items[i].rules, &added, list->err))
+            !node_parse(arena, "suggestion", proposals.items[i].rules, &added, err))
             return false;
         NODE_EACH (rule, added)
-            if (!append(list, rule))
+            if (!member_append(arena, list, rule, err))
                 return false;
     }
     return true;
@@ -87,20 +64,17 @@ bool proposal_apply(struct arena *arena, const struct rules *rules,
                     struct error *err)
 {
     const struct node *old = rules_tree(rules);
-    struct node *root = ARENA_NEW(arena, struct node, 1, err);
+    struct member_copy *root = ARENA_NEW(arena, struct member_copy, 1, err);
     if (!root)
         return false;
-    *root = *old;
-    struct rebuilt sections = rebuild(arena, root, err);
+    root->node = *old;
+    member_clear(root);
     NODE_EACH (section, old) {
-        struct node *copy = append(&sections, section);
-        if (!copy)
-            return false;
-        if (!str_is(section->key->text, "rules"))
-            continue;
-        struct rebuilt list = rebuild(arena, copy, err);
-        if (!rebuild_rules(&list, section, (struct proposals){proposals, count}))
+        struct member_copy *copy = member_append(arena, root, section, err);
+        if (!copy ||
+            (str_is(section->key->text, "rules") &&
+             !rebuild_rules(arena, copy, section, (struct proposals){proposals, count}, err)))
             return false;
     }
-    return rules_load_tree(root, out, err);
+    return rules_load_tree(&root->node, out, err);
 }

@@ -58,13 +58,11 @@ static unsigned readings_of(const struct shape *shape, const struct json *value)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     struct error ignored;
-    const struct programs *programs = NULL;
     const struct command *command = NULL;
     struct url url;
     struct str text;
     if (str_is_among(shape->name, "command cmd") &&
-        programs_load(&scratch, NULL, &programs, &ignored) &&
-        command_parse(&scratch, programs, value, &command, &ignored))
+        command_parse(&scratch, programs_none(), value, &command, &ignored))
         return READS_AS_COMMAND;
     if (value->type != JSON_STRING)
         return 0;

@@ -122,11 +122,9 @@ static bool limits_load(const struct shape *shape, const char *type)
     struct error ignored;
     struct str text;
     const struct node *map = NULL;
-    const struct programs *programs = NULL;
     struct parameter declared;
     return buf_finish(&trial, &text, &ignored) && node_parse(&arena, "", text, &map, &ignored) &&
-           programs_load(&arena, NULL, &programs, &ignored) &&
-           parameter_load_all(&arena, programs, map, &declared, &ignored);
+           parameter_load_all(&arena, programs_none(), map, &declared, &ignored);
 }
 
 static void end_line(struct buf *out, const char *doubt)

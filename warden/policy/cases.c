@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "warden/policy/literal.h"
+#include "warden/policy/member.h"
 
 #define SHARED_KEYS "agent tool session now outcome"
 #define CASE_KEYS SHARED_KEYS " name times parameters request expect rule reason alerts watch"
@@ -58,9 +59,9 @@ static bool load_outcome(const struct loader *l, struct rule_case *c)
 
 static bool load_raw(const struct loader *l, const struct node *raw, struct rule_case *c)
 {
-    NODE_EACH (node, c->node)
-        if (str_is_among(node->key->text, "tool parameters session"))
-            return node_fail(node->key, l->err, "\"request\" is the whole request; remove this");
+    const struct node *part = member_among(c->node, "tool parameters session");
+    if (part)
+        return node_fail(part->key, l->err, "\"request\" is the whole request; remove this");
     struct error why;
     return node_expect(raw, NODE_SCALAR, l->err) &&
            (request_parse(l->arena, raw->text, &c->request, &why) ||

@@ -115,7 +115,7 @@ static bool load_operand(const struct condition_site *site, const struct paramet
                          struct error *err)
 {
     test->kind = kind;
-    test->wide = (site->stance == COMMAND_ALLOW) == site->negated;
+    test->wide = (site->then == THEN_ALLOW) == site->negated;
     if (kind->takes == TEST_TAKES_SCALARS || kind->takes == TEST_TAKES_ONE_SCALAR) {
         if (!node_expect(node, NODE_SCALAR, err))
             return false;

@@ -17,7 +17,7 @@ struct url_ports;
 /* Where a condition stands. */
 struct condition_site {
     struct arena *arena;
-    enum command_stance stance;
+    enum then then;
     bool in_unless;
     bool negated;            /* under an odd number of `unless` and `not` */
     struct url_ports *ports; /* of an allow rule, or NULL */

@@ -79,20 +79,20 @@ static bool count_rule(struct match *match, const struct rule *rule, struct tall
     if (!recall_match(tally->recall, match, rule, &result, err))
         return false;
     const struct code_hit *hit = &match->code->hit;
-    if (!result.matches && rule->then == COMMAND_ALLOW && !tally->allow_hit.verb)
+    if (!result.matches && rule->then == THEN_ALLOW && !tally->allow_hit.verb)
         tally->allow_hit = *hit;
     if (result.matches)
         tally->matched = rule;
     tally->needs_findings |= result.matches && match->code->assumed;
     if (!result.matches || match->code->assumed)
         return true;
-    if (rule->then == COMMAND_DENY && !tally->deny) {
+    if (rule->then == THEN_DENY && !tally->deny) {
         tally->deny = rule;
         tally->deny_hit = *hit;
     }
-    if (rule->then == COMMAND_ALLOW && result.covers && !tally->allow)
+    if (rule->then == THEN_ALLOW && result.covers && !tally->allow)
         tally->allow = rule;
-    if (rule->then == COMMAND_ASK) {
+    if (rule->then == THEN_ASK) {
         struct approval_need *need = ARENA_PUSH(match->arena, tally->needs, tally->need_count, err);
         if (!need)
             return false;
@@ -257,7 +257,7 @@ struct decision policy_decide_with(const struct rules *rules, const struct agent
     if (evidence->trace)
         trace_restart(evidence->trace);
     const struct tool *tool = rules_tool(rules, request->tool_name);
-    if (!tool || !rules_agent_has_tool(agent, tool->name)) {
+    if (!tool || !agent_has_tool(agent, tool->name)) {
         error_set(&err, ERR_INVALID, "this agent %s %s",
                   tool ? "may not use the tool" : "has no tool",
                   hint_unknown(request->tool_name, "tool", agent->tools).text);

@@ -16,7 +16,7 @@ static bool fires(struct arena *arena, const struct rule *rule, const struct sco
         return fail(err, ERR_INVALID,
                     "imports and calls are found in a sandbox, and loading starts none; try it "
                     "with `warden check`");
-    *fired = rule->then == COMMAND_ALLOW ? match_all_covered(&match) : result.matches;
+    *fired = rule->then == THEN_ALLOW ? match_all_covered(&match) : result.matches;
     return true;
 }
 

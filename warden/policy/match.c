@@ -136,7 +136,7 @@ bool match_rule(struct match *match, const struct rule *rule, struct match_resul
     if (!find_exceptions(match, rule, &possible, err))
         return false;
     const bool may_cover =
-        rule->then != COMMAND_DENY && type_url_ports_covered(&rule->ports, match->parameters);
+        rule->then != THEN_DENY && type_url_ports_covered(&rule->ports, match->parameters);
 
     for (size_t i = 0; i < match->case_count; i++) {
         bool holds = false;
@@ -191,7 +191,7 @@ bool match_examine(const struct match *match, const struct rule *rule, size_t ca
         !find_exceptions(&own, rule, &possible, err) ||
         !choose_exception(&own, rule, possible, case_number, &out->exception, err))
         return false;
-    if (out->miss_count > 0 || out->exception || rule->then == COMMAND_DENY)
+    if (out->miss_count > 0 || out->exception || rule->then == THEN_DENY)
         return true;
     struct command_gap gap = {.what = "the URL's port"};
     if (type_url_ports_covered(&rule->ports, own.parameters) &&

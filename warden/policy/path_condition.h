@@ -1,11 +1,7 @@
 /* path_condition - the conditions of a path parameter, for paths that stand elsewhere. */
 #pragma once
 #include "common/node.h"
-
-/* What ${agent} and ${session} stand for. The session is empty in a request without one. */
-struct scope {
-    struct str agent, session;
-};
+#include "warden/policy/scope.h"
 
 struct condition;
 

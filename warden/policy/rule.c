@@ -1,6 +1,7 @@
 #include "warden/policy/rule.h"
 
 #include "common/clock.h"
+#include "warden/policy/member.h"
 
 #define RULE_KEYS                                                                    \
     "id tool then mode agent when unless hours outside_hours reason alert approval " \
@@ -20,14 +21,11 @@ static bool add_window(struct arena *arena, const struct node *node, struct sche
 static bool load_schedule(struct arena *arena, const struct node *node, struct schedule *out,
                           struct error *err)
 {
-    if (!node)
-        return true;
-    if (node->kind != NODE_LIST)
-        return add_window(arena, node, out, err);
-    NODE_EACH (item, node)
+    ONE_OR_EACH (item, node)
         if (!add_window(arena, item, out, err))
             return false;
-    return out->count > 0 || node_fail(node, err, "the list is empty; give hours, or remove it");
+    return !node || out->count > 0 ||
+           node_fail(node, err, "the list is empty; give hours, or remove it");
 }
 
 static bool load_hours(struct arena *arena, const struct node *map, struct rule *rule,
@@ -58,7 +56,7 @@ static bool load_approval(const struct node *map, struct rule *rule, struct erro
     *need = (struct approval_need){rule->id, rule->reason, .count = 1, .wait_ms = HOUR_MS};
     if (!map)
         return true;
-    if (rule->then != COMMAND_ASK)
+    if (rule->then != THEN_ASK)
         return node_fail(map->key, err,
                          "nobody is asked by this rule; write then: ask, or remove "
                          "\"approval\"");
@@ -80,9 +78,9 @@ static bool load_reason(struct arena *arena, const struct node *node, struct rul
                         struct error *err)
 {
     static const char *const phrases[] = {
-        [COMMAND_DENY] = "forbids this",
-        [COMMAND_ASK] = "needs a person to approve this",
-        [COMMAND_ALLOW] = "allows this",
+        [THEN_DENY] = "forbids this",
+        [THEN_ASK] = "needs a person to approve this",
+        [THEN_ALLOW] = "allows this",
     };
     struct str given = {0};
     if (!node_text(node, &given, err))
@@ -95,7 +93,7 @@ static bool load_reason(struct arena *arena, const struct node *node, struct rul
 
 bool rule_load(struct arena *arena, const struct node *map, struct rule *out, struct error *err)
 {
-    static const enum command_stance stances[] = {COMMAND_ALLOW, COMMAND_ASK, COMMAND_DENY};
+    static const enum then thens[] = {THEN_ALLOW, THEN_ASK, THEN_DENY};
     const struct node *id = NULL, *then = NULL;
     int choice = 0, mode = 0;
     if (!node_expect_keys(map, RULE_KEYS, err) || !node_require(map, "id", &id, err) ||
@@ -105,7 +103,7 @@ bool rule_load(struct arena *arena, const struct node *map, struct rule *out, st
         return false;
     if (!str_is_name(id->text, "_.:/-", ID_MAX_BYTES))
         return node_fail(id, err, "an id is 1 to %d of A-Za-z0-9_.:/-", ID_MAX_BYTES);
-    *out = (struct rule){.id = id->text, .node = map, .then = stances[choice], .is_watched = mode};
+    *out = (struct rule){.id = id->text, .node = map, .then = thens[choice], .is_watched = mode};
     return node_texts(arena, node_get(map, "agent"), &out->agents, err) &&
            node_bool(node_get(map, "alert"), &out->alert, err) &&
            load_reason(arena, node_get(map, "reason"), out, err) &&
@@ -142,16 +140,15 @@ static bool load_exceptions(const struct condition_site *site, const struct para
 {
     if (!node)
         return true;
-    const bool is_list = node->kind == NODE_LIST;
-    rule->unless_count = is_list ? node->count : 1;
+    rule->unless_count = node->kind == NODE_LIST ? node->count : 1;
     if (rule->unless_count == 0 || rule->unless_count > RULE_EXCEPTIONS_MAX)
         return node_fail(node, err, "a list of exceptions has 1 to %d items", RULE_EXCEPTIONS_MAX);
     rule->unless = ARENA_NEW(site->arena, struct clause, rule->unless_count, err);
-    const struct node *map = is_list ? node->first : node;
-    for (size_t i = 0; rule->unless && i < rule->unless_count; i++, map = map->next)
-        if (!load_clause(site, parameters, map, &rule->unless[i], err))
+    struct clause *clause = rule->unless;
+    ONE_OR_EACH (map, node)
+        if (!clause || !load_clause(site, parameters, map, clause++, err))
             return false;
-    return rule->unless != NULL;
+    return true;
 }
 
 bool rule_load_clauses(struct arena *arena, const struct node *map,
@@ -160,8 +157,8 @@ bool rule_load_clauses(struct arena *arena, const struct node *map,
 {
     struct condition_site site = {
         .arena = arena,
-        .stance = rule->then,
-        .ports = rule->then == COMMAND_ALLOW ? &rule->ports : NULL,
+        .then = rule->then,
+        .ports = rule->then == THEN_ALLOW ? &rule->ports : NULL,
         .run = run,
         .checks_code = &rule->checks_code,
     };

@@ -27,7 +27,7 @@ struct schedule {
 struct rule {
     struct str id, reason;
     const struct node *node;
-    enum command_stance then;
+    enum then then;
     bool alert, is_watched;
     struct str_list agents; /* none: all */
     struct schedule hours, outside_hours;

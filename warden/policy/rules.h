@@ -1,5 +1,9 @@
-/* rules - the inside of a loaded rule set, for the rest of policy/ and the author's tools. */
+/* rules - the inside of a loaded rule set, for the rest of policy/ and the author's tools.
+ *
+ * Memory:  all that it gives ends with the rules.
+ */
 #pragma once
+#include "warden/policy/agent.h"
 #include "warden/policy/rule.h"
 #include "warden/policy/set/source.h"
 #include "warden/policy/tool.h"
@@ -12,11 +16,11 @@ const struct tool *rules_tool(const struct rules *rules, struct str name);
 struct tool *rules_require_tool(const struct rules *rules, const struct node *name,
                                 struct error *err);
 const struct memory_book *rules_book(const struct rules *rules);
-bool rules_agent_has_tool(const struct agent *agent, struct str name);
 
 /* All files as one tree, and the texts that it came from. */
 const struct node *rules_tree(const struct rules *rules);
 const struct sources *rules_sources(const struct rules *rules);
+/* As rules_load(), and tells the observer of each file and folder. */
 MUST_CHECK bool rules_load_observed(const char *path, const struct source_observer *observer,
                                     struct rules **out, struct error *err);
 /* To try rules that are in no file. `tree` is like rules_tree(), and has to outlive them. Their

@@ -4,7 +4,12 @@
  * Errors:  ERR_INVALID, with a phrase that goes after the name of the value.
  */
 #pragma once
-#include "warden/policy/path_condition.h"
+#include "common/arena.h"
+
+/* What the two stand for. The session is empty in a request without one. */
+struct scope {
+    struct str agent, session;
+};
 
 /* Stands in for a request while a rule file is checked. */
 extern const struct scope scope_example;

@@ -2,21 +2,15 @@
 
 #include "common/pattern.h"
 #include "warden/policy/catalog.h"
+#include "warden/policy/member.h"
 #include "warden/policy/memory/book.h"
 #include "warden/policy/memory/post_tool.h"
 #include "warden/policy/run/confinement.h"
 #include "warden/policy/run/run.h"
 
-enum { NAME_MAX_BYTES = 128, POOL_MAX_BYTES = 64 };
+#define KEYS_OF_JOBS "sandbox mask pool idempotent"
 
-static bool refuse_keys_of_run(const struct node *map, const char *why, struct error *err)
-{
-    NODE_EACH (node, map)
-        if (str_is_among(node->key->text, "sandbox mask pool idempotent"))
-            return node_fail(node->key, err, "\"%.*s\" does nothing for a tool %s",
-                             STR_ARG(node->key->text), why);
-    return true;
-}
+enum { NAME_MAX_BYTES = 128, POOL_MAX_BYTES = 64 };
 
 static bool load_mask(struct arena *arena, const struct node *node, struct str_list *out,
                       struct error *err)
@@ -24,12 +18,11 @@ static bool load_mask(struct arena *arena, const struct node *node, struct str_l
     if (!node_texts(arena, node, out, err))
         return false;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
-    const struct node *item = node_first(node) ? node_first(node) : node;
-    for (size_t i = 0; i < out->count; i++, item = item->next) {
+    ONE_OR_EACH (item, node) {
         const struct pattern *pattern = NULL;
-        if (!out->items[i].len)
+        if (!item->text.len)
             return node_fail(item, err, "the pattern is empty, so it would mask nothing");
-        if (!pattern_new(&scratch, out->items[i], PATTERN_MASK, &pattern, err))
+        if (!pattern_new(&scratch, item->text, PATTERN_MASK, &pattern, err))
             return node_blame(item, err);
     }
     return true;
@@ -69,12 +62,16 @@ bool tool_load(struct arena *arena, const struct programs *programs,
 
     const struct node *run = node_get(map, "run"), *pool = node_get(map, "pool");
     if (!run)
-        return refuse_keys_of_run(
-            map, "without \"run\", whose caller does the work; add run, or remove it", err);
+        return member_refuse(map, KEYS_OF_JOBS,
+                             "does nothing for a tool without \"run\", whose caller does the work; "
+                             "add run, or remove it",
+                             err);
     if (!post_tool_load(arena, &out->parameters, run, &out->post, err))
         return false;
     if (out->post)
-        return refuse_keys_of_run(map, "that the warden carries out itself; remove it", err);
+        return member_refuse(
+            map, KEYS_OF_JOBS,
+            "does nothing for a tool that the warden carries out itself; remove it", err);
     out->pool = pool ? pool->text : STR("default");
     if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
         return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);

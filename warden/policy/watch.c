@@ -2,15 +2,16 @@
 
 #include "warden/policy/decide.h"
 #include "warden/policy/explain/trace.h"
+#include "warden/policy/member.h"
 #include "warden/policy/memory/book.h"
 
 // NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
 static const struct node *find_code_condition(const struct node *condition)
 {
-    NODE_EACH (test, condition)
-        if (str_is_among(test->key->text, CODE_CONDITION_KEYS))
-            return test;
-    return condition ? find_code_condition(node_get(condition, "not")) : NULL;
+    if (!condition)
+        return NULL;
+    return member_among(condition, CODE_CONDITION_KEYS)
+               ?: find_code_condition(node_get(condition, "not"));
 }
 
 /* An inspection takes a sandbox, and a request that cannot get one is denied. */

@@ -1,5 +1,7 @@
 #include "warden/policy/code/code_condition.h"
 
+#include "warden/policy/member.h"
+#include "warden/policy/names.h"
 #include "warden/policy/run/run.h"
 
 #include <ctype.h>
@@ -11,10 +13,7 @@ enum { NAME_MAX_BYTES = 256 };
 static const char *const verbs[] = {"imports", "calls"};
 
 struct code_condition {
-    struct code_names {
-        struct str *items;
-        size_t count;
-    } names[ARRAY_LEN(verbs)];
+    struct names names[ARRAY_LEN(verbs)];
     bool negated;
 };
 
@@ -71,23 +70,20 @@ static bool is_dotted_name(struct str text)
     return true;
 }
 
-static bool add_name(struct arena *arena, const struct node *node, struct code_names *names,
+static bool add_name(struct arena *arena, const struct node *node, struct names *names,
                      struct error *err)
 {
     if (!is_dotted_name(node->text))
         return node_fail(node, err,
                          "expected a name like subprocess or os.system, which also covers all "
                          "that is within it");
-    struct str *name = ARENA_PUSH(arena, names->items, names->count, err);
-    if (!name)
-        return false;
     const struct str prefix = STR("builtins."); /* findings leave it out of calls */
-    *name = str_starts(node->text, prefix) ? str_skip(node->text, prefix.len) : node->text;
-    return true;
+    const size_t left_out = str_starts(node->text, prefix) ? prefix.len : 0;
+    return names_add(arena, names, str_skip(node->text, left_out), err);
 }
 
 static bool load_names(const struct condition_site *site, const struct parameter *declared,
-                       const struct node *node, struct code_names *out, struct error *err)
+                       const struct node *node, struct names *out, struct error *err)
 {
     const struct template *source = run_python(site->run);
     bool is_source = false;
@@ -98,9 +94,7 @@ static bool load_names(const struct condition_site *site, const struct parameter
                          "\"%.*s\" is for the parameter in the source of a tool with "
                          "run: {kind: code, language: python}; for other text use contains",
                          STR_ARG(node->key->text));
-    if (node->kind != NODE_LIST)
-        return add_name(site->arena, node, out, err);
-    NODE_EACH (item, node)
+    ONE_OR_EACH (item, node)
         if (!add_name(site->arena, item, out, err))
             return false;
     return out->count > 0 || node_fail(node, err, "the list is empty; give a name, or remove it");
@@ -109,7 +103,7 @@ static bool load_names(const struct condition_site *site, const struct parameter
 bool code_condition_load(const struct condition_site *site, const struct node *map,
                          struct condition *condition, struct error *err)
 {
-    if (!node_get(map, "imports") && !node_get(map, "calls"))
+    if (!member_among(map, CODE_CONDITION_KEYS))
         return true;
     struct code_condition *code = ARENA_NEW(site->arena, struct code_condition, 1, err);
     struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
@@ -120,7 +114,7 @@ bool code_condition_load(const struct condition_site *site, const struct node *m
     code->negated = site->negated;
     *test = (struct test){.kind = &code_test,
                           .operand.code = code,
-                          .wide = (site->stance == COMMAND_ALLOW) == site->negated};
+                          .wide = (site->then == THEN_ALLOW) == site->negated};
     for (size_t v = 0; v < ARRAY_LEN(verbs); v++) {
         const struct node *node = node_get(map, verbs[v]);
         if (node && !load_names(site, condition->declared, node, &code->names[v], err))

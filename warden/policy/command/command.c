@@ -58,6 +58,11 @@ bool command_parse(struct arena *arena, const struct programs *programs, const s
     return true;
 }
 
+struct str command_text(const struct command *command)
+{
+    return command->raw;
+}
+
 size_t command_part_count(const struct command *command)
 {
     return command->part_count;

@@ -10,24 +10,25 @@
  */
 #pragma once
 #include "common/json.h"
-#include "warden/policy/path_condition.h"
+#include "common/node.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/then.h"
 
 struct programs;
 struct command;
 struct command_condition;
 struct sources;
 
-/* `list` is the rule file's `programs`, or NULL for no tables. */
-MUST_CHECK bool programs_load(struct arena *arena, const struct node *list,
+/* `list` is the rule file's `programs`, or NULL. The tables become sources of the rule set. */
+MUST_CHECK bool programs_load(struct sources *sources, const struct node *list,
                               const struct programs **out, struct error *err);
-/* The same as a part of a rule set, whose sources then have the tables. */
-MUST_CHECK bool programs_load_from(struct sources *sources, const struct node *list,
-                                   const struct programs **out, struct error *err);
+const struct programs *programs_none(void);
 
 /* `value` is a string in shell syntax or a list of words. */
 MUST_CHECK bool command_parse(struct arena *arena, const struct programs *programs,
                               const struct json *value, const struct command **out,
                               struct error *err);
+struct str command_text(const struct command *command);   /* as sent, a list joined by spaces */
 size_t command_part_count(const struct command *command); /* at least 1 */
 /* Writes the member of an action's `run` that says what runs: "steps", or "shell" if opaque. */
 void command_put_run(struct buf *out, const struct command *command);
@@ -54,30 +55,15 @@ bool command_equal(const struct command *a, const struct command *b);
  * and redirects are ignored, and so is the program's folder. */
 bool command_resembles(const struct command *named, const struct command *command, size_t part);
 
-/* The `then` of the rule that a condition stands in, which changes how it is read. */
-enum command_stance { COMMAND_DENY, COMMAND_ASK, COMMAND_ALLOW };
-
 /* The keys of a condition that are read here. Policy reads the rest, and refuses unknown ones. */
 #define COMMAND_CONDITION_KEYS "words flags has_flag env redirects opaque contains"
 
 /* `negated`: it stands under `unless` or `not` (an odd number of them), so that holding switches
  * the rule off. Doubt must then fall the other way. */
 MUST_CHECK bool command_condition_load(struct arena *arena, const struct programs *programs,
-                                       const struct node *map, enum command_stance stance,
-                                       bool negated, const struct command_condition **out,
-                                       struct error *err);
-MUST_CHECK bool command_condition_holds(struct arena *arena,
-                                        const struct command_condition *condition,
-                                        const struct command *command, size_t part,
-                                        const struct scope *scope, bool *holds, struct error *err);
-/* Whether an allow or ask rule that matched the part also covers it. `condition` is the one that
- * stands directly under the rule's `when`, or NULL if the rule names nothing of the command. */
-MUST_CHECK bool command_covered(struct arena *arena, const struct command_condition *condition,
-                                enum command_stance stance, const struct command *command,
-                                size_t part, const struct scope *scope, bool *covered,
-                                struct error *err);
-
-/* The same two questions, answered with why not. *key is NULL if the condition holds. */
+                                       const struct node *map, enum then then, bool negated,
+                                       const struct command_condition **out, struct error *err);
+/* *key is the one that does not hold of the part, or NULL if the condition holds. */
 MUST_CHECK bool command_condition_failing(struct arena *arena,
                                           const struct command_condition *condition,
                                           const struct command *command, size_t part,
@@ -88,9 +74,11 @@ struct command_gap {
     const char *what;
     struct str name;
 };
+/* For a rule that matched the part. `condition` is the one that stands directly under its `when`,
+ * or NULL if it names nothing of the command. */
 MUST_CHECK bool command_find_gap(struct arena *arena, const struct command_condition *condition,
-                                 enum command_stance stance, const struct command *command,
-                                 size_t part, const struct scope *scope, struct command_gap *gap,
+                                 enum then then, const struct command *command, size_t part,
+                                 const struct scope *scope, struct command_gap *gap,
                                  struct error *err);
 /* Whether it is about the part's program, whatever else it wants. */
 bool command_condition_names_program(const struct command_condition *condition,

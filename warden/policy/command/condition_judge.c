@@ -1,5 +1,6 @@
 /* Whether a condition holds of a part, and whether its rule covers the part. */
 #include "warden/policy/command/command_condition.h"
+#include "warden/policy/path_condition.h"
 
 static bool words_hold(const struct command_condition *c, const struct part *part)
 {
@@ -157,16 +158,6 @@ bool command_condition_failing(struct arena *arena, const struct command_conditi
     return true;
 }
 
-bool command_condition_holds(struct arena *arena, const struct command_condition *c,
-                             const struct command *command, size_t index, const struct scope *scope,
-                             bool *holds, struct error *err)
-{
-    const char *key = NULL;
-    const bool ok = command_condition_failing(arena, c, command, index, scope, &key, err);
-    *holds = ok && !key;
-    return ok;
-}
-
 bool command_condition_names_program(const struct command_condition *c,
                                      const struct command *command, size_t index)
 {
@@ -205,7 +196,7 @@ static struct command_gap gap_in_flags(const struct command_condition *c, const 
 }
 
 bool command_find_gap(struct arena *arena, const struct command_condition *condition,
-                      enum command_stance stance, const struct command *command, size_t index,
+                      enum then then, const struct command *command, size_t index,
                       const struct scope *scope, struct command_gap *gap, struct error *err)
 {
     static const struct command_condition nothing = {.certainty = IF_CERTAIN};
@@ -214,13 +205,12 @@ bool command_find_gap(struct arena *arena, const struct command_condition *condi
     const struct part *part = &command->parts[index];
 
     struct tally redirects = {0};
-    *gap =
-        stance == COMMAND_ALLOW || c->has_flags ? gap_in_flags(c, part) : (struct command_gap){0};
+    *gap = then == THEN_ALLOW || c->has_flags ? gap_in_flags(c, part) : (struct command_gap){0};
     if (command->script.opaque && !c->opaque)
         *gap = (struct command_gap){.what = "opaque: true"};
-    else if (stance == COMMAND_ASK && c->has_flags && part->strange_flag.ptr)
+    else if (then == THEN_ASK && c->has_flags && part->strange_flag.ptr)
         *gap = (struct command_gap){"the flag ", part->strange_flag};
-    else if (stance == COMMAND_ASK || gap->what)
+    else if (then == THEN_ASK || gap->what)
         return true;
     else if (!allows_program(c, part))
         gap->what = part->doubtful ? "all that its words could be" : "the program's path";
@@ -231,15 +221,4 @@ bool command_find_gap(struct arena *arena, const struct command_condition *condi
     else if (redirects.other > 0)
         gap->what = "every redirect";
     return true;
-}
-
-bool command_covered(struct arena *arena, const struct command_condition *condition,
-                     enum command_stance stance, const struct command *command, size_t index,
-                     const struct scope *scope, bool *covered, struct error *err)
-{
-    struct command_gap gap = {0};
-    const bool ok = stance == COMMAND_DENY ||
-                    command_find_gap(arena, condition, stance, command, index, scope, &gap, err);
-    *covered = ok && stance != COMMAND_DENY && !gap.what;
-    return ok;
 }

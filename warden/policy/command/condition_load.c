@@ -1,10 +1,7 @@
 #include "warden/policy/command/command_condition.h"
+#include "warden/policy/member.h"
+#include "warden/policy/path_condition.h"
 #include "warden/policy/regex.h"
-
-/* A key may have one value or a list of them. */
-#define EACH_VALUE(item, node)                                                                   \
-    for (const struct node *item = (node) && (node)->kind == NODE_LIST ? (node)->first : (node); \
-         (item); (item) = (item) == (node) ? NULL : (item)->next)
 
 struct loader {
     struct arena *arena;
@@ -41,8 +38,7 @@ static bool load_words(const struct loader *l, const struct node *node, bool all
     struct command_condition *c = l->condition;
     if (!expect_some(node, l->err))
         return false;
-    EACH_VALUE(item, node)
-    {
+    ONE_OR_EACH (item, node) {
         struct word_pattern *pattern = ARENA_PUSH(l->arena, c->patterns, c->pattern_count, l->err);
         if (!pattern || !word_pattern_load(l->arena, item, pattern, l->err) ||
             !pattern_check(l->arena, l->programs, item, pattern, l->err))
@@ -60,7 +56,7 @@ static bool list_flags(const struct loader *l, const struct node *node, enum tab
 {
     static const struct word_pattern anything = {.open_ended = true};
     const struct command_condition *c = l->condition;
-    struct flag_names names = {0};
+    struct names names = {0};
     bool some = false, every = true;
     for (size_t i = 0; i == 0 || i < c->pattern_count; i++) {
         bool has_table = false;
@@ -76,7 +72,7 @@ static bool list_flags(const struct loader *l, const struct node *node, enum tab
                          "%.*s needs a table for the program; list one under programs, or match "
                          "the flags as words",
                          STR_ARG(node->key->text));
-    *out = (struct str_list){names.items, names.count};
+    *out = names_list(names);
     return true;
 }
 
@@ -120,8 +116,7 @@ static bool load_has_flag(const struct loader *l, const struct node *node)
         return true;
     if (!expect_some(node, l->err) || !list_flags(l, node, FOR_EVERY_PATTERN, &known))
         return false;
-    EACH_VALUE(item, node)
-    {
+    ONE_OR_EACH (item, node) {
         if (!check_flag(item, known, l->err))
             return false;
     }
@@ -132,8 +127,7 @@ static bool load_env(const struct loader *l, const struct node *node)
 {
     if (!expect_some(node, l->err) || !node_texts(l->arena, node, &l->condition->env, l->err))
         return false;
-    EACH_VALUE(item, node)
-    {
+    ONE_OR_EACH (item, node) {
         if (!str_is_name(item->text, "_", item->text.len))
             return node_fail(item, l->err, "env takes names of variables, and \"%.*s\" is none",
                              STR_ARG(item->text));
@@ -141,18 +135,16 @@ static bool load_env(const struct loader *l, const struct node *node)
     return true;
 }
 
-static bool load_contains(const struct loader *l, const struct node *node,
-                          enum command_stance stance)
+static bool load_contains(const struct loader *l, const struct node *node, enum then then)
 {
     struct command_condition *c = l->condition;
-    if (node && stance == COMMAND_ALLOW)
+    if (node && then == THEN_ALLOW)
         return node_fail(node->key, l->err,
                          "contains cannot stand in an allow rule, since text can be written in "
                          "many ways; use words");
     if (!expect_some(node, l->err))
         return false;
-    EACH_VALUE(item, node)
-    {
+    ONE_OR_EACH (item, node) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
         const struct pattern **slot = ARENA_PUSH(l->arena, c->contains, c->contains_count, l->err);
         if (!slot || !node_expect(item, NODE_SCALAR, l->err))
@@ -164,13 +156,13 @@ static bool load_contains(const struct loader *l, const struct node *node,
 }
 
 bool command_condition_load(struct arena *arena, const struct programs *programs,
-                            const struct node *map, enum command_stance stance, bool negated,
+                            const struct node *map, enum then then, bool negated,
                             const struct command_condition **out, struct error *err)
 {
     struct command_condition *c = ARENA_NEW(arena, struct command_condition, 1, err);
     if (!c || !node_expect(map, NODE_MAP, err))
         return false;
-    if (stance == COMMAND_ALLOW)
+    if (then == THEN_ALLOW)
         c->certainty = negated ? IF_POSSIBLE : IF_CERTAIN;
     else
         c->certainty = negated ? IF_CERTAIN : ON_KNOWN;
@@ -179,10 +171,10 @@ bool command_condition_load(struct arena *arena, const struct programs *programs
     const struct node *opaque = node_get(map, "opaque"), *redirects = node_get(map, "redirects");
     c->has_opaque = opaque != NULL;
     if (!node_bool(opaque, &c->opaque, err) ||
-        !load_words(&l, node_get(map, "words"), stance == COMMAND_ALLOW && !negated) ||
+        !load_words(&l, node_get(map, "words"), then == THEN_ALLOW && !negated) ||
         !load_flags(&l, node_get(map, "flags")) || !load_has_flag(&l, node_get(map, "has_flag")) ||
         !load_env(&l, node_get(map, "env")) ||
-        !load_contains(&l, node_get(map, "contains"), stance) ||
+        !load_contains(&l, node_get(map, "contains"), then) ||
         (redirects && !path_condition_load(arena, redirects, &c->redirects, err)))
         return false;
     *out = c;

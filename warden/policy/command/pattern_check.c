@@ -129,21 +129,17 @@ bool pattern_check(struct arena *arena, const struct programs *programs, const s
     return true;
 }
 
-static bool add_names(const struct checker *c, const struct level *level, struct flag_names *names)
+static bool add_names(const struct checker *c, const struct level *level, struct names *names)
 {
-    for (const struct flag *flag = level->flags; flag; flag = flag->next) {
-        if (str_list_has((struct str_list){names->items, names->count}, flag->name))
-            continue;
-        if (!ARENA_PUSH(c->arena, names->items, names->count, c->err))
+    for (const struct flag *flag = level->flags; flag; flag = flag->next)
+        if (!names_note(c->arena, names, flag->name, c->err))
             return false;
-        names->items[names->count - 1] = flag->name;
-    }
     return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the table, which node_load() caps
 static bool add_reachable(const struct checker *c, const struct level *level, size_t index,
-                          struct flag_names *names)
+                          struct names *names)
 {
     for (const struct level *child = level->children; child; child = child->next) {
         const bool reached = index < c->pattern->count
@@ -166,7 +162,7 @@ static bool names_program(const struct word_pattern *pattern, struct str program
 }
 
 bool pattern_check_list_flags(struct arena *arena, const struct programs *programs,
-                              const struct word_pattern *pattern, struct flag_names *names,
+                              const struct word_pattern *pattern, struct names *names,
                               bool *has_table, struct error *err)
 {
     *has_table = false;

@@ -353,8 +353,8 @@ static bool read_table(struct sources *sources, const struct node *item, const s
            (source_read_file(sources, path.ptr, out, err) || node_blame(item, err));
 }
 
-bool programs_load_from(struct sources *sources, const struct node *list,
-                        const struct programs **out, struct error *err)
+bool programs_load(struct sources *sources, const struct node *list, const struct programs **out,
+                   struct error *err)
 {
     struct programs *programs = ARENA_NEW(sources->arena, struct programs, 1, err);
     if (!programs || !expect_optional(list, NODE_LIST, err))
@@ -376,8 +376,8 @@ bool programs_load_from(struct sources *sources, const struct node *list,
     return true;
 }
 
-bool programs_load(struct arena *arena, const struct node *list, const struct programs **out,
-                   struct error *err)
+const struct programs *programs_none(void)
 {
-    return programs_load_from(&(struct sources){.arena = arena}, list, out, err);
+    static const struct programs none;
+    return &none;
 }

@@ -6,11 +6,6 @@
 
 enum { MAX_WORDS = 63, MAX_CHOICES = 1024, MAX_BYTES = 4096 };
 
-struct choices {
-    struct str *items;
-    size_t count;
-};
-
 /* The place of the first of `wanted` that is neither escaped nor in braces, or the length. */
 static size_t find_outside(struct str text, const char *wanted)
 {
@@ -29,12 +24,12 @@ static size_t find_outside(struct str text, const char *wanted)
     return text.len;
 }
 
-static bool add_choice(struct arena *arena, struct str text, struct choices *out, struct error *err)
+static bool add_choice(struct arena *arena, struct str text, struct names *out, struct error *err)
 {
     if (out->count == MAX_CHOICES)
         return fail(err, ERR_INVALID, "a word has more than %d choices", MAX_CHOICES);
     char *bytes = arena_alloc(arena, text.len, 1, err);
-    if (!bytes || !ARENA_PUSH(arena, out->items, out->count, err))
+    if (!bytes)
         return false;
     size_t len = 0;
     for (size_t i = 0; i < text.len; i++) {
@@ -50,13 +45,12 @@ static bool add_choice(struct arena *arena, struct str text, struct choices *out
             return fail(err, ERR_INVALID, "a backslash needs a character after it");
         bytes[len++] = (char)(c == '*' ? STAR : text.ptr[i]);
     }
-    out->items[out->count - 1] = (struct str){bytes, len};
-    return true;
+    return names_add(arena, out, (struct str){bytes, len}, err);
 }
 
 /* Multiplies out the braces from `from` on. Those without a comma, as in "{}", are text. */
 // NOLINTNEXTLINE(misc-no-recursion): each call has one brace fewer, and MAX_BYTES caps them
-static bool expand(struct arena *arena, struct str text, size_t from, struct choices *out,
+static bool expand(struct arena *arena, struct str text, size_t from, struct names *out,
                    struct error *err)
 {
     const size_t open = from + find_outside(str_skip(text, from), "{");
@@ -116,11 +110,11 @@ static bool read_words(struct arena *arena, struct str text, struct word_pattern
                         STR_ARG(word));
         if (out->count == MAX_WORDS)
             return fail(err, ERR_INVALID, "it has more than %d words", MAX_WORDS);
-        struct choices choices = {0};
+        struct names choices = {0};
         if (!expand(arena, word, 0, &choices, err) ||
             !ARENA_PUSH(arena, out->words, out->count, err))
             return false;
-        out->words[out->count - 1] = (struct str_list){choices.items, choices.count};
+        out->words[out->count - 1] = names_list(choices);
     }
     return true;
 }

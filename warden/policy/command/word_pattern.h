@@ -1,6 +1,7 @@
 /* word_pattern - the patterns of `words`: "kubectl {get,describe} pod web-* **". */
 #pragma once
 #include "warden/policy/command/part.h"
+#include "warden/policy/names.h"
 
 struct word_pattern {
     /* For each word its choices, the braces multiplied out. A NUL stands for a "*". */
@@ -28,12 +29,7 @@ MUST_CHECK bool pattern_check(struct arena *arena, const struct programs *progra
                               const struct node *node, const struct word_pattern *pattern,
                               struct error *err);
 
-struct flag_names {
-    struct str *items;
-    size_t count;
-};
 /* Adds the flags that a command which matches the pattern could have. */
 MUST_CHECK bool pattern_check_list_flags(struct arena *arena, const struct programs *programs,
-                                         const struct word_pattern *pattern,
-                                         struct flag_names *names, bool *has_table,
-                                         struct error *err);
+                                         const struct word_pattern *pattern, struct names *names,
+                                         bool *has_table, struct error *err);

@@ -2,6 +2,7 @@
 #include "common/text.h"
 #include "warden/policy/lint/lint.h"
 #include "warden/policy/lint/runaway.h"
+#include "warden/policy/member.h"
 #include "warden/policy/scope.h"
 
 enum { SHOWN_BYTES = 40 };
@@ -10,8 +11,9 @@ enum { SHOWN_BYTES = 40 };
 static bool check_each(struct lint *lint, const struct node *given, enum pattern_mode mode,
                        int64_t max_length, struct error *err)
 {
-    const struct node *node = given && given->kind == NODE_LIST ? given->first : given;
-    for (; node && node->kind == NODE_SCALAR; node = node == given ? NULL : node->next) {
+    ONE_OR_EACH (node, given) {
+        if (node->kind != NODE_SCALAR)
+            break;
         CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
         struct str source = node->text;
         struct runaway found;

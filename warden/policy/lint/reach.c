@@ -27,9 +27,9 @@ static bool has_command(const struct tool *tool)
  * say the same, the first stays. */
 static const struct rule *find_wider_allow(const struct tool *tool, const struct rule *rule)
 {
-    for (size_t i = 0; rule->then == COMMAND_ALLOW && i < tool->rule_count; i++) {
+    for (size_t i = 0; rule->then == THEN_ALLOW && i < tool->rule_count; i++) {
         const struct rule *other = &tool->rules[i];
-        if (other != rule && other->then == COMMAND_ALLOW && other->ports.count == 0 &&
+        if (other != rule && other->then == THEN_ALLOW && other->ports.count == 0 &&
             implies_rule(rule, other) && (other < rule || !implies_rule(other, rule)))
             return has_command(tool) ? NULL : other;
     }
@@ -46,9 +46,9 @@ static bool check_rule(struct lint *lint, const struct tool *tool, const struct 
         return lint_warn(lint, rule->node, "hidden", err,
                          "the rule \"%.*s\" never %s %.*s: wherever it matches, \"%.*s\" (%s:%zu) "
                          "%s; narrow that one, perhaps with \"unless\"",
-                         STR_ARG(rule->id), rule->then == COMMAND_ALLOW ? "allows" : "asks for",
+                         STR_ARG(rule->id), rule->then == THEN_ALLOW ? "allows" : "asks for",
                          STR_ARG(tool->name), STR_ARG(hider->id), hider->node->file,
-                         hider->node->line, hider->then == COMMAND_DENY ? "denies" : "asks");
+                         hider->node->line, hider->then == THEN_DENY ? "denies" : "asks");
     const struct rule *wider = find_wider_allow(tool, rule);
     return !wider || lint_warn(lint, rule->node, "hidden", err,
                                "the rule \"%.*s\" limits nothing: \"%.*s\" (%s:%zu) allows %.*s "
@@ -63,12 +63,12 @@ static bool is_shut_by_mistake(const struct tool *tool, struct str agent)
     bool is_denied = false, is_named = false, is_open = false;
     for (size_t i = 0; i < tool->rule_count; i++) {
         const struct rule *rule = &tool->rules[i];
-        if (rule->then == COMMAND_DENY) {
+        if (rule->then == THEN_DENY) {
             is_denied = is_denied || implies_always(rule, agent);
         } else if (!(rule_bars(rule, agent, 0) & RULE_BAR_AGENT)) {
             const struct rule *hider = find_hider(tool, rule);
             is_named = true;
-            is_open = is_open || !hider || hider->then != COMMAND_DENY;
+            is_open = is_open || !hider || hider->then != THEN_DENY;
         }
     }
     return is_denied ? is_named : !is_open;
@@ -93,7 +93,7 @@ bool lint_reach(struct lint *lint, const struct tool *tool, const struct node *d
     bool is_had = false;
     for (size_t i = 0; i < rules_agent_count(lint->rules); i++) {
         const struct agent *agent = rules_agent_at(lint->rules, i);
-        if (!rules_agent_has_tool(agent, tool->name))
+        if (!agent_has_tool(agent, tool->name))
             continue;
         is_had = true;
         const struct node *agents = node_get(rules_tree(lint->rules), "agents");

@@ -107,7 +107,7 @@ bool lint_shells(struct lint *lint, const struct tool *tool, const struct node *
     for (size_t r = 0; r < tool->rule_count; r++) {
         for (size_t p = 0; p < tool->parameters.field_names.count; p++) {
             const struct parameter *parameter = &tool->parameters.fields[p];
-            if (tool->rules[r].then == COMMAND_ALLOW && parameter->type == &type_command &&
+            if (tool->rules[r].then == THEN_ALLOW && parameter->type == &type_command &&
                 !check_parameter(lint, &tool->rules[r], parameter, err))
                 return false;
         }

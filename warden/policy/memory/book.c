@@ -1,5 +1,6 @@
 #include "warden/policy/memory/book.h"
 
+#include "warden/policy/member.h"
 #include "warden/policy/memory/guard.h"
 #include "warden/policy/memory/post_tool.h"
 
@@ -33,19 +34,9 @@ bool book_add_tool(struct memory_book *book, const struct node *map, struct tool
     return load_marks(book, map, &tool->marks, err);
 }
 
-static bool has_any_key(const struct node *map, const char *keys)
+void book_add_agent(struct memory_book *book, const struct node *map)
 {
-    NODE_EACH (node, map)
-        if (str_is_among(node->key->text, keys))
-            return true;
-    return false;
-}
-
-bool book_add_agent(struct memory_book *book, const struct node *map, struct agent *agent,
-                    struct error *err)
-{
-    book->is_used |= has_any_key(map, GUARD_KEYS);
-    return guard_load(map, &agent->guards, err);
+    book->is_used |= member_among(map, GUARD_KEYS) != NULL;
 }
 
 static bool load_order(struct memory_book *book, const struct node *map, const struct tool *tool,
@@ -81,7 +72,7 @@ static bool explain(struct arena *arena, const struct rule_memory *memory, struc
 bool book_add_rule(struct memory_book *book, const struct node *map, const struct tool *tool,
                    struct rule *rule, struct error *err)
 {
-    if (!has_any_key(map, RULE_MEMORY_KEYS))
+    if (!member_among(map, RULE_MEMORY_KEYS))
         return true;
     book->is_used = true;
     struct rule_memory *memory = ARENA_NEW(book->arena, struct rule_memory, 1, err);
@@ -94,7 +85,7 @@ bool book_add_rule(struct memory_book *book, const struct node *map, const struc
            load_order(book, map, tool, rule, &memory->order, err) &&
            limit_load(book->arena, node_get(map, "over"), &tool->parameters, rule->then,
                       &memory->limit, err) &&
-           (node_get(map, "reason") || rule->then == COMMAND_ALLOW ||
+           (node_get(map, "reason") || rule->then == THEN_ALLOW ||
             explain(book->arena, memory, rule, err));
 }
 

@@ -34,8 +34,7 @@ MUST_CHECK bool book_open(struct arena *arena, const struct rules *rules, const 
                           struct memory_book *out, struct error *err);
 MUST_CHECK bool book_add_tool(struct memory_book *book, const struct node *map, struct tool *tool,
                               struct error *err);
-MUST_CHECK bool book_add_agent(struct memory_book *book, const struct node *map,
-                               struct agent *agent, struct error *err);
+void book_add_agent(struct memory_book *book, const struct node *map);
 /* Leaves rule->memory NULL if the rule has none of RULE_MEMORY_KEYS. */
 MUST_CHECK bool book_add_rule(struct memory_book *book, const struct node *map,
                               const struct tool *tool, struct rule *rule, struct error *err);

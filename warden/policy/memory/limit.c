@@ -1,6 +1,7 @@
 #include "warden/policy/memory/limit.h"
 
 #include "common/clock.h"
+#include "warden/policy/member.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -80,20 +81,18 @@ static bool add_per(const struct node *node, const struct parameter *parameters,
 static bool load_per(const struct node *node, const struct parameter *parameters,
                      struct limit *limit, struct error *err)
 {
-    if (node && node->kind != NODE_LIST)
-        return add_per(node, parameters, limit, err);
-    NODE_EACH (item, node)
+    ONE_OR_EACH (item, node)
         if (!add_per(item, parameters, limit, err))
             return false;
     return true;
 }
 
 bool limit_load(struct arena *arena, const struct node *map, const struct parameter *parameters,
-                enum command_stance stance, const struct limit **out, struct error *err)
+                enum then then, const struct limit **out, struct error *err)
 {
     if (!map)
         return true;
-    if (stance == COMMAND_ALLOW)
+    if (then == THEN_ALLOW)
         return node_fail(map->key, err,
                          "this would allow only what is over the limit; move \"over\" to a rule "
                          "of its own that asks or denies");

@@ -18,7 +18,7 @@ struct limit {
 
 /* *out stays NULL if `map` is. */
 MUST_CHECK bool limit_load(struct arena *arena, const struct node *map,
-                           const struct parameter *parameters, enum command_stance stance,
+                           const struct parameter *parameters, enum then then,
                            const struct limit **out, struct error *err);
 /* Adds a sentence, after a space. */
 void limit_explain(struct buf *out, const struct limit *limit);

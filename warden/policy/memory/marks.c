@@ -1,5 +1,7 @@
 #include "warden/policy/memory/marks.h"
 
+#include "warden/policy/member.h"
+
 enum { NAME_MAX_BYTES = 64 };
 
 bool marks_load(struct arena *arena, const struct node *node, struct str_list *out,
@@ -10,9 +12,8 @@ bool marks_load(struct arena *arena, const struct node *node, struct str_list *o
         return false;
     if (node && names.count == 0)
         return node_fail(node, err, "the list is empty; name a mark, or remove it");
-    const struct node *item = node_first(node) ? node_first(node) : node;
-    for (size_t i = 0; item && i < names.count; i++, item = item->next)
-        if (!str_is_name(names.items[i], "_-", NAME_MAX_BYTES))
+    ONE_OR_EACH (item, node)
+        if (!str_is_name(item->text, "_-", NAME_MAX_BYTES))
             return node_fail(item, err, "a mark's name is 1 to %d of A-Za-z0-9_-", NAME_MAX_BYTES);
     return marks_add(arena, out, names, err);
 }

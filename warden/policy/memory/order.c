@@ -1,14 +1,14 @@
 #include "warden/policy/memory/order.h"
 
 #include "common/clock.h"
+#include "warden/policy/member.h"
 
 static bool load_same(struct arena *arena, const struct node *node, const struct tool *tool,
                       const struct tool *earlier, struct order *order, struct error *err)
 {
     if (!node_texts(arena, node, &order->same, err))
         return false;
-    const struct node *item = node_first(node) ? node_first(node) : node;
-    for (size_t i = 0; i < order->same.count; i++, item = item->next) {
+    ONE_OR_EACH (item, node) {
         const struct parameter *own = parameter_field(&tool->parameters, item->text);
         const struct parameter *other = parameter_field(&earlier->parameters, item->text);
         if (!own)
@@ -29,7 +29,7 @@ static bool check_earlier(const struct rules *rules, const struct node *name,
                          "give it one",
                          STR_ARG(earlier->name));
     for (size_t i = 0; i < rule->agents.count; i++)
-        if (!rules_agent_has_tool(rules_agent(rules, rule->agents.items[i]), earlier->name))
+        if (!agent_has_tool(rules_agent(rules, rule->agents.items[i]), earlier->name))
             return node_fail(name, err,
                              "the agent \"%.*s\" can never run %.*s; add it to its tools",
                              STR_ARG(rule->agents.items[i]), STR_ARG(earlier->name));
@@ -43,9 +43,9 @@ static bool check_both(const struct rules *rules, const struct node *name, const
     bool is_used = false;
     for (size_t i = 0; i < rules_agent_count(rules); i++) {
         const struct agent *agent = rules_agent_at(rules, i);
-        if (!rules_agent_has_tool(agent, tool->name))
+        if (!agent_has_tool(agent, tool->name))
             continue;
-        if (rules_agent_has_tool(agent, earlier->name))
+        if (agent_has_tool(agent, earlier->name))
             return true;
         is_used = true;
     }
@@ -57,17 +57,17 @@ static bool check_both(const struct rules *rules, const struct node *name, const
 }
 
 /* An agent can always start a session in which nothing has succeeded. That must gain it nothing. */
-static bool check_stance(const struct node *after, const struct node *until,
-                         enum command_stance stance, struct error *err)
+static bool check_then(const struct node *after, const struct node *until, enum then then,
+                       struct error *err)
 {
     if (after && until)
         return node_fail(until->key, err,
                          "a rule has \"after\" or \"until\"; make two rules of it");
-    if (after && stance == COMMAND_DENY)
+    if (after && then == THEN_DENY)
         return node_fail(after->key, err,
                          "a new session would get round this; give the tool marks, and deny "
                          "what is \"marked\"");
-    if (until && stance == COMMAND_ALLOW)
+    if (until && then == THEN_ALLOW)
         return node_fail(until->key, err,
                          "a new session would get round this; give the tool marks, and allow "
                          "with marked: {none: ...}");
@@ -84,7 +84,7 @@ bool order_load(struct arena *arena, const struct rules *rules, const struct nod
         return true;
     struct order *order = ARENA_NEW(arena, struct order, 1, err);
     *out = order;
-    if (!order || !check_stance(after, until, rule->then, err))
+    if (!order || !check_then(after, until, rule->then, err))
         return false;
     const bool is_long = node->kind == NODE_MAP;
     if (is_long && !(node_expect_keys(node, "tool within same", err) &&

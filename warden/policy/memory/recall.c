@@ -156,7 +156,7 @@ bool recall_match(struct recall *recall, struct match *match, const struct rule 
         match->covered[i] |= trial.covered[i];
     return match->code->assumed ||
            marks_add(match->arena,
-                     rule->then == COMMAND_DENY ? &recall->marks_of_denial : &recall->marks,
+                     rule->then == THEN_DENY ? &recall->marks_of_denial : &recall->marks,
                      rule->memory->marks, err);
 }
 

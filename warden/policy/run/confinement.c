@@ -16,6 +16,9 @@
 enum { MOUNTS_MAX = 64 }; /* what an executor takes */
 
 #define GIB (1024 * MIB)
+#define SANDBOX_KEYS                                                                           \
+    "isolation time cpu memory processes disk output mounts inputs outputs workspace network " \
+    "env secrets pins image module"
 #define REMOTE_KEYS "time output network"
 
 static bool read_count(const struct node *node, int64_t *out, struct error *err)
@@ -137,15 +140,10 @@ static bool check_workspace(const struct node *map, const struct confinement *co
                      "`memory`; lower the one or raise the other");
 }
 
-bool confinement_load(struct arena *arena, const struct parameter *parameters,
-                      const struct node *map, const struct confinement **out, struct error *err)
+static bool load_keys(struct arena *arena, const struct parameter *parameters,
+                      const struct node *map, struct confinement *confinement, struct error *err)
 {
-    struct confinement *confinement = ARENA_NEW(arena, struct confinement, 1, err);
-    if (!confinement || (map && !node_expect_keys(map,
-                                                  "isolation time cpu memory processes disk output "
-                                                  "mounts inputs outputs workspace network env "
-                                                  "secrets pins image module",
-                                                  err)))
+    if (map && !node_expect_keys(map, SANDBOX_KEYS, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
         const struct node *node = node_get(map, limits[i].key);
@@ -157,7 +155,6 @@ bool confinement_load(struct arena *arena, const struct parameter *parameters,
                              limits[i].ceiling_text);
     }
     confinement->env = node_get(map, "env");
-    *out = confinement;
     return load_isolation(node_get(map, "isolation"), &confinement->isolation, err) &&
            check_wasm(map, confinement->isolation, err) && variables_check(confinement->env, err) &&
            network_grant_load(arena, node_get(map, "network"), &confinement->network, err) &&
@@ -168,14 +165,24 @@ bool confinement_load(struct arena *arena, const struct parameter *parameters,
            check_workspace(map, confinement, err);
 }
 
+bool confinement_load(struct arena *arena, const struct parameter *parameters,
+                      const struct node *map, const struct confinement **out, struct error *err)
+{
+    struct confinement *confinement = ARENA_NEW(arena, struct confinement, 1, err);
+    *out = confinement;
+    return confinement && load_keys(arena, parameters, map, confinement, err);
+}
+
 bool confinement_load_remote(struct arena *arena, const struct parameter *parameters,
                              const struct node *tool, const struct url *server,
                              const struct confinement **out, struct error *err)
 {
     const struct node *map = node_get(tool, "sandbox"), *network = node_get(map, "network");
-    if (!confinement_load(arena, parameters, map, out, err))
+    struct confinement *confinement = ARENA_NEW(arena, struct confinement, 1, err);
+    *out = confinement;
+    if (!confinement || !load_keys(arena, parameters, map, confinement, err))
         return false;
-    ((struct confinement *)*out)->isolation = STR("");
+    confinement->isolation = STR("");
     NODE_EACH (node, map)
         if (!str_is_among(node->key->text, REMOTE_KEYS))
             return node_fail(node->key, err,
@@ -185,7 +192,8 @@ bool confinement_load_remote(struct arena *arena, const struct parameter *parame
         if (node->kind != NODE_SCALAR)
             return node_fail(node, err, "a door is for programs; write host:port");
     if (server)
-        return network_grant_add(arena, (*out)->network, server->host, (uint16_t)server->port, err);
+        return network_grant_add(arena, confinement->network, server->host, (uint16_t)server->port,
+                                 err);
     return node_first(network) ||
            node_fail(node_get(tool, "run"), err,
                      "the server is not fixed, so list those that it may be, as in sandbox: "

@@ -72,6 +72,13 @@ bool credential_load(struct arena *arena, const struct node *map, struct credent
     return (!auth || load_auth(auth, out, err)) && (!ca || load_ca(arena, ca, &out->ca, err));
 }
 
+bool credential_check_url(const struct node *map, struct str url, struct error *err)
+{
+    const struct node *ca = node_get(map, "ca");
+    return !ca || !str_starts(url, STR("http://")) ||
+           node_fail(ca, err, "ca does nothing for http; use https");
+}
+
 void credential_put(struct buf *out, const struct credential *credential)
 {
     if (credential->secret.len) {

@@ -1,6 +1,7 @@
 #include "warden/policy/syntax/email.h"
 
 #include "common/text.h"
+#include "warden/policy/member.h"
 #include "warden/policy/run/credential.h"
 #include "warden/policy/run/kind.h"
 #include "warden/policy/types/type.h"
@@ -51,13 +52,11 @@ static bool check_fixed_address(struct arena *arena, const char *field, const st
            node_blame(node, err);
 }
 
-/* `node` is one template or a list of them. */
 static bool load_recipients(struct arena *arena, const struct parameter *parameters,
-                            const char *field, const struct node *node, struct recipients *out,
+                            const char *field, const struct node *given, struct recipients *out,
                             struct error *err)
 {
-    const bool is_list = node && node->kind == NODE_LIST;
-    for (node = is_list ? node->first : node; node; node = is_list ? node->next : NULL) {
+    ONE_OR_EACH (node, given) {
         struct template *item = ARENA_PUSH(arena, out->items, out->count, err);
         if (!item || !template_load_optional(arena, parameters, node, item, err) ||
             !check_fixed_address(arena, field, node, item, err))

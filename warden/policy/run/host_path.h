@@ -3,7 +3,8 @@
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */
 #pragma once
-#include "warden/policy/path_condition.h"
+#include "common/node.h"
+#include "warden/policy/scope.h"
 
 struct host_path {
     struct str start; /* the folder that a relative one starts from */

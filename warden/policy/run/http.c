@@ -49,8 +49,8 @@ static bool load_http(struct arena *arena, const struct parameter *parameters,
         (body && !body_load(arena, parameters, body, &run->body, err)) ||
         !node_bool(node_get(map, "follow_redirects"), &run->follow_redirects, err))
         return false;
-    if (run->credential.ca.len && str_starts(node_get(map, "url")->text, STR("http://")))
-        return node_fail(node_get(map, "ca"), err, "ca does nothing for http; use https");
+    if (!credential_check_url(map, node_get(map, "url")->text, err))
+        return false;
     return !template_is_fixed(&run->method) || check_method(method->text, body != NULL, err) ||
            node_blame(method, err);
 }

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/text.h"
+#include "warden/policy/member.h"
 #include "warden/policy/run/argv.h"
 #include "warden/policy/run/body.h"
 #include "warden/policy/run/credential.h"
@@ -38,30 +39,22 @@ struct mcp_run {
 static const struct parameter no_parameters = {.type = &type_object};
 static const struct value no_values = {.declared = &no_parameters};
 
-static bool refuse_keys(const struct node *map, const char *keys, const char *why,
-                        struct error *err)
-{
-    NODE_EACH (node, map)
-        if (str_is_among(node->key->text, keys))
-            return node_fail(node->key, err, "\"%.*s\" %s", STR_ARG(node->key->text), why);
-    return true;
-}
-
 static bool load_local(struct arena *arena, const struct node *map, struct mcp_server *server,
                        struct error *err)
 {
     const struct node *command = node_get(map, "command"), *sandbox = node_get(map, "sandbox");
     if (command->kind != NODE_LIST)
         return node_fail(command, err, "expected a program and its words, as in [node, main.js]");
-    return refuse_keys(map, "auth ca",
-                       "is for a server with a url; give this one a door in sandbox.network",
-                       err) &&
+    return member_refuse(map, "auth ca",
+                         "is for a server with a url; give this one a door in sandbox.network",
+                         err) &&
            argv_load(arena, &no_parameters, command, &server->argv, err) &&
            confinement_load(arena, &no_parameters, sandbox, &server->confinement, err) &&
-           refuse_keys(sandbox, "workspace outputs",
-                       "is not for a server, whose /work is its own and lasts as long as it runs; "
-                       "to keep files, mount a folder with write: true",
-                       err);
+           member_refuse(
+               sandbox, "workspace outputs",
+               "is not for a server, whose /work is its own and lasts as long as it runs; "
+               "to keep files, mount a folder with write: true",
+               err);
 }
 
 static bool load_remote(struct arena *arena, const struct node *map, struct mcp_server *server,
@@ -73,9 +66,8 @@ static bool load_remote(struct arena *arena, const struct node *map, struct mcp_
         return false;
     if (!server->target.origin)
         return node_fail(url, err, "a server's host has to be fixed");
-    if (server->credential.ca.len && str_starts(url->text, STR("http://")))
-        return node_fail(node_get(map, "ca"), err, "ca does nothing for http; use https");
-    return confinement_load_remote(arena, &no_parameters, map, server->target.origin,
+    return credential_check_url(map, url->text, err) &&
+           confinement_load_remote(arena, &no_parameters, map, server->target.origin,
                                    &server->confinement, err);
 }
 
@@ -182,8 +174,8 @@ bool mcp_bind(void *self, const struct mcp_servers *servers, const struct node *
         !mcp_servers_find(servers, name, &run->server, err))
         return false;
     *out = run->server->confinement;
-    return refuse_keys(tool, "sandbox", "is the server's, for all of its tools; move it there",
-                       err);
+    return member_refuse(tool, "sandbox", "is the server's, for all of its tools; move it there",
+                         err);
 }
 
 static bool put_server(struct arena *arena, struct buf *out, const struct mcp_server *server,

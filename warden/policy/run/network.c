@@ -4,6 +4,7 @@
 #include "common/host.h"
 #include "common/json.h"
 #include "warden/policy/condition.h"
+#include "warden/policy/names.h"
 #include "warden/policy/run/credential.h"
 #include "warden/policy/syntax/url.h"
 
@@ -17,23 +18,17 @@ struct door_grant {
 };
 
 struct network_grant {
-    struct str *tunnels; /* host:port */
+    struct names tunnels; /* host:port */
     struct door_grant *doors;
-    size_t tunnel_count, door_count;
+    size_t door_count;
 };
 
 bool network_grant_add(struct arena *arena, struct network_grant *grant, struct str host,
                        uint16_t port, struct error *err)
 {
     struct str text;
-    if (!arena_printf(arena, &text, err, "%.*s:%u", STR_ARG(host), port))
-        return false;
-    if (str_list_has((struct str_list){grant->tunnels, grant->tunnel_count}, text))
-        return true;
-    struct str *tunnel = ARENA_PUSH(arena, grant->tunnels, grant->tunnel_count, err);
-    if (tunnel)
-        *tunnel = text;
-    return tunnel != NULL;
+    return arena_printf(arena, &text, err, "%.*s:%u", STR_ARG(host), port) &&
+           names_note(arena, &grant->tunnels, text, err);
 }
 
 static bool load_tunnel(struct arena *arena, const struct node *node, struct network_grant *grant,
@@ -63,10 +58,8 @@ static bool load_target(struct arena *arena, const struct node *map, struct door
         return node_fail(to, err,
                          "expected a fixed https or http URL with no query, like "
                          "https://api.example.org/v1");
-    if (str_is(url.scheme, "http") && door->credential.ca.len)
-        return node_fail(node_get(map, "ca"), err, "ca does nothing for http; use https");
     door->to = url.text;
-    return true;
+    return credential_check_url(map, url.text, err);
 }
 
 static bool load_methods(struct arena *arena, const struct node *node, struct door_grant *door,
@@ -135,8 +128,8 @@ bool network_grant_load(struct arena *arena, const struct node *list, struct net
 void network_grant_put(struct buf *out, const struct network_grant *grant)
 {
     json_open(out, "network", '[');
-    for (size_t i = 0; i < grant->tunnel_count; i++)
-        json_put_string(out, NULL, grant->tunnels[i]);
+    for (size_t i = 0; i < grant->tunnels.count; i++)
+        json_put_string(out, NULL, grant->tunnels.items[i]);
     for (size_t i = 0; i < grant->door_count; i++) {
         const struct door_grant *door = &grant->doors[i];
         json_open(out, NULL, '{');

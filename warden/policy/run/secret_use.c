@@ -63,8 +63,8 @@ static bool check_within(const struct known *known, const struct node *parent, s
             NODE_EACH (name, node)
                 if (!check_name(known, name, true, err))
                     return false;
-        } else if (!str_is_among(
-                       key, "parameters arguments body json query headers env inputs outputs") &&
+        } else if (!str_is_among(key,
+                                 "parameters arguments body query headers env inputs outputs") &&
                    !check_within(known, node, err)) {
             return false;
         }

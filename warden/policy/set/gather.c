@@ -1,12 +1,7 @@
 #include "warden/policy/set/gather.h"
 
 #include "common/io.h"
-
-/* A list or a map that grows. Its members are copies, since a node knows its successor. */
-struct joined {
-    struct node node;
-    struct node *last;
-};
+#include "warden/policy/member.h"
 
 struct gathering {
     struct sources *sources;
@@ -83,33 +78,23 @@ static bool read_all(const struct gathering *g, const char *path)
         return false;
     for (size_t i = 0; i < g->sources->count; i++) {
         const struct node *include = node_get(g->sources->items[i].root, "include");
-        if (include && include->kind != NODE_LIST && !read_included(g, include))
-            return false;
-        NODE_EACH (item, include)
+        ONE_OR_EACH (item, include)
             if (!read_included(g, item))
                 return false;
     }
     return true;
 }
 
-/* Every member is made a `struct joined`, so that it can grow in its turn. */
-static struct joined *append(const struct gathering *g, struct joined *parent,
-                             const struct node *member)
+static struct member_copy *append(const struct gathering *g, struct member_copy *parent,
+                                  const struct node *member)
 {
-    struct joined *copy = ARENA_NEW(g->sources->arena, struct joined, 1, g->err);
-    if (!copy)
-        return NULL;
-    copy->node = *member;
-    copy->node.next = NULL;
-    *(parent->last ? &parent->last->next : &parent->node.first) = &copy->node;
-    parent->last = &copy->node;
-    parent->node.count++;
-    return copy;
+    return member_append(g->sources->arena, parent, member, g->err);
 }
 
-static struct joined *member_named(const struct joined *map, const struct node *like)
+/* All members of `map` have been appended, so each is a copy too. */
+static struct member_copy *member_named(const struct member_copy *map, const struct node *like)
 {
-    return (struct joined *)node_get(&map->node, like->key->text.ptr);
+    return (struct member_copy *)node_get(&map->node, like->key->text.ptr);
 }
 
 static bool is_built_in(const struct gathering *g, const struct node *node)
@@ -118,13 +103,13 @@ static bool is_built_in(const struct gathering *g, const struct node *node)
 }
 
 /* A pack cannot know where its tool runs, so one file may add keys to it, or replace them. */
-static bool complete_tool(const struct gathering *g, struct joined *own, const struct node *packed)
+static bool complete_tool(const struct gathering *g, struct member_copy *own,
+                          const struct node *packed)
 {
     if (!node_expect(&own->node, NODE_MAP, g->err))
         return false;
     const struct node given = own->node;
-    own->node.first = NULL;
-    own->node.count = 0;
+    member_clear(own);
     NODE_EACH (member, &given)
         if (!append(g, own, member))
             return false;
@@ -141,10 +126,10 @@ static bool refuse_repeat(const struct gathering *g, const struct node *again,
                      again->key->text.ptr, first->file, first->key->line);
 }
 
-static bool merge_member(const struct gathering *g, struct joined *section,
+static bool merge_member(const struct gathering *g, struct member_copy *section,
                          const struct node *member)
 {
-    struct joined *old = member->key ? member_named(section, member) : NULL;
+    struct member_copy *old = member->key ? member_named(section, member) : NULL;
     if (!old)
         return append(g, section, member) != NULL;
     if (str_is(section->node.key->text, "tools") && is_built_in(g, member) &&
@@ -153,15 +138,15 @@ static bool merge_member(const struct gathering *g, struct joined *section,
     return refuse_repeat(g, member, &old->node);
 }
 
-static bool merge_section(const struct gathering *g, struct joined *root, const struct node *given)
+static bool merge_section(const struct gathering *g, struct member_copy *root,
+                          const struct node *given)
 {
-    struct joined *section = member_named(root, given);
+    struct member_copy *section = member_named(root, given);
     if (!section) {
         section = append(g, root, given);
         if (!section)
             return false;
-        section->node.first = NULL;
-        section->node.count = 0;
+        member_clear(section);
     } else if (given->kind != section->node.kind) {
         return node_fail(given, g->err, "\"%s\" has another form at %s:%zu; mend one of the two",
                          given->key->text.ptr, section->node.file, section->node.key->line);
@@ -174,7 +159,7 @@ static bool merge_section(const struct gathering *g, struct joined *root, const 
     return true;
 }
 
-static bool merge_files(const struct gathering *g, struct joined *root, bool built_in)
+static bool merge_files(const struct gathering *g, struct member_copy *root, bool built_in)
 {
     for (size_t i = 0; i < g->sources->count; i++) {
         if (g->sources->items[i].built_in != built_in)
@@ -187,11 +172,11 @@ static bool merge_files(const struct gathering *g, struct joined *root, bool bui
     return true;
 }
 
-bool gather(struct sources *sources, const char *path, const char *keys, const struct node **out,
-            struct error *err)
+bool gather_tree(struct sources *sources, const char *path, const char *keys,
+                 const struct node **out, struct error *err)
 {
     const struct gathering g = {sources, keys, err};
-    struct joined *root = ARENA_NEW(sources->arena, struct joined, 1, err);
+    struct member_copy *root = ARENA_NEW(sources->arena, struct member_copy, 1, err);
     if (!root || !read_all(&g, path))
         return false;
     const struct node *first = sources->items[0].root;

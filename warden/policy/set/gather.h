@@ -9,5 +9,5 @@
 
 /* `keys` are those that a file may have at its top, separated by spaces. The tree has neither
  * `version` nor `include`. */
-MUST_CHECK bool gather(struct sources *sources, const char *path, const char *keys,
-                       const struct node **out, struct error *err);
+MUST_CHECK bool gather_tree(struct sources *sources, const char *path, const char *keys,
+                            const struct node **out, struct error *err);

@@ -2,10 +2,10 @@
 
 #include "common/embedded.h"
 #include "common/io.h"
+#include "warden/policy/names.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -94,11 +94,6 @@ static bool is_listed(struct str name, enum source_listing listing)
            (ends_caseless(name, ".yaml") || ends_caseless(name, ".yml"));
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return str_compare(*(const struct str *)a, *(const struct str *)b);
-}
-
 bool source_list(struct arena *arena, const char *folder, enum source_listing listing,
                  struct str_list *out, struct error *err)
 {
@@ -118,8 +113,7 @@ bool source_list(struct arena *arena, const char *folder, enum source_listing li
     }
     if (errno != 0)
         return fail_errno(err, "cannot read %s", folder);
-    if (count > 0)
-        qsort(paths, count, sizeof *paths, by_text);
+    names_sort(paths, count, sizeof *paths);
     *out = (struct str_list){paths, count};
     return true;
 }

@@ -1,16 +1,6 @@
+#include "warden/policy/member.h"
 #include "warden/policy/policy.h"
 #include "warden/policy/types/type.h"
-
-static bool join_words(struct arena *arena, const struct json *words, struct str *out,
-                       struct error *err)
-{
-    CLEANUP(buf_release) struct buf text = buf_with_limit(ACTION_MAX_BYTES);
-    JSON_EACH (word, words) {
-        buf_add(&text, word->text);
-        buf_add_text(&text, word->next ? " " : "");
-    }
-    return arena_copy_buf(arena, &text, out, err);
-}
 
 static bool read_command(struct value_reading *reading, const struct json *json,
                          struct value *value, struct error *err)
@@ -21,8 +11,8 @@ static bool read_command(struct value_reading *reading, const struct json *json,
     if (!command_parse(reading->arena, value->declared->programs, json, &value->command, err))
         return fail(err, err->kind, "is no valid command: %s", err->text);
     value->command_json = json;
-    value->text = json->text;
-    return json->type == JSON_STRING || join_words(reading->arena, json, &value->text, err);
+    value->text = command_text(value->command);
+    return true;
 }
 
 static void put_command(struct buf *out, const char *key, const struct value *value)
@@ -67,29 +57,26 @@ static bool load_own_keys(const struct condition_site *site, const struct node *
             return node_fail(is->operand.literal.node, err,
                              "this command is opaque, so what it does is not known; use "
                              "opaque: true, or words");
-    bool has_any = false;
-    NODE_EACH (node, map)
-        has_any = has_any || str_is_among(node->key->text, COMMAND_CONDITION_KEYS);
-    if (!has_any)
+    if (!member_among(map, COMMAND_CONDITION_KEYS))
         return true;
     struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
     if (!test)
         return false;
     test->kind = &own_keys;
-    return command_condition_load(site->arena, condition->declared->programs, map, site->stance,
+    return command_condition_load(site->arena, condition->declared->programs, map, site->then,
                                   site->negated, &test->operand.command, err);
 }
 
 bool type_command_find_gap(const struct judging *judging, const struct condition *condition,
-                           enum command_stance stance, const struct value *value,
-                           struct command_gap *gap, struct error *err)
+                           enum then then, const struct value *value, struct command_gap *gap,
+                           struct error *err)
 {
     /* There `is` holds only for the very command, so it has named all there is to cover. */
     *gap = (struct command_gap){0};
-    if (stance == COMMAND_ALLOW && condition && condition_test(condition, "is"))
+    if (then == THEN_ALLOW && condition && condition_test(condition, "is"))
         return true;
     const struct test *test = condition ? condition_test(condition, own_keys.key) : NULL;
-    return command_find_gap(judging->arena, test ? test->operand.command : NULL, stance,
+    return command_find_gap(judging->arena, test ? test->operand.command : NULL, then,
                             value->command, judging->part, judging->scope, gap, err);
 }
 

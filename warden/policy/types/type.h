@@ -52,6 +52,6 @@ bool type_url_ports_covered(const struct url_ports *ports, const struct value *v
 /* What keeps an allow or ask rule that matched a part of the command from covering it.
  * `condition` is what its `when` says of the command, or NULL. */
 MUST_CHECK bool type_command_find_gap(const struct judging *judging,
-                                      const struct condition *condition, enum command_stance stance,
+                                      const struct condition *condition, enum then then,
                                       const struct value *value, struct command_gap *gap,
                                       struct error *err);

@@ -1,0 +1,269 @@
+/* Loading a rule set: its sections in their order, and what has to hold between them. */
+#include "warden/policy/rules_parts.h"
+
+#include "warden/policy/example.h"
+#include "warden/policy/member.h"
+#include "warden/policy/preview/dry_run.h"
+#include "warden/policy/run/mcp.h"
+#include "warden/policy/run/secret_use.h"
+#include "warden/policy/set/exposure.h"
+#include "warden/policy/set/gather.h"
+#include "warden/policy/watch.h"
+
+#include <stdlib.h>
+
+#define FILE_KEYS "version include programs secrets servers marks agents tools rules"
+#define RULES_ARENA_BYTES (512 * MIB)
+
+static bool add_tool(struct rules *rules, const struct programs *programs, const struct node *map,
+                     struct error *err)
+{
+    struct tool *tool = &rules->tools[rules->tool_names.count];
+    return tool_load(&rules->arena, programs, rules->servers, map, tool, err) &&
+           book_add_tool(&rules->book, map, tool, err) &&
+           names_add(&rules->arena, &rules->tool_names, tool->name, err) &&
+           (!tool->pool.len || names_note(&rules->arena, &rules->pools, tool->pool, err));
+}
+
+static bool load_tools(struct rules *rules, const struct node *root, struct error *err)
+{
+    const struct programs *programs = NULL;
+    const struct node *map = NULL;
+    if (!programs_load(&rules->sources, node_get(root, "programs"), &programs, err) ||
+        !mcp_servers_load(&rules->arena, node_get(root, "servers"), &rules->servers, err) ||
+        !node_require(root, "tools", &map, err) || !node_expect(map, NODE_MAP, err))
+        return false;
+    rules->tools = ARENA_NEW(&rules->arena, struct tool, 2 * map->count, err);
+    if (!rules->tools)
+        return false;
+    NODE_EACH (node, map) {
+        const struct node *diff = NULL;
+        if (!add_tool(rules, programs, node, err) ||
+            !dry_run_diff_tool(&rules->arena, node, &diff, err) ||
+            (diff && !add_tool(rules, programs, diff, err)))
+            return false;
+        if (diff && node_get(map, diff->key->text.ptr))
+            return node_fail(diff->key, err, "this makes a tool %s, so rename the one of that name",
+                             diff->key->text.ptr);
+    }
+    names_sort(rules->tools, rules->tool_names.count, sizeof *rules->tools);
+    NODE_EACH (node, map)
+        if (!dry_run_load_all(&rules->arena, rules, node, rules_require_tool(rules, node->key, err),
+                              err))
+            return false;
+    return true;
+}
+
+static bool load_agents(struct rules *rules, const struct node *root, struct error *err)
+{
+    const struct node *map = NULL;
+    if (!node_require(root, "agents", &map, err) || !node_expect(map, NODE_MAP, err))
+        return false;
+    rules->agents = ARENA_NEW(&rules->arena, struct agent, map->count, err);
+    if (!rules->agents)
+        return false;
+    NODE_EACH (node, map) {
+        struct agent *agent = &rules->agents[rules->agent_names.count];
+        if (!agent_load(&rules->arena, rules, node, agent, err) ||
+            !names_add(&rules->arena, &rules->agent_names, agent->name, err))
+            return false;
+        book_add_agent(&rules->book, node);
+    }
+    names_sort(rules->agents, map->count, sizeof *rules->agents);
+    return true;
+}
+
+/* The tools that one rule names. */
+struct named_tools {
+    struct tool **items;
+    size_t count;
+};
+
+/* By asking for it, or as the preview of a tool that it asks for. */
+static bool may_use(const struct rules *rules, const struct agent *agent, const struct tool *tool)
+{
+    if (agent_has_tool(agent, tool->name))
+        return true;
+    for (size_t i = 0; i < agent->tools.count; i++) {
+        const struct tool *own = rules_tool(rules, agent->tools.items[i]);
+        for (size_t d = 0; d < own->dry_run_count; d++)
+            if (own->dry_runs[d].tool == tool)
+                return true;
+    }
+    return false;
+}
+
+static bool check_rule_agents(const struct rules *rules, const struct node *names,
+                              struct named_tools tools, struct error *err)
+{
+    if (names && names->kind == NODE_LIST && names->count == 0)
+        return node_fail(names, err, "the list is empty; name an agent, or remove it to mean all");
+    ONE_OR_EACH (name, names) {
+        const struct agent *agent = rules_agent(rules, name->text);
+        if (!agent)
+            return node_fail_unknown(name, "agent", names_list(rules->agent_names), err);
+        bool has_one = false;
+        for (size_t i = 0; i < tools.count; i++)
+            has_one = has_one || may_use(rules, agent, tools.items[i]);
+        if (!has_one)
+            return node_fail(name, err,
+                             "the agent \"%.*s\" has no tool of this rule, so it would never fire; "
+                             "add %.*s to the agent's tools",
+                             STR_ARG(agent->name), STR_ARG(tools.items[0]->name));
+    }
+    return true;
+}
+
+static bool find_rule_tools(struct rules *rules, const struct node *map, struct named_tools *out,
+                            struct error *err)
+{
+    const struct node *names = NULL;
+    if (!node_require(map, "tool", &names, err))
+        return false;
+    ONE_OR_EACH (name, names) {
+        struct tool *tool = rules_require_tool(rules, name, err);
+        if (!tool)
+            return false;
+        for (size_t i = 0; i < out->count; i++)
+            if (out->items[i] == tool)
+                return node_fail(name, err, "this tool is listed twice; remove one");
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
+        struct tool **added = ARENA_PUSH(&rules->arena, out->items, out->count, err);
+        if (!added)
+            return false;
+        *added = tool;
+    }
+    return out->count > 0 || node_fail(names, err, "the list is empty; name a tool");
+}
+
+static bool check_owners(const struct rules *rules, const struct node *map, const struct rule *rule,
+                         const struct tool *tool, struct error *err)
+{
+    for (size_t i = 0; rule->excludes_owner && i < rules->agent_names.count; i++) {
+        const struct agent *agent = &rules->agents[i];
+        if (agent->owners.count == 0 && agent_has_tool(agent, tool->name) &&
+            (rule->agents.count == 0 || str_list_has(rule->agents, agent->name)))
+            return node_fail(
+                node_get(node_get(map, "approval"), "exclude_owner"), err,
+                "the agent \"%.*s\" has no owner to exclude; give it \"owner: ACCOUNT\"",
+                STR_ARG(agent->name));
+    }
+    return true;
+}
+
+static bool load_rule(struct rules *rules, const struct node *map, struct error *err)
+{
+    struct rule common;
+    struct named_tools tools = {0};
+    if (!rule_load(&rules->arena, map, &common, err) || !find_rule_tools(rules, map, &tools, err) ||
+        !check_rule_agents(rules, node_get(map, "agent"), tools, err) ||
+        (common.need.group.len &&
+         !names_note(&rules->arena, &rules->groups, common.need.group, err)))
+        return false;
+    for (size_t i = 0; i < tools.count; i++) {
+        struct tool *tool = tools.items[i];
+        struct rule *rule = ARENA_PUSH(&rules->arena, tool->rules, tool->rule_count, err);
+        if (!rule || !check_owners(rules, map, &common, tool, err))
+            return false;
+        *rule = common;
+        if (!rule_load_clauses(&rules->arena, map, &tool->parameters, tool->run, rule, err) ||
+            !book_add_rule(&rules->book, map, tool, rule, err))
+            return tools.count > 1 &&
+                   fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));
+    }
+    return example_try_all(node_get(map, "examples"), tools.items, tools.count, err);
+}
+
+static bool refuse_repeated_ids(struct arena *arena, const struct node *list, struct error *err)
+{
+    struct id {
+        struct str text;
+        const struct node *node;
+    } *ids = ARENA_NEW(arena, struct id, list->count, err);
+    if (!ids)
+        return false;
+    size_t count = 0;
+    NODE_EACH (map, list)
+        ids[count++] = (struct id){node_get(map, "id")->text, node_get(map, "id")};
+    names_sort(ids, count, sizeof *ids);
+    for (size_t i = 1; i < count; i++) {
+        const struct node *a = ids[i - 1].node, *b = ids[i].node;
+        if (!str_equal(a->text, b->text))
+            continue;
+        if (a->file != b->file)
+            return node_fail(b, err, "duplicate id \"%.*s\", also at %s:%zu; rename one",
+                             STR_ARG(a->text), a->file, a->line);
+        return node_fail(a->line > b->line ? a : b, err,
+                         "duplicate id \"%.*s\", also on line %zu; rename one", STR_ARG(a->text),
+                         a->line > b->line ? b->line : a->line);
+    }
+    return true;
+}
+
+static bool load_rules(struct rules *rules, const struct node *list, struct error *err)
+{
+    if (!list)
+        return true;
+    if (!node_expect(list, NODE_LIST, err))
+        return false;
+    NODE_EACH (node, list)
+        if (!load_rule(rules, node, err))
+            return false;
+    for (size_t i = 0; i < rules->tool_names.count; i++) {
+        names_sort(rules->tools[i].rules, rules->tools[i].rule_count, sizeof(struct rule));
+        if (!watch_set_apart(&rules->arena, &rules->tools[i], err))
+            return false;
+    }
+    return refuse_repeated_ids(&rules->arena, list, err);
+}
+
+static bool load_secrets(struct rules *rules, const struct node *root, struct error *err)
+{
+    const struct node *map = node_get(root, "secrets");
+    return !map || ((rules->secrets = ARENA_NEW(&rules->arena, struct secret_list, 1, err)) &&
+                    secret_list_load(&rules->arena, map, rules->secrets, err) &&
+                    secret_use_check(&rules->arena, root, *rules->secrets, err));
+}
+
+/* From `tree`, or else from `path`. */
+static bool load_set(const struct node *tree, const char *path,
+                     const struct source_observer *observer, struct rules **out, struct error *err)
+{
+    *out = NULL;
+    CLEANUP(rules_freep) struct rules *rules = calloc(1, sizeof *rules);
+    if (!rules)
+        return fail(err, ERR_RETRY, "no memory for the rules");
+    rules->arena = arena_with_limit(RULES_ARENA_BYTES);
+    rules->sources = (struct sources){.arena = &rules->arena, .observer = observer};
+
+    rules->root = tree;
+    if (!tree && !gather_tree(&rules->sources, path, FILE_KEYS, &rules->root, err))
+        return false;
+    const struct node *root = rules->root;
+    if (!book_open(&rules->arena, rules, root, &rules->book, err) ||
+        !load_tools(rules, root, err) || !load_agents(rules, root, err) ||
+        !load_secrets(rules, root, err) || !load_rules(rules, node_get(root, "rules"), err) ||
+        !book_close(&rules->book, root, err) || !exposure_check(rules, err))
+        return false;
+    rules->sources.observer = NULL;
+    if (!source_digest(&rules->sources, &rules->digest, err))
+        return false;
+    *out = TAKE(rules);
+    return true;
+}
+
+bool rules_load_observed(const char *path, const struct source_observer *observer,
+                         struct rules **out, struct error *err)
+{
+    return load_set(NULL, path, observer, out, err);
+}
+
+bool rules_load_tree(const struct node *tree, struct rules **out, struct error *err)
+{
+    return load_set(tree, NULL, NULL, out, err);
+}
+
+bool rules_load(const char *path, struct rules **out, struct error *err)
+{
+    return rules_load_observed(path, NULL, out, err);
+}

@@ -1,0 +1,22 @@
+/* The inside of a rule set, for rules_load.c, which fills it in, and rules.c, which reads it. */
+#pragma once
+#include "warden/policy/memory/book.h"
+#include "warden/policy/names.h"
+#include "warden/policy/rules.h"
+
+struct rules {
+    struct arena arena;
+    struct sources sources;
+    struct digest digest;
+    const struct node *root;
+    struct agent *agents; /* sorted by name, as many as agent_names */
+    struct tool *tools;   /* the same */
+    struct names agent_names, tool_names, pools, groups; /* in the order of the files */
+    struct secret_list *secrets;
+    struct memory_book book;
+    const struct mcp_servers *servers;
+};
+
+_Static_assert(offsetof(struct agent, name) == 0 && offsetof(struct tool, name) == 0 &&
+                   offsetof(struct rule, id) == 0,
+               "names_sort() wants the name first");
