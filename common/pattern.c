@@ -16,8 +16,9 @@ struct pattern {
     pcre2_code *code;
     /* What every match starts with. Among thousands of patterns, comparing it spares most of them
      * from fetching their machine code into the processor's cache. */
-    char start[15];
+    char start[22];
     unsigned char start_len;
+    bool start_is_all; /* only ".*" follows it */
 };
 
 /* What a thread needs to match, made at its first match and freed when it ends. */
@@ -77,17 +78,23 @@ static void code_free(void *code)
     pcre2_code_free(code);
 }
 
-/* The plain characters that it opens with, but for the last, which a quantifier may follow. */
+/* The plain characters that it opens with, but for the last if a quantifier may follow that. */
 static void note_start(struct pattern *pattern, struct str source)
 {
     size_t len = 0;
-    while (len < source.len && len <= sizeof pattern->start &&
+    while (len < source.len && len < sizeof pattern->start &&
            str_is_name(str_slice(source, len, len + 1), "_-/:@=", 1))
         len++;
     if (len == 0 || str_has(source, '|'))
         return;
-    pattern->start_len = (unsigned char)(len - 1);
-    memcpy(pattern->start, source.ptr, len - 1);
+    pattern->start_is_all = str_is(str_skip(source, len), ".*");
+    pattern->start_len = (unsigned char)(pattern->start_is_all ? len : len - 1);
+    memcpy(pattern->start, source.ptr, pattern->start_len);
+}
+
+struct str pattern_start(const struct pattern *pattern)
+{
+    return (struct str){pattern->start, pattern->start_len};
 }
 
 bool pattern_new(struct arena *arena, struct str source, enum pattern_mode mode,
@@ -112,14 +119,15 @@ bool pattern_new(struct arena *arena, struct str source, enum pattern_mode mode,
     if (!arena_own(arena, code_free, pattern->code, err))
         return false;
 
+    if (mode == PATTERN_WHOLE)
+        note_start(pattern, source);
+
     /* The interpreter can take seconds over a large subject without reaching any limit. */
-    code = pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
+    code = pattern->start_is_all ? 0 : pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
     if (code != 0) {
         fail_pcre(err, code);
         return fail_context(err, "the regular expression cannot be compiled to machine code");
     }
-    if (mode == PATTERN_WHOLE)
-        note_start(pattern, source);
     *out = pattern;
     return true;
 }
@@ -157,9 +165,8 @@ bool pattern_find_before(const struct pattern *pattern, struct str subject, size
 bool pattern_match(const struct pattern *pattern, struct str subject, bool *matched,
                    struct error *err)
 {
-    *matched = false;
-    if (!str_starts(subject, (struct str){pattern->start, pattern->start_len}) &&
-        text_is_utf8(subject))
+    *matched = str_starts(subject, pattern_start(pattern));
+    if ((!*matched || pattern->start_is_all) && text_is_utf8(subject))
         return true;
     struct str found = {0};
     const bool ok = find(pattern, subject, 0, PCRE2_UNSET, 0, &found, err);

@@ -22,6 +22,8 @@ MUST_CHECK bool pattern_new(struct arena *arena, struct str source, enum pattern
                             const struct pattern **out, struct error *err);
 MUST_CHECK bool pattern_match(const struct pattern *pattern, struct str subject, bool *matched,
                               struct error *err);
+/* A subject in UTF-8 that does not start with this is no match, and no error. It may be empty. */
+struct str pattern_start(const struct pattern *pattern);
 /* The first match that is not empty and starts in [from, stop), as a part of the subject; without
  * one, found->ptr is NULL. So that a search in many steps stays linear, nothing is checked: the
  * subject must be UTF-8, with a character starting at `from`. */

@@ -200,7 +200,7 @@ static bool find_agents(const struct making *m, const struct rule *rule, struct 
 {
     for (size_t i = 0; i < rules_agent_count(m->rules); i++) {
         const struct agent *agent = rules_agent_at(m->rules, i);
-        if (!agent_has_tool(agent, m->use->tool->name) ||
+        if (!agent_has_tool(agent, m->use->tool) ||
             (rule->agents.count > 0 && !str_list_has(rule->agents, agent->name)))
             continue;
         if (!note_name(m, all, agent->name) || (!str_list_has(names_list(m->agents), agent->name) &&

@@ -65,7 +65,8 @@ bool agent_load(struct arena *arena, const struct rules *rules, const struct nod
            node_require(map, "tools", &tools, err) && load_tools(arena, rules, tools, out, err);
 }
 
-bool agent_has_tool(const struct agent *agent, struct str name)
+bool agent_has_tool(const struct agent *agent, const struct tool *tool)
 {
-    return names_find(name, agent->tools.items, agent->tools.count, sizeof name) != NULL;
+    return names_find(agent->name, tool->agents.items, tool->agents.count, sizeof agent->name) !=
+           NULL;
 }

@@ -4,9 +4,10 @@
  */
 #pragma once
 #include "common/node.h"
-#include "warden/policy/policy.h"
+#include "warden/policy/tool.h"
 
 /* `map` is a value of `agents`, and its key is the name. The tools of `rules` are loaded. */
 MUST_CHECK bool agent_load(struct arena *arena, const struct rules *rules, const struct node *map,
                            struct agent *out, struct error *err);
-bool agent_has_tool(const struct agent *agent, struct str name);
+/* Once all agents are loaded. */
+bool agent_has_tool(const struct agent *agent, const struct tool *tool);

@@ -8,6 +8,7 @@
 #include "warden/policy/watch.h"
 
 #include <ctype.h>
+#include <string.h>
 
 /* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
 struct tally {
@@ -15,8 +16,7 @@ struct tally {
     struct str_list owners;
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
-    const struct rule *failed;  /* could not be evaluated */
-    struct error failure;
+    const struct rule *failed;  /* the first that could not be evaluated */
     bool needs_findings;
     struct code_hit deny_hit, ask_hit, allow_hit; /* the last kept an allow rule from matching */
     struct str *alerts;
@@ -37,18 +37,22 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
-/* Makes a sentence of the error's text, and gives it as the reason. */
+/* Makes a sentence of the error's text, and gives it as the reason. The error is used up. */
 static void refuse(struct arena *arena, struct decision *decision, enum verdict verdict,
-                   const struct error *why)
+                   struct error *why)
 {
-    struct error err;
     decision->verdict = verdict;
     const struct str text = str_from(why->text);
     const bool is_ended = str_ends(text, STR(".")) || str_ends(text, STR("?"));
-    if (!arena_printf(arena, &decision->reason, &err, "%c%.*s%s",
-                      toupper((unsigned char)why->text[0]), STR_ARG(str_skip(text, 1)),
-                      is_ended ? "" : "."))
+    char *sentence = ARENA_NEW(arena, char, text.len + sizeof ".", why);
+    if (!sentence) {
         decision->reason = STR("The request needs too much memory to judge; send a smaller one.");
+        return;
+    }
+    memcpy(sentence, text.ptr, text.len);
+    sentence[0] = (char)toupper((unsigned char)sentence[0]);
+    sentence[text.len] = is_ended ? '\0' : '.';
+    decision->reason = (struct str){sentence, text.len + !is_ended};
 }
 
 static void refuse_unjudged(struct arena *arena, struct decision *decision, struct error *why)
@@ -58,18 +62,17 @@ static void refuse_unjudged(struct arena *arena, struct decision *decision, stru
 }
 
 static void refuse_uncovered(struct decision *decision, const struct tool *tool,
-                             const struct match *match)
+                             const struct match *match, struct error *why)
 {
     CLEANUP(buf_release) struct buf buf = buf_with_limit(64 * KIB);
-    struct error why;
     struct str commands;
     match_describe_uncovered(&buf, match);
-    if (buf_finish(&buf, &commands, &why) && commands.len > 0)
-        error_set(&why, ERR_INVALID, "no rule allows %.*s", STR_ARG(commands));
+    if (buf_finish(&buf, &commands, why) && commands.len > 0)
+        error_set(why, ERR_INVALID, "no rule allows %.*s", STR_ARG(commands));
     else
-        error_set(&why, ERR_INVALID, "no rule allows %.*s with these parameters",
+        error_set(why, ERR_INVALID, "no rule allows %.*s with these parameters",
                   STR_ARG(tool->name));
-    refuse(match->arena, decision, VERDICT_DENY, &why);
+    refuse(match->arena, decision, VERDICT_DENY, why);
 }
 
 static bool count_rule(struct match *match, const struct rule *rule, struct tally *tally,
@@ -112,6 +115,46 @@ static bool count_rule(struct match *match, const struct rule *rule, struct tall
     return alert != NULL;
 }
 
+/* False if the rule could not be evaluated. */
+static bool consider(struct match *match, const struct rule *rule, struct tally *tally,
+                     struct error *err)
+{
+    const bool ok = !rule_applies(rule, match->scope->agent, tally->recall->now_ms) ||
+                    count_rule(match, rule, tally, err);
+    if (match->trace)
+        trace_rule(match->trace, match, rule, tally->recall, tally->matched == rule,
+                   ok ? NULL : err);
+    return ok;
+}
+
+/* With an error of its own, so that the first rule's stays in place. */
+__attribute__((noinline)) static void
+count_after_failure(struct match *match, const struct rule *rule, struct tally *tally)
+{
+    struct error err;
+    (void)consider(match, rule, tally, &err);
+}
+
+/* If there is a `failed` rule in the end, `err` has the cause. */
+static void count_all(struct match *match, const struct tool *tool, struct tally *tally,
+                      struct error *err)
+{
+    if (match->trace)
+        trace_restart(match->trace);
+    const struct str *subject =
+        match->trace ? NULL : sieve_subject(&tool->sieve, match->parameters);
+    for (size_t i = 0; i < tool->rule_count; i++) {
+        if (sieve_passes_over(&tool->sieve, i, subject))
+            continue;
+        if (tally->failed)
+            count_after_failure(match, &tool->rules[i], tally);
+        else if (!consider(match, &tool->rules[i], tally, err))
+            tally->failed = &tool->rules[i];
+    }
+    if (match->trace)
+        trace_parts(match->trace, match);
+}
+
 static void decide_by(struct decision *decision, enum verdict verdict, const struct rule *rule)
 {
     decision->verdict = verdict;
@@ -120,30 +163,12 @@ static void decide_by(struct decision *decision, enum verdict verdict, const str
 }
 
 /* False, with nothing decided, if the verdict depends on findings that the match lacks. */
-static bool judge(struct decision *decision, const struct agent *agent, const struct tool *tool,
-                  struct match *match, struct recall *recall)
+static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
+                  struct recall *recall, struct error *err)
 {
     struct tally tally = {.recall = recall, .owners = agent->owners};
-    const int64_t now_ms = recall->now_ms;
     recall_start_over(recall);
-    struct error err;
-    if (match->trace)
-        trace_restart(match->trace);
-    for (size_t i = 0; i < tool->rule_count; i++) {
-        const struct rule *rule = &tool->rules[i];
-        REQUIRE(rule);
-        const bool failed = rule_applies(rule, match->scope->agent, now_ms) &&
-                            !count_rule(match, rule, &tally, &err);
-        if (failed && !tally.failed) {
-            tally.failed = rule;
-            tally.failure = err;
-        }
-        if (match->trace)
-            trace_rule(match->trace, match, rule, recall, tally.matched == rule,
-                       failed ? &err : NULL);
-    }
-    if (match->trace)
-        trace_parts(match->trace, match);
+    count_all(match, recall->tool, &tally, err);
     decision->alerts = (struct str_list){tally.alerts, tally.alert_count};
 
     struct code_hit hit = {0};
@@ -152,11 +177,10 @@ static bool judge(struct decision *decision, const struct agent *agent, const st
         hit = tally.deny_hit;
     } else if (tally.failed) {
         decision->rule = tally.failed->id;
-        error_add_context(&tally.failure, "the rule \"%.*s\" could not be evaluated",
-                          STR_ARG(decision->rule));
-        refuse(match->arena, decision, VERDICT_DENY, &tally.failure);
+        error_add_context(err, "the rule \"%.*s\" could not be evaluated", STR_ARG(decision->rule));
+        refuse(match->arena, decision, VERDICT_DENY, err);
     } else if (!match_all_covered(match)) {
-        refuse_uncovered(decision, tool, match);
+        refuse_uncovered(decision, recall->tool, match, err);
         hit = tally.allow_hit;
     } else if (tally.needs_findings) {
         decision->alerts = (struct str_list){0};
@@ -170,31 +194,30 @@ static bool judge(struct decision *decision, const struct agent *agent, const st
         REQUIRE(tally.allow); /* something covered the request, and it was no ask rule */
         decide_by(decision, VERDICT_ALLOW, tally.allow);
     }
-    if (!code_condition_explain(match->arena, &hit, &decision->reason, &err))
-        refuse_unjudged(match->arena, decision, &err);
+    if (!code_condition_explain(match->arena, &hit, &decision->reason, err))
+        refuse_unjudged(match->arena, decision, err);
     return true;
 }
 
 static void judge_code(struct decision *decision, const struct agent *agent,
-                       const struct tool *tool, const struct match *first, struct str findings,
-                       struct recall *recall)
+                       const struct match *first, struct str findings, struct recall *recall,
+                       struct error *err)
 {
     struct arena *arena = first->arena;
     struct match match;
-    struct error err;
     if (findings.len == 0) {
         decision->reason = STR("The rules now ask for a check of the code; send it again.");
         decision->retryable = true;
-        if (!findings_action(arena, tool, first->parameters, first->scope, &decision->inspection,
-                             &err))
-            refuse_unjudged(arena, decision, &err);
-    } else if (!match_begin(arena, first->scope, first->parameters, first->trace, &match, &err)) {
-        refuse_unjudged(arena, decision, &err);
-    } else if (!findings_read(arena, findings, &match.code->findings, &err)) {
-        refuse(arena, decision, err.kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, &err);
+        if (!findings_action(arena, recall->tool, first->parameters, first->scope,
+                             &decision->inspection, err))
+            refuse_unjudged(arena, decision, err);
+    } else if (!match_begin(arena, first->scope, first->parameters, first->trace, &match, err)) {
+        refuse_unjudged(arena, decision, err);
+    } else if (!findings_read(arena, findings, &match.code->findings, err)) {
+        refuse(arena, decision, err->kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, err);
         decision->retryable = findings_are_missing(findings);
     } else {
-        judge(decision, agent, tool, &match, recall);
+        judge(decision, agent, &match, recall, err);
     }
 }
 
@@ -206,13 +229,12 @@ static void refuse_unremembered(struct arena *arena, struct decision *decision, 
 }
 
 static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
-                        struct str findings, struct recall *recall)
+                        struct str findings, struct recall *recall, struct error *err)
 {
-    struct error err;
-    if (!judge(decision, agent, recall->tool, match, recall))
-        judge_code(decision, agent, recall->tool, match, findings, recall);
-    if (!recall_finish(recall, match, decision, &err))
-        refuse_unremembered(match->arena, decision, &err);
+    if (!judge(decision, agent, match, recall, err))
+        judge_code(decision, agent, match, findings, recall, err);
+    if (!recall_finish(recall, match, decision, err))
+        refuse_unremembered(match->arena, decision, err);
 }
 
 static bool read_parameters(struct value_reading *reading, const struct request *request,
@@ -223,28 +245,37 @@ static bool read_parameters(struct value_reading *reading, const struct request 
            value_read(reading, request->parameters, parameters, err);
 }
 
-struct decision decide_for_tool(const struct agent *agent, const struct tool *tool,
-                                const struct request *request, const struct evidence *evidence,
-                                int64_t now_ms, struct arena *arena)
+/* `decision` is zeroed. All that decides shares one `err`, since the compiler zeroes each. */
+static void decide(struct decision *decision, const struct agent *agent, const struct tool *tool,
+                   const struct request *request, const struct evidence *evidence, int64_t now_ms,
+                   struct arena *arena, struct error *err)
 {
-    struct decision decision = {.has_preview = tool->dry_run_count > 0};
-    struct error err;
+    decision->has_preview = tool->dry_run_count > 0;
     const struct scope scope = {agent->name, request->session_id};
     struct value_reading reading = {.arena = arena, .scope = &scope};
     struct value parameters = {.declared = &tool->parameters};
-    const bool valid = read_parameters(&reading, request, &parameters, &err) &&
-                       tool_action(arena, tool, &parameters, &scope, &decision.action, &err);
-    decision.repairs = (struct str_list){reading.repairs, reading.repair_count};
+    const bool valid = read_parameters(&reading, request, &parameters, err) &&
+                       tool_action(arena, tool, &parameters, &scope, &decision->action, err);
+    decision->repairs = (struct str_list){reading.repairs, reading.repair_count};
 
     struct match match;
     struct recall recall = {tool, evidence->facts, now_ms,
                             .form.owner = recall_owner(agent, request)};
-    if (!valid && err.kind == ERR_INVALID)
-        refuse(arena, &decision, VERDICT_INVALID, &err);
-    else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, &err))
-        refuse_unjudged(arena, &decision, &err);
+    if (!valid && err->kind == ERR_INVALID)
+        refuse(arena, decision, VERDICT_INVALID, err);
+    else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, err))
+        refuse_unjudged(arena, decision, err);
     else
-        judge_whole(&decision, agent, &match, evidence->findings, &recall);
+        judge_whole(decision, agent, &match, evidence->findings, &recall, err);
+}
+
+struct decision decide_for_tool(const struct agent *agent, const struct tool *tool,
+                                const struct request *request, const struct evidence *evidence,
+                                int64_t now_ms, struct arena *arena)
+{
+    struct decision decision = {0};
+    struct error err;
+    decide(&decision, agent, tool, request, evidence, now_ms, arena, &err);
     return decision;
 }
 
@@ -257,13 +288,13 @@ struct decision policy_decide_with(const struct rules *rules, const struct agent
     if (evidence->trace)
         trace_restart(evidence->trace);
     const struct tool *tool = rules_tool(rules, request->tool_name);
-    if (!tool || !agent_has_tool(agent, tool->name)) {
+    if (!tool || !agent_has_tool(agent, tool)) {
         error_set(&err, ERR_INVALID, "this agent %s %s",
                   tool ? "may not use the tool" : "has no tool",
                   hint_unknown(request->tool_name, "tool", agent->tools).text);
         refuse(arena, &decision, tool ? VERDICT_DENY : VERDICT_INVALID, &err);
     } else {
-        decision = decide_for_tool(agent, tool, request, evidence, now_ms, arena);
+        decide(&decision, agent, tool, request, evidence, now_ms, arena, &err);
         if (tool->watching)
             watch_judge(agent, tool, request, evidence, now_ms, arena, &decision);
     }

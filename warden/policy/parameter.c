@@ -126,9 +126,12 @@ static bool load_fields(struct arena *arena, const struct programs *programs,
         if (!str_is_name(node->key->text, "_.-", NAME_MAX_BYTES))
             return node_fail(node->key, err, "a parameter's name is 1 to %d of A-Za-z0-9_.-",
                              NAME_MAX_BYTES);
-        *names++ = fields->name = node->key->text;
-        if (!load_one(arena, programs, node, fields, err))
+        /* Every request is held against the names, so they are kept together, away from the tree.
+         */
+        if (!arena_copy(arena, node->key->text, &fields->name, err) ||
+            !load_one(arena, programs, node, fields, err))
             return false;
+        *names++ = fields->name;
         out->holds_sensitive |= fields++->holds_sensitive;
     }
     return true;

@@ -39,7 +39,7 @@ static bool read_text(const struct json *root, const char *key, struct str *out,
     if (value && value->type != JSON_STRING)
         return fail(err, ERR_INVALID, "\"%s\" must be a string, not %s", key,
                     json_type_name(value->type));
-    *out = json_get_string(root, key);
+    *out = value ? value->text : (struct str){0};
     return true;
 }
 

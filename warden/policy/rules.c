@@ -4,17 +4,12 @@
 
 #include <stdlib.h>
 
-static struct tool *find_tool(const struct rules *rules, struct str name)
-{
-    return names_find(name, rules->tools, rules->tool_names.count, sizeof *rules->tools);
-}
-
 struct tool *rules_require_tool(const struct rules *rules, const struct node *name,
                                 struct error *err)
 {
     if (!node_expect(name, NODE_SCALAR, err))
         return NULL;
-    struct tool *tool = find_tool(rules, name->text);
+    struct tool *tool = tool_index_find(&rules->tool_index, name->text);
     if (!tool)
         node_fail_unknown(name, "tool", names_list(rules->tool_names), err);
     return tool;
@@ -45,7 +40,7 @@ const struct agent *rules_agent(const struct rules *rules, struct str name)
 
 const struct tool *rules_tool(const struct rules *rules, struct str name)
 {
-    return find_tool(rules, name);
+    return tool_index_find(&rules->tool_index, name);
 }
 
 struct str_list rules_agent_names(const struct rules *rules)
@@ -75,7 +70,7 @@ struct str_list rules_pools(const struct rules *rules)
 
 struct str_list rules_tool_marks(const struct rules *rules, struct str tool)
 {
-    const struct tool *found = find_tool(rules, tool);
+    const struct tool *found = tool_index_find(&rules->tool_index, tool);
     return found ? found->marks : (struct str_list){0};
 }
 

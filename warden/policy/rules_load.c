@@ -47,6 +47,9 @@ static bool load_tools(struct rules *rules, const struct node *root, struct erro
                              diff->key->text.ptr);
     }
     names_sort(rules->tools, rules->tool_names.count, sizeof *rules->tools);
+    if (!tool_index_make(&rules->arena, rules->tools, rules->tool_names.count, &rules->tool_index,
+                         err))
+        return false;
     NODE_EACH (node, map)
         if (!dry_run_load_all(&rules->arena, rules, node, rules_require_tool(rules, node->key, err),
                               err))
@@ -70,6 +73,13 @@ static bool load_agents(struct rules *rules, const struct node *root, struct err
         book_add_agent(&rules->book, node);
     }
     names_sort(rules->agents, map->count, sizeof *rules->agents);
+    for (const struct agent *agent = rules->agents; agent < rules->agents + map->count; agent++) {
+        for (size_t i = 0; i < agent->tools.count; i++) {
+            struct tool *tool = tool_index_find(&rules->tool_index, agent->tools.items[i]);
+            if (!names_add(&rules->arena, &tool->agents, agent->name, err))
+                return false;
+        }
+    }
     return true;
 }
 
@@ -82,7 +92,7 @@ struct named_tools {
 /* By asking for it, or as the preview of a tool that it asks for. */
 static bool may_use(const struct rules *rules, const struct agent *agent, const struct tool *tool)
 {
-    if (agent_has_tool(agent, tool->name))
+    if (agent_has_tool(agent, tool))
         return true;
     for (size_t i = 0; i < agent->tools.count; i++) {
         const struct tool *own = rules_tool(rules, agent->tools.items[i]);
@@ -141,7 +151,7 @@ static bool check_owners(const struct rules *rules, const struct node *map, cons
 {
     for (size_t i = 0; rule->excludes_owner && i < rules->agent_names.count; i++) {
         const struct agent *agent = &rules->agents[i];
-        if (agent->owners.count == 0 && agent_has_tool(agent, tool->name) &&
+        if (agent->owners.count == 0 && agent_has_tool(agent, tool) &&
             (rule->agents.count == 0 || str_list_has(rule->agents, agent->name)))
             return node_fail(
                 node_get(node_get(map, "approval"), "exclude_owner"), err,
@@ -210,8 +220,10 @@ static bool load_rules(struct rules *rules, const struct node *list, struct erro
         if (!load_rule(rules, node, err))
             return false;
     for (size_t i = 0; i < rules->tool_names.count; i++) {
-        names_sort(rules->tools[i].rules, rules->tools[i].rule_count, sizeof(struct rule));
-        if (!watch_set_apart(&rules->arena, &rules->tools[i], err))
+        struct tool *tool = &rules->tools[i];
+        names_sort(tool->rules, tool->rule_count, sizeof *tool->rules);
+        if (!watch_set_apart(&rules->arena, tool, err) ||
+            !sieve_make(&rules->arena, tool->rules, tool->rule_count, &tool->sieve, err))
             return false;
     }
     return refuse_repeated_ids(&rules->arena, list, err);

@@ -3,6 +3,7 @@
 #include "warden/policy/memory/book.h"
 #include "warden/policy/names.h"
 #include "warden/policy/rules.h"
+#include "warden/policy/tool_index.h"
 
 struct rules {
     struct arena arena;
@@ -11,6 +12,7 @@ struct rules {
     const struct node *root;
     struct agent *agents; /* sorted by name, as many as agent_names */
     struct tool *tools;   /* the same */
+    struct tool_index tool_index;
     struct names agent_names, tool_names, pools, groups; /* in the order of the files */
     struct secret_list *secrets;
     struct memory_book book;

@@ -48,7 +48,9 @@ bool tool_load(struct arena *arena, const struct programs *programs,
                const struct mcp_servers *servers, const struct node *map, struct tool *out,
                struct error *err)
 {
-    *out = (struct tool){.name = map->key->text};
+    *out = (struct tool){0};
+    if (!arena_copy(arena, map->key->text, &out->name, err)) /* to lie beside its parameters */
+        return false;
     if (!str_is_name(out->name, "_.-", NAME_MAX_BYTES))
         return node_fail(map->key, err, "a tool's name is 1 to %d of A-Za-z0-9_.-", NAME_MAX_BYTES);
     if (str_is(out->name, CATALOG_RESULT_TOOL))

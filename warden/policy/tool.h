@@ -3,8 +3,9 @@
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */
 #pragma once
+#include "warden/policy/names.h"
 #include "warden/policy/policy.h"
-#include "warden/policy/value.h"
+#include "warden/policy/sieve.h"
 
 struct mcp_servers;
 
@@ -23,8 +24,10 @@ struct tool {
     struct str_list marks;        /* sorted */
     const struct memory_book *book;
 
-    struct rule *rules; /* those that name it, sorted by id */
+    struct names agents; /* those that have it, sorted */
+    struct rule *rules;  /* those that name it, sorted by id */
     size_t rule_count;
+    struct sieve sieve;
     const struct tool *watching; /* NULL, or the same with its watched rules too: see watch.h */
 };
 

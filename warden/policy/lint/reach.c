@@ -93,7 +93,7 @@ bool lint_reach(struct lint *lint, const struct tool *tool, const struct node *d
     bool is_had = false;
     for (size_t i = 0; i < rules_agent_count(lint->rules); i++) {
         const struct agent *agent = rules_agent_at(lint->rules, i);
-        if (!agent_has_tool(agent, tool->name))
+        if (!agent_has_tool(agent, tool))
             continue;
         is_had = true;
         const struct node *agents = node_get(rules_tree(lint->rules), "agents");

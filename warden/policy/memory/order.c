@@ -29,7 +29,7 @@ static bool check_earlier(const struct rules *rules, const struct node *name,
                          "give it one",
                          STR_ARG(earlier->name));
     for (size_t i = 0; i < rule->agents.count; i++)
-        if (!agent_has_tool(rules_agent(rules, rule->agents.items[i]), earlier->name))
+        if (!agent_has_tool(rules_agent(rules, rule->agents.items[i]), earlier))
             return node_fail(name, err,
                              "the agent \"%.*s\" can never run %.*s; add it to its tools",
                              STR_ARG(rule->agents.items[i]), STR_ARG(earlier->name));
@@ -43,9 +43,9 @@ static bool check_both(const struct rules *rules, const struct node *name, const
     bool is_used = false;
     for (size_t i = 0; i < rules_agent_count(rules); i++) {
         const struct agent *agent = rules_agent_at(rules, i);
-        if (!agent_has_tool(agent, tool->name))
+        if (!agent_has_tool(agent, tool))
             continue;
-        if (agent_has_tool(agent, earlier->name))
+        if (agent_has_tool(agent, earlier))
             return true;
         is_used = true;
     }

@@ -1,6 +1,7 @@
 #include "warden/policy/syntax/decimal.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { EXPONENT_MAX_DIGITS = 18 };
 
@@ -40,6 +41,26 @@ static bool split(struct str rest, struct spelling *out)
     return rest.len == 0;
 }
 
+#define JOIN(arena, out, err, ...)                                                                 \
+    join(arena, (const struct str[]){__VA_ARGS__}, ARRAY_LEN(((const struct str[]){__VA_ARGS__})), \
+         out, err)
+
+static bool join(struct arena *arena, const struct str *parts, size_t count, struct str *out,
+                 struct error *err)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += parts[i].len;
+    char *end = ARENA_NEW(arena, char, len + 1, err);
+    if (!end)
+        return false;
+    *out = (struct str){end, len};
+    for (size_t i = 0; i < count; i++)
+        if (parts[i].len)
+            end = mempcpy(end, parts[i].ptr, parts[i].len);
+    return true;
+}
+
 bool decimal_parse(struct arena *arena, struct str text, struct decimal *out, struct error *err)
 {
     *out = (struct decimal){0};
@@ -48,8 +69,7 @@ bool decimal_parse(struct arena *arena, struct str text, struct decimal *out, st
         return fail(err, ERR_INVALID, "must be a number, written like 12, -0.5 or 1e3");
 
     struct str digits = parts.whole;
-    if (parts.fraction.len > 0 && !arena_printf(arena, &digits, err, "%.*s%.*s",
-                                                STR_ARG(parts.whole), STR_ARG(parts.fraction)))
+    if (parts.fraction.len > 0 && !JOIN(arena, &digits, err, parts.whole, parts.fraction))
         return false;
     digits = without_leading_zeros(digits);
     const int64_t point = (int64_t)digits.len - (int64_t)parts.fraction.len;
@@ -98,7 +118,7 @@ bool decimal_format(struct arena *arena, const struct decimal *number, struct st
                     struct error *err)
 {
     const struct str digits = number->digits;
-    const char *sign = number->negative ? "-" : "";
+    const struct str sign = number->negative ? STR("-") : STR("");
     const int64_t point = number->point, trailing = point - (int64_t)digits.len;
 
     if (digits.len == 0) {
@@ -106,14 +126,12 @@ bool decimal_format(struct arena *arena, const struct decimal *number, struct st
         return true;
     }
     if (trailing > (int64_t)zeros.len || -point > (int64_t)zeros.len)
-        return arena_printf(arena, out, err, "%s%c%s%.*se%" PRId64, sign, digits.ptr[0],
+        return arena_printf(arena, out, err, "%s%c%s%.*se%" PRId64, sign.ptr, digits.ptr[0],
                             digits.len > 1 ? "." : "", STR_ARG(str_skip(digits, 1)), point - 1);
     if (trailing >= 0)
-        return arena_printf(arena, out, err, "%s%.*s%.*s", sign, STR_ARG(digits), (int)trailing,
-                            zeros.ptr);
+        return JOIN(arena, out, err, sign, digits, str_slice(zeros, 0, (size_t)trailing));
     if (point <= 0)
-        return arena_printf(arena, out, err, "%s0.%.*s%.*s", sign, (int)-point, zeros.ptr,
-                            STR_ARG(digits));
-    return arena_printf(arena, out, err, "%s%.*s.%.*s", sign, (int)point, digits.ptr,
-                        STR_ARG(str_skip(digits, (size_t)point)));
+        return JOIN(arena, out, err, sign, STR("0."), str_slice(zeros, 0, (size_t)-point), digits);
+    return JOIN(arena, out, err, sign, str_slice(digits, 0, (size_t)point), STR("."),
+                str_skip(digits, (size_t)point));
 }
