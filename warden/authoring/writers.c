@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "warden/policy/set/source.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,16 +13,30 @@
 #define EVENTS \
     (IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_FROM | IN_MOVED_TO | IN_DELETE | IN_EXCL_UNLINK)
 
+struct open_file {
+    int folder; /* its watch */
+    char name[NAME_MAX + 1];
+    struct open_file *next;
+};
+
 void writers_open(struct writers *writers)
 {
-    writers->count = 0;
-    writers->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    *writers = (struct writers){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
     if (writers->fd < 0)
         log_warning("inotify is not available, so a rule file that is still open cannot be told");
 }
 
+static void forget(struct open_file **link)
+{
+    struct open_file *file = *link;
+    *link = file->next;
+    free(file);
+}
+
 void writers_close(struct writers *writers)
 {
+    while (writers->files)
+        forget(&writers->files);
     closep(&writers->fd);
     writers->fd = -1;
 }
@@ -47,30 +62,35 @@ void writers_watch(struct writers *writers, const char *path)
     locate(writers, path);
 }
 
-static size_t find(const struct writers *writers, int folder, const char *name)
+/* The link to the file, or else the NULL at the end of the list. */
+static struct open_file **find(struct writers *writers, int folder, const char *name)
 {
-    size_t i = 0;
-    while (i < writers->count &&
-           (writers->files[i].folder != folder || strcmp(writers->files[i].name, name) != 0))
-        i++;
-    return i;
+    struct open_file **link = &writers->files;
+    while (*link && ((*link)->folder != folder || strcmp((*link)->name, name) != 0))
+        link = &(*link)->next;
+    return link;
 }
 
 static void note(struct writers *writers, const struct inotify_event *event)
 {
-    if (event->mask & IN_Q_OVERFLOW)
-        writers->count = 0; /* closes were lost, and nothing else would end the wait for them */
     if (event->len == 0)
         return;
-    const size_t i = find(writers, event->wd, event->name);
-    if (!(event->mask & IN_MODIFY)) {
-        if (i < writers->count)
-            writers->files[i] = writers->files[--writers->count];
-    } else if (i == writers->count && i < ARRAY_LEN(writers->files)) {
-        struct open_file *file = &writers->files[writers->count++];
-        file->folder = event->wd;
-        snprintf(file->name, sizeof file->name, "%s", event->name);
+    struct open_file **link = find(writers, event->wd, event->name);
+    const bool is_open = (event->mask & IN_MODIFY) ||
+                         ((event->mask & IN_MOVED_TO) && event->cookie == writers->renaming);
+    if (*link && (event->mask & IN_MOVED_FROM))
+        writers->renaming = event->cookie;
+    if (*link && !is_open)
+        forget(link);
+    if (!is_open || *link)
+        return;
+    *link = calloc(1, sizeof **link);
+    if (!*link) {
+        log_warning("there is no memory to note that %s is being written", event->name);
+        return;
     }
+    (*link)->folder = event->wd;
+    snprintf((*link)->name, sizeof(*link)->name, "%s", event->name);
 }
 
 void writers_update(struct writers *writers)
@@ -88,5 +108,5 @@ void writers_update(struct writers *writers)
 bool writers_hold(struct writers *writers, const char *path)
 {
     const struct open_file file = locate(writers, path);
-    return find(writers, file.folder, file.name) < writers->count;
+    return *find(writers, file.folder, file.name) != NULL;
 }
