@@ -106,6 +106,10 @@ def test_what_no_rule_file_can_take_is_named(init, tmp_path):
     assert "\x1b" not in done.stderr
     assert verdicts(tmp_path, done.stdout, [{"a": [1]}]) == ["ask"]
 
+    done = init(calls({"a": 1}) + lines([{"name": "warden_result", "input": {}}]), code=1)
+    assert "line 2: warden_result" in done.stderr
+    assert verdicts(tmp_path, done.stdout, [{"a": 1}]) == ["ask"]
+
     for bad, cause in [("", "no call"), (calls({}) + "{", "line 2"), ("[1]", "expected a call")]:
         done = init(bad, code=2)
         assert done.stdout == ""

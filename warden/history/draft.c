@@ -2,6 +2,7 @@
 
 #include "warden/history/shape.h"
 #include "warden/history/yaml.h"
+#include "warden/policy/catalog.h"
 #include "warden/policy/rules.h"
 
 enum { NAME_MAX_BYTES = 128, ID_STEM_BYTES = 100, TOOLS_MAX = 10000, MISFITS_LISTED = 10 };
@@ -44,6 +45,8 @@ static bool find_tool(struct drafting *d, struct str name, struct drafted_tool *
     *out = NULL;
     if (!str_is_name(name, "_.-", NAME_MAX_BYTES))
         return add_misfit(d, d->line, name, STR("A tool's name is 1 to 128 of A-Za-z0-9_.-"));
+    if (str_is(name, CATALOG_RESULT_TOOL))
+        return add_misfit(d, d->line, name, STR("This is the name of the MCP server's own tool."));
     for (size_t i = 0; i < d->tool_count && !*out; i++)
         if (str_equal(d->tools[i].name, name))
             *out = &d->tools[i];
