@@ -21,9 +21,9 @@ static bool says_something(const struct bound *bound)
 {
     if (bound->form != BOUND_OBJECT || bound->seen != SEEN_PRESENT)
         return bound->seen != SEEN_NEVER;
-    BOUND_EACH_INNER(inner, bound)
-    if (says_something(inner))
-        return true;
+    BOUND_EACH_INNER (inner, bound)
+        if (says_something(inner))
+            return true;
     return parameter_may_be_absent(bound->declared);
 }
 
@@ -35,10 +35,10 @@ bool hull_names(struct arena *arena, const struct hull *hull, enum hull_paramete
     if (!names)
         return false;
     *out = (struct str_list){names, 0};
-    BOUND_EACH_INNER(bound, root)
-    if (which == HULL_BOUND ? says_something(bound)
-                            : bound->seen != SEEN_ABSENT && has_open_part(bound))
-        names[out->count++] = bound->declared->name;
+    BOUND_EACH_INNER (bound, root)
+        if (which == HULL_BOUND ? says_something(bound)
+                                : bound->seen != SEEN_ABSENT && has_open_part(bound))
+            names[out->count++] = bound->declared->name;
     return true;
 }
 
@@ -107,8 +107,7 @@ static void add_condition(struct buf *out, const struct bound *bound)
     else if (bound->form == BOUND_LIST)
         buf_printf(out, "count: {min: %zu, max: %zu}", bound->least->count, bound->most->count);
 
-    BOUND_EACH_INNER(inner, bound)
-    {
+    BOUND_EACH_INNER (inner, bound) {
         if (!says_something(inner))
             continue;
         yaml_separate_wrapping(out, WRAP_INDENT);
@@ -122,9 +121,9 @@ static void add_condition(struct buf *out, const struct bound *bound)
 static const struct bound *find_bound(const struct hull *hull, struct str name)
 {
     const struct bound *root = hull->bounds, *found = NULL;
-    BOUND_EACH_INNER(bound, root)
-    if (str_equal(bound->declared->name, name))
-        found = bound;
+    BOUND_EACH_INNER (bound, root)
+        if (str_equal(bound->declared->name, name))
+            found = bound;
     REQUIRE(found);
     return found;
 }
