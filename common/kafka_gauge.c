@@ -4,13 +4,11 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum { ASK_MS = 2000, FRESH_MS = 1000 };
 
 typedef rd_kafka_topic_partition_list_t partitions;
 #define CLEANUP_PARTITIONS CLEANUP(rd_kafka_topic_partition_list_destroyp)
-DEFINE_CLEANUP(const rd_kafka_metadata_t *, rd_kafka_metadata_destroy)
 
 struct kafka_gauge {
     const struct config *config;
@@ -82,39 +80,13 @@ static bool list_partitions(rd_kafka_t *handle, struct str_list topics, partitio
     return true;
 }
 
-/* The protocol takes the two ends of a log as times. */
-static bool find_edges(rd_kafka_t *handle, partitions *list, int64_t edge)
-{
-    for (int i = 0; i < list->cnt; i++)
-        list->elems[i].offset = edge;
-    return !rd_kafka_offsets_for_times(handle, list, ASK_MS);
-}
-
 static bool measure(rd_kafka_t *handle, struct str_list topics, int64_t *lag)
 {
-    *lag = 0;
-    CLEANUP_PARTITIONS partitions *done = rd_kafka_topic_partition_list_new(1);
-    if (!list_partitions(handle, topics, done))
-        return false;
-    if (done->cnt == 0)
-        return true;
-    CLEANUP_PARTITIONS partitions *starts = rd_kafka_topic_partition_list_copy(done);
-    CLEANUP_PARTITIONS partitions *ends = rd_kafka_topic_partition_list_copy(done);
-    if (rd_kafka_committed(handle, done, ASK_MS) ||
-        !find_edges(handle, starts, RD_KAFKA_OFFSET_BEGINNING) ||
-        !find_edges(handle, ends, RD_KAFKA_OFFSET_END))
-        return false;
-    for (int i = 0; i < done->cnt; i++) {
-        const rd_kafka_topic_partition_t *at = &done->elems[i];
-        const rd_kafka_topic_partition_t *start =
-            rd_kafka_topic_partition_list_find(starts, at->topic, at->partition);
-        const rd_kafka_topic_partition_t *end =
-            rd_kafka_topic_partition_list_find(ends, at->topic, at->partition);
-        if (!start || !end || at->err || start->err || end->err)
-            return false;
-        *lag += MAX(end->offset - MAX(at->offset, start->offset), 0);
-    }
-    return true;
+    CLEANUP_PARTITIONS partitions *ends = rd_kafka_topic_partition_list_new(1);
+    struct error ignored = {0};
+    return list_partitions(handle, topics, ends) &&
+           !kafka_find_offsets(handle, RD_KAFKA_OFFSET_END, ASK_MS, ends) &&
+           kafka_count_unread(handle, ends, ASK_MS, lag, &ignored);
 }
 
 bool kafka_gauge_lag(struct kafka_gauge *gauge, struct str_list topics, int64_t *lag)

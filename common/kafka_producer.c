@@ -1,5 +1,6 @@
 #include "common/clock.h"
 #include "common/kafka_client.h"
+#include "common/kafka_ends.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -144,16 +145,10 @@ static bool fail_topic(struct error *err, const char *topic, rd_kafka_resp_err_t
 
 bool kafka_find_topic(struct kafka_producer *producer, const char *topic, struct error *err)
 {
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(producer->handle, topic, NULL);
-    if (!handle)
-        return fail_topic(err, topic, rd_kafka_last_error());
-    const struct rd_kafka_metadata *metadata = NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(producer->handle, 0, handle, &metadata, LOOKUP_MS);
-    if (!code) {
-        code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
-        rd_kafka_metadata_destroy(metadata);
-    }
-    rd_kafka_topic_destroy(handle);
+    CLEANUP(rd_kafka_topic_partition_list_destroyp)
+    rd_kafka_topic_partition_list_t *found = rd_kafka_topic_partition_list_new(1);
+    const rd_kafka_resp_err_t code =
+        kafka_add_partitions(producer->handle, topic, LOOKUP_MS, found);
     return !code || fail_topic(err, topic, code);
 }
 

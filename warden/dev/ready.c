@@ -1,17 +1,16 @@
 #include "warden/dev/ready.h"
 
 #include "common/http.h"
+#include "common/kafka_ends.h"
 #include "warden/dev/settings.h"
 #include "warden/store/ping.h"
 
-#include <librdkafka/rdkafka.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LOOK_MS 1000
 
 DEFINE_CLEANUP(rd_kafka_t *, rd_kafka_destroy)
-DEFINE_CLEANUP(const struct rd_kafka_metadata *, rd_kafka_metadata_destroy)
 DEFINE_CLEANUP(const struct rd_kafka_group_list *, rd_kafka_group_list_destroy)
 
 static rd_kafka_t *quiet_client(void)

@@ -1,5 +1,6 @@
 #include "common/clock.h"
 #include "common/digest.h"
+#include "common/kafka_ends.h"
 #include "warden/doctor/findings.h"
 #include "warden/topics/admin.h"
 
@@ -10,8 +11,6 @@
 enum { STEP_MS = 500, PATIENCE_MS = 15000, SAFE_REPLICAS = 3 };
 enum { SCRAM_MENDED_IN = 0x020601ff }; /* as rd_kafka_version() has it */
 
-DEFINE_CLEANUP(const rd_kafka_metadata_t *, rd_kafka_metadata_destroy)
-DEFINE_CLEANUP(rd_kafka_topic_t *, rd_kafka_topic_destroy)
 DEFINE_CLEANUP(rd_kafka_queue_t *, rd_kafka_queue_destroy)
 
 struct visit {
@@ -179,12 +178,10 @@ static bool hides_strange_topic(const struct visit *visit)
 {
     const struct digest chance = digest_random();
     const struct kafka_name name = kafka_name(visit->config, "doctor", str_from(chance.hex));
-    CLEANUP(rd_kafka_topic_destroyp)
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(visit->kafka, name.text, NULL);
-    CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *found = NULL;
-    return topic && !rd_kafka_metadata(visit->kafka, 0, topic, &found, PATIENCE_MS) &&
-           found->topic_cnt == 1 &&
-           found->topics->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    CLEANUP(rd_kafka_topic_partition_list_destroyp)
+    rd_kafka_topic_partition_list_t *found = rd_kafka_topic_partition_list_new(1);
+    return kafka_add_partitions(visit->kafka, name.text, PATIENCE_MS, found) ==
+           RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 }
 
 static bool has_login(const struct visit *visit)

@@ -1,11 +1,11 @@
 #include "warden/proof/checkpoints.h"
 #include "common/clock.h"
 #include "common/io.h"
-#include "warden/topics/ends.h"
+#include "common/kafka_ends.h"
 
 #include <inttypes.h>
 
-#define SILENCE_MS (15 * SECOND_MS)
+enum { SILENCE_MS = 15000 };
 
 DEFINE_CLEANUP(FILE *, fclose)
 
@@ -41,17 +41,16 @@ static bool topic_exists(const struct config *config, const char *topic, bool *e
 static bool read_partition(struct dossier *dossier, rd_kafka_t *consumer,
                            const rd_kafka_topic_partition_t *end, struct error *err)
 {
-    int64_t next = 0, last = 0;
-    rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-        consumer, end->topic, end->partition, &next, &last, (int)SILENCE_MS);
     CLEANUP(rd_kafka_topic_partition_list_destroyp)
     rd_kafka_topic_partition_list_t *start = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(start, end->topic, end->partition)->offset = next;
-    code = code ?: rd_kafka_assign(consumer, start);
+    rd_kafka_topic_partition_list_add(start, end->topic, end->partition);
+    const rd_kafka_resp_err_t code =
+        kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, SILENCE_MS, start)
+            ?: rd_kafka_assign(consumer, start);
     if (code)
         return fail(err, ERR_RETRY, "cannot read %s: %s", end->topic, rd_kafka_err2str(code));
 
-    for (int64_t heard_at = clock_steady(); next < end->offset;) {
+    for (int64_t next = start->elems->offset, heard_at = clock_steady(); next < end->offset;) {
         CLEANUP(rd_kafka_message_destroyp) rd_kafka_message_t *message = kafka_poll(consumer, 100);
         if (!message) {
             /* The markers of somebody's transactions take offsets, and are never delivered. */
@@ -83,7 +82,7 @@ bool checkpoints_read_topic(struct dossier *dossier, const struct config *config
     CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
     CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
     if (!kafka_consumer_new(config, NULL, &consumer, err) ||
-        !ends_find(consumer, topic.text, &ends, err))
+        !kafka_find_ends(consumer, topic.text, SILENCE_MS, &ends, err))
         return false;
     for (int i = 0; i < ends->cnt; i++)
         if (!read_partition(dossier, consumer, &ends->elems[i], err))

@@ -8,7 +8,7 @@
 
 #include <sys/param.h>
 
-enum { BATCH_ROWS = 50, PAUSE_MS = 250 };
+enum { BATCH_ROWS = 50, PAUSE_MS = 250, ASK_MS = 3000 };
 
 /* While we or the database were away nobody could renew a lease. So after a start or an outage,
  * executors get a whole lease before we call them lost. */
@@ -56,13 +56,13 @@ static bool move_horizon(const struct config *config, struct horizon *horizon, i
     if (!horizon->ends) {
         horizon->ends_at = now;
         if (!kafka_find_ends(horizon->onlooker, kafka_name(config, "outcomes", STR("")).text,
-                             &horizon->ends, err))
+                             ASK_MS, &horizon->ends, err))
             return false;
     }
-    bool reached = false;
-    if (!kafka_group_reached(horizon->onlooker, horizon->ends, &reached, err))
+    int64_t unread = 0;
+    if (!kafka_count_unread(horizon->onlooker, horizon->ends, ASK_MS, &unread, err))
         return false;
-    if (reached) {
+    if (unread == 0) {
         horizon->read_until = horizon->ends_at;
         forget_ends(horizon);
     }

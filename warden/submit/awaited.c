@@ -1,9 +1,9 @@
 #include "warden/submit/awaited.h"
 #include "common/clock.h"
+#include "common/kafka_ends.h"
 #include "common/log.h"
 #include "common/program.h"
 #include "warden/intake/result.h"
-#include "warden/topics/ends.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { POLL_MS = 20, SILENCE_MS = 15000 };
+enum { ASK_MS = 10000, POLL_MS = 20, SILENCE_MS = 15000 };
 
 #define IDS_BYTES (2048 * MIB)
 #define RESULT_ARENA_BYTES (128 * MIB)
@@ -118,7 +118,8 @@ bool awaited_new(const struct config *config, struct str agent, int64_t deadline
     if (!arena_printf(&awaited->arena, &group, err, "%s.submit",
                       kafka_name(config, "agents", agent).text) ||
         !kafka_consumer_new(config, group.ptr, &awaited->consumer, err) ||
-        !ends_find(awaited->consumer, kafka_name(config, "results", agent).text, &ends, err))
+        !kafka_find_ends(awaited->consumer, kafka_name(config, "results", agent).text, ASK_MS,
+                         &ends, err))
         return false;
     const rd_kafka_resp_err_t code = rd_kafka_assign(awaited->consumer, ends);
     if (code)

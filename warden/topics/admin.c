@@ -1,10 +1,10 @@
 #include "warden/topics/admin.h"
 #include "common/clock.h"
-#include "warden/topics/ends.h"
+#include "common/kafka_ends.h"
 
 #include <stdio.h>
 
-enum { ASK_MS = 15000, USABLE_MS = 60000, AGAIN_MS = 50 };
+enum { ASK_MS = 15000, LEADER_MS = 10000, USABLE_MS = 60000, AGAIN_MS = 50 };
 
 #define CALL_ARENA_BYTES (64 * MIB)
 
@@ -77,7 +77,7 @@ static bool is_usable(struct kafka_producer *producer, const char *topic, struct
 {
     rd_kafka_t *kafka = kafka_producer_handle(producer);
     CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
-    return ends_find(kafka, topic, &ends, err);
+    return kafka_find_ends(kafka, topic, LEADER_MS, &ends, err);
 }
 
 static bool wait_until_usable(struct kafka_producer *producer, const struct layout *layout,
