@@ -94,7 +94,7 @@ static bool adopt_needs(const struct sitting *s, const struct decision *decision
                         struct tally *tally, struct error *err)
 {
     const struct str before = s->row->needs;
-    if (!needs_write(s->txn, decision, &s->row->needs, err))
+    if (!needs_write(&s->txn->arena, decision, &s->row->needs, err))
         return false;
     if (str_equal(before, s->row->needs))
         return true;

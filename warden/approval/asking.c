@@ -99,7 +99,7 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct a
                         struct request_row *row, const struct decision *decision, struct error *err)
 {
     struct str needs = {0};
-    if (!needs_write(txn, decision, &needs, err) ||
+    if (!needs_write(&txn->arena, decision, &needs, err) ||
         (!(decision->action.runs && decision->effects.is_at_job_cap) &&
          !grant_use(txn, row, needs, err)))
         return false;

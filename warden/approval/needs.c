@@ -23,12 +23,12 @@ void needs_put(struct buf *out, const char *key, const struct decision *decision
     json_close(out, ']');
 }
 
-bool needs_write(struct txn *txn, const struct decision *decision, struct str *out,
+bool needs_write(struct arena *arena, const struct decision *decision, struct str *out,
                  struct error *err)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(MIB);
     needs_put(&text, NULL, decision);
-    return arena_copy_buf(&txn->arena, &text, out, err);
+    return arena_copy_buf(arena, &text, out, err);
 }
 
 bool needs_read(struct arena *arena, const struct json *item, struct approval_need *out,

@@ -1,11 +1,10 @@
 /* needs - what the ask rules demand of a request, as its row keeps it. */
 #pragma once
 #include "warden/policy/policy.h"
-#include "warden/store/requests.h"
 
 void needs_put(struct buf *out, const char *key, const struct decision *decision);
 /* The text for row->needs. */
-MUST_CHECK bool needs_write(struct txn *txn, const struct decision *decision, struct str *out,
+MUST_CHECK bool needs_write(struct arena *arena, const struct decision *decision, struct str *out,
                             struct error *err);
 MUST_CHECK bool needs_read(struct arena *arena, const struct json *item, struct approval_need *out,
                            struct error *err);

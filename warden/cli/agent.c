@@ -1,35 +1,22 @@
+/* warden agent - list and freeze agents, and manage their tokens. */
 #include "common/clock.h"
-#include "common/text.h"
 #include "warden/approval/freeze.h"
 #include "warden/cli/agent_token.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/cli/reading.h"
-#include "warden/policy/policy.h"
+#include "warden/cli/print.h"
 #include "warden/store/audit.h"
 #include "warden/store/frozen.h"
-#include "warden/store/tokens.h"
 
 #include <stdio.h>
 
 #define LINE_BYTES MIB
 
-static struct audit_subject subject_of(struct str agent)
-{
-    return (struct audit_subject){.agent = agent, .actor = audit_shell_actor()};
-}
-
 static bool revoke_tokens(struct database *db, struct str name, struct error *err)
 {
     size_t count = 0;
-    if (!tokens_revoke_all(&db->txn, TOKEN_AGENT, name, &count, err))
-        return false;
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
-    json_open(&payload, NULL, '{');
-    json_put_int(&payload, "count", (int64_t)count);
-    json_close(&payload, '}');
-    if (!audit_add(&db->txn, "agent.tokens_revoked", subject_of(name), &payload, err) ||
-        !txn_commit(&db->txn, err))
+    if (!agent_token_revoke_all(db, name, &count, err))
         return false;
     printf("revoked %zu %s of %.*s\n", count, count == 1 ? "token" : "tokens", STR_ARG(name));
     return true;
@@ -61,27 +48,25 @@ static bool unfreeze(struct database *db, struct str name, struct error *err)
 static int run_on_agent(bool (*act)(struct database *, struct str, struct error *),
                         const char *usage, int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    const struct str name =
-        str_from(options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0]);
+    const struct args args = args_parse(usage, NULL, 1, 1, argc, argv);
+    const struct str name = str_from(args.operands[0]);
 
     struct error err = {0};
-    if (!agent_token_check_name(name, &err))
+    if (!args_check_agent(name, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(database_close) struct database db = {0};
-    if (!database_open(&db, config_path, DATABASE_WRITE, &err) || !act(&db, name, &err))
+    if (!database_open(&db, args.config_path, DATABASE_WRITE, &err) || !act(&db, name, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }
 
 static bool read_terms(const char *life, struct agent_token *token, struct error *err)
 {
-    if (token->session.ptr && !request_is_session(token->session))
-        return fail(err, ERR_INVALID, "--session is 1 to 64 characters of A-Z a-z 0-9 _ -");
+    if (!args_check_session(token->session.ptr, err))
+        return false;
     if (life && !clock_parse_span(str_from(life), &token->life_ms, err))
         return fail_context(err, "--expires");
-    return agent_token_check_name(token->agent, err);
+    return args_check_agent(token->agent, err);
 }
 
 static int run_token(int argc, char **argv)
@@ -93,19 +78,17 @@ static int run_token(int argc, char **argv)
         "  --expires TIME  how long it lasts, like 8h; without this, until it is revoked\n"
         "\n"
         "Example: warden agent token assistant --expires 8h\n";
-    const char *config_path = NULL, *session = NULL, *life = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path},
-                                        {.name = "session", .value = &session},
-                                        {.name = "expires", .value = &life},
-                                        {0}};
-    const char *name = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    const char *session = NULL, *life = NULL;
+    const struct option_spec own[] = {
+        {"session", .value = &session}, {"expires", .value = &life}, {0}};
+    const struct args args = args_parse(usage, own, 1, 1, argc, argv);
 
     struct error err = {0};
-    struct agent_token token = {.agent = str_from(name), .session = str_from(session)};
+    struct agent_token token = {.agent = str_from(args.operands[0]), .session = str_from(session)};
     if (!read_terms(life, &token, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!agent_token_issue(config_path, &arena, &token, &err))
+    if (!agent_token_issue(args.config_path, &arena, &token, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     printf("%s\n", token.text.ptr);
     return EXIT_DONE;
@@ -159,22 +142,16 @@ static bool print_agent(struct str name, const struct agent *agent, bool frozen,
         for (size_t i = 0; i < tools.count; i++)
             buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(tools.items[i]));
     }
-    struct str text;
-    if (!buf_finish(&line, &text, err))
-        return false;
-    text_print(text, TEXT_ONE_LINE);
-    putchar('\n');
-    return true;
+    return (as_json ? print_line : print_visible_line)(&line, err);
 }
 
 static bool list_agents(struct database *db, bool as_json, struct error *err)
 {
-    CLEANUP(rules_freep) struct rules *rules = NULL;
-    const char *path = NULL;
     struct str_list frozen;
-    if (!config_require(db->config, "rules", &path, err) || !rules_load(path, &rules, err) ||
-        !frozen_list(&db->txn, &frozen, err) || !txn_commit(&db->txn, err))
+    if (!database_load_rules(db, err) || !frozen_list(&db->txn, &frozen, err) ||
+        !txn_commit(&db->txn, err))
         return false;
+    const struct rules *rules = db->rules;
     for (size_t i = 0; i < rules_agent_count(rules); i++) {
         const struct agent *agent = rules_agent_at(rules, i);
         if (!print_agent(agent->name, agent, str_list_has(frozen, agent->name), as_json, err))
@@ -194,14 +171,7 @@ static int run_list(int argc, char **argv)
         "Lists the agents in the rules: whether each is frozen, how it is known, and its tools.\n"
         "\n"
         "Example: warden agent list --json\n";
-    const struct reading reading = reading_parse(usage, 0, argc, argv);
-
-    struct error err = {0};
-    CLEANUP(database_close) struct database db = {0};
-    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
-        !list_agents(&db, reading.as_json, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    return EXIT_DONE;
+    return database_run_list(list_agents, usage, argc, argv);
 }
 
 int cmd_agent(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* warden agent marks and unmark - see what an agent is marked with, and end it. */
 #include "warden/cli/agent_token.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/policy/memory/book.h"
@@ -16,14 +17,12 @@ typedef bool action_fn(struct database *db, const struct target *target, struct 
 
 static bool list(struct database *db, const struct target *target, struct error *err)
 {
-    CLEANUP(rules_freep) struct rules *rules = NULL;
-    const char *path = NULL;
     struct memory_facts facts = {.owner = {target->agent, target->session, .is_tied = true},
                                  .wants_marks = true};
     struct str_list marks = {0};
-    if (!config_require(db->config, "rules", &path, err) || !rules_load(path, &rules, err) ||
-        !memory_recall(&db->txn, &facts, STR(""), err) || !txn_commit(&db->txn, err) ||
-        !book_live_marks(rules_book(rules), &facts, db->txn.now, &db->txn.arena, &marks, err))
+    if (!database_load_rules(db, err) || !memory_recall(&db->txn, &facts, STR(""), err) ||
+        !txn_commit(&db->txn, err) ||
+        !book_live_marks(rules_book(db->rules), &facts, db->txn.now, &db->txn.arena, &marks, err))
         return false;
     for (size_t i = 0; i < marks.count; i++)
         printf("%.*s\n", STR_ARG(marks.items[i]));
@@ -52,24 +51,27 @@ static bool clear(struct database *db, const struct target *target, struct error
     return true;
 }
 
+static bool check_mark(struct str mark, struct error *err)
+{
+    return !mark.ptr || mark.len ||
+           fail(err, ERR_INVALID, "MARK is empty; leave it out to clear all marks");
+}
+
 static int run(action_fn *act, const char *usage, int argc, char **argv)
 {
-    const char *config_path = NULL, *session = NULL;
-    const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path}, {.name = "session", .value = &session}, {0}};
+    const char *session = NULL;
+    const struct option_spec own[] = {{"session", .value = &session}, {0}};
     const bool writes = act == clear;
-    char **operands = options_parse(&(struct options){usage, specs, 1, writes ? 2 : 1}, argc, argv);
-    const struct target target = {str_from(operands[0]), str_from(session), str_from(operands[1])};
+    const struct args args = args_parse(usage, own, 1, writes ? 2 : 1, argc, argv);
+    const struct target target = {str_from(args.operands[0]), str_from(session),
+                                  str_from(args.operands[1])};
 
     struct error err = {0};
-    if (session && !request_is_session(target.session))
-        error_set(&err, ERR_INVALID, "--session is 1 to 64 characters of A-Z a-z 0-9 _ -");
-    else if (operands[1] && target.mark.len == 0)
-        error_set(&err, ERR_INVALID, "MARK is empty; leave it out to clear all marks");
-    if (err.text[0] || !agent_token_check_name(target.agent, &err))
+    if (!args_check_session(session, &err) || !check_mark(target.mark, &err) ||
+        !args_check_agent(target.agent, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(database_close) struct database db = {0};
-    if (!database_open(&db, config_path, writes ? DATABASE_WRITE : DATABASE_READ, &err) ||
+    if (!database_open(&db, args.config_path, writes ? DATABASE_WRITE : DATABASE_READ, &err) ||
         !agent_token_check_known(&db, target.agent, &err) || !act(&db, &target, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "warden/cell/cell.h"
 #include "warden/cli/agent_token.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 
 #include <limits.h>
@@ -73,19 +74,19 @@ int cmd_agent_run(int argc, char **argv)
     struct limits limits = {"8h", "2GiB", "512", "1GiB"};
     struct option_list inputs = {0}, variables = {0};
     const struct option_spec specs[] = {
-        {.name = "input", .list = &inputs},
-        {.name = "env", .list = &variables},
-        {.name = "model-url", .value = &plan.model_url},
-        {.name = "model-key-file", .value = &plan.key_file},
-        {.name = "model-key-env", .value = &plan.key_variable},
-        {.name = "model-key-header", .value = &plan.key_header},
-        {.name = "model-ca", .value = &plan.model_ca},
-        {.name = "isolation", .value = &plan.isolation},
-        {.name = "time", .value = &limits.time},
-        {.name = "memory", .value = &limits.memory},
-        {.name = "processes", .value = &limits.processes},
-        {.name = "disk", .value = &limits.disk},
-        {.name = "config", .value = &plan.config_path},
+        {"input", .list = &inputs},
+        {"env", .list = &variables},
+        {"model-url", .value = &plan.model_url},
+        {"model-key-file", .value = &plan.key_file},
+        {"model-key-env", .value = &plan.key_variable},
+        {"model-key-header", .value = &plan.key_header},
+        {"model-ca", .value = &plan.model_ca},
+        {"isolation", .value = &plan.isolation},
+        {"time", .value = &limits.time},
+        {"memory", .value = &limits.memory},
+        {"processes", .value = &limits.processes},
+        {"disk", .value = &limits.disk},
+        {"config", .value = &plan.config_path},
         {0},
     };
     char **operands = options_parse(&(struct options){usage, specs, 2, INT_MAX}, argc, argv);
@@ -98,7 +99,7 @@ int cmd_agent_run(int argc, char **argv)
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
     CLEANUP(config_freep) struct config *config = NULL;
     struct str action;
-    if (!agent_token_check_name(plan.agent, &err) || !read_limits(&limits, &plan, &err) ||
+    if (!args_check_agent(plan.agent, &err) || !read_limits(&limits, &plan, &err) ||
         !config_load(plan.config_path, &config, &err) ||
         !config_require(config, "url", &plan.warden_url, &err) ||
         !arena_printf(&arena, &plan.session, &err, "cell-%.24s", digest_random().hex))

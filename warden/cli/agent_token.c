@@ -1,30 +1,17 @@
 #include "warden/cli/agent_token.h"
 #include "common/clock.h"
-#include "warden/policy/policy.h"
 #include "warden/store/audit.h"
 #include "warden/store/tokens.h"
 
-bool agent_token_check_name(struct str name, struct error *err)
-{
-    return str_is_name(name, "_-", 64) ||
-           fail(err, ERR_INVALID, "an agent's name is 1 to 64 characters of A-Z a-z 0-9 _ -");
-}
-
 bool agent_token_check_known(struct database *db, struct str name, struct error *err)
 {
-    CLEANUP(rules_freep) struct rules *rules = NULL;
-    const char *path = config_text(db->config, "rules");
-    if (path && !rules_load(path, &rules, err))
-        return false;
-    if (!rules || rules_agent(rules, name))
+    if (!config_text(db->config, "rules"))
         return true;
-    const size_t count = rules_agent_count(rules);
-    struct str *names = ARENA_NEW(&db->txn.arena, struct str, count, err);
-    if (!names)
+    if (!database_load_rules(db, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        names[i] = rules_agent_at(rules, i)->name;
-    const struct str near = str_closest(name, (struct str_list){names, count});
+    if (rules_agent(db->rules, name))
+        return true;
+    const struct str near = str_closest(name, rules_agent_names(db->rules));
     if (near.len)
         return fail(err, ERR_INVALID, "the rules have no agent \"%.*s\"; did you mean \"%.*s\"?",
                     STR_ARG(name), STR_ARG(near));
@@ -60,15 +47,26 @@ bool agent_token_issue(const char *config_path, struct arena *arena, struct agen
     return record(&db.txn, "agent.token_issued", token, &payload, err);
 }
 
+static bool record_revoked(struct txn *txn, const struct agent_token *token, size_t count,
+                           struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
+    json_open(&payload, NULL, '{');
+    json_put_int(&payload, "count", (int64_t)count);
+    return record(txn, "agent.tokens_revoked", token, &payload, err);
+}
+
 bool agent_token_revoke(const char *config_path, const struct agent_token *token, struct error *err)
 {
     CLEANUP(database_close) struct database db = {0};
     struct str owner = {0};
-    if (!database_open(&db, config_path, DATABASE_WRITE, err) ||
-        !tokens_use_up(&db.txn, TOKEN_AGENT, token->text, &owner, err))
-        return false;
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
-    json_open(&payload, NULL, '{');
-    json_put_int(&payload, "count", owner.len ? 1 : 0);
-    return record(&db.txn, "agent.tokens_revoked", token, &payload, err);
+    return database_open(&db, config_path, DATABASE_WRITE, err) &&
+           tokens_use_up(&db.txn, TOKEN_AGENT, token->text, &owner, err) &&
+           record_revoked(&db.txn, token, owner.len ? 1 : 0, err);
+}
+
+bool agent_token_revoke_all(struct database *db, struct str agent, size_t *count, struct error *err)
+{
+    return tokens_revoke_all(&db->txn, TOKEN_AGENT, agent, count, err) &&
+           record_revoked(&db->txn, &(struct agent_token){.agent = agent}, *count, err);
 }

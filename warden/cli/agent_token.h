@@ -1,8 +1,7 @@
-/* agent_token - agents' names and tokens, for the commands under `warden agent`. */
+/* agent_token - issue and revoke agents' tokens, for the commands under `warden agent`. */
 #pragma once
 #include "warden/cli/database.h"
 
-MUST_CHECK bool agent_token_check_name(struct str name, struct error *err);
 /* Fails if the settings name a rule file that lacks the agent. */
 MUST_CHECK bool agent_token_check_known(struct database *db, struct str name, struct error *err);
 
@@ -18,3 +17,6 @@ MUST_CHECK bool agent_token_issue(const char *config_path, struct arena *arena,
                                   struct agent_token *token, struct error *err);
 MUST_CHECK bool agent_token_revoke(const char *config_path, const struct agent_token *token,
                                    struct error *err);
+/* Adds its event too, and commits. */
+MUST_CHECK bool agent_token_revoke_all(struct database *db, struct str agent, size_t *count,
+                                       struct error *err);

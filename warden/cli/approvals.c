@@ -3,10 +3,10 @@
 #include "common/http.h"
 #include "common/text.h"
 #include "warden/approval/describe.h"
+#include "warden/approval/screen.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/preview_text.h"
-#include "warden/cli/reading.h"
-#include "warden/memory/origin.h"
+#include "warden/cli/print.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -55,21 +55,8 @@ static bool call_on_request(const struct config *config, struct arena *arena, st
 static bool print_json(const struct json *value, struct error *err)
 {
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
-    struct str text = {0};
     json_put_value(&line, NULL, value);
-    if (!buf_finish(&line, &text, err))
-        return false;
-    puts(text.ptr);
-    return true;
-}
-
-static void print_member(const char *before, const struct json *object, const char *key)
-{
-    const struct json *member = json_get(object, key);
-    if (!member)
-        return;
-    fputs(before, stdout);
-    text_print(member->text, TEXT_ONE_LINE);
+    return print_line(&line, err);
 }
 
 static bool print_summary(struct arena *arena, const struct json *item, struct error *err)
@@ -77,13 +64,11 @@ static bool print_summary(struct arena *arena, const struct json *item, struct e
     struct str brief = {0};
     if (!describe_briefly(arena, item, &brief, err))
         return false;
-    print_member("", item, "id");
-    print_member("  ", item, "agent");
-    print_member("  ", item, "tool_name");
-    fputs("  ", stdout);
-    text_print(brief, TEXT_ONE_LINE);
-    putchar('\n');
-    return true;
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    buf_printf(&line, "%.*s  %.*s  %.*s  %.*s", STR_ARG(json_get_string(item, "id")),
+               STR_ARG(json_get_string(item, "agent")), STR_ARG(json_get_string(item, "tool_name")),
+               STR_ARG(brief));
+    return print_visible_line(&line, err);
 }
 
 static bool list(const struct config *config, bool as_json, struct error *err)
@@ -103,134 +88,26 @@ static bool list(const struct config *config, bool as_json, struct error *err)
     }
 }
 
-/* Every line of the text is behind a bar, so that it cannot pose as a line of ours. */
-static void print_fact(const struct fact *fact)
-{
-    fputs("  ", stdout);
-    text_print(fact->label, TEXT_ONE_LINE);
-    if (fact->remark.len) {
-        fputs(" (", stdout);
-        text_print(fact->remark, TEXT_ONE_LINE);
-        putchar(')');
-    }
-    const bool is_block = fact->lines && str_has(fact->text, '\n');
-    fputs(is_block || fact->text.len == 0 ? "" : ": ", stdout);
-    if (!is_block)
-        text_print(fact->text, TEXT_ONE_LINE);
-    for (struct str rest = fact->text, line = {0}; is_block && rest.len;) {
-        str_cut(rest, '\n', &line, &rest);
-        fputs("\n    | ", stdout);
-        text_print(line, TEXT_KEEP_LINES);
-    }
-    putchar('\n');
-}
-
-static void print_facts(const char *heading, struct facts facts)
-{
-    if (facts.count)
-        printf("\n%s\n", heading);
-    for (size_t i = 0; i < facts.count; i++)
-        print_fact(&facts.items[i]);
-}
-
-/* Those of the members that are there, each under its own name. `keys` ends with NULL. */
-static void print_members(const char *heading, const struct json *object, const char *const *keys)
-{
-    for (; *keys; keys++) {
-        const struct json *member = json_get(object, *keys);
-        if (!member || member->text.len == 0)
-            continue;
-        if (heading)
-            printf("\n%s\n", TAKE(heading));
-        print_fact(&(struct fact){.label = member->key, .text = member->text, .lines = true});
-    }
-}
-#define PRINT_MEMBERS(heading, object, ...) \
-    print_members(heading, object, (const char *const[]){__VA_ARGS__, NULL})
-
-static void print_names(const char *before, const struct json *names)
-{
-    JSON_EACH (name, names) {
-        fputs(name == names->first ? before : ", ", stdout);
-        text_print(name->text, TEXT_ONE_LINE);
-    }
-}
-
-static void print_need(const struct json *need)
-{
-    print_member("\nRule ", need, "rule");
-    print_member("\n  ", need, "reason");
-    print_member("\n  approvals needed: ", need, "count");
-    print_member(", from the group ", need, "group");
-    fputs(json_get_bool(need, "web_only") ? ", on the web page only" : "", stdout);
-    print_names("\n  approved by: ", json_get(need, "approved_by"));
-    print_names("\n  barred, as the agent's owner: ", json_get(need, "barred"));
-    putchar('\n');
-}
-
-static bool print_output_member(const struct json *member, struct error *err)
-{
-    CLEANUP(buf_release) struct buf json = buf_with_limit(LINE_BYTES);
-    struct fact fact = {.label = member->key, .text = member->text, .lines = true};
-    if (member->type != JSON_STRING) {
-        json_put_value(&json, NULL, member);
-        if (!buf_finish(&json, &fact.text, err))
-            return false;
-    }
-    if (fact.text.len)
-        print_fact(&fact);
-    return true;
-}
-
-static bool print_origin(const struct json *origin, struct error *err)
-{
-    fputs(origin ? "\nWhere this may come from\n" : "", stdout);
-    JSON_EACH (item, origin) {
-        CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
-        struct str text = {0};
-        buf_add_text(&line, "  ");
-        origin_describe(&line, item);
-        if (!buf_finish(&line, &text, err))
-            return false;
-        text_print(text, TEXT_ONE_LINE);
-        putchar('\n');
-    }
-    return true;
-}
-
 static bool print_request(struct arena *arena, const struct json *request, struct error *err)
 {
-    struct description description = {0};
-    if (!describe_action(arena, json_get(request, "action"), &description, err))
+    static const char *const keys[] = {"status",     "agent",      "tool_name",
+                                       "request_id", "session_id", "created_at",
+                                       "expires_at", "digest",     "replaced_by"};
+    CLEANUP(buf_release) struct buf out = buf_with_limit(SCREEN_BYTES);
+    buf_add_text(&out, "Request ");
+    text_add_visible(&out, json_get_string(request, "id"), TEXT_ONE_LINE);
+    buf_add_byte(&out, '\n');
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        screen_add_value(&out, str_from(keys[i]), json_get_string(request, keys[i]));
+    if (!screen_add_action(&out, arena, json_get(request, "action"), err))
         return false;
-    print_member("Request ", request, "id");
-    putchar('\n');
-    PRINT_MEMBERS(NULL, request, "status", "agent", "tool_name", "request_id", "session_id",
-                  "created_at", "expires_at", "digest", "replaced_by");
-    print_facts("What runs", description.run);
-    print_facts("Parameters", description.parameters);
-    print_facts("What the job is granted", description.sandbox);
-    PRINT_MEMBERS("The agent's own claims, which nobody has checked", request, "justification",
-                  "source_log_line");
-    if (!print_origin(json_get(request, "origin"), err))
-        return false;
-    CLEANUP(buf_release) struct buf preview = buf_with_limit(LINE_BYTES);
-    struct str text = {0};
-    preview_text_add(&preview, json_get(request, "preview"));
-    if (!buf_finish(&preview, &text, err))
-        return false;
-    fputs(text.ptr, stdout);
-    JSON_EACH (need, json_get(request, "needs"))
-        print_need(need);
-
-    const struct json *result = json_get(request, "result");
-    PRINT_MEMBERS("Result", result, "status", "reason");
-    print_names("  decided by: ", json_get(result, "decided_by"));
-    fputs(json_first(json_get(result, "decided_by")) ? "\n" : "", stdout);
-    JSON_EACH (member, json_get(result, "output"))
-        if (!print_output_member(member, err))
-            return false;
-    return true;
+    screen_add_claims(&out, json_get_string(request, "justification"),
+                      json_get_string(request, "source_log_line"));
+    screen_add_origin(&out, json_get(request, "origin"));
+    screen_add_preview(&out, json_get(request, "preview"));
+    screen_add_needs(&out, json_get(request, "needs"));
+    screen_add_result(&out, json_get(request, "result"));
+    return print_text(&out, err);
 }
 
 static int run_list(int argc, char **argv)
@@ -241,11 +118,11 @@ static int run_list(int argc, char **argv)
         "`warden approvals show ID` before you decide.\n"
         "\n"
         "Example: warden approvals list --json | jq -r .id\n";
-    const struct reading reading = reading_parse(usage, 0, argc, argv);
+    const struct args args = args_parse_printing(usage, 0, argc, argv);
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    if (!config_load(reading.config_path, &config, &err) || !list(config, reading.as_json, &err))
+    if (!config_load(args.config_path, &config, &err) || !list(config, args.as_json, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }
@@ -256,26 +133,26 @@ static int run_show(int argc, char **argv)
                                 "Shows a request whole, and what became of it.\n"
                                 "\n"
                                 "Example: warden approvals show 5f0c3a9e1b7d4c2a8e6f0b1d\n";
-    const struct reading reading = reading_parse(usage, 1, argc, argv);
-    const char *id = reading.operands[0];
+    const struct args args = args_parse_printing(usage, 1, argc, argv);
+    const char *id = args.operands[0];
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
     const struct json *request = NULL;
-    if (!config_load(reading.config_path, &config, &err) ||
+    if (!config_load(args.config_path, &config, &err) ||
         !call_on_request(config, &arena, str_from(id), "", (struct str){0}, &request, &err) ||
-        !(reading.as_json ? print_json(request, &err) : print_request(&arena, request, &err)))
+        !(args.as_json ? print_json(request, &err) : print_request(&arena, request, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }
 
 static int run_decision(const char *verb, const char *usage, int argc, char **argv)
 {
-    const char *config_path = NULL, *note = NULL;
-    const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path}, {.name = "note", .value = &note}, {0}};
-    const char *id = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    const char *note = NULL;
+    const struct option_spec own[] = {{"note", .value = &note}, {0}};
+    const struct args args = args_parse(usage, own, 1, 1, argc, argv);
+    const char *id = args.operands[0];
 
     CLEANUP(buf_release) struct buf ballot = buf_with_limit(LINE_BYTES);
     json_open(&ballot, NULL, '{');
@@ -287,10 +164,10 @@ static int run_decision(const char *verb, const char *usage, int argc, char **ar
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
     struct str body = {0};
     const struct json *answer = NULL;
-    if (!config_load(config_path, &config, &err) || !buf_finish(&ballot, &body, &err) ||
+    if (!config_load(args.config_path, &config, &err) || !buf_finish(&ballot, &body, &err) ||
         !call_on_request(config, &arena, str_from(id), verb, body, &answer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    print_member("", answer, "message");
+    text_print(json_get_string(answer, "message"), TEXT_ONE_LINE);
     putchar('\n');
     return EXIT_DONE;
 }

@@ -1,7 +1,7 @@
-#include "warden/cli/audit_proof.h"
+/* warden audit verify, export and prune - the commands that deal in proof. */
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/options.h"
+#include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/proof/checkpoints.h"
 #include "warden/proof/export.h"
@@ -32,11 +32,12 @@ struct inquiry {
     const char *absent_file; /* the setting checkpoint_file, if it names none */
 };
 
-#define INQUIRY_SPECS(inquiry)                                                                     \
-    {.name = "config", .value = &(inquiry).config_path}, {.name = "key", .list = &(inquiry).keys}, \
-    {                                                                                              \
-        .name = "checkpoints", .list = &(inquiry).files                                            \
-    }
+// clang-format off
+#define INQUIRY_SPECS(inquiry)                   \
+    {"config", .value = &(inquiry).config_path}, \
+    {"key", .list = &(inquiry).keys},            \
+    {"checkpoints", .list = &(inquiry).files}
+// clang-format on
 
 static void close_inquiry(struct inquiry *inquiry)
 {
@@ -171,7 +172,7 @@ static void print_report(const struct inquiry *inquiry, const char *file)
              "or the setting audit_keys.");
 }
 
-int audit_proof_verify(int argc, char **argv)
+int cmd_audit_verify(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit verify [FILE] [--key KEY] [--checkpoints FILE] [--strict]\n"
@@ -186,8 +187,7 @@ int audit_proof_verify(int argc, char **argv)
         "example: warden audit verify --key ed25519:PUBLIC-KEY --checkpoints checkpoints.jsonl\n";
     CLEANUP(close_inquiry) struct inquiry inquiry = {0};
     bool strict = false;
-    const struct option_spec specs[] = {
-        INQUIRY_SPECS(inquiry), {.name = "strict", .given = &strict}, {0}};
+    const struct option_spec specs[] = {INQUIRY_SPECS(inquiry), {"strict", .given = &strict}, {0}};
     const char *file = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
 
     struct error err = {0};
@@ -208,7 +208,7 @@ int audit_proof_verify(int argc, char **argv)
                                                                                  : EXIT_DONE;
 }
 
-int audit_proof_export(int argc, char **argv)
+int cmd_audit_export(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit export [--key KEY] [--checkpoints FILE] [--config FILE]\n"
@@ -265,7 +265,7 @@ static bool load_pruning_key(const struct inquiry *inquiry, struct sign_key *key
             fail(err, ERR_INVALID, "the key of signing_key is not among those given with --key"));
 }
 
-int audit_proof_prune(int argc, char **argv)
+int cmd_audit_prune(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit prune --before WHEN --archive FILE [--key KEY] [--checkpoints FILE]\n"
@@ -283,8 +283,8 @@ int audit_proof_prune(int argc, char **argv)
     const char *before = NULL;
     const struct option_spec specs[] = {
         INQUIRY_SPECS(inquiry),
-        {.name = "before", .value = &before, .required = true},
-        {.name = "archive", .value = &prune.archive, .required = true},
+        {"before", .value = &before, .required = true},
+        {"archive", .value = &prune.archive, .required = true},
         {0},
     };
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);

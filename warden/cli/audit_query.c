@@ -1,11 +1,12 @@
-#include "warden/cli/audit_query.h"
+/* warden audit list, count and show - read the trail. */
 #include "common/log.h"
-#include "common/options.h"
 #include "common/program.h"
 #include "common/text.h"
 #include "warden/audit/counts.h"
 #include "warden/audit/query.h"
+#include "warden/cli/commands.h"
 #include "warden/cli/database.h"
+#include "warden/cli/print.h"
 #include "warden/service/trouble.h"
 #include "warden/store/horizon.h"
 #include "warden/store/story.h"
@@ -57,9 +58,9 @@ static bool read_flags(const char *usage, const struct option_spec *own, int arg
                        struct error *err)
 {
     struct option_spec specs[QUERY_FIELDS + 8] = {
-        {.name = "config", .value = &flags->config_path},
-        {.name = "format", .value = &flags->format},
-        {.name = "json", .given = &flags->as_json},
+        {"config", .value = &flags->config_path},
+        {"format", .value = &flags->format},
+        {"json", .given = &flags->as_json},
     };
     struct option_spec *spec = &specs[3];
     for (size_t i = 0; i < QUERY_FIELDS; i++)
@@ -81,13 +82,6 @@ static bool read_number(const char *flag, const char *text, int64_t *out, struct
            fail(err, ERR_INVALID, "--%s takes a whole number from 0", flag);
 }
 
-static bool print(const struct buf *out, struct error *err)
-{
-    struct str text;
-    return buf_finish(out, &text, err) &&
-           (fwrite(text.ptr, 1, text.len, stdout) == text.len || fail_errno(err, "cannot write"));
-}
-
 static bool print_heading(const struct printer *printer, struct error *err)
 {
     CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
@@ -95,7 +89,7 @@ static bool print_heading(const struct printer *printer, struct error *err)
         counts_add_heading(&out, printer->by, printer->form);
     else
         render_heading(&out, printer->form);
-    return print(&out, err);
+    return print_text(&out, err);
 }
 
 static bool print_event(const struct trail_event *event, void *context, struct error *err)
@@ -103,7 +97,7 @@ static bool print_event(const struct trail_event *event, void *context, struct e
     struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
     render_event(&out, event, printer->form);
-    if (!print(&out, err))
+    if (!print_text(&out, err))
         return fail_context(err, "event number %" PRId64, event->number);
     printer->printed++;
     printer->last = event->number;
@@ -194,7 +188,7 @@ static bool stop_at_horizon(struct store *store, struct search_range *range, str
     return true;
 }
 
-int audit_query_list(int argc, char **argv)
+int cmd_audit_list(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit list [FILTER...] [--limit N] [--follow] [--format FORM]\n"
@@ -209,10 +203,10 @@ int audit_query_list(int argc, char **argv)
     const char *limit_text = "50", *before = NULL, *after = NULL;
     bool follows = false;
     const struct option_spec own[] = {
-        {.name = "limit", .value = &limit_text},
-        {.name = "before", .value = &before},
-        {.name = "after", .value = &after},
-        {.name = "follow", .given = &follows},
+        {"limit", .value = &limit_text},
+        {"before", .value = &before},
+        {"after", .value = &after},
+        {"follow", .given = &follows},
         {0},
     };
     struct error err = {0};
@@ -255,10 +249,10 @@ static bool print_group(const struct str *values, int64_t events, void *context,
     const struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
     counts_add(&out, printer->by, values, events, printer->form);
-    return print(&out, err);
+    return print_text(&out, err);
 }
 
-int audit_query_count(int argc, char **argv)
+int cmd_audit_count(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit count [--by NAME,...] [FILTER...] [--format FORM]\n"
@@ -269,7 +263,7 @@ int audit_query_count(int argc, char **argv)
         "hour\n" FORMAT_HELP FILTER_HELP "\n"
         "Example: warden audit count --by agent,rule --status denied --since 7d\n";
     const char *by_text = NULL;
-    const struct option_spec own[] = {{.name = "by", .value = &by_text}, {0}};
+    const struct option_spec own[] = {{"by", .value = &by_text}, {0}};
     struct error err = {0};
     struct flags flags = {0};
     struct search_filter filter = {0};
@@ -299,7 +293,7 @@ static bool find_story(struct txn *txn, const char *name, const char *agent, str
                 name, agent ? " of the agent " : "", agent ?: "");
 }
 
-int audit_query_show(int argc, char **argv)
+int cmd_audit_show(int argc, char **argv)
 {
     static const char usage[] =
         "usage: warden audit show ID [--agent NAME] [--format FORM]\n"
@@ -313,10 +307,10 @@ int audit_query_show(int argc, char **argv)
     const char *agent = NULL;
     struct flags flags = {0};
     const struct option_spec specs[] = {
-        {.name = "config", .value = &flags.config_path},
-        {.name = "agent", .value = &agent},
-        {.name = "format", .value = &flags.format},
-        {.name = "json", .given = &flags.as_json},
+        {"config", .value = &flags.config_path},
+        {"agent", .value = &agent},
+        {"format", .value = &flags.format},
+        {"json", .given = &flags.as_json},
         {0},
     };
     const char *name = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];

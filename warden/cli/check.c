@@ -1,11 +1,12 @@
 /* warden check - verdicts by a rule file, with no server. */
 #include "common/clock.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/offline.h"
+#include "warden/cli/print.h"
 #include "warden/cli/request_file.h"
 #include "warden/cli/verdict_text.h"
+#include "warden/local/offline.h"
 #include "warden/policy/explain/explain.h"
-#include "warden/policy/hint.h"
 #include "warden/policy/watch.h"
 
 static const char usage[] =
@@ -81,15 +82,12 @@ static bool answer(struct check *check, struct request_file *file, enum verdict 
     *verdict = decision.verdict;
 
     CLEANUP(buf_release) struct buf out = buf_with_limit(16 * MIB);
-    struct str text;
     if (check->as_json)
         add_json(&out, &decision, trace);
     else
         verdict_text_add(&out, request.tool_name, &decision, trace);
-    if (!buf_finish(&out, &text, err))
-        return false;
-    return (fwrite(text.ptr, 1, text.len, stdout) == text.len && fflush(stdout) == 0) ||
-           fail_errno(err, "cannot write the verdict");
+    return print_text(&out, err) &&
+           (fflush(stdout) == 0 || fail_errno(err, "cannot write the verdict"));
 }
 
 static bool answer_all(struct check *check, const char *path, bool *all_allowed, struct error *err)
@@ -105,14 +103,6 @@ static bool answer_all(struct check *check, const char *path, bool *all_allowed,
         *all_allowed = *all_allowed && verdict == VERDICT_ALLOW;
     }
     return request_file_finish(&file, err);
-}
-
-static bool find_agent(struct check *check, const char *path, struct str name, struct error *err)
-{
-    check->agent = rules_agent(check->offline.rules, name);
-    return check->agent ||
-           fail(err, ERR_INVALID, "%s has no agent %s", path,
-                hint_unknown(name, "agent", rules_agent_names(check->offline.rules)).text);
 }
 
 static bool read_now(struct check *check, const char *now, struct error *err)
@@ -142,7 +132,7 @@ int cmd_check(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
     check.offline.rules = rules;
     bool all_allowed = false;
-    const bool answered = find_agent(&check, path, str_from(agent), &err) &&
+    const bool answered = args_find_agent(rules, path, agent, &check.agent, &err) &&
                           answer_all(&check, operands[0], &all_allowed, &err);
     offline_release(&check.offline);
     if (!answered)

@@ -6,8 +6,8 @@
 #include "warden/authoring/reloader.h"
 #include "warden/cli/commands.h"
 #include "warden/dev/folder.h"
-#include "warden/dev/settings.h"
 #include "warden/dev/stack.h"
+#include "warden/policy/command/shell.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -67,7 +67,7 @@ static bool announce(struct stack *stack, const char *dir, int64_t took, struct 
         buf_printf(&out, "  Web       %s (`warden user link " STACK_ADMIN "` signs you in)\n",
                    getenv("WARDEN_URL"));
     buf_add_text(&out, "  Settings  . ");
-    settings_add_quoted(&out, env);
+    shell_add_quoted(&out, env);
     buf_add_text(&out, "\n\n");
     if (!buf_finish(&out, &text, err))
         return false;
@@ -141,8 +141,8 @@ int cmd_dev(int argc, char **argv)
     const char *given_rules = NULL;
     const char *dir = ".warden";
     const struct option_spec specs[] = {
-        {.name = "rules", .value = &given_rules},
-        {.name = "dir", .value = &dir},
+        {"rules", .value = &given_rules},
+        {"dir", .value = &dir},
         {0},
     };
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);

@@ -1,11 +1,10 @@
 /* warden doctor - checks the servers, and holds the tools against their pools' executors. Only the
  * executor can start a sandbox, so that part is handed over to it. */
+#include "warden/doctor/doctor.h"
 #include "common/io.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/doctor/findings.h"
-#include "warden/policy/policy.h"
-#include "warden/store/executors.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -42,56 +41,14 @@ static int examine_sandboxes(const char *config_path)
     return options_fail(EXIT_NOT_DONE, &err);
 }
 
-static bool check_level(const struct tool_need *need, struct str level, const char *purpose,
-                        const struct executor *executor)
-{
-    if (str_list_has(executor->levels, level))
-        return true;
-    printf("The tool %.*s needs isolation: %.*s%s, but the executor %.*s of its pool %.*s %s.\n",
-           STR_ARG(need->tool), STR_ARG(level), purpose, STR_ARG(executor->name),
-           STR_ARG(need->pool),
-           executor->levels.count ? "does not offer it: see executor.isolation"
-                                  : "has not said what it offers: start it, or revoke its key");
-    return false;
-}
-
-/* A job goes to any executor of its pool, so each has to have the level. */
-static bool check_tool(const struct tool_need *need, const struct executor_list *all)
-{
-    size_t serving = 0, unable = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        const struct executor *executor = &all->items[i];
-        if (executor->revoked || !str_list_has(executor->pools, need->pool))
-            continue;
-        serving++;
-        if (need->isolation.len)
-            unable += !check_level(need, need->isolation, "", executor);
-        if (need->has_code_check && !str_is(need->isolation, "container"))
-            unable += !check_level(need, STR("container"), " for its code check", executor);
-    }
-    if (!serving)
-        printf("The tool %.*s cannot run: no executor is enrolled for its pool %.*s.\n",
-               STR_ARG(need->tool), STR_ARG(need->pool));
-    return serving && !unable;
-}
-
 static int examine_pools(const char *config_path)
 {
     struct error err = {0};
     CLEANUP(database_close) struct database db = {0};
-    CLEANUP(rules_freep) struct rules *rules = NULL;
-    const char *rules_path = NULL;
-    struct executor_list all;
-    if (!database_open(&db, config_path, DATABASE_READ, &err) ||
-        !config_require(db.config, "rules", &rules_path, &err) ||
-        !rules_load(rules_path, &rules, &err) || !executors_list(&db.txn, &all, &err))
+    bool sound = false;
+    if (!database_open(&db, config_path, DATABASE_READ, &err) || !database_load_rules(&db, &err) ||
+        !doctor_examine_pools(&db.txn, db.rules, &sound, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    bool sound = true;
-    struct tool_need need;
-    for (size_t next = 0; rules_next_need(rules, &next, &need);)
-        sound = check_tool(&need, &all) && sound;
-    if (sound)
-        puts("Every tool's pool has its level of isolation.");
     return sound ? EXIT_DONE : EXIT_NOT_DONE;
 }
 
@@ -108,13 +65,10 @@ static int examine_servers(const struct config *config, bool is_asked_for)
 
 int cmd_doctor(int argc, char **argv)
 {
-    const char *config_path = NULL;
     bool servers = false, pools = false;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path},
-                                        {.name = "servers", .given = &servers},
-                                        {.name = "pools", .given = &pools},
-                                        {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+    const struct option_spec own[] = {
+        {"servers", .given = &servers}, {"pools", .given = &pools}, {0}};
+    const char *config_path = args_parse(usage, own, 0, 0, argc, argv).config_path;
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
     if (!config_load(config_path, &config, &err))

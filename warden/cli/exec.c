@@ -2,13 +2,13 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/log.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local_origin.h"
-#include "warden/cli/local_preview.h"
 #include "warden/cli/request_file.h"
-#include "warden/cli/terminal.h"
 #include "warden/intake/result.h"
-#include "warden/policy/hint.h"
+#include "warden/local/origin.h"
+#include "warden/local/preview.h"
+#include "warden/local/terminal.h"
 #include "warden/policy/memory/state.h"
 
 #include <pwd.h>
@@ -199,32 +199,30 @@ static int answer_all(struct exec *exec, const char *path)
 
 int cmd_exec(int argc, char **argv)
 {
-    const char *rules_path = NULL, *agent_name = NULL, *config_path = NULL;
-    const struct option_spec specs[] = {
-        {.name = "rules", .value = &rules_path, .required = true},
-        {.name = "agent", .value = &agent_name, .required = true},
-        {.name = "config", .value = &config_path},
+    const char *rules_path = NULL, *agent_name = NULL;
+    const struct option_spec own[] = {
+        {"rules", .value = &rules_path, .required = true},
+        {"agent", .value = &agent_name, .required = true},
         {0},
     };
-    const char *path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
+    const struct args args = args_parse(usage, own, 0, 1, argc, argv);
 
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(memory_state_freep) struct memory_state *memory = NULL;
-    if (!rules_load(rules_path, &rules, &err) || !memory_state_new(&memory, &err))
+    const struct agent *agent = NULL;
+    if (!rules_load(rules_path, &rules, &err) ||
+        !args_find_agent(rules, rules_path, agent_name, &agent, &err) ||
+        !memory_state_new(&memory, &err))
         return options_fail(EXIT_USAGE, &err);
     const struct passwd *account = getpwuid(getuid());
-    struct exec exec = {.rules = rules,
-                        .agent = rules_agent(rules, str_from(agent_name)),
-                        .memory = memory,
-                        .executor = {.config_path = config_path, .secrets = rules_secrets(rules)},
-                        .user = account ? str_from(account->pw_name) : STR("terminal")};
-    if (!exec.agent) {
-        error_set(&err, ERR_INVALID, "%s has no agent %s", rules_path,
-                  hint_unknown(str_from(agent_name), "agent", rules_agent_names(rules)).text);
-        return options_fail(EXIT_USAGE, &err);
-    }
-    const int code = answer_all(&exec, path);
+    struct exec exec = {
+        .rules = rules,
+        .agent = agent,
+        .memory = memory,
+        .executor = {.config_path = args.config_path, .secrets = rules_secrets(rules)},
+        .user = account ? str_from(account->pw_name) : STR("terminal")};
+    const int code = answer_all(&exec, args.operands[0]);
     local_executor_stop(&exec.executor);
     local_origin_release(&exec.origin);
     return code;

@@ -1,10 +1,11 @@
+/* warden executor - enrol, list and revoke the keys of executors. */
 #include "common/json.h"
 #include "common/log.h"
 #include "common/sign.h"
-#include "common/text.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/cli/reading.h"
+#include "warden/cli/print.h"
 #include "warden/store/audit.h"
 #include "warden/store/executors.h"
 
@@ -69,14 +70,11 @@ static int run_enrol(int argc, char **argv)
         "its pools. To rotate a key, enrol the new one under the same name and revoke the old.\n"
         "\n"
         "Example: warden executor enrol build-1 --key \"$(cat executor.pub)\" --pool default\n";
-    const char *config_path = NULL, *key = NULL, *pools = "default";
-    const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path},
-        {.name = "key", .value = &key, .required = true},
-        {.name = "pool", .value = &pools},
-        {0},
-    };
-    const char *name = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    const char *key = NULL, *pools = "default";
+    const struct option_spec own[] = {
+        {"key", .value = &key, .required = true}, {"pool", .value = &pools}, {0}};
+    const struct args args = args_parse(usage, own, 1, 1, argc, argv);
+    const char *name = args.operands[0];
 
     struct error err = {0};
     struct str room[MAX_POOLS];
@@ -87,7 +85,7 @@ static int run_enrol(int argc, char **argv)
 
     CLEANUP(database_close) struct database db = {0};
     bool changed = false;
-    if (!database_open(&db, config_path, DATABASE_WRITE, &err) ||
+    if (!database_open(&db, args.config_path, DATABASE_WRITE, &err) ||
         !executors_enrol(&db.txn, &executor, &changed, &err) ||
         (changed && !record(&db.txn, "executor.enrolled", &executor, &err)) ||
         !txn_commit(&db.txn, &err))
@@ -126,15 +124,15 @@ static int run_revoke(int argc, char **argv)
         "Revokes all of an executor's keys, or one, for good. Its running jobs are stopped.\n"
         "\n"
         "Example: warden executor revoke build-1\n";
-    const char *config_path = NULL, *key = NULL;
-    const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path}, {.name = "key", .value = &key}, {0}};
-    const char *name = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    const char *key = NULL;
+    const struct option_spec own[] = {{"key", .value = &key}, {0}};
+    const struct args args = args_parse(usage, own, 1, 1, argc, argv);
+    const char *name = args.operands[0];
 
     struct error err = {0};
     CLEANUP(database_close) struct database db = {0};
     size_t count = 0;
-    if (!database_open(&db, config_path, DATABASE_WRITE, &err) ||
+    if (!database_open(&db, args.config_path, DATABASE_WRITE, &err) ||
         !revoke_keys(&db.txn, name, key, &count, &err) || !txn_commit(&db.txn, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     printf("revoked %zu %s of %s\n", count, count == 1 ? "key" : "keys", name);
@@ -151,31 +149,28 @@ static void put_columns(struct buf *out, const struct executor *executor)
         buf_printf(out, "%s%.*s", i ? "," : "  ", STR_ARG(executor->levels.items[i]));
 }
 
+static bool list_executors(struct database *db, bool as_json, struct error *err)
+{
+    struct executor_list all;
+    if (!executors_list(&db->txn, &all, err))
+        return false;
+    if (!all.count && !as_json)
+        log_info("no executor is enrolled");
+    for (size_t i = 0; i < all.count; i++) {
+        CLEANUP(buf_release) struct buf line = buf_with_limit(RECORD_BYTES);
+        (as_json ? put_executor : put_columns)(&line, &all.items[i]);
+        if (!(as_json ? print_line : print_visible_line)(&line, err))
+            return false;
+    }
+    return true;
+}
+
 static int run_list(int argc, char **argv)
 {
     static const char usage[] = "usage: warden executor list [--json] [--config FILE]\n"
                                 "\n"
                                 "Example: warden executor list --json\n";
-    const struct reading reading = reading_parse(usage, 0, argc, argv);
-
-    struct error err = {0};
-    CLEANUP(database_close) struct database db = {0};
-    struct executor_list all;
-    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
-        !executors_list(&db.txn, &all, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    if (!all.count && !reading.as_json)
-        log_info("no executor is enrolled");
-    for (size_t i = 0; i < all.count; i++) {
-        CLEANUP(buf_release) struct buf line = buf_with_limit(RECORD_BYTES);
-        (reading.as_json ? put_executor : put_columns)(&line, &all.items[i]);
-        struct str text;
-        if (!buf_finish(&line, &text, &err))
-            return options_fail(EXIT_NOT_DONE, &err);
-        text_print(text, TEXT_ONE_LINE);
-        putchar('\n');
-    }
-    return EXIT_DONE;
+    return database_run_list(list_executors, usage, argc, argv);
 }
 
 int cmd_executor(int argc, char **argv)

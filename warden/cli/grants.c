@@ -1,11 +1,13 @@
+/* warden grants - list and revoke standing approvals. */
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "warden/approval/describe.h"
 #include "warden/approval/grant.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/cli/reading.h"
+#include "warden/cli/print.h"
 #include "warden/store/audit.h"
 
 #include <stdio.h>
@@ -30,8 +32,20 @@ static bool print_grant(const struct grant *grant, bool as_json, struct error *e
     } else {
         return false;
     }
-    return buf_finish(&line, &text, err) &&
-           (puts(text.ptr) >= 0 || fail_errno(err, "cannot write"));
+    return print_line(&line, err);
+}
+
+static bool list_grants(struct database *db, bool as_json, struct error *err)
+{
+    struct grants grants = {0};
+    if (!grants_list(&db->txn, 0, INT32_MAX, &grants, err))
+        return false;
+    if (!grants.count && !as_json)
+        log_info("no grant is in force");
+    for (size_t i = 0; i < grants.count; i++)
+        if (!print_grant(&grants.items[i], as_json, err))
+            return false;
+    return true;
 }
 
 static int run_list(int argc, char **argv)
@@ -39,20 +53,7 @@ static int run_list(int argc, char **argv)
     static const char usage[] = "usage: warden grants list [--json] [--config FILE]\n"
                                 "\n"
                                 "Example: warden grants list --json | jq -r .id\n";
-    const struct reading reading = reading_parse(usage, 0, argc, argv);
-
-    struct error err = {0};
-    CLEANUP(database_close) struct database db = {0};
-    struct grants grants = {0};
-    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
-        !grants_list(&db.txn, 0, INT32_MAX, &grants, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    if (!grants.count && !reading.as_json)
-        log_info("no grant is in force");
-    for (size_t i = 0; i < grants.count; i++)
-        if (!print_grant(&grants.items[i], reading.as_json, &err))
-            return options_fail(EXIT_NOT_DONE, &err);
-    return EXIT_DONE;
+    return database_run_list(list_grants, usage, argc, argv);
 }
 
 static int run_revoke(int argc, char **argv)
@@ -60,14 +61,13 @@ static int run_revoke(int argc, char **argv)
     static const char usage[] = "usage: warden grants revoke ID [--config FILE]\n"
                                 "\n"
                                 "Example: warden grants revoke 7d4c2a8e6f0b1d5f0c3a9e1b\n";
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{.name = "config", .value = &config_path}, {0}};
-    const char *id = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    const struct args args = args_parse(usage, NULL, 1, 1, argc, argv);
+    const char *id = args.operands[0];
 
     struct error err = {0};
     CLEANUP(database_close) struct database db = {0};
     size_t count = 0;
-    if (id[0] && (!database_open(&db, config_path, DATABASE_WRITE, &err) ||
+    if (id[0] && (!database_open(&db, args.config_path, DATABASE_WRITE, &err) ||
                   !grant_revoke(&db.txn, (struct grant_choice){.id = str_from(id)},
                                 audit_shell_actor(), &count, &err) ||
                   !txn_commit(&db.txn, &err)))

@@ -1,8 +1,9 @@
+/* warden init - write settings, keys and starter rules. */
 #include "common/embedded.h"
 #include "common/io.h"
 #include "common/sign.h"
 #include "warden/cli/commands.h"
-#include "warden/dev/settings.h"
+#include "warden/policy/command/shell.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -132,7 +133,7 @@ static bool print_steps(const struct setup *setup, struct error *err)
     if (!here)
         return fail_errno(err, "the files are written, but their folder has no name");
     CLEANUP(buf_release) struct buf quoted = buf_with_limit(MIB);
-    settings_add_quoted(&quoted, str_from(here));
+    shell_add_quoted(&quoted, str_from(here));
     struct str dir = {0};
     if (!buf_finish(&quoted, &dir, err))
         return false;

@@ -1,4 +1,6 @@
+/* warden keygen - make a signing key. */
 #include "common/sign.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 
 #include <stdio.h>
@@ -13,9 +15,8 @@ static const char usage[] =
 
 int cmd_keygen(int argc, char **argv)
 {
-    const char *unused = NULL; /* every command takes --config, so that scripts can pass it */
-    const struct option_spec specs[] = {{.name = "config", .value = &unused}, {0}};
-    const char *path = options_parse(&(struct options){usage, specs, 1, 1}, argc, argv)[0];
+    /* It needs no settings, but takes --config so that a script can pass that to each step. */
+    const char *path = args_parse(usage, NULL, 1, 1, argc, argv).operands[0];
 
     struct error err = {0};
     CLEANUP(sign_key_wipe) struct sign_key key = {0};

@@ -1,9 +1,9 @@
 /* warden mcp - be an MCP server on standard input and output. */
 #include "common/clock.h"
 #include "common/config.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/mcp/stdio_relay.h"
-#include "warden/policy/request.h"
 
 #include <stdio.h>
 
@@ -25,31 +25,23 @@ static const char usage[] =
     "  export WARDEN_URL=http://127.0.0.1:8480 WARDEN_AGENT_TOKEN=$(warden agent token worker)\n"
     "  echo '{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"tools/list\"}' | warden mcp\n";
 
-static bool make_path(const char *session, char *path, size_t size, struct error *err)
-{
-    if (session && !request_is_session(str_from(session)))
-        return fail(err, ERR_INVALID, "a session's id is 1 to 64 characters of A-Z a-z 0-9 _ -");
-    snprintf(path, size, "/mcp%s%s", session ? "?session=" : "", session ? session : "");
-    return true;
-}
-
 int cmd_mcp(int argc, char **argv)
 {
     if (argc > 1 && str_is(str_from(argv[1]), "import"))
         return cmd_mcp_import(argc - 1, argv + 1);
-    const char *config_path = NULL, *session = NULL;
-    const struct option_spec specs[] = {
-        {"config", .value = &config_path}, {"session", .value = &session}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+    const char *session = NULL;
+    const struct option_spec own[] = {{"session", .value = &session}, {0}};
+    const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
     CLEANUP(config_freep) struct config *config = NULL;
     char path[128];
     struct http_call warden = {.path = path, .timeout_ms = CALL_TIMEOUT_MS};
     struct error err = {0};
-    if (!config_load(config_path, &config, &err) || !make_path(session, path, sizeof path, &err) ||
+    if (!config_load(args.config_path, &config, &err) || !args_check_session(session, &err) ||
         !config_require(config, "url", &warden.base_url, &err) ||
         !config_require(config, "agent_token", &warden.token, &err))
         return options_fail(EXIT_USAGE, &err);
+    snprintf(path, sizeof path, "/mcp%s%s", session ? "?session=" : "", session ?: "");
     warden.ca_file = config_text(config, "tls.ca");
     return stdio_relay_run(&warden, &err) ? EXIT_DONE : options_fail(EXIT_NOT_DONE, &err);
 }

@@ -2,9 +2,9 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local_executor.h"
-#include "warden/cli/mcp_draft.h"
 #include "warden/history/yaml.h"
+#include "warden/local/executor.h"
+#include "warden/mcp/draft.h"
 #include "warden/policy/rules.h"
 
 #include <limits.h>

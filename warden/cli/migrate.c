@@ -1,4 +1,6 @@
+/* warden migrate - bring the database up to this version, and set up its roles. */
 #include "common/text.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/store/roles.h"
 
@@ -42,15 +44,14 @@ static bool set_up_roles(const struct config *config, struct store *store, const
 
 int cmd_migrate(int argc, char **argv)
 {
-    const char *config_path = NULL, *reader = NULL;
-    const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path}, {.name = "reader", .value = &reader}, {0}};
-    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
+    const char *reader = NULL;
+    const struct option_spec own[] = {{"reader", .value = &reader}, {0}};
+    const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(store_freep) struct store *store = NULL;
-    if (!config_load(config_path, &config, &err))
+    if (!config_load(args.config_path, &config, &err))
         return options_fail(EXIT_USAGE, &err);
     if (!store_open_as_owner(config, STORE_MIGRATE, &store, &err))
         return options_fail(EXIT_NOT_DONE, &err);

@@ -1,7 +1,7 @@
 #include "warden/cli/past_source.h"
 
 #include "common/log.h"
-#include "warden/cli/since.h"
+#include "warden/audit/query.h"
 
 #include <inttypes.h>
 
@@ -11,8 +11,8 @@ bool past_source_open(struct past_source *source, const struct rules *rules, str
     past->agent = past->default_agent = str_from(source->agent);
     if (!source->agent && rules_agent_count(rules) == 1)
         past->default_agent = rules_agent_at(rules, 0)->name;
-    if (!since_read(source->since, &past->since, err))
-        return false;
+    if (source->since && !query_read_time(str_from(source->since), &past->since, err))
+        return fail(err, ERR_INVALID, "--since %s", err->text);
     if (source->from)
         return past_open_file(past, source->from, err);
     if (past->assumes_approval)

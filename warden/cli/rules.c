@@ -1,6 +1,5 @@
 /* warden rules - tools for whoever writes the rules. */
 #include "warden/cli/commands.h"
-#include "warden/cli/rules_commands.h"
 
 int cmd_rules(int argc, char **argv)
 {

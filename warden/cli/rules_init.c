@@ -1,7 +1,7 @@
 /* warden rules init - a first rule file, from recorded calls or tool definitions. */
 #include "common/io.h"
 #include "common/log.h"
-#include "warden/cli/rules_commands.h"
+#include "warden/cli/commands.h"
 #include "warden/history/draft.h"
 
 #include <string.h>

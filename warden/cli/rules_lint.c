@@ -1,7 +1,8 @@
 /* warden rules lint - load the rules, and warn of what is unlikely to be meant. */
 #include "common/text.h"
-#include "warden/cli/rules_commands.h"
-#include "warden/cli/rules_path.h"
+#include "warden/cli/args.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/print.h"
 #include "warden/policy/lint/lint.h"
 
 #include <stdio.h>
@@ -44,8 +45,7 @@ static bool print_warning(const struct lint_warning *warning, bool as_json, stru
         text_add_visible(&out, warning->text, TEXT_ONE_LINE);
         buf_printf(&out, " [%s]", warning->code);
     }
-    struct str line;
-    return buf_finish(&out, &line, err) && (puts(line.ptr) >= 0 || fail_errno(err, "cannot write"));
+    return print_line(&out, err);
 }
 
 int cmd_rules_lint(int argc, char **argv)
@@ -66,7 +66,7 @@ int cmd_rules_lint(int argc, char **argv)
     CLEANUP(rules_freep) struct rules *rules = NULL;
     struct str path;
     if ((given && operand && !fail(&err, ERR_INVALID, "name the rules once")) ||
-        !rules_path_find(&arena, operand ? operand : given, &path, &err) ||
+        !args_find_rules(&arena, operand ? operand : given, NULL, &path, &err) ||
         !rules_load(path.ptr, &rules, &err))
         return options_fail(EXIT_USAGE, &err);
     lint.rules = rules;

@@ -1,11 +1,12 @@
 /* warden rules packs - the rule packs that are built in. */
 #include "common/embedded.h"
 #include "common/log.h"
-#include "warden/cli/rules_commands.h"
+#include "warden/cli/commands.h"
+#include "warden/policy/set/source.h"
 
 #include <stdio.h>
 
-#define FOLDER STR("rules/packs/")
+#define FOLDER STR(SOURCE_PACKS)
 
 static const char usage[] =
     "usage: warden rules packs [NAME]\n"

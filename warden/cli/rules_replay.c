@@ -1,6 +1,6 @@
 /* warden rules replay - the verdicts of the past that a draft would change. */
+#include "warden/cli/commands.h"
 #include "warden/cli/past_source.h"
-#include "warden/cli/rules_commands.h"
 #include "warden/history/replay.h"
 
 static const char usage[] =

@@ -3,9 +3,10 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "warden/cli/args.h"
+#include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/cli/reading.h"
-#include "warden/cli/rules_commands.h"
+#include "warden/cli/print.h"
 #include "warden/store/rule_sets.h"
 
 #include <inttypes.h>
@@ -45,26 +46,26 @@ static bool print_set(const struct rule_set *set, bool as_json, struct error *er
         if (set->file_count > 1)
             buf_printf(&out, " and %" PRId64 " more", set->file_count - 1);
     }
-    struct str line;
-    return buf_finish(&out, &line, err) && (puts(line.ptr) >= 0 || fail_errno(err, "cannot write"));
+    return print_line(&out, err);
+}
+
+static bool list_sets(struct database *db, bool as_json, struct error *err)
+{
+    struct rule_set *sets = NULL;
+    size_t count = 0;
+    if (!rule_sets_list(&db->txn, STR(""), &sets, &count, err))
+        return false;
+    if (count == 0 && !as_json)
+        log_info("no warden has loaded any rules yet");
+    for (size_t i = 0; i < count; i++)
+        if (!print_set(&sets[i], as_json, err))
+            return false;
+    return true;
 }
 
 int cmd_rules_list(int argc, char **argv)
 {
-    const struct reading reading = reading_parse(list_usage, 0, argc, argv);
-    struct error err = {0};
-    CLEANUP(database_close) struct database db = {0};
-    struct rule_set *sets = NULL;
-    size_t count = 0;
-    if (!database_open(&db, reading.config_path, DATABASE_READ, &err) ||
-        !rule_sets_list(&db.txn, STR(""), &sets, &count, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    if (count == 0 && !reading.as_json)
-        log_info("no warden has loaded any rules yet");
-    for (size_t i = 0; i < count; i++)
-        if (!print_set(&sets[i], reading.as_json, &err))
-            return options_fail(EXIT_NOT_DONE, &err);
-    return EXIT_DONE;
+    return database_run_list(list_sets, list_usage, argc, argv);
 }
 
 static bool read_set(struct txn *txn, const char *prefix, struct sources *out, struct error *err)
@@ -124,13 +125,12 @@ static void print_all(const struct sources *sources)
 
 int cmd_rules_show(int argc, char **argv)
 {
-    const char *config_path = NULL;
-    const struct option_spec specs[] = {{"config", .value = &config_path}, {0}};
-    char **operands = options_parse(&(struct options){show_usage, specs, 1, 2}, argc, argv);
+    const struct args args = args_parse(show_usage, NULL, 1, 2, argc, argv);
+    char **operands = args.operands;
     struct error err = {0};
     CLEANUP(database_close) struct database db = {0};
     struct sources sources = {0};
-    if (!database_open(&db, config_path, DATABASE_READ, &err) ||
+    if (!database_open(&db, args.config_path, DATABASE_READ, &err) ||
         !read_set(&db.txn, operands[0], &sources, &err) ||
         (operands[1] && !print_file(&sources, operands[1], &err)))
         return options_fail(EXIT_NOT_DONE, &err);

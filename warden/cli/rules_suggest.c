@@ -1,7 +1,8 @@
 /* warden rules suggest - rules that would have spared prompts, and those that never fired. */
 #include "common/io.h"
+#include "warden/cli/args.h"
+#include "warden/cli/commands.h"
 #include "warden/cli/past_source.h"
-#include "warden/cli/rules_commands.h"
 #include "warden/history/suggest.h"
 
 #include <unistd.h>
@@ -21,14 +22,10 @@ static const char usage[] =
 static bool load_rules(const char *path, const char *config_path, struct rules **out,
                        struct error *err)
 {
-    if (path)
-        return rules_load(path, out, err);
-    CLEANUP(config_freep) struct config *config = NULL;
-    if (!config_load(config_path, &config, err))
-        return false;
-    const char *configured = config_text(config, "rules");
-    return configured ? rules_load(configured, out, err)
-                      : fail(err, ERR_INVALID, "name the present rules with --rules");
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct str found;
+    return args_find_rules(&arena, path, config_path, &found, err) &&
+           rules_load(found.ptr, out, err);
 }
 
 static bool read_least(const char *text, int64_t *least, struct error *err)

@@ -1,10 +1,11 @@
 /* warden rules test - hold the rules to files of cases. */
 #include "common/clock.h"
 #include "common/text.h"
-#include "warden/cli/offline.h"
-#include "warden/cli/rules_commands.h"
-#include "warden/cli/rules_path.h"
+#include "warden/cli/args.h"
+#include "warden/cli/commands.h"
+#include "warden/cli/print.h"
 #include "warden/cli/verdict_text.h"
+#include "warden/local/offline.h"
 #include "warden/policy/cases.h"
 #include "warden/policy/explain/trace.h"
 
@@ -57,8 +58,7 @@ static bool print_failure(const struct rule_case *c, const struct error *why,
     text_add_visible(&out, c->name, TEXT_ONE_LINE);
     buf_add_byte(&out, '\n');
     verdict_text_add(&out, c->request.tool_name, decision, trace);
-    struct str text;
-    return buf_finish(&out, &text, err) && (puts(text.ptr) >= 0 || fail_errno(err, "cannot write"));
+    return print_line(&out, err);
 }
 
 static bool run_once(struct trial *trial, const struct rule_case *c, int64_t round, bool *passed,
@@ -156,7 +156,7 @@ int cmd_rules_test(int argc, char **argv)
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
     CLEANUP(rules_freep) struct rules *rules = NULL;
     struct str path;
-    if (!rules_path_find(&arena, given, &path, &err) || !rules_load(path.ptr, &rules, &err))
+    if (!args_find_rules(&arena, given, NULL, &path, &err) || !rules_load(path.ptr, &rules, &err))
         return options_fail(EXIT_USAGE, &err);
     struct trial trial = {.offline.rules = rules, .rules = node_get(rules_tree(rules), "rules")};
     trial.reached = ARENA_NEW(&arena, bool, trial.rules ? trial.rules->count : 0, &err);

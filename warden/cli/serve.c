@@ -1,3 +1,4 @@
+/* warden serve - start the threads of a warden, and wait for its stop. */
 #include "common/log.h"
 #include "common/program.h"
 #include "common/supervisor.h"
@@ -231,7 +232,7 @@ int cmd_serve(int argc, char **argv)
     const char *config_path = NULL;
     bool dev = false;
     const struct option_spec specs[] = {
-        {.name = "config", .value = &config_path}, {.name = "dev", .given = &dev}, {0}};
+        {"config", .value = &config_path}, {"dev", .given = &dev}, {0}};
     options_parse(&(struct options){.usage = usage, .specs = specs}, argc, argv);
 
     /* Blocked before any thread exists, so that all inherit it. */

@@ -1,5 +1,7 @@
+/* warden submit - publish requests to Kafka, and wait for their results. */
 #include "common/clock.h"
 #include "common/log.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/request_file.h"
 #include "warden/submit/sender.h"
@@ -33,16 +35,16 @@ static bool read_order(int argc, char **argv, struct order *order, struct error 
     const char *timeout = NULL;
     *order = (struct order){.deadline = INT64_MAX};
     const struct option_spec specs[] = {
-        {.name = "config", .value = &order->config_path},
-        {.name = "agent", .value = &order->agent, .required = true},
-        {.name = "key", .value = &order->key_path},
-        {.name = "wait", .given = &order->wait},
-        {.name = "timeout", .value = &timeout},
+        {"config", .value = &order->config_path},
+        {"agent", .value = &order->agent, .required = true},
+        {"key", .value = &order->key_path},
+        {"wait", .given = &order->wait},
+        {"timeout", .value = &timeout},
         {0},
     };
     order->path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
-    if (!str_is_name(str_from(order->agent), "_-", 64))
-        return fail(err, ERR_INVALID, "an agent's name is 1 to 64 characters of A-Z a-z 0-9 _ -");
+    if (!args_check_agent(str_from(order->agent), err))
+        return false;
     if (!timeout)
         return true;
     int64_t span = 0;

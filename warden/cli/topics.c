@@ -1,3 +1,4 @@
+/* warden topics - list or create the topics and ACLs that the rules need. */
 #include "common/log.h"
 #include "common/text.h"
 #include "warden/cli/commands.h"
@@ -47,14 +48,14 @@ static bool read_order(int argc, char **argv, struct order *order, struct error 
     const char *partitions = NULL, *replicas = NULL;
     *order = (struct order){.principals = PRINCIPALS_DEFAULT};
     const struct option_spec specs[] = {
-        {.name = "config", .value = &order->config_path},
-        {.name = "create", .given = &order->create},
-        {.name = "partitions", .value = &partitions},
-        {.name = "replicas", .value = &replicas},
-        {.name = "apply-acls", .given = &order->apply_acls},
-        {.name = "warden-principal", .value = &order->principals.warden},
-        {.name = "agent-principal", .value = &order->principals.agent},
-        {.name = "executor-principal", .value = &order->principals.executor},
+        {"config", .value = &order->config_path},
+        {"create", .given = &order->create},
+        {"partitions", .value = &partitions},
+        {"replicas", .value = &replicas},
+        {"apply-acls", .given = &order->apply_acls},
+        {"warden-principal", .value = &order->principals.warden},
+        {"agent-principal", .value = &order->principals.agent},
+        {"executor-principal", .value = &order->principals.executor},
         {0},
     };
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);

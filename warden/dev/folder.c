@@ -1,5 +1,6 @@
 #include "warden/dev/folder.h"
 
+#include "common/digest.h"
 #include "common/embedded.h"
 #include "common/io.h"
 #include "common/sign.h"
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -119,13 +119,9 @@ static bool make_key(const char *path, struct error *err)
 
 static bool make_password(struct error *err)
 {
-    if (folder_has(FOLDER_PASSWORD))
-        return true;
-    unsigned char random[24];
-    char text[2 * sizeof random + 1];
-    randombytes_buf(random, sizeof random);
-    sodium_bin2hex(text, sizeof text, random, sizeof random);
-    return io_write_file(FOLDER_PASSWORD, str_from(text), 0600, IO_KEEP_EXISTING, err);
+    return folder_has(FOLDER_PASSWORD) ||
+           io_write_file(FOLDER_PASSWORD, str_from(digest_random().hex), 0600, IO_KEEP_EXISTING,
+                         err);
 }
 
 /* Tokens mean nothing without the database that issued them. */

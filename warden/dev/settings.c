@@ -5,6 +5,7 @@
 #include "common/io.h"
 #include "common/sign.h"
 #include "warden/dev/folder.h"
+#include "warden/policy/command/shell.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -120,22 +121,10 @@ bool settings_for_executor(struct arena *arena, struct str_list added, const cha
     return true;
 }
 
-void settings_add_quoted(struct buf *out, struct str text)
-{
-    if (str_is_name(text, "_-.,:/@+=", SIZE_MAX)) {
-        buf_add(out, text);
-        return;
-    }
-    buf_add_byte(out, '\'');
-    for (size_t i = 0; i < text.len; i++)
-        buf_add(out, text.ptr[i] == '\'' ? STR("'\\''") : str_slice(text, i, i + 1));
-    buf_add_byte(out, '\'');
-}
-
 static void add_export(struct buf *out, const char *name, struct str value)
 {
     buf_printf(out, "export %s=", name);
-    settings_add_quoted(out, value);
+    shell_add_quoted(out, value);
     buf_add_byte(out, '\n');
 }
 

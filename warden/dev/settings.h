@@ -24,6 +24,3 @@ MUST_CHECK bool settings_for_executor(struct arena *arena, struct str_list added
                                       const char *const **env, struct error *err);
 /* Writes FOLDER_ENV, which says that the stack is ready. */
 MUST_CHECK bool settings_export(struct arena *arena, struct str owner, struct error *err);
-
-/* Adds the text as one word for a POSIX shell, quoted only if it has to be. */
-void settings_add_quoted(struct buf *out, struct str text);

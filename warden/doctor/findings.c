@@ -1,5 +1,6 @@
 #include "warden/doctor/findings.h"
 #include "common/checklist.h"
+#include "warden/doctor/doctor.h"
 
 #include <stdio.h>
 

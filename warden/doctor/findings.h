@@ -19,6 +19,3 @@ void findings_add(struct findings *findings, const char *name, enum finding find
 /* Each needs its setting, and changes nothing on the server. */
 void doctor_examine_kafka(const struct config *config, struct findings *findings);
 void doctor_examine_postgres(const struct config *config, struct findings *findings);
-
-/* Whichever of the two are set, and a conclusion. False if something failed. */
-bool doctor_examine_servers(const struct config *config);

@@ -1,4 +1,4 @@
-#include "warden/cli/mcp_draft.h"
+#include "warden/mcp/draft.h"
 
 #include "common/text.h"
 #include "warden/history/shape.h"

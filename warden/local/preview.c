@@ -1,4 +1,4 @@
-#include "warden/cli/local_preview.h"
+#include "warden/local/preview.h"
 
 #include "common/clock.h"
 #include "warden/policy/preview/plan.h"

@@ -1,4 +1,4 @@
-#include "warden/cli/local_executor.h"
+#include "warden/local/executor.h"
 
 #include "common/io.h"
 #include "common/log.h"

@@ -1,4 +1,4 @@
-#include "warden/cli/local_origin.h"
+#include "warden/local/origin.h"
 
 #include "common/clock.h"
 #include "warden/memory/origin.h"

@@ -1,6 +1,6 @@
 /* local_preview - run a preview for `warden exec`. */
 #pragma once
-#include "warden/cli/local_executor.h"
+#include "warden/local/executor.h"
 #include "warden/policy/memory/state.h"
 
 /* In the form of warden/prelude/preview.h. NULL if the tool has none. */

@@ -3,7 +3,7 @@
  * Memory:  set `rules`, zero the rest, and end with offline_release().
  */
 #pragma once
-#include "warden/cli/local_executor.h"
+#include "warden/local/executor.h"
 #include "warden/policy/memory/state.h"
 
 struct offline {

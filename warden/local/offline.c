@@ -1,4 +1,4 @@
-#include "warden/cli/offline.h"
+#include "warden/local/offline.h"
 
 #include "common/log.h"
 
