@@ -241,6 +241,7 @@ def test_a_tied_token_cannot_read_repeat_or_cancel_outside_its_session(s, sessio
 
 def test_openapi_lists_the_routes_that_the_server_has():
     table = (ROOT / "warden/web/routes.c").read_text().replace("JOB_CLAIM_PATH", '"/v1/jobs/claim"')
+    table = table.replace("OFFER_PATH", '"/v1/executors/offer"')
     served = set(re.findall(r'\{"(\w+)", +"(/v1/[^"]*|/healthz|/readyz)"', table))
     assert served == {
         (method.upper(), re.sub("{.*}", "*", path))

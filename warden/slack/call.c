@@ -49,8 +49,8 @@ static void judge_failure(struct slack_call *call, const struct http_reply *repl
               STR_ARG(code), fix_for(code));
 }
 
-struct slack_call call_api(struct arena *arena, const struct slack *slack, const char *method,
-                           struct str token, struct str json)
+struct slack_call slack_call_api(struct arena *arena, const struct slack *slack, const char *method,
+                                 struct str token, struct str json)
 {
     struct slack_call call = {.fate = CALL_LATER};
     struct str url = {0};
@@ -68,7 +68,7 @@ struct slack_call call_api(struct arena *arena, const struct slack *slack, const
     return call;
 }
 
-struct slack_call call_hook(struct arena *arena, struct str url, struct str json)
+struct slack_call slack_call_hook(struct arena *arena, struct str url, struct str json)
 {
     struct slack_call call = {.fate = CALL_LATER};
     struct http_reply reply = {0};

@@ -15,6 +15,6 @@ struct slack_call {
     struct error why;
 };
 
-struct slack_call call_api(struct arena *arena, const struct slack *slack, const char *method,
-                           struct str token, struct str json);
-struct slack_call call_hook(struct arena *arena, struct str url, struct str json);
+struct slack_call slack_call_api(struct arena *arena, const struct slack *slack, const char *method,
+                                 struct str token, struct str json);
+struct slack_call slack_call_hook(struct arena *arena, struct str url, struct str json);

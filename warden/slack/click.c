@@ -69,7 +69,7 @@ static void respond(const struct click *click, struct buf *message)
     struct str json = {0};
     json_close(message, '}');
     for (int tries = 1; buf_finish(message, &json, &call.why); tries++) {
-        call = call_hook(&arena, str_from(click->press.response_url), json);
+        call = slack_call_hook(&arena, str_from(click->press.response_url), json);
         if (call.fate != CALL_LATER || tries == REPLY_TRIES || call.retry_after_ms > MINUTE_MS ||
             !program_pause(MAX(call.retry_after_ms, SECOND_MS)))
             break;

@@ -54,10 +54,10 @@ static bool attempt(const struct errand *errand, bool bare, struct slack_call *c
     if (!buf_finish(&message, &json, &call->why))
         call->fate = CALL_BAD_BLOCKS;
     else if (slack->bot_token.len)
-        *call = call_api(arena, slack, errand->earlier ? "chat.update" : "chat.postMessage",
-                         slack->bot_token, json);
+        *call = slack_call_api(arena, slack, errand->earlier ? "chat.update" : "chat.postMessage",
+                               slack->bot_token, json);
     else
-        *call = call_hook(arena, errand->route->target, json);
+        *call = slack_call_hook(arena, errand->route->target, json);
     return true;
 }
 

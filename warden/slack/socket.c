@@ -184,7 +184,7 @@ static bool listen_once(const struct service *service, int64_t *retry_after_ms, 
     CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
     const struct slack *slack = service->slack;
     const struct slack_call call =
-        call_api(&arena, slack, "apps.connections.open", slack->app_token, STR("{}"));
+        slack_call_api(&arena, slack, "apps.connections.open", slack->app_token, STR("{}"));
     *retry_after_ms = call.retry_after_ms;
     if (call.fate != CALL_DONE)
         return fail(err, call.why.kind, "%s", call.why.text);

@@ -1,6 +1,6 @@
 /* The pages of the audit trail: a search, its counts, and the story of one request. */
-#include "warden/web/audit.h"
 #include "warden/web/handlers.h"
+#include "warden/web/lookup.h"
 #include "warden/web/page.h"
 #include "warden/web/url.h"
 #include "warden/web/view.h"
@@ -78,13 +78,13 @@ static void put_whole(struct buf *data, const struct trail_event *event)
     json_close(data, '}');
 }
 
-bool audit_story(struct exchange *x, struct error *err)
+bool audit_pages_story(struct exchange *x, struct error *err)
 {
     CLEANUP(buf_release) struct buf data = page_begin(x, "The story of a request");
-    struct audit_page page = {.out = &data, .put = put_whole};
+    struct lookup_page page = {.out = &data, .put = put_whole};
     json_put_string(&data, "name", x->operand);
     json_open(&data, "events", '[');
-    if (!audit_fill_story(x, &page, err))
+    if (!lookup_fill_story(x, &page, err))
         return false;
     if (page.count == 0)
         return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", VIEW_NOT_FOUND, STR("/audit"), err);
@@ -167,7 +167,7 @@ static bool put_counts(struct exchange *x, struct buf *data, const struct groupi
         json_put_text(data, NULL, search_facet_name(by->facets[i]));
     json_close(data, ']');
     json_open(data, "groups", '[');
-    if (!audit_read_filter(x, &filter, err) || !txn_begin_snapshot(x->service->store, &txn, err) ||
+    if (!lookup_read_filter(x, &filter, err) || !txn_begin_snapshot(x->service->store, &txn, err) ||
         !search_count(&txn, &filter, by, GROUPS_SHOWN + 1, put_group, &table, err))
         return false;
     json_close(data, ']');
@@ -178,16 +178,16 @@ static bool put_counts(struct exchange *x, struct buf *data, const struct groupi
 
 static bool put_found(struct exchange *x, struct buf *data, struct error *err)
 {
-    struct audit_page page = {.out = data, .put = put_brief, .limit = PAGE_EVENTS_SHOWN};
+    struct lookup_page page = {.out = data, .put = put_brief, .limit = PAGE_EVENTS_SHOWN};
     json_open(data, "found", '{');
     json_open(data, "events", '[');
-    if (!audit_fill_page(x, &page, err))
+    if (!lookup_fill_page(x, &page, err))
         return false;
     json_close(data, ']');
     json_put_bool(data, "has_events", page.count > 0);
     json_put_int(data, "next", page.next > 0 ? page.next : 0);
     json_put_bool(data, "stopped", page.next > 0 && page.count < PAGE_EVENTS_SHOWN);
-    json_put_int(data, "most", AUDIT_MAX_EVENTS);
+    json_put_int(data, "most", LOOKUP_MAX_EVENTS);
     json_close(data, '}');
     return true;
 }
@@ -201,11 +201,11 @@ static bool open_story(struct exchange *x, struct str id, struct error *err)
     return arena_copy_buf(&x->arena, &link, &target, err) && exchange_redirect(x, target, err);
 }
 
-bool audit_search(struct exchange *x, struct error *err)
+bool audit_pages_search(struct exchange *x, struct error *err)
 {
     struct grouping by = {0};
     struct str format = {0}, id = {0}, follows = {0};
-    if (!audit_read_grouping(x, &by, err) || !exchange_query(x, "format", &format, err) ||
+    if (!lookup_read_grouping(x, &by, err) || !exchange_query(x, "format", &format, err) ||
         !exchange_query(x, "id", &id, err) || !exchange_query(x, "follow", &follows, err))
         return false;
     if (str_trim(id).len)

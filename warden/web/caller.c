@@ -45,3 +45,22 @@ bool caller_identify(struct exchange *x, enum token_kind kind, struct str token,
             conclude(x, name, err)) ||
            forget(x);
 }
+
+bool caller_ask_for_token(struct exchange *x, const char *text, struct error *err)
+{
+    exchange_json_error(x, MHD_HTTP_UNAUTHORIZED, text);
+    return exchange_add_header(x, "WWW-Authenticate", STR("Bearer"), err);
+}
+
+bool caller_api_guard(struct exchange *x, struct error *err)
+{
+    if (!caller_identify(x, TOKEN_API, caller_bearer_token(x), err))
+        return false;
+    if (x->account)
+        return true;
+    return caller_ask_for_token(
+        x,
+        "This needs the API token of an account that is not disabled, as "
+        "\"Authorization: Bearer TOKEN\". `warden user token NAME` makes one.",
+        err);
+}

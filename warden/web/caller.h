@@ -11,3 +11,8 @@ MUST_CHECK bool caller_assume(struct exchange *x, struct str name, struct error 
 /* Sets x->account if the token is live, of that kind, and of an account that is not disabled. */
 MUST_CHECK bool caller_identify(struct exchange *x, enum token_kind kind, struct str token,
                                 struct error *err);
+
+/* Replies 401, with that sentence. */
+MUST_CHECK bool caller_ask_for_token(struct exchange *x, const char *text, struct error *err);
+/* A route's guard. Admits an account's API token alone. */
+bool caller_api_guard(struct exchange *x, struct error *err);

@@ -25,13 +25,7 @@ static void put_term(struct buf *data, struct tally_line *line, const struct acc
             buf_printf(&names, "%s%.*s", could > 1 ? ", " : "", STR_ARG(accounts[i].name));
 
     json_open(data, NULL, '{');
-    json_put_string(data, "rule", line->need.rule);
-    json_put_string(data, "group", line->need.group);
-    json_put_int(data, "count", line->need.count);
-    json_put_bool(data, "web_only", line->need.web_only);
-    json_put_strings(data, "barred", line->need.barred);
-    json_put_strings(data, "approved_by", line->approvers);
-    json_put_int(data, "missing", missing);
+    view_put_need(data, line);
     json_put_bool(data, "too_few", could < missing);
     if (could > NAMES_SHOWN)
         json_put_int(data, "many", could);

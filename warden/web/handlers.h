@@ -6,25 +6,24 @@
 bool health_get(struct exchange *x, struct error *err);
 bool health_get_readiness(struct exchange *x, struct error *err);
 
-bool jobs_claim(struct exchange *x, struct error *err);
-bool offers_take(struct exchange *x, struct error *err);
+bool executor_api_claim(struct exchange *x, struct error *err);
+bool executor_api_offer(struct exchange *x, struct error *err);
 
-bool agents_guard(struct exchange *x, struct error *err); /* admits an agent's token alone */
-bool agents_submit(struct exchange *x, struct error *err);
-bool agents_fetch(struct exchange *x, struct error *err);
-bool agents_cancel(struct exchange *x, struct error *err);
-bool agents_list_tools(struct exchange *x, struct error *err);
+bool agent_api_guard(struct exchange *x, struct error *err); /* admits an agent's token alone */
+bool agent_api_submit(struct exchange *x, struct error *err);
+bool agent_api_fetch(struct exchange *x, struct error *err);
+bool agent_api_cancel(struct exchange *x, struct error *err);
+bool agent_api_list_tools(struct exchange *x, struct error *err);
 /* For handlers: the session that the token is tied to, or that the query names. May be empty. */
-bool agents_session(struct exchange *x, struct str *out, struct error *err);
+bool agent_api_session(struct exchange *x, struct str *out, struct error *err);
 
 bool mcp_guard(struct exchange *x, struct error *err); /* an agent's token, and no foreign page */
 bool mcp_post(struct exchange *x, struct error *err);
 
-bool api_guard(struct exchange *x, struct error *err); /* admits an account's API token alone */
-bool api_list(struct exchange *x, struct error *err);
-bool api_show(struct exchange *x, struct error *err);
-bool api_approve(struct exchange *x, struct error *err);
-bool api_deny(struct exchange *x, struct error *err);
+bool approval_api_list(struct exchange *x, struct error *err);
+bool approval_api_show(struct exchange *x, struct error *err);
+bool approval_api_approve(struct exchange *x, struct error *err);
+bool approval_api_deny(struct exchange *x, struct error *err);
 
 bool slack_guard(struct exchange *x, struct error *err); /* admits what Slack has signed */
 bool slack_take_click(struct exchange *x, struct error *err);
@@ -40,8 +39,8 @@ bool signin_out(struct exchange *x, struct error *err);
 bool inbox_show(struct exchange *x, struct error *err);
 bool inbox_deny(struct exchange *x, struct error *err);
 
-bool audit_search(struct exchange *x, struct error *err);
-bool audit_story(struct exchange *x, struct error *err);
+bool audit_pages_search(struct exchange *x, struct error *err);
+bool audit_pages_story(struct exchange *x, struct error *err);
 bool audit_api_events(struct exchange *x, struct error *err);
 bool audit_api_counts(struct exchange *x, struct error *err);
 bool audit_api_story(struct exchange *x, struct error *err);
@@ -61,6 +60,6 @@ bool review_deny(struct exchange *x, struct error *err);
 /* For the handlers above and below: completes the ballot from the form, and casts it. */
 bool review_cast(struct exchange *x, struct ballot ballot, struct error *err);
 
-bool grants_show(struct exchange *x, struct error *err);
-bool grants_give(struct exchange *x, struct error *err);
-bool grants_revoke(struct exchange *x, struct error *err);
+bool grant_pages_list(struct exchange *x, struct error *err);
+bool grant_pages_give(struct exchange *x, struct error *err);
+bool grant_pages_revoke(struct exchange *x, struct error *err);

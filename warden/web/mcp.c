@@ -13,7 +13,7 @@ bool mcp_guard(struct exchange *x, struct error *err)
     if (!origin.ptr ||
         (origin.len &&
          str_equal(origin, url_origin(str_from(config_text(x->service->config, "url"))))))
-        return agents_guard(x, err);
+        return agent_api_guard(x, err);
     exchange_json_error(x, MHD_HTTP_FORBIDDEN, "Pages of other sites may not call this.");
     return true;
 }
@@ -80,7 +80,7 @@ bool mcp_post(struct exchange *x, struct error *err)
         .name = exchange_header(x, "Mcp-Name"),
     };
     struct mcp_answer answer = {.body = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON)};
-    if (!agents_session(x, &caller.session, err) ||
+    if (!agent_api_session(x, &caller.session, err) ||
         !arena_copy(&x->arena, str_from(exchange_peer(x).address), &caller.peer, err) ||
         !mcp_server_answer(&caller, &headers, x->body, &answer, err))
         return false;

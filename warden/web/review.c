@@ -1,7 +1,7 @@
 /* A request's page, and its two buttons. */
 #include "warden/approval/describe.h"
 #include "warden/web/context.h"
-#include "warden/web/grants.h"
+#include "warden/web/grant_pages.h"
 #include "warden/web/handlers.h"
 #include "warden/web/output.h"
 #include "warden/web/page.h"
@@ -68,7 +68,7 @@ bool review_show(struct exchange *x, struct error *err)
     view_put_whole(&data, &view);
     preview_card_put(&data, view.preview);
     if (!put_description(x, &data, view.action, err) || !context_put(x, &data, &view, err) ||
-        !grants_put_offer(x, &data, &view, txn.now, err))
+        !grant_pages_put_offer(x, &data, &view, txn.now, err))
         return false;
     json_put_bool(&data, "was_pruned", row->digest.len && !row->action.len);
     json_put_bool(&data, "has_origin", row->origin.len > 0);

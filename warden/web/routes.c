@@ -1,7 +1,9 @@
 #include "warden/web/routes.h"
 #include "common/job.h"
 #include "common/log.h"
+#include "common/offer.h"
 #include "warden/mcp/rpc.h"
+#include "warden/web/caller.h"
 #include "warden/web/handlers.h"
 #include "warden/web/link.h"
 #include "warden/web/page.h"
@@ -15,49 +17,49 @@
 // clang-format off
 static const struct route routes[] = {
     {"GET",  "/readyz",                 NULL,                  health_get_readiness, 0},
-    {"GET",  "/healthz",                NULL,                  health_get,         0},
-    {"POST", JOB_CLAIM_PATH,            NULL,                  jobs_claim,         SMALL_BODY},
-    {"POST", "/v1/executors/offer",     NULL,                  offers_take,        SMALL_BODY},
-    {"POST", "/v1/slack/actions",       slack_guard,           slack_take_click,   256 * KIB},
+    {"GET",  "/healthz",                NULL,                  health_get,           0},
+    {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,   SMALL_BODY},
+    {"POST", OFFER_PATH,                NULL,                  executor_api_offer,   SMALL_BODY},
+    {"POST", "/v1/slack/actions",       slack_guard,           slack_take_click,     256 * KIB},
 
-    {"POST", "/v1/requests",            agents_guard,          agents_submit,      REQUEST_MAX_BYTES},
-    {"GET",  "/v1/requests/*",          agents_guard,          agents_fetch,       0},
-    {"POST", "/v1/requests/*/cancel",   agents_guard,          agents_cancel,      SMALL_BODY},
-    {"GET",  "/v1/tools",               agents_guard,          agents_list_tools,  0},
-    {"POST", "/mcp",                    mcp_guard,             mcp_post,           RPC_MAX_BYTES},
+    {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,     REQUEST_MAX_BYTES},
+    {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,      0},
+    {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,     SMALL_BODY},
+    {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools, 0},
+    {"POST", "/mcp",                    mcp_guard,             mcp_post,             RPC_MAX_BYTES},
 
-    {"GET",  "/v1/approvals",           api_guard,             api_list,           0},
-    {"GET",  "/v1/approvals/*",         api_guard,             api_show,           0},
-    {"POST", "/v1/approvals/*/approve", api_guard,             api_approve,        SMALL_BODY},
-    {"POST", "/v1/approvals/*/deny",    api_guard,             api_deny,           SMALL_BODY},
-    {"GET",  "/v1/agents",              api_guard,             roster_api_list,    0},
-    {"POST", "/v1/agents/*/freeze",     api_guard,             roster_api_freeze,  SMALL_BODY},
-    {"POST", "/v1/agents/*/unfreeze",   api_guard,             roster_api_unfreeze, SMALL_BODY},
-    {"GET",  "/v1/audit/events",        api_guard,             audit_api_events,   0},
-    {"GET",  "/v1/audit/counts",        api_guard,             audit_api_counts,   0},
-    {"GET",  "/v1/audit/requests/*",    api_guard,             audit_api_story,    0},
+    {"GET",  "/v1/approvals",           caller_api_guard,      approval_api_list,    0},
+    {"GET",  "/v1/approvals/*",         caller_api_guard,      approval_api_show,    0},
+    {"POST", "/v1/approvals/*/approve", caller_api_guard,      approval_api_approve, SMALL_BODY},
+    {"POST", "/v1/approvals/*/deny",    caller_api_guard,      approval_api_deny,    SMALL_BODY},
+    {"GET",  "/v1/agents",              caller_api_guard,      roster_api_list,      0},
+    {"POST", "/v1/agents/*/freeze",     caller_api_guard,      roster_api_freeze,    SMALL_BODY},
+    {"POST", "/v1/agents/*/unfreeze",   caller_api_guard,      roster_api_unfreeze,  SMALL_BODY},
+    {"GET",  "/v1/audit/events",        caller_api_guard,      audit_api_events,     0},
+    {"GET",  "/v1/audit/counts",        caller_api_guard,      audit_api_counts,     0},
+    {"GET",  "/v1/audit/requests/*",    caller_api_guard,      audit_api_story,      0},
 
-    {"GET",  "/assets/*",               NULL,                  assets_get,         0},
-    {"GET",  "/signin",                 NULL,                  signin_form,        0},
-    {"POST", "/signin",                 session_visitor_guard, signin_by_password, SMALL_BODY},
-    {"GET",  LINK_SIGNIN_PATH,          NULL,                  signin_link_form,   0},
-    {"POST", LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,     SMALL_BODY},
-    {"POST", "/signout",                session_guard,         signin_out,         SMALL_BODY},
+    {"GET",  "/assets/*",               NULL,                  assets_get,           0},
+    {"GET",  "/signin",                 NULL,                  signin_form,          0},
+    {"POST", "/signin",                 session_visitor_guard, signin_by_password,   SMALL_BODY},
+    {"GET",  LINK_SIGNIN_PATH,          NULL,                  signin_link_form,     0},
+    {"POST", LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,       SMALL_BODY},
+    {"POST", "/signout",                session_guard,         signin_out,           SMALL_BODY},
 
-    {"GET",  "/",                       session_guard,         inbox_show,         0},
-    {"POST", "/deny",                   session_guard,         inbox_deny,         SMALL_BODY},
-    {"GET",  "/overview",               session_guard,         overview_show,      0},
-    {"GET",  "/agents",                 session_guard,         roster_show,        0},
-    {"POST", "/agents/*/freeze",        session_guard,         roster_freeze,      SMALL_BODY},
-    {"POST", "/agents/*/unfreeze",      session_guard,         roster_unfreeze,    SMALL_BODY},
-    {"GET",  "/requests/*",             session_guard,         review_show,        0},
-    {"POST", "/requests/*/approve",     session_guard,         review_approve,     SMALL_BODY},
-    {"POST", "/requests/*/deny",        session_guard,         review_deny,        SMALL_BODY},
-    {"POST", "/requests/*/grant",       session_guard,         grants_give,        SMALL_BODY},
-    {"GET",  "/audit",                  session_guard,         audit_search,       0},
-    {"GET",  "/audit/*",                session_guard,         audit_story,        0},
-    {"GET",  "/grants",                 session_guard,         grants_show,        0},
-    {"POST", "/grants/*/revoke",        session_guard,         grants_revoke,      SMALL_BODY},
+    {"GET",  "/",                       session_guard,         inbox_show,           0},
+    {"POST", "/deny",                   session_guard,         inbox_deny,           SMALL_BODY},
+    {"GET",  "/overview",               session_guard,         overview_show,        0},
+    {"GET",  "/agents",                 session_guard,         roster_show,          0},
+    {"POST", "/agents/*/freeze",        session_guard,         roster_freeze,        SMALL_BODY},
+    {"POST", "/agents/*/unfreeze",      session_guard,         roster_unfreeze,      SMALL_BODY},
+    {"GET",  "/requests/*",             session_guard,         review_show,          0},
+    {"POST", "/requests/*/approve",     session_guard,         review_approve,       SMALL_BODY},
+    {"POST", "/requests/*/deny",        session_guard,         review_deny,          SMALL_BODY},
+    {"POST", "/requests/*/grant",       session_guard,         grant_pages_give,     SMALL_BODY},
+    {"GET",  "/audit",                  session_guard,         audit_pages_search,   0},
+    {"GET",  "/audit/*",                session_guard,         audit_pages_story,    0},
+    {"GET",  "/grants",                 session_guard,         grant_pages_list,     0},
+    {"POST", "/grants/*/revoke",        session_guard,         grant_pages_revoke,   SMALL_BODY},
 };
 // clang-format on
 

@@ -12,12 +12,6 @@ static bool parse_stored(struct arena *arena, struct str text, const struct json
            fail(err, ERR_INTERNAL, "reading a stored request: %s", err->text);
 }
 
-bool view_parse_action(struct arena *arena, const struct request_row *row, const struct json **out,
-                       struct error *err)
-{
-    return parse_stored(arena, row->action, out, err);
-}
-
 bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct error *err)
 {
     *out = (struct view){0};
@@ -34,27 +28,8 @@ bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct err
            (!row->needs.len || approval_tally(txn, row, &out->tally, err)) &&
            (!accounts_may_act(x->account) || out->is_masked ||
             preview_load(txn, row, &out->preview, err)) &&
-           txn_commit(txn, err) && view_parse_action(&x->arena, row, &out->action, err) &&
+           txn_commit(txn, err) && parse_stored(&x->arena, row->action, &out->action, err) &&
            parse_stored(&x->arena, row->result, &out->result, err);
-}
-
-bool view_load_page(struct exchange *x, struct txn *txn, int64_t size, struct view_page *out,
-                    struct error *err)
-{
-    *out = (struct view_page){0};
-    if (!exchange_query_int(x, "after", 0, INT64_MAX, &out->after, err) ||
-        !txn_begin_snapshot(x->service->store, txn, err) ||
-        !requests_waiting(txn, out->after, size + 1, &out->rows, err))
-        return false;
-    bool is_masked = false;
-    for (size_t i = 0; i < out->rows.count; i++)
-        if (!conceal_row(txn, &out->rows.items[i], NULL, x->account, &is_masked, err))
-            return false;
-    if (out->rows.count > (size_t)size) {
-        out->rows.count = (size_t)size;
-        out->next = out->rows.items[size - 1].seq;
-    }
-    return txn_commit(txn, err);
 }
 
 static void put_if_any(struct buf *out, const char *key, const struct json *value)
@@ -63,7 +38,7 @@ static void put_if_any(struct buf *out, const char *key, const struct json *valu
         json_put_value(out, key, value);
 }
 
-void view_put_summary(struct buf *out, const struct request_row *row, const struct json *action)
+static void put_summary(struct buf *out, const struct request_row *row, const struct json *action)
 {
     json_put_string(out, "id", row->id);
     json_put_string(out, "agent", row->agent);
@@ -80,10 +55,21 @@ void view_put_summary(struct buf *out, const struct request_row *row, const stru
         json_put_text(out, "expires_at", clock_format(row->due_at).text);
 }
 
-static void put_need(struct buf *out, const struct tally_line *line)
+bool view_put_item(struct buf *out, const struct request_row *row, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+    const struct json *action = NULL;
+    if (!parse_stored(&scratch, row->action, &action, err))
+        return false;
+    json_open(out, NULL, '{');
+    put_summary(out, row, action);
+    json_close(out, '}');
+    return true;
+}
+
+void view_put_need(struct buf *out, const struct tally_line *line)
 {
     const int64_t missing = line->need.count - (int64_t)line->approvers.count;
-    json_open(out, NULL, '{');
     json_put_string(out, "rule", line->need.rule);
     json_put_string(out, "reason", line->need.reason);
     json_put_optional(out, "group", line->need.group);
@@ -92,12 +78,11 @@ static void put_need(struct buf *out, const struct tally_line *line)
     json_put_strings(out, "barred", line->need.barred);
     json_put_strings(out, "approved_by", line->approvers);
     json_put_int(out, "missing", missing > 0 ? missing : 0);
-    json_close(out, '}');
 }
 
 void view_put_whole(struct buf *out, const struct view *view)
 {
-    view_put_summary(out, view->row, view->action);
+    put_summary(out, view->row, view->action);
     if (view->is_masked)
         json_put_bool(out, "masked", true);
     put_if_any(out, "action", view->action);
@@ -107,8 +92,11 @@ void view_put_whole(struct buf *out, const struct view *view)
     json_put_optional(out, "justification", view->request.justification);
     json_put_optional(out, "source_log_line", view->request.source_log_line);
     json_open(out, "needs", '[');
-    for (size_t i = 0; i < view->tally.count; i++)
-        put_need(out, &view->tally.lines[i]);
+    for (size_t i = 0; i < view->tally.count; i++) {
+        json_open(out, NULL, '{');
+        view_put_need(out, &view->tally.lines[i]);
+        json_close(out, '}');
+    }
     json_close(out, ']');
     json_put_strings(out, "decided_by", view->row->decided_by);
     if (status_is_final(view->row->status))

@@ -22,19 +22,10 @@ struct view {
 MUST_CHECK bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct error *err);
 void view_put_whole(struct buf *out, const struct view *view);
 
-/* Waiting requests, oldest first. */
-struct view_page {
-    struct request_rows rows;
-    int64_t after; /* from the query */
-    int64_t next;  /* the `after` of the next page; 0 on the last */
-};
-
-/* Uses `txn` as view_load() does. */
-MUST_CHECK bool view_load_page(struct exchange *x, struct txn *txn, int64_t size,
-                               struct view_page *out, struct error *err);
-MUST_CHECK bool view_parse_action(struct arena *arena, const struct request_row *row,
-                                  const struct json **out, struct error *err);
-void view_put_summary(struct buf *out, const struct request_row *row, const struct json *action);
+/* A whole object, with the first members of a view. The row has been through conceal_row(). */
+MUST_CHECK bool view_put_item(struct buf *out, const struct request_row *row, struct error *err);
+/* Where a request stands with one rule. */
+void view_put_need(struct buf *out, const struct tally_line *line);
 
 /* Writes what a list shows of a request. brief.html shows the start of its action. */
 MUST_CHECK bool view_put_glance(struct buf *out, const struct glance *glance, struct error *err);

@@ -1,5 +1,5 @@
 /* Giving a grant takes two steps, so that its terms are read back beside the whole action. */
-#include "warden/web/grants.h"
+#include "warden/web/grant_pages.h"
 #include "common/clock.h"
 #include "warden/approval/describe.h"
 #include "warden/approval/grant.h"
@@ -39,8 +39,8 @@ static void put_choices(struct buf *data, struct grant_terms limit)
     json_close(data, '}');
 }
 
-bool grants_put_offer(struct exchange *x, struct buf *data, const struct view *view, int64_t now,
-                      struct error *err)
+bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct view *view,
+                           int64_t now, struct error *err)
 {
     const struct grant_terms limit = grant_limit(&view->tally);
     struct error why = {0};
@@ -66,7 +66,7 @@ bool grants_put_offer(struct exchange *x, struct buf *data, const struct view *v
     return true;
 }
 
-bool grants_give(struct exchange *x, struct error *err)
+bool grant_pages_give(struct exchange *x, struct error *err)
 {
     struct str span = {0}, uses = {0};
     struct grant_terms terms = {0};
@@ -93,7 +93,7 @@ static bool put_item(struct buf *data, const struct grant *grant, int64_t now, s
     return true;
 }
 
-bool grants_show(struct exchange *x, struct error *err)
+bool grant_pages_list(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct grants grants = {0};
@@ -115,7 +115,7 @@ bool grants_show(struct exchange *x, struct error *err)
 }
 
 /* Any approver may, since that can only make the warden ask more. */
-bool grants_revoke(struct exchange *x, struct error *err)
+bool grant_pages_revoke(struct exchange *x, struct error *err)
 {
     if (!accounts_may_act(x->account))
         return page_message(x, MHD_HTTP_FORBIDDEN, "Not revoked",

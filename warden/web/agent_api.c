@@ -17,13 +17,14 @@ static bool identify(struct exchange *x, struct bearer *bearer, struct error *er
         exchange_json_error(x, MHD_HTTP_FORBIDDEN, "The rules do not have this token's agent.");
         return true;
     }
-    exchange_json_error(x, MHD_HTTP_UNAUTHORIZED,
-                        "This needs an agent's token that is neither revoked nor expired, as "
-                        "\"Authorization: Bearer TOKEN\". `warden agent token NAME` makes one.");
-    return exchange_add_header(x, "WWW-Authenticate", STR("Bearer"), err);
+    return caller_ask_for_token(
+        x,
+        "This needs an agent's token that is neither revoked nor expired, as "
+        "\"Authorization: Bearer TOKEN\". `warden agent token NAME` makes one.",
+        err);
 }
 
-bool agents_guard(struct exchange *x, struct error *err)
+bool agent_api_guard(struct exchange *x, struct error *err)
 {
     x->bearer = ARENA_NEW(&x->arena, struct bearer, 1, err);
     return x->bearer && identify(x, x->bearer, err);
@@ -64,7 +65,7 @@ static bool answer(struct exchange *x, const struct row_id *id, int64_t wait_ms,
     return true;
 }
 
-bool agents_submit(struct exchange *x, struct error *err)
+bool agent_api_submit(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
     struct row_id id;
@@ -80,14 +81,14 @@ static bool check_id(struct str id, struct error *err)
            fail(err, ERR_INVALID, "a request_id is 1 to 128 characters of A-Z a-z 0-9 _ . : -");
 }
 
-bool agents_fetch(struct exchange *x, struct error *err)
+bool agent_api_fetch(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
     const struct row_id id = requests_id(x->bearer->name, x->operand);
     return check_id(x->operand, err) && read_wait(x, &wait_ms, err) && answer(x, &id, wait_ms, err);
 }
 
-bool agents_cancel(struct exchange *x, struct error *err)
+bool agent_api_cancel(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
     struct row_id id;
@@ -97,7 +98,7 @@ bool agents_cancel(struct exchange *x, struct error *err)
            answer(x, &id, wait_ms, err);
 }
 
-bool agents_session(struct exchange *x, struct str *out, struct error *err)
+bool agent_api_session(struct exchange *x, struct str *out, struct error *err)
 {
     const struct str tied = x->bearer->session;
     if (!exchange_query(x, "session", out, err))
@@ -110,13 +111,13 @@ bool agents_session(struct exchange *x, struct str *out, struct error *err)
            fail(err, ERR_INVALID, "your token is tied to the session \"%.*s\"", STR_ARG(tied));
 }
 
-bool agents_list_tools(struct exchange *x, struct error *err)
+bool agent_api_list_tools(struct exchange *x, struct error *err)
 {
     struct str name = {0}, session = {0};
     enum catalog_format format = CATALOG_WARDEN;
     if (!exchange_query(x, "format", &name, err) ||
         (name.ptr && !catalog_format_named(name, &format, err)) ||
-        !agents_session(x, &session, err))
+        !agent_api_session(x, &session, err))
         return false;
     struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
     json_open(out, NULL, '{');

@@ -1,10 +1,39 @@
-/* Where executors say which levels they have. An offer carries its own proof: there is no guard. */
+/* The executors' routes. A claim or an offer carries its own proof, so there is no guard. */
 #include "common/clock.h"
 #include "common/offer.h"
+#include "warden/dispatch/claim.h"
 #include "warden/dispatch/claimant.h"
 #include "warden/web/handlers.h"
 
 enum { MAX_LEVELS = 16, NAME_BYTES = 32 };
+
+static struct executor_message message_of(const struct exchange *x)
+{
+    return (struct executor_message){
+        .public_key = exchange_header(x, HEADER_EXECUTOR),
+        .signature = exchange_header(x, HEADER_SIGNATURE),
+        .body = x->body,
+    };
+}
+
+/* Makes the reply to a message that is not sound, and passes any other error on. */
+static bool refuse_invalid(struct exchange *x, const struct error *err)
+{
+    if (err->kind != ERR_INVALID)
+        return false;
+    exchange_json_error(x, MHD_HTTP_FORBIDDEN, err->text);
+    return true;
+}
+
+bool executor_api_claim(struct exchange *x, struct error *err)
+{
+    const struct executor_message message = message_of(x);
+    struct buf *lease = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
+    struct signature signature = {0};
+    if (!claim_answer(x->service, &message, lease, &signature, err))
+        return refuse_invalid(x, err);
+    return exchange_add_header(x, HEADER_SIGNATURE, str_from(signature.text), err);
+}
 
 static bool take_offer(struct txn *txn, const struct executor_message *message, struct error *err)
 {
@@ -32,21 +61,14 @@ static bool take_offer(struct txn *txn, const struct executor_message *message, 
            txn_commit(txn, err);
 }
 
-bool offers_take(struct exchange *x, struct error *err)
+bool executor_api_offer(struct exchange *x, struct error *err)
 {
-    const struct executor_message message = {
-        .public_key = exchange_header(x, HEADER_EXECUTOR),
-        .signature = exchange_header(x, HEADER_SIGNATURE),
-        .body = x->body,
-    };
+    const struct executor_message message = message_of(x);
     CLEANUP(txn_end) struct txn txn = {0};
     if (!txn_begin(x->service->store, &txn, err))
         return false;
-    if (take_offer(&txn, &message, err))
-        buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), STR("{}"));
-    else if (err->kind == ERR_INVALID)
-        exchange_json_error(x, MHD_HTTP_FORBIDDEN, err->text);
-    else
-        return false;
+    if (!take_offer(&txn, &message, err))
+        return refuse_invalid(x, err);
+    buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), STR("{}"));
     return true;
 }

@@ -1,64 +1,51 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
-#include "warden/store/tokens.h"
-#include "warden/web/caller.h"
+#include "warden/approval/conceal.h"
 #include "warden/web/handlers.h"
 #include "warden/web/view.h"
 
 enum { MAX_PAGE = 100 };
 #define PAGE_FULL_BYTES (4 * MIB)
 
-bool api_guard(struct exchange *x, struct error *err)
+/* Oldest first. */
+static bool load_waiting(struct exchange *x, struct txn *txn, int64_t most,
+                         struct request_rows *out, struct error *err)
 {
-    if (!caller_identify(x, TOKEN_API, caller_bearer_token(x), err))
+    int64_t after = 0;
+    if (!exchange_query_int(x, "after", 0, INT64_MAX, &after, err) ||
+        !txn_begin_snapshot(x->service->store, txn, err) ||
+        !requests_waiting(txn, after, most, out, err))
         return false;
-    if (x->account)
-        return true;
-    exchange_json_error(x, MHD_HTTP_UNAUTHORIZED,
-                        "This needs the API token of an account that is not disabled, as "
-                        "\"Authorization: Bearer TOKEN\". `warden user token NAME` makes one.");
-    return exchange_add_header(x, "WWW-Authenticate", STR("Bearer"), err);
+    bool is_masked = false;
+    for (size_t i = 0; i < out->count; i++)
+        if (!conceal_row(txn, &out->items[i], NULL, x->account, &is_masked, err))
+            return false;
+    return txn_commit(txn, err);
 }
 
-static bool put_item(struct buf *out, const struct request_row *row, struct error *err)
-{
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
-    const struct json *action = NULL;
-    if (!view_parse_action(&scratch, row, &action, err))
-        return false;
-    json_open(out, NULL, '{');
-    view_put_summary(out, row, action);
-    json_close(out, '}');
-    return true;
-}
-
-bool api_list(struct exchange *x, struct error *err)
+bool approval_api_list(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct view_page page = {0};
+    struct request_rows rows = {0};
     int64_t size = MAX_PAGE;
     if (!exchange_query_int(x, "limit", 1, MAX_PAGE, &size, err) ||
-        !view_load_page(x, &txn, size, &page, err))
+        !load_waiting(x, &txn, size + 1, &rows, err))
         return false;
 
     struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
     json_open(out, NULL, '{');
     json_open(out, "approvals", '[');
-    for (size_t i = 0; i < page.rows.count; i++) {
-        if (out->len > PAGE_FULL_BYTES) {
-            page.next = page.rows.items[i - 1].seq;
-            break;
-        }
-        if (!put_item(out, &page.rows.items[i], err))
+    size_t count = 0;
+    for (; count < rows.count && count < (size_t)size && out->len <= PAGE_FULL_BYTES; count++)
+        if (!view_put_item(out, &rows.items[count], err))
             return false;
-    }
     json_close(out, ']');
-    if (page.next)
-        json_put_int(out, "next", page.next);
+    if (count < rows.count)
+        json_put_int(out, "next", rows.items[count - 1].seq);
     json_close(out, '}');
     return true;
 }
 
-bool api_show(struct exchange *x, struct error *err)
+bool approval_api_show(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct view view = {0};
@@ -113,12 +100,12 @@ static bool decide(struct exchange *x, bool approve, struct error *err)
     return true;
 }
 
-bool api_approve(struct exchange *x, struct error *err)
+bool approval_api_approve(struct exchange *x, struct error *err)
 {
     return decide(x, true, err);
 }
 
-bool api_deny(struct exchange *x, struct error *err)
+bool approval_api_deny(struct exchange *x, struct error *err)
 {
     return decide(x, false, err);
 }

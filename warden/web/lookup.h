@@ -1,0 +1,26 @@
+/* lookup - what the audit API and the audit pages share: reading a query, and answering it. */
+#pragma once
+#include "warden/audit/query.h"
+#include "warden/web/exchange.h"
+
+enum { LOOKUP_MAX_EVENTS = 1000, LOOKUP_MAX_GROUPS = 10000 };
+
+MUST_CHECK bool lookup_read_filter(struct exchange *x, struct search_filter *out,
+                                   struct error *err);
+MUST_CHECK bool lookup_read_grouping(struct exchange *x, struct grouping *out, struct error *err);
+
+/* One page of events, each written by `put`. */
+struct lookup_page {
+    struct buf *out;
+    void (*put)(struct buf *out, const struct trail_event *event);
+    int64_t limit;
+
+    size_t count;
+    int64_t next; /* the `before`, or the `after`, of the next page; -1 if there is none */
+    bool is_full; /* by its bytes */
+};
+/* Goes by the query's filter, `before` and `after`. */
+MUST_CHECK bool lookup_fill_page(struct exchange *x, struct lookup_page *page, struct error *err);
+/* The same for the request that the path names, oldest first and from `after`. No events: there is
+ * no such request. */
+MUST_CHECK bool lookup_fill_story(struct exchange *x, struct lookup_page *page, struct error *err);
