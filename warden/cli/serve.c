@@ -3,7 +3,7 @@
 #include "common/program.h"
 #include "common/supervisor.h"
 #include "warden/audit/scribe.h"
-#include "warden/authoring/reloader.h"
+#include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/dispatch/outcomes.h"
 #include "warden/intake/kafka_door.h"
@@ -12,6 +12,7 @@
 #include "warden/service/lapses.h"
 #include "warden/service/notary.h"
 #include "warden/service/relay.h"
+#include "warden/service/supply.h"
 #include "warden/service/sweeper.h"
 #include "warden/service/trouble.h"
 #include "warden/service/vitals.h"
@@ -22,11 +23,7 @@
 #include "warden/store/roles.h"
 #include "warden/web/web.h"
 
-#include <poll.h>
 #include <pthread.h>
-#include <signal.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 static const char usage[] =
     "usage: warden serve [--config FILE] [--dev]\n\n"
@@ -36,94 +33,6 @@ static const char usage[] =
     "  --dev          accept agents with `auth: topic` although no ACLs protect their topics\n"
     "\n"
     "Example: warden serve --config /etc/warden/warden.yaml\n";
-
-static bool check_identities(const struct config *config, const struct rules *rules, bool dev,
-                             struct error *err)
-{
-    for (size_t i = 0; i < rules_agent_count(rules); i++) {
-        const struct agent *agent = rules_agent_at(rules, i);
-        if (agent->auth != AGENT_BY_TOPIC || config_flag(config, "topic_acls_enforced"))
-            continue;
-        if (!dev)
-            return fail(err, ERR_INVALID,
-                        "the agent \"%.*s\" has `auth: topic`, which proves nothing unless the "
-                        "broker enforces ACLs; apply those that `warden topics` prints and set "
-                        "`topic_acls_enforced: true`, or give the agent a key",
-                        STR_ARG(agent->name));
-        log_warning("without ACLs, anyone who reaches Kafka can ask as an `auth: topic` agent");
-        break;
-    }
-    return true;
-}
-
-/* The rules as they are on disk, and what it takes to follow them. */
-struct rule_supply {
-    struct reloader *reloader;
-    struct rules *first; /* until they are in force */
-    bool dev;
-    int hangups;
-};
-
-static void release_supply(struct rule_supply *supply)
-{
-    reloader_free(supply->reloader);
-    rules_free(supply->first);
-    closep(&supply->hangups);
-}
-
-static bool load_first(const struct config *config, struct rule_supply *supply, struct error *err)
-{
-    const char *path = NULL;
-    return config_require(config, "rules", &path, err) &&
-           reloader_start(path, config_flag(config, "reload_on_change"), &supply->reloader,
-                          &supply->first, err) &&
-           check_identities(config, supply->first, supply->dev, err);
-}
-
-static bool reload(const struct service *service, const struct rule_supply *supply,
-                   struct error *err)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    CLEANUP(rules_freep) struct rules *next = NULL;
-    const struct rules *current = NULL;
-    if (!rulebook_borrow(service->rulebook, &arena, &current, err) ||
-        !reloader_poll(supply->reloader, current, &next, err))
-        return false;
-    if (!next)
-        return true;
-    if (!check_identities(service->config, next, supply->dev, err))
-        return false;
-    const struct str digest = rules_digest(next);
-    if (!rulebook_replace(service->rulebook, service->store, &next, err)) {
-        reloader_retry(supply->reloader);
-        return false;
-    }
-    vitals_note_reload(true);
-    log_info("reloaded the rules: %.*s", STR_ARG(digest));
-    return true;
-}
-
-static void reload_until_stopped(const struct service *service, const struct rule_supply *supply)
-{
-    struct pollfd fds[] = {{.fd = supply->hangups, .events = POLLIN},
-                           {.fd = program_stop_fd(), .events = POLLIN}};
-    while (!program_stopping()) {
-        struct signalfd_siginfo info;
-        const bool is_asked = poll(fds, ARRAY_LEN(fds), RELOADER_POLL_MS) > 0 &&
-                              read(supply->hangups, &info, sizeof info) > 0;
-        if (is_asked) {
-            supervisor_reloading();
-            reloader_ask(supply->reloader);
-        }
-        struct error err = {0};
-        if (!reload(service, supply, &err)) {
-            vitals_note_reload(false);
-            log_error("keeping the old rules: %s", err.text);
-        }
-        if (is_asked)
-            supervisor_ready();
-    }
-}
 
 static bool run_intake(const struct service *service, struct error *err)
 {
@@ -171,7 +80,7 @@ static bool check_role(struct store *store, struct error *err)
     return true;
 }
 
-static bool settle_in(struct service *service, struct rule_supply *supply, struct error *err)
+static bool settle_in(struct service *service, struct supply *supply, struct error *err)
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
            check_role(service->store, err) &&
@@ -181,7 +90,7 @@ static bool settle_in(struct service *service, struct rule_supply *supply, struc
 }
 
 /* Also true if the program is stopped meanwhile. */
-static bool await_database(struct service *service, struct rule_supply *supply, struct error *err)
+static bool await_database(struct service *service, struct supply *supply, struct error *err)
 {
     struct trouble trouble = {.task = "starting"};
     while (!program_stopping() && !settle_in(service, supply, err)) {
@@ -192,8 +101,7 @@ static bool await_database(struct service *service, struct rule_supply *supply, 
     return true;
 }
 
-static bool serve(const struct service *service, const struct rule_supply *supply,
-                  struct error *err)
+static bool serve(const struct service *service, const struct supply *supply, struct error *err)
 {
     vitals_started();
     CLEANUP(web_stopp) struct web *web = NULL;
@@ -209,7 +117,7 @@ static bool serve(const struct service *service, const struct rule_supply *suppl
     }
     if (started == ARRAY_LEN(tasks)) {
         supervisor_ready();
-        reload_until_stopped(service, supply);
+        supply_follow(supply, service);
     }
     program_stop();
     for (size_t i = 0; i < started; i++)
@@ -229,32 +137,23 @@ static void release_service(struct service *service)
 
 int cmd_serve(int argc, char **argv)
 {
-    const char *config_path = NULL;
     bool dev = false;
-    const struct option_spec specs[] = {
-        {"config", .value = &config_path}, {"dev", .given = &dev}, {0}};
-    options_parse(&(struct options){.usage = usage, .specs = specs}, argc, argv);
+    const struct option_spec own[] = {{"dev", .given = &dev}, {0}};
+    const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
-    /* Blocked before any thread exists, so that all inherit it. */
-    sigset_t hangup;
-    sigemptyset(&hangup);
-    sigaddset(&hangup, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &hangup, NULL);
-    CLEANUP(release_supply) struct rule_supply supply = {.dev = dev};
-    supply.hangups = signalfd(-1, &hangup, SFD_CLOEXEC | SFD_NONBLOCK);
-    REQUIRE(supply.hangups >= 0);
+    CLEANUP(supply_release) struct supply supply = supply_new(dev);
     program_catch_stop();
     log_as_server();
     program_limit_stop();
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    if (!config_load(config_path, &config, &err) || !supervisor_attach(config, &err))
+    if (!config_load(args.config_path, &config, &err) || !supervisor_attach(config, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(release_service) struct service service = {.config = config};
     CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */
     const char *required = NULL;
-    if (!rulebook_new(&service.rulebook, &err) || !load_first(config, &supply, &err) ||
+    if (!rulebook_new(&service.rulebook, &err) || !supply_load_first(&supply, config, &err) ||
         !config_require(config, "kafka", &required, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
         !sign_key_load(required, &service.key, &err) || !vitals_open(&service, &err) ||

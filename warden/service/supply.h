@@ -1,0 +1,25 @@
+/* supply - the rules of `warden serve` as they are on disk, at its start and after each change.
+ *
+ * Rules that do not load, or that name an agent who cannot be told from others, never come into
+ * force: the start fails, and later the old rules stay.
+ *
+ * Threads: the main one.
+ */
+#pragma once
+#include "warden/service/service.h"
+
+struct supply {
+    struct reloader *reloader;
+    struct rules *first; /* until the caller has put them in force */
+    bool dev;            /* `auth: topic` is accepted without ACLs */
+    int hangups;
+};
+
+/* Takes SIGHUP over. Call it before any other thread exists, so that all inherit that. */
+struct supply supply_new(bool dev);
+void supply_release(struct supply *supply); /* for CLEANUP */
+
+MUST_CHECK bool supply_load_first(struct supply *supply, const struct config *config,
+                                  struct error *err);
+/* Reloads whenever the files change or SIGHUP comes, until the program stops. */
+void supply_follow(const struct supply *supply, const struct service *service);
