@@ -67,3 +67,12 @@ def test_an_agent_that_left_the_rules_can_be_cleared_up(s):
     s.run("agent", "revoke", "former")
     s.run("agent", "unfreeze", "former")
     assert frozen(s) == []
+
+
+def test_broken_rules_do_not_keep_an_agent_from_being_frozen(s, tmp_path):
+    (tmp_path / "rules.yaml").write_text("version: 1\nagents: [")
+    broken = {"rules": tmp_path / "rules.yaml"}
+    assert "the rules do not load" in s.run("agent", "freeze", "other", settings=broken).stderr
+    assert frozen(s) == ["other"]
+    assert s.run("agent", "token", "other", settings=broken, check=False).returncode == 1
+    s.run("agent", "unfreeze", "other", settings=broken)

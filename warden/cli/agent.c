@@ -1,5 +1,6 @@
 /* warden agent - list and freeze agents, and manage their tokens. */
 #include "common/clock.h"
+#include "common/log.h"
 #include "warden/approval/freeze.h"
 #include "warden/cli/agent_token.h"
 #include "warden/cli/args.h"
@@ -22,10 +23,20 @@ static bool revoke_tokens(struct database *db, struct str name, struct error *er
     return true;
 }
 
+/* A warden keeps its old rules while the files are broken, and its agents go on asking. */
+static bool check_known_if_rules_load(struct database *db, struct str name, struct error *err)
+{
+    struct error why = {0};
+    if (!config_text(db->config, "rules") || database_load_rules(db, &why))
+        return agent_token_check_known(db, name, err);
+    log_warning("the name is not checked, since the rules do not load: %s", why.text);
+    return true;
+}
+
 static bool freeze(struct database *db, struct str name, struct error *err)
 {
     size_t stopped = 0;
-    if (!agent_token_check_known(db, name, err) ||
+    if (!check_known_if_rules_load(db, name, err) ||
         !freeze_agent(&db->txn, name, audit_shell_actor(), &stopped, err) ||
         !txn_commit(&db->txn, err))
         return false;
