@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -12,7 +13,7 @@ from harness import BIN, Process, json_lines, microvm, wait_for
 from harness.agents import Agent, request
 from harness.family import Family
 from harness.model import model_api
-from harness.programs import PATIENCE, environment, free_port
+from harness.programs import PATIENCE, environment, free_port, run
 from harness.sites import certify
 
 RULES = """
@@ -128,6 +129,18 @@ print([socket.socket().connect_ex(("127.0.0.1", port)) == 0
     for more, found in (([], False), (planted, True)):
         done = cell(s, "python3", "-c", search, flags=flags + more, settings={"test_key": KEY})
         assert done.stdout == f"{[found] * 3}\n[True, True, False] [(1, 'lo')]\n", done.stderr
+
+
+def test_its_executor_gets_no_credential_of_the_warden(s, tmp_path):
+    """An executor hides its variables, so a script in its place prints them."""
+    shutil.copy(BIN / "warden", tmp_path)
+    (tmp_path / "warden-executor").write_text("#!/bin/sh\nexec env\n")
+    (tmp_path / "warden-executor").chmod(0o755)
+    withheld = ("postgres_owner", "token", "slack_bot_token", "alerts_webhook_secret")
+    env = s.env(dict.fromkeys([*withheld, "test_key"], KEY))
+    done = run(tmp_path / "warden", "agent", "run", "worker", "--", "true", env=env, check=True)
+    assert [line for line in done.stdout.split("\n") if KEY in line] == [f"WARDEN_TEST_KEY={KEY}"]
+    assert "WARDEN_POSTGRES=" not in done.stdout
 
 
 def test_inputs_are_copies_and_words_and_the_exit_code_are_the_commands(s, tmp_path):

@@ -1,6 +1,7 @@
 #include "common/io.h"
 #include "common/secret.h"
 #include "warden/cell/cell.h"
+#include "warden/local/environment.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -53,8 +54,7 @@ static bool set_executor_variables(struct arena *arena, const struct cell_plan *
             setenv("WARDEN_EXECUTOR_TRUST_RULES", "true", 1) == 0 &&
             setenv("WARDEN_EXECUTOR_ISOLATION", "container", 1) == 0 &&
             setenv("WARDEN_EXECUTOR_MICROVM_MEMORY", memory.ptr, 1) == 0 &&
-            setenv(TOKEN_VARIABLE, token.ptr, 1) == 0 && unsetenv("WARDEN_POSTGRES") == 0 &&
-            unsetenv("WARDEN_TOKEN") == 0) ||
+            setenv(TOKEN_VARIABLE, token.ptr, 1) == 0) ||
            fail_errno(err, "cannot start the executor");
 }
 
@@ -65,14 +65,17 @@ static _Noreturn void become_executor(struct arena *arena, const struct cell_pla
     struct error err = {0};
     sigset_t none;
     sigemptyset(&none);
-    if (!set_executor_variables(arena, plan, token, &err)) {
+    const char *const *env = NULL;
+    if (!set_executor_variables(arena, plan, token, &err) ||
+        !environment_for_executor(arena, (struct str_list){0}, &env, &err)) {
         dprintf(STDERR_FILENO, "%s\n", err.text);
         _exit(CELL_NOT_STARTED);
     }
     const char *config = plan->config_path;
+    const char *argv[] = {program, "cell", config ? "--config" : NULL, config, NULL};
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && dup2(action, STDIN_FILENO) >= 0 &&
         lseek(STDIN_FILENO, 0, SEEK_SET) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execl(program, program, "cell", config ? "--config" : NULL, config, NULL);
+        execve(program, (char *const *)argv, (char *const *)env);
     perror(program);
     _exit(CELL_NOT_STARTED);
 }

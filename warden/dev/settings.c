@@ -101,26 +101,6 @@ bool settings_apply(struct arena *arena, const struct ports *ports, const char *
            config_load(NULL, &checked, err);
 }
 
-bool settings_for_executor(struct arena *arena, struct str_list added, const char *const **env,
-                           struct error *err)
-{
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    const char **kept = ARENA_NEW(arena, const char *, added.count + count + 1, err);
-    if (!kept)
-        return false;
-    *env = kept;
-    for (size_t i = 0; i < added.count; i++)
-        *kept++ = added.items[i].ptr;
-    for (char **at = environ; *at; at++)
-        if (!str_starts(str_from(*at), STR("WARDEN_POSTGRES=")) &&
-            !str_starts(str_from(*at), STR("WARDEN_SLACK_")) &&
-            !str_starts(str_from(*at), STR("WARDEN_ALERTS_")))
-            *kept++ = *at;
-    return true;
-}
-
 static void add_export(struct buf *out, const char *name, struct str value)
 {
     buf_printf(out, "export %s=", name);

@@ -19,8 +19,5 @@ MUST_CHECK bool settings_set(const char *name, const char *value, struct error *
 /* What Kafka knows this run's clients by. */
 const char *settings_client_id(void);
 
-/* Our environment without the way to the database, and with these variables. */
-MUST_CHECK bool settings_for_executor(struct arena *arena, struct str_list added,
-                                      const char *const **env, struct error *err);
 /* Writes FOLDER_ENV, which says that the stack is ready. */
 MUST_CHECK bool settings_export(struct arena *arena, struct str owner, struct error *err);

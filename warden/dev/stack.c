@@ -8,6 +8,7 @@
 #include "warden/dev/folder.h"
 #include "warden/dev/ready.h"
 #include "warden/dev/settings.h"
+#include "warden/local/environment.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -173,7 +174,7 @@ static bool start_executor(struct stack *stack, const struct rules *rules, struc
     const char *const *env = NULL;
     const struct str_list secrets = {stack->keyring.variables, stack->keyring.count};
     return stack->servers[SERVER_EXECUTOR].pid || !rules_pools(rules).count ||
-           (set_levels(rules, err) && settings_for_executor(&arena, secrets, &env, err) &&
+           (set_levels(rules, err) && environment_for_executor(&arena, secrets, &env, err) &&
             child_start(&stack->servers[SERVER_EXECUTOR], ARGV(stack->executor_path.ptr, "serve"),
                         env, -1, err));
 }
