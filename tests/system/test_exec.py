@@ -132,6 +132,7 @@ def test_the_whole_action_is_shown_and_nothing_in_it_acts(argv, data):
     for part in ("worker", "/data/f", str(data), "Files are precious.", "trust me", "\\u{202E}"):
         assert part in shown
     assert "x" * 20000 + "the end" in shown
+    assert shown.index("trust me") < shown.index("What runs") < shown.index("Folders")
     assert not set("\x1b\u202e\r") & set(shown.replace("\r\n", "\n"))
     assert shown.count("\nApprove?") == 1
 

@@ -104,6 +104,18 @@ def test_slow_requests_are_cut_off_while_others_are_served(s):
         assert silent.recv(1) == b""
 
 
+def test_a_client_that_takes_no_reply_is_cut_off(s):
+    """It asks on and on, so the server stalls in a reply, and never waits for a request."""
+    request = b"GET /assets/warden.css HTTP/1.1\r\nHost: warden\r\n\r\n"
+    with connect(s) as connection:
+        connection.sendall(request * 2)
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        with pytest.raises(ConnectionError):
+            while True:
+                connection.sendall(request * 1000)
+    assert Client(s).get("/healthz").status == 200
+
+
 @pytest.mark.parametrize(("listen", "why"), [(None, "already in use"), ("8480", "host:port")])
 def test_a_bad_listen_address_is_named(s, listen, why):
     settings = {"listen": listen or s.listen, "signing_key": s.key("warden")[0]}

@@ -1,6 +1,10 @@
 """Settings come from one file, variables override them, and a mistake is named."""
 
+import re
+
 import pytest
+
+from harness.programs import ROOT
 
 
 def migrate(warden, tmp_path, text, **env):
@@ -51,3 +55,22 @@ def test_a_prefix_that_kafka_would_refuse_is_refused_where_it_stands(warden, tmp
     in_variable = warden("topics", env={"WARDEN_TOPIC_PREFIX": prefix})
     assert "warden.yaml:1:15: topic_prefix must be" in in_file.stderr
     assert "WARDEN_TOPIC_PREFIX:1:1: topic_prefix must be" in in_variable.stderr
+
+
+def test_every_setting_is_read_and_documented():
+    table = ROOT / "common/config.c"
+    declared = set(re.findall(r'^    \{"([a-z_.]+)", [A-Z_]+,', table.read_text(), re.MULTILINE))
+    sources = [
+        path for top in ("common", "warden", "executor") for path in ROOT.glob(f"{top}/**/*.c")
+    ]
+    code = "".join(path.read_text() for path in sources if path != table)
+    assert [name for name in declared if f'"{name}"' not in code] == []
+
+    general, executor = (ROOT / "docs/settings.md").read_text().split("## The executor")
+    documented = {
+        prefix + name
+        for prefix, text in (("", general), ("executor.", executor))
+        for cell in re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
+        for name in re.findall("`(.*?)`", cell)
+    }
+    assert documented == declared
