@@ -5,10 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* The first block is small, since a batch holds an arena for each of its requests. */
 #ifdef __SANITIZE_ADDRESS__
-enum { BLOCK_BYTES = 0 };
+enum { FIRST_BLOCK_BYTES = 0, BLOCK_BYTES = 0 };
 #else
-enum { BLOCK_BYTES = 16000 };
+enum { FIRST_BLOCK_BYTES = 4000, BLOCK_BYTES = 16000 };
 #endif
 
 struct arena_block {
@@ -45,7 +46,7 @@ void arena_release(struct arena *arena)
 static struct arena_block *add_block(struct arena *arena, size_t bytes)
 {
     const bool alone = bytes >= BLOCK_BYTES / 4 + 1;
-    const size_t size = alone ? bytes : BLOCK_BYTES;
+    const size_t size = alone ? bytes : arena->blocks ? BLOCK_BYTES : FIRST_BLOCK_BYTES;
     struct arena_block *block = malloc(sizeof *block + size);
     if (!block)
         return NULL;

@@ -22,6 +22,9 @@ MUST_CHECK bool kafka_producer_new(const struct config *config, struct kafka_pro
 /* For messages that must not be lost, and whose readers mind neither repeats nor their order. */
 MUST_CHECK bool kafka_repeating_producer_new(const struct config *config,
                                              struct kafka_producer **out, struct error *err);
+/* For a stream that nobody waits for: it is sent in large, compressed batches. */
+MUST_CHECK bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer **out,
+                                        struct error *err);
 void kafka_producer_free(struct kafka_producer *producer);
 DEFINE_CLEANUP(struct kafka_producer *, kafka_producer_free)
 rd_kafka_t *kafka_producer_handle(const struct kafka_producer *producer); /* for admin calls */
@@ -35,7 +38,7 @@ struct kafka_message {
     const char *topic;
     struct str key, body;
     struct kafka_header {
-        const char *name; /* NULL: unused */
+        const char *name; /* NULL: unused, and so are those after it */
         struct str value;
     } headers[2];
 

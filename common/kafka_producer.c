@@ -63,14 +63,20 @@ static void *serve_reports(void *argument)
     return NULL;
 }
 
-static bool producer_new(const struct config *config, struct kafka_property idempotence,
+struct manner {
+    bool may_repeat;
+    const char *linger_ms, *compression;
+};
+
+static bool producer_new(const struct config *config, struct manner manner,
                          struct kafka_producer **out, struct error *err)
 {
     const struct kafka_property properties[] = {
         {"acks", "all", true},
         {"delivery.report.only.error", "false", true},
-        idempotence,
-        {"linger.ms", "0", false},
+        {"enable.idempotence", manner.may_repeat ? "false" : "true", manner.may_repeat},
+        {"linger.ms", manner.linger_ms, false},
+        {"compression.codec", manner.compression, false},
         {"partitioner", "murmur2_random", false},
         {"message.timeout.ms", "10000", false}, /* callers try again */
         {"topic.metadata.propagation.max.ms", "2000", false},
@@ -97,8 +103,13 @@ static bool producer_new(const struct config *config, struct kafka_property idem
 
 bool kafka_producer_new(const struct config *config, struct kafka_producer **out, struct error *err)
 {
-    return producer_new(config, (struct kafka_property){"enable.idempotence", "true", false}, out,
-                        err);
+    return producer_new(config, (struct manner){false, "0", "none"}, out, err);
+}
+
+bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer **out,
+                             struct error *err)
+{
+    return producer_new(config, (struct manner){false, "20", "lz4"}, out, err);
 }
 
 /* A broker takes any sequence number from a producer that is new to a partition. So if the first
@@ -106,8 +117,7 @@ bool kafka_producer_new(const struct config *config, struct kafka_producer **out
 bool kafka_repeating_producer_new(const struct config *config, struct kafka_producer **out,
                                   struct error *err)
 {
-    return producer_new(config, (struct kafka_property){"enable.idempotence", "false", true}, out,
-                        err);
+    return producer_new(config, (struct manner){true, "0", "none"}, out, err);
 }
 
 void kafka_producer_free(struct kafka_producer *producer)
@@ -156,8 +166,9 @@ bool kafka_find_topic(struct kafka_producer *producer, const char *topic, struct
 static rd_kafka_resp_err_t produce(rd_kafka_t *handle, struct receipt *receipt)
 {
     const struct kafka_message *message = receipt->message;
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(ARRAY_LEN(message->headers));
-    for (size_t i = 0; i < ARRAY_LEN(message->headers); i++) {
+    rd_kafka_headers_t *headers =
+        message->headers[0].name ? rd_kafka_headers_new(ARRAY_LEN(message->headers)) : NULL;
+    for (size_t i = 0; headers && i < ARRAY_LEN(message->headers); i++) {
         const struct kafka_header *header = &message->headers[i];
         if (header->name)
             rd_kafka_header_add(headers, header->name, -1, header->value.ptr,
@@ -168,7 +179,7 @@ static rd_kafka_resp_err_t produce(rd_kafka_t *handle, struct receipt *receipt)
         RD_KAFKA_V_KEY(message->key.ptr, message->key.len),
         RD_KAFKA_V_VALUE((void *)message->body.ptr, message->body.len), RD_KAFKA_V_HEADERS(headers),
         RD_KAFKA_V_TIMESTAMP(clock_now()), RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
-    if (code)
+    if (code && headers)
         rd_kafka_headers_destroy(headers);
     return code;
 }

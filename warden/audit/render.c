@@ -30,18 +30,21 @@ static void add_clipped(struct buf *out, struct str text)
     buf_add_text(out, start.len < text.len ? "..." : "");
 }
 
+/* A request.received has the answer in a member of its own, and that tells more than the verdict.
+ */
 static void add_summary(struct buf *out, const struct event *event, const struct json *payload)
 {
-    static const char *const telling[] = {"verdict", "status", "name", "account", "rule",
-                                          "pool",    "reason", "note", "body"};
+    static const char *const telling[] = {"verdict", "status", "name",   "account",
+                                          "rule",    "pool",   "reason", "note"};
     if (!payload)
         add_clipped(out, render_payload(event));
-    const bool has_reason = json_get(payload, "reason");
-    for (size_t i = 0; i < ARRAY_LEN(telling); i++) {
-        const struct str text = json_get_string(payload, telling[i]);
-        if (text.len && !(has_reason && str_is(str_from(telling[i]), "body")))
-            add_clipped(out, text);
-    }
+    const struct json *told = json_get(payload, "result") ?: payload;
+    for (size_t i = 0; i < ARRAY_LEN(telling); i++)
+        if (json_get_string(told, telling[i]).len)
+            add_clipped(out, json_get_string(told, telling[i]));
+    const struct str body = json_get_string(payload, "body");
+    if (body.len && (!json_get(told, "reason") || str_is(event->kind, "request.received")))
+        add_clipped(out, body);
 }
 
 static void add_actor(struct buf *out, const struct event *event)
@@ -103,8 +106,9 @@ static void put_payload(struct buf *out, struct str text, const struct json *pay
 }
 
 static void add_json(struct buf *out, const struct trail_event *stored, const struct json *payload,
-                     bool is_cut)
+                     enum render_form form)
 {
+    const bool is_cut = form == RENDER_CUT;
     const struct event *event = &stored->event;
     json_open(out, NULL, '{');
     json_put_int(out, "number", stored->number);
@@ -132,6 +136,8 @@ static void add_json(struct buf *out, const struct trail_event *stored, const st
     }
     if (is_cut)
         json_put_bool(out, "cut", true);
+    else if (form == RENDER_STORED)
+        json_put_raw(out, "payload", render_payload(event));
     else
         put_payload(out, render_payload(event), payload);
     json_close(out, '}');
@@ -178,7 +184,8 @@ void render_event(struct buf *out, const struct trail_event *event, enum render_
         return;
     }
     CLEANUP(arena_release) struct arena arena = arena_with_limit(RENDER_ARENA_BYTES);
-    const struct json *payload = render_parse(&arena, &event->event);
+    const bool reads_payload = form != RENDER_STORED && form != RENDER_CUT;
+    const struct json *payload = reads_payload ? render_parse(&arena, &event->event) : NULL;
     if (form == RENDER_LINE)
         add_line(out, &event->event, payload);
     else if (form == RENDER_SUMMARY)
@@ -186,6 +193,6 @@ void render_event(struct buf *out, const struct trail_event *event, enum render_
     else if (form == RENDER_WHOLE)
         add_whole(out, event, payload);
     else
-        add_json(out, event, payload, form == RENDER_CUT);
+        add_json(out, event, payload, form);
     buf_add_byte(out, '\n');
 }

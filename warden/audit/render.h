@@ -16,6 +16,7 @@ enum render_form {
     RENDER_CSV,     /* see csv.h */
     RENDER_WHOLE,   /* a heading, and every member of the payload beneath it */
     RENDER_JSON,    /* one line, with all that its hash covers: schema/event.schema.json */
+    RENDER_STORED,  /* the same, but takes the payload on trust, and so is not for terminals */
     RENDER_CUT,     /* the same, with the payload's digest in place of the payload */
 };
 

@@ -41,7 +41,7 @@ static bool add_event(const struct trail_event *event, void *context, struct err
 {
     struct batch *batch = context;
     buf_clear(&batch->line);
-    render_event(&batch->line, event, RENDER_JSON);
+    render_event(&batch->line, event, RENDER_STORED);
     if (batch->line.state == BUF_OVER_LIMIT) {
         buf_clear(&batch->line);
         render_event(&batch->line, event, RENDER_CUT);
@@ -96,7 +96,7 @@ bool scribe_publish(const struct service *service, struct error *err)
     if (!config_flag(service->config, "audit_topic"))
         return true;
     CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
-    if (!kafka_producer_new(service->config, &producer, err))
+    if (!kafka_bulk_producer_new(service->config, &producer, err))
         return false;
     struct publisher publisher = {service->store, producer,
                                   .topic = kafka_name(service->config, "audit", STR(""))};
