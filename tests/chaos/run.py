@@ -13,11 +13,15 @@ from harness.programs import PATIENCE
 
 TICK = 0.05
 OWED = """SELECT (SELECT count(*) FROM outbox) + (SELECT count(*) FROM parcels) AS count"""
+# A final result that was given on arrival is read as if it had an event of its own.
 EVENTS = """
     SELECT r.request_id, e.kind, e.actor, e.payload
     FROM audit_events e JOIN requests r ON r.id = e.request
     WHERE e.kind IN ('request.finished', 'job.claimed', 'job.lapsed', 'approval.given',
-                     'approval.denied')"""
+                     'approval.denied')
+    UNION ALL SELECT r.request_id, 'request.finished', e.actor, e.payload::json ->> 'result'
+    FROM audit_events e JOIN requests r ON r.id = e.request
+    WHERE e.kind = 'request.received' AND e.status NOT IN ('', 'pending')"""
 
 
 def calm_down(stack, load, step=lambda: None):

@@ -36,7 +36,6 @@ def test_show_has_every_step_under_either_id(s):
     steps = audit(s, "show", s.job.name)
     assert [step["kind"] for step in steps] == [
         "request.received",
-        "request.decided",
         "job.queued",
         "job.claimed",
         "request.finished",

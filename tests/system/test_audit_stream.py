@@ -57,8 +57,8 @@ def test_an_event_that_commits_late_is_not_skipped(s):
             held = s.api.get(f"/v1/audit/events?after={start[0]['number']}").json
             assert held == {"events": [], "next": start[0]["number"]}
         expected = [event for event in listed(s) if event["number"] >= start[0]["number"]]
-        assert [event["number"] for event in expected[1:]] == list(range(late, late + 4))
-        follower.wait_for_log("request.finished")
+        assert [event["number"] for event in expected[1:]] == [late, late + 1]
+        follower.wait_for_log(f'"number":{late + 1},')
         assert json_lines(follower.log()) == expected
         assert s.api.get(f"/v1/audit/events?after={held['next']}").json["events"] == expected[1:]
         assert published(s) == listed(s)
@@ -78,7 +78,7 @@ def test_a_missing_topic_holds_up_no_result_and_loses_no_event(stack):
     warden.wait_for_log(f"{s.topic('audit')} does not exist")
     note(s)
     s.run("topics", "--create")
-    assert len(published(s)) == 6 and published(s) == listed(s)
+    assert len(published(s)) == 2 and published(s) == listed(s)
 
 
 def test_an_event_too_large_for_kafka_goes_without_its_payload(s):
@@ -103,12 +103,15 @@ def test_text_is_found_as_the_agent_meant_it(s):
 
 
 def test_no_cell_of_a_csv_is_a_formula(s):
-    request_id = note(s, '=1+1;=cmd|x; "@SUM(1)\r\n-2' + "é" * 40_000, session_id="-2-2")
+    text, request_id = '=1+1;=cmd|x; "@SUM(1)\r\n-2' + "é" * 40_000, "formula"
+    body = {"request_id": request_id, "session_id": "-2-2", "name": "note", "input": {"text": text}}
+    s.publish("requests.worker", json.dumps(body, ensure_ascii=False))
+    assert s.result("worker", request_id)["status"] == "allowed"
     text = s.run("audit", "show", request_id, "--format", "csv", input=b"").stdout.decode()
     rows = list(csv.DictReader(io.StringIO(text)))
-    assert [row["session"] for row in rows] == ["'-2-2"] * 3
-    assert "=1+1;'=cmd" in rows[1]["payload"] and rows[1]["payload"].endswith("é...")
-    assert len(text.splitlines()) == 4
+    assert [row["session"] for row in rows] == ["'-2-2"]
+    assert "=1+1;'=cmd" in rows[0]["payload"] and rows[0]["payload"].endswith("é...")
+    assert len(text.splitlines()) == 2
     for separator in ",;":
         for line in text.splitlines():
             for cell in next(csv.reader([line], delimiter=separator)):
@@ -125,7 +128,7 @@ def test_a_reader_has_the_views_as_documented_and_nothing_else(s):
         reader.execute(f"SET ROLE {role}")
         texts = reader.execute(
             "SELECT payload -> 'action' -> 'parameters' ->> 'text' FROM audit_log"
-            " WHERE session = 'viewed' AND kind = 'request.decided'"
+            " WHERE session = 'viewed' AND kind = 'request.received'"
         )
         assert texts.fetchall() == [("a\ufffdb \\u0000",)]
         examples = re.findall(r"^SELECT .*?;$", manual, re.M | re.S)

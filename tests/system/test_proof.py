@@ -27,7 +27,7 @@ def s(module_stack):
     assert s.job.result()["status"] == "succeeded"
     s.pending = trails.waiting(s)[1]
     s.result("worker", s.ask("worker", "note", {"text": "x", "pin": PIN}))
-    notes(s, 100)
+    notes(s, 300)
     trails.covered(s)
     s.wardens[0].kill()
 
@@ -69,9 +69,8 @@ def test_it_says_what_it_cannot_vouch_for(s):
     assert verify(s, "--strict", **keyless).returncode == 1
     old_key_only = verify(s, "--key", s.keys[0], kafka=None)
     assert s.keys[1] + ", which is no accepted key" in old_key_only.stdout
-    assert (
-        count(old_key_only.stdout, "Signed") > 300 > count(old_key_only.stdout, "vouched for") > 0
-    )
+    signed, rest = (count(old_key_only.stdout, word) for word in ("Signed", "vouched for"))
+    assert 300 < signed < count(done.stdout, "Signed") and rest > 0
     assert "Not read: the checkpoint file" in verify(s, checkpoint_file=s.folder / "absent").stdout
     assert verify(s, "--key", "nonsense").returncode == 2
     assert verify(s, "--checkpoints", s.folder / "absent").returncode == 1
@@ -191,9 +190,14 @@ TAMPERINGS = {
         "its registration is missing",
     ),
     "no-events": (f"DELETE FROM {ITS_EVENTS}", "it has no events"),
-    "no-end": (f"DELETE FROM {ITS_EVENTS} AND kind = 'request.finished'", "has no event request"),
+    "no-end": (
+        "DELETE FROM audit_events WHERE kind = 'request.finished' AND approvers <> ''",
+        "no event has its result",
+    ),
     "no-row": (f"DELETE FROM requests WHERE {LAST}", "its row is missing"),
     "result": (row("result = '{}'"), "result differs"),
+    "later-result": (row("result = result || ' '", APPROVED), "result differs"),
+    "result-cut": (row("result = substr(result, 2)"), "result differs"),
     "reopened": (row("status = 'pending'"), "result differs"),
     "released": (row("status = 'queued'", "status = 'pending'"), "its status is not"),
     "agent": (row("agent = 'worker'"), "agent, id, session or tool differs"),
@@ -260,10 +264,11 @@ def test_an_export_verifies_with_the_keys_alone(s, warden, tmp_path):
 
     lines = text.splitlines(keepends=True)
     masked = next(line for line in lines if '"masked":true' in line)
+    inner = next(line for line in lines if '"seq":20,' in line)
     for forged, finding in [
         (text.replace('"actor":"first"', '"actor":"second"'), "was changed"),
         (text.replace(masked, masked.replace('"payload":{', '"payload":{"a":1,')), "was changed"),
-        (text.replace(masked, ""), "was removed"),
+        (text.replace(inner, ""), "was removed"),
         ("".join(lines[:-2] + lines[-1:]), "tail was cut"),
         ("".join(lines[:-1]), "cut short"),
         (text.replace('"number":1,"previous"', '"number":9,"previous"'), "is missing"),
@@ -300,7 +305,7 @@ def test_a_stop_signs_the_rest_and_an_older_copy_shows(stack):
     s.settings["audit_keys"] = [s.key("warden")[1]]
     notes(s, 1)
     s.wardens[0].stop()
-    assert count(verify(s, "--strict").stdout, "Signed") == 3
+    assert count(verify(s, "--strict").stdout, "Signed") == 1
     backup = trails.copy_of(s)
 
     with s.settings["checkpoint_file"].open("a") as file:
@@ -308,7 +313,7 @@ def test_a_stop_signs_the_rest_and_an_older_copy_shows(stack):
     s.start_warden()
     notes(s, 1)
     s.wardens[1].stop()
-    assert count(verify(s, "--strict", kafka=None).stdout, "Signed") == 6
+    assert count(verify(s, "--strict", kafka=None).stdout, "Signed") == 2
     done = verify(s, **backup)
     assert (done.returncode, "older copy was restored" in done.stdout) == (1, True)
 
@@ -319,11 +324,11 @@ def test_a_crashed_wardens_tail_is_only_ever_witnessed(stack):
     notes(s, 2)
     s.wardens[0].kill()
     done = verify(s, "--strict")
-    assert (done.returncode, count(done.stdout, "Not vouched for")) == (1, 6)
+    assert (done.returncode, count(done.stdout, "Not vouched for")) == (1, 2)
     s.start_warden(QUICK)
     trails.covered(s)
     report = verify(s).stdout
-    assert (count(report, "Only witnessed"), count(report, "Signed")) == (6, 1)
+    assert (count(report, "Only witnessed"), count(report, "Signed")) == (2, 1)
 
 
 def test_a_file_that_fails_for_a_while_misses_no_checkpoint(stack, tmp_path):

@@ -59,7 +59,7 @@ def events(s, request_id, kind):
 def decided(s, text):
     request_id = s.ask("one", "note", {"text": text})
     s.result("one", request_id, final=False)
-    [event] = events(s, request_id, "request.decided")
+    [event] = events(s, request_id, "request.received")
     return event | {"id": request_id}
 
 

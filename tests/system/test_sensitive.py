@@ -84,7 +84,7 @@ def s(module_stack, slack):
     cut = b'{"tool_name": "login", "parameters": {"user": "root", "password": "hunter7'
     s.publish("requests.worker", cut, cut + b"\xff", cut + b" " * 300_000)
     s.publish("requests", cut + b'"}}')  # a forgery
-    done = "SELECT count(*) FROM audit_events WHERE kind ~ 'request.finished|message.forged'"
+    done = "SELECT count(*) FROM audit_events WHERE status !~ '^(pending)?$' OR kind ~ 'forged'"
     wait_for(lambda: s.sql(done)[0]["count"] == 2 + len(others) + 4, "all results")
     wait_until_sent(s)
     return s
@@ -125,12 +125,12 @@ def test_nothing_that_everybody_sees_has_the_value(s, slack):
 
 def test_the_rest_stays_readable(s):
     story = json_lines(s.run("audit", "show", s.ran.id, "--json").stdout)
-    action = story[1]["payload"]["action"]
+    action = story[0]["payload"]["action"]
     assert action["parameters"] == {"user": "root", "password": "[masked]"}
     assert action["run"]["steps"][0]["pipeline"][0]["words"] == ["echo", "root", "pass=[masked]"]
     assert story[-1]["payload"]["output"]["stdout"] == "root pass=[masked]\n"
     assert (story[-1]["status"], story[-1]["approvers"]) == ("succeeded", "sre1")
-    decided = json_lines(s.run("audit", "show", s.paid, "--json").stdout)[1]["payload"]
+    decided = json_lines(s.run("audit", "show", s.paid, "--json").stdout)[0]["payload"]
     cards = [{"label": "gold", "number": "[masked]"}]
     assert decided["action"]["parameters"] == {"cents": 12, "cards": cards}
 

@@ -27,7 +27,7 @@ enum { PAGE = 1000, FOLLOW_PAUSE_MS = 250 };
     "  --status WORD   results with this status, such as denied\n"                      \
     "  --approver NAME this account's decisions, and what followed from them\n"         \
     "  --actor NAME    an account, executor:NAME or shell:USER\n"                       \
-    "  --kind KIND     such as request.finished, or job for all that start with job.\n" \
+    "  --kind KIND     such as request.received, or job for all that start with job.\n" \
     "  --text TEXT     anywhere in the payload, whatever the case of A to Z\n"          \
     "  --since WHEN, --until WHEN   a span back from now such as 2h, a day or an RFC 3339 time\n"
 

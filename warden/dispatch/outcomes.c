@@ -65,12 +65,12 @@ static bool take_outcome(struct txn *txn, const struct feed_message *message, st
     return answer_give(txn, row, result, claimant.actor, err) && requests_update(txn, row, err);
 }
 
-static bool handle(const struct service *service, struct txn *txn,
-                   const struct feed_message *messages, size_t count, struct error *err)
+static bool handle(const struct service *service, struct txn *txn, struct feed_batch *batch,
+                   struct error *err)
 {
     (void)service;
-    for (size_t i = 0; i < count; i++)
-        if (!take_outcome(txn, &messages[i], err))
+    for (size_t i = 0; i < batch->count; i++)
+        if (!take_outcome(txn, &batch->messages[i], err))
             return false;
     return true;
 }

@@ -1,4 +1,5 @@
 #include "warden/intake/answer.h"
+#include "warden/intake/reception.h"
 #include "warden/memory/memory.h"
 #include "warden/notify/announce.h"
 #include "warden/store/audit.h"
@@ -18,6 +19,19 @@ bool answer_repeat(struct txn *txn, const struct request_row *row, struct error 
     return true;
 }
 
+static bool audit_answer(struct txn *txn, const struct request_row *row,
+                         const struct result *result, const struct buf *text, struct str actor,
+                         struct error *err)
+{
+    struct audit_subject subject = audit_about(row, actor);
+    if (!row->parent.len) /* so that a count by status is one of requests */
+        subject.status = str_from(status_name(result->status));
+    if (audit_is_preview(row) && result->output) /* the reason may quote the output */
+        subject.withheld = "reason stdout stderr files";
+    return audit_add(txn, status_is_final(result->status) ? "request.finished" : "request.pending",
+                     subject, text, err);
+}
+
 bool answer_give(struct txn *txn, struct request_row *row, struct result result, struct str actor,
                  struct error *err)
 {
@@ -31,14 +45,9 @@ bool answer_give(struct txn *txn, struct request_row *row, struct result result,
     if (!arena_copy_buf(&txn->arena, &text, &row->result, err))
         return fail_context(err, "the result");
     row->status = result.status;
-    struct audit_subject subject = audit_about(row, actor);
-    if (!row->parent.len) /* so that a count by status is one of requests */
-        subject.status = str_from(status_name(result.status));
     tally_answer(txn, row);
-    if (audit_is_preview(row) && result.output) /* the reason may quote the output */
-        subject.withheld = "reason stdout stderr files";
-    return audit_add(txn, status_is_final(result.status) ? "request.finished" : "request.pending",
-                     subject, &text, err) &&
+    return (row->reception ? reception_close(txn, row->reception, row->result, err)
+                           : audit_answer(txn, row, &result, &text, actor, err)) &&
            (!status_is_final(row->status) || memory_end(txn, row, err)) &&
            announce_answer(txn, row, err) && answer_repeat(txn, row, err);
 }

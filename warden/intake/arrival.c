@@ -15,20 +15,25 @@ static void put_bytes(struct buf *out, struct str bytes)
     buf_add_byte(out, '"');
 }
 
+void arrival_put_members(struct buf *out, const struct arrival *arrival)
+{
+    json_put_raw(out, "source", arrival->source);
+    if (arrival->body.len <= REQUEST_MAX_BYTES) {
+        put_bytes(out, arrival->body);
+        return;
+    }
+    json_put_int(out, "bytes", (int64_t)arrival->body.len);
+    json_put_text(out, "sha256", digest_of(arrival->body).hex);
+    put_bytes(out, text_prefix(arrival->body, START_BYTES));
+}
+
 bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subject,
                     const struct arrival *arrival, struct str reason, struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     json_open(&payload, NULL, '{');
     json_put_optional(&payload, "reason", reason);
-    json_put_raw(&payload, "source", arrival->source);
-    if (arrival->body.len <= REQUEST_MAX_BYTES) {
-        put_bytes(&payload, arrival->body);
-    } else {
-        json_put_int(&payload, "bytes", (int64_t)arrival->body.len);
-        json_put_text(&payload, "sha256", digest_of(arrival->body).hex);
-        put_bytes(&payload, text_prefix(arrival->body, START_BYTES));
-    }
+    arrival_put_members(&payload, arrival);
     json_close(&payload, '}');
     return audit_add(txn, kind, subject, &payload, err);
 }

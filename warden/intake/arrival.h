@@ -7,8 +7,9 @@ struct arrival {
     struct str body;   /* hostile */
 };
 
-/* Keeps the body whole if it could be a request, and else its size, its digest and its start.
- * `reason` may be empty. */
+/* Keeps the body whole if it could be a request, and else its size, its digest and its start. */
+void arrival_put_members(struct buf *out, const struct arrival *arrival);
+/* An event of those members. `reason` may be empty. */
 MUST_CHECK bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subject,
                                const struct arrival *arrival, struct str reason, struct error *err);
 

@@ -1,9 +1,11 @@
 #include "warden/intake/entry.h"
 #include "warden/policy/sensitive.h"
 
-static void release_entry(void *entry)
+static void release_entry(void *object)
 {
-    arena_release(&((struct entry *)entry)->arena);
+    struct entry *entry = object;
+    reception_release(&entry->reception);
+    arena_release(&entry->arena);
 }
 
 static bool parse(struct entry *entry, struct error *why)
@@ -41,25 +43,26 @@ static bool take_fingerprint(struct entry *entry, struct error *err)
     return true;
 }
 
-bool entry_judge(struct txn *txn, const struct rules *rules, const struct submission *submission,
-                 struct entry *entry, struct error *err)
+bool entry_judge(struct arena *owner, const struct rules *rules,
+                 const struct submission *submission, int64_t now, struct entry *entry,
+                 struct error *err)
 {
     *entry =
         (struct entry){.submission = submission, .arena = arena_with_limit(REQUEST_ARENA_BYTES)};
-    if (!arena_own(&txn->arena, release_entry, entry, err))
+    if (!arena_own(owner, release_entry, entry, err))
         return false;
 
     struct error why = {0};
     entry->well_formed = parse(entry, &why);
     if (entry->well_formed) {
         entry->decision =
-            policy_decide(rules, submission->agent, &entry->request, txn->now, &entry->arena);
+            policy_decide(rules, submission->agent, &entry->request, now, &entry->arena);
     } else if (why.kind != ERR_INVALID) {
         return fail(err, why.kind, "parsing a request: %s", why.text);
     } else {
         entry->decision.verdict = VERDICT_INVALID;
         entry->decision.rule_set = rules_digest(rules);
-        if (!arena_copy(&txn->arena, str_from(why.text), &entry->decision.reason, err))
+        if (!arena_copy(owner, str_from(why.text), &entry->decision.reason, err))
             return false;
     }
 

@@ -1,7 +1,7 @@
 /* entry - one submission, parsed and judged. It needs nothing from the database. */
 #pragma once
 #include "warden/intake/intake.h"
-#include "warden/store/requests.h"
+#include "warden/intake/reception.h"
 
 struct entry {
     const struct submission *submission;
@@ -12,11 +12,12 @@ struct entry {
     struct str sensitive;     /* see warden/policy/sensitive.h */
     struct digest fingerprint;
     struct row_id own_id, derived_id; /* the same if it brought no request_id */
+    struct reception reception;       /* of the row that it adds, if it does */
 };
 
-/* The entry has to live in the transaction's arena, which releases it. */
-MUST_CHECK bool entry_judge(struct txn *txn, const struct rules *rules,
-                            const struct submission *submission, struct entry *entry,
+/* The entry has to live in `owner`, which releases it. */
+MUST_CHECK bool entry_judge(struct arena *owner, const struct rules *rules,
+                            const struct submission *submission, int64_t now, struct entry *entry,
                             struct error *err);
 /* Whether it asks what the row's request asked. */
 bool entry_repeats(const struct entry *entry, const struct request_row *row);

@@ -26,8 +26,10 @@ static bool admit(const struct service *service, const struct rules *rules,
                   const struct submission *submission, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
+    struct docket docket = {0};
     return txn_begin(service->store, &txn, err) &&
-           intake_admit(service, &txn, rules, submission, 1, err) && txn_commit(&txn, err);
+           intake_judge(&txn.arena, rules, submission, 1, txn.now, &docket, err) &&
+           intake_record(service, &txn, docket, err) && txn_commit(&txn, err);
 }
 
 bool http_door_submit(const struct service *service, const struct bearer *bearer, const char *peer,

@@ -26,8 +26,8 @@ struct batch {
     struct memory_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
     struct asking_batch asking;
-    struct request_rows stored, added;
-    struct request_row **by_id; /* both, as an open hash table */
+    struct request_rows added;
+    struct request_row **by_id; /* those and the stored ones that matter, as an open hash table */
     size_t slots;
 };
 
@@ -48,13 +48,29 @@ static struct request_row **slot_of(const struct batch *batch, struct str id)
     return &batch->by_id[at % batch->slots];
 }
 
-static struct request_row *find_row(const struct batch *batch, const struct row_id *id)
+static bool find_stored(struct batch *batch, struct str_list ids, struct error *err)
 {
-    return *slot_of(batch, str_from(id->text));
+    struct request_rows stored = {0};
+    if (!requests_get_answers(batch->txn, ids, &stored, err))
+        return false;
+    for (size_t i = 0; i < stored.count; i++)
+        *slot_of(batch, stored.items[i].id) = &stored.items[i];
+    return true;
 }
 
-/* The rules may have changed since the row was made, so the message has sensitive values of its
- * own. */
+/* Seldom needed, so it is not looked up with the batch's own ids. */
+static bool find_derived(struct batch *batch, const struct entry *entry, struct request_row **out,
+                         struct error *err)
+{
+    const struct str id = str_from(entry->derived_id.text);
+    if (!*slot_of(batch, id) && !find_stored(batch, (struct str_list){&id, 1}, err))
+        return false;
+    *out = *slot_of(batch, id);
+    return true;
+}
+
+/* For a message about a row that it did not make. The rules may have changed since that was made,
+ * so the message has sensitive values of its own. */
 static bool record(struct txn *txn, const char *kind, const struct request_row *row,
                    const struct entry *entry, struct str reason, struct error *err)
 {
@@ -63,7 +79,7 @@ static bool record(struct txn *txn, const char *kind, const struct request_row *
            arrival_record(txn, kind, subject, &entry->submission->arrival, reason, err);
 }
 
-static bool add_row(struct batch *batch, const struct entry *entry, const struct row_id *id,
+static bool add_row(struct batch *batch, struct entry *entry, const struct row_id *id,
                     struct str request_id, struct request_row **out, struct error *err)
 {
     const struct request *request = &entry->request;
@@ -82,7 +98,7 @@ static bool add_row(struct batch *batch, const struct entry *entry, const struct
         .due_at = batch->txn->now,
     };
     *slot_of(batch, row->id) = row;
-    return record(batch->txn, "request.received", row, entry, STR(""), err);
+    return reception_open(batch->txn, &entry->reception, row, &entry->submission->arrival, err);
 }
 
 static bool is_stale(const struct txn *txn, const struct entry *entry)
@@ -109,7 +125,7 @@ static bool follow_or_defer(struct batch *batch, const struct decision *decision
     return true;
 }
 
-static bool admit_new(struct batch *batch, const struct entry *entry, struct sequel *sequel,
+static bool admit_new(struct batch *batch, struct entry *entry, struct sequel *sequel,
                       struct error *err)
 {
     const struct request *request = &entry->request;
@@ -144,7 +160,7 @@ static bool admit_new(struct batch *batch, const struct entry *entry, struct seq
 }
 
 /* Answered under the derived id, so that no id has two final results. */
-static bool refuse_reuse(struct batch *batch, const struct entry *entry, struct error *err)
+static bool refuse_reuse(struct batch *batch, struct entry *entry, struct error *err)
 {
     struct request_row *row = NULL;
     struct result result = {.status = STATUS_INVALID, .about = entry->request.request_id};
@@ -162,10 +178,17 @@ bool intake_shows(const struct request_row *row, struct str agent, struct str se
            (!session.len || str_equal(row->session_id, session));
 }
 
-static bool admit(struct batch *batch, const struct entry *entry, struct sequel *sequel,
+static void answer_in(const struct entry *entry, const struct row_id *id)
+{
+    if (entry->submission->answered_in)
+        *entry->submission->answered_in = *id;
+}
+
+static bool admit(struct batch *batch, struct entry *entry, struct sequel *sequel,
                   struct error *err)
 {
-    struct request_row *row = find_row(batch, &entry->own_id);
+    struct request_row *row = *slot_of(batch, str_from(entry->own_id.text));
+    answer_in(entry, &entry->own_id);
     if (!row)
         return admit_new(batch, entry, sequel, err);
     const bool its_own =
@@ -175,8 +198,11 @@ static bool admit(struct batch *batch, const struct entry *entry, struct sequel 
         return record(batch->txn, "request.withdrawn", row, entry, STR(""), err);
     }
 
-    if (!its_own || !entry_repeats(entry, row))
-        row = find_row(batch, &entry->derived_id);
+    if (!its_own || !entry_repeats(entry, row)) {
+        answer_in(entry, &entry->derived_id);
+        if (!find_derived(batch, entry, &row, err))
+            return false;
+    }
     if (!row)
         return refuse_reuse(batch, entry, err);
     if (!entry_repeats(entry, row)) /* the agent had guessed the derived id, and used it up */
@@ -253,7 +279,7 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
                          struct error *err)
 {
     struct txn *txn = batch->txn;
-    struct str *ids = ARENA_NEW(&txn->arena, struct str, 2 * count, err);
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, count, err);
     struct str *digests = ARENA_NEW(&txn->arena, struct str, count, err);
     batch->slots = 6 * count + 1; /* twice what can be stored and added */
     batch->by_id = ARENA_NEW(&txn->arena, struct request_row *, batch->slots, err);
@@ -261,47 +287,58 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
         return false;
     size_t asks = 0;
     for (size_t i = 0; i < count; i++) {
-        ids[2 * i] = str_from(entries[i].own_id.text);
-        ids[2 * i + 1] = str_from(entries[i].derived_id.text);
+        ids[i] = str_from(entries[i].own_id.text);
         if (is_plain_ask(&entries[i].decision))
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
-    if (!asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) ||
-        !requests_get_answers(txn, (struct str_list){ids, 2 * count}, &batch->stored, err))
-        return false;
-    for (size_t i = 0; i < batch->stored.count; i++)
-        *slot_of(batch, batch->stored.items[i].id) = &batch->stored.items[i];
-    return true;
+    return asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
+           find_stored(batch, (struct str_list){ids, count}, err);
 }
 
-bool intake_admit(const struct service *service, struct txn *txn, const struct rules *rules,
-                  const struct submission *submissions, size_t count, struct error *err)
+bool intake_judge(struct arena *arena, const struct rules *rules,
+                  const struct submission *submissions, size_t count, int64_t now,
+                  struct docket *out, struct error *err)
 {
-    struct batch batch = {.service = service, .txn = txn, .rules = rules};
-    struct entry *entries = ARENA_NEW(&txn->arena, struct entry, count, err);
+    *out =
+        (struct docket){rules, submissions, count, now, ARENA_NEW(arena, struct entry, count, err)};
+    for (size_t i = 0; out->entries && i < count; i++)
+        if (!entry_judge(arena, rules, &submissions[i], now, &out->entries[i], err))
+            return false;
+    return out->entries;
+}
+
+/* Rules know the time by the minute, but for those that remember, which are decided in turn. */
+static bool bring_up_to_date(struct txn *txn, struct docket *docket, struct error *err)
+{
+    return docket->judged_at / MINUTE_MS == txn->now / MINUTE_MS ||
+           intake_judge(&txn->arena, docket->rules, docket->submissions, docket->count, txn->now,
+                        docket, err);
+}
+
+bool intake_record(const struct service *service, struct txn *txn, struct docket docket,
+                   struct error *err)
+{
+    struct batch batch = {.service = service, .txn = txn, .rules = docket.rules};
+    const size_t count = docket.count;
     struct sequel *sequels = ARENA_NEW(&txn->arena, struct sequel, count, err);
     batch.added.items = ARENA_NEW(&txn->arena, struct request_row, count, err);
-    if (!entries || !sequels || !batch.added.items)
+    if (!sequels || !batch.added.items || !bring_up_to_date(txn, &docket, err))
         return false;
 
-    for (size_t i = 0; i < count; i++)
-        if (!entry_judge(txn, rules, &submissions[i], &entries[i], err))
-            return false;
+    struct entry *entries = docket.entries;
     if (!find_frozen(&batch, entries, count, err) || !find_related(&batch, entries, count, err))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const struct entry *entry = &entries[i];
-        if (!admit(&batch, entry, &sequels[i], err))
+    for (size_t i = 0; i < count; i++)
+        if (!admit(&batch, &entries[i], &sequels[i], err))
             return false;
-        if (submissions[i].answered_in)
-            *submissions[i].answered_in =
-                find_row(&batch, &entry->derived_id) ? entry->derived_id : entry->own_id;
-    }
     if (!requests_insert(txn, batch.added, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (sequels[i].step != NOTHING && !go_on(&batch, &entries[i], sequels[i], err))
+    for (size_t i = 0; i < count; i++) {
+        struct reception *reception = &entries[i].reception;
+        if ((sequels[i].step != NOTHING && !go_on(&batch, &entries[i], sequels[i], err)) ||
+            (reception_is_open(reception) && !reception_close(txn, reception, STR(""), err)))
             return false;
+    }
     for (size_t i = 0; i < batch.tripped_count; i++)
         if (!freeze_by_breaker(txn, &batch.tripped[i], err))
             return false;

@@ -18,9 +18,23 @@ struct submission {
     struct row_id *answered_in;   /* if not NULL, receives the row that has its answer */
 };
 
-MUST_CHECK bool intake_admit(const struct service *service, struct txn *txn,
-                             const struct rules *rules, const struct submission *submissions,
-                             size_t count, struct error *err);
+/* Submissions that have been judged, and are still to be recorded. */
+struct docket {
+    const struct rules *rules;
+    const struct submission *submissions;
+    size_t count;
+    int64_t judged_at;
+    struct entry *entries;
+};
+
+/* Needs no database, so it can be done while the batch before is being stored. The docket lives in
+ * the arena and borrows the rest. */
+MUST_CHECK bool intake_judge(struct arena *arena, const struct rules *rules,
+                             const struct submission *submissions, size_t count, int64_t now,
+                             struct docket *out, struct error *err);
+/* Uses the docket up. It is judged again if the transaction's time could give other verdicts. */
+MUST_CHECK bool intake_record(const struct service *service, struct txn *txn, struct docket docket,
+                              struct error *err);
 
 /* Whether the agent, held to `session` unless that is empty, may read, repeat or cancel the row. */
 bool intake_shows(const struct request_row *row, struct str agent, struct str session);

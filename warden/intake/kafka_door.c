@@ -1,4 +1,5 @@
 #include "warden/intake/kafka_door.h"
+#include "common/clock.h"
 #include "common/job.h"
 #include "common/text.h"
 #include "warden/intake/intake.h"
@@ -64,29 +65,70 @@ static bool authenticate(const struct rules *rules, struct str shared_topic,
                : by_topic(rules, str_skip(topic, shared_topic.len + 1), &out->agent, why);
 }
 
-static bool handle(const struct service *service, struct txn *txn,
-                   const struct feed_message *messages, size_t count, struct error *err)
+/* What can be known of a batch without the database. */
+struct prepared {
+    struct docket docket; /* of the messages whose sender is proved */
+    struct forgery {
+        const struct arrival *arrival;
+        struct str sensitive, reason;
+    } * forgeries;
+    size_t forgery_count;
+};
+
+static bool note_forgery(struct arena *arena, const struct rules *rules,
+                         const struct arrival *arrival, const char *reason,
+                         struct prepared *prepared, struct error *err)
 {
+    struct forgery *forgery = ARENA_PUSH(arena, prepared->forgeries, prepared->forgery_count, err);
+    if (!forgery)
+        return false;
+    forgery->arrival = arrival;
+    return arena_copy(arena, str_from(reason), &forgery->reason, err) &&
+           sensitive_find_in_bytes(arena, rules, arrival->body, &forgery->sensitive, err);
+}
+
+static bool prepare(const struct service *service, struct feed_batch *batch, struct error *err)
+{
+    struct arena *arena = &batch->arena;
     const struct rules *rules = NULL;
-    struct submission *submissions = ARENA_NEW(&txn->arena, struct submission, count, err);
-    if (!submissions || !rulebook_borrow(service->rulebook, &txn->arena, &rules, err))
+    struct prepared *prepared = batch->prepared = ARENA_NEW(arena, struct prepared, 1, err);
+    struct submission *submissions = ARENA_NEW(arena, struct submission, batch->count, err);
+    if (!prepared || !submissions || !rulebook_borrow(service->rulebook, arena, &rules, err))
         return false;
 
     const struct kafka_name shared = kafka_name(service->config, "requests", STR(""));
     size_t proved = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct feed_message *message = &batch->messages[i];
         struct error why = {0};
-        struct str sensitive = {0};
-        if (authenticate(rules, str_from(shared.text), &messages[i], &submissions[proved], &why))
+        if (authenticate(rules, str_from(shared.text), message, &submissions[proved], &why))
             proved++;
         else if (why.kind != ERR_INVALID)
             return fail(err, why.kind, "%s", why.text);
-        else if (!sensitive_find_in_bytes(&txn->arena, rules, messages[i].arrival.body, &sensitive,
-                                          err) ||
-                 !arrival_forged(txn, &messages[i].arrival, sensitive, str_from(why.text), err))
+        else if (!note_forgery(arena, rules, &message->arrival, why.text, prepared, err))
             return false;
     }
-    return intake_admit(service, txn, rules, submissions, proved, err);
+    return intake_judge(arena, rules, submissions, proved, clock_now(), &prepared->docket, err);
 }
 
-const struct feed kafka_door = {.group = "intake", .name_topics = name_topics, .handle = handle};
+static bool handle(const struct service *service, struct txn *txn, struct feed_batch *batch,
+                   struct error *err)
+{
+    /* The batch may have waited long for its turn, and keys and rules may have changed since. */
+    const struct rules *rules = NULL;
+    const struct prepared *prepared = batch->prepared;
+    if (!rulebook_borrow(service->rulebook, &txn->arena, &rules, err) ||
+        (rules != prepared->docket.rules && !prepare(service, batch, err)))
+        return false;
+    prepared = batch->prepared;
+
+    for (size_t i = 0; i < prepared->forgery_count; i++) {
+        const struct forgery *forgery = &prepared->forgeries[i];
+        if (!arrival_forged(txn, forgery->arrival, forgery->sensitive, forgery->reason, err))
+            return false;
+    }
+    return intake_record(service, txn, prepared->docket, err);
+}
+
+const struct feed kafka_door = {
+    .group = "intake", .name_topics = name_topics, .prepare = prepare, .handle = handle};

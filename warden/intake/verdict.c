@@ -4,10 +4,48 @@
 #include "warden/dispatch/queue.h"
 #include "warden/intake/alert.h"
 #include "warden/intake/answer.h"
+#include "warden/intake/reception.h"
 #include "warden/memory/memory.h"
 #include "warden/policy/watch.h"
 #include "warden/prelude/prelude.h"
 #include "warden/store/tally.h"
+
+static void put_members(struct buf *out, const struct request *request,
+                        const struct decision *decision)
+{
+    json_put_text(out, "verdict", verdict_name(decision->verdict));
+    json_put_optional(out, "rule", decision->rule);
+    json_put_string(out, "reason", decision->reason);
+    json_put_string(out, "rule_set", decision->rule_set);
+    watch_put(out, &decision->watch);
+    if (request->session_is_tied)
+        json_put_bool(out, "tied", true);
+    if (decision->effects.marks.count)
+        json_put_strings(out, "marks", decision->effects.marks);
+    if (decision->repairs.count)
+        json_put_strings(out, "repairs", decision->repairs);
+    if (decision->need_count)
+        needs_put(out, "needs", decision);
+    if (decision->action.json.len) {
+        json_put_text(out, "digest", decision->action.digest.hex);
+        json_put_raw(out, "action", decision->action.json);
+    }
+}
+
+static bool audit_verdict(struct txn *txn, const struct request_row *row,
+                          const struct request *request, const struct decision *decision,
+                          struct error *err)
+{
+    if (row->reception) {
+        put_members(&row->reception->payload, request, decision);
+        return true;
+    }
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    put_members(&payload, request, decision);
+    json_close(&payload, '}');
+    return audit_add(txn, "request.decided", audit_about(row, STR("")), &payload, err);
+}
 
 bool verdict_record(struct txn *txn, struct request_row *row, const struct request *request,
                     const struct decision *decision, struct error *err)
@@ -19,33 +57,13 @@ bool verdict_record(struct txn *txn, struct request_row *row, const struct reque
         return true;
     tally_verdict(txn, decision->verdict);
 
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
-    json_open(&payload, NULL, '{');
-    json_put_text(&payload, "verdict", verdict_name(decision->verdict));
-    json_put_optional(&payload, "rule", decision->rule);
-    json_put_string(&payload, "reason", decision->reason);
-    json_put_string(&payload, "rule_set", decision->rule_set);
-    watch_put(&payload, &decision->watch);
-    if (request->session_is_tied)
-        json_put_bool(&payload, "tied", true);
-    if (decision->effects.marks.count)
-        json_put_strings(&payload, "marks", decision->effects.marks);
-    if (decision->repairs.count)
-        json_put_strings(&payload, "repairs", decision->repairs);
-    if (decision->need_count)
-        needs_put(&payload, "needs", decision);
-    json_put_optional(&payload, "digest", row->digest);
-    if (row->action.len)
-        json_put_raw(&payload, "action", row->action);
-    json_close(&payload, '}');
-
     const struct alert alert = {.kind = "rule",
                                 .subject = audit_about(row, STR("")),
                                 .reason = decision->reason,
                                 .request_id = row->request_id,
                                 .request = request,
                                 .decision = decision};
-    return audit_add(txn, "request.decided", alert.subject, &payload, err) &&
+    return audit_verdict(txn, row, request, decision, err) &&
            (decision->alerts.count == 0 || alert_raise(txn, &alert, err));
 }
 

@@ -3,7 +3,7 @@
  * Offsets are stored after the commit, so a crash repeats messages and loses none. A batch that
  * fails is tried again until it commits. A message that can never be stored is audited and passed.
  *
- * Threads: `handle` may run in several at once, for different partitions.
+ * Threads: `prepare` may run in several at once, and so may `handle` for different partitions.
  */
 #pragma once
 #include "common/kafka.h"
@@ -15,12 +15,21 @@ struct feed_message {
     struct arrival arrival;
 };
 
+struct feed_batch {
+    struct arena arena; /* outlasts the transaction */
+    struct feed_message *messages;
+    size_t count;
+    void *prepared; /* the feed's own */
+};
+
 struct feed {
     const char *group; /* without the prefix */
     /* Writes the topic or pattern to consume. It is asked again and again, since rules change. */
     void (*name_topics)(struct buf *out, const struct config *config, const struct rules *rules);
-    bool (*handle)(const struct service *service, struct txn *txn,
-                   const struct feed_message *messages, size_t count, struct error *err);
+    /* May be NULL. Work that needs no database, done while earlier batches are being stored. */
+    bool (*prepare)(const struct service *service, struct feed_batch *batch, struct error *err);
+    bool (*handle)(const struct service *service, struct txn *txn, struct feed_batch *batch,
+                   struct error *err);
 };
 
 /* Runs until the program stops. */

@@ -63,8 +63,37 @@ bool audit_is_preview(const struct request_row *row)
     return row->parent.len && row->rule.len; /* the other side jobs need no rule */
 }
 
-bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
-               const struct buf *payload, struct error *err)
+struct audit_place {
+    struct event event; /* but for what its chain gives it */
+    struct audit_place *next;
+};
+
+bool audit_reserve(struct txn *txn, struct audit_place **out, struct error *err)
+{
+    struct audit_places *events = &txn->events;
+    *out = ARENA_NEW(&events->arena, struct audit_place, 1, err);
+    if (!*out)
+        return false;
+    *(events->last ? &events->last->next : &events->first) = *out;
+    events->last = *out;
+    return true;
+}
+
+/* Leaves event->masked empty if there is nothing to hide. */
+static bool mask_event(struct arena *scratch, const struct audit_subject *subject,
+                       struct event *event, struct error *err)
+{
+    struct str shown = event->payload;
+    if (!mask_members(scratch, subject->withheld, &shown, err) ||
+        !mask_json(scratch, subject->sensitive, &shown, err))
+        return false;
+    if (shown.ptr != event->payload.ptr && !str_equal(shown, event->payload))
+        event->masked = shown;
+    return true;
+}
+
+bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
+                struct audit_subject subject, const struct buf *payload, struct error *err)
 {
     /* A newline would let one field pass for two in the hash. */
     const struct str names[] = {subject.request, subject.agent, subject.actor,
@@ -72,14 +101,8 @@ bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (str_has(names[i], '\n'))
             return fail(err, ERR_INVALID, "a name for the audit trail holds a newline");
-    struct chain_end *end = &txn->connection->draft;
-    if (!end->id[0] && !register_chain(txn, end, err))
-        return false;
 
-    struct event event = {.chain = str_from(end->id),
-                          .seq = end->length + 1,
-                          .at = txn->now,
-                          .kind = str_from(kind),
+    struct event event = {.kind = str_from(kind),
                           .request = subject.request,
                           .agent = subject.agent,
                           .actor = subject.actor,
@@ -87,21 +110,40 @@ bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
                           .tool = subject.tool,
                           .status = subject.status,
                           .rule = subject.rule,
-                          .payload = STR("{}"),
-                          .salt = take_salt(&txn->connection->salts)};
+                          .payload = STR("{}")};
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(BULK_BYTES);
     if (payload && !buf_finish(payload, &event.payload, err))
         return fail_context(err, "the audit event %s", kind);
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(BULK_BYTES);
-    struct str shown = event.payload;
-    if (!mask_members(&scratch, subject.withheld, &shown, err) ||
-        !mask_json(&scratch, subject.sensitive, &shown, err))
+    if (!mask_event(&scratch, &subject, &event, err))
         return fail_context(err, "masking the audit event %s", kind);
-    if (shown.ptr != event.payload.ptr && !str_equal(shown, event.payload))
-        event.masked = shown;
     if (subject.approvers.count && !sql_join(txn, subject.approvers, &event.approvers, err))
         return false;
+
+    struct str *const borrowed[] = {&event.kind,      &event.request, &event.agent,  &event.actor,
+                                    &event.session,   &event.tool,    &event.status, &event.rule,
+                                    &event.approvers, &event.masked,  &event.payload};
+    for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
+        if (borrowed[i]->len && !arena_copy(&txn->events.arena, *borrowed[i], borrowed[i], err))
+            return false;
+    place->event = event;
+    return true;
+}
+
+bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
+               const struct buf *payload, struct error *err)
+{
+    struct audit_place *place = NULL;
+    return audit_reserve(txn, &place, err) && audit_fill(txn, place, kind, subject, payload, err);
+}
+
+static void add_to_chain(struct txn *txn, struct event event, struct buf *rows)
+{
+    struct chain_end *end = &txn->connection->draft;
+    event.chain = str_from(end->id);
+    event.seq = ++end->length;
+    event.at = txn->now;
+    event.salt = take_salt(&txn->connection->salts);
     end->head = chain_link(str_from(end->head.hex), &event);
-    end->length = event.seq;
 
     const struct str texts[] = {event.chain,   event.kind,
                                 event.request, event.agent,
@@ -110,23 +152,30 @@ bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
                                 event.rule,    event.approvers,
                                 event.masked,  event.payload,
                                 event.salt,    str_from(end->head.hex)};
-    bulk_row(&txn->events, 2 + ARRAY_LEN(texts));
-    bulk_int(&txn->events, event.seq);
-    bulk_time(&txn->events, event.at);
+    bulk_row(rows, 2 + ARRAY_LEN(texts));
+    bulk_int(rows, event.seq);
+    bulk_time(rows, event.at);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-        bulk_text(&txn->events, texts[i]);
-    return true;
+        bulk_text(rows, texts[i]);
 }
 
 bool audit_flush(struct txn *txn, struct error *err)
 {
-    const struct chain_end *end = &txn->connection->draft;
-    if (end->length == txn->connection->chain.length)
+    struct chain_end *end = &txn->connection->draft;
+    if (!txn->events.first)
         return true;
+    if (!end->id[0] && !register_chain(txn, end, err))
+        return false;
+    CLEANUP(buf_release) struct buf rows = buf_with_limit(BULK_BYTES);
+    for (const struct audit_place *place = txn->events.first; place; place = place->next) {
+        if (place->event.kind.len == 0)
+            return fail(err, ERR_INTERNAL, "an audit event was begun and not written");
+        add_to_chain(txn, place->event, &rows);
+    }
     return bulk_insert(txn,
                        "audit_events (seq, at, chain, kind, request, agent, actor, session, tool,"
                        " status, rule, approvers, masked, payload, salt, hash)",
-                       &txn->events, err) &&
+                       &rows, err) &&
            SQL_OFTEN(txn, NULL, err, "UPDATE audit_chains SET length = $2, head = $3 WHERE id = $1",
                      str_from(end->id), SQL_INT(end->length), str_from(end->head.hex));
 }

@@ -27,5 +27,13 @@ bool audit_is_preview(const struct request_row *row);
 MUST_CHECK bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
                           const struct buf *payload, struct error *err);
 
+/* The same in two steps, for an event that takes its place before all of it is known. A place has
+ * to be filled before the commit. */
+struct audit_place;
+MUST_CHECK bool audit_reserve(struct txn *txn, struct audit_place **out, struct error *err);
+MUST_CHECK bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
+                           struct audit_subject subject, const struct buf *payload,
+                           struct error *err);
+
 /* The actor for a command that works on the database: the user who runs this process. */
 struct str audit_shell_actor(void);

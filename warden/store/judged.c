@@ -22,7 +22,7 @@ static bool visit_row(const struct cursor *cursor, judged_visitor *visit, void *
     CLEANUP(arena_release) struct arena arena = arena_with_limit(256 * MIB);
     const struct json *decided = NULL;
     if (!json_parse(&arena, cursor_text(cursor, 8), JSON_MESSAGE_DEPTH, &decided, err))
-        return fail_context(err, "the request.decided of %s", cursor_text(cursor, 0).ptr);
+        return fail_context(err, "the verdict of %s", cursor_text(cursor, 0).ptr);
     const struct judged_row row = {
         .id = cursor_text(cursor, 0),
         .agent = cursor_text(cursor, 1),
@@ -48,7 +48,8 @@ bool judged_each(struct txn *txn, int64_t since, struct str agent, judged_visito
              " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
              "  prompt <> '' AND replaced_by = '' AND decided_by <> '', payload, sensitive"
              " FROM requests AS r, LATERAL (SELECT id AS event, payload FROM audit_events"
-             "  WHERE request = r.id AND kind = 'request.decided' ORDER BY id LIMIT 1) AS decided"
+             "  WHERE request = r.id AND kind IN ('request.received', 'request.decided')"
+             "  AND strpos(payload, ',\"rule_set\":\"') > 0 ORDER BY id LIMIT 1) AS decided"
              " WHERE " CHOSEN " ORDER BY created_at, event",
              SQL_INT(since), agent))
         return false;

@@ -9,7 +9,7 @@ struct judged_row {
     struct str id, agent, session_id, body, findings, sensitive;
     int64_t created_at;
     bool session_is_tied;
-    struct str verdict, rule; /* of its first request.decided */
+    struct str verdict, rule; /* as the trail first has them */
     struct str status;
     bool was_answered; /* people were shown this very request, and decided */
 };

@@ -49,9 +49,16 @@ bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *vis
     CONFLICTS "SELECT DISTINCT r.id FROM requests r JOIN audit_events e ON e.request = r.id " \
               "WHERE "
 #define ITS_EVENT(condition) \
-    "EXISTS (SELECT FROM audit_events WHERE request = r.id AND " condition ")"
+    "EXISTS (SELECT FROM audit_events e WHERE request = r.id AND " condition ")"
 #define IS_FIRST "kind IN ('request.received', 'side_job.created')"
+#define IS_LAST \
+    "(kind = 'request.finished' OR kind = 'request.received' AND e.status NOT IN ('', 'pending'))"
 #define DIGEST_KEY "',\"digest\":\"'"
+/* The action is taken out first, since its parameters may have any key. */
+#define RESULT_TOLD                                                       \
+    "CASE kind WHEN 'request.finished' THEN payload ELSE left(substr("    \
+    " replace(payload, action, ''), strpos(replace(payload, action, '')," \
+    " ',\"result\":') + 10), -1) END"
 
 static const struct conflict {
     const char *sentence, *query;
@@ -60,31 +67,30 @@ static const struct conflict {
     {"it has events, and its row is missing",
      CONFLICTS "SELECT request FROM audit_events e WHERE " IS_FIRST
                " AND NOT EXISTS (SELECT FROM requests WHERE id = e.request)"},
-    {"it is final, and has no event request.finished",
-     ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT("kind = 'request.finished'")},
+    {"it is final, and no event has its result",
+     ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT(IS_LAST)},
     /* A result's own status is the first in its text. */
-    {"its stored status or result differs from its event request.finished",
-     ROWS_AND_EVENTS_WHERE "kind = 'request.finished' AND (r.result <> payload OR r.status <>"
-                           " split_part(split_part(payload, '\"status\":\"', 2), '\"', 1))"},
+    {"its stored status or result differs from its event",
+     ROWS_AND_EVENTS_WHERE IS_LAST " AND (result <> " RESULT_TOLD " OR r.status <>"
+                                   " split_part(split_part(result, '\"status\":\"', 2), '\"', 1))"},
     {"its status is not the one that its last step led to", ROWS_WHERE SQL_REQUEST_IS_OPEN
      " AND status IS DISTINCT FROM (SELECT CASE kind WHEN 'request.checking' THEN 'checking'"
-     "  WHEN 'request.pending' THEN 'pending' WHEN 'job.queued' THEN 'queued'"
-     "  WHEN 'job.claimed' THEN 'running' END FROM audit_events WHERE request = r.id AND kind IN"
-     "  ('request.checking', 'request.pending', 'job.queued', 'job.claimed')"
-     "  ORDER BY id DESC LIMIT 1)"},
+     "  WHEN 'job.queued' THEN 'queued' WHEN 'job.claimed' THEN 'running' ELSE e.status END"
+     "  FROM audit_events e WHERE request = r.id AND (e.status = 'pending' OR kind IN"
+     "  ('request.checking', 'job.queued', 'job.claimed')) ORDER BY id DESC LIMIT 1)"},
     {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
      " AND (r.agent <> e.agent OR session_id <> session OR tool_name <> tool"
      " OR (parent = '') <> (kind = 'request.received') OR (parent = '' AND r.id <>"
      " left(encode(sha256(convert_to(r.agent || E'\\n' || request_id, 'UTF8')), 'hex'), 24)))"},
-    {"its action or digest differs from the one that was judged",
-     ROWS_AND_EVENTS_WHERE "pruned = 0 AND kind IN ('request.decided', 'side_job.created')"
-                           " AND strpos(payload, " DIGEST_KEY ") > 0 AND (length(digest) <> 64 OR"
-                           " substr(payload, strpos(payload, " DIGEST_KEY ")) <>"
-                           " " DIGEST_KEY " || digest || '\",\"action\":' || action || '}')"},
-    {"its rule differs from its event request.finished",
-     ROWS_AND_EVENTS_WHERE "kind = 'request.finished' AND r.rule <> e.rule"},
-    {"the people who decided it are others than its events name", ROWS_AND_EVENTS_WHERE
-     "kind IN ('request.finished', 'job.queued') AND decided_by <> approvers"},
+    {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
+     "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"
+     " AND strpos(payload, " DIGEST_KEY ") > 0"
+     " AND (digest <> encode(sha256(convert_to(action, 'UTF8')), 'hex')"
+     "  OR digest <> substr(payload, strpos(payload, " DIGEST_KEY ") + 11, 64))"},
+    {"its rule differs from the event that has its result",
+     ROWS_AND_EVENTS_WHERE IS_LAST " AND r.rule <> e.rule"},
+    {"the people who decided it are others than its events name",
+     ROWS_AND_EVENTS_WHERE "(" IS_LAST " OR kind = 'job.queued') AND decided_by <> approvers"},
     {"it has an approval of which no event tells",
      CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
                " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"

@@ -41,6 +41,8 @@ struct request_row {
     int64_t attempt;                   /* of the job, from 1 */
     struct str claim_key, claim_nonce; /* of the claim that won */
     struct str stop_reason;            /* not empty: the running job is to be killed */
+
+    struct reception *reception; /* not stored: see warden/intake/reception.h */
 };
 
 struct request_rows {

@@ -234,7 +234,7 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
     *txn = (struct txn){.arena = arena_with_limit(TXN_ARENA_BYTES),
                         .store = store,
                         .connection = borrow(store),
-                        .events = buf_with_limit(BULK_BYTES),
+                        .events.arena = arena_with_limit(BULK_BYTES),
                         .letters = buf_with_limit(BULK_BYTES),
                         .parcel = buf_with_limit(BULK_BYTES)};
     if (txn->connection->wire.pg && open_txn(txn, opening, err))
@@ -300,7 +300,7 @@ void txn_end(struct txn *txn)
             roll_back(txn);
         give_back(txn);
     }
-    buf_release(&txn->events);
+    arena_release(&txn->events.arena);
     buf_release(&txn->letters);
     buf_release(&txn->parcel);
     arena_release(&txn->arena);

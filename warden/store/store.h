@@ -42,7 +42,11 @@ struct txn {
     /* The rest is the store's. */
     struct store *store;
     struct connection *connection;
-    struct buf events, letters, parcel; /* rows: see bulk.h */
+    struct audit_places {
+        struct arena arena;
+        struct audit_place *first, *last;
+    } events;
+    struct buf letters, parcel; /* rows: see bulk.h */
     struct str parcel_id;
 };
 
