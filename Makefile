@@ -127,7 +127,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http.c comm
                    egress/connections egress/refusals sandbox/sandbox) \
                $(patsubst %,executor/%.c,egress/hello egress/message files/archive_read form \
                    image/unpack sandbox/grant sandbox/pinned system/beneath system/handle) \
-               $(patsubst %,executor/sandbox/microvm/%.c,link nodes protocol share)
+               $(patsubst %,executor/sandbox/microvm/%.c,fileop link nodes protocol share)
 
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)

@@ -67,6 +67,8 @@ static const struct setting {
     {"executor.jobs", NUMBER, "4"},
     {"executor.isolation", LIST, "container"},
     {"executor.oci_runtime", LIST, "runsc"},
+    {"executor.oci_devices", LIST, NULL},
+    {"executor.oci_unconfined", FLAG, "false"},
     {"executor.microvm_image", PATH, NULL},
     {"executor.microvm_memory", SIZE, "256MiB"},
     {"executor.microvm_emulation", FLAG, "false"},

@@ -44,14 +44,15 @@ static bool load_modules(struct error *err)
 }
 
 /* A port is announced a moment after its driver has loaded. The host bounds the wait. */
-static bool open_wire(int *wire, struct error *err)
+static bool open_wire(struct wire *wire, struct error *err)
 {
     CLEANUP(globfree) glob_t found = {0};
     while (glob("/dev/vport*p1", 0, NULL, &found) != 0)
         clock_sleep(DEVICE_PAUSE_MS);
-    while ((*wire = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)) < 0 && errno == ENXIO)
+    while ((wire->in = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)) < 0 && errno == ENXIO)
         clock_sleep(DEVICE_PAUSE_MS);
-    return *wire >= 0 || fail_errno(err, "cannot open the channel to the host");
+    wire->out = wire->in;
+    return wire->in >= 0 || fail_errno(err, "cannot open the channel to the host");
 }
 
 static bool enter_image(struct error *err)
@@ -74,7 +75,7 @@ static bool enter_image(struct error *err)
            fail_errno(err, "cannot enter the image");
 }
 
-bool boot_system(int *wire, struct error *err)
+bool boot_system(struct wire *wire, struct error *err)
 {
     mkdir("/dev", 0755);
     if (mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID, NULL) < 0 || chdir(GUEST_FOLDER) < 0)

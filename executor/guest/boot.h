@@ -1,7 +1,6 @@
-/* boot - make a system of a guest's bare kernel: random state, drivers, and the image as its root.
- */
+/* boot - make a system of a bare kernel: random state, drivers, and the image as its root. */
 #pragma once
-#include "common/error.h"
+#include "executor/sandbox/microvm/link.h"
 
 /* Gives the channel to the host. */
-MUST_CHECK bool boot_system(int *wire, struct error *err);
+MUST_CHECK bool boot_system(struct wire *wire, struct error *err);

@@ -27,7 +27,7 @@ struct guest {
     int files[LANE_STDIN]; /* what came with the order, by lane */
     int input, fuse, work; /* the last: where the archive of /work is written */
     struct sandbox *sandbox;
-    bool listening, must_kill;
+    bool sets_clock, listening, must_kill;
     struct news news;
     char request[FRAME_MAX_BYTES];
 };
@@ -135,14 +135,14 @@ static void tell(struct guest *guest)
              (struct str){(const char *)&guest->news, sizeof guest->news});
 }
 
-static bool await_order(struct guest *guest, int wire, struct error *err)
+static bool await_order(struct guest *guest, struct wire wire, struct error *err)
 {
     int input[2];
     if (pipe2(input, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make a pipe");
     guest->input = input[0];
     const struct frame ready = {.type = FRAME_READY};
-    if (!io_write_all(wire, (struct str){(const char *)&ready, sizeof ready}, err) ||
+    if (!io_write_all(wire.out, (struct str){(const char *)&ready, sizeof ready}, err) ||
         !link_new(wire, hear, guest, &guest->link, err))
         return false;
     link_receive_into(guest->link, LANE_STDIN, input[1], UINT64_MAX);
@@ -180,7 +180,7 @@ static bool read_order(struct guest *guest, struct error *err)
     }
     order->job.input = order->has_input ? &guest->input : NULL;
     const struct timespec now = {order->now / SECOND_MS, order->now % SECOND_MS * 1000000};
-    if (clock_settime(CLOCK_REALTIME, &now) < 0)
+    if (guest->sets_clock && clock_settime(CLOCK_REALTIME, &now) < 0)
         return fail_errno(err, "cannot set the clock");
     return !order->grant.mount_count || mount_share(guest, err);
 }
@@ -257,10 +257,11 @@ static bool run_job(struct guest *guest, struct error *err)
     return attend(guest, err);
 }
 
-void job_serve(struct sandbox_pool *pool, int wire, struct error *err)
+void job_serve(struct sandbox_pool *pool, struct wire wire, bool sets_clock, struct error *err)
 {
     static struct guest guest;
     guest.pool = pool;
+    guest.sets_clock = sets_clock;
     guest.arena = arena_with_limit(64 * MIB);
     guest.fuse = -1;
     if (!await_order(&guest, wire, err) || !run_job(&guest, err))

@@ -1,6 +1,6 @@
 /* job - take one job from the porter, run it, and carry its streams, files and connections. */
 #pragma once
-#include "executor/sandbox/sandbox.h"
+#include "executor/sandbox/microvm/link.h"
 
 /* Says that the guest is ready. Returns only if the link fails, with the cause. */
-void job_serve(struct sandbox_pool *pool, int wire, struct error *err);
+void job_serve(struct sandbox_pool *pool, struct wire wire, bool sets_clock, struct error *err);

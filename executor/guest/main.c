@@ -9,24 +9,28 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/reboot.h>
 #include <termios.h>
 #include <unistd.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
     if (getpid() != 1) {
         fputs("warden-guest is started inside a virtual machine, not by hand\n", stderr);
         return EXIT_USAGE;
     }
     signal(SIGPIPE, SIG_IGN);
+    const bool boots = argc != 2 || strcmp(argv[1], GUEST_IN_RUNTIME) != 0;
     const struct sandbox_options options = {.spares = 1, .is_for_one_job = true};
     struct sandbox_pool *pool = NULL;
     struct error err = {0};
-    int wire = -1;
-    if (boot_system(&wire, &err) && sandbox_container.open(&options, &pool, &err))
-        job_serve(pool, wire, &err);
+    struct wire wire = {STDIN_FILENO, STDOUT_FILENO};
+    if ((!boots || boot_system(&wire, &err)) && sandbox_container.open(&options, &pool, &err))
+        job_serve(pool, wire, boots, &err);
     fprintf(stderr, "%s\n", err.text);
+    if (!boots)
+        return EXIT_NOT_DONE;
     tcdrain(STDERR_FILENO);
     return reboot(RB_AUTOBOOT); /* which ends QEMU */
 }

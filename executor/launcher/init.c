@@ -3,10 +3,10 @@
 #include "common/options.h"
 #include "executor/files/archive.h"
 #include "executor/launcher/confine.h"
+#include "executor/launcher/devices.h"
 #include "executor/launcher/environment.h"
 #include "executor/launcher/handed.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/kvm.h"
 #include "executor/launcher/mend.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/runtime.h"
@@ -144,11 +144,12 @@ static bool build(struct init *init, struct error *err)
     if (!await_build(init, err))
         return false;
     CLEANUP(closep) const int self = init->plan ? open("/proc/self/exe", O_RDONLY | O_CLOEXEC) : -1;
+    struct devices devices;
     /* AppArmor lets a namespace be made, and then refuses what is done in it. */
     if (!become_job_user(err) || !set_up_namespaces(err) ||
-        !(init->plan                 ? root_build_bundle(self, err)
-          : init->layers & LAYER_KVM ? kvm_build_root(err)
-                                     : root_build(err)))
+        !devices_detach(json_get(init->plan, "devices"), init->layers & LAYER_KVM, &devices, err) ||
+        !(init->plan ? root_build_bundle(self, err) : root_build(err)) ||
+        !devices_attach(&devices, err))
         return identity_explain_refusal(err);
     if (!init->plan && (init->layers & LAYER_SECCOMP) && !confine_ahead(init->filter, err))
         return false;

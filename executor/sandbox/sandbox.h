@@ -99,6 +99,8 @@ struct sandbox {
     size_t listener_count;
 };
 
+/* A pool and a sandbox each name the level that looks after them. So a level that only sets up
+ * another's leaves the rest of its functions out. */
 struct sandbox_level {
     const char *name;
     /* Builds one sandbox to its end, and fails, naming the fix, if that cannot be done here.

@@ -84,7 +84,7 @@ void levels_free(struct levels *levels)
 {
     for (size_t i = 0; levels && i < ARRAY_LEN(known); i++)
         if (levels->slots[i].pool)
-            known[i]->close(levels->slots[i].pool);
+            levels->slots[i].pool->level->close(levels->slots[i].pool);
     free(levels);
 }
 

@@ -51,7 +51,7 @@ FUZZ_TARGET(microvm)
 
     struct error err = {0};
     struct host host = {.nodes = nodes_new(root)};
-    REQUIRE(host.nodes && link_new(wire[0], hear, &host, &host.link, &err));
+    REQUIRE(host.nodes && link_new((struct wire){wire[0], wire[0]}, hear, &host, &host.link, &err));
     link_receive_into(host.link, LANE_STDOUT, open("/dev/null", O_WRONLY), KIB);
     link_send_from(host.link, LANE_STDIN, -1);
     send(wire[1], input.ptr, input.len, MSG_DONTWAIT);

@@ -27,7 +27,7 @@ static struct link *link_on(int wire)
 {
     struct error err = {0};
     struct link *link = NULL;
-    EXPECT_OK(link_new(wire, hear_nothing, NULL, &link, &err));
+    EXPECT_OK(link_new((struct wire){wire, wire}, hear_nothing, NULL, &link, &err));
     return link;
 }
 

@@ -11,12 +11,12 @@
 #include "executor/sandbox/container/stock.h"
 #include "executor/sandbox/container/syscalls.h"
 #include "executor/system/await.h"
+#include "executor/system/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -76,29 +76,9 @@ DEFINE_CLEANUP(struct container *, container_free)
 /* With no environment, no terminal, and no descriptor but its channel. Returns an errno. */
 static int spawn_launcher(const char *path, int channel, pid_t *pid)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&files);
-    posix_spawnattr_init(&attributes);
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-
-    int problem = posix_spawn_file_actions_adddup2(&files, channel, CHANNEL_LAUNCHER_FD);
-    for (int fd = 0; fd <= STDERR_FILENO && !problem; fd++)
-        problem = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-    if (!problem)
-        problem = posix_spawn_file_actions_addclosefrom_np(&files, CHANNEL_LAUNCHER_FD + 1);
-    if (!problem)
-        problem = posix_spawn(pid, path, &files, &attributes, (char *[]){LAUNCHER, NULL},
-                              (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return problem;
+    const int fds[] = {-1, -1, -1, [CHANNEL_LAUNCHER_FD] = channel};
+    return spawn_alone(path, (char *[]){LAUNCHER, NULL}, (char *[]){NULL}, fds, ARRAY_LEN(fds),
+                       pid);
 }
 
 /* Sets a launcher building, and does not wait for it. */
@@ -248,8 +228,8 @@ static void set_limits(struct container *box, const struct grant *grant)
     box->processes = RUNTIME_THREADS + RUNTIME_THREADS_EACH * grant->processes;
 }
 
-bool container_start(struct sandbox_pool *base, const struct sandbox_job *job, struct sandbox **out,
-                     struct error *err)
+static bool container_start(struct sandbox_pool *base, const struct sandbox_job *job,
+                            struct sandbox **out, struct error *err)
 {
     struct pool *pool = (struct pool *)base;
     CLEANUP(container_freep) struct container *box = NULL;
@@ -280,7 +260,7 @@ static enum sandbox_limit add_up_processes(const struct container *box)
     return memory_used(box, &census) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
 }
 
-enum sandbox_limit container_reached(struct sandbox *base)
+static enum sandbox_limit container_reached(struct sandbox *base)
 {
     const struct container *box = (struct container *)base;
     struct statfs disk;
@@ -293,7 +273,7 @@ enum sandbox_limit container_reached(struct sandbox *base)
     return base->layers & LAYER_CGROUPS ? cgroup_reached(&box->cgroup) : add_up_processes(box);
 }
 
-int container_finish(struct sandbox *base)
+static int container_finish(struct sandbox *base)
 {
     struct container *box = (struct container *)base;
     box->is_over = true;
@@ -307,7 +287,7 @@ int container_finish(struct sandbox *base)
     return 128 + SIGKILL;
 }
 
-void container_destroy(struct sandbox *base)
+static void container_destroy(struct sandbox *base)
 {
     struct container *box = (struct container *)base;
     if (box->is_over)
@@ -327,7 +307,7 @@ static void pool_free(struct pool *pool)
 }
 DEFINE_CLEANUP(struct pool *, pool_free)
 
-void container_close(struct sandbox_pool *base)
+static void container_close(struct sandbox_pool *base)
 {
     pool_free((struct pool *)base);
 }
@@ -347,14 +327,13 @@ static bool make_filter(bool wanted, enum syscalls_user user, int *fd, struct er
     return wanted ? syscalls_compile(user, fd, err) : channel_pack(STR(""), fd, err);
 }
 
-bool container_open_for(const struct sandbox_level *level, struct str plan,
-                        const struct sandbox_options *options, struct sandbox_pool **out,
-                        struct error *err)
+bool container_open_with(struct str plan, const struct sandbox_options *options,
+                         struct sandbox_pool **out, struct error *err)
 {
     CLEANUP(pool_freep) struct pool *pool = malloc(sizeof *pool);
     if (!pool)
         return fail(err, ERR_RETRY, "no memory for sandboxes");
-    *pool = (struct pool){.base = {level},
+    *pool = (struct pool){.base = {&sandbox_container},
                           .arena = arena_with_limit(MIB),
                           .files = {-1, -1, -1},
                           .layers = LAYER_NAMESPACES | (options->with_kvm ? LAYER_KVM : 0),
@@ -384,7 +363,7 @@ bool container_open_for(const struct sandbox_level *level, struct str plan,
 static bool container_open(const struct sandbox_options *options, struct sandbox_pool **out,
                            struct error *err)
 {
-    return container_open_for(&sandbox_container, STR(""), options, out, err);
+    return container_open_with(STR(""), options, out, err);
 }
 
 const struct sandbox_level sandbox_container = {

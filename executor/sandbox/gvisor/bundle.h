@@ -19,3 +19,10 @@
 #define BUNDLE_INNER_ROOT "/job/.root"
 
 void bundle_put_config(struct buf *out, bool with_inner_root);
+
+/* Parts of any config.json. Lists are our own words, with a space between them. The first opens the
+ * whole, and adds a process that runs as root. */
+void bundle_begin_config(struct buf *out, const char *words, const char *capabilities);
+void bundle_put_mount(struct buf *out, const char *at, const char *type, const char *source,
+                      const char *options);
+void bundle_put_namespaces(struct buf *out, const char *types);

@@ -1,10 +1,16 @@
 /* gvisor - a container that holds an OCI runtime, which holds the job.
  *
  * The container has the job's files, limits and listeners, and confines the runtime. So whoever
- * breaks out of the runtime has no more than the job was granted. See launcher/oci/.
+ * breaks out of the runtime has no more than the job was granted. See launcher/oci/, and
+ * unconfined.h for a runtime that cannot work in a container.
  */
+#include "executor/launcher/devices.h"
 #include "executor/sandbox/container/container.h"
 #include "executor/sandbox/gvisor/bundle.h"
+#include "executor/sandbox/gvisor/unconfined.h"
+#include "executor/sandbox/microvm/microvm.h"
+
+#include <sys/stat.h>
 
 #define SETTING "executor.oci_runtime"
 #define PLAN_BYTES (64 * KIB)
@@ -33,12 +39,33 @@ static void put_command(struct buf *out, struct str_list words)
     json_close(out, ']');
 }
 
+static bool check_devices(struct str_list devices, struct error *err)
+{
+    if (devices.count > DEVICES_MOST)
+        return fail(err, ERR_INVALID, "executor.oci_devices names more than %d", DEVICES_MOST);
+    for (const struct str *path = devices.items; path < devices.items + devices.count; path++) {
+        struct stat status;
+        if (!grant_is_plain_path(*path) || !grant_lies_in(*path, STR("/dev")) ||
+            lstat(path->ptr, &status) < 0 || !S_ISCHR(status.st_mode))
+            return fail(err, ERR_INVALID,
+                        "executor.oci_devices names %s, which is no character device in /dev",
+                        path->ptr);
+    }
+    return true;
+}
+
 static bool gvisor_open(const struct sandbox_options *options, struct sandbox_pool **out,
                         struct error *err)
 {
     const struct str_list words = config_list(options->config, SETTING);
     if (!words.count)
         return fail(err, ERR_INVALID, SETTING " must name a program, such as runsc");
+    if (config_flag(options->config, "executor.oci_unconfined"))
+        return microvm_open_with(unconfined_open, options, out, err);
+    const struct str_list devices = config_list(options->config, "executor.oci_devices");
+    if (!check_devices(devices, err))
+        return false;
+
     CLEANUP(buf_release) struct buf config = buf_with_limit(PLAN_BYTES);
     CLEANUP(buf_release) struct buf plan = buf_with_limit(PLAN_BYTES);
     struct str text;
@@ -48,17 +75,9 @@ static bool gvisor_open(const struct sandbox_options *options, struct sandbox_po
     json_open(&plan, NULL, '{');
     put_command(&plan, words);
     json_put_string(&plan, "config", text);
+    json_put_strings(&plan, "devices", devices);
     json_close(&plan, '}');
-    return buf_finish(&plan, &text, err) &&
-           container_open_for(&sandbox_gvisor, text, options, out, err);
+    return buf_finish(&plan, &text, err) && container_open_with(text, options, out, err);
 }
 
-const struct sandbox_level sandbox_gvisor = {
-    .name = "gvisor",
-    .open = gvisor_open,
-    .close = container_close,
-    .start = container_start,
-    .reached = container_reached,
-    .finish = container_finish,
-    .destroy = container_destroy,
-};
+const struct sandbox_level sandbox_gvisor = {.name = "gvisor", .open = gvisor_open};

@@ -31,7 +31,7 @@ struct receiver {
 };
 
 struct link {
-    int wire;
+    struct wire wire;
     link_hear *hear;
     void *context;
     struct sender senders[LANE_COUNT];
@@ -47,7 +47,8 @@ static void stop_blocking(int fd)
         fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
 }
 
-bool link_new(int wire, link_hear *hear, void *context, struct link **out, struct error *err)
+bool link_new(struct wire wire, link_hear *hear, void *context, struct link **out,
+              struct error *err)
 {
     struct link *link = calloc(1, sizeof *link);
     if (!link)
@@ -58,7 +59,8 @@ bool link_new(int wire, link_hear *hear, void *context, struct link **out, struc
     link->out = buf_with_limit(MIB);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         link->senders[lane].fd = link->receivers[lane].fd = -1;
-    stop_blocking(wire);
+    stop_blocking(wire.in);
+    stop_blocking(wire.out);
     *out = link;
     return true;
 }
@@ -266,7 +268,7 @@ static bool flush(struct link *link, struct error *err)
     if (link->out.state != BUF_OK)
         return fail(err, ERR_RETRY, "no memory for a link");
     while (link->out.len)
-        if (drain(&link->out, link->wire) < 0)
+        if (drain(&link->out, link->wire.out) < 0)
             return errno == EAGAIN || errno == EINTR || fail(err, ERR_RETRY, "it has gone");
     return true;
 }
@@ -275,7 +277,8 @@ static bool fill(struct link *link, struct error *err)
 {
     if (link->in_len == sizeof link->in)
         return true;
-    const ssize_t len = read(link->wire, link->in + link->in_len, sizeof link->in - link->in_len);
+    const ssize_t len =
+        read(link->wire.in, link->in + link->in_len, sizeof link->in - link->in_len);
     if (len > 0)
         link->in_len += (size_t)len;
     return len > 0 || (len < 0 && (errno == EAGAIN || errno == EINTR)) ||
@@ -284,8 +287,8 @@ static bool fill(struct link *link, struct error *err)
 
 /* Only the descriptors that are waited for, since a guest pays dearly for a long list. */
 struct waiting {
-    struct pollfd events[LINK_MAX_EXTRA + 1 + 2 * LANE_COUNT];
-    uint16_t lanes[LINK_MAX_EXTRA + 1 + 2 * LANE_COUNT];
+    struct pollfd events[LINK_MAX_EXTRA + 2 + 2 * LANE_COUNT];
+    uint16_t lanes[LINK_MAX_EXTRA + 2 + 2 * LANE_COUNT];
     size_t count;
 };
 
@@ -303,7 +306,8 @@ bool link_turn(struct link *link, struct pollfd *extra, size_t count, int timeou
     for (size_t i = 0; i < count; i++)
         wait_for(&waiting, extra[i].fd, extra[i].events, 0);
     const bool is_deaf = link->out.len >= DEAF_BYTES;
-    wait_for(&waiting, link->wire, (is_deaf ? 0 : POLLIN) | (link->out.len ? POLLOUT : 0), 0);
+    wait_for(&waiting, link->wire.in, is_deaf ? 0 : POLLIN, 0);
+    wait_for(&waiting, link->out.len ? link->wire.out : -1, POLLOUT, 0);
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         const struct sender *sender = &link->senders[lane];
         if (sender->state == SENDER_READING && sender->credit && link_has_room(link))
@@ -316,13 +320,13 @@ bool link_turn(struct link *link, struct pollfd *extra, size_t count, int timeou
 
     for (size_t i = 0; i < count; i++)
         extra[i].revents = waiting.events[i].revents;
-    for (size_t i = count + 1; i < waiting.count; i++) {
+    for (size_t i = count + 2; i < waiting.count; i++) {
         if (waiting.events[i].revents && waiting.events[i].events == POLLOUT)
             pass_on(link, waiting.lanes[i]);
         else if (waiting.events[i].revents && link->out.len < DEAF_BYTES / 2)
             send_some(link, waiting.lanes[i]);
     }
-    if ((waiting.events[count].revents & ~POLLOUT) && !fill(link, err))
+    if (waiting.events[count].revents && !fill(link, err))
         return false;
     /* Sending makes room to take frames, and taking them gives more to send. */
     for (bool was_deaf = true; was_deaf;) {

@@ -15,11 +15,15 @@
 
 enum { LINK_MAX_EXTRA = SANDBOX_MAX_PORTS + 2 };
 
+struct wire {
+    int in, out; /* they may be the same */
+};
+
 struct link;
 /* Is given each frame that is not link.c's own. Its lane is below LANE_COUNT. */
 typedef bool link_hear(void *context, struct frame frame, struct str payload, struct error *err);
 
-MUST_CHECK bool link_new(int wire, link_hear *hear, void *context, struct link **out,
+MUST_CHECK bool link_new(struct wire wire, link_hear *hear, void *context, struct link **out,
                          struct error *err);
 void link_free(struct link *link);
 DEFINE_CLEANUP(struct link *, link_free)

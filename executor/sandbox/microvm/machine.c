@@ -1,219 +1,37 @@
 #include "executor/sandbox/microvm/machine.h"
 
 #include "common/clock.h"
-#include "common/io.h"
-#include "common/log.h"
-#include "executor/sandbox/microvm/initrd.h"
 #include "executor/sandbox/microvm/protocol.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-#define QEMU "/usr/bin/qemu-system-x86_64"
-#define IMAGE_AT "/image"
-#define BUILD_IT "build one with deploy/local/microvm-image.sh"
-
-/* Beside the job's own memory, for the guest's kernel and init; and beside that, for QEMU. */
-#define GUEST_BYTES ((int64_t)(160 * MIB))
-#define QEMU_BYTES ((int64_t)(384 * MIB))
+#define GUEST_BYTES ((int64_t)(160 * MIB)) /* for the guest's kernel and init */
 #define BOOT_MS (2 * MINUTE_MS)
 
-/* A line is split at its spaces. The machine has no bus but memory-mapped virtio, and on that the
- * root image and the channel. Its console is QEMU's standard error. */
-static const char arguments[] =
-    QEMU " -nodefaults -no-user-config -display none -no-reboot"
-         " -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
-         " -machine microvm,acpi=on,pic=off,rtc=on,pcie=off,usb=off,mem-merge=off"
-         " -object main-loop,id=loop,thread-pool-max=4"
-         " -kernel " IMAGE_AT "/kernel -initrd " INITRD_NAME " -drive file=" IMAGE_AT
-         "/root,format=raw,if=none,id=root,readonly=on -device virtio-blk-device,drive=root"
-         " -chardev socket,id=wire,fd=0 -device virtio-serial-device,max_ports=2"
-         " -device virtserialport,chardev=wire,nr=1"
-         " -chardev file,id=console,path=/dev/stderr,append=on -serial chardev:console";
-static const char with_kvm[] = "-accel kvm -cpu host,-vmx,-svm";
-/* Without `arat` an idle guest keeps ticking. */
-static const char with_emulation[] =
-    "-accel tcg,tb-size=96 -cpu qemu64,+arat,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt";
-
-/* The calls that are left out set up tracing and self-tests, and take a fifth of a boot. */
-static const char kernel_options[] =
-    "rdinit=" GUEST_FOLDER "/" GUEST_PROGRAM " console=ttyS0 loglevel=1 reboot=t panic=-1 pci=off"
-    " lsm=landlock,yama audit=0 nowatchdog cryptomgr.notests initcall_blacklist=init_blk_tracer,"
-    "tracer_init_tracefs,trace_eval_init,init_kprobe_trace,slab_sysfs_init,crypto_kdf108_init";
-
-/* Where the processor has no virtualisation, /dev/kvm may be there all the same, and hang. */
-static bool probe_kvm(struct error *err)
+/* The guest's kernel keeps a record of each page. */
+int64_t machine_ram(int64_t memory)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(32 * MIB);
-    struct str processors;
-    if (!io_read_file(&arena, "/proc/cpuinfo", 8 * MIB, &processors, err))
-        return false;
-    if (!strstr(processors.ptr, " vmx ") && !strstr(processors.ptr, " svm "))
-        return fail(err, ERR_INTERNAL, "the processor offers no virtualisation (vmx or svm)");
-    struct stat status;
-    if (stat("/dev/kvm", &status) < 0 || access("/dev/kvm", R_OK | W_OK) < 0)
-        return fail_errno(err, "cannot use /dev/kvm, which takes the group kvm");
-    if (geteuid() == 0 && (status.st_mode & (S_IROTH | S_IWOTH)) != (S_IROTH | S_IWOTH))
-        return fail(err, ERR_INTERNAL,
-                    "QEMU never runs as root, and so may not use /dev/kvm; run the executor as an "
-                    "ordinary user in the group kvm");
-    return true;
+    return memory + memory / 32 + GUEST_BYTES;
 }
 
-#ifdef __x86_64__
-struct reading {
-    uint64_t ticks;
-    int64_t ns;
-};
-
-/* Of several, the one in which the two clocks were read closest together. */
-static struct reading read_clocks(void)
+bool machine_make_wire(struct machine *machine, int *theirs, struct error *err)
 {
-    struct reading best = {0};
-    for (uint64_t least = UINT64_MAX, round = 0; round < 8; round++) {
-        struct timespec now;
-        const uint64_t before = __builtin_ia32_rdtsc();
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        const uint64_t gap = __builtin_ia32_rdtsc() - before;
-        if (gap < least) {
-            least = gap;
-            best = (struct reading){before, now.tv_sec * 1000000000 + now.tv_nsec};
-        }
-    }
-    return best;
-}
-
-/* An emulated guest counts the host's ticks. On a busy host it cannot measure their rate itself. */
-static int64_t measure_tsc_khz(void)
-{
-    const struct reading first = read_clocks();
-    clock_sleep(20);
-    const struct reading last = read_clocks();
-    return (int64_t)((double)(last.ticks - first.ticks) * 1e6 / (double)(last.ns - first.ns));
-}
-#else
-static int64_t measure_tsc_khz(void)
-{
-    return 0;
-}
-#endif
-
-static bool choose_processor(const struct config *config, struct machine_model *model,
-                             struct error *err)
-{
-    model->tsc_khz = measure_tsc_khz();
-    if (!model->tsc_khz)
-        return fail(err, ERR_INTERNAL, "it needs an x86-64 processor");
-    model->layer = probe_kvm(err) ? LAYER_KVM : LAYER_EMULATION;
-    if (model->layer == LAYER_KVM)
-        return true;
-    if (!config_flag(config, "executor.microvm_emulation"))
-        return fail(err, ERR_INTERNAL,
-                    "%s. To try the level without KVM, and so without its protection, set "
-                    "executor.microvm_emulation",
-                    err->text);
-    log_warning("virtual machines are emulated, which is no security boundary: %s", err->text);
-    return true;
-}
-
-bool machine_choose_model(const struct config *config, struct machine_model *out, struct error *err)
-{
-    *out = (struct machine_model){.arena = arena_with_limit(64 * MIB)};
-    const char *image = config_text(config, "executor.microvm_image");
-    char folder[PATH_MAX];
-    struct str kernel;
-    if (access(QEMU, X_OK) < 0)
-        return fail(err, ERR_INTERNAL, "there is no " QEMU "; install the package qemu-system-x86");
-    if (!image)
-        return fail(err, ERR_INTERNAL, "executor.microvm_image names no image; " BUILD_IT);
-    if (!arena_printf(&out->arena, &kernel, err, "%s/kernel", image))
-        return false;
-    if (!realpath(image, folder) || access(kernel.ptr, R_OK) < 0)
-        return fail(err, ERR_INTERNAL, "cannot read the image %s (%s); " BUILD_IT, image,
-                    strerror(errno));
-    return choose_processor(config, out, err) &&
-           arena_copy(&out->arena, str_from(folder), &out->image, err) &&
-           initrd_load(&out->arena, folder, &out->initrd, err);
-}
-
-static void put_words(struct buf *out, struct str line)
-{
-    while (line.len) {
-        struct str word;
-        str_cut(line, ' ', &word, &line);
-        json_put_string(out, NULL, word);
-    }
-}
-
-static bool make_run(const struct machine_model *model, int64_t ram, struct arena *arena,
-                     const struct json **run, struct error *err)
-{
-    const bool is_emulated = model->layer == LAYER_EMULATION;
-    struct str size, options = str_from(kernel_options), text;
-    if (!arena_printf(arena, &size, err, "-m %" PRId64 "M -append", ram / (int64_t)MIB) ||
-        (is_emulated &&
-         !arena_printf(arena, &options, err,
-                       "%s mitigations=off no_timer_check tsc=reliable tsc_early_khz=%" PRId64,
-                       kernel_options, model->tsc_khz)))
-        return false;
-    CLEANUP(buf_release) struct buf json = buf_with_limit(64 * KIB);
-    buf_add_text(&json, "{\"kind\":\"command\",\"steps\":[{\"when\":\"always\",\"pipeline\":[{");
-    json_open(&json, "words", '[');
-    put_words(&json, str_from(arguments));
-    put_words(&json, str_from(is_emulated ? with_emulation : with_kvm));
-    put_words(&json, size);
-    json_put_string(&json, NULL, options);
-    buf_add_text(&json, "]}]}]}");
-    return buf_finish(&json, &text, err) && json_parse(arena, text, JSON_MESSAGE_DEPTH, run, err);
-}
-
-bool machine_boot(const struct machine_model *model, struct sandbox_pool *containers,
-                  int64_t memory, struct machine **out, struct error *err)
-{
-    CLEANUP(machine_freep) struct machine *machine = malloc(sizeof *machine);
-    if (!machine)
-        return fail(err, ERR_RETRY, "no memory for a virtual machine");
-    *machine = (struct machine){.wire = -1, .memory = memory};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "making a socket pair");
     machine->wire = ends[0];
-    CLEANUP(closep) const int theirs = ends[1];
-
-    /* The guest's kernel keeps a record of each page. */
-    const int64_t ram = memory + memory / 32 + GUEST_BYTES;
-    const struct grant grant = {.isolation = STR("container"),
-                                .time_ms = 1, /* like the output, the caller's to watch */
-                                .output = 1,
-                                .memory = ram + ram / 64 + QEMU_BYTES,
-                                .processes = 32,
-                                .disk = 32 * MIB,
-                                .mounts = {{model->image, STR(IMAGE_AT), false}},
-                                .mount_count = 1};
-    struct sandbox_job job = {.grant = &grant, .archive_count = 1, .input = &theirs};
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    CLEANUP(closep) int initrd = -1;
-    if (!make_run(model, ram, &arena, &job.run, err) || !initrd_pack(model->initrd, &initrd, err))
-        return false;
-    job.archives[0] = initrd;
-    if (!sandbox_container.start(containers, &job, &machine->qemu, err))
-        return fail_context(err, "starting QEMU");
-    *out = TAKE(machine);
+    *theirs = ends[1];
     return true;
 }
 
 static bool fail_with_console(const struct machine *machine, const char *what, struct error *err)
 {
     char said[600];
-    const ssize_t len = read(machine->qemu->streams[1], said, sizeof said);
+    const ssize_t len = read(machine->console, said, sizeof said);
     const struct str text = str_trim((struct str){said, len > 0 ? (size_t)len : 0});
     return fail(err, ERR_INTERNAL, "the virtual machine %s%s%.*s", what, text.len ? ": " : "",
                 STR_ARG(text));
@@ -237,8 +55,9 @@ bool machine_await(struct machine *machine, struct error *err)
 
 void machine_free(struct machine *machine)
 {
-    if (machine->qemu)
-        sandbox_container.destroy(machine->qemu);
+    if (!machine)
+        return;
     closep(&machine->wire);
+    machine->maker->end(machine);
     free(machine);
 }

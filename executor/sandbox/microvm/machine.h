@@ -1,34 +1,39 @@
-/* machine - one QEMU, as a job of the `container` level, from its start until its guest is ready.
+/* machine - whatever runs one warden-guest, from its start until that guest is ready.
  *
- * Errors:  name the fix, or quote what QEMU or the guest said.
- * Threads: any may use a model; one at a time a machine.
+ * Errors:  name the fix, or quote what the machine or its guest said.
+ * Threads: any may use a maker; one at a time a machine.
  */
 #pragma once
 #include "executor/sandbox/sandbox.h"
 
-/* What all machines of a pool have in common. */
-struct machine_model {
-    struct arena arena;
-    struct str image, initrd;
-    enum sandbox_layer layer; /* LAYER_KVM or LAYER_EMULATION */
-    int64_t tsc_khz;          /* under emulation */
-};
-
+/* A maker's own structures begin with these two. */
 struct machine {
-    struct sandbox *qemu;
-    int wire;       /* the channel to its guest */
-    int64_t memory; /* the most that its job may be granted */
+    const struct machine_maker *maker;
+    int wire;                  /* the channel to its guest */
+    int console;               /* what it complains of, not blocking */
+    struct sandbox *container; /* that confines it on the host, or NULL */
     bool is_ready;
 };
 
-/* Reads the settings. Release the model's arena afterwards, whether this fails or not. */
-MUST_CHECK bool machine_choose_model(const struct config *config, struct machine_model *out,
-                                     struct error *err);
+struct machine_maker {
+    enum sandbox_layer layer;
+    /* For a job with up to this much memory. Does not wait for the guest. */
+    bool (*boot)(const struct machine_maker *maker, int64_t memory, struct machine **out,
+                 struct error *err);
+    void (*end)(struct machine *machine);
+    void (*close)(struct machine_maker *maker);
+};
 
-/* Does not wait for the guest. Under KVM, `containers` has to have been opened `with_kvm`. */
-MUST_CHECK bool machine_boot(const struct machine_model *model, struct sandbox_pool *containers,
-                             int64_t memory, struct machine **out, struct error *err);
+/* `containers` is a pool that the maker may use until it is closed. */
+typedef bool machine_open_fn(const struct sandbox_options *options, struct sandbox_pool *containers,
+                             struct machine_maker **out, struct error *err);
+
+/* What a machine needs so that its job can have `memory`. */
+int64_t machine_ram(int64_t memory);
+/* Sets the machine's wire, and gives the guest's end of it. */
+MUST_CHECK bool machine_make_wire(struct machine *machine, int *theirs, struct error *err);
+
 /* Fails too if it was ready once and has died since. */
 MUST_CHECK bool machine_await(struct machine *machine, struct error *err);
-void machine_free(struct machine *machine);
+void machine_free(struct machine *machine); /* NULL is fine */
 DEFINE_CLEANUP(struct machine *, machine_free)

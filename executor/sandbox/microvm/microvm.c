@@ -2,19 +2,20 @@
  *
  * Of all that a guest sends once it has a job, only a `struct news` gets here, through the porter.
  */
+#include "executor/sandbox/microvm/microvm.h"
+
 #include "common/clock.h"
 #include "executor/sandbox/container/channel.h"
-#include "executor/sandbox/microvm/machine.h"
+#include "executor/sandbox/microvm/fleet.h"
 #include "executor/sandbox/microvm/order.h"
 #include "executor/sandbox/microvm/porter.h"
 #include "executor/sandbox/microvm/protocol.h"
+#include "executor/sandbox/microvm/qemu.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -26,63 +27,28 @@
 
 struct pool {
     struct sandbox_pool base;
-    struct machine_model model;
-    struct sandbox_pool *for_porters, *for_qemu; /* the same, unless the second has /dev/kvm */
-    int64_t memory;
-
-    pthread_mutex_t lock;
-    struct machine **spares; /* oldest first; they may still be booting */
-    size_t capacity, count;
-    size_t missing; /* of `capacity`, those that are neither here, on their way nor in use */
+    struct sandbox_pool *containers;
+    struct machine_maker *maker;
+    struct fleet *fleet;
 };
 
 struct microvm {
     struct sandbox base; /* a copy of the porter's, whose descriptors those are */
     struct pool *pool;
+    struct berth *berth;
     struct machine *machine;
     struct sandbox *porter;
     int news; /* the porter's standard input */
-    bool was_spare, leaves_files;
+    bool leaves_files;
     enum sandbox_limit limit; /* as the guest tells it */
 };
-
-static bool add_spare(struct pool *pool, struct error *err)
-{
-    struct machine *machine = NULL;
-    const bool booting = machine_boot(&pool->model, pool->for_qemu, pool->memory, &machine, err);
-    pthread_mutex_lock(&pool->lock);
-    if (booting)
-        pool->spares[pool->count++] = machine;
-    else
-        pool->missing++;
-    pthread_mutex_unlock(&pool->lock);
-    return booting;
-}
-
-/* Whoever gets true owes the pool an add_spare(), even if *out is NULL. */
-static bool take_spare(struct pool *pool, struct machine **out)
-{
-    pthread_mutex_lock(&pool->lock);
-    const bool owes = pool->count || pool->missing;
-    *out = pool->count ? pool->spares[0] : NULL;
-    if (pool->count)
-        memmove(pool->spares, pool->spares + 1, --pool->count * sizeof(struct machine *));
-    else if (pool->missing)
-        pool->missing--;
-    pthread_mutex_unlock(&pool->lock);
-    return owes;
-}
 
 static void microvm_free(struct microvm *vm)
 {
     if (vm->porter)
         sandbox_container.destroy(vm->porter);
-    machine_freep(&vm->machine);
     closep(&vm->news);
-    /* Only now, so that a boot does not compete with the job that it replaces. */
-    struct error ignored; /* the next job boots its own then, and reports what goes wrong */
-    if (vm->was_spare)
-        add_spare(vm->pool, &ignored);
+    fleet_retire(vm->berth, vm->machine);
     free(vm);
 }
 DEFINE_CLEANUP(struct microvm *, microvm_free)
@@ -96,18 +62,6 @@ static int64_t memory_for(const struct sandbox_job *job)
         if (fstat(job->archives[i], &status) == 0)
             files += status.st_size;
     return MAX(job->grant->memory, 2 * files);
-}
-
-static bool get_machine(struct microvm *vm, int64_t memory, struct error *err)
-{
-    struct pool *pool = vm->pool;
-    vm->was_spare = memory <= pool->memory && take_spare(pool, &vm->machine);
-    if (vm->machine && machine_await(vm->machine, err))
-        return true;
-    machine_freep(&vm->machine);
-    vm->machine = NULL;
-    return machine_boot(&pool->model, pool->for_qemu, memory, &vm->machine, err) &&
-           machine_await(vm->machine, err);
 }
 
 static bool send_job(const struct microvm *vm, const struct sandbox_job *job, struct error *err)
@@ -177,7 +131,7 @@ static bool start_porter(struct microvm *vm, const struct sandbox_job *job, stru
     struct sandbox_job porter = {.grant = &grant, .outlets = &outlets, .input = &theirs};
     return make_porter_grant(job->grant, &arena, &grant, err) &&
            make_porter_run(job, &arena, &porter.run, err) && send_job(vm, job, err) &&
-           sandbox_container.start(vm->pool->for_porters, &porter, &vm->porter, err);
+           sandbox_container.start(vm->pool->containers, &porter, &vm->porter, err);
 }
 
 static bool hear_news(const struct microvm *vm, int timeout_ms, struct news *out)
@@ -196,7 +150,8 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
         return fail(err, ERR_RETRY, "no memory for a sandbox");
     *vm = (struct microvm){
         .pool = (struct pool *)base, .news = -1, .leaves_files = job->grant->leaves_files};
-    if (!get_machine(vm, memory_for(job), err) || !start_porter(vm, job, err))
+    if (!fleet_take(vm->pool->fleet, memory_for(job), &vm->berth, &vm->machine, err) ||
+        !start_porter(vm, job, err))
         return false;
     /* A guest that dies or is silent may have run the job, so that counts as a start. */
     struct news news;
@@ -204,7 +159,9 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
         return fail(err, news.error_kind, "%s", news.text);
     vm->base = *vm->porter;
     vm->base.level = &sandbox_microvm;
-    vm->base.layers = (vm->porter->layers & vm->machine->qemu->layers) | vm->pool->model.layer;
+    if (vm->machine->container)
+        vm->base.layers &= vm->machine->container->layers;
+    vm->base.layers |= vm->pool->maker->layer;
     vm->base.work = -1; /* until the job's files are there */
     *out = &TAKE(vm)->base;
     return true;
@@ -213,18 +170,19 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
 static enum sandbox_limit microvm_reached(struct sandbox *base)
 {
     const struct microvm *vm = (struct microvm *)base;
-    const enum sandbox_limit limit =
-        vm->limit != LIMIT_NONE ? vm->limit : sandbox_container.reached(vm->machine->qemu);
+    enum sandbox_limit limit = vm->limit;
+    if (limit == LIMIT_NONE && vm->machine->container)
+        limit = sandbox_container.reached(vm->machine->container);
     return limit != LIMIT_NONE ? limit : sandbox_container.reached(vm->porter);
 }
 
+/* Without its porter a guest reaches nothing, so the machine can be switched off later. */
 static int microvm_finish(struct sandbox *base)
 {
     struct microvm *vm = (struct microvm *)base;
     if (vm->leaves_files && shutdown(vm->news, SHUT_WR) == 0)
         TEMP_FAILURE_RETRY(poll(&(struct pollfd){base->ended_fd, POLLIN, 0}, 1, LAST_FILES_MS));
     const int exit_code = sandbox_container.finish(vm->porter);
-    sandbox_container.finish(vm->machine->qemu);
     for (struct news news; hear_news(vm, 0, &news);) {
         vm->limit = news.limit;
         base->work = news.has_work ? vm->porter->work : -1;
@@ -239,13 +197,11 @@ static void microvm_destroy(struct sandbox *base)
 
 static void pool_free(struct pool *pool)
 {
-    while (pool->count)
-        machine_free(pool->spares[--pool->count]);
-    if (pool->for_qemu && pool->for_qemu != pool->for_porters)
-        sandbox_container.close(pool->for_qemu);
-    if (pool->for_porters)
-        sandbox_container.close(pool->for_porters);
-    arena_release(&pool->model.arena);
+    fleet_free(pool->fleet);
+    if (pool->maker)
+        pool->maker->close(pool->maker);
+    if (pool->containers)
+        sandbox_container.close(pool->containers);
     free(pool);
 }
 DEFINE_CLEANUP(struct pool *, pool_free)
@@ -255,37 +211,26 @@ static void microvm_close(struct sandbox_pool *base)
     pool_free((struct pool *)base);
 }
 
-static bool open_containers(struct pool *pool, struct sandbox_options options, struct error *err)
+bool microvm_open_with(machine_open_fn *open_maker, const struct sandbox_options *options,
+                       struct sandbox_pool **out, struct error *err)
 {
-    if (!sandbox_container.open(&options, &pool->for_porters, err))
+    CLEANUP(pool_freep) struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return fail(err, ERR_RETRY, "no memory for sandboxes");
+    *pool = (struct pool){.base = {&sandbox_microvm}};
+    const int64_t memory = config_number(options->config, "executor.microvm_memory");
+    if (!sandbox_container.open(options, &pool->containers, err) ||
+        !open_maker(options, pool->containers, &pool->maker, err) ||
+        !fleet_new(pool->maker, options->spares, memory, &pool->fleet, err))
         return false;
-    options.with_kvm = pool->model.layer == LAYER_KVM;
-    if (options.with_kvm)
-        return sandbox_container.open(&options, &pool->for_qemu, err);
-    pool->for_qemu = pool->for_porters;
+    *out = &TAKE(pool)->base;
     return true;
 }
 
 static bool microvm_open(const struct sandbox_options *options, struct sandbox_pool **out,
                          struct error *err)
 {
-    CLEANUP(pool_freep) struct pool *pool = malloc(sizeof *pool);
-    if (!pool)
-        return fail(err, ERR_RETRY, "no memory for sandboxes");
-    *pool = (struct pool){.base = {&sandbox_microvm},
-                          .memory = config_number(options->config, "executor.microvm_memory"),
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .capacity = options->spares};
-    if (!machine_choose_model(options->config, &pool->model, err) ||
-        !(pool->spares = ARENA_NEW(&pool->model.arena, struct machine *, pool->capacity, err)) ||
-        !open_containers(pool, *options, err))
-        return false;
-    /* The first alone: it is ready sooner, and the others would fail as it does. */
-    for (size_t i = 0; i < pool->capacity; i++)
-        if (!add_spare(pool, err) || !machine_await(pool->spares[0], err))
-            return false;
-    *out = &TAKE(pool)->base;
-    return true;
+    return microvm_open_with(qemu_open, options, out, err);
 }
 
 const struct sandbox_level sandbox_microvm = {

@@ -96,8 +96,10 @@ static bool hear(void *context, struct frame frame, struct str payload, struct e
 static bool open_lanes(struct porter *porter, const struct grant *grant, struct error *err)
 {
     struct channel_message job;
-    if (!channel_expect(EXECUTOR_FD, CHANNEL_JOB, &job, err) ||
-        !link_new(job.fds[PORTER_WIRE], hear, porter, &porter->link, err))
+    if (!channel_expect(EXECUTOR_FD, CHANNEL_JOB, &job, err))
+        return false;
+    const struct wire wire = {job.fds[PORTER_WIRE], job.fds[PORTER_WIRE]};
+    if (!link_new(wire, hear, porter, &porter->link, err))
         return false;
     struct link *link = porter->link;
     const size_t input = PORTER_ARCHIVES + job.value;

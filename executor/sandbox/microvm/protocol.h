@@ -1,6 +1,6 @@
 /* protocol - what the three parts of the `microvm` level tell each other.
  *
- *     executor ◄── news ── porter ◄══ link.h, through QEMU ══► the guest's init ── the job
+ *     executor ◄── news ── porter ◄══ link.h, to a machine ══► the guest's init ── the job
  *
  * The porter is a job of the `container` level, with the real job's mounts, ports and limits. It
  * acts out there what the guest reports, so the executor sees an ordinary sandbox.
@@ -13,6 +13,7 @@
 /* Inside the guest: our programs, the kernel's modules in the order of loading, and its seed. */
 #define GUEST_FOLDER "/warden"
 #define GUEST_PROGRAM "warden-guest"
+#define GUEST_IN_RUNTIME "in-runtime" /* its argument where an OCI runtime has done the booting */
 #define GUEST_MODULES \
     "virtio_ring.ko", "virtio.ko", "virtio_mmio.ko", "virtio_blk.ko", "virtio_console.ko", "fuse.ko"
 #define GUEST_SEED "seed"

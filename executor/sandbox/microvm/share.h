@@ -3,7 +3,7 @@
  * Nothing here grants or refuses. It runs in the porter, which the host's kernel lets do exactly
  * what a job of the `container` level could, and passes on what the kernel says.
  *
- * Trust:   requests are hostile. No link is followed, and only plain files and folders are opened.
+ * Trust:   requests are hostile. Each is taken apart and checked before fileop.h carries it out.
  * Errors:  go to the guest, as its errno.
  */
 #pragma once

@@ -3,11 +3,10 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "executor/sandbox/container/channel.h"
-#include "executor/sandbox/container/container.h"
+#include "executor/system/await.h"
 #include "executor/system/beneath.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -67,9 +66,9 @@ static bool await_compiler(struct sandbox *sandbox, struct error *err)
 {
     const int64_t deadline = clock_steady() + to_compile.time_ms;
     bool within = true;
-    while (within && poll(&(struct pollfd){sandbox->ended_fd, POLLIN, 0}, 1, CHECK_EVERY_MS) <= 0)
-        within = clock_steady() < deadline && container_reached(sandbox) == LIMIT_NONE;
-    const int code = container_finish(sandbox);
+    while (within && !await_readable(sandbox->ended_fd, CHECK_EVERY_MS))
+        within = clock_steady() < deadline && sandbox_container.reached(sandbox) == LIMIT_NONE;
+    const int code = sandbox_container.finish(sandbox);
     if (!within)
         return fail(err, ERR_INVALID, "compiling it takes too much time or memory");
     char said[300];
@@ -85,10 +84,10 @@ static bool compile(const struct modules *modules, int source, int *out, struct 
     struct sandbox_job job = {.grant = &grant, .program = &source};
     struct sandbox *sandbox = NULL;
     if (!wasmer_mount(modules->wasmer, &grant, err) || !wasmer_compile(&arena, &job.run, err) ||
-        !container_start(modules->containers, &job, &sandbox, err))
+        !sandbox_container.start(modules->containers, &job, &sandbox, err))
         return false;
     const bool compiled = await_compiler(sandbox, err) && keep_sealed(sandbox->work, out, err);
-    container_destroy(sandbox);
+    sandbox_container.destroy(sandbox);
     return compiled;
 }
 

@@ -1,5 +1,4 @@
 /* wasm - a container whose one program is a WebAssembly runtime, which runs the tool's module. */
-#include "executor/sandbox/container/container.h"
 #include "executor/sandbox/wasm/modules.h"
 
 #include <stdlib.h>
@@ -19,7 +18,7 @@ struct pool {
 static void pool_free(struct pool *pool)
 {
     if (pool->modules.containers)
-        container_close(pool->modules.containers);
+        sandbox_container.close(pool->modules.containers);
     modules_release(&pool->modules);
     arena_release(&pool->arena);
     free(pool);
@@ -36,7 +35,7 @@ static bool wasm_open(const struct sandbox_options *options, struct sandbox_pool
                           .arena = arena_with_limit(MIB),
                           .modules = {.wasmer = &pool->wasmer, .lock = PTHREAD_MUTEX_INITIALIZER}};
     if (!wasmer_find(options->config, &pool->arena, &pool->wasmer, err) ||
-        !container_open_for(&sandbox_wasm, STR(""), options, &pool->modules.containers, err) ||
+        !sandbox_container.open(options, &pool->modules.containers, err) ||
         !modules_try(&pool->modules, err))
         return false;
     *out = &TAKE(pool)->base;
@@ -64,7 +63,7 @@ static bool wasm_start(struct sandbox_pool *base, const struct sandbox_job *aske
     if (!wasmer_run(asked, &arena, &job.run, err) || !wasmer_mount(&pool->wasmer, &grant, err) ||
         !modules_get(&pool->modules, grant.pinned.module_file, grant.pinned.module_sha256,
                      &compiled, err) ||
-        !container_start(pool->modules.containers, &job, out, err))
+        !sandbox_container.start(pool->modules.containers, &job, out, err))
         return false;
     (*out)->layers |= LAYER_WASM;
     return true;
@@ -75,7 +74,4 @@ const struct sandbox_level sandbox_wasm = {
     .open = wasm_open,
     .close = wasm_close,
     .start = wasm_start,
-    .reached = container_reached,
-    .finish = container_finish,
-    .destroy = container_destroy,
 };

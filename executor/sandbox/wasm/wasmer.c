@@ -1,6 +1,7 @@
 #include "executor/sandbox/wasm/wasmer.h"
 
 #include "common/io.h"
+#include "executor/sandbox/words.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -58,22 +59,8 @@ bool wasmer_mount(const struct wasmer *wasmer, struct grant *grant, struct error
 /* Wasmer would otherwise read its settings from the job's home, which the module can write. */
 static void begin_command(struct buf *out, const char *words)
 {
-    buf_add(out, STR("{\"kind\":\"command\",\"steps\":[{\"when\":\"always\",\"pipeline\":[{"
-                     "\"env\":[\"WASMER_DIR=" PREFIX "\",\"WASMER_CACHE_DIR=" PREFIX "\"],"
-                     "\"words\":["));
-    for (struct str word, rest = str_from(words); rest.len;) {
-        str_cut(rest, ' ', &word, &rest);
-        json_put_string(out, NULL, word);
-    }
-}
-
-static bool end_command(struct buf *out, struct arena *arena, const struct json **run,
-                        struct error *err)
-{
-    struct str text;
-    buf_add(out, STR("]}]}]}"));
-    return buf_finish(out, &text, err) && arena_copy(arena, text, &text, err) &&
-           json_parse(arena, text, JSON_MESSAGE_DEPTH, run, err);
+    words_begin_run(out, "WASMER_DIR=" PREFIX " WASMER_CACHE_DIR=" PREFIX);
+    words_put(out, words);
 }
 
 bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err)
@@ -81,7 +68,7 @@ bool wasmer_compile(struct arena *arena, const struct json **run, struct error *
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
     begin_command(&out, PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
                                 " " SANDBOX_PROGRAM);
-    return end_command(&out, arena, run, err);
+    return words_end_run(&out, arena, run, err);
 }
 
 /* The words of a command that has nothing else; or NULL. */
@@ -139,5 +126,5 @@ bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct
     json_put_text(&out, NULL, "--");
     for (const struct json *word = words->first->next; word; word = word->next)
         json_put_string(&out, NULL, word->text);
-    return end_command(&out, arena, run, err);
+    return words_end_run(&out, arena, run, err);
 }

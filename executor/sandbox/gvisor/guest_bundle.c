@@ -1,0 +1,150 @@
+#include "executor/sandbox/gvisor/guest_bundle.h"
+
+#include "common/io.h"
+#include "executor/sandbox/gvisor/bundle.h"
+#include "executor/sandbox/microvm/protocol.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ROOT "rootfs"
+#define CONFIG "config.json"
+#define FUSE_DEVICE "\"type\":\"c\",\"major\":10,\"minor\":229"
+#define CAPABILITIES                                                                    \
+    "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_KILL CAP_SETGID CAP_SETUID CAP_SETFCAP " \
+    "CAP_SYS_ADMIN CAP_SYS_PTRACE"
+
+/* Every mount point is here, so that a runtime adds nothing and removing it needs no walk. */
+static const struct entry {
+    mode_t type;
+    const char *path;
+    enum {
+        NOTHING,
+        HOSTS,
+        PROGRAM
+    } mounted; /* the host's own of that path, or ours of that name */
+} layout[] = {
+    {S_IFDIR, "", NOTHING},
+    {S_IFDIR, "/usr", HOSTS},
+    {S_IFLNK, "/bin", NOTHING},
+    {S_IFLNK, "/sbin", NOTHING},
+    {S_IFLNK, "/lib", NOTHING},
+    {S_IFLNK, "/lib64", NOTHING},
+    {S_IFDIR, "/etc", NOTHING},
+    {S_IFDIR, "/etc/alternatives", HOSTS},
+    {S_IFREG, "/etc/ld.so.cache", HOSTS},
+    {S_IFDIR, "/dev", NOTHING},
+    {S_IFDIR, "/proc", NOTHING},
+    {S_IFDIR, "/sys", NOTHING},
+    {S_IFDIR, "/tmp", NOTHING},
+    {S_IFDIR, GUEST_MOUNTS, NOTHING},
+    {S_IFDIR, GUEST_FOLDER, NOTHING},
+    {S_IFREG, GUEST_FOLDER "/" GUEST_PROGRAM, PROGRAM},
+    {S_IFREG, GUEST_FOLDER "/warden-launcher", PROGRAM},
+};
+
+struct path {
+    char text[64];
+};
+
+static struct path join(const char *head, const char *tail)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%s%s", head, tail);
+    return path;
+}
+
+/* Sets errno. */
+static bool add_entry(int folder, const struct entry *entry)
+{
+    const struct path path = join(ROOT, entry->path);
+    if (entry->type == S_IFLNK)
+        return symlinkat(join("usr", entry->path).text, folder, path.text) == 0;
+    return (entry->type == S_IFDIR ? mkdirat(folder, path.text, 0)
+                                   : mknodat(folder, path.text, S_IFREG, 0)) == 0 &&
+           fchmodat(folder, path.text, 0755, 0) == 0;
+}
+
+static bool put_mounts(struct buf *out, struct arena *arena, struct error *err)
+{
+    json_open(out, "mounts", '[');
+    bundle_put_mount(out, "/proc", "proc", "proc", "nosuid nodev noexec");
+    bundle_put_mount(out, "/dev", "tmpfs", "tmpfs", "nosuid mode=755");
+    bundle_put_mount(out, "/sys", "sysfs", "sysfs", "nosuid nodev noexec ro");
+    bundle_put_mount(out, "/sys/fs/cgroup", "cgroup", "cgroup", "nosuid nodev noexec rw");
+    for (const struct entry *entry = layout; entry < layout + ARRAY_LEN(layout); entry++) {
+        struct str source = str_from(entry->path);
+        if (entry->mounted == PROGRAM &&
+            !io_sibling_program(arena, entry->path + sizeof GUEST_FOLDER, &source, err))
+            return false;
+        if (entry->mounted == PROGRAM || (entry->mounted == HOSTS && access(source.ptr, F_OK) == 0))
+            bundle_put_mount(out, entry->path, "bind", source.ptr, "bind ro nosuid nodev");
+    }
+    json_close(out, ']');
+    return true;
+}
+
+static void put_linux(struct buf *out, int64_t ram)
+{
+    json_open(out, "linux", '{');
+    bundle_put_namespaces(out, "mount pid network ipc uts cgroup");
+    json_put_raw(out, "devices",
+                 STR("[{\"path\":\"/dev/fuse\",\"fileMode\":384," FUSE_DEVICE "}]"));
+    json_open(out, "resources", '{');
+    json_put_raw(out, "devices", STR("[{\"allow\":true,\"access\":\"rw\"," FUSE_DEVICE "}]"));
+    json_open(out, "memory", '{');
+    json_put_int(out, "limit", ram);
+    json_close(out, '}');
+    json_close(out, '}');
+    json_close(out, '}');
+}
+
+static bool write_config(const char *folder, int64_t ram, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    CLEANUP(buf_release) struct buf out = buf_with_limit(64 * KIB);
+    struct str root, file, text;
+    if (!arena_printf(&arena, &root, err, "%s/" ROOT, folder) ||
+        !arena_printf(&arena, &file, err, "%s/" CONFIG, folder))
+        return false;
+    bundle_begin_config(&out, GUEST_FOLDER "/" GUEST_PROGRAM " " GUEST_IN_RUNTIME, CAPABILITIES);
+    json_open(&out, "root", '{');
+    json_put_string(&out, "path", root);
+    json_put_bool(&out, "readonly", true);
+    json_close(&out, '}');
+    if (!put_mounts(&out, &arena, err))
+        return false;
+    put_linux(&out, ram);
+    json_close(&out, '}');
+    return buf_finish(&out, &text, err) && io_write_file(file.ptr, text, 0600, IO_REPLACE, err);
+}
+
+bool guest_bundle_make(int64_t ram, struct guest_bundle *out, struct error *err)
+{
+    const char *temporary =
+        str_starts(str_from(getenv("TMPDIR")), STR("/")) ? getenv("TMPDIR") : "/tmp";
+    snprintf(out->folder, sizeof out->folder, "%s/warden-bundle-XXXXXX", temporary);
+    if (!mkdtemp(out->folder)) {
+        out->folder[0] = '\0';
+        return fail_errno(err, "cannot make a bundle in %s", temporary);
+    }
+    CLEANUP(closep) const int folder = open(out->folder, O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < ARRAY_LEN(layout); i++)
+        if (!add_entry(folder, &layout[i]))
+            return fail_errno(err, "cannot fill the bundle %s", out->folder);
+    return write_config(out->folder, ram, err);
+}
+
+void guest_bundle_remove(struct guest_bundle *bundle)
+{
+    CLEANUP(closep) const int folder = open(bundle->folder, O_PATH | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    for (size_t i = ARRAY_LEN(layout); i-- > 0;)
+        unlinkat(folder, join(ROOT, layout[i].path).text,
+                 layout[i].type == S_IFDIR ? AT_REMOVEDIR : 0);
+    unlinkat(folder, CONFIG, 0);
+    rmdir(bundle->folder);
+}
