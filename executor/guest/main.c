@@ -6,6 +6,7 @@
 #include "common/options.h"
 #include "executor/guest/boot.h"
 #include "executor/guest/job.h"
+#include "executor/guest/rehearsal.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -22,11 +23,13 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     const bool boots = argc != 2 || strcmp(argv[1], GUEST_IN_RUNTIME) != 0;
-    const struct sandbox_options options = {.spares = 1, .is_for_one_job = true};
+    /* One sandbox for the rehearsal, and one for the job. */
+    const struct sandbox_options options = {.spares = 2, .is_for_one_job = true};
     struct sandbox_pool *pool = NULL;
     struct error err = {0};
     struct wire wire = {STDIN_FILENO, STDOUT_FILENO};
-    if ((!boots || boot_system(&wire, &err)) && sandbox_container.open(&options, &pool, &err))
+    if ((!boots || boot_system(&wire, &err)) && sandbox_container.open(&options, &pool, &err) &&
+        rehearsal_run(pool, &err))
         job_serve(pool, wire, boots, &err);
     fprintf(stderr, "%s\n", err.text);
     if (!boots)
