@@ -12,6 +12,8 @@ import yaml
 
 from harness import ROOT, free_port, json_lines, run, wait_for
 from harness.agents import Agent, request
+from harness.jobs import USERS, Host
+from harness.levels import LEVELS
 from harness.monitor import Monitor
 from harness.programs import PATIENCE
 from harness.web import Client
@@ -84,6 +86,16 @@ def test_each_request_is_counted_once(s):
     assert grown["warden_executor_job_seconds_count"] == 1
     assert grown["warden_executor_job_seconds_sum"] > 0
     assert executors_before["warden_executor_spare_sandboxes"] > 0
+
+
+def test_machines_that_wait_count_as_spare_sandboxes(stack, tmp_path):
+    level = "unconfined" if "unconfined" in LEVELS else "microvm"  # the first costs no boot
+    s, monitor = stack(RULES, executors=0), Monitor()
+    settings = {"executor.monitor_listen": monitor.listen, "executor.jobs": 1}
+    for name, value in Host(USERS[0], tmp_path, level).env.items():
+        settings[name.replace("WARDEN_EXECUTOR_", "executor.").lower()] = value
+    s.start_executor(settings)
+    monitor.wait_for_metrics({"warden_executor_spare_sandboxes": 2})  # with its porter's container
 
 
 def test_a_commit_that_fails_counts_nothing_and_lag_shows_what_waits(s):

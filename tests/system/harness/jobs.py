@@ -93,6 +93,17 @@ def cgroups_of(pid):
     return [folder for folder, _, _ in os.walk("/sys/fs/cgroup") if f"/warden-{pid}-" in folder]
 
 
+def holdings(pid):
+    """What an executor could leak with each job."""
+    return {
+        "descriptors": descriptors(pid),
+        "mounts": len(Path(f"/proc/{pid}/mountinfo").read_text().splitlines()),
+        "children": len(children(pid)),
+        "threads": len(os.listdir(f"/proc/{pid}/task")),
+        "cgroups": len(cgroups_of(pid)),
+    }
+
+
 class Executor:
     def __init__(self, popen, log_path, level):
         self.level = level
@@ -166,5 +177,5 @@ class Host:
                 stderr=log,
                 **options,
             )
-        self.executors.append(Executor(popen, log_path, self.level))
+        self.executors.append(Executor(popen, log_path, self.env["WARDEN_EXECUTOR_ISOLATION"]))
         return self.executors[-1]

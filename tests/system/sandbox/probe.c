@@ -11,13 +11,17 @@
 
 #ifndef __wasi__
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <net/if.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -134,28 +138,54 @@ static const char *capabilities(void)
                : number((long)(sets[0].permitted | sets[1].permitted));
 }
 
-/* The arguments are nonsense, so a call that is let through fails in another way. */
-static const char *call(const char *name)
+/* "NAME NUMBER ARGUMENT...". Those are nonsense, so a call that is let through fails in another
+ * way. */
+static const char *call(const char *object)
 {
-    static const struct {
-        const char *name;
-        long number;
-    } calls[] = {{"close", SYS_close},   {"mount", SYS_mount},
-                 {"setns", SYS_setns},   {"bpf", SYS_bpf},
-                 {"keyctl", SYS_keyctl}, {"io_uring_setup", SYS_io_uring_setup}};
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (!strcmp(name, calls[i].name))
-            return verdict(syscall(calls[i].number, -1L, -1L, -1L, -1L, -1L) >= 0 ||
-                           (errno != EPERM && errno != ENOSYS));
-    return "unknown";
+    long words[7];
+    char *rest = strchr(object, ' ');
+    for (size_t i = 0; i < 7; i++)
+        words[i] = strtol(rest, &rest, 10);
+    const long result =
+        syscall(words[0], words[1], words[2], words[3], words[4], words[5], words[6]);
+    return verdict(result >= 0 || (errno != EPERM && errno != ENOSYS));
 }
 
-static const char *open_socket(const char *name)
+static void *stay(void *nothing)
 {
-    const int family = !strcmp(name, "vsock")    ? AF_VSOCK
-                       : !strcmp(name, "packet") ? AF_PACKET
-                                                 : AF_INET;
-    return verdict(socket(family, family == AF_PACKET ? SOCK_RAW : SOCK_STREAM, 0) >= 0);
+    pause();
+    return nothing;
+}
+
+static const char *start_threads(long count)
+{
+    pthread_t thread;
+    pthread_attr_t small;
+    bool done = !pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 1 << 18);
+    while (done && count--)
+        done = pthread_create(&thread, &small, stay, NULL) == 0;
+    return verdict(done);
+}
+
+/* Those in /proc but this one and its parent. */
+static const char *count_others(void)
+{
+    DIR *proc = opendir("/proc");
+    long count = 0;
+    for (const struct dirent *entry; proc && (entry = readdir(proc));) {
+        const long pid = strtol(entry->d_name, NULL, 10);
+        count += pid && pid != getpid() && pid != getppid();
+    }
+    return proc ? number(count) : "unknown";
+}
+
+/* Whether it can have this many open files, once it has raised its limit as far as it may. */
+static const char *hold_file(int count)
+{
+    struct rlimit limit = {65536, 65536};
+    if (setrlimit(RLIMIT_NOFILE, &limit) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return verdict(close(dup2(STDIN_FILENO, count - 1)) == 0);
 }
 
 /* "PROGRAM", which is a copy of this one: the user as whom it runs. */
@@ -201,8 +231,18 @@ static const char *try_on_linux(const char *verb, const char *object)
         return verdict(mknod(object, S_IFCHR | 0666, makedev(1, 3)) == 0);
     if (!strcmp(verb, "call"))
         return call(object);
-    if (!strcmp(verb, "socket"))
-        return open_socket(object);
+    if (!strcmp(verb, "threads"))
+        return start_threads(strtol(object, NULL, 10));
+    if (!strcmp(verb, "hold"))
+        return hold_file((int)strtol(object, NULL, 10));
+    if (!strcmp(verb, "others"))
+        return count_others();
+    if (!strcmp(verb, "inspect"))
+        return verdict(open(object, O_RDONLY) >= 0);
+    if (!strcmp(verb, "kill-init"))
+        return verdict(kill(1, SIGKILL) == 0 && kill(1, SIGSTOP) == 0);
+    if (!strcmp(verb, "segment"))
+        return verdict(shmget(1, 1, strcmp(object, "make") ? 0 : IPC_CREAT | 0666) >= 0);
     if (!strcmp(verb, "apart"))
         return apart(object);
     if (!strcmp(verb, "become-root"))

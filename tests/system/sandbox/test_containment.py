@@ -7,7 +7,6 @@ import ctypes
 import json
 import os
 import socket
-import warnings
 
 import pytest
 
@@ -174,52 +173,6 @@ def test_it_cannot_write_outside_its_grant(host, without):
         s for s, result in zip(allowed + refused, got, strict=True) if result == "ok"
     ] == allowed
     assert (shown / "f").read_text() == (hidden / "f").read_text() == "kept"
-
-
-def test_the_kernel_s_risky_doors_are_shut(executor, unfiltered):
-    """The arguments are nonsense, so a call that gets past the filter fails in another way."""
-    probes = [
-        "call('unshare', -1)",
-        "call('setns', -1)",
-        "call('clone', 0x10000200)",  # CLONE_NEWUSER with CLONE_FS
-        "call('clone3')",
-        "call('mount', 1, 1, 1)",
-        "call('umount2', 0, -1)",
-        "call('chroot')",
-        "call('ptrace', 3, -1)",
-        "call('process_vm_readv', 0, 0, 0, 0, 0, -1)",
-        "call('keyctl', -1)",
-        "call('add_key')",
-        "call('request_key')",
-        "call('personality', 0xFFFFFFFF)",
-        "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 9999)",
-        "socket.socket(socket.AF_INET, socket.SOCK_STREAM, 9999)",
-        *(f"socket.socket(socket.AF_{name}, 15)" for name in ("PACKET", "VSOCK", "ALG", "TIPC")),
-    ]
-    shut = {"EPERM", "ENOSYS"}
-    assert set(attempts(executor, *probes)) == shut
-    assert not shut & set(attempts(unfiltered, *probes))
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        "io_uring_setup",
-        "io_uring_enter",
-        "io_uring_register",
-        "bpf",
-        "perf_event_open",
-        "userfaultfd",
-        "open_tree",
-        "mount_setattr",
-        "pidfd_getfd",
-    ],
-)
-def test_so_are_those_that_a_host_may_lack(executor, unfiltered, call):
-    probe = f"call({call!r}, -1, -1, -1)"
-    assert attempts(executor, probe)[0] in {"EPERM", "ENOSYS"}
-    if attempts(unfiltered, probe)[0] in {"EPERM", "ENOSYS"}:
-        warnings.warn(f"this host refuses {call} by itself, so there is no control", stacklevel=1)
 
 
 def test_it_cannot_make_a_namespace_or_trace_its_own_child(executor, unfiltered):

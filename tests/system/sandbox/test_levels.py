@@ -66,6 +66,41 @@ def test_another_runtime_does_not_pass_for_gvisor(host):
     assert "oci" in report["output"]["layers"] and "gvisor" not in report["output"]["layers"]
 
 
+@at("gvisor")
+def test_a_listed_device_is_the_runtime_s_and_not_the_job_s(host):
+    script = """grep ' /dev/ptmx ' /proc/mounts | grep -qv nodev && test -c /dev/ptmx && exec "$@"
+                echo no device >&2"""
+    words = ["sh", "-c", script, "sh", need("crun"), "--cgroup-manager=disabled"]
+
+    def run_with(devices):
+        env = {"OCI_RUNTIME": json.dumps(words), "OCI_DEVICES": devices}
+        executor = host.start({f"WARDEN_EXECUTOR_{name}": value for name, value in env.items()})
+        return executor.run(shell("grep -c ptmx /proc/mounts || true"))
+
+    assert stdout(run_with("[/dev/ptmx]")) == "0\n"
+    assert "no device" in refusal(run_with("[]"))
+    for wrong in "/dev/shm", "/dev/absent", "/dev/../dev/ptmx", "/etc/passwd":
+        assert "no character device in /dev" in refusal(run_with(f"[{wrong}]"))
+
+
+@at("gvisor")
+@pytest.mark.parametrize(
+    "runtime, words",
+    [
+        (["crun"], "must be an absolute path"),
+        (["/absent"], "cannot run the program in executor.oci_runtime"),
+        (["/bin/sh", "-c", "echo no hypervisor >&2"], "did not boot: no hypervisor"),
+    ],
+)
+def test_an_unconfined_runtime_that_does_not_work_refuses_the_job(host, runtime, words):
+    shutil.copy(BIN / "warden-guest", host.home)
+    bundles = host.folder()
+    env = {"OCI_RUNTIME": json.dumps(runtime), "OCI_UNCONFINED": "true"}
+    env = {f"WARDEN_EXECUTOR_{name}": value for name, value in env.items()}
+    assert words in refusal(host.start(env | {"TMPDIR": str(bundles)}).run(TRUE))
+    assert not list(bundles.iterdir())
+
+
 @pytest.mark.every_level
 def test_a_root_can_be_a_folder(host):
     root = host.folder(note="pinned")

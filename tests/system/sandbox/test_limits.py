@@ -12,7 +12,7 @@ from harness.jobs import (
     cgroups_of,
     children,
     descendants,
-    descriptors,
+    holdings,
     mount,
     python,
     shell,
@@ -217,14 +217,7 @@ def test_many_jobs_leak_nothing(host, authority, site):
     def counts():
         stdout(executor.run(shell("true")))
         spare_of(executor.pid)
-        with open(f"/proc/{executor.pid}/mountinfo") as mounts:
-            return {
-                "descriptors": descriptors(executor.pid),
-                "mounts": len(mounts.readlines()),
-                "processes": len(descendants(executor.pid)),
-                "threads": len(os.listdir(f"/proc/{executor.pid}/task")),
-                "cgroups": len(cgroups_of(executor.pid)),
-            }
+        return holdings(executor.pid)
 
     def settled():
         now = counts()
