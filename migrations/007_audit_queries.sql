@@ -3,7 +3,6 @@ CREATE TABLE audit_books (
     book          bigint PRIMARY KEY,
     first_at      timestamptz NOT NULL,
     last_at       timestamptz NOT NULL,
-    agents        text[] NOT NULL,
     sessions      integer[] NOT NULL, -- the hashtext() of each
     session_pages bigint[] NOT NULL   -- in the same order
 );

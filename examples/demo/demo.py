@@ -245,11 +245,11 @@ def audit_trail(stack: Stack) -> None:
     heading("4. Every step is on the record, in a hash chain that shows any change.")
     events = [json.loads(line) for line in stack.warden("audit", "list", "--json").splitlines()]
     steps = [event for event in events if event["id"]]
-    results = {e["id"]: e["payload"].get("result", e["payload"]) for e in steps if e["status"]}
+    names = {e["id"]: e["payload"]["request_id"] for e in steps if "request_id" in e["payload"]}
     print(paint(f"   {'time (UTC)':<14} {'request':<11} {'event':<18} {'outcome':<10} by", DIM))
     for step in steps:
         outcome = step["status"] or step["payload"].get("verdict", "")
-        when, name, kind = step["at"][11:23], results[step["id"]]["request_id"], step["kind"]
+        when, name, kind = step["at"][11:23], names[step["id"]], step["kind"]
         print(f"   {when:<14} {name:<11} {kind:<18} {outcome:<10} {step['actor']}".rstrip())
     print(f"\n   $ warden audit verify\n   {stack.warden('audit', 'verify')}\n")
 

@@ -29,8 +29,8 @@ def s(module_stack):
 
 
 def undelivered(s, tally):
-    ids = [row["id"] for row in tally.requests()]
-    return s.sql("SELECT 1 FROM mcp_calls WHERE request = ANY (%s)", ids)
+    ids = [row["request_id"] for row in tally.requests()]
+    return s.sql("SELECT 1 FROM mcp_calls WHERE request_id = ANY (%s)", ids)
 
 
 @pytest.mark.parametrize(

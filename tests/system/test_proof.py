@@ -201,6 +201,7 @@ TAMPERINGS = {
     "reopened": (row("status = 'pending'"), "result differs"),
     "released": (row("status = 'queued'", "status = 'pending'"), "its status is not"),
     "agent": (row("agent = 'worker'"), "agent, id, session or tool differs"),
+    "id": (row("request_id = 'another'"), "agent, id, session or tool differs"),
     "tool": (row("tool_name = 'shell'"), "agent, id, session or tool differs"),
     "action": (row("action = replace(action, '\"x\"', '\"y\"')"), "action or digest differs"),
     "digest": (row("digest = repeat('0', 64)"), "action or digest differs"),

@@ -162,5 +162,5 @@ def test_filters_and_counts_are_right_after_pruning_into_a_summed_book(stack):
     assert json_lines(s.run("audit", "list", "--json", "--status=allowed").stdout) == allowed
     counts = json_lines(s.run("audit", "count", "--json", "--status=allowed").stdout)
     assert counts == [{"events": 8}]
-    request_id = allowed[0]["payload"]["result"]["request_id"]
+    request_id = allowed[0]["payload"]["request_id"]
     assert allowed[0]["id"] in s.run("audit", "show", request_id).stdout

@@ -66,10 +66,9 @@ bool entry_judge(struct arena *owner, const struct rules *rules,
             return false;
     }
 
-    const struct str agent = submission->agent->name;
-    entry->derived_id = requests_id(agent, str_from(submission->derived_id.text));
-    entry->own_id = entry->request.request_id.len ? requests_id(agent, entry->request.request_id)
-                                                  : entry->derived_id;
+    entry->name = (struct request_name){submission->agent->name, entry->request.request_id};
+    if (entry->name.request_id.len == 0)
+        entry->name.request_id = str_from(submission->derived_id.text);
     return sensitive_find(&entry->arena, rules, submission->arrival.body, &entry->request,
                           &entry->decision.action, &entry->sensitive, err) &&
            take_fingerprint(entry, err);

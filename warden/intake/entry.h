@@ -11,8 +11,8 @@ struct entry {
     struct decision decision; /* `invalid` if it is not well formed. It may yet need its `recall` */
     struct str sensitive;     /* see warden/policy/sensitive.h */
     struct digest fingerprint;
-    struct row_id own_id, derived_id; /* the same if it brought no request_id */
-    struct reception reception;       /* of the row that it adds, if it does */
+    struct request_name name;   /* with the derived id, if it brought no request_id */
+    struct reception reception; /* of the row that it adds, if it does */
 };
 
 /* The entry has to live in `owner`, which releases it. */

@@ -33,14 +33,14 @@ static bool admit(const struct service *service, const struct rules *rules,
 }
 
 bool http_door_submit(const struct service *service, const struct bearer *bearer, const char *peer,
-                      struct str via, struct str body, struct row_id *id, struct error *err)
+                      struct str via, struct str body, struct request_id *id, struct error *err)
 {
     struct submission submission = {
         .agent = bearer->agent,
         .session = bearer->session,
         .arrival.body = body,
         .derived_id = result_derive_id(str_from(digest_random().hex), 0, 0, 0, STR("")),
-        .answered_in = id,
+        .answered_as = id,
     };
     CLEANUP(buf_release) struct buf source = buf_with_limit(KIB);
     json_open(&source, NULL, '{');
@@ -59,7 +59,8 @@ bool http_door_submit(const struct service *service, const struct bearer *bearer
 }
 
 bool http_door_cancel(const struct service *service, const struct bearer *bearer, const char *peer,
-                      struct str via, struct str request_id, struct row_id *id, struct error *err)
+                      struct str via, struct str request_id, struct request_id *id,
+                      struct error *err)
 {
     CLEANUP(buf_release) struct buf body = buf_with_limit(KIB);
     struct str text = {0};
@@ -91,19 +92,22 @@ static bool describe_stage(struct arena *arena, const struct request_row *row, s
 }
 
 bool http_door_look(const struct service *service, struct arena *arena, const struct bearer *bearer,
-                    const struct row_id *id, struct standing *out, struct error *err)
+                    struct str request_id, struct standing *out, struct error *err)
 {
     *out = (struct standing){0};
+    if (!request_is_id(request_id))
+        return true;
     CLEANUP(txn_end) struct txn txn = {0};
-    const struct str wanted = str_from(id->text);
+    const struct request_name name = {bearer->name, request_id};
     struct request_rows rows = {0};
     if (!txn_begin_snapshot(service->store, &txn, err) ||
-        !requests_get_answers(&txn, (struct str_list){&wanted, 1}, &rows, err) ||
-        !txn_commit(&txn, err))
+        !requests_get_answers(&txn, &name, 1, &rows, err) || !txn_commit(&txn, err))
         return false;
     const struct request_row *row = rows.items;
     if (rows.count == 0 || !intake_shows(row, bearer->name, bearer->session))
         return true;
+    if (!arena_copy(arena, row->id, &out->id, err))
+        return false;
     out->final = status_is_final(row->status);
     if (out->final || row->status == STATUS_PENDING)
         return arena_copy(arena, row->result, &out->result, err);

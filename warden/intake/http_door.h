@@ -15,20 +15,21 @@ struct bearer {
 MUST_CHECK bool http_door_identify(const struct service *service, struct arena *arena,
                                    struct str token, struct bearer *out, struct error *err);
 
-/* Records it, and says in which row the answer is. `peer` and `via`, the protocol on top of HTTP
+/* Records it, and says which id its answer bears. `peer` and `via`, the protocol on top of HTTP
  * if there is one, are for the audit trail. */
 MUST_CHECK bool http_door_submit(const struct service *service, const struct bearer *bearer,
                                  const char *peer, struct str via, struct str body,
-                                 struct row_id *id, struct error *err);
+                                 struct request_id *id, struct error *err);
 /* Submits the message that withdraws the request. */
 MUST_CHECK bool http_door_cancel(const struct service *service, const struct bearer *bearer,
                                  const char *peer, struct str via, struct str request_id,
-                                 struct row_id *id, struct error *err);
+                                 struct request_id *id, struct error *err);
 
 struct standing {
     struct str result; /* JSON; empty if the bearer has no such request */
+    struct str id;     /* of its row */
     bool final;
 };
 MUST_CHECK bool http_door_look(const struct service *service, struct arena *arena,
-                               const struct bearer *bearer, const struct row_id *id,
+                               const struct bearer *bearer, struct str request_id,
                                struct standing *out, struct error *err);

@@ -13,6 +13,7 @@
 #include "warden/memory/memory.h"
 #include "warden/store/frozen.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_AGE_MS (300 * SECOND_MS)
@@ -27,7 +28,7 @@ struct batch {
     size_t tripped_count;
     struct asking_batch asking;
     struct request_rows added;
-    struct request_row **by_id; /* those and the stored ones that matter, as an open hash table */
+    struct request_row **by_name; /* those and the stored ones that matter, as an open hash table */
     size_t slots;
 };
 
@@ -37,24 +38,36 @@ struct sequel {
     struct request_row *row;
 };
 
-/* Where the row with this id is, or would go. Ids are digests, and so spread evenly. */
-static struct request_row **slot_of(const struct batch *batch, struct str id)
+static bool has_name(const struct request_row *row, struct request_name name)
 {
-    size_t at = 0;
-    for (size_t i = 0; i < id.len; i++)
-        at = at * 31 + (unsigned char)id.ptr[i];
-    while (batch->by_id[at % batch->slots] && !str_equal(batch->by_id[at % batch->slots]->id, id))
-        at++;
-    return &batch->by_id[at % batch->slots];
+    return str_equal(row->request_id, name.request_id) && str_equal(row->agent, name.agent);
 }
 
-static bool find_stored(struct batch *batch, struct str_list ids, struct error *err)
+/* Where the row with this name is, or would go. An agent can choose ids that collide, but a batch
+ * is too small for that to matter. */
+static struct request_row **slot_of(const struct batch *batch, struct request_name name)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < name.request_id.len; i++)
+        at = (at ^ (unsigned char)name.request_id.ptr[i]) * 16777619;
+    for (at %= batch->slots; batch->by_name[at] && !has_name(batch->by_name[at], name);)
+        at = (at + 1) % batch->slots;
+    return &batch->by_name[at];
+}
+
+static void file_row(struct batch *batch, struct request_row *row)
+{
+    *slot_of(batch, (struct request_name){row->agent, row->request_id}) = row;
+}
+
+static bool find_stored(struct batch *batch, const struct request_name *names, size_t count,
+                        struct error *err)
 {
     struct request_rows stored = {0};
-    if (!requests_get_answers(batch->txn, ids, &stored, err))
+    if (!requests_get_answers(batch->txn, names, count, &stored, err))
         return false;
     for (size_t i = 0; i < stored.count; i++)
-        *slot_of(batch, stored.items[i].id) = &stored.items[i];
+        file_row(batch, &stored.items[i]);
     return true;
 }
 
@@ -62,10 +75,11 @@ static bool find_stored(struct batch *batch, struct str_list ids, struct error *
 static bool find_derived(struct batch *batch, const struct entry *entry, struct request_row **out,
                          struct error *err)
 {
-    const struct str id = str_from(entry->derived_id.text);
-    if (!*slot_of(batch, id) && !find_stored(batch, (struct str_list){&id, 1}, err))
+    const struct request_name name = {entry->name.agent,
+                                      str_from(entry->submission->derived_id.text)};
+    if (!*slot_of(batch, name) && !find_stored(batch, &name, 1, err))
         return false;
-    *out = *slot_of(batch, id);
+    *out = *slot_of(batch, name);
     return true;
 }
 
@@ -79,13 +93,12 @@ static bool record(struct txn *txn, const char *kind, const struct request_row *
            arrival_record(txn, kind, subject, &entry->submission->arrival, reason, err);
 }
 
-static bool add_row(struct batch *batch, struct entry *entry, const struct row_id *id,
-                    struct str request_id, struct request_row **out, struct error *err)
+static bool add_row(struct batch *batch, struct entry *entry, struct str request_id,
+                    struct request_row **out, struct error *err)
 {
     const struct request *request = &entry->request;
     struct request_row *row = *out = &batch->added.items[batch->added.count++];
     *row = (struct request_row){
-        .id = str_from(id->text),
         .agent = entry->submission->agent->name,
         .request_id = request_id,
         .session_id = request->session_id,
@@ -97,8 +110,9 @@ static bool add_row(struct batch *batch, struct entry *entry, const struct row_i
         .status = STATUS_CHECKING,
         .due_at = batch->txn->now,
     };
-    *slot_of(batch, row->id) = row;
-    return reception_open(batch->txn, &entry->reception, row, &entry->submission->arrival, err);
+    file_row(batch, row);
+    return requests_new_id(batch->txn, &row->id, err) &&
+           reception_open(batch->txn, &entry->reception, row, &entry->submission->arrival, err);
 }
 
 static bool is_stale(const struct txn *txn, const struct entry *entry)
@@ -131,10 +145,7 @@ static bool admit_new(struct batch *batch, struct entry *entry, struct sequel *s
     const struct request *request = &entry->request;
     struct txn *txn = batch->txn;
     struct request_row *row = NULL;
-    if (!add_row(batch, entry, &entry->own_id,
-                 request->request_id.len ? request->request_id
-                                         : str_from(entry->submission->derived_id.text),
-                 &row, err))
+    if (!add_row(batch, entry, entry->name.request_id, &row, err))
         return false;
 
     struct result result = {.status = STATUS_INVALID};
@@ -164,8 +175,7 @@ static bool refuse_reuse(struct batch *batch, struct entry *entry, struct error 
 {
     struct request_row *row = NULL;
     struct result result = {.status = STATUS_INVALID, .about = entry->request.request_id};
-    return add_row(batch, entry, &entry->derived_id, str_from(entry->submission->derived_id.text),
-                   &row, err) &&
+    return add_row(batch, entry, str_from(entry->submission->derived_id.text), &row, err) &&
            arena_printf(&batch->txn->arena, &result.reason, err,
                         "The request_id \"%.*s\" belongs to another request; use a new one.",
                         STR_ARG(result.about)) &&
@@ -178,17 +188,18 @@ bool intake_shows(const struct request_row *row, struct str agent, struct str se
            (!session.len || str_equal(row->session_id, session));
 }
 
-static void answer_in(const struct entry *entry, const struct row_id *id)
+static void answer_as(const struct entry *entry, struct str request_id)
 {
-    if (entry->submission->answered_in)
-        *entry->submission->answered_in = *id;
+    struct request_id *out = entry->submission->answered_as;
+    if (out)
+        snprintf(out->text, sizeof out->text, "%.*s", STR_ARG(request_id));
 }
 
 static bool admit(struct batch *batch, struct entry *entry, struct sequel *sequel,
                   struct error *err)
 {
-    struct request_row *row = *slot_of(batch, str_from(entry->own_id.text));
-    answer_in(entry, &entry->own_id);
+    struct request_row *row = *slot_of(batch, entry->name);
+    answer_as(entry, entry->name.request_id);
     if (!row)
         return admit_new(batch, entry, sequel, err);
     const bool its_own =
@@ -199,7 +210,7 @@ static bool admit(struct batch *batch, struct entry *entry, struct sequel *seque
     }
 
     if (!its_own || !entry_repeats(entry, row)) {
-        answer_in(entry, &entry->derived_id);
+        answer_as(entry, str_from(entry->submission->derived_id.text));
         if (!find_derived(batch, entry, &row, err))
             return false;
     }
@@ -279,20 +290,20 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
                          struct error *err)
 {
     struct txn *txn = batch->txn;
-    struct str *ids = ARENA_NEW(&txn->arena, struct str, count, err);
+    struct request_name *names = ARENA_NEW(&txn->arena, struct request_name, count, err);
     struct str *digests = ARENA_NEW(&txn->arena, struct str, count, err);
     batch->slots = 6 * count + 1; /* twice what can be stored and added */
-    batch->by_id = ARENA_NEW(&txn->arena, struct request_row *, batch->slots, err);
-    if (!ids || !digests || !batch->by_id)
+    batch->by_name = ARENA_NEW(&txn->arena, struct request_row *, batch->slots, err);
+    if (!names || !digests || !batch->by_name)
         return false;
     size_t asks = 0;
     for (size_t i = 0; i < count; i++) {
-        ids[i] = str_from(entries[i].own_id.text);
+        names[i] = entries[i].name;
         if (is_plain_ask(&entries[i].decision))
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
     return asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
-           find_stored(batch, (struct str_list){ids, count}, err);
+           find_stored(batch, names, count, err);
 }
 
 bool intake_judge(struct arena *arena, const struct rules *rules,

@@ -9,13 +9,17 @@
 #include "warden/service/service.h"
 #include "warden/store/requests.h"
 
+struct request_id {
+    char text[REQUEST_ID_BYTES + 1];
+};
+
 struct submission {
     const struct agent *agent;
     struct str session; /* the only one that the sender may act in; empty for any */
     struct arrival arrival;
-    struct derived_id derived_id; /* the same whenever this very message is delivered */
-    bool replayable;              /* others could send it again, so it needs an id and a time */
-    struct row_id *answered_in;   /* if not NULL, receives the row that has its answer */
+    struct derived_id derived_id;   /* the same whenever this very message is delivered */
+    bool replayable;                /* others could send it again, so it needs an id and a time */
+    struct request_id *answered_as; /* if not NULL, receives the id that its answer bears */
 };
 
 /* Submissions that have been judged, and are still to be recorded. */

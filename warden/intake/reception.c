@@ -6,6 +6,7 @@ bool reception_open(struct txn *txn, struct reception *reception, struct request
     *reception = (struct reception){.row = row, .payload = buf_with_limit(AUDIT_PAYLOAD_BYTES)};
     row->reception = reception;
     json_open(&reception->payload, NULL, '{');
+    json_put_string(&reception->payload, "request_id", row->request_id);
     arrival_put_members(&reception->payload, arrival);
     return audit_reserve(txn, &reception->place, err);
 }

@@ -23,7 +23,7 @@ struct mcp_call {
     struct mcp_caller caller;
     struct rpc rpc;
     struct digest holder;
-    struct row_id request;
+    struct str request_id;
     bool joined; /* an earlier call made the request */
     int64_t since, deadline, progress;
     struct standing standing;
@@ -55,7 +55,7 @@ static bool has_hung_up(const struct mcp_caller *caller)
 static bool look(struct mcp_call *call, struct error *err)
 {
     struct mcp_caller *caller = &call->caller;
-    return http_door_look(caller->service, caller->arena, &caller->bearer, &call->request,
+    return http_door_look(caller->service, caller->arena, &caller->bearer, call->request_id,
                           &call->standing, err);
 }
 
@@ -64,11 +64,10 @@ static bool try_to_join(struct mcp_call *call, const struct digest *what, struct
                         struct str *request_id, struct error *err)
 {
     const struct mcp_caller *caller = &call->caller;
-    const struct row_id fresh = requests_id(caller->bearer.name, fresh_id);
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(caller->service->store, &txn, err) &&
            mcp_calls_join(&txn, str_from(what->hex), str_from(call->holder.hex),
-                          str_from(fresh.text), &fresh_id, err) &&
+                          caller->bearer.name, &fresh_id, err) &&
            txn_commit(&txn, err) && arena_copy(caller->arena, fresh_id, request_id, err);
 }
 
@@ -108,25 +107,26 @@ static bool submit(struct mcp_call *call, struct str name, const struct json *ar
     json_put_string(&body, "tool_name", name);
     json_put_value(&body, "parameters", arguments);
     json_close(&body, '}');
-    call->request = requests_id(caller->bearer.name, request_id);
-    struct row_id answered_in;
+    call->request_id = request_id;
+    struct request_id answered_as;
     return buf_finish(&body, &text, err) &&
            http_door_submit(caller->service, &caller->bearer, caller->peer.ptr, DOOR, text,
-                            &answered_in, err) &&
-           http_door_look(caller->service, caller->arena, &caller->bearer, &answered_in,
-                          &call->standing, err);
+                            &answered_as, err) &&
+           http_door_look(caller->service, caller->arena, &caller->bearer,
+                          str_from(answered_as.text), &call->standing, err);
 }
 
 static bool fetch(struct mcp_call *call, const struct json *arguments, struct error *err)
 {
     const struct mcp_caller *caller = &call->caller;
-    call->request = requests_id(caller->bearer.name, json_get_string(arguments, "request_id"));
+    call->request_id = json_get_string(arguments, "request_id");
     if (!look(call, err))
         return false;
     CLEANUP(txn_end) struct txn txn = {0};
     return call->standing.result.len == 0 ||
            (txn_begin(caller->service->store, &txn, err) &&
-            mcp_calls_rejoin(&txn, str_from(call->request.text), str_from(call->holder.hex), err) &&
+            mcp_calls_rejoin(&txn, caller->bearer.name, call->request_id,
+                             str_from(call->holder.hex), err) &&
             txn_commit(&txn, err));
 }
 
@@ -172,8 +172,8 @@ void mcp_call_wait(struct mcp_call *call)
     const int64_t now = clock_steady();
     const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
     const int64_t ms = MAX(0, MIN(tick, call->deadline - now));
-    if (!waiters_wait(caller->service->waiters, caller->bearer.name, str_from(call->request.text),
-                      ms, caller->socket))
+    if (!waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, ms,
+                      caller->socket))
         call->deadline = 0;
     call->failed = !check_token(caller, &call->failure) || !look(call, &call->failure);
 }
@@ -206,14 +206,14 @@ void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
 }
 
 /* *ticket is left empty if the holder has no such call. `request_id` may be NULL. */
-static bool take(const struct mcp_caller *caller, const struct digest *holder, struct str request,
+static bool take(const struct mcp_caller *caller, const struct digest *holder, struct str wanted,
                  struct digest *ticket, struct str *request_id, struct error *err)
 {
     const struct digest fresh = digest_random();
     struct str found = {0};
     CLEANUP(txn_end) struct txn txn = {0};
     if (!txn_begin(caller->service->store, &txn, err) ||
-        !mcp_calls_take(&txn, str_from(holder->hex), request, str_from(fresh.hex), &found, err) ||
+        !mcp_calls_take(&txn, str_from(holder->hex), wanted, str_from(fresh.hex), &found, err) ||
         !txn_commit(&txn, err))
         return false;
     *ticket = found.len ? fresh : (struct digest){""};
@@ -236,7 +236,7 @@ static bool put_result(struct mcp_call *call, struct buf *out, struct error *err
     const struct json *result = NULL;
     return parse_result(caller, &call->standing, &result, err) &&
            (!call->standing.final || call->hung_up ||
-            take(caller, &call->holder, str_from(call->request.text), &call->ticket, NULL, err)) &&
+            take(caller, &call->holder, call->request_id, &call->ticket, NULL, err)) &&
            tool_result_put(out, &call->rpc, result, call->joined, err);
 }
 
@@ -258,19 +258,20 @@ void mcp_call_put_answer(struct mcp_call *call, struct buf *out)
 
 /* A call whose job had started is kept, so that its retry learns what came of that. */
 static bool withdraw(const struct mcp_caller *caller, const struct digest *holder,
-                     struct str request, struct error *err)
+                     struct str wanted, struct error *err)
 {
     struct digest ticket;
     struct str request_id = {0};
-    if (!take(caller, holder, request, &ticket, &request_id, err))
+    if (!take(caller, holder, wanted, &ticket, &request_id, err))
         return false;
-    struct row_id id;
+    struct request_id id;
     struct standing standing = {0};
     const struct json *result = NULL;
     return request_id.len == 0 ||
            (http_door_cancel(caller->service, &caller->bearer, caller->peer.ptr, DOOR, request_id,
                              &id, err) &&
-            http_door_look(caller->service, caller->arena, &caller->bearer, &id, &standing, err) &&
+            http_door_look(caller->service, caller->arena, &caller->bearer, str_from(id.text),
+                           &standing, err) &&
             parse_result(caller, &standing, &result, err) &&
             settle(caller, &ticket, str_is(json_get_string(result, "status"), "cancelled"), err));
 }
@@ -288,8 +289,8 @@ static bool was_abandoned(const struct mcp_call *call)
     if (!call->rpc.stateless || !call->hung_up || call->standing.final || call->failed)
         return false;
     const int64_t grace = MIN(GRACE_MS, mcp_call_patience(caller->service->config));
-    return !waiters_wait(caller->service->waiters, caller->bearer.name,
-                         str_from(call->request.text), grace, -1) ||
+    return !waiters_wait(caller->service->waiters, caller->bearer.name, call->request_id, grace,
+                         -1) ||
            !program_stopping();
 }
 
@@ -301,7 +302,7 @@ void mcp_call_end(struct mcp_call *call, bool sent)
     if (call->ticket.hex[0])
         ok = settle(&call->caller, &call->ticket, sent && !call->failed, &err);
     else if (was_abandoned(call))
-        ok = withdraw(&call->caller, &call->holder, str_from(call->request.text), &err);
+        ok = withdraw(&call->caller, &call->holder, call->request_id, &err);
     if (!ok)
         log_error("ending an MCP call: %s", err.text);
 }

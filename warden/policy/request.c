@@ -5,7 +5,7 @@
 
 bool request_is_id(struct str s)
 {
-    return str_is_name(s, "_.:-", 128);
+    return str_is_name(s, "_.:-", REQUEST_ID_BYTES);
 }
 
 bool request_is_session(struct str s)

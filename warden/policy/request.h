@@ -6,6 +6,7 @@
 #pragma once
 #include "common/json.h"
 
+#define REQUEST_ID_BYTES 128
 #define REQUEST_MAX_BYTES (256 * KIB)
 #define REQUEST_ARENA_BYTES (64 * MIB) /* enough to parse and judge the largest one */
 

@@ -36,7 +36,6 @@ bool side_start(const struct service *service, struct txn *txn, struct request_r
                 const struct side_job *job, struct error *err)
 {
     REQUIRE(job->action->runs);
-    const int id_digits = sizeof(struct row_id) - 1;
     struct request_row row = {
         .parent = parent->id,
         .agent = parent->agent,
@@ -48,7 +47,7 @@ bool side_start(const struct service *service, struct txn *txn, struct request_r
         .rule = job->rule,
     };
     /* Tools pass the request_id on as an idempotency key, so it is never the parent's. */
-    if (!arena_printf(&txn->arena, &row.id, err, "%.*s", id_digits, digest_random().hex) ||
+    if (!requests_new_id(txn, &row.id, err) ||
         !arena_printf(&txn->arena, &row.request_id, err, "side-%s", row.id.ptr))
         return false;
     parent->status = STATUS_CHECKING;

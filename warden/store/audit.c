@@ -5,28 +5,17 @@
 
 #include <limits.h>
 #include <pwd.h>
-#include <sodium.h>
 #include <unistd.h>
 
-/* Drawn many at a time, since a system call for each would cost more than its event's hashes. */
-static struct str take_salt(struct salts *salts)
-{
-    if (salts->left == 0) {
-        unsigned char bytes[sizeof salts->hex / 2];
-        randombytes_buf(bytes, sizeof bytes);
-        sodium_bin2hex(salts->hex, sizeof salts->hex, bytes, sizeof bytes);
-        salts->left = 2 * sizeof bytes;
-    }
-    salts->left -= SALT_DIGITS;
-    return (struct str){salts->hex + salts->left, SALT_DIGITS};
-}
+enum { CHAIN_ID_DIGITS = 16, SALT_DIGITS = 32 };
 
 static bool register_chain(struct txn *txn, struct chain_end *end, struct error *err)
 {
     char host[HOST_NAME_MAX + 1] = "";
     if (gethostname(host, sizeof host - 1) != 0 || !str_is_name(str_from(host), "._-", sizeof host))
         host[0] = '\0';
-    snprintf(end->id, sizeof end->id, "%.16s", digest_random().hex);
+    const struct str id = txn_random_hex(txn, CHAIN_ID_DIGITS);
+    snprintf(end->id, sizeof end->id, "%.*s", STR_ARG(id));
     struct chain chain = {.id = str_from(end->id), .started_at = txn->now};
     struct rows newest = {0};
     if (!arena_printf(&txn->arena, &chain.writer, err, "%s:%d", host, getpid()) ||
@@ -142,7 +131,7 @@ static void add_to_chain(struct txn *txn, struct event event, struct buf *rows)
     event.chain = str_from(end->id);
     event.seq = ++end->length;
     event.at = txn->now;
-    event.salt = take_salt(&txn->connection->salts);
+    event.salt = txn_random_hex(txn, SALT_DIGITS);
     end->head = chain_link(str_from(end->head.hex), &event);
 
     const struct str texts[] = {event.chain,   event.kind,

@@ -4,21 +4,22 @@
 #include "warden/store/tally_sheet.h"
 #include "warden/store/wire.h"
 
-enum { SALT_DIGITS = 32 };
-
-struct salts {
-    char hex[64 * SALT_DIGITS + 1];
+struct random_digits {
+    char hex[2048 + 1];
     size_t left;
 };
 
 struct connection {
     struct wire wire;              /* not connected until it is first needed */
     struct chain_end chain, draft; /* as committed; with the open transaction's events */
-    struct salts salts;
+    struct random_digits random;
     struct tally_sheet tally;
     int64_t planned_at; /* on the steady clock */
     bool in_use;
 };
+
+/* Valid until the next call. */
+struct str txn_random_hex(struct txn *txn, size_t digits);
 
 MUST_CHECK bool audit_flush(struct txn *txn, struct error *err);
 MUST_CHECK bool outbox_flush(struct txn *txn, struct error *err);

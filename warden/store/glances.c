@@ -53,8 +53,7 @@ bool glances_before(struct txn *txn, const struct request_row *row, int64_t limi
     struct rows rows = {0};
     return SQL(txn, &rows, err,
                SELECT_GLANCES "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
-                              " AND hashtextextended(session_id, hashtext(agent)) ="
-                              "  hashtextextended($2, hashtext($1)) AND created_at <= from_ms($3)"
+                              " AND created_at <= from_ms($3)"
                               " AND (created_at, seq) < (from_ms($3), $4::bigint)"
                               " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
                               " ORDER BY created_at DESC, seq DESC LIMIT $5",

@@ -8,15 +8,15 @@
 #include "warden/store/store.h"
 
 /* Records the call under *request_id, or else replaces that with the id which it has already.
- * *request_id is left empty if the call is busy. `request` is the row of the id passed in. */
+ * *request_id is left empty if the call is busy. */
 MUST_CHECK bool mcp_calls_join(struct txn *txn, struct str call, struct str holder,
-                               struct str request, struct str *request_id, struct error *err);
+                               struct str agent, struct str *request_id, struct error *err);
 /* Makes `holder` that of the request's call, if it has one that is not busy. */
-MUST_CHECK bool mcp_calls_rejoin(struct txn *txn, struct str request, struct str holder,
-                                 struct error *err);
-/* Takes the holder's call for `request` or, if that is empty, its latest. *request_id is empty if
- * it holds none. */
-MUST_CHECK bool mcp_calls_take(struct txn *txn, struct str holder, struct str request,
+MUST_CHECK bool mcp_calls_rejoin(struct txn *txn, struct str agent, struct str request_id,
+                                 struct str holder, struct error *err);
+/* Takes the holder's call for the id `wanted` or, if that is empty, its latest. *request_id is
+ * empty if it holds none. */
+MUST_CHECK bool mcp_calls_take(struct txn *txn, struct str holder, struct str wanted,
                                struct str ticket, struct str *request_id, struct error *err);
 MUST_CHECK bool mcp_calls_end(struct txn *txn, struct str ticket, struct error *err);
 MUST_CHECK bool mcp_calls_keep(struct txn *txn, struct str ticket, struct error *err);

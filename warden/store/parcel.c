@@ -71,7 +71,7 @@ bool parcel_flush(struct txn *txn, struct error *err)
         buf_clear(&txn->parcel);
         return true;
     }
-    if (!arena_printf(&txn->arena, &txn->parcel_id, err, "%.24s", digest_random().hex))
+    if (!arena_copy(&txn->arena, txn_random_hex(txn, 24), &txn->parcel_id, err))
         return false;
     CLEANUP(buf_release) struct buf row = buf_with_limit(BULK_BYTES);
     add_row(&row, txn);

@@ -80,8 +80,8 @@ static const struct conflict {
      "  ('request.checking', 'job.queued', 'job.claimed')) ORDER BY id DESC LIMIT 1)"},
     {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
      " AND (r.agent <> e.agent OR session_id <> session OR tool_name <> tool"
-     " OR (parent = '') <> (kind = 'request.received') OR (parent = '' AND r.id <>"
-     " left(encode(sha256(convert_to(r.agent || E'\\n' || request_id, 'UTF8')), 'hex'), 24)))"},
+     " OR (parent = '') <> (kind = 'request.received') OR (parent = '' AND NOT"
+     " starts_with(payload, '{\"request_id\":' || to_json(request_id) || ',')))"},
     {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
      "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"
      " AND strpos(payload, " DIGEST_KEY ") > 0"

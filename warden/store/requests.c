@@ -1,6 +1,7 @@
 #include "warden/store/requests.h"
-#include "common/digest.h"
 #include "warden/store/connection.h"
+
+#include <inttypes.h>
 
 /* What read_row() expects. The large columns come last, so that a query can leave them out. */
 #define SMALL_COLUMNS                                                                            \
@@ -12,11 +13,11 @@
 #define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
 
-struct row_id requests_id(struct str agent, struct str request_id)
+bool requests_new_id(struct txn *txn, struct str *out, struct error *err)
 {
-    struct row_id id;
-    snprintf(id.text, sizeof id.text, "%.24s", DIGEST_OF_LINES(agent, request_id).hex);
-    return id;
+    const struct str random = txn_random_hex(txn, 13);
+    return arena_printf(&txn->arena, out, err, "%011" PRIx64 "%.*s", (uint64_t)txn->now,
+                        STR_ARG(random));
 }
 
 static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct request_row *row,
@@ -146,14 +147,27 @@ bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_
            sql_split(txn, sql_text(&rows, 0, 0), prompted, err);
 }
 
-bool requests_get_answers(struct txn *txn, struct str_list ids, struct request_rows *out,
-                          struct error *err)
+bool requests_get_answers(struct txn *txn, const struct request_name *names, size_t count,
+                          struct request_rows *out, struct error *err)
 {
-    struct str joined = {0};
+    struct str *agents = ARENA_NEW(&txn->arena, struct str, count, err);
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, count, err);
+    if (!agents || !ids)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        agents[i] = names[i].agent;
+        ids[i] = names[i].request_id;
+    }
+    struct str joined[2];
     struct rows rows = {0};
-    return sql_join(txn, ids, &joined, err) &&
-           SQL_OFTEN(txn, &rows, err, SELECT_SMALL " WHERE id = ANY (string_to_array($1, ','))",
-                     joined) &&
+    return sql_join(txn, (struct str_list){agents, count}, &joined[0], err) &&
+           sql_join(txn, (struct str_list){ids, count}, &joined[1], err) &&
+           SQL_OFTEN(
+               txn, &rows, err,
+               "SELECT found.* FROM unnest(string_to_array($1, ','), string_to_array($2, ','))"
+               " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
+               " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
+               joined[0], joined[1]) &&
            read_rows(txn, &rows, out, err);
 }
 

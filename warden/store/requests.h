@@ -5,7 +5,7 @@
 
 struct request_row {
     /* Set when it arrives. */
-    struct str id; /* unique across agents: see requests_id() */
+    struct str id; /* unique across agents: see requests_new_id() */
     int64_t seq;   /* order of arrival, for paging; passed on with a prompt */
     struct str agent, request_id, session_id;
     struct str tool_name;      /* empty if the request named none that could exist */
@@ -50,11 +50,17 @@ struct request_rows {
     size_t count;
 };
 
-/* Follows from the agent and its own id, so that the primary key keeps the pair unique. */
+/* The time and then random digits, so that the indexes on ids grow at one end and stay in memory.
+ */
 struct row_id {
     char text[25];
 };
-struct row_id requests_id(struct str agent, struct str request_id);
+MUST_CHECK bool requests_new_id(struct txn *txn, struct str *out, struct error *err);
+
+/* What an agent knows its request by. No two rows have the same, but for side jobs. */
+struct request_name {
+    struct str agent, request_id;
+};
 
 enum row_lock { ROW_READ, ROW_LOCK };
 
@@ -72,9 +78,9 @@ MUST_CHECK bool requests_lock_last_prompt(struct txn *txn, struct str digest,
  * `prompted` gets those that wait for people or were ever rejected. */
 MUST_CHECK bool requests_lock_actions(struct txn *txn, struct str_list digests,
                                       struct str_list *prompted, struct error *err);
-/* Those of the ids that exist, without their body and action. */
-MUST_CHECK bool requests_get_answers(struct txn *txn, struct str_list ids, struct request_rows *out,
-                                     struct error *err);
+/* Those that exist, without their body and action. The names hold no commas. */
+MUST_CHECK bool requests_get_answers(struct txn *txn, const struct request_name *names,
+                                     size_t count, struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_list *out,
                                          struct error *err);
 /* Those that wait for people, oldest first. */
@@ -94,7 +100,7 @@ MUST_CHECK bool requests_lock_lapsed(struct txn *txn, int64_t until, int64_t lim
 MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
                                    struct error *err);
 
-/* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the ids. */
+/* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
 /* Saves a locked row, but for what is set on arrival. A final row is never changed. */
 MUST_CHECK bool requests_update(struct txn *txn, const struct request_row *row, struct error *err);

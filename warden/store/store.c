@@ -3,6 +3,7 @@
 #include "warden/store/tally.h"
 
 #include <pthread.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -201,6 +202,20 @@ size_t store_take_ends(struct store *store, struct chain_end out[static STORE_MA
     store->end_count = 0;
     pthread_mutex_unlock(&store->lock);
     return count;
+}
+
+/* Drawn many at a time, since a system call for each would cost more than an event's hashes. */
+struct str txn_random_hex(struct txn *txn, size_t digits)
+{
+    struct random_digits *random = &txn->connection->random;
+    if (random->left < digits) {
+        unsigned char bytes[sizeof random->hex / 2];
+        randombytes_buf(bytes, sizeof bytes);
+        sodium_bin2hex(random->hex, sizeof random->hex, bytes, sizeof bytes);
+        random->left = 2 * sizeof bytes;
+    }
+    random->left -= digits;
+    return (struct str){random->hex + random->left, digits};
 }
 
 static bool open_txn(struct txn *txn, const struct opening *opening, struct error *err)

@@ -1,5 +1,5 @@
 #include "warden/store/story.h"
-#include "warden/store/books.h"
+#include "warden/policy/request.h"
 #include "warden/store/requests.h"
 #include "warden/store/sql.h"
 
@@ -22,26 +22,24 @@ static bool read_events(struct txn *txn, struct str id, struct str agent, struct
     return out->events.items;
 }
 
-/* No index has the agents' own ids, but a row's id follows from its agent. */
+/* The index of the agents' own ids begins with the agent, so each agent is tried. */
 static bool find_rows(struct txn *txn, struct str name, struct str agent, struct request_rows *out,
                       struct error *err)
 {
     struct rows agents = {.count = 1};
+    if (!request_is_id(name) || str_has(agent, ','))
+        return true;
     if (!agent.len &&
-        !(SQL(txn, NULL, err, "SET LOCAL jit = off") &&
-          SQL(txn, &agents, err,
-              "SELECT unnest(agents) FROM audit_books UNION SELECT agent"
-              " FROM (SELECT " SQL_ALL_BOOKS " EXCEPT SELECT book FROM audit_books) AS b (n),"
-              " LATERAL (SELECT DISTINCT agent FROM audit_events WHERE " SQL_IN_BOOK(
-                  "n") ") AS e")))
+        !SQL(txn, &agents, err,
+             "WITH RECURSIVE agents (name) AS (SELECT min(agent) FROM requests"
+             "  WHERE " SQL_REQUEST_IS_OWN " UNION ALL SELECT (SELECT min(agent) FROM requests"
+             "  WHERE " SQL_REQUEST_IS_OWN " AND agent > name) FROM agents WHERE name IS NOT NULL)"
+             " SELECT name FROM agents WHERE name IS NOT NULL"))
         return false;
-    struct str *ids = ARENA_NEW(&txn->arena, struct str, agents.count, err);
-    for (size_t i = 0; ids && i < agents.count; i++) {
-        const struct row_id id = requests_id(agent.len ? agent : sql_text(&agents, i, 0), name);
-        if (!arena_copy(&txn->arena, str_from(id.text), &ids[i], err))
-            return false;
-    }
-    return ids && requests_get_answers(txn, (struct str_list){ids, agents.count}, out, err);
+    struct request_name *names = ARENA_NEW(&txn->arena, struct request_name, agents.count, err);
+    for (size_t i = 0; names && i < agents.count; i++)
+        names[i] = (struct request_name){agent.len ? agent : sql_text(&agents, i, 0), name};
+    return names && requests_get_answers(txn, names, agents.count, out, err);
 }
 
 bool story_find(struct txn *txn, struct str name, struct str agent, struct story *out,

@@ -39,13 +39,13 @@ static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
     return true;
 }
 
-static bool answer(struct exchange *x, const struct row_id *id, int64_t wait_ms, struct error *err)
+static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, struct error *err)
 {
     struct standing standing = {0};
-    if (!http_door_look(x->service, &x->arena, x->bearer, id, &standing, err))
+    if (!http_door_look(x->service, &x->arena, x->bearer, request_id, &standing, err))
         return false;
     if (standing.result.len && !standing.final && wait_ms) {
-        if (!waiters_wait(x->service->waiters, x->bearer->name, str_from(id->text), wait_ms,
+        if (!waiters_wait(x->service->waiters, x->bearer->name, standing.id, wait_ms,
                           exchange_socket(x)) &&
             !exchange_add_header(x, "Retry-After", STR("1"), err))
             return false;
@@ -54,7 +54,7 @@ static bool answer(struct exchange *x, const struct row_id *id, int64_t wait_ms,
             return false;
         if (x->reply.status)
             return true;
-        if (!http_door_look(x->service, &x->arena, x->bearer, id, &standing, err))
+        if (!http_door_look(x->service, &x->arena, x->bearer, request_id, &standing, err))
             return false;
     }
     if (standing.result.len)
@@ -68,11 +68,11 @@ static bool answer(struct exchange *x, const struct row_id *id, int64_t wait_ms,
 bool agent_api_submit(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
-    struct row_id id;
+    struct request_id id;
     return read_wait(x, &wait_ms, err) &&
            http_door_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body, &id,
                             err) &&
-           answer(x, &id, wait_ms, err);
+           answer(x, str_from(id.text), wait_ms, err);
 }
 
 static bool check_id(struct str id, struct error *err)
@@ -84,18 +84,18 @@ static bool check_id(struct str id, struct error *err)
 bool agent_api_fetch(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
-    const struct row_id id = requests_id(x->bearer->name, x->operand);
-    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) && answer(x, &id, wait_ms, err);
+    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
+           answer(x, x->operand, wait_ms, err);
 }
 
 bool agent_api_cancel(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
-    struct row_id id;
+    struct request_id id;
     return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
            http_door_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->operand,
                             &id, err) &&
-           answer(x, &id, wait_ms, err);
+           answer(x, str_from(id.text), wait_ms, err);
 }
 
 bool agent_api_session(struct exchange *x, struct str *out, struct error *err)

@@ -4,7 +4,8 @@ import functools
 import inspect
 import os
 import re
-import uuid
+import secrets
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
@@ -33,7 +34,8 @@ class Options(TypedDict, total=False):
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex
+    """Begins with the time, since ids that sort as they are made cost the database less."""
+    return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(10)}"
 
 
 def check_id(request_id: str) -> str:
