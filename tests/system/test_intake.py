@@ -215,7 +215,7 @@ def test_a_batch_that_waited_its_turn_is_judged_by_the_rules_of_then(stack):
         s.publish("requests.one", *(note(f"n{i}") for i in range(1000)), partition=0)
         warden.signal(signal.SIGCONT)
         waiting = (
-            "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'id = ANY'"
+            "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'unnest'"
         )
         wait_for(lambda: s.sql(waiting), "the first batch to wait")
         s.write_rules(RULES.replace("then: allow", "then: deny"))

@@ -9,6 +9,7 @@
 #include "warden/dispatch/queue.h"
 #include "warden/intake/answer.h"
 #include "warden/intake/entry.h"
+#include "warden/intake/roster.h"
 #include "warden/intake/verdict.h"
 #include "warden/memory/memory.h"
 #include "warden/store/frozen.h"
@@ -27,9 +28,7 @@ struct batch {
     struct memory_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
     struct asking_batch asking;
-    struct request_rows added;
-    struct request_row **by_name; /* those and the stored ones that matter, as an open hash table */
-    size_t slots;
+    struct roster roster;
 };
 
 /* What the first pass leaves of an entry for the second. */
@@ -37,51 +36,6 @@ struct sequel {
     enum { NOTHING, FOLLOW, REPEAT, CANCEL } step;
     struct request_row *row;
 };
-
-static bool has_name(const struct request_row *row, struct request_name name)
-{
-    return str_equal(row->request_id, name.request_id) && str_equal(row->agent, name.agent);
-}
-
-/* Where the row with this name is, or would go. An agent can choose ids that collide, but a batch
- * is too small for that to matter. */
-static struct request_row **slot_of(const struct batch *batch, struct request_name name)
-{
-    size_t at = 0;
-    for (size_t i = 0; i < name.request_id.len; i++)
-        at = (at ^ (unsigned char)name.request_id.ptr[i]) * 16777619;
-    for (at %= batch->slots; batch->by_name[at] && !has_name(batch->by_name[at], name);)
-        at = (at + 1) % batch->slots;
-    return &batch->by_name[at];
-}
-
-static void file_row(struct batch *batch, struct request_row *row)
-{
-    *slot_of(batch, (struct request_name){row->agent, row->request_id}) = row;
-}
-
-static bool find_stored(struct batch *batch, const struct request_name *names, size_t count,
-                        struct error *err)
-{
-    struct request_rows stored = {0};
-    if (!requests_get_answers(batch->txn, names, count, &stored, err))
-        return false;
-    for (size_t i = 0; i < stored.count; i++)
-        file_row(batch, &stored.items[i]);
-    return true;
-}
-
-/* Seldom needed, so it is not looked up with the batch's own ids. */
-static bool find_derived(struct batch *batch, const struct entry *entry, struct request_row **out,
-                         struct error *err)
-{
-    const struct request_name name = {entry->name.agent,
-                                      str_from(entry->submission->derived_id.text)};
-    if (!*slot_of(batch, name) && !find_stored(batch, &name, 1, err))
-        return false;
-    *out = *slot_of(batch, name);
-    return true;
-}
 
 /* For a message about a row that it did not make. The rules may have changed since that was made,
  * so the message has sensitive values of its own. */
@@ -97,8 +51,7 @@ static bool add_row(struct batch *batch, struct entry *entry, struct str request
                     struct request_row **out, struct error *err)
 {
     const struct request *request = &entry->request;
-    struct request_row *row = *out = &batch->added.items[batch->added.count++];
-    *row = (struct request_row){
+    const struct request_row fresh = {
         .agent = entry->submission->agent->name,
         .request_id = request_id,
         .session_id = request->session_id,
@@ -110,7 +63,7 @@ static bool add_row(struct batch *batch, struct entry *entry, struct str request
         .status = STATUS_CHECKING,
         .due_at = batch->txn->now,
     };
-    file_row(batch, row);
+    struct request_row *row = *out = roster_add(&batch->roster, &fresh);
     return requests_new_id(batch->txn, &row->id, err) &&
            reception_open(batch->txn, &entry->reception, row, &entry->submission->arrival, err);
 }
@@ -198,7 +151,7 @@ static void answer_as(const struct entry *entry, struct str request_id)
 static bool admit(struct batch *batch, struct entry *entry, struct sequel *sequel,
                   struct error *err)
 {
-    struct request_row *row = *slot_of(batch, entry->name);
+    struct request_row *row = roster_get(&batch->roster, entry->name);
     answer_as(entry, entry->name.request_id);
     if (!row)
         return admit_new(batch, entry, sequel, err);
@@ -210,8 +163,10 @@ static bool admit(struct batch *batch, struct entry *entry, struct sequel *seque
     }
 
     if (!its_own || !entry_repeats(entry, row)) {
-        answer_as(entry, str_from(entry->submission->derived_id.text));
-        if (!find_derived(batch, entry, &row, err))
+        const struct request_name derived = {entry->name.agent,
+                                             str_from(entry->submission->derived_id.text)};
+        answer_as(entry, derived.request_id);
+        if (!roster_seek(&batch->roster, derived, &row, err))
             return false;
     }
     if (!row)
@@ -292,9 +247,7 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
     struct txn *txn = batch->txn;
     struct request_name *names = ARENA_NEW(&txn->arena, struct request_name, count, err);
     struct str *digests = ARENA_NEW(&txn->arena, struct str, count, err);
-    batch->slots = 6 * count + 1; /* twice what can be stored and added */
-    batch->by_name = ARENA_NEW(&txn->arena, struct request_row *, batch->slots, err);
-    if (!names || !digests || !batch->by_name)
+    if (!names || !digests)
         return false;
     size_t asks = 0;
     for (size_t i = 0; i < count; i++) {
@@ -303,7 +256,7 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
     return asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
-           find_stored(batch, names, count, err);
+           roster_begin(txn, names, count, &batch->roster, err);
 }
 
 bool intake_judge(struct arena *arena, const struct rules *rules,
@@ -332,8 +285,7 @@ bool intake_record(const struct service *service, struct txn *txn, struct docket
     struct batch batch = {.service = service, .txn = txn, .rules = docket.rules};
     const size_t count = docket.count;
     struct sequel *sequels = ARENA_NEW(&txn->arena, struct sequel, count, err);
-    batch.added.items = ARENA_NEW(&txn->arena, struct request_row, count, err);
-    if (!sequels || !batch.added.items || !bring_up_to_date(txn, &docket, err))
+    if (!sequels || !bring_up_to_date(txn, &docket, err))
         return false;
 
     struct entry *entries = docket.entries;
@@ -342,7 +294,7 @@ bool intake_record(const struct service *service, struct txn *txn, struct docket
     for (size_t i = 0; i < count; i++)
         if (!admit(&batch, &entries[i], &sequels[i], err))
             return false;
-    if (!requests_insert(txn, batch.added, err))
+    if (!requests_insert(txn, batch.roster.added, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct reception *reception = &entries[i].reception;

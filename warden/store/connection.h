@@ -18,6 +18,15 @@ struct connection {
     bool in_use;
 };
 
+/* Waits for a free one, which may not be connected yet. */
+struct connection *store_borrow(struct store *store);
+void store_give_back(struct txn *txn);
+MUST_CHECK bool store_dial(const struct store *store, struct connection *connection,
+                           struct error *err);
+void connection_close(struct connection *connection);
+int64_t store_timeout(const struct store *store); /* of a statement, in ms; 0 if there is none */
+void store_note_end(struct store *store, const struct chain_end *end); /* for ends.h */
+
 /* Valid until the next call. */
 struct str txn_random_hex(struct txn *txn, size_t digits);
 

@@ -15,6 +15,6 @@ void tally_answer(struct txn *txn, const struct request_row *row);
 /* All that this process has committed. */
 void tally_put_metrics(struct buf *out);
 
-/* The rest is for store.c. */
+/* The rest is for txn.c. */
 void tally_begin(struct txn *txn);
 void tally_commit(struct txn *txn);

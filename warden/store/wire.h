@@ -1,4 +1,4 @@
-/* wire - statements on their way to Postgres and back. For sql.c, bulk.c and store.c.
+/* wire - statements on their way to Postgres and back. For sql.c, bulk.c and txn.c.
  *
  * A prepared statement can be queued, and then travels with the next one whose answer is needed.
  * Whatever else uses the connection has to call wire_settle() first.

@@ -1,0 +1,24 @@
+/* roster - the rows that a batch involves, by name: the stored ones, and those that it adds.
+ *
+ * Memory:  all of it lives in the transaction's arena.
+ */
+#pragma once
+#include "warden/store/requests.h"
+
+struct roster {
+    struct txn *txn;
+    struct request_rows added;  /* for the caller to insert */
+    struct request_row **slots; /* an open hash table */
+    size_t slot_count;
+};
+
+/* Looks these names up. For each of them, one more can be sought and one row added. */
+MUST_CHECK bool roster_begin(struct txn *txn, const struct request_name *names, size_t count,
+                             struct roster *out, struct error *err);
+/* For a name that it began with. NULL if no row has it. */
+struct request_row *roster_get(const struct roster *roster, struct request_name name);
+/* The same for any other. It may take a query. */
+MUST_CHECK bool roster_seek(struct roster *roster, struct request_name name,
+                            struct request_row **out, struct error *err);
+/* No row may have its name yet. Returns where it now is. */
+struct request_row *roster_add(struct roster *roster, const struct request_row *row);

@@ -1,0 +1,144 @@
+/* The transactions of store.h. */
+#include "common/clock.h"
+#include "warden/store/connection.h"
+#include "warden/store/tally.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define TXN_ARENA_BYTES (512 * MIB)
+
+/* A prepared statement keeps its plan, and one that suits an empty table is ruinous for a full one.
+ * Postgres would notice only at its next ANALYZE. */
+#define PLAN_LIFE_MS SECOND_MS
+
+#define SELECT_NOW "SELECT (date_part('epoch', now()) * 1000000)::bigint / 1000"
+
+/* The two statements that begin a transaction. */
+struct opening {
+    const char *begin, *select_now;
+};
+static const struct opening to_write = {
+    "BEGIN ISOLATION LEVEL READ COMMITTED",
+    /* The time-out frees the locks of a warden that hangs. */
+    SELECT_NOW ", set_config('idle_in_transaction_session_timeout', '60s', true)"};
+static const struct opening to_read = {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                                       SELECT_NOW};
+
+/* Drawn many at a time, since a system call for each would cost more than an event's hashes. */
+struct str txn_random_hex(struct txn *txn, size_t digits)
+{
+    struct random_digits *random = &txn->connection->random;
+    if (random->left < digits) {
+        unsigned char bytes[sizeof random->hex / 2];
+        randombytes_buf(bytes, sizeof bytes);
+        sodium_bin2hex(random->hex, sizeof random->hex, bytes, sizeof bytes);
+        random->left = 2 * sizeof bytes;
+    }
+    random->left -= digits;
+    return (struct str){random->hex + random->left, digits};
+}
+
+static bool open_txn(struct txn *txn, const struct opening *opening, struct error *err)
+{
+    struct connection *connection = txn->connection;
+    struct rows rows = {0};
+    connection->wire.patient = false;
+    /* Once for a connection, and outside a transaction, whose rollback would undo it. */
+    if (store_timeout(txn->store) && connection->wire.prepared_count == 0 &&
+        !SQL(txn, NULL, err, "SELECT set_config('statement_timeout', $1, false)",
+             SQL_INT(store_timeout(txn->store))))
+        return false;
+    if (!SQL_OFTEN(txn, NULL, err, opening->begin))
+        return false;
+    if (clock_steady() - connection->planned_at > PLAN_LIFE_MS) {
+        connection->planned_at = clock_steady();
+        if (!SQL_OFTEN(txn, NULL, err, "DISCARD PLANS"))
+            return false;
+    }
+    if (!SQL_OFTEN(txn, &rows, err, opening->select_now))
+        return false;
+    connection->draft = connection->chain;
+    tally_begin(txn);
+    txn->now = sql_int(&rows, 0, 0);
+    return true;
+}
+
+static bool begin(struct store *store, struct txn *txn, const struct opening *opening,
+                  struct error *err)
+{
+    *txn = (struct txn){.arena = arena_with_limit(TXN_ARENA_BYTES),
+                        .store = store,
+                        .connection = store_borrow(store),
+                        .events.arena = arena_with_limit(BULK_BYTES),
+                        .letters = buf_with_limit(BULK_BYTES),
+                        .parcel = buf_with_limit(BULK_BYTES)};
+    if (txn->connection->wire.pg && open_txn(txn, opening, err))
+        return true;
+    connection_close(txn->connection); /* it may have died while it lay in the pool */
+    return store_dial(store, txn->connection, err) && open_txn(txn, opening, err);
+}
+
+bool txn_begin(struct store *store, struct txn *txn, struct error *err)
+{
+    return begin(store, txn, &to_write, err);
+}
+
+bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err)
+{
+    return begin(store, txn, &to_read, err);
+}
+
+bool txn_commit(struct txn *txn, struct error *err)
+{
+    if (!audit_flush(txn, err) || !parcel_flush(txn, err) || !outbox_flush(txn, err))
+        return false;
+    struct connection *connection = txn->connection;
+    struct rows rows = {0};
+    if (!SQL_OFTEN(txn, &rows, err, "COMMIT")) {
+        /* Unless a statement that went with it has failed, nobody knows whether it happened. */
+        if (PQtransactionStatus(connection->wire.pg) != PQTRANS_INERROR)
+            connection_close(connection);
+        return false;
+    }
+    /* After a failed statement COMMIT succeeds too, but says ROLLBACK. */
+    if (strcmp(PQcmdStatus(rows.result), "COMMIT") != 0)
+        return fail(err, ERR_RETRY, "Postgres rolled the transaction back");
+
+    if (connection->draft.length != connection->chain.length)
+        store_note_end(txn->store, &connection->draft);
+    connection->chain = connection->draft;
+    parcel_hand_over(txn);
+    tally_commit(txn);
+    store_give_back(txn);
+    return true;
+}
+
+static void roll_back(struct txn *txn)
+{
+    PGconn *pg = txn->connection->wire.pg;
+    struct error ignored = {0};
+    WIRE_WAITS(txn);
+    if (!wire_settle(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
+        connection_close(txn->connection);
+        return;
+    }
+    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
+        PQclear(PQexec(pg, "ROLLBACK"));
+    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
+        connection_close(txn->connection);
+}
+
+void txn_end(struct txn *txn)
+{
+    if (txn->connection) {
+        if (txn->connection->wire.pg)
+            roll_back(txn);
+        store_give_back(txn);
+    }
+    arena_release(&txn->events.arena);
+    buf_release(&txn->letters);
+    buf_release(&txn->parcel);
+    arena_release(&txn->arena);
+    *txn = (struct txn){0};
+}
