@@ -1,4 +1,4 @@
-# Alerts for the metrics of docs/operating.md. They expect the scrape jobs `warden` and
+# Alerts for the metrics of docs/monitoring.md. They expect the scrape jobs `warden` and
 # `warden-executor`. Every warden reports the same shared gauges, hence the max().
 groups:
   - name: warden

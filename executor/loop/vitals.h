@@ -1,4 +1,4 @@
-/* vitals - whether this executor can work, and its metrics. docs/operating.md lists them. */
+/* vitals - whether this executor can work, and its metrics. docs/monitoring.md lists them. */
 #pragma once
 #include "executor/loop/station.h"
 

@@ -118,7 +118,7 @@ def test_promtool_accepts_the_metrics_and_the_manual_lists_them(s, promtool):
     for text in texts:
         run(promtool, "check", "metrics", input=text, check=True)
     served = set(re.findall(r"# TYPE (\w+)", "".join(texts)))
-    manual = (ROOT / "docs/operating.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     assert served == set(re.findall(r"`((?:warden|process)_\w+)[`{]", manual))
     assert set(re.findall(r"warden_\w+", ALERTS.read_text())) <= served
 

@@ -1,4 +1,4 @@
-/* vitals - whether this warden can work, and its metrics. docs/operating.md lists them.
+/* vitals - whether this warden can work, and its metrics. docs/monitoring.md lists them.
  *
  * Threads: any, between vitals_open() and vitals_close(). A process has one warden.
  */
