@@ -1,4 +1,4 @@
-"""The browser. The other fixtures (warden, stack, module_stack) are in harness/fixtures.py."""
+"""The browser and the stand-ins. harness/fixtures.py has warden, stack and module_stack."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from harness.programs import PATIENCE
+from harness.sites import certify
+from harness.slack import Slack
 
 OFFLINE = [
     "--disable-background-networking",
@@ -55,3 +57,15 @@ def new_page(browser):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture(scope="module")
+def slack():
+    with Slack() as slack:
+        yield slack
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    """The file of a CA, and the TLS context of a server on loopback that it vouches for."""
+    return certify(tmp_path_factory.mktemp("ca"), "site")

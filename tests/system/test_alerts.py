@@ -7,7 +7,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from harness import wait_for
-from harness.slack import Receiver, Slack, parts
+from harness.slack import Receiver, parts
 
 RULES = """
 version: 1
@@ -26,12 +26,6 @@ def new_secret():
 
 
 SECRET = new_secret()
-
-
-@pytest.fixture(scope="module")
-def slack():
-    with Slack() as slack:
-        yield slack
 
 
 @pytest.fixture(scope="module")

@@ -150,17 +150,8 @@ def test_forbidden_user_namespaces_are_explained_and_the_fix_is_only_offered():
     # The limit belongs to the namespace that is made here; the system's own is not touched.
     limit = "/proc/sys/user/max_user_namespaces"
     script = f'echo 0 >{limit} && "$@"; echo "exit $?, limit $(cat {limit})"'
-    forbidden = [
-        "unshare",
-        "--map-user=1",
-        "--map-group=1",
-        "--keep-caps",
-        "sh",
-        "-c",
-        script,
-        "sh",
-        *check,
-    ]
+    unshare = ["unshare", "--map-user=1", "--map-group=1", "--keep-caps"]
+    forbidden = [*unshare, "sh", "-c", script, "sh", *check]
     done = run(*forbidden)
     assert "forbids user namespaces" in done.stderr
     assert "sysctl -w user.max_user_namespaces=" in done.stderr

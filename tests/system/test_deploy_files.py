@@ -6,28 +6,20 @@ import re
 import pytest
 
 from harness import ROOT, need, run
+from harness.programs import fetched
 
 DEPLOY = ROOT / "deploy"
 
 
 @pytest.fixture(scope="module")
 def checkers():
-    done = run(DEPLOY / "conda/fetch.sh", "checkers", timeout=900)
-    if done.returncode != 0:
-        pytest.skip(f"Compose and actionlint could not be had: {done.stderr}")
-    return (ROOT / done.stdout.strip()).parent
+    return fetched("conda/fetch.sh", "checkers").parent
 
 
 @pytest.mark.parametrize(("unit", "most"), [("warden", 20), ("warden-executor", 50)])
 def test_systemd_finds_the_unit_little_exposed(unit, most):
-    options = ("--offline=true", f"--threshold={most}")
-    run(
-        need("systemd-analyze"),
-        "security",
-        *options,
-        DEPLOY / f"systemd/{unit}.service",
-        check=True,
-    )
+    options = ("--offline=true", f"--threshold={most}", DEPLOY / f"systemd/{unit}.service")
+    run(need("systemd-analyze"), "security", *options, check=True)
 
 
 def test_apparmor_compiles_the_profile():

@@ -3,15 +3,14 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 import yaml
 
 from harness import schemas
-from harness.programs import json_lines
+from harness.programs import ROOT, json_lines
 
-DOC = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+DOC = (ROOT / "docs/files.md").read_text()
 RULES = """
 version: 1
 agents:

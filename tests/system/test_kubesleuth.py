@@ -12,6 +12,7 @@ from harness import BIN, ROOT, Process, json_lines, run, wait_for
 from harness.agents import Agent, request
 from harness.help_texts import readings
 from harness.model import model_api
+from harness.programs import fetched
 
 EXAMPLE = ROOT / "examples/kubesleuth"
 sys.path.append(str(EXAMPLE))
@@ -23,10 +24,7 @@ TOOL = "execute_kubernetes_command"
 
 @pytest.fixture(scope="module")
 def programs():
-    done = run(ROOT / "deploy/conda/fetch.sh", "kubernetes", timeout=900)
-    if done.returncode != 0:
-        pytest.skip(f"kube-apiserver, kubectl and etcd could not be had: {done.stderr}")
-    return ROOT / done.stdout.strip()
+    return fetched("conda/fetch.sh", "kubernetes")
 
 
 @pytest.fixture(scope="module")

@@ -2,20 +2,19 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
 from harness import schemas
-from harness.programs import json_lines
+from harness.programs import ROOT, json_lines
 from harness.rule_files import answers, check, rule_file, verdicts
 from harness.terminal import on_terminal
 
 ALLOW = "id: usual, then: allow"
 AMOUNT = "n: {type: number}"
-DOCS = (Path(__file__).parents[2] / "docs/memory.md").read_text()
+DOCS = (ROOT / "docs/memory.md").read_text()
 
 
 def limited(parameters, over, then="deny", more=""):

@@ -15,7 +15,7 @@ from harness.agents import Agent, request
 from harness.jobs import USERS, Host
 from harness.levels import LEVELS
 from harness.monitor import Monitor
-from harness.programs import PATIENCE
+from harness.programs import PATIENCE, fetched
 from harness.web import Client
 from harness.work import RULES, Work
 
@@ -26,8 +26,7 @@ PRIVATE = "a-private-value"
 
 @pytest.fixture(scope="module")
 def promtool():
-    done = run(ROOT / "deploy/promtool-fetch.sh", timeout=900)
-    return done.stdout.strip() or pytest.skip(f"promtool is not installed: {done.stderr}")
+    return fetched("promtool-fetch.sh")
 
 
 def start(s, settings=None):

@@ -3,13 +3,12 @@
 import json
 import re
 import secrets
-from pathlib import Path
 
 import pytest
 import yaml
 from playwright.sync_api import expect
 
-from harness.programs import json_lines, wait_for
+from harness.programs import ROOT, json_lines, wait_for
 from harness.rule_files import check, rule_file
 from harness.slack import Slack, wait_until_sent
 from harness.terminal import on_terminal
@@ -369,7 +368,7 @@ def test_mistakes_in_a_preview_are_named(tmp_path, tool, complaint):
 
 
 def test_the_manual_s_example_previews_what_it_says(stack):
-    manual = (Path(__file__).parents[2] / "docs/approvals.md").read_text()
+    manual = (ROOT / "docs/approvals.md").read_text()
     rules = yaml.safe_load(re.search("## Previews.*?```yaml\n(.*?)```", manual, re.DOTALL)[1])
     rules["tools"]["kubectl_dry"]["sandbox"] = {"env": {"PATH": "/nowhere"}}
     agents = {"worker": {"auth": "topic", "tools": ["write_file", "kubectl"]}}

@@ -18,7 +18,7 @@ from harness.help_texts import (
     readings,
     section,
 )
-from harness.programs import need
+from harness.programs import fetched, need
 
 # Why an example may be other than plain, and what it has to contain for that to be so.
 NOT_PLAIN = {
@@ -34,10 +34,7 @@ NOT_PLAIN = {
 
 @pytest.fixture(scope="module")
 def kubectl():
-    done = run(ROOT / "deploy/conda/fetch.sh", "kubernetes", timeout=900)
-    if done.returncode != 0:
-        pytest.skip(f"kubectl could not be had: {done.stderr}")
-    return f"{done.stdout.strip()}/kubectl"
+    return str(fetched("conda/fetch.sh", "kubernetes") / "kubectl")
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,10 @@
 """`warden rules lint` warns of what it can prove, and of nothing else."""
 
 import random
-from pathlib import Path
 
 import pytest
 
-from harness import json_lines
+from harness import ROOT, json_lines
 
 PARAMETERS = (
     "{n: {type: integer, optional: true}, s: {type: string, optional: true}, "
@@ -215,7 +214,7 @@ def test_tools_and_comments_that_accept_a_warning(lint):
 
 
 def test_the_examples_are_clean_and_bad_rules_exit_with_2(warden, tmp_path):
-    for path in (Path(__file__).parents[2] / "examples/rules").glob("*.yaml"):
+    for path in (ROOT / "examples/rules").glob("*.yaml"):
         done = warden("rules", "lint", "--rules", path)
         assert (done.returncode, done.stdout[:10]) == (0, "0 warnings"), done
     (tmp_path / "bad.yaml").write_text(SMALL.replace("then: ask", "then: aks"))

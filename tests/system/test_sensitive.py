@@ -8,7 +8,7 @@ import yaml
 
 from harness import json_lines, wait_for
 from harness.agents import Agent
-from harness.slack import Slack, link_member, wait_until_sent
+from harness.slack import link_member, wait_until_sent
 from harness.web import ask, signed_in
 
 RULES = r"""
@@ -47,12 +47,6 @@ PASSWORD = 'é "hunter2"/\\ 1'
 
 def leaks(text):
     return [mark for mark in MARKS if mark in text.lower()]
-
-
-@pytest.fixture(scope="module")
-def slack():
-    with Slack() as slack:
-        yield slack
 
 
 @pytest.fixture(scope="module")

@@ -29,12 +29,6 @@ SHOWN = HOSTILE[:-3] + "\\u{202E}\\u{1B}\\u{200B}"
 
 
 @pytest.fixture(scope="module")
-def slack():
-    with Slack() as slack:
-        yield slack
-
-
-@pytest.fixture(scope="module")
 def s(module_stack, slack):
     settings = slack.bot_settings(channels={"sre": "C0SRE", "finance": "C0FIN"})
     s = module_stack(asking_rules(), settings | {"lease": "9s"}, wardens=2)

@@ -1,14 +1,13 @@
 """The database: migrations, and what it refuses."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 import pytest
 
-from harness.programs import free_port
+from harness.programs import ROOT, free_port
 
-MIGRATIONS = sorted(path.name for path in (Path(__file__).parents[2] / "migrations").iterdir())
+MIGRATIONS = sorted(path.name for path in (ROOT / "migrations").iterdir())
 RULES = """
 version: 1
 agents: {one: {auth: topic, tools: [note]}}

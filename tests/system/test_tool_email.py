@@ -24,11 +24,6 @@ PARAMETERS = {
 
 
 @pytest.fixture(scope="module")
-def authority(tmp_path_factory):
-    return certify(tmp_path_factory.mktemp("ca"), "mail")
-
-
-@pytest.fixture(scope="module")
 def shared_server(authority):
     with MailServer(authority[1]) as server:
         yield server

@@ -20,11 +20,6 @@ MAYBE = {"type": "string", "optional": True}
 AWKWARD = "a b&c=d?e#f%2F..;+\"'é😀${x}"
 
 
-@pytest.fixture(scope="module")
-def authority(tmp_path_factory):
-    return certify(tmp_path_factory.mktemp("ca"), "api")
-
-
 @pytest.fixture
 def site(authority):
     with Site(authority[1]) as site:

@@ -11,12 +11,7 @@ from harness.jobs import stdout
 from harness.mcp_peer import STATELESS
 from harness.mcp_tools import Endpoint, Exec, rules
 from harness.remote import CANARY
-from harness.sites import Site, certify
-
-
-@pytest.fixture(scope="module")
-def authority(tmp_path_factory):
-    return certify(tmp_path_factory.mktemp("ca"), "mcp")
+from harness.sites import Site
 
 
 @pytest.fixture

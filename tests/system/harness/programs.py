@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,16 @@ def run(*argv, input="", env=None, check=False, timeout=PATIENCE, **options):
     )
     assert not check or done.returncode == 0, f"{done.args}: exit {done.returncode}: {done.stderr}"
     return done
+
+
+@cache
+def fetched(script, *args):
+    """The path that a script of deploy/ prints once it has fetched something. As for need(), the
+    test is skipped if it cannot."""
+    done = run(ROOT / "deploy" / script, *args, timeout=900)
+    if done.returncode:
+        pytest.skip(f"deploy/{script} {' '.join(args)} failed: {done.stderr[-500:]}")
+    return Path(done.stdout.strip())
 
 
 class Process:

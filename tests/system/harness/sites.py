@@ -19,16 +19,8 @@ def certify(folder, name, names="DNS:localhost,IP:127.0.0.1,IP:127.0.0.2"):
     new = ["openssl", "req", "-x509", "-nodes", "-days", "2", "-newkey", "ec"]
     new += ["-pkeyopt", "ec_paramgen_curve:P-256"]
     for more in (
-        [
-            "-subj",
-            f"/CN={name} CA",
-            "-out",
-            ca,
-            "-keyout",
-            ca_key,
-            "-addext",
-            "keyUsage=keyCertSign",
-        ],
+        ["-subj", f"/CN={name} CA", "-out", ca, "-keyout", ca_key]
+        + ["-addext", "keyUsage=keyCertSign"],
         ["-subj", f"/CN={name}", "-out", certificate, "-keyout", key, "-CA", ca, "-CAkey", ca_key]
         + ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"],
     ):

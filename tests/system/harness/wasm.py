@@ -8,9 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import pytest
-
-from harness.programs import ROOT, need, run
+from harness.programs import fetched, need, run
 
 
 @functools.cache
@@ -31,11 +29,8 @@ def link_or_copy(source, target):
 
 @functools.cache
 def wasmer():
-    done = run(ROOT / "deploy/conda/fetch.sh", "wasmer", timeout=900)
-    if done.returncode:
-        pytest.skip(f"wasmer could not be fetched: {done.stderr}")
     for part in "bin", "lib":
-        source = Path(done.stdout.strip()).with_name(part)
+        source = fetched("conda/fetch.sh", "wasmer").with_name(part)
         shutil.copytree(source, open_folder() / part, symlinks=True, copy_function=link_or_copy)
     return open_folder() / "bin/wasmer"
 
