@@ -4,7 +4,6 @@ PREFIX = /usr/local
 STRIP  = strip
 
 # The programs find each other beside their own real file, so bin/ holds only links.
-PROGRAMS := $(addprefix $(BUILD)/bin/,warden warden-executor warden-launcher warden-guest)
 PUBLIC   := warden warden-executor
 SCRIPTS  := deploy/local/microvm-image.sh deploy/conda/fetch.sh deploy/kata.sh
 SCRIPTS_NEED := deploy/local/cache.sh deploy/conda/fetch.py deploy/conda/wasmer.sha256
