@@ -77,8 +77,6 @@ find_missing() {
         need groff-base program groff
         need systemd program systemd-analyze
         need apparmor test -x /sbin/apparmor_parser
-    fi
-    if wanted test; then
         need runsc program runsc
         need crun program crun
         need_clang clang
@@ -93,7 +91,7 @@ find_missing() {
         fi
     fi
     if wanted test && ! is_ubuntu; then
-        need chromium program chromium
+        need chromium-headless-shell program chromium-headless-shell
         need qemu-system-x86 program qemu-system-x86_64
         need busybox-static static_busybox
         need e2fsprogs test -x /sbin/mke2fs
@@ -152,8 +150,11 @@ if ! echo 'int n;' | ${CC:-cc} -ftrivial-auto-var-init=zero -fsyntax-only -xc - 
     echo "warden needs gcc 12 or later, as in Debian 12 and Ubuntu 24.04." >&2
     exit 1
 fi
+maven=
 if wanted demo || wanted test; then
-    deploy/local/kafka-fetch.sh >/dev/null
+    # Beside the other downloads. A job in the background would ignore Ctrl-C.
+    env --default-signal=INT deploy/local/kafka-fetch.sh >/dev/null &
+    maven=$!
 fi
 if wanted test || wanted lint; then
     key=$({ $python --version && cat tests/requirements.txt; } | fingerprint)
@@ -170,11 +171,10 @@ if wanted test; then
         echo "Going on without Kubernetes: the tests of examples/kubesleuth will be skipped." >&2
     deploy/promtool-fetch.sh >/dev/null ||
         echo "Going on without promtool: the tests of metrics and alerts will be skipped." >&2
-fi
-if wanted test; then
     deploy/npm/fetch.sh mcp >/dev/null ||
         echo "Going on without MCP's TypeScript packages: their tests will be skipped." >&2
 fi
 if wanted test && is_ubuntu; then
     cached "chromium-$key" fetch_chromium >/dev/null
 fi
+[ -z "$maven" ] || wait "$maven"

@@ -1,9 +1,6 @@
 """Makes docs/images/request.png: build/venv/bin/python -m pytest tests/screenshot.py"""
 
-import shutil
-
-from playwright.sync_api import sync_playwright
-
+from harness.browser import chromium
 from harness.programs import ROOT
 from harness.web import open_as
 
@@ -37,8 +34,7 @@ def test_take_the_screenshot(stack):
     s.result("oncall", request_id, final=False)
     [row] = s.sql("SELECT id FROM requests")
     s.run("approvals", "approve", row["id"], settings={"token": tokens[0]})
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": 1120, "height": 640})
         open_as(s, page, "sre-oncall", f"/requests/{row['id']}")
         page.screenshot(path=ROOT / "docs/images/request.png", full_page=True)

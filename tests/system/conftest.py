@@ -1,42 +1,20 @@
 """The browser and the stand-ins. harness/fixtures.py has warden, stack and module_stack."""
 
-import shutil
-from pathlib import Path
-
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
+from harness.browser import chromium
 from harness.programs import PATIENCE
 from harness.sites import certify
 from harness.slack import Slack
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 
 expect.set_options(timeout=PATIENCE * 1000)
 
 
 @pytest.fixture(scope="session")
 def browser():
-    """The Chromium on PATH, or else Playwright's own. Playwright cannot drive a snap."""
-    path = shutil.which("chromium")
-    if path and Path(path).is_relative_to("/snap"):
-        path = None
-    with sync_playwright() as playwright:
-        try:
-            chromium = playwright.chromium.launch(executable_path=path, args=OFFLINE)
-        except Error as error:
-            if "Executable doesn't exist" in error.message:
-                pytest.skip("chromium is not installed")
-            raise
-        yield chromium
-        chromium.close()
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
