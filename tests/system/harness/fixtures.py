@@ -25,6 +25,9 @@ hypothesis_settings.load_profile("seeded")
 # inherit. A handler is not inherited.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Each of a broker's threads wakes a few times a second, and this one mostly idles.
+FEW_THREADS = ["num.network.threads=1", "num.io.threads=2", "metadata.max.idle.interval.ms=0"]
+
 _open_stacks = []
 
 
@@ -38,7 +41,7 @@ def warden():
 def servers(tmp_path_factory):
     """The Kafka and the Postgres that all stacks share, started when a test first needs them."""
     folder = tmp_path_factory.mktemp("servers")
-    both = Kafka(folder), Postgres(folder)
+    both = Kafka(folder, *FEW_THREADS), Postgres(folder)
     try:
         yield [server.wait() for server in both]
     finally:

@@ -3,7 +3,9 @@
 import http.client
 import json
 import secrets
+import select
 import signal
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -37,6 +39,12 @@ def healthy(listen):
         connection.close()
 
 
+def has_input(file):
+    poll = select.poll()
+    poll.register(file, select.POLLIN)
+    return bool(poll.poll(0))
+
+
 class Stack:
     """Topics are named without the prefix here: "requests.AGENT", "alerts".
 
@@ -68,7 +76,7 @@ class Stack:
             "topic_acls_enforced": True,
         } | (settings or {})
         self.wardens, self.executors = [], []
-        self._public_keys, self._readers = {}, {}
+        self._public_keys, self._readers, self._idle_connections = {}, {}, []
 
     def write_rules(self, rules):
         """YAML text, a dict, or the Path of a file to copy."""
@@ -156,6 +164,9 @@ class Stack:
             process.kill()
         for consumer, _ in self._readers.values():
             consumer.close()
+        if self._readers:
+            self._asker.close()
+        self.disconnect()
 
     # Kafka
 
@@ -187,7 +198,8 @@ class Stack:
         if name not in self._readers:
             self._readers[name] = self._reader(name), []
         consumer, seen = self._readers[name]
-        total = sum(consumer.get_watermark_offsets(p, PATIENCE)[1] for p in consumer.assignment())
+        ends = self._asker.get_watermark_offsets
+        total = sum(ends(partition, PATIENCE)[1] for partition in consumer.assignment())
 
         def caught_up():
             seen.extend(m for m in consumer.consume(100_000, timeout=0) if not m.error())
@@ -196,15 +208,17 @@ class Stack:
         wait_for(caught_up, f"the end of {name}")
         return list(seen)
 
+    def _consumer(self, group="tests"):
+        own = {"bootstrap.servers": self.kafka.address, "group.id": group}
+        return Consumer(own | {"enable.auto.commit": False})
+
+    @cached_property
+    def _asker(self):
+        """It fetches nothing, so its questions do not queue behind a fetch that waits."""
+        return self._consumer()
+
     def _reader(self, name):
-        consumer = Consumer(
-            {
-                "bootstrap.servers": self.kafka.address,
-                "group.id": "tests",
-                "enable.auto.commit": False,
-                "fetch.wait.max.ms": 50,
-            }
-        )
+        consumer = self._consumer()
         partitions = wait_for(
             lambda: consumer.list_topics(name, PATIENCE).topics[name].partitions, f"topic {name}"
         )
@@ -213,9 +227,7 @@ class Stack:
 
     def committed(self, group, topic):
         """The group's offset in the first partition."""
-        consumer = Consumer(
-            {"bootstrap.servers": self.kafka.address, "group.id": self.topic(group)}
-        )
+        consumer = self._consumer(self.topic(group))
         try:
             return consumer.committed([TopicPartition(self.topic(topic), 0)], PATIENCE)[0].offset
         finally:
@@ -246,7 +258,28 @@ class Stack:
     # Postgres
 
     def sql(self, statement, *parameters):
-        """The rows, as dicts. Parameters are written %s."""
-        with psycopg.connect(self.database, autocommit=True, row_factory=dict_row) as connection:
-            cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+        """The rows, as dicts. Parameters are written %s. Any thread may call it."""
+        connection = self._take_connection()
+        try:
+            cursor = connection.execute(statement, parameters or None, prepare=False)
+            rows = cursor.fetchall() if cursor.description else []
+        except BaseException:
+            connection.close()
+            raise
+        self._idle_connections.append(connection)
+        return rows
+
+    def _take_connection(self):
+        """Tests poll, and a login costs many times what a query does."""
+        with suppress(IndexError):
+            while True:
+                connection = self._idle_connections.pop()
+                if not has_input(connection):  # all that an idle one gets is its end
+                    return connection
+                connection.close()
+        return psycopg.connect(self.database, autocommit=True, row_factory=dict_row)
+
+    def disconnect(self):
+        """Close the connections that sql() keeps."""
+        while self._idle_connections:
+            self._idle_connections.pop().close()

@@ -50,6 +50,7 @@ def count(report, label):
 def copy_of(s, *changes):
     """Settings for a copy of the database that its owner has changed. No warden may be running."""
     name = "copy" + secrets.token_hex(6)
+    s.disconnect()
     with psycopg.connect(s.postgres.address(), autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} TEMPLATE {s.prefix}")
     with psycopg.connect(s.postgres.address(name), row_factory=psycopg.rows.dict_row) as connection:
