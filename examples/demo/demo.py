@@ -251,7 +251,10 @@ def audit_trail(stack: Stack) -> None:
         outcome = step["status"] or step["payload"].get("verdict", "")
         when, name, kind = step["at"][11:23], names[step["id"]], step["kind"]
         print(f"   {when:<14} {name:<11} {kind:<18} {outcome:<10} {step['actor']}".rstrip())
-    print(f"\n   $ warden audit verify\n   {stack.warden('audit', 'verify')}\n")
+    print("\n   $ warden audit verify")
+    for line in stack.warden("audit", "verify").splitlines():
+        print(textwrap.fill(line, 96, initial_indent="   ", subsequent_indent="   "))
+    print()
 
 
 def play(warden: str) -> None:

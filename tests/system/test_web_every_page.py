@@ -122,7 +122,7 @@ def scene(module_stack):
     for rule in rules["rules"]:
         if rule["tool"] in ("write_file", "edit"):
             rule["approval"] = {"exclude_owner": True, "grant": {"for": "1h", "uses": 5}}
-    s = module_stack(rules)
+    s = module_stack(rules, {"rejection_memory": "1h"})  # the last tests come minutes later
     token = s.add_user("admin1", role="admin", groups=["*"])
     s.add_user("approver1")
     s.add_user("auditor1", role="auditor")
@@ -135,7 +135,7 @@ def scene(module_stack):
     rejected = ask(s, "anyone", {"text": HOSTILE}, **claims)
     rejected.decide_on_page("deny", signed_in(s, "admin1"), note=f"Not now.\r\n{HOSTILE}")
     granted = ask(s, "write_file", {"path": "/data/granted", "content": HOSTILE}, **claims)
-    granted.decide_on_page("grant", signed_in(s, "admin1"), uses=2, **{"for": 900_000})
+    granted.decide_on_page("grant", signed_in(s, "admin1"), uses=2, **{"for": 3_600_000})
     ask(s, "hurried", **claims).result()
     ask(s, "anyone", {"text": "x" * 20_000}, **claims)
     ask(s, "run_command", {"command": ["echo", HOSTILE.replace("\u202e", "")]}, **claims)

@@ -99,7 +99,8 @@ def test_it_sees_no_host_process_and_cannot_reach_its_init(executor):
 def test_it_inherits_no_descriptor_or_variable(host):
     with open(host.folder(canary="secret") / "canary") as canary:
         executor = host.start(env={"CANARY": "secret"}, pass_fds=[canary.fileno()])
-        assert os.readlink(f"/proc/{executor.pid}/fd/{canary.fileno()}") == canary.name
+        if os.geteuid() == 0:  # once it has started, an executor is closed to all others
+            assert os.readlink(f"/proc/{executor.pid}/fd/{canary.fileno()}") == canary.name
     source = "import os; print(sorted(os.environ), os.listdir('/proc/self/fd'))"
     seen = stdout(executor.run(python(source)))  # 3 is the listing's own
     assert seen == "['HOME', 'LANG', 'PATH', 'USER'] ['0', '1', '2', '3']\n"
