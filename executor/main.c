@@ -2,6 +2,7 @@
 #include "common/program.h"
 #include "executor/cli/commands.h"
 
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -19,6 +20,9 @@ int main(int argc, char **argv)
     /* We hold secrets: no core file, and no other process of our user may read our memory. */
     REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
     program_start();
+    /* A job's buffers take a megabyte. Left alone, malloc maps that anew for each job. */
+    mallopt(M_MMAP_THRESHOLD, MIB);
+    mallopt(M_TRIM_THRESHOLD, 4 * MIB);
     /* Every connection of every job takes a few descriptors. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)

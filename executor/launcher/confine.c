@@ -32,15 +32,18 @@ bool confine_runtime_resources(struct error *err)
            fail_errno(err, "cannot set rlimits");
 }
 
-bool confine_resources(const struct grant *grant, bool stand_in, struct error *err)
+bool confine_resources(struct error *err)
 {
-    bool done = confine_runtime_resources(err) && lower(RLIMIT_NOFILE, OPEN_FILES);
-    /* The kernel counts processes per user namespace. That takes in init and perhaps the launcher,
-     * and one more lets the executor see that the job went beyond its limit. */
-    if (stand_in)
-        done =
-            done && lower(RLIMIT_DATA, grant->memory) && lower(RLIMIT_NPROC, grant->processes + 3);
-    return done || fail_errno(err, "cannot set rlimits");
+    return confine_runtime_resources(err) &&
+           (lower(RLIMIT_NOFILE, OPEN_FILES) || fail_errno(err, "cannot set rlimits"));
+}
+
+/* The kernel counts processes per user namespace. That takes in init and perhaps the launcher, and
+ * one more lets the executor see that the job went beyond its limit. */
+bool confine_without_cgroups(const struct grant *grant, struct error *err)
+{
+    return (lower(RLIMIT_DATA, grant->memory) && lower(RLIMIT_NPROC, grant->processes + 3)) ||
+           fail_errno(err, "cannot set rlimits");
 }
 
 bool confine_guest_resources(int64_t processes, struct error *err)
@@ -49,18 +52,28 @@ bool confine_guest_resources(int64_t processes, struct error *err)
            fail_errno(err, "cannot set rlimits");
 }
 
-bool confine_drop_power(struct error *err)
+bool confine_programs(struct error *err)
 {
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability) == 0)
         capability++;
+    return errno == EINVAL /* past the last one */ || fail_errno(err, "cannot give up privileges");
+}
+
+bool confine_self(struct error *err)
+{
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    /* EINVAL: past the last capability. Not dumpable: the job cannot reach init through /proc. */
-    if (errno != EINVAL || syscall(SYS_capset, &header, none) < 0 ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+    /* Not dumpable: the job cannot reach init through /proc. */
+    if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail_errno(err, "cannot give up privileges");
     return true;
+}
+
+bool confine_drop_power(struct error *err)
+{
+    return confine_programs(err) && confine_self(err);
 }
 
 static bool load(const void *instructions, size_t size)

@@ -2,14 +2,20 @@
 #pragma once
 #include "executor/sandbox/grant.h"
 
-/* With `stand_in`, rlimits also take the place of cgroups. */
-MUST_CHECK bool confine_resources(const struct grant *grant, bool stand_in, struct error *err);
-/* The same in two halves, for a runtime and for its guest. The guest has room for one process more,
- * by which it shows that the job went beyond its limit. */
+/* The rlimits of every job, and those that stand in for cgroups. */
+MUST_CHECK bool confine_resources(struct error *err);
+MUST_CHECK bool confine_without_cgroups(const struct grant *grant, struct error *err);
+/* The same for a runtime and for its guest. The guest has room for one process more, by which it
+ * shows that the job went beyond its limit. */
 MUST_CHECK bool confine_runtime_resources(struct error *err);
 MUST_CHECK bool confine_guest_resources(int64_t processes, struct error *err);
+
 /* No capability, and no way to gain one. */
 MUST_CHECK bool confine_drop_power(struct error *err);
+/* The same in two halves. The first, which is slow and leaves us what we hold, can come ahead. */
+MUST_CHECK bool confine_programs(struct error *err);
+MUST_CHECK bool confine_self(struct error *err);
+
 MUST_CHECK bool confine_system_calls(struct str filter, bool starts_programs, struct error *err);
 /* The same in two halves, for the filter SYSCALLS_OF_INIT: before the job comes, and before it
  * runs. */

@@ -35,6 +35,7 @@ struct init {
     struct arena arena;
     unsigned layers;
     struct str filter;
+    int rules; /* Landlock's, until they are enforced */
     struct init_job job;
     const struct tool *tool;
     int handed; /* the file of the job's secrets */
@@ -139,6 +140,14 @@ static bool say_ready(struct init *init, struct error *err)
     return channel_send(CHANNEL_LAUNCHER_FD, &ready, err);
 }
 
+/* What needs no job, so that none waits for it. A runtime could not start after this. */
+static bool confine_early(struct init *init, struct error *err)
+{
+    return confine_resources(err) && confine_programs(err) &&
+           (!(init->layers & LAYER_LANDLOCK) || root_draft_rules(&init->rules, err)) &&
+           (!(init->layers & LAYER_SECCOMP) || confine_ahead(init->filter, err));
+}
+
 static bool build(struct init *init, struct error *err)
 {
     if (!await_build(init, err))
@@ -151,9 +160,7 @@ static bool build(struct init *init, struct error *err)
         !(init->plan ? root_build_bundle(self, err) : root_build(err)) ||
         !devices_attach(&devices, err))
         return identity_explain_refusal(err);
-    if (!init->plan && (init->layers & LAYER_SECCOMP) && !confine_ahead(init->filter, err))
-        return false;
-    return say_ready(init, err);
+    return (init->plan || confine_early(init, err)) && say_ready(init, err);
 }
 
 /* Here and not in the executor, so that the files are the job's own and count towards its limits.
@@ -191,26 +198,36 @@ static bool await_job(struct init *init, struct error *err)
            fill_work(message.fds + 2, message.value, err);
 }
 
-static bool confine(const struct init *init, struct error *err)
+static bool check_mounts(const struct grant *grant, struct error *err)
 {
-    const struct grant *grant = &init->job.grant;
-    const bool stand_in = (init->layers & LAYER_RLIMITS) && !init->plan; /* the guest has its own */
-    if (!confine_resources(grant, stand_in, err) || !confine_drop_power(err))
-        return false;
     for (size_t i = 0; i < grant->mount_count; i++)
         if (!mounts_check(&grant->mounts[i], err))
             return false;
-    if ((init->layers & LAYER_LANDLOCK) && !root_restrict(grant, err))
-        return false;
-    if (!(init->layers & LAYER_SECCOMP))
-        return true;
-    return init->plan ? confine_system_calls(init->filter, init->tool->starts_programs, err)
-                      : confine_at_last(init->tool->starts_programs, err);
+    return true;
+}
+
+/* What confine_early() has left. */
+static bool confine_late(const struct init *init, struct error *err)
+{
+    const struct grant *grant = &init->job.grant;
+    return (!(init->layers & LAYER_RLIMITS) || confine_without_cgroups(grant, err)) &&
+           confine_self(err) && check_mounts(grant, err) &&
+           (!(init->layers & LAYER_LANDLOCK) || root_restrict(init->rules, grant, err)) &&
+           (!(init->layers & LAYER_SECCOMP) || confine_at_last(init->tool->starts_programs, err));
+}
+
+/* For an init that only waits for the runtime. The guest sets the job's own limits. */
+static bool confine_beside_runtime(const struct init *init, struct error *err)
+{
+    return confine_resources(err) && confine_drop_power(err) &&
+           check_mounts(&init->job.grant, err) &&
+           (!(init->layers & LAYER_SECCOMP) ||
+            confine_system_calls(init->filter, init->tool->starts_programs, err));
 }
 
 static bool start_here(struct init *init, struct channel_message *started, struct error *err)
 {
-    return outlets_listen(init->job.outlets, started, err) && confine(init, err) &&
+    return outlets_listen(init->job.outlets, started, err) && confine_late(init, err) &&
            handed_take(init->handed, &init->arena, err);
 }
 
@@ -224,13 +241,13 @@ static bool start_in_runtime(struct init *init, struct channel_message *started,
                 [RUNTIME_INPUT] = STDIN_FILENO},
         .fd_count = (size_t)RUNTIME_INPUT + init->job.has_input,
     };
-    return runtime_listen(init->job.outlets, started, err) && confine(init, err) &&
+    return runtime_listen(init->job.outlets, started, err) && confine_beside_runtime(init, err) &&
            runtime_run(&init->runtime, &job, started, err);
 }
 
 void init_main(int inner)
 {
-    struct init init = {.inner = inner, .arena = arena_with_limit(INIT_ARENA_BYTES)};
+    struct init init = {.inner = inner, .rules = -1, .arena = arena_with_limit(INIT_ARENA_BYTES)};
     struct error err = {0};
     struct channel_message started = {.type = CHANNEL_STARTED};
     if (!build(&init, &err) || !await_job(&init, &err) ||

@@ -26,6 +26,8 @@
 #define NAMESPACES \
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
+enum { LINGER_MS = 10 };
+
 struct launch {
     struct identity identity;
     pid_t init;
@@ -33,13 +35,16 @@ struct launch {
     int inner;   /* the channel to init */
 };
 
-/* The last to let go of a mount namespace waits for it to be taken apart. If that were init, the
- * job's end would be told so much later. The descriptor closes when we exit. */
-static void hold_mounts(pid_t init)
+/* The last to let go of a namespace has it taken apart, which is slow. If that were init, the
+ * job's end would be told so much later. The descriptors close when we exit. */
+static void hold_namespaces(pid_t init)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/ns/mnt", init);
-    (void)open(path, O_RDONLY | O_CLOEXEC);
+    static const char *const kinds[] = {"mnt", "net", "ipc"};
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%d/ns/%s", init, kinds[i]);
+        (void)open(path, O_RDONLY | O_CLOEXEC);
+    }
 }
 
 static bool start_init(struct launch *launch, struct error *err)
@@ -65,7 +70,7 @@ static bool start_init(struct launch *launch, struct error *err)
     }
     if (!identity_map(&launch->identity, launch->init, err))
         return identity_explain_refusal(err);
-    hold_mounts(launch->init);
+    hold_namespaces(launch->init);
     return channel_send(launch->inner, &build, err);
 }
 
@@ -131,5 +136,9 @@ int main(int argc, char **argv)
     if (launch.init < 0)
         return EXIT_NOT_DONE;
     const struct channel_message ended = {.type = CHANNEL_ENDED, .value = end_sandbox(launch.init)};
-    return channel_send(CHANNEL_LAUNCHER_FD, &ended, &err) ? EXIT_DONE : EXIT_NOT_DONE;
+    if (!channel_send(CHANNEL_LAUNCHER_FD, &ended, &err))
+        return EXIT_NOT_DONE;
+    /* Our exit would take the processor from the report. The executor hangs up when it may. */
+    poll(&(struct pollfd){.fd = CHANNEL_LAUNCHER_FD}, 1, LINGER_MS);
+    return EXIT_DONE;
 }

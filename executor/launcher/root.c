@@ -279,16 +279,20 @@ bool root_finish(const struct grant *grant, const int *trees, struct str script,
     return true;
 }
 
-bool root_restrict(const struct grant *grant, struct error *err)
+bool root_draft_rules(int *rules, struct error *err)
 {
-    CLEANUP(closep) int rules = -1;
-    if (!landlock_begin(&rules, err) || !landlock_allow(rules, "/", LANDLOCK_READ, err) ||
-        !landlock_allow(rules, "/dev", LANDLOCK_DEVICES, err))
+    if (!landlock_begin(rules, err) || !landlock_allow(*rules, "/", LANDLOCK_READ, err) ||
+        !landlock_allow(*rules, "/dev", LANDLOCK_DEVICES, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(layout); i++)
         if (layout[i].kind == WRITABLE &&
-            !landlock_allow(rules, layout[i].path, LANDLOCK_WRITE, err))
+            !landlock_allow(*rules, layout[i].path, LANDLOCK_WRITE, err))
             return false;
+    return true;
+}
+
+bool root_restrict(int rules, const struct grant *grant, struct error *err)
+{
     for (size_t i = 0; i < grant->mount_count; i++)
         if (grant->mounts[i].write &&
             !landlock_allow(rules, grant->mounts[i].at.ptr, LANDLOCK_WRITE, err))

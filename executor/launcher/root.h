@@ -18,5 +18,7 @@ MUST_CHECK bool root_add_program(int from, const char *to);
  * caps the disk and makes the rest read-only. */
 MUST_CHECK bool root_finish(const struct grant *grant, const int *trees, struct str script,
                             struct error *err);
-/* The same rights once more, through Landlock. */
-MUST_CHECK bool root_restrict(const struct grant *grant, struct error *err);
+/* The same rights once more, through Landlock: a ruleset for what root_build() made, and then that
+ * with the job's mounts, enforced. */
+MUST_CHECK bool root_draft_rules(int *rules, struct error *err);
+MUST_CHECK bool root_restrict(int rules, const struct grant *grant, struct error *err);

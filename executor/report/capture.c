@@ -1,6 +1,7 @@
 #include "executor/report/capture.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { NOTE_BYTES = 48 }; /* room for the line that says how much was cut */
@@ -28,9 +29,12 @@ bool capture_init(struct capture *capture, size_t capacity, struct filter *filte
                   struct arena *arena, struct error *err)
 {
     REQUIRE(capacity > 0);
-    *capture =
-        (struct capture){.bytes = arena_alloc(arena, capacity, 1, err), .capacity = capacity};
-    return capture->bytes && filter_stream_new(filter, arena, keep, capture, &capture->stream, err);
+    /* Not from the arena, which would zero all of it for the few bytes that most jobs print. */
+    *capture = (struct capture){.bytes = malloc(capacity), .capacity = capacity};
+    if (!capture->bytes)
+        return fail(err, ERR_RETRY, "no memory for a job's output");
+    return arena_own(arena, free, capture->bytes, err) &&
+           filter_stream_new(filter, arena, keep, capture, &capture->stream, err);
 }
 
 void capture_add(struct capture *capture, struct str bytes)

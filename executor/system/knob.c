@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,9 +24,21 @@ bool knob_write(int folder, const char *name, const char *format, ...)
 
 struct knob knob_read(int folder, const char *name)
 {
-    struct knob knob;
     CLEANUP(closep) const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    const ssize_t len = fd < 0 ? -1 : read(fd, knob.text, sizeof knob.text - 1);
+    return fd < 0 ? (struct knob){""} : knob_get(fd);
+}
+
+bool knob_set(int fd, int64_t number)
+{
+    char text[24];
+    const int len = snprintf(text, sizeof text, "%" PRId64, number);
+    return TEMP_FAILURE_RETRY(write(fd, text, (size_t)len)) == len;
+}
+
+struct knob knob_get(int fd)
+{
+    struct knob knob;
+    const ssize_t len = pread(fd, knob.text, sizeof knob.text - 1, 0);
     knob.text[len < 0 ? 0 : len] = '\0';
     return knob;
 }

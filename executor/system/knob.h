@@ -12,5 +12,8 @@ struct knob {
 /* In one write, as the kernel wants it. `folder` is a descriptor or AT_FDCWD. */
 bool knob_write(int folder, const char *name, const char *format, ...) PRINTF(3, 4);
 struct knob knob_read(int folder, const char *name);
+/* The same for one that is open. It can be read again and again. */
+MUST_CHECK bool knob_set(int fd, int64_t number);
+struct knob knob_get(int fd);
 /* The number on the line that starts with `key` and a blank, or 0. */
 int64_t knob_number(const struct knob *knob, const char *key);

@@ -84,6 +84,16 @@ static bool command_check(const struct json *run, const struct grant *grant, str
     return fail(err, ERR_INVALID, "a command needs well-formed `steps` or `shell`, with no NUL");
 }
 
+/* The caller frees the array. NULL if there is no memory. */
+static char **make_argv(const struct json *words)
+{
+    char **argv = calloc(words->count + 1, sizeof *argv);
+    size_t count = 0;
+    for (const struct json *word = words->first; argv && word; word = word->next)
+        argv[count++] = (char *)word->text.ptr;
+    return argv;
+}
+
 /* From here to become_element(), in the child. */
 
 static void move_fd(int from, int to)
@@ -116,19 +126,27 @@ static _Noreturn void become_element(const struct json *element)
     const struct json *words = json_get(element, "words");
     if (!words || !words->count)
         _exit(run_steps(json_get(element, "steps")));
-    char **argv = calloc(words->count + 1, sizeof *argv);
+    char **argv = make_argv(words);
     if (!argv)
         _exit(process_complain(PROCESS_FAILED, "calloc"));
-    size_t count = 0;
-    JSON_EACH (word, words)
-        argv[count++] = (char *)word->text.ptr;
     process_become(argv);
+}
+
+/* Whether it is a program for which nothing has to be set up. */
+static bool is_bare(const struct json *element)
+{
+    return json_first(json_get(element, "words")) && !json_first(json_get(element, "env")) &&
+           !json_first(json_get(element, "redirects"));
 }
 
 /* Starts one element that reads *input, and leaves there what the next one reads. */
 // NOLINTNEXTLINE(misc-no-recursion): the JSON parser caps the depth
 static pid_t start_element(const struct json *element, int *input)
 {
+    if (*input < 0 && !element->next && is_bare(element)) {
+        CLEANUP(freep) char **argv = make_argv(json_get(element, "words"));
+        return argv ? process_start(argv) : -1;
+    }
     int ends[2] = {-1, -1};
     if (element->next && pipe(ends) < 0)
         return -1;

@@ -39,11 +39,21 @@ int process_wait(const pid_t *children, size_t count)
     return code;
 }
 
-int process_run(char *const argv[])
+pid_t process_start(char *const argv[])
 {
-    const pid_t child = fork();
+    /* Copying our memory only to drop it takes a third as long as a small program runs.
+     * posix_spawn() would spend that gain on resetting signals that we never catch. */
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    const pid_t child = vfork();
     if (child == 0)
         process_become(argv);
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    return child;
+}
+
+int process_run(char *const argv[])
+{
+    const pid_t child = process_start(argv);
     return child < 0 ? process_complain(PROCESS_CANNOT_RUN, "fork") : process_wait(&child, 1);
 }
 

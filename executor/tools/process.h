@@ -13,6 +13,8 @@ enum { PROCESS_FAILED = 1, PROCESS_CANNOT_RUN = 126, PROCESS_NOT_FOUND = 127 };
 int process_complain(int code, const char *subject);
 /* Becomes the program, which is looked for in PATH. */
 _Noreturn void process_become(char *const argv[]);
+/* The same in a child. Returns -1, with errno set, if there can be none. */
+pid_t process_start(char *const argv[]);
 /* Waits for these children and returns the last one's code. Reaps any orphan on the way. */
 int process_wait(const pid_t *children, size_t count);
 int process_run(char *const argv[]);

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -198,6 +199,31 @@ bool cgroup_make_home(struct cgroup *home, struct error *err)
     return fail(err, ERR_INTERNAL, "%s (%s)", err->text, fix);
 }
 
+static bool open_files(struct cgroup *cgroup, struct error *err)
+{
+    static const struct {
+        const char *v1, *v2;
+        enum cgroup_controller controller;
+        int mode;
+    } files[CGROUP_FILES] = {
+        [CGROUP_MEMORY_LIMIT] = {"memory.limit_in_bytes", "memory.max", CGROUP_MEMORY, O_WRONLY},
+        [CGROUP_SWAP_LIMIT] = {"memory.memsw.limit_in_bytes", "memory.swap.max", CGROUP_MEMORY,
+                               O_WRONLY},
+        [CGROUP_PIDS_LIMIT] = {"pids.max", "pids.max", CGROUP_PIDS, O_WRONLY},
+        [CGROUP_MEMORY_EVENTS] = {"memory.oom_control", "memory.events", CGROUP_MEMORY, O_RDONLY},
+        [CGROUP_PIDS_EVENTS] = {"pids.events", "pids.events", CGROUP_PIDS, O_RDONLY},
+    };
+    for (size_t i = 0; i < CGROUP_FILES; i++) {
+        const char *name = cgroup->v2 ? files[i].v2 : files[i].v1;
+        cgroup->files[i] =
+            openat(cgroup->folders[files[i].controller], name, files[i].mode | O_CLOEXEC);
+        /* That for swap exists only where the kernel accounts for it. */
+        if (cgroup->files[i] < 0 && !(i == CGROUP_SWAP_LIMIT && errno == ENOENT))
+            return fail_errno(err, "cannot open the cgroup's %s", name);
+    }
+    return true;
+}
+
 bool cgroup_make(const struct cgroup *home, uint64_t number, struct cgroup *out, struct error *err)
 {
     *out = CGROUP_NONE;
@@ -205,11 +231,13 @@ bool cgroup_make(const struct cgroup *home, uint64_t number, struct cgroup *out,
     snprintf(out->name, sizeof out->name, "%" PRIu64, number);
     for (int i = 0; i < CGROUP_CONTROLLERS; i++)
         out->parents[i] = fcntl(home->folders[i], F_DUPFD_CLOEXEC, 0);
-    return make_folders(out, err);
+    return make_folders(out, err) && open_files(out, err);
 }
 
 void cgroup_remove(struct cgroup *cgroup)
 {
+    for (int i = 0; i < CGROUP_FILES; i++)
+        closep(&cgroup->files[i]);
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
         if (cgroup->folders[i] >= 0 &&
             unlinkat(cgroup->parents[i], cgroup->name, AT_REMOVEDIR) < 0 && errno != ENOENT)
@@ -235,24 +263,25 @@ bool cgroup_open_doors(const struct cgroup *cgroup, int *fds, size_t *count, str
     return true;
 }
 
+/* So that none comes on top of the memory. */
+static bool forbid_swap(const struct cgroup *cgroup, int64_t memory)
+{
+    const int limit = cgroup->files[CGROUP_SWAP_LIMIT];
+    if (cgroup->v2)
+        return limit < 0 || knob_set(limit, 0);
+    return (limit >= 0 && knob_set(limit, memory)) ||
+           knob_write(cgroup->folders[CGROUP_MEMORY], "memory.swappiness", "0") || errno == ENOENT;
+}
+
 bool cgroup_limit(const struct cgroup *cgroup, int64_t memory, int64_t processes, struct error *err)
 {
-    const int folder = cgroup->folders[CGROUP_MEMORY];
-    if (!knob_write(folder, cgroup->v2 ? "memory.max" : "memory.limit_in_bytes", "%" PRId64,
-                    memory))
+    if (!knob_set(cgroup->files[CGROUP_MEMORY_LIMIT], memory))
         return errno == EBUSY ? fail(err, ERR_INVALID, "its memory limit is too low for a sandbox")
                               : fail_errno(err, "cannot limit memory");
-    /* No swap on top of that. The files exist only where the kernel accounts for swap. */
-    const bool no_swap =
-        cgroup->v2 ? knob_write(folder, "memory.swap.max", "0")
-                   : knob_write(folder, "memory.memsw.limit_in_bytes", "%" PRId64, memory) ||
-                         knob_write(folder, "memory.swappiness", "0");
-    if (!no_swap && errno != ENOENT)
+    if (!forbid_swap(cgroup, memory))
         return fail_errno(err, "cannot limit swap");
-    if (!knob_write(cgroup->folders[CGROUP_PIDS], "pids.max", "%" PRId64,
-                    processes < MOST_PIDS ? processes : MOST_PIDS))
-        return fail_errno(err, "cannot limit processes");
-    return true;
+    return knob_set(cgroup->files[CGROUP_PIDS_LIMIT], MIN(processes, MOST_PIDS)) ||
+           fail_errno(err, "cannot limit processes");
 }
 
 int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
@@ -267,10 +296,9 @@ int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
 
 enum sandbox_limit cgroup_reached(const struct cgroup *cgroup)
 {
-    const struct knob pids = knob_read(cgroup->folders[CGROUP_PIDS], "pids.events");
+    const struct knob pids = knob_get(cgroup->files[CGROUP_PIDS_EVENTS]);
     if (knob_number(&pids, "max"))
         return LIMIT_PROCESSES;
-    const struct knob memory = knob_read(cgroup->folders[CGROUP_MEMORY],
-                                         cgroup->v2 ? "memory.events" : "memory.oom_control");
+    const struct knob memory = knob_get(cgroup->files[CGROUP_MEMORY_EVENTS]);
     return knob_number(&memory, "oom_kill") ? LIMIT_MEMORY : LIMIT_NONE;
 }

@@ -17,14 +17,27 @@ enum cgroup_controller {
     CGROUP_CONTROLLERS
 };
 
+/* The files that every job sets or reads. Opening one takes longer than using it. */
+enum cgroup_file {
+    CGROUP_MEMORY_LIMIT,
+    CGROUP_SWAP_LIMIT,
+    CGROUP_PIDS_LIMIT,
+    CGROUP_MEMORY_EVENTS,
+    CGROUP_PIDS_EVENTS,
+    CGROUP_FILES
+};
+
 /* A folder of this name under each controller. With v2 they are all the same folder. */
 struct cgroup {
     bool v2;
     char name[48];
     int parents[CGROUP_CONTROLLERS], folders[CGROUP_CONTROLLERS]; /* -1 where there is none */
+    int files[CGROUP_FILES];                                      /* -1 in a home */
 };
 
-#define CGROUP_NONE ((struct cgroup){.parents = {-1, -1, -1, -1}, .folders = {-1, -1, -1, -1}})
+#define CGROUP_NONE   \
+    ((struct cgroup){ \
+        .parents = {-1, -1, -1, -1}, .folders = {-1, -1, -1, -1}, .files = {-1, -1, -1, -1, -1}})
 
 /* Also removes the homes of executors that were killed. The error names the fix. */
 MUST_CHECK bool cgroup_make_home(struct cgroup *home, struct error *err);

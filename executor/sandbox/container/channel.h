@@ -8,7 +8,7 @@
  *           ◄────────────────── ENDED, when no process is left
  *
  * FAILED can come in place of any answer. When the executor shuts its end, or dies, the launcher
- * kills the sandbox.
+ * kills the sandbox. After ENDED it exits when the executor hangs up, or within 10 ms.
  *
  * Trust:   both ends are ours. No job ever holds one.
  */

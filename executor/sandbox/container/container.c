@@ -188,16 +188,20 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
     json_put_bool(&json, "program", job->program != NULL);
     json_close(&json, '}');
     struct str text;
-    CLEANUP(channel_release) struct channel_message message = {CHANNEL_JOB, 0, {-1, -1}, 2};
+    CLEANUP(closep) int order = -1;
+    CLEANUP(closep) int handed = -1;
+    if (!buf_finish(&json, &text, err) || !channel_pack(text, &order, err) ||
+        !channel_pack(job->handed, &handed, err))
+        return false;
+
+    struct channel_message message = {CHANNEL_JOB, 0, {order, handed}, 2};
     for (; message.value < job->archive_count; message.value++)
-        message.fds[message.fd_count++] = fcntl(job->archives[message.value], F_DUPFD_CLOEXEC, 0);
+        message.fds[message.fd_count++] = job->archives[message.value];
     if (job->program)
-        message.fds[message.fd_count++] = fcntl(*job->program, F_DUPFD_CLOEXEC, 0);
+        message.fds[message.fd_count++] = *job->program;
     if (job->input)
-        message.fds[message.fd_count++] = fcntl(*job->input, F_DUPFD_CLOEXEC, 0);
-    return buf_finish(&json, &text, err) && channel_pack(text, &message.fds[0], err) &&
-           channel_pack(job->handed, &message.fds[1], err) &&
-           channel_send(box->base.ended_fd, &message, err);
+        message.fds[message.fd_count++] = *job->input;
+    return channel_send(box->base.ended_fd, &message, err);
 }
 
 static int64_t cpu_ms_used(const struct container *box)
@@ -290,10 +294,13 @@ static int container_finish(struct sandbox *base)
 static void container_destroy(struct sandbox *base)
 {
     struct container *box = (struct container *)base;
-    if (box->is_over)
-        stock_retire(box->stock, box);
-    else
+    if (!box->is_over) {
         container_free(box);
+        return;
+    }
+    if (stock_hurries(box->stock))
+        close(TAKE_FD(base->ended_fd)); /* so that the launcher has gone when the keeper comes */
+    stock_retire(box->stock, box);
 }
 
 static void pool_free(struct pool *pool)

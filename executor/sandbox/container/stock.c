@@ -48,6 +48,11 @@ static struct container *ring_take(struct ring *ring)
     return box;
 }
 
+static int64_t time_to_calm(const struct stock *stock)
+{
+    return stock->hurries ? 0 : stock->taken_at + CALM_MS - clock_steady();
+}
+
 /* These two let go of the lock meanwhile. */
 
 static void add_spare(struct stock *stock)
@@ -75,7 +80,7 @@ static void *keep(void *argument)
     struct stock *stock = argument;
     pthread_mutex_lock(&stock->lock);
     while (!stock->closing) {
-        const int64_t early_ms = stock->hurries ? 0 : stock->taken_at + CALM_MS - clock_steady();
+        const int64_t early_ms = time_to_calm(stock);
         if (early_ms > 0)
             await_condition(&stock->changed, &stock->lock, await_deadline(early_ms));
         else if (stock->refills && !stock->is_stuck && stock->spares.count < stock->spares.size)
@@ -152,13 +157,22 @@ struct container *stock_take(struct stock *stock)
     return box;
 }
 
+bool stock_hurries(struct stock *stock)
+{
+    pthread_mutex_lock(&stock->lock);
+    const bool hurries = stock->hurries;
+    pthread_mutex_unlock(&stock->lock);
+    return hurries;
+}
+
 void stock_retire(struct stock *stock, struct container *box)
 {
     pthread_mutex_lock(&stock->lock);
     const bool has_room = ring_put(&stock->used, box);
+    const bool is_early = time_to_calm(stock) > 0; /* so the keeper will wake by itself */
     pthread_mutex_unlock(&stock->lock);
-    if (has_room)
-        pthread_cond_signal(&stock->changed);
-    else
+    if (!has_room)
         stock->supplier.clear(box);
+    else if (!is_early)
+        pthread_cond_signal(&stock->changed);
 }

@@ -26,5 +26,7 @@ void stock_free(struct stock *stock); /* clears all that it holds. NULL is fine 
 struct container *stock_first(const struct stock *stock);
 /* The oldest spare, or NULL: the caller then makes its own, and learns what goes wrong. */
 struct container *stock_take(struct stock *stock);
+/* Whether they are being taken so fast that no calm moment will come. */
+bool stock_hurries(struct stock *stock);
 /* Has it cleared soon, or clears it now if many wait for that. */
 void stock_retire(struct stock *stock, struct container *box);

@@ -6,11 +6,12 @@ Each refusal has a control, which shows that the probe could succeed.
 import ctypes
 import json
 import os
+import resource
 import socket
 
 import pytest
 
-from harness.jobs import descendants, mount, python, shell, spare_of, status_of, stdout
+from harness.jobs import command, descendants, mount, python, shell, spare_of, status_of, stdout
 from harness.programs import wait_for
 
 WAIT_FOR_GO = "touch /data/up; until [ -e /data/go ]; do sleep 0.02; done"
@@ -174,6 +175,24 @@ def test_it_cannot_write_outside_its_grant(host, without):
         s for s, result in zip(allowed + refused, got, strict=True) if result == "ok"
     ] == allowed
     assert (shown / "f").read_text() == (hidden / "f").read_text() == "kept"
+
+
+def test_a_mount_in_the_place_of_tmp_has_its_own_rights(host, executor):
+    """The rules for /tmp are drawn up before the mount is known."""
+    folder = host.folder(f="kept")
+    for write, want in [(False, ["ok", "EROFS"]), (True, ["ok", "ok"])]:
+        mounts = [mount(folder, "/tmp", write)]
+        assert attempts(executor, "open('/tmp/f')", "open('/tmp/g', 'w')", mounts=mounts) == want
+
+
+def test_a_lone_program_is_confined_like_any_other(executor):
+    """It is started in another way, and its limits were set before it was known."""
+    seen = stdout(executor.run(command("cat", "/proc/self/status", "/proc/self/limits")))
+    lines = {" ".join(line.split()) for line in seen.splitlines()}
+    assert {f"Cap{s}: {'0' * 16}" for s in ("Inh", "Prm", "Eff", "Bnd", "Amb")} <= lines
+    assert {"NoNewPrivs: 1", "Seccomp: 2", "Max realtime priority 0 0"} <= lines
+    files = min(4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    assert f"Max open files {files} {files} files" in lines
 
 
 def test_it_cannot_make_a_namespace_or_trace_its_own_child(executor, unfiltered):
