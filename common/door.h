@@ -1,5 +1,4 @@
-/* door - what the rules and an executor have to agree on about a network grant (docs/network.md).
- */
+/* door - what the rules and an executor agree on about a network grant (docs/network.md). */
 #pragma once
 #include "common/remote.h"
 #include "common/str.h"

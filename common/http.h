@@ -1,4 +1,7 @@
 /* http - call the warden's API, or another (libcurl). No redirect is followed and no proxy is used.
+ *
+ * Memory:  a reply lives in the arena.
+ * Threads: any. Each keeps its own connection between calls.
  */
 #pragma once
 #include "common/arena.h"

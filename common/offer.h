@@ -6,4 +6,3 @@
 #pragma once
 
 #define OFFER_PATH "/v1/executors/offer"
-#define OFFER_SIGN "warden-offer-v1" /* subject: the executor's public key */

@@ -1,4 +1,7 @@
-/* program - what every main() does first and last, and how a server learns that it should stop. */
+/* program - what every main() does first and last, and how a server learns that it should stop.
+ *
+ * Threads: any, after program_start(). A signal handler may call program_stop().
+ */
 #pragma once
 #include "common/base.h"
 

@@ -5,5 +5,8 @@
 
 #define REMOTE_METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
 
+/* What HTTP lets a header's name hold beside letters and digits, for str_is_name(). */
+#define REMOTE_TOKEN_MARKS "!#$%&'*+-.^_`|~"
+
 /* ERR_INVALID for a header that could start another, or that the executor has to set itself. */
 MUST_CHECK bool remote_check_header(struct str name, struct str value, struct error *err);

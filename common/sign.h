@@ -15,6 +15,7 @@
 #define SIGN_CLAIM "warden-claim-v1"     /* subject: the executor's public key */
 #define SIGN_LEASE "warden-lease-v1"     /* subject: the executor's public key */
 #define SIGN_OUTCOME "warden-outcome-v1" /* subject: the executor's public key */
+#define SIGN_OFFER "warden-offer-v1"     /* subject: the executor's public key */
 
 struct sign_key {
     unsigned char secret[64];

@@ -1,5 +1,7 @@
 #include "executor/egress/message.h"
 
+#include "common/remote.h"
+
 #include <ctype.h>
 #include <limits.h>
 
@@ -126,7 +128,7 @@ static bool settle_head(struct message *message, struct error *err)
         take_part(&rest, &field->name);
         take_part(&rest, &field->value);
         field->value = str_trim(field->value);
-        if (!str_is_name(field->name, "!#$%&'*+-.^_`|~", MESSAGE_HEAD_BYTES) ||
+        if (!str_is_name(field->name, REMOTE_TOKEN_MARKS, MESSAGE_HEAD_BYTES) ||
             !is_field_text(field->value))
             return fail(err, ERR_INVALID, "has a malformed header");
         if (str_is_caseless(field->name, "Transfer-Encoding") &&

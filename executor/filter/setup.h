@@ -1,4 +1,6 @@
-/* setup - the filter for one action: the secrets, the setting `executor.mask` and its own `mask`.
+/* setup - the filter for one action, from the secrets, `executor.mask` and the action's `mask`.
+ *
+ * Errors:  ERR_INVALID for a mask that is malformed.
  */
 #pragma once
 #include "common/config.h"

@@ -158,8 +158,7 @@ static bool check(const struct images *images, struct image *image, const char *
                   const char *folder, struct error *err)
 {
     struct stat status;
-    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int file = beneath_open(root, path + 1, O_RDONLY | O_NONBLOCK);
+    CLEANUP(closep) const int file = beneath_root(path, O_RDONLY | O_NONBLOCK);
     if (file < 0 || fstat(file, &status) < 0)
         return fail_errno(err, "cannot read it");
     if (!S_ISREG(status.st_mode))
@@ -179,8 +178,7 @@ static bool copy_tree(struct image *image, const char *path, const char *folder,
 {
     if (image->unpacked)
         return true;
-    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int from = beneath_open(root, path + 1, O_PATH | O_DIRECTORY);
+    CLEANUP(closep) const int from = beneath_root(path, O_PATH | O_DIRECTORY);
     if (from < 0)
         return fail_errno(err, "cannot read it");
     CLEANUP(closep) const int top = make_top(folder);

@@ -133,7 +133,7 @@ static bool say_ready(struct init *init, struct error *err)
                                       &init->runtime, err) ||
                        !root_enter_bundle(err)))
         return false;
-    ready.fds[READY_SCRATCH] = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
+    ready.fds[READY_WORK] = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
     ready.value = init->runtime.layer;
     if (init->plan)
         ready.fds[ready.fd_count++] = fcntl(init->runtime.crowded, F_DUPFD_CLOEXEC, 0);

@@ -12,8 +12,7 @@
 
 static int copy_tree(const char *path)
 {
-    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int place = beneath_open(root, path[1] ? path + 1 : ".", O_PATH);
+    CLEANUP(closep) const int place = beneath_root(path, O_PATH);
     if (place < 0)
         return -1;
     return open_tree(place, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);

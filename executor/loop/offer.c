@@ -21,7 +21,7 @@ static bool tell(const struct station *station, struct error *err)
     struct str text;
     struct http_reply reply;
     return buf_finish(&offer, &text, err) &&
-           station_post(station, OFFER_PATH, OFFER_SIGN, text, ASK_MS, &arena, &reply, err) &&
+           station_post(station, OFFER_PATH, SIGN_OFFER, text, ASK_MS, &arena, &reply, err) &&
            reply.status == 200;
 }
 

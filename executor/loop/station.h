@@ -1,4 +1,8 @@
-/* station - what the threads of a serving executor share. It never changes once they run. */
+/* station - what the threads of a serving executor share, and their calls to the warden.
+ *
+ * Trust:   a reply proves nothing; whoever acts on one checks its signature.
+ * Threads: any. It never changes once they run.
+ */
 #pragma once
 #include "common/http.h"
 #include "common/kafka.h"

@@ -1,4 +1,9 @@
-/* task - one job, from its message to its outcome. */
+/* task - one job, from its message to its outcome.
+ *
+ * Trust:   a message is hostile until a warden's signature is found on it. Nothing runs unclaimed.
+ * Errors:  are logged here. A job that cannot be claimed is given back, to be read again.
+ * Threads: one at a time; a feed reads it and a slot carries it out.
+ */
 #pragma once
 #include "common/job.h"
 #include "executor/loop/ledger.h"

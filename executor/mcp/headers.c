@@ -1,6 +1,7 @@
 #include "executor/mcp/headers.h"
 
 #include "common/digest.h"
+#include "common/remote.h"
 
 #define LINE_BYTES (64 * KIB)
 #define WRAPPED "=?base64?"
@@ -43,7 +44,7 @@ static bool add_mirrored(struct curl_slist **list, const struct json *schema,
     const struct str name = json_get_string(schema, "x-mcp-header");
     if (!name.ptr || !(value->text.ptr || value->type == JSON_BOOL))
         return true;
-    if (!str_is_name(name, "!#$%&'*+-.^_`|~", NAME_BYTES))
+    if (!str_is_name(name, REMOTE_TOKEN_MARKS, NAME_BYTES))
         return fail(err, ERR_INVALID, "its tool names a malformed header");
     const struct str truth = str_from(value->truth ? "true" : "false");
     return add(list, "Mcp-Param-", name, value->type == JSON_BOOL ? truth : value->text, err);

@@ -98,7 +98,7 @@ static bool read_grant(const struct json *action, struct remote_job *job, struct
         return remote_parse_grant(sandbox, grant, err) &&
                network_parse(job->arena, json_get(sandbox, "network"), &job->network, err);
     return grant_parse(sandbox, grant, err) &&
-           (!(grant->has_workspace || json_get(sandbox, "outputs")) ||
+           (!grant->leaves_files ||
             fail(err, ERR_INVALID, "an MCP server can have neither a workspace nor outputs"));
 }
 

@@ -1,4 +1,8 @@
-/* watch - attend a running job: collect its output, and end it at a limit or an order. */
+/* watch - attend a running job: collect its output, and end it at a limit or an order.
+ *
+ * Trust:   the output is hostile, and goes nowhere but through the report's filter.
+ * Errors:  none. A job that cannot be watched is stopped.
+ */
 #pragma once
 #include "executor/report/report.h"
 

@@ -1,6 +1,7 @@
 #include "executor/site/secrets.h"
 
 #include "common/digest.h"
+#include "common/remote.h"
 #include "common/text.h"
 
 struct secrets {
@@ -112,7 +113,7 @@ bool secrets_add_header(const struct secrets *secrets, const struct json *auth, 
                     "the secret \"%.*s\" has a line break or another control character, so it "
                     "cannot go into a header",
                     STR_ARG(name));
-    if (header.ptr && !str_is_name(header, "!#$%&'*+-.^_`|~", 128))
+    if (header.ptr && !str_is_name(header, REMOTE_TOKEN_MARKS, 128))
         return fail(err, ERR_INVALID, "\"%.*s\" is not the name of a header", STR_ARG(header));
     if (header.ptr)
         buf_printf(line, "%.*s: ", STR_ARG(header));

@@ -49,6 +49,12 @@ int beneath_open(int folder, const char *path, int flags)
     return fd < 0 && errno == ENOSYS ? open_stepwise(folder, path, flags) : fd;
 }
 
+int beneath_root(const char *path, int flags)
+{
+    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
+    return beneath_open(root, path[1] ? path + 1 : ".", flags);
+}
+
 int beneath_parent(int folder, const char *path, enum beneath_missing missing, const char **name)
 {
     CLEANUP(closep) int parent = beneath_open(folder, ".", O_PATH | O_DIRECTORY);

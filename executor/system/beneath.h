@@ -6,6 +6,8 @@
 
 /* A file that it creates gets mode 0666, less the umask. */
 int beneath_open(int folder, const char *path, int flags);
+/* The same for an absolute path. */
+int beneath_root(const char *path, int flags);
 
 enum beneath_missing { BENEATH_FAIL, BENEATH_MAKE };
 /* Opens the folder that holds the path's last segment, and points *name at that segment. */

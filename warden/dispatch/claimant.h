@@ -1,4 +1,9 @@
-/* claimant - which executor sent a message, and whether it holds a job. */
+/* claimant - which executor sent a message, and whether it holds a job.
+ *
+ * Trust:   the message is hostile. The key's enrolment is read anew each time, so that revoking it
+ *          takes effect at once.
+ * Memory:  a claimant ends with its transaction.
+ */
 #pragma once
 #include "common/job.h"
 #include "warden/store/executors.h"

@@ -1,6 +1,7 @@
 /* The executors' routes. A claim or an offer carries its own proof, so there is no guard. */
 #include "common/clock.h"
 #include "common/offer.h"
+#include "common/sign.h"
 #include "warden/dispatch/claim.h"
 #include "warden/dispatch/claimant.h"
 #include "warden/web/handlers.h"
@@ -39,7 +40,7 @@ static bool take_offer(struct txn *txn, const struct executor_message *message, 
 {
     struct claimant claimant;
     const struct json *offer = NULL;
-    if (!claimant_prove(txn, OFFER_SIGN, message, &claimant, err) ||
+    if (!claimant_prove(txn, SIGN_OFFER, message, &claimant, err) ||
         !json_parse(&txn->arena, message->body, JSON_MESSAGE_DEPTH, &offer, err))
         return false;
     struct str names[MAX_LEVELS];

@@ -36,7 +36,7 @@ enum channel_build { BUILD_FILTER, BUILD_RUNTIME_FILTER, BUILD_PLAN, BUILD_COUNT
 enum channel_ready {
     READY_STDOUT,
     READY_STDERR,
-    READY_SCRATCH,
+    READY_WORK,
     READY_PROC,
     READY_INIT,
     READY_CROWDED, /* only with a runtime: readable once the job has too many processes */

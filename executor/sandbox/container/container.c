@@ -130,7 +130,7 @@ static bool await_ready(struct container *box, struct error *err)
     box->crowded = ready.fd_count > READY_CROWDED ? ready.fds[READY_CROWDED] : -1;
     box->base.streams[0] = ready.fds[READY_STDOUT];
     box->base.streams[1] = ready.fds[READY_STDERR];
-    box->base.work = ready.fds[READY_SCRATCH];
+    box->base.work = ready.fds[READY_WORK];
     box->proc = ready.fds[READY_PROC];
     box->init = ready.fds[READY_INIT];
     if (!(box->base.layers & LAYER_GVISOR) || (box->base.layers & LAYER_CGROUPS))
