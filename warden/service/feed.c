@@ -45,11 +45,14 @@ static bool prepare(const struct feeding *feeding, rd_kafka_message_t *const *re
            (!feeding->feed->prepare || feeding->feed->prepare(feeding->service, batch, err));
 }
 
-static bool store(const struct feeding *feeding, struct feed_batch *batch, struct error *err)
+static bool store(const struct feeding *feeding, struct haul_batch *whole, struct feed_batch *batch,
+                  struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(feeding->service->store, &txn, err) &&
-           feeding->feed->handle(feeding->service, &txn, batch, err) && txn_commit(&txn, err);
+           feeding->feed->handle(feeding->service, &txn, batch, err) &&
+           (haul_await_committing(whole) || fail(err, ERR_RETRY, "an earlier batch failed")) &&
+           txn_commit(&txn, err);
 }
 
 static bool set_aside(const struct service *service, const rd_kafka_message_t *record,
@@ -82,9 +85,11 @@ static void work(struct haul_batch *whole, const void *context)
         CLEANUP(release_batch)
         struct feed_batch batch = {.arena = arena_with_limit(BATCH_ARENA_BYTES), .count = step};
         const bool is_prepared = prepare(feeding, records, &batch, &err);
-        if (!haul_await_turn(whole))
+        if (!haul_await_writing(whole))
             return;
-        const bool is_stored = is_prepared && store(feeding, &batch, &err);
+        const bool is_stored = is_prepared && store(feeding, whole, &batch, &err);
+        if (!is_stored && haul_retry(whole))
+            continue;
         if (!is_stored && err.kind == ERR_INVALID && step > 1) {
             step = 1; /* too much at once, or one of them is to blame */
         } else if (is_stored ||
@@ -92,7 +97,7 @@ static void work(struct haul_batch *whole, const void *context)
             whole->stored += step;
             trouble_over(&trouble);
             if (whole->stored == whole->count)
-                haul_end_turn(whole); /* before the batch is released, which takes a while */
+                haul_end(whole); /* before the batch is released, which takes a while */
         } else {
             trouble_wait(&trouble, &err);
         }

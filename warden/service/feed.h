@@ -3,7 +3,8 @@
  * Offsets are stored after the commit, so a crash repeats messages and loses none. A batch that
  * fails is tried again until it commits. A message that can never be stored is audited and passed.
  *
- * Threads: `prepare` may run in several at once, and so may `handle` for different partitions.
+ * Threads: `prepare` may run in several at once, and so may `handle` for different partitions. It
+ *          may run before the last batch has committed: see haul.h.
  */
 #pragma once
 #include "common/kafka.h"

@@ -27,7 +27,7 @@ struct haul {
     haul_worker *work;
     const void *context;
     pthread_mutex_t lock;
-    pthread_cond_t batch_ended;
+    pthread_cond_t stepped;
 };
 
 bool haul_new(struct haul **out, struct error *err)
@@ -37,7 +37,7 @@ bool haul_new(struct haul **out, struct error *err)
         return fail(err, ERR_RETRY, "out of memory");
     haul->room = (size_t)2 * BATCH_MESSAGES;
     pthread_mutex_init(&haul->lock, NULL);
-    pthread_cond_init(&haul->batch_ended, NULL);
+    pthread_cond_init(&haul->stepped, NULL);
     return true;
 }
 
@@ -106,24 +106,55 @@ static void cut(struct haul *haul, size_t lane_count)
         taken += cut_batch(haul, &lanes[i % lane_count], &haul->sorted[taken]);
 }
 
-bool haul_await_turn(const struct haul_batch *batch)
+static void take_step(struct haul_batch *batch, enum haul_step step)
 {
-    const struct haul_batch *before = batch->before;
-    if (!before)
-        return true;
     pthread_mutex_lock(&batch->haul->lock);
-    while (!before->has_ended)
-        pthread_cond_wait(&batch->haul->batch_ended, &batch->haul->lock);
+    batch->step = step;
+    pthread_cond_broadcast(&batch->haul->stepped);
     pthread_mutex_unlock(&batch->haul->lock);
-    return before->stored == before->count;
 }
 
-void haul_end_turn(struct haul_batch *batch)
+/* Until the batch before has ended, or is at `or_at`. Returns which. */
+static enum haul_step await_before(const struct haul_batch *batch, enum haul_step or_at)
 {
+    if (!batch->before)
+        return HAUL_ENDED;
     pthread_mutex_lock(&batch->haul->lock);
-    batch->has_ended = true;
-    pthread_cond_broadcast(&batch->haul->batch_ended);
+    while (batch->before->step != HAUL_ENDED && batch->before->step != or_at)
+        pthread_cond_wait(&batch->haul->stepped, &batch->haul->lock);
+    const enum haul_step step = batch->before->step;
     pthread_mutex_unlock(&batch->haul->lock);
+    return step;
+}
+
+static bool is_whole(const struct haul_batch *ended)
+{
+    return !ended || ended->stored == ended->count;
+}
+
+bool haul_await_writing(struct haul_batch *batch)
+{
+    const enum haul_step enough = batch->step == HAUL_WRITING ? HAUL_COMMITTING : HAUL_ENDED;
+    batch->is_early = await_before(batch, enough) != HAUL_ENDED;
+    return batch->is_early || is_whole(batch->before);
+}
+
+bool haul_await_committing(struct haul_batch *batch)
+{
+    if (batch->step == HAUL_WRITING)
+        take_step(batch, HAUL_COMMITTING);
+    return await_before(batch, HAUL_RETRYING) == HAUL_ENDED && is_whole(batch->before);
+}
+
+bool haul_retry(struct haul_batch *batch)
+{
+    take_step(batch, HAUL_RETRYING);
+    return batch->is_early;
+}
+
+void haul_end(struct haul_batch *batch)
+{
+    take_step(batch, HAUL_ENDED);
 }
 
 static void *take_batches(void *argument)
@@ -131,7 +162,7 @@ static void *take_batches(void *argument)
     struct haul *haul = argument;
     for (size_t i = haul->next_batch++; i < haul->batch_count; i = haul->next_batch++) {
         haul->work(&haul->batches[i], haul->context);
-        haul_end_turn(&haul->batches[i]);
+        haul_end(&haul->batches[i]);
     }
     return NULL;
 }
@@ -165,7 +196,7 @@ void haul_in(struct haul *haul, struct kafka_place *place, haul_worker *work, co
     gather(haul, place->consumer);
     const int64_t began = clock_steady();
     const size_t threads =
-        haul->count > BATCH_MESSAGES ? MIN((size_t)get_nprocs(), MAX_THREADS) : 1;
+        haul->count > BATCH_MESSAGES ? MIN((size_t)get_nprocs() + 1, MAX_THREADS) : 1;
     haul->work = work;
     haul->context = context;
     cut(haul, threads);

@@ -1,8 +1,10 @@
 /* haul - the messages that gathered while the last ones were being stored, cut into batches.
  *
- * Several threads work on a large haul. A batch waits for its turn only when it is about to be
- * stored, and only for earlier batches of its own partitions. So a partition keeps its order, and
- * its next batch is judged while Postgres takes this one.
+ * Several threads work on a large haul, each on a batch, in three steps: judging, writing and
+ * committing. For one partition only one batch writes at a time and only one commits, both in
+ * order. So a batch may write before the last has committed, and then does not see its rows.
+ * Whatever they share is behind a lock or a unique index, so the later one waits, or fails and
+ * tries again in its turn.
  */
 #pragma once
 #include "common/kafka_place.h"
@@ -20,13 +22,18 @@ struct haul_batch {
     /* The rest is the haul's. */
     struct haul *haul;
     const struct haul_batch *before; /* in its lane */
-    bool has_ended;
+    enum haul_step { HAUL_WRITING, HAUL_COMMITTING, HAUL_RETRYING, HAUL_ENDED } step;
+    bool is_early; /* it began to write before the one before had ended */
 };
 
-/* Waits until the batch may be stored. False if it may not, since one before it was given up. */
-MUST_CHECK bool haul_await_turn(const struct haul_batch *batch);
-/* Lets the next one go on. The worker's return does that too. */
-void haul_end_turn(struct haul_batch *batch);
+/* False if the batch must be left, since one before it was. */
+MUST_CHECK bool haul_await_writing(struct haul_batch *batch);
+/* False if the batch has to roll back, since the one before it did. */
+MUST_CHECK bool haul_await_committing(struct haul_batch *batch);
+/* After a failure. True if being early may have been its cause. */
+bool haul_retry(struct haul_batch *batch);
+/* Lets the next one commit. The worker's return does that too. */
+void haul_end(struct haul_batch *batch);
 
 typedef void haul_worker(struct haul_batch *batch, const void *context);
 
