@@ -14,7 +14,7 @@ fetch() {
     PATH=$("$here/node.sh" 20):$PATH
     cp "$here/$name/package.json" "$here/$name/package-lock.json" "$1"
     cd "$1"
-    npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error
 }
 
 key=$(fingerprint <"$here/$name/package-lock.json")
