@@ -125,13 +125,17 @@ static bool load_operand(const struct condition_site *site, const struct paramet
     return kind->load(site, declared, node, &test->operand, err);
 }
 
+struct test *condition_add_test(struct condition *condition)
+{
+    REQUIRE(condition->test_count < condition->node->count);
+    return &condition->tests[condition->test_count++];
+}
+
 static bool load_test(const struct condition_site *site, const struct test_kind *kind,
                       const struct node *node, struct condition *condition, struct error *err)
 {
     const struct parameter *declared = condition->declared;
-    struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
-    if (!test)
-        return false;
+    struct test *test = condition_add_test(condition);
     test->node = node;
     const bool several = kind->takes == TEST_TAKES_VALUES
                              ? !is_one_value(declared, node)
@@ -196,7 +200,8 @@ bool condition_load(const struct condition_site *site, const struct parameter *d
         return node_fail(map, err, "expected conditions, as in {%s: %.*s}",
                          declared->type == &type_command ? "words" : "is",
                          STR_ARG(map->text.len > 0 ? map->text : STR("...")));
-    struct condition *condition = ARENA_NEW(site->arena, struct condition, 1, err);
+    struct condition *condition =
+        arena_alloc(site->arena, 1, sizeof *condition + (map->count * sizeof(struct test)), err);
     if (!condition)
         return false;
     condition->node = map;

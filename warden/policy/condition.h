@@ -83,8 +83,8 @@ struct condition {
     const struct node *node;
     const struct parameter *declared;
     bool wants_absent; /* `present: false`, which stands alone */
-    struct test *tests;
     size_t test_count;
+    struct test tests[]; /* with room for one for each key */
 };
 
 MUST_CHECK bool condition_load(const struct condition_site *site, const struct parameter *declared,
@@ -95,5 +95,7 @@ MUST_CHECK bool condition_holds(const struct judging *judging, const struct cond
 
 /* The test under that key, or NULL. */
 const struct test *condition_test(const struct condition *condition, const char *key);
+/* For the `finish` of a type, if the condition has some of its `other_keys`: a zeroed test. */
+struct test *condition_add_test(struct condition *condition);
 /* For the `load` of a test: yields false, with the place and the node's text before the phrase. */
 bool condition_blame(const struct node *node, struct error *err);

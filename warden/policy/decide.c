@@ -61,6 +61,16 @@ static void refuse_unjudged(struct arena *arena, struct decision *decision, stru
     refuse(arena, decision, VERDICT_DENY, why);
 }
 
+/* Not inlined, so that only a refusal has the hint's room zeroed. */
+__attribute__((noinline)) static void refuse_tool(struct arena *arena, struct decision *decision,
+                                                  const struct agent *agent, struct str name,
+                                                  bool exists, struct error *why)
+{
+    error_set(why, ERR_INVALID, "this agent %s %s", exists ? "may not use the tool" : "has no tool",
+              hint_unknown(name, "tool", agent->tools).text);
+    refuse(arena, decision, exists ? VERDICT_DENY : VERDICT_INVALID, why);
+}
+
 static void refuse_uncovered(struct decision *decision, const struct tool *tool,
                              const struct match *match, struct error *why)
 {
@@ -289,10 +299,7 @@ struct decision policy_decide_with(const struct rules *rules, const struct agent
         trace_restart(evidence->trace);
     const struct tool *tool = rules_tool(rules, request->tool_name);
     if (!tool || !agent_has_tool(agent, tool)) {
-        error_set(&err, ERR_INVALID, "this agent %s %s",
-                  tool ? "may not use the tool" : "has no tool",
-                  hint_unknown(request->tool_name, "tool", agent->tools).text);
-        refuse(arena, &decision, tool ? VERDICT_DENY : VERDICT_INVALID, &err);
+        refuse_tool(arena, &decision, agent, request->tool_name, tool != NULL, &err);
     } else {
         decide(&decision, agent, tool, request, evidence, now_ms, arena, &err);
         if (tool->watching)

@@ -24,23 +24,24 @@ struct schedule {
     size_t count;
 };
 
+/* What every decision reads comes first. */
 struct rule {
     struct str id, reason;
-    const struct node *node;
     enum then then;
-    bool alert, is_watched;
+    bool alert, is_watched, excludes_owner;
     struct str_list agents; /* none: all */
     struct schedule hours, outside_hours;
-    bool excludes_owner;
-    struct approval_need need; /* of an ask rule */
 
     /* These depend on the tool. */
     struct clause when;
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
     struct url_ports ports;
-    bool checks_code;                 /* it has `imports` or `calls` */
     const struct rule_memory *memory; /* NULL if it has none of RULE_MEMORY_KEYS */
+    bool checks_code;                 /* it has `imports` or `calls` */
+
+    struct approval_need need; /* of an ask rule */
+    const struct node *node;
 };
 
 /* Reads what is the same for every tool. */

@@ -99,8 +99,6 @@ static bool check_pattern(const struct value *value, struct error *err)
 {
     const struct parameter *declared = value->declared;
     bool matched = false;
-    if (!declared->pattern)
-        return true;
     if (!pattern_match(declared->pattern, value->text, &matched, err))
         return fail(err, ERR_INTERNAL, "the pattern of \"%s\": %s", name_of(value).text, err->text);
     return matched || fail(err, ERR_INVALID, "must match the pattern %.*s as a whole",
@@ -140,7 +138,7 @@ bool value_read(struct value_reading *reading, const struct json *json, struct v
         return value_blame(reading, value, err);
     if (reading->is_trial && reading->used_scope && value->declared->type == &type_path)
         return true;
-    return (check_length(value, err) && check_pattern(value, err) &&
+    return (check_length(value, err) && (!value->declared->pattern || check_pattern(value, err)) &&
             check_choices(reading, value, err)) ||
            value_blame(reading, value, err);
 }

@@ -106,9 +106,9 @@ bool code_condition_load(const struct condition_site *site, const struct node *m
     if (!member_among(map, CODE_CONDITION_KEYS))
         return true;
     struct code_condition *code = ARENA_NEW(site->arena, struct code_condition, 1, err);
-    struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
-    if (!code || !test)
+    if (!code)
         return false;
+    struct test *test = condition_add_test(condition);
     if (site->checks_code)
         *site->checks_code = true;
     code->negated = site->negated;

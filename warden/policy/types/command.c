@@ -59,9 +59,7 @@ static bool load_own_keys(const struct condition_site *site, const struct node *
                              "opaque: true, or words");
     if (!member_among(map, COMMAND_CONDITION_KEYS))
         return true;
-    struct test *test = ARENA_PUSH(site->arena, condition->tests, condition->test_count, err);
-    if (!test)
-        return false;
+    struct test *test = condition_add_test(condition);
     test->kind = &own_keys;
     return command_condition_load(site->arena, condition->declared->programs, map, site->then,
                                   site->negated, &test->operand.command, err);

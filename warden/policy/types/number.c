@@ -35,7 +35,10 @@ static bool load_bound(const struct condition_site *site, const struct parameter
                        const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    return decimal_parse(site->arena, node->text, &out->number, err) || condition_blame(node, err);
+    struct str text; /* a copy, to lie beside its test */
+    return (arena_copy(site->arena, node->text, &text, err) &&
+            decimal_parse(site->arena, text, &out->number, err)) ||
+           condition_blame(node, err);
 }
 
 enum { MIN, ABOVE, MAX, BELOW, BOUND_COUNT };
