@@ -25,17 +25,16 @@ static bool lower(__rlimit_resource_t resource, int64_t to)
     return setrlimit(resource, &limit) == 0;
 }
 
-bool confine_runtime_resources(struct error *err)
+bool confine_resources(struct error *err)
 {
     /* Unlike 0, a core limit of 1 also keeps the dump from a crash handler on the host. */
     return (lower(RLIMIT_CORE, 1) && lower(RLIMIT_RTPRIO, 0) && lower(RLIMIT_NICE, 0)) ||
            fail_errno(err, "cannot set rlimits");
 }
 
-bool confine_resources(struct error *err)
+bool confine_open_files(void)
 {
-    return confine_runtime_resources(err) &&
-           (lower(RLIMIT_NOFILE, OPEN_FILES) || fail_errno(err, "cannot set rlimits"));
+    return lower(RLIMIT_NOFILE, OPEN_FILES);
 }
 
 /* The kernel counts processes per user namespace. That takes in init and perhaps the launcher, and
@@ -48,7 +47,7 @@ bool confine_without_cgroups(const struct grant *grant, struct error *err)
 
 bool confine_guest_resources(int64_t processes, struct error *err)
 {
-    return (lower(RLIMIT_NOFILE, OPEN_FILES) && lower(RLIMIT_NPROC, processes + 1)) ||
+    return (confine_open_files() && lower(RLIMIT_NPROC, processes + 1)) ||
            fail_errno(err, "cannot set rlimits");
 }
 

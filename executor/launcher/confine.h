@@ -2,12 +2,14 @@
 #pragma once
 #include "executor/sandbox/grant.h"
 
-/* The rlimits of every job, and those that stand in for cgroups. */
+/* The rlimits of every job and runtime, and those that stand in for cgroups. */
 MUST_CHECK bool confine_resources(struct error *err);
 MUST_CHECK bool confine_without_cgroups(const struct grant *grant, struct error *err);
-/* The same for a runtime and for its guest. The guest has room for one process more, by which it
- * shows that the job went beyond its limit. */
-MUST_CHECK bool confine_runtime_resources(struct error *err);
+/* Only after the last descriptor has been sent. The kernel holds all that a user has in flight
+ * against the sender's limit, and any job can keep as many in flight as its own limit allows. */
+MUST_CHECK bool confine_open_files(void);
+/* A runtime's guest has room for one process more, by which it shows that the job went beyond its
+ * limit. */
 MUST_CHECK bool confine_guest_resources(int64_t processes, struct error *err);
 
 /* No capability, and no way to gain one. */

@@ -256,6 +256,8 @@ void init_main(int inner)
         channel_send_failure(CHANNEL_LAUNCHER_FD, &err);
         _exit(EXIT_NOT_DONE);
     }
+    if (!confine_open_files())
+        _exit(EXIT_NOT_DONE);
     closefrom(init.plan ? STDIN_FILENO : STDERR_FILENO + 1);
     _exit(init.plan ? process_wait(&init.runtime.pid, 1)
                     : init.tool->run(init.job.run, &init.job.grant));

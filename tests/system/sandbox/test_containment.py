@@ -195,6 +195,25 @@ def test_a_lone_program_is_confined_like_any_other(executor):
     assert f"Max open files {files} {files} files" in lines
 
 
+def test_a_job_that_hoards_descriptors_in_flight_keeps_no_other_from_starting(host, executor, site):
+    data = host.folder()
+    hoard = f"""
+        import errno, os, socket
+        pair = socket.socketpair()
+        try:
+            while True:
+                socket.send_fds(pair[0], [b"x"], [0] * 253)
+        except OSError as refusal:
+            print(errno.errorcode[refusal.errno])
+        os.system("{WAIT_FOR_GO}")
+    """
+    executor.send(python(hoard), mounts=[mount(data, write=True)])
+    wait_for((data / "up").exists)
+    other = host.start().run(shell("echo ran"), network=[site.at])
+    (data / "go").touch()
+    assert (stdout(executor.report()), stdout(other)) == ("ETOOMANYREFS\n", "ran\n")
+
+
 def test_it_cannot_make_a_namespace_or_trace_its_own_child(executor, unfiltered):
     trace = """
 pid = os.fork()
