@@ -221,6 +221,13 @@ static bool go_on(struct batch *batch, struct entry *entry, struct sequel sequel
     return answer_repeat(txn, row, err);
 }
 
+/* A cancellation gives a share back, which a request in the next batch has to wait for. */
+static bool touches_memory(const struct batch *batch, const struct entry *entry)
+{
+    return entry->decision.recall ||
+           (entry->well_formed && entry->request.cancels && rules_use_memory(batch->rules));
+}
+
 /* Takes the locks that come before those of rows. */
 static bool find_frozen(struct batch *batch, const struct entry *entries, size_t count,
                         struct error *err)
@@ -229,7 +236,7 @@ static bool find_frozen(struct batch *batch, const struct entry *entries, size_t
     struct str *agents = NULL;
     size_t agent_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!entries[i].decision.recall)
+        if (!touches_memory(batch, &entries[i]))
             continue;
         if (!ARENA_PUSH(&txn->arena, agents, agent_count, err))
             return false;
@@ -263,8 +270,11 @@ bool intake_judge(struct arena *arena, const struct rules *rules,
                   const struct submission *submissions, size_t count, int64_t now,
                   struct docket *out, struct error *err)
 {
-    *out =
-        (struct docket){rules, submissions, count, now, ARENA_NEW(arena, struct entry, count, err)};
+    *out = (struct docket){.rules = rules,
+                           .submissions = submissions,
+                           .count = count,
+                           .judged_at = now,
+                           .entries = ARENA_NEW(arena, struct entry, count, err)};
     for (size_t i = 0; out->entries && i < count; i++)
         if (!entry_judge(arena, rules, &submissions[i], now, &out->entries[i], err))
             return false;

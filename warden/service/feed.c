@@ -51,6 +51,7 @@ static bool store(const struct feeding *feeding, struct haul_batch *whole, struc
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(feeding->service->store, &txn, err) &&
            feeding->feed->handle(feeding->service, &txn, batch, err) &&
+           (!whole->is_followed || txn_settle(&txn, err)) &&
            (haul_await_committing(whole) || fail(err, ERR_RETRY, "an earlier batch failed")) &&
            txn_commit(&txn, err);
 }

@@ -63,7 +63,7 @@ static void gather(struct haul *haul, rd_kafka_t *consumer)
 struct lane {
     size_t number, of;
     size_t looked_at; /* of the gathered messages */
-    const struct haul_batch *last;
+    struct haul_batch *last;
 };
 
 static bool is_in_lane(const rd_kafka_message_t *record, const struct lane *lane)
@@ -89,6 +89,8 @@ static size_t cut_batch(struct haul *haul, struct lane *lane, rd_kafka_message_t
         REQUIRE(haul->batch_count < MAX_BATCHES);
         struct haul_batch *batch = &haul->batches[haul->batch_count++];
         *batch = (struct haul_batch){records, count, .haul = haul, .before = lane->last};
+        if (lane->last)
+            lane->last->is_followed = true;
         lane->last = batch;
     }
     return count;

@@ -17,7 +17,8 @@ DEFINE_CLEANUP(struct haul *, haul_free)
 struct haul_batch {
     rd_kafka_message_t *const *records;
     size_t count;
-    size_t stored; /* how many of the first; the worker counts them */
+    size_t stored;    /* how many of the first; the worker counts them */
+    bool is_followed; /* by another of its partitions */
 
     /* The rest is the haul's. */
     struct haul *haul;
@@ -28,7 +29,8 @@ struct haul_batch {
 
 /* False if the batch must be left, since one before it was. */
 MUST_CHECK bool haul_await_writing(struct haul_batch *batch);
-/* False if the batch has to roll back, since the one before it did. */
+/* False if the batch has to roll back, since the one before it did. One that is followed must have
+ * its locks by now: it would wait for the next in Postgres, while that waits for it here. */
 MUST_CHECK bool haul_await_committing(struct haul_batch *batch);
 /* After a failure. True if being early may have been its cause. */
 bool haul_retry(struct haul_batch *batch);

@@ -89,6 +89,11 @@ bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err)
     return begin(store, txn, &to_read, err);
 }
 
+bool txn_settle(struct txn *txn, struct error *err)
+{
+    return wire_settle(txn, NULL, err);
+}
+
 bool txn_commit(struct txn *txn, struct error *err)
 {
     if (!audit_flush(txn, err) || !parcel_flush(txn, err) || !outbox_flush(txn, err))
