@@ -2,6 +2,7 @@
 
 import json
 
+import psycopg
 import pytest
 
 from harness import free_port, json_lines, wait_for
@@ -186,6 +187,17 @@ def test_hanging_up_cancels_in_the_stateless_revision_alone(s):
     kept.decide(s.approver)
     wait_for(lambda: kept.statuses() == ["succeeded"])
     assert text_of(old.call("deploy", kept.arguments)) == "1\n"
+
+
+@pytest.mark.parametrize("arguments", [{}, {"request_id": "a,b"}])
+def test_hanging_up_on_an_odd_handle_keeps_nobody_else_waiting(s, arguments):
+    rude = OverHttp(s.url, s.token, True)
+    with psycopg.connect(s.database) as holder:
+        holder.execute("LOCK tokens")  # so that it has hung up before it is answered
+        rude.post(rude.calling("warden_result", arguments)).close()
+    client = OverHttp(s.url, s.token)
+    assert text_of(client.call("shell", Tally(s, "sleep 0.2").arguments)) == "1\n"
+    assert "waiting for results" not in s.wardens[0].log()
 
 
 def test_a_cancellation_reaches_only_its_own_clients_call(s):

@@ -286,10 +286,11 @@ bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id, str
 static bool was_abandoned(const struct mcp_call *call)
 {
     const struct mcp_caller *caller = &call->caller;
-    if (!call->rpc.stateless || !call->hung_up || call->standing.final || call->failed)
+    if (!call->rpc.stateless || !call->hung_up || !call->standing.id.len || call->standing.final ||
+        call->failed)
         return false;
     const int64_t grace = MIN(GRACE_MS, mcp_call_patience(caller->service->config));
-    return !waiters_wait(caller->service->waiters, caller->bearer.name, call->request_id, grace,
+    return !waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, grace,
                          -1) ||
            !program_stopping();
 }

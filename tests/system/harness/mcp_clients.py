@@ -106,8 +106,8 @@ class OverHttp(Speaker):
             "Connection": "close",  # so that closing the response hangs up
         } | ({} if stateless else {"Mcp-Session-Id": secrets.token_hex(8)})
 
-    def send(self, message, headers=None):
-        """Returns when the reply has begun."""
+    def post(self, message, headers=None):
+        """Returns the connection."""
         own = dict(self.headers)
         if isinstance(message, dict):
             if self.stateless:
@@ -116,7 +116,11 @@ class OverHttp(Speaker):
             message = json.dumps(message)
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE)
         connection.request("POST", self.path, message, own | (headers or {}))
-        return connection.getresponse()
+        return connection
+
+    def send(self, message, headers=None):
+        """Returns when the reply has begun."""
+        return self.post(message, headers).getresponse()
 
     @staticmethod
     def read(response):
