@@ -2,6 +2,8 @@
 #include "common/log.h"
 #include "common/program.h"
 
+#include <syslog.h>
+
 bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka_t **out,
                         struct error *err)
 {
@@ -30,7 +32,11 @@ void kafka_consumer_free(rd_kafka_t *consumer)
 {
     if (!consumer)
         return;
-    rd_kafka_consumer_close(consumer);
+    /* Closing cuts a connection that is still logging in, which it would report as a failure. */
+    rd_kafka_set_log_level(consumer, LOG_CRIT);
+    const rd_kafka_resp_err_t code = rd_kafka_consumer_close(consumer);
+    if (code)
+        log_warning("Kafka: closing a consumer: %s", rd_kafka_err2str(code));
     rd_kafka_destroy(consumer);
 }
 
