@@ -1,6 +1,6 @@
 """Peak memory of export and verify at two sizes. Run with pytest -s; see docs/proof.md.
 
-REQUESTS in the environment sets the larger size. Each request is three events. It needs GNU time.
+REQUESTS in the environment sets the larger size. Each request is one event. It needs GNU time.
 """
 
 import os
@@ -41,5 +41,5 @@ def test_memory(stack, tmp_path):
             measure(s, report, "verify"),
             measure(s, report, "verify", export),
         ]
-        print(f"{3 * size:8} events: ", " | ".join(figures))
+        print(f"{size:8} events: ", " | ".join(figures))
     export.unlink()

@@ -49,8 +49,9 @@ def test_uninstall_leaves_no_file(made):
     assert [path for path in (made.top / "emptied").rglob("*") if not path.is_dir()] == []
 
 
-def test_exec_runs_a_job_from_the_prefix(made, tmp_path):
-    warden = made.prefix / "bin/warden"
+@pytest.mark.parametrize("root", ["prefix", "unpacked/usr"])
+def test_exec_runs_a_job(made, tmp_path, root):
+    warden = made.top / root / "bin/warden"
     run(warden, "init", cwd=tmp_path, check=True)
     options = ("--rules", "rules.yaml", "--agent", "assistant")
     done = run(warden, "exec", *options, input=PYTHON, cwd=tmp_path, check=True)
@@ -67,8 +68,9 @@ def test_systemd_accepts_the_units_with_their_programs_and_man_pages(made):
         assert (made.prefix / f"share/man/man{section}/{name}.{section}").exists()
 
 
-def test_dev_from_the_package_takes_a_request_through_approval(made, tmp_path):
-    env = {"PATH": f"{made.unpacked}/usr/bin:{os.environ['PATH']}"}
+@pytest.mark.parametrize("root", ["prefix", "unpacked/usr"])
+def test_dev_takes_a_request_through_approval(made, tmp_path, root):
+    env = {"PATH": f"{made.top}/{root}/bin:{os.environ['PATH']}"}
     dev = Process(["warden", "dev"], tmp_path / "dev.log", env, cwd=tmp_path)
 
     def shell(line, **options):

@@ -286,6 +286,8 @@ def test_the_server_admits_the_manifests_of_deploy(cluster, tmp_path):
         kubectl("create", "serviceaccount", "default", "--namespace", namespace)
         assert try_pod(pod, namespace).stderr == ""
         assert pod["securityContext"]["runAsNonRoot"]
+    for namespace in "warden", "warden-executors":
+        assert {"livenessProbe", "readinessProbe"} <= pods[namespace]["containers"][0].keys()
     for namespace in "warden", "warden-agents":
         assert 'PodSecurity "restricted' in try_pod(pods["warden-executors"], namespace).stderr
 

@@ -4,8 +4,8 @@ from harness.programs import wait_for
 
 BOOK = 32768
 
-# Request r has three events. Agent 0 never uses tool 0, though both are common. One request in
-# RARE has an approver, a rule and a word of its own.
+# Request r has three events, as when its code is checked. Agent 0 never uses tool 0, though both
+# are common. One request in RARE has an approver, a rule and a word of its own.
 FILL = """
 INSERT INTO audit_events (id, seq, at, chain, kind, request, agent, actor, session, tool, status,
                           rule, approvers, payload, salt, hash) OVERRIDING SYSTEM VALUE

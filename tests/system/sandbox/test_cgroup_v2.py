@@ -17,10 +17,10 @@ import pytest
 from test_limits import CASES
 
 from harness import microvm
-from harness.jobs import action
+from harness.jobs import action, shell
 from harness.programs import BIN, need
 
-NAMES = ["cpu", "cpu in all", "memory", "memory in all", "processes", "threads"]
+NAMES = [name for name, (limit, *_) in CASES.items() if limit in ("cpu", "memory", "processes")]
 USERS = ["root", "delegated"]
 
 
@@ -28,7 +28,7 @@ def jobs():
     for name in NAMES:
         _, grant, beyond, within = CASES[name]
         yield (name, "beyond"), action(beyond, **grant)
-        yield (name, "within"), action(within, **grant)
+        yield (name, "within"), action(within or shell("true"), **grant)
 
 
 def make_disk(folder, init):

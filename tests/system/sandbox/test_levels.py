@@ -1,12 +1,13 @@
 """What is particular to a level, and which levels an executor offers."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import BIN, ROOT, json_lines, run, wasm
+from harness import BIN, ROOT, json_lines, microvm, run, wasm
 from harness.jobs import USERS, command, descendants, mount, shell, status_of, stdout
 from harness.programs import need
 
@@ -39,15 +40,21 @@ def test_a_level_that_is_absent_refuses_the_job(host):
 
 def test_the_doctor_tries_each_level_that_is_offered():
     need("runsc")
-    env = {"WARDEN_EXECUTOR_ISOLATION": "[gvisor, wasm]"}
-    done = run(BIN / "warden", "doctor", env=env | {"WARDEN_EXECUTOR_WASM_RUNTIME": "/bin/false"})
-    states = dict(
-        line.split()[:2]
-        for line in done.stdout.splitlines()
-        if line[:3].count(" ") == 2 and line[:2] == "  "
+
+    def doctor(levels, wasmer):
+        env = {"WARDEN_EXECUTOR_ISOLATION": levels, "WARDEN_EXECUTOR_WASM_RUNTIME": wasmer}
+        done = run(BIN / "warden", "doctor", env=env | microvm.settings())
+        return done.returncode, dict(re.findall(r"^  (\w+) +(\w+)", done.stdout, re.MULTILINE))
+
+    untried = dict.fromkeys(["container", "gvisor", "microvm", "wasm"], "untried")
+    assert doctor("[gvisor, wasm]", "/bin/false") == (
+        1,
+        untried | {"gvisor": "works", "wasm": "FAILED"},
     )
-    assert (states["container"], states["gvisor"], states["wasm"]) == ("untried", "works", "FAILED")
-    assert done.returncode == 1
+    assert doctor("[container, microvm, wasm]", wasm.wasmer()) == (
+        0,
+        untried | dict.fromkeys(["container", "microvm", "wasm"], "works"),
+    )
 
 
 @at("gvisor")

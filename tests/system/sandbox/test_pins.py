@@ -88,7 +88,7 @@ def test_what_was_checked_is_what_runs(host, executor, tools, swap, pinned):
         assert sha256(tools / "current/tool") in refusal(executor.run(job, **sandbox))
 
 
-@pytest.mark.every_level(microvm="a boot for each job; `unconfined` has its guest and porter")
+@pytest.mark.every_level
 def test_a_mount_inside_a_pinned_folder_stays_as_it_was(host, executor, tools):
     inner = host.folder()
     report = executor.run(
@@ -183,7 +183,7 @@ def test_an_image_takes_the_place_of_the_hosts_programs(host, cached, mode):
     assert not list(cache.iterdir())
 
 
-@pytest.mark.every_level(microvm="a boot for each job; `unconfined` has its guest and porter")
+@pytest.mark.every_level
 def test_an_image_and_a_pin_work_with_a_workspace_files_a_door_and_secrets(host, site, authority):
     keys = {"OUTSIDE": "canary-for-the-door", "INSIDE": "canary-for-the-job"}
     listed = {"outside": {"env": "OUTSIDE"}, "inside": {"env": "INSIDE", "hand_to_jobs": True}}

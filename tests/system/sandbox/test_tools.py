@@ -144,7 +144,7 @@ def test_ordinary_work(executor, name):
     assert stdout(executor.run(run)) == printed
 
 
-@pytest.mark.every_level(microvm="a boot for each job; `unconfined` has its guest and porter")
+@pytest.mark.every_level
 def test_a_file_is_written_read_listed_and_deleted(host, executor):
     data = host.folder(old="a longer text")
 

@@ -165,7 +165,7 @@ def test_the_tls_name_has_to_match(executor, site, host_name, tls_name, cause):
     assert [cause in text for text in report["output"].get("refused", [])] == [True] * bool(cause)
 
 
-@pytest.mark.every_level(microvm="a boot for each job; `unconfined` has its guest and porter")
+@pytest.mark.every_level
 def test_only_an_address_takes_other_protocols(executor, plain_site):
     rest = r"tunnel.sendall(b'GET / HTTP/1.0\r\n\r\n'); tunnel.shutdown(socket.SHUT_WR); "
     rest += "print(tunnel.makefile().read()[-5:])"
