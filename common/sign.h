@@ -16,6 +16,7 @@
 #define SIGN_LEASE "warden-lease-v1"     /* subject: the executor's public key */
 #define SIGN_OUTCOME "warden-outcome-v1" /* subject: the executor's public key */
 #define SIGN_OFFER "warden-offer-v1"     /* subject: the executor's public key */
+#define SIGN_RECORD "warden-record-v1"   /* subject: the signer's public key */
 
 struct sign_key {
     unsigned char secret[64];

@@ -134,6 +134,8 @@ static bool sweep_agent(const struct shelf *shelf, int parent, const char *name,
 {
     CLEANUP(closep) const int lock = open(shelf->id_path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     CLEANUP(closedirp) DIR *listing = lock < 0 ? NULL : folder_list(parent, name);
+    if (!listing)
+        return false;
     for (const struct dirent *entry; (entry = folder_next(listing));) {
         if (!key_of(entry->d_name))
             continue;
@@ -144,7 +146,7 @@ static bool sweep_agent(const struct shelf *shelf, int parent, const char *name,
             continue;
         sweep->kept += !str_ends(str_from(entry->d_name), STR(SHELF_DRAFT));
     }
-    return listing != NULL;
+    return true;
 }
 
 /* Returns when to come again. */

@@ -1,4 +1,4 @@
-/* The inside of a hull, for hull.c and hull_write.c. */
+/* hull_parts - the inside of a hull, for hull.c and hull_write.c. */
 #pragma once
 #include "warden/history/hull.h"
 

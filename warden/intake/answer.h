@@ -1,7 +1,7 @@
 /* answer - tell an agent where its request stands.
  *
  * These change the row in memory, and add the audit event and the message to the transaction.
- * The caller saves the row.
+ * The caller saves the row. On a request's arrival they fill in its one event: see reception.h.
  */
 #pragma once
 #include "warden/store/requests.h"

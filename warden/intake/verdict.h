@@ -1,6 +1,7 @@
 /* verdict - put a decision on the record, and act on it.
  *
- * These change the row in memory, and add events and messages. The caller saves the row.
+ * These change the row in memory, and add events and messages. The caller saves the row. On a
+ * request's arrival they fill in its one event: see reception.h.
  */
 #pragma once
 #include "warden/service/service.h"

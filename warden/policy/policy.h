@@ -46,8 +46,6 @@ const struct agent *rules_agent(const struct rules *rules, struct str name); /* 
 struct str_list rules_agent_names(const struct rules *rules);
 struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
 struct str_list rules_groups(const struct rules *rules); /* those that approvals name */
-/* Sorted. None for a tool that does not exist. */
-struct str_list rules_tool_marks(const struct rules *rules, struct str tool);
 bool rules_use_memory(const struct rules *rules); /* false: no decision will have a `recall` */
 
 struct tool_need {

@@ -68,12 +68,6 @@ struct str_list rules_pools(const struct rules *rules)
     return names_list(rules->pools);
 }
 
-struct str_list rules_tool_marks(const struct rules *rules, struct str tool)
-{
-    const struct tool *found = tool_index_find(&rules->tool_index, tool);
-    return found ? found->marks : (struct str_list){0};
-}
-
 const struct memory_book *rules_book(const struct rules *rules)
 {
     return &rules->book;

@@ -1,7 +1,5 @@
 #include "warden/proof/seal.h"
 
-#define SIGN_RECORD "warden-record-v1" /* subject: the signer's public key */
-
 enum { LINE_DEPTH = 4 };
 
 bool seal_put(struct buf *out, const struct sign_key *key, struct str record, struct error *err)

@@ -50,11 +50,10 @@ struct request_rows {
     size_t count;
 };
 
-/* The time and then random digits, so that the indexes on ids grow at one end and stay in memory.
- */
 struct row_id {
     char text[25];
 };
+/* The time, then random digits: the indexes on ids grow at one end and stay in memory. */
 MUST_CHECK bool requests_new_id(struct txn *txn, struct str *out, struct error *err);
 
 /* What an agent knows its request by. No two rows have the same, but for side jobs. */

@@ -47,12 +47,12 @@ bool audit_api_story(struct exchange *x, struct error *err);
 
 bool overview_show(struct exchange *x, struct error *err);
 
-bool roster_show(struct exchange *x, struct error *err);
-bool roster_freeze(struct exchange *x, struct error *err);
-bool roster_unfreeze(struct exchange *x, struct error *err);
-bool roster_api_list(struct exchange *x, struct error *err);
-bool roster_api_freeze(struct exchange *x, struct error *err);
-bool roster_api_unfreeze(struct exchange *x, struct error *err);
+bool agent_pages_show(struct exchange *x, struct error *err);
+bool agent_pages_freeze(struct exchange *x, struct error *err);
+bool agent_pages_unfreeze(struct exchange *x, struct error *err);
+bool agent_pages_api_list(struct exchange *x, struct error *err);
+bool agent_pages_api_freeze(struct exchange *x, struct error *err);
+bool agent_pages_api_unfreeze(struct exchange *x, struct error *err);
 
 bool review_show(struct exchange *x, struct error *err);
 bool review_approve(struct exchange *x, struct error *err);

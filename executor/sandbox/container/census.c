@@ -53,7 +53,7 @@ int census_open_gvisor_memory(int proc)
         char path[sizeof process->d_name + 8];
         snprintf(path, sizeof path, "%s/fd", process->d_name);
         CLEANUP(closedirp) DIR *files = is_process(process) ? folder_list(proc, path) : NULL;
-        for (const struct dirent *file; (file = folder_next(files));) {
+        for (const struct dirent *file; files && (file = folder_next(files));) {
             char target[64] = "";
             if (readlinkat(dirfd(files), file->d_name, target, sizeof target - 1) > 0 &&
                 str_starts(str_from(target), STR("/memfd:runsc-memory")))

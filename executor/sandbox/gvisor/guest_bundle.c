@@ -16,33 +16,35 @@
     "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_KILL CAP_SETGID CAP_SETUID CAP_SETFCAP " \
     "CAP_SYS_ADMIN CAP_SYS_PTRACE"
 
+enum mounted {
+    NOTHING,
+    HOSTS,   /* the host's own of that path */
+    PROGRAM, /* ours of that name */
+};
+
 /* Every mount point is here, so that a runtime adds nothing and removing it needs no walk. */
 static const struct entry {
-    mode_t type;
     const char *path;
-    enum {
-        NOTHING,
-        HOSTS,
-        PROGRAM
-    } mounted; /* the host's own of that path, or ours of that name */
+    mode_t type;
+    enum mounted mounted;
 } layout[] = {
-    {S_IFDIR, "", NOTHING},
-    {S_IFDIR, "/usr", HOSTS},
-    {S_IFLNK, "/bin", NOTHING},
-    {S_IFLNK, "/sbin", NOTHING},
-    {S_IFLNK, "/lib", NOTHING},
-    {S_IFLNK, "/lib64", NOTHING},
-    {S_IFDIR, "/etc", NOTHING},
-    {S_IFDIR, "/etc/alternatives", HOSTS},
-    {S_IFREG, "/etc/ld.so.cache", HOSTS},
-    {S_IFDIR, "/dev", NOTHING},
-    {S_IFDIR, "/proc", NOTHING},
-    {S_IFDIR, "/sys", NOTHING},
-    {S_IFDIR, "/tmp", NOTHING},
-    {S_IFDIR, GUEST_MOUNTS, NOTHING},
-    {S_IFDIR, GUEST_FOLDER, NOTHING},
-    {S_IFREG, GUEST_FOLDER "/" GUEST_PROGRAM, PROGRAM},
-    {S_IFREG, GUEST_FOLDER "/warden-launcher", PROGRAM},
+    {"", S_IFDIR, NOTHING},
+    {"/usr", S_IFDIR, HOSTS},
+    {"/bin", S_IFLNK, NOTHING},
+    {"/sbin", S_IFLNK, NOTHING},
+    {"/lib", S_IFLNK, NOTHING},
+    {"/lib64", S_IFLNK, NOTHING},
+    {"/etc", S_IFDIR, NOTHING},
+    {"/etc/alternatives", S_IFDIR, HOSTS},
+    {"/etc/ld.so.cache", S_IFREG, HOSTS},
+    {"/dev", S_IFDIR, NOTHING},
+    {"/proc", S_IFDIR, NOTHING},
+    {"/sys", S_IFDIR, NOTHING},
+    {"/tmp", S_IFDIR, NOTHING},
+    {GUEST_MOUNTS, S_IFDIR, NOTHING},
+    {GUEST_FOLDER, S_IFDIR, NOTHING},
+    {GUEST_FOLDER "/" GUEST_PROGRAM, S_IFREG, PROGRAM},
+    {GUEST_FOLDER "/warden-launcher", S_IFREG, PROGRAM},
 };
 
 struct path {

@@ -45,7 +45,7 @@ static bool put_agents(struct exchange *x, struct buf *out, struct error *err)
     return true;
 }
 
-bool roster_show(struct exchange *x, struct error *err)
+bool agent_pages_show(struct exchange *x, struct error *err)
 {
     CLEANUP(buf_release) struct buf data = page_begin(x, "Agents");
     json_put_bool(&data, "may_freeze", freeze_is_for(x->account));
@@ -53,7 +53,7 @@ bool roster_show(struct exchange *x, struct error *err)
     return put_agents(x, &data, err) && page_send(x, MHD_HTTP_OK, "agents", &data, err);
 }
 
-bool roster_api_list(struct exchange *x, struct error *err)
+bool agent_pages_api_list(struct exchange *x, struct error *err)
 {
     struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
     json_open(out, NULL, '{');
@@ -121,22 +121,22 @@ static bool change_by_api(struct exchange *x, bool freeze, struct error *err)
     return true;
 }
 
-bool roster_freeze(struct exchange *x, struct error *err)
+bool agent_pages_freeze(struct exchange *x, struct error *err)
 {
     return change_on_page(x, true, err);
 }
 
-bool roster_unfreeze(struct exchange *x, struct error *err)
+bool agent_pages_unfreeze(struct exchange *x, struct error *err)
 {
     return change_on_page(x, false, err);
 }
 
-bool roster_api_freeze(struct exchange *x, struct error *err)
+bool agent_pages_api_freeze(struct exchange *x, struct error *err)
 {
     return change_by_api(x, true, err);
 }
 
-bool roster_api_unfreeze(struct exchange *x, struct error *err)
+bool agent_pages_api_unfreeze(struct exchange *x, struct error *err)
 {
     return change_by_api(x, false, err);
 }
