@@ -61,9 +61,10 @@ def test_a_batch_that_wrote_early_does_not_overtake_one_whose_commit_failed(s):
     at_commit(s, "n0", fail_once_the_next_has_written)
     ids = [f"n{i}" for i in range(1000)]
     s.publish("requests.one", *map(note, ids), partition=0)
-    s.start_warden().wait_for_log("refused once")
+    s.start_warden()
     wait_for(lambda: len(s.read("results.one")) >= len(ids), "all answers")
     assert [row["request_id"] for row in s.sql("SELECT * FROM requests ORDER BY seq")] == ids
+    assert s.sql("SELECT last_value FROM commits") == [{"last_value": 2}]
     s.run("audit", "verify")
 
 
@@ -75,9 +76,7 @@ def test_a_batch_that_waited_its_turn_is_judged_by_the_rules_of_then(s):
         warden.signal(signal.SIGSTOP)
         s.publish("requests.one", *notes("n", 1000), partition=0)
         warden.signal(signal.SIGCONT)
-        waiting = (
-            "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'unnest'"
-        )
+        waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ '^COPY'"
         wait_for(lambda: s.sql(waiting), "the first batch to wait")
         s.write_rules(RULES.replace("then: allow", "then: deny"))
         warden.signal(signal.SIGHUP)
@@ -118,3 +117,23 @@ def test_a_request_gets_the_place_that_the_batch_before_gave_up(s):
     assert s.sql("SELECT request_id FROM requests WHERE status = 'pending'") == [
         {"request_id": "second"}
     ]
+
+
+@pytest.mark.parametrize("others", [0, 20], ids=["alone", "in a batch"])
+@pytest.mark.parametrize("surprise", ["repeat", "frozen"])
+def test_a_warden_that_presumed_wrongly_tries_again_and_says_nothing(s, surprise, others):
+    warden, first = s.start_warden(), note("first")
+    s.publish("requests.one", first, partition=0)
+    control = s.result("one", "first")
+    assert control["status"] == "allowed"
+    if surprise == "frozen":
+        s.run("agent", "freeze", "one")
+    last = first if surprise == "repeat" else note("second")
+    s.publish("requests.one", *notes("n", others), last, partition=0)
+    wait_for(lambda: len(s.read("results.one")) == others + 2, "all answers")
+    answers = s.read("results.one")[1:]
+    if surprise == "repeat":
+        assert answers.count(control) == 1 and {a["status"] for a in answers} == {"allowed"}
+    else:
+        assert all(a["status"] == "denied" and "frozen" in a["reason"] for a in answers)
+    assert "Postgres" not in warden.log()

@@ -24,6 +24,7 @@ struct batch {
     const struct service *service;
     struct txn *txn;
     const struct rules *rules;
+    bool presumes; /* that all ids are new and no agent of the batch is frozen */
     struct str_list frozen;
     struct memory_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
@@ -228,24 +229,41 @@ static bool touches_memory(const struct batch *batch, const struct entry *entry)
            (entry->well_formed && entry->request.cancels && rules_use_memory(batch->rules));
 }
 
+struct agents {
+    struct str *names;
+    size_t count;
+};
+
+/* Most batches have one agent, so it is enough to leave out a name that has just been added. */
+static bool add_agent(struct txn *txn, struct agents *agents, struct str name, struct error *err)
+{
+    if (agents->count && str_equal(agents->names[agents->count - 1], name))
+        return true;
+    struct str *added = ARENA_PUSH(&txn->arena, agents->names, agents->count, err);
+    if (added)
+        *added = name;
+    return added;
+}
+
 /* Takes the locks that come before those of rows. */
 static bool find_frozen(struct batch *batch, const struct entry *entries, size_t count,
                         struct error *err)
 {
     struct txn *txn = batch->txn;
-    struct str *agents = NULL;
-    size_t agent_count = 0;
+    struct agents all = {0}, remembered = {0};
     for (size_t i = 0; i < count; i++) {
-        if (!touches_memory(batch, &entries[i]))
-            continue;
-        if (!ARENA_PUSH(&txn->arena, agents, agent_count, err))
+        const struct str name = entries[i].submission->agent->name;
+        if (!add_agent(txn, &all, name, err) ||
+            (touches_memory(batch, &entries[i]) && !add_agent(txn, &remembered, name, err)))
             return false;
-        agents[agent_count - 1] = entries[i].submission->agent->name;
     }
     /* While we wait for an agent's memory, whoever has it may trip its breaker. */
-    return frozen_list(txn, &batch->frozen, err) &&
-           (agent_count == 0 || (memory_lock(txn, (struct str_list){agents, agent_count}, err) &&
-                                 frozen_list(txn, &batch->frozen, err)));
+    if (remembered.count &&
+        (!frozen_hold(txn, err) ||
+         !memory_lock(txn, (struct str_list){remembered.names, remembered.count}, err)))
+        return false;
+    return batch->presumes ? frozen_expect_none(txn, (struct str_list){all.names, all.count}, err)
+                           : frozen_list(txn, &batch->frozen, err);
 }
 
 static bool find_related(struct batch *batch, const struct entry *entries, size_t count,
@@ -263,7 +281,8 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
     return asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
-           roster_begin(txn, names, count, &batch->roster, err);
+           roster_begin(txn, count, &batch->roster, err) &&
+           (batch->presumes || roster_fetch(&batch->roster, names, count, err));
 }
 
 bool intake_judge(struct arena *arena, const struct rules *rules,
@@ -289,10 +308,19 @@ static bool bring_up_to_date(struct txn *txn, struct docket *docket, struct erro
                         docket, err);
 }
 
+static bool has_cancellation(const struct docket *docket)
+{
+    for (size_t i = 0; i < docket->count; i++)
+        if (docket->entries[i].request.cancels)
+            return true;
+    return false;
+}
+
 bool intake_record(const struct service *service, struct txn *txn, struct docket docket,
                    struct error *err)
 {
     struct batch batch = {.service = service, .txn = txn, .rules = docket.rules};
+    batch.presumes = docket.may_presume && !has_cancellation(&docket);
     const size_t count = docket.count;
     struct sequel *sequels = ARENA_NEW(&txn->arena, struct sequel, count, err);
     if (!sequels || !bring_up_to_date(txn, &docket, err))

@@ -29,6 +29,9 @@ struct docket {
     size_t count;
     int64_t judged_at;
     struct entry *entries;
+    /* The caller may set it to save two queries. The transaction then fails if an id is in use or
+     * an agent is frozen, and has to be tried again without. */
+    bool may_presume;
 };
 
 /* Needs no database, so it can be done while the batch before is being stored. The docket lives in

@@ -127,7 +127,9 @@ static bool handle(const struct service *service, struct txn *txn, struct feed_b
         if (!arrival_forged(txn, forgery->arrival, forgery->sensitive, forgery->reason, err))
             return false;
     }
-    return intake_record(service, txn, prepared->docket, err);
+    struct docket docket = prepared->docket;
+    docket.may_presume = batch->may_presume;
+    return intake_record(service, txn, docket, err);
 }
 
 const struct feed kafka_door = {

@@ -23,8 +23,8 @@ static struct request_row *enter(struct roster *roster, struct request_row *row)
     return *slot_of(roster, (struct request_name){row->agent, row->request_id}) = row;
 }
 
-static bool enter_stored(struct roster *roster, const struct request_name *names, size_t count,
-                         struct error *err)
+bool roster_fetch(struct roster *roster, const struct request_name *names, size_t count,
+                  struct error *err)
 {
     struct request_rows stored = {0};
     if (!requests_get_answers(roster->txn, names, count, &stored, err))
@@ -34,13 +34,12 @@ static bool enter_stored(struct roster *roster, const struct request_name *names
     return true;
 }
 
-bool roster_begin(struct txn *txn, const struct request_name *names, size_t count,
-                  struct roster *out, struct error *err)
+bool roster_begin(struct txn *txn, size_t count, struct roster *out, struct error *err)
 {
     *out = (struct roster){.txn = txn, .slot_count = 6 * count + 1}; /* at most half get used */
     out->slots = ARENA_NEW(&txn->arena, struct request_row *, out->slot_count, err);
     out->added.items = ARENA_NEW(&txn->arena, struct request_row, count, err);
-    return out->slots && out->added.items && enter_stored(out, names, count, err);
+    return out->slots && out->added.items;
 }
 
 struct request_row *roster_get(const struct roster *roster, struct request_name name)
@@ -51,7 +50,7 @@ struct request_row *roster_get(const struct roster *roster, struct request_name 
 bool roster_seek(struct roster *roster, struct request_name name, struct request_row **out,
                  struct error *err)
 {
-    if (!roster_get(roster, name) && !enter_stored(roster, &name, 1, err))
+    if (!roster_get(roster, name) && !roster_fetch(roster, &name, 1, err))
         return false;
     *out = roster_get(roster, name);
     return true;

@@ -12,10 +12,12 @@ struct roster {
     size_t slot_count;
 };
 
-/* Looks these names up. For each of them, one more can be sought and one row added. */
-MUST_CHECK bool roster_begin(struct txn *txn, const struct request_name *names, size_t count,
-                             struct roster *out, struct error *err);
-/* For a name that it began with. NULL if no row has it. */
+/* For each of `count` names, one more can be sought and one row added. */
+MUST_CHECK bool roster_begin(struct txn *txn, size_t count, struct roster *out, struct error *err);
+/* Looks them up. Inserting a row whose name is stored, and was not fetched, fails. */
+MUST_CHECK bool roster_fetch(struct roster *roster, const struct request_name *names, size_t count,
+                             struct error *err);
+/* For one of those names. NULL if no row has it. */
 struct request_row *roster_get(const struct roster *roster, struct request_name name);
 /* The same for any other. It may take a query. */
 MUST_CHECK bool roster_seek(struct roster *roster, struct request_name name,

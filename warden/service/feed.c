@@ -8,12 +8,15 @@
 #include "warden/service/trouble.h"
 
 enum { LOOK_AT_RULES_MS = 200 };
+/* After a failure batches presume nothing for so long, since repeats come in crowds. */
+#define WARY_MS (10 * SECOND_MS)
 #define TOPICS_BYTES (16 * MIB)
 #define BATCH_ARENA_BYTES (512 * MIB)
 
 struct feeding {
     const struct feed *feed;
     const struct service *service;
+    _Atomic int64_t *wary_until; /* on the steady clock */
 };
 
 static bool describe(struct arena *arena, const rd_kafka_message_t *record,
@@ -80,6 +83,7 @@ static void work(struct haul_batch *whole, const void *context)
 {
     const struct feeding *feeding = context;
     struct trouble trouble = {.task = feeding->feed->group};
+    bool has_failed = false;
     for (size_t step = whole->count; whole->stored < whole->count && !program_stopping();) {
         struct error err = {0};
         rd_kafka_message_t *const *records = &whole->records[whole->stored];
@@ -88,9 +92,14 @@ static void work(struct haul_batch *whole, const void *context)
         const bool is_prepared = prepare(feeding, records, &batch, &err);
         if (!haul_await_writing(whole))
             return;
+        batch.may_presume = !has_failed && clock_steady() >= *feeding->wary_until;
         const bool is_stored = is_prepared && store(feeding, whole, &batch, &err);
-        if (!is_stored && haul_retry(whole))
-            continue;
+        if (!is_stored) {
+            has_failed = true;
+            *feeding->wary_until = clock_steady() + WARY_MS;
+            if (haul_retry(whole) || batch.may_presume)
+                continue;
+        }
         if (!is_stored && err.kind == ERR_INVALID && step > 1) {
             step = 1; /* too much at once, or one of them is to blame */
         } else if (is_stored ||
@@ -134,7 +143,8 @@ bool feed_consume(const struct feed *feed, const struct service *service, struct
     if (!haul_new(&haul, err))
         return false;
 
-    const struct feeding feeding = {feed, service};
+    _Atomic int64_t wary_until = 0;
+    const struct feeding feeding = {feed, service, &wary_until};
     struct kafka_place place = {.consumer = consumer};
     struct digest subscribed = {0};
     for (int64_t next_look = 0; !program_stopping();) {

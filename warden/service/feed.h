@@ -21,6 +21,8 @@ struct feed_batch {
     struct feed_message *messages;
     size_t count;
     void *prepared; /* the feed's own */
+    /* `handle` need not look for what is seldom there, if the transaction fails where it is. */
+    bool may_presume;
 };
 
 struct feed {

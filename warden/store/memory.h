@@ -4,7 +4,7 @@
  * request only gives its shares a time to expire. Whoever next holds the agent's lock takes the
  * expired ones off their totals.
  *
- * Locks:   an agent's lock comes after frozen_list() and before any request's row. It is needed to
+ * Locks:   an agent's lock comes after frozen_hold() and before any request's row. It is needed to
  *          read or add to totals. The rest waits for nobody, so requests can end without it.
  */
 #pragma once

@@ -137,13 +137,15 @@ bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_
     return sql_join(txn, digests, &joined, err) &&
            SQL_OFTEN(txn, NULL, err,
                      "SELECT count(pg_advisory_xact_lock(" LOCK_CLASS_ACTION ", key)) FROM (SELECT"
-                     " DISTINCT hashtext(unnest(string_to_array($1, ','))) AS key ORDER BY 1) keys",
+                     " DISTINCT hashtext(unnest(" SQL_LIST("$1") ")) AS key ORDER BY 1) keys",
                      joined) &&
-           SQL_OFTEN(txn, &rows, err,
-                     "SELECT string_agg(asked, ',') FROM unnest(string_to_array($1, ',')) asked,"
-                     " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
-                     " AND status IN ('pending', 'rejected') LIMIT 1) found",
-                     joined) &&
+           SQL_OFTEN(
+               txn, &rows, err,
+               "SELECT string_agg(asked, ',') FROM unnest(" SQL_LIST(
+                   "$1") ") asked,"
+                         " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
+                         " AND status IN ('pending', 'rejected') LIMIT 1) found",
+               joined) &&
            sql_split(txn, sql_text(&rows, 0, 0), prompted, err);
 }
 
@@ -164,9 +166,10 @@ bool requests_get_answers(struct txn *txn, const struct request_name *names, siz
            sql_join(txn, (struct str_list){ids, count}, &joined[1], err) &&
            SQL_OFTEN(
                txn, &rows, err,
-               "SELECT found.* FROM unnest(string_to_array($1, ','), string_to_array($2, ','))"
-               " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
-               " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
+               "SELECT found.* FROM unnest(" SQL_LIST("$1") ", " SQL_LIST(
+                   "$2") ")"
+                         " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
+                         " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
                joined[0], joined[1]) &&
            read_rows(txn, &rows, out, err);
 }

@@ -41,6 +41,10 @@ MUST_CHECK bool sql_script(struct txn *txn, struct rows *rows, struct error *err
  * goes on scanning the table when it is not. */
 MUST_CHECK bool sql_keep_to_indexes(struct txn *txn, struct error *err);
 
+/* A list of names, for SQL_OFTEN(). If the planner saw its length, it would plan for each call
+ * anew. */
+#define SQL_LIST(parameter) "string_to_array((SELECT " parameter "::text), ',')"
+
 #define SQL_INT(number) sql_format_int((char[24]){0}, number)
 #define SQL_BOOL(truth) ((truth) ? STR("t") : STR("f"))
 struct str sql_format_int(char room[static 24], int64_t number);
