@@ -14,8 +14,9 @@ UNITS = {
 def digits(number, count=3):
     if number == 0:
         return "0"
-    places = count - 1 - math.floor(math.log10(abs(number)))
-    return f"{round(number, places):,.{max(places, 0)}f}"
+    rounded = float(f"{number:.{count}g}")
+    places = count - 1 - math.floor(math.log10(abs(rounded)))
+    return f"{rounded:,.{max(places, 0)}f}"
 
 
 def show(number, unit):
