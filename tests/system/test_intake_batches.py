@@ -137,3 +137,15 @@ def test_a_warden_that_presumed_wrongly_tries_again_and_says_nothing(s, surprise
     else:
         assert all(a["status"] == "denied" and "frozen" in a["reason"] for a in answers)
     assert "Postgres" not in warden.log()
+
+
+def test_postgres_compiles_no_query_however_large_the_tables_get(s):
+    [database] = s.sql("SELECT current_catalog AS name")
+    s.sql(f"ALTER DATABASE {database['name']} SET jit = on; CREATE TABLE seen (jit text)")
+    at_commit(s, "n", "INSERT INTO seen VALUES (current_setting('jit'))")
+    s.start_warden()
+    s.publish("requests.one", note("n"))
+    s.result("one", "n")
+    assert s.sql("SELECT jit, current_setting('jit') AS usual FROM seen") == [
+        {"jit": "off", "usual": "on"}
+    ]

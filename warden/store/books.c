@@ -53,8 +53,7 @@ bool books_sum_up(struct store *store, bool *more, struct error *err)
         return false;
     *more = *more && horizon / BOOK_EVENTS > book;
     CLEANUP(txn_end) struct txn txn = {0};
-    return !*more ||
-           (txn_begin(store, &txn, err) &&
-            sql_script(&txn, NULL, err, "SET LOCAL jit = off; SET LOCAL work_mem = '32MB'") &&
-            write_book(&txn, book, err) && txn_commit(&txn, err));
+    return !*more || (txn_begin(store, &txn, err) &&
+                      sql_script(&txn, NULL, err, "SET LOCAL work_mem = '32MB'") &&
+                      write_book(&txn, book, err) && txn_commit(&txn, err));
 }

@@ -107,8 +107,7 @@ bool proof_each_conflict(struct txn *txn, proof_conflict_visitor *visit, void *c
                          struct error *err)
 {
     /* They are read to their end, and most give no row. */
-    if (!SQL(txn, NULL, err, "SET LOCAL cursor_tuple_fraction = 1") ||
-        !SQL(txn, NULL, err, "SET LOCAL jit = off"))
+    if (!SQL(txn, NULL, err, "SET LOCAL cursor_tuple_fraction = 1"))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(conflicts); i++) {
         if (!SQL(txn, NULL, err, conflicts[i].query))

@@ -80,10 +80,7 @@ static bool begin(struct txn *txn, const struct search_filter *filter,
     return write_time(&txn->arena, filter->since, "-infinity", &rest[0], err) &&
            write_time(&txn->arena, filter->until, "infinity", &rest[1], err) &&
            escape(&txn->arena, rest[2], &rest[3], err) &&
-           escape(&txn->arena, rest[3], &rest[4], err) &&
-           SQL_OFTEN(
-               txn, NULL, err,
-               "SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true)");
+           escape(&txn->arena, rest[3], &rest[4], err) && sql_keep_to_indexes(txn, err);
 }
 
 struct finder {

@@ -51,9 +51,7 @@ bool sql_run_often(struct txn *txn, struct rows *rows, struct error *err, const 
 
 bool sql_keep_to_indexes(struct txn *txn, struct error *err)
 {
-    return SQL_OFTEN(
-        txn, NULL, err,
-        "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)");
+    return SQL_OFTEN(txn, NULL, err, "SELECT set_config('enable_seqscan', 'off', true)");
 }
 
 struct str sql_format_int(char room[static 24], int64_t number)

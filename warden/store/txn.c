@@ -39,15 +39,22 @@ struct str txn_random_hex(struct txn *txn, size_t digits)
     return (struct str){random->hex + random->left, digits};
 }
 
+/* Once for a connection, and outside a transaction, whose rollback would undo it. Postgres compiles
+ * a query by its estimated cost, which grows with the table even if the query reads one row. */
+static bool set_up_session(struct txn *txn, struct error *err)
+{
+    const int64_t timeout = store_timeout(txn->store);
+    return SQL(txn, NULL, err, "SET jit = off") &&
+           (!timeout || SQL(txn, NULL, err, "SELECT set_config('statement_timeout', $1, false)",
+                            SQL_INT(timeout)));
+}
+
 static bool open_txn(struct txn *txn, const struct opening *opening, struct error *err)
 {
     struct connection *connection = txn->connection;
     struct rows rows = {0};
     connection->wire.patient = false;
-    /* Once for a connection, and outside a transaction, whose rollback would undo it. */
-    if (store_timeout(txn->store) && connection->wire.prepared_count == 0 &&
-        !SQL(txn, NULL, err, "SELECT set_config('statement_timeout', $1, false)",
-             SQL_INT(store_timeout(txn->store))))
+    if (connection->wire.prepared_count == 0 && !set_up_session(txn, err))
         return false;
     if (!SQL_OFTEN(txn, NULL, err, opening->begin))
         return false;
