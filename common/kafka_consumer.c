@@ -19,6 +19,7 @@ bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka
         {"heartbeat.interval.ms", "1000", false},
         {"max.poll.interval.ms", "60000", false}, /* and a member that cannot do its work */
         {"fetch.wait.max.ms", "100", false},      /* how long a resumed partition may wait */
+        {"queued.min.messages", "64000", false},  /* read ahead: two seconds' work, in memory */
         {"fetch.error.backoff.ms", "100", false},
         {0},
     };

@@ -8,8 +8,8 @@
 #include "warden/store/horizon.h"
 #include "warden/store/search.h"
 
-enum { PUBLISH_PAUSE_MS = 250, SUM_PAUSE_MS = 1000, BATCH_EVENTS = 10000 };
-#define BATCH_BYTES (8 * MIB)
+enum { PUBLISH_PAUSE_MS = 250, SUM_PAUSE_MS = 1000, BATCH_EVENTS = 5000 };
+#define BATCH_BYTES (4 * MIB)
 #define MESSAGE_BYTES (960 * KIB)
 
 struct publisher {
@@ -77,7 +77,7 @@ static bool publish(struct publisher *p, bool *more, struct error *err)
         return true;
     CLEANUP(batch_release)
     struct batch batch = {.topic = p->topic.text,
-                          .arena = arena_with_limit(4 * BATCH_BYTES),
+                          .arena = arena_with_limit(8 * BATCH_BYTES),
                           .line = buf_with_limit(MESSAGE_BYTES)};
     const struct search_range range = {.after = p->sent, .before = p->horizon + 1};
     if (!search_each_in(&txn, range, &batch.is_full, add_event, &batch, err))
