@@ -220,3 +220,28 @@ def test_the_examples_are_clean_and_bad_rules_exit_with_2(warden, tmp_path):
     (tmp_path / "bad.yaml").write_text(SMALL.replace("then: ask", "then: aks"))
     done = warden("rules", "lint", env={"WARDEN_RULES": tmp_path / "bad.yaml"})
     assert done.returncode == 2 and "bad.yaml:14:34" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "warns"),
+    [
+        ("'$entry'", True),
+        ("'--text=$entry!'", True),
+        ("'$other $entry'", True),
+        ("'${entry}'", False),
+        ("'$entry_count', '$', entry", False),
+        ("sh, -c, 'entry=$1; echo $entry', sh, '${entry}'", False),
+    ],
+)
+def test_a_parameter_without_its_braces_is_found(lint, words, warns):
+    program = "" if words.startswith("sh") else "echo, "
+    warnings = lint(f"""
+version: 1
+agents: {{a: {{auth: topic, tools: [t]}}}}
+tools:
+  t:
+    parameters: {{entry: {{type: string}}}}
+    run: {{kind: command, command: [{program}{words}]}}
+rules: [{{id: r, tool: t, then: ask}}]
+""")
+    assert [(w["line"], w["code"]) for w in warnings] == [(7, "placeholder")] * warns
