@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum type { TEXT, PATH, FLAG, NUMBER, DURATION, SIZE, LIST, PATH_LIST, MAP };
 
@@ -261,8 +262,11 @@ bool config_require(const struct config *config, const char *name, const char **
     *out = config_text(config, name);
     return *out || fail(err, ERR_INVALID,
                         "the setting \"%s\" is missing; put it in the file that --config names, or "
-                        "set %s",
-                        name, variable_of(name).name);
+                        "set %s%s",
+                        name, variable_of(name).name,
+                        access(".warden/env", R_OK) == 0
+                            ? ". For `warden dev` in this folder, run `. .warden/env`"
+                            : "");
 }
 
 bool config_flag(const struct config *config, const char *name)

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 enum { MAX_WORDS = 64 };
 
@@ -18,7 +19,10 @@ bool node_fail_unknown(const struct node *node, const char *what, struct str_lis
     if (closest.len)
         return node_fail(node, err, "unknown %s \"%.*s\"; did you mean \"%.*s\"?", what,
                          STR_ARG(node->text), STR_ARG(closest));
-    node_fail(node, err, "unknown %s \"%.*s\"; %s", what, STR_ARG(node->text),
+    /* In {reason: Stop, and think} the comma ends the text, and the rest reads as a key. */
+    const bool is_prose = !node->quoted && str_has(node->text, ' ') && strcmp(what, "key") == 0;
+    node_fail(node, err, "unknown %s \"%.*s\"%s; %s", what, STR_ARG(node->text),
+              is_prose ? " (put text that has a comma in single quotes)" : "",
               known.count ? "expected one of:" : "none is possible here");
     for (size_t i = 0; i < known.count; i++)
         error_set(err, ERR_INVALID, "%s%s %.*s", err->text, i ? "," : "", STR_ARG(known.items[i]));

@@ -121,6 +121,9 @@ def test_an_invalid_request_has_a_page_too(s, token, person):
     [row] = s.sql("SELECT id FROM requests WHERE request_id = %s", request_id)
     assert "Not a valid request" in person.get(f"/requests/{row['id']}").text
     assert "invalid" in s.run("approvals", "show", row["id"], settings={"token": token}).stdout
+    for verb in "show", "approve":
+        done = s.run("approvals", verb, request_id, settings={"token": token}, check=False)
+        assert "not the agent's request_id" in done.stderr
 
 
 def test_hostile_text_stays_text_on_the_terminal(s, token):

@@ -29,6 +29,13 @@ def test_a_mistake_is_named(warden, tmp_path, text, env, cause):
     assert cause in refused.stderr
 
 
+def test_a_missing_setting_points_to_the_local_stack_if_there_is_one(warden, tmp_path):
+    assert warden("approvals", "list", cwd=tmp_path).stderr.endswith("set WARDEN_URL\n")
+    (tmp_path / ".warden").mkdir()
+    (tmp_path / ".warden/env").touch()
+    assert ". .warden/env" in warden("approvals", "list", cwd=tmp_path).stderr
+
+
 def test_a_variable_overrides_the_file(warden, servers, tmp_path):
     text = f"postgres: host={tmp_path}\n"
     assert "cannot connect" in migrate(warden, tmp_path, text).stderr

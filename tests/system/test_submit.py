@@ -117,6 +117,7 @@ def test_what_is_missing_is_named(s):
     nowhere = f"127.0.0.1:{free_port()}"
     for done, cause in [
         (submit(s, note(), agent="nobody"), "results.nobody does not exist"),
+        (submit(s, note(), agent="nobody"), 'Do the rules have an agent "nobody"?'),
         (submit(s, note(), agent="signer"), "--key"),
         (submit(s, note(), settings={"kafka": nowhere}), f"Kafka at {nowhere}"),
     ]:

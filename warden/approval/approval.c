@@ -164,12 +164,12 @@ static bool count_ballot(const struct sitting *s, struct error *err)
         return true;
     }
     if (row->status != STATUS_PENDING) {
-        SAY(s->answer, BALLOT_STALE, "This request no longer waits: it is %s.",
+        SAY(s->answer, BALLOT_STALE, "This request no longer waits: its status is %s.",
             status_name(row->status));
         return true;
     }
     if (s->txn->now >= row->due_at) {
-        SAY(s->answer, BALLOT_STALE, "This request no longer waits: it is expired.");
+        SAY(s->answer, BALLOT_STALE, "This request no longer waits: its status is expired.");
         return approval_expire(s->txn, row, err) && requests_update(s->txn, row, err);
     }
 

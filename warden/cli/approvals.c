@@ -32,6 +32,11 @@ static bool call_api(const struct config *config, struct arena *arena, const str
 
     const bool is_json = json_parse(arena, reply.body, 2 * JSON_MESSAGE_DEPTH, out, err);
     const struct str refusal = json_get_string(is_json ? *out : NULL, "error");
+    if (refusal.len && reply.status == 404)
+        return fail(
+            err, ERR_INVALID,
+            "%.*s Take its id from `warden approvals list`: it is not the agent's request_id.",
+            STR_ARG(refusal));
     if (refusal.len)
         return fail(err, ERR_INVALID, "%.*s", STR_ARG(refusal));
     if (reply.status != 200 || !is_json || !(json_get(*out, "id") || json_get(*out, "approvals")))

@@ -65,7 +65,8 @@ static bool connect_sender(const struct config *config, const struct order *orde
         return false;
     if (!kafka_find_topic(sender->producer, kafka_name(config, "results", sender->agent).text, err))
         return err->kind == ERR_INVALID
-                   ? fail_context(err, "agent %s", order->agent)
+                   ? fail(err, ERR_INVALID, "%s. Do the rules have an agent \"%s\"?", err->text,
+                          order->agent)
                    : fail_context(err, "Kafka at %s", config_text(config, "kafka"));
     if (!kafka_find_topic(sender->producer, sender->topic.text, err))
         return sender->key || err->kind != ERR_INVALID
