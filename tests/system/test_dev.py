@@ -1,11 +1,13 @@
 """`warden dev`: a private stack that keeps its data and leaves no process behind."""
 
+import fcntl
 import json
 import os
 import shlex
 import signal
 import socket
 import stat
+import time
 
 import pytest
 
@@ -109,7 +111,9 @@ def test_it_keeps_its_data_whatever_is_killed(dev):
     # In the middle of the very first start.
     dev.start()
     dev.process.wait_until((dev.dir / "postgres/data.new/base").exists, "initdb is at work")
-    Family(dev.process.pid).kill()
+    family = Family(dev.process.pid)
+    family.kill()
+    wait_for(lambda: not family.alive(), "the end of all processes")
 
     dev.start()
     dev.wait_until_ready()
@@ -140,6 +144,15 @@ def test_it_keeps_its_data_whatever_is_killed(dev):
     family = Family(dev.process.pid)
     dev.process.kill()
     wait_for(lambda: not family.alive(), "the children to die with it")
+
+
+def test_it_waits_for_the_lock_of_a_stack_that_is_dying(dev):
+    dev.dir.mkdir(parents=True)
+    with (dev.dir / "dev.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        dev.start({"JAVA_TOOL_OPTIONS": "-XX:+NoSuchOption"})
+        time.sleep(0.3)  # its patience is ten times that
+    dev.process.wait_for_log("starting Kafka")
 
 
 def test_a_server_that_fails_is_reported_with_its_log(dev):

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -68,6 +69,16 @@ static bool check_not_in_the_way(const char *path, struct error *err)
     return true;
 }
 
+/* A stack that was just killed holds it until its last process has gone. */
+static bool take_lock(int lock)
+{
+    enum { TRIES = 60, PAUSE_MS = 50 };
+    for (int i = 1; flock(lock, LOCK_EX | LOCK_NB) < 0; i++)
+        if (errno != EWOULDBLOCK || i == TRIES || poll(NULL, 0, PAUSE_MS) < 0)
+            return false;
+    return true;
+}
+
 bool folder_enter(const char *path, struct error *err)
 {
     if (!make_with_parents(path, err))
@@ -85,7 +96,7 @@ bool folder_enter(const char *path, struct error *err)
     CLEANUP(closep) int lock = open(LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (lock < 0)
         return fail_errno(err, "cannot write in %s", path);
-    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+    if (!take_lock(lock))
         return errno == EWOULDBLOCK
                    ? fail(err, ERR_INVALID,
                           "`warden dev` already runs in %s; stop it, or choose another --dir", path)
