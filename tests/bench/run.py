@@ -32,6 +32,8 @@ SCRIPTS = {
     "queries": [*PYTEST, HERE / "audit_queries.py"],
     "outages": [HERE / "backlog_memory.py"],
 }
+# Short rounds of pure computing are the most at the mercy of a shared processor.
+ROUNDS = dict.fromkeys(HEADLINE + LONG, 5) | dict.fromkeys(["verdict", "rules", "size"], 11)
 
 
 def chosen(text):
@@ -46,7 +48,7 @@ def chosen(text):
 
 def take(lab, name, context):
     lab.notes, began = {}, time.monotonic()
-    lab.rounds = 1 if lab.quick else 5 if name in HEADLINE + LONG else 3
+    lab.rounds = 1 if lab.quick else ROUNDS.get(name, 3)
     with lab.this_measure:
         rows = list(importlib.import_module(f"measures.{name}").measure(lab))
     print(f"\n{name} ({time.monotonic() - began:.0f} s)")
