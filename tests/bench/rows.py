@@ -47,11 +47,12 @@ class Row:
     charted: bool = False
 
     def figure(self):
-        ours = statistics.median(self.ours)
+        """A ratio is taken within each round, so that the machine's changes of speed cancel."""
         if not self.peer:
-            return ours
-        theirs = statistics.median(self.theirs)
-        return theirs / ours if self.as_speed else ours / theirs
+            return statistics.median(self.ours)
+        theirs = self.theirs * len(self.ours) if len(self.theirs) == 1 else self.theirs
+        ratio = statistics.median(a / b for a, b in zip(self.ours, theirs, strict=True))
+        return 1 / ratio if self.as_speed else ratio
 
     def bound(self):
         return self.at_most if self.at_least is None else self.at_least

@@ -26,6 +26,10 @@ def test_a_target_is_met_or_missed(ours, options, ratio, target):
     assert row.target().endswith(target)
 
 
+def test_a_ratio_is_taken_round_by_round():
+    assert Row("what", "seconds", [3, 3, 6], "peer", [2, 4, 4]).ratio() == "1.50×"
+
+
 def test_another_answer_ends_the_run():
     agree("peer", "apd", "apd")
     for other, cause in [("aad", "call 2: a, where p is due"), ("ap", "2 answers to 3 calls")]:
