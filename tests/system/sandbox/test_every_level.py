@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import socket
+import time
 import warnings
 from pathlib import Path
 
@@ -268,10 +269,20 @@ def settled_holdings(host, executor):
     return settled and all(map(alive, spares)) and holdings(executor.pid)
 
 
+def holdings_at_rest(host, executor):
+    """A used machine that is being switched off looks like a spare, but only for a moment."""
+    first = settled_holdings(host, executor)
+    for _ in range(30):
+        time.sleep(0.05)
+        if not first or settled_holdings(host, executor) != first:
+            return None
+    return first
+
+
 @pytest.mark.every_level(wasm=True, every_user=True)
 def test_each_limit_stops_the_job_and_is_named_and_nothing_leaks(host, executor, modest):
     assert set(modest.split()) == {"ok"}
-    before = wait_for(lambda: settled_holdings(host, executor))
+    before = wait_for(lambda: holdings_at_rest(host, executor))
     forks = expresses(host.level, "apart")  # so the limits have to hold for its children together
     for limit, beyond, grant in [
         ("memory", ["apart hog 32"] * 3 if forks else ["hog 128"], {}),
