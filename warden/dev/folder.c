@@ -3,12 +3,12 @@
 #include "common/digest.h"
 #include "common/embedded.h"
 #include "common/io.h"
+#include "common/program.h"
 #include "common/sign.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -74,7 +74,7 @@ static bool take_lock(int lock)
 {
     enum { TRIES = 60, PAUSE_MS = 50 };
     for (int i = 1; flock(lock, LOCK_EX | LOCK_NB) < 0; i++)
-        if (errno != EWOULDBLOCK || i == TRIES || poll(NULL, 0, PAUSE_MS) < 0)
+        if (errno != EWOULDBLOCK || i == TRIES || !program_pause(PAUSE_MS))
             return false;
     return true;
 }
