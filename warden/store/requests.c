@@ -12,6 +12,8 @@
 #define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action FROM requests"
 #define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
+#define LIST_1 SQL_LIST("$1")
+#define LIST_2 SQL_LIST("$2")
 
 bool requests_new_id(struct txn *txn, struct str *out, struct error *err)
 {
@@ -137,15 +139,13 @@ bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_
     return sql_join(txn, digests, &joined, err) &&
            SQL_OFTEN(txn, NULL, err,
                      "SELECT count(pg_advisory_xact_lock(" LOCK_CLASS_ACTION ", key)) FROM (SELECT"
-                     " DISTINCT hashtext(unnest(" SQL_LIST("$1") ")) AS key ORDER BY 1) keys",
+                     " DISTINCT hashtext(unnest(" LIST_1 ")) AS key ORDER BY 1) keys",
                      joined) &&
-           SQL_OFTEN(
-               txn, &rows, err,
-               "SELECT string_agg(asked, ',') FROM unnest(" SQL_LIST(
-                   "$1") ") asked,"
-                         " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
-                         " AND status IN ('pending', 'rejected') LIMIT 1) found",
-               joined) &&
+           SQL_OFTEN(txn, &rows, err,
+                     "SELECT string_agg(asked, ',') FROM unnest(" LIST_1 ") asked,"
+                     " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
+                     " AND status IN ('pending', 'rejected') LIMIT 1) found",
+                     joined) &&
            sql_split(txn, sql_text(&rows, 0, 0), prompted, err);
 }
 
@@ -164,13 +164,11 @@ bool requests_get_answers(struct txn *txn, const struct request_name *names, siz
     struct rows rows = {0};
     return sql_join(txn, (struct str_list){agents, count}, &joined[0], err) &&
            sql_join(txn, (struct str_list){ids, count}, &joined[1], err) &&
-           SQL_OFTEN(
-               txn, &rows, err,
-               "SELECT found.* FROM unnest(" SQL_LIST("$1") ", " SQL_LIST(
-                   "$2") ")"
-                         " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
-                         " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
-               joined[0], joined[1]) &&
+           SQL_OFTEN(txn, &rows, err,
+                     "SELECT found.* FROM unnest(" LIST_1 ", " LIST_2 ")"
+                     " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
+                     " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
+                     joined[0], joined[1]) &&
            read_rows(txn, &rows, out, err);
 }
 
