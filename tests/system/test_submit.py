@@ -115,9 +115,10 @@ def test_results_come_while_the_input_is_still_open(s):
 
 def test_what_is_missing_is_named(s):
     nowhere = f"127.0.0.1:{free_port()}"
+    unknown = submit(s, note(), agent="nobody")
     for done, cause in [
-        (submit(s, note(), agent="nobody"), "results.nobody does not exist"),
-        (submit(s, note(), agent="nobody"), 'Do the rules have an agent "nobody"?'),
+        (unknown, "results.nobody does not exist"),
+        (unknown, 'Do the rules have an agent "nobody"?'),
         (submit(s, note(), agent="signer"), "--key"),
         (submit(s, note(), settings={"kafka": nowhere}), f"Kafka at {nowhere}"),
     ]:
