@@ -25,6 +25,7 @@ void connection_close(struct connection *connection)
 {
     vigil_leave(&connection->wire.post);
     PQfinish(connection->wire.pg);
+    free(connection->wire.prepared);
     connection->wire = (struct wire){0};
     connection->chain = (struct chain_end){0};
 }

@@ -63,7 +63,9 @@ bool wire_accept(struct txn *txn, PGresult *result, struct rows *rows, struct er
 
 static struct wire_name name_of(size_t index)
 {
-    return (struct wire_name){{'s', (char)('0' + index / 10), (char)('0' + index % 10)}};
+    struct wire_name name;
+    snprintf(name.text, sizeof name.text, "s%zu", index);
+    return name;
 }
 
 struct wire_name wire_find(const struct txn *txn, const void *key)
@@ -80,7 +82,10 @@ bool wire_prepare(struct txn *txn, const void *key, const char *statement, struc
 {
     struct wire *wire = &txn->connection->wire;
     WIRE_WAITS(txn);
-    REQUIRE(wire->prepared_count < WIRE_MAX_PREPARED);
+    const void **grown = reallocarray(wire->prepared, wire->prepared_count + 1, sizeof *grown);
+    if (!grown)
+        return fail(err, ERR_RETRY, "out of memory");
+    wire->prepared = grown;
     *name = name_of(wire->prepared_count);
     if (!wire_settle(txn, NULL, err) ||
         !wire_accept(txn, PQprepare(wire_pg(txn), name->text, statement, 0, NULL), NULL, err))

@@ -7,12 +7,10 @@
 #include "warden/store/sql.h"
 #include "warden/store/vigil.h"
 
-enum { WIRE_MAX_PREPARED = 64 };
-
 /* Zeroed for a new connection. */
 struct wire {
     PGconn *pg;
-    const void *prepared[WIRE_MAX_PREPARED]; /* what each was prepared for; its index names it */
+    const void **prepared; /* what each was prepared for; its index names it */
     size_t prepared_count;
     size_t queued;
     struct vigil_post post;
@@ -29,7 +27,7 @@ struct vigil_post *wire_wait(const struct txn *txn);
 MUST_CHECK bool wire_be_patient(struct txn *txn, struct error *err);
 
 struct wire_name {
-    char text[8]; /* empty: not prepared */
+    char text[24]; /* empty: not prepared */
 };
 /* `key` is any address that stands for the statement as long as the program runs. */
 struct wire_name wire_find(const struct txn *txn, const void *key);
