@@ -57,6 +57,7 @@ static const struct setting {
     {"slack.channels", MAP, NULL},
     {"slack.alert_channel", TEXT, NULL},
     {"slack.messages_per_minute", NUMBER, "10"},
+    {"slack.post_interval", DURATION, "1s"},
     {"slack.api_url", TEXT, "https://slack.com/api"},
     {"alerts.webhook_url", TEXT, NULL},
     {"alerts.webhook_secret", TEXT, NULL},

@@ -81,6 +81,7 @@ class Receiver:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 call = SimpleNamespace(path=self.path, headers=self.headers, body=body)
                 call.at, call.json = time.monotonic(), json.loads(body)
+                call.connection = self.connection
                 outer.calls.append(call)
                 fault = outer.fault
                 status, answer, headers = (fault and fault(call)) or outer.answer(call)
@@ -130,7 +131,7 @@ class Slack(Receiver):
         return f"{self.url}/services/{HOOK_SECRET}/{channel}"
 
     def settings(self, **more):
-        base = {"api_url": f"{self.url}/api", "messages_per_minute": 1000}
+        base = {"api_url": f"{self.url}/api", "messages_per_minute": 1000, "post_interval": "1ms"}
         return {f"slack.{name}": value for name, value in (base | more).items()}
 
     def bot_settings(self, **more):
@@ -182,9 +183,11 @@ class Slack(Receiver):
             "actions": [{"type": "button"} | {k: button[k] for k in ("action_id", "value")}],
         }
 
+    def replies_to(self, payload):
+        return self.replies[payload["response_url"].rsplit("/", 1)[1]]
+
     def reply_to(self, payload, index=0):
-        replies = self.replies[payload["response_url"].rsplit("/", 1)[1]]
-        return wait_for(lambda: replies[index:], "a reply to the click")[0]
+        return wait_for(lambda: self.replies_to(payload)[index:], "a reply to the click")[0]
 
     def click(self, stack, button, user, team=TEAM):
         """Through the request URL. Returns the private reply."""
