@@ -31,6 +31,11 @@ def prose(text):
     return textwrap.fill(text, 100, break_on_hyphens=False)
 
 
+def strongest(rows):
+    """The row whose peer does best, of rows in which a higher ratio is better for warden."""
+    return min(rows, key=Row.figure)
+
+
 class Results:
     def __init__(self, folder):
         paths = {name: folder / f"{name}.json" for name in USUAL + LONG}
@@ -106,10 +111,12 @@ class Results:
         verdict, rate, latency, sandbox, path = (
             self.rows(name) for name in ("verdict", "throughput", "latency", "sandbox", "path")
         )
+        engine, stack = strongest(verdict), strongest(rate[1:])
         return prose(
-            f"A verdict is {verdict[0].ratio()} as Cedar's. On cores that it shares with Kafka"
-            f" and Postgres, warden commits and answers at {rate[0].ratio()} the rate of a relay"
-            f" that judges nothing and {rate[1].ratio()} that of Python with OPA; one decision"
+            f"A verdict is {engine.ratio()} as that of the fastest peer ({engine.peer})."
+            " On cores that it shares with Kafka and Postgres, warden commits and answers at"
+            f" {rate[0].ratio()} the rate of a relay that judges nothing and {stack.ratio()} that"
+            f" of {stack.peer.replace('the usual stack', 'Python with OPA')}; one decision"
             f" takes {latency[0].ratio()} the relay's time. A sandboxed `true` takes"
             f" {sandbox[0].ratio()} the time of bubblewrap, and {path[0].ratio()} over the whole"
             " path. [Benchmarks](docs/benchmarks.md) has the method and every target, met or not."
