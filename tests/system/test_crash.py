@@ -72,11 +72,12 @@ def test_reading_every_topic_again_runs_nothing_again(stack):
         consumer.close()
     s.start_warden()
     executor = s.start_executor()
-    wait_for(lambda: executor.log().count("not ours to run") == 5, "the jobs to be read again")
+    # Jobs and outcomes are sent at least once, so their topics may hold more than five.
+    wait_for(lambda: executor.log().count("not ours to run") >= 5, "the jobs to be read again")
 
     def replayed():
         kinds = Counter(row["kind"] for row in s.sql("SELECT kind FROM audit_events"))
-        return (kinds["request.repeated"], kinds["job.outcome_ignored"]) == (50, 5)
+        return kinds["request.repeated"] == 50 and kinds["job.outcome_ignored"] >= 5
 
     wait_for(replayed, "both topics to be read again")
     assert_each_once(s, 50)

@@ -117,7 +117,7 @@ def test_a_job_that_could_not_be_claimed_yet_survives_its_executor(stack):
     s.start_executor().wait_for_log("cannot claim it yet")
     s.start_warden()
     assert (work.status(), work.starts()) == ("succeeded", 1)
-    wait_for(lambda: committed(s) == 2)
+    wait_for(lambda: committed(s) == len(s.messages("jobs.default")) >= 2)
 
 
 def test_sigterm_gives_a_grace_then_kills_and_reports(stack):

@@ -280,6 +280,7 @@ def test_a_warden_that_dies_during_the_dry_run_asks_once_and_keeps_it_out_of_sla
         s = stack(RULES, slack.bot_settings() | {"preview_deadline": "10m"})
         s.token = s.add_user("approver1")
         request_id, job = running_preview(s, name)
+        wait_until_sent(s)  # or the kill may fall between the alert's post and the record of it
         s.wardens[0].kill()
         (s.data / f"go-{name}").touch()
         s.start_warden()
