@@ -119,7 +119,7 @@ def test_a_file_that_is_still_open_waits_even_after_sighup(s):
     assert [decided(s, text)["verdict"] for text in ("secret", "hidden")] == ["deny", "deny"]
 
 
-def test_a_file_that_lost_its_end_takes_sighup(s):
+def test_a_deleted_last_deny_stays_until_sighup(s):
     then_logs(s, "has lost its end, which was on line 18", lambda: s.rules.write_text(CUT))
     assert decided(s, "secret")["verdict"] == "deny"
     then_logs(s, "reloaded", lambda: s.wardens[0].signal(signal.SIGHUP))

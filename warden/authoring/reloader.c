@@ -27,7 +27,8 @@ struct reloader {
 
     struct digest as_seen; /* at the last poll */
     int64_t due;           /* no attempt before this */
-    bool is_asked, was_asked, told_of_writer;
+    enum prompting { UNASKED, TOLD_TO_LOOK, ASKED } prompting, last_prompting;
+    bool told_of_writer;
 };
 
 /* A folder counts by its rule files alone, so that a log in it keeps nothing from resting. */
@@ -108,7 +109,7 @@ static bool has_writer(struct reloader *r)
 
 static bool is_due(struct reloader *r)
 {
-    if (!r->is_asked) {
+    if (r->prompting == UNASKED) {
         if (!r->on_change)
             return false;
         const struct digest stamp = stamp_all(r);
@@ -123,21 +124,21 @@ static bool is_due(struct reloader *r)
 
 static void try_again_in(struct reloader *r, int64_t ms)
 {
-    r->is_asked = r->was_asked;
+    r->prompting = r->last_prompting;
     r->as_read = (struct digest){"none"};
     r->as_seen = stamp_all(r);
     r->due = clock_steady() + ms;
 }
 
 bool reloader_poll(struct reloader *r, const struct rules *current, struct rules **next,
-                   struct error *err)
+                   struct error *doubt, struct error *err)
 {
     *next = NULL;
     writers_update(&r->writers);
     if (!is_due(r))
         return true;
-    r->was_asked = r->is_asked;
-    r->is_asked = false;
+    r->last_prompting = r->prompting;
+    r->prompting = UNASKED;
     CLEANUP(rules_freep) struct rules *rules = NULL;
     const bool loaded = attempt(r, &rules, err);
     if (!reloader_is_current(r) || has_writer(r)) {
@@ -146,17 +147,23 @@ bool reloader_poll(struct reloader *r, const struct rules *current, struct rules
     }
     if (!loaded)
         return false;
-    if (!r->was_asked && !cut_check(rules_sources(current), rules_sources(rules), err))
-        return fail(err, ERR_INVALID, "%s, so it may be half written; if it is meant, send SIGHUP",
-                    err->text);
+    if (r->last_prompting == ASKED ||
+        cut_check(rules_sources(current), rules_sources(rules), doubt))
+        doubt->text[0] = '\0';
     *next = TAKE(rules);
     return true;
 }
 
 void reloader_ask(struct reloader *r)
 {
-    r->is_asked = true;
+    r->prompting = ASKED;
     r->due = 0;
+}
+
+void reloader_look(struct reloader *r)
+{
+    if (r->prompting == UNASKED)
+        r->prompting = TOLD_TO_LOOK;
 }
 
 void reloader_retry(struct reloader *r)

@@ -8,6 +8,7 @@
 #include "warden/dev/folder.h"
 #include "warden/dev/stack.h"
 #include "warden/policy/command/shell.h"
+#include "warden/service/supply.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -99,10 +100,21 @@ static bool load_first(struct arena *arena, const char *path, struct dev_rules *
 static bool reload(struct stack *stack, struct dev_rules *rules, struct error *err)
 {
     CLEANUP(rules_freep) struct rules *next = NULL;
-    if (!reloader_poll(rules->reloader, rules->current, &next, err) ||
-        (next && !stack_prepare(stack, next, err)))
+    struct error doubt;
+    if (!reloader_poll(rules->reloader, rules->current, &next, &doubt, err))
         return false;
-    if (next && reloader_is_current(rules->reloader)) {
+    if (!next)
+        return true;
+    if (doubt.text[0]) { /* nothing new can be used yet, so there is nothing to prepare */
+        kill(stack->servers[SERVER_WARDEN].pid, SUPPLY_LOOK_SIGNAL);
+        log_warning("%s, so it may be half written. The stricter verdict of the old and the new "
+                    "rules holds; if the change is meant, run `kill -HUP %d`",
+                    doubt.text, getpid());
+        return true;
+    }
+    if (!stack_prepare(stack, next, err))
+        return false;
+    if (reloader_is_current(rules->reloader)) {
         kill(stack->servers[SERVER_WARDEN].pid, SIGHUP);
         rules_free(rules->current);
         rules->current = TAKE(next);

@@ -5,6 +5,8 @@
 #include "warden/policy/hint.h"
 #include "warden/policy/memory/guard.h"
 #include "warden/policy/memory/recall.h"
+#include "warden/policy/set/pair.h"
+#include "warden/policy/stricter.h"
 #include "warden/policy/watch.h"
 
 #include <ctype.h>
@@ -289,9 +291,50 @@ struct decision decide_for_tool(const struct agent *agent, const struct tool *to
     return decision;
 }
 
-struct decision policy_decide_with(const struct rules *rules, const struct agent *agent,
-                                   const struct request *request, const struct evidence *evidence,
-                                   int64_t now_ms, struct arena *arena)
+typedef struct decision decider(const struct rules *rules, const struct agent *agent,
+                                const struct request *request, const struct evidence *evidence,
+                                int64_t now_ms, struct arena *arena);
+
+/* Not inlined, so that a single set pays nothing for the room of two decisions. */
+__attribute__((noinline)) static struct decision
+decide_by_pair(decider *by_one, const struct rules *pair, const struct agent *agent,
+               const struct request *request, const struct evidence *evidence, int64_t now_ms,
+               struct arena *arena)
+{
+    const struct rules *rules = pair_changed(pair);
+    const struct agent *namesake = rules_agent(rules, agent->name);
+    const struct decision old = by_one(pair, agent, request, evidence, now_ms, arena);
+    const struct decision changed =
+        namesake ? by_one(rules, namesake, request, evidence, now_ms, arena)
+                 : (struct decision){.reason = STR("The agent is no longer in the rules."),
+                                     .action = old.action,
+                                     .rule_set = rules_digest(rules)};
+    return stricter_of(&old, &changed, arena);
+}
+
+static struct decision dry_run_by_one(const struct rules *rules, const struct agent *agent,
+                                      const struct request *request,
+                                      const struct evidence *evidence, int64_t now_ms,
+                                      struct arena *arena)
+{
+    const struct tool *tool = rules_tool(rules, request->tool_name);
+    return tool ? decide_for_tool(agent, tool, request, evidence, now_ms, arena)
+                : (struct decision){.reason = STR("The tool is no longer in the rules.")};
+}
+
+struct decision decide_dry_run(const struct rules *rules, const struct agent *agent,
+                               const struct request *request, const struct evidence *evidence,
+                               int64_t now_ms, struct arena *arena)
+{
+    return pair_changed(rules)
+               ? decide_by_pair(dry_run_by_one, rules, agent, request, evidence, now_ms, arena)
+               : dry_run_by_one(rules, agent, request, evidence, now_ms, arena);
+}
+
+static struct decision request_by_one(const struct rules *rules, const struct agent *agent,
+                                      const struct request *request,
+                                      const struct evidence *evidence, int64_t now_ms,
+                                      struct arena *arena)
 {
     struct decision decision = {0};
     struct error err;
@@ -309,6 +352,15 @@ struct decision policy_decide_with(const struct rules *rules, const struct agent
         refuse_unremembered(arena, &decision, &err);
     decision.rule_set = rules_digest(rules);
     return decision;
+}
+
+struct decision policy_decide_with(const struct rules *rules, const struct agent *agent,
+                                   const struct request *request, const struct evidence *evidence,
+                                   int64_t now_ms, struct arena *arena)
+{
+    return pair_changed(rules)
+               ? decide_by_pair(request_by_one, rules, agent, request, evidence, now_ms, arena)
+               : request_by_one(rules, agent, request, evidence, now_ms, arena);
 }
 
 struct decision policy_decide(const struct rules *rules, const struct agent *agent,

@@ -1,4 +1,4 @@
-/* The inside of a rule set, for rules_load.c, which fills it in, and rules.c, which reads it. */
+/* The inside of a rule set, for rules_load.c and set/pair.c, which fill it in, and for rules.c. */
 #pragma once
 #include "warden/policy/memory/book.h"
 #include "warden/policy/names.h"
@@ -17,6 +17,9 @@ struct rules {
     struct secret_list *secrets;
     struct memory_book book;
     const struct mcp_servers *servers;
+
+    const struct rules *changed; /* these two are of a pair alone: see set/pair.h */
+    struct str notice;
 };
 
 _Static_assert(offsetof(struct agent, name) == 0 && offsetof(struct tool, name) == 0 &&

@@ -15,7 +15,8 @@ struct service {
     struct notary *notary;
 };
 
-/* Holds the current rules, so that they can be replaced while threads use the old ones. */
+/* Holds the current rules, so that they can be replaced while threads use the old ones. Only one
+ * thread may replace them. */
 struct rulebook;
 
 MUST_CHECK bool rulebook_new(struct rulebook **out, struct error *err);
@@ -24,6 +25,11 @@ void rulebook_free(struct rulebook *rulebook);
  * over only if it succeeds. */
 MUST_CHECK bool rulebook_replace(struct rulebook *rulebook, struct store *store,
                                  struct rules **rules, struct error *err);
+/* The same for rules that may be incomplete: they come into force beside the last whole set, as a
+ * pair (warden/policy/set/pair.h), and `notice` is raised as an alert. May take them if it fails.
+ */
+MUST_CHECK bool rulebook_pair(struct rulebook *rulebook, struct store *store, struct rules **rules,
+                              struct str notice, struct error *err);
 /* The current rules, which stay valid until the arena is released. */
 MUST_CHECK bool rulebook_borrow(struct rulebook *rulebook, struct arena *arena,
                                 const struct rules **out, struct error *err);

@@ -2,11 +2,12 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "common/supervisor.h"
+#include "common/text.h"
 #include "warden/authoring/reloader.h"
 #include "warden/service/vitals.h"
 
+#include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -31,20 +32,21 @@ static bool check_identities(const struct config *config, const struct rules *ru
 
 struct supply supply_new(bool dev)
 {
-    sigset_t hangup;
-    sigemptyset(&hangup);
-    sigaddset(&hangup, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &hangup, NULL);
-    const int hangups = signalfd(-1, &hangup, SFD_CLOEXEC | SFD_NONBLOCK);
-    REQUIRE(hangups >= 0);
-    return (struct supply){.dev = dev, .hangups = hangups};
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, SIGHUP);
+    sigaddset(&ours, SUPPLY_LOOK_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &ours, NULL);
+    const int signals = signalfd(-1, &ours, SFD_CLOEXEC | SFD_NONBLOCK);
+    REQUIRE(signals >= 0);
+    return (struct supply){.dev = dev, .signals = signals};
 }
 
 void supply_release(struct supply *supply)
 {
     reloader_free(supply->reloader);
     rules_free(supply->first);
-    closep(&supply->hangups);
+    closep(&supply->signals);
 }
 
 bool supply_load_first(struct supply *supply, const struct config *config, struct error *err)
@@ -56,39 +58,70 @@ bool supply_load_first(struct supply *supply, const struct config *config, struc
            check_identities(config, supply->first, supply->dev, err);
 }
 
-static bool reload(const struct service *service, const struct supply *supply, struct error *err)
+static bool replace(const struct service *service, struct rules **next, struct error *err)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    CLEANUP(rules_freep) struct rules *next = NULL;
-    const struct rules *current = NULL;
-    if (!rulebook_borrow(service->rulebook, &arena, &current, err) ||
-        !reloader_poll(supply->reloader, current, &next, err))
+    const struct str digest = rules_digest(*next);
+    if (!rulebook_replace(service->rulebook, service->store, next, err))
         return false;
-    if (!next)
-        return true;
-    if (!check_identities(service->config, next, supply->dev, err))
-        return false;
-    const struct str digest = rules_digest(next);
-    if (!rulebook_replace(service->rulebook, service->store, &next, err)) {
-        reloader_retry(supply->reloader);
-        return false;
-    }
     vitals_note_reload(true);
     log_info("reloaded the rules: %.*s", STR_ARG(digest));
     return true;
 }
 
+static bool keep_both(const struct service *service, struct rules **next, const char *doubt,
+                      struct error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    (void)gethostname(host, sizeof host - 1);
+    CLEANUP(buf_release) struct buf text = buf_with_limit(16 * KIB);
+    buf_add_text(&text, "The rules may be half written: ");
+    text_add_visible(&text, str_from(doubt), TEXT_ONE_LINE);
+    buf_add_text(&text, ". For now the stricter verdict of the old and the new rules holds on ");
+    text_add_visible(&text, str_from(host), TEXT_ONE_LINE);
+    buf_add_text(&text, ". If the change is meant, send SIGHUP to each `warden serve`, or to "
+                        "`warden dev`. If not, restore the file.");
+    struct str notice = {0};
+    if (!buf_finish(&text, &notice, err) ||
+        !rulebook_pair(service->rulebook, service->store, next, notice, err))
+        return false;
+    vitals_note_reload(false);
+    log_warning("%.*s", STR_ARG(notice));
+    return true;
+}
+
+static bool reload(const struct service *service, const struct supply *supply, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    CLEANUP(rules_freep) struct rules *next = NULL;
+    const struct rules *current = NULL;
+    struct error doubt;
+    if (!rulebook_borrow(service->rulebook, &arena, &current, err) ||
+        !reloader_poll(supply->reloader, current, &next, &doubt, err))
+        return false;
+    if (!next)
+        return true;
+    if (!check_identities(service->config, next, supply->dev, err))
+        return false;
+    if (doubt.text[0] ? keep_both(service, &next, doubt.text, err) : replace(service, &next, err))
+        return true;
+    reloader_retry(supply->reloader);
+    return false;
+}
+
 void supply_follow(const struct supply *supply, const struct service *service)
 {
-    struct pollfd fds[] = {{.fd = supply->hangups, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = supply->signals, .events = POLLIN},
                            {.fd = program_stop_fd(), .events = POLLIN}};
     while (!program_stopping()) {
         struct signalfd_siginfo info;
-        const bool is_asked = poll(fds, ARRAY_LEN(fds), RELOADER_POLL_MS) > 0 &&
-                              read(supply->hangups, &info, sizeof info) > 0;
+        const bool has_signal = poll(fds, ARRAY_LEN(fds), RELOADER_POLL_MS) > 0 &&
+                                read(supply->signals, &info, sizeof info) > 0;
+        const bool is_asked = has_signal && info.ssi_signo == SIGHUP;
         if (is_asked) {
             supervisor_reloading();
             reloader_ask(supply->reloader);
+        } else if (has_signal) {
+            reloader_look(supply->reloader);
         }
         struct error err = {0};
         if (!reload(service, supply, &err)) {

@@ -1,21 +1,28 @@
 /* supply - the rules of `warden serve` as they are on disk, at its start and after each change.
  *
  * Rules that do not load, or that name an agent who cannot be told from others, never come into
- * force: the start fails, and later the old rules stay.
+ * force: the start fails, and later the old rules stay. Changed rules that may be incomplete come
+ * into force only beside the old ones, until SIGHUP or a whole set ends that.
  *
  * Threads: the main one.
  */
 #pragma once
 #include "warden/service/service.h"
 
+#include <signal.h>
+
+/* From `warden dev`, which follows the files for its warden: they have changed, perhaps by half. */
+#define SUPPLY_LOOK_SIGNAL SIGUSR1
+
 struct supply {
     struct reloader *reloader;
     struct rules *first; /* until the caller has put them in force */
     bool dev;            /* `auth: topic` is accepted without ACLs */
-    int hangups;
+    int signals;
 };
 
-/* Takes SIGHUP over. Call it before any other thread exists, so that all inherit that. */
+/* Takes SIGHUP and SUPPLY_LOOK_SIGNAL over. Call it before any other thread exists, so that all
+ * inherit that. */
 struct supply supply_new(bool dev);
 void supply_release(struct supply *supply); /* for CLEANUP */
 

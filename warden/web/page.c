@@ -1,5 +1,6 @@
 #include "warden/web/page.h"
 #include "common/clock.h"
+#include "warden/policy/set/pair.h"
 #include "warden/web/session.h"
 #include "warden/web/template.h"
 
@@ -57,6 +58,12 @@ struct buf page_begin(const struct exchange *x, const char *title)
 bool page_send(struct exchange *x, unsigned status, const char *page, struct buf *data,
                struct error *err)
 {
+    const struct rules *rules = NULL;
+    if (x->account) {
+        if (!rulebook_borrow(x->service->rulebook, &x->arena, &rules, err))
+            return false;
+        json_put_optional(data, "rules_notice", pair_notice(rules));
+    }
     json_close(data, '}');
     struct str text = {0};
     const struct json *tree = NULL;

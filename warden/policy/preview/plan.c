@@ -9,6 +9,7 @@
 /* The action that is to be previewed. */
 struct original {
     const struct action *action;
+    const struct rules *rules;
     const struct agent *agent;
     const struct preview_memory *memory;
     struct scope scope;
@@ -64,13 +65,13 @@ static bool try_one(struct arena *arena, const struct original *original, const 
         return false;
     struct evidence evidence = {0};
     out->decision =
-        decide_for_tool(original->agent, dry->tool, &out->request, &evidence, now_ms, arena);
+        decide_dry_run(original->rules, original->agent, &out->request, &evidence, now_ms, arena);
     if (out->decision.recall) {
         if (!original->memory->recall(original->memory->self, out->decision.recall, arena, err))
             return false;
         evidence.facts = out->decision.recall;
-        out->decision =
-            decide_for_tool(original->agent, dry->tool, &out->request, &evidence, now_ms, arena);
+        out->decision = decide_dry_run(original->rules, original->agent, &out->request, &evidence,
+                                       now_ms, arena);
     }
     /* The agent never sees a preview, and a dry run is not the success that an order waits for. */
     out->decision.effects.marks = out->decision.effects.milestones = (struct str_list){0};
@@ -96,6 +97,7 @@ bool plan_preview(struct arena *arena, const struct rules *rules, const struct a
     if (!tool || !agent || tool->dry_run_count == 0)
         return fail(err, ERR_INVALID, "the rules have changed");
     struct original original = {.action = action,
+                                .rules = rules,
                                 .agent = agent,
                                 .memory = memory,
                                 .scope = {agent->name, json_get_string(json, "session")},

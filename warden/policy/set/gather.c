@@ -159,13 +159,20 @@ static bool merge_section(const struct gathering *g, struct member_copy *root,
     return true;
 }
 
+/* What is left when a file's only rule is deleted. */
+static bool is_bare_rules(const struct node *section)
+{
+    return str_is(section->key->text, "rules") && section->kind == NODE_SCALAR &&
+           section->text.len == 0 && !section->quoted;
+}
+
 static bool merge_files(const struct gathering *g, struct member_copy *root, bool built_in)
 {
     for (size_t i = 0; i < g->sources->count; i++) {
         if (g->sources->items[i].built_in != built_in)
             continue;
         NODE_EACH (section, g->sources->items[i].root)
-            if (!str_is_among(section->key->text, "version include") &&
+            if (!str_is_among(section->key->text, "version include") && !is_bare_rules(section) &&
                 !merge_section(g, root, section))
                 return false;
     }
