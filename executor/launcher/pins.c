@@ -1,5 +1,6 @@
 #include "executor/launcher/pins.h"
 
+#include "common/resolve.h"
 #include "executor/launcher/graft.h"
 #include "executor/launcher/mounts.h"
 
@@ -8,7 +9,6 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -17,7 +17,7 @@
 
 #define COPY_PREFIX "/job/pinned-"
 
-enum { MAX_LINKS = 40, MAX_COVERS = 256 };
+enum { MAX_COVERS = 256 };
 
 /* The file systems that nobody but init can change: the root, and the covers. */
 struct covers {
@@ -59,8 +59,9 @@ static bool check_read_only(int fd, const char *path, struct error *err)
            fail(err, ERR_INVALID, "the job could change %s; keep it in a read-only mount", path);
 }
 
-static bool cover(struct covers *covers, const char *path, struct error *err)
+static bool cover(void *context, const char *path, struct error *err)
 {
+    struct covers *covers = context;
     struct stat status;
     CLEANUP(closep) const int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0 || fstat(folder, &status) < 0)
@@ -73,65 +74,6 @@ static bool cover(struct covers *covers, const char *path, struct error *err)
         !graft_entries(folder, path, NULL) || !mounts_seal(path))
         return fail_errno(err, "cannot hold the folder %s still", path);
     return note_cover(covers, path, err);
-}
-
-/* A path that is being resolved: `done` has no link in it, and is empty for the root. */
-struct walk {
-    char done[PATH_MAX], rest[PATH_MAX];
-    int links;
-};
-
-static bool fail_walk(const struct walk *walk, int cause, struct error *err)
-{
-    errno = cause;
-    return fail_errno(err, "%s", walk->done);
-}
-
-static void step_up(struct walk *walk)
-{
-    char *slash = strrchr(walk->done, '/');
-    if (slash)
-        *slash = '\0';
-}
-
-static bool follow_link(struct walk *walk, struct error *err)
-{
-    char target[2 * PATH_MAX] = "";
-    const ssize_t len = readlink(walk->done, target, PATH_MAX - 1);
-    if (len < 0)
-        return errno == EINVAL || fail_walk(walk, errno, err);
-    if (++walk->links > MAX_LINKS)
-        return fail_walk(walk, ELOOP, err);
-    snprintf(target + len, sizeof target - (size_t)len, "/%s", walk->rest);
-    if (snprintf(walk->rest, sizeof walk->rest, "%s", target) >= (int)sizeof walk->rest)
-        return fail_walk(walk, ENAMETOOLONG, err);
-    if (target[0] == '/')
-        walk->done[0] = '\0';
-    else
-        step_up(walk);
-    return true;
-}
-
-/* Like realpath(), but covers each folder before it looks into it. */
-static bool resolve(struct covers *covers, struct walk *walk, struct error *err)
-{
-    while (walk->rest[0]) {
-        struct str name, after;
-        str_cut(str_from(walk->rest), '/', &name, &after);
-        const bool descends = name.len && !str_is(name, ".") && !str_is(name, "..");
-        const size_t len = strlen(walk->done), room = sizeof walk->done - len;
-        if (str_is(name, ".."))
-            step_up(walk);
-        if (descends && len && !cover(covers, walk->done, err))
-            return false;
-        if (descends && snprintf(walk->done + len, room, "/%.*s", STR_ARG(name)) >= (int)room)
-            return fail_walk(walk, ENAMETOOLONG, err);
-        const char *rest = after.len ? after.ptr : "";
-        memmove(walk->rest, rest, strlen(rest) + 1);
-        if (descends && !follow_link(walk, err))
-            return false;
-    }
-    return true;
 }
 
 static bool replace(const struct grant *grant, const char *path, struct str sha256, size_t number,
@@ -162,12 +104,13 @@ static bool replace(const struct grant *grant, const char *path, struct str sha2
 bool pins_apply(const struct grant *grant, struct error *err)
 {
     struct covers covers = {0};
+    const struct resolve_steps steps = {.enter = cover, .context = &covers};
     size_t number = 0;
     JSON_EACH (pin, grant->pinned.programs) {
-        struct walk walk = {0};
-        snprintf(walk.rest, sizeof walk.rest, "%s", pin->key.ptr);
-        if ((!covers.count && !note_cover(&covers, "/", err)) || !resolve(&covers, &walk, err) ||
-            !replace(grant, walk.done, pin->text, ++number, err))
+        char real[PATH_MAX];
+        if ((!covers.count && !note_cover(&covers, "/", err)) ||
+            !resolve_path(pin->key.ptr, steps, real, err) ||
+            !replace(grant, real, pin->text, ++number, err))
             return fail_context(err, "the pinned file %s", pin->key.ptr);
     }
     return true;

@@ -1,5 +1,7 @@
 #include "executor/site/host_paths.h"
 
+#include "executor/site/reach.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -51,37 +53,24 @@ static bool check_view(const struct host_paths *paths, struct view view, struct 
                         err);
 }
 
-static bool is_listed(const struct host_paths *paths, const char *path)
-{
-    const struct str_list folders = config_list(paths->config, "executor.mounts");
-    char folder[PATH_MAX];
-    for (size_t i = 0; i < folders.count; i++)
-        if (realpath(folders.items[i].ptr, folder) &&
-            grant_lies_in(str_from(path), str_from(folder)))
-            return true;
-    return false;
-}
-
 bool host_paths_admit(const struct host_paths *paths, struct str *path, enum host_use use,
                       struct arena *arena, struct error *err)
 {
     const char *verb = use == HOST_COPY ? "copy" : use == HOST_READ ? "read" : "mount";
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(16 * MIB);
+    struct reach *reach = NULL;
     char real[PATH_MAX];
-    if (!realpath(path->ptr, real))
-        return fail_errno(err, "cannot %s %s", verb, path->ptr);
-    const bool listed = is_listed(paths, real);
-    if (!listed && !config_flag(paths->config, "executor.trust_rules"))
+    if (!reach_new(&scratch, paths->config, &reach, err) ||
+        !reach_resolve(reach, path->ptr, real, err))
+        return fail_context(err, "cannot %s %s", verb, path->ptr);
+    const struct view view = {.path = str_from(real), .writable = use == HOST_MOUNT_WRITABLE};
+    if (!reach_is_listed(reach, view.path) && !config_flag(paths->config, "executor.trust_rules"))
         return fail(err, ERR_INVALID,
                     "this executor may not %s %s; list its folder in executor.mounts", verb,
                     path->ptr);
-    /* The rules name the link, not its target, and an earlier job may have made it. */
-    if (!listed && !str_is(*path, real))
-        return fail(err, ERR_INVALID,
-                    "%s leads through a symbolic link to %s; name that path in the rules, or list "
-                    "it in executor.mounts",
-                    path->ptr, real);
-    const struct view view = {.path = str_from(real), .writable = use == HOST_MOUNT_WRITABLE};
-    return check_view(paths, view, err) && arena_copy(arena, view.path, path, err);
+    return check_view(paths, view, err) &&
+           (!view.writable || reach_check_writable(reach, view.path, err)) &&
+           arena_copy(arena, view.path, path, err);
 }
 
 bool host_paths_admit_mounts(const struct host_paths *paths, struct grant *grant,

@@ -1,7 +1,8 @@
 /* host_paths - which of the host's files an action may name, in a mount, an input or an image.
  *
- * A path has to lie beneath `executor.mounts`; under `executor.trust_rules` one with no link in it
- * may lie anywhere. Either way it may not hold a key, a secret's file or the workspaces.
+ * A path has to lie beneath `executor.mounts`; under `executor.trust_rules` it may lie anywhere.
+ * Either way it may not lead through a link that a job could have made (reach.h), nor hold a key, a
+ * secret's file or the workspaces.
  *
  * Errors:  ERR_INVALID, with the fix.
  * Threads: any.

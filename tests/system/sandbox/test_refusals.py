@@ -1,6 +1,9 @@
 """Jobs that must not start: a missing layer, a mount that is not allowed, a malformed action."""
 
+import json
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -62,11 +65,63 @@ def test_mounts_must_resolve_beneath_the_listed_folders(host):
         assert "executor.mounts" in refusal(executor.run(TRUE, mounts=[mount(path)]))
 
 
-def test_a_link_that_a_job_made_does_not_move_a_trusted_mount(host, executor):
-    data, other = host.folder(), host.folder()
-    stdout(executor.run(shell(f"ln -s {other} /data/part"), mounts=[mount(data, write=True)]))
-    assert "symbolic link" in refusal(executor.run(TRUE, mounts=[mount(data / "part")]))
-    stdout(host.start({"WARDEN_EXECUTOR_MOUNTS": other}).run(TRUE, mounts=[mount(data / "part")]))
+def listing(host, *folders, trust=False):
+    env = {"WARDEN_EXECUTOR_MOUNTS": json.dumps([str(folder) for folder in folders])}
+    return host.start(
+        env | ({} if trust else STRICT | {"WARDEN_EXECUTOR_ACCEPT_MISSING": "cgroups"})
+    )
+
+
+@pytest.mark.parametrize("settings", ["listed", "nested", "trusted", "trusted, target listed"])
+def test_a_link_that_a_job_made_moves_nothing(host, settings):
+    top = host.folder()
+    project, part, sibling = top / "project", top / "project/part", top / "sibling"
+    for folder in part, sibling:
+        (folder / "deep").mkdir(parents=True)
+        (folder / "f").write_text(folder.name)
+    host.own(top)
+    listed = {"listed": [top], "nested": [project, part], "trusted": []}.get(settings, [sibling])
+    executor = listing(host, *listed, trust="trusted" in settings)
+    read = shell("cat /data/f")
+    assert stdout(executor.run(read, mounts=[mount(part)])) == "part"
+
+    swap = shell("rm -r /data/part; ln -s ../sibling /data/part")
+    stdout(executor.run(swap, mounts=[mount(project, write=True)]))
+    digest = {"sha256": "0" * 64}
+    for grant in [
+        {"mounts": [mount(part)]},
+        {"mounts": [mount(part / "deep", write=True)]},
+        {"inputs": [{"name": "f", "host": str(part / "f")}]},
+        {"image": {"folder": str(part)} | digest},
+        {"image": {"file": str(part / "f")} | digest},
+    ]:
+        assert f"{part} is a symbolic link" in refusal(executor.run(read, **grant))
+    if settings == "nested":
+        assert "may not mount" in refusal(executor.run(read, mounts=[mount(sibling)]))
+
+
+@pytest.mark.parametrize("trust", [False, True])
+def test_a_link_that_leads_to_a_listed_folder_works_and_no_job_can_replace_it(host, trust):
+    above, real = host.folder(), host.folder(f="real")
+    (above / "srv").symlink_to(real)
+    executor = listing(host, above / "srv", trust=trust)
+    for path in above / "srv", real:
+        assert (
+            stdout(executor.run(shell("cat /data/f"), mounts=[mount(path, write=True)])) == "real"
+        )
+    assert "executor.mounts" in refusal(executor.run(TRUE, mounts=[mount(above, write=True)]))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes a folder of another user's")
+def test_a_link_works_where_the_executor_may_not_write(host):
+    with tempfile.TemporaryDirectory(prefix="warden-test-") as name:
+        top = Path(name)
+        top.chmod(0o755)
+        (top / "current").symlink_to("v2")
+        (top / "v2").mkdir()
+        (top / "v2").chmod(0o755)
+        report = listing(host, top).run(TRUE, mounts=[mount(top / "current")])
+    assert report["status"] == ("succeeded" if host.user == "ordinary" else "failed"), report
 
 
 def test_somebody_else_s_folder_works_or_the_reason_names_the_fix(host, executor):

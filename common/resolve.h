@@ -1,0 +1,21 @@
+/* resolve - realpath(), with a say for the caller at each step.
+ *
+ * Errors:  that of a step, or of the file system with the path so far. errno is set for the latter.
+ */
+#pragma once
+#include "common/error.h"
+
+#include <limits.h>
+
+/* Either may be NULL. No path that they are given leads through a link. */
+struct resolve_steps {
+    /* Before a name is looked up in a folder, unless that is the root. */
+    bool (*enter)(void *context, const char *folder, struct error *err);
+    /* Before a link is followed. */
+    bool (*follow)(void *context, const char *link, struct error *err);
+    void *context;
+};
+
+/* A relative path starts from the working directory. */
+MUST_CHECK bool resolve_path(const char *path, struct resolve_steps steps, char real[PATH_MAX],
+                             struct error *err);
