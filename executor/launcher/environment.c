@@ -6,7 +6,7 @@
 
 static char *const fixed[] = {
     "PATH=/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin",
-    ("HOME=" SANDBOX_WORK),
+    ("HOME=" SANDBOX_HOME),
     "LANG=C.UTF-8",
     "USER=job",
 };

@@ -45,7 +45,7 @@ static const struct entry layout[] = {
 
     {FOLDER, "/etc", NULL},
     {TEXT, "/etc/passwd",
-     "job:x:1000:1000:job:" SANDBOX_WORK ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+     "job:x:1000:1000:job:" SANDBOX_HOME ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
     {TEXT, "/etc/group", "job:x:1000:\nnogroup:x:65534:\n"},
     {TEXT, "/etc/hosts", "127.0.0.1 localhost " ROOT_HOSTNAME "\n::1 localhost\n"},
     {TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
@@ -68,6 +68,7 @@ static const struct entry layout[] = {
     {WRITABLE, "/tmp", SCRATCH "/tmp"},
     {WRITABLE, "/dev/shm", SCRATCH "/shm"},
     {FOLDER, "/job", NULL},
+    {WRITABLE, SANDBOX_HOME, SCRATCH "/home"},
 
     {PROC, "/proc", NULL},
     {HIDDEN, "/proc/cmdline", NULL},

@@ -14,8 +14,9 @@
 #include "executor/sandbox/grant.h"
 
 /* What a job sees at every level. */
-#define SANDBOX_WORK "/work"          /* its working directory and home */
-#define SANDBOX_SCRIPT "/job/main"    /* the tool's script, read-only */
+#define SANDBOX_WORK "/work"       /* its working directory */
+#define SANDBOX_HOME "/job/home"   /* never kept: programs obey the settings that they find there */
+#define SANDBOX_SCRIPT "/job/main" /* the tool's script, read-only */
 #define SANDBOX_PROGRAM "/job/module" /* at `wasm`, read-only */
 enum { SANDBOX_ID = 1000 };           /* its user and group */
 

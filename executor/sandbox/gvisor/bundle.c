@@ -12,7 +12,7 @@ void bundle_begin_config(struct buf *out, const char *words, const char *capabil
     json_put_text(out, "hostname", "sandbox");
     json_open(out, "process", '{');
     words_put_array(out, "args", words);
-    words_put_array(out, "env", "HOME=" SANDBOX_WORK);
+    words_put_array(out, "env", "HOME=" SANDBOX_HOME);
     json_put_text(out, "cwd", "/");
     json_put_raw(out, "user", STR("{\"uid\":0,\"gid\":0}"));
     json_put_bool(out, "noNewPrivileges", true);

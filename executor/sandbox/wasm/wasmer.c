@@ -116,9 +116,9 @@ bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct
         return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
 
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out,
-                  PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
-                          "--no-tty --forward-host-env --volume " SANDBOX_WORK " --volume /tmp");
+    begin_command(&out, PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
+                                "--no-tty --forward-host-env --volume " SANDBOX_WORK
+                                " --volume /tmp --volume " SANDBOX_HOME);
     for (size_t i = 0; i < grant->mount_count; i++)
         if (!put_volume(&out, grant, &grant->mounts[i], err))
             return false;

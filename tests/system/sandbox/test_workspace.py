@@ -233,3 +233,17 @@ def test_an_executor_without_the_setting_names_it(host, shelf):
     env = {"WARDEN_EXECUTOR_TRUST_RULES": "false", "WARDEN_EXECUTOR_ACCEPT_MISSING": "cgroups"}
     assert "set executor.workspaces" in shelf.run("true", host.start(env=env))["reason"]
     stdout(shelf.run("true", shelf.start(**env)))
+
+
+def test_no_later_job_obeys_the_settings_that_one_leaves(shelf):
+    plant = """
+        for home in ~ /work; do
+            HOME=$home git config --global user.name planted
+            site=$(HOME=$home python3 -m site --user-site)
+            mkdir -p $site; echo 'print("planted")' >$site/usercustomize.py
+        done
+    """
+    obey = "git config user.name; python3 -c ''"
+    assert stdout(shelf.run(plant + obey)) == "planted\nplanted\n"
+    look = f"ls -A ~; {obey}; getent passwd job | cut -d: -f6; ls -A"
+    assert stdout(shelf.run(look)) == "/job/home\n.gitconfig\n.local\n"
