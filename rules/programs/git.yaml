@@ -73,6 +73,8 @@ subcommands:
     switches: [list -l, verbose -v, worktree-attributes]
     values: [add-file, add-virtual-file, exec, format, output -o, prefix, remote]
   blame:
+    flags_after_dashes: true
+    flags_in_values: true
     switches: [b, c, color-by-age, color-lines, incremental, l, line-porcelain, minimal,
                porcelain -p, progress, root, s, score-debug, show-email -e, show-name -f,
                show-number -n, show-stats, t, w]
@@ -104,6 +106,8 @@ subcommands:
     switches: [verbose -v]
     optional_values: [abbrev]
   cherry-pick:
+    flags_after_dashes: true
+    flags_in_values: true
     switches: [abort, allow-empty, allow-empty-message, continue, edit -e, ff,
                keep-redundant-commits, no-commit -n, no-edit, quit, rerere-autoupdate, signoff -s,
                skip, x]
@@ -141,10 +145,12 @@ subcommands:
   count-objects:
     switches: [human-readable -H, verbose -v]
   describe:
+    flags_after_dashes: true
     switches: [all, always, contains, debug, exact-match, first-parent, long, tags]
     values: [candidates, exclude, match]
     optional_values: [abbrev, broken, dirty]
   diff:
+    flags_in_values: true
     use: [diff]
     switches: [cached --staged, merge-base, no-index]
   fetch:
@@ -162,6 +168,7 @@ subcommands:
     values: [contains, count, format, merged, no-contains, no-merged, points-at, sort]
     optional_values: [color]
   format-patch:
+    flags_in_values: true
     switches: [cover-letter, force-in-body-from, ignore-if-in-upstream, keep-subject -k, no-binary,
                no-numbered -N, no-stat -p, numbered -n, numbered-files, progress, quiet -q, rfc,
                signoff -s, stdout, zero-commit]
@@ -194,6 +201,7 @@ subcommands:
     optional_values: [shared]
     harmless: [quiet]
   log:
+    flags_in_values: true
     use: [log]
   ls-files:
     switches: [cached -c, debug, deduplicate, deleted -d, directory, empty-directory, eol,
@@ -255,6 +263,8 @@ subcommands:
     switches: [dry-run -n, exclude-promisor-objects, progress, verbose -v]
     values: [expire]
   pull:
+    flags_after_dashes: true
+    flags_in_values: true
     switches: [all, allow-unrelated-histories, append -a, autostash, commit, dry-run, edit, ff,
                ff-only, force -f, ipv4 -4, ipv6 -6, keep -k, n, no-commit, no-edit, no-ff,
                no-rebase, no-tags, no-verify, progress, prune -p, quiet -q, set-upstream,
@@ -282,6 +292,7 @@ subcommands:
     optional_values: [gpg-sign -S, rebase-merges -r]
     harmless: [quiet, verbose]
   reflog:
+    flags_in_values: true
     use: [log]
     subcommands:
       delete:
@@ -289,7 +300,8 @@ subcommands:
       expire:
         switches: [all, dry-run -n, rewrite, stale-fix, updateref, verbose]
         values: [expire, expire-unreachable]
-      show: {}
+      show:
+        flags_in_values: true
   remote:
     switches: [verbose -v]
     harmless: [verbose]
@@ -313,6 +325,7 @@ subcommands:
       show:
         switches: [n]
       update:
+        flags_after_dashes: true
         switches: [prune -p]
   reset:
     switches: [hard, intent-to-add -N, keep, merge, mixed, no-refresh, patch -p, pathspec-file-nul,
@@ -327,6 +340,7 @@ subcommands:
     optional_values: [recurse-submodules]
     harmless: [quiet, progress]
   rev-list:
+    flags_in_values: true
     use: [history]
     switches: [count, header, objects, quiet, remove-empty, sparse]
     optional_values: [disk-usage]
@@ -337,6 +351,8 @@ subcommands:
     optional_values: [abbrev-ref, short]
     harmless: [quiet]
   revert:
+    flags_after_dashes: true
+    flags_in_values: true
     switches: [abort, continue, edit -e, no-commit -n, no-edit, quit, reference, rerere-autoupdate,
                signoff -s, skip]
     values: [cleanup, mainline -m, strategy, strategy-option -X]
@@ -346,10 +362,12 @@ subcommands:
     values: [pathspec-from-file]
     harmless: [quiet]
   shortlog:
+    flags_in_values: true
     switches: [all, committer -c, email -e, no-merges, numbered -n, summary -s]
     values: [author, group, since --after, until --before]
     optional_values: [w]
   show:
+    flags_in_values: true
     use: [log]
   show-ref:
     switches: [dereference -d, head, heads, quiet -q, tags, verify]
@@ -367,6 +385,8 @@ subcommands:
       create: {}
       drop: {}
       list:
+        flags_after_dashes: true
+        flags_in_values: true
         use: [diff, history]
       pop:
         switches: [index]
@@ -375,6 +395,7 @@ subcommands:
         values: [pathspec-from-file]
       save: {}
       show:
+        flags_in_values: true
         use: [changes]
         switches: [only-untracked]
       store:
@@ -437,10 +458,13 @@ subcommands:
   version:
     switches: [build-options]
   whatchanged:
+    flags_in_values: true
     use: [log]
   worktree:
     subcommands:
       add:
+        flags_after_dashes: true
+        flags_in_values: true
         switches: [checkout, detach -d, force -f, guess-remote, lock, quiet -q, track]
         values: [B, b, reason]
         harmless: [quiet]

@@ -1,6 +1,7 @@
 """The tables in rules/programs, against what the real programs print with --help."""
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -106,6 +107,35 @@ def test_git_reads_its_flags_as_the_table_says(tmp_path):
     lacking, wrong = disagreements(pages, tmp_path)
     assert wrong == []
     assert lacking == [] or " 2.39." not in ask(git, "--version", home=tmp_path)
+
+
+def test_a_word_that_git_takes_for_a_flag_is_never_a_plain_operand_or_value(tmp_path):
+    """Each subcommand is given flags where none should count, to see which it obeys."""
+    git, repository = need("git"), tmp_path / "repository"
+    env = {"HOME": tmp_path, "GIT_EDITOR": "true", "EMAIL": "a@example.org", "LC_ALL": "C"}
+    setup = """git config --global user.name a; git init -b main origin; cd origin
+        echo a >a; git add a; git commit -m a; git clone . ../clone; cd ../clone; echo >>a; git stash"""
+    run("sh", "-ec", setup, cwd=tmp_path, env=env, check=True)
+    table = yaml.safe_load((ROOT / "rules/programs/git.yaml").read_text())
+    written = "--output=written"
+    tails = [["--", written], ["--", "a", written], ["HEAD", "--", "--contains", written]]
+    tails += [["--contains", "--", written], ["--author", "-q", "--since", written]]
+    obeyed = []
+    for words in git_subcommands(table, ()):
+        shutil.rmtree(repository, ignore_errors=True)
+        shutil.copytree(tmp_path / "clone", repository, ignore=shutil.ignore_patterns("hooks"))
+        for tail in tails:
+            done = run(git, *words, *tail, cwd=repository, env=env, input="")
+            if (repository / "written").exists() or "unknown option `output" in done.stderr:
+                (repository / "written").unlink(missing_ok=True)
+                obeyed.append(["git", *words, *tail])
+    assert ["git", "blame", *tails[1]] in obeyed and ["git", "log", *tails[-1]] in obeyed
+    for words, reason in zip(obeyed, readings("git", obeyed, tmp_path), strict=True):
+        assert "opaque" in reason, words
+
+    plain = ["git blame -- a", "git blame -L 1,2 -- ./-a", "git log --grep=-a -- -a"]
+    plain += ["git commit -m -a", "git pull -- origin main"]
+    assert not [reason for reason in readings("git", plain, tmp_path) if "opaque" in reason]
 
 
 def test_curl_reads_its_flags_as_the_table_says(tmp_path):

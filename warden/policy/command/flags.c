@@ -189,6 +189,19 @@ static bool scan_flag(struct scanner *s)
     return str_starts(word->text, STR("--")) ? scan_long(s, word->text) : scan_short(s, word);
 }
 
+/* For a value or an operand that the program may read as a flag all the same: it counts as both. */
+static bool scan_again(struct scanner *s)
+{
+    const struct word *word = &s->words.items[s->at];
+    s->part->doubtful |= word->kind == WORD_UNKNOWN;
+    if (!is_flag(word))
+        return true;
+    s->opaque = "a value or an operand that the program may take for a flag";
+    s->part->doubtful = true;
+    struct scanner ahead = *s;
+    return is_separator(word) || scan_flag(&ahead);
+}
+
 enum strange_flags { TAKE_NEXT_WORD, SPARE_SUBCOMMANDS };
 
 /* The place of the next literal operand from `from` on, and before any "--". */
@@ -258,11 +271,14 @@ static bool add_route(struct scanner *s, struct reading *reading)
 static bool scan_words(struct scanner *s, struct reading *reading, unsigned guesses,
                        unsigned *guess_count)
 {
+    const struct level *level = s->route->level;
     bool separated = false;
     for (s->at = 1; s->at < s->words.count; s->at++) {
         struct word word = s->words.items[s->at];
         if (on_route(s->route, s->at))
             continue;
+        if (separated && level->flags_after_dashes && !scan_again(s))
+            return false;
         s->part->doubtful |= !separated && word.kind == WORD_UNKNOWN;
         if (!separated && is_separator(&word)) {
             separated = true;
@@ -270,13 +286,14 @@ static bool scan_words(struct scanner *s, struct reading *reading, unsigned gues
         }
         if (separated || !is_flag(&word)) {
             /* An unknown word may be flags, or nothing. */
-            s->part->flags_ended |= s->route->level->flags_first && word.kind == WORD_LITERAL;
+            s->part->flags_ended |= level->flags_first && word.kind == WORD_LITERAL;
             separated |= s->part->flags_ended;
             if (!words_add(s->arena, &reading->operands, word, s->err))
                 return false;
             continue;
         }
-        if (!scan_flag(s))
+        const size_t flag_at = s->at;
+        if (!scan_flag(s) || (s->at > flag_at && level->flags_in_values && !scan_again(s)))
             return false;
         if (!s->met_strange || s->at + 1 == s->words.count || on_route(s->route, s->at + 1))
             continue;

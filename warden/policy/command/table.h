@@ -55,7 +55,10 @@ struct level {
     struct flag_default *defaults;
     bool own_defaults; /* they stand in place of those of the levels above */
     bool flags_first;  /* the first operand ends the flags */
-    bool defined;      /* a file has said what it is */
+    /* It hands its words to a second parser, which may take them for flags: */
+    bool flags_after_dashes; /* those after "--" */
+    bool flags_in_values;    /* a value that is a word of its own */
+    bool defined;            /* a file has said what it is */
     enum operands operands;
     const struct level *same_as; /* it is only a way to write that one: "docker ps" */
     struct level *parent, *children, *next;

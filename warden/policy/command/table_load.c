@@ -5,7 +5,8 @@
 #include "warden/policy/set/source.h"
 
 #define FLAG_KEYS "use switches values optional_values harmless positional"
-#define LEVEL_KEYS FLAG_KEYS " defaults flags_first operands subcommands"
+#define LEVEL_KEYS \
+    FLAG_KEYS " defaults flags_first flags_after_dashes flags_in_values operands subcommands"
 
 enum { MAX_NAME = 64 };
 
@@ -246,6 +247,8 @@ static bool load_level(struct loader *l, const struct node *map, struct level *l
                      "resources-then-word pod pods nodes",
                      &operands, l->err) ||
         !node_bool(node_get(map, "flags_first"), &level->flags_first, l->err) ||
+        !node_bool(node_get(map, "flags_after_dashes"), &level->flags_after_dashes, l->err) ||
+        !node_bool(node_get(map, "flags_in_values"), &level->flags_in_values, l->err) ||
         !expect_optional(subcommands, NODE_MAP, l->err))
         return false;
     level->operands = (enum operands)operands;
