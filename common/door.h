@@ -8,3 +8,6 @@ enum { DOOR_LOWEST_PORT = 1024, DOOR_PROXY_PORT = 3128 };
 enum { DOOR_MAX_COUNT = 16 };
 
 #define DOOR_METHODS REMOTE_METHODS
+
+/* What a cell has for a key, since the SDKs do not start without one. No door passes it on. */
+#define DOOR_PLACEHOLDER "added-by-the-proxy"

@@ -16,6 +16,12 @@ enum { PATH_BYTES = 8 * KIB, MAX_DECODINGS = 3 };
     "X-Method-Override "                                                            \
     "X-HTTP-Method-Override"
 
+/* Where APIs look for a credential. One of the job's there could win over the door's. */
+#define CREDENTIAL_HEADERS                                                               \
+    "Authorization X-Api-Key Api-Key Apikey X-Goog-Api-Key X-Auth-Token X-Access-Token " \
+    "X-Amz-Security-Token X-Vault-Token Private-Token Ocp-Apim-Subscription-Key"
+#define CREDENTIAL_PARAMETERS "api_key apikey access_token private_token subscription-key"
+
 static void wipe(void *buf)
 {
     buf_wipe(buf);
@@ -103,7 +109,39 @@ static bool may_climb(struct str path)
     return false;
 }
 
-bool door_admit(const struct door *door, const char *method, struct str target,
+/* `pair` is a query's NAME=VALUE. `room` has to hold it. */
+static bool is_credential(const struct door *door, struct str pair, char *room)
+{
+    memcpy(room, pair.ptr, pair.len);
+    const struct str plain = {room, decode(room, pair.len)};
+    const struct str name = str_slice(plain, 0, str_find(plain, STR("=")));
+    return str_find(plain, STR(DOOR_PLACEHOLDER)) < plain.len ||
+           (door->grant->auth && message_name_among(name, CREDENTIAL_PARAMETERS));
+}
+
+/* All else in the query keeps its bytes. */
+static bool drop_credentials(struct arena *arena, const struct door *door, struct str *target,
+                             struct error *err)
+{
+    struct str path, pair, rest;
+    if (!str_cut(*target, '?', &path, &rest) || !rest.len)
+        return true;
+    CLEANUP(buf_release) struct buf kept = buf_with_limit(MESSAGE_HEAD_BYTES);
+    char *room = ARENA_NEW(arena, char, rest.len, err);
+    if (!room)
+        return false;
+    buf_add(&kept, path);
+    for (bool more = true; more;) {
+        more = str_cut(rest, '&', &pair, &rest);
+        if (pair.len && is_credential(door, pair, room))
+            continue;
+        buf_add_byte(&kept, kept.len == path.len ? '?' : '&');
+        buf_add(&kept, pair);
+    }
+    return arena_copy_buf(arena, &kept, target, err);
+}
+
+bool door_admit(struct arena *arena, const struct door *door, const char *method, struct str target,
                 struct forward_plan *out, struct error *err)
 {
     struct str path, query;
@@ -121,6 +159,8 @@ bool door_admit(const struct door *door, const char *method, struct str target,
                                  .target = target,
                                  .credential = {door->credential.ptr, door->credential.len},
                                  .secrets = {door->secrets, door->secret_count},
-                                 .dropped = OVERRIDES};
-    return true;
+                                 .dropped = door->grant->auth ? OVERRIDES " " CREDENTIAL_HEADERS
+                                                              : OVERRIDES,
+                                 .placeholder = STR(DOOR_PLACEHOLDER)};
+    return drop_credentials(arena, door, &out->target, err);
 }

@@ -1,4 +1,4 @@
-/* door - which requests a door lets through, and what it adds to them.
+/* door - which requests a door lets through, and what it adds to them and drops.
  *
  * Memory:  a door ends with its arena, which wipes the credential.
  * Errors:  ERR_INVALID.
@@ -19,5 +19,5 @@ struct door {
 MUST_CHECK bool door_open(struct arena *arena, const struct network_door *grant,
                           const struct secrets *secrets, struct door *out, struct error *err);
 /* `target` is the path and the query that the job asked for. */
-MUST_CHECK bool door_admit(const struct door *door, const char *method, struct str target,
-                           struct forward_plan *out, struct error *err);
+MUST_CHECK bool door_admit(struct arena *arena, const struct door *door, const char *method,
+                           struct str target, struct forward_plan *out, struct error *err);

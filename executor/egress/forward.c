@@ -42,6 +42,12 @@ static bool add_body(struct buf *out, const struct buf *piece, bool chunked, boo
     return true;
 }
 
+static bool is_dropped(const struct forward_plan *plan, const struct message_field *field)
+{
+    return message_name_among(field->name, plan->dropped) ||
+           (plan->placeholder.len && str_find(field->value, plan->placeholder) < field->value.len);
+}
+
 static void add_request_head(struct buf *out, const struct forward_plan *plan,
                              const struct message *request)
 {
@@ -52,7 +58,7 @@ static void add_request_head(struct buf *out, const struct forward_plan *plan,
     for (size_t i = 0; i < request->field_count; i++) {
         const struct str name = request->fields[i].name;
         if (!message_is_hop_field(request, name) && !message_name_among(name, "Host Expect") &&
-            !message_name_among(name, plan->dropped) && !message_same_name(name, ours) &&
+            !is_dropped(plan, &request->fields[i]) && !message_same_name(name, ours) &&
             !(ours.len && message_name_among(name, "Accept-Encoding")))
             add_field(out, &request->fields[i]);
     }

@@ -14,6 +14,7 @@ struct forward_plan {
     struct str credential;   /* a header line that replaces the job's own, or empty */
     struct str_list secrets; /* to blot out of the answer */
     const char *dropped;     /* further headers that do not go on, separated by spaces */
+    struct str placeholder;  /* nor does one whose value holds this, unless it is empty */
 };
 
 /* The request's head has been read, and `early` came behind it. *answered says whether the job has

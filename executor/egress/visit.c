@@ -82,7 +82,7 @@ static bool through_door(struct visit *visit, struct str path, struct error *err
     const struct network_door *grant = visit->door->grant;
     struct upstream_target target = {.endpoint = grant->target, .tls = grant->tls, .ca = grant->ca};
     struct forward_plan plan;
-    return door_admit(visit->door, visit->request.method, path, &plan, err) &&
+    return door_admit(&visit->arena, visit->door, visit->request.method, path, &plan, err) &&
            network_route_door(visit->site->network, grant, &target.route, err) &&
            open_upstream(visit, &target, err) &&
            forward_run(&visit->relay, &plan, &visit->request, visit->early, &visit->answered, err);

@@ -71,6 +71,25 @@ def test_the_credential_and_host_replace_the_jobs_own(executor, site, door, auth
     ]
 
 
+@pytest.mark.parametrize("auth", [{}, {"header": "X-Api-Key"}, {"header": "X-Own"}, None])
+def test_no_credential_of_the_jobs_goes_on(executor, site, door, auth):
+    """Without `auth` its own are all that it has, and only a cell's placeholder is dropped."""
+    door["auth"] |= auth or {}
+    if auth is None:
+        del door["auth"]
+    names = ["Authorization", "x-api-key", "X_Goog_Api_Key", "api-key"]
+    lines = [f"{name}: mine" for name in names] + ["Other: Key added-by-the-proxy", "Kept: yes"]
+    query = "key=added%2Dby-the-proxy&a=%41&&api_key=mine&ACCESS%5Ftoken=mine&key=b"
+    raw(executor, door, get(f"/?{query}", "GET", *lines), get("/?key=added-by-the-proxy"))
+    first, second = site.requests
+    own = "api_key=mine&ACCESS%5Ftoken=mine&" if auth is None else ""
+    assert (first.path, second.path) == (f"/?a=%41&&{own}key=b", "/")
+    mine = [name for name, value in first.headers.items() if value == "mine"]
+    assert mine == (names if auth is None else [])
+    assert "Other" not in first.headers and first.headers["Kept"] == "yes"
+    assert sum(KEY in value for value in first.headers.values()) == (auth is not None)
+
+
 def test_paths_stay_beneath_that_of_the_target(executor, site, door):
     door["to"] += "/v1/"
     bad = ["/..", "/../x", "/a/../../x", "/%2e%2E/x", "/..%2fx", "/%252e%252e/x", "/..;/x"]
