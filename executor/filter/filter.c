@@ -200,7 +200,8 @@ static void slide(struct window *window, size_t by)
 static void drain_clean(struct filter_stream *stream, size_t keep)
 {
     struct window *window = &stream->clean;
-    const size_t limit = window_align(window, window->len - keep);
+    const size_t start_of_kept = window_align(window, window->len - keep);
+    const size_t limit = MAX(start_of_kept, stream->sent); /* a flush may have sent more */
     stream->used = MAX(stream->used, window->len);
     if (!stream->withheld && !mark_clean(stream, limit)) {
         stream->withheld = true;
@@ -215,7 +216,7 @@ static void drain_clean(struct filter_stream *stream, size_t keep)
     if (!keep)
         return;
 
-    const size_t by = window_align(window, limit - CONTEXT_BYTES);
+    const size_t by = window_align(window, start_of_kept - CONTEXT_BYTES);
     slide(window, by);
     stream->sent -= by;
     for (size_t i = 0; i < stream->filter->pattern_count; i++)
@@ -254,6 +255,16 @@ void filter_stream_add(struct filter_stream *stream, struct str bytes)
         if (window->len == stream->filter->full)
             drain_raw(stream, stream->filter->reach);
     }
+}
+
+void filter_stream_flush(struct filter_stream *stream)
+{
+    REQUIRE(!stream->ended);
+    if (stream->withheld)
+        return;
+    drain_raw(stream, 0);
+    drain_clean(stream, 0);
+    stream->open_match = 0; /* it has had the rest of its line */
 }
 
 void filter_stream_end(struct filter_stream *stream)

@@ -38,5 +38,8 @@ typedef void filter_sink(void *context, struct str filtered);
 MUST_CHECK bool filter_stream_new(struct filter *filter, struct arena *arena, filter_sink *sink,
                                   void *context, struct filter_stream **out, struct error *err);
 void filter_stream_add(struct filter_stream *stream, struct str bytes);
+/* At a line's end: sends what was held back, and goes on. The rest of a private key or a secret
+ * that has begun is still masked. */
+void filter_stream_flush(struct filter_stream *stream);
 /* Sends what was held back. Nothing may be added afterwards; ending again does nothing. */
 void filter_stream_end(struct filter_stream *stream);

@@ -36,13 +36,15 @@ static void feed(struct live *live, struct str bytes)
     struct error ignored;
     if (!live->stream) {
         live->arena = arena_with_limit(64 * MIB);
-        live->began_at = clock_steady();
         if (!filter_stream_new(live->filter, &live->arena, pass_on, live, &live->stream,
                                &ignored)) {
             live->broken = true;
             return;
         }
     }
+    if (!live->unflushed)
+        live->began_at = clock_steady();
+    live->unflushed = true;
     filter_stream_add(live->stream, bytes);
     live->inside_line = !str_ends(bytes, STR("\n"));
 }
@@ -50,13 +52,6 @@ static void feed(struct live *live, struct str bytes)
 static void feed_held(struct live *live)
 {
     feed(live, (struct str){live->line, TAKE_LEAVING(live->held, 0)});
-}
-
-static void end_text(struct live *live)
-{
-    if (live->stream)
-        filter_stream_end(TAKE(live->stream));
-    arena_release(&live->arena);
 }
 
 void live_add(struct live *live, struct str bytes)
@@ -77,13 +72,17 @@ void live_add(struct live *live, struct str bytes)
 void live_tick(struct live *live)
 {
     const int64_t now = clock_steady();
-    if (live->stream && !live->inside_line &&
-        (now - live->added_at >= PAUSE_MS || now - live->began_at >= LONGEST_DELAY_MS))
-        end_text(live);
+    if (live->unflushed && !live->inside_line &&
+        (now - live->added_at >= PAUSE_MS || now - live->began_at >= LONGEST_DELAY_MS)) {
+        filter_stream_flush(live->stream);
+        live->unflushed = false;
+    }
 }
 
 void live_end(struct live *live)
 {
     feed_held(live);
-    end_text(live);
+    if (live->stream)
+        filter_stream_end(TAKE(live->stream));
+    arena_release(&live->arena);
 }

@@ -1,7 +1,7 @@
 /* live - one stream of a job's output, filtered and passed on while the job runs.
  *
- * The filter holds text back until it has seen what follows. So whenever the job pauses, the whole
- * lines so far count as one text. What spans lines is missed if such a pause falls into it.
+ * The filter holds text back until it has seen what follows. So it is flushed whenever the job
+ * pauses at the end of a line.
  *
  * Memory:  it must not be moved. live_end() releases it.
  * Errors:  none. What cannot be written or filtered is dropped, and `broken` is set.
@@ -17,7 +17,8 @@ struct live {
 
     /* The rest starts zeroed. */
     struct arena arena;
-    struct filter_stream *stream; /* NULL between texts */
+    struct filter_stream *stream; /* NULL until there is output */
+    bool unflushed;
     int64_t began_at, added_at;
     bool inside_line; /* the stream has the start of a very long one */
     size_t held;      /* of a line that has not ended */
