@@ -100,18 +100,20 @@ def test_the_proxy_adds_the_models_key(s, tmp_path, flags, header, value):
     seen = []
 
     def answer(path, headers, _):
-        seen.append((path, headers.get_all(header)))
+        keys = {name: text for name, text in headers.items() if KEY in text or "proxy" in text}
+        seen.append((path, keys))
         return 200, "hello"
 
     with model_api(answer) as url:
         answers, _ = calls(
             s,
-            f"own = {{{header!r}: os.environ['OPENAI_API_KEY']}}",
+            "key = os.environ['OPENAI_API_KEY']",
+            "own = {'Authorization': f'Bearer {key}', 'x-api-key': key, 'x-other': key}",
             "for door in 'WARDEN_MODEL_URL', 'ANTHROPIC_BASE_URL', 'OPENAI_BASE_URL':",
-            "    call(door, 'POST', '/chat', {'a': 1}, **own)",
+            "    call(door, 'POST', f'/chat?key={key}', {'a': 1}, **own)",
             flags=["--model-url", f"{url}/v1", "--model-key-file", tmp_path / "key", *flags],
         )
-    assert answers == [[200, '"hello"']] * 3 and seen == [("/v1/chat", [value])] * 3
+    assert answers == [[200, '"hello"']] * 3 and seen == [("/v1/chat", {header: value})] * 3
 
 
 def test_it_holds_no_credential_and_has_no_other_way_out(s):
@@ -157,6 +159,39 @@ def test_inputs_are_copies_and_words_and_the_exit_code_are_the_commands(s, tmp_p
     assert cell(s, "no-such-program").returncode == 127
 
 
+def test_an_input_follows_no_link_that_a_job_could_have_made(s, tmp_path):
+    (tmp_path / "private").write_text("text")
+    for folder in "shared", "listed", "own":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "f").symlink_to("../private")
+    sandbox = "{mounts: [{host: shared, at: /data, write: true}]}"
+    tool = f"{{run: {{kind: command, command: ['true']}}, sandbox: {sandbox}}}"
+    (tmp_path / "rules.yaml").write_text(RULES.replace("{parameters: {}}", tool))
+    settings = {"rules": tmp_path / "rules.yaml", "executor.mounts": tmp_path / "listed"}
+
+    def read(path):
+        return cell(s, "cat", "f", flags=["--input", path], cwd=tmp_path, settings=settings)
+
+    assert read("own/f").stdout == "text"
+    for path in "shared/f", "listed/f", "own/../shared/f":
+        done = read(path)
+        assert (done.returncode, done.stdout) == (2, "") and "target instead" in done.stderr
+
+
+@pytest.mark.parametrize("before", [0, 81_500])  # the filter's window moves on within the key
+def test_a_private_key_that_is_printed_slowly_is_masked(s, before):
+    script = f"""
+import time
+print("x " * {before // 2})
+for line in ["-----BEGIN PRIVATE KEY-----", *["Body" * 16] * 12, "Body=", "-----END PRIVATE KEY-----"]:
+    print(line); time.sleep(0.05)
+print("after")
+"""
+    shown = cell(s, "python3", "-c", script).stdout
+    assert "Body" not in shown and shown.count("x") == before // 2
+    assert "[masked]" in shown and shown.endswith("\nafter\n")
+
+
 def test_output_is_filtered_across_pauses_and_never_cut(s):
     script = f"""
 import sys, time
@@ -183,7 +218,6 @@ def test_output_is_live_and_a_signal_leaves_nothing(s, tmp_path, number):
     if number == signal.SIGKILL:
         running.wait()
         wait_for(lambda: not family.alive())
-        s.run("agent", "revoke", "worker")
     else:
         assert running.wait() == 128 + number
     assert not family.alive() and session_tokens(s) == []

@@ -1,8 +1,13 @@
+#include "common/door.h"
 #include "common/host.h"
 #include "common/json.h"
+#include "common/resolve.h"
 #include "common/text.h"
 #include "warden/cell/cell.h"
 #include "warden/policy/command/command.h"
+#include "warden/policy/policy.h"
+#include "warden/policy/set/exposure.h"
+#include "warden/policy/syntax/path.h"
 #include "warden/policy/syntax/url.h"
 
 #include <netdb.h>
@@ -14,7 +19,6 @@
 enum { WARDEN_PORT = 8480, MODEL_PORT = 8481 };
 #define WARDEN_DOOR "http://127.0.0.1:8480"
 #define MODEL_DOOR "http://127.0.0.1:8481"
-#define NO_KEY "added-by-the-proxy" /* the SDKs do not start without one */
 #define NO_OUTPUT_LIMIT (INT64_C(1) << 56)
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
@@ -40,13 +44,36 @@ static bool put_run(struct buf *out, char *const *command, struct error *err)
     return true;
 }
 
-/* Under the name that it was given by, even if that is a link's. */
-static bool put_input(struct arena *arena, struct buf *out, struct str path, struct str *name,
-                      struct error *err)
+/* The executor is given the path that the link leads to, and would not know of it. */
+static bool check_link(void *context, const char *link, struct error *err)
 {
-    CLEANUP(freep) char *host = realpath(path.ptr, NULL);
-    if (!host)
+    const struct config *config = context;
+    const struct str folder = {link, (size_t)(strrchr(link, '/') - link)};
+    const struct str_list mounts = config_list(config, "executor.mounts");
+    char real[PATH_MAX];
+    for (size_t i = 0; i < mounts.count; i++)
+        if (folder.len && realpath(mounts.items[i].ptr, real) &&
+            path_is_under(folder, str_from(real)))
+            return fail(err, ERR_INVALID,
+                        "a job could have made the symbolic link %s in executor.mounts; name its "
+                        "target instead",
+                        link);
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    const char *file = config_text(config, "rules");
+    return !file || (rules_load(file, &rules, err) &&
+                     exposure_check_link(rules, str_from(link), folder, err));
+}
+
+/* Under the name that it was given by, even if that is a link's. */
+static bool put_input(struct arena *arena, struct buf *out, const struct config *config,
+                      struct str path, struct str *name, struct error *err)
+{
+    const struct resolve_steps steps = {.follow = check_link, .context = (void *)config};
+    char host[PATH_MAX];
+    if (access(path.ptr, F_OK) < 0)
         return fail_errno(err, "--input %s", path.ptr);
+    if (!resolve_path(path.ptr, steps, host, err))
+        return fail_context(err, "--input %s", path.ptr);
     struct str stack, bare = path;
     while (str_ends(bare, STR("/")))
         bare.len--;
@@ -69,9 +96,10 @@ static bool put_input(struct arena *arena, struct buf *out, struct str path, str
     return true;
 }
 
-static bool put_inputs(struct arena *arena, struct buf *out, struct str_list paths,
+static bool put_inputs(struct arena *arena, struct buf *out, const struct cell_plan *plan,
                        struct error *err)
 {
+    const struct str_list paths = plan->inputs;
     if (paths.count == 0)
         return true;
     struct str *names = ARENA_NEW(arena, struct str, paths.count, err);
@@ -79,7 +107,7 @@ static bool put_inputs(struct arena *arena, struct buf *out, struct str_list pat
         return false;
     json_open(out, "inputs", '[');
     for (size_t i = 0; i < paths.count; i++) {
-        if (!put_input(arena, out, paths.items[i], &names[i], err))
+        if (!put_input(arena, out, plan->config, paths.items[i], &names[i], err))
             return false;
         if (str_list_has((struct str_list){names, i}, names[i]))
             return fail(err, ERR_INVALID, "two inputs would be /work/%s; rename one", names[i].ptr);
@@ -101,7 +129,7 @@ static bool is_given(const struct cell_plan *plan, size_t count, struct str name
 
 static bool put_env(struct buf *out, const struct cell_plan *plan, struct error *err)
 {
-    const char *model = plan->model_url ? MODEL_DOOR : NULL, *key = model ? NO_KEY : NULL;
+    const char *model = plan->model_url ? MODEL_DOOR : NULL, *key = model ? DOOR_PLACEHOLDER : NULL;
     const struct {
         const char *name, *value;
     } ours[] = {
@@ -243,7 +271,7 @@ static bool put_sandbox(struct arena *arena, struct buf *out, const struct cell_
     json_put_int(out, "processes", plan->processes);
     json_put_int(out, "disk", plan->disk);
     json_put_int(out, "output", NO_OUTPUT_LIMIT);
-    if (!put_inputs(arena, out, plan->inputs, err) || !put_env(out, plan, err))
+    if (!put_inputs(arena, out, plan, err) || !put_env(out, plan, err))
         return false;
     json_open(out, "network", '[');
     if (!put_warden_door(arena, out, plan, err) || !put_model_door(arena, out, plan, err))

@@ -6,6 +6,7 @@
  */
 #pragma once
 #include "common/arena.h"
+#include "common/config.h"
 
 #define CELL_WARDEN_SECRET "warden"
 #define CELL_MODEL_SECRET "model"
@@ -21,6 +22,7 @@ struct cell_plan {
     const char *warden_url, *warden_ca;
     const char *model_url, *model_ca, *key_file, *key_variable, *key_header;
     const char *config_path;
+    const struct config *config;
 };
 
 /* Checks the plan, and writes it as an action (docs/actions.md). */

@@ -7,7 +7,11 @@
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* The token outlasts the cell's time by what starting it may take. */
 #define START_MS (5 * MINUTE_MS)
@@ -50,6 +54,34 @@ static bool read_limits(const struct limits *limits, struct cell_plan *plan, str
            read_size("--disk", limits->disk, &plan->disk, err);
 }
 
+static void revoke_token(const char *config_path, const struct agent_token *token)
+{
+    struct error err = {0};
+    if (!agent_token_revoke(config_path, token, &err))
+        log_warning("the session's token is not revoked, and lasts until it expires: %s", err.text);
+}
+
+/* A process that revokes the token once *held is closed, which SIGKILL does too. It has a session
+ * of its own, so that it outlives our process group. */
+static bool start_revoker(const char *config_path, const struct agent_token *token, pid_t *pid,
+                          int *held, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot watch over the token");
+    CLEANUP(closep) const int watched = ends[0];
+    *held = ends[1];
+    *pid = fork();
+    if (*pid != 0)
+        return *pid > 0 || fail_errno(err, "cannot watch over the token");
+    close(*held);
+    setsid();
+    while (TEMP_FAILURE_RETRY(read(watched, &(char){0}, 1)) > 0)
+        continue;
+    revoke_token(config_path, token);
+    _exit(EXIT_DONE);
+}
+
 static int run_with_token(struct arena *arena, const struct cell_plan *plan, struct str action)
 {
     struct error err = {0};
@@ -61,10 +93,15 @@ static int run_with_token(struct arena *arena, const struct cell_plan *plan, str
     log_info("%s runs in the session %s", plan->agent.ptr, plan->session.ptr);
 
     int code = CELL_NOT_STARTED;
-    if (!cell_run(arena, plan, action, token.text, &code, &err))
+    int held = -1;
+    pid_t revoker = -1;
+    if (!start_revoker(plan->config_path, &token, &revoker, &held, &err) ||
+        !cell_run(arena, plan, action, token.text, &code, &err))
         log_error("%s", err.text);
-    if (!agent_token_revoke(plan->config_path, &token, &err))
-        log_warning("the session's token is not revoked, and lasts until it expires: %s", err.text);
+    closep(&held);
+    int status = 0;
+    if (revoker < 0 || TEMP_FAILURE_RETRY(waitpid(revoker, &status, 0)) < 0 || status != 0)
+        revoke_token(plan->config_path, &token);
     return code;
 }
 
@@ -104,6 +141,7 @@ int cmd_agent_run(int argc, char **argv)
         !config_require(config, "url", &plan.warden_url, &err) ||
         !arena_printf(&arena, &plan.session, &err, "cell-%.24s", digest_random().hex))
         return options_fail(EXIT_USAGE, &err);
+    plan.config = config;
     plan.warden_ca = config_text(config, "tls.ca");
     if (!cell_write_action(&arena, &plan, &action, &err))
         return options_fail(EXIT_USAGE, &err);

@@ -11,15 +11,15 @@
 #define ANY_SESSION STR("<any session>")
 enum { SESSION_MAX_BYTES = 64 };
 
-/* Whoever can write to one of these decides what the source's name leads to. */
+/* Whoever can write to one of these decides what the name leads to. */
 struct place {
-    struct str real;
-    const struct source *source;
+    struct str real, name;
 };
 
 struct places {
     struct place *items;
     size_t count;
+    const char *advice; /* ends the error */
 };
 
 /* *out is empty if there is no such thing. */
@@ -44,7 +44,7 @@ static bool add_place(struct arena *arena, struct places *places, const struct s
         return true;
     struct place *added = ARENA_PUSH(arena, places->items, places->count, err);
     if (added)
-        *added = (struct place){real, source};
+        *added = (struct place){real, source->name};
     return added != NULL;
 }
 
@@ -104,9 +104,8 @@ static bool check_host(const struct node *node, struct str agent, struct places 
             return node_blame(node, err);
         if (mounted.len > 0 && path_is_under(place->real, mounted))
             return node_fail(node, err,
-                             "a job could replace %s through this writable mount of %s, and so "
-                             "set its own rules; mount another folder, or move the rules out",
-                             place->source->name.ptr, mounted.ptr);
+                             "a job could replace %.*s through this writable mount of %s%s",
+                             STR_ARG(place->name), mounted.ptr, places.advice);
     }
     return true;
 }
@@ -127,14 +126,8 @@ static bool check_mounts(const struct rules *rules, const struct node *owner, st
     return true;
 }
 
-bool exposure_check(const struct rules *rules, struct error *err)
+static bool check_places(const struct rules *rules, struct places places, struct error *err)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
-    const struct sources *sources = rules_sources(rules);
-    struct places places = {0};
-    for (size_t i = 0; i < sources->count; i++)
-        if (!sources->items[i].built_in && !add_places(&arena, &places, &sources->items[i], err))
-            return false;
     NODE_EACH (tool, node_get(rules_tree(rules), "tools"))
         if (!check_mounts(rules, tool, places, err))
             return false;
@@ -142,4 +135,24 @@ bool exposure_check(const struct rules *rules, struct error *err)
         if (!check_mounts(rules, server, places, err))
             return false;
     return true;
+}
+
+bool exposure_check(const struct rules *rules, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
+    const struct sources *sources = rules_sources(rules);
+    struct places places = {
+        .advice = ", and so set its own rules; mount another folder, or move the rules out"};
+    for (size_t i = 0; i < sources->count; i++)
+        if (!sources->items[i].built_in && !add_places(&arena, &places, &sources->items[i], err))
+            return false;
+    return check_places(rules, places, err);
+}
+
+bool exposure_check_link(const struct rules *rules, struct str link, struct str folder,
+                         struct error *err)
+{
+    struct place place = {folder.len ? folder : STR("/"), link};
+    return check_places(rules, (struct places){&place, 1, "; name that link's target instead"},
+                        err);
 }
