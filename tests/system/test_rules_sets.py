@@ -116,6 +116,7 @@ def test_one_file_may_complete_the_tool_of_a_pack(check):
         ("../alias", "rules.yaml"),
         ("../tables", "own.yaml"),
         ("../links", "more.yaml"),
+        ("../between", "more.yaml"),
         ("../${agent}", "rules.yaml"),
         ("../${session}", "rules.yaml"),
         ("../ta${session}s", "own.yaml"),
@@ -126,10 +127,11 @@ def test_one_file_may_complete_the_tool_of_a_pack(check):
     ],
 )
 def test_no_job_may_write_to_the_rules(warden, tmp_path, host, refused):
-    for folder in ("conf/data", "tables", "links", "far.d"):
+    for folder in ("conf/data", "tables", "links", "between", "far.d"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "alias").symlink_to("conf")
-    (tmp_path / "links/now").symlink_to("../far.d")
+    (tmp_path / "links/now").symlink_to("../between/next")
+    (tmp_path / "between/next").symlink_to(tmp_path / "far.d")
     (tmp_path / "far.d/more.yaml").write_text("version: 1\n")
     (tmp_path / "tables/own.yaml").write_text("program: own\n")
 

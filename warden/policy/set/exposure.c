@@ -4,12 +4,14 @@
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SCRATCH_BYTES (64 * MIB)
 #define ANY_SESSION STR("<any session>")
-enum { SESSION_MAX_BYTES = 64 };
+enum { SESSION_MAX_BYTES = 64, LINKS_MAX = 40 /* as many as the kernel follows */ };
 
 /* Whoever can write to one of these decides what the name leads to. */
 struct place {
@@ -48,16 +50,42 @@ static bool add_place(struct arena *arena, struct places *places, const struct s
     return added != NULL;
 }
 
-/* The file, and each folder in which a part of its name is looked up: that part may be a link. */
+/* If `path` is a link, adds where it leads: from the real folder, so that no link is met twice. */
+static bool add_target(struct arena *arena, struct names *paths, struct str folder, struct str path,
+                       struct error *err)
+{
+    char link[PATH_MAX] = "";
+    struct str target;
+    if (!arena_copy(arena, path, &path, err))
+        return false;
+    if (readlink(path.ptr, link, sizeof link - 1) < 0)
+        return true;
+    if (paths->count > LINKS_MAX)
+        return fail(err, ERR_INVALID, "%s leads through too many links", paths->items[0].ptr);
+    return resolve(arena, folder, &folder, err) &&
+           arena_printf(arena, &target, err, "%s/%s", link[0] == '/' ? "" : folder.ptr, link) &&
+           names_add(arena, paths, target, err);
+}
+
+/* The file, and each folder in which a part of its name is looked up: that part may be a link, and
+ * then the same goes for the name that it leads to. */
 static bool add_places(struct arena *arena, struct places *places, const struct source *source,
                        struct error *err)
 {
-    for (struct str rest = source->name, segment; rest.len > 0;) {
-        const struct str folder = str_slice(source->name, 0, source->name.len - rest.len);
-        str_cut(rest, '/', &segment, &rest);
-        if (segment.len > 0 && !str_is_among(segment, ". ..") &&
-            !add_place(arena, places, source, folder.len ? folder : STR("."), err))
-            return false;
+    struct names paths = {0};
+    if (!names_add(arena, &paths, source->name, err))
+        return false;
+    for (size_t i = 0; i < paths.count; i++) {
+        const struct str path = paths.items[i];
+        for (struct str rest = path, segment; rest.len > 0;) {
+            const size_t at = path.len - rest.len;
+            const struct str folder = at ? str_slice(path, 0, at) : STR(".");
+            str_cut(rest, '/', &segment, &rest);
+            if (segment.len > 0 && !str_is_among(segment, ". ..") &&
+                !(add_place(arena, places, source, folder, err) &&
+                  add_target(arena, &paths, folder, str_slice(path, 0, at + segment.len), err)))
+                return false;
+        }
     }
     return add_place(arena, places, source, source->name, err);
 }
