@@ -48,11 +48,12 @@ static size_t on_piece(const char *bytes, size_t size, size_t count, void *argum
     return size * count;
 }
 
+/* What has gone out may be acted on, and would be repeated if we did not wait for the answer. */
 static int on_progress(void *unused, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
                        curl_off_t sent)
 {
-    (void)unused, (void)to_get, (void)got, (void)to_send, (void)sent;
-    return program_stopping();
+    (void)unused, (void)to_get, (void)got, (void)to_send;
+    return sent == 0 && program_stopping();
 }
 
 static bool add_header(struct arena *arena, struct curl_slist **headers, const char *start,

@@ -16,7 +16,7 @@ struct http_call {
     struct str_list headers;        /* further ones, as whole lines that the caller vouches for */
     int64_t timeout_ms;
     /* For a server other than the warden. No error names its URL, which may be a secret; its reply
-     * has to be small; and the call ends when the program stops. */
+     * has to be small; and the call ends when the program stops, unless its body has gone out. */
     bool foreign;
     /* If not NULL, is given the reply's body as it arrives, and `body` stays empty. */
     void (*take_piece)(void *context, struct str piece);
