@@ -175,7 +175,24 @@ def test_a_click_is_answered_only_when_stored_unless_the_database_is_stuck(s, sl
         assert post(s, payload).status == 200
         assert time.monotonic() - start > 1.9
         assert asked.status() == "pending"
-    assert "Approved." in slack.reply_to(payload).text
+        [warning] = slack.replies_to(payload)
+        assert warning.title == "Your click is not stored yet"
+    assert "Approved." in slack.reply_to(payload, 1).text
+
+
+def test_a_click_is_not_acknowledged_while_it_is_neither_stored_nor_warned_of(s, slack, prompt):
+    asked, message = prompt("anyone")
+    payload = slack.payload(message.buttons()["Approve"], "U0ONE")
+    slack.fault = lambda call: b"not stored yet" in call.body and (500, "", {})
+    try:
+        with ThreadPoolExecutor() as pool, psycopg.connect(s.database) as holder:
+            holder.execute("LOCK accounts")
+            acknowledged = pool.submit(lambda: (post(s, payload).status, asked.status()))
+            s.wardens[0].wait_for_log("cannot reply to")
+            assert not acknowledged.done()
+    finally:
+        slack.fault = None
+    assert acknowledged.result() == (200, "allowed")
 
 
 @pytest.mark.parametrize(
@@ -215,10 +232,11 @@ def test_hostile_text_stays_text(s, prompt):
             assert part.get("type") == "text" or not set(own_text) & set("<@`*")
 
 
-def test_asking_again_sends_no_second_message(s, slack, prompt):
-    _, message = prompt("anyone", {"text": "asked twice"})
-    newer = ask(s, "anyone", {"text": "asked twice"})
+def test_asking_again_updates_the_message_and_sends_no_second(s, slack, prompt):
+    _, message = prompt("anyone", {"text": "asked twice"}, justification="older claim")
+    newer = ask(s, "anyone", {"text": "asked twice"}, justification="newer claim")
     wait_until_sent(s)
+    assert "newer claim" in message.text and "older claim" not in message.text
     assert slack.about("asked twice") == [message]
     assert message.title == "Approval needed"
     slack.click(s, message.buttons()["Approve"], "U0ONE")

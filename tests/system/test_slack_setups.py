@@ -121,7 +121,8 @@ def test_socket_mode_checks_the_certificate_takes_clicks_and_reconnects(
             holder.execute("LOCK accounts")
             real.deliver(payload)
             assert time.monotonic() - start > 1.9  # it waited for the database, but not for ever
-        assert slack.reply_to(payload).title == "Your click counted"
+        assert slack.reply_to(payload).title == "Your click is not stored yet"
+        assert slack.reply_to(payload, 1).title == "Your click counted"
         assert s.wardens[0].stop() == 0
     assert "cannot connect" in s.wardens[0].log()
     assert "secret-ticket" not in s.wardens[0].log()
@@ -140,6 +141,18 @@ def test_nothing_piles_up_without_slack(stack):
     s.run("agent", "freeze", "worker")
     s.start_warden().wait_for_log("slack: no warden has had its settings for a day")
     wait_for(lambda: s.sql("SELECT sink FROM notices") == [{"sink": "webhook"}])
+
+
+def test_requests_that_waited_before_slack_was_set_up_are_posted_once(stack, slack):
+    s = stack(asking_rules(), executors=0)
+    token = s.add_user("approver1", groups=["*"])
+    ended, waiting = ask(s, "anyone"), ask(s, "sre_and_finance")
+    ended.decide("deny", token)
+    for _ in range(2):
+        s.start_warden(slack.bot_settings(channels={"sre": "C0SRE"}))
+        wait_until_sent(s)
+        assert sorted(m.channel for m in slack.messages) == ["C0ALL", "C0SRE"]
+    assert slack.about(waiting.path) == slack.messages
 
 
 def test_settings_that_cannot_work_are_refused_at_the_start(stack, slack):

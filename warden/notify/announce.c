@@ -35,14 +35,20 @@ bool announce_answer(struct txn *txn, const struct request_row *row, struct erro
 {
     if (row->prompt.len == 0 || row->replaced_by.len)
         return true;
-    if (status_is_final(row->status))
+    /* A request that has taken over an older one's prompt brings its own claims. */
+    if (status_is_final(row->status) || !str_equal(row->prompt, row->id))
         return add_change(txn, row, err);
-    return !str_equal(row->prompt, row->id) || announce_terms(txn, row, err);
+    return announce_terms(txn, row, err);
 }
 
 bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err)
 {
     return status_is_final(row->status) || add_change(txn, row, err);
+}
+
+bool announce_backlog(struct txn *txn, struct str sink, struct error *err)
+{
+    return !str_is(sink, SINK_SLACK) || notices_each_waiting(txn, announce_terms, err);
 }
 
 bool announce_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,

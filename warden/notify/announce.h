@@ -7,11 +7,13 @@
 #include "warden/intake/alert.h"
 #include "warden/store/requests.h"
 
-/* The row has just got its answer: its prompt may have opened or ended. */
+/* The row has just got its answer: its prompt may have opened, changed hands or ended. */
 MUST_CHECK bool announce_answer(struct txn *txn, const struct request_row *row, struct error *err);
 /* Asks each group that the row needs. A channel that has the message already gets no second. */
 MUST_CHECK bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err);
 /* Somebody's decision was counted. */
 MUST_CHECK bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err);
+/* The sink has just been set up, and has heard of none of the requests that wait. */
+MUST_CHECK bool announce_backlog(struct txn *txn, struct str sink, struct error *err);
 MUST_CHECK bool announce_alert(struct txn *txn, const struct alert *alert, struct str id,
                                struct str json, struct error *err);

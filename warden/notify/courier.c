@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/program.h"
+#include "warden/notify/announce.h"
 #include "warden/service/trouble.h"
 
 #include <sys/param.h>
@@ -53,7 +54,7 @@ int64_t courier_backoff_ms(int64_t failures)
 
 bool courier_rest(struct turn *turn, int64_t retry_after_ms, struct error *err)
 {
-    return program_stopping() || /* we broke the call off ourselves */
+    return program_stopping() || /* we may have broken the call off ourselves */
            notices_rest(turn->txn, turn->notice,
                         MAX(retry_after_ms, courier_backoff_ms(turn->failures)), err);
 }
@@ -64,10 +65,16 @@ bool courier_done(struct turn *turn, struct error *err)
                         err);
 }
 
+static bool enrol(struct txn *txn, struct str sink, struct error *err)
+{
+    bool is_new = false;
+    return notices_enrol(txn, sink, &is_new, err) && (!is_new || announce_backlog(txn, sink, err));
+}
+
 bool courier_enrol(const struct service *service, const char *sink, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    return txn_begin(service->store, &txn, err) && notices_enrol(&txn, str_from(sink), err) &&
+    return txn_begin(service->store, &txn, err) && enrol(&txn, str_from(sink), err) &&
            txn_commit(&txn, err);
 }
 
@@ -78,7 +85,7 @@ static bool keep_house(const struct service *service, const struct sink *sink, b
     const struct str name = str_from(sink->name);
     size_t dropped = 0;
     if (!txn_begin(service->store, &txn, err) ||
-        !(set_up ? notices_enrol(&txn, name, err) : notices_retire(&txn, name, &dropped, err)) ||
+        !(set_up ? enrol(&txn, name, err) : notices_retire(&txn, name, &dropped, err)) ||
         (sink->tidy && !sink->tidy(&txn, err)) || !txn_commit(&txn, err))
         return false;
     if (dropped)

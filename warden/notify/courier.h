@@ -1,6 +1,7 @@
 /* courier - take a sink's notices in turn and have them delivered, until the program stops.
  *
- * A notice leaves when the far end has taken it, so a crash can repeat one and loses none.
+ * A notice leaves when the far end has taken it, so a crash can repeat one and loses none. An
+ * orderly stop waits for the answer to a call that has gone out, and repeats nothing.
  */
 #pragma once
 #include "warden/service/service.h"
@@ -20,7 +21,7 @@ struct turn {
 
 struct sink {
     const char *name;
-    /* Has to end, hold or rest the notice. False only if the database failed. */
+    /* Has to end the notice or put it off. False only if the database failed. */
     bool (*deliver)(struct turn *turn, struct error *err);
     bool (*tidy)(struct txn *txn, struct error *err); /* once a minute; may be NULL */
 };

@@ -11,17 +11,19 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <time.h>
 
-enum { MAX_CLICKS = 128, REPLY_TRIES = 3, STORE_WAIT_MS = 2000 };
+enum { MAX_CLICKS = 128, REPLY_TRIES = 3, STORE_WAIT_SECONDS = 2 };
 
 struct click {
     pthread_t thread;
     bool started;
     uint64_t serial;
-    atomic_bool decided, finished;
+    atomic_bool is_due, finished;
 
     const struct service *service;
     struct press press;
+    struct ballot_answer answer;
 };
 
 struct clicks {
@@ -62,7 +64,7 @@ static bool decide(const struct click *click, struct ballot_answer *answer, stru
     return true;
 }
 
-static void respond(const struct click *click, struct buf *message)
+static bool respond(const struct click *click, struct buf *message, int most_tries)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(32 * MIB);
     struct slack_call call = {0};
@@ -70,28 +72,29 @@ static void respond(const struct click *click, struct buf *message)
     json_close(message, '}');
     for (int tries = 1; buf_finish(message, &json, &call.why); tries++) {
         call = slack_call_hook(&arena, str_from(click->press.response_url), json);
-        if (call.fate != CALL_LATER || tries == REPLY_TRIES || call.retry_after_ms > MINUTE_MS ||
+        if (call.fate != CALL_LATER || tries == most_tries || call.retry_after_ms > MINUTE_MS ||
             !program_pause(MAX(call.retry_after_ms, SECOND_MS)))
             break;
     }
     if (call.fate != CALL_DONE)
         log_warning("slack: cannot reply to %s: %s", click->press.member, call.why.text);
+    return call.fate == CALL_DONE;
 }
 
-static void reply_in_private(const struct click *click, const struct ballot_answer *answer)
+static bool reply_in_private(const struct click *click, const char *title, const char *text,
+                             int most_tries)
 {
     CLEANUP(buf_release) struct buf message = buf_with_limit(BLOCKS_BYTES);
-    blocks_begin(&message, answer->fate == BALLOT_COUNTED ? "Your click counted"
-                                                          : "Your click did not count");
-    blocks_line(&message, click->press.approve ? STR("Approve") : STR("Deny"),
-                str_from(answer->text), BLOCKS_WHOLE);
+    blocks_begin(&message, title);
+    blocks_line(&message, click->press.approve ? STR("Approve") : STR("Deny"), str_from(text),
+                BLOCKS_WHOLE);
     blocks_link(&message, "Open the request", click->service->slack->page_url,
                 str_from(click->press.id));
     blocks_end_text(&message);
     blocks_end(&message);
     json_put_text(&message, "response_type", "ephemeral");
     json_put_bool(&message, "replace_original", false);
-    respond(click, &message);
+    return respond(click, &message, most_tries);
 }
 
 /* A click is the only chance to change a webhook's message. */
@@ -107,29 +110,64 @@ static bool retire_buttons(const struct click *click, struct error *err)
     CLEANUP(buf_release) struct buf message = buf_with_limit(BLOCKS_BYTES);
     card_put(&message, click->service->slack, &card, txn.now);
     json_put_bool(&message, "replace_original", true);
-    respond(click, &message);
+    respond(click, &message, REPLY_TRIES);
     return true;
+}
+
+static void *store(void *argument)
+{
+    struct click *click = argument;
+    LOG_ABOUT(.id = str_from(click->press.id));
+    struct ballot_answer *answer = &click->answer;
+    struct error err = {0};
+    if (!decide(click, answer, &err)) {
+        log_error("slack: a click by %s: %s", click->press.member, err.text);
+        *answer = (struct ballot_answer){0};
+        SAY(answer, "The warden could not make sure that this was stored. Look at the request, "
+                    "and click again if it still waits.");
+    } else if (answer->fate != BALLOT_COUNTED) {
+        log_info("slack: a click by %s on %s did not count: %s", click->press.member,
+                 click->press.id, answer->text);
+    }
+    return NULL;
+}
+
+/* Slack never repeats a click that was acknowledged. If the person cannot be warned either, it
+ * stays unacknowledged until it is stored, so that Slack shows a warning of its own. */
+static void store_or_warn(struct click *click)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, store, click) != 0) {
+        store(click);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += STORE_WAIT_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return;
+    click->is_due = !click->press.response_url[0] ||
+                    reply_in_private(click, "Your click is not stored yet",
+                                     "The warden's database is slow. If no second reply follows, "
+                                     "look at the request, and click again if it still waits.",
+                                     1);
+    pthread_join(thread, NULL);
 }
 
 static void *handle(void *argument)
 {
     struct click *click = argument;
     LOG_ABOUT(.id = str_from(click->press.id));
-    struct ballot_answer answer = {0};
-    struct error err = {0};
-    if (!decide(click, &answer, &err)) {
-        log_error("slack: a click by %s: %s", click->press.member, err.text);
-        answer = (struct ballot_answer){0};
-        SAY(&answer, "The warden could not make sure that this was stored. Look at the request, "
-                     "and click again if it still waits.");
-    } else if (answer.fate != BALLOT_COUNTED) {
-        log_info("slack: a click by %s on %s did not count: %s", click->press.member,
-                 click->press.id, answer.text);
-    }
-    click->decided = true;
+    store_or_warn(click);
+    click->is_due = true;
     if (click->press.response_url[0]) {
-        reply_in_private(click, &answer);
-        if (!click->service->slack->bot_token.len && answer.fate >= BALLOT_STALE &&
+        const struct ballot_answer *answer = &click->answer;
+        struct error err = {0};
+        reply_in_private(click,
+                         answer->fate == BALLOT_COUNTED ? "Your click counted"
+                                                        : "Your click did not count",
+                         answer->text, REPLY_TRIES);
+        if (!click->service->slack->bot_token.len && answer->fate >= BALLOT_STALE &&
             !retire_buttons(click, &err))
             log_warning("slack: %s", err.text);
     }
@@ -163,7 +201,7 @@ bool click_start(const struct service *service, const struct json *payload,
     if (slot) {
         *slot = click;
         slot->serial = ++clicks->last_serial;
-        *out = (struct click_ticket){slot->serial, clock_steady() + STORE_WAIT_MS};
+        *out = (struct click_ticket){slot->serial};
         slot->started = pthread_create(&slot->thread, NULL, handle, slot) == 0;
     }
     const bool started = slot && slot->started;
@@ -174,12 +212,12 @@ bool click_start(const struct service *service, const struct json *payload,
 bool click_is_due(const struct service *service, struct click_ticket ticket)
 {
     struct clicks *clicks = service->slack->clicks;
-    bool undecided = false;
+    bool waits = false;
     pthread_mutex_lock(&clicks->lock);
     for (const struct click *slot = clicks->slots; slot < clicks->slots + MAX_CLICKS; slot++)
-        undecided = undecided || (slot->started && slot->serial == ticket.serial && !slot->decided);
+        waits = waits || (slot->started && slot->serial == ticket.serial && !slot->is_due);
     pthread_mutex_unlock(&clicks->lock);
-    return !undecided || clock_steady() >= ticket.deadline;
+    return !waits;
 }
 
 static void join_all(void *argument)

@@ -1,7 +1,7 @@
 /* click - a press of Approve or Deny: find the account, cast its ballot, and reply in private.
  *
  * Slack wants an answer within 3 s, whatever Postgres does. So each click gets a thread, and the
- * caller acknowledges it once it is stored, or when it can wait no longer.
+ * caller acknowledges it once it is stored, or once the person has been told that it is not yet.
  *
  * Trust:   the caller has made sure that Slack sent the payload. Anyone may have clicked.
  */
@@ -15,7 +15,6 @@ MUST_CHECK bool clicks_new(struct arena *arena, struct clicks **out, struct erro
 
 struct click_ticket {
     uint64_t serial; /* 0 if there is nothing to wait for */
-    int64_t deadline;
 };
 
 /* Ignores a payload that is not about our buttons. ERR_RETRY if too many are under way. */

@@ -14,12 +14,32 @@ bool notices_add(struct txn *txn, const struct notice *notice, struct error *err
                      notice->payload);
 }
 
-bool notices_enrol(struct txn *txn, struct str sink, struct error *err)
+bool notices_enrol(struct txn *txn, struct str sink, bool *is_new, struct error *err)
 {
-    return SQL(txn, NULL, err,
-               "INSERT INTO notice_sinks (name) VALUES ($1)"
-               " ON CONFLICT (name) DO UPDATE SET seen_at = now()",
-               sink);
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err, "INSERT INTO notice_sinks (name) VALUES ($1) ON CONFLICT DO NOTHING",
+             sink))
+        return false;
+    *is_new = rows.count > 0;
+    return SQL(txn, NULL, err, "UPDATE notice_sinks SET seen_at = now() WHERE name = $1", sink);
+}
+
+bool notices_each_waiting(struct txn *txn,
+                          bool (*visit)(struct txn *, const struct request_row *, struct error *),
+                          struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "SELECT prompt, agent, needs FROM requests WHERE status = 'pending' ORDER BY seq"))
+        return false;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct request_row row = {.prompt = sql_text(&rows, i, 0),
+                                        .agent = sql_text(&rows, i, 1),
+                                        .needs = sql_text(&rows, i, 2)};
+        if (!visit(txn, &row, err))
+            return false;
+    }
+    return true;
 }
 
 bool notices_retire(struct txn *txn, struct str sink, size_t *dropped, struct error *err)

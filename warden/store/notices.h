@@ -6,13 +6,13 @@
  * notices_take_turn() are for that one.
  */
 #pragma once
-#include "warden/store/store.h"
+#include "warden/store/requests.h"
 
 #define SINK_SLACK "slack"
 #define SINK_WEBHOOK "webhook"
 
 #define NOTICE_ASK "ask"       /* key: a prompt that has opened */
-#define NOTICE_CHANGE "change" /* key: a prompt that was decided or has ended */
+#define NOTICE_CHANGE "change" /* key: a prompt whose message is out of date */
 #define NOTICE_ALERT "alert"   /* key: the alert's id */
 
 struct notice {
@@ -27,7 +27,12 @@ struct notice {
 MUST_CHECK bool notices_add(struct txn *txn, const struct notice *notice, struct error *err);
 
 /* A warden that serves the sink repeats this every minute or so. */
-MUST_CHECK bool notices_enrol(struct txn *txn, struct str sink, struct error *err);
+MUST_CHECK bool notices_enrol(struct txn *txn, struct str sink, bool *is_new, struct error *err);
+/* For a new sink: each request that waits, oldest first, with `prompt`, `agent` and `needs`. */
+MUST_CHECK bool notices_each_waiting(struct txn *txn,
+                                     bool (*visit)(struct txn *, const struct request_row *,
+                                                   struct error *),
+                                     struct error *err);
 /* Ends a sink that nobody has enrolled for a day, and counts the notices that go with it. */
 MUST_CHECK bool notices_retire(struct txn *txn, struct str sink, size_t *dropped,
                                struct error *err);
