@@ -1,5 +1,6 @@
 /* Any body gets a verdict with a reason, and the parameters of its action get the same again. */
 #include "tests/fuzz/fuzz.h"
+#include "warden/policy/sensitive.h"
 
 FUZZ_TARGET(request)
 {
@@ -7,6 +8,8 @@ FUZZ_TARGET(request)
     const struct agent *agent = rules_agent_at(rules, 0);
     struct error err = {0};
     struct request request;
+    struct str sensitive;
+    (void)FUZZ_ACCEPTS(sensitive_find_in_bytes(arena, rules, input, &sensitive, &err));
     if (!FUZZ_ACCEPTS(request_parse(arena, input, &request, &err)) || request.cancels)
         return;
     const struct decision first = policy_decide(rules, agent, &request, 0, arena);

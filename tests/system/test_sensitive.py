@@ -8,13 +8,14 @@ import yaml
 
 from harness import json_lines, wait_for
 from harness.agents import Agent
+from harness.mcp_clients import OverHttp
 from harness.slack import link_member, wait_until_sent
 from harness.web import ask, signed_in
 
 RULES = r"""
 version: 1
 agents:
-  worker: {auth: topic, owner: owner1, tools: [login, pay, call, vault]}
+  worker: {auth: topic, owner: owner1, tools: [login, pay, call, vault, look]}
 tools:
   login:
     parameters: {user: {type: string}, password: {type: string, sensitive: true}}
@@ -32,6 +33,8 @@ tools:
     run: {kind: http, method: GET, url: 'https://api.example.org/v1/${code}'}
   vault:
     parameters: {command: {type: command, sensitive: true}}
+  look:
+    parameters: {place: {type: string}}
 rules:
   - id: logins
     tool: [login, call]
@@ -140,6 +143,57 @@ def test_the_agent_and_those_who_must_approve_see_it_whole(s):
                 assert (bool(leaks(text)), asked.digest in text) == (name == "sre1",) * 2, name
         earlier_steps = browser.get(s.waiting.path).text.partition("Earlier in this session")[2]
         assert "[masked]" in earlier_steps and not leaks(earlier_steps)
+
+
+LOGIN = {"tool_name": "login", "parameters": {"user": "root", "password": "xyzzy"}}
+MISTAKES = [  # what is sent, and what an auditor can still read
+    (
+        LOGIN | {"parameters": {"password": "xyzzy"}, "card": {"number": "hunter", "cvv": 987}},
+        '"card": {"number": "[masked]"',
+    ),
+    ({"tool_name": "pay", "parameters": {"cents": 1, "cards": []}, "x": "hunter"}, '"cents": 1'),
+    (LOGIN | {"parameters": ["root", "hunter"]}, '["[masked]", "[masked]"]'),
+    (LOGIN | {"parameters": '["root", "hunter"]'}, "must be an object"),
+    ({"name": "login", "input": "hunter"}, '"input": "[masked]"'),
+    (LOGIN | {"input": {"pw": "hunter"}}, "mean the same"),
+    ({"tool_name": "logn", "parameters": {"pw": "hunter"}}, "did you mean"),
+    ({"tool_name": "login(hunter)", "parameters": {}}, "has no tool"),
+    ({"tool": "login", "args": {"pw": "hunter"}}, '"tool": "[masked]"'),
+    (LOGIN | {"parameters": {"user": {"pw": "hunter"}, "password": "xyzzy"}}, '"user": {"pw"'),
+    (LOGIN | {"parameters": {"user": "root", "pw=hunter": ""}}, '"user": "root"'),
+    (LOGIN | {"session_id": "my hunter"}, "session_id"),
+    (LOGIN | {"justification": {"pw": "hunter"}}, "must be a string"),
+    ({"tool_name": "look", "parameters": {"place": "attic", "pw": "hunter"}}, '"attic"'),
+    ('["login", "hunter"]', "must be a JSON object"),
+    ('{"tool_name": "login", "parameters": {"pw": "hunter', '"login", "parameters": {"[masked]'),
+    ('{"name": "login", "input": {"password": "hunter", "password": "xyzzy"}}', '"login"'),
+    ("log in with hunter", "[masked]"),
+]
+
+
+@pytest.mark.parametrize(("sent", "readable"), MISTAKES)
+def test_what_matches_no_declaration_is_masked(s, sent, readable):
+    answer = Agent(s, s.agent_token("worker")).submit(sent).json
+    story = s.run("audit", "show", answer["request_id"], "--json").stdout
+    payload = json_lines(story)[0]["payload"]
+    assert readable in payload["body"] + payload["result"]["reason"]
+    assert "987" not in payload["body"]
+    [row] = s.sql("SELECT id FROM requests WHERE request_id = %s", answer["request_id"])
+    page = signed_in(s, "auditor1").get(f"/requests/{row['id']}")
+    assert page.status == 200 and not leaks(story + page.text)
+
+
+def test_mistakes_are_masked_at_every_door(s):
+    def count():
+        return len(s.sql("SELECT 1 FROM audit_events WHERE payload LIKE '%hunter8%'"))
+
+    token, wrong = s.agent_token("worker"), LOGIN | {"parameters": ["hunter8"], "request_id": "w"}
+    OverHttp(s.url, token).call("login", "hunter8")
+    OverHttp(s.url, token).call("logn", {"pw": "hunter8"})
+    s.publish("requests.worker", wrong, wrong, wrong | {"request_id": s.paid})
+    s.publish("requests", wrong)
+    wait_for(lambda: count() == 6, "all of them")
+    assert not leaks(str(s.sql("TABLE audit_log")) + s.wardens[0].log())
 
 
 def test_a_masked_event_has_its_hash_and_no_salt(s):

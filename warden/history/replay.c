@@ -146,10 +146,10 @@ static bool conceal(const struct run *run, struct arena *arena, struct change *c
     json_put_value(&parameters, NULL, request->parameters);
     struct str sensitive = change->past->sensitive, by_old = {0}, by_draft = {0};
     return arena_copy_buf(arena, &parameters, &change->parameters, err) &&
-           (!run->old.rules || sensitive_find(arena, run->old.rules, change->parameters, request,
+           (!run->old.rules || sensitive_find(arena, run->old.rules, STR(""), request,
                                               &change->then.action, &by_old, err)) &&
-           sensitive_find(arena, run->draft.rules, change->parameters, request, &change->now.action,
-                          &by_draft, err) &&
+           sensitive_find(arena, run->draft.rules, STR(""), request, &change->now.action, &by_draft,
+                          err) &&
            mask_join(arena, by_old, &sensitive, err) &&
            mask_join(arena, by_draft, &sensitive, err) &&
            mask_parameters(arena, sensitive, &change->parameters, err) &&

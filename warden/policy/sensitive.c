@@ -1,5 +1,6 @@
 #include "warden/policy/sensitive.h"
 
+#include "common/clock.h"
 #include "warden/policy/rules.h"
 #include "warden/policy/types/type.h"
 
@@ -7,6 +8,11 @@
 #include <string.h>
 
 #define LIST_BYTES (16 * MIB)
+#define TOOL_KEYS "tool_name name"
+#define PARAMETER_KEYS "parameters arguments input"
+#define CLAIM_KEYS "justification source_log_line"
+#define OTHER_KEYS "request_id session_id issued_at cancel"
+enum { NAME_BYTES = 32 };
 
 static void add_value(struct buf *list, struct str text)
 {
@@ -29,6 +35,16 @@ static void add_words(struct buf *list, struct str command)
     }
 }
 
+/* A misspelt name tells what went wrong. Any other key may be a value that has slipped. */
+static void add_key(struct buf *list, struct str key)
+{
+    bool is_name = str_is_name(key, "_.-", NAME_BYTES);
+    for (size_t i = 0; is_name && i < key.len; i++)
+        is_name = !isdigit((unsigned char)key.ptr[i]);
+    if (!is_name)
+        add_value(list, key);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
 static void add_all(struct buf *list, const struct json *json, bool is_command)
 {
@@ -40,68 +56,134 @@ static void add_all(struct buf *list, const struct json *json, bool is_command)
         add_value(list, json->text);
     if (json->type == JSON_STRING && is_command)
         add_words(list, json->text);
-    JSON_EACH (item, json)
+    JSON_EACH (item, json) {
+        if (json->type == JSON_OBJECT)
+            add_key(list, item->key);
         add_all(list, item, is_command);
+    }
+}
+
+struct finder {
+    const struct rules *rules;
+    const struct tool *tool; /* NULL if the request names none that exists */
+    bool is_valid;           /* its parameters fit the declaration */
+    struct arena scratch;
+    struct buf list;
+};
+
+static void finder_release(struct finder *f)
+{
+    arena_release(&f->scratch);
+    buf_release(&f->list);
 }
 
 /* What does not fit the declaration may be a sensitive value that is misplaced or misspelt. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
-static bool add_declared(struct arena *scratch, struct buf *list, const struct parameter *declared,
+static bool add_declared(struct finder *f, const struct parameter *declared,
                          const struct json *json, struct error *err)
 {
-    if (declared && !declared->holds_sensitive)
+    if (declared && !declared->holds_sensitive && f->is_valid)
         return true;
     const bool is_container = declared && (declared->items || declared->type == &type_object);
+    if (declared && !is_container && !declared->sensitive && !json->first)
+        return true;
     const struct json *inner = json;
     if (is_container && json->type == JSON_STRING &&
-        !request_unwrap(scratch, json->text, &inner, err)) {
+        !request_unwrap(&f->scratch, json->text, &inner, err)) {
         if (err->kind != ERR_INVALID)
             return false;
         inner = json;
     }
     if (!is_container || declared->sensitive ||
         inner->type != (declared->items ? JSON_ARRAY : JSON_OBJECT)) {
-        add_all(list, inner, declared && declared->type == &type_command);
+        add_all(&f->list, inner, declared && declared->type == &type_command);
         return true;
     }
-    JSON_EACH (item, inner)
-        if (!add_declared(scratch, list, declared->items ?: parameter_field(declared, item->key),
-                          item, err))
+    JSON_EACH (item, inner) {
+        const struct parameter *part = declared->items ?: parameter_field(declared, item->key);
+        if (!part)
+            add_key(&f->list, item->key);
+        if (!add_declared(f, part, item, err))
             return false;
+    }
     return true;
 }
 
-static bool is_in_name(struct str body, size_t at)
+static bool add_parameters(struct finder *f, const struct json *parameters, struct error *err)
 {
-    return at < body.len && (isalnum((unsigned char)body.ptr[at]) || body.ptr[at] == '_');
+    return add_declared(f, f->tool ? &f->tool->parameters : NULL, parameters, err);
 }
 
-/* Where the first name of a sensitive parameter ends, if that is before `end`. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
-static size_t find_name(struct str body, const struct parameter *declared, size_t end)
+/* Whether it is one of a request's own members, other than its parameters, and of the right form.
+ */
+static bool is_sound(const struct json *member, const struct json *tool_name)
 {
-    if (!declared || !declared->holds_sensitive)
-        return end;
-    const size_t len = declared->name.len;
-    for (size_t at = 0; declared->sensitive && at + len < end; at++)
-        if (str_is_caseless((struct str){body.ptr + at, len}, declared->name.ptr) &&
-            !(at && is_in_name(body, at - 1)) && !is_in_name(body, at + len))
-            return at + len;
-    for (size_t i = 0; i < declared->field_names.count; i++)
-        end = find_name(body, &declared->fields[i], end);
-    return find_name(body, declared->items, end);
+    int64_t time = 0;
+    struct error ignored;
+    if (member->type != JSON_STRING)
+        return member->type == JSON_BOOL && str_is(member->key, "cancel");
+    if (member == tool_name || str_is(member->key, "request_id"))
+        return request_is_id(member->text);
+    if (str_is(member->key, "session_id"))
+        return request_is_session(member->text);
+    if (str_is(member->key, "issued_at"))
+        return clock_parse(member->text, &time, &ignored);
+    return str_is_among(member->key, CLAIM_KEYS);
 }
 
-/* `tool` is NULL for any. */
-static void add_tail(struct buf *list, const struct rules *rules, const struct tool *tool,
-                     struct str body)
+static bool add_members(struct finder *f, const struct json *root, struct error *err)
 {
+    const struct json *name = json_get(root, "tool_name") ?: json_get(root, "name");
+    f->tool = json_is(name, JSON_STRING) ? rules_tool(f->rules, name->text) : NULL;
+    JSON_EACH (member, root) {
+        if (str_is_among(member->key, PARAMETER_KEYS)) {
+            if (!add_parameters(f, member, err))
+                return false;
+        } else if (!is_sound(member, name)) {
+            add_key(&f->list, member->key);
+            add_all(&f->list, member, false);
+        }
+    }
+    return true;
+}
+
+/* Broken JSON can be matched only as far as it has nothing but a request's keys and a tool's name.
+ */
+static void add_unparsed(struct finder *f, struct str body)
+{
+    while (body.len) {
+        size_t len = 0;
+        while (len < body.len && !str_has(STR("{}[]:,\"' \t\r\n"), body.ptr[len]))
+            len++;
+        const struct str word = str_slice(body, 0, len);
+        if (len && !rules_tool(f->rules, word) &&
+            !str_is_among(word, TOOL_KEYS " " PARAMETER_KEYS " " CLAIM_KEYS " " OTHER_KEYS))
+            break;
+        body = str_skip(body, len ?: 1);
+    }
+    add_value(&f->list, body);
+}
+
+static bool add_body(struct finder *f, struct str body, struct error *err)
+{
+    const struct json *root = NULL;
     body = str_slice(body, 0, REQUEST_MAX_BYTES);
-    size_t start = body.len;
+    if (!json_parse(&f->scratch, body, JSON_REQUEST_DEPTH, &root, err)) {
+        add_unparsed(f, body);
+        return err->kind == ERR_INVALID;
+    }
+    if (root->type == JSON_OBJECT)
+        return add_members(f, root, err);
+    add_all(&f->list, root, false);
+    return true;
+}
+
+static bool any_tool_holds_sensitive(const struct rules *rules)
+{
     for (size_t i = 0; i < rules_tool_count(rules); i++)
-        if (!tool || tool == rules_tool_at(rules, i))
-            start = find_name(body, &rules_tool_at(rules, i)->parameters, start);
-    add_value(list, str_skip(body, start));
+        if (rules_tool_at(rules, i)->parameters.holds_sensitive)
+            return true;
+    return false;
 }
 
 static bool finish(struct arena *arena, struct buf *list, struct str *out, struct error *err)
@@ -118,29 +200,25 @@ bool sensitive_find(struct arena *arena, const struct rules *rules, struct str b
 {
     *out = (struct str){0};
     const struct tool *tool = rules_tool(rules, request->tool_name);
-    if (tool && !tool->parameters.holds_sensitive)
+    const bool is_valid = tool && action->parameters.len;
+    if (is_valid ? !tool->parameters.holds_sensitive : !any_tool_holds_sensitive(rules))
         return true;
 
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(2 * REQUEST_ARENA_BYTES);
-    CLEANUP(buf_release) struct buf list = buf_with_limit(LIST_BYTES);
+    CLEANUP(finder_release)
+    struct finder f = {rules, tool, is_valid, arena_with_limit(2 * REQUEST_ARENA_BYTES),
+                       buf_with_limit(LIST_BYTES)};
     const struct json *judged = NULL; /* repaired, normalised and with defaults */
-    if (tool && request->parameters &&
-        !add_declared(&scratch, &list, &tool->parameters, request->parameters, err))
+    if (is_valid &&
+        !(json_parse(&f.scratch, action->parameters, JSON_MESSAGE_DEPTH, &judged, err) &&
+          add_parameters(&f, judged, err)))
         return false;
-    if (tool && action->parameters.len &&
-        !(json_parse(&scratch, action->parameters, JSON_MESSAGE_DEPTH, &judged, err) &&
-          add_declared(&scratch, &list, &tool->parameters, judged, err)))
-        return false;
-    if (!judged && list.len == 0)
-        add_tail(&list, rules, tool, body);
-    return finish(arena, &list, out, err);
+    return (body.len ? add_body(&f, body, err)
+                     : !request->parameters || add_parameters(&f, request->parameters, err)) &&
+           finish(arena, &f.list, out, err);
 }
 
 bool sensitive_find_in_bytes(struct arena *arena, const struct rules *rules, struct str body,
                              struct str *out, struct error *err)
 {
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
-    struct request request;
-    return (request_parse(&scratch, body, &request, err) || err->kind == ERR_INVALID) &&
-           sensitive_find(arena, rules, body, &request, &(struct action){0}, out, err);
+    return sensitive_find(arena, rules, body, &(struct request){0}, &(struct action){0}, out, err);
 }

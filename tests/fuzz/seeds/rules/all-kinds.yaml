@@ -23,7 +23,7 @@ tools:
     run: {kind: file, action: read, path: '${p}'}
     sandbox: {mounts: [{host: data, at: /data}]}
   mail:
-    parameters: {to: {type: email}, text: {type: string}}
+    parameters: {to: {type: email}, text: {type: string, sensitive: true}}
     run: {kind: email, server: 'smtp://example.org:587', from: a@example.org, to: '${to}',
           subject: '${text}', body: '${text}'}
 rules:
