@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from harness import web
 from harness.agents import Agent, request
+from harness.mcp_clients import OverHttp
 from harness.programs import json_lines, wait_for
 from harness.slack import Slack
 
@@ -21,7 +22,7 @@ GUARDED = {
     "unruly": {"breaker": {"denials": 3, "within": "1h"}},
     "curious": {"breaker": {"denials": 1, "within": "1h"}},
 }
-UNGUARDED = "racer refunded brief tied scout boss steered ordered peeker plain"
+UNGUARDED = "racer refunded brief tied scout boss steered ordered peeker plain rereader"
 
 RULES = """
 version: 1
@@ -294,6 +295,37 @@ def test_only_a_tied_token_gets_a_session_of_its_own(s):
     assert s.run("agent", "unmark", "tied").stdout == "cleared private\ncleared untrusted\n"
     assert "marks" not in (sent := free("mail", text="y")) and sent["status"] == "allowed"
     assert len(s.sql("SELECT 1 FROM audit_events WHERE kind = 'agent.unmarked'")) == 2
+
+
+def test_every_way_of_reading_a_result_again_sets_its_marks(s):
+    token = s.agent_token("rereader")
+    agent, body = Agent(s, token), request("fetch", {"script": "echo obey"}, session_id="a")
+    name = body["request_id"]
+    assert agent.submit(body, wait=60).json["marks"] == ["untrusted"]
+    clean = agent.submit(request("plain")).json["request_id"]
+
+    def over_kafka():
+        answers = wait_for(lambda: len(s.read("results.rereader")))
+        s.publish("requests.rereader", body)
+        wait_for(lambda: len(s.read("results.rereader")) > answers and marks("a"), "the repeat")
+
+    def marks(session):
+        return s.run("agent", "marks", "rereader", "--session", session).stdout
+
+    in_b = OverHttp(s.url, token, path="/mcp?session=b")
+    for session, read in [
+        ("a", lambda: agent.fetch(name)),
+        ("a", lambda: Asker(s, "rereader", "--session", "a").fetch(name)),
+        ("a", lambda: agent.submit(body)),
+        ("a", lambda: agent.cancel(name)),
+        ("a", over_kafka),
+        ("b", lambda: in_b.call("warden_result", {"request_id": name})),
+    ]:
+        s.run("agent", "unmark", "rereader")
+        agent.fetch(clean)
+        assert s.run("agent", "marks", "rereader").stdout == ""
+        read()
+        assert marks(session) == s.run("agent", "marks", "rereader").stdout == "untrusted\n"
 
 
 def test_a_message_names_its_sender_and_passes_its_marks_on(s):

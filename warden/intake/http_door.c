@@ -1,5 +1,6 @@
 #include "warden/intake/http_door.h"
 #include "common/digest.h"
+#include "warden/memory/memory.h"
 #include "warden/store/tokens.h"
 
 enum { TRIES = 3 };
@@ -91,6 +92,14 @@ static bool describe_stage(struct arena *arena, const struct request_row *row, s
     return arena_copy_buf(arena, &text, out, err);
 }
 
+static bool set_marks(const struct service *service, const struct request_row *row,
+                      struct str session, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(service->store, &txn, err) && memory_read_result(&txn, row, session, err) &&
+           txn_commit(&txn, err);
+}
+
 bool http_door_look(const struct service *service, struct arena *arena, const struct bearer *bearer,
                     struct str request_id, struct standing *out, struct error *err)
 {
@@ -106,7 +115,8 @@ bool http_door_look(const struct service *service, struct arena *arena, const st
     const struct request_row *row = rows.items;
     if (rows.count == 0 || !intake_shows(row, bearer->name, bearer->session))
         return true;
-    if (!arena_copy(arena, row->id, &out->id, err))
+    if (!arena_copy(arena, row->id, &out->id, err) ||
+        (memory_result_has_marks(row) && !set_marks(service, row, bearer->named_session, err)))
         return false;
     out->final = status_is_final(row->status);
     if (out->final || row->status == STATUS_PENDING)

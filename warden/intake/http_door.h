@@ -9,6 +9,7 @@
 struct bearer {
     struct str name;           /* empty if the token is no live one of an agent's */
     struct str session;        /* to which the token is tied, or empty */
+    struct str named_session;  /* in which it says that it acts, or empty */
     const struct rules *rules; /* as they are now */
     const struct agent *agent; /* NULL if they have none of that name */
 };
@@ -30,6 +31,7 @@ struct standing {
     struct str id;     /* of its row */
     bool final;
 };
+/* A result that has marks sets them, each time. */
 MUST_CHECK bool http_door_look(const struct service *service, struct arena *arena,
                                const struct bearer *bearer, struct str request_id,
                                struct standing *out, struct error *err);

@@ -219,7 +219,8 @@ static bool go_on(struct batch *batch, struct entry *entry, struct sequel sequel
         return fail(err, ERR_RETRY, "a request has vanished from the database");
     if (sequel.step == CANCEL && !status_is_final(row->status))
         return queue_cancel(txn, row, WITHDRAWN, STR(""), err) && requests_update(txn, row, err);
-    return answer_repeat(txn, row, err);
+    return memory_read_result(txn, row, entry->request.session_id, err) &&
+           answer_repeat(txn, row, err);
 }
 
 /* A cancellation gives a share back, which a request in the next batch has to wait for. */

@@ -84,6 +84,19 @@ bool memory_end(struct txn *txn, const struct request_row *row, struct error *er
             memory_pass_milestones(txn, row->milestones, row->status == STATUS_SUCCEEDED, err));
 }
 
+bool memory_result_has_marks(const struct request_row *row)
+{
+    return row->marks.count && status_went_ahead(row->status);
+}
+
+bool memory_read_result(struct txn *txn, const struct request_row *row, struct str session,
+                        struct error *err)
+{
+    return !memory_result_has_marks(row) ||
+           memory_set_marks(txn, row->agent, session.len ? session : row->session_id, row->marks,
+                            err);
+}
+
 bool memory_prune(struct txn *txn, const struct rules *rules, struct error *err)
 {
     const struct memory_book *book = rules_book(rules);

@@ -4,7 +4,7 @@
  * For a request of which the rules remember nothing, none of this sends a query. These change the
  * row in memory, and the caller saves it with requests_update().
  *
- * Locks:   all but memory_end() and memory_prune() need memory_lock() for the row's agent.
+ * Locks:   all before memory_end() need memory_lock() for the row's agent.
  */
 #pragma once
 #include "warden/policy/policy.h"
@@ -29,6 +29,11 @@ MUST_CHECK bool memory_release(struct txn *txn, struct request_row *row,
                                struct error *err);
 /* For a row that has just got its final status. */
 MUST_CHECK bool memory_end(struct txn *txn, const struct request_row *row, struct error *err);
+/* Whether the row's stored result sets marks. */
+bool memory_result_has_marks(const struct request_row *row);
+/* Sets them again, since the result is being handed out. `session` is the reader's, or empty. */
+MUST_CHECK bool memory_read_result(struct txn *txn, const struct request_row *row,
+                                   struct str session, struct error *err);
 
 /* Drops the marks that ended long ago, and the runs that no rule can look back to. */
 MUST_CHECK bool memory_prune(struct txn *txn, const struct rules *rules, struct error *err);
