@@ -9,6 +9,9 @@
 
 #define PREFIX "/job/runtime"
 #define PROGRAM PREFIX "/bin/wasmer"
+/* Beneath /job, Wasmer would make that folder up, and take writes to it. */
+#define MODULE_HOME "/home/job"
+#define VARIABLES "WASMER_DIR=" PREFIX " WASMER_CACHE_DIR=" PREFIX
 #define RUN_BYTES (2 * MIB)
 
 static bool find_program(const char *name, struct arena *arena, struct str *out, struct error *err)
@@ -57,17 +60,18 @@ bool wasmer_mount(const struct wasmer *wasmer, struct grant *grant, struct error
 }
 
 /* Wasmer would otherwise read its settings from the job's home, which the module can write. */
-static void begin_command(struct buf *out, const char *words)
+static void begin_command(struct buf *out, bool sets_home, const char *words)
 {
-    words_begin_run(out, "WASMER_DIR=" PREFIX " WASMER_CACHE_DIR=" PREFIX);
+    words_begin_run(out, sets_home ? VARIABLES " HOME=" MODULE_HOME : VARIABLES);
     words_put(out, words);
 }
 
 bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err)
 {
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out, PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
-                                " " SANDBOX_PROGRAM);
+    begin_command(&out, false,
+                  PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
+                          " " SANDBOX_PROGRAM);
     return words_end_run(&out, arena, run, err);
 }
 
@@ -116,9 +120,10 @@ bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct
         return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
 
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out, PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
-                                "--no-tty --forward-host-env --volume " SANDBOX_WORK
-                                " --volume /tmp --volume " SANDBOX_HOME);
+    begin_command(&out, !json_get(grant->env, "HOME"),
+                  PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
+                          "--no-tty --forward-host-env --volume " SANDBOX_WORK " --volume /tmp");
+    words_put(&out, "--volume " SANDBOX_HOME ":" MODULE_HOME);
     for (size_t i = 0; i < grant->mount_count; i++)
         if (!put_volume(&out, grant, &grant->mounts[i], err))
             return false;

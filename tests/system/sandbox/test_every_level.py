@@ -80,6 +80,10 @@ DIFFERENT = {
 }
 
 
+def home(host):
+    return "/home/job" if host.level == "wasm" else "/job/home"
+
+
 def expresses(level, probe):
     return not any(probe.split()[0] in verbs.split() for verbs in INEXPRESSIBLE.get(level, {}))
 
@@ -153,8 +157,8 @@ def test_a_job_has_its_grant_and_nothing_else(host, executor):
             "read": "",
             "write /data/new": "ok",
             "write /tmp/new": "ok",
-            "variable HOME": "/job/home",
-            "write /job/home/new": "ok",
+            "variable HOME": home(host),
+            f"write {home(host)}/new": "ok",
             "delete /data/old": "ok",
             "write /shown/f": NO,
             "write /shown/new": NO,
@@ -247,7 +251,7 @@ def neighbour(host):
 def modest(host, executor):
     """The output of a job that stays within TIGHT, and leaves things behind."""
     probes = ["hog 16", "spawn 1", "threads 1", "segment make", "write /work/f", "write /tmp/f"]
-    probes.append("write /job/home/f")
+    probes.append(f"write {home(host)}/f")
     probes = [each for each in probes if expresses(host.level, each)]
     return stdout(probe(executor, *probes, workspace=WORKSPACE, **TIGHT))
 
@@ -256,7 +260,7 @@ def modest(host, executor):
 def test_a_job_finds_its_workspace_and_nothing_else_of_another(host, executor, modest, neighbour):
     expected = {
         "read /work/f": "written",
-        **{f"read {path}": NO for path in ("/tmp/f", "/job/home/f", "/work/mark", "/tmp/mark")},
+        **{f"read {path}": NO for path in ("/tmp/f", f"{home(host)}/f", "/work/mark", "/tmp/mark")},
         "segment find": NO,
         "others": DIFFERENT.get(host.level, {}).get("others", "0"),
     }
@@ -291,7 +295,7 @@ def test_each_limit_stops_the_job_and_is_named_and_nothing_leaks(host, executor,
         ("memory", ["apart hog 32"] * 3 if forks else ["hog 128"], {}),
         ("processes", ["spawn 3", "threads 3"], {}),  # either alone would be within it
         ("disk", ["fill /tmp/f"], {}),
-        ("disk", ["fill /job/home/f"], {}),
+        ("disk", [f"fill {home(host)}/f"], {}),
         ("cpu", ["apart spin" if forks else "spin"], {"cpu_ms": 300}),
         ("time", ["sleep"], {"time_ms": 300}),
         ("output", ["flood"], {}),
