@@ -12,6 +12,7 @@
 #include "executor/launcher/oci/runtime.h"
 #include "executor/launcher/outlets.h"
 #include "executor/launcher/root.h"
+#include "executor/launcher/sockets.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/system/knob.h"
 #include "executor/tools/process.h"
@@ -175,13 +176,23 @@ static bool fill_work(const int *archives, size_t count, struct error *err)
     return true;
 }
 
+static bool await_sockets(struct init *init, struct str *paths, struct error *err)
+{
+    CLEANUP(channel_release) struct channel_message message = {0};
+    *paths = STR("");
+    return !init->job.grant.mount_count ||
+           (channel_expect(init->inner, CHANNEL_SOCKETS, &message, err) &&
+            channel_unpack(message.fds[0], &init->arena, paths, err));
+}
+
 static bool await_job(struct init *init, struct error *err)
 {
     CLEANUP(channel_release) struct channel_message message = {0};
     struct init_job *job = &init->job;
+    struct str sockets;
     if (!channel_expect(init->inner, CHANNEL_JOB, &message, err) ||
         !init_read_job(message.fds[0], &init->arena, job, err) ||
-        !tool_find(job->run, &init->tool, err))
+        !await_sockets(init, &sockets, err) || !tool_find(job->run, &init->tool, err))
         return false;
     const size_t mounts_at = 2 + message.value + job->has_program + job->has_input;
     REQUIRE(message.fd_count == mounts_at + job->grant.mount_count);
@@ -195,7 +206,7 @@ static bool await_job(struct init *init, struct error *err)
     return (!job->has_program || mend_wasmer(err)) &&
            outlets_write_certificates(job->outlets, err) && environment_set(job, err) &&
            root_finish(&job->grant, message.fds + mounts_at, script, err) &&
-           fill_work(message.fds + 2, message.value, err);
+           sockets_cover(sockets, err) && fill_work(message.fds + 2, message.value, err);
 }
 
 static bool check_mounts(const struct grant *grant, struct error *err)

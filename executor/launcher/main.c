@@ -8,6 +8,7 @@
 #include "executor/launcher/init.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/guest.h"
+#include "executor/launcher/sockets.h"
 #include "executor/sandbox/gvisor/bundle.h"
 
 #include <errno.h>
@@ -89,13 +90,18 @@ static bool pass_job(const struct launch *launch, struct error *err)
     if (!channel_expect(CHANNEL_LAUNCHER_FD, CHANNEL_JOB, &message, err) ||
         !init_read_job(message.fds[0], &arena, &job, err))
         return false;
+    CLEANUP(channel_release)
+    struct channel_message sockets = {CHANNEL_SOCKETS, .fds = {-1}, .fd_count = 1};
+    if (job.grant.mount_count && !sockets_find(&job.grant, &sockets.fds[0], err))
+        return false;
     for (size_t i = 0; i < job.grant.mount_count; i++) {
         if (!mounts_detach(&job.grant.mounts[i], &launch->identity, launch->init_fd,
                            &message.fds[message.fd_count], err))
             return false;
         message.fd_count++;
     }
-    return channel_send(launch->inner, &message, err);
+    return channel_send(launch->inner, &message, err) &&
+           (!job.grant.mount_count || channel_send(launch->inner, &sockets, err));
 }
 
 static bool attend(struct launch *launch, struct error *err)

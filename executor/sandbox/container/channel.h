@@ -25,6 +25,7 @@ enum channel_type {
     CHANNEL_JOB,     /* descriptors: a file of {"sandbox", "run"}, one of the job's secrets,
                         `value` archives, its "program" and "input" if the file says so and, for
                         init, each mount */
+    CHANNEL_SOCKETS, /* to init, after a job with mounts: the file of launcher/sockets.h */
     CHANNEL_STARTED, /* descriptors: a listener for each port of the job's outlets */
     CHANNEL_ENDED,   /* value: the exit code */
     CHANNEL_FAILED,  /* why */

@@ -126,6 +126,28 @@ def test_a_host_socket_in_a_mount_is_out_of_reach_where_landlock_can_tell(host, 
     assert got == ["ok", "ok", "EACCES" if landlock_version >= 9 else "ok"]
 
 
+@pytest.mark.every_level
+def test_a_host_socket_in_a_read_only_mount_is_out_of_reach(host, executor):
+    data = host.folder(plain="")
+    (data / "a folder").mkdir()
+    (data / "link").symlink_to("a folder")
+    with (
+        socket.create_server(str(data / "link/stream"), family=socket.AF_UNIX),
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log,
+        socket.socket(socket.AF_UNIX) as control,
+    ):
+        log.bind(str(data / "log"))
+        control.connect(str(data / "a folder/stream"))
+        host.own(data)
+        script = f"""
+            import os, socket
+            print(os.path.isfile("/data/plain"))
+            for kind, name in ({socket.SOCK_STREAM:d}, "a folder/stream"), ({socket.SOCK_DGRAM:d}, "log"):
+                print(socket.socket(socket.AF_UNIX, kind).connect_ex("/data/" + name) == 0)
+        """
+        assert stdout(executor.run(python(script), mounts=[mount(data)])) == "True\nFalse\nFalse\n"
+
+
 def test_it_sees_nothing_of_an_earlier_or_a_concurrent_job(host, executor):
     leave = "touch /work/mark /tmp/mark /dev/shm/mark; ipcmk -M 1 >/dev/null; sleep 99 &"
     look = """
