@@ -212,3 +212,10 @@ def test_the_limits_and_marks_of_both_sets_count(s):
         ]
     steps = [("spare", "x"), ("note", "ok-mark"), ("spare", "x")]
     assert [status(s, *step) for step in steps] == ["allowed", "allowed", "denied"]
+
+
+def test_what_only_the_new_set_calls_sensitive_is_masked(s):
+    cut(s, replacing=[("optional: true", "optional: true, sensitive: true")])
+    result = answer(s, "note", "ok-shown", pin="not-a-real-pin")
+    shown = s.run("audit", "show", result["request_id"]).stdout
+    assert "ok-shown" in shown and "not-a-real-pin" not in shown

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "warden/policy/rules.h"
+#include "warden/policy/set/pair.h"
 #include "warden/policy/types/type.h"
 
 #include <ctype.h>
@@ -194,26 +195,35 @@ static bool finish(struct arena *arena, struct buf *list, struct str *out, struc
     return arena_copy_buf(arena, list, out, err);
 }
 
+static bool add_by(struct finder *f, const struct rules *rules, struct str body,
+                   const struct request *request, const struct action *action, struct error *err)
+{
+    f->rules = rules;
+    f->tool = rules_tool(rules, request->tool_name);
+    f->is_valid = f->tool && action->parameters.len;
+    if (f->is_valid ? !f->tool->parameters.holds_sensitive : !any_tool_holds_sensitive(rules))
+        return true;
+
+    const struct json *judged = NULL; /* repaired, normalised and with defaults */
+    if (f->is_valid &&
+        !(json_parse(&f->scratch, action->parameters, JSON_MESSAGE_DEPTH, &judged, err) &&
+          add_parameters(f, judged, err)))
+        return false;
+    return body.len ? add_body(f, body, err)
+                    : !request->parameters || add_parameters(f, request->parameters, err);
+}
+
 bool sensitive_find(struct arena *arena, const struct rules *rules, struct str body,
                     const struct request *request, const struct action *action, struct str *out,
                     struct error *err)
 {
     *out = (struct str){0};
-    const struct tool *tool = rules_tool(rules, request->tool_name);
-    const bool is_valid = tool && action->parameters.len;
-    if (is_valid ? !tool->parameters.holds_sensitive : !any_tool_holds_sensitive(rules))
-        return true;
-
+    const struct rules *changed = pair_changed(rules);
     CLEANUP(finder_release)
-    struct finder f = {rules, tool, is_valid, arena_with_limit(2 * REQUEST_ARENA_BYTES),
-                       buf_with_limit(LIST_BYTES)};
-    const struct json *judged = NULL; /* repaired, normalised and with defaults */
-    if (is_valid &&
-        !(json_parse(&f.scratch, action->parameters, JSON_MESSAGE_DEPTH, &judged, err) &&
-          add_parameters(&f, judged, err)))
-        return false;
-    return (body.len ? add_body(&f, body, err)
-                     : !request->parameters || add_parameters(&f, request->parameters, err)) &&
+    struct finder f = {.scratch = arena_with_limit((changed ? 4 : 2) * REQUEST_ARENA_BYTES),
+                       .list = buf_with_limit(changed ? 2 * LIST_BYTES : LIST_BYTES)};
+    return add_by(&f, rules, body, request, action, err) &&
+           (!changed || add_by(&f, changed, body, request, action, err)) &&
            finish(arena, &f.list, out, err);
 }
 
