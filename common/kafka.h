@@ -52,7 +52,8 @@ MUST_CHECK bool kafka_send(struct kafka_producer *producer, struct kafka_message
                            size_t count, struct error *err);
 
 /* A member of the group, which starts at the oldest message and commits only the offsets that the
- * caller stores. Without a group, the caller assigns partitions and nothing is committed. */
+ * caller stores. Without a group, the caller assigns partitions and nothing is committed. The
+ * config must outlive it, and one thread at a time may poll it. */
 MUST_CHECK bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka_t **out,
                                    struct error *err);
 void kafka_consumer_free(rd_kafka_t *consumer); /* commits, and leaves the group */
@@ -65,6 +66,9 @@ rd_kafka_message_t *kafka_poll(rd_kafka_t *consumer, int wait_ms);
 DEFINE_CLEANUP(rd_kafka_message_t *, rd_kafka_message_destroy)
 DEFINE_CLEANUP(rd_kafka_topic_partition_list_t *, rd_kafka_topic_partition_list_destroy)
 
+/* Why the message only stands for a batch that was passed over, being too large or damaged. Empty
+ * for an ordinary one. A reader that does not ask finds a body that is no JSON. */
+struct str kafka_unreadable(const rd_kafka_message_t *message);
 struct str kafka_body(const rd_kafka_message_t *message);
-/* The zeroed str if the header is absent, or there more than once. */
+/* The zeroed str if the header is absent, there more than once, or among more than 64. */
 struct str kafka_header(const rd_kafka_message_t *message, const char *name);

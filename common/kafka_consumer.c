@@ -1,8 +1,22 @@
 #include "common/kafka_client.h"
+#include "common/kafka_skip.h"
+#include "common/kafka_unpack.h"
 #include "common/log.h"
 #include "common/program.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <syslog.h>
+
+enum { MAX_HEADERS = 64 };
+
+/* A consumer's opaque. */
+struct reader {
+    const struct config *config;
+    struct kafka_name group;
+    struct kafka_allowance allowance;
+    size_t polls_to_renewal; /* of the allowance; 0 unless a batch was deferred */
+};
 
 bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka_t **out,
                         struct error *err)
@@ -21,10 +35,20 @@ bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka
         {"fetch.wait.max.ms", "100", false},      /* how long a resumed partition may wait */
         {"queued.min.messages", "64000", false},  /* read ahead: two seconds' work, in memory */
         {"fetch.error.backoff.ms", "100", false},
+        {"fetch.max.bytes", "4194304", false}, /* snappy can make 22 times as much of it */
         {0},
     };
-    if (!kafka_client_new(config, RD_KAFKA_CONSUMER, rd_kafka_conf_new(), properties, out, err))
+    CLEANUP(freep) struct reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return fail(err, ERR_RETRY, "out of memory");
+    reader->config = config;
+    snprintf(reader->group.text, sizeof reader->group.text, "%s", group ?: no_group.text);
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, reader);
+    kafka_unpack_within(conf, &reader->allowance);
+    if (!kafka_client_new(config, RD_KAFKA_CONSUMER, conf, properties, out, err))
         return false;
+    (void)TAKE(reader);
     rd_kafka_poll_set_consumer(*out);
     return true;
 }
@@ -38,6 +62,7 @@ void kafka_consumer_free(rd_kafka_t *consumer)
     const rd_kafka_resp_err_t code = rd_kafka_consumer_close(consumer);
     if (code)
         log_warning("Kafka: closing a consumer: %s", rd_kafka_err2str(code));
+    CLEANUP(freep) struct reader *reader = rd_kafka_opaque(consumer);
     rd_kafka_destroy(consumer);
 }
 
@@ -56,19 +81,68 @@ bool kafka_subscribe(rd_kafka_t *consumer, struct str_list topics, struct error 
     return !code || fail(err, ERR_INTERNAL, "cannot subscribe: %s", rd_kafka_err2str(code));
 }
 
+/* The allowance is renewed when all that was unpacked with it has been taken. */
+static void await_renewal(rd_kafka_t *consumer, struct reader *reader)
+{
+    if (reader->polls_to_renewal)
+        return;
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(consumer);
+    reader->polls_to_renewal = rd_kafka_queue_length(queue);
+    rd_kafka_queue_destroy(queue);
+    if (!reader->polls_to_renewal)
+        reader->allowance.spent = 0;
+}
+
+/* Only the error's text names the codec. Snappy, which is 2, is never deferred. */
+static bool is_deferred(const struct reader *reader, const rd_kafka_message_t *error)
+{
+    return reader->allowance.has_deferred && !strstr(rd_kafka_message_errstr(error), "codec 0x2");
+}
+
+static bool skip_batch(rd_kafka_t *consumer, const struct reader *reader,
+                       const rd_kafka_message_t *error)
+{
+    struct error err = {0};
+    CLEANUP(kafka_consumer_freep) rd_kafka_t *prober = NULL;
+    if (kafka_consumer_new(reader->config, reader->group.text, &prober, &err) &&
+        kafka_skip_batch(consumer, prober, error, &err))
+        return true;
+    log_warning("Kafka: %s; %s", rd_kafka_message_errstr(error), err.text);
+    return false; /* the error comes again */
+}
+
 rd_kafka_message_t *kafka_poll(rd_kafka_t *consumer, int wait_ms)
 {
+    struct reader *reader = rd_kafka_opaque(consumer);
     CLEANUP(rd_kafka_message_destroyp)
     rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer, wait_ms);
+    if (reader->polls_to_renewal && !message)
+        reader->polls_to_renewal = 1; /* a rebalance has emptied the queue */
+    if (reader->polls_to_renewal && --reader->polls_to_renewal == 0)
+        reader->allowance.spent = 0;
     if (!message || !message->err)
         return TAKE(message);
-    if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
+    if (message->err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION) {
+        if (is_deferred(reader, message))
+            await_renewal(consumer, reader);
+        else if (skip_batch(consumer, reader, message))
+            return TAKE(message);
+    } else if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         log_error("Kafka: %s", rd_kafka_message_errstr(message));
         program_fail();
     } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         log_warning("Kafka: %s", rd_kafka_message_errstr(message));
     }
     return NULL;
+}
+
+struct str kafka_unreadable(const rd_kafka_message_t *message)
+{
+    if (message->err)
+        return STR(KAFKA_DAMAGED);
+    if (message->key_len + message->len > KAFKA_UNPACKED_BYTES)
+        return STR(KAFKA_TOO_LARGE);
+    return kafka_unpack_is_substitute(message) ? kafka_body(message) : (struct str){0};
 }
 
 struct str kafka_body(const rd_kafka_message_t *message)
@@ -81,8 +155,15 @@ struct str kafka_header(const rd_kafka_message_t *message, const char *name)
     rd_kafka_headers_t *headers = NULL;
     const void *value = NULL;
     size_t size = 0;
-    if (rd_kafka_message_headers(message, &headers) ||
-        !rd_kafka_header_get(headers, 1, name, &value, &size) ||
+    if (message->err || rd_kafka_message_headers(message, &headers))
+        return (struct str){0};
+    /* Once parsed, a header of two bytes takes thirty times that for as long as its message. */
+    if (rd_kafka_header_cnt(headers) > MAX_HEADERS) {
+        if (!rd_kafka_message_detach_headers((rd_kafka_message_t *)message, &headers))
+            rd_kafka_headers_destroy(headers);
+        return (struct str){0};
+    }
+    if (!rd_kafka_header_get(headers, 1, name, &value, &size) ||
         rd_kafka_header_get(headers, 0, name, &value, &size) || !value)
         return (struct str){0};
     return (struct str){value, size};

@@ -54,6 +54,7 @@ find_missing() {
     need ca-certificates test -e /etc/ssl/certs/ca-certificates.crt
     need libseccomp-dev library libseccomp
     need libarchive-dev library libarchive
+    need zlib1g-dev library zlib
     need libwebsockets-dev library libwebsockets
     need tzdata test -e /usr/share/zoneinfo/Europe/Paris
     if wanted demo || wanted test; then
@@ -61,6 +62,7 @@ find_missing() {
         need maven program mvn
         need postgresql postgres
         need kcat program kcat
+        need openssl program openssl
         need python3 test -x $python
     fi
     if wanted test || wanted lint; then

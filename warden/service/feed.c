@@ -3,9 +3,12 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "warden/audit/mask.h"
+#include "warden/intake/alert.h"
 #include "warden/policy/sensitive.h"
 #include "warden/service/haul.h"
 #include "warden/service/trouble.h"
+
+#include <sys/param.h>
 
 enum { LOOK_AT_RULES_MS = 200 };
 /* After a failure batches presume nothing for so long, since repeats come in crowds. */
@@ -37,6 +40,15 @@ static void release_batch(struct feed_batch *batch)
     arena_release(&batch->arena);
 }
 
+/* How many of the first are readable. */
+static size_t count_readable(rd_kafka_message_t *const *records, size_t most)
+{
+    size_t count = 0;
+    while (count < most && !kafka_unreadable(records[count]).len)
+        count++;
+    return count;
+}
+
 static bool prepare(const struct feeding *feeding, rd_kafka_message_t *const *records,
                     struct feed_batch *batch, struct error *err)
 {
@@ -59,6 +71,7 @@ static bool store(const struct feeding *feeding, struct haul_batch *whole, struc
            txn_commit(&txn, err);
 }
 
+/* `err` says why, and then what went wrong. */
 static bool set_aside(const struct service *service, const rd_kafka_message_t *record,
                       struct error *err)
 {
@@ -66,16 +79,40 @@ static bool set_aside(const struct service *service, const rd_kafka_message_t *r
     CLEANUP(txn_end) struct txn txn = {0};
     struct feed_message message = {0};
     const struct rules *rules = NULL;
-    struct audit_subject subject = {0};
-    struct str reason = str_from(why.text);
+    struct alert alert = {.kind = "unusable", .reason = str_from(why.text)};
     if (!txn_begin(service->store, &txn, err) || !describe(&txn.arena, record, &message, err) ||
-        !rulebook_borrow(service->rulebook, &txn.arena, &rules, err) ||
-        !sensitive_find_in_bytes(&txn.arena, rules, message.arrival.body, &subject.sensitive,
-                                 err) ||
-        !arrival_record(&txn, "message.unusable", subject, &message.arrival, reason, err) ||
-        !mask_text(&txn.arena, subject.sensitive, &reason, err) || !txn_commit(&txn, err))
+        !rulebook_borrow(service->rulebook, &txn.arena, &rules, err))
         return false;
-    log_error("passed over the message %s: %s", message.arrival.source.ptr, reason.ptr);
+    if (kafka_unreadable(record).len)
+        message.arrival.body = STR("");
+    alert.source = message.arrival.source;
+    if (!sensitive_find_in_bytes(&txn.arena, rules, message.arrival.body, &alert.subject.sensitive,
+                                 err) ||
+        !arrival_record(&txn, "message.unusable", alert.subject, &message.arrival, alert.reason,
+                        err) ||
+        !alert_raise(&txn, &alert, err) ||
+        !mask_text(&txn.arena, alert.subject.sensitive, &alert.reason, err) ||
+        !txn_commit(&txn, err))
+        return false;
+    log_error("passed over the message %s: %s", alert.source.ptr, alert.reason.ptr);
+    return true;
+}
+
+/* It commits by itself, and so only once the batch before has ended. */
+static bool pass_unreadable(const struct feeding *feeding, struct haul_batch *whole,
+                            struct trouble *trouble)
+{
+    if (!haul_await_writing(whole))
+        return false;
+    const rd_kafka_message_t *record = whole->records[whole->stored];
+    struct error err = {0};
+    error_set(&err, ERR_INVALID, "%.*s", STR_ARG(kafka_unreadable(record)));
+    if (set_aside(feeding->service, record, &err)) {
+        whole->stored++;
+        trouble_over(trouble);
+    } else {
+        trouble_wait(trouble, &err);
+    }
     return true;
 }
 
@@ -84,9 +121,17 @@ static void work(struct haul_batch *whole, const void *context)
     const struct feeding *feeding = context;
     struct trouble trouble = {.task = feeding->feed->group};
     bool has_failed = false;
-    for (size_t step = whole->count; whole->stored < whole->count && !program_stopping();) {
+    for (size_t most = whole->count; whole->stored < whole->count && !program_stopping();) {
         struct error err = {0};
         rd_kafka_message_t *const *records = &whole->records[whole->stored];
+        const size_t step = count_readable(records, MIN(most, whole->count - whole->stored));
+        if (step < whole->count - whole->stored)
+            haul_retry(whole); /* the next batch must not write before our last step has */
+        if (step == 0) {
+            if (!pass_unreadable(feeding, whole, &trouble))
+                return;
+            continue;
+        }
         CLEANUP(release_batch)
         struct feed_batch batch = {.arena = arena_with_limit(BATCH_ARENA_BYTES), .count = step};
         const bool is_prepared = prepare(feeding, records, &batch, &err);
@@ -101,7 +146,7 @@ static void work(struct haul_batch *whole, const void *context)
                 continue;
         }
         if (!is_stored && err.kind == ERR_INVALID && step > 1) {
-            step = 1; /* too much at once, or one of them is to blame */
+            most = 1; /* too much at once, or one of them is to blame */
         } else if (is_stored ||
                    (err.kind == ERR_INVALID && set_aside(feeding->service, records[0], &err))) {
             whole->stored += step;

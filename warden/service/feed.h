@@ -1,7 +1,8 @@
 /* feed - consume Kafka topics in batches, each in one transaction.
  *
  * Offsets are stored after the commit, so a crash repeats messages and loses none. A batch that
- * fails is tried again until it commits. A message that can never be stored is audited and passed.
+ * fails is tried again until it commits. A message that can never be stored is passed over, with
+ * an audit event and an alert, and so is a batch of Kafka's that cannot be unpacked.
  *
  * Threads: `prepare` may run in several at once, and so may `handle` for different partitions. It
  *          may run before the last batch has committed: see haul.h.

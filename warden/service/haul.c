@@ -55,7 +55,7 @@ static void gather(struct haul *haul, rd_kafka_t *consumer)
         if (!record)
             return;
         haul->gathered[haul->count++] = record;
-        bytes += record->len;
+        bytes += record->key_len + record->len;
     }
 }
 

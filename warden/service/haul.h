@@ -32,7 +32,8 @@ MUST_CHECK bool haul_await_writing(struct haul_batch *batch);
 /* False if the batch has to roll back, since the one before it did. One that is followed must have
  * its locks by now: it would wait for the next in Postgres, while that waits for it here. */
 MUST_CHECK bool haul_await_committing(struct haul_batch *batch);
-/* After a failure. True if being early may have been its cause. */
+/* After a failure, or before storing in parts: from now on it neither writes early nor lets the
+ * next one. True if being early may have caused the failure. */
 bool haul_retry(struct haul_batch *batch);
 /* Lets the next one commit. The worker's return does that too. */
 void haul_end(struct haul_batch *batch);
