@@ -131,10 +131,12 @@ def test_the_doctor_finds_what_holds(s):
     holding = "kafka", "kafka tls", "kafka topics", "kafka acls", "postgres", "postgres tls"
     expected = dict.fromkeys([*holding, "postgres schema", "postgres role"], "holds")
     assert (code, states) == (0, expected | {"kafka replicas": "weak", "postgres commits": "weak"})
-    assert "fsync is off" in said
+    assert "fsync is off" in said and "min.insync.replicas of" in said
+    assert "cannot read" not in said
 
     executors = {"postgres": None, "rules": None, "executor.key": "unread"}
-    assert "all 2 exist" in doctor(s, s.kafka.login("executor-default") | executors)[2]
+    said = doctor(s, s.kafka.login("executor-default") | executors)[2]
+    assert "all 2 exist" in said and "cannot read" not in said
 
 
 def test_the_doctor_finds_what_is_weak(s):

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "warden/cli/commands.h"
 #include "warden/topics/admin.h"
+#include "warden/topics/in_sync.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +14,8 @@ static const char usage[] =
     "\n"
     "Lists the Kafka topics that the rules need, and the ACLs that keep each agent to its own.\n"
     "\n"
-    "  --create                 make the missing topics, and wait until they can be used\n"
+    "  --create                 make the missing topics, wait until they can be used, and set\n"
+    "                           min.insync.replicas to 2 on all that have replicas and less\n"
     "  --partitions N           of each new topic (default: 6 for jobs, else the broker's)\n"
     "  --replicas N             of each new topic (default: the broker's)\n"
     "  --apply-acls             add the ACLs; none is ever removed\n"
@@ -73,10 +75,10 @@ static void print_layout(const struct layout *layout)
     for (size_t i = 0; i < layout->topic_count; i++)
         printf("%-*s  %s\n", width, layout->topics[i].name.text, layout->topics[i].purpose);
 
-    printf("\nALLOW  TYPE   PATTERN   %-*s  PRINCIPAL\n", width, "NAME");
+    printf("\nALLOW             TYPE   PATTERN   %-*s  PRINCIPAL\n", width, "NAME");
     for (size_t i = 0; i < layout->acl_count; i++) {
         const struct layout_acl *acl = &layout->acls[i];
-        printf("%-5s  %-5s  %-8s  %-*s  ", rd_kafka_AclOperation_name(acl->operation),
+        printf("%-16s  %-5s  %-8s  %-*s  ", rd_kafka_AclOperation_name(acl->operation),
                rd_kafka_ResourceType_name(acl->type),
                rd_kafka_ResourcePatternType_name(acl->pattern), width, acl->resource.text);
         text_print(acl->principal, TEXT_ONE_LINE);
@@ -95,6 +97,8 @@ static bool change_broker(const struct config *config, const struct order *order
         if (!admin_create_topics(producer, layout, order->shape, &created, err))
             return false;
         log_info("created %zu of %zu topics", created, layout->topic_count);
+        if (!in_sync_raise(kafka_producer_handle(producer), layout, err))
+            return false;
     }
     if (order->apply_acls) {
         if (!admin_apply_acls(producer, layout, err))

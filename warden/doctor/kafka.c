@@ -3,7 +3,9 @@
 #include "common/kafka_ends.h"
 #include "warden/doctor/findings.h"
 #include "warden/topics/admin.h"
+#include "warden/topics/in_sync.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -134,6 +136,40 @@ static int count_copies(const rd_kafka_metadata_t *cluster, const char *name)
     return -1;
 }
 
+static void judge_replicas(const struct visit *visit, const struct layout *layout, int fewest,
+                           const char *worst)
+{
+    struct in_sync_survey survey = {0};
+    struct error err = {0};
+    const bool is_known = in_sync_survey(visit->kafka, layout, &survey, &err);
+    char minimum[sizeof err.text + 512] = "";
+    if (!is_known)
+        snprintf(minimum, sizeof minimum, "%s", err.text);
+    else if (survey.lowest < IN_SYNC_WANTED)
+        snprintf(minimum, sizeof minimum,
+                 "min.insync.replicas of %s is %" PRId64 ", so a write may be on one broker alone. "
+                 "With more replicas than one, `warden topics --create` raises it",
+                 survey.lowest_topic, survey.lowest);
+    else
+        snprintf(minimum, sizeof minimum, "min.insync.replicas is %" PRId64 " or more",
+                 survey.lowest);
+
+    if (is_known && survey.short_topic)
+        findings_add(visit->findings, "  replicas", FINDING_FAILED,
+                     "a partition of %s has fewer in sync than its min.insync.replicas, and takes "
+                     "no writes",
+                     survey.short_topic);
+    else if (fewest < SAFE_REPLICAS)
+        findings_add(visit->findings, "  replicas", fewest ? FINDING_WEAK : FINDING_FAILED,
+                     "a partition of %s has %d in sync. Kafka acknowledges a write before it is on "
+                     "disk, so keep %d; %s",
+                     worst, fewest, SAFE_REPLICAS, minimum);
+    else
+        findings_add(visit->findings, "  replicas",
+                     is_known && survey.lowest >= IN_SYNC_WANTED ? FINDING_HOLDS : FINDING_WEAK,
+                     "every partition has %d or more in sync; %s", fewest, minimum);
+}
+
 static void judge_topics(const struct visit *visit)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(LAYOUT_ARENA_BYTES);
@@ -162,14 +198,7 @@ static void judge_topics(const struct visit *visit)
     } else if (worst) {
         findings_add(visit->findings, "  topics", FINDING_HOLDS, "all %zu exist",
                      layout.topic_count);
-        if (fewest >= SAFE_REPLICAS)
-            findings_add(visit->findings, "  replicas", FINDING_HOLDS,
-                         "every partition has %d or more in sync", fewest);
-        else
-            findings_add(visit->findings, "  replicas", fewest ? FINDING_WEAK : FINDING_FAILED,
-                         "a partition of %s has %d in sync. Kafka acknowledges a write before it "
-                         "is on disk, so keep %d",
-                         worst, fewest, SAFE_REPLICAS);
+        judge_replicas(visit, &layout, fewest, worst);
     }
 }
 

@@ -32,6 +32,15 @@ static bool allow_topic(const struct plan *plan, struct str principal,
     return add_acl(plan, acl, err);
 }
 
+/* A server may also read the topic's settings, for `warden doctor`. */
+static bool allow_server(const struct plan *plan, struct str principal,
+                         rd_kafka_AclOperation_t operation, struct kafka_name topic,
+                         struct error *err)
+{
+    return allow_topic(plan, principal, operation, topic, err) &&
+           allow_topic(plan, principal, RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS, topic, err);
+}
+
 /* A name that ends in a dot stands for every group that starts with it. */
 static bool allow_group(const struct plan *plan, struct str principal, const char *base,
                         struct str name, struct error *err)
@@ -52,7 +61,7 @@ static bool add_topic(const struct plan *plan, struct layout_topic topic,
     if (!slot)
         return false;
     *slot = topic;
-    return allow_topic(plan, str_from(plan->principals.warden), wardens_end, topic.name, err);
+    return allow_server(plan, str_from(plan->principals.warden), wardens_end, topic.name, err);
 }
 
 static bool fill_in(struct arena *arena, const char *form, const char *mark, struct str name,
@@ -98,9 +107,9 @@ static bool plan_pool(const struct plan *plan, struct str pool, struct error *er
     struct str who;
     return fill_in(plan->arena, plan->principals.executor, "{pool}", pool, &who, err) &&
            add_topic(plan, jobs, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
-           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_READ, jobs.name, err) &&
-           allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_WRITE,
-                       kafka_name(plan->config, "outcomes", no_name), err) &&
+           allow_server(plan, who, RD_KAFKA_ACL_OPERATION_READ, jobs.name, err) &&
+           allow_server(plan, who, RD_KAFKA_ACL_OPERATION_WRITE,
+                        kafka_name(plan->config, "outcomes", no_name), err) &&
            allow_group(plan, who, "executors", pool, err);
 }
 
