@@ -1,6 +1,7 @@
 #!/bin/sh
 # usage: kafka.sh FOLDER PORT CONTROLLER_PORT [PROPERTY=VALUE...]
-# Becomes a single Kafka broker on loopback, with its data in FOLDER. It has no authentication.
+# Becomes a single Kafka broker on loopback, with its data in FOLDER. It has no authentication
+# unless the properties give it some.
 # Ports may change from run to run, and the last run may have been killed at any point.
 # Several make one cluster if they get the same KAFKA_CLUSTER_ID, and properties to match.
 set -eu

@@ -71,7 +71,7 @@ class Stack:
 
     def kcat(self, topic: str, *args: str, stdin: str = "") -> str:
         broker = self.env["WARDEN_KAFKA"]
-        return self.run("kcat", "-F", os.devnull, "-b", broker, "-t", topic, *args, stdin=stdin)
+        return self.run("kcat", "-b", broker, "-t", topic, *args, stdin=stdin)
 
     def publish(self, request: Message) -> None:
         self.kcat(f"warden.requests.{AGENT}", "-P", stdin=json.dumps(request))

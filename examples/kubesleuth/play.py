@@ -86,7 +86,7 @@ def run_agent(env: dict[str, str], args: argparse.Namespace) -> int:
 
 
 def show_alerts(env: dict[str, str]) -> None:
-    topic = ["-F", os.devnull, "-b", env["WARDEN_KAFKA"], "-t", "warden.alerts"]
+    topic = ["-b", env["WARDEN_KAFKA"], "-t", "warden.alerts"]
     for alert in objects_from(env, "kcat", *topic, "-C", "-e", "-q"):
         print("\nAn alert on warden.alerts:")
         for name in ("agent", "rules", "parameters", "justification", "source_log_line"):

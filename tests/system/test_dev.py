@@ -6,13 +6,19 @@ import os
 import shlex
 import signal
 import socket
+import ssl
 import stat
+import struct
 import time
 
 import pytest
+import warden_client
+from warden_client.kafka import Kafka
 
 from harness import BIN, Process, json_lines, need, run, wait_for
 from harness.family import Family
+from harness.programs import PATIENCE
+from harness.secured import Authority
 
 PYTHON = {"tool_name": "python", "parameters": {"code": "print(1+1)"}}
 DELETE = {"tool_name": "delete_file", "parameters": {"path": "/data/important_file.txt"}}
@@ -49,11 +55,37 @@ class Dev:
         done = self.warden("submit", "--agent", agent, "--wait", input=request)
         return json_lines(done.stdout)[-1]
 
+    def kcat(self, login, *args, **options):
+        broker = ["-b", self.env["WARDEN_KAFKA"]]
+        return run(need("kcat"), *broker, *args, env={"KCAT_CONFIG": login}, **options)
+
+    def write(self, login, topic, request):
+        limit = ["-X", "message.timeout.ms=20000"]
+        return self.kcat(login, "-P", *limit, "-t", f"warden.{topic}", input=json.dumps(request))
+
+    def read(self, login, topic):
+        return self.kcat(login, "-C", "-e", "-m", "2", "-t", f"warden.{topic}")
+
     def waiting(self):
         return json_lines(self.warden("approvals", "list", "--json", check=True).stdout)
 
     def tokens(self):
         return self.env["WARDEN_TOKEN"], (self.dir / "agents/assistant.token").read_text()
+
+
+def answers(port, certificate, tls=True):
+    """Whether Kafka answers ApiVersions, which any client may ask."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if certificate:
+        context.load_cert_chain(certificate)
+    try:
+        plain = socket.create_connection(("127.0.0.1", port), PATIENCE)
+        with context.wrap_socket(plain) if tls else plain as connection:
+            connection.sendall(struct.pack(">ihhih", 10, 18, 0, 77, -1))
+            return connection.makefile("rb").read(8)[4:] == struct.pack(">i", 77)
+    except OSError:
+        return False
 
 
 @pytest.fixture
@@ -70,9 +102,9 @@ def test_it_answers_once_ready_reloads_and_stops_everything(dev, warden):
     dev.start(elsewhere | {"PGSSLMODE": "require"})
     dev.wait_until_ready()
     assert dev.submit(PYTHON)["output"]["stdout"] == "2\n"
-    assert "ACL" in dev.process.log()
+    assert "uthoriz" not in dev.process.log()
 
-    for secret in dev.env_file, dev.dir / "agents/assistant.token", *dev.dir.glob("keys/*"):
+    for secret in dev.env_file, *dev.dir.glob("agents/*"), *dev.dir.glob("keys/*"):
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600, secret
     postgres = dev.family.find("bin/postgres")
     assert os.stat(f"/proc/{postgres}").st_uid != 0
@@ -107,6 +139,47 @@ def test_it_answers_once_ready_reloads_and_stops_everything(dev, warden):
     assert not dev.env_file.exists()
 
 
+def test_its_kafka_gives_each_login_its_own_topics_and_strangers_none(dev, tmp_path, monkeypatch):
+    dev.start()
+    dev.wait_until_ready()
+    operator = dev.env["KCAT_CONFIG"]
+    assert dev.write(operator, "requests.assistant", PYTHON).returncode == 0
+    wait_for(lambda: "succeeded" in dev.read(operator, "results.assistant").stdout, "the result")
+
+    forged = Authority(tmp_path, "warden dev").issue("operator")
+    tls = f"security.protocol=SSL\nssl.ca.location={dev.dir}/keys/ca.crt\n"
+    stranger = tmp_path / "stranger.properties"
+    controller = int((dev.dir / "ports").read_text().split()[2])
+    for text in "", tls, f"{tls}ssl.certificate.location={forged}\nssl.key.location={forged}\n":
+        stranger.write_text(text)
+        assert dev.write(stranger, "requests.assistant", DELETE).returncode != 0
+        read = dev.read(stranger, "results.assistant")
+        assert (read.returncode != 0, read.stdout) == (True, "")
+    assert len(dev.read(operator, "requests.assistant").stdout.splitlines()) == 1
+
+    assert answers(controller, dev.dir / "keys/operator.pem")
+    assert not answers(controller, None) and not answers(controller, forged)
+    assert not answers(controller, None, tls=False)
+
+    longest = "n" * 64
+    rules = dev.dir / "rules.yaml"
+    added = f"agents:\n  {longest}: {{auth: topic, tools: [python]}}\n"
+    rules.write_text(rules.read_text().replace("agents:\n", added))
+    dev.process.wait_for_log("reloaded")
+    own = dev.dir / f"agents/{longest}.properties"
+    assert dev.write(own, f"requests.{longest}", PYTHON).returncode == 0
+    wait_for(lambda: "succeeded" in dev.read(own, f"results.{longest}").stdout, "its result")
+    for refused in dev.write(own, "requests.assistant", PYTHON), dev.read(own, "results.assistant"):
+        assert "authorization failed" in refused.stderr and not refused.stdout
+
+    for name, value in dev.env.items():
+        monkeypatch.setenv(name, value)
+    with warden_client.Client(Kafka("assistant")) as client:
+        assert client.call("python", PYTHON["parameters"]).stdout == "2\n"
+    logs = [dev.process.log(), *(log.read_text() for log in dev.dir.glob("logs/*"))]
+    assert "PRIVATE KEY" not in "".join(logs)
+
+
 def test_it_keeps_its_data_whatever_is_killed(dev):
     # In the middle of the very first start.
     dev.start()
@@ -120,8 +193,7 @@ def test_it_keeps_its_data_whatever_is_killed(dev):
     important = dev.dir / "data/important_file.txt"
     important.write_text("orders")
     broker = dev.env["WARDEN_KAFKA"]
-    kcat = [need("kcat"), "-P", "-b", broker, "-t", "warden.requests.assistant"]
-    run(*kcat, input=json.dumps(DELETE), check=True)
+    assert dev.write(dev.env["KCAT_CONFIG"], "requests.assistant", DELETE).returncode == 0
     [waiting] = wait_for(dev.waiting, "the request to wait")
     tokens = dev.tokens()
 

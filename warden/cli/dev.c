@@ -35,17 +35,6 @@ static void on_hangup(int number)
     hung_up = 1;
 }
 
-/* Links are not followed, since host paths in the rules are relative to the file as it was named.
- */
-static bool make_absolute(struct arena *arena, const char *path, struct str *out, struct error *err)
-{
-    if (path[0] == '/')
-        return arena_copy(arena, str_from(path), out, err);
-    CLEANUP(freep) char *here = getcwd(NULL, 0);
-    return here ? arena_printf(arena, out, err, "%s/%s", here, path)
-                : fail_errno(err, "cannot find the working directory");
-}
-
 static bool announce(struct stack *stack, const char *dir, int64_t took, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
@@ -92,7 +81,7 @@ static void release_rules(struct dev_rules *rules)
 static bool load_first(struct arena *arena, const char *path, struct dev_rules *rules,
                        struct error *err)
 {
-    return make_absolute(arena, path, &rules->path, err) &&
+    return folder_absolute(arena, path, &rules->path, err) &&
            reloader_start(rules->path.ptr, true, &rules->reloader, &rules->current, err);
 }
 

@@ -22,6 +22,15 @@ bool folder_has(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool folder_absolute(struct arena *arena, const char *path, struct str *out, struct error *err)
+{
+    if (path[0] == '/')
+        return arena_copy(arena, str_from(path), out, err);
+    CLEANUP(freep) char *here = getcwd(NULL, 0);
+    return here ? arena_printf(arena, out, err, "%s/%s", here, path)
+                : fail_errno(err, "cannot find the working directory");
+}
+
 bool folder_read(struct arena *arena, const char *path, struct str *out, struct error *err)
 {
     struct str content = {0};

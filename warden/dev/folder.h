@@ -11,6 +11,7 @@
 #define FOLDER_WORKSPACES "workspaces"
 #define FOLDER_CHECKPOINTS "checkpoints.jsonl"
 #define FOLDER_PASSWORD "keys/postgres.password"
+#define FOLDER_KAFKA_CONFIG "keys/kafka.properties"
 #define FOLDER_ADMIN_TOKEN "keys/admin.token"
 #define FOLDER_WARDEN_KEY "keys/warden.key"
 #define FOLDER_EXECUTOR_KEY "keys/executor.key"
@@ -23,6 +24,10 @@ MUST_CHECK bool folder_prepare(struct error *err);
 MUST_CHECK bool folder_add_starter_rules(struct error *err);
 
 bool folder_has(const char *path);
+/* Links are not followed, since host paths in the rules are relative to the file as it was named.
+ */
+MUST_CHECK bool folder_absolute(struct arena *arena, const char *path, struct str *out,
+                                struct error *err);
 /* A small file without its line end. A NUL follows. */
 MUST_CHECK bool folder_read(struct arena *arena, const char *path, struct str *out,
                             struct error *err);

@@ -2,6 +2,7 @@
 
 #include "common/http.h"
 #include "common/kafka_ends.h"
+#include "warden/dev/logins.h"
 #include "warden/dev/settings.h"
 #include "warden/store/ping.h"
 
@@ -15,7 +16,14 @@ DEFINE_CLEANUP(const struct rd_kafka_group_list *, rd_kafka_group_list_destroy)
 
 static rd_kafka_t *quiet_client(void)
 {
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct login login;
+    struct error ignored = {0};
+    if (!login_find(&arena, LOGIN_OPERATOR, &login, &ignored))
+        return NULL;
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    for (size_t i = 0; i < ARRAY_LEN(login.properties); i++)
+        rd_kafka_conf_set(conf, login.properties[i].name, login.properties[i].value, NULL, 0);
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_conf_set(conf, "bootstrap.servers", getenv("WARDEN_KAFKA"), NULL, 0);
     rd_kafka_conf_set(conf, "reconnect.backoff.max.ms", "100", NULL, 0);

@@ -3,12 +3,15 @@
 #include "common/config.h"
 #include "common/digest.h"
 #include "common/io.h"
+#include "common/json.h"
 #include "common/sign.h"
 #include "warden/dev/folder.h"
+#include "warden/dev/logins.h"
 #include "warden/policy/command/shell.h"
 
 #include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 bool settings_set(const char *name, const char *value, struct error *err)
@@ -31,14 +34,26 @@ static bool set_address(const char *name, const char *scheme, const char *port, 
     return settings_set(name, address, err);
 }
 
-/* The session is how long a consumer that was killed keeps its partitions from the next one. */
-static bool set_kafka_properties(struct error *err)
+/* For a server, the session is how long a consumer that was killed keeps its partitions from the
+ * next one. */
+bool settings_log_in(const char *name, struct error *err)
 {
-    char properties[128];
-    snprintf(properties, sizeof properties,
-             "{client.id: %s, session.timeout.ms: 3000, heartbeat.interval.ms: 500}",
-             settings_client_id());
-    return settings_set("WARDEN_KAFKA_PROPERTIES", properties, err);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct login login;
+    if (!login_find(&arena, name, &login, err))
+        return false;
+    CLEANUP(buf_release) struct buf map = buf_with_limit(MIB);
+    json_open(&map, NULL, '{');
+    for (size_t i = 0; i < ARRAY_LEN(login.properties); i++)
+        json_put_text(&map, login.properties[i].name, login.properties[i].value);
+    if (strcmp(name, LOGIN_OPERATOR) != 0) {
+        json_put_text(&map, "client.id", settings_client_id());
+        json_put_int(&map, "session.timeout.ms", 3000);
+        json_put_int(&map, "heartbeat.interval.ms", 500);
+    }
+    json_close(&map, '}');
+    struct str text = {0};
+    return buf_finish(&map, &text, err) && settings_set("WARDEN_KAFKA_PROPERTIES", text.ptr, err);
 }
 
 static bool drop_foreign(struct arena *arena, struct error *err)
@@ -46,11 +61,10 @@ static bool drop_foreign(struct arena *arena, struct error *err)
     for (char **at = environ; *at;) {
         struct str name = {0};
         struct str value = {0};
-        const bool foreign =
-            str_cut(str_from(*at), '=', &name, &value) &&
-            (str_starts(name, STR("PG")) || str_is(name, "WARDEN_CONFIG") ||
-             str_is(name, "WARDEN_TOKEN") || str_is(name, "WARDEN_TOPIC_PREFIX") ||
-             str_is(name, "WARDEN_TOPIC_ACLS_ENFORCED") || str_is(name, SETTINGS_OWNER));
+        const bool foreign = str_cut(str_from(*at), '=', &name, &value) &&
+                             (str_starts(name, STR("PG")) || str_is(name, "WARDEN_CONFIG") ||
+                              str_is(name, "WARDEN_TOKEN") || str_is(name, "WARDEN_TOPIC_PREFIX") ||
+                              str_is(name, SETTINGS_OWNER));
         if (!foreign) {
             at++;
             continue;
@@ -87,7 +101,9 @@ bool settings_apply(struct arena *arena, const struct ports *ports, const char *
            set_address("WARDEN_KAFKA", "", ports->at[PORT_KAFKA].text, err) &&
            set_address("WARDEN_LISTEN", "", ports->at[PORT_HTTP].text, err) &&
            set_address("WARDEN_URL", "http://", ports->at[PORT_HTTP].text, err) &&
-           set_kafka_properties(err) && settings_set("WARDEN_POSTGRES", postgres.ptr, err) &&
+           settings_log_in(LOGIN_OPERATOR, err) &&
+           settings_set("WARDEN_TOPIC_ACLS_ENFORCED", "true", err) &&
+           settings_set("WARDEN_POSTGRES", postgres.ptr, err) &&
            settings_set("WARDEN_RULES", rules, err) &&
            settings_set("WARDEN_RELOAD_ON_CHANGE", "false", err) && /* dev tells the warden when */
            settings_set("WARDEN_SIGNING_KEY", FOLDER_WARDEN_KEY, err) &&
@@ -110,14 +126,21 @@ static void add_export(struct buf *out, const char *name, struct str value)
 
 bool settings_export(struct arena *arena, struct str owner, struct error *err)
 {
-    static const char *const names[] = {"WARDEN_KAFKA", "WARDEN_POSTGRES", "WARDEN_URL",
-                                        "WARDEN_RULES", "WARDEN_AUDIT_KEYS"};
+    static const char *const names[] = {"WARDEN_KAFKA",    "WARDEN_KAFKA_PROPERTIES",
+                                        "WARDEN_POSTGRES", "WARDEN_URL",
+                                        "WARDEN_RULES",    "WARDEN_AUDIT_KEYS"};
     struct str token = {0};
-    if (!folder_read(arena, FOLDER_ADMIN_TOKEN, &token, err))
+    struct str properties = {0};
+    if (!folder_read(arena, FOLDER_ADMIN_TOKEN, &token, err) ||
+        !settings_log_in(LOGIN_OPERATOR, err) ||
+        !login_save(LOGIN_OPERATOR, FOLDER_KAFKA_CONFIG, err) ||
+        !folder_absolute(arena, FOLDER_KAFKA_CONFIG, &properties, err))
         return false;
     CLEANUP(buf_wipe) struct buf lines = buf_with_limit(MIB);
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         add_export(&lines, names[i], str_from(getenv(names[i])));
+    add_export(&lines, "KCAT_CONFIG", properties);
+    add_export(&lines, "WARDEN_KAFKA_CONFIG", properties);
     add_export(&lines, "WARDEN_TOKEN", token);
     add_export(&lines, SETTINGS_OWNER, owner);
     struct str text = {0};

@@ -16,6 +16,8 @@
 MUST_CHECK bool settings_apply(struct arena *arena, const struct ports *ports, const char *rules,
                                struct str *owner, struct error *err);
 MUST_CHECK bool settings_set(const char *name, const char *value, struct error *err);
+/* Gives that login for Kafka to the children that start from now on. */
+MUST_CHECK bool settings_log_in(const char *name, struct error *err);
 /* What Kafka knows this run's clients by. */
 const char *settings_client_id(void);
 

@@ -6,6 +6,7 @@
 #include "common/program.h"
 #include "common/sign.h"
 #include "warden/dev/folder.h"
+#include "warden/dev/logins.h"
 #include "warden/dev/ready.h"
 #include "warden/dev/settings.h"
 #include "warden/local/environment.h"
@@ -70,6 +71,52 @@ static bool wait_for(struct stack *stack, enum server server, bool (*ready)(void
     return stack_check(stack, err);
 }
 
+/* Keeps what the command prints in a private file, unless that is there. */
+static bool keep_output(struct arena *arena, const char *path, const char *const argv[],
+                        struct error *err)
+{
+    struct str secret = {0};
+    return folder_has(path) || (run(arena, argv, &secret, err) &&
+                                io_write_file(path, secret, 0600, IO_KEEP_EXISTING, err));
+}
+
+static bool add_login(const char *name, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    const char *address = strcmp(name, LOGIN_BROKER) == 0 ? "127.0.0.1" : NULL;
+    struct str path = {0};
+    return arena_printf(&arena, &path, err, LOGIN_FILE("%s"), name) &&
+           keep_output(&arena, path.ptr,
+                       ARGV("/bin/sh", "scripts/certificate.sh", "keys", name, address), err);
+}
+
+/* Both listeners want a certificate, and what no ACL allows is refused. With no replica to fall
+ * back on, a write is on disk before it is acknowledged. */
+static bool start_kafka(struct stack *stack, const struct ports *ports, struct error *err)
+{
+    const char *port = ports->at[PORT_KAFKA].text, *controller = ports->at[PORT_CONTROLLER].text;
+    struct str listeners = {0};
+    struct str advertised = {0};
+    return add_login(LOGIN_BROKER, err) &&
+           arena_printf(&stack->arena, &listeners, err,
+                        "listeners=SSL://127.0.0.1:%s,CONTROLLER://127.0.0.1:%s", port,
+                        controller) &&
+           arena_printf(&stack->arena, &advertised, err, "advertised.listeners=SSL://127.0.0.1:%s",
+                        port) &&
+           child_start(
+               &stack->servers[SERVER_KAFKA],
+               ARGV("/bin/sh", "scripts/kafka.sh", "kafka", port, controller, listeners.ptr,
+                    advertised.ptr, "listener.security.protocol.map=SSL:SSL,CONTROLLER:SSL",
+                    "inter.broker.listener.name=SSL", "ssl.client.auth=required",
+                    "log.flush.interval.messages=1", "ssl.keystore.type=PEM",
+                    "ssl.keystore.location=../" LOGIN_FILE(LOGIN_BROKER), "ssl.truststore.type=PEM",
+                    "ssl.truststore.location=../" LOGIN_AUTHORITY,
+                    "ssl.principal.mapping.rules=RULE:^UID=(.*)$/$1/",
+                    "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                    "super.users=User:" LOGIN_BROKER ";User:" LOGIN_OPERATOR),
+               OUR_ENV, -1, err);
+}
+
 static bool start_kafka_and_postgres(struct stack *stack, const struct ports *ports,
                                      struct error *err)
 {
@@ -77,23 +124,13 @@ static bool start_kafka_and_postgres(struct stack *stack, const struct ports *po
     struct child fetch = {"fetch", SIGTERM, SIGKILL, .relay = true};
     return child_start(&fetch, ARGV("/bin/sh", "-c", "exec sh scripts/kafka-fetch.sh >/dev/null"),
                        OUR_ENV, -1, err) &&
-           child_finish(&fetch, err) &&
-           child_start(&stack->servers[SERVER_KAFKA],
-                       ARGV("/bin/sh", "scripts/kafka.sh", "kafka", ports->at[PORT_KAFKA].text,
-                            ports->at[PORT_CONTROLLER].text),
-                       OUR_ENV, -1, err) &&
+           child_finish(&fetch, err) && start_kafka(stack, ports, err) &&
            child_start(&stack->servers[SERVER_POSTGRES],
                        ARGV("/bin/sh", "scripts/postgres.sh", "postgres",
                             ports->at[PORT_POSTGRES].text, FOLDER_PASSWORD),
-                       OUR_ENV, -1, err);
-}
-
-static bool keep_token(struct arena *arena, const char *path, const char *const argv[],
-                       struct error *err)
-{
-    struct str token = {0};
-    return folder_has(path) || (run(arena, argv, &token, err) &&
-                                io_write_file(path, token, 0600, IO_KEEP_EXISTING, err));
+                       OUR_ENV, -1, err) &&
+           add_login(LOGIN_OPERATOR, err) && add_login(LOGIN_WARDEN, err) &&
+           add_login(LOGIN_EXECUTOR, err);
 }
 
 static bool has_admin(struct stack *stack, bool *found, struct error *err)
@@ -112,19 +149,23 @@ static bool add_admin(struct stack *stack, struct error *err)
            (found ||
             run(NULL, WARDEN(stack, "user", "add", STACK_ADMIN, "--role", "admin", "--group", "*"),
                 NULL, err)) &&
-           keep_token(&stack->arena, FOLDER_ADMIN_TOKEN,
-                      WARDEN(stack, "user", "token", STACK_ADMIN), err);
+           keep_output(&stack->arena, FOLDER_ADMIN_TOKEN,
+                       WARDEN(stack, "user", "token", STACK_ADMIN), err);
 }
 
-static bool add_agent_tokens(struct stack *stack, const struct rules *rules, struct error *err)
+static bool add_agents(struct stack *stack, const struct rules *rules, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
     for (size_t i = 0; i < rules_agent_count(rules); i++) {
         struct str name = {0};
         struct str path = {0};
+        struct str login = {0};
         if (!arena_copy(&arena, rules_agent_at(rules, i)->name, &name, err) ||
             !arena_printf(&arena, &path, err, "agents/%s.token", name.ptr) ||
-            !keep_token(&arena, path.ptr, WARDEN(stack, "agent", "token", "--", name.ptr), err))
+            !keep_output(&arena, path.ptr, WARDEN(stack, "agent", "token", "--", name.ptr), err) ||
+            !arena_printf(&arena, &login, err, LOGIN_AGENT_PREFIX "%s", name.ptr) ||
+            !arena_printf(&arena, &path, err, "agents/%s.properties", name.ptr) ||
+            !add_login(login.ptr, err) || !login_save(login.ptr, path.ptr, err))
             return false;
     }
     return true;
@@ -174,7 +215,8 @@ static bool start_executor(struct stack *stack, const struct rules *rules, struc
     const char *const *env = NULL;
     const struct str_list secrets = {stack->keyring.variables, stack->keyring.count};
     return stack->servers[SERVER_EXECUTOR].pid || !rules_pools(rules).count ||
-           (set_levels(rules, err) && environment_for_executor(&arena, secrets, &env, err) &&
+           (set_levels(rules, err) && settings_log_in(LOGIN_EXECUTOR, err) &&
+            environment_for_executor(&arena, secrets, &env, err) &&
             child_start(&stack->servers[SERVER_EXECUTOR], ARGV(stack->executor_path.ptr, "serve"),
                         env, -1, err));
 }
@@ -187,9 +229,15 @@ static bool migrate(struct stack *stack, struct str owner, struct error *err)
     return done;
 }
 
+/* The broker learns of both in order, so the ACLs hold by the time that a new topic can be used. */
 static bool create_topics(struct stack *stack, struct error *err)
 {
-    return run(NULL, WARDEN(stack, "topics", "--create"), NULL, err);
+    return settings_log_in(LOGIN_OPERATOR, err) &&
+           run(NULL,
+               WARDEN(stack, "topics", "--apply-acls", "--executor-principal",
+                      "User:" LOGIN_EXECUTOR),
+               NULL, err) &&
+           run(NULL, WARDEN(stack, "topics", "--create"), NULL, err);
 }
 
 bool stack_start(struct stack *stack, const char *rules_path, const struct rules *rules,
@@ -210,13 +258,13 @@ bool stack_start(struct stack *stack, const char *rules_path, const struct rules
     /* Kafka is the slower one, so the database is filled meanwhile. */
     bool changed = false;
     if (!wait_for(stack, SERVER_POSTGRES, ready_postgres, err) || !migrate(stack, owner, err) ||
-        !add_admin(stack, err) || !add_agent_tokens(stack, rules, err) ||
+        !add_admin(stack, err) || !add_agents(stack, rules, err) ||
         !enrol_executor(stack, rules, &changed, err) ||
         !wait_for(stack, SERVER_KAFKA, ready_kafka, err) || !create_topics(stack, err))
         return false;
 
-    return child_start(&stack->servers[SERVER_WARDEN], WARDEN(stack, "serve", "--dev"), OUR_ENV, -1,
-                       err) &&
+    return settings_log_in(LOGIN_WARDEN, err) &&
+           child_start(&stack->servers[SERVER_WARDEN], WARDEN(stack, "serve"), OUR_ENV, -1, err) &&
            start_executor(stack, rules, err) && wait_for(stack, SERVER_WARDEN, ready_warden, err) &&
            (!stack->servers[SERVER_EXECUTOR].pid ||
             wait_for(stack, SERVER_EXECUTOR, ready_executor, err)) &&
@@ -227,7 +275,7 @@ bool stack_prepare(struct stack *stack, const struct rules *rules, struct error 
 {
     bool pools_changed = false, secrets_changed = false;
     if (!keyring_reload(&stack->keyring, rules, &secrets_changed, err) ||
-        !create_topics(stack, err) || !add_agent_tokens(stack, rules, err) ||
+        !create_topics(stack, err) || !add_agents(stack, rules, err) ||
         !enrol_executor(stack, rules, &pools_changed, err))
         return false;
     if (pools_changed || secrets_changed)

@@ -30,7 +30,8 @@ MUST_CHECK bool stack_start(struct stack *stack, const char *rules_path, const s
                             struct error *err);
 /* Fails if a server has ended. Call it often: it also relays their logs. */
 MUST_CHECK bool stack_check(struct stack *stack, struct error *err);
-/* Adds the topics, tokens, pools and secrets of changed rules. The warden waits for SIGHUP. */
+/* Adds the topics, ACLs, logins, tokens, pools and secrets of changed rules. The warden waits for
+ * SIGHUP. */
 MUST_CHECK bool stack_prepare(struct stack *stack, const struct rules *rules, struct error *err);
 void stack_stop(struct stack *stack); /* for CLEANUP */
 

@@ -34,7 +34,8 @@ class Kafka:
 
     With `key_file`, from `warden keygen`, it signs and writes to the shared topic. Without, it
     writes to the agent's own. `properties` are librdkafka's, for TLS and SASL. `brokers` defaults
-    to WARDEN_KAFKA. `patience` is for how many seconds the brokers may be away.
+    to WARDEN_KAFKA; for those brokers, the file that WARDEN_KAFKA_CONFIG names has further
+    properties. `patience` is for how many seconds the brokers may be away.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Kafka:
         self._strays: OrderedDict[str, Result] = OrderedDict()  # those under a derived id
         self._closed = False
 
-        shared = {"bootstrap.servers": brokers, **(properties or {})}
+        shared = {**_login_for(brokers), "bootstrap.servers": brokers, **(properties or {})}
         self._producer = Producer(
             shared | {"enable.idempotence": True, "message.timeout.ms": int(patience * 1000)}
         )
@@ -180,6 +181,22 @@ class Kafka:
             raise Unreachable("Kafka has not acknowledged the request", message["request_id"])
         place = f"{self._topic}\n{record.partition()}\n{offset}\n{record.timestamp()[1]}\n"
         return "k-" + hashlib.sha256(place.encode() + body).hexdigest()[:32]
+
+
+def _login_for(brokers: str) -> dict[str, str]:
+    """Other brokers than the environment's must not be shown its login."""
+    path = os.environ.get("WARDEN_KAFKA_CONFIG")
+    if not path or brokers != os.environ.get("WARDEN_KAFKA"):
+        return {}
+    login = {}
+    for number, line in enumerate(Path(path).read_text("utf-8-sig").splitlines(), 1):
+        name, equals, value = (part.strip() for part in line.partition("="))
+        if name.startswith("#") or not (name or equals):
+            continue
+        if not equals:
+            raise ValueError(f"{path}:{number}: expected NAME=VALUE")
+        login[name] = value
+    return login
 
 
 def _translated(error: KafkaError, doing: str, request_id: str | None = None) -> WardenError:
