@@ -1,17 +1,16 @@
 #include "warden/policy/set/exposure.h"
 
+#include "common/resolve.h"
 #include "warden/policy/run/host_path.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define SCRATCH_BYTES (64 * MIB)
 #define ANY_SESSION STR("<any session>")
-enum { SESSION_MAX_BYTES = 64, LINKS_MAX = 40 /* as many as the kernel follows */ };
+enum { SESSION_MAX_BYTES = 64 };
 
 /* Whoever can write to one of these decides what the name leads to. */
 struct place {
@@ -50,44 +49,28 @@ static bool add_place(struct arena *arena, struct places *places, const struct s
     return added != NULL;
 }
 
-/* If `path` is a link, adds where it leads: from the real folder, so that no link is met twice. */
-static bool add_target(struct arena *arena, struct names *paths, struct str folder, struct str path,
-                       struct error *err)
+struct lookup {
+    struct arena *arena;
+    struct places *places;
+    const struct source *source;
+};
+
+static bool add_folder(void *context, const char *folder, struct error *err)
 {
-    char link[PATH_MAX] = "";
-    struct str target;
-    if (!arena_copy(arena, path, &path, err))
-        return false;
-    if (readlink(path.ptr, link, sizeof link - 1) < 0)
-        return true;
-    if (paths->count > LINKS_MAX)
-        return fail(err, ERR_INVALID, "%s leads through too many links", paths->items[0].ptr);
-    return resolve(arena, folder, &folder, err) &&
-           arena_printf(arena, &target, err, "%s/%s", link[0] == '/' ? "" : folder.ptr, link) &&
-           names_add(arena, paths, target, err);
+    const struct lookup *lookup = context;
+    return add_place(lookup->arena, lookup->places, lookup->source, str_from(folder), err);
 }
 
-/* The file, and each folder in which a part of its name is looked up: that part may be a link, and
- * then the same goes for the name that it leads to. */
+/* The file, and each folder in which a part of its name is looked up: that part may be a link. */
 static bool add_places(struct arena *arena, struct places *places, const struct source *source,
                        struct error *err)
 {
-    struct names paths = {0};
-    if (!names_add(arena, &paths, source->name, err))
-        return false;
-    for (size_t i = 0; i < paths.count; i++) {
-        const struct str path = paths.items[i];
-        for (struct str rest = path, segment; rest.len > 0;) {
-            const size_t at = path.len - rest.len;
-            const struct str folder = at ? str_slice(path, 0, at) : STR(".");
-            str_cut(rest, '/', &segment, &rest);
-            if (segment.len > 0 && !str_is_among(segment, ". ..") &&
-                !(add_place(arena, places, source, folder, err) &&
-                  add_target(arena, &paths, folder, str_slice(path, 0, at + segment.len), err)))
-                return false;
-        }
-    }
-    return add_place(arena, places, source, source->name, err);
+    struct lookup lookup = {arena, places, source};
+    const struct resolve_steps steps = {.enter = add_folder, .context = &lookup};
+    char real[PATH_MAX];
+    if (!resolve_path(source->name.ptr, steps, real, err))
+        return err->kind == ERR_INTERNAL; /* no such file: it was a pipe, or has just gone */
+    return add_folder(&lookup, real, err);
 }
 
 /* An agent names its own sessions. Finds the one that leads the mount towards `real`, if any. */
