@@ -1,6 +1,8 @@
 /* Whatever a job sends its proxy, no line end gets into a part of a head that is written again. */
 #include "tests/fuzz/fuzz.h"
 
+#include "common/door.h"
+#include "executor/egress/door.h"
 #include "executor/egress/hello.h"
 #include "executor/egress/message.h"
 
@@ -24,9 +26,23 @@ static void read_as(enum http_parser_type type, struct str bytes)
         REQUIRE(body.len <= message.length);
 }
 
+/* A door only takes away from a query, and leaves no placeholder in it. */
+static void pass_query(struct arena *arena, struct str query)
+{
+    const struct door door = {.grant = &(struct network_door){0}};
+    struct error err = {0};
+    struct forward_plan plan;
+    struct str target;
+    if (!arena_printf(arena, &target, &err, "/?%.*s", STR_ARG(query)) ||
+        !door_admit(arena, &door, "GET", target, &plan, &err))
+        return;
+    REQUIRE(plan.target.len <= target.len &&
+            str_find(plan.target, STR(DOOR_PLACEHOLDER)) == plan.target.len);
+}
+
 FUZZ_TARGET(egress)
 {
-    (void)arena;
+    pass_query(arena, input);
     char name[HELLO_NAME_BYTES];
     if (hello_read(input, name) == HELLO_NAMED)
         REQUIRE(is_one_line(str_from(name)));

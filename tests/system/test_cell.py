@@ -183,7 +183,8 @@ def test_a_private_key_that_is_printed_slowly_is_masked(s, before):
     script = f"""
 import time
 print("x " * {before // 2})
-for line in ["-----BEGIN PRIVATE KEY-----", *["Body" * 16] * 12, "Body=", "-----END PRIVATE KEY-----"]:
+body = ["Body" * 16] * 12 + ["Body="]
+for line in ["-----BEGIN PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----"]:
     print(line); time.sleep(0.05)
 print("after")
 """

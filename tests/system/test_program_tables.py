@@ -114,7 +114,8 @@ def test_a_word_that_git_takes_for_a_flag_is_never_a_plain_operand_or_value(tmp_
     git, repository = need("git"), tmp_path / "repository"
     env = {"HOME": tmp_path, "GIT_EDITOR": "true", "EMAIL": "a@example.org", "LC_ALL": "C"}
     setup = """git config --global user.name a; git init -b main origin; cd origin
-        echo a >a; git add a; git commit -m a; git clone . ../clone; cd ../clone; echo >>a; git stash"""
+        echo a >a; git add a; git commit -m a
+        git clone . ../clone; cd ../clone; echo >>a; git stash"""
     run("sh", "-ec", setup, cwd=tmp_path, env=env, check=True)
     table = yaml.safe_load((ROOT / "rules/programs/git.yaml").read_text())
     written = "--output=written"

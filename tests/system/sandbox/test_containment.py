@@ -139,10 +139,10 @@ def test_a_host_socket_in_a_read_only_mount_is_out_of_reach(host, executor):
         log.bind(str(data / "log"))
         control.connect(str(data / "a folder/stream"))
         host.own(data)
-        script = f"""
+        script = """
             import os, socket
             print(os.path.isfile("/data/plain"))
-            for kind, name in ({socket.SOCK_STREAM:d}, "a folder/stream"), ({socket.SOCK_DGRAM:d}, "log"):
+            for kind, name in (socket.SOCK_STREAM, "a folder/stream"), (socket.SOCK_DGRAM, "log"):
                 print(socket.socket(socket.AF_UNIX, kind).connect_ex("/data/" + name) == 0)
         """
         assert stdout(executor.run(python(script), mounts=[mount(data)])) == "True\nFalse\nFalse\n"
