@@ -1,6 +1,5 @@
 #include "common/digest.h"
 
-#include <nettle/sha2.h> /* it uses the processor's SHA instructions, and libsodium does not */
 #include <sodium.h>
 
 static struct digest to_hex(const unsigned char bytes[static DIGEST_BYTES])
@@ -8,6 +7,13 @@ static struct digest to_hex(const unsigned char bytes[static DIGEST_BYTES])
     struct digest digest;
     sodium_bin2hex(digest.hex, sizeof digest.hex, bytes, DIGEST_BYTES);
     return digest;
+}
+
+struct digest digest_finish(struct sha256_ctx state)
+{
+    unsigned char bytes[DIGEST_BYTES];
+    sha256_digest(&state, sizeof bytes, bytes);
+    return to_hex(bytes);
 }
 
 struct digest digest_of_lines(const struct str *parts, size_t count)
@@ -20,9 +26,7 @@ struct digest digest_of_lines(const struct str *parts, size_t count)
         if (parts[i].len)
             sha256_update(&state, parts[i].len, (const uint8_t *)parts[i].ptr);
     }
-    unsigned char bytes[DIGEST_BYTES];
-    sha256_digest(&state, sizeof bytes, bytes);
-    return to_hex(bytes);
+    return digest_finish(state);
 }
 
 struct digest digest_of(struct str bytes)

@@ -1,6 +1,8 @@
-/* digest - SHA-256, random names, hex and base64, from libsodium. */
+/* digest - SHA-256, random names, hex and base64. */
 #pragma once
 #include "common/buf.h"
+
+#include <nettle/sha2.h> /* it uses the processor's SHA instructions, and libsodium does not */
 
 enum { DIGEST_BYTES = 32 };
 
@@ -14,6 +16,8 @@ struct digest digest_of_lines(const struct str *parts, size_t count);
 #define DIGEST_OF_LINES(...)                           \
     digest_of_lines((const struct str[]){__VA_ARGS__}, \
                     ARRAY_LEN(((const struct str[]){__VA_ARGS__})))
+/* Of all that has gone into the state so far. */
+struct digest digest_finish(struct sha256_ctx state);
 /* 256 random bits in the same form: for tokens, salts and nonces. */
 struct digest digest_random(void);
 /* Takes the same time wherever they differ. */

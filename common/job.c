@@ -49,21 +49,28 @@ static bool read_message(struct arena *arena, struct str text, const struct json
            read_positive(*message, "attempt", &name->attempt, err);
 }
 
-void job_put(struct buf *out, const struct job *job, struct str action)
+void job_put(struct buf *out, const struct job *job, struct str action, struct str preview)
 {
     open_message(out, &job->name);
     json_put_string(out, "request_id", job->request_id);
     json_put_string(out, "pool", job->pool);
     json_put_text(out, "deadline", clock_format(job->deadline).text);
+    if (job->wants_findings)
+        json_put_bool(out, "wants_findings", true);
     json_put_raw(out, "action", action);
+    if (preview.len)
+        json_put_raw(out, "preview", preview);
     json_close(out, '}');
 }
 
 bool job_read(struct arena *arena, struct str text, struct job *out, struct error *err)
 {
     const struct json *message = NULL;
-    return read_message(arena, text, &message, &out->name, err) &&
-           read_name(message, "request_id", &out->request_id, err) &&
+    if (!read_message(arena, text, &message, &out->name, err))
+        return false;
+    out->wants_findings = json_get_bool(message, "wants_findings");
+    out->preview = json_get(message, "preview");
+    return read_name(message, "request_id", &out->request_id, err) &&
            read_name(message, "pool", &out->pool, err) &&
            read_time(message, "deadline", &out->deadline, err) &&
            read_object(message, "action", &out->action, err);
@@ -116,6 +123,9 @@ void job_put_outcome(struct buf *out, const struct job_outcome *outcome, struct 
 {
     open_message(out, &outcome->name);
     json_put_string(out, "nonce", outcome->nonce);
+    if (outcome->is_stale)
+        json_put_bool(out, "stale", true);
+    json_put_optional(out, "interrupted", outcome->interrupted);
     json_put_raw(out, "report", report);
     json_close(out, '}');
 }
@@ -124,7 +134,10 @@ bool job_read_outcome(struct arena *arena, struct str text, struct job_outcome *
                       struct error *err)
 {
     const struct json *message = NULL;
-    return read_message(arena, text, &message, &out->name, err) &&
-           read_name(message, "nonce", &out->nonce, err) &&
+    if (!read_message(arena, text, &message, &out->name, err))
+        return false;
+    out->is_stale = json_get_bool(message, "stale");
+    out->interrupted = json_get_string(message, "interrupted");
+    return read_name(message, "nonce", &out->nonce, err) &&
            read_object(message, "report", &out->report, err);
 }

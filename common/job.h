@@ -35,11 +35,13 @@ struct job_name {
 struct job {
     struct job_name name;
     struct str request_id, pool;
-    int64_t deadline; /* for the claim */
+    int64_t deadline;    /* for the claim */
+    bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
     const struct json *action;
+    const struct json *preview; /* or NULL: the dry run's `action`, and the `findings` to hold */
 };
-/* Takes the action as text, and ignores job->action. */
-void job_put(struct buf *out, const struct job *job, struct str action);
+/* Takes the action and the preview as text, and ignores the job's own. `preview` may be empty. */
+void job_put(struct buf *out, const struct job *job, struct str action, struct str preview);
 MUST_CHECK bool job_read(struct arena *arena, struct str text, struct job *out, struct error *err);
 
 struct job_claim {
@@ -65,6 +67,8 @@ MUST_CHECK bool job_read_lease(struct arena *arena, struct str text, struct job_
 struct job_outcome {
     struct job_name name;
     struct str nonce;
+    bool is_stale;             /* the job's preview did not hold, so it was not started */
+    struct str interrupted;    /* a sentence, if the executor stopped the job with no order to */
     const struct json *report; /* docs/actions.md */
 };
 /* Takes the report as text, and ignores outcome->report. */

@@ -154,7 +154,8 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
                                       .run = json_get(task->action, "run"),
                                       .secrets = secrets,
                                       .stop_fd = task->stop_fd};
-    struct report report = {.grant = &job.grant, .filter = filter};
+    struct report report = {
+        .grant = &job.grant, .filter = filter, .wants_findings = task->wants_findings};
     const struct tool *tool = NULL;
     if (!tool_find(order.run, &tool, err) ||
         !grant_parse(json_get(task->action, "sandbox"), &job.grant, err) ||

@@ -33,8 +33,9 @@ MUST_CHECK bool runner_workspaces(const struct runner *runner, const struct json
 struct runner_task {
     const struct json *action; /* docs/actions.md */
     struct str request_id;
-    int stop_fd; /* the job is killed when this becomes readable; -1 for never */
-    bool live;   /* its output also goes to ours as it comes; it is killed if that fails */
+    int stop_fd;         /* the job is killed when this becomes readable; -1 for never */
+    bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
+    bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };
 
 /* Writes a report (docs/actions.md) to a buffer of REPORT_BYTES. A job that could not be

@@ -130,6 +130,7 @@ static void *beat(void *argument)
         if (answer == ANSWER_RUN) {
             stop_job_at(lease, MIN(lease->ends_at, grace_end));
         } else if (answer == ANSWER_STOP || answer == ANSWER_FORBIDDEN) {
+            lease->was_told_to_stop = true;
             stop_job_at(lease, 0);
             log_info("job %.*s: told to stop: %s", STR_ARG(id), why.text);
         } else if (!warned) {
@@ -205,6 +206,15 @@ enum claim lease_claim(struct lease *lease)
         program_pause(pause);
     }
     return CLAIM_UNSETTLED;
+}
+
+struct str lease_interruption(const struct lease *lease)
+{
+    if (!await_readable(lease->stop_fd, 0) || lease->was_told_to_stop)
+        return STR("");
+    return program_stopping() ? STR("The executor was shut down.")
+                              : STR("The executor could not renew its lease: the warden or its "
+                                    "database was away.");
 }
 
 void lease_end(struct lease *lease)

@@ -12,6 +12,7 @@
 #include "executor/loop/station.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct lease {
     struct digest nonce;
@@ -25,6 +26,7 @@ struct lease {
     int done_fd;
     pthread_t heart;
     bool beating;
+    atomic_bool was_told_to_stop;
 };
 
 struct lease lease_for(const struct station *station, const struct job *job);
@@ -37,4 +39,6 @@ enum claim {
 /* Tries until the warden answers, the job's deadline passes or the program stops. Logs why a claim
  * was not won. From a win until lease_end(), heartbeats renew the lease. */
 enum claim lease_claim(struct lease *lease);
+/* A sentence on why stop_fd has become readable, if no order did that. Else empty. */
+struct str lease_interruption(const struct lease *lease);
 void lease_end(struct lease *lease);

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "executor/loop/lease.h"
 #include "executor/meters.h"
+#include "executor/recheck.h"
 #include "executor/report/report.h"
 
 #include <inttypes.h>
@@ -118,13 +119,18 @@ void task_carry_out(const struct station *station, struct task *task)
     log_info("job %.*s: running attempt %" PRId64, STR_ARG(job->name.id), job->name.attempt);
     CLEANUP(buf_release) struct buf report = buf_with_limit(REPORT_BYTES);
     const int64_t began_at = clock_steady();
-    runner_run(station->runner,
-               &(struct runner_task){
-                   .action = job->action, .request_id = job->request_id, .stop_fd = lease.stop_fd},
-               &report);
+    const struct runner_task run = {.action = job->action,
+                                    .request_id = job->request_id,
+                                    .stop_fd = lease.stop_fd,
+                                    .wants_findings = job->wants_findings};
+    struct job_outcome outcome = {.name = job->name, .nonce = str_from(lease.nonce.hex)};
+    if (job->preview)
+        outcome.is_stale = !recheck_run(station->runner, &run, job->preview, &report);
+    else
+        runner_run(station->runner, &run, &report);
+    outcome.interrupted = lease_interruption(&lease);
     histogram_add(&meters.jobs, clock_steady() - began_at, 1);
-    deliver(station, &(struct job_outcome){.name = job->name, .nonce = str_from(lease.nonce.hex)},
-            &report);
+    deliver(station, &outcome, &report);
 }
 
 void task_give_back(struct task *task)

@@ -224,7 +224,8 @@ bool mcp_run(struct mcp *mcp, const struct runner_task *task, const struct secre
     CLEANUP(arena_release) struct arena arena = arena_with_limit(CALL_ARENA_BYTES);
     struct grant grant;
     struct refusals refusals;
-    struct report report = {.grant = &grant, .filter = filter};
+    struct report report = {
+        .grant = &grant, .filter = filter, .wants_findings = task->wants_findings};
     CLEANUP(call_release)
     struct call call = {.conversation.job = {.arena = &arena,
                                              .run = json_get(task->action, "run"),

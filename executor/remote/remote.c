@@ -69,7 +69,8 @@ bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
     struct grant grant;
-    struct report report = {.grant = &grant, .filter = filter};
+    struct report report = {
+        .grant = &grant, .filter = filter, .wants_findings = task->wants_findings};
     if (!remote_parse_grant(json_get(task->action, "sandbox"), &grant, err) ||
         !report_open_streams(&report, &arena, err) ||
         !carry_out(tool, task, secrets, &arena, &report, err))

@@ -33,6 +33,7 @@ bool capture_init(struct capture *capture, size_t capacity, struct filter *filte
     *capture = (struct capture){.bytes = malloc(capacity), .capacity = capacity};
     if (!capture->bytes)
         return fail(err, ERR_RETRY, "no memory for a job's output");
+    sha256_init(&capture->hash);
     return arena_own(arena, free, capture->bytes, err) &&
            filter_stream_new(filter, arena, keep, capture, &capture->stream, err);
 }
@@ -40,6 +41,8 @@ bool capture_init(struct capture *capture, size_t capacity, struct filter *filte
 void capture_add(struct capture *capture, struct str bytes)
 {
     capture->total += bytes.len;
+    if (capture->is_hashed && bytes.len)
+        sha256_update(&capture->hash, bytes.len, (const uint8_t *)bytes.ptr);
     filter_stream_add(capture->stream, bytes);
 }
 
@@ -47,6 +50,7 @@ void capture_discard(struct capture *capture)
 {
     filter_stream_end(capture->stream);
     capture->total = capture->filtered = 0;
+    sha256_init(&capture->hash);
 }
 
 static void add_range(const struct capture *capture, uint64_t from, uint64_t to, struct buf *out)

@@ -4,14 +4,17 @@
  * Memory:  a capture ends with its arena, and must not be moved.
  */
 #pragma once
+#include "common/digest.h"
 #include "executor/filter/filter.h"
 
 struct capture {
     struct filter_stream *stream;
     char *bytes; /* the head, then a ring that holds the tail */
     size_t capacity;
-    uint64_t total;    /* all that was added */
-    uint64_t filtered; /* all that the filter has made of it */
+    uint64_t total;         /* all that was added */
+    uint64_t filtered;      /* all that the filter has made of it */
+    bool is_hashed;         /* the caller may set this before the first byte */
+    struct sha256_ctx hash; /* of all that was added, unfiltered */
 };
 
 MUST_CHECK bool capture_init(struct capture *capture, size_t capacity, struct filter *filter,

@@ -22,8 +22,12 @@ bool report_open_streams(struct report *report, struct arena *arena, struct erro
 {
     const size_t asked = (size_t)report->grant->output;
     const size_t capacity = asked < REPORT_BYTES ? asked : REPORT_BYTES;
-    return capture_init(&report->streams[0], capacity, report->filter, arena, err) &&
-           capture_init(&report->streams[1], capacity, report->filter, arena, err);
+    for (size_t i = 0; i < 2; i++) {
+        if (!capture_init(&report->streams[i], capacity, report->filter, arena, err))
+            return false;
+        report->streams[i].is_hashed = report->wants_findings;
+    }
+    return true;
 }
 
 /* Of a buffer that ran out of memory, nothing. */
@@ -125,6 +129,20 @@ static void put_streams(const struct report *report, size_t room, struct buf *ou
     json_close(out, '}');
 }
 
+/* Of the raw bytes, so that it also shows a change in what was masked or cut. */
+static void put_findings(const struct report *report, struct buf *out)
+{
+    if (!report->wants_findings || report->limit != LIMIT_NONE || report->stopped)
+        return;
+    char codes[48];
+    snprintf(codes, sizeof codes, "%d\n%ld", report->exit_code, report->http_status);
+    const struct digest printed = digest_finish(report->streams[0].hash),
+                        complained = digest_finish(report->streams[1].hash);
+    json_put_text(
+        out, "findings",
+        DIGEST_OF_LINES(str_from(codes), str_from(printed.hex), str_from(complained.hex)).hex);
+}
+
 void report_write(const struct report *report, struct buf *out)
 {
     /* Escapes make up to six bytes of one, so keep less of each stream until the whole fits. */
@@ -132,6 +150,7 @@ void report_write(const struct report *report, struct buf *out)
         buf_clear(out);
         json_open(out, NULL, '{');
         put_verdict(report, out);
+        put_findings(report, out);
         json_open(out, "output", '{');
         json_put_int(out, "exit_code", report->exit_code);
         if (report->http_status)

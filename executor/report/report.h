@@ -14,6 +14,7 @@
 struct report {
     const struct grant *grant;
     struct filter *filter; /* every text from the job or from afar goes through it */
+    bool wants_findings;   /* see struct runner_task */
     unsigned layers;
     int exit_code;
     enum sandbox_limit limit;

@@ -49,7 +49,7 @@ tools:
     sandbox: {env: {PATH: /nowhere}}
   slow:
     parameters: {text: {type: string, pattern: '[0-9a-f]+'}}
-    preview: {tool: wait, parameters: {file: 'go-${text}'}}
+    preview: {tool: wait, parameters: {file: 'go-${text}'}, binds: false}
   wait:
     parameters: {file: {type: string, pattern: '[-a-z0-9]+'}}
     run:
@@ -294,15 +294,6 @@ def test_a_warden_that_dies_during_the_dry_run_asks_once_and_keeps_it_out_of_sla
         assert sorted(m.title for m in slack.messages) == ["Alert: a rule matched", "Approved"]
         sent = json.dumps([call.json for call in slack.calls])
         assert "waited" not in sent and job["id"] not in sent
-
-
-def test_the_same_action_keeps_the_preview_of_its_prompt(s, name):
-    older = ask(s, "write", {"path": name, "content": "new\n"})
-    (s.data / name).write_text("meanwhile\n")
-    newer = ask(s, "write", {"path": name, "content": "new\n"})
-    assert older.result()["status"] == "cancelled"
-    assert side_jobs(s, newer.request_id) == []
-    assert preview_of(newer)["output"]["stdout"].startswith("--- /dev/null")
 
 
 def test_a_request_whose_preview_ends_last_does_not_displace_a_later_one(s, name):

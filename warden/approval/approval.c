@@ -6,6 +6,7 @@
 #include "warden/intake/verdict.h"
 #include "warden/memory/memory.h"
 #include "warden/notify/announce.h"
+#include "warden/prelude/preview.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>
@@ -41,6 +42,7 @@ static bool audit_ballot(const struct sitting *s, struct error *err)
     json_open(&payload, NULL, '{');
     json_put_text(&payload, "door", door_names[s->ballot->door]);
     json_put_string(&payload, "digest", s->row->digest);
+    json_put_optional(&payload, "preview", s->row->preview_digest);
     json_put_optional(&payload, "note", s->ballot->note);
     json_close(&payload, '}');
     struct audit_subject subject = audit_about(s->row, s->ballot->account);
@@ -110,6 +112,21 @@ static bool adopt_needs(const struct sitting *s, const struct decision *decision
            (tally->missing == 0 || announce_terms(s->txn, s->row, err));
 }
 
+static bool release(const struct sitting *s, const struct decision *decision, struct error *err)
+{
+    enum preview_check next = PREVIEW_ASK_AGAIN;
+    if (!preview_check(s->service, s->txn, s->row, decision, &next, err))
+        return false;
+    if (next == PREVIEW_ASK_AGAIN) {
+        SAY(s->answer, BALLOT_STALE, "The rules have changed how this is previewed. Look again.");
+        return verdict_follow(s->service, s->txn, s->row, decision, err);
+    }
+    SAY(s->answer, BALLOT_COUNTED, "Approved.%s",
+        s->row->preview_digest.len ? " It goes ahead if its preview still holds." : "");
+    return next == PREVIEW_WAIT ||
+           verdict_release(s->service, s->txn, s->row, decision, STR("It was approved."), err);
+}
+
 static bool approve(const struct sitting *s, struct error *err)
 {
     const struct approval approval = {s->ballot->account, s->ballot->door == DOOR_WEB};
@@ -123,6 +140,7 @@ static bool approve(const struct sitting *s, struct error *err)
         struct request request = {0};
         if (!verdict_decide_again(s->service, s->txn, s->row, &request, &decision, err) ||
             !audit_second_verdict(s, &decision, err) ||
+            !verdict_alert(s->txn, s->row, &request, &decision, err) ||
             !memory_take_verdict(s->txn, s->row, &decision, err))
             return false;
         if (decision.verdict != VERDICT_ALLOW && decision.verdict != VERDICT_ASK)
@@ -139,8 +157,7 @@ static bool approve(const struct sitting *s, struct error *err)
         return true;
     }
     s->row->decided_by = tally.approvers;
-    SAY(s->answer, BALLOT_COUNTED, "Approved.");
-    return verdict_release(s->service, s->txn, s->row, &decision, STR("It was approved."), err);
+    return release(s, &decision, err);
 }
 
 static bool note_is_sound(struct str note)
@@ -153,6 +170,14 @@ static bool digest_fits(const struct ballot *ballot, const struct request_row *r
 {
     return ballot->digest.len == 0 || (!ballot->approve && row->sensitive.len) ||
            str_equal(ballot->digest, row->digest);
+}
+
+/* Who names no preview means the one that they were last shown. */
+static bool preview_fits(const struct ballot *ballot, const struct request_row *row)
+{
+    if (ballot->preview_digest.len)
+        return str_equal(ballot->preview_digest, row->preview_digest);
+    return !row->preview_changed || str_list_has(row->preview_readers, ballot->account);
 }
 
 static bool count_ballot(const struct sitting *s, struct error *err)
@@ -184,6 +209,10 @@ static bool count_ballot(const struct sitting *s, struct error *err)
         SAY(s->answer, BALLOT_FORBIDDEN, "%.400s", why.text);
     else if (!digest_fits(ballot, row))
         SAY(s->answer, BALLOT_STALE, "The digest is not that of this request's action.");
+    else if (ballot->approve && !preview_fits(ballot, row))
+        SAY(s->answer, BALLOT_STALE,
+            "The preview has changed. Look at the request again, on its page or with `warden "
+            "approvals show`, before you approve it.");
     else if (!note_is_sound(ballot->note))
         SAY(s->answer, BALLOT_FORBIDDEN, "A note is at most %d bytes of text.",
             APPROVAL_NOTE_BYTES);

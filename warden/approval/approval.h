@@ -14,7 +14,8 @@ enum approval_door { DOOR_API, DOOR_WEB, DOOR_SLACK };
 
 struct ballot {
     struct str id;
-    struct str digest; /* of the action that was shown; empty if none was */
+    struct str digest;         /* of the action that was shown; empty if none was */
+    struct str preview_digest; /* the same for its preview */
     struct str account;
     enum approval_door door;
     bool approve;

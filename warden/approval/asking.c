@@ -4,6 +4,7 @@
 #include "warden/intake/answer.h"
 #include "warden/intake/verdict.h"
 #include "warden/memory/origin.h"
+#include "warden/notify/announce.h"
 #include "warden/prelude/preview.h"
 
 #include <inttypes.h>
@@ -31,10 +32,12 @@ static bool give_way(struct txn *txn, struct request_row *older, const struct re
            answer_give(txn, older, result, STR(""), err);
 }
 
-/* While it waited for a side job, a later request for the same action may have got there first. */
+/* While it waited for a side job, a later request for the same action may have got there first.
+ * One that comes back with a prompt of its own cannot take another. */
 static bool was_overtaken(const struct request_row *row, const struct request_row *waiting)
 {
-    return row->side.len && (row->created_at < waiting->created_at || row->seq < waiting->seq);
+    return row->prompt.len ||
+           (row->side.len && (row->created_at < waiting->created_at || row->seq < waiting->seq));
 }
 
 /* The terms stay those of the prompt. The rules are asked again before anything is released. */
@@ -45,10 +48,10 @@ static bool take_over(struct txn *txn, struct request_row *row, struct request_r
     row->seq = older->seq;
     row->due_at = older->due_at;
     row->needs = older->needs;
-    row->preview = older->preview;
     row->origin = older->origin;
     older->replaced_by = row->id;
-    return give_way(txn, older, row, err) && requests_update(txn, older, err);
+    return preview_take_over(txn, row, older, err) && give_way(txn, older, row, err) &&
+           requests_update(txn, older, err);
 }
 
 struct approvers_known {
@@ -98,14 +101,6 @@ static bool check_approvers(struct txn *txn, struct asking_batch *batch,
 static bool open_prompt(const struct service *service, struct txn *txn, struct asking_batch *batch,
                         struct request_row *row, const struct decision *decision, struct error *err)
 {
-    struct str needs = {0};
-    if (!needs_write(&txn->arena, decision, &needs, err) ||
-        (!(decision->action.runs && decision->effects.is_at_job_cap) &&
-         !grant_use(txn, row, needs, err)))
-        return false;
-    if (row->decided_by.count)
-        return verdict_release(service, txn, row, decision, STR("A grant approves it."), err);
-
     struct result result = {.status = STATUS_DENIED};
     if (!check_approvers(txn, batch, decision, &result.reason, err))
         return false;
@@ -118,8 +113,20 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct a
     if (waits)
         return true;
 
-    row->prompt = row->id;
+    /* Once a preview has failed to hold, only people are trusted to end the matter. */
+    const bool may_use_grant = !row->preview_changed && !row->prompt.len &&
+                               !(decision->action.runs && decision->effects.is_at_job_cap);
+    struct str needs = {0};
+    if (!needs_write(&txn->arena, decision, &needs, err) ||
+        (may_use_grant && !grant_use(txn, row, needs, err)))
+        return false;
+    if (row->decided_by.count)
+        return verdict_release(service, txn, row, decision, STR("A grant approves it."), err);
+
     row->needs = needs;
+    if (row->prompt.len && !announce_again(txn, row, err))
+        return false;
+    row->prompt = row->prompt.len ? row->prompt : row->id;
     row->due_at = txn->now + needs_wait_ms(decision);
     result = (struct result){.status = STATUS_PENDING, .reason = decision->reason};
     return origin_find(txn, row, decision, err) && answer_give(txn, row, result, STR(""), err);
@@ -128,18 +135,31 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct a
 bool asking_begin(const struct service *service, struct txn *txn, struct request_row *row,
                   const struct decision *decision, struct error *err)
 {
+    if (row->decided_by.count) { /* it is approved, and its preview has just been confirmed */
+        struct str needs = {0};
+        if (!needs_write(&txn->arena, decision, &needs, err))
+            return false;
+        if (str_equal(needs, row->needs))
+            return verdict_release(service, txn, row, decision, STR("It was approved."), err);
+        row->decided_by = (struct str_list){0};
+    }
     struct request_row *last = NULL;
     if (!requests_lock_last_prompt(txn, row->digest, &last, err))
         return false;
 
+    if (last && str_equal(last->id, row->id)) /* it is back from a preview that did not hold */
+        last = NULL;
     if (last && last->status == STATUS_REJECTED &&
         txn->now - last->changed_at < config_number(service->config, "rejection_memory"))
         return reject_again(txn, row, last, err);
     if (last && last->status == STATUS_PENDING && txn->now < last->due_at) {
         if (was_overtaken(row, last))
             return give_way(txn, row, last, err);
+        bool waits = false;
         const struct result result = {.status = STATUS_PENDING, .reason = decision->reason};
-        return take_over(txn, row, last, err) && answer_give(txn, row, result, STR(""), err);
+        return preview_begin(service, txn, row, decision, &waits, err) &&
+               (waits ||
+                (take_over(txn, row, last, err) && answer_give(txn, row, result, STR(""), err)));
     }
     if (last && last->status == STATUS_PENDING &&
         !(approval_expire(txn, last, err) && requests_update(txn, last, err)))

@@ -1,5 +1,6 @@
 #include "warden/approval/grant.h"
 #include "common/clock.h"
+#include "warden/prelude/preview.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>
@@ -79,15 +80,16 @@ bool grant_give(struct txn *txn, const struct request_row *row, struct str accou
                 struct grant_terms terms, struct error *err)
 {
     const struct digest random = digest_random();
-    const struct grant grant = {.id = {random.hex, ID_DIGITS},
-                                .request = row->id,
-                                .digest = row->digest,
-                                .agent = row->agent,
-                                .account = account,
-                                .uses = terms.uses,
-                                .expires_at = txn->now + terms.span_ms};
+    struct grant grant = {.id = {random.hex, ID_DIGITS},
+                          .request = row->id,
+                          .digest = row->digest,
+                          .agent = row->agent,
+                          .account = account,
+                          .uses = terms.uses,
+                          .expires_at = txn->now + terms.span_ms};
     size_t replaced = 0;
-    return grant_revoke(txn, (struct grant_choice){.digest = row->digest, .account = account},
+    return preview_findings(txn, row, &grant.findings, err) &&
+           grant_revoke(txn, (struct grant_choice){.digest = row->digest, .account = account},
                         account, &replaced, err) &&
            grants_add(txn, &grant, err) &&
            audit_grant(txn, "grant.given", &grant, row, account, err);
@@ -107,14 +109,17 @@ bool grant_use(struct txn *txn, struct request_row *row, struct str needs, struc
         return false;
     const struct grant_terms limit = grant_limit(&tally);
     struct grants grants = {0};
-    if (limit.span_ms && !grants_lock_for(txn, row->digest, &grants, err))
+    struct str findings = {0};
+    if (limit.span_ms && !(grants_lock_for(txn, row->digest, &grants, err) &&
+                           preview_findings(txn, row, &findings, err)))
         return false;
 
     struct approvals given = {ARENA_NEW(&txn->arena, struct approval, grants.count, err), 0};
     if (!given.items)
         return false;
     for (size_t i = 0; i < grants.count; i++)
-        if (is_within(&grants.items[i], limit, txn->now))
+        if (is_within(&grants.items[i], limit, txn->now) &&
+            str_equal(grants.items[i].findings, findings))
             given.items[given.count++] = (struct approval){grants.items[i].account, .on_web = true};
     if (!approval_count(txn, needs, given, &tally, err))
         return false;

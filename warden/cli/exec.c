@@ -52,14 +52,17 @@ static bool get_approval(struct exec *exec, const struct request *request,
             return false;
         }
     }
-    const struct json *preview = terminal_is_there() ? local_preview(&exec->executor, exec->rules,
-                                                                     exec->memory, decision, arena)
-                                                     : NULL;
+    struct local_preview preview = {0};
+    if (terminal_is_there())
+        preview = local_preview(&exec->executor, exec->rules, exec->memory, decision, arena);
     const struct json *origin = NULL;
     struct error why;
     if (!local_origin_find(&exec->origin, decision, arena, &origin, &why))
         log_warning("cannot tell where the request's values come from: %s", why.text);
-    const enum terminal_answer answer = terminal_ask(request, decision, preview, origin, arena);
+    enum terminal_answer answer = TERMINAL_ABSENT;
+    do
+        answer = terminal_ask(request, decision, preview.shown, origin, arena);
+    while (answer == TERMINAL_YES && !local_preview_holds(&exec->executor, &preview, arena));
     if (answer == TERMINAL_YES || answer == TERMINAL_NO)
         result->decided_by = (struct str_list){&exec->user, 1};
     if (answer == TERMINAL_ABSENT)
@@ -98,6 +101,14 @@ static struct decision decide(struct exec *exec, const struct request *request,
                                clock_now(), arena);
 }
 
+static void log_alerts(struct str request_id, struct str_list rules, struct str_list earlier)
+{
+    for (size_t i = 0; i < rules.count; i++)
+        if (!str_list_has(earlier, rules.items[i]))
+            log_warning("alert: request %.*s matches the rule %.*s", STR_ARG(request_id),
+                        STR_ARG(rules.items[i]));
+}
+
 /* Gives the decision that counted. The result may point into `err`. */
 static struct decision handle(struct exec *exec, const struct request *request, struct arena *arena,
                               struct result *result, struct error *err)
@@ -108,9 +119,8 @@ static struct decision handle(struct exec *exec, const struct request *request, 
         evidence.findings = local_executor_inspect(&exec->executor, decision.inspection, arena);
         decision = decide(exec, request, evidence, arena);
     }
-    for (size_t i = 0; i < decision.alerts.count; i++)
-        log_warning("alert: request %.*s matches the rule %.*s", STR_ARG(result->request_id),
-                    STR_ARG(decision.alerts.items[i]));
+    const struct str_list alerted = decision.alerts;
+    log_alerts(result->request_id, alerted, (struct str_list){0});
     result->rule = decision.rule;
 
     bool approved = false;
@@ -119,6 +129,7 @@ static struct decision handle(struct exec *exec, const struct request *request, 
             return decision;
         /* Time has passed, and a rule with `hours` may say no by now. */
         decision = decide(exec, request, evidence, arena);
+        log_alerts(result->request_id, decision.alerts, alerted);
         approved = decision.verdict == VERDICT_ASK;
         result->rule = decision.rule;
     }

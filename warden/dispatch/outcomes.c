@@ -1,7 +1,9 @@
 #include "warden/dispatch/outcomes.h"
 #include "warden/dispatch/claimant.h"
+#include "warden/dispatch/queue.h"
 #include "warden/intake/alert.h"
 #include "warden/intake/answer.h"
+#include "warden/prelude/preview.h"
 
 static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
 {
@@ -25,7 +27,30 @@ static bool alert_on_pin(struct txn *txn, const struct request_row *row,
     return !result_breaks_pin(result) || alert_raise(txn, &alert, err);
 }
 
-static bool take_outcome(struct txn *txn, const struct feed_message *message, struct error *err)
+static bool follow_outcome(const struct service *service, struct txn *txn, struct request_row *row,
+                           const struct job_outcome *outcome, struct result result,
+                           struct str actor, struct error *err)
+{
+    if (result.status != STATUS_FAILED)
+        return answer_give(txn, row, result, actor, err);
+    if (outcome->is_stale && !row->lost_attempts && !row->stop_reason.len)
+        return (outcome->interrupted.len ? queue_attempt : preview_renew)(service, txn, row, err);
+
+    const bool was_interrupted = outcome->interrupted.len && !json_get(result.output, "limit");
+    if (was_interrupted && queue_may_retry(row))
+        return queue_lose_attempt(service, txn, row, "job.interrupted", actor, err);
+    const struct str cause =
+        row->stop_reason.len || !was_interrupted ? row->stop_reason : outcome->interrupted;
+    if (cause.len &&
+        !arena_printf(
+            &txn->arena, &result.reason, err, "%.*s %.*s", STR_ARG(cause),
+            STR_ARG(result.output ? STR("The job had started, and was stopped.") : result.reason)))
+        return false;
+    return (result.output ? answer_give : queue_end_unstarted)(txn, row, result, actor, err);
+}
+
+static bool take_outcome(const struct service *service, struct txn *txn,
+                         const struct feed_message *message, struct error *err)
 {
     const struct executor_message signed_message = {
         .public_key = kafka_header(message->record, HEADER_EXECUTOR),
@@ -56,21 +81,18 @@ static bool take_outcome(struct txn *txn, const struct feed_message *message, st
                                   : STR("The sender does not hold the job."),
                               err);
     }
-    if (!alert_on_pin(txn, row, &result, claimant.actor, err))
-        return false;
-    if (result.status == STATUS_FAILED && row->stop_reason.len &&
-        !arena_printf(&txn->arena, &result.reason, err,
-                      "%.*s The job had started, and was stopped.", STR_ARG(row->stop_reason)))
-        return false;
-    return answer_give(txn, row, result, claimant.actor, err) && requests_update(txn, row, err);
+    if (row->binds)
+        row->findings = json_get_string(outcome.report, "findings");
+    return alert_on_pin(txn, row, &result, claimant.actor, err) &&
+           follow_outcome(service, txn, row, &outcome, result, claimant.actor, err) &&
+           requests_update(txn, row, err);
 }
 
 static bool handle(const struct service *service, struct txn *txn, struct feed_batch *batch,
                    struct error *err)
 {
-    (void)service;
     for (size_t i = 0; i < batch->count; i++)
-        if (!take_outcome(txn, &batch->messages[i], err))
+        if (!take_outcome(service, txn, &batch->messages[i], err))
             return false;
     return true;
 }

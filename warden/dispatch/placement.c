@@ -1,13 +1,14 @@
 #include "warden/dispatch/placement.h"
 #include "common/log.h"
-#include "warden/intake/answer.h"
+#include "warden/dispatch/queue.h"
 #include "warden/store/workspaces.h"
 
 static bool refuse(struct txn *txn, const struct claimant *claimant, struct request_row *row,
                    const char *reason, struct error *err)
 {
     const struct result result = {.status = STATUS_FAILED, .reason = str_from(reason)};
-    return answer_give(txn, row, result, claimant->actor, err) && requests_update(txn, row, err);
+    return queue_end_unstarted(txn, row, result, claimant->actor, err) &&
+           requests_update(txn, row, err);
 }
 
 bool placement_check(struct txn *txn, const struct claimant *claimant,

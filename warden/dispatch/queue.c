@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/job.h"
 #include "warden/intake/answer.h"
+#include "warden/prelude/preview.h"
 #include "warden/prelude/side.h"
 #include "warden/store/audit.h"
 #include "warden/store/outbox.h"
@@ -23,9 +24,18 @@ static bool audit_job(struct txn *txn, const char *kind, const struct request_ro
     return audit_add(txn, kind, audit_about(row, actor), &payload, err);
 }
 
-/* Jobs with one `key` go to one partition, and so to one executor while its group is stable. */
-static bool queue_attempt(const struct service *service, struct txn *txn, struct request_row *row,
-                          struct str key, struct error *err)
+/* Jobs with one key go to one partition, and so to one executor while its group is stable. That
+ * has a session's MCP servers, and keeps jobs with a preview out of each other's way. */
+static bool choose_key(struct txn *txn, const struct request_row *row, bool has_preview,
+                       struct str *key, struct error *err)
+{
+    *key = has_preview ? STR("previewed") : row->id;
+    return !row->follows_session || arena_printf(&txn->arena, key, err, "%.*s/%.*s",
+                                                 STR_ARG(row->agent), STR_ARG(row->session_id));
+}
+
+bool queue_attempt(const struct service *service, struct txn *txn, struct request_row *row,
+                   struct error *err)
 {
     row->status = STATUS_QUEUED;
     row->attempt++;
@@ -36,10 +46,15 @@ static bool queue_attempt(const struct service *service, struct txn *txn, struct
     const struct job job = {.name = {row->id, row->digest, row->attempt},
                             .request_id = row->request_id,
                             .pool = row->pool,
-                            .deadline = row->due_at};
-    job_put(&text, &job, row->action);
+                            .deadline = row->due_at,
+                            .wants_findings = row->binds};
+    struct str preview = {0};
+    struct letter letter = {0};
+    if (!preview_for_job(txn, row, &preview, err) ||
+        !choose_key(txn, row, preview.len > 0, &letter.key, err))
+        return false;
+    job_put(&text, &job, row->action, preview);
 
-    struct letter letter = {.key = key};
     struct signature signature;
     if (!buf_finish(&text, &letter.payload, err) ||
         !sign_message(&service->key, SIGN_JOB, row->pool, letter.payload, &signature, err) ||
@@ -62,55 +77,68 @@ bool queue_release(const struct service *service, struct txn *txn, struct reques
                            STR(""), err);
     row->pool = action->pool;
     row->idempotent = action->idempotent;
-    struct str key = row->id;
-    return (!action->follows_session ||
-            arena_printf(&txn->arena, &key, err, "%.*s/%.*s", STR_ARG(row->agent),
-                         STR_ARG(row->session_id))) &&
-           queue_attempt(service, txn, row, key, err);
+    row->follows_session = action->follows_session;
+    return queue_attempt(service, txn, row, err);
 }
 
-static bool answer_unknown(struct txn *txn, struct request_row *row, struct str actor,
-                           struct error *err)
+bool queue_end_unstarted(struct txn *txn, struct request_row *row, struct result result,
+                         struct str actor, struct error *err)
 {
-    const struct result result = {
-        .status = STATUS_UNKNOWN,
-        .reason = STR("The executor was lost, so the job may have run in whole or in part; check "
-                      "its effect before you ask again."),
-        .retryable = row->idempotent && row->stop_reason.len == 0,
-    };
+    if (row->lost_attempts) {
+        result.status = STATUS_UNKNOWN;
+        result.retryable = row->idempotent && row->stop_reason.len == 0;
+        if (!arena_printf(
+                &txn->arena, &result.reason, err,
+                "An executor was lost, so the job may have run in whole or in part; check "
+                "its effect before you ask again.%s%.*s",
+                result.reason.len ? " It was not run again, for this reason. " : "",
+                STR_ARG(result.reason)))
+            return false;
+    }
     return answer_give(txn, row, result, actor, err);
+}
+
+bool queue_may_retry(const struct request_row *row)
+{
+    return row->idempotent && row->lost_attempts + 1 < MAX_ATTEMPTS && !row->stop_reason.len;
+}
+
+bool queue_lose_attempt(const struct service *service, struct txn *txn, struct request_row *row,
+                        const char *kind, struct str actor, struct error *err)
+{
+    const bool again = queue_may_retry(row);
+    row->lost_attempts++;
+    return audit_job(txn, kind, row, actor, err) &&
+           (again ? queue_attempt(service, txn, row, err)
+                  : queue_end_unstarted(txn, row, (struct result){0}, actor, err));
 }
 
 bool queue_time_out(const struct service *service, struct txn *txn, struct request_row *row,
                     struct error *err)
 {
-    if (row->status == STATUS_RUNNING) {
-        if (!audit_job(txn, "job.lapsed", row, STR(""), err))
-            return false;
-        const bool again = row->idempotent && row->attempt < MAX_ATTEMPTS && !row->stop_reason.len;
-        return again ? queue_attempt(service, txn, row, row->id, err)
-                     : answer_unknown(txn, row, STR(""), err);
-    }
-    if (row->attempt > 1)
-        return answer_unknown(txn, row, STR(""), err);
-
+    if (row->status == STATUS_RUNNING)
+        return queue_lose_attempt(service, txn, row, "job.lapsed", STR(""), err);
     struct result result = {.status = STATUS_EXPIRED, .retryable = true};
     return arena_printf(&txn->arena, &result.reason, err,
-                        "No executor of the pool \"%.*s\" took the job in time, so it did not run.",
-                        STR_ARG(row->pool)) &&
-           answer_give(txn, row, result, STR(""), err);
+                        "No executor of the pool \"%.*s\" took the job in time%s.",
+                        STR_ARG(row->pool), row->lost_attempts ? "" : ", so it did not run") &&
+           queue_end_unstarted(txn, row, result, STR(""), err);
+}
+
+bool queue_give_up(struct txn *txn, struct request_row *row, struct str reason, struct str actor,
+                   struct error *err)
+{
+    row->stop_reason = reason;
+    row->lost_attempts += row->status == STATUS_RUNNING;
+    const struct result result = {.status = STATUS_CANCELLED, .reason = reason};
+    return (row->status != STATUS_CHECKING || side_stop(txn, row, reason, actor, err)) &&
+           queue_end_unstarted(txn, row, result, actor, err);
 }
 
 bool queue_cancel(struct txn *txn, struct request_row *row, struct str reason, struct str actor,
                   struct error *err)
 {
     row->stop_reason = reason;
-    if (row->status == STATUS_CHECKING && !side_stop(txn, row, reason, actor, err))
-        return false;
-    if (row->status == STATUS_RUNNING)
-        return audit_job(txn, "job.stopping", row, actor, err);
-    if (row->attempt > 1) /* an earlier attempt did start */
-        return answer_unknown(txn, row, actor, err);
-    return answer_give(txn, row, (struct result){.status = STATUS_CANCELLED, .reason = reason},
-                       actor, err);
+    return row->status == STATUS_RUNNING ? audit_job(txn, "job.stopping", row, actor, err)
+                                         : queue_give_up(txn, row, reason, actor, err);
 }

@@ -56,15 +56,26 @@ bool verdict_record(struct txn *txn, struct request_row *row, const struct reque
     if (decision->inspection || decision->recall)
         return true;
     tally_verdict(txn, decision->verdict);
+    return audit_verdict(txn, row, request, decision, err) &&
+           verdict_alert(txn, row, request, decision, err);
+}
 
+bool verdict_alert(struct txn *txn, struct request_row *row, const struct request *request,
+                   const struct decision *decision, struct error *err)
+{
+    bool is_new = false;
+    for (size_t i = 0; i < decision->alerts.count; i++)
+        is_new = is_new || !str_list_has(row->alerted, decision->alerts.items[i]);
+    if (!is_new)
+        return true;
+    row->alerted = decision->alerts;
     const struct alert alert = {.kind = "rule",
                                 .subject = audit_about(row, STR("")),
                                 .reason = decision->reason,
                                 .request_id = row->request_id,
                                 .request = request,
                                 .decision = decision};
-    return audit_verdict(txn, row, request, decision, err) &&
-           (decision->alerts.count == 0 || alert_raise(txn, &alert, err));
+    return alert_raise(txn, &alert, err);
 }
 
 bool verdict_needs_stored_row(const struct decision *decision)
@@ -90,6 +101,8 @@ bool verdict_follow(const struct service *service, struct txn *txn, struct reque
 {
     if (!memory_take_verdict(txn, row, decision, err))
         return false;
+    if (decision->verdict != VERDICT_ASK && decision->verdict != VERDICT_ALLOW)
+        row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
     if (decision->inspection)
         return prelude_inspect(service, txn, row, decision, err);
     if (decision->verdict == VERDICT_ALLOW)

@@ -13,6 +13,11 @@ MUST_CHECK bool verdict_record(struct txn *txn, struct request_row *row,
                                const struct request *request, const struct decision *decision,
                                struct error *err);
 
+/* Raises the alert, unless each of the rules that call for one has raised it before. */
+MUST_CHECK bool verdict_alert(struct txn *txn, struct request_row *row,
+                              const struct request *request, const struct decision *decision,
+                              struct error *err);
+
 /* Whether following it involves other requests, so that the row has to be stored first. */
 bool verdict_needs_stored_row(const struct decision *decision);
 MUST_CHECK bool verdict_follow(const struct service *service, struct txn *txn,

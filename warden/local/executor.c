@@ -69,8 +69,9 @@ bool local_executor_run(struct local_executor *executor, struct str request_id, 
     struct str text;
     bool late = false;
     const int fd = fileno(executor->link);
-    /* The id goes in as the action's first member. It has nothing that JSON would escape. */
-    if (arena_printf(arena, &text, err, "{\"request_id\":\"%.*s\",", STR_ARG(request_id)) &&
+    /* These go in as the action's first members. The id has nothing that JSON would escape. */
+    if (arena_printf(arena, &text, err, "{\"request_id\":\"%.*s\",\"wants_findings\":%s,",
+                     STR_ARG(request_id), executor->wants_findings ? "true" : "false") &&
         io_write_all(fd, text, err) && io_write_all(fd, str_skip(action, 1), err) &&
         io_write_all(fd, STR("\n"), err) && await_report(executor, &late) &&
         io_next_line(executor->link, &line) && buf_finish(&line, &text, err) &&

@@ -13,6 +13,7 @@ struct local_executor {
     const char *config_path;           /* or NULL */
     const struct secret_list *secrets; /* replace those of its settings; or NULL */
     int64_t patience_ms; /* not 0: a job that takes longer is stopped, with ERR_RETRY */
+    bool wants_findings; /* jobs are dry runs, whose reports are to have their findings */
     pid_t pid;
     FILE *link; /* its standard input and output */
 };

@@ -1,9 +1,17 @@
-/* local_preview - run a preview for `warden exec`. */
+/* local_preview - run a preview for `warden exec`. What cannot be run is shown as missing. */
 #pragma once
 #include "warden/local/executor.h"
 #include "warden/policy/memory/state.h"
 
-/* In the form of warden/prelude/preview.h. NULL if the tool has none. */
-const struct json *local_preview(struct local_executor *executor, const struct rules *rules,
-                                 struct memory_state *memory, const struct decision *decision,
-                                 struct arena *arena);
+struct local_preview {
+    const struct json *shown; /* in the form of warden/prelude/preview.h; NULL if it has none */
+    struct str dry_run;
+    struct str findings; /* empty if it binds nothing */
+};
+
+struct local_preview local_preview(struct local_executor *executor, const struct rules *rules,
+                                   struct memory_state *memory, const struct decision *decision,
+                                   struct arena *arena);
+/* Makes the dry run again. If it finds something else, that takes the old preview's place. */
+MUST_CHECK bool local_preview_holds(struct local_executor *executor, struct local_preview *preview,
+                                    struct arena *arena);

@@ -6,7 +6,7 @@ bool memory_decide(struct txn *txn, const struct rules *rules, const struct requ
                    const struct request_row *row, struct arena *arena, struct decision *decision,
                    struct error *err)
 {
-    const bool is_approved = row->status == STATUS_PENDING;
+    const bool is_approved = row->status == STATUS_PENDING || row->decided_by.count;
     struct memory_facts *facts = decision->recall;
     facts->wants_load &= !is_approved;
     if (!memory_recall(txn, facts, row->id, err))

@@ -11,8 +11,9 @@
 #include "warden/store/memory.h"
 #include "warden/store/requests.h"
 
-/* Replaces a decision that has a `recall` with the real one. A row that is pending is taken to be
- * approved: no cap holds it back, and a denial is not held against its agent. */
+/* Replaces a decision that has a `recall` with the real one. A row that is pending, or has its
+ * approvals, is taken to be approved: no cap holds it back, and a denial is not held against its
+ * agent. */
 MUST_CHECK bool memory_decide(struct txn *txn, const struct rules *rules,
                               const struct request *request, const struct request_row *row,
                               struct arena *arena, struct decision *decision, struct error *err);

@@ -1,5 +1,6 @@
 #include "warden/notify/announce.h"
 #include "warden/store/notices.h"
+#include "warden/store/slack_posts.h"
 
 /* Lanes are by agent, so that one agent's flood does not bury what the others ask. */
 bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err)
@@ -39,6 +40,13 @@ bool announce_answer(struct txn *txn, const struct request_row *row, struct erro
     if (status_is_final(row->status) || !str_equal(row->prompt, row->id))
         return add_change(txn, row, err);
     return announce_terms(txn, row, err);
+}
+
+bool announce_again(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    /* announce_answer() queues the other of the two. */
+    return slack_posts_supersede(txn, row->prompt, err) &&
+           (str_equal(row->prompt, row->id) ? add_change : announce_terms)(txn, row, err);
 }
 
 bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err)

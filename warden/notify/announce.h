@@ -11,6 +11,8 @@
 MUST_CHECK bool announce_answer(struct txn *txn, const struct request_row *row, struct error *err);
 /* Asks each group that the row needs. A channel that has the message already gets no second. */
 MUST_CHECK bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err);
+/* Its prompt had closed, and is about to open again: people get a new message. */
+MUST_CHECK bool announce_again(struct txn *txn, const struct request_row *row, struct error *err);
 /* Somebody's decision was counted. */
 MUST_CHECK bool announce_ballot(struct txn *txn, const struct request_row *row, struct error *err);
 /* The sink has just been set up, and has heard of none of the requests that wait. */

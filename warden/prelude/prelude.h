@@ -1,7 +1,6 @@
 /* prelude - start the check of a request's code, and go on after any side job (side.h). */
 #pragma once
-#include "warden/service/service.h"
-#include "warden/store/requests.h"
+#include "warden/service/sweep.h"
 
 /* For a decision that has an `inspection`, and a row that is stored and locked. The caller saves
  * the row. */
@@ -9,8 +8,13 @@ MUST_CHECK bool prelude_inspect(const struct service *service, struct txn *txn,
                                 struct request_row *row, const struct decision *decision,
                                 struct error *err);
 
-enum prelude_progress { PRELUDE_IDLE, PRELUDE_WAITING, PRELUDE_MORE };
+/* Starts out zeroed. */
+struct prelude_state {
+    bool any_waits; /* for a side job, as of the last sweep */
+    /* The lock of an agent's memory comes before those of rows, but only the row tells the agent.
+     * So it is merely tried. If it is taken, the next transaction waits for this agent's. */
+    char awaited_agent[65];
+};
 
-/* Goes on with some of the requests whose side job has ended or is late. */
-MUST_CHECK bool prelude_sweep(const struct service *service, enum prelude_progress *progress,
-                              struct error *err);
+/* Goes on with the requests whose side job has ended or is late. */
+struct sweep prelude_sweep(const struct service *service, struct prelude_state *state);

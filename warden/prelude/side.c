@@ -45,6 +45,7 @@ bool side_start(const struct service *service, struct txn *txn, struct request_r
         .digest = str_from(job->action->digest.hex),
         .sensitive = parent->sensitive,
         .rule = job->rule,
+        .binds = job->binds,
     };
     /* Tools pass the request_id on as an idempotency key, so it is never the parent's. */
     if (!requests_new_id(txn, &row.id, err) ||
@@ -57,7 +58,7 @@ bool side_start(const struct service *service, struct txn *txn, struct request_r
            queue_release(service, txn, &row, job->action, STR(""), err) &&
            requests_insert(txn, (struct request_rows){&row, 1}, err) &&
            (!job->effects || memory_hold_shares(txn, &row, job->effects, err)) &&
-           (!row.has_shares || requests_update(txn, &row, err));
+           (!(row.has_shares || row.binds) || requests_update(txn, &row, err));
 }
 
 bool side_stop(struct txn *txn, const struct request_row *parent, struct str reason,

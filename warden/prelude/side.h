@@ -17,6 +17,7 @@ struct side_job {
     struct str tool_name;
     struct str rule;                      /* that allows it, if it needs one */
     const struct memory_effects *effects; /* of that rule's decision; may be NULL */
+    bool binds;                           /* it is a preview whose findings approvals will name */
     int64_t wait_ms;                      /* how long the parent waits */
 };
 

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "warden/dispatch/outcomes.h"
 #include "warden/dispatch/queue.h"
+#include "warden/service/sweep.h"
 #include "warden/service/trouble.h"
 
 #include <sys/param.h>
@@ -70,47 +71,50 @@ static bool move_horizon(const struct config *config, struct horizon *horizon, i
 }
 
 struct round {
-    int64_t now;
-    bool any_ended, more;
+    struct watch watch;
+    int64_t read_until, now;
+    bool any_ended;
 };
 
-static bool give_up_jobs(const struct service *service, struct watch *watch, int64_t read_until,
-                         struct round *round, struct error *err)
+static bool choose_lapsed(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
+                          struct request_rows *out, struct error *err)
 {
-    CLEANUP(txn_end) struct txn txn = {0};
-    if (!txn_begin(service->store, &txn, err) ||
-        !requests_any_lease_ended(&txn, &round->any_ended, err))
+    struct round *round = sweep->context;
+    if (!requests_any_lease_ended(txn, &round->any_ended, err))
         return false;
-    round->now = txn.now;
-    if (!leases_may_lapse(watch) || !round->any_ended)
-        return true;
+    round->now = txn->now;
+    const int64_t until =
+        MAX(round->read_until, txn->now - config_number(sweep->service->config, "job_deadline"));
+    return !leases_may_lapse(&round->watch) || !round->any_ended ||
+           requests_lock_lapsed(txn, until, choice, out, err);
+}
 
-    const int64_t until = MAX(read_until, txn.now - config_number(service->config, "job_deadline"));
-    struct request_rows due = {0};
-    if (!requests_lock_lapsed(&txn, until, BATCH_ROWS, &due, err))
-        return false;
-    for (struct request_row *row = due.items; row < due.items + due.count; row++)
-        if (!queue_time_out(service, &txn, row, err) || !requests_update(&txn, row, err))
-            return false;
-    round->more = due.count == BATCH_ROWS;
-    return txn_commit(&txn, err);
+static bool lapse(const struct sweep *sweep, struct txn *txn, struct request_row *row,
+                  struct error *err)
+{
+    return queue_time_out(sweep->service, txn, row, err) && requests_update(txn, row, err);
 }
 
 bool lapses_run(const struct service *service, struct error *err)
 {
-    struct watch watch = {config_number(service->config, "lease"), clock_steady(), clock_steady()};
+    struct round round = {
+        .watch = {config_number(service->config, "lease"), clock_steady(), clock_steady()}};
+    CLEANUP(sweep_release)
+    struct sweep sweep = {service, &round, BATCH_ROWS, .choose = choose_lapsed, .step = lapse};
     CLEANUP(release_horizon) struct horizon horizon = {0};
     struct trouble trouble = {.task = "leases"};
-    for (struct round round = {0}; program_pause(round.more ? 0 : PAUSE_MS);) {
-        round = (struct round){0};
+    for (bool more = false; program_pause(more ? 0 : PAUSE_MS);) {
+        round.any_ended = false;
+        round.read_until = horizon.read_until;
         if (horizon.onlooker)
             REQUIRE(!kafka_poll(horizon.onlooker, 0)); /* it only has errors to tell */
-        if (!give_up_jobs(service, &watch, horizon.read_until, &round, err)) {
+        if (!sweep_once(&sweep, &more, err)) {
             trouble_wait(&trouble, err);
-            watch.sound_since = clock_steady();
+            round.watch.sound_since = clock_steady();
         } else if (round.any_ended && !move_horizon(service->config, &horizon, round.now, err)) {
             trouble_wait(&trouble, err);
-            watch.last_round += trouble.pause_ms; /* a round that we delay ourselves is not late */
+            /* A round that we delay ourselves is not late. */
+            round.watch.last_round += trouble.pause_ms;
         } else {
             trouble_over(&trouble);
         }

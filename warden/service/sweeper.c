@@ -15,25 +15,21 @@
 
 #include <malloc.h>
 
-enum { BATCH_ROWS = 50, PAUSE_MS = 250 };
+enum { BATCH_ROWS = 50, PAUSE_MS = 250, SHORT_PAUSE_MS = 25 };
 
-static const int pauses_ms[] = {
-    [PRELUDE_IDLE] = PAUSE_MS, [PRELUDE_WAITING] = 25, [PRELUDE_MORE] = 0};
-
-static bool sweep_requests(const struct service *service, bool *more, struct error *err)
+static bool choose_due(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
+                       struct request_rows *out, struct error *err)
 {
-    CLEANUP(txn_end) struct txn txn = {0};
-    struct request_rows due = {0};
-    if (!txn_begin(service->store, &txn, err) || !requests_lock_due(&txn, BATCH_ROWS, &due, err))
-        return false;
-    for (struct request_row *row = due.items; row < due.items + due.count; row++) {
-        const bool ended = row->status == STATUS_PENDING ? approval_expire(&txn, row, err)
-                                                         : queue_time_out(service, &txn, row, err);
-        if (!ended || !requests_update(&txn, row, err))
-            return false;
-    }
-    *more = due.count == BATCH_ROWS;
-    return txn_commit(&txn, err);
+    (void)sweep;
+    return requests_lock_due(txn, choice, out, err);
+}
+
+static bool time_out(const struct sweep *sweep, struct txn *txn, struct request_row *row,
+                     struct error *err)
+{
+    return (row->status == STATUS_PENDING ? approval_expire(txn, row, err)
+                                          : queue_time_out(sweep->service, txn, row, err)) &&
+           requests_update(txn, row, err);
 }
 
 static bool do_chores(const struct service *service, int64_t *next_time, struct error *err)
@@ -64,15 +60,20 @@ bool sweeper_run(const struct service *service, struct error *err)
 {
     int64_t chores_time = 0, trim_time = 0;
     struct trouble trouble = {.task = "expiry"};
-    enum prelude_progress prelude = PRELUDE_IDLE;
-    for (bool more = false; program_pause(more ? 0 : pauses_ms[prelude]);) {
+    struct prelude_state prelude = {0};
+    CLEANUP(sweep_release) struct sweep checked = prelude_sweep(service, &prelude);
+    CLEANUP(sweep_release)
+    struct sweep due = {service, .batch_rows = BATCH_ROWS, .choose = choose_due, .step = time_out};
+    for (int pause_ms = PAUSE_MS; program_pause(pause_ms);) {
         return_memory(&trim_time);
-        if (sweep_requests(service, &more, err) && prelude_sweep(service, &prelude, err) &&
-            do_chores(service, &chores_time, err)) {
+        bool more_due = false, more_checked = false;
+        bool worked = sweep_once(&due, &more_due, err);
+        worked &= sweep_once(&checked, &more_checked, err);
+        if (worked && do_chores(service, &chores_time, err))
             trouble_over(&trouble);
-        } else {
+        else
             trouble_wait(&trouble, err);
-        }
+        pause_ms = more_due || more_checked ? 0 : prelude.any_waits ? SHORT_PAUSE_MS : PAUSE_MS;
     }
     return true;
 }

@@ -97,6 +97,8 @@ const char *card_needs_page(const struct card *card)
     for (size_t i = 0; i < card->tally.count; i++)
         if (card->tally.lines[i].need.web_only)
             return "This request can be approved only on the web page.";
+    if (card->row->preview_changed)
+        return "Its preview has changed, so it can be approved only on the web page.";
     if (card->is_masked)
         return "This action has sensitive values, which are masked here. Approve it on the web "
                "page.";

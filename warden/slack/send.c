@@ -155,7 +155,8 @@ static bool is_worth_asking(struct errand *errand, bool *worth, struct error *er
         return false;
     *worth = errand->card.row;
     for (size_t i = 0; i < posts.count; i++)
-        *worth = *worth && !str_equal(posts.items[i].route, errand->route->name);
+        *worth = *worth && (posts.items[i].is_superseded ||
+                            !str_equal(posts.items[i].route, errand->route->name));
     return true;
 }
 

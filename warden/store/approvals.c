@@ -6,15 +6,22 @@ bool approvals_add(struct txn *txn, struct str prompt, const struct approval *ap
 {
     return SQL(txn, NULL, err,
                "INSERT INTO approvals (prompt, account, on_web) VALUES ($1, $2, $3)"
-               " ON CONFLICT (prompt, account) DO UPDATE SET on_web = approvals.on_web OR $3",
+               " ON CONFLICT (prompt, account) DO UPDATE SET is_void = false,"
+               " on_web = $3 OR approvals.on_web AND NOT approvals.is_void",
                prompt, approval->account, SQL_BOOL(approval->on_web));
+}
+
+bool approvals_void(struct txn *txn, struct str prompt, struct error *err)
+{
+    return SQL(txn, NULL, err, "UPDATE approvals SET is_void = true WHERE prompt = $1", prompt);
 }
 
 bool approvals_of(struct txn *txn, struct str prompt, struct approvals *out, struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err,
-             "SELECT account, on_web FROM approvals WHERE prompt = $1 ORDER BY approved_at",
+             "SELECT account, on_web FROM approvals WHERE prompt = $1 AND NOT is_void"
+             " ORDER BY approved_at",
              prompt))
         return false;
     *out = (struct approvals){ARENA_NEW(&txn->arena, struct approval, rows.count, err), rows.count};

@@ -4,7 +4,7 @@
 
 #define COLUMNS                                                                           \
     "g.id, g.request, g.digest, g.agent, g.account, g.uses, g.used, to_ms(g.created_at)," \
-    " to_ms(g.expires_at)"
+    " to_ms(g.expires_at), g.findings"
 #define WITHOUT_ACTION ", '', '', ''"
 #define IN_FORCE "g.expires_at > now()"
 
@@ -14,21 +14,23 @@ static bool read_grants(struct txn *txn, const struct rows *rows, struct grants 
     *out = (struct grants){ARENA_NEW(&txn->arena, struct grant, rows->count, err), rows->count};
     for (size_t i = 0; out->items && i < rows->count; i++)
         out->items[i] = (struct grant){
-            sql_text(rows, i, 0), sql_text(rows, i, 1),  sql_text(rows, i, 2),
-            sql_text(rows, i, 3), sql_text(rows, i, 4),  sql_int(rows, i, 5),
-            sql_int(rows, i, 6),  sql_int(rows, i, 7),   sql_int(rows, i, 8),
-            sql_text(rows, i, 9), sql_text(rows, i, 10), sql_text(rows, i, 11),
+            sql_text(rows, i, 0),  sql_text(rows, i, 1),  sql_text(rows, i, 2),
+            sql_text(rows, i, 3),  sql_text(rows, i, 4),  sql_int(rows, i, 5),
+            sql_int(rows, i, 6),   sql_int(rows, i, 7),   sql_int(rows, i, 8),
+            sql_text(rows, i, 9),  sql_text(rows, i, 10), sql_text(rows, i, 11),
+            sql_text(rows, i, 12),
         };
     return out->items;
 }
 
 bool grants_add(struct txn *txn, const struct grant *grant, struct error *err)
 {
-    return SQL(txn, NULL, err,
-               "INSERT INTO grants (id, request, digest, agent, account, uses, expires_at)"
-               " VALUES ($1, $2, $3, $4, $5, $6, from_ms($7))",
-               grant->id, grant->request, grant->digest, grant->agent, grant->account,
-               SQL_INT(grant->uses), SQL_INT(grant->expires_at));
+    return SQL(
+        txn, NULL, err,
+        "INSERT INTO grants (id, request, digest, agent, account, uses, expires_at, findings)"
+        " VALUES ($1, $2, $3, $4, $5, $6, from_ms($7), $8)",
+        grant->id, grant->request, grant->digest, grant->agent, grant->account,
+        SQL_INT(grant->uses), SQL_INT(grant->expires_at), grant->findings);
 }
 
 bool grants_list(struct txn *txn, int64_t offset, int64_t limit, struct grants *out,
@@ -43,7 +45,7 @@ bool grants_list(struct txn *txn, int64_t offset, int64_t limit, struct grants *
         !read_grants(txn, &rows, out, err))
         return false;
     for (size_t i = 0; i < rows.count; i++) {
-        const struct str sensitive = sql_text(&rows, i, 12);
+        const struct str sensitive = sql_text(&rows, i, 13);
         if (sensitive.len)
             out->items[i].digest = STR(MASKED_DIGEST);
         if (!mask_json(&txn->arena, sensitive, &out->items[i].action, err))

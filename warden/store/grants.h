@@ -8,6 +8,7 @@ struct grant {
     struct str digest, agent, account;
     int64_t uses, used; /* uses is 0 for any number */
     int64_t created_at, expires_at;
+    struct str findings;                      /* of the preview that its giver saw; never shown */
     struct str tool_name, session_id, action; /* from grants_list() alone */
 };
 

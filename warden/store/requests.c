@@ -8,7 +8,9 @@
     "id, seq, agent, request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at)," \
     " status, rule, needs, decided_by, result, to_ms(changed_at), to_ms(due_at), pool,"          \
     " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
-    " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive"
+    " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"            \
+    " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts,"          \
+    " follows_session"
 #define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action FROM requests"
 #define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
@@ -59,6 +61,13 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     const struct str milestones = sql_text(rows, i, column++);
     row->origin = sql_text(rows, i, column++);
     row->sensitive = sql_text(rows, i, column++);
+    row->preview_digest = sql_text(rows, i, column++);
+    row->preview_changed = sql_bool(rows, i, column++);
+    const struct str readers = sql_text(rows, i, column++);
+    row->binds = sql_bool(rows, i, column++);
+    const struct str alerted = sql_text(rows, i, column++);
+    row->lost_attempts = sql_int(rows, i, column++);
+    row->follows_session = sql_bool(rows, i, column++);
     row->findings = sql_text(rows, i, column++);
     row->body = sql_text(rows, i, column++);
     row->action = sql_text(rows, i, column);
@@ -66,7 +75,8 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
         return fail(err, ERR_INTERNAL, "request %s has the unknown status \"%s\"", row->id.ptr,
                     status.ptr);
     return sql_split(txn, decided_by, &row->decided_by, err) &&
-           sql_split(txn, marks, &row->marks, err) &&
+           sql_split(txn, readers, &row->preview_readers, err) &&
+           sql_split(txn, alerted, &row->alerted, err) && sql_split(txn, marks, &row->marks, err) &&
            sql_split(txn, milestones, &row->milestones, err);
 }
 
@@ -204,28 +214,36 @@ bool requests_any_checking(struct txn *txn, bool *any, struct error *err)
     return ok;
 }
 
-bool requests_lock_checked(struct txn *txn, struct request_row **out, struct error *err)
+#define CHOSEN                                                                                 \
+    " AND id <> ALL (string_to_array($2, ',')) ORDER BY due_at, seq LIMIT $3 FOR UPDATE SKIP " \
+    "LOCKED"
+
+static bool lock_chosen(struct txn *txn, const char *statement, int64_t time,
+                        struct request_choice choice, struct request_rows *out, struct error *err)
 {
+    struct str except = {0};
     struct rows rows = {0};
-    struct request_rows found = {0};
-    if (!SQL(txn, &rows, err,
-             SELECT_WHOLE " r WHERE status = 'checking' AND (due_at <= now() OR NOT EXISTS"
-                          " (SELECT FROM requests WHERE id = r.side AND " SQL_REQUEST_IS_OPEN "))"
-                          " ORDER BY due_at, seq LIMIT 1 FOR UPDATE SKIP LOCKED") ||
-        !read_rows(txn, &rows, &found, err))
-        return false;
-    *out = found.count ? found.items : NULL;
-    return true;
+    return sql_join(txn, choice.except, &except, err) &&
+           SQL(txn, &rows, err, statement, SQL_INT(time), except, SQL_INT(choice.limit)) &&
+           read_rows(txn, &rows, out, err);
 }
 
-bool requests_lock_due(struct txn *txn, int64_t limit, struct request_rows *out, struct error *err)
+bool requests_lock_checked(struct txn *txn, struct request_choice choice, struct request_rows *out,
+                           struct error *err)
 {
-    struct rows rows = {0};
-    return SQL(txn, &rows, err,
-               SELECT_WHOLE " WHERE status IN ('pending', 'queued') AND due_at <= now()"
-                            " ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED",
-               SQL_INT(limit)) &&
-           read_rows(txn, &rows, out, err);
+    return lock_chosen(txn,
+                       SELECT_WHOLE " r WHERE status = 'checking' AND (due_at <= from_ms($1) OR NOT"
+                                    " EXISTS (SELECT FROM requests WHERE id = r.side"
+                                    " AND " SQL_REQUEST_IS_OPEN "))" CHOSEN,
+                       txn->now, choice, out, err);
+}
+
+bool requests_lock_due(struct txn *txn, struct request_choice choice, struct request_rows *out,
+                       struct error *err)
+{
+    return lock_chosen(
+        txn, SELECT_WHOLE " WHERE status IN ('pending', 'queued') AND due_at <= from_ms($1)" CHOSEN,
+        txn->now, choice, out, err);
 }
 
 bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err)
@@ -239,15 +257,12 @@ bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err)
     return true;
 }
 
-bool requests_lock_lapsed(struct txn *txn, int64_t until, int64_t limit, struct request_rows *out,
-                          struct error *err)
+bool requests_lock_lapsed(struct txn *txn, int64_t until, struct request_choice choice,
+                          struct request_rows *out, struct error *err)
 {
-    struct rows rows = {0};
-    return SQL(txn, &rows, err,
-               SELECT_WHOLE " WHERE status = 'running' AND due_at <= from_ms($1)"
-                            " ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED",
-               SQL_INT(until), SQL_INT(limit)) &&
-           read_rows(txn, &rows, out, err);
+    return lock_chosen(txn,
+                       SELECT_WHOLE " WHERE status = 'running' AND due_at <= from_ms($1)" CHOSEN,
+                       until, choice, out, err);
 }
 
 bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
@@ -265,8 +280,9 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
 {
     CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
     for (const struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
-        struct str decided_by = {0};
-        if (!sql_join(txn, row->decided_by, &decided_by, err))
+        struct str decided_by = {0}, alerted = {0};
+        if (!sql_join(txn, row->decided_by, &decided_by, err) ||
+            !sql_join(txn, row->alerted, &alerted, err))
             return false;
         const struct str texts[] = {
             row->id,          row->agent,
@@ -280,12 +296,14 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
             row->claim_nonce, row->stop_reason,
             row->parent,      row->sensitive,
             row->prompt,      row->origin,
+            alerted,
         };
-        bulk_row(&copy, ARRAY_LEN(texts) + 6);
+        bulk_row(&copy, ARRAY_LEN(texts) + 7);
         for (size_t i = 0; i < ARRAY_LEN(texts); i++)
             bulk_text(&copy, texts[i]);
         bulk_bool(&copy, row->session_is_tied);
         bulk_bool(&copy, row->idempotent);
+        bulk_bool(&copy, row->follows_session);
         bulk_int(&copy, row->attempt);
         bulk_time(&copy, txn->now);
         bulk_time(&copy, txn->now);
@@ -295,17 +313,27 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
         txn,
         "requests (id, agent, request_id, session_id, tool_name, fingerprint,"
         " body, action, digest, status, rule, needs, decided_by, result, pool,"
-        " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin, tied,"
-        " idempotent, attempt, created_at, changed_at, due_at)",
+        " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin,"
+        " alerted, tied, idempotent, follows_session, attempt, created_at, changed_at, due_at)",
         &copy, err);
+}
+
+bool requests_add_reader(struct txn *txn, const struct request_row *row, struct str account,
+                         struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "UPDATE requests SET preview_readers = concat_ws(',', nullif(preview_readers, ''),"
+               " $3::text) WHERE id = $1 AND preview = $2 AND status = 'pending'",
+               row->id, row->preview, account);
 }
 
 bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)
 {
-    struct str decided_by = {0}, marks = {0}, milestones = {0};
+    struct str decided_by = {0}, marks = {0}, milestones = {0}, readers = {0}, alerted = {0};
     /* IS TRUE keeps the planner from scanning the index of open requests for one of them. */
     return sql_join(txn, row->decided_by, &decided_by, err) &&
-           sql_join(txn, row->marks, &marks, err) &&
+           sql_join(txn, row->preview_readers, &readers, err) &&
+           sql_join(txn, row->alerted, &alerted, err) && sql_join(txn, row->marks, &marks, err) &&
            sql_join(txn, row->milestones, &milestones, err) &&
            SQL_OFTEN(
                txn, NULL, err,
@@ -314,6 +342,8 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                " idempotent = $9, attempt = $10, claim_key = $11, claim_nonce = $12,"
                " stop_reason = $13, prompt = $14, replaced_by = $15, side = $17, preview = $18,"
                " tied = $20, has_shares = $21, marks = $22, milestones = $23, origin = $24,"
+               " preview_digest = $25, preview_changed = $26, preview_readers = $27, binds = $28,"
+               " alerted = $29, lost_attempts = $30, follows_session = $31,"
                " findings = coalesce(nullif($19, ''), findings),"
                " seq = coalesce(nullif($16::bigint, 0), seq)"
                " WHERE id = $1 AND (" SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
@@ -323,5 +353,7 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                SQL_INT(row->attempt), row->claim_key, row->claim_nonce, row->stop_reason,
                row->prompt, row->replaced_by, SQL_INT(row->seq), row->side, row->preview,
                row->findings, SQL_BOOL(row->session_is_tied), SQL_BOOL(row->has_shares), marks,
-               milestones, row->origin);
+               milestones, row->origin, row->preview_digest, SQL_BOOL(row->preview_changed),
+               readers, SQL_BOOL(row->binds), alerted, SQL_INT(row->lost_attempts),
+               SQL_BOOL(row->follows_session));
 }

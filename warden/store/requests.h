@@ -17,6 +17,7 @@ struct request_row {
 
     enum status status;
     struct str rule;
+    struct str_list alerted;    /* the rules that have raised their alert for it */
     struct str needs;           /* JSON: what approval demands; empty if nobody was asked */
     struct str_list decided_by; /* accounts */
     struct str result;          /* JSON: the last answer that the agent was sent */
@@ -26,10 +27,18 @@ struct request_row {
     struct str prompt;      /* see warden/approval/asking.h; empty if nobody was asked */
     struct str replaced_by; /* the request that took the prompt over */
 
-    struct str parent;   /* not empty: this is no request but a side job (warden/prelude/side.h) */
-    struct str side;     /* the request's latest side job */
-    struct str findings; /* JSON: of the check of its code. Is left out wherever the body is */
-    struct str preview;  /* see warden/prelude/preview.h; passed on with a prompt */
+    struct str parent; /* not empty: this is no request but a side job (warden/prelude/side.h) */
+    struct str side;   /* the request's latest side job */
+    /* Of a request: JSON, from the check of its code. Of a preview's job: the digest of its raw
+     * output, which nobody is shown. Is left out wherever the body is. */
+    struct str findings;
+
+    /* See warden/prelude/preview.h. requests_insert() leaves these out. */
+    struct str preview;
+    struct str preview_digest; /* what an approval names; empty if the preview binds nothing */
+    bool preview_changed;      /* since people were first asked */
+    struct str_list preview_readers; /* the accounts that have been shown a changed one */
+    bool binds;                      /* of a preview's job: it is to report its findings */
 
     /* See warden/memory/memory.h. requests_insert() leaves these out. */
     bool session_is_tied, has_shares;
@@ -37,8 +46,9 @@ struct request_row {
     struct str origin;                 /* see warden/memory/origin.h; passed on with a prompt */
 
     struct str pool;
-    bool idempotent;
+    bool idempotent, follows_session;
     int64_t attempt;                   /* of the job, from 1 */
+    int64_t lost_attempts;             /* earlier ones, which may have had an effect */
     struct str claim_key, claim_nonce; /* of the claim that won */
     struct str stop_reason;            /* not empty: the running job is to be killed */
 
@@ -86,14 +96,21 @@ MUST_CHECK bool requests_which_are_final(struct txn *txn, struct str_list ids, s
 MUST_CHECK bool requests_waiting(struct txn *txn, int64_t after_seq, int64_t limit,
                                  struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_any_checking(struct txn *txn, bool *any, struct error *err);
-/* Locks one whose side job has ended or is late, and that nobody holds. NULL if there is none. */
-MUST_CHECK bool requests_lock_checked(struct txn *txn, struct request_row **out, struct error *err);
-/* Locks the pending and queued ones whose time is up, passing over those that others hold. */
-MUST_CHECK bool requests_lock_due(struct txn *txn, int64_t limit, struct request_rows *out,
-                                  struct error *err);
+
+/* How many rows a sweep takes. It passes over these ids, and over rows that others hold. */
+struct request_choice {
+    int64_t limit;
+    struct str_list except;
+};
+/* Locks those whose side job has ended or is late. */
+MUST_CHECK bool requests_lock_checked(struct txn *txn, struct request_choice choice,
+                                      struct request_rows *out, struct error *err);
+/* Locks the pending and queued ones whose time is up. */
+MUST_CHECK bool requests_lock_due(struct txn *txn, struct request_choice choice,
+                                  struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err);
-/* The same as requests_lock_due(), for running ones whose lease had ended by `until`. */
-MUST_CHECK bool requests_lock_lapsed(struct txn *txn, int64_t until, int64_t limit,
+/* Locks the running ones whose lease had ended by `until`. */
+MUST_CHECK bool requests_lock_lapsed(struct txn *txn, int64_t until, struct request_choice choice,
                                      struct request_rows *out, struct error *err);
 /* Locks all of an agent's open ones but its side jobs, without their body and action. */
 MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
@@ -101,5 +118,8 @@ MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct req
 
 /* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
+/* Adds to preview_readers, if the row still has that preview. It need not be locked. */
+MUST_CHECK bool requests_add_reader(struct txn *txn, const struct request_row *row,
+                                    struct str account, struct error *err);
 /* Saves a locked row, but for what is set on arrival. A final row is never changed. */
 MUST_CHECK bool requests_update(struct txn *txn, const struct request_row *row, struct error *err);

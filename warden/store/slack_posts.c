@@ -13,15 +13,24 @@ bool slack_posts_add(struct txn *txn, const struct slack_post *post, struct erro
 bool slack_posts_of(struct txn *txn, struct str key, struct slack_posts *out, struct error *err)
 {
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "SELECT lane, route, channel, ts FROM slack_posts WHERE key = $1",
-             key))
+    if (!SQL(txn, &rows, err,
+             "SELECT lane, route, channel, ts, is_superseded FROM slack_posts WHERE key = $1", key))
         return false;
     out->count = rows.count;
     out->items = ARENA_NEW(&txn->arena, struct slack_post, rows.count, err);
     for (size_t i = 0; out->items && i < rows.count; i++)
-        out->items[i] = (struct slack_post){key, sql_text(&rows, i, 0), sql_text(&rows, i, 1),
-                                            sql_text(&rows, i, 2), sql_text(&rows, i, 3)};
+        out->items[i] = (struct slack_post){key,
+                                            sql_text(&rows, i, 0),
+                                            sql_text(&rows, i, 1),
+                                            sql_text(&rows, i, 2),
+                                            sql_text(&rows, i, 3),
+                                            sql_bool(&rows, i, 4)};
     return out->items;
+}
+
+bool slack_posts_supersede(struct txn *txn, struct str key, struct error *err)
+{
+    return SQL(txn, NULL, err, "UPDATE slack_posts SET is_superseded = true WHERE key = $1", key);
 }
 
 bool slack_posts_minute(struct txn *txn, struct str lane, struct str route,

@@ -9,6 +9,7 @@ struct slack_post {
     struct str key, lane;   /* of its notice. A digest has no key */
     struct str route;       /* the name of the route, never a webhook's URL */
     struct str channel, ts; /* Slack's name for it; empty if it cannot be updated */
+    bool is_superseded;     /* its prompt has been opened anew since */
 };
 
 struct slack_posts {
@@ -19,6 +20,9 @@ struct slack_posts {
 MUST_CHECK bool slack_posts_add(struct txn *txn, const struct slack_post *post, struct error *err);
 MUST_CHECK bool slack_posts_of(struct txn *txn, struct str key, struct slack_posts *out,
                                struct error *err);
+
+/* Any transaction may. */
+MUST_CHECK bool slack_posts_supersede(struct txn *txn, struct str key, struct error *err);
 
 /* What a lane has posted in the last minute. */
 struct slack_minute {

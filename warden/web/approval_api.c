@@ -71,12 +71,14 @@ static bool read_ballot(struct exchange *x, struct ballot *ballot, struct error 
     if (!json_parse(&x->arena, x->body, JSON_REQUEST_DEPTH, &body, err))
         return fail_context(err, "the body is not JSON");
     ballot->digest = json_get_string(body, "digest");
+    ballot->preview_digest = json_get_string(body, "preview");
     ballot->note = json_get_string(body, "note");
-    if (body->type != JSON_OBJECT ||
-        body->count != (size_t)(ballot->digest.len > 0) + (ballot->note.ptr != NULL))
+    if (body->type != JSON_OBJECT || body->count != (size_t)(ballot->digest.len > 0) +
+                                                        (ballot->preview_digest.len > 0) +
+                                                        (ballot->note.ptr != NULL))
         return fail(err, ERR_INVALID,
-                    "the body is an object with at most \"digest\" and \"note\", both strings; "
-                    "a digest is not empty");
+                    "the body is an object with at most \"digest\", \"preview\" and \"note\", all "
+                    "strings; a digest is not empty");
     return true;
 }
 

@@ -70,6 +70,7 @@ bool review_show(struct exchange *x, struct error *err)
     if (!put_description(x, &data, view.action, err) || !context_put(x, &data, &view, err) ||
         !grant_pages_put_offer(x, &data, &view, txn.now, err))
         return false;
+    json_put_string(&data, "preview_digest", json_get_string(view.preview, "digest"));
     json_put_bool(&data, "was_pruned", row->digest.len && !row->action.len);
     json_put_bool(&data, "has_origin", row->origin.len > 0);
     json_put_bool(&data, "was_asked", view.tally.count > 0);
@@ -108,7 +109,9 @@ bool review_cast(struct exchange *x, struct ballot ballot, struct error *err)
     ballot.id = x->operand;
     ballot.account = x->account->name;
     ballot.door = DOOR_WEB;
-    if (!exchange_form(x, "digest", &ballot.digest, err) || !read_note(x, &ballot.note, err))
+    if (!exchange_form(x, "digest", &ballot.digest, err) ||
+        !exchange_form(x, "preview", &ballot.preview_digest, err) ||
+        !read_note(x, &ballot.note, err))
         return false;
     if (ballot.digest.len == 0)
         return fail(err, ERR_INVALID, "The form does not name the action that was shown.");

@@ -12,6 +12,18 @@ static bool parse_stored(struct arena *arena, struct str text, const struct json
            fail(err, ERR_INTERNAL, "reading a stored request: %s", err->text);
 }
 
+/* An approval that names no preview counts for a changed one only after this. */
+static bool note_reader(struct exchange *x, const struct view *view, struct error *err)
+{
+    const struct request_row *row = view->row;
+    if (!view->preview || !row->preview_changed || row->status != STATUS_PENDING ||
+        str_list_has(row->preview_readers, x->account->name))
+        return true;
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(x->service->store, &txn, err) &&
+           requests_add_reader(&txn, row, x->account->name, err) && txn_commit(&txn, err);
+}
+
 bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct error *err)
 {
     *out = (struct view){0};
@@ -29,7 +41,7 @@ bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct err
            (!accounts_may_act(x->account) || out->is_masked ||
             preview_load(txn, row, &out->preview, err)) &&
            txn_commit(txn, err) && parse_stored(&x->arena, row->action, &out->action, err) &&
-           parse_stored(&x->arena, row->result, &out->result, err);
+           parse_stored(&x->arena, row->result, &out->result, err) && note_reader(x, out, err);
 }
 
 static void put_if_any(struct buf *out, const char *key, const struct json *value)

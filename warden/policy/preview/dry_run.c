@@ -83,13 +83,15 @@ static bool load_one(struct arena *arena, const struct rules *rules, const struc
     struct dry_run *dry = ARENA_PUSH(arena, tool->dry_runs, tool->dry_run_count, err);
     if (map->kind != NODE_MAP)
         return node_fail(map, err, "expected diff, or a dry run as in {tool: NAME}");
-    if (!dry || !node_expect_keys(map, "tool parameters append subcommand", err) ||
+    if (!dry || !node_expect_keys(map, "tool parameters append subcommand binds", err) ||
         !node_require(map, "tool", &name, err) ||
         !(dry->tool = rules_require_tool(rules, name, err)))
         return false;
     if (!dry->tool->run)
         return node_fail(name, err, "this tool has no \"run\", so it would show nothing");
-    return load_edits(arena, map, dry, err) && load_sources(arena, tool, map, dry, err);
+    dry->binds = true;
+    return node_bool(node_get(map, "binds"), &dry->binds, err) &&
+           load_edits(arena, map, dry, err) && load_sources(arena, tool, map, dry, err);
 }
 
 static bool load_diff(struct arena *arena, const struct rules *rules, const struct node *node,
@@ -100,6 +102,7 @@ static bool load_diff(struct arena *arena, const struct rules *rules, const stru
     if (!dry || !arena_printf(arena, &name, err, "%.*s.diff", STR_ARG(tool->name)))
         return false;
     dry->tool = rules_tool(rules, name);
+    dry->binds = true;
     return load_sources(arena, tool, node, dry, err);
 }
 

@@ -11,6 +11,7 @@ struct dry_run {
     struct template *sources; /* for each of its parameters; one with no pieces gives nothing */
     struct str_list append;
     const struct node *subcommands; /* a map, or NULL */
+    bool binds;                     /* it finds the same while nothing changes */
 };
 
 /* `map` is a value of `tools`, whose tool is loaded. So are all others. */

@@ -57,6 +57,7 @@ static bool try_one(struct arena *arena, const struct original *original, const 
     json_close(&json, '}');
 
     struct str text;
+    out->binds = dry->binds;
     out->request = (struct request){.tool_name = dry->tool->name,
                                     .session_id = original->scope.session,
                                     .session_is_tied = original->memory->session_is_tied};

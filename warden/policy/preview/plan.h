@@ -8,6 +8,7 @@
 struct preview_plan {
     struct request request;   /* the dry run, as if the agent had asked for it */
     struct decision decision; /* VERDICT_ALLOW. Of its effects, only the shares are to be kept */
+    bool binds;               /* approvals hold only while it finds the same */
 };
 
 /* The dry run is held to limits and marks as any request is. */
