@@ -406,6 +406,7 @@ components:
             additionalProperties: false
             properties:
               digest: {type: string, minLength: 1, description: It counts only for this action.}
+              preview: {type: string, minLength: 1, description: It counts only for this preview.}
               note: {type: string, description: 'At most 2,000 bytes.'}
 
   responses:
@@ -504,8 +505,10 @@ components:
         action: {type: object}
         preview:
           type: object
-          description: Only for approvers and admins. It has `missing`, or else all the others.
+          description: Only for approvers and admins. It has `missing`, or else `output` and the rest.
           properties:
+            digest: {type: string, description: Absent if the preview binds nothing.}
+            changed: {const: true}
             missing: {type: string}
             action: {type: object}
             summary: {type: string}

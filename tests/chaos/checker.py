@@ -140,7 +140,7 @@ def no_effect_twice(e):
     for name, times in e.effects.items():
         most = 1
         if name in e.requests and e.requests[name].tool == "idempotent":
-            most = min(ATTEMPTS, 1 + len(e.audited(name, "job.lapsed")))
+            most = min(ATTEMPTS, 1 + lost_attempts(e, name))
         if times > most:
             yield f"{name} ran {times} times"
 
@@ -161,10 +161,14 @@ def results_tell_the_truth(e):
             yield f"{name} is {status}, and ran {e.effects[name]} times"
 
 
+def lost_attempts(e, name):
+    return sum(len(e.audited(name, kind)) for kind in ("job.lapsed", "job.interrupted"))
+
+
 def unknown_only_after_a_lapse(e):
     for name in (name for name, status in e.statuses.items() if status == "unknown"):
         request = e.requests[name]
-        if not e.audited(name, "job.lapsed"):
+        if not lost_attempts(e, name):
             yield f"{name} is unknown, and no lease lapsed"
         if not any(
             start <= request.answered_at and request.sent_at <= end + AFTERMATH
