@@ -1,13 +1,16 @@
 """Slack is slow, busy, away or wrongly set up: the pages work, and nothing is lost."""
 
 import secrets
+import select
+import signal
 import threading
+from itertools import pairwise
 
 import pytest
 
 from harness import wait_for
 from harness.programs import PATIENCE
-from harness.slack import BOT_TOKEN, SIGNING_SECRET, Slack, refusal, wait_until_sent
+from harness.slack import BOT_TOKEN, SIGNING_SECRET, Receiver, Slack, refusal, wait_until_sent
 from harness.web import ask, ask_many, asking_rules, signed_in
 
 
@@ -61,12 +64,89 @@ def test_a_request_that_ends_while_slack_hangs_is_shown_as_ended(s, slack):
     assert (second.title, second.buttons(0)) == ("Denied", {})
 
 
-def test_every_warden_obeys_retry_after(s, slack):
-    slack.fault = in_turn((429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 2}))
-    requests = [ask_anew(s), ask_anew(s, "sre")]
+def limited(seconds):
+    return 429, {"ok": False, "error": "ratelimited"}, {"Retry-After": seconds}
+
+
+def end_pauses(s):
+    s.sql("UPDATE notice_pauses SET ends_at = now()")
     wait_until_sent(s)
-    assert slack.calls[1].at - slack.calls[0].at >= 2
-    assert [len(slack.about(asked.path)) for asked in requests] == [1, 1]
+
+
+@pytest.mark.parametrize("fault", [limited(2), (503, "", {"Retry-After": 2})], ids=["429", "503"])
+def test_every_warden_obeys_retry_after(s, slack, fault):
+    slack.fault = in_turn(fault)
+    requests = [ask_anew(s), ask_anew(s, "sre_and_finance")]  # finance has the usual channel too
+    wait_until_sent(s)
+    usual = [call for call in slack.calls if call.json["channel"] == "C0ALL"]
+    assert usual[1].at - usual[0].at >= 2
+    assert [len(slack.about(asked.path)) for asked in requests] == [1, 2]
+
+
+def test_a_429_on_an_update_holds_up_updates_alone(s, slack):
+    first = ask_anew(s)
+    wait_until_sent(s)
+    slack.fault = in_turn(limited(3600))
+    first.decide("deny", s.token)
+    wait_for(lambda: len(slack.calls) == 2, "the update")
+    second = ask_anew(s)
+    slack.message(second.path)
+    second.decide("deny", s.token)
+    slack.message(ask_anew(s).path)
+    assert [call.path for call in slack.calls].count("/api/chat.update") == 1
+    end_pauses(s)
+    assert [slack.message(asked.path).title for asked in (first, second)] == ["Denied"] * 2
+
+
+def test_a_429_on_a_post_holds_up_the_posts_of_its_channel_alone(s, slack):
+    earlier = ask_anew(s, "sre")
+    wait_until_sent(s)
+    slack.fault = in_turn(limited(3600))
+    held = [ask_anew(s, "sre"), ask_anew(s, "sre")]
+    slack.message(ask_anew(s).path)
+    earlier.decide("deny", s.token)
+    slack.message(earlier.path).wait_for_title("Denied")
+    assert len(slack.calls) == 4
+    end_pauses(s)
+    assert [slack.message(asked.path) for asked in held] == slack.messages[-2:]
+
+
+def test_two_wardens_post_once_a_second_to_a_channel_and_in_order(stack):
+    with Slack() as slack:
+        settings = slack.bot_settings(channels={"sre": "C0SRE"}, post_interval=None)
+        s = stack(asking_rules(), settings, wardens=2, executors=0)
+        s.add_user("approver1", groups=["*"])
+        released = threading.Event()
+        slack.fault = lambda call: released.wait(PATIENCE) and None
+        busy = [ask_anew(s) for _ in range(3)]
+        s.publish("requests", {})  # a forgery, whose alert goes to the same channel
+        wait_for(lambda: s.read("alerts"), "the alert")
+        other = ask_anew(s, "sre")
+        released.set()
+        wait_until_sent(s)
+    times = [call.at for call in slack.calls if call.json["channel"] == "C0ALL"]
+    assert [b - a >= 1 for a, b in pairwise(times)] == [True] * 3
+    places = [slack.messages.index(slack.message(asked.path)) for asked in [*busy, other]]
+    assert places == [0, 2, 3, 1]
+
+
+def test_an_orderly_stop_waits_for_the_answer_and_nothing_is_sent_twice(stack):
+    with Slack() as slack, Receiver() as hook:
+        alerts = {"alerts.webhook_url": hook.url, "alerts.webhook_secret": "whsec_" + "A" * 32}
+        s = stack(asking_rules(), slack.bot_settings() | alerts, executors=0)
+        [warden] = s.wardens
+
+        def answer_late(call):
+            """At once if the warden hangs up. Its HTTP client looks for a stop once a second."""
+            select.select([call.connection], [], [], 2.5)
+
+        slack.fault = hook.fault = answer_late
+        s.run("agent", "freeze", "worker")
+        wait_for(lambda: slack.calls and hook.calls, "both calls")
+        warden.signal(signal.SIGTERM)
+        assert warden.wait() == 0
+        assert s.sql("SELECT sink FROM notices") == []
+        assert (len(slack.messages), len(hook.calls)) == (1, 1)
 
 
 @pytest.mark.parametrize("fault", [(503, "<html>", {}), refusal("internal_error")])
@@ -110,6 +190,19 @@ def test_what_was_owed_survives_the_death_of_every_warden(stack):
         slack.fault = None
         s.start_warden()
         assert slack.message(asked.path).title == "Approval needed"
+
+
+def test_a_kill_before_slack_has_answered_repeats_the_message_and_loses_none(stack):
+    """So a test that kills a warden, and counts messages, has to wait_until_sent() first."""
+    with Slack() as slack:
+        s = stack(asking_rules(), slack.bot_settings(), executors=0)
+        slack.fault = lambda call: s.wardens[0].kill()
+        s.run("agent", "freeze", "worker")
+        slack.message("The agent was frozen.")
+        slack.fault = None
+        s.start_warden()
+        wait_until_sent(s)
+        assert len(slack.about("The agent was frozen.")) == 2
 
 
 def test_a_flood_is_folded_and_buries_no_other_agent(s, slack):

@@ -1,8 +1,9 @@
 #include "warden/slack/call.h"
 #include "warden/notify/endpoint.h"
 
-static const char passing[] = "ratelimited rate_limited internal_error fatal_error request_timeout "
-                              "service_unavailable rollup_error team_added_to_org";
+static const char limited[] = "ratelimited rate_limited";
+static const char passing[] = "internal_error fatal_error request_timeout service_unavailable "
+                              "rollup_error team_added_to_org";
 static const char bad_blocks[] = "invalid_blocks invalid_blocks_format invalid_payload "
                                  "msg_too_long msg_blocks_too_long";
 static const char gone[] = "message_not_found cant_update_message edit_window_closed";
@@ -35,7 +36,8 @@ static void judge_failure(struct slack_call *call, const struct http_reply *repl
     /* Anything else may be a proxy's page, which could repeat our URL. */
     code = str_is_name(code, "_", 64) ? code : STR("no reason");
     call->retry_after_ms = reply->retry_after_ms;
-    if (reply->status == 408 || reply->status == 429 || reply->status >= 500 ||
+    call->is_limited = reply->status == 429 || str_is_among(code, limited);
+    if (call->is_limited || reply->status == 408 || reply->status >= 500 ||
         str_is_among(code, passing)) {
         call->fate = CALL_LATER;
         error_set(&call->why, ERR_RETRY, "Slack is busy (HTTP %ld, %.*s)", reply->status,

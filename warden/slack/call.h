@@ -10,6 +10,7 @@ struct slack_call {
         CALL_GONE,       /* the message to update cannot be changed any more */
         CALL_DONE,
     } fate;
+    bool is_limited; /* of CALL_LATER: only this method, or this channel, was used too much */
     int64_t retry_after_ms;
     const struct json *answer; /* of the Web API */
     struct error why;

@@ -1,10 +1,13 @@
 #include "warden/slack/send.h"
+#include "common/clock.h"
 #include "warden/notify/courier.h"
 #include "warden/slack/blocks.h"
 #include "warden/slack/bulletin.h"
 #include "warden/slack/call.h"
 #include "warden/slack/card.h"
 #include "warden/store/slack_posts.h"
+
+#include <sys/param.h>
 
 /* A channel that has had this many agents' worth of messages lets each lane post only one. */
 enum { CROWD = 5 };
@@ -18,6 +21,22 @@ struct errand {
     const struct slack_route *route;  /* for a new message */
     const struct slack_post *earlier; /* or the one to update */
 };
+
+/* Slack limits new messages for each channel, and updates for the whole workspace. */
+static struct str quota_of(const struct errand *errand)
+{
+    return errand->route ? errand->route->name : STR("all updates");
+}
+
+static bool spend_quota(const struct errand *errand, const struct slack_call *call,
+                        struct error *err)
+{
+    const struct turn *turn = errand->turn;
+    int64_t ms = errand->route ? config_number(turn->service->config, "slack.post_interval") : 0;
+    if (call->is_limited)
+        ms = MAX(ms, MAX(call->retry_after_ms, SECOND_MS));
+    return ms == 0 || notices_spend_quota(turn->txn, turn->notice, quota_of(errand), ms, err);
+}
 
 static bool compose(const struct errand *errand, bool bare, struct buf *out, struct error *err)
 {
@@ -75,7 +94,8 @@ static bool send_message(const struct errand *errand, struct slack_call *call, s
 {
     struct turn *turn = errand->turn;
     if (!attempt(errand, false, call, err) ||
-        (call->fate == CALL_BAD_BLOCKS && !attempt(errand, true, call, err)))
+        (call->fate == CALL_BAD_BLOCKS && !attempt(errand, true, call, err)) ||
+        !spend_quota(errand, call, err))
         return false;
     if (errand->earlier && call->fate == CALL_GONE)
         call->fate = CALL_DONE;
@@ -86,6 +106,8 @@ static bool send_message(const struct errand *errand, struct slack_call *call, s
         return true;
     }
     courier_complain(turn->courier, place, &call->why);
+    if (call->is_limited)
+        return true;
     if (call->fate == CALL_LATER || call->retry_after_ms)
         return courier_rest(turn, call->retry_after_ms, err);
     return put_off(errand, err);
@@ -166,6 +188,12 @@ static bool post_or_fold(struct errand *errand, struct error *err)
     const bool asks = str_is(turn->notice->kind, NOTICE_ASK);
     errand->route =
         asks ? slack_route_of(errand->slack, turn->notice->audience) : &errand->slack->alerts;
+    bool waits = false;
+    if (!notices_await_quota(turn->txn, turn->notice, quota_of(errand), &waits, err))
+        return false;
+    if (waits)
+        return true;
+
     bool worth = true;
     struct slack_minute minute = {0};
     if ((asks && !is_worth_asking(errand, &worth, err)) ||

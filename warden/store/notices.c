@@ -69,6 +69,8 @@ bool notices_take_turn(struct txn *txn, struct str sink, struct notice **out, in
     if (!SQL(txn, &rows, err,
              "SELECT id, kind, key, audience, lane, payload, failures FROM notice_sinks s,"
              " (SELECT * FROM notices WHERE sink = $1 AND not_before <= now()"
+             "  AND (kind, audience) NOT IN (SELECT kind, audience FROM notice_pauses"
+             "                               WHERE sink = $1 AND ends_at > now())"
              "  ORDER BY not_before, id LIMIT 1) n"
              " WHERE s.name = $1 AND s.not_before <= now()",
              sink))
@@ -106,6 +108,34 @@ bool notices_done(struct txn *txn, struct str sink, struct str_list ids, struct 
                "DELETE FROM notices WHERE id = ANY (string_to_array($1, ',')::bigint[])", joined) &&
            SQL(txn, NULL, err,
                "UPDATE notice_sinks SET failures = 0 WHERE name = $1 AND failures > 0", sink);
+}
+
+#define REPLACE_PAUSE                               \
+    " ON CONFLICT (sink, kind, audience) DO UPDATE" \
+    " SET quota = excluded.quota, ends_at = excluded.ends_at"
+
+bool notices_spend_quota(struct txn *txn, const struct notice *notice, struct str quota, int64_t ms,
+                         struct error *err)
+{
+    return SQL(txn, NULL, err,
+               "INSERT INTO notice_pauses (sink, kind, audience, quota, ends_at) VALUES"
+               " ($1, $2, $3, $4, clock_timestamp() + $5::bigint * interval '1ms')" REPLACE_PAUSE,
+               notice->sink, notice->kind, notice->audience, quota, SQL_INT(ms));
+}
+
+bool notices_await_quota(struct txn *txn, const struct notice *notice, struct str quota,
+                         bool *waits, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "INSERT INTO notice_pauses (sink, kind, audience, quota, ends_at)"
+             " SELECT sink, $2, $3, quota, ends_at FROM notice_pauses"
+             " WHERE sink = $1 AND quota = $4 AND ends_at > now()"
+             " ORDER BY ends_at DESC LIMIT 1" REPLACE_PAUSE,
+             notice->sink, notice->kind, notice->audience, quota))
+        return false;
+    *waits = rows.count > 0;
+    return true;
 }
 
 bool notices_lane(struct txn *txn, const struct notice *notice, struct lane *out, struct error *err)

@@ -48,6 +48,17 @@ MUST_CHECK bool notices_rest(struct txn *txn, const struct notice *notice, int64
 MUST_CHECK bool notices_done(struct txn *txn, struct str sink, struct str_list ids,
                              struct error *err);
 
+/* A *quota* is a rate limit at the far end, by a name that the sink chooses. All notices of one
+ * kind and audience have to fall under the same one. They keep their order while they wait for it.
+ */
+
+/* Nothing may be sent under the notice's quota for this long. */
+MUST_CHECK bool notices_spend_quota(struct txn *txn, const struct notice *notice, struct str quota,
+                                    int64_t ms, struct error *err);
+/* If the quota is spent, the notice and its like get no turn until that is over. */
+MUST_CHECK bool notices_await_quota(struct txn *txn, const struct notice *notice, struct str quota,
+                                    bool *waits, struct error *err);
+
 struct lane {
     struct str_list ids, keys; /* oldest first; of a very long lane, only its start */
     int64_t held_until;        /* by notices_hold(); 0 if that is over */
