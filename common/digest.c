@@ -1,6 +1,7 @@
 #include "common/digest.h"
 
 #include <sodium.h>
+#include <stdlib.h>
 
 static struct digest to_hex(const unsigned char bytes[static DIGEST_BYTES])
 {
@@ -61,6 +62,17 @@ void digest_add_base64(struct buf *out, struct str bytes)
     if (room)
         sodium_bin2base64(room, size, (const unsigned char *)bytes.ptr, bytes.len,
                           sodium_base64_VARIANT_ORIGINAL);
+}
+
+bool digest_decode_base64(struct str text, struct buf *out)
+{
+    CLEANUP(freep) unsigned char *bytes = malloc(text.len + 1);
+    size_t len = 0;
+    if (!bytes || (text.len && sodium_base642bin(bytes, text.len, text.ptr, text.len, " \r\n", &len,
+                                                 NULL, sodium_base64_VARIANT_ORIGINAL) != 0))
+        return false;
+    buf_add(out, (struct str){(char *)bytes, len});
+    return true;
 }
 
 bool digest_from_base64(struct str text, unsigned char *out, size_t len)

@@ -25,5 +25,7 @@ bool digest_same_secret(struct str a, struct str b);
 
 void digest_add_hex(struct buf *out, struct str bytes);
 void digest_add_base64(struct buf *out, struct str bytes); /* standard alphabet, padded */
+/* Appends what padded base64 stands for. Spaces and line ends in it are skipped. */
+MUST_CHECK bool digest_decode_base64(struct str text, struct buf *out);
 /* False unless `text` is padded base64 of exactly len bytes. */
 MUST_CHECK bool digest_from_base64(struct str text, unsigned char *out, size_t len);

@@ -107,6 +107,14 @@ size_t str_find(struct str s, struct str part)
     return found ? (size_t)(found - s.ptr) : s.len;
 }
 
+size_t str_count(struct str s, struct str part)
+{
+    size_t count = 0;
+    for (size_t at; (at = str_find(s, part)) < s.len; s = str_skip(s, at + part.len))
+        count++;
+    return count;
+}
+
 bool str_take_byte(struct str *rest, char byte)
 {
     if (rest->len == 0 || rest->ptr[0] != byte)

@@ -36,6 +36,7 @@ bool str_has(struct str s, char byte);
 bool str_list_has(struct str_list list, struct str s);
 bool str_is_among(struct str s, const char *words); /* which are separated by spaces */
 size_t str_find(struct str s, struct str part);     /* where it first starts, or s.len */
+size_t str_count(struct str s, struct str part);    /* without overlaps; `part` is not empty */
 
 /* Bytes [from, to), both clamped to the length. */
 struct str str_slice(struct str s, size_t from, size_t to);

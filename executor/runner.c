@@ -1,5 +1,6 @@
 #include "executor/runner.h"
 
+#include "executor/content/content.h"
 #include "executor/egress/proxy.h"
 #include "executor/files/files.h"
 #include "executor/filter/setup.h"
@@ -10,8 +11,10 @@
 #include "executor/site/levels.h"
 #include "executor/started.h"
 #include "executor/system/await.h"
+#include "executor/tools/exchange.h"
 #include "executor/tools/tool.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -148,21 +151,31 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
                     const struct secrets *secrets, struct filter *filter, struct buf *out,
                     struct error *err)
 {
+    struct report report = {.filter = filter, .wants_findings = task->wants_findings};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
+    CLEANUP(arena_release) struct arena content = arena_with_limit(CONTENT_ARENA_BYTES);
     CLEANUP(release_files) struct started job = {.files = FILES_NONE};
-    const struct start_order order = {.action = task->action,
-                                      .run = json_get(task->action, "run"),
-                                      .secrets = secrets,
-                                      .stop_fd = task->stop_fd};
-    struct report report = {
-        .grant = &job.grant, .filter = filter, .wants_findings = task->wants_findings};
+    struct start_order order = {.action = task->action,
+                                .run = json_get(task->action, "run"),
+                                .secrets = secrets,
+                                .stop_fd = task->stop_fd};
+    report.grant = &job.grant;
+    int ends[2] = {-1, -1};
+    if (exchange_is_needed(order.run) && pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot make the job's input");
+    CLEANUP(closep) const int theirs = ends[0];
+    CLEANUP(closep) const int input = ends[1];
+    order.input = input < 0 ? NULL : &theirs;
     const struct tool *tool = NULL;
     if (!tool_find(order.run, &tool, err) ||
         !grant_parse(json_get(task->action, "sandbox"), &job.grant, err) ||
         !report_open_streams(&report, &arena, err) || !start_job(runner, &order, &arena, &job, err))
         return false;
     report.stderr_is_reason = !tool->starts_programs;
-    (task->live ? watch_job_live : watch_job)(job.sandbox, task->stop_fd, &report);
+    if (order.input)
+        content_attend(&content, order.run, job.sandbox, input, task->stop_fd, &report);
+    else
+        (task->live ? watch_job_live : watch_job)(job.sandbox, task->stop_fd, &report);
     report.refusals = proxy_stop(job.proxy);
     proxy_take_connections(job.proxy, &report.connections);
     files_collect(&job.files, job.sandbox->work, &report);

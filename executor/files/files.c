@@ -156,7 +156,8 @@ void files_collect(struct files *files, int work, struct report *report)
         return;
     struct error ignored;
     files->collected = buf_with_limit(OUTPUTS_JSON_BYTES);
-    outputs_collect(work, files->outputs, report->filter, &files->collected);
+    report->files_altered =
+        outputs_collect(work, files->outputs, report->filter, &files->collected);
     if (!buf_finish(&files->collected, &report->files, &ignored))
         report->files = (struct str){0};
 }

@@ -25,10 +25,11 @@ static bool is_text(struct str bytes)
 }
 
 /* False if it has to be withheld. */
-static bool encode(struct str bytes, struct filter *filter, struct buf *member)
+static bool encode(struct str bytes, struct filter *filter, struct buf *member, unsigned *altered)
 {
     if (is_text(bytes)) {
-        filter_put_string(filter, member, "text", bytes);
+        *altered = filter_put_string(filter, member, "text", bytes);
+        altered_put(member, "altered", *altered);
         return true;
     }
     buf_add_text(member, "\"base64\":\"");
@@ -39,7 +40,7 @@ static bool encode(struct str bytes, struct filter *filter, struct buf *member)
 
 /* Returns the problem, or NULL once the content is written. */
 static const char *put_file(int work, const char *name, struct filter *filter, struct room *room,
-                            struct buf *out)
+                            unsigned *any_altered, struct buf *out)
 {
     struct stat status;
     CLEANUP(closep) const int handle = handle_find(work, name, &status);
@@ -60,26 +61,30 @@ static const char *put_file(int work, const char *name, struct filter *filter, s
     struct error ignored;
     if (fd < 0 || !io_read_all(fd, &content, &ignored) || !buf_finish(&content, &bytes, &ignored))
         return "unreadable";
-    if (!encode(bytes, filter, &member))
+    unsigned altered = 0;
+    if (!encode(bytes, filter, &member, &altered))
         return "withheld";
     if (!buf_finish(&member, &json, &ignored))
         return "too_large";
     json_put_raw(out, NULL, json);
+    *any_altered |= altered;
     room->bytes -= bytes.len;
     room->json_bytes -= json.len;
     return NULL;
 }
 
-void outputs_collect(int work, const struct json *names, struct filter *filter, struct buf *out)
+unsigned outputs_collect(int work, const struct json *names, struct filter *filter, struct buf *out)
 {
     struct room room = {OUTPUTS_BYTES, OUTPUTS_JSON_BYTES - OUTPUTS_MAX * NAMING_BYTES};
+    unsigned altered = 0;
     json_open(out, NULL, '{');
     JSON_EACH (name, names) {
         json_open(out, name->text.ptr, '{');
-        const char *problem = put_file(work, name->text.ptr, filter, &room, out);
+        const char *problem = put_file(work, name->text.ptr, filter, &room, &altered, out);
         if (problem)
             json_put_text(out, "problem", problem);
         json_close(out, '}');
     }
     json_close(out, '}');
+    return altered;
 }

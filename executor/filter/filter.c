@@ -46,7 +46,10 @@ struct filter_stream {
     size_t open_key;
     size_t open_match; /* the end of a match that ran into the window's end, or 0 */
 
-    bool in_mask, withheld, ended;
+    struct scrub_origin *origin; /* or NULL: it is told of each mask */
+    size_t gone;                 /* from the start of the clean window */
+
+    bool in_mask, withheld, ended, has_masks;
 };
 
 bool filter_new(struct arena *arena, struct str_list secrets, struct str_list patterns,
@@ -179,6 +182,9 @@ static void send_clean(struct filter_stream *stream, size_t limit)
         const bool marked = window->marks[at];
         const unsigned char *change = memchr(window->marks + at, !marked, limit - at);
         end = change ? (size_t)(change - window->marks) : limit;
+        if (marked && stream->origin)
+            scrub_mark_origin(stream->origin, stream->gone + at, stream->gone + end);
+        stream->has_masks |= marked;
         if (!marked) {
             stream->sink(stream->context, str_slice(window_text(window), at, end));
         } else if (!stream->in_mask) {
@@ -204,7 +210,9 @@ static void drain_clean(struct filter_stream *stream, size_t keep)
     const size_t limit = MAX(start_of_kept, stream->sent); /* a flush may have sent more */
     stream->used = MAX(stream->used, window->len);
     if (!stream->withheld && !mark_clean(stream, limit)) {
-        stream->withheld = true;
+        stream->withheld = stream->has_masks = true;
+        if (stream->origin)
+            scrub_mark_origin(stream->origin, stream->gone + stream->sent, SIZE_MAX);
         stream->filter->masked++;
         stream->sink(stream->context, STR(FILTER_WITHHELD));
     }
@@ -218,6 +226,7 @@ static void drain_clean(struct filter_stream *stream, size_t keep)
 
     const size_t by = window_align(window, start_of_kept - CONTEXT_BYTES);
     slide(window, by);
+    stream->gone += by;
     stream->sent -= by;
     for (size_t i = 0; i < stream->filter->pattern_count; i++)
         stream->resume[i] -= by;
@@ -277,15 +286,20 @@ void filter_stream_end(struct filter_stream *stream)
     stream->ended = true;
 }
 
+unsigned filter_stream_altered(const struct filter_stream *stream)
+{
+    return stream->scrub.altered | (stream->has_masks ? ALTERED_MASKED : 0);
+}
+
 static void add_to_buf(void *buf, struct str filtered)
 {
     if (buf)
         buf_add(buf, filtered);
 }
 
-/* `out` may be NULL. */
-static void filter_whole(struct filter *filter, struct str text, bool keep_sequences,
-                         struct buf *out)
+/* One of `out` and `origin` is NULL. */
+static unsigned filter_whole(struct filter *filter, struct str text, struct scrub_origin *origin,
+                             struct buf *out)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct filter_stream *stream = NULL;
@@ -293,34 +307,63 @@ static void filter_whole(struct filter *filter, struct str text, bool keep_seque
     if (!filter_stream_new(filter, &arena, add_to_buf, out, &stream, &ignored)) {
         filter->masked++;
         add_to_buf(out, STR(FILTER_WITHHELD));
-        return;
+        if (origin)
+            memset(origin->marks, 1, text.len);
+        return ALTERED_MASKED;
     }
-    stream->scrub.keep_sequences = keep_sequences;
+    stream->origin = origin;
+    stream->scrub.uncovers = origin && origin->scrub.uncovers;
     filter_stream_add(stream, text);
     filter_stream_end(stream);
+    return filter_stream_altered(stream);
 }
 
-void filter_text(struct filter *filter, struct str text, struct buf *out)
+unsigned filter_text(struct filter *filter, struct str text, struct buf *out)
 {
-    filter_whole(filter, text, false, out);
+    return filter_whole(filter, text, NULL, out);
 }
 
-void filter_put_string(struct filter *filter, struct buf *json, const char *key, struct str text)
+unsigned filter_put_string(struct filter *filter, struct buf *json, const char *key,
+                           struct str text)
 {
     CLEANUP(buf_release) struct buf filtered = buf_with_limit(SIZE_MAX / 2);
     struct error ignored;
-    filter_text(filter, text, &filtered);
-    json_put_string(json, key,
-                    buf_finish(&filtered, &text, &ignored) ? text : STR(FILTER_WITHHELD));
+    const unsigned altered = filter_text(filter, text, &filtered);
+    const bool whole = buf_finish(&filtered, &text, &ignored);
+    json_put_string(json, key, whole ? text : STR(FILTER_WITHHELD));
+    return whole ? altered : ALTERED_MASKED;
+}
+
+bool filter_mark(struct filter *filter, struct arena *arena, struct str bytes, struct marked *out,
+                 struct error *err)
+{
+    unsigned char *marks = arena_alloc(arena, bytes.len + 1, 1, err);
+    if (!marks)
+        return false;
+    const uint64_t before = filter->masked;
+    filter_whole(filter, bytes, &(struct scrub_origin){{0}, bytes, marks, 0}, NULL);
+    /* Exact bytes also show what an escape sequence holds, and text in UTF-16. */
+    if (str_has(bytes, '\033') || str_has(bytes, '\0'))
+        filter_whole(filter, bytes, &(struct scrub_origin){{.uncovers = true}, bytes, marks, 0},
+                     NULL);
+    filter->masked = before;
+
+    /* A mask that stands in the place of a password is no secret. */
+    *out = (struct marked){bytes, marks};
+    struct str run;
+    for (struct marked rest = *out; rest.bytes.len;)
+        if (marked_take_run(&rest, &run) && str_is(run, FILTER_MASK))
+            memset(marks + (run.ptr - bytes.ptr), 0, run.len);
+    return true;
 }
 
 bool filter_passes(struct filter *filter, struct str bytes)
 {
-    const uint64_t before = filter->masked;
-    filter_whole(filter, bytes, false, NULL);
-    if (str_has(bytes, '\033'))
-        filter_whole(filter, bytes, true, NULL);
-    const bool passes = filter->masked == before;
-    filter->masked = before + !passes;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(bytes.len + MIB);
+    struct marked marked;
+    struct error ignored;
+    const bool passes =
+        filter_mark(filter, &arena, bytes, &marked, &ignored) && !marked_has_marks(marked);
+    filter->masked += !passes;
     return passes;
 }

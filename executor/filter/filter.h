@@ -11,6 +11,8 @@
  */
 #pragma once
 #include "common/json.h"
+#include "executor/filter/altered.h"
+#include "executor/filter/marked.h"
 
 #define FILTER_MASK "[masked]"
 #define FILTER_WITHHELD "[the rest is withheld: it could not be checked against a mask pattern]"
@@ -23,13 +25,17 @@ MUST_CHECK bool filter_new(struct arena *arena, struct str_list secrets, struct 
 /* How many places were masked or withheld so far: a report's `output.masked`. */
 uint64_t filter_masked(const struct filter *filter);
 
-/* Appends a whole text, filtered. It may have grown. */
-void filter_text(struct filter *filter, struct str text, struct buf *out);
+/* Appends a whole text, filtered. It may have grown. Returns the `enum altered` that apply. */
+unsigned filter_text(struct filter *filter, struct str text, struct buf *out);
 /* json_put_string() of the filtered text. For every name or sentence in a report. */
-void filter_put_string(struct filter *filter, struct buf *json, const char *key, struct str text);
+unsigned filter_put_string(struct filter *filter, struct buf *json, const char *key,
+                           struct str text);
 /* For a file that is not text, which masking would break: true if it holds nothing to mask and may
  * leave as it is. If not, withhold all of it; that counts as one place masked. */
 MUST_CHECK bool filter_passes(struct filter *filter, struct str bytes);
+/* Finds the bytes that would be masked or withheld, and changes and counts nothing. */
+MUST_CHECK bool filter_mark(struct filter *filter, struct arena *arena, struct str bytes,
+                            struct marked *out, struct error *err);
 
 /* A text that comes in pieces. How it is split makes no difference. */
 struct filter_stream;
@@ -43,3 +49,5 @@ void filter_stream_add(struct filter_stream *stream, struct str bytes);
 void filter_stream_flush(struct filter_stream *stream);
 /* Sends what was held back. Nothing may be added afterwards; ending again does nothing. */
 void filter_stream_end(struct filter_stream *stream);
+/* The `enum altered` that apply to what it has sent. */
+unsigned filter_stream_altered(const struct filter_stream *stream);

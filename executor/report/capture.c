@@ -25,6 +25,11 @@ static void keep(void *context, struct str bytes)
     }
 }
 
+static void wipe(void *buf)
+{
+    buf_wipe(buf);
+}
+
 bool capture_init(struct capture *capture, size_t capacity, struct filter *filter,
                   struct arena *arena, struct error *err)
 {
@@ -34,21 +39,32 @@ bool capture_init(struct capture *capture, size_t capacity, struct filter *filte
     if (!capture->bytes)
         return fail(err, ERR_RETRY, "no memory for a job's output");
     sha256_init(&capture->hash);
-    return arena_own(arena, free, capture->bytes, err) &&
+    if (!arena_own(arena, free, capture->bytes, err) ||
+        !(capture->raw = ARENA_NEW(arena, struct buf, 1, err)))
+        return false;
+    *capture->raw = buf_with_limit(capacity);
+    return arena_own(arena, wipe, capture->raw, err) &&
            filter_stream_new(filter, arena, keep, capture, &capture->stream, err);
+}
+
+void capture_hash(struct capture *capture, struct str bytes)
+{
+    if (capture->is_hashed && bytes.len)
+        sha256_update(&capture->hash, bytes.len, (const uint8_t *)bytes.ptr);
 }
 
 void capture_add(struct capture *capture, struct str bytes)
 {
+    buf_add(capture->raw, bytes);
     capture->total += bytes.len;
-    if (capture->is_hashed && bytes.len)
-        sha256_update(&capture->hash, bytes.len, (const uint8_t *)bytes.ptr);
+    capture_hash(capture, bytes);
     filter_stream_add(capture->stream, bytes);
 }
 
 void capture_discard(struct capture *capture)
 {
     filter_stream_end(capture->stream);
+    buf_wipe(capture->raw);
     capture->total = capture->filtered = 0;
     sha256_init(&capture->hash);
 }

@@ -1,6 +1,6 @@
 /* capture - one stream of a job's output, filtered: its head and its tail, in bounded memory.
  *
- * Trust:   the bytes are hostile. Only what has passed the filter is kept.
+ * Trust:   the bytes are hostile. Only `raw` has not passed the filter.
  * Memory:  a capture ends with its arena, and must not be moved.
  */
 #pragma once
@@ -9,7 +9,8 @@
 
 struct capture {
     struct filter_stream *stream;
-    char *bytes; /* the head, then a ring that holds the tail */
+    char *bytes;     /* the head, then a ring that holds the tail */
+    struct buf *raw; /* all that was added, if that is no more than the capacity */
     size_t capacity;
     uint64_t total;         /* all that was added */
     uint64_t filtered;      /* all that the filter has made of it */
@@ -20,6 +21,8 @@ struct capture {
 MUST_CHECK bool capture_init(struct capture *capture, size_t capacity, struct filter *filter,
                              struct arena *arena, struct error *err);
 void capture_add(struct capture *capture, struct str bytes);
+/* For what the output depends on and does not show. */
+void capture_hash(struct capture *capture, struct str bytes);
 /* Ends the stream, and keeps nothing of it. */
 void capture_discard(struct capture *capture);
 /* Ends the stream, and appends at most `room` bytes, and no more than the capacity: all of it, or

@@ -1,13 +1,14 @@
 #include "executor/report/report.h"
 
 #include "common/clock.h"
+#include "executor/report/streams.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum { REASON_BYTES = 1200 };
 
-static const char *const stream_names[] = {"stdout", "stderr"};
 static const char *const limit_names[] = {
     [LIMIT_TIME] = "time", [LIMIT_MEMORY] = "memory", [LIMIT_PROCESSES] = "processes",
     [LIMIT_DISK] = "disk", [LIMIT_OUTPUT] = "output", [LIMIT_CPU] = "cpu",
@@ -111,24 +112,6 @@ static void put_verdict(const struct report *report, struct buf *out)
     json_put_string(out, "reason", str_trim(contents(&reason)));
 }
 
-static void put_streams(const struct report *report, size_t room, struct buf *out)
-{
-    uint64_t cut[2];
-    for (size_t i = 0; i < 2; i++) {
-        CLEANUP(buf_release) struct buf text = buf_with_limit(room + 1);
-        cut[i] = capture_render(&report->streams[i], room, &text);
-        if (text.state != BUF_OK)
-            cut[i] = report->streams[i].filtered;
-        json_put_string(out, stream_names[i], contents(&text));
-    }
-    if (!cut[0] && !cut[1])
-        return;
-    json_open(out, "cut", '{');
-    for (size_t i = 0; i < 2; i++)
-        json_put_int(out, stream_names[i], (int64_t)cut[i]);
-    json_close(out, '}');
-}
-
 /* Of the raw bytes, so that it also shows a change in what was masked or cut. */
 static void put_findings(const struct report *report, struct buf *out)
 {
@@ -155,7 +138,7 @@ void report_write(const struct report *report, struct buf *out)
         json_put_int(out, "exit_code", report->exit_code);
         if (report->http_status)
             json_put_int(out, "http_status", report->http_status);
-        put_streams(report, room, out);
+        const uint64_t masked = streams_put(report, room, out);
         if (report->files.len)
             json_put_raw(out, "files", report->files);
         if (report->mcp.len)
@@ -169,8 +152,8 @@ void report_write(const struct report *report, struct buf *out)
         json_close(out, ']');
         connections_put(&report->connections, report->filter, out);
         refusals_put(report->refusals, report->filter, out);
-        if (filter_masked(report->filter))
-            json_put_int(out, "masked", (int64_t)filter_masked(report->filter));
+        if (masked || filter_masked(report->filter))
+            json_put_int(out, "masked", (int64_t)MAX(masked, filter_masked(report->filter)));
         json_close(out, '}');
         json_close(out, '}');
         if (out->state == BUF_OK || room == 0)

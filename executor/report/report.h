@@ -6,6 +6,7 @@
 #include "executor/egress/connections.h"
 #include "executor/egress/refusals.h"
 #include "executor/report/capture.h"
+#include "executor/report/excerpt.h"
 #include "executor/sandbox/sandbox.h"
 
 /* A report, wrapped in an outcome and then in a result, has to fit into a Kafka message. */
@@ -23,6 +24,10 @@ struct report {
     struct str failure;              /* the reason, if a remote tool gives one; not yet filtered */
     long http_status;                /* or 0 */
     struct capture streams[2];       /* standard output and error */
+    const struct excerpt *excerpt;   /* or NULL */
+    uint64_t masked_before;          /* places in standard output that the job got masked */
+    int64_t spent_ms;                /* of its time, before it was watched */
+    unsigned files_altered;          /* `enum altered` */
     struct str files;                /* JSON, or empty: see files/outputs.h */
     struct str mcp;                  /* JSON, or empty: see docs/mcp-tools.md */
     char unsaved[256];               /* a sentence, if the workspace was not saved */

@@ -5,13 +5,9 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
-enum {
-    CHECK_EVERY_MS = 20,
-    LAST_WORDS_BYTES = 1024,
-};
+enum { CHECK_EVERY_MS = 20 };
 /* Long output is cut. Output that goes this far beyond its limit is taken for endless. */
 #define ENDLESS_BYTES (16 * MIB)
 
@@ -50,7 +46,7 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
         [STOP] = {stop_fd, POLLIN, 0},
     };
     int64_t now = clock_steady(), checked = now, printed = now;
-    const int64_t deadline = now + report->grant->time_ms;
+    const int64_t deadline = now + report->grant->time_ms - report->spent_ms;
     for (;;) {
         const bool blind = poll(events, ARRAY_LEN(events), CHECK_EVERY_MS) < 0 && errno != EINTR;
         now = clock_steady();
@@ -84,34 +80,6 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
     }
 }
 
-/* The kernel keeps no count of some refusals: a request too big to try, a temporary file that is
- * gone again, anything under rlimits. Then only the failed job's own complaint names the limit.
- * A job could lie here, but only about why it failed. */
-static enum sandbox_limit limit_in_last_words(const struct report *report)
-{
-    enum { COUNTED_BY_RLIMIT = LAYER_RLIMITS | LAYER_GVISOR | LAYER_OCI };
-    static const struct {
-        const char *words;
-        enum sandbox_limit limit;
-        unsigned only_with; /* one of these layers */
-    } complaints[] = {
-        {"No space left on device", LIMIT_DISK, 0},
-        {"MemoryError", LIMIT_MEMORY, 0},
-        {"Cannot allocate memory", LIMIT_MEMORY, 0},
-        {"memory exhausted", LIMIT_MEMORY, 0},
-        {"cannot allocate", LIMIT_MEMORY, LAYER_RLIMITS},
-        {"can't start new thread", LIMIT_PROCESSES, COUNTED_BY_RLIMIT},
-        {"Resource temporarily unavailable", LIMIT_PROCESSES, COUNTED_BY_RLIMIT},
-    };
-    CLEANUP(buf_release) struct buf text = buf_with_limit(LAST_WORDS_BYTES + 1);
-    capture_render(&report->streams[1], LAST_WORDS_BYTES, &text);
-    for (size_t i = 0; text.len && i < ARRAY_LEN(complaints); i++)
-        if ((!complaints[i].only_with || (report->layers & complaints[i].only_with)) &&
-            memmem(text.ptr, text.len, complaints[i].words, strlen(complaints[i].words)))
-            return complaints[i].limit;
-    return LIMIT_NONE;
-}
-
 static void watch(struct sandbox *sandbox, int stop_fd, struct live *live, struct report *report)
 {
     report->layers = sandbox->layers;
@@ -123,9 +91,6 @@ static void watch(struct sandbox *sandbox, int stop_fd, struct live *live, struc
 
     if (report->limit == LIMIT_NONE)
         report->limit = sandbox->level->reached(sandbox);
-    if (report->limit == LIMIT_NONE && report->exit_code != 0 && !report->stopped &&
-        !report->stderr_is_reason)
-        report->limit = limit_in_last_words(report);
 }
 
 void watch_job(struct sandbox *sandbox, int stop_fd, struct report *report)

@@ -1,38 +1,43 @@
 #include "executor/tools/diff.h"
 
-#include "executor/sandbox/sandbox.h"
+#include "common/digest.h"
 #include "executor/tools/process.h"
 
+#include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define NOTHING "/dev/null"
 
-enum { DIFF_SAME, DIFF_DIFFERENT };
+enum { DIFF_DIFFERENT = 1 };
 
-static int say(const char *path, const char *phrase)
+int diff_print(const struct exchange_order *order, const char *old_label, const char *new_label)
 {
-    return dprintf(STDOUT_FILENO, "%s %s.\n", path, phrase) < 0 ? PROCESS_FAILED : 0;
+    char paths[2][32];
+    for (size_t i = 0; i < 2; i++) {
+        const int fd = memfd_create("text", 0); /* open until the job ends */
+        if (fd < 0 || !exchange_copy(STDIN_FILENO, order->lens[i], fd))
+            return process_complain(PROCESS_FAILED, "diff");
+        snprintf(paths[i], sizeof paths[i], "/proc/self/fd/%d", fd);
+    }
+    const int code = process_run(
+        (char *[]){"/usr/bin/diff", "-u", "-L", old_label ? (char *)old_label : NOTHING, "-L",
+                   new_label ? (char *)new_label : NOTHING, paths[0], paths[1], NULL});
+    return code == DIFF_DIFFERENT ? 0 : code;
 }
 
-int diff_print(const char *path, int old, struct str content)
+int diff_print_digest(const char *path, int fd)
 {
-    struct stat status;
-    if (old < 0 && !content.ptr)
-        return say(path, "does not exist, so the delete would fail");
-    if (old < 0 && content.len == 0)
-        return say(path, "would be made, and be empty");
-    if (!content.ptr && fstat(old, &status) == 0 && status.st_size == 0)
-        return say(path, "is empty, and would be deleted");
-    if (old >= 0 && dup2(old, STDIN_FILENO) < 0)
-        return process_complain(PROCESS_FAILED, "dup2");
-
-    char *label = (char *)path;
-    const int code = process_run((char *[]){
-        "/usr/bin/diff", "-u", "-L", old < 0 ? NOTHING : label, "-L", content.ptr ? label : NOTHING,
-        old < 0 ? NOTHING : "-", content.ptr ? SANDBOX_SCRIPT : NOTHING, NULL});
-    if (code == DIFF_SAME)
-        return say(path, "would stay as it is");
-    return code == DIFF_DIFFERENT ? 0 : code;
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    uint8_t chunk[64 * KIB];
+    int64_t size = 0;
+    ssize_t len;
+    for (; (len = pread(fd, chunk, sizeof chunk, size)) > 0; size += len)
+        sha256_update(&hash, (size_t)len, chunk);
+    if (len < 0 || dprintf(STDOUT_FILENO, "It now has %" PRId64 " bytes, with the SHA-256 %s.\n",
+                           size, digest_finish(hash).hex) < 0)
+        return process_complain(PROCESS_FAILED, path);
+    return 0;
 }

@@ -1,26 +1,29 @@
-/* file - read, write, list, delete or diff one path, beneath its mount and through no link.
+/* file - read, write, edit, list, delete or diff one path, beneath its mount and through no link.
  *
  * Path rules judge a path by its text, so it must lead nowhere else than it says.
  */
 #include "common/io.h"
 #include "common/text.h"
+#include "executor/form.h"
 #include "executor/system/beneath.h"
 #include "executor/system/folder.h"
 #include "executor/tools/diff.h"
 #include "executor/tools/process.h"
+#include "executor/tools/replace.h"
 #include "executor/tools/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 struct target {
     int folder;
     const char *name;
-    struct str content;
 };
 
 /* The actions leave errno set when they fail. */
@@ -50,13 +53,6 @@ static bool read_file(const struct target *target)
     return len == 0;
 }
 
-static bool write_file(const struct target *target)
-{
-    struct error ignored;
-    CLEANUP(closep) const int fd = open_plain_file(target, O_WRONLY | O_CREAT | O_TRUNC);
-    return fd >= 0 && io_write_all(fd, target->content, &ignored) && fdatasync(fd) == 0;
-}
-
 static bool delete_file(const struct target *target)
 {
     return unlinkat(target->folder, target->name, 0) == 0;
@@ -80,12 +76,16 @@ static bool list_folder(const struct target *target)
 }
 
 static const struct action {
-    const char *name;
-    bool (*act)(const struct target *target);
+    const char *name, *keys;
+    bool (*act)(const struct target *target); /* unless it needs an exchange */
     bool changes;
 } actions[] = {
-    {"read", read_file, false},    {"list", list_folder, false}, {"write", write_file, true},
-    {"delete", delete_file, true}, {"diff", NULL, false},
+    {"read", "kind action path offset length encoding", read_file, false},
+    {"list", "kind action path", list_folder, false},
+    {"write", "kind action path content encoding", NULL, true},
+    {"edit", "kind action path old new encoding", NULL, true},
+    {"delete", "kind action path", delete_file, true},
+    {"diff", "kind action path content old new encoding", NULL, false},
 };
 
 static const struct action *find_action(const struct json *run)
@@ -96,13 +96,35 @@ static const struct action *find_action(const struct json *run)
     return NULL;
 }
 
+static bool is_at_least(const struct json *run, const char *key, int64_t least)
+{
+    int64_t number = 0;
+    return !json_get(run, key) || (json_get_int(run, key, &number) && number >= least);
+}
+
+static bool check_members(const struct json *run, const struct action *action, struct error *err)
+{
+    if (!form_check_keys(run, "run", action->keys, err) ||
+        !form_check_type(run, "run", "content old new encoding", JSON_STRING, err))
+        return false;
+    if (str_is(str_from(action->name), "write") && !json_get(run, "content"))
+        return fail(err, ERR_INVALID, "a write needs run.content, a string");
+    if ((str_is(str_from(action->name), "edit") || json_get(run, "old") || json_get(run, "new")) &&
+        (!json_get(run, "old") || !json_get(run, "new") || json_get(run, "content")))
+        return fail(err, ERR_INVALID, "an edit needs run.old and run.new, and no run.content");
+    if (json_get(run, "encoding") && !str_is_among(json_get_string(run, "encoding"), "text base64"))
+        return fail(err, ERR_INVALID, "run.encoding must be text or base64");
+    return (is_at_least(run, "offset", 0) && is_at_least(run, "length", 1)) ||
+           fail(err, ERR_INVALID, "run.offset must be 0 or more, and run.length 1 or more");
+}
+
 static bool file_check(const struct json *run, const struct grant *grant, struct error *err)
 {
     const struct action *action = find_action(run);
     if (!action)
-        return fail(err, ERR_INVALID, "run.action must be read, write, list, delete or diff");
-    if (action->act == write_file && !json_get_string(run, "content").ptr)
-        return fail(err, ERR_INVALID, "a write needs run.content, a string");
+        return fail(err, ERR_INVALID, "run.action must be read, write, edit, list, delete or diff");
+    if (!check_members(run, action, err))
+        return false;
     const struct str path = json_get_string(run, "path");
     if (!grant_is_plain_path(path) && !str_is(path, "/"))
         return fail(err, ERR_INVALID, "run.path must be absolute, with no \".\" or \"..\" in it");
@@ -131,38 +153,95 @@ static const char *describe(int problem)
         return "it is not a plain file";
     case EROFS:
         return "it is on a read-only mount";
+    case ESTALE:
+        return "something else changed it meanwhile, so try again";
     default:
         return strerror(problem);
     }
 }
 
-static int file_run(const struct json *run, const struct grant *grant)
+static int complain(const struct json *run)
 {
-    (void)grant; /* file_check() saw that the path is granted, and no link can lead out */
-    const struct action *action = find_action(run);
-    const char *path = json_get_string(run, "path").ptr;
-    struct target target = {.content = json_get_string(run, "content")};
-    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep)
-    const int folder = beneath_parent(
-        root, path + 1, action->act == write_file ? BENEATH_MAKE : BENEATH_FAIL, &target.name);
-    target.folder = folder;
-    if (!action->act) {
-        CLEANUP(closep) const int old = folder < 0 ? -1 : open_plain_file(&target, O_RDONLY);
-        if (old >= 0 || errno == ENOENT)
-            return diff_print(path, old, target.content);
-    } else if (folder >= 0 && action->act(&target)) {
-        return 0;
-    }
-    dprintf(STDERR_FILENO, "Cannot %s %s: %s.\n", action->name, path, describe(errno));
+    dprintf(STDERR_FILENO, "Cannot %s %s: %s.\n", find_action(run)->name,
+            json_get_string(run, "path").ptr, describe(errno));
     return PROCESS_FAILED;
 }
 
-static struct str file_script(const struct json *run)
+static bool send_file(const struct json *run, const struct replaced *file)
 {
-    const bool is_diff = str_is(json_get_string(run, "action"), "diff");
-    return is_diff ? json_get_string(run, "content") : (struct str){0};
+    const int64_t size = file->status.st_size, margin = EXCHANGE_MARGIN;
+    struct exchange_header header = {file->fd < 0 ? -1 : size, 0,
+                                     MIN(size, (int64_t)EXCHANGE_BYTES)};
+    if (find_action(run)->act == read_file) {
+        const struct exchange_range range = exchange_range_of(run);
+        const int64_t offset = MIN(range.offset, size);
+        header.from = MAX(offset - margin, 0);
+        header.len = offset - header.from + MIN(size - offset, range.length + margin);
+    }
+    struct error ignored;
+    return io_write_all(STDOUT_FILENO, (struct str){(char *)&header, sizeof header}, &ignored) &&
+           (!header.len || (lseek(file->fd, header.from, SEEK_SET) >= 0 &&
+                            exchange_copy(file->fd, header.len, STDOUT_FILENO)));
 }
 
-const struct tool tool_file = {
-    .kind = "file", .check = file_check, .script = file_script, .run = file_run};
+static int follow_order(const struct json *run, const struct replaced *file)
+{
+    const char *path = json_get_string(run, "path").ptr;
+    const bool remains = json_get(run, "content") || json_get(run, "new");
+    struct exchange_order order;
+    setvbuf(stdin, NULL, _IONBF, 0); /* the texts are read from the descriptor */
+    if (fread(&order, sizeof order, 1, stdin) != 1)
+        return PROCESS_FAILED;
+    switch (order.kind) {
+    case EXCHANGE_SUCCEED:
+        return 0;
+    case EXCHANGE_REPLACE:
+        return replace_file(file, &order) ? 0 : complain(run);
+    case EXCHANGE_COMPARE:
+        return diff_print(&order, file->fd < 0 ? NULL : path, remains ? path : NULL);
+    case EXCHANGE_DIGEST:
+        return diff_print_digest(path, file->fd);
+    default:
+        return PROCESS_FAILED;
+    }
+}
+
+/* Jobs that change files of one folder take turns, so that no edit undoes another. */
+static int lock_folder(int folder)
+{
+    const int fd = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
+    flock(fd, LOCK_EX); /* without it, replace_file() still notices most changes */
+    return fd;
+}
+
+static int exchange(const struct json *run, const struct target *target)
+{
+    const struct action *action = find_action(run);
+    CLEANUP(closep)
+    const int lock = target->folder >= 0 && action->changes ? lock_folder(target->folder) : -1;
+    CLEANUP(closep)
+    const int fd =
+        target->folder < 0 ? -1 : open_plain_file(target, action->changes ? O_RDWR : O_RDONLY);
+    struct replaced file = {target->folder, target->name, fd, {0}};
+    const bool may_be_missing = !action->act && (target->folder >= 0 || !action->changes);
+    if (fd < 0 ? errno != ENOENT || !may_be_missing : fstat(fd, &file.status) < 0)
+        return complain(run);
+    return send_file(run, &file) ? follow_order(run, &file) : complain(run);
+}
+
+static int file_run(const struct json *run, const struct grant *grant)
+{
+    (void)grant; /* file_check() saw that the path is granted, and no link can lead out */
+    const bool makes_folders = str_is(json_get_string(run, "action"), "write");
+    struct target target = {0};
+    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
+    CLEANUP(closep)
+    const int folder = beneath_parent(root, json_get_string(run, "path").ptr + 1,
+                                      makes_folders ? BENEATH_MAKE : BENEATH_FAIL, &target.name);
+    target.folder = folder;
+    if (exchange_is_needed(run))
+        return exchange(run, &target);
+    return folder >= 0 && find_action(run)->act(&target) ? 0 : complain(run);
+}
+
+const struct tool tool_file = {.kind = "file", .check = file_check, .run = file_run};

@@ -12,23 +12,44 @@ tools:
     sandbox: {workspace: true, time: 5m, memory: 1GiB, disk: 256MiB, processes: 256}
     marks: [private]
   read_file:
-    description: Read a file.
+    description: Read a file, or a range of a large one.
     parameters:
       path: {type: path, base: /work}
-    run: {kind: file, action: read, path: '${path}'}
+      offset: {type: integer, min: 0, optional: true, description: The first byte to read.}
+      length: {type: integer, min: 1, optional: true, description: The most bytes to read.}
+      encoding: {type: string, one_of: [text, base64], optional: true}
+    run: {kind: file, action: read, path: '${path}', offset: '${offset}', length: '${length}',
+          encoding: '${encoding}'}
     sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
     marks: [private]
   write_file:
-    description: Create or replace a file.
+    description: Create or replace a file. To change one, use edit_file.
     parameters:
       path: {type: path, base: /work}
       content: {type: string}
     run: {kind: file, action: write, path: '${path}', content: '${content}'}
     sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
+  edit_file:
+    description: Replace text that occurs once in a file. All other bytes stay as they are.
+    parameters:
+      path: {type: path, base: /work}
+      old: {type: string, description: The exact text to replace.}
+      new: {type: string}
+      encoding: {type: string, one_of: [text, base64], optional: true}
+    run: {kind: file, action: edit, path: '${path}', old: '${old}', new: '${new}',
+          encoding: '${encoding}'}
+    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
+  write_bytes:
+    description: Create or replace a file that is not UTF-8 text.
+    parameters:
+      path: {type: path, base: /work}
+      base64: {type: string}
+    run: {kind: file, action: write, path: '${path}', content: '${base64}', encoding: base64}
+    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
 
 rules:
   - id: coding/files
-    tool: [read_file, write_file]
+    tool: [read_file, write_file, edit_file, write_bytes]
     when:
       path: {under: /work}
     then: allow
@@ -109,7 +130,7 @@ rules:
 
   # A file named HEAD can make a repository of any folder, with settings of its own.
   - id: coding/no-git-settings
-    tool: write_file
+    tool: [write_file, edit_file, write_bytes]
     when:
       path: {glob: ['**/.git/**', '**/.gitconfig', '**/.config/git/**', '**/HEAD']}
     then: deny
@@ -119,7 +140,7 @@ rules:
       match: [{path: .git/hooks/pre-commit, content: ''}, {path: lib/.git, content: ''}]
 
   - id: coding/self-starting-files
-    tool: write_file
+    tool: [write_file, edit_file, write_bytes]
     when:
       path:
         under: /work
@@ -133,7 +154,7 @@ rules:
 
   # A tripwire: `grep -r` reads these too. Keep keys out of the workspace.
   - id: coding/no-credentials
-    tool: [read_file, write_file]
+    tool: [read_file, write_file, edit_file, write_bytes]
     when:
       path: {glob: ['**/.env', '**/.ssh/**', '**/.aws/**', '**/.netrc', '**/*.pem', '**/*.key']}
     then: deny

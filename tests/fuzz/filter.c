@@ -1,7 +1,9 @@
-/* Output comes out as UTF-8 without the secret, and the same however it is split. */
+/* Output comes out as UTF-8 without the secret, and the same however it is split. Its exact
+ * bytes have no secret either, and what was altered cannot be written back. */
 #include "tests/fuzz/fuzz.h"
 
 #include "common/text.h"
+#include "executor/content/write_back.h"
 #include "executor/filter/filter.h"
 
 #define SECRET STR("s3cr3t-value")
@@ -39,4 +41,14 @@ FUZZ_TARGET(filter)
     const struct str text = fuzz_text(&whole);
     REQUIRE(text_is_utf8(text) && !str_has(text, '\033') && str_find(text, SECRET) == text.len);
     REQUIRE(str_equal(text, fuzz_text(&pieces)));
+
+    struct marked marked;
+    CLEANUP(buf_release) struct buf exact = buf_with_limit(16 * MIB);
+    REQUIRE(filter_mark(the_filter(), arena, input, &marked, &err));
+    marked_add(&exact, marked, MARKED_EXACT);
+    REQUIRE(str_count(fuzz_text(&exact), SECRET) == 0);
+    REQUIRE(marked_has_marks(marked) || str_equal(fuzz_text(&exact), input));
+    if (FUZZ_ACCEPTS(write_back_check(arena, the_filter(), input, text, KIB, &err)))
+        REQUIRE(!text.len || str_equal(text, input) || str_count(input, STR(FILTER_MASK)) ||
+                str_count(input, STR("\xEF\xBF\xBD")));
 }

@@ -14,6 +14,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http.c comm
                $(patsubst %,warden/web/%.c,peer template url) warden/slack/press.c \
                $(patsubst %,executor/%.c,mcp/events mcp/link mcp/reply report/report report/capture \
                    egress/connections egress/door egress/refusals sandbox/sandbox site/secrets) \
+               $(patsubst %,executor/%.c,report/excerpt report/streams content/write_back) \
                $(patsubst %,executor/%.c,egress/hello egress/message files/archive_read form \
                    image/unpack sandbox/grant sandbox/pinned system/beneath system/handle) \
                $(patsubst %,executor/sandbox/microvm/%.c,fileop link nodes protocol share)

@@ -1,5 +1,6 @@
 #include "warden/approval/describe.h"
 #include "common/clock.h"
+#include "common/digest.h"
 #include "common/text.h"
 #include "warden/approval/describe_network.h"
 #include "warden/approval/describe_steps.h"
@@ -182,7 +183,12 @@ static const struct known_member run_members[] = {
     {"source", "Code", write_string, true},
     {"action", "Operation", write_string, false},
     {"path", "File", write_string, false},
+    {"offset", "From byte", write_number, false},
+    {"length", "Bytes at most", write_number, false},
+    {"encoding", "Encoding", write_string, false},
     {"content", "Content", write_string, true},
+    {"old", "Replaces", write_string, true},
+    {"new", "With", write_string, true},
     {"method", "Method", write_string, false},
     {"url", "URL", write_string, false},
     {"headers", "Headers", write_pairs, true},
@@ -289,6 +295,23 @@ static bool add_members(struct arena *arena, struct facts *facts, const struct j
     return true;
 }
 
+/* Nobody can judge base64. What is none stays as it is: the job will refuse it. */
+static bool decode_texts(struct arena *arena, struct facts *run, struct error *err)
+{
+    for (struct fact *fact = run->items; fact < run->items + run->count; fact++) {
+        CLEANUP(buf_release) struct buf bytes = buf_with_limit(TEXT_BYTES);
+        CLEANUP(buf_release) struct buf visible = buf_with_limit(TEXT_BYTES);
+        if (!str_is_among(fact->label, "Content Replaces With") ||
+            !digest_decode_base64(fact->text, &bytes))
+            continue;
+        text_add_visible(&visible, (struct str){bytes.ptr, bytes.len}, TEXT_KEEP_LINES);
+        if (!arena_copy_buf(arena, &visible, &fact->text, err) ||
+            !arena_printf(arena, &fact->remark, err, "%zu bytes, decoded", bytes.len))
+            return false;
+    }
+    return true;
+}
+
 /* A long parameter that `run` holds to the letter is not to be read twice. */
 static bool refer_back(struct arena *arena, const struct facts *run, struct fact *parameter,
                        struct error *err)
@@ -319,7 +342,8 @@ bool describe_action(struct arena *arena, const struct json *action, struct desc
         if (!add_fact(arena, parameters, member, NULL, err) ||
             !refer_back(arena, &out->run, &parameters->items[parameters->count - 1], err))
             return false;
-    return true;
+    return !str_is(json_get_string(json_get(action, "run"), "encoding"), "base64") ||
+           decode_texts(arena, &out->run, err);
 }
 
 static void add_parameters(struct buf *out, const struct json *parameters, bool short_ones)
@@ -349,4 +373,13 @@ bool describe_briefly(struct arena *arena, const struct json *action, struct str
     const struct str start = text_prefix(whole, BRIEF_BYTES);
     return start.len == whole.len ? arena_copy(arena, whole, out, err)
                                   : arena_printf(arena, out, err, "%.*s…", STR_ARG(start));
+}
+
+bool describe_lost_characters(const struct json *output)
+{
+    JSON_EACH (stream, json_get(output, "altered"))
+        JSON_EACH (way, stream)
+            if (str_is_among(way->text, "controls encoding"))
+                return true;
+    return false;
 }

@@ -30,3 +30,5 @@ MUST_CHECK bool describe_action(struct arena *arena, const struct json *action,
  * push its path out. It is cut, so nobody should decide by it. */
 MUST_CHECK bool describe_briefly(struct arena *arena, const struct json *action, struct str *out,
                                  struct error *err);
+/* Whether characters were removed from a job's `output`, or replaced. */
+bool describe_lost_characters(const struct json *output);

@@ -106,6 +106,10 @@ void screen_add_preview(struct buf *out, const struct json *preview)
     add_line(out, "  ", json_get_string(preview, "reason"));
     if (json_get(output, "cut"))
         buf_add_text(out, "  Its output was cut.\n");
+    if (json_get(output, "masked"))
+        buf_add_text(out, "  Secrets in it are hidden, where it says [masked].\n");
+    if (describe_lost_characters(output))
+        buf_add_text(out, "  Control characters or bad bytes in it are not shown.\n");
     add_stream(out, output, "stdout");
     add_stream(out, output, "stderr");
 }

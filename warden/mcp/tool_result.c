@@ -37,6 +37,7 @@ static void add_output(struct buf *text, const struct json *output)
 {
     add_part(text, "[message from] ", json_get_string(output, "from"));
     add_part(text, "", json_get_string(output, "stdout"));
+    add_part(text, "[in base64]\n", json_get_string(output, "stdout_base64"));
     add_part(text, "[stderr]\n", json_get_string(output, "stderr"));
     JSON_EACH (file, json_get(output, "files"))
         add_file(text, file);
@@ -44,6 +45,7 @@ static void add_output(struct buf *text, const struct json *output)
         add_part(text, "[connection refused] ", refusal->text);
     if (json_get(output, "cut"))
         add_part(text, "", STR("[the output was cut]"));
+    add_part(text, "[notice] ", json_get_string(output, "notice"));
 }
 
 static bool is_untrusted(const struct json *result)

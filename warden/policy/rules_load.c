@@ -47,7 +47,8 @@ static bool load_tools(struct rules *rules, const struct node *root, struct erro
                              diff->key->text.ptr);
     }
     names_sort(rules->tools, rules->tool_names.count, sizeof *rules->tools);
-    if (!tool_index_make(&rules->arena, rules->tools, rules->tool_names.count, &rules->tool_index,
+    if (!tool_share_masks(&rules->arena, rules->tools, rules->tool_names.count, err) ||
+        !tool_index_make(&rules->arena, rules->tools, rules->tool_names.count, &rules->tool_index,
                          err))
         return false;
     NODE_EACH (node, map)

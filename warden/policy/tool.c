@@ -84,6 +84,44 @@ bool tool_load(struct arena *arena, const struct programs *programs,
            node_bool(node_get(map, "idempotent"), &out->idempotent, err);
 }
 
+static bool gather_masks(struct arena *arena, const struct tool *tool, const struct tool *tools,
+                         size_t count, struct str_list *out, struct error *err)
+{
+    struct str *patterns = NULL;
+    size_t found = 0;
+    for (const struct tool *other = tools; other < tools + count; other++) {
+        if (!other->mask.count ||
+            (other != tool && !confinement_shares_files(tool->confinement, other->confinement)))
+            continue;
+        for (size_t i = 0; i < other->mask.count; i++) {
+            if (str_list_has((struct str_list){patterns, found}, other->mask.items[i]))
+                continue;
+            struct str *pattern = ARENA_PUSH(arena, patterns, found, err);
+            if (!pattern)
+                return false;
+            *pattern = other->mask.items[i];
+        }
+    }
+    *out = (struct str_list){patterns, found};
+    return true;
+}
+
+bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count, struct error *err)
+{
+    struct str_list *masks = ARENA_NEW(arena, struct str_list, count, err);
+    if (!masks)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        masks[i] = tools[i].mask;
+        if (str_is_among(run_file_action(tools[i].run), "write edit diff") &&
+            !gather_masks(arena, &tools[i], tools, count, &masks[i], err))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++)
+        tools[i].mask = masks[i];
+    return true;
+}
+
 static bool put_sandbox(struct arena *arena, struct buf *out, const struct tool *tool,
                         const struct value *parameters, const struct scope *scope,
                         struct error *err)

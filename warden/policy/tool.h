@@ -35,6 +35,10 @@ struct tool {
 MUST_CHECK bool tool_load(struct arena *arena, const struct programs *programs,
                           const struct mcp_servers *servers, const struct node *map,
                           struct tool *out, struct error *err);
+/* A tool that changes a file has to know what an agent could not see of it. So each gets the masks
+ * of all tools that reach the same files. */
+MUST_CHECK bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count,
+                                 struct error *err);
 MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,
                             const struct value *parameters, const struct scope *scope,
                             struct action *out, struct error *err);

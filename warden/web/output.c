@@ -10,6 +10,8 @@ static struct str label_of(struct str key)
         {"exit_code", "Exit code"},
         {"limit", "Limit reached"},
         {"cut", "Bytes cut"},
+        {"altered", "Not the exact bytes"},
+        {"range", "Range"},
         {"layers", "Isolation"},
         {"masked", "Secrets masked"},
         {"refused", "Refused"},
@@ -55,7 +57,7 @@ static void put_facts(struct buf *data, const struct json *output)
 {
     json_open(data, "output_facts", '[');
     JSON_EACH (member, output) {
-        if (str_is_among(member->key, "stdout stderr files"))
+        if (str_is_among(member->key, "stdout stdout_base64 stderr files notice"))
             continue;
         json_open(data, NULL, '{');
         json_put_string(data, "label", label_of(member->key));

@@ -1,4 +1,5 @@
 #include "warden/web/preview_card.h"
+#include "warden/approval/describe.h"
 
 /* Only the lines of a hunk count as changes, or a list in YAML would look deleted. */
 static const char *kind_of(struct str line, bool *in_hunk)
@@ -51,6 +52,8 @@ void preview_card_put(struct buf *data, const struct json *preview)
     json_put_string(data, "brief", json_get_string(preview, "summary"));
     json_put_string(data, "trouble", succeeded ? STR("") : json_get_string(preview, "reason"));
     json_put_bool(data, "was_cut", json_get(output, "cut"));
+    json_put_bool(data, "was_masked", json_get(output, "masked"));
+    json_put_bool(data, "lost_characters", describe_lost_characters(output));
     json_put_bool(data, "printed", json_get_string(output, "stdout").len);
     put_stretches(data, json_get_string(output, "stdout"));
     json_put_string(data, "complaints", json_get_string(output, "stderr"));

@@ -1,5 +1,6 @@
 """A warden's answer, and its wording for a model."""
 
+import base64
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -40,8 +41,19 @@ class Result:
 
     @property
     def stdout(self) -> str:
-        """As the tool wrote it, with no label. Give a model `text` instead."""
+        """With no label and no notice. Give a model `text` instead."""
         return str(self.output.get("stdout", ""))
+
+    @property
+    def stdout_bytes(self) -> bytes:
+        """The same as bytes, with those that are not UTF-8 if the result has them."""
+        encoded = self.output.get("stdout_base64")
+        return self.stdout.encode() if encoded is None else base64.b64decode(encoded)
+
+    @property
+    def notice(self) -> str | None:
+        """Says how the output differs from what the tool wrote, if it does."""
+        return self.output.get("notice")
 
     @property
     def text(self) -> str:
@@ -66,6 +78,8 @@ def _parts(output: Mapping[str, Any]) -> Iterator[str]:
     if "from" in output:
         yield "[message from] " + output["from"]
     yield output.get("stdout", "")
+    if output.get("stdout_base64"):
+        yield "[in base64]\n" + output["stdout_base64"]
     if output.get("stderr"):
         yield "[stderr]\n" + output["stderr"]
     for name, file in output.get("files", {}).items():
@@ -79,6 +93,8 @@ def _parts(output: Mapping[str, Any]) -> Iterator[str]:
         yield f"[connection refused] {refusal}"
     if "cut" in output:
         yield "[the output was cut]"
+    if "notice" in output:
+        yield "[notice] " + output["notice"]
 
 
 def _labelled(data: str) -> str:

@@ -22,6 +22,12 @@ cases:
   - {tool: read_file, parameters: {path: .env}, expect: deny, alerts: [coding/no-credentials]}
   - {tool: write_file, parameters: {path: src/a.c, content: x}, expect: allow}
   - {tool: write_file, parameters: {path: ../a.c, content: x}, expect: invalid}
+  - {tool: edit_file, parameters: {path: src/a.c, old: x, new: y}, expect: allow}
+  - tool: edit_file
+    parameters: {path: .git/config, old: x, new: y}
+    expect: deny
+    alerts: [coding/no-git-settings]
+  - {tool: write_bytes, parameters: {path: .mcp.json, base64: e30=}, expect: ask}
   - tool: write_file
     parameters: {path: .github/workflows/ci.yml, content: x}
     expect: ask

@@ -3,4 +3,4 @@ version: 1
 include: [coding]
 
 agents:
-  coder: {auth: topic, tools: [shell, read_file, write_file]}
+  coder: {auth: topic, tools: [shell, read_file, write_file, edit_file, write_bytes]}

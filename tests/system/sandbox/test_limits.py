@@ -57,7 +57,6 @@ CASES = {
         python("b'x' * (99 << 20)"),
         python("b'x' * (9 << 20)"),
     ),
-    "memory at once": ("memory", {}, python("bytearray(1 << 50)"), python("bytearray(1 << 20)")),
     "memory in all": (
         "memory",
         {"memory": 64 * MIB},
@@ -82,12 +81,6 @@ CASES = {
         shell("for f in /work/f /tmp/f /dev/shm/f; do head -c 400K /dev/zero >$f; done 2>&-; true"),
         shell("head -c 1M /dev/zero >f"),
     ),
-    "disk, freed again": (
-        "disk",
-        {"disk": MIB},
-        python("import tempfile\nwith tempfile.TemporaryFile() as f: f.write(bytes(2 << 20))"),
-        python("import tempfile\nwith tempfile.TemporaryFile() as f: f.write(bytes(2 << 10))"),
-    ),
     "empty files": ("disk", {"disk": MIB}, shell("touch {1..9999}"), shell("touch {1..99}")),
     "output": ("output", {}, shell("yes"), shell("yes | head -c 1M")),
     "errors": ("output", {}, shell("yes >&2"), shell("yes | head -c 1M >&2")),
@@ -106,9 +99,25 @@ def test_a_limit_stops_the_job_while_a_neighbour_finishes(host, executor, neighb
     neighbour.send(shell("until [ -e /data/go ]; do sleep 0.02; done"), mounts=[mount(data)])
     report = executor.run(beyond, **grant)
     (data / "go").touch()
+    if name == "memory" and "rlimits" in report["output"]["layers"]:
+        limit = None  # nobody counts what an rlimit refuses
     assert (report["status"], report["output"].get("limit")) == ("failed", limit), report
     assert neighbour.report()["status"] == "succeeded"
     assert not within or executor.run(within, **grant)["status"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "expected MemoryError",
+        "cannot allocate",
+        "No space left on device",
+        "can't start new thread",
+    ],
+)
+def test_no_limit_is_taken_from_what_a_job_prints(executor, words):
+    report = executor.run(shell(f'echo "{words}" >&2; exit 1'))
+    assert report["reason"] == "The job exited with code 1." and "limit" not in report["output"]
 
 
 def test_a_cgroup_counts_the_cpu_of_children_that_nobody_waits_for(executor):

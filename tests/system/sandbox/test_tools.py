@@ -196,6 +196,7 @@ def test_a_file_tool_says_why_not(host, executor, action, path, reason):
     os.mkfifo(data / "fifo")
     host.own(data)
     mounts = [mount(data / "f", "/data/folder/shown"), mount(data, write=True)]
-    report = executor.run(file(action, path, content="x"), mounts=mounts)
+    content = {"content": "x"} if action == "write" else {}
+    report = executor.run(file(action, path, **content), mounts=mounts)
     assert report["status"] == "failed" and reason in report["reason"], report
     assert stdout(executor.run(file("read", "/data/folder/shown"), mounts=mounts)) == "kept"

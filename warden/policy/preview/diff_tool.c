@@ -51,10 +51,10 @@ bool dry_run_diff_tool(struct arena *arena, const struct node *map, const struct
     if (!preview || !str_is(preview->text, "diff"))
         return true;
     const struct node *action = run ? node_get(run, "action") : NULL;
-    if (!action || !str_is_among(action->text, "write delete"))
+    if (!action || !str_is_among(action->text, "write edit delete"))
         return node_fail(preview, err,
-                         "preview: diff is for a file tool that writes or deletes; for others "
-                         "name a dry run, as in {tool: NAME}");
+                         "preview: diff is for a file tool that writes, edits or deletes; for "
+                         "others name a dry run, as in {tool: NAME}");
 
     struct node *tool = ARENA_NEW(arena, struct node, 2, err);
     if (!tool)

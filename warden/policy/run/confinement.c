@@ -116,6 +116,25 @@ static bool check_wasm(const struct node *map, struct str isolation, struct erro
                                "isolation: wasm needs module: {file: NAME.wasm, sha256: DIGEST}");
 }
 
+static bool overlap(const struct mount *a, const struct mount *b)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct str first, second;
+    struct error ignored;
+    return !host_path_fill(&arena, &a->host, &scope_example, &first, &ignored) ||
+           !host_path_fill(&arena, &b->host, &scope_example, &second, &ignored) ||
+           path_is_under(first, second) || path_is_under(second, first);
+}
+
+bool confinement_shares_files(const struct confinement *a, const struct confinement *b)
+{
+    for (size_t i = 0; i < a->mount_count; i++)
+        for (size_t j = 0; j < b->mount_count; j++)
+            if (overlap(&a->mounts[i], &b->mounts[j]))
+                return true;
+    return work_has_workspace(a->work) && work_has_workspace(b->work);
+}
+
 struct str confinement_isolation(const struct confinement *confinement)
 {
     return confinement->isolation;

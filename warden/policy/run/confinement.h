@@ -19,6 +19,8 @@ MUST_CHECK bool confinement_load_remote(struct arena *arena, const struct parame
                                         const struct confinement **out, struct error *err);
 /* Empty for a tool that starts no sandbox. */
 struct str confinement_isolation(const struct confinement *confinement);
+/* Whether jobs of both can see one file, in a mount or a workspace. */
+bool confinement_shares_files(const struct confinement *a, const struct confinement *b);
 /* Writes an action's member "sandbox". */
 MUST_CHECK bool confinement_put(struct arena *arena, struct buf *out,
                                 const struct confinement *confinement,

@@ -20,6 +20,7 @@ struct run_kind {
 extern const struct run_kind kind_code, kind_command, kind_email, kind_file, kind_http, kind_mcp;
 
 const struct template *kind_code_python(const void *self); /* NULL for another language */
+struct str kind_file_action(const void *self);
 
 /* `choices` are separated by spaces. */
 MUST_CHECK bool kind_require_choice(const struct node *map, const char *key, const char *choices,

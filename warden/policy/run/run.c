@@ -66,3 +66,8 @@ const struct template *run_python(const struct run *run)
 {
     return run && run->kind == &kind_code ? kind_code_python(run->self) : NULL;
 }
+
+struct str run_file_action(const struct run *run)
+{
+    return run && run->kind == &kind_file ? kind_file_action(run->self) : (struct str){0};
+}

@@ -23,6 +23,8 @@ MUST_CHECK bool run_bind_mcp(const struct run *run, const struct mcp_servers *se
                              struct error *err);
 /* The source of a `code` run in Python. NULL for any other run, and for none. */
 const struct template *run_python(const struct run *run);
+/* The action of a `file` run. Empty for any other run, and for none. */
+struct str run_file_action(const struct run *run);
 /* Writes an action's member "run". */
 MUST_CHECK bool run_put(struct arena *arena, struct buf *out, const struct run *run,
                         const struct value *parameters, const struct scope *scope,
