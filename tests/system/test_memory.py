@@ -259,7 +259,7 @@ def test_no_grant_preview_or_code_check_starts_a_job_past_the_cap(s):
     assert "output" in ask.shown(first)["preview"]
     asked = web.Asked(s, ask.id(first), first["request_id"], ask.shown(first)["digest"])
     assert asked.decide_on_page("grant", person, uses=5, **{"for": 60_000}).status == 303
-    assert asked.status() == "queued"
+    wait_for(lambda: asked.status() == "queued", "the preview to be confirmed")
 
     for refused in (ask("stuck", n=1), ask("python", code="pass")):
         assert refused["status"] == "denied" and "max_running: 1" in refused["reason"]
@@ -269,7 +269,8 @@ def test_no_grant_preview_or_code_check_starts_a_job_past_the_cap(s):
     ask.cancel(first["request_id"])
     assert "max_running: 1" in ask("stuck", n=2)["reason"]
     ask.cancel(second["request_id"])
-    assert ask.submit(request("granted")).json["stage"] == "queued"
+    third = ask.submit(request("granted")).json["request_id"]
+    wait_for(lambda: ask.fetch(third).json.get("stage") == "queued", "the grant to be used")
 
 
 def test_a_preview_is_held_to_limits_and_sets_no_mark(s):
