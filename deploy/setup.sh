@@ -75,6 +75,7 @@ find_missing() {
     fi
     if wanted test; then
         need shfmt program shfmt
+        need pgbouncer test -x /usr/sbin/pgbouncer
         need dpkg-dev program dpkg-shlibdeps
         need groff-base program groff
         need systemd program systemd-analyze

@@ -16,6 +16,7 @@ static const struct subcommand commands[] = {
     {"init", "write settings, keys and starter rules", cmd_init},
     {"serve", "run the warden", cmd_serve},
     {"migrate", "bring the database up to this version", cmd_migrate},
+    {"recover", "make a restored database fit to serve again", cmd_recover},
     {"topics", "list or create the Kafka topics and ACLs that the rules need", cmd_topics},
     {"keygen", "make a signing key", cmd_keygen},
     {"user", "manage the accounts of people", cmd_user},

@@ -56,14 +56,8 @@ static bool find_keys(struct inquiry *inquiry, struct str_list *out, struct erro
     if (!path || access(path, R_OK) != 0) /* an auditor may share the settings, and not the key */
         return true;
     CLEANUP(sign_key_wipe) struct sign_key key = {0};
-    struct str *keys = ARENA_NEW(&inquiry->arena, struct str, out->count + 1, err);
-    if (!keys || !sign_key_load(path, &key, err) ||
-        !arena_copy(&inquiry->arena, str_from(key.public_text), &keys[out->count], err))
-        return false;
-    for (size_t i = 0; i < out->count; i++)
-        keys[i] = out->items[i];
-    *out = (struct str_list){keys, out->count + 1};
-    return true;
+    return sign_key_load(path, &key, err) &&
+           checkpoints_list_keys(&inquiry->arena, inquiry->db.config, &key, out, err);
 }
 
 static bool open_inquiry(struct inquiry *inquiry, struct error *err)
@@ -112,7 +106,7 @@ static bool open_trail(struct inquiry *inquiry, struct error *err)
 {
     struct database *db = &inquiry->db;
     return read_checkpoints(inquiry, err) && txn_begin_snapshot(db->store, &db->txn, err) &&
-           stored_read_prunings(&db->txn, &inquiry->dossier, err);
+           stored_read_records(&db->txn, &inquiry->dossier, err);
 }
 
 #define COUNTED(count) (count), (count) == 1 ? "" : "s"
@@ -140,13 +134,26 @@ static void print_coverage(const struct inquiry *inquiry)
                COUNTED(uncovered(report)));
 }
 
+static void print_gaps(const struct dossier *dossier)
+{
+    for (const struct recorded_gap *gap = dossier->gaps; gap < dossier->gaps + dossier->gap_count;
+         gap++)
+        printf("Gap: a restore lost %" PRId64 " signed event%s, and any that were not signed yet. "
+               "`warden recover` recorded that at %s.\n",
+               COUNTED(gap->events), clock_format(gap->at).text);
+    for (const struct strand *strand = dossier->strands; strand; strand = strand->next)
+        if (strand->lost_to && str_is_name(strand->id, "", strand->id.len))
+            printf("Lost: events %" PRId64 " to %" PRId64 " of chain %s.\n",
+                   strand->kept.length + 1, strand->lost_to, strand->id.ptr);
+}
+
 static void print_report(const struct inquiry *inquiry, const char *file)
 {
     const struct report *report = &inquiry->report;
     const char *subject = file ? "The file" : "The audit trail";
     if (report->may_be_older_copy)
         puts("Checkpoints name more than the database has registered: it was cut back, or an "
-             "older copy was restored.");
+             "older copy was restored. After a restore, run `warden recover`.");
     if (report->faults)
         printf("%s has %" PRId64 " fault%s", subject, COUNTED(report->faults));
     else
@@ -159,6 +166,7 @@ static void print_report(const struct inquiry *inquiry, const char *file)
 
     if (!report->faults)
         print_coverage(inquiry);
+    print_gaps(&inquiry->dossier);
     if (report->ignored)
         printf("Ignored: %" PRId64 " line%s that no accepted key has signed.\n",
                COUNTED(report->ignored));

@@ -12,6 +12,7 @@
 #include "warden/service/lapses.h"
 #include "warden/service/notary.h"
 #include "warden/service/relay.h"
+#include "warden/service/restore_check.h"
 #include "warden/service/supply.h"
 #include "warden/service/sweeper.h"
 #include "warden/service/trouble.h"
@@ -45,8 +46,9 @@ static bool run_outcomes(const struct service *service, struct error *err)
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {
-    run_intake,       run_outcomes, relay_outbox, sweeper_run, lapses_run,     slack_send_run,
-    slack_socket_run, webhook_run,  waiters_run,  notary_run,  scribe_publish, scribe_sum_up,
+    run_intake,     run_outcomes,     relay_outbox,      sweeper_run, lapses_run,
+    slack_send_run, slack_socket_run, webhook_run,       waiters_run, notary_run,
+    scribe_publish, scribe_sum_up,    restore_check_run,
 };
 
 struct worker {
@@ -83,7 +85,7 @@ static bool check_role(struct store *store, struct error *err)
 static bool settle_in(struct service *service, struct supply *supply, struct error *err)
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
-           check_role(service->store, err) &&
+           restore_check_first(service, supply->first, err) && check_role(service->store, err) &&
            (!service->slack || courier_enrol(service, SINK_SLACK, err)) &&
            (!service->webhook || courier_enrol(service, SINK_WEBHOOK, err)) &&
            rulebook_replace(service->rulebook, service->store, &supply->first, err);
@@ -103,6 +105,7 @@ static bool await_database(struct service *service, struct supply *supply, struc
 
 static bool serve(const struct service *service, const struct supply *supply, struct error *err)
 {
+    restore_check_enforce(service);
     vitals_started();
     CLEANUP(web_stopp) struct web *web = NULL;
     if (!web_start(service, &web, err))

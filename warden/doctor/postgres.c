@@ -68,9 +68,18 @@ void doctor_examine_postgres(const struct config *config, struct findings *findi
                      "it is version %d, and warden needs %d or later", major, OLDEST_VERSION);
     else if (fitness.is_standby)
         findings_add(findings, "postgres", FINDING_FAILED, "it is a standby, and takes no writes");
+    else if (fitness.is_read_only)
+        findings_add(findings, "postgres", FINDING_FAILED,
+                     "it is set to be read-only, and takes no writes");
+    else if (fitness.is_shared)
+        findings_add(
+            findings, "postgres", FINDING_FAILED,
+            "it is behind a pooler in transaction or statement mode, and warden needs each "
+            "connection to itself. Set PgBouncer's pool_mode to session, or connect directly");
     else
         findings_add(findings, "postgres", FINDING_HOLDS, "version %d answers", major);
     judge_tls(&fitness, findings);
     judge_durability(&fitness, findings);
-    judge_schema(config, findings);
+    if (!fitness.is_shared) /* it would leave prepared statements on others' connections */
+        judge_schema(config, findings);
 }

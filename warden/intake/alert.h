@@ -9,7 +9,7 @@
 #include "warden/store/audit.h"
 
 struct alert {
-    const char *kind; /* "rule", "forgery", "pin", "freeze", "reload" or "unusable" */
+    const char *kind; /* one of those in docs/monitoring.md */
     struct audit_subject subject;
     struct str reason;
     struct str source; /* JSON: where the message came from; may be empty */

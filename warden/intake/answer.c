@@ -51,3 +51,15 @@ bool answer_give(struct txn *txn, struct request_row *row, struct result result,
            (!status_is_final(row->status) || memory_end(txn, row, err)) &&
            announce_answer(txn, row, err) && answer_repeat(txn, row, err);
 }
+
+bool answer_adopt(struct txn *txn, const struct request_row *row, struct str actor,
+                  struct error *err)
+{
+    struct audit_subject subject = audit_about(row, actor);
+    subject.status = str_from(status_name(row->status));
+    subject.withheld = "reason parameters output"; /* what is sensitive in them may be forgotten */
+    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
+    buf_add(&text, row->result);
+    return audit_add(txn, "request.finished", subject, &text, err) && memory_end(txn, row, err) &&
+           announce_answer(txn, row, err);
+}

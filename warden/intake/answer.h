@@ -12,3 +12,7 @@ MUST_CHECK bool answer_give(struct txn *txn, struct request_row *row, struct res
 /* Sends the stored answer again, unless work is under way, whose result will follow.
  * A side job's is never sent. */
 MUST_CHECK bool answer_repeat(struct txn *txn, const struct request_row *row, struct error *err);
+/* For a row that has been given the status and the text of a final result which the agent was sent
+ * before a restore. It is recorded as it is, and not sent again. */
+MUST_CHECK bool answer_adopt(struct txn *txn, const struct request_row *row, struct str actor,
+                             struct error *err);

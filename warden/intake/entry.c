@@ -77,6 +77,7 @@ bool entry_judge(struct arena *owner, const struct rules *rules,
 bool entry_repeats(const struct entry *entry, const struct request_row *row)
 {
     const struct action *action = &entry->decision.action;
-    return str_is(row->fingerprint, entry->fingerprint.hex) ||
+    return !row->fingerprint.len || /* a restore has lost what was asked */
+           str_is(row->fingerprint, entry->fingerprint.hex) ||
            (action->json.len && str_is(row->digest, action->digest.hex));
 }

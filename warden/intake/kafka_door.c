@@ -50,9 +50,9 @@ static bool by_signature(const struct rules *rules, const rd_kafka_message_t *re
     return true;
 }
 
-static bool authenticate(const struct rules *rules, struct str shared_topic,
-                         const struct feed_message *message, struct submission *out,
-                         struct error *why)
+bool kafka_door_authenticate(const struct rules *rules, struct str shared_topic,
+                             const struct feed_message *message, struct submission *out,
+                             struct error *why)
 {
     const rd_kafka_message_t *record = message->record;
     const struct str topic = str_from(rd_kafka_topic_name(record->rkt));
@@ -101,7 +101,8 @@ static bool prepare(const struct service *service, struct feed_batch *batch, str
     for (size_t i = 0; i < batch->count; i++) {
         const struct feed_message *message = &batch->messages[i];
         struct error why = {0};
-        if (authenticate(rules, str_from(shared.text), message, &submissions[proved], &why))
+        if (kafka_door_authenticate(rules, str_from(shared.text), message, &submissions[proved],
+                                    &why))
             proved++;
         else if (why.kind != ERR_INVALID)
             return fail(err, why.kind, "%s", why.text);
@@ -132,5 +133,8 @@ static bool handle(const struct service *service, struct txn *txn, struct feed_b
     return intake_record(service, txn, docket, err);
 }
 
-const struct feed kafka_door = {
-    .group = "intake", .name_topics = name_topics, .prepare = prepare, .handle = handle};
+const struct feed kafka_door = {.group = "intake",
+                                .takes_requests = true,
+                                .name_topics = name_topics,
+                                .prepare = prepare,
+                                .handle = handle};

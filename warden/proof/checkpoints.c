@@ -1,19 +1,22 @@
 #include "warden/proof/checkpoints.h"
-#include "common/clock.h"
 #include "common/io.h"
-#include "common/kafka_ends.h"
+#include "common/kafka_scan.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
-enum { SILENCE_MS = 15000 };
+enum { SILENCE_MS = 15000, END_BYTES = 128 * 1024 };
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-bool checkpoints_read_file(struct dossier *dossier, const char *path, struct error *err)
+/* `tail` is how many of its last bytes to read, or 0 for all. */
+static bool read_file(struct dossier *dossier, const char *path, long tail, struct error *err)
 {
     CLEANUP(fclosep) FILE *in = fopen(path, "re");
     if (!in)
         return fail_errno(err, "cannot open the checkpoints in %s", path);
+    if (tail && fseek(in, -tail, SEEK_END) != 0 && errno != EINVAL) /* which a short one gives */
+        return fail_errno(err, "cannot read %s", path);
     CLEANUP(buf_release) struct buf line = buf_with_limit(SEAL_MAX_BYTES);
     for (int64_t number = 1; io_next_line(in, &line); number++) {
         char where[300];
@@ -27,6 +30,16 @@ bool checkpoints_read_file(struct dossier *dossier, const char *path, struct err
     return !ferror(in) || fail_errno(err, "cannot read %s", path);
 }
 
+bool checkpoints_read_file(struct dossier *dossier, const char *path, struct error *err)
+{
+    return read_file(dossier, path, 0, err);
+}
+
+bool checkpoints_read_file_end(struct dossier *dossier, const char *path, struct error *err)
+{
+    return read_file(dossier, path, END_BYTES, err);
+}
+
 static bool topic_exists(const struct config *config, const char *topic, bool *exists,
                          struct error *err)
 {
@@ -37,55 +50,34 @@ static bool topic_exists(const struct config *config, const char *topic, bool *e
     return *exists || err->kind == ERR_INVALID;
 }
 
-/* One at a time, so that no more is fetched ahead than one partition's share. */
-static bool read_partition(struct dossier *dossier, rd_kafka_t *consumer,
-                           const rd_kafka_topic_partition_t *end, struct error *err)
+static bool take_message(const rd_kafka_message_t *message, void *dossier, struct error *err)
 {
-    CLEANUP(rd_kafka_topic_partition_list_destroyp)
-    rd_kafka_topic_partition_list_t *start = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(start, end->topic, end->partition);
-    const rd_kafka_resp_err_t code =
-        kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, SILENCE_MS, start)
-            ?: rd_kafka_assign(consumer, start);
-    if (code)
-        return fail(err, ERR_RETRY, "cannot read %s: %s", end->topic, rd_kafka_err2str(code));
-
-    for (int64_t next = start->elems->offset, heard_at = clock_steady(); next < end->offset;) {
-        CLEANUP(rd_kafka_message_destroyp) rd_kafka_message_t *message = kafka_poll(consumer, 100);
-        if (!message) {
-            /* The markers of somebody's transactions take offsets, and are never delivered. */
-            if (!rd_kafka_position(consumer, start) && start->elems->offset >= end->offset)
-                return true;
-            if (clock_steady() - heard_at > SILENCE_MS)
-                return fail(err, ERR_RETRY, "cannot read %s to its end", end->topic);
-            continue;
-        }
-        heard_at = clock_steady();
-        next = message->offset + 1;
-        char where[320];
-        snprintf(where, sizeof where, "offset %" PRId64 " of %s/%d", message->offset, end->topic,
-                 end->partition);
-        if (!dossier_take(dossier, kafka_body(message), where, err))
-            return false;
-    }
-    return true;
+    char where[320];
+    snprintf(where, sizeof where, "offset %" PRId64 " of %s/%d", message->offset,
+             rd_kafka_topic_name(message->rkt), message->partition);
+    return dossier_take(dossier, kafka_body(message), where, err);
 }
 
 bool checkpoints_read_topic(struct dossier *dossier, const struct config *config, bool *exists,
                             struct error *err)
 {
     const struct kafka_name topic = kafka_name(config, "checkpoints", STR(""));
-    if (!topic_exists(config, topic.text, exists, err))
+    const struct str name = str_from(topic.text);
+    const struct kafka_scan scan = {
+        .wait_ms = SILENCE_MS, .visit = take_message, .context = dossier};
+    return topic_exists(config, topic.text, exists, err) &&
+           (!*exists || kafka_scan(config, (struct str_list){&name, 1}, &scan, err));
+}
+
+bool checkpoints_list_keys(struct arena *arena, const struct config *config,
+                           const struct sign_key *own, struct str_list *out, struct error *err)
+{
+    const struct str_list others = config_list(config, "audit_keys");
+    struct str *keys = ARENA_NEW(arena, struct str, others.count + 1, err);
+    if (!keys)
         return false;
-    if (!*exists)
-        return true;
-    CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
-    CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
-    if (!kafka_consumer_new(config, NULL, &consumer, err) ||
-        !kafka_find_ends(consumer, topic.text, SILENCE_MS, &ends, err))
-        return false;
-    for (int i = 0; i < ends->cnt; i++)
-        if (!read_partition(dossier, consumer, &ends->elems[i], err))
-            return false;
-    return true;
+    for (size_t i = 0; i < others.count; i++)
+        keys[i] = others.items[i];
+    *out = (struct str_list){keys, others.count + 1};
+    return arena_copy(arena, str_from(own->public_text), &keys[others.count], err);
 }

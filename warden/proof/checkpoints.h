@@ -7,6 +7,14 @@
 #include "warden/proof/dossier.h"
 
 MUST_CHECK bool checkpoints_read_file(struct dossier *dossier, const char *path, struct error *err);
+/* Only the newest. The first line may be cut, and is then ignored like any other garbage. */
+MUST_CHECK bool checkpoints_read_file_end(struct dossier *dossier, const char *path,
+                                          struct error *err);
 /* Up to the topic's present end. *exists is false if there is no such topic. */
 MUST_CHECK bool checkpoints_read_topic(struct dossier *dossier, const struct config *config,
                                        bool *exists, struct error *err);
+
+/* The public keys whose records a holder of `own` accepts: the setting audit_keys, and that one. */
+MUST_CHECK bool checkpoints_list_keys(struct arena *arena, const struct config *config,
+                                      const struct sign_key *own, struct str_list *out,
+                                      struct error *err);

@@ -21,14 +21,19 @@ struct filed_mark {
     off_t next;
 };
 
-bool dossier_open(struct dossier *dossier, struct str_list keys, struct report *report,
-                  struct error *err)
+void dossier_open_for_lengths(struct dossier *dossier, struct str_list keys, struct report *report)
 {
     *dossier = (struct dossier){.report = report,
                                 .keys = keys,
                                 .arena = arena_with_limit(DOSSIER_BYTES),
-                                .strands_end = &dossier->strands,
-                                .marks = tmpfile()};
+                                .strands_end = &dossier->strands};
+}
+
+bool dossier_open(struct dossier *dossier, struct str_list keys, struct report *report,
+                  struct error *err)
+{
+    dossier_open_for_lengths(dossier, keys, report);
+    dossier->marks = tmpfile();
     return dossier->marks || fail_errno(err, "cannot make a temporary file in " P_tmpdir);
 }
 
@@ -92,6 +97,9 @@ static off_t place_of(off_t mark)
 static bool file_mark(struct dossier *dossier, struct strand *strand, const struct chain_mark *mark,
                       struct error *err)
 {
+    strand->signed_length = mark->length;
+    if (!dossier->marks)
+        return true;
     const int fd = fileno(dossier->marks);
     const struct filed_mark filed = {.mark = *mark};
     const off_t number = ++dossier->mark_count;
@@ -101,7 +109,6 @@ static bool file_mark(struct dossier *dossier, struct strand *strand, const stru
         return fail_errno(err, "cannot write a temporary file in " P_tmpdir);
     strand->unread_mark = strand->unread_mark ?: number;
     strand->last_mark = number;
-    strand->signed_length = mark->length;
     return true;
 }
 
@@ -117,7 +124,13 @@ bool dossier_next_mark(struct dossier *dossier, struct strand *strand, struct ch
     return true;
 }
 
-enum record_type { CHECKPOINT, PRUNING };
+bool strand_ends_at_gap(const struct strand *strand, const struct chain_mark *end)
+{
+    return strand->lost_to && end->length == strand->kept.length &&
+           str_is(str_from(end->head.hex), strand->kept.head.hex);
+}
+
+enum record_type { CHECKPOINT, PRUNING, GAP };
 
 static bool take_ends(struct dossier *dossier, const struct json *record, enum record_type type,
                       struct error *err)
@@ -132,6 +145,11 @@ static bool take_ends(struct dossier *dossier, const struct json *record, enum r
             return false;
         if (type == PRUNING && end.length > strand->pruned.length)
             strand->pruned = end;
+        int64_t lost_to = 0;
+        if (type == GAP && json_get_int(item, "lost_to", &lost_to) && lost_to >= strand->lost_to) {
+            strand->kept = end;
+            strand->lost_to = lost_to;
+        }
         if (type == CHECKPOINT && end.length > strand->signed_length &&
             !file_mark(dossier, strand, &end, err))
             return false;
@@ -189,13 +207,31 @@ static bool take_pruning(struct dossier *dossier, const struct seal *seal, int64
     return take_ends(dossier, seal->record, PRUNING, err);
 }
 
-/* `number` is a checkpoint's place in its series, or the last event that a pruning took. */
+static bool take_gap(struct dossier *dossier, const struct seal *seal, int64_t number,
+                     bool *is_news, struct error *err)
+{
+    struct recorded_gap gap = {.number = number};
+    struct error ignored;
+    if (!clock_parse(json_get_string(seal->record, "at"), &gap.at, &ignored) ||
+        !json_get_int(seal->record, "events", &gap.events))
+        return true;
+    for (size_t i = 0; i < dossier->gap_count; i++)
+        if (dossier->gaps[i].number == number && dossier->gaps[i].at == gap.at)
+            return true;
+    if (!ARENA_PUSH(&dossier->arena, dossier->gaps, dossier->gap_count, err))
+        return false;
+    dossier->gaps[dossier->gap_count - 1] = gap;
+    *is_news = true;
+    return take_ends(dossier, seal->record, GAP, err);
+}
+
+/* `number` is the place of a checkpoint or a gap among its like, or the last event of a pruning. */
 static bool judge(const struct dossier *dossier, const struct seal *seal, enum record_type *type,
                   int64_t *number, struct error *why)
 {
     const struct str name = json_get_string(seal->record, "type");
-    *type = str_is(name, "prune") ? PRUNING : CHECKPOINT;
-    if (!str_is_among(name, "checkpoint prune") ||
+    *type = str_is(name, "prune") ? PRUNING : str_is(name, "gap") ? GAP : CHECKPOINT;
+    if (!str_is_among(name, "checkpoint prune gap") ||
         !json_get_int(seal->record, *type == PRUNING ? "through" : "number", number) || *number < 1)
         return fail(why, ERR_INVALID, "it is no record that this version knows");
     const bool counts = dossier->keys.count
@@ -218,7 +254,9 @@ bool dossier_take(struct dossier *dossier, struct str line, const char *where, s
         return true;
     }
     bool is_news = false;
-    if (!(type == PRUNING ? take_pruning : take_checkpoint)(dossier, &seal, number, &is_news, err))
+    if (!(type == PRUNING ? take_pruning
+          : type == GAP   ? take_gap
+                          : take_checkpoint)(dossier, &seal, number, &is_news, err))
         return false;
     /* Anybody could have added members around the record, so its line is written anew. */
     if (is_news && dossier->copy)

@@ -1,7 +1,7 @@
 /* dossier - what signed records say of each chain. Fill it first, and then walk the events.
  *
  * Trust:   only records of the given keys count. With no key given, any key's checkpoints do, and
- *          a pruning counts only if its key has signed one of them.
+ *          a pruning or a gap only if its key has signed one of them.
  * Memory:  some for each chain, series of checkpoints and pruning. The heads that checkpoints name
  *          are as many as time is long, so they wait in a temporary file.
  */
@@ -18,10 +18,20 @@ struct strand {
     struct strand *next;
     struct chain_mark pruned;     /* the last event that was pruned */
     int64_t signed_length;        /* the most that a checkpoint names */
+    struct chain_mark kept;       /* the last event before a recorded gap */
+    int64_t lost_to;              /* the last in that gap; 0 if there is none */
     off_t unread_mark, last_mark; /* in the file, from 1 */
     struct walk *walk;            /* verify.c's */
     int64_t covered;              /* after verify_finish(): how many are signed or witnessed */
     struct chain_mark exported;   /* the last event that export_trail() wrote */
+};
+
+/* Whether it has a recorded gap, and this end is where that begins. */
+bool strand_ends_at_gap(const struct strand *strand, const struct chain_mark *end);
+
+/* One run of `warden recover`: see gap.h. */
+struct recorded_gap {
+    int64_t number, at, events;
 };
 
 struct pruning {
@@ -37,6 +47,8 @@ struct dossier {
     struct strand *strands;
     struct pruning *prunings;
     size_t pruning_count;
+    struct recorded_gap *gaps;
+    size_t gap_count;
 
     /* The rest is the dossier's. */
     struct arena arena;
@@ -50,6 +62,8 @@ struct dossier {
 /* Start from CLEANUP(dossier_close) struct dossier dossier = {0}. It borrows both arguments. */
 MUST_CHECK bool dossier_open(struct dossier *dossier, struct str_list keys, struct report *report,
                              struct error *err);
+/* The same without the signed heads, and so without a temporary file. */
+void dossier_open_for_lengths(struct dossier *dossier, struct str_list keys, struct report *report);
 void dossier_close(struct dossier *dossier);
 
 /* A line that does not count is reported as `where`, and is no error. Repeats are harmless. */

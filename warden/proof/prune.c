@@ -117,7 +117,7 @@ static bool archive(struct work *work, struct error *err)
     struct prune *prune = work->prune;
     CLEANUP(txn_end) struct txn txn = {0};
     if (!txn_begin_snapshot(prune->store, &txn, err) || !pruning_check_role(&txn, err) ||
-        !stored_read_prunings(&txn, prune->dossier, err) ||
+        !stored_read_records(&txn, prune->dossier, err) ||
         !stored_verify(&txn, prune->dossier, err))
         return false;
     if (prune->dossier->report->faults)

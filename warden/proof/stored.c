@@ -1,6 +1,6 @@
 #include "warden/proof/stored.h"
 #include "warden/proof/verify.h"
-#include "warden/store/pruning.h"
+#include "warden/store/recovery.h"
 
 #include <inttypes.h>
 
@@ -9,9 +9,20 @@ static bool take_record(struct str line, void *dossier, struct error *err)
     return dossier_take(dossier, line, "a row of audit_prunes", err);
 }
 
-bool stored_read_prunings(struct txn *txn, struct dossier *dossier, struct error *err)
+static bool take_gap(struct str line, void *dossier, struct error *err)
 {
-    return pruning_each_record(txn, take_record, dossier, err);
+    return dossier_take(dossier, line, "a row of audit_gaps", err);
+}
+
+bool stored_read_gaps(struct txn *txn, struct dossier *dossier, struct error *err)
+{
+    return recovery_each_gap(txn, take_gap, dossier, err);
+}
+
+bool stored_read_records(struct txn *txn, struct dossier *dossier, struct error *err)
+{
+    return pruning_each_record(txn, take_record, dossier, err) &&
+           stored_read_gaps(txn, dossier, err);
 }
 
 static bool take_chain(const struct proof_chain *chain, void *verifier, struct error *err)

@@ -240,11 +240,21 @@ bool verify_event(struct verifier *verifier, const struct trail_event *stored,
             take_witness(verifier, walk, event, err));
 }
 
+/* A recorded gap excuses only the very events that it names. No witness outlives what it saw, so a
+ * restore never explains the loss of witnessed ones. */
+static int64_t signed_and_due(const struct walk *walk)
+{
+    const struct strand *strand = walk->strand;
+    if (strand_ends_at_gap(strand, &walk->registered) && strand->signed_length <= strand->lost_to)
+        return strand->kept.length;
+    return MAX(strand->signed_length, strand->lost_to);
+}
+
 static void check_end(struct walk *walk)
 {
-    const int64_t known = MAX(walk->strand->signed_length, walk->witnessed_length);
+    const int64_t known = MAX(signed_and_due(walk), walk->witnessed_length);
     const int64_t length = MAX(known, walk->registered.length);
-    if (walk->strand->signed_length > walk->registered.length)
+    if (signed_and_due(walk) > walk->registered.length)
         walk->report->may_be_older_copy = true;
 
     if (!walk->is_registered) {

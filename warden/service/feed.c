@@ -7,6 +7,7 @@
 #include "warden/policy/sensitive.h"
 #include "warden/service/haul.h"
 #include "warden/service/trouble.h"
+#include "warden/service/vitals.h"
 
 #include <sys/param.h>
 
@@ -98,6 +99,21 @@ static bool set_aside(const struct service *service, const rd_kafka_message_t *r
     return true;
 }
 
+/* The warden is unready from a batch's first pause until it is stored, or the program stops. */
+static void wait_unready(const struct feed *feed, struct trouble *trouble, const struct error *err)
+{
+    if (feed->takes_requests && !trouble->pause_ms)
+        vitals_note_batch(true);
+    trouble_wait(trouble, err);
+}
+
+static void be_ready(const struct feed *feed, struct trouble *trouble)
+{
+    if (feed->takes_requests && trouble->pause_ms)
+        vitals_note_batch(false);
+    trouble_over(trouble);
+}
+
 /* It commits by itself, and so only once the batch before has ended. */
 static bool pass_unreadable(const struct feeding *feeding, struct haul_batch *whole,
                             struct trouble *trouble)
@@ -109,9 +125,9 @@ static bool pass_unreadable(const struct feeding *feeding, struct haul_batch *wh
     error_set(&err, ERR_INVALID, "%.*s", STR_ARG(kafka_unreadable(record)));
     if (set_aside(feeding->service, record, &err)) {
         whole->stored++;
-        trouble_over(trouble);
+        be_ready(feeding->feed, trouble);
     } else {
-        trouble_wait(trouble, &err);
+        wait_unready(feeding->feed, trouble, &err);
     }
     return true;
 }
@@ -150,11 +166,11 @@ static void work(struct haul_batch *whole, const void *context)
         } else if (is_stored ||
                    (err.kind == ERR_INVALID && set_aside(feeding->service, records[0], &err))) {
             whole->stored += step;
-            trouble_over(&trouble);
+            be_ready(feeding->feed, &trouble);
             if (whole->stored == whole->count)
                 haul_end(whole); /* before the batch is released, which takes a while */
         } else {
-            trouble_wait(&trouble, &err);
+            wait_unready(feeding->feed, &trouble, &err);
         }
     }
 }
@@ -178,6 +194,14 @@ static bool follow_rules(const struct feed *feed, const struct service *service,
     return kafka_subscribe(consumer, (struct str_list){&topics, 1}, err);
 }
 
+static bool is_in_group(rd_kafka_t *consumer)
+{
+    char *id = rd_kafka_memberid(consumer);
+    const bool is_member = id && id[0];
+    rd_kafka_mem_free(consumer, id);
+    return is_member;
+}
+
 bool feed_consume(const struct feed *feed, const struct service *service, struct error *err)
 {
     CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
@@ -196,6 +220,8 @@ bool feed_consume(const struct feed *feed, const struct service *service, struct
         if (clock_steady() >= next_look) {
             if (!follow_rules(feed, service, consumer, &subscribed, err))
                 return false;
+            if (feed->takes_requests)
+                vitals_note_group(is_in_group(consumer));
             next_look = clock_steady() + LOOK_AT_RULES_MS;
         }
         haul_in(haul, &place, work, &feeding);

@@ -161,7 +161,7 @@ static bool checkpoint(const struct service *service, struct error *err)
     return send_to_topic(service, err) && in_file;
 }
 
-static bool witness(const struct service *service, struct error *err)
+bool notary_witness(const struct service *service, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct proof_chain *ended = NULL;
@@ -188,7 +188,7 @@ bool notary_run(const struct service *service, struct error *err)
     struct trouble trouble = {.task = "checkpoints"};
     while (program_pause(config_number(service->config, "checkpoint_interval"))) {
         const bool placed = checkpoint(service, err);
-        if (witness(service, err) && placed)
+        if (notary_witness(service, err) && placed)
             trouble_over(&trouble);
         else
             trouble_wait(&trouble, err);

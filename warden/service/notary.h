@@ -14,5 +14,7 @@ MUST_CHECK bool notary_new(const struct config *config, struct notary **out, str
 void notary_free(struct notary *notary);
 
 MUST_CHECK bool notary_run(const struct service *service, struct error *err);
+/* Records the ends of some chains whose writer has gone. */
+MUST_CHECK bool notary_witness(const struct service *service, struct error *err);
 /* Signs what is left, and logs a failure. */
 void notary_finish(const struct service *service);

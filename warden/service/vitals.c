@@ -13,7 +13,8 @@ static struct {
     const struct service *service;
     struct monitor *monitor;
     struct kafka_gauge *intake, *outcomes;
-    atomic_bool started, rules_are_stale;
+    atomic_bool started, rules_are_stale, is_in_group;
+    atomic_int failing_batches;
 
     /* Anybody may ask for /readyz, so they share one look at Postgres. */
     pthread_mutex_t lock;
@@ -21,14 +22,12 @@ static struct {
     int64_t stale_at;
 } vitals = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool reaches_postgres(void)
+static bool can_commit(void)
 {
     pthread_mutex_lock(&vitals.lock);
     if (clock_steady() >= vitals.stale_at) {
         struct error ignored = {0}; /* the tasks that need it log why */
-        CLEANUP(txn_end) struct txn txn = {0};
-        vitals.has_postgres =
-            txn_begin(vitals.service->store, &txn, &ignored) && txn_commit(&txn, &ignored);
+        vitals.has_postgres = txn_probe(vitals.service->store, &ignored);
         vitals.stale_at = clock_steady() + FRESH_MS;
     }
     const bool reached = vitals.has_postgres;
@@ -40,8 +39,12 @@ static void examine(void *unused, struct readiness *out)
 {
     (void)unused;
     const struct kafka_name topic = kafka_name(vitals.service->config, "outcomes", STR(""));
-    readiness_note(out, "postgres", vitals.started && reaches_postgres());
+    readiness_note(out, "postgres", vitals.started && can_commit());
     readiness_note(out, "kafka", kafka_gauge_reaches(vitals.outcomes, topic.text));
+    /* Where one of those is missing it is the cause, and is named alone. */
+    readiness_note(out, "intake",
+                   !out->parts[PART_POSTGRES].is_there || !out->parts[PART_KAFKA].is_there ||
+                       (vitals.is_in_group && !vitals.failing_batches));
 }
 
 static void put_backlog(struct buf *out)
@@ -145,6 +148,16 @@ void vitals_close(void)
 void vitals_note_reload(bool worked)
 {
     vitals.rules_are_stale = !worked;
+}
+
+void vitals_note_group(bool is_member)
+{
+    vitals.is_in_group = is_member;
+}
+
+void vitals_note_batch(bool is_failing)
+{
+    vitals.failing_batches += is_failing ? 1 : -1;
 }
 
 unsigned vitals_put_readiness(struct buf *out)

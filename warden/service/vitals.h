@@ -14,5 +14,9 @@ void vitals_close(void);
 
 /* Whether the last attempt to reload the rules worked. */
 void vitals_note_reload(bool worked);
+/* Whether the consumer of requests is a member of its group. */
+void vitals_note_group(bool is_member);
+/* A batch of requests has begun to fail; or, once for each such call, no longer does. */
+void vitals_note_batch(bool is_failing);
 /* See monitor_put_readiness(). */
 unsigned vitals_put_readiness(struct buf *out);

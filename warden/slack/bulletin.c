@@ -14,6 +14,7 @@ static const char *title_of(const struct json *alert)
            : str_is(kind, "forgery") ? "Alert: a forged message"
            : str_is(kind, "pin")     ? "Alert: an MCP server changed a tool"
            : str_is(kind, "freeze")  ? "Alert: an agent was frozen"
+           : str_is(kind, "restore") ? "Alert: the database has lost commits"
            : str_is(kind, "reload")  ? "Alert: the rules may be half written"
                                      : "Alert";
 }

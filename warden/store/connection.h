@@ -1,8 +1,25 @@
 /* connection - one pooled connection, and the steps of a commit. For warden/store/ alone. */
 #pragma once
 #include "warden/store/ends.h"
+#include "warden/store/guard.h"
 #include "warden/store/tally_sheet.h"
 #include "warden/store/wire.h"
+
+#include <pthread.h>
+
+enum { STORE_MAX_CONNECTIONS = 12 };
+
+/* Tells one run of one server, and one set of tables in it, from all others. */
+struct database_id {
+    char text[160];
+};
+
+struct guard {
+    guard_check *check;
+    void *context;
+    pthread_mutex_t lock;
+    struct database_id passed;
+};
 
 struct random_digits {
     char hex[2048 + 1];
@@ -12,6 +29,8 @@ struct random_digits {
 struct connection {
     struct wire wire;              /* not connected until it is first needed */
     struct chain_end chain, draft; /* as committed; with the open transaction's events */
+    struct chain_end latest;       /* its last commit, kept when it closes; under the pool's lock */
+    struct database_id database;   /* as the open transaction found it */
     struct random_digits random;
     struct tally_sheet tally;
     int64_t planned_at; /* on the steady clock */
@@ -25,7 +44,15 @@ MUST_CHECK bool store_dial(const struct store *store, struct connection *connect
                            struct error *err);
 void connection_close(struct connection *connection);
 int64_t store_timeout(const struct store *store); /* of a statement, in ms; 0 if there is none */
-void store_note_end(struct store *store, const struct chain_end *end); /* for ends.h */
+bool store_is_serving(const struct store *store);
+void store_note_end(struct store *store,
+                    struct connection *connection); /* its draft has committed */
+void store_copy_latest_ends(struct store *store,
+                            struct chain_end out[static STORE_MAX_CONNECTIONS]);
+
+struct guard *store_guard(struct store *store);
+bool guard_admits(struct txn *txn);
+MUST_CHECK bool guard_examine(struct txn *txn, struct error *err);
 
 /* Valid until the next call. */
 struct str txn_random_hex(struct txn *txn, size_t digits);

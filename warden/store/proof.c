@@ -1,5 +1,6 @@
 #include "warden/store/proof.h"
 #include "warden/store/cursor.h"
+#include "warden/store/recovery.h"
 
 bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context, struct error *err)
 {
@@ -22,6 +23,17 @@ bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context
             return false;
     }
     return !cursor.failed;
+}
+
+bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err, "SELECT length, head FROM audit_chains WHERE id = $1", chain))
+        return false;
+    *end = (struct chain_mark){0};
+    if (rows.count)
+        *end = (struct chain_mark){sql_int(&rows, 0, 0), chain_hash_from(sql_text(&rows, 0, 1))};
+    return true;
 }
 
 bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit, void *context,
@@ -50,7 +62,7 @@ bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *vis
               "WHERE "
 #define ITS_EVENT(condition) \
     "EXISTS (SELECT FROM audit_events e WHERE request = r.id AND " condition ")"
-#define IS_FIRST "kind IN ('request.received', 'side_job.created')"
+#define IS_FIRST "kind IN ('request.received', 'side_job.created', '" RECOVERY_EVENT "')"
 #define IS_LAST \
     "(kind = 'request.finished' OR kind = 'request.received' AND e.status NOT IN ('', 'pending'))"
 #define DIGEST_KEY "',\"digest\":\"'"
@@ -75,12 +87,14 @@ static const struct conflict {
                                    " split_part(split_part(result, '\"status\":\"', 2), '\"', 1))"},
     {"its status is not the one that its last step led to", ROWS_WHERE SQL_REQUEST_IS_OPEN
      " AND status IS DISTINCT FROM (SELECT CASE kind WHEN 'request.checking' THEN 'checking'"
+     "  WHEN '" RECOVERY_EVENT "' THEN 'checking'"
      "  WHEN 'job.queued' THEN 'queued' WHEN 'job.claimed' THEN 'running' ELSE e.status END"
      "  FROM audit_events e WHERE request = r.id AND (e.status = 'pending' OR kind IN"
-     "  ('request.checking', 'job.queued', 'job.claimed')) ORDER BY id DESC LIMIT 1)"},
+     "  ('request.checking', 'job.queued', 'job.claimed', '" RECOVERY_EVENT "'))"
+     "  ORDER BY id DESC LIMIT 1)"},
     {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
      " AND (r.agent <> e.agent OR session_id <> session OR tool_name <> tool"
-     " OR (parent = '') <> (kind = 'request.received') OR (parent = '' AND NOT"
+     " OR (parent = '') <> (kind <> 'side_job.created') OR (parent = '' AND NOT"
      " starts_with(payload, '{\"request_id\":' || to_json(request_id) || ',')))"},
     {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
      "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"

@@ -16,6 +16,9 @@ typedef bool proof_chain_visitor(const struct proof_chain *chain, void *context,
 
 MUST_CHECK bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context,
                                  struct error *err);
+/* As registered; zeroed if the chain is not. */
+MUST_CHECK bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end,
+                               struct error *err);
 /* In the order stored, up to the one with this number. */
 MUST_CHECK bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit,
                                  void *context, struct error *err);

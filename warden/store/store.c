@@ -6,16 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CONNECTIONS = 12 };
-
 struct store {
     char *address;
+    const char *wanted; /* libpq's target_session_attrs */
+    struct guard guard;
     struct tray *tray;
     struct vigil *vigil; /* NULL: statements may take any time */
     int64_t timeout_ms;
     pthread_mutex_t lock;
     pthread_cond_t returned;
-    struct connection connections[MAX_CONNECTIONS];
+    struct connection connections[STORE_MAX_CONNECTIONS];
     struct chain_end ends[STORE_MAX_ENDS];
     size_t end_count;
 };
@@ -37,15 +37,12 @@ static void ignore_notice(void *unused, const char *text)
 }
 
 /* The operator's string, as dbname, overrides what stands before it. */
-static const char *const dial_keys[] = {"connect_timeout",
-                                        "tcp_user_timeout",
-                                        "keepalives_idle",
-                                        "fallback_application_name",
-                                        "dbname",
-                                        "client_encoding",
-                                        NULL};
-#define DIAL_VALUES(store) \
-    ((const char *const[]){"10", "30000", "15", "warden", (store)->address, "UTF8", NULL})
+static const char *const dial_keys[] = {
+    "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "fallback_application_name",
+    "target_session_attrs", "dbname",           "client_encoding", NULL};
+#define DIAL_VALUES(store)                                                                   \
+    ((const char *const[]){"10", "30000", "15", "warden", (store)->wanted, (store)->address, \
+                           "UTF8", NULL})
 
 bool store_dial(const struct store *store, struct connection *connection, struct error *err)
 {
@@ -63,15 +60,21 @@ bool store_dial(const struct store *store, struct connection *connection, struct
 }
 
 /* libpq tells an absence from a refusal only by a ping. Postgres may come up between the two, so it
- * has to refuse twice. */
+ * has to refuse twice. Where no server takes writes, a command may still want to read one. */
 static bool dial_first(struct store *store, struct error *err)
 {
+    struct connection *first = &store->connections[0];
     for (int refusals = 0; refusals < 2; refusals++) {
-        if (store_dial(store, &store->connections[0], err))
+        store->wanted = "read-write";
+        if (store_dial(store, first, err))
             return true;
+        store->wanted = "any";
         const PGPing ping = PQpingParams(dial_keys, DIAL_VALUES(store), 1);
         if (ping == PQPING_NO_RESPONSE || ping == PQPING_REJECT)
             return false;
+        if (store_dial(store, first, err))
+            return !store_is_serving(store) ||
+                   fail(err, ERR_RETRY, "cannot connect to Postgres: no server takes writes");
     }
     err->kind = ERR_INVALID;
     return false;
@@ -93,6 +96,7 @@ static bool open_at(const struct config *config, const char *address, enum store
     if (!store)
         return fail(err, ERR_RETRY, "out of memory");
     pthread_mutex_init(&store->lock, NULL);
+    pthread_mutex_init(&store->guard.lock, NULL);
     pthread_cond_init(&store->returned, NULL);
     store->address = strdup(address);
     if (!store->address)
@@ -124,7 +128,7 @@ void store_free(struct store *store)
 {
     if (!store)
         return;
-    for (size_t i = 0; i < MAX_CONNECTIONS; i++)
+    for (size_t i = 0; i < STORE_MAX_CONNECTIONS; i++)
         connection_close(&store->connections[i]);
     vigil_free(store->vigil);
     tray_free(store->tray);
@@ -135,6 +139,16 @@ void store_free(struct store *store)
 int64_t store_timeout(const struct store *store)
 {
     return store->timeout_ms;
+}
+
+bool store_is_serving(const struct store *store)
+{
+    return store->vigil;
+}
+
+struct guard *store_guard(struct store *store)
+{
+    return &store->guard;
 }
 
 struct tray *store_tray(const struct store *store)
@@ -148,7 +162,7 @@ struct connection *store_borrow(struct store *store)
     pthread_mutex_lock(&store->lock);
     struct connection *connection = NULL;
     for (;;) {
-        for (size_t i = 0; i < MAX_CONNECTIONS && !connection; i++)
+        for (size_t i = 0; i < STORE_MAX_CONNECTIONS && !connection; i++)
             if (!store->connections[i].in_use)
                 connection = &store->connections[i];
         if (connection)
@@ -168,9 +182,19 @@ void store_give_back(struct txn *txn)
     pthread_mutex_unlock(&txn->store->lock);
 }
 
-void store_note_end(struct store *store, const struct chain_end *end)
+void store_copy_latest_ends(struct store *store, struct chain_end out[static STORE_MAX_CONNECTIONS])
 {
     pthread_mutex_lock(&store->lock);
+    for (size_t i = 0; i < STORE_MAX_CONNECTIONS; i++)
+        out[i] = store->connections[i].latest;
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_note_end(struct store *store, struct connection *connection)
+{
+    const struct chain_end *end = &connection->draft;
+    pthread_mutex_lock(&store->lock);
+    connection->latest = *end;
     size_t i = 0;
     while (i < store->end_count && strcmp(store->ends[i].id, end->id) != 0)
         i++;

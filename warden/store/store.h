@@ -53,6 +53,8 @@ struct txn {
 MUST_CHECK bool txn_begin(struct store *store, struct txn *txn, struct error *err);
 /* Read-only, and every query sees the same state. */
 MUST_CHECK bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err);
+/* Commits a change that means nothing, to learn whether that can be done. */
+MUST_CHECK bool txn_probe(struct store *store, struct error *err);
 /* Waits until the statements so far have run, and so hold their locks. */
 MUST_CHECK bool txn_settle(struct txn *txn, struct error *err);
 /* Gives the connection back. What was read stays valid until txn_end(). */

@@ -12,7 +12,12 @@
  * Postgres would notice only at its next ANALYZE. */
 #define PLAN_LIFE_MS SECOND_MS
 
-#define SELECT_NOW "SELECT (date_part('epoch', now()) * 1000000)::bigint / 1000"
+/* The time, the database's id, and whether it takes no writes. */
+#define SELECT_NOW                                                 \
+    "SELECT (date_part('epoch', now()) * 1000000)::bigint / 1000," \
+    " concat(extract(epoch FROM pg_postmaster_start_time()), ' '," \
+    "  pg_relation_filepath(to_regclass('audit_chains'))),"        \
+    " current_setting('transaction_read_only') = 'on'"
 
 /* The two statements that begin a transaction. */
 struct opening {
@@ -65,10 +70,54 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
     }
     if (!SQL_OFTEN(txn, &rows, err, opening->select_now))
         return false;
+    if (opening == &to_write && store_is_serving(txn->store) && sql_bool(&rows, 0, 2))
+        return fail(err, ERR_RETRY, "Postgres takes no writes");
+    snprintf(connection->database.text, sizeof connection->database.text, "%.*s",
+             STR_ARG(sql_text(&rows, 0, 1)));
     connection->draft = connection->chain;
     tally_begin(txn);
     txn->now = sql_int(&rows, 0, 0);
     return true;
+}
+
+static void roll_back(struct txn *txn)
+{
+    PGconn *pg = txn->connection->wire.pg;
+    struct error ignored = {0};
+    WIRE_WAITS(txn);
+    if (!wire_settle(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
+        connection_close(txn->connection);
+        return;
+    }
+    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
+        PQclear(PQexec(pg, "ROLLBACK"));
+    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
+        connection_close(txn->connection);
+}
+
+/* Ends the transaction, and begins another on the same connection. */
+static bool reopen(struct txn *txn, const struct opening *opening, struct error *err)
+{
+    roll_back(txn);
+    return txn->connection->wire.pg ? open_txn(txn, opening, err) : wire_lost(err);
+}
+
+/* Postgres can lose commits in a crash that its first process outlives, and then keeps its id. */
+static bool connect_anew(struct txn *txn, const struct opening *opening, struct error *err)
+{
+    connection_close(txn->connection);
+    if (!store_dial(txn->store, txn->connection, err))
+        return false;
+    if (!store_guard(txn->store)->check)
+        return open_txn(txn, opening, err);
+    bool is_lost = false;
+    if (!open_txn(txn, &to_write, err) || !guard_find_loss(txn, &is_lost, err)) {
+        connection_close(txn->connection);
+        return fail(err, ERR_RETRY, "%s", err->text);
+    }
+    if (is_lost)
+        guard_doubt(txn->store);
+    return reopen(txn, opening, err);
 }
 
 static bool begin(struct store *store, struct txn *txn, const struct opening *opening,
@@ -80,10 +129,14 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
                         .events.arena = arena_with_limit(BULK_BYTES),
                         .letters = buf_with_limit(BULK_BYTES),
                         .parcel = buf_with_limit(BULK_BYTES)};
-    if (txn->connection->wire.pg && open_txn(txn, opening, err))
-        return true;
-    connection_close(txn->connection); /* it may have died while it lay in the pool */
-    return store_dial(store, txn->connection, err) && open_txn(txn, opening, err);
+    /* It may have died while it lay in the pool, or its server may have stopped taking writes. */
+    if (!(txn->connection->wire.pg && open_txn(txn, opening, err)) &&
+        !connect_anew(txn, opening, err))
+        return false;
+    while (!guard_admits(txn))
+        if (!reopen(txn, &to_write, err) || !guard_examine(txn, err) || !reopen(txn, opening, err))
+            return false;
+    return true;
 }
 
 bool txn_begin(struct store *store, struct txn *txn, struct error *err)
@@ -94,6 +147,17 @@ bool txn_begin(struct store *store, struct txn *txn, struct error *err)
 bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err)
 {
     return begin(store, txn, &to_read, err);
+}
+
+bool txn_probe(struct store *store, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(store, &txn, err) &&
+           SQL(&txn, NULL, err,
+               "UPDATE write_probe SET written_at = now() RETURNING must(has_table_privilege("
+               "'requests', 'INSERT') AND has_table_privilege('audit_events', 'INSERT'),"
+               " 'the role may not add requests')") &&
+           txn_commit(&txn, err);
 }
 
 bool txn_settle(struct txn *txn, struct error *err)
@@ -118,27 +182,12 @@ bool txn_commit(struct txn *txn, struct error *err)
         return fail(err, ERR_RETRY, "Postgres rolled the transaction back");
 
     if (connection->draft.length != connection->chain.length)
-        store_note_end(txn->store, &connection->draft);
+        store_note_end(txn->store, connection);
     connection->chain = connection->draft;
     parcel_hand_over(txn);
     tally_commit(txn);
     store_give_back(txn);
     return true;
-}
-
-static void roll_back(struct txn *txn)
-{
-    PGconn *pg = txn->connection->wire.pg;
-    struct error ignored = {0};
-    WIRE_WAITS(txn);
-    if (!wire_settle(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
-        connection_close(txn->connection);
-        return;
-    }
-    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
-        PQclear(PQexec(pg, "ROLLBACK"));
-    if (PQtransactionStatus(pg) != PQTRANS_IDLE)
-        connection_close(txn->connection);
 }
 
 void txn_end(struct txn *txn)

@@ -64,6 +64,14 @@ static bool add_topic(const struct plan *plan, struct layout_topic topic,
     return allow_server(plan, str_from(plan->principals.warden), wardens_end, topic.name, err);
 }
 
+/* The warden reads back what it has written, to learn what a restored database has lost. */
+static bool add_evidence(const struct plan *plan, struct layout_topic topic, struct error *err)
+{
+    return add_topic(plan, topic, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           allow_topic(plan, str_from(plan->principals.warden), RD_KAFKA_ACL_OPERATION_READ,
+                       topic.name, err);
+}
+
 static bool fill_in(struct arena *arena, const char *form, const char *mark, struct str name,
                     struct str *out, struct error *err)
 {
@@ -95,7 +103,7 @@ static bool plan_warden(const struct plan *plan, struct error *err)
                                              "the audit trail's checkpoints", 1,
                                              .kept_for_ever = true};
     const struct str warden = str_from(plan->principals.warden);
-    return add_topic(plan, checkpoints, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+    return add_evidence(plan, checkpoints, err) &&
            allow_group(plan, warden, "intake", no_name, err) &&
            allow_group(plan, warden, "outcomes", no_name, err);
 }
@@ -106,7 +114,7 @@ static bool plan_pool(const struct plan *plan, struct str pool, struct error *er
                                       .partitions = JOB_PARTITIONS};
     struct str who;
     return fill_in(plan->arena, plan->principals.executor, "{pool}", pool, &who, err) &&
-           add_topic(plan, jobs, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           add_evidence(plan, jobs, err) &&
            allow_server(plan, who, RD_KAFKA_ACL_OPERATION_READ, jobs.name, err) &&
            allow_server(plan, who, RD_KAFKA_ACL_OPERATION_WRITE,
                         kafka_name(plan->config, "outcomes", no_name), err) &&
@@ -133,7 +141,7 @@ static bool plan_agent(const struct plan *plan, const struct agent *agent, struc
     const struct layout_topic results = {kafka_name(plan->config, "results", agent->name),
                                          "one agent's results", .partitions = BROKER_DEFAULT};
     return (!own_topic || add_topic(plan, requests, RD_KAFKA_ACL_OPERATION_READ, err)) &&
-           add_topic(plan, results, RD_KAFKA_ACL_OPERATION_WRITE, err) &&
+           add_evidence(plan, results, err) &&
            allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_WRITE, requests.name, err) &&
            allow_topic(plan, who, RD_KAFKA_ACL_OPERATION_READ, results.name, err) &&
            allow_group(plan, who, "agents", groups, err);

@@ -26,7 +26,7 @@ def check(text, keys):
     """Returns how many events the checkpoints sign. Raises at the first fault."""
     heading, *lines, ending = text.split("\n")[:-1]
     assert (heading, ending) == ('{"format":"warden-export-v1"}', '{"end":true}')
-    ends, signed, hashes = {}, [], {}
+    ends, signed, hashes, lost = {}, [], {}, {}
     for line in lines:
         item = json.loads(line)
         if "record" in item:
@@ -37,6 +37,8 @@ def check(text, keys):
             for end in item["record"]["chains"]:
                 if item["record"]["type"] == "prune":
                     ends[end["chain"]] = end["length"], end["head"]
+                elif item["record"]["type"] == "gap":
+                    lost[end["chain"]] = range(end["length"] + 1, end["lost_to"] + 1)
                 else:
                     signed.append(end)
         elif "registers" in item:
@@ -59,6 +61,8 @@ def check(text, keys):
             hashes[chain][1].append(item["hash"])
     covered = {}
     for end in signed:
+        if end["length"] in lost.get(end["chain"], ()):
+            continue
         pruned, found = hashes[end["chain"]]
         if end["length"] > pruned:
             assert found[end["length"] - pruned - 1] == end["head"]

@@ -1,0 +1,90 @@
+#include "common/kafka_scan.h"
+#include "common/clock.h"
+#include "common/kafka_ends.h"
+
+#include <sys/param.h>
+
+#define OWN_LIST CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
+
+bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics, int wait_ms,
+                           rd_kafka_topic_partition_list_t **out, struct error *err)
+{
+    OWN_LIST all = rd_kafka_topic_partition_list_new(1);
+    for (size_t i = 0; i < topics.count; i++) {
+        const char *topic = topics.items[i].ptr;
+        const rd_kafka_resp_err_t code = kafka_add_partitions(client, topic, wait_ms, all);
+        if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
+            code != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+            return fail(err, ERR_RETRY, "cannot reach the topic %s: %s", topic,
+                        rd_kafka_err2str(code));
+    }
+    *out = TAKE(all);
+    return true;
+}
+
+/* Assigns the partitions that have messages, and leaves only those in `ends`. */
+static rd_kafka_resp_err_t assign(rd_kafka_t *consumer, const struct kafka_scan *scan,
+                                  rd_kafka_topic_partition_list_t *ends)
+{
+    OWN_LIST starts = rd_kafka_topic_partition_list_copy(ends);
+    const rd_kafka_resp_err_t code =
+        kafka_find_offsets(consumer, RD_KAFKA_OFFSET_END, scan->wait_ms, ends)
+            ?: kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, scan->wait_ms, starts);
+    if (code)
+        return code;
+    for (int i = starts->cnt - 1; i >= 0; i--) {
+        rd_kafka_topic_partition_t *start = &starts->elems[i];
+        const int64_t end =
+            rd_kafka_topic_partition_list_find(ends, start->topic, start->partition)->offset;
+        if (scan->tail)
+            start->offset = MAX(start->offset, end - scan->tail);
+        if (start->offset >= end) {
+            rd_kafka_topic_partition_list_del(ends, start->topic, start->partition);
+            rd_kafka_topic_partition_list_del_by_idx(starts, i);
+        }
+    }
+    return starts->cnt ? rd_kafka_assign(consumer, starts) : RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* The markers of somebody's transactions take offsets, and are never delivered. */
+static void drop_finished(rd_kafka_t *consumer, rd_kafka_topic_partition_list_t *ends)
+{
+    OWN_LIST places = rd_kafka_topic_partition_list_copy(ends);
+    if (rd_kafka_position(consumer, places))
+        return;
+    for (int i = ends->cnt - 1; i >= 0; i--)
+        if (places->elems[i].offset >= ends->elems[i].offset)
+            rd_kafka_topic_partition_list_del_by_idx(ends, i);
+}
+
+bool kafka_scan(const struct config *config, struct str_list topics, const struct kafka_scan *scan,
+                struct error *err)
+{
+    CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
+    OWN_LIST ends = NULL; /* of the partitions that are still being read */
+    if (!kafka_consumer_new(config, NULL, &consumer, err) ||
+        !kafka_scan_partitions(consumer, topics, scan->wait_ms, &ends, err))
+        return false;
+    const rd_kafka_resp_err_t code = assign(consumer, scan, ends);
+    if (code)
+        return fail(err, ERR_RETRY, "cannot learn Kafka's offsets: %s", rd_kafka_err2str(code));
+
+    for (int64_t heard_at = clock_steady(); ends->cnt;) {
+        CLEANUP(rd_kafka_message_destroyp) rd_kafka_message_t *message = kafka_poll(consumer, 100);
+        if (!message) {
+            drop_finished(consumer, ends);
+            if (ends->cnt && clock_steady() - heard_at > scan->wait_ms)
+                return fail(err, ERR_RETRY, "cannot read %s to its end", ends->elems->topic);
+            continue;
+        }
+        const char *topic = rd_kafka_topic_name(message->rkt);
+        const rd_kafka_topic_partition_t *end =
+            rd_kafka_topic_partition_list_find(ends, topic, message->partition);
+        if (end && !scan->visit(message, scan->context, err))
+            return false;
+        if (end && message->offset + 1 >= end->offset)
+            rd_kafka_topic_partition_list_del(ends, topic, message->partition);
+        heard_at = clock_steady();
+    }
+    return true;
+}
