@@ -93,6 +93,32 @@ def test_batches_that_are_too_large_are_passed_over(stack):
     assert peak_mb(warden) < 150
 
 
+def test_a_backlog_keeps_its_order_around_them(stack):
+    s = stack(RULES, wardens=0, executors=0)
+    s.run("topics", "--create")
+    names = [f"n{i}" for i in range(4200)]
+    for start in range(0, len(names), 700):
+        s.publish("requests.worker", *map(note, names[start : start + 700]))
+        send(s, "requests.worker", "zstd", [b"a" * 17 * MB])
+    s.publish("requests.worker", note("last"))
+
+    s.start_warden()
+    assert answered(s, "last") == [(name, "allowed") for name in [*names, "last"]]
+    assert [offset for offset, _ in passed_over(s, "requests.worker")] == [*range(700, 4206, 701)]
+
+
+def test_a_message_with_a_crowd_of_headers_counts_as_unsigned(shared):
+    for count in 63, 64:
+        headers = [("warden-agent", b"nobody")] + [("a", b"")] * count
+        shared.publish("requests", note("a"), headers=headers)
+
+    def reasons():
+        return [alert["reason"] for alert in shared.read("alerts") if alert["kind"] == "forgery"]
+
+    wait_for(lambda: len(reasons()) == 2, "both alerts")
+    assert sorted('names "nobody"' in reason for reason in reasons()) == [False, True]
+
+
 @pytest.mark.parametrize("codec", ["gzip", "lz4", "zstd"])
 def test_one_fetch_that_unpacks_to_much_is_read_in_parts(stack, codec):
     s = stack(RULES, wardens=0, executors=0)

@@ -56,8 +56,7 @@ class Dev:
         return json_lines(done.stdout)[-1]
 
     def kcat(self, login, *args, **options):
-        broker = ["-b", self.env["WARDEN_KAFKA"]]
-        return run(need("kcat"), *broker, *args, env={"KCAT_CONFIG": login}, **options)
+        return run(need("kcat"), *args, env={"KCAT_CONFIG": login}, **options)
 
     def write(self, login, topic, request):
         limit = ["-X", "message.timeout.ms=20000"]
@@ -151,7 +150,7 @@ def test_its_kafka_gives_each_login_its_own_topics_and_strangers_none(dev, tmp_p
     stranger = tmp_path / "stranger.properties"
     controller = int((dev.dir / "ports").read_text().split()[2])
     for text in "", tls, f"{tls}ssl.certificate.location={forged}\nssl.key.location={forged}\n":
-        stranger.write_text(text)
+        stranger.write_text(f"bootstrap.servers={dev.env['WARDEN_KAFKA']}\n{text}")
         assert dev.write(stranger, "requests.assistant", DELETE).returncode != 0
         read = dev.read(stranger, "results.assistant")
         assert (read.returncode != 0, read.stdout) == (True, "")
