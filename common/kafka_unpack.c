@@ -31,13 +31,12 @@ size_t LZ4F_decompress(void *context, void *out, size_t *room, const void *in, s
 #define ZSTD_NO_ROOM ((size_t)-70)
 
 /* The library's own function of that name. */
-#define REAL(name)                                          \
-    ({                                                      \
-        static typeof(name) *_Atomic real;                  \
-        if (!real)                                          \
-            real = (typeof(name) *)dlsym(RTLD_NEXT, #name); \
-        REQUIRE(real);                                      \
-        real;                                               \
+#define REAL(name)                                              \
+    ({                                                          \
+        static _Thread_local typeof(name) *real;                \
+        real = real ?: (typeof(name) *)dlsym(RTLD_NEXT, #name); \
+        REQUIRE(real);                                          \
+        real;                                                   \
     })
 
 static unsigned char substitute_key[16]; /* random, so that no producer can write one */

@@ -109,11 +109,11 @@ static bool start_kafka(struct stack *stack, const struct ports *ports, struct e
                     advertised.ptr, "listener.security.protocol.map=SSL:SSL,CONTROLLER:SSL",
                     "inter.broker.listener.name=SSL", "ssl.client.auth=required",
                     "log.flush.interval.messages=1", "ssl.keystore.type=PEM",
-                    "ssl.keystore.location=../" LOGIN_FILE(LOGIN_BROKER), "ssl.truststore.type=PEM",
-                    "ssl.truststore.location=../" LOGIN_AUTHORITY,
+                    ("ssl.keystore.location=../" LOGIN_FILE(LOGIN_BROKER)),
+                    "ssl.truststore.type=PEM", ("ssl.truststore.location=../" LOGIN_AUTHORITY),
                     "ssl.principal.mapping.rules=RULE:^UID=(.*)$/$1/",
                     "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-                    "super.users=User:" LOGIN_BROKER ";User:" LOGIN_OPERATOR),
+                    ("super.users=User:" LOGIN_BROKER ";User:" LOGIN_OPERATOR)),
                OUR_ENV, -1, err);
 }
 
@@ -235,7 +235,7 @@ static bool create_topics(struct stack *stack, struct error *err)
     return settings_log_in(LOGIN_OPERATOR, err) &&
            run(NULL,
                WARDEN(stack, "topics", "--apply-acls", "--executor-principal",
-                      "User:" LOGIN_EXECUTOR),
+                      ("User:" LOGIN_EXECUTOR)),
                NULL, err) &&
            run(NULL, WARDEN(stack, "topics", "--create"), NULL, err);
 }

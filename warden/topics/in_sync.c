@@ -154,14 +154,16 @@ static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct er
     struct topic *topics = NULL;
     if (!describe(kafka, layout, &reading, &topics, err))
         return false;
-    rd_kafka_ConfigResource_t **changes = NULL;
+    rd_kafka_ConfigResource_t **changes =
+        ARENA_NEW(&call.arena, rd_kafka_ConfigResource_t *, layout->topic_count, err);
+    if (!changes)
+        return false;
     size_t count = 0;
     for (const struct topic *topic = topics; topic < topics + layout->topic_count; topic++) {
         if (topic->minimum >= IN_SYNC_WANTED || topic->replicas < IN_SYNC_WANTED)
             continue;
-        rd_kafka_ConfigResource_t **change = ARENA_PUSH(&call.arena, changes, count, err);
-        if (!change || !new_resource(&call, topic->name, change, err) ||
-            !copy_and_raise(topic, *change, err))
+        rd_kafka_ConfigResource_t **change = &changes[count++];
+        if (!new_resource(&call, topic->name, change, err) || !copy_and_raise(topic, *change, err))
             return false;
     }
     if (!count)
