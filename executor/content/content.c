@@ -118,13 +118,14 @@ static bool say(struct job *job, const char *phrase)
     return true;
 }
 
-/* Of a file that cannot be shown line by line. */
-static bool summarise(struct job *job, const struct change *change, const char *why)
+/* Of files that cannot be shown line by line. */
+static bool summarise(struct job *job, const struct change *change, const char *sort)
 {
-    say(job, change->deletes    ? " would be deleted"
-             : change->size < 0 ? " would be made"
-                                : " would change");
-    capture_add(&job->report->streams[0], str_from(why));
+    const char *path = json_get_string(job->run, "path").ptr;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(64 * KIB);
+    buf_printf(&text, "%s files %s and %s differ\n", sort, change->size < 0 ? "/dev/null" : path,
+               change->deletes ? "/dev/null" : path);
+    capture_add(&job->report->streams[0], (struct str){text.ptr, text.len});
     job->order.kind = change->size < 0 ? EXCHANGE_SUCCEED : EXCHANGE_DIGEST;
     return true;
 }
@@ -132,7 +133,6 @@ static bool summarise(struct job *job, const struct change *change, const char *
 static bool answer_diff(struct job *job, const struct change *change, struct buf texts[static 2],
                         struct error *err)
 {
-    static const char *const too_large = ". It is too large to compare.\n";
     struct str after;
     if (change->size < 0 && !change->text.len)
         return say(job, change->deletes ? " does not exist, so the delete would fail.\n"
@@ -140,13 +140,13 @@ static bool answer_diff(struct job *job, const struct change *change, struct buf
     if (change->size == 0 && change->deletes)
         return say(job, " is empty, and would be deleted.\n");
     if (change->size > (int64_t)change->old.len)
-        return summarise(job, change, too_large);
+        return summarise(job, change, "Large");
     if (!change_apply(job->arena, change, &after, err))
         return false;
     if (str_equal(change->old, after))
         return say(job, " would stay as it is.\n");
     if (str_has(change->old, '\0') || str_has(after, '\0'))
-        return summarise(job, change, ". It is binary.\n");
+        return summarise(job, change, "Binary");
 
     struct marked sides[2];
     if (!filter_mark(job->report->filter, job->arena, change->old, &sides[0], err) ||
@@ -154,7 +154,7 @@ static bool answer_diff(struct job *job, const struct change *change, struct buf
         !sides_write(job->arena, sides, texts, err))
         return false;
     if (texts[0].state != BUF_OK || texts[1].state != BUF_OK)
-        return summarise(job, change, too_large);
+        return summarise(job, change, "Large");
     job->hides_values = marked_has_marks(sides[0]) || marked_has_marks(sides[1]);
     if (!change->is_edit) /* which leaves what is masked as it is */
         capture_hash(&job->report->streams[0], change->old);

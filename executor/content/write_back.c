@@ -127,9 +127,11 @@ static bool check_masks(struct arena *arena, struct filter *filter, struct str f
 
 /* Cuts */
 
-static size_t count_cut_notes(struct str text)
+/* Whether the content has this more often than the file. */
+static bool adds(struct str file, struct str content, struct str part)
 {
-    return str_count(text, STR(" bytes cut ...]")) + str_count(text, STR(FILTER_WITHHELD));
+    const size_t count = str_count(content, part);
+    return count && count > str_count(file, part);
 }
 
 /* Whether it has what comes before this place in the file, and not what comes after. */
@@ -154,20 +156,29 @@ static bool ends_inside_line(struct str file, struct str content)
            !str_has(STR("\r\n"), rest.ptr[0]);
 }
 
+static bool starts_inside_line(struct str file, struct str content)
+{
+    const size_t at = str_find(file, str_slice(content, 0, SAMPLE_BYTES));
+    if (content.len < LEAST_PIECE_BYTES || at < LEAST_PIECE_BYTES || at == file.len)
+        return false;
+    const char *newline = memrchr(file.ptr, '\n', at);
+    return str_trim(str_slice(file, newline ? (size_t)(newline - file.ptr) : 0, at)).len > 0;
+}
+
 static bool is_cut(struct str file, struct str content, size_t limit)
 {
-    const size_t notes = count_cut_notes(content);
-    if (notes && notes > count_cut_notes(file) && file.len > MIN(content.len, limit))
+    if (adds(file, content, STR(FILTER_WITHHELD)) ||
+        (file.len > MIN(content.len, limit) && adds(file, content, STR(" bytes cut ...]"))))
         return true;
     if (content.len >= file.len)
         return false;
-    const bool is_one_read =
-        file.len > limit && content.len >= limit / 4 * 3 && content.len <= limit / 4 * 5;
-    return ends_inside_line(file, content) ||
-           (is_one_read &&
-            (breaks_off_at(file, content, limit) || breaks_off_at(file, content, limit / 2) ||
-             (content.len + SAMPLE_BYTES >= limit && content.len <= limit &&
-              str_starts(file, content))));
+    if (starts_inside_line(file, content) || ends_inside_line(file, content))
+        return true;
+    if (file.len <= limit || content.len > limit / 4 * 5)
+        return false;
+    return (content.len >= MIN(LEAST_PIECE_BYTES, limit / 2) && contains(file, content)) ||
+           (content.len >= limit / 4 * 3 &&
+            (breaks_off_at(file, content, limit) || breaks_off_at(file, content, limit / 2)));
 }
 
 /* Characters */
@@ -232,12 +243,20 @@ static bool has_scrubbed_line(const struct lines *lines, struct str file)
     return false;
 }
 
+static bool keeps_half_its_lines(const struct lines *lines)
+{
+    size_t kept = 0, count = 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        count += lines->items[i].len > 0;
+        kept += lines->items[i].len && lines->is_in_file[i];
+    }
+    return kept && 2 * kept >= count;
+}
+
 static bool check_characters(struct arena *arena, struct str file, struct str content,
                              struct error *err)
 {
-    const size_t replaced = str_count(content, SCRUB_REPLACEMENT);
-    if (replaced && (!text_is_utf8(file) || str_has(file, '\0')) &&
-        replaced > str_count(file, SCRUB_REPLACEMENT))
+    if (adds(file, content, SCRUB_REPLACEMENT) && (!text_is_utf8(file) || str_has(file, '\0')))
         return fail(err, ERR_INVALID,
                     "the content has U+FFFD where the file has bytes that are not UTF-8 text, "
                     "which would be lost. " WAY_OUT ", or write the exact bytes in base64");
@@ -252,7 +271,7 @@ static bool check_characters(struct arena *arena, struct str file, struct str co
     if (!buf_finish(&scrubbed, &text, err) || !index_lines(arena, content, file, &lines, err) ||
         !resembles(arena, text, content, &is_derived, err))
         return false;
-    return !(is_derived || has_scrubbed_line(&lines, file)) ||
+    return !(is_derived || keeps_half_its_lines(&lines) || has_scrubbed_line(&lines, file)) ||
            fail(err, ERR_INVALID,
                 "the content lacks control characters of the file, which a read does not show and "
                 "which would be lost. " WAY_OUT ", or read and write it in base64");

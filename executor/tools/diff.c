@@ -36,8 +36,9 @@ int diff_print_digest(const char *path, int fd)
     ssize_t len;
     for (; (len = pread(fd, chunk, sizeof chunk, size)) > 0; size += len)
         sha256_update(&hash, (size_t)len, chunk);
-    if (len < 0 || dprintf(STDOUT_FILENO, "It now has %" PRId64 " bytes, with the SHA-256 %s.\n",
-                           size, digest_finish(hash).hex) < 0)
+    if (len < 0 ||
+        dprintf(STDOUT_FILENO, "The present one has %" PRId64 " bytes, with the SHA-256 %s.\n",
+                size, digest_finish(hash).hex) < 0)
         return process_complain(PROCESS_FAILED, path);
     return 0;
 }

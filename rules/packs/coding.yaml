@@ -39,6 +39,7 @@ tools:
     run: {kind: file, action: edit, path: '${path}', old: '${old}', new: '${new}',
           encoding: '${encoding}'}
     sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
+    marks: [private]  # whether it matches tells what the file holds
   write_bytes:
     description: Create or replace a file that is not UTF-8 text.
     parameters:

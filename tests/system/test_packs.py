@@ -70,3 +70,28 @@ def test_the_manual_puts_a_repository_under_the_coding_pack(warden, tmp_path):
     assert written["status"] == "succeeded", written
     assert status["output"]["stdout"] == "?? a.c\n", status
     assert hook["rule"] == "coding/no-git-settings"
+
+
+def test_the_coding_pack_edits_and_reads_ranges_under_the_readers_mask(warden, tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text(
+        "version: 1\ninclude: [coding]\ntools: {read_file: {mask: 'EMP-[0-9]{6}'}}\n"
+        "agents: {a: {auth: topic, tools: [read_file, write_file, edit_file, write_bytes]}}\n"
+    )
+    _, written, guessed, edited, read, _, raw, hook = results(
+        warden,
+        rules,
+        "a",
+        ("write_file", {"path": "f", "content": "boss=EMP-123456 n=1"}),
+        ("write_file", {"path": "f", "content": "chief=[masked] n=2"}),
+        ("edit_file", {"path": "f", "old": "EMP-1", "new": ""}),
+        ("edit_file", {"path": "f", "old": "n=1", "new": "n=2"}),
+        ("read_file", {"path": "f", "offset": 9}),
+        ("write_bytes", {"path": "g", "base64": "6QA="}),
+        ("read_file", {"path": "g"}),
+        ("edit_file", {"path": ".git/config", "old": "a", "new": "b"}),
+    )
+    assert "with an edit" in written["reason"] and "not found" in guessed["reason"]
+    assert (edited["status"], read["output"]["stdout"]) == ("succeeded", "[masked] n=2")
+    assert raw["output"]["stdout_base64"] == "6QA="
+    assert hook["rule"] == "coding/no-git-settings"

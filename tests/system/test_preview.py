@@ -1,5 +1,6 @@
 """A dry run goes before the question: what runs, when nothing does, and who sees its output."""
 
+import hashlib
 import json
 import re
 import secrets
@@ -14,15 +15,23 @@ from harness.slack import Slack, wait_until_sent
 from harness.terminal import on_terminal
 from harness.web import Asked, Client, ask, link, signed_in
 
+BINARY = (
+    f"The present one has 2 bytes, with the SHA-256 {hashlib.sha256(bytes([0, 1])).hexdigest()}."
+)
 RULES = """
 version: 1
 programs: [kubectl, git]
 agents:
-  worker: {auth: topic, tools: [write, delete, save, kubectl, command, slow, python, same]}
+  worker: {auth: topic, tools: [write, edit, delete, save, kubectl, command, slow, python, same]}
 tools:
   write:
     parameters: {path: {type: path, base: /data}, content: {type: string}}
     run: {kind: file, action: write, path: '${path}', content: '${content}'}
+    sandbox: {mounts: [{host: data, at: /data, write: true}]}
+    preview: diff
+  edit:
+    parameters: {path: {type: path, base: /data}, old: {type: string}, new: {type: string}}
+    run: {kind: file, action: edit, path: '${path}', old: '${old}', new: '${new}', encoding: base64}
     sandbox: {mounts: [{host: data, at: /data, write: true}]}
     preview: diff
   delete:
@@ -69,6 +78,8 @@ tools:
     run: {kind: command, command: [echo, '${text}']}
     preview: {tool: say}
 rules:
+  - {id: edits, tool: edit, then: ask}
+  - {id: edit-diffs, tool: edit.diff, then: allow}
   - {id: asks, tool: [write, delete, save, kubectl, command, slow, same], then: ask, alert: true}
   - {id: python, tool: python, then: allow}
   - {id: os, tool: python, when: {code: {imports: os}}, then: ask}
@@ -114,7 +125,7 @@ def side_jobs(s, request_id):
         (None, "a\n", "--- /dev/null\n+++ P\n@@ -0,0 +1 @@\n+a\n"),
         (b"a\n", "", "--- P\n+++ P\n@@ -1 +0,0 @@\n-a\n"),
         (b"a\n", None, "--- P\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n"),
-        (b"\x00\x01", "a\n", "Binary files P and P differ\n"),
+        (b"\x00\x01", "a\n", f"Binary files P and P differ\n{BINARY}\n"),
         (b"a\n", "a\n", "P would stay as it is.\n"),
         (None, "", "P would be made, and be empty.\n"),
         (b"", None, "P is empty, and would be deleted.\n"),
@@ -180,6 +191,23 @@ def test_only_approvers_see_the_output(s, name):
     output = json_lines(story)[-1]["payload"]["output"]
     assert (output["stdout"], output["exit_code"]) == ("[masked]", 0)
     assert "for approvers" not in story + str(s.sql("TABLE audit_log"))
+
+
+def test_an_edit_and_its_diff_hide_no_change(s, name, page):
+    file = s.data / name
+    file.write_bytes(b"x://a:password@h\none\ftwo\n")
+    file.chmod(0o666)
+    asked = ask(s, "edit", {"path": name, "old": "DA==", "new": "6Q=="})
+    page.goto(link(s, "approver1", "--request", asked.id))
+    page.get_by_role("button").click()
+    shown = asked.decide("show", s.token).stdout
+    for words in r"-one\u{C}two", r"+one\xE9two", "a:[masked]@h", "Secrets in it are hidden":
+        expect(page.locator("#preview")).to_contain_text(words)
+        assert words in shown
+    assert r"Replaces (1 bytes, decoded): \u{C}" in shown
+    asked.decide("approve", s.token)
+    assert asked.result()["status"] == "succeeded"
+    assert file.read_bytes() == b"x://a:password@h\none\xe9two\n"
 
 
 def test_the_page_colours_the_diff_and_keeps_text_as_text(s, name, page):

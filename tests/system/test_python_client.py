@@ -194,6 +194,16 @@ def test_results_are_worded_as_over_mcp(s, transports):
         assert client.ask("shell", given).text == text_of(mcp.call("shell", given))
 
 
+def test_altered_output_is_named_to_the_model_here_and_over_mcp(s, transports):
+    given = {"script": r"printf 'caf\351 x://a:password@h'"}
+    for transport in transports.values():
+        result = wc.Client(transport).ask("shell", given)
+        assert result.stdout_bytes == b"caf\xe9 x://a:[masked]@h"
+        assert result.output["stdout_base64"] in result.text
+        assert "not the exact bytes" in result.notice and result.text.endswith(result.notice)
+    assert result.text == text_of(OverHttp(s.url, s.token).call("shell", given))
+
+
 def test_untrusted_output_cannot_close_its_label_here_or_over_mcp(s):
     token = s.agent_token("other")
     client, mcp = wc.Client(wc.Http(s.url, token)), OverHttp(s.url, token)

@@ -110,6 +110,8 @@ def test_cut_text_is_refused_without_its_note_and_from_any_range(make):
     for content in (
         "".join(line for line in lines if "bytes cut" not in line),
         stdout(file.do("read", offset=70000, length=5000)),
+        stdout(file.do("read", offset=len(LONG) - 5000)),
+        stdout(file.do("read", offset=len(LONG) - 5010)).replace("8900", "changed"),
     ):
         assert "only the part" in file.refuses("write", content=content)
 
@@ -135,7 +137,7 @@ def test_exact_text_has_no_notice_and_is_written_back(make, content):
         (URL, URL.decode().replace("devpassword", "${PASSWORD}")),
         (b"one\n\f\ntwo\n", "one\n\f\nthree\n"),
         (LONG, LONG.decode().replace("line 5000 ", "")),
-        (LONG, "".join(LONG.decode().splitlines(keepends=True)[:100])),
+        (LONG, "".join(LONG.decode().splitlines(keepends=True)[:10])),
         (b"hello world", "hello"),
     ],
     ids=range(9),
@@ -305,6 +307,22 @@ def test_a_diff_masks_the_middle_of_a_key_and_says_so(make):
     output = make(KEY + b"port=1\n").do("diff", old="port=1", new="port=2")["output"]
     assert output["stdout"].splitlines()[2:4] == ["@@ -40,4 +40,4 @@", " [masked]"]
     assert (output["masked"], output["altered"]) == (3, {"stdout": ["masked"]})
+
+
+def test_a_dry_run_spells_out_what_it_prints_and_is_bound_to_what_is_masked(make, executor):
+    def dry(run, **sandbox):
+        grant = {"isolation": executor.level} | sandbox
+        executor.send_line(json.dumps(action(run, **grant) | {"wants_findings": True}))
+        return executor.report()
+
+    assert stdout(dry(shell(rf"printf 'a\fb\351 {OWN}'"))) == r"a\u{C}b\xE9 [masked]"
+    delete = {"kind": "file", "action": "diff", "path": "/data/f"}
+    first, same, other = (
+        dry(delete, mounts=[mount(make(URL.replace(b"dev", start)).folder)])
+        for start in (b"a", b"a", b"b")
+    )
+    assert stdout(first) == stdout(other)
+    assert first["findings"] == same["findings"] != other["findings"]
 
 
 def test_a_diff_names_a_binary_file_and_foretells_a_refusal(make):
