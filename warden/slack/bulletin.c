@@ -10,13 +10,14 @@ enum { LINE_ROOM = 600, ACTION_ROOM = 2000, SAMPLES = 5, SAMPLE_ROOM = 250 };
 static const char *title_of(const struct json *alert)
 {
     const struct str kind = json_get_string(alert, "kind");
-    return str_is(kind, "rule")      ? "Alert: a rule matched"
-           : str_is(kind, "forgery") ? "Alert: a forged message"
-           : str_is(kind, "pin")     ? "Alert: an MCP server changed a tool"
-           : str_is(kind, "freeze")  ? "Alert: an agent was frozen"
-           : str_is(kind, "restore") ? "Alert: the database has lost commits"
-           : str_is(kind, "reload")  ? "Alert: the rules may be half written"
-                                     : "Alert";
+    return str_is(kind, "rule")       ? "Alert: a rule matched"
+           : str_is(kind, "forgery")  ? "Alert: a forged message"
+           : str_is(kind, "pin")      ? "Alert: an MCP server changed a tool"
+           : str_is(kind, "freeze")   ? "Alert: an agent was frozen"
+           : str_is(kind, "unusable") ? "Alert: a message was passed over"
+           : str_is(kind, "restore")  ? "Alert: the database has lost commits"
+           : str_is(kind, "reload")   ? "Alert: the rules may be half written"
+                                      : "Alert";
 }
 
 static void put_line(struct buf *out, const struct json *alert, const char *key, const char *label)
