@@ -197,6 +197,9 @@ def test_asking_again_refreshes_the_preview_and_voids_approvals_of_the_old(s, fi
     fresh = look(last, s.second)
     assert "-meanwhile" in fresh["preview"]["output"]["stdout"]
     assert fresh["needs"][0]["approved_by"] == []
+    for is_void in (False, True):
+        s.sql("UPDATE approvals SET is_void = %s WHERE prompt = %s", is_void, first.id)
+        assert (s.run("audit", "verify", check=False).returncode == 0) == is_void
     assert approve(last, s.second) == "pending"
     look(last)
     assert approve(last) == "succeeded"

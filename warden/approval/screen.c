@@ -97,6 +97,9 @@ static void add_stream(struct buf *out, const struct json *output, const char *n
 void screen_add_preview(struct buf *out, const struct json *preview)
 {
     const struct json *action = json_get(preview, "action"), *output = json_get(preview, "output");
+    if (json_get_bool(preview, "changed"))
+        buf_add_text(out, "\nThe preview has changed, so earlier approvals no longer count. If it "
+                          "changes every time, the rule file has to say `binds: false`.\n");
     if (preview && !output)
         add_line(out, "\nThere is no preview: ", json_get_string(preview, "missing"));
     if (!output)
@@ -104,6 +107,8 @@ void screen_add_preview(struct buf *out, const struct json *preview)
     add_line(out, "\nPreview, a dry run of ", json_get_string(action, "tool"));
     add_line(out, "  ", json_get_string(preview, "summary"));
     add_line(out, "  ", json_get_string(preview, "reason"));
+    if (!json_get(preview, "digest"))
+        buf_add_text(out, "  It binds nothing: the action goes ahead whatever has changed.\n");
     if (json_get(output, "cut"))
         buf_add_text(out, "  Its output was cut.\n");
     if (json_get(output, "masked"))

@@ -104,7 +104,15 @@ static const struct conflict {
     {"its rule differs from the event that has its result",
      ROWS_AND_EVENTS_WHERE IS_LAST " AND r.rule <> e.rule"},
     {"the people who decided it are others than its events name",
-     ROWS_AND_EVENTS_WHERE "(" IS_LAST " OR kind = 'job.queued') AND decided_by <> approvers"},
+     ROWS_AND_EVENTS_WHERE "decided_by <> approvers AND (" IS_LAST " OR kind = 'job.queued'"
+                           " AND NOT EXISTS (SELECT FROM audit_events later WHERE request = r.id"
+                           " AND id > e.id AND kind = 'approval.preview_changed'))"},
+    {"it has an approval that counts, though its preview has changed since",
+     CONFLICTS "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
+               " WHERE p.pruned = 0 AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"
+               "  FROM requests r JOIN audit_events e ON e.request = r.id WHERE r.prompt = a.prompt"
+               "  AND (kind = 'approval.preview_changed' OR kind = 'approval.given'"
+               "  AND actor = a.account) ORDER BY e.id DESC LIMIT 1)"},
     {"it has an approval of which no event tells",
      CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
                " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"

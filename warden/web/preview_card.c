@@ -51,6 +51,8 @@ void preview_card_put(struct buf *data, const struct json *preview)
     json_put_string(data, "by_tool", json_get_string(action, "tool"));
     json_put_string(data, "brief", json_get_string(preview, "summary"));
     json_put_string(data, "trouble", succeeded ? STR("") : json_get_string(preview, "reason"));
+    json_put_bool(data, "binds", json_get(preview, "digest"));
+    json_put_bool(data, "has_changed", json_get_bool(preview, "changed"));
     json_put_bool(data, "was_cut", json_get(output, "cut"));
     json_put_bool(data, "was_masked", json_get(output, "masked"));
     json_put_bool(data, "lost_characters", describe_lost_characters(output));
