@@ -256,3 +256,19 @@ def test_a_folder_with_other_peoples_data_is_left_alone(warden, tmp_path):
     done = warden("dev", "--dir", tmp_path)
     assert done.returncode == 1 and "folder of its own" in done.stderr
     assert sorted(os.listdir(tmp_path)) == ["env", "postgres"]
+
+
+def test_a_rule_file_that_may_be_incomplete_tightens_at_once_and_loosens_at_sighup(dev):
+    dev.start()
+    dev.wait_until_ready()
+    rules = dev.dir / "rules.yaml"
+    head = rules.read_text().split("\nrules:\n")[0] + "\nrules:\n"
+    rules.write_text(head + "  - {id: anything, tool: delete_file, then: allow}\n")
+    dev.process.wait_for_log("The rules may be half written")
+    assert dev.submit(PYTHON)["status"] == "denied"
+    dev.warden("submit", "--agent", "assistant", input=DELETE)
+    wait_for(dev.waiting, "the deletion to wait for approval")
+
+    dev.process.signal(signal.SIGHUP)
+    dev.process.wait_for_log("reloaded")
+    assert dev.submit(DELETE)["rule"] == "anything"
