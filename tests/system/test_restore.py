@@ -1,4 +1,4 @@
-"""A database that has lost commits is refused, until `warden recover` has settled what it forgot."""
+"""A database that has lost commits is refused until `warden recover` has settled its requests."""
 
 import json
 import secrets
@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 
 from harness import auditor, backup, trails, work
 from harness.agents import Agent, request
-from harness.programs import BIN, Process, wait_for
+from harness.programs import BIN, Process, free_port, wait_for
 from harness.trails import PIN, QUICK, RULES
 from harness.work import Work
 
@@ -270,4 +270,28 @@ def test_a_backup_that_has_everything_is_served(stack):
     before = contents(s)
     assert (s.run("recover").stdout, contents(s)) == (HEALTHY, before)
     s.start_warden()
+    assert Agent(s, s.agent_token("worker")).fetch(job.name).json["status"] == "pending"
+
+
+def test_a_warden_that_cannot_read_kafka_at_its_start_takes_nothing(stack):
+    s = new_stack(stack, wardens=0, executors=0)
+    warden = s.start_warden({"kafka": f"127.0.0.1:{free_port()}"})
+    agent, asked = Agent(s, s.agent_token("worker")), request("note", {"text": "x"})
+    assert (agent.submit(asked).status, agent.get("/readyz").status) == (503, 503)
+    warden.kill()
+    s.start_warden()
+    assert agent.submit(asked).json["status"] == "allowed"
+
+
+def test_a_gap_that_wardens_have_served_past_is_only_recorded(stack):
+    s = new_stack(stack, executors=0)
+    s.add_user("first", "admin")
+    job, _ = trails.waiting(s)
+    lost = [{"chain": "0" * 16, "length": 3, "head": "0" * 64}]
+    record = {"type": "checkpoint", "series": "old", "number": 1, "previous": "", "chains": lost}
+    long_ago = trails.signed_line(s, "warden", record) + "\n" * 200_000
+    s.settings["checkpoint_file"].write_text(long_ago)
+    assert s.run("audit", "verify", check=False).returncode == 1
+    assert s.run("recover").stdout == "Signed events recorded as lost: 3.\n"
+    assert "Lost: events 1 to 3" in s.run("audit", "verify").stdout
     assert Agent(s, s.agent_token("worker")).fetch(job.name).json["status"] == "pending"

@@ -41,7 +41,9 @@ static bool find_loss(struct txn *txn, struct error *err)
     if (is_read) {
         state.has_passed = true;
     } else if (is_asked) {
-        log_warning("checking the database against Kafka: %s", state.kafka_error.text);
+        log_warning("checking the database against Kafka: %s. If Kafka is up, `warden topics "
+                    "--apply-acls` gives wardens the right to read it",
+                    state.kafka_error.text);
         state.kafka_failed = true;
     }
     return true;
