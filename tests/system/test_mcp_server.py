@@ -1,6 +1,7 @@
 """warden as an MCP server, message by message: the protocol, handles, retries and cancelling."""
 
 import json
+import secrets
 
 import psycopg
 import pytest
@@ -22,9 +23,10 @@ eras = pytest.mark.parametrize("stateless", [False, True], ids=["handshake", "st
 
 @pytest.fixture(scope="module")
 def s(module_stack):
-    """s.url lets calls wait, and s.hasty gives a handle at once."""
+    """s.url and s.second let calls wait, and s.hasty gives a handle at once."""
     s = module_stack(RULES, {"mcp_wait": "5m", "lease": "3s"})
     s.hasty = s.start_warden({"mcp_wait": "100ms"}).url
+    s.second = s.start_warden().url
     s.token, s.approver = s.agent_token("worker"), s.add_user("approver1")
     return s
 
@@ -173,6 +175,50 @@ def test_a_retry_after_a_broken_stream_neither_asks_nor_runs_twice(s, stateless)
     tally.decide(s.approver)
     assert text_of(client.read(retry)[-1]["result"]) == "1\n"
     assert tally.statuses() == ["succeeded"]
+
+
+def gated(s):
+    """Its jobs run until the file `gate` exists."""
+    name = secrets.token_hex(8)
+    return Tally(s, f"until [ -e /data/{name} ]; do sleep 0.05; done"), s.data / name
+
+
+@eras
+def test_equal_calls_that_are_all_connected_each_run(s, stateless):
+    tally, gate = gated(s)
+    clients = [OverHttp(url, s.token, stateless) for url in (s.url, s.second, s.url)]
+    replies = [client.send(client.calling("shell", tally.arguments)) for client in clients]
+    assert len(tally.requests()) == 3
+    replies[1].close()  # and only this one's request is a retry's to join
+    replies[1] = clients[0].send(clients[0].calling("shell", tally.arguments))
+    gate.touch()
+    results = [clients[0].read(reply)[-1]["result"] for reply in replies]
+    ids = [result["_meta"]["warden/result"]["request_id"] for result in results]
+    assert ids == [row["request_id"] for row in tally.requests()]
+    assert (tally.runs(), tally.statuses()) == (3, ["succeeded"] * 3)
+
+
+def test_equal_calls_at_once_each_run_through_the_relay(s):
+    tally, gate = gated(s)
+    with OverStdio(s.url, s.token) as client:
+        calls = [client.calling("shell", tally.arguments) for _ in range(3)]
+        for message in calls:
+            client.send(message)
+        wait_for(lambda: len(tally.requests()) == 3, "three requests")
+        gate.touch()
+    assert [status_of(m["result"]) for m in client.heard if "id" in m] == ["succeeded"] * 3
+    assert tally.runs() == 3
+
+
+def test_a_retry_does_not_overtake_its_cancellation_in_the_relay(s):
+    tally = Tally(s, "sleep 80")
+    with OverStdio(s.url, s.token) as client:
+        message = client.calling("shell", tally.arguments)
+        client.send(message)
+        wait_for(tally.runs)
+        client.cancel(message)
+        assert status_of(client.call("shell", tally.arguments)) == "failed"
+    assert tally.statuses() == ["failed"]
 
 
 def test_hanging_up_cancels_in_the_stateless_revision_alone(s):

@@ -15,8 +15,10 @@
 enum {
     SHORTEST_TICK_MS = 1000, /* between two signs of life, which come less often as time passes */
     LONGEST_TICK_MS = 5000,
-    GRACE_MS = 5000, /* for the retry that follows a broken stream */
-    BUSY_PAUSE_MS = 10,
+    GRACE_MS = 5000,        /* for the retry that follows a broken stream */
+    CONFIRM_MS = 1000,      /* between two looks for an equal call that asks whether we are there */
+    SHORTEST_PAUSE_MS = 10, /* between two tries to join */
+    LONGEST_PAUSE_MS = 160,
 };
 
 struct mcp_call {
@@ -27,7 +29,8 @@ struct mcp_call {
     bool joined; /* an earlier call made the request */
     int64_t since, deadline, progress;
     struct standing standing;
-    bool hung_up; /* before the answer was written */
+    bool hung_up;  /* before the answer was written */
+    bool has_left; /* a retry may join */
     bool failed;
     struct error failure;
     struct digest ticket; /* empty unless this call is delivering the result */
@@ -59,16 +62,41 @@ static bool look(struct mcp_call *call, struct error *err)
                           &call->standing, err);
 }
 
-/* *request_id is left empty if the call is busy. */
-static bool try_to_join(struct mcp_call *call, const struct digest *what, struct str fresh_id,
-                        struct str *request_id, struct error *err)
+/* *request_id is left empty if it has to be tried again. */
+static bool try_to_join(const struct mcp_caller *caller, struct mcp_calls_arrival *arrival,
+                        struct str fresh_id, struct str *request_id, struct error *err)
 {
-    const struct mcp_caller *caller = &call->caller;
     CLEANUP(txn_end) struct txn txn = {0};
-    return txn_begin(caller->service->store, &txn, err) &&
-           mcp_calls_join(&txn, str_from(what->hex), str_from(call->holder.hex),
-                          caller->bearer.name, &fresh_id, err) &&
-           txn_commit(&txn, err) && arena_copy(caller->arena, fresh_id, request_id, err);
+    if (!txn_begin(caller->service->store, &txn, err))
+        return false;
+    arrival->at = arrival->at ?: txn.now;
+    arrival->is_connected = !has_hung_up(caller);
+    return mcp_calls_join(&txn, arrival, &fresh_id, err) && txn_commit(&txn, err) &&
+           arena_copy(caller->arena, fresh_id, request_id, err);
+}
+
+/* The socket is looked at after the transaction has begun, whose time is the one recorded. */
+static bool confirm(const struct mcp_call *call, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(call->caller.service->store, &txn, err) &&
+           (has_hung_up(&call->caller) ||
+            mcp_calls_confirm(&txn, str_from(call->holder.hex), call->request_id, err)) &&
+           txn_commit(&txn, err);
+}
+
+/* If this fails, a retry only has to wait some seconds more. */
+static void leave(struct mcp_call *call)
+{
+    if (TAKE_LEAVING(call->has_left, true) || !request_is_id(call->request_id))
+        return;
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct error err = {0};
+    if (!txn_begin(call->caller.service->store, &txn, &err) ||
+        !mcp_calls_leave(&txn, str_from(call->holder.hex), call->request_id,
+                         !call->hung_up && !has_hung_up(&call->caller), &err) ||
+        !txn_commit(&txn, &err))
+        log_warning("leaving an MCP call: %s", err.text);
 }
 
 static bool choose_id(struct mcp_call *call, struct str name, const struct json *arguments,
@@ -83,10 +111,17 @@ static bool choose_id(struct mcp_call *call, struct str name, const struct json 
         !arena_printf(caller->arena, &fresh_id, err, "mcp-%.24s", digest_random().hex))
         return false;
     const struct digest what = DIGEST_OF_LINES(caller->bearer.name, caller->session, text);
-    do {
-        if (!try_to_join(call, &what, fresh_id, request_id, err))
+    struct mcp_calls_arrival arrival = {.call = str_from(what.hex),
+                                        .holder = str_from(call->holder.hex),
+                                        .agent = caller->bearer.name};
+    for (int64_t pause = SHORTEST_PAUSE_MS;; pause = MIN(2 * pause, LONGEST_PAUSE_MS)) {
+        if (!try_to_join(caller, &arrival, fresh_id, request_id, err))
             return false;
-    } while (request_id->len == 0 && program_pause(BUSY_PAUSE_MS));
+        if (!request_id->len && !arrival.is_connected) /* the equal call may be its retry */
+            return fail(err, ERR_INVALID, "the client has hung up");
+        if (request_id->len || !program_pause(pause))
+            break;
+    }
     call->joined = !str_equal(*request_id, fresh_id);
     return request_id->len || fail(err, ERR_RETRY, "the warden is stopping");
 }
@@ -145,12 +180,16 @@ bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, stru
     if (!call)
         return false;
     call->caller = *caller;
+    call->caller.bearer.named_session = caller->session;
     call->rpc = *rpc;
     call->holder = holder_of(caller, rpc->id);
     call->since = clock_steady();
     call->deadline = call->since + mcp_call_patience(caller->service->config);
-    return str_is(name, CATALOG_RESULT_TOOL) ? fetch(call, arguments, err)
-                                             : submit(call, name, arguments, err);
+    if (str_is(name, CATALOG_RESULT_TOOL) ? fetch(call, arguments, err)
+                                          : submit(call, name, arguments, err))
+        return true;
+    leave(call);
+    return false;
 }
 
 bool mcp_call_is_due(const struct mcp_call *call)
@@ -166,16 +205,29 @@ static bool check_token(struct mcp_caller *caller, struct error *err)
            (now.agent || fail(err, ERR_INVALID, "The agent's token is no longer valid."));
 }
 
+/* Returns early if there is news. */
+static bool wait_until(struct mcp_call *call, int64_t end, struct error *err)
+{
+    const struct mcp_caller *caller = &call->caller;
+    for (int64_t now = clock_steady(); now < end; now = clock_steady()) {
+        const int64_t ms = MIN(end - now, CONFIRM_MS);
+        if (!waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, ms,
+                          caller->socket))
+            call->deadline = 0;
+        if (clock_steady() < now + ms)
+            break;
+        if (!confirm(call, err))
+            return false;
+    }
+    return true;
+}
+
 void mcp_call_wait(struct mcp_call *call)
 {
-    struct mcp_caller *caller = &call->caller;
     const int64_t now = clock_steady();
     const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
-    const int64_t ms = MAX(0, MIN(tick, call->deadline - now));
-    if (!waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, ms,
-                      caller->socket))
-        call->deadline = 0;
-    call->failed = !check_token(caller, &call->failure) || !look(call, &call->failure);
+    call->failed = !wait_until(call, MIN(now + tick, call->deadline), &call->failure) ||
+                   !check_token(&call->caller, &call->failure) || !look(call, &call->failure);
 }
 
 static bool parse_result(const struct mcp_caller *caller, const struct standing *standing,
@@ -244,6 +296,8 @@ void mcp_call_put_answer(struct mcp_call *call, struct buf *out)
 {
     call->hung_up = has_hung_up(&call->caller);
     call->failed = call->failed || !put_result(call, out, &call->failure);
+    if (!call->ticket.hex[0])
+        leave(call);
     if (!call->failed)
         return;
     const bool is_ours = call->failure.kind != ERR_INVALID;
@@ -300,10 +354,12 @@ void mcp_call_end(struct mcp_call *call, bool sent)
     struct error err = {0};
     bool ok = true;
     call->hung_up |= !sent;
-    if (call->ticket.hex[0])
+    if (call->ticket.hex[0]) {
         ok = settle(&call->caller, &call->ticket, sent && !call->failed, &err);
-    else if (was_abandoned(call))
-        ok = withdraw(&call->caller, &call->holder, call->request_id, &err);
+    } else {
+        leave(call);
+        ok = !was_abandoned(call) || withdraw(&call->caller, &call->holder, call->request_id, &err);
+    }
     if (!ok)
         log_error("ending an MCP call: %s", err.text);
 }

@@ -1,9 +1,10 @@
 /* call - one tools/call, from the intake to the delivery of its result.
  *
- * MCP has no id that survives a retry. So the same tool with the same arguments, from the same
- * agent and session, is the same request until its result has been delivered, and a new one from
- * then on. Postgres remembers that, so the retry may come to any warden. Where delivery is in doubt
- * it did not happen: an old result is then given again, which is better than a second run.
+ * MCP has no id that survives a retry. So a call is taken for the retry of an earlier one with the
+ * same tool, arguments, agent and session, if that one's result has not been delivered and its
+ * client was no longer waiting when this one came. Postgres remembers that, so the retry may come
+ * to any warden. Where delivery is in doubt it did not happen: an old result is then given again,
+ * which is better than a second run.
  *
  * Memory:  a call lives in the caller's arena.
  */

@@ -37,6 +37,7 @@ struct relay {
     pthread_cond_t ended;
     LIST_HEAD(, trip) trips;
     size_t count;
+    size_t cancels; /* under way or held back. A retry must not overtake one */
     /* Each thread joins the one that ended before it. None may outlive the program, whose exit
      * would take libcurl away while the thread closes its handle. */
     pthread_t last_ended;
@@ -188,6 +189,7 @@ static void *travel(void *argument)
     note_admission(trip);
     pthread_mutex_lock(&relay->lock);
     LIST_REMOVE(trip, link);
+    relay->cancels -= rpc_cancelled_id(&trip->rpc) != NULL;
     trip_free(trip);
     relay->count--;
     const pthread_t previous = TAKE_LEAVING(relay->last_ended, pthread_self());
@@ -213,10 +215,13 @@ static struct trip *find_target(const struct relay *relay, const struct json *id
 static void dispatch(struct relay *relay, struct trip *trip)
 {
     pthread_mutex_lock(&relay->lock);
-    struct trip *target = find_target(relay, rpc_cancelled_id(&trip->rpc));
-    while (!target && relay->count >= MAX_TRIPS)
+    const struct json *cancelled = rpc_cancelled_id(&trip->rpc);
+    const bool is_call = str_is(trip->rpc.method, "tools/call");
+    struct trip *target = find_target(relay, cancelled);
+    while (!target && (relay->count >= MAX_TRIPS || (is_call && relay->cancels)))
         pthread_cond_wait(&relay->ended, &relay->lock);
     relay->count++;
+    relay->cancels += cancelled != NULL;
     if (target)
         target->cancelled = true;
     if (target && !target->admitted)
