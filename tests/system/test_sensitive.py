@@ -107,7 +107,8 @@ def test_nothing_that_everybody_sees_has_the_value(s, slack):
         "alerts": str(s.read("alerts")),
         "slack": str(slack.calls),
         "view": str(s.sql("TABLE audit_log")),
-        **{p: approver.get(p).text for p in ("/", "/grants", "/audit", f"/audit/{s.ran.id}")},
+        **{p: approver.get(p).text for p in ("/", "/grants", f"/audit/{s.ran.id}")},
+        "/audit": signed_in(s, "auditor1").get("/audit").text,
     }
     assert [place for place, text in shown.items() if "[masked]" not in text] == []
     shown["suggest"] = s.run("rules", "suggest", "--min=1").stdout
@@ -220,6 +221,14 @@ def test_slack_can_deny_it_and_cannot_approve_it(s, slack):
     assert s.waiting.status() == "pending"
     slack.click(s, deny, "U0SRE")
     assert s.waiting.result()["status"] == "rejected"
+
+
+def test_a_refused_outcome_is_masked_whole(s):
+    [first] = [m for m in s.messages("outcomes") if s.ran.digest.encode() in m.value()][:1]
+    s.publish("outcomes", first.value() + b" ", headers=first.headers())
+    forged = "audit", "list", "--json", "--kind=message.forged", "--text=An outcome was refused"
+    [event] = wait_for(lambda: json_lines(s.run(*forged).stdout), "the refusal")
+    assert leaks(first.value().decode()) and event["payload"]["body"] == "[masked]"
 
 
 def test_an_outcome_that_comes_again_shows_no_digest(s):

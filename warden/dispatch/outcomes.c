@@ -16,7 +16,8 @@ static bool refuse(struct txn *txn, const struct feed_message *message, struct e
     struct str reason = {0};
     return err->kind == ERR_INVALID &&
            arena_printf(&txn->arena, &reason, err, "An outcome was refused: %s.", err->text) &&
-           arrival_forged(txn, &message->arrival, STR(""), reason, err);
+           arrival_forged(txn, &message->arrival,
+                          (struct audit_subject){.withheld = ARRIVAL_BODY_KEYS}, reason, err);
 }
 
 static bool alert_on_pin(struct txn *txn, const struct request_row *row,
@@ -73,8 +74,8 @@ static bool take_outcome(const struct service *service, struct txn *txn,
         struct audit_subject subject = row ? audit_about(row, claimant.actor)
                                            : (struct audit_subject){.actor = claimant.actor};
         /* As one text, it would show the digests and the base64 that a result has masked. */
-        if (row && (row->sensitive.len || audit_is_preview(row)))
-            subject.withheld = "body body_base64 sha256";
+        if (!row || row->sensitive.len || audit_is_preview(row))
+            subject.withheld = ARRIVAL_BODY_KEYS;
         return arrival_record(txn, "job.outcome_ignored", subject, &message->arrival,
                               row && status_is_final(row->status)
                                   ? STR("The request already has its final result.")
@@ -97,5 +98,7 @@ static bool handle(const struct service *service, struct txn *txn, struct feed_b
     return true;
 }
 
-const struct feed outcomes_feed = {
-    .group = "outcomes", .name_topics = name_topics, .handle = handle};
+const struct feed outcomes_feed = {.group = "outcomes",
+                                   .withheld = ARRIVAL_BODY_KEYS,
+                                   .name_topics = name_topics,
+                                   .handle = handle};

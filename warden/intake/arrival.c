@@ -38,13 +38,11 @@ bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subj
     return audit_add(txn, kind, subject, &payload, err);
 }
 
-bool arrival_forged(struct txn *txn, const struct arrival *arrival, struct str sensitive,
+bool arrival_forged(struct txn *txn, const struct arrival *arrival, struct audit_subject subject,
                     struct str reason, struct error *err)
 {
-    const struct alert alert = {.kind = "forgery",
-                                .subject.sensitive = sensitive,
-                                .reason = reason,
-                                .source = arrival->source};
+    const struct alert alert = {
+        .kind = "forgery", .subject = subject, .reason = reason, .source = arrival->source};
     return arrival_record(txn, "message.forged", alert.subject, arrival, reason, err) &&
            alert_raise(txn, &alert, err);
 }

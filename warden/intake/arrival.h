@@ -13,7 +13,10 @@ void arrival_put_members(struct buf *out, const struct arrival *arrival);
 MUST_CHECK bool arrival_record(struct txn *txn, const char *kind, struct audit_subject subject,
                                const struct arrival *arrival, struct str reason, struct error *err);
 
+/* The members of an event that show the message, for an audit_subject's `withheld`. */
+#define ARRIVAL_BODY_KEYS "body body_base64 sha256"
+
 /* For a message whose sender could not be proved: an event and an alert, charged to nobody.
- * `sensitive` is what to mask in it. */
-MUST_CHECK bool arrival_forged(struct txn *txn, const struct arrival *arrival, struct str sensitive,
-                               struct str reason, struct error *err);
+ * `subject` says only what to mask in it. */
+MUST_CHECK bool arrival_forged(struct txn *txn, const struct arrival *arrival,
+                               struct audit_subject subject, struct str reason, struct error *err);

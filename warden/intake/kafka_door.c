@@ -125,7 +125,8 @@ static bool handle(const struct service *service, struct txn *txn, struct feed_b
 
     for (size_t i = 0; i < prepared->forgery_count; i++) {
         const struct forgery *forgery = &prepared->forgeries[i];
-        if (!arrival_forged(txn, forgery->arrival, forgery->sensitive, forgery->reason, err))
+        const struct audit_subject subject = {.sensitive = forgery->sensitive};
+        if (!arrival_forged(txn, forgery->arrival, subject, forgery->reason, err))
             return false;
     }
     struct docket docket = prepared->docket;

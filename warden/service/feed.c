@@ -73,9 +73,10 @@ static bool store(const struct feeding *feeding, struct haul_batch *whole, struc
 }
 
 /* `err` says why, and then what went wrong. */
-static bool set_aside(const struct service *service, const rd_kafka_message_t *record,
+static bool set_aside(const struct feeding *feeding, const rd_kafka_message_t *record,
                       struct error *err)
 {
+    const struct service *service = feeding->service;
     const struct error why = *err;
     CLEANUP(txn_end) struct txn txn = {0};
     struct feed_message message = {0};
@@ -87,6 +88,7 @@ static bool set_aside(const struct service *service, const rd_kafka_message_t *r
     if (kafka_unreadable(record).len)
         message.arrival.body = STR("");
     alert.source = message.arrival.source;
+    alert.subject.withheld = feeding->feed->withheld;
     if (!sensitive_find_in_bytes(&txn.arena, rules, message.arrival.body, &alert.subject.sensitive,
                                  err) ||
         !arrival_record(&txn, "message.unusable", alert.subject, &message.arrival, alert.reason,
@@ -123,7 +125,7 @@ static bool pass_unreadable(const struct feeding *feeding, struct haul_batch *wh
     const rd_kafka_message_t *record = whole->records[whole->stored];
     struct error err = {0};
     error_set(&err, ERR_INVALID, "%.*s", STR_ARG(kafka_unreadable(record)));
-    if (set_aside(feeding->service, record, &err)) {
+    if (set_aside(feeding, record, &err)) {
         whole->stored++;
         be_ready(feeding->feed, trouble);
     } else {
@@ -163,8 +165,7 @@ static void work(struct haul_batch *whole, const void *context)
         }
         if (!is_stored && err.kind == ERR_INVALID && step > 1) {
             most = 1; /* too much at once, or one of them is to blame */
-        } else if (is_stored ||
-                   (err.kind == ERR_INVALID && set_aside(feeding->service, records[0], &err))) {
+        } else if (is_stored || (err.kind == ERR_INVALID && set_aside(feeding, records[0], &err))) {
             whole->stored += step;
             be_ready(feeding->feed, &trouble);
             if (whole->stored == whole->count)

@@ -27,8 +27,9 @@ struct feed_batch {
 };
 
 struct feed {
-    const char *group;   /* without the prefix */
-    bool takes_requests; /* the warden is ready only while it works */
+    const char *group;    /* without the prefix */
+    bool takes_requests;  /* the warden is ready only while it works */
+    const char *withheld; /* what to mask whole in the event of a message that is passed, or NULL */
     /* Writes the topic or pattern to consume. It is asked again and again, since rules change. */
     void (*name_topics)(struct buf *out, const struct config *config, const struct rules *rules);
     /* May be NULL. Work that needs no database, done while earlier batches are being stored. */
