@@ -115,7 +115,8 @@ def test_an_unknown_id_is_not_found(s, token, person, id_):
     assert Client(s, token).send("POST", f"/v1/approvals/{id_}/approve").status == 404
 
 
-def test_an_invalid_request_has_a_page_too(s, token, person):
+def test_an_invalid_request_has_a_page_too(s):
+    token, person = s.add_user("admin9", role="admin"), signed_in(s, "admin9")
     request_id = s.ask("worker", "<no such tool>", {})
     assert s.result("worker", request_id)["status"] == "invalid"
     [row] = s.sql("SELECT id FROM requests WHERE request_id = %s", request_id)

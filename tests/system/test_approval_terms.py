@@ -29,7 +29,7 @@ def test_only_the_group_decides(s, tokens, member):
     asked = ask(s, "sre")
     for outsider in ("plain", "finance1"):
         for verb in ("approve", "deny"):
-            assert refused(asked.decide(verb, tokens[outsider]), 'group "sre"')
+            assert refused(asked.decide(verb, tokens[outsider]), "no request")
     assert asked.status() == "pending"
     assert asked.decide("approve", tokens[member]).returncode == 0
     assert (asked.result()["status"], asked.result()["decided_by"]) == ("allowed", [member])
@@ -68,7 +68,7 @@ def test_every_rule_that_asks_needs_its_approval(s, tokens):
     asked = ask(s, "sre_and_finance")
     asked.decide("approve", tokens["sre1"])
     asked.decide("approve", tokens["sre2"])
-    needs = Client(s, tokens["plain"]).get(f"/v1/approvals/{asked.id}").json["needs"]
+    needs = Client(s, tokens["finance1"]).get(f"/v1/approvals/{asked.id}").json["needs"]
     assert {need["group"]: need["missing"] for need in needs} == {"sre": 0, "finance": 1}
     assert asked.status() == "pending"
     assert asked.decide("approve", tokens["finance1"]).returncode == 0

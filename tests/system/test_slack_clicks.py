@@ -109,7 +109,7 @@ def test_being_in_the_channel_is_no_right(s, slack, prompt, label):
     for member, why in [
         (["U0GUEST"], "--slack T0TEAM:U0GUEST"),
         (["U0SRE", "T0OTHER"], "No account is linked"),
-        (["U0ONE"], 'group "sre"'),
+        (["U0ONE"], "no request"),
         (["U0AUDIT"], "may not decide"),
     ]:
         reply = slack.click(s, button, *member)

@@ -52,7 +52,7 @@ def test_it_shows_the_earlier_steps_of_this_session_alone(s, page):
     asked = ask(s, "two", session_id="one")
     ask(s, "anyone", {"text": "later"}, session_id="one")
 
-    open_as(s, page, "sre1", asked.path)
+    open_as(s, page, "admin1", asked.path)
     shown = [f'text:"{text}"' for text in ("n2", "n1", "n0", "first")]
     expect(page.locator("#steps li")).to_have_count(4)
     expect(page.locator("#steps code")).to_have_text(shown)

@@ -15,6 +15,7 @@ def installation(module_stack):
     s = module_stack(rules, executors=0)
     s.token = s.add_user("approver1")
     s.add_user("sre-oncall", groups=["sre"])
+    s.add_user("admin1", role="admin")
     s.add_user("auditor1", role="auditor")
     return s
 
@@ -117,7 +118,7 @@ def test_filters_and_pages_need_no_javascript(s, new_page):
 
 def test_several_are_denied_by_keyboard_without_javascript(s, new_page):
     one, spared, foreign, two = (ask(s, tool) for tool in ("anyone", "anyone", "sre", "two"))
-    page = open_as(s, new_page(java_script_enabled=False), "approver1")
+    page = open_as(s, new_page(java_script_enabled=False), "admin1")
     button(page, "Filter").focus()
     page.keyboard.press("Tab")
     for ticked in (True, False, True, True):

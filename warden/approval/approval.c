@@ -7,6 +7,7 @@
 #include "warden/memory/memory.h"
 #include "warden/notify/announce.h"
 #include "warden/prelude/preview.h"
+#include "warden/store/audience.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>
@@ -180,7 +181,7 @@ static bool preview_fits(const struct ballot *ballot, const struct request_row *
     return !row->preview_changed || str_list_has(row->preview_readers, ballot->account);
 }
 
-static bool count_ballot(const struct sitting *s, struct error *err)
+static bool count_ballot(const struct sitting *s, const struct account *account, struct error *err)
 {
     const struct ballot *ballot = s->ballot;
     struct request_row *row = s->row;
@@ -198,10 +199,8 @@ static bool count_ballot(const struct sitting *s, struct error *err)
         return approval_expire(s->txn, row, err) && requests_update(s->txn, row, err);
     }
 
-    struct account *account = NULL;
     struct tally tally = {0};
-    if (!accounts_get(s->txn, ballot->account, &account, err) ||
-        !approval_tally(s->txn, row, &tally, err))
+    if (!approval_tally(s->txn, row, &tally, err))
         return false;
     struct error why = {0};
     if (!approval_may_decide(&tally, account, ballot->door, ballot->approve, &why) ||
@@ -242,14 +241,26 @@ bool approval_cast(const struct service *service, const struct ballot *ballot,
     *answer = (struct ballot_answer){0};
     CLEANUP(txn_end) struct txn txn = {0};
     struct sitting sitting = {service, &txn, ballot, NULL, answer};
-    if (!txn_begin(service->store, &txn, err) || !lock_memory(&sitting, err) ||
-        !requests_get_current(&txn, ballot->id, ROW_LOCK, &sitting.row, err))
+    struct account *account = NULL;
+    if (!txn_begin(service->store, &txn, err) ||
+        !accounts_get(&txn, ballot->account, &account, err))
         return false;
-    if (!sitting.row || sitting.row->parent.len) { /* a side job is no request */
-        SAY(answer, BALLOT_NOT_FOUND, "There is no request with that id.");
+    if (!accounts_may_act(account)) {
+        SAY(answer, BALLOT_FORBIDDEN, APPROVAL_NOT_FOR_ACCOUNT);
         return true;
     }
-    if (!count_ballot(&sitting, err) || !txn_commit(&txn, err))
+    bool sees = false;
+    if (!lock_memory(&sitting, err) ||
+        !requests_get_current(&txn, ballot->id, ROW_LOCK, &sitting.row, err) ||
+        (sitting.row && !audience_sees(&txn, account, sitting.row->id, &sees, err)))
+        return false;
+    if (!sees || sitting.row->parent.len) { /* a side job is no request */
+        SAY(answer, BALLOT_NOT_FOUND, APPROVAL_NOT_FOUND);
+        return true;
+    }
+    if (!count_ballot(&sitting, account, err) ||
+        !audience_sees(&txn, account, sitting.row->id, &answer->is_seen, err) ||
+        !txn_commit(&txn, err))
         return false;
     answer->status = sitting.row->status;
     snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(sitting.row->id));

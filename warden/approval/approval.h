@@ -10,6 +10,10 @@
 
 enum { APPROVAL_NOTE_BYTES = 2000 };
 
+#define APPROVAL_NOT_FOR_ACCOUNT "This account may not decide requests."
+/* The answer is the same whether it does not exist or the account may not see it. */
+#define APPROVAL_NOT_FOUND "There is no request with that id that this account may see."
+
 enum approval_door { DOOR_API, DOOR_WEB, DOOR_SLACK };
 
 struct ballot {
@@ -32,6 +36,7 @@ struct ballot_answer {
     } fate;
     struct row_id id;   /* the ballot's, or that of the request which has taken its prompt over */
     enum status status; /* of the request afterwards, if it was found */
+    bool is_seen;       /* by the account, afterwards: changed rules may ask another group */
     char text[512];     /* a sentence for the person */
 };
 
@@ -59,6 +64,9 @@ MUST_CHECK bool approval_tally(struct txn *txn, const struct request_row *row, s
 MUST_CHECK bool approval_count(struct txn *txn, struct str needs, struct approvals given,
                                struct tally *out, struct error *err);
 
+/* Whether the account's approval would count towards this need of the tally. */
+bool approval_counts_for(const struct tally *tally, const struct approval_need *need,
+                         const struct account *account, bool on_web);
 /* Whether the account's approval or denial would count. If not, *why has a sentence for them. */
 MUST_CHECK bool approval_may_decide(const struct tally *tally, const struct account *account,
                                     enum approval_door door, bool approve, struct error *why);

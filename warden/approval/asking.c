@@ -54,45 +54,28 @@ static bool take_over(struct txn *txn, struct request_row *row, struct request_r
            requests_update(txn, older, err);
 }
 
-struct approvers_known {
-    const struct approval_need *need;
-    int64_t possible;
-};
-
-static bool count_approvers(struct txn *txn, struct asking_batch *batch,
-                            const struct approval_need *need, int64_t *possible, struct error *err)
-{
-    for (size_t i = 0; i < batch->approvers_count; i++) {
-        const struct approval_need *known = batch->approvers[i].need;
-        if (str_equal(known->group, need->group) && known->barred.items == need->barred.items) {
-            *possible = batch->approvers[i].possible;
-            return true;
-        }
-    }
-    struct approvers_known *known = NULL;
-    if (!approvals_possible(txn, need->group, need->barred, possible, err) ||
-        !(known = ARENA_PUSH(&txn->arena, batch->approvers, batch->approvers_count, err)))
-        return false;
-    *known = (struct approvers_known){need, *possible};
-    return true;
-}
-
 /* Leaves *reason empty if there are people enough for every rule. */
-static bool check_approvers(struct txn *txn, struct asking_batch *batch,
-                            const struct decision *decision, struct str *reason, struct error *err)
+static bool check_approvers(struct txn *txn, struct asking_batch *batch, struct str needs,
+                            struct str *reason, struct error *err)
 {
-    for (size_t i = 0; i < decision->need_count; i++) {
-        const struct approval_need *need = &decision->needs[i];
+    struct tally tally = {0};
+    if ((!batch->accounts && !accounts_list(txn, &batch->accounts, &batch->account_count, err)) ||
+        !approval_count(txn, needs, (struct approvals){0}, &tally, err))
+        return false;
+    for (size_t i = 0; i < tally.count; i++) {
+        const struct approval_need *need = &tally.lines[i].need;
         int64_t possible = 0;
-        if (!count_approvers(txn, batch, need, &possible, err))
-            return false;
+        for (size_t j = 0; j < batch->account_count && possible < need->count; j++)
+            possible += approval_counts_for(&tally, need, &batch->accounts[j], true);
+        const char *whom = need->group.len   ? "group "
+                           : tally.count > 1 ? "approvers who may see it"
+                                             : "approvers";
         if (possible < need->count)
             return arena_printf(&txn->arena, reason, err,
                                 "Nobody could approve this: the rule \"%.*s\" needs %" PRId64
                                 " of the %s%.*s, and %" PRId64
                                 " could answer; tell an operator, who can add accounts.",
-                                STR_ARG(need->rule), need->count,
-                                need->group.len ? "group " : "approvers", STR_ARG(need->group),
+                                STR_ARG(need->rule), need->count, whom, STR_ARG(need->group),
                                 possible);
     }
     return true;
@@ -102,7 +85,9 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct a
                         struct request_row *row, const struct decision *decision, struct error *err)
 {
     struct result result = {.status = STATUS_DENIED};
-    if (!check_approvers(txn, batch, decision, &result.reason, err))
+    struct str needs = {0};
+    if (!needs_write(&txn->arena, decision, &needs, err) ||
+        !check_approvers(txn, batch, needs, &result.reason, err))
         return false;
     if (result.reason.len)
         return answer_give(txn, row, result, STR(""), err);
@@ -116,9 +101,7 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct a
     /* Once a preview has failed to hold, only people are trusted to end the matter. */
     const bool may_use_grant = !row->preview_changed && !row->prompt.len &&
                                !(decision->action.runs && decision->effects.is_at_job_cap);
-    struct str needs = {0};
-    if (!needs_write(&txn->arena, decision, &needs, err) ||
-        (may_use_grant && !grant_use(txn, row, needs, err)))
+    if (may_use_grant && !grant_use(txn, row, needs, err))
         return false;
     if (row->decided_by.count)
         return verdict_release(service, txn, row, decision, STR("A grant approves it."), err);

@@ -6,6 +6,7 @@
  */
 #pragma once
 #include "warden/service/service.h"
+#include "warden/store/accounts.h"
 #include "warden/store/requests.h"
 
 /* For an `ask` verdict, and a row that is stored and locked. The caller saves the row. */
@@ -19,8 +20,8 @@ struct asking_batch {
     struct str_list prompted; /* digests that may involve a stored request */
     struct str *seen;         /* those that the batch has asked for so far */
     size_t seen_count;
-    struct approvers_known *approvers;
-    size_t approvers_count;
+    struct account *accounts; /* read when they are first needed */
+    size_t account_count;
 };
 
 /* With the digest of each `ask` in the batch, before any row is locked. */

@@ -3,10 +3,25 @@
 
 #include <sys/param.h>
 
-static bool in_group(const struct account *account, const struct approval_need *need)
+static bool is_member(const struct account *account, struct str group)
 {
-    return need->group.len == 0 || str_list_has(account->groups, need->group) ||
-           str_list_has(account->groups, STR("*"));
+    return str_list_has(account->groups, group) || str_list_has(account->groups, STR("*"));
+}
+
+/* A rule with no group asks those whom the others ask: nobody else may see the request. */
+static bool in_group(const struct tally *tally, const struct approval_need *need,
+                     const struct account *account)
+{
+    if (need->group.len)
+        return is_member(account, need->group);
+    bool any_named = false;
+    for (size_t i = 0; i < tally->count; i++) {
+        const struct str group = tally->lines[i].need.group;
+        if (group.len && is_member(account, group))
+            return true;
+        any_named |= group.len > 0;
+    }
+    return !any_named;
 }
 
 static bool is_barred(const struct account *account, const struct approval_need *need)
@@ -17,10 +32,11 @@ static bool is_barred(const struct account *account, const struct approval_need 
     return false;
 }
 
-static bool counts_for(const struct approval_need *need, const struct account *account, bool on_web)
+bool approval_counts_for(const struct tally *tally, const struct approval_need *need,
+                         const struct account *account, bool on_web)
 {
-    return accounts_may_act(account) && in_group(account, need) && !is_barred(account, need) &&
-           (on_web || !need->web_only);
+    return accounts_may_act(account) && in_group(tally, need, account) &&
+           !is_barred(account, need) && (on_web || !need->web_only);
 }
 
 static bool add_name(struct txn *txn, struct str_list *list, struct str name, struct error *err)
@@ -68,7 +84,7 @@ bool approval_count(struct txn *txn, struct str needs, struct approvals given, s
         if (!accounts_get(txn, given.items[i].account, &account, err))
             return false;
         for (size_t j = 0; j < out->count; j++)
-            if (counts_for(&out->lines[j].need, account, given.items[i].on_web) &&
+            if (approval_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
                 !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
                   add_name(txn, &out->approvers, account->name, err)))
                 return false;
@@ -84,7 +100,7 @@ bool approval_may_decide(const struct tally *tally, const struct account *accoun
                          enum approval_door door, bool approve, struct error *why)
 {
     if (!accounts_may_act(account))
-        return fail(why, ERR_INVALID, "This account may not decide requests.");
+        return fail(why, ERR_INVALID, APPROVAL_NOT_FOR_ACCOUNT);
 
     /* The cause that is named is the one closest to a yes. */
     const struct tally_line *outside = NULL;
@@ -94,8 +110,9 @@ bool approval_may_decide(const struct tally *tally, const struct account *accoun
     for (size_t i = 0; i < tally->count; i++) {
         const struct tally_line *line = &tally->lines[i];
         const bool met = (int64_t)line->approvers.count >= line->need.count;
-        if (!in_group(account, &line->need)) {
-            outside = outside && met ? outside : line;
+        if (!in_group(tally, &line->need, account)) {
+            if (line->need.group.len && !(outside && met))
+                outside = line;
             continue;
         }
         if (!approve)
@@ -104,7 +121,7 @@ bool approval_may_decide(const struct tally *tally, const struct account *accoun
             is_owner = true;
         else if (str_list_has(line->approvers, account->name) && tally->missing > 0)
             has_approved = true;
-        else if (!counts_for(&line->need, account, door == DOOR_WEB))
+        else if (!approval_counts_for(tally, &line->need, account, door == DOOR_WEB))
             wrong_door = true;
         else
             return true;

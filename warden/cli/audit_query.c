@@ -285,7 +285,7 @@ int cmd_audit_count(int argc, char **argv)
 static bool find_story(struct txn *txn, const char *name, const char *agent, struct story *out,
                        struct error *err)
 {
-    if (!story_find(txn, str_from(name), str_from(agent), out, err))
+    if (!story_find(txn, NULL, str_from(name), str_from(agent), out, err))
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_INVALID && !agent ? "; choose one with --agent" : "");
     return out->events.count ||

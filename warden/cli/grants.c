@@ -38,7 +38,7 @@ static bool print_grant(const struct grant *grant, bool as_json, struct error *e
 static bool list_grants(struct database *db, bool as_json, struct error *err)
 {
     struct grants grants = {0};
-    if (!grants_list(&db->txn, 0, INT32_MAX, &grants, err))
+    if (!grants_list(&db->txn, NULL, 0, INT32_MAX, &grants, err))
         return false;
     if (!grants.count && !as_json)
         log_info("no grant is in force");

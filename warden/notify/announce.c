@@ -2,6 +2,14 @@
 #include "warden/store/notices.h"
 #include "warden/store/slack_posts.h"
 
+static bool any_has_group(const struct json *needs)
+{
+    JSON_EACH (need, needs)
+        if (json_get_string(need, "group").len)
+            return true;
+    return false;
+}
+
 /* Lanes are by agent, so that one agent's flood does not bury what the others ask. */
 bool announce_terms(struct txn *txn, const struct request_row *row, struct error *err)
 {
@@ -13,6 +21,8 @@ bool announce_terms(struct txn *txn, const struct request_row *row, struct error
                                 .kind = STR(NOTICE_ASK),
                                 .key = row->prompt,
                                 .audience = json_get_string(need, "group")};
+        if (!notice.audience.len && any_has_group(needs)) /* the others may not see it */
+            continue;
         const struct json *first = json_first(needs);
         while (!str_equal(json_get_string(first, "group"), notice.audience))
             first = first->next;

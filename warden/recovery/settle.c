@@ -183,7 +183,7 @@ static bool begin(struct settling *settling, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     struct grants grants = {0};
     if (!txn_begin(settling->store, &txn, err) || !recovery_begin(&txn, err) ||
-        !grants_list(&txn, 0, INT64_MAX, &grants, err))
+        !grants_list(&txn, NULL, 0, INT64_MAX, &grants, err))
         return false;
     for (size_t i = 0, count = 0; i < grants.count; i++)
         if (!grant_revoke(&txn, (struct grant_choice){.id = grants.items[i].id},

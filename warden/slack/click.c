@@ -6,6 +6,7 @@
 #include "warden/slack/call.h"
 #include "warden/slack/card.h"
 #include "warden/slack/press.h"
+#include "warden/store/audience.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -39,9 +40,11 @@ static bool decide(const struct click *click, struct ballot_answer *answer, stru
     CLEANUP(txn_end) struct txn txn = {0};
     struct account *account = NULL;
     struct card card = {0};
+    bool sees = false;
     if (!txn_begin(click->service->store, &txn, err) ||
         !accounts_get_by_slack(&txn, str_from(click->press.member), &account, err) ||
-        (account && !card_load(&txn, str_from(click->press.id), &card, err)) ||
+        (accounts_may_act(account) && !card_load(&txn, str_from(click->press.id), &card, err)) ||
+        (card.row && !audience_sees(&txn, account, card.row->id, &sees, err)) ||
         !txn_commit(&txn, err))
         return false;
 
@@ -55,9 +58,8 @@ static bool decide(const struct click *click, struct ballot_answer *answer, stru
             "No account is linked to you. An operator can link one with: warden user set NAME "
             "--slack %s",
             click->press.member);
-    else if (!card.row)
-        SAY(answer, "There is no request with that id.");
-    else if (click->press.approve && card.row->status == STATUS_PENDING && card_needs_page(&card))
+    else if (sees && click->press.approve && card.row->status == STATUS_PENDING &&
+             card_needs_page(&card))
         SAY(answer, "%s", card_needs_page(&card));
     else
         return approval_cast(click->service, &ballot, answer, err);

@@ -29,20 +29,3 @@ bool approvals_of(struct txn *txn, struct str prompt, struct approvals *out, str
         out->items[i] = (struct approval){sql_text(&rows, i, 0), sql_bool(&rows, i, 1)};
     return out->items;
 }
-
-bool approvals_possible(struct txn *txn, struct str group, struct str_list barred, int64_t *count,
-                        struct error *err)
-{
-    struct str names = {0};
-    struct rows rows = {0};
-    if (!sql_join(txn, barred, &names, err) ||
-        !SQL_OFTEN(
-            txn, &rows, err,
-            "SELECT count(*) FROM accounts WHERE role IN ('approver', 'admin') AND NOT disabled"
-            " AND ($1 = '' OR groups && ARRAY[$1, '*'])"
-            " AND lower(name) <> ALL (string_to_array(lower($2), ','))",
-            group, names))
-        return false;
-    *count = sql_int(&rows, 0, 0);
-    return true;
-}

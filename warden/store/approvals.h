@@ -17,7 +17,3 @@ MUST_CHECK bool approvals_add(struct txn *txn, struct str prompt, const struct a
 MUST_CHECK bool approvals_void(struct txn *txn, struct str prompt, struct error *err);
 MUST_CHECK bool approvals_of(struct txn *txn, struct str prompt, struct approvals *out,
                              struct error *err);
-
-/* How many accounts could approve for this group (empty: any), leaving out the barred. */
-MUST_CHECK bool approvals_possible(struct txn *txn, struct str group, struct str_list barred,
-                                   int64_t *count, struct error *err);

@@ -8,8 +8,9 @@
     " CASE WHEN octet_length(action) <= 16384 THEN action END, octet_length(action)," \
     " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END "         \
     "FROM requests "
-#define SELECT_COUNTS(condition) \
-    "SELECT agent, tool_name, count(*) FROM requests WHERE " condition " GROUP BY 1, 2"
+#define SELECT_COUNTS(condition)                                       \
+    "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
+    " AND " SQL_IS_SEEN("$1") " GROUP BY 1, 2"
 
 static bool read_glances(struct txn *txn, const struct rows *rows, struct glances *out,
                          struct error *err)
@@ -35,38 +36,47 @@ static bool read_glances(struct txn *txn, const struct rows *rows, struct glance
     return out->items;
 }
 
-bool glances_waiting(struct txn *txn, const struct glance_filter *filter, int64_t limit,
-                     struct glances *out, struct error *err)
+bool glances_waiting(struct txn *txn, const struct account *viewer,
+                     const struct glance_filter *filter, int64_t limit, struct glances *out,
+                     struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    return SQL(txn, &rows, err,
+    return audience_parameter(txn, viewer, &groups, err) &&
+           SQL(txn, &rows, err,
                SELECT_GLANCES "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
-                              " AND ($3 = '' OR tool_name = $3) ORDER BY seq LIMIT $4",
-               SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit)) &&
+                              " AND ($3 = '' OR tool_name = $3)"
+                              " AND " SQL_IS_SEEN("$5") " ORDER BY seq LIMIT $4",
+               SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit),
+               groups) &&
            read_glances(txn, &rows, out, err);
 }
 
 /* By time, because a request that takes a prompt over takes the older one's `seq` too. */
-bool glances_before(struct txn *txn, const struct request_row *row, int64_t limit,
-                    struct glances *out, struct error *err)
+bool glances_before(struct txn *txn, const struct account *viewer, const struct request_row *row,
+                    int64_t limit, struct glances *out, struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    return SQL(txn, &rows, err,
-               SELECT_GLANCES "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
-                              " AND created_at <= from_ms($3)"
-                              " AND (created_at, seq) < (from_ms($3), $4::bigint)"
-                              " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
-                              " ORDER BY created_at DESC, seq DESC LIMIT $5",
+    return audience_parameter(txn, viewer, &groups, err) &&
+           SQL(txn, &rows, err,
+               SELECT_GLANCES
+               "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
+               " AND created_at <= from_ms($3)"
+               " AND (created_at, seq) < (from_ms($3), $4::bigint)"
+               " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
+               " AND " SQL_IS_SEEN("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
                row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
-               SQL_INT(limit)) &&
+               SQL_INT(limit), groups) &&
            read_glances(txn, &rows, out, err);
 }
 
-static bool count(struct txn *txn, const char *statement, struct glance_counts *out,
-                  struct error *err)
+static bool count(struct txn *txn, const struct account *viewer, const char *statement,
+                  struct glance_counts *out, struct error *err)
 {
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err, statement))
+    struct str groups = {0};
+    if (!audience_parameter(txn, viewer, &groups, err) || !SQL(txn, &rows, err, statement, groups))
         return false;
     out->count = rows.count;
     out->items = ARENA_NEW(&txn->arena, struct glance_count, rows.count, err);
@@ -76,14 +86,16 @@ static bool count(struct txn *txn, const char *statement, struct glance_counts *
     return out->items;
 }
 
-bool glances_count_waiting(struct txn *txn, struct glance_counts *out, struct error *err)
+bool glances_count_waiting(struct txn *txn, const struct account *viewer, struct glance_counts *out,
+                           struct error *err)
 {
-    return count(txn, SELECT_COUNTS("status = 'pending'"), out, err);
+    return count(txn, viewer, SELECT_COUNTS("status = 'pending'"), out, err);
 }
 
-bool glances_count_jobs(struct txn *txn, struct glance_counts *out, struct error *err)
+bool glances_count_jobs(struct txn *txn, const struct account *viewer, struct glance_counts *out,
+                        struct error *err)
 {
-    return count(txn, SELECT_COUNTS("status IN ('queued', 'running')"), out, err);
+    return count(txn, viewer, SELECT_COUNTS("status IN ('queued', 'running')"), out, err);
 }
 
 int64_t glances_sum(struct glance_counts counts, struct str agent, struct str tool_name)

@@ -33,15 +33,17 @@ bool grants_add(struct txn *txn, const struct grant *grant, struct error *err)
         SQL_INT(grant->uses), SQL_INT(grant->expires_at), grant->findings);
 }
 
-bool grants_list(struct txn *txn, int64_t offset, int64_t limit, struct grants *out,
-                 struct error *err)
+bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset, int64_t limit,
+                 struct grants *out, struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
+    if (!audience_parameter(txn, viewer, &groups, err) ||
+        !SQL(txn, &rows, err,
              "SELECT " COLUMNS ", r.tool_name, r.session_id, r.action, r.sensitive"
              " FROM grants g JOIN requests r ON r.id = g.request WHERE " IN_FORCE
-             " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
-             SQL_INT(offset), SQL_INT(limit)) ||
+             " AND " SQL_IS_SEEN("$3") " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
+             SQL_INT(offset), SQL_INT(limit), groups) ||
         !read_grants(txn, &rows, out, err))
         return false;
     for (size_t i = 0; i < rows.count; i++) {
@@ -76,12 +78,16 @@ bool grants_remove(struct txn *txn, struct grant_choice choice, struct grants *o
                    struct error *err)
 {
     REQUIRE(choice.id.len || choice.digest.len || choice.agent.len || choice.account.len);
+    struct str groups = {0};
     struct rows rows = {0};
-    return SQL(txn, &rows, err,
+    return audience_parameter(txn, choice.viewer, &groups, err) &&
+           SQL(txn, &rows, err,
                "DELETE FROM grants g WHERE $1 IN ('', id) AND $2 IN ('', digest)"
                " AND $3 IN ('', agent) AND $4 IN ('', account) AND " IN_FORCE
-               " RETURNING " COLUMNS WITHOUT_ACTION,
-               choice.id, choice.digest, choice.agent, choice.account) &&
+               " AND EXISTS (SELECT FROM requests WHERE id = g.request AND " SQL_IS_SEEN(
+                   "$5") ")"
+                         " RETURNING " COLUMNS WITHOUT_ACTION,
+               choice.id, choice.digest, choice.agent, choice.account, groups) &&
            read_grants(txn, &rows, out, err);
 }
 

@@ -1,6 +1,6 @@
 /* grants - standing approvals. A row goes when it is revoked, used up or out of date. */
 #pragma once
-#include "warden/store/store.h"
+#include "warden/store/audience.h"
 
 struct grant {
     struct str id;
@@ -19,8 +19,8 @@ struct grants {
 
 MUST_CHECK bool grants_add(struct txn *txn, const struct grant *grant, struct error *err);
 /* Those that are in force, the first to end first, with sensitive values masked. */
-MUST_CHECK bool grants_list(struct txn *txn, int64_t offset, int64_t limit, struct grants *out,
-                            struct error *err);
+MUST_CHECK bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset,
+                            int64_t limit, struct grants *out, struct error *err);
 MUST_CHECK bool grants_lock_for(struct txn *txn, struct str digest, struct grants *out,
                                 struct error *err);
 MUST_CHECK bool grants_count_use(struct txn *txn, const struct grant *grant, struct error *err);
@@ -28,6 +28,7 @@ MUST_CHECK bool grants_count_use(struct txn *txn, const struct grant *grant, str
 /* An empty member matches all; at least one is set. They may be hostile. */
 struct grant_choice {
     struct str id, digest, agent, account;
+    const struct account *viewer; /* of the request that it was given on */
 };
 /* Gives those that were in force. */
 MUST_CHECK bool grants_remove(struct txn *txn, struct grant_choice choice, struct grants *out,

@@ -11,7 +11,8 @@
     " count(*) FILTER (WHERE prompt = '' AND status IN ('denied', 'rejected')),"                \
     " count(*) FILTER (WHERE prompt = '' AND status = 'invalid')"                               \
     " FROM requests WHERE " HAD_VERDICT " AND " SQL_REQUEST_IS_OWN
-#define PROMPTS_SINCE "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1)"
+#define PROMPTS_SINCE \
+    "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1) AND " SQL_IS_SEEN("$2")
 
 /* The start of the first slot that has not been summed. */
 static bool read_unsummed(struct txn *txn, int64_t *from, struct error *err)
@@ -59,10 +60,13 @@ bool history_verdicts(struct txn *txn, int64_t since, int64_t step_ms, size_t co
 }
 
 /* From the prompt's first request to the denial or the last approval. */
-bool history_waits(struct txn *txn, int64_t since, struct history_waits *out, struct error *err)
+bool history_waits(struct txn *txn, const struct account *viewer, int64_t since,
+                   struct history_waits *out, struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
+    if (!audience_parameter(txn, viewer, &groups, err) ||
+        !SQL(txn, &rows, err,
              "WITH waits AS MATERIALIZED (SELECT status, CASE WHEN decided_by <> '' THEN"
              "  1000 * date_part('epoch', CASE WHEN status = 'rejected' THEN changed_at ELSE"
              "   (SELECT max(approved_at) FROM approvals WHERE prompt = r.prompt) END"
@@ -77,7 +81,7 @@ bool history_waits(struct txn *txn, int64_t since, struct history_waits *out, st
              " count(*) FILTER (WHERE ms IS NULL AND status = 'expired'),"
              " (percentile_disc(0.5) WITHIN GROUP (ORDER BY ms))::bigint,"
              " (percentile_disc(0.9) WITHIN GROUP (ORDER BY ms))::bigint FROM waits",
-             SQL_INT(since)))
+             SQL_INT(since), groups))
         return false;
     int column = 0;
     for (; column < HISTORY_BANDS; column++)
@@ -88,19 +92,21 @@ bool history_waits(struct txn *txn, int64_t since, struct history_waits *out, st
     return true;
 }
 
-bool history_rules(struct txn *txn, int64_t since, int64_t limit, struct history_rules *out,
-                   struct error *err)
+bool history_rules(struct txn *txn, const struct account *viewer, int64_t since, int64_t limit,
+                   struct history_rules *out, struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
+    if (!audience_parameter(txn, viewer, &groups, err) ||
+        !SQL(txn, &rows, err,
              "SELECT need->>'rule', sum(asked), sum(approved), sum(denied) FROM (SELECT needs,"
              "  count(*) AS asked,"
              "  count(*) FILTER (WHERE decided_by <> '' AND status <> 'rejected') AS approved,"
              "  count(*) FILTER (WHERE status = 'rejected') AS denied"
              "  FROM requests WHERE " PROMPTS_SINCE " GROUP BY 1) AS terms,"
              " json_array_elements(nullif(needs, '')::json) AS need"
-             " GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT $2",
-             SQL_INT(since), SQL_INT(limit)))
+             " GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT $3",
+             SQL_INT(since), groups, SQL_INT(limit)))
         return false;
     out->count = rows.count;
     out->items = ARENA_NEW(&txn->arena, struct history_rule, rows.count, err);

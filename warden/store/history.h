@@ -4,7 +4,7 @@
  * of time, five minutes to a row. Prompts are few, and are read as they are.
  */
 #pragma once
-#include "warden/store/store.h"
+#include "warden/store/audience.h"
 
 /* What became of a request before any person answered. */
 enum { HISTORY_ALLOWED, HISTORY_ASKED, HISTORY_DENIED, HISTORY_INVALID, HISTORY_VERDICTS };
@@ -28,8 +28,8 @@ struct history_waits {
     int64_t median_ms, ninetieth_ms; /* of the answered */
 };
 
-MUST_CHECK bool history_waits(struct txn *txn, int64_t since, struct history_waits *out,
-                              struct error *err);
+MUST_CHECK bool history_waits(struct txn *txn, const struct account *viewer, int64_t since,
+                              struct history_waits *out, struct error *err);
 
 struct history_rules {
     struct history_rule {
@@ -40,5 +40,5 @@ struct history_rules {
 };
 
 /* The rules that prompted most often, the most first. */
-MUST_CHECK bool history_rules(struct txn *txn, int64_t since, int64_t limit,
-                              struct history_rules *out, struct error *err);
+MUST_CHECK bool history_rules(struct txn *txn, const struct account *viewer, int64_t since,
+                              int64_t limit, struct history_rules *out, struct error *err);

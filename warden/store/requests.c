@@ -195,13 +195,16 @@ bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_l
            sql_split(txn, sql_text(&rows, 0, 0), out, err);
 }
 
-bool requests_waiting(struct txn *txn, int64_t after_seq, int64_t limit, struct request_rows *out,
-                      struct error *err)
+bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t after_seq,
+                      int64_t limit, struct request_rows *out, struct error *err)
 {
+    struct str groups = {0};
     struct rows rows = {0};
-    return SQL(txn, &rows, err,
-               SELECT_WHOLE " WHERE status = 'pending' AND seq > $1 ORDER BY seq LIMIT $2",
-               SQL_INT(after_seq), SQL_INT(limit)) &&
+    return audience_parameter(txn, viewer, &groups, err) &&
+           SQL(txn, &rows, err,
+               SELECT_WHOLE " WHERE status = 'pending' AND seq > $1 AND " SQL_IS_SEEN(
+                   "$3") " ORDER BY seq LIMIT $2",
+               SQL_INT(after_seq), SQL_INT(limit), groups) &&
            read_rows(txn, &rows, out, err);
 }
 

@@ -1,7 +1,7 @@
 /* requests - one row for each request, kept for as long as its id must not be used again. */
 #pragma once
 #include "warden/intake/result.h"
-#include "warden/store/store.h"
+#include "warden/store/audience.h"
 
 struct request_row {
     /* Set when it arrives. */
@@ -93,8 +93,8 @@ MUST_CHECK bool requests_get_answers(struct txn *txn, const struct request_name 
 MUST_CHECK bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_list *out,
                                          struct error *err);
 /* Those that wait for people, oldest first. */
-MUST_CHECK bool requests_waiting(struct txn *txn, int64_t after_seq, int64_t limit,
-                                 struct request_rows *out, struct error *err);
+MUST_CHECK bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t after_seq,
+                                 int64_t limit, struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_any_checking(struct txn *txn, bool *any, struct error *err);
 
 /* How many rows a sweep takes. It passes over these ids, and over rows that others hold. */

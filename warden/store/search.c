@@ -11,7 +11,10 @@
 /* How many events one search_find() looks through at most, and how many books it asks about. */
 enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_ONCE = 32 };
 
-/* A filter is the values $1 to $13. This part fits audit_sums too. */
+/* Up to so many requests, it is quicker to read all their events than to look for them. */
+#define FEW_REQUESTS "4096"
+
+/* A filter is the values $1 to $14. This part fits audit_sums too. */
 #define SUMS_MATCH                                                                     \
     "$1 IN ('', agent) AND $2 IN ('', tool) AND $3 IN ('', status)"                    \
     " AND $4 IN ('', rule) AND $6 IN ('', actor)"                                      \
@@ -23,9 +26,17 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
     SUMS_MATCH                                           \
     " AND $8 IN ('', session) AND at >= $9 AND at < $10" \
     " AND ($11 = '' OR " HAS("$11") " OR $12 <> $11 AND (" HAS("$12") " OR " HAS("$13") "))"
+#define EVENT_IS_SEEN                                                                    \
+    "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_SEEN( \
+        "$14") " OFFSET 0))"
+/* The same events, found from the requests' side. */
+#define SEEN_EVENTS                                                                         \
+    "(SELECT id AS seen FROM requests WHERE " SQL_IS_SEEN(                                  \
+        "$14") " OFFSET 0) AS r, LATERAL (SELECT * FROM audit_events WHERE request = seen " \
+               "AND " EVENTS_MATCH " OFFSET 0) AS e"
 #define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
 
-enum { FILTER_VALUES = FILTER_FACETS + 5 };
+enum { FILTER_VALUES = FILTER_FACETS + 6, VIEWER = FILTER_VALUES - 1 };
 
 static const struct {
     const char *name, *column;
@@ -80,7 +91,9 @@ static bool begin(struct txn *txn, const struct search_filter *filter,
     return write_time(&txn->arena, filter->since, "-infinity", &rest[0], err) &&
            write_time(&txn->arena, filter->until, "infinity", &rest[1], err) &&
            escape(&txn->arena, rest[2], &rest[3], err) &&
-           escape(&txn->arena, rest[3], &rest[4], err) && sql_keep_to_indexes(txn, err);
+           escape(&txn->arena, rest[3], &rest[4], err) &&
+           audience_parameter(txn, filter->viewer, &values[VIEWER], err) &&
+           sql_keep_to_indexes(txn, err);
 }
 
 struct finder {
@@ -116,9 +129,17 @@ static bool run(struct finder *f, const char *statement, int64_t one, int64_t ot
     return sql_run_often(f->txn, rows, err, statement, f->values, ARRAY_LEN(f->values));
 }
 
+/* `rows` are the matches up to the number `last`, as many as there is room for. */
+static void take(struct finder *f, const struct rows *rows, int64_t last)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        f->found->items[f->found->count++] = sql_int(rows, i, 0);
+    pass(f->range, f->found->count == f->limit ? f->found->items[f->limit - 1] : last);
+}
+
 #define FIND(order)                                                              \
-    "SELECT id FROM audit_events WHERE id BETWEEN $14 AND $15 AND " EVENTS_MATCH \
-    " ORDER BY id " order " LIMIT $16"
+    "SELECT id FROM audit_events WHERE id BETWEEN $15 AND $16 AND " EVENTS_MATCH \
+    " AND " EVENT_IS_SEEN " ORDER BY id " order " LIMIT $17"
 
 static bool read_up_to(struct finder *f, int64_t last, struct error *err)
 {
@@ -127,10 +148,8 @@ static bool read_up_to(struct finder *f, int64_t last, struct error *err)
     if (!run(f, f->range->oldest_first ? FIND("") : FIND("DESC"), first, last,
              (int64_t)(f->limit - f->found->count), &rows, err))
         return false;
-    for (size_t i = 0; i < rows.count; i++)
-        f->found->items[f->found->count++] = sql_int(&rows, i, 0);
+    take(f, &rows, last);
     f->effort -= MAX(first, last) - MIN(first, last) + 1;
-    pass(f->range, f->found->count == f->limit ? f->found->items[f->limit - 1] : last);
     return true;
 }
 
@@ -161,16 +180,16 @@ static bool read_book(struct finder *f, int64_t book, uint64_t pages, struct err
     return true;
 }
 
-/* The pages that may match, for each of the books $14 to $15. $16 is 1 or -1, for their order. */
+/* The pages that may match, for each of the books $15 to $16. $17 is 1 or -1, for their order. */
 static const char pages_that_match[] =
     "SELECT n, CASE WHEN book IS NULL THEN -1 WHEN NOT (" BOOK_IN_TIME ") THEN 0 ELSE"
     " CASE $1 || $2 || $3 || $4 || $5 || $6 || $7 WHEN '' THEN -1 ELSE"
     "  (SELECT coalesce(bit_or(pages), 0) FROM audit_sums WHERE book = n AND " SUMS_MATCH ") END &"
     " CASE $8 WHEN '' THEN -1 ELSE"
     "  coalesce(session_pages[array_position(sessions, hashtext($8))], 0) END END,"
-    " $11::text, $12::text, $13::text"
-    " FROM generate_series($14::bigint, $15::bigint) AS n"
-    " LEFT JOIN audit_books ON book = n AND book BETWEEN $14 AND $15 ORDER BY n * $16";
+    " $11::text, $12::text, $13::text, $14::text"
+    " FROM generate_series($15::bigint, $16::bigint) AS n"
+    " LEFT JOIN audit_books ON book = n AND book BETWEEN $15 AND $16 ORDER BY n * $17";
 
 static bool read_books(struct finder *f, struct error *err)
 {
@@ -185,6 +204,30 @@ static bool read_books(struct finder *f, struct error *err)
     for (size_t i = 0; i < rows.count; i++)
         if (!read_book(f, sql_int(&rows, i, 0), (uint64_t)sql_int(&rows, i, 1), err))
             return false;
+    return true;
+}
+
+/* An approver's events may lie far apart. If they are few, this ends the search or fills the page.
+ */
+static bool read_if_few_are_seen(struct finder *f, struct error *err)
+{
+    const struct search_range *range = f->range;
+    struct rows rows = {0};
+    if (!SQL(f->txn, &rows, err,
+             "SELECT FROM requests WHERE " SQL_IS_SEEN("$1") " OFFSET " FEW_REQUESTS " LIMIT 1",
+             f->values[VIEWER]))
+        return false;
+    if (rows.count)
+        return true;
+    f->values[FILTER_VALUES] = SQL_INT(range->after);
+    f->values[FILTER_VALUES + 1] = SQL_INT(range->before);
+    f->values[FILTER_VALUES + 2] = SQL_INT((int64_t)f->limit);
+#define FIND_SEEN(order) \
+    "SELECT id FROM " SEEN_EVENTS " WHERE id > $15 AND id < $16 ORDER BY id " order " LIMIT $17"
+    if (!sql_run(f->txn, &rows, err, range->oldest_first ? FIND_SEEN("") : FIND_SEEN("DESC"),
+                 f->values, ARRAY_LEN(f->values)))
+        return false;
+    take(f, &rows, range->oldest_first ? range->before - 1 : range->after + 1);
     return true;
 }
 
@@ -203,6 +246,8 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
         return false;
     range->after = MAX(range->after, sql_int(&ends, 0, 0) - 1);
     range->before = MIN(range->before, sql_int(&ends, 0, 1) + 1);
+    if (!audience_sees_all(filter->viewer) && !is_done(&f) && !read_if_few_are_seen(&f, err))
+        return false;
     for (int books = 0; books < BOOK_EFFORT && !is_done(&f); books += BOOKS_AT_ONCE)
         if (!read_books(&f, err))
             return false;
@@ -267,23 +312,19 @@ static void add_groups(struct buf *sql, const struct grouping *by, enum facet fr
 }
 
 /* A book that lies within the times is counted from its sums, if those can tell. */
-static void write_count(struct buf *sql, const struct search_filter *filter,
-                        const struct grouping *by)
+static void add_all_books(struct buf *sql, const struct search_filter *filter,
+                          const struct grouping *by)
 {
     bool sums_tell = !filter->text.len && !filter->facets[FACET_SESSION].len;
     for (size_t i = 0; i < by->count; i++)
         sums_tell = sums_tell && by->facets[i] < FACET_SESSION;
 
-    buf_add_text(sql, "DECLARE counts NO SCROLL CURSOR FOR SELECT ");
-    add_groups(sql, by, 0);
-    buf_add_text(sql, "coalesce(sum(events), 0) AS total FROM (SELECT ");
-    add_columns(sql, by);
     buf_printf(sql,
-               "1 AS events FROM (SELECT n FROM " SQL_ALL_BOOKS " AS n"
+               "(SELECT n FROM " SQL_ALL_BOOKS " AS n"
                " LEFT JOIN audit_books ON book = n WHERE book IS NULL OR " BOOK_IN_TIME
                " AND ($8 = '' OR hashtext($8) = ANY (sessions))%s OFFSET 0) AS b,"
-               " LATERAL (SELECT * FROM audit_events WHERE " SQL_IN_BOOK("n") " AND " EVENTS_MATCH
-                                                                              " OFFSET 0) AS e",
+               " LATERAL (SELECT * FROM audit_events WHERE " SQL_IN_BOOK(
+                   "n") " AND " EVENTS_MATCH " AND $14 = '' OFFSET 0) AS e",
                sums_tell ? " AND (first_at < $9 OR last_at >= $10)" : "");
     if (sums_tell) {
         buf_add_text(sql, " UNION ALL SELECT ");
@@ -291,13 +332,27 @@ static void write_count(struct buf *sql, const struct search_filter *filter,
         buf_add_text(sql, "events FROM audit_sums JOIN audit_books USING (book)"
                           " WHERE first_at >= $9 AND last_at < $10 AND " SUMS_MATCH);
     }
+}
+
+static void write_count(struct buf *sql, const struct search_filter *filter,
+                        const struct grouping *by)
+{
+    buf_add_text(sql, "DECLARE counts NO SCROLL CURSOR FOR SELECT ");
+    add_groups(sql, by, 0);
+    buf_add_text(sql, "coalesce(sum(events), 0) AS total FROM (SELECT ");
+    add_columns(sql, by);
+    buf_add_text(sql, "1 AS events FROM ");
+    if (audience_sees_all(filter->viewer))
+        add_all_books(sql, filter, by);
+    else
+        buf_add_text(sql, SEEN_EVENTS);
     buf_add_text(sql, ") AS parts GROUP BY ");
     add_groups(sql, by, 0);
     buf_add_text(sql, "() ORDER BY ");
     add_groups(sql, by, FACET_DAY);
     buf_add_text(sql, "total DESC, ");
     add_groups(sql, by, 0);
-    buf_add_text(sql, "1 LIMIT $14");
+    buf_add_text(sql, "1 LIMIT $15");
 }
 
 bool search_count(struct txn *txn, const struct search_filter *filter, const struct grouping *by,

@@ -4,6 +4,7 @@
  * Memory:  what a visitor is given is gone when it returns.
  */
 #pragma once
+#include "warden/store/audience.h"
 #include "warden/store/trail.h"
 
 /* What events are chosen and grouped by. The last two only group. */
@@ -26,8 +27,9 @@ const char *search_facet_name(enum facet facet);
 /* Empty members match everything. */
 struct search_filter {
     struct str facets[FILTER_FACETS];
-    struct str text;      /* in the payload, whatever the case of ASCII letters */
-    int64_t since, until; /* `until` is the first time that is left out */
+    struct str text;              /* in the payload, whatever the case of ASCII letters */
+    int64_t since, until;         /* `until` is the first time that is left out */
+    const struct account *viewer; /* an approver finds only events of requests that it sees */
 };
 
 /* The numbers between two, which are left out. A search uses it up from one end. */

@@ -42,14 +42,32 @@ static bool find_rows(struct txn *txn, struct str name, struct str agent, struct
     return names && requests_get_answers(txn, names, agents.count, out, err);
 }
 
-bool story_find(struct txn *txn, struct str name, struct str agent, struct story *out,
-                struct error *err)
+static bool drop_unseen(struct txn *txn, const struct account *viewer, struct request_rows *rows,
+                        struct error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        bool sees = false;
+        if (!audience_sees(txn, viewer, rows->items[i].id, &sees, err))
+            return false;
+        if (sees)
+            rows->items[kept++] = rows->items[i];
+    }
+    rows->count = kept;
+    return true;
+}
+
+bool story_find(struct txn *txn, const struct account *viewer, struct str name, struct str agent,
+                struct story *out, struct error *err)
 {
     /* A row's id comes first, or an agent could hide another's request by using it as its own. */
     *out = (struct story){0};
     struct request_rows rows = {0};
-    if (!read_events(txn, name, agent, out, err) ||
-        (out->events.count == 0 && !find_rows(txn, name, agent, &rows, err)))
+    bool sees = audience_sees_all(viewer);
+    if ((!sees && !audience_sees(txn, viewer, name, &sees, err)) ||
+        (sees && !read_events(txn, name, agent, out, err)) ||
+        (out->events.count == 0 && !find_rows(txn, name, agent, &rows, err)) ||
+        !drop_unseen(txn, viewer, &rows, err))
         return false;
     if (rows.count > 1)
         return fail(err, ERR_INVALID, "%zu agents have a request \"%.*s\" (%.*s, %.*s%s)",

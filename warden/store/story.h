@@ -9,5 +9,5 @@ struct story {
 
 /* `name` is a row's id or an agent's own request_id, and may be hostile. `agent` may be empty.
  * ERR_INVALID if it then fits several agents' requests. */
-MUST_CHECK bool story_find(struct txn *txn, struct str name, struct str agent, struct story *out,
-                           struct error *err);
+MUST_CHECK bool story_find(struct txn *txn, const struct account *viewer, struct str name,
+                           struct str agent, struct story *out, struct error *err);

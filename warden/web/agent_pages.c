@@ -31,9 +31,9 @@ static bool put_agents(struct exchange *x, struct buf *out, struct error *err)
     struct roster roster = {0};
     if (!rulebook_borrow(x->service->rulebook, &x->arena, &roster.rules, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !glances_count_waiting(&txn, &roster.waiting, err) ||
-        !glances_count_jobs(&txn, &roster.jobs, err) || !frozen_list(&txn, &roster.frozen, err) ||
-        !txn_commit(&txn, err))
+        !glances_count_waiting(&txn, x->account, &roster.waiting, err) ||
+        !glances_count_jobs(&txn, x->account, &roster.jobs, err) ||
+        !frozen_list(&txn, &roster.frozen, err) || !txn_commit(&txn, err))
         return false;
     json_open(out, "agents", '[');
     for (size_t i = 0; i < rules_agent_count(roster.rules); i++)

@@ -13,7 +13,7 @@ static bool load_waiting(struct exchange *x, struct txn *txn, int64_t most,
     int64_t after = 0;
     if (!exchange_query_int(x, "after", 0, INT64_MAX, &after, err) ||
         !txn_begin_snapshot(x->service->store, txn, err) ||
-        !requests_waiting(txn, after, most, out, err))
+        !requests_waiting(txn, x->account, after, most, out, err))
         return false;
     bool is_masked = false;
     for (size_t i = 0; i < out->count; i++)

@@ -11,17 +11,15 @@ enum {
     STEPS_SHOWN = 20,
 };
 
-static void put_term(struct buf *data, struct tally_line *line, const struct account *accounts,
-                     size_t account_count)
+static void put_term(struct buf *data, const struct tally *tally, const struct tally_line *line,
+                     const struct account *accounts, size_t account_count)
 {
     const int64_t missing = MAX(line->need.count - (int64_t)line->approvers.count, 0);
-    const struct tally alone = {.lines = line, .count = 1, .missing = missing};
     CLEANUP(buf_release) struct buf names = buf_with_limit(4 * KIB);
     int64_t could = 0;
-    struct error why = {0};
     for (size_t i = 0; i < account_count; i++)
-        if (approval_may_decide(&alone, &accounts[i], DOOR_WEB, true, &why) &&
-            ++could <= NAMES_SHOWN)
+        if (approval_counts_for(tally, &line->need, &accounts[i], true) &&
+            !(missing && str_list_has(line->approvers, accounts[i].name)) && ++could <= NAMES_SHOWN)
             buf_printf(&names, "%s%.*s", could > 1 ? ", " : "", STR_ARG(accounts[i].name));
 
     json_open(data, NULL, '{');
@@ -42,7 +40,7 @@ static bool put_terms(struct txn *txn, struct buf *data, const struct view *view
         return false;
     json_open(data, "terms", '[');
     for (size_t i = 0; i < view->tally.count; i++)
-        put_term(data, &view->tally.lines[i], accounts, count);
+        put_term(data, &view->tally, &view->tally.lines[i], accounts, count);
     json_close(data, ']');
     return true;
 }
@@ -63,15 +61,16 @@ static bool put_steps(struct buf *data, const char *key, struct glances steps, s
     return true;
 }
 
-static bool put_session(struct txn *txn, struct buf *data, const struct request_row *row,
-                        struct error *err)
+static bool put_session(struct txn *txn, const struct account *viewer, struct buf *data,
+                        const struct request_row *row, struct error *err)
 {
     struct glances steps = {0};
     if (row->session_id.len == 0)
         return true;
-    if (!glances_before(txn, row, STEPS_SHOWN + 1, &steps, err))
+    if (!glances_before(txn, viewer, row, STEPS_SHOWN + 1, &steps, err))
         return false;
     json_open(data, "session", '{');
+    json_put_bool(data, "is_partial", !audience_sees_all(viewer));
     json_put_bool(data, "has_steps", steps.count > 0);
     json_put_int(data, "folded", MAX((int64_t)MIN(steps.count, STEPS_SHOWN) - STEPS_UNFOLDED, 0));
     json_put_bool(data, "goes_on", steps.count > STEPS_SHOWN);
@@ -82,13 +81,16 @@ static bool put_session(struct txn *txn, struct buf *data, const struct request_
     return true;
 }
 
-static bool put_successor(struct txn *txn, struct buf *data, const struct request_row *row,
-                          struct error *err)
+static bool put_successor(struct txn *txn, const struct account *viewer, struct buf *data,
+                          const struct request_row *row, struct error *err)
 {
     struct request_row *current = NULL;
     if (row->replaced_by.len && !requests_get_current(txn, row->id, ROW_READ, &current, err))
         return false;
-    if (current) {
+    bool sees = false;
+    if (current && !audience_sees(txn, viewer, current->id, &sees, err))
+        return false;
+    if (current && sees) {
         json_open(data, "successor", '{');
         json_put_string(data, "id", current->id);
         json_put_text(data, "status", status_name(current->status));
@@ -103,8 +105,8 @@ bool context_put(struct exchange *x, struct buf *data, const struct view *view, 
     CLEANUP(txn_end) struct txn txn = {0};
     struct str_list frozen = {0};
     if (!txn_begin_snapshot(x->service->store, &txn, err) || !put_terms(&txn, data, view, err) ||
-        !put_session(&txn, data, view->row, err) || !put_successor(&txn, data, view->row, err) ||
-        !frozen_list(&txn, &frozen, err))
+        !put_session(&txn, x->account, data, view->row, err) ||
+        !put_successor(&txn, x->account, data, view->row, err) || !frozen_list(&txn, &frozen, err))
         return false;
     const bool is_frozen = str_list_has(frozen, view->row->agent);
     if (is_frozen || freeze_is_for(x->account)) {

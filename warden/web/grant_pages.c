@@ -100,7 +100,7 @@ bool grant_pages_list(struct exchange *x, struct error *err)
     int64_t skip = 0;
     if (!exchange_query_int(x, "skip", 0, INT32_MAX, &skip, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !grants_list(&txn, skip, PAGE_SIZE + 1, &grants, err) || !txn_commit(&txn, err))
+        !grants_list(&txn, x->account, skip, PAGE_SIZE + 1, &grants, err) || !txn_commit(&txn, err))
         return false;
 
     CLEANUP(buf_release) struct buf data = page_begin(x, "Grants");
@@ -114,7 +114,7 @@ bool grant_pages_list(struct exchange *x, struct error *err)
     return page_send(x, MHD_HTTP_OK, "grants", &data, err);
 }
 
-/* Any approver may, since that can only make the warden ask more. */
+/* Any approver who sees it may, since that can only make the warden ask more. */
 bool grant_pages_revoke(struct exchange *x, struct error *err)
 {
     if (!accounts_may_act(x->account))
@@ -123,7 +123,7 @@ bool grant_pages_revoke(struct exchange *x, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     size_t count = 0;
     return txn_begin(x->service->store, &txn, err) &&
-           grant_revoke(&txn, (struct grant_choice){.id = x->operand}, x->account->name, &count,
-                        err) &&
+           grant_revoke(&txn, (struct grant_choice){.id = x->operand, .viewer = x->account},
+                        x->account->name, &count, err) &&
            txn_commit(&txn, err) && exchange_redirect(x, STR("/grants"), err);
 }

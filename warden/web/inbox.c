@@ -80,8 +80,8 @@ bool inbox_show(struct exchange *x, struct error *err)
         !exchange_query(x, "agent", &filter.agent, err) ||
         !exchange_query(x, "tool", &filter.tool_name, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !glances_waiting(&txn, &filter, PAGE_SIZE + 1, &page, err) ||
-        !glances_count_waiting(&txn, &counts, err) || !txn_commit(&txn, err))
+        !glances_waiting(&txn, x->account, &filter, PAGE_SIZE + 1, &page, err) ||
+        !glances_count_waiting(&txn, x->account, &counts, err) || !txn_commit(&txn, err))
         return false;
 
     CLEANUP(buf_release) struct buf data = page_begin(x, "Inbox");

@@ -24,6 +24,7 @@ static bool refuse_unknown(struct str query, struct error *err)
 
 bool lookup_read_filter(struct exchange *x, struct search_filter *out, struct error *err)
 {
+    out->viewer = x->account;
     if (!refuse_unknown(x->query, err))
         return false;
     for (size_t i = 0; i < QUERY_FIELDS; i++) {
@@ -106,7 +107,7 @@ bool lookup_fill_story(struct exchange *x, struct lookup_page *page, struct erro
         !exchange_query_int(x, "after", 0, INT64_MAX, &after, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err))
         return false;
-    if (!story_find(&txn, x->operand, agent, &story, err))
+    if (!story_find(&txn, x->account, x->operand, agent, &story, err))
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_INVALID && !agent.len ? "; choose one with ?agent=NAME" : "");
     struct event_numbers rest = story.events;

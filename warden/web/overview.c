@@ -182,8 +182,8 @@ bool overview_show(struct exchange *x, struct error *err)
     struct history_waits waits = {0};
     struct history_rules rules = {0};
     if (!history_verdicts(&txn, since, period->step_ms, period->steps, &steps, err) ||
-        !history_waits(&txn, since, &waits, err) ||
-        !history_rules(&txn, since, RULES_SHOWN, &rules, err) || !txn_commit(&txn, err))
+        !history_waits(&txn, x->account, since, &waits, err) ||
+        !history_rules(&txn, x->account, since, RULES_SHOWN, &rules, err) || !txn_commit(&txn, err))
         return false;
 
     CLEANUP(buf_release) struct buf data = page_begin(x, "Overview");

@@ -122,10 +122,12 @@ bool review_cast(struct exchange *x, struct ballot ballot, struct error *err)
         !arena_printf(&x->arena, &back, err, "/requests/%s", answer.id.text))
         return false;
     if (answer.fate == BALLOT_COUNTED)
-        return exchange_redirect(x, back, err);
+        return answer.is_seen ? exchange_redirect(x, back, err)
+                              : page_message(x, MHD_HTTP_OK, "Now for another group to decide",
+                                             answer.text, STR(""), err);
     return page_message(x, view_ballot_status(&answer),
                         ballot.approve ? "Not approved" : "Your denial was not recorded",
-                        answer.text, answer.fate == BALLOT_NOT_FOUND ? STR("") : back, err);
+                        answer.text, answer.is_seen ? back : STR(""), err);
 }
 
 bool review_approve(struct exchange *x, struct error *err)

@@ -28,8 +28,10 @@ bool view_load(struct exchange *x, struct txn *txn, struct view *out, struct err
 {
     *out = (struct view){0};
     struct request_row *row = NULL;
+    bool sees = false;
     if (!txn_begin_snapshot(x->service->store, txn, err) ||
-        !requests_get(txn, x->operand, ROW_READ, &row, err))
+        !audience_sees(txn, x->account, x->operand, &sees, err) ||
+        (sees && !requests_get(txn, x->operand, ROW_READ, &row, err)))
         return false;
     if (!row || row->parent.len) /* a side job is no request */
         return txn_commit(txn, err);

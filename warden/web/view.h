@@ -6,10 +6,10 @@
 #include "warden/store/glances.h"
 #include "warden/web/exchange.h"
 
-#define VIEW_NOT_FOUND "There is no such request."
+#define VIEW_NOT_FOUND "There is no such request that this account may see."
 
 struct view {
-    const struct request_row *row; /* NULL if there is no such request */
+    const struct request_row *row; /* NULL if the account sees no such request */
     const struct json *action;     /* NULL if its parameters were never valid */
     const struct json *result;
     const struct json *preview; /* NULL if there is none, or the account may not see it */

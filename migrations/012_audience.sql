@@ -1,0 +1,13 @@
+-- The groups that may see a request: see warden/store/audience.h. Every approver is in the group ''.
+-- It is a pattern and not a JSON operator, because those refuse a NUL anywhere in the text.
+CREATE FUNCTION audience_of(needs text) RETURNS text[] LANGUAGE sql IMMUTABLE
+    RETURN (SELECT coalesce(array_agg(DISTINCT found[1]), '{""}') || '{*}'
+            FROM regexp_matches(needs, '"group":"([^"]+)"', 'g') AS found);
+
+ALTER TABLE requests ADD audience text[] NOT NULL
+    GENERATED ALWAYS AS (CASE needs WHEN '' THEN '{}' ELSE audience_of(needs) END) STORED;
+CREATE INDEX requests_by_audience ON requests USING gin (audience) WHERE audience <> '{}';
+
+DROP INDEX requests_waiting_for;
+CREATE INDEX requests_waiting_for ON requests (agent, tool_name, seq) INCLUDE (audience)
+    WHERE status = 'pending';
