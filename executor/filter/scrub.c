@@ -154,7 +154,8 @@ static struct str take_some(struct scrub *scrub, struct str *rest, size_t most,
     struct str made = {rest->ptr, len};
     if (!len) {
         unsigned char marks[SCRUB_MOST];
-        struct window out = {room, marks, 0};
+        struct window out = {.marks = marks};
+        out.bytes = room;
         do
             take(scrub, bytes[len++], 0, &out);
         while (scrub->partial_len && len < rest->len && (bytes[len] & 0xC0) == 0x80);

@@ -100,7 +100,7 @@ static void put_notice(const struct report *report, const struct shown *shown, s
     const unsigned altered = shown->altered[0] | shown->altered[1] | report->files_altered;
     if (!altered)
         return;
-    if (altered & ALTERED_PARTIAL) {
+    if (report->excerpt && (altered & ALTERED_PARTIAL)) {
         buf_printf(&words, "This is bytes %" PRId64 " to %" PRId64 " of %" PRId64 ". ",
                    report->excerpt->offset, shown->end, report->excerpt->size);
         if (shown->end < report->excerpt->size)

@@ -235,11 +235,14 @@ def test_it_ends_although_nobody_reads_its_output(s, reader):
         assert running.wait(PATIENCE) == 137
 
 
+FOUR_HOGS = "import os, time; os.fork(); os.fork(); b = b'x' * 30_000_000; time.sleep(60)"
+
+
 @pytest.mark.parametrize(
     "flags, script, named",
     [
         (["--time", "300ms"], "import time; time.sleep(60)", "ran out of time (300ms)"),
-        (["--memory", "64MiB"], "b'x' * 200_000_000", "ran out of memory (64MiB)"),
+        (["--memory", "64MiB"], FOUR_HOGS, "ran out of memory (64MiB)"),
         (["--disk", "1MiB"], "open('f', 'wb').write(bytes(9_000_000))", "disk space (1MiB)"),
     ],
 )

@@ -302,6 +302,8 @@ def test_each_limit_stops_the_job_and_is_named_and_nothing_leaks(host, executor,
     ]:
         if expresses(host.level, beyond[0]):
             report = probe(executor, *beyond, "sleep", **TIGHT | grant)
+            if limit == "memory" and not forks and "rlimits" in report["output"]["layers"]:
+                limit = None  # nobody counts what an rlimit refuses
             assert (report["status"], report["output"].get("limit")) == ("failed", limit), report
 
     def is_as_before():

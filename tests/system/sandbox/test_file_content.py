@@ -185,7 +185,7 @@ def test_a_returned_file_says_that_it_was_altered(executor):
 
 
 def test_a_large_file_is_read_in_ranges_and_edited(make):
-    content = b"".join("line {} é€\r\n".format(n).encode() * 100 for n in range(12000)) + b"end"
+    content = b"".join(f"line {n} é€\r\n".encode() * 100 for n in range(12000)) + b"end"
     assert len(content) > 20_000_000
     file, pieces, offset = make(content), [], 0
     while offset is not None:
