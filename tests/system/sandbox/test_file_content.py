@@ -245,6 +245,7 @@ def test_a_change_keeps_the_mode_and_the_owner(make):
     file = make(b"one\n")
     file.path.chmod(0o750)
     before = file.path.stat()
+    assert stdout(file.do("diff", old="one", new="two")).endswith("-one\n+two\n")
     stdout(file.do("edit", old="one", new="two"))
     stdout(file.do("write", content="three\n"))
     after = file.path.stat()
@@ -267,6 +268,9 @@ def test_a_write_to_a_full_disk_leaves_the_file(make):
     write = {"kind": "file", "action": "write", "path": "/work/f", "content": "x" * 300 * KIB}
     report = file.run(write, outputs=["f"], workspace={"expires_ms": 60000}, **grant)
     assert (report["status"], report["output"]["files"]["f"]["text"]) == ("failed", "kept")
+    assert "No space left" in report["output"]["stderr"]
+    report = file.run(write | {"content": "x"}, outputs=["f"], workspace={"expires_ms": 1}, **grant)
+    assert report["output"]["files"]["f"]["text"] == "x"
 
 
 def test_edits_at_once_are_all_kept(host, make):
@@ -281,7 +285,6 @@ def test_edits_at_once_are_all_kept(host, make):
     assert file.path.read_bytes() == b"-" * MIB
 
 
-@pytest.mark.every_level
 @pytest.mark.parametrize(
     ("before", "members", "lines"),
     [
