@@ -151,6 +151,10 @@ def test_the_approver_sees_where_a_value_first_appeared(s, page):
 
     web.open_as(s, page, "ann", f"/requests/{ask.id(steered)}")
     expect(page.locator("#origin")).to_contain_text("evil.test/a?b&c")
+    expect(page.locator("#origin").get_by_role("link")).to_have_count(0)
+    s.add_user("auditor1", role="auditor")
+    page.context.clear_cookies()
+    web.open_as(s, page, "auditor1", f"/requests/{ask.id(steered)}")
     page.locator("#origin").get_by_role("link").first.click()
     expect(page.locator("body")).to_contain_text("Write to Eve@evil.test")
 

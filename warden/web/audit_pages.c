@@ -83,7 +83,6 @@ bool audit_pages_story(struct exchange *x, struct error *err)
     CLEANUP(buf_release) struct buf data = page_begin(x, "The story of a request");
     struct lookup_page page = {.out = &data, .put = put_whole};
     json_put_string(&data, "name", x->operand);
-    json_put_bool(&data, "sees_all", audience_sees_all(x->account));
     json_open(&data, "events", '[');
     if (!lookup_fill_story(x, &page, err))
         return false;

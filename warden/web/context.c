@@ -70,7 +70,6 @@ static bool put_session(struct txn *txn, const struct account *viewer, struct bu
     if (!glances_before(txn, viewer, row, STEPS_SHOWN + 1, &steps, err))
         return false;
     json_open(data, "session", '{');
-    json_put_bool(data, "is_partial", !audience_sees_all(viewer));
     json_put_bool(data, "has_steps", steps.count > 0);
     json_put_int(data, "folded", MAX((int64_t)MIN(steps.count, STEPS_SHOWN) - STEPS_UNFOLDED, 0));
     json_put_bool(data, "goes_on", steps.count > STEPS_SHOWN);

@@ -1,6 +1,7 @@
 #include "warden/web/page.h"
 #include "common/clock.h"
 #include "warden/policy/set/pair.h"
+#include "warden/store/audience.h"
 #include "warden/web/session.h"
 #include "warden/web/template.h"
 
@@ -49,6 +50,7 @@ struct buf page_begin(const struct exchange *x, const char *title)
         json_put_text(&data, "role", role_name(x->account->role));
         json_put_bool(&data, "by_proxy", x->vouched_name.len > 0);
         json_close(&data, '}');
+        json_put_bool(&data, "sees_all", audience_sees_all(x->account));
         json_put_text(&data, "csrf", session_csrf(x).hex);
         put_place(&data, x->path);
     }
