@@ -245,7 +245,7 @@ bool approval_cast(const struct service *service, const struct ballot *ballot,
     if (!txn_begin(service->store, &txn, err) ||
         !accounts_get(&txn, ballot->account, &account, err))
         return false;
-    if (!accounts_may_act(account)) {
+    if (!account || account->disabled) {
         SAY(answer, BALLOT_FORBIDDEN, APPROVAL_NOT_FOR_ACCOUNT);
         return true;
     }
