@@ -291,7 +291,9 @@ def test_nobody_is_asked_before_the_preview_or_its_deadline(s, name):
     request_id, job = running_preview(s, name)
     listed = s.run("approvals", "list", "--json", settings={"token": s.token}).stdout
     assert request_id not in listed + json.dumps(s.read("results.worker"))
-    early = Client(s, s.token).send("POST", f"/v1/approvals/{job['parent']}/approve")
+    early = Client(s, s.add_user("admin9", role="admin")).send(
+        "POST", f"/v1/approvals/{job['parent']}/approve"
+    )
     assert (early.status, "does not wait yet" in early.text) == (409, True)
     s.sql("UPDATE requests SET due_at = now() WHERE id = %s", job["parent"])
     assert s.result("worker", request_id, final=False)["status"] == "pending"
