@@ -49,10 +49,10 @@ LAUNCHER := $(filter-out executor/launcher/preload/%,$(call sources,executor/lau
 GUEST    := $(call sources,executor/guest)
 EXECUTOR := $(filter-out executor/launcher/% executor/guest/%,$(call sources,executor))
 # What the launcher and the guest may take from the executor.
-SANDBOX  := executor/form.c executor/meters.c \
+SANDBOX  := executor/schema_check.c executor/job_metrics.c \
             $(call sources,executor/sandbox executor/tools executor/files executor/system)
 EMBEDDED := $(sort $(wildcard migrations/*.sql rules/programs/*.yaml warden/web/assets/* \
-                              warden/web/pages/* warden/dev/*.yaml warden/init/* deploy/local/*) \
+                              warden/web/pages/* warden/cli/dev/*.yaml warden/cli/init/* deploy/local/*) \
                    $(filter-out %.cases.yaml,$(wildcard rules/packs/*.yaml)))
 
 # Programs
@@ -102,8 +102,8 @@ $(foreach kind,release sanitize fuzz,$(call objects,$(kind),$(BUILD)/embedded.c)
 $(foreach kind,release sanitize,$(BUILD)/$(kind)/executor/tools/inspect.o): \
     executor/tools/inspect_python.py
 
-$(BUILD)/release/executor/launcher/mend.o: $(BUILD)/release/gvisor.so $(BUILD)/release/wasmer.so
-$(BUILD)/release/executor/launcher/mend.o: RELEASE += -Wa,-I$(BUILD)/release
+$(BUILD)/release/executor/launcher/preload_shim.o: $(BUILD)/release/gvisor.so $(BUILD)/release/wasmer.so
+$(BUILD)/release/executor/launcher/preload_shim.o: RELEASE += -Wa,-I$(BUILD)/release
 $(BUILD)/release/%.so: executor/launcher/preload/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(SOURCE) $(WARN) -O2 -s -fPIC -shared -nostdlib -fno-stack-protector -o $@ $<

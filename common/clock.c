@@ -26,7 +26,7 @@ int64_t clock_now(void)
     return read_clock(CLOCK_REALTIME);
 }
 
-int64_t clock_steady(void)
+int64_t clock_monotonic_ms(void)
 {
     return read_clock(CLOCK_BOOTTIME);
 }

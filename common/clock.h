@@ -8,8 +8,8 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
-int64_t clock_now(void);    /* since 1970, UTC */
-int64_t clock_steady(void); /* for time-outs: never steps, and counts a suspend */
+int64_t clock_now(void);          /* since 1970, UTC */
+int64_t clock_monotonic_ms(void); /* for time-outs: never steps, and counts a suspend */
 void clock_sleep(int64_t ms);
 
 struct clock_text {

@@ -8,7 +8,7 @@
  * Threads: never changes once loaded.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 
 struct config;
 

@@ -1,6 +1,6 @@
 #include "common/clock.h"
 #include "common/kafka_client.h"
-#include "common/kafka_ends.h"
+#include "common/kafka_watermarks.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

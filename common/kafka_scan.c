@@ -1,6 +1,6 @@
 #include "common/kafka_scan.h"
 #include "common/clock.h"
-#include "common/kafka_ends.h"
+#include "common/kafka_watermarks.h"
 
 #include <sys/param.h>
 
@@ -69,11 +69,11 @@ bool kafka_scan(const struct config *config, struct str_list topics, const struc
     if (code)
         return fail(err, ERR_RETRY, "cannot learn Kafka's offsets: %s", rd_kafka_err2str(code));
 
-    for (int64_t heard_at = clock_steady(); ends->cnt;) {
+    for (int64_t heard_at = clock_monotonic_ms(); ends->cnt;) {
         CLEANUP(rd_kafka_message_destroyp) rd_kafka_message_t *message = kafka_poll(consumer, 100);
         if (!message) {
             drop_finished(consumer, ends);
-            if (ends->cnt && clock_steady() - heard_at > scan->wait_ms)
+            if (ends->cnt && clock_monotonic_ms() - heard_at > scan->wait_ms)
                 return fail(err, ERR_RETRY, "cannot read %s to its end", ends->elems->topic);
             continue;
         }
@@ -84,7 +84,7 @@ bool kafka_scan(const struct config *config, struct str_list topics, const struc
             return false;
         if (end && message->offset + 1 >= end->offset)
             rd_kafka_topic_partition_list_del(ends, topic, message->partition);
-        heard_at = clock_steady();
+        heard_at = clock_monotonic_ms();
     }
     return true;
 }

@@ -1,5 +1,5 @@
 #include "common/kafka_skip.h"
-#include "common/kafka_ends.h"
+#include "common/kafka_watermarks.h"
 
 #include <sys/param.h>
 

@@ -104,8 +104,8 @@ int program_stop_fd(void)
 
 bool program_pause(int64_t ms)
 {
-    const int64_t end = clock_steady() + ms;
-    for (; ms > 0 && !stopping; ms = end - clock_steady())
+    const int64_t end = clock_monotonic_ms() + ms;
+    for (; ms > 0 && !stopping; ms = end - clock_monotonic_ms())
         poll(&(struct pollfd){.fd = stop_fd, .events = POLLIN}, 1, (int)MIN(ms, INT_MAX));
     return !stopping;
 }

@@ -6,7 +6,7 @@
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 
 /* Masking a shorter one would garble ordinary output, and so give it away. */
 enum { SECRET_MIN_BYTES = 8, SECRET_MAX_BYTES = 16 * KIB };

@@ -4,12 +4,12 @@
 #include "executor/egress/proxy.h"
 #include "executor/files/files.h"
 #include "executor/filter/setup.h"
+#include "executor/host/levels.h"
 #include "executor/image/images.h"
+#include "executor/job_start.h"
 #include "executor/mcp/mcp.h"
 #include "executor/remote/remote.h"
-#include "executor/report/watch.h"
-#include "executor/site/levels.h"
-#include "executor/started.h"
+#include "executor/report/supervise.h"
 #include "executor/system/await.h"
 #include "executor/tools/exchange.h"
 #include "executor/tools/tool.h"
@@ -22,7 +22,7 @@
 
 struct runner {
     const struct config *config;
-    struct shelf *shelf;
+    struct workspace_store *workspace_store;
     struct images *images;
     struct levels *levels;
     struct mcp *mcp;
@@ -65,9 +65,11 @@ static bool build(const struct config *config, struct sandbox_options options, s
             sandbox_note(options.findings, LAYER_NAMESPACES, err);
         return false;
     }
-    if (!shelf_new(config, &runner->shelf, err) || !images_new(&runner->images, err))
+    if (!workspace_store_new(config, &runner->workspace_store, err) ||
+        !images_new(&runner->images, err))
         return false;
-    const struct host_paths paths = {config, secrets, shelf_path(runner->shelf)};
+    const struct host_paths paths = {config, secrets,
+                                     workspace_store_path(runner->workspace_store)};
     if (!host_paths_check_system(&paths, err) ||
         !mcp_new((struct instance_site){config, runner, start_job}, &runner->mcp, err))
         return false;
@@ -91,7 +93,7 @@ void runner_free(struct runner *runner)
     if (runner) {
         mcp_free(runner->mcp);
         levels_free(runner->levels);
-        shelf_free(runner->shelf);
+        workspace_store_free(runner->workspace_store);
         images_free(runner->images);
     }
     free(runner);
@@ -106,32 +108,34 @@ bool runner_workspaces(const struct runner *runner, const struct json *action, s
                        struct error *err)
 {
     *id = (struct digest){0};
-    return !json_get(json_get(action, "sandbox"), "workspace") || shelf_id(runner->shelf, id, err);
+    return !json_get(json_get(action, "sandbox"), "workspace") ||
+           workspace_store_id(runner->workspace_store, id, err);
 }
 
 static bool start_job(const struct runner *runner, const struct start_order *order,
                       struct arena *arena, struct started *out, struct error *err)
 {
     const struct json *asked = json_get(order->action, "sandbox");
-    struct grant *grant = &out->grant;
-    struct sandbox_job job = {.grant = grant, .run = order->run, .input = order->input};
-    const struct host_paths paths = {runner->config, order->secrets, shelf_path(runner->shelf)};
-    struct str *module = &grant->pinned.module_file;
+    struct sandbox_spec *spec = &out->spec;
+    struct sandbox_job job = {.spec = spec, .run = order->run, .input = order->input};
+    const struct host_paths paths = {runner->config, order->secrets,
+                                     workspace_store_path(runner->workspace_store)};
+    struct str *module = &spec->pinned.module_file;
     const struct tool *tool = NULL;
     struct sandbox_pool *pool = NULL;
-    if (!tool_find(job.run, &tool, err) || !tool->check(job.run, grant, err) ||
-        !levels_pool(runner->levels, grant->isolation, &pool, err) ||
-        !host_paths_admit_mounts(&paths, grant, arena, err) ||
+    if (!tool_find(job.run, &tool, err) || !tool->check(job.run, spec, err) ||
+        !levels_pool(runner->levels, spec->isolation, &pool, err) ||
+        !host_paths_admit_mounts(&paths, spec, arena, err) ||
         (module->len && !host_paths_admit(&paths, module, HOST_READ, arena, err)))
         return false;
     CLEANUP(buf_wipe) struct buf handed = buf_with_limit(MIB);
     if (!secrets_for_job(order->secrets, json_get(asked, "secrets"), &handed, &job.handed, err) ||
-        !images_provide(runner->images, grant, &paths, arena, err))
+        !images_provide(runner->images, spec, &paths, arena, err))
         return false;
     if (await_readable(order->stop_fd, 0))
         return fail(err, ERR_RETRY, "it was stopped first");
 
-    const struct files_site site = {runner->shelf, &paths};
+    const struct files_site site = {runner->workspace_store, &paths};
     if (!files_prepare(&site, order->action, order->stop_fd, &out->files, &job, err) ||
         !proxy_new(arena, json_get(asked, "network"), order->secrets, &out->proxy, err))
         return false;
@@ -159,7 +163,7 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
                                 .run = json_get(task->action, "run"),
                                 .secrets = secrets,
                                 .stop_fd = task->stop_fd};
-    report.grant = &job.grant;
+    report.spec = &job.spec;
     int ends[2] = {-1, -1};
     if (exchange_is_needed(order.run) && pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make the job's input");
@@ -168,14 +172,14 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
     order.input = input < 0 ? NULL : &theirs;
     const struct tool *tool = NULL;
     if (!tool_find(order.run, &tool, err) ||
-        !grant_parse(json_get(task->action, "sandbox"), &job.grant, err) ||
+        !sandbox_spec_parse(json_get(task->action, "sandbox"), &job.spec, err) ||
         !report_open_streams(&report, &arena, err) || !start_job(runner, &order, &arena, &job, err))
         return false;
     report.stderr_is_reason = !tool->starts_programs;
     if (order.input)
         content_attend(&content, order.run, job.sandbox, input, task->stop_fd, &report);
     else
-        (task->live ? watch_job_live : watch_job)(job.sandbox, task->stop_fd, &report);
+        (task->live ? supervise_job_live : supervise_job)(job.sandbox, task->stop_fd, &report);
     report.refusals = proxy_stop(job.proxy);
     proxy_take_connections(job.proxy, &report.connections);
     files_collect(&job.files, job.sandbox->work, &report);

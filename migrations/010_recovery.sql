@@ -1,4 +1,4 @@
--- A signed record of each recovery from a restore: see warden/proof/gap.h.
+-- A signed record of each recovery from a restore: see warden/audit/gap.h.
 CREATE TABLE audit_gaps (
     number bigint PRIMARY KEY,
     record text NOT NULL

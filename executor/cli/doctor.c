@@ -1,10 +1,10 @@
 /* doctor - which layers of the sandbox hold here, and what to do about the others. */
-#include "common/checklist.h"
+#include "common/doctor_output.h"
 #include "executor/cli/commands.h"
+#include "executor/host/levels.h"
 #include "executor/report/report.h"
 #include "executor/runner.h"
 #include "executor/sandbox/sandbox.h"
-#include "executor/site/levels.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -76,15 +76,16 @@ static void print_layer(const struct examination *exam, enum sandbox_layer layer
     const char *name = sandbox_layer_name(layer);
     const struct error *cause = sandbox_cause(&exam->findings, layer);
     if (has_held(exam, layer))
-        checklist_row(name, "holds", purpose);
+        doctor_output_row(name, "holds", purpose);
     else if (!cause)
-        checklist_row(name, "untried", "no job got as far as using it");
+        doctor_output_row(name, "untried", "no job got as far as using it");
     else
-        checklist_row(name, exam->findings.accepted & layer ? "accepted" : "MISSING", cause->text);
+        doctor_output_row(name, exam->findings.accepted & layer ? "accepted" : "MISSING",
+                          cause->text);
 
     if (cause && layer == LAYER_CGROUPS &&
         (access("/.dockerenv", F_OK) == 0 || access("/run/.containerenv", F_OK) == 0))
-        checklist_row(
+        doctor_output_row(
             "", "",
             "This is a container. Give it a writable /sys/fs/cgroup of its own, or limit the "
             "container as a whole and accept that cgroups are missing.");
@@ -107,8 +108,8 @@ static bool print_level(struct runner *runner, const char *level, struct arena *
         buf_printf(&text, " %.*s", STR_ARG(layer->text));
     struct str said = STR("");
     struct error ignored;
-    checklist_detail(level, works ? "works" : "FAILED",
-                     buf_finish(&text, &said, &ignored) ? said.ptr : "");
+    doctor_output_detail(level, works ? "works" : "FAILED",
+                         buf_finish(&text, &said, &ignored) ? said.ptr : "");
     return works;
 }
 
@@ -121,7 +122,7 @@ static bool print_levels(struct runner *runner, const struct config *config, str
         if (str_list_has(config_list(config, "executor.isolation"), str_from(levels_name(i))))
             work = print_level(runner, levels_name(i), arena) && work;
         else
-            checklist_detail(levels_name(i), "untried", "not in executor.isolation");
+            doctor_output_detail(levels_name(i), "untried", "not in executor.isolation");
     return work;
 }
 
@@ -169,9 +170,10 @@ int doctor_command(int argc, char **argv)
     for (size_t i = 0; i < ARRAY_LEN(layers); i++)
         print_layer(&exam, layers[i].layer, layers[i].purpose);
     if (has_held(&exam, LAYER_RLIMITS))
-        checklist_row(sandbox_layer_name(LAYER_RLIMITS), "holds", "a weaker stand-in for cgroups");
+        doctor_output_row(sandbox_layer_name(LAYER_RLIMITS), "holds",
+                          "a weaker stand-in for cgroups");
     if (runner && !exam.succeeded)
-        checklist_row("test job", "FAILED", exam.why.text);
+        doctor_output_row("test job", "FAILED", exam.why.text);
     const bool levels_work = !exam.succeeded || print_levels(runner, config, &arena);
     if (levels_work)
         return conclude(&exam, is_lenient);

@@ -1,12 +1,12 @@
 /* serve - take signed jobs from Kafka, and claim, run and report them. */
+#include "common/daemon.h"
 #include "common/log.h"
 #include "common/program.h"
-#include "common/supervisor.h"
 #include "executor/cli/commands.h"
-#include "executor/loop/feed.h"
-#include "executor/loop/offer.h"
-#include "executor/loop/vitals.h"
-#include "executor/meters.h"
+#include "executor/job_metrics.h"
+#include "executor/serve/capabilities.h"
+#include "executor/serve/health.h"
+#include "executor/serve/job_consumer.h"
 
 #include <pthread.h>
 
@@ -22,11 +22,11 @@ static const char usage[] =
     "Example: warden-executor serve --config /etc/warden/executor.yaml\n";
 
 struct server {
-    struct station station;
+    struct executor_context executor_context;
     struct str_list pools;
     size_t slots;
-    struct crew *crew;
-    struct feed feeds[MAX_POOLS];
+    struct worker_pool *worker_pool;
+    struct job_consumer feeds[MAX_POOLS];
 };
 
 static bool check_pools(struct str_list pools, struct error *err)
@@ -45,75 +45,77 @@ static bool check_pools(struct str_list pools, struct error *err)
     return true;
 }
 
-static bool check_warden(const struct station *station, struct error *err)
+static bool check_warden(const struct executor_context *executor_context, struct error *err)
 {
-    const struct str url = str_from(station->url);
+    const struct str url = str_from(executor_context->url);
     if (!str_starts(url, STR("http://")) && !str_starts(url, STR("https://")))
         return fail(err, ERR_INVALID, "the setting url must start with http:// or https://");
-    if (!station->warden_keys.count)
+    if (!executor_context->warden_keys.count)
         return fail(err, ERR_INVALID,
                     "set executor.warden_keys to the public key of the warden's signing_key");
-    for (size_t i = 0; i < station->warden_keys.count; i++)
-        if (!sign_check_public(station->warden_keys.items[i], err))
+    for (size_t i = 0; i < executor_context->warden_keys.count; i++)
+        if (!sign_check_public(executor_context->warden_keys.items[i], err))
             return fail_context(err, "executor.warden_keys");
     return true;
 }
 
 static bool read_settings(struct server *server, const char *path, struct error *err)
 {
-    struct station *station = &server->station;
-    if (!config_load(path, &station->config, err) || !supervisor_attach(station->config, err))
+    struct executor_context *executor_context = &server->executor_context;
+    if (!config_load(path, &executor_context->config, err) ||
+        !daemon_attach(executor_context->config, err))
         return false;
-    const struct config *config = station->config;
+    const struct config *config = executor_context->config;
     const int64_t slots = config_number(config, "executor.jobs");
     if (slots < 1 || slots > MAX_SLOTS)
         return fail(err, ERR_INVALID, "executor.jobs must be from 1 to %d", MAX_SLOTS);
     server->slots = (size_t)slots;
     server->pools = config_list(config, "executor.pools");
-    station->warden_keys = config_list(config, "executor.warden_keys");
-    station->outcomes = kafka_name(config, "outcomes", STR(""));
+    executor_context->warden_keys = config_list(config, "executor.warden_keys");
+    executor_context->outcomes = kafka_name(config, "outcomes", STR(""));
     const char *brokers = NULL, *key_path = NULL;
     return config_require(config, "kafka", &brokers, err) &&
-           config_require(config, "url", &station->url, err) &&
+           config_require(config, "url", &executor_context->url, err) &&
            config_require(config, "executor.key", &key_path, err) &&
-           sign_key_load(key_path, &station->key, err) && check_warden(station, err) &&
-           check_pools(server->pools, err);
+           sign_key_load(key_path, &executor_context->key, err) &&
+           check_warden(executor_context, err) && check_pools(server->pools, err);
 }
 
 static bool server_open(struct server *server, struct error *err)
 {
-    struct station *station = &server->station;
-    if (!runner_new(station->config, server->slots, &station->runner, err) ||
-        !kafka_repeating_producer_new(station->config, &station->producer, err) ||
-        !crew_new(station, server->slots, &server->crew, err))
+    struct executor_context *executor_context = &server->executor_context;
+    if (!runner_new(executor_context->config, server->slots, &executor_context->runner, err) ||
+        !kafka_repeating_producer_new(executor_context->config, &executor_context->producer, err) ||
+        !worker_pool_new(executor_context, server->slots, &server->worker_pool, err))
         return false;
     for (size_t i = 0; i < server->pools.count; i++) {
-        server->feeds[i] = (struct feed){station, server->crew, server->pools.items[i], NULL};
-        if (!ledger_new(&server->feeds[i].ledger, err))
+        server->feeds[i] = (struct job_consumer){executor_context, server->worker_pool,
+                                                 server->pools.items[i], NULL};
+        if (!offset_tracker_new(&server->feeds[i].offset_tracker, err))
             return false;
     }
     struct error why = {0}; /* the broker and the topics may come later */
-    if (!kafka_find_topic(station->producer, station->outcomes.text, &why))
+    if (!kafka_find_topic(executor_context->producer, executor_context->outcomes.text, &why))
         log_warning("%s", why.text);
     return true;
 }
 
 static void server_close(struct server *server)
 {
-    struct station *station = &server->station;
-    crew_free(server->crew);
+    struct executor_context *executor_context = &server->executor_context;
+    worker_pool_free(server->worker_pool);
     for (size_t i = 0; i < MAX_POOLS; i++)
-        ledger_free(server->feeds[i].ledger);
-    kafka_producer_freep(&station->producer);
-    runner_freep(&station->runner);
-    sign_key_wipe(&station->key);
-    config_freep(&station->config);
+        offset_tracker_free(server->feeds[i].offset_tracker);
+    kafka_producer_freep(&executor_context->producer);
+    runner_freep(&executor_context->runner);
+    sign_key_wipe(&executor_context->key);
+    config_freep(&executor_context->config);
 }
 
 static void *run_feed(void *feed)
 {
     struct error err = {0};
-    if (!feed_run(feed, &err)) {
+    if (!job_consumer_run(feed, &err)) {
         log_error("%s", err.text);
         program_fail();
     }
@@ -133,7 +135,7 @@ static void run_feeds(struct server *server)
     }
     while (started)
         pthread_join(threads[--started], NULL);
-    while (meters.busy_slots && program_pause(DRAIN_LOOK_MS))
+    while (job_metrics.busy_slots && program_pause(DRAIN_LOOK_MS))
         continue;
 }
 
@@ -146,13 +148,16 @@ int serve_command(int argc, char **argv)
     if (!read_settings(&server, config_path, &err))
         return options_fail(EXIT_USAGE, &err);
     log_as_server();
-    if (!server_open(&server, &err) || !executor_vitals_open(&server.station, &vitals, &err))
+    if (!server_open(&server, &err) ||
+        !executor_vitals_open(&server.executor_context, &vitals, &err))
         return command_fail(&err);
-    supervisor_ready();
+    daemon_ready();
     program_limit_stop();
-    log_info("ready for %zu jobs at a time, as %s", server.slots, server.station.key.public_text);
+    log_info("ready for %zu jobs at a time, as %s", server.slots,
+             server.executor_context.key.public_text);
     pthread_t teller;
-    const bool tells = pthread_create(&teller, NULL, offer_keep_telling, &server.station) == 0;
+    const bool tells =
+        pthread_create(&teller, NULL, offer_keep_telling, &server.executor_context) == 0;
     run_feeds(&server);
     program_stop();
     if (tells)

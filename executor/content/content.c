@@ -4,7 +4,7 @@
 #include "executor/content/change.h"
 #include "executor/content/sides.h"
 #include "executor/filter/scrub.h"
-#include "executor/report/watch.h"
+#include "executor/report/supervise.h"
 #include "executor/tools/exchange.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ static bool await_pipe(const struct job *job, int fd, short event)
 {
     struct pollfd events[] = {
         {fd, event, 0}, {job->sandbox->ended_fd, POLLIN, 0}, {job->stop_fd, POLLIN, 0}};
-    const int64_t left = job->deadline - clock_steady();
+    const int64_t left = job->deadline - clock_monotonic_ms();
     return left > 0 &&
            (poll(events, ARRAY_LEN(events), (int)MIN(left, SECOND_MS)) >= 0 || errno == EINTR) &&
            !events[1].revents && !events[2].revents;
@@ -200,10 +200,10 @@ static uint64_t count_masks(const struct capture *capture)
 void content_attend(struct arena *arena, const struct json *run, struct sandbox *sandbox, int input,
                     int stop_fd, struct report *report)
 {
-    const int64_t began_at = clock_steady();
+    const int64_t began_at = clock_monotonic_ms();
     struct job job = {arena,   run,
                       sandbox, input,
-                      stop_fd, began_at + report->grant->time_ms,
+                      stop_fd, began_at + report->spec->time_ms,
                       report,  .order.kind = EXCHANGE_FAIL};
     struct buf texts[2] = {buf_with_limit(EXCHANGE_BYTES), buf_with_limit(EXCHANGE_BYTES)};
     struct error why = {0};
@@ -216,8 +216,8 @@ void content_attend(struct arena *arena, const struct json *run, struct sandbox 
     buf_release(&texts[0]);
     buf_release(&texts[1]);
 
-    report->spent_ms = clock_steady() - began_at;
-    watch_job(sandbox, stop_fd, report);
+    report->spent_ms = clock_monotonic_ms() - began_at;
+    supervise_job(sandbox, stop_fd, report);
     if (!received) /* what is left of the file may start inside a secret */
         capture_discard(&report->streams[0]);
     if (job.hides_values)

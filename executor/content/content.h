@@ -10,6 +10,7 @@
 /* Enough for the largest file before and after a change, with its marks. */
 #define CONTENT_ARENA_BYTES (640 * MIB)
 
-/* In place of watch_job(), for a job of tools/exchange.h. `input` leads to its standard input. */
+/* In place of supervise_job(), for a job of tools/exchange.h. `input` leads to its standard input.
+ */
 void content_attend(struct arena *arena, const struct json *run, struct sandbox *sandbox, int input,
                     int stop_fd, struct report *report);

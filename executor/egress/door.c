@@ -27,42 +27,42 @@ static void wipe(void *buf)
     buf_wipe(buf);
 }
 
-bool door_open(struct arena *arena, const struct network_door *grant, const struct secrets *secrets,
+bool door_open(struct arena *arena, const struct network_door *spec, const struct secrets *secrets,
                struct door *out, struct error *err)
 {
-    *out = (struct door){.grant = grant, .credential = buf_with_limit(MESSAGE_HEAD_BYTES)};
-    if (grant->ca.len && access(grant->ca.ptr, R_OK) < 0)
-        return fail_errno(err, "cannot read its `ca`, %s", grant->ca.ptr);
-    if (!grant->auth)
+    *out = (struct door){.spec = spec, .credential = buf_with_limit(HTTP_MESSAGE_HEAD_BYTES)};
+    if (spec->ca.len && access(spec->ca.ptr, R_OK) < 0)
+        return fail_errno(err, "cannot read its `ca`, %s", spec->ca.ptr);
+    if (!spec->auth)
         return true;
     struct str line;
     if (!arena_own(arena, wipe, &out->credential, err) ||
-        !secrets_add_header(secrets, grant->auth, grant->target.host, &out->credential, err) ||
+        !secrets_add_header(secrets, spec->auth, spec->target.host, &out->credential, err) ||
         !buf_finish(&out->credential, &line, err))
         return false;
-    if (json_get(grant->auth, "user"))
+    if (json_get(spec->auth, "user"))
         out->secrets[out->secret_count++] = str_from(strrchr(line.ptr, ' ') + 1);
     struct str value;
-    if (!secrets_for_host(secrets, json_get_string(grant->auth, "secret"), grant->target.host,
-                          &value, err))
+    if (!secrets_for_host(secrets, json_get_string(spec->auth, "secret"), spec->target.host, &value,
+                          err))
         return false;
     out->secrets[out->secret_count++] = str_trim(value);
     return true;
 }
 
-static bool takes_method(const struct network_door *grant, const char *method)
+static bool takes_method(const struct network_door *spec, const char *method)
 {
-    bool listed = !grant->methods;
-    JSON_EACH (item, grant->methods)
+    bool listed = !spec->methods;
+    JSON_EACH (item, spec->methods)
         listed |= str_is(item->text, method);
     return listed && str_is_among(str_from(method), DOOR_METHODS);
 }
 
 /* For a path that cannot climb. */
-static bool takes_path(const struct network_door *grant, struct str path)
+static bool takes_path(const struct network_door *spec, struct str path)
 {
-    bool listed = !grant->paths;
-    JSON_EACH (item, grant->paths)
+    bool listed = !spec->paths;
+    JSON_EACH (item, spec->paths)
         listed |= item->type == JSON_STRING && str_starts(path, item->text) &&
                   (path.len == item->text.len || path.ptr[item->text.len] == '/');
     return listed;
@@ -116,7 +116,7 @@ static bool is_credential(const struct door *door, struct str pair, char *room)
     const struct str plain = {room, decode(room, pair.len)};
     const struct str name = str_slice(plain, 0, str_find(plain, STR("=")));
     return str_find(plain, STR(DOOR_PLACEHOLDER)) < plain.len ||
-           (door->grant->auth && message_name_among(name, CREDENTIAL_PARAMETERS));
+           (door->spec->auth && http_message_name_among(name, CREDENTIAL_PARAMETERS));
 }
 
 /* All else in the query keeps its bytes. */
@@ -126,7 +126,7 @@ static bool drop_credentials(struct arena *arena, const struct door *door, struc
     struct str path, pair, rest;
     if (!str_cut(*target, '?', &path, &rest) || !rest.len)
         return true;
-    CLEANUP(buf_release) struct buf kept = buf_with_limit(MESSAGE_HEAD_BYTES);
+    CLEANUP(buf_release) struct buf kept = buf_with_limit(HTTP_MESSAGE_HEAD_BYTES);
     char *room = ARENA_NEW(arena, char, rest.len, err);
     if (!room)
         return false;
@@ -146,21 +146,21 @@ bool door_admit(struct arena *arena, const struct door *door, const char *method
 {
     struct str path, query;
     str_cut(target, '?', &path, &query);
-    if (!takes_method(door->grant, method))
+    if (!takes_method(door->spec, method))
         return fail(err, ERR_INVALID, "the method %s is not granted", method);
     if (!str_starts(path, STR("/")))
         return fail(err, ERR_INVALID, "it is no proxy, and takes only paths that start with /");
     if (may_climb(path))
         return fail(err, ERR_INVALID, "the path could lead out of what is granted");
-    if (!takes_path(door->grant, path))
+    if (!takes_path(door->spec, path))
         return fail(err, ERR_INVALID, "the path is not granted");
-    *out = (struct forward_plan){.authority = door->grant->authority,
-                                 .base = door->grant->path,
+    *out = (struct forward_plan){.authority = door->spec->authority,
+                                 .base = door->spec->path,
                                  .target = target,
                                  .credential = {door->credential.ptr, door->credential.len},
                                  .secrets = {door->secrets, door->secret_count},
-                                 .dropped = door->grant->auth ? OVERRIDES " " CREDENTIAL_HEADERS
-                                                              : OVERRIDES,
+                                 .dropped = door->spec->auth ? OVERRIDES " " CREDENTIAL_HEADERS
+                                                             : OVERRIDES,
                                  .placeholder = STR(DOOR_PLACEHOLDER)};
     return drop_credentials(arena, door, &out->target, err);
 }

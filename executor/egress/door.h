@@ -6,17 +6,17 @@
  */
 #pragma once
 #include "executor/egress/forward.h"
-#include "executor/site/secrets.h"
+#include "executor/host/secrets.h"
 
 struct door {
-    const struct network_door *grant;
+    const struct network_door *spec;
     struct buf credential; /* a header line */
     struct str secrets[2]; /* as it is sent, and as it is kept */
     size_t secret_count;
 };
 
 /* Fails if the secret may not go there, or `ca` cannot be read. */
-MUST_CHECK bool door_open(struct arena *arena, const struct network_door *grant,
+MUST_CHECK bool door_open(struct arena *arena, const struct network_door *spec,
                           const struct secrets *secrets, struct door *out, struct error *err);
 /* `target` is the path and the query that the job asked for. */
 MUST_CHECK bool door_admit(struct arena *arena, const struct door *door, const char *method,

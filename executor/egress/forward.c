@@ -1,23 +1,23 @@
 #include "executor/egress/forward.h"
 
-#include "executor/egress/echo.h"
+#include "executor/egress/credential_redact.h"
 
 #include <inttypes.h>
 
 struct forward {
     struct relay *relay;
-    struct message *request, response;
+    struct http_message *request, response;
     struct buf piece, clean; /* of a body: as it was read, and without the credential */
-    struct echo echo;
+    struct credential_redact echo;
     bool answered, answer_chunked;
 };
 
-static void add_field(struct buf *out, const struct message_field *field)
+static void add_field(struct buf *out, const struct http_message_field *field)
 {
     buf_printf(out, "%.*s: %.*s\r\n", STR_ARG(field->name), STR_ARG(field->value));
 }
 
-static void end_head(struct buf *out, const struct message *message, bool chunked)
+static void end_head(struct buf *out, const struct http_message *message, bool chunked)
 {
     if (chunked)
         buf_add_text(out, "Transfer-Encoding: chunked\r\n");
@@ -42,14 +42,14 @@ static bool add_body(struct buf *out, const struct buf *piece, bool chunked, boo
     return true;
 }
 
-static bool is_dropped(const struct forward_plan *plan, const struct message_field *field)
+static bool is_dropped(const struct forward_plan *plan, const struct http_message_field *field)
 {
-    return message_name_among(field->name, plan->dropped) ||
+    return http_message_name_among(field->name, plan->dropped) ||
            (plan->placeholder.len && str_find(field->value, plan->placeholder) < field->value.len);
 }
 
 static void add_request_head(struct buf *out, const struct forward_plan *plan,
-                             const struct message *request)
+                             const struct http_message *request)
 {
     struct str ours, value;
     str_cut(plan->credential, ':', &ours, &value);
@@ -57,9 +57,10 @@ static void add_request_head(struct buf *out, const struct forward_plan *plan,
                STR_ARG(plan->target), STR_ARG(plan->authority));
     for (size_t i = 0; i < request->field_count; i++) {
         const struct str name = request->fields[i].name;
-        if (!message_is_hop_field(request, name) && !message_name_among(name, "Host Expect") &&
-            !is_dropped(plan, &request->fields[i]) && !message_same_name(name, ours) &&
-            !(ours.len && message_name_among(name, "Accept-Encoding")))
+        if (!http_message_is_hop_field(request, name) &&
+            !http_message_name_among(name, "Host Expect") &&
+            !is_dropped(plan, &request->fields[i]) && !http_message_same_name(name, ours) &&
+            !(ours.len && http_message_name_among(name, "Accept-Encoding")))
             add_field(out, &request->fields[i]);
     }
     /* An echo could not be found in a compressed answer. */
@@ -71,38 +72,38 @@ static void add_request_head(struct buf *out, const struct forward_plan *plan,
 static bool pass_request(void *context, struct str bytes, struct error *err)
 {
     struct forward *forward = context;
-    struct message *request = forward->request;
+    struct http_message *request = forward->request;
     if (!bytes.len)
         forward->relay->down.ended = true; /* the job has given up, as on a watch */
-    if (!bytes.len || request->state == MESSAGE_DONE)
+    if (!bytes.len || request->state == HTTP_MESSAGE_DONE)
         return true;
     buf_clear(&forward->piece);
-    if (!message_read_body(request, &bytes, &forward->piece, err))
+    if (!http_message_read_body(request, &bytes, &forward->piece, err))
         return fail(err, ERR_INVALID, "the request %s", err->text);
     return add_body(&forward->relay->up.pending, &forward->piece, request->chunked,
-                    request->state == MESSAGE_DONE, err);
+                    request->state == HTTP_MESSAGE_DONE, err);
 }
 
 static void await_response(struct forward *forward)
 {
-    message_release(&forward->response);
-    message_init(&forward->response, HTTP_RESPONSE);
+    http_message_release(&forward->response);
+    http_message_init(&forward->response, HTTP_RESPONSE);
     forward->response.answers_head = forward->request->parser.method == HTTP_HEAD;
 }
 
 static bool add_response_head(struct forward *forward, struct error *err)
 {
-    const struct message *response = &forward->response;
+    const struct http_message *response = &forward->response;
     struct buf *head = &forward->piece, *out = &forward->relay->down.pending;
     buf_clear(head);
     buf_printf(head, "HTTP/1.1 %u %.*s\r\n", response->status, STR_ARG(response->line));
     for (size_t i = 0; i < response->field_count; i++)
-        if (!message_is_hop_field(response, response->fields[i].name))
+        if (!http_message_is_hop_field(response, response->fields[i].name))
             add_field(head, &response->fields[i]);
     struct str text;
     if (!buf_finish(head, &text, err))
         return false;
-    echo_pass(&forward->echo, text, true, out);
+    credential_redact_pass(&forward->echo, text, true, out);
     forward->answer_chunked =
         response->has_body && !response->has_length && !forward->request->is_old;
     end_head(out, response, forward->answer_chunked);
@@ -112,11 +113,11 @@ static bool add_response_head(struct forward *forward, struct error *err)
 
 static bool pass_response_head(struct forward *forward, struct str *bytes, struct error *err)
 {
-    struct message *response = &forward->response;
+    struct http_message *response = &forward->response;
     do {
-        if (!message_read_head(response, bytes, err))
+        if (!http_message_read_head(response, bytes, err))
             return false;
-        if (response->state == MESSAGE_IN_HEAD)
+        if (response->state == HTTP_MESSAGE_IN_HEAD)
             return true;
         if (response->status >= HTTP_STATUS_OK)
             return add_response_head(forward, err);
@@ -130,11 +131,11 @@ static bool pass_response_body(struct forward *forward, struct str bytes, struct
     struct str piece;
     buf_clear(&forward->piece);
     buf_clear(&forward->clean);
-    if (!message_read_body(&forward->response, &bytes, &forward->piece, err) ||
+    if (!http_message_read_body(&forward->response, &bytes, &forward->piece, err) ||
         !buf_finish(&forward->piece, &piece, err))
         return false;
-    const bool last = forward->response.state == MESSAGE_DONE;
-    echo_pass(&forward->echo, piece, last, &forward->clean);
+    const bool last = forward->response.state == HTTP_MESSAGE_DONE;
+    credential_redact_pass(&forward->echo, piece, last, &forward->clean);
     return add_body(&forward->relay->down.pending, &forward->clean, forward->answer_chunked, last,
                     err);
 }
@@ -146,19 +147,19 @@ static bool pass_response(void *context, struct str bytes, struct error *err)
     if ((!forward->answered && !pass_response_head(forward, &bytes, err)) ||
         (forward->answered && (bytes.len || closed) && !pass_response_body(forward, bytes, err)))
         return fail(err, ERR_RETRY, "the answer %s", err->text);
-    forward->relay->down.ended |= forward->response.state == MESSAGE_DONE;
+    forward->relay->down.ended |= forward->response.state == HTTP_MESSAGE_DONE;
     return true;
 }
 
 static void forward_release(struct forward *forward)
 {
-    message_release(&forward->response);
+    http_message_release(&forward->response);
     buf_wipe(&forward->piece);
     buf_release(&forward->clean);
-    echo_release(&forward->echo);
+    credential_redact_release(&forward->echo);
 }
 
-bool forward_run(struct relay *relay, const struct forward_plan *plan, struct message *request,
+bool forward_run(struct relay *relay, const struct forward_plan *plan, struct http_message *request,
                  struct str early, bool *answered, struct error *err)
 {
     CLEANUP(forward_release)
@@ -166,13 +167,13 @@ bool forward_run(struct relay *relay, const struct forward_plan *plan, struct me
                               .request = request,
                               .piece = buf_with_limit(relay->down.pending.limit),
                               .clean = buf_with_limit(relay->down.pending.limit),
-                              .echo = echo_of(plan->secrets)};
+                              .echo = credential_redact_of(plan->secrets)};
     await_response(&forward);
     relay->context = &forward;
     relay->up.filter = pass_request;
     relay->down.filter = pass_response;
     add_request_head(&relay->up.pending, plan, request);
-    if (str_is_caseless(message_get(request, "Expect"), "100-continue") && !request->is_old)
+    if (str_is_caseless(http_message_get(request, "Expect"), "100-continue") && !request->is_old)
         buf_add_text(&relay->down.pending, "HTTP/1.1 100 Continue\r\n\r\n");
 
     struct str head;

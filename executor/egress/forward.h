@@ -5,7 +5,7 @@
  * Errors:  ERR_INVALID if the request is at fault, ERR_RETRY if the answer is.
  */
 #pragma once
-#include "executor/egress/message.h"
+#include "executor/egress/http_message.h"
 #include "executor/egress/relay.h"
 
 struct forward_plan {
@@ -20,5 +20,5 @@ struct forward_plan {
 /* The request's head has been read, and `early` came behind it. *answered says whether the job has
  * been sent the start of a final answer. */
 MUST_CHECK bool forward_run(struct relay *relay, const struct forward_plan *plan,
-                            struct message *request, struct str early, bool *answered,
+                            struct http_message *request, struct str early, bool *answered,
                             struct error *err);

@@ -1,10 +1,10 @@
 #include "executor/egress/network.h"
 
+#include "common/curl_util.h"
 #include "common/door.h"
-#include "common/easy.h"
 #include "common/host.h"
 #include "executor/egress/address.h"
-#include "executor/form.h"
+#include "executor/schema_check.h"
 
 #include <netdb.h>
 #include <stdio.h>
@@ -41,10 +41,11 @@ static bool parse_target(struct arena *arena, struct str to, struct network_door
 
 static bool check_door_keys(const struct json *item, struct error *err)
 {
-    return form_check_keys(item, "a door", "door to ca auth methods paths addresses", err) &&
-           form_check_type(item, "a door", "to ca", JSON_STRING, err) &&
-           form_check_type(item, "a door", "auth", JSON_OBJECT, err) &&
-           form_check_type(item, "a door", "methods paths addresses", JSON_ARRAY, err);
+    return schema_check_check_keys(item, "a door", "door to ca auth methods paths addresses",
+                                   err) &&
+           schema_check_check_type(item, "a door", "to ca", JSON_STRING, err) &&
+           schema_check_check_type(item, "a door", "auth", JSON_OBJECT, err) &&
+           schema_check_check_type(item, "a door", "methods paths addresses", JSON_ARRAY, err);
 }
 
 static bool parse_door(struct arena *arena, const struct json *item, struct network *network,
@@ -177,5 +178,5 @@ bool network_pin(struct network_endpoint target, const struct network_route *rou
         buf_printf(&entry, strchr(address, ':') ? "%c[%s]" : "%c%s", i ? ',' : ':', address);
     }
     struct str text;
-    return buf_finish(&entry, &text, err) && easy_list_add(pins, text.ptr, err);
+    return buf_finish(&entry, &text, err) && curl_util_list_add(pins, text.ptr, err);
 }

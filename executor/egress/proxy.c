@@ -1,8 +1,8 @@
 #include "executor/egress/proxy.h"
 
 #include "common/clock.h"
-#include "executor/egress/outlets.h"
-#include "executor/egress/visit.h"
+#include "executor/egress/proxy_connection.h"
+#include "executor/egress/proxy_env.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -13,7 +13,7 @@
 
 enum { MAX_CONNECTIONS = 64, SHORTAGE_PAUSE_MS = 100 };
 
-struct seat {
+struct slot {
     struct proxy *proxy;
     const struct door *door;
     int socket;
@@ -23,13 +23,13 @@ struct seat {
 };
 
 struct proxy {
-    struct visit_site site;
+    struct proxy_connection_site site;
     struct sandbox_outlets outlets; /* a port for each door, and then the proxy's */
     const int *listeners;
-    int finished_fd; /* counts seats that have become free */
+    int finished_fd; /* counts slots that have become free */
     pthread_t acceptor;
     bool started;
-    struct seat seats[MAX_CONNECTIONS];
+    struct slot slots[MAX_CONNECTIONS];
 };
 
 static void note_failure(struct proxy *proxy, int number)
@@ -40,35 +40,35 @@ static void note_failure(struct proxy *proxy, int number)
     refusals_add(&proxy->site.refusals, &why);
 }
 
-static void *serve_seat(void *argument)
+static void *serve_slot(void *argument)
 {
-    struct seat *seat = argument;
-    visit_serve(&seat->proxy->site, seat->door, seat->socket);
-    close(seat->socket);
-    seat->finished = true;
-    eventfd_write(seat->proxy->finished_fd, 1);
+    struct slot *slot = argument;
+    proxy_connection_serve(&slot->proxy->site, slot->door, slot->socket);
+    close(slot->socket);
+    slot->finished = true;
+    eventfd_write(slot->proxy->finished_fd, 1);
     return NULL;
 }
 
-static void clear_seat(struct seat *seat)
+static void clear_slot(struct slot *slot)
 {
-    if (seat->taken)
-        pthread_join(seat->thread, NULL);
-    seat->taken = false;
-    seat->finished = false;
+    if (slot->taken)
+        pthread_join(slot->thread, NULL);
+    slot->taken = false;
+    slot->finished = false;
 }
 
-static struct seat *free_seat(struct proxy *proxy)
+static struct slot *free_slot(struct proxy *proxy)
 {
-    for (struct seat *seat = proxy->seats; seat < proxy->seats + MAX_CONNECTIONS; seat++)
-        if (!seat->taken || seat->finished) {
-            clear_seat(seat);
-            return seat;
+    for (struct slot *slot = proxy->slots; slot < proxy->slots + MAX_CONNECTIONS; slot++)
+        if (!slot->taken || slot->finished) {
+            clear_slot(slot);
+            return slot;
         }
     return NULL;
 }
 
-static void await_seat(struct proxy *proxy)
+static void await_slot(struct proxy *proxy)
 {
     struct error why;
     error_set(&why, ERR_RETRY, "a connection had to wait, since %d were open", MAX_CONNECTIONS);
@@ -80,24 +80,24 @@ static void await_seat(struct proxy *proxy)
 
 static void admit(struct proxy *proxy, size_t listener)
 {
-    struct seat *seat = free_seat(proxy);
-    if (!seat) {
-        await_seat(proxy);
+    struct slot *slot = free_slot(proxy);
+    if (!slot) {
+        await_slot(proxy);
         return;
     }
-    seat->proxy = proxy;
-    seat->door = listener < proxy->site.network->door_count ? &proxy->site.doors[listener] : NULL;
-    seat->socket = accept4(proxy->listeners[listener], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    slot->proxy = proxy;
+    slot->door = listener < proxy->site.network->door_count ? &proxy->site.doors[listener] : NULL;
+    slot->socket = accept4(proxy->listeners[listener], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     int problem = errno;
-    if (seat->socket >= 0) {
-        setsockopt(seat->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        problem = pthread_create(&seat->thread, NULL, serve_seat, seat);
-        seat->taken = problem == 0;
+    if (slot->socket >= 0) {
+        setsockopt(slot->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        problem = pthread_create(&slot->thread, NULL, serve_slot, slot);
+        slot->taken = problem == 0;
     }
-    if (seat->taken || problem == ECONNABORTED || (seat->socket < 0 && problem == EAGAIN))
+    if (slot->taken || problem == ECONNABORTED || (slot->socket < 0 && problem == EAGAIN))
         return;
     note_failure(proxy, problem);
-    closep(&seat->socket);
+    closep(&slot->socket);
     clock_sleep(SHORTAGE_PAUSE_MS);
 }
 
@@ -114,7 +114,7 @@ static void *accept_all(void *argument)
             if (events[i].revents)
                 admit(proxy, i);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++)
-        clear_seat(&proxy->seats[i]);
+        clear_slot(&proxy->slots[i]);
     return NULL;
 }
 
@@ -126,8 +126,8 @@ static void release(void *argument)
     closep(&proxy->finished_fd);
 }
 
-static bool open_doors(struct arena *arena, struct visit_site *site, const struct secrets *secrets,
-                       struct error *err)
+static bool open_doors(struct arena *arena, struct proxy_connection_site *site,
+                       const struct secrets *secrets, struct error *err)
 {
     const struct network *network = site->network;
     site->doors = ARENA_NEW(arena, struct door, network->door_count, err);
@@ -137,12 +137,12 @@ static bool open_doors(struct arena *arena, struct visit_site *site, const struc
     return site->doors != NULL;
 }
 
-bool proxy_new(struct arena *arena, const struct json *grant, const struct secrets *secrets,
+bool proxy_new(struct arena *arena, const struct json *spec, const struct secrets *secrets,
                struct proxy **out, struct error *err)
 {
     *out = NULL;
     const struct network *network = NULL;
-    if (!network_parse(arena, grant, &network, err))
+    if (!network_parse(arena, spec, &network, err))
         return false;
     if (!network->tunnel_count && !network->door_count)
         return true;
@@ -154,7 +154,7 @@ bool proxy_new(struct arena *arena, const struct json *grant, const struct secre
     pthread_mutex_init(&proxy->site.refusals.lock, NULL);
     pthread_mutex_init(&proxy->site.connections_lock, NULL);
     if (!open_doors(arena, &proxy->site, secrets, err) ||
-        !outlets_describe(arena, network, &proxy->outlets, err))
+        !proxy_env_describe(arena, network, &proxy->outlets, err))
         return false;
     proxy->site.stop_fd = eventfd(0, EFD_CLOEXEC);
     proxy->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -187,13 +187,13 @@ void proxy_resume(struct proxy *proxy)
         note_failure(proxy, problem);
 }
 
-void proxy_take_connections(struct proxy *proxy, struct connections *room)
+void proxy_take_connections(struct proxy *proxy, struct connection_log *room)
 {
     if (!proxy)
         return;
     pthread_mutex_lock(&proxy->site.connections_lock);
     *room = proxy->site.connections;
-    proxy->site.connections = (struct connections){0};
+    proxy->site.connections = (struct connection_log){0};
     pthread_mutex_unlock(&proxy->site.connections_lock);
 }
 

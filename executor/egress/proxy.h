@@ -6,21 +6,21 @@
  * Threads: it has one to accept and one for each connection, until proxy_stop().
  */
 #pragma once
-#include "executor/egress/connections.h"
+#include "executor/egress/connection_log.h"
 #include "executor/egress/refusals.h"
+#include "executor/host/secrets.h"
 #include "executor/sandbox/sandbox.h"
-#include "executor/site/secrets.h"
 
 struct proxy;
 
 /* `grant` is an action's `network`. */
-MUST_CHECK bool proxy_new(struct arena *arena, const struct json *grant,
+MUST_CHECK bool proxy_new(struct arena *arena, const struct json *spec,
                           const struct secrets *secrets, struct proxy **out, struct error *err);
 const struct sandbox_outlets *proxy_outlets(const struct proxy *proxy);
 /* Borrows a listener for each of the outlets' ports. A failure is among the refusals. */
 void proxy_start(struct proxy *proxy, const int *listeners);
 /* Moves the connections made so far to `room`. */
-void proxy_take_connections(struct proxy *proxy, struct connections *room);
+void proxy_take_connections(struct proxy *proxy, struct connection_log *room);
 /* Closes every connection, and waits for every thread. */
 const struct refusals *proxy_stop(struct proxy *proxy);
 

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/host.h"
-#include "executor/egress/hello.h"
+#include "executor/egress/sni.h"
 
 #include <strings.h>
 #include <sys/socket.h>
@@ -28,16 +28,16 @@ static bool names_target(const struct tunnel *tunnel, const char *name)
 
 static bool judge(struct tunnel *tunnel, struct str held, struct error *err)
 {
-    char name[HELLO_NAME_BYTES];
-    const enum hello_verdict verdict = hello_read(held, name);
-    if (verdict == HELLO_INCOMPLETE)
+    char name[SNI_NAME_BYTES];
+    const enum sni_verdict verdict = sni_read(held, name);
+    if (verdict == SNI_INCOMPLETE)
         return true;
-    if (verdict == HELLO_MALFORMED)
+    if (verdict == SNI_MALFORMED)
         return fail(err, ERR_INVALID, "the TLS greeting is malformed");
-    if (verdict == HELLO_NAMED && !names_target(tunnel, name))
+    if (verdict == SNI_NAMED && !names_target(tunnel, name))
         return fail(err, ERR_INVALID, "the TLS name is %s, and has to be the tunnel's target",
                     name);
-    if (verdict != HELLO_NAMED && !host_is_address(tunnel->host))
+    if (verdict != SNI_NAMED && !host_is_address(tunnel->host))
         return fail(err, ERR_INVALID,
                     "a tunnel to a name has to start with TLS for that name (SNI)");
     tunnel->open = true;
@@ -68,7 +68,7 @@ static bool pass_down(void *context, struct str bytes, struct error *err)
 
 bool tunnel_run(struct relay *relay, struct str host, struct str early, struct error *err)
 {
-    struct tunnel tunnel = {relay, host, buf_with_limit(HELLO_MAX_BYTES + RELAY_READ_BYTES), false};
+    struct tunnel tunnel = {relay, host, buf_with_limit(SNI_MAX_BYTES + RELAY_READ_BYTES), false};
     relay->context = &tunnel;
     relay->up.filter = pass_up;
     relay->down.filter = pass_down;

@@ -1,6 +1,6 @@
 #include "executor/egress/upstream.h"
 
-#include "common/easy.h"
+#include "common/curl_util.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,11 +22,11 @@ static bool set_up(struct upstream *upstream, const struct upstream_target *targ
     char url[300];
     snprintf(url, sizeof url, "%s://%.*s:%u", target->tls ? "https" : "http",
              STR_ARG(target->endpoint.host), target->endpoint.port);
-    CURL *curl = upstream->curl = easy_new();
+    CURL *curl = upstream->curl = curl_util_new();
     upstream->multi = curl_multi_init();
     return curl && upstream->multi && !curl_easy_setopt(curl, CURLOPT_URL, url) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L) &&
-           easy_secure(curl, target->ca.len ? target->ca.ptr : NULL) &&
+           curl_util_secure(curl, target->ca.len ? target->ca.ptr : NULL) &&
            !curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
            !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upstream->why) &&

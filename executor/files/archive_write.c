@@ -1,7 +1,7 @@
 #include "common/io.h"
 #include "executor/files/archive.h"
-#include "executor/system/folder.h"
-#include "executor/system/handle.h"
+#include "executor/system/dir.h"
+#include "executor/system/path_fd.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -86,7 +86,7 @@ static bool put_link(const struct walk *walk, int handle, struct str name, struc
 
 static int open_handle(const struct walk *walk, int handle, const struct stat *status)
 {
-    return walk->from_host || handle_unlock(handle, status) ? handle_open(handle) : -1;
+    return walk->from_host || path_fd_unlock(handle, status) ? path_fd_open(handle) : -1;
 }
 
 static bool put_file(const struct walk *walk, int handle, struct str name,
@@ -115,10 +115,10 @@ static bool put_entry(struct walk *walk, int folder, const char *path, struct st
 static bool put_contents(struct walk *walk, int handle, const struct stat *status,
                          struct error *err)
 {
-    CLEANUP(closedirp) DIR *folder = folder_list_open(open_handle(walk, handle, status));
+    CLEANUP(closedirp) DIR *folder = dir_list_open(open_handle(walk, handle, status));
     if (!folder)
         return fail_errno(err, "cannot open a folder");
-    for (const struct dirent *entry; (entry = folder_next(folder));)
+    for (const struct dirent *entry; (entry = dir_next(folder));)
         if (!put_entry(walk, dirfd(folder), entry->d_name, str_from(entry->d_name), err))
             return false;
     return errno == 0 || fail_errno(err, "cannot list a folder");
@@ -129,7 +129,7 @@ static bool put_entry(struct walk *walk, int folder, const char *path, struct st
                       struct error *err)
 {
     struct stat status;
-    CLEANUP(closep) const int handle = handle_find(folder, path, &status);
+    CLEANUP(closep) const int handle = path_fd_find(folder, path, &status);
     if (handle < 0)
         return fail_errno(err, "cannot reach a file");
     switch (status.st_mode & S_IFMT) {
@@ -192,7 +192,7 @@ bool archive_add_host(struct archive *archive, struct str path, const char *host
     struct stat status;
     const char *relative = host[1] ? host + 1 : ".";
     CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int handle = handle_find(root, relative, &status);
+    CLEANUP(closep) const int handle = path_fd_find(root, relative, &status);
     if (handle < 0)
         return fail_errno(err, "cannot reach %s", host);
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))

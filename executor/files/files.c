@@ -18,7 +18,8 @@ static bool is_file_name(struct str name)
 {
     char path[NAME_BYTES + 2] = "";
     snprintf(path, sizeof path, "/%.*s", STR_ARG(name));
-    return name.len <= NAME_BYTES && !str_has(name, '\0') && grant_is_plain_path(str_from(path));
+    return name.len <= NAME_BYTES && !str_has(name, '\0') &&
+           sandbox_spec_is_plain_path(str_from(path));
 }
 
 static bool check_outputs(const struct json *outputs, struct error *err)
@@ -35,10 +36,10 @@ static bool check_outputs(const struct json *outputs, struct error *err)
     return true;
 }
 
-static bool check_mounts(const struct grant *grant, struct error *err)
+static bool check_mounts(const struct sandbox_spec *spec, struct error *err)
 {
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (grant_is_in_work(grant->mounts[i].at))
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (sandbox_spec_is_in_work(spec->mounts[i].at))
             return fail(err, ERR_INVALID,
                         "a job with inputs, outputs or a workspace can have no mount in /work");
     return true;
@@ -68,7 +69,7 @@ static bool fail_memory(struct error *err)
 }
 
 static bool pack_inputs(const struct files_site *site, const struct json *inputs,
-                        const struct grant *grant, int *fd, struct error *err)
+                        const struct sandbox_spec *spec, int *fd, struct error *err)
 {
     if (inputs->type != JSON_ARRAY)
         return fail(err, ERR_INVALID, "sandbox.inputs must be a list");
@@ -76,11 +77,11 @@ static bool pack_inputs(const struct files_site *site, const struct json *inputs
     if (*fd < 0)
         return fail_errno(err, "cannot pack the inputs");
     struct archive archive;
-    if (!archive_begin(*fd, MIN(grant->disk, grant->memory), &archive, err))
+    if (!archive_begin(*fd, MIN(spec->disk, spec->memory), &archive, err))
         return false;
     JSON_EACH (input, inputs)
         if (!pack_input(site, input, &archive, err))
-            return archive.full && grant->memory < grant->disk ? fail_memory(err) : false;
+            return archive.full && spec->memory < spec->disk ? fail_memory(err) : false;
     return archive_finish(&archive, err);
 }
 
@@ -109,7 +110,7 @@ static bool hand_over(const struct files *files, struct sandbox_job *job, struct
         size += status.st_size;
         job->archives[job->archive_count++] = archives[i];
     }
-    return size < job->grant->memory || fail_memory(err);
+    return size < job->spec->memory || fail_memory(err);
 }
 
 bool files_prepare(const struct files_site *site, const struct json *action, int stop_fd,
@@ -119,14 +120,15 @@ bool files_prepare(const struct files_site *site, const struct json *action, int
     const struct json *inputs = json_get(sandbox, "inputs"),
                       *outputs = json_get(sandbox, "outputs");
     const struct json *workspace = json_get(sandbox, "workspace");
-    struct workspace_order order = {.wait_ms = job->grant->time_ms, .stop_fd = stop_fd};
+    struct workspace_order order = {.wait_ms = job->spec->time_ms, .stop_fd = stop_fd};
     if (!inputs && !outputs && !workspace)
         return true;
     files->outputs = outputs;
-    return check_mounts(job->grant, err) && check_outputs(outputs, err) &&
-           (!inputs || pack_inputs(site, inputs, job->grant, &files->inputs, err)) &&
-           (!workspace || (read_order(action, workspace, &order, err) &&
-                           workspace_take(site->shelf, &order, &files->workspace, err))) &&
+    return check_mounts(job->spec, err) && check_outputs(outputs, err) &&
+           (!inputs || pack_inputs(site, inputs, job->spec, &files->inputs, err)) &&
+           (!workspace ||
+            (read_order(action, workspace, &order, err) &&
+             workspace_take(site->workspace_store, &order, &files->workspace, err))) &&
            hand_over(files, job, err);
 }
 
@@ -135,7 +137,7 @@ static void keep_workspace(struct files *files, int work, struct report *report)
     const bool cut_short = report->limit != LIMIT_NONE || report->stopped;
     struct error why = {0};
     bool full = false;
-    if (!cut_short && workspace_save(&files->workspace, work, report->grant->disk, &full, &why))
+    if (!cut_short && workspace_save(&files->workspace, work, report->spec->disk, &full, &why))
         return;
     if (full)
         report->limit = LIMIT_DISK;
@@ -150,7 +152,7 @@ static void keep_workspace(struct files *files, int work, struct report *report)
 void files_collect(struct files *files, int work, struct report *report)
 {
     /* First, since reading an output may change its mode. */
-    if (files->workspace.shelf)
+    if (files->workspace.workspace_store)
         keep_workspace(files, work, report);
     if (!files->outputs)
         return;

@@ -7,13 +7,13 @@
  * Memory:  CLEANUP(files_release) struct files files = FILES_NONE. It points into the action.
  */
 #pragma once
-#include "executor/files/shelf.h"
+#include "executor/files/workspace_store.h"
+#include "executor/host/host_paths.h"
 #include "executor/report/report.h"
-#include "executor/site/host_paths.h"
 
 /* An executor's settings. */
 struct files_site {
-    struct shelf *shelf;
+    struct workspace_store *workspace_store;
     const struct host_paths *paths;
 };
 

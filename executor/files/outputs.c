@@ -3,7 +3,7 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/text.h"
-#include "executor/system/handle.h"
+#include "executor/system/path_fd.h"
 
 #include <errno.h>
 
@@ -43,7 +43,7 @@ static const char *put_file(int work, const char *name, struct filter *filter, s
                             unsigned *any_altered, struct buf *out)
 {
     struct stat status;
-    CLEANUP(closep) const int handle = handle_find(work, name, &status);
+    CLEANUP(closep) const int handle = path_fd_find(work, name, &status);
     if (handle < 0 && (errno == ENOENT || errno == ENOTDIR))
         return "missing";
     if (handle < 0)
@@ -54,7 +54,7 @@ static const char *put_file(int work, const char *name, struct filter *filter, s
     if ((uint64_t)status.st_size > room->bytes)
         return "too_large";
 
-    CLEANUP(closep) const int fd = handle_unlock(handle, &status) ? handle_open(handle) : -1;
+    CLEANUP(closep) const int fd = path_fd_unlock(handle, &status) ? path_fd_open(handle) : -1;
     CLEANUP(buf_release) struct buf content = buf_with_limit(room->bytes);
     CLEANUP(buf_release) struct buf member = buf_with_limit(room->json_bytes);
     struct str bytes, json;

@@ -1,6 +1,6 @@
 #include "common/clock.h"
 #include "executor/files/archive.h"
-#include "executor/files/shelf_parts.h"
+#include "executor/files/workspace_store_internal.h"
 #include "executor/system/await.h"
 
 #include <errno.h>
@@ -13,11 +13,11 @@ enum { TRY_LOCK_EVERY_MS = 10, QUOTA_WAIT_MS = 10000 };
 
 static bool await_lock(int lock, const char *key, int64_t wait_ms, int stop_fd, struct error *err)
 {
-    const int64_t deadline = clock_steady() + wait_ms;
-    while (!shelf_try_lock(lock, key)) {
+    const int64_t deadline = clock_monotonic_ms() + wait_ms;
+    while (!workspace_store_try_lock(lock, key)) {
         if (errno != EAGAIN && errno != EACCES)
             return fail_errno(err, "cannot lock the workspace");
-        if (clock_steady() >= deadline)
+        if (clock_monotonic_ms() >= deadline)
             return fail(err, ERR_RETRY,
                         "another job has kept the session's workspace for %s; ask again when that "
                         "one has ended",
@@ -32,7 +32,7 @@ static bool set_expiry(const struct workspace *workspace, int fd)
 {
     const int64_t when = clock_now() + workspace->expires_ms;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {when / 1000, when % 1000 * 1000000}};
-    shelf_expect_expiry(workspace->shelf, when);
+    workspace_store_expect_expiry(workspace->workspace_store, when);
     return futimens(fd, times) == 0;
 }
 
@@ -44,11 +44,11 @@ static bool start_afresh(struct workspace *workspace, const struct workspace_ord
     if (unlinkat(workspace->folder, workspace->name, 0) < 0 && errno != ENOENT)
         return fail_errno(err, "cannot remove the expired workspace");
     if (!await_lock(workspace->lock, agent_key.hex, QUOTA_WAIT_MS, order->stop_fd, err) ||
-        !shelf_check_room(workspace->shelf, workspace->folder, err))
+        !workspace_store_check_room(workspace->workspace_store, workspace->folder, err))
         return false;
     CLEANUP(closep)
     const int fd = openat(workspace->folder, workspace->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    shelf_unlock(workspace->lock, agent_key.hex);
+    workspace_store_unlock(workspace->lock, agent_key.hex);
     return (fd >= 0 && set_expiry(workspace, fd)) || fail_errno(err, "cannot make the workspace");
 }
 
@@ -64,25 +64,25 @@ static bool open_stored(struct workspace *workspace, struct error *err)
     return true;
 }
 
-bool workspace_take(struct shelf *shelf, const struct workspace_order *order, struct workspace *out,
-                    struct error *err)
+bool workspace_take(struct workspace_store *workspace_store, const struct workspace_order *order,
+                    struct workspace *out, struct error *err)
 {
     *out = WORKSPACE_NONE;
     out->expires_ms = order->expires_ms;
     const struct digest key = DIGEST_OF_LINES(order->agent, order->session);
-    snprintf(out->name, sizeof out->name, "%.*s.%.*s", STR_ARG(order->session), SHELF_KEY_DIGITS,
-             key.hex);
+    snprintf(out->name, sizeof out->name, "%.*s.%.*s", STR_ARG(order->session),
+             WORKSPACE_STORE_KEY_DIGITS, key.hex);
     CLEANUP(closep) int top = -1;
-    if (!shelf_open(shelf, &top, &out->lock, err) ||
+    if (!workspace_store_open(workspace_store, &top, &out->lock, err) ||
         !await_lock(out->lock, key.hex, order->wait_ms, order->stop_fd, err))
         return false;
-    out->shelf = shelf;
+    out->workspace_store = workspace_store;
 
     const char *agent = order->agent.ptr;
     int64_t expiry = -1;
     if ((mkdirat(top, agent, 0700) < 0 && errno != EEXIST) ||
         (out->folder = openat(top, agent, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0 ||
-        (expiry = shelf_expiry_of(out->folder, out->name)) < 0)
+        (expiry = workspace_store_expiry_of(out->folder, out->name)) < 0)
         return fail_errno(err, "cannot reach the workspace");
     return expiry > clock_now() ? open_stored(out, err) : start_afresh(out, order, err);
 }
@@ -91,8 +91,8 @@ bool workspace_save(struct workspace *workspace, int work, int64_t disk, bool *f
                     struct error *err)
 {
     const int folder = workspace->folder;
-    char draft[sizeof workspace->name + sizeof SHELF_DRAFT];
-    snprintf(draft, sizeof draft, "%s" SHELF_DRAFT, workspace->name);
+    char draft[sizeof workspace->name + sizeof WORKSPACE_STORE_DRAFT];
+    snprintf(draft, sizeof draft, "%s" WORKSPACE_STORE_DRAFT, workspace->name);
     CLEANUP(closep)
     const int fd =
         openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);

@@ -3,10 +3,10 @@
  * longer than that is seen whole. */
 #include "executor/filter/filter.h"
 
-#include "executor/filter/keys.h"
-#include "executor/filter/needles.h"
+#include "executor/filter/credential_patterns.h"
+#include "executor/filter/private_keys.h"
 #include "executor/filter/scrub.h"
-#include "executor/filter/shapes.h"
+#include "executor/filter/secret_match.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -24,8 +24,8 @@ enum {
 #define PATIENCE_NS_PER_BYTE 500
 
 struct filter {
-    struct needles *needles;
-    const struct pattern **patterns; /* the shapes, then the operator's */
+    struct secret_match *needles;
+    const struct regex **patterns; /* the shapes, then the operator's */
     size_t pattern_count;
     size_t reach, full;
     int64_t patience_ns;
@@ -63,12 +63,12 @@ bool filter_new(struct arena *arena, struct str_list secrets, struct str_list pa
     for (size_t i = 0; i < secrets.count; i++)
         filter->reach = MAX(filter->reach, REACH_PER_SECRET_BYTE * secrets.items[i].len);
     filter->full = WINDOW_IN_REACHES * filter->reach;
-    filter->patterns = ARENA_NEW(arena, const struct pattern *, filter->pattern_count, err);
-    if (!filter->patterns || !shapes_pattern(&filter->patterns[0], err) ||
-        !needles_new(arena, secrets, filter->full + SCRUB_MOST, &filter->needles, err))
+    filter->patterns = ARENA_NEW(arena, const struct regex *, filter->pattern_count, err);
+    if (!filter->patterns || !credential_patterns_pattern(&filter->patterns[0], err) ||
+        !secret_match_new(arena, secrets, filter->full + SCRUB_MOST, &filter->needles, err))
         return false;
     for (size_t i = 0; i < patterns.count; i++)
-        if (!pattern_new(arena, patterns.items[i], PATTERN_MASK, &filter->patterns[1 + i], err))
+        if (!regex_new(arena, patterns.items[i], REGEX_MASK, &filter->patterns[1 + i], err))
             return fail_context(err, "mask pattern %zu", i + 1);
     *out = filter;
     return true;
@@ -130,8 +130,8 @@ static bool mark_pattern(struct filter_stream *stream, size_t index, size_t limi
         const size_t stop = timed ? window_align(window, MIN(at + SEARCH_STEP, limit)) : limit;
         struct str found;
         struct error ignored;
-        if (!pattern_find_before(filter->patterns[index], window_text(window), at, stop, &found,
-                                 &ignored))
+        if (!regex_find_before(filter->patterns[index], window_text(window), at, stop, &found,
+                               &ignored))
             return false;
         if (found.ptr) {
             const size_t start = (size_t)(found.ptr - window->bytes);
@@ -166,8 +166,8 @@ static bool mark_clean(struct filter_stream *stream, size_t limit)
     struct filter *filter = stream->filter;
     if (stream->open_match)
         mark_open_match(stream);
-    needles_mark(filter->needles, &stream->clean);
-    keys_mark(&stream->clean, &stream->open_key);
+    secret_match_mark(filter->needles, &stream->clean);
+    private_keys_mark(&stream->clean, &stream->open_key);
     filter->patience_ns += (int64_t)(limit - stream->sent) * PATIENCE_NS_PER_BYTE;
     for (size_t i = 0; i < filter->pattern_count; i++)
         if (!mark_pattern(stream, i, limit))
@@ -240,7 +240,7 @@ static void drain_raw(struct filter_stream *stream, size_t keep)
     struct window *window = &stream->raw;
     const size_t limit = window->len - keep;
     if (!scrub_is_plain(window_text(window)))
-        needles_mark(filter->needles, window);
+        secret_match_mark(filter->needles, window);
     for (size_t at = 0; at < limit;) {
         at = scrub_add(&stream->scrub, window, at, limit, &stream->clean, filter->full);
         stream->used = MAX(stream->used, stream->clean.len);

@@ -4,8 +4,8 @@
 #include "common/io.h"
 #include "executor/files/archive.h"
 #include "executor/sandbox/container/channel.h"
-#include "executor/sandbox/microvm/link.h"
-#include "executor/sandbox/microvm/order.h"
+#include "executor/sandbox/microvm/job_spec.h"
+#include "executor/sandbox/microvm/mux.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,14 +21,14 @@ enum { CHECK_EVERY_MS = 50 };
 
 struct guest {
     struct sandbox_pool *pool;
-    struct link *link;
+    struct mux *link;
     struct arena arena;
-    struct order order;
+    struct job_spec order;
     int files[LANE_STDIN]; /* what came with the order, by lane */
     int input, fuse, work; /* the last: where the archive of /work is written */
     struct sandbox *sandbox;
     bool sets_clock, listening, must_kill;
-    struct news news;
+    struct event event;
     char request[FRAME_MAX_BYTES];
 };
 
@@ -44,7 +44,7 @@ static bool hear(void *context, struct frame frame, struct str payload, struct e
 static size_t free_lane(const struct guest *guest)
 {
     size_t lane = LANE_CONNECTIONS;
-    while (lane < LANE_COUNT && !link_is_idle(guest->link, lane))
+    while (lane < LANE_COUNT && !mux_is_idle(guest->link, lane))
         lane++;
     return lane;
 }
@@ -58,8 +58,8 @@ static void admit(struct guest *guest, size_t listener)
     if (fd < 0)
         return;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    link_say(guest->link, FRAME_CONNECT, lane, (struct str){&(char){(char)listener}, 1});
-    link_connect(guest->link, lane, fd);
+    mux_say(guest->link, FRAME_CONNECT, lane, (struct str){&(char){(char)listener}, 1});
+    mux_connect(guest->link, lane, fd);
 }
 
 /* Carries what there is to carry. *happened says whether `awaited` is readable. */
@@ -67,22 +67,22 @@ static bool turn(struct guest *guest, int awaited, int timeout_ms, bool *happene
                  struct error *err)
 {
     enum { AWAITED, FUSE, LISTENERS };
-    struct pollfd events[LINK_MAX_EXTRA] = {
+    struct pollfd events[MUX_MAX_EXTRA] = {
         [AWAITED] = {awaited, POLLIN, 0},
-        [FUSE] = {link_has_room(guest->link) ? guest->fuse : -1, POLLIN, 0},
+        [FUSE] = {mux_has_room(guest->link) ? guest->fuse : -1, POLLIN, 0},
     };
     const size_t listeners =
         guest->listening && free_lane(guest) < LANE_COUNT ? guest->sandbox->listener_count : 0;
     for (size_t i = 0; i < listeners; i++)
         events[LISTENERS + i] = (struct pollfd){guest->sandbox->listeners[i], POLLIN, 0};
-    if (!link_turn(guest->link, events, LISTENERS + listeners, timeout_ms, err))
+    if (!mux_turn(guest->link, events, LISTENERS + listeners, timeout_ms, err))
         return false;
 
     *happened = events[AWAITED].revents;
     const ssize_t len =
         events[FUSE].revents ? read(guest->fuse, guest->request, sizeof guest->request) : 0;
     if (len > 0)
-        link_say(guest->link, FRAME_FILES, 0, (struct str){guest->request, (size_t)len});
+        mux_say(guest->link, FRAME_FILES, 0, (struct str){guest->request, (size_t)len});
     for (size_t i = 0; i < listeners; i++)
         if (events[LISTENERS + i].revents)
             admit(guest, i);
@@ -93,7 +93,7 @@ static bool await_lanes(struct guest *guest, size_t first, size_t end, struct er
 {
     bool ignored;
     for (size_t lane = first; lane < end; lane++)
-        while (!link_is_idle(guest->link, lane))
+        while (!mux_is_idle(guest->link, lane))
             if (!turn(guest, -1, -1, &ignored, err))
                 return false;
     return true;
@@ -131,8 +131,8 @@ static bool run_aside(struct guest *guest, void (*step)(struct guest *guest), st
 
 static void tell(struct guest *guest)
 {
-    link_say(guest->link, FRAME_NEWS, 0,
-             (struct str){(const char *)&guest->news, sizeof guest->news});
+    mux_say(guest->link, FRAME_EVENT, 0,
+            (struct str){(const char *)&guest->event, sizeof guest->event});
 }
 
 static bool await_order(struct guest *guest, struct wire wire, struct error *err)
@@ -143,19 +143,19 @@ static bool await_order(struct guest *guest, struct wire wire, struct error *err
     guest->input = input[0];
     const struct frame ready = {.type = FRAME_READY};
     if (!io_write_all(wire.out, (struct str){(const char *)&ready, sizeof ready}, err) ||
-        !link_new(wire, hear, guest, &guest->link, err))
+        !mux_new(wire, hear, guest, &guest->link, err))
         return false;
-    link_receive_into(guest->link, LANE_STDIN, input[1], UINT64_MAX);
+    mux_receive_into(guest->link, LANE_STDIN, input[1], UINT64_MAX);
     for (size_t lane = 0; lane < LANE_STDIN; lane++) {
         if (!channel_pack(STR(""), &guest->files[lane], err))
             return false;
-        link_receive_into(guest->link, lane, fcntl(guest->files[lane], F_DUPFD_CLOEXEC, 0),
-                          UINT64_MAX);
+        mux_receive_into(guest->link, lane, fcntl(guest->files[lane], F_DUPFD_CLOEXEC, 0),
+                         UINT64_MAX);
     }
     return await_lanes(guest, 0, LANE_STDIN, err);
 }
 
-/* The guest's kernel checks no permission there: the host's does, for the porter. */
+/* The guest's kernel checks no permission there: the host's does, for the guest proxy. */
 static bool mount_share(struct guest *guest, struct error *err)
 {
     guest->fuse = open("/dev/fuse", O_RDWR | O_NONBLOCK | O_CLOEXEC);
@@ -170,8 +170,8 @@ static bool mount_share(struct guest *guest, struct error *err)
 
 static bool read_order(struct guest *guest, struct error *err)
 {
-    struct order *order = &guest->order;
-    if (!order_unpack(guest->files[LANE_ORDER], &guest->arena, order, err) ||
+    struct job_spec *order = &guest->order;
+    if (!job_spec_unpack(guest->files[LANE_ORDER], &guest->arena, order, err) ||
         !channel_unpack(guest->files[LANE_HANDED], &guest->arena, &order->job.handed, err))
         return false;
     for (size_t i = 0; i < SANDBOX_MAX_ARCHIVES; i++) {
@@ -182,58 +182,58 @@ static bool read_order(struct guest *guest, struct error *err)
     const struct timespec now = {order->now / SECOND_MS, order->now % SECOND_MS * 1000000};
     if (guest->sets_clock && clock_settime(CLOCK_REALTIME, &now) < 0)
         return fail_errno(err, "cannot set the clock");
-    return !order->grant.mount_count || mount_share(guest, err);
+    return !order->spec.mount_count || mount_share(guest, err);
 }
 
 static void start_step(struct guest *guest)
 {
     struct error why = {0};
-    guest->news = sandbox_container.start(guest->pool, &guest->order.job, &guest->sandbox, &why)
-                      ? (struct news){.kind = NEWS_STARTED}
-                      : protocol_refusal(&why);
+    guest->event = sandbox_container.start(guest->pool, &guest->order.job, &guest->sandbox, &why)
+                       ? (struct event){.kind = EVENT_STARTED}
+                       : protocol_refusal(&why);
 }
 
 static void finish_step(struct guest *guest)
 {
-    struct news *news = &guest->news;
-    news->kind = NEWS_ENDED;
-    news->exit_code = (uint8_t)sandbox_container.finish(guest->sandbox);
-    if (news->limit == LIMIT_NONE)
-        news->limit = (uint8_t)sandbox_container.reached(guest->sandbox);
+    struct event *event = &guest->event;
+    event->kind = EVENT_ENDED;
+    event->exit_code = (uint8_t)sandbox_container.finish(guest->sandbox);
+    if (event->limit == LIMIT_NONE)
+        event->limit = (uint8_t)sandbox_container.reached(guest->sandbox);
     if (guest->work < 0)
         return;
     struct error ignored;
     struct archive archive = {0};
-    news->has_work = archive_begin(guest->work, guest->order.grant.disk, &archive, &ignored) &&
-                     archive_add_work(&archive, guest->sandbox->work, &ignored) &&
-                     archive_finish(&archive, &ignored);
-    if (archive.full && news->limit == LIMIT_NONE)
-        news->limit = LIMIT_DISK;
+    event->has_work = archive_begin(guest->work, guest->order.spec.disk, &archive, &ignored) &&
+                      archive_add_work(&archive, guest->sandbox->work, &ignored) &&
+                      archive_finish(&archive, &ignored);
+    if (archive.full && event->limit == LIMIT_NONE)
+        event->limit = LIMIT_DISK;
     close(guest->work);
 }
 
 static bool attend(struct guest *guest, struct error *err)
 {
     struct sandbox *sandbox = guest->sandbox;
-    link_send_from(guest->link, LANE_STDOUT, TAKE_FD(sandbox->streams[0]));
-    link_send_from(guest->link, LANE_STDERR, TAKE_FD(sandbox->streams[1]));
+    mux_send_from(guest->link, LANE_STDOUT, TAKE_FD(sandbox->streams[0]));
+    mux_send_from(guest->link, LANE_STDERR, TAKE_FD(sandbox->streams[1]));
     guest->listening = true;
-    int64_t checked = clock_steady();
-    for (bool ended = false; !ended && !guest->must_kill && guest->news.limit == LIMIT_NONE;) {
+    int64_t checked = clock_monotonic_ms();
+    for (bool ended = false; !ended && !guest->must_kill && guest->event.limit == LIMIT_NONE;) {
         if (!turn(guest, sandbox->ended_fd, CHECK_EVERY_MS, &ended, err))
             return false;
-        if (clock_steady() - checked >= CHECK_EVERY_MS) {
-            checked = clock_steady();
-            guest->news.limit = (uint8_t)sandbox_container.reached(sandbox);
+        if (clock_monotonic_ms() - checked >= CHECK_EVERY_MS) {
+            checked = clock_monotonic_ms();
+            guest->event.limit = (uint8_t)sandbox_container.reached(sandbox);
         }
     }
     guest->listening = false;
 
     int ends[2] = {-1, -1};
-    if (guest->order.grant.leaves_files) {
+    if (guest->order.spec.leaves_files) {
         if (pipe2(ends, O_CLOEXEC) < 0)
             return fail_errno(err, "cannot make a pipe");
-        link_send_from(guest->link, LANE_WORK, ends[0]);
+        mux_send_from(guest->link, LANE_WORK, ends[0]);
     }
     guest->work = ends[1];
     return run_aside(guest, finish_step, err) &&
@@ -243,7 +243,7 @@ static bool attend(struct guest *guest, struct error *err)
 static bool run_job(struct guest *guest, struct error *err)
 {
     if (!read_order(guest, err)) {
-        guest->news = protocol_refusal(err);
+        guest->event = protocol_refusal(err);
         return true;
     }
     if (!run_aside(guest, start_step, err))

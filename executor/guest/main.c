@@ -6,7 +6,7 @@
 #include "common/options.h"
 #include "executor/guest/boot.h"
 #include "executor/guest/job.h"
-#include "executor/guest/rehearsal.h"
+#include "executor/guest/warmup.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -29,7 +29,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     struct wire wire = {STDIN_FILENO, STDOUT_FILENO};
     if ((!boots || boot_system(&wire, &err)) && sandbox_container.open(&options, &pool, &err) &&
-        rehearsal_run(pool, &err))
+        warmup_run(pool, &err))
         job_serve(pool, wire, boots, &err);
     fprintf(stderr, "%s\n", err.text);
     if (!boots)

@@ -206,17 +206,17 @@ static bool provide(struct images *images, const char *path, const struct pinned
     return sound;
 }
 
-bool images_provide(struct images *images, struct grant *grant, const struct host_paths *paths,
-                    struct arena *arena, struct error *err)
+bool images_provide(struct images *images, struct sandbox_spec *spec,
+                    const struct host_paths *paths, struct arena *arena, struct error *err)
 {
-    const struct pinned *pinned = &grant->pinned;
+    const struct pinned *pinned = &spec->pinned;
     if (!pinned->image_file.len)
         return true;
     struct str file = pinned->image_file;
-    struct grant_mount unpacked = {.at = STR_INIT(PINNED_IMAGE_AT)};
+    struct sandbox_spec_mount unpacked = {.at = STR_INIT(PINNED_IMAGE_AT)};
     return (host_paths_admit(paths, &file, pinned->image_is_folder ? HOST_COPY : HOST_READ, arena,
                              err) &&
             provide(images, file.ptr, pinned, arena, &unpacked.host, err) &&
-            grant_add_mount(grant, unpacked, err)) ||
+            sandbox_spec_add_mount(spec, unpacked, err)) ||
            fail_context(err, "the image %s", pinned->image_file.ptr);
 }

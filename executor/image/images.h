@@ -7,7 +7,7 @@
  * Threads: any. A job waits only for the image that it needs.
  */
 #pragma once
-#include "executor/site/host_paths.h"
+#include "executor/host/host_paths.h"
 
 struct images;
 
@@ -16,6 +16,6 @@ void images_free(struct images *images); /* once no job runs; NULL is fine */
 
 /* If the grant has an image: admits its file, checks it, and adds the unpacked image to the mounts.
  * Call it after host_paths_admit_mounts(). */
-MUST_CHECK bool images_provide(struct images *images, struct grant *grant,
+MUST_CHECK bool images_provide(struct images *images, struct sandbox_spec *spec,
                                const struct host_paths *paths, struct arena *arena,
                                struct error *err);

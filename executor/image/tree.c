@@ -2,7 +2,7 @@
 
 #include "executor/sandbox/pinned.h"
 #include "executor/system/beneath.h"
-#include "executor/system/folder.h"
+#include "executor/system/dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,7 +104,7 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 static bool copy_entries(struct walk *walk, int from, int to)
 {
     struct dirent **entries = NULL;
-    const int count = scandirat(from, ".", &entries, folder_is_entry, by_name);
+    const int count = scandirat(from, ".", &entries, dir_is_entry, by_name);
     bool copied = count >= 0 || fail_errno(walk->err, "cannot list it");
     for (int i = 0; i < count; i++) {
         copied = copied && copy_entry(walk, from, to, entries[i]->d_name);

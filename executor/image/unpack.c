@@ -1,6 +1,6 @@
 #include "executor/image/unpack.h"
 
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 #include "executor/system/beneath.h"
 
 #include <archive.h>
@@ -41,7 +41,7 @@ static bool place_open(int top, const char *path, struct place *place, struct er
         rest = str_skip(rest, 1);
     rest.len -= str_ends(rest, STR("/"));
     if (!path || snprintf(place->path, PATH_MAX, "/%.*s", STR_ARG(rest)) >= PATH_MAX ||
-        (rest.len && !grant_is_plain_path(str_from(place->path))))
+        (rest.len && !sandbox_spec_is_plain_path(str_from(place->path))))
         return fail(err, ERR_INVALID, "it has a path that is not plain: %s", path ? path : "");
 
     struct str segment;

@@ -39,9 +39,9 @@ bool confine_open_files(void)
 
 /* The kernel counts processes per user namespace. That takes in init and perhaps the launcher, and
  * one more lets the executor see that the job went beyond its limit. */
-bool confine_without_cgroups(const struct grant *grant, struct error *err)
+bool confine_without_cgroups(const struct sandbox_spec *spec, struct error *err)
 {
-    return (lower(RLIMIT_DATA, grant->memory) && lower(RLIMIT_NPROC, grant->processes + 3)) ||
+    return (lower(RLIMIT_DATA, spec->memory) && lower(RLIMIT_NPROC, spec->processes + 3)) ||
            fail_errno(err, "cannot set rlimits");
 }
 
@@ -70,7 +70,7 @@ bool confine_self(struct error *err)
     return true;
 }
 
-bool confine_drop_power(struct error *err)
+bool confine_drop_privileges(struct error *err)
 {
     return confine_programs(err) && confine_self(err);
 }
@@ -82,7 +82,7 @@ static bool load(const void *instructions, size_t size)
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
 }
 
-bool confine_ahead(struct str filter, struct error *err)
+bool confine_load_seccomp(struct str filter, struct error *err)
 {
     return load(filter.ptr, filter.len) || fail_errno(err, "cannot load the seccomp filter");
 }
@@ -110,12 +110,12 @@ static bool narrow(size_t mount_calls, bool starts_programs, struct error *err)
            fail_errno(err, "cannot narrow the seccomp filter");
 }
 
-bool confine_at_last(bool starts_programs, struct error *err)
+bool confine_narrow_seccomp(bool starts_programs, struct error *err)
 {
     return narrow(ARRAY_LEN(syscalls_for_mounts), starts_programs, err);
 }
 
 bool confine_system_calls(struct str filter, bool starts_programs, struct error *err)
 {
-    return confine_ahead(filter, err) && (!starts_programs || narrow(0, true, err));
+    return confine_load_seccomp(filter, err) && (!starts_programs || narrow(0, true, err));
 }

@@ -1,10 +1,10 @@
 /* confine - init's last steps. None can be undone, and every process of the job inherits them. */
 #pragma once
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* The rlimits of every job and runtime, and those that stand in for cgroups. */
 MUST_CHECK bool confine_resources(struct error *err);
-MUST_CHECK bool confine_without_cgroups(const struct grant *grant, struct error *err);
+MUST_CHECK bool confine_without_cgroups(const struct sandbox_spec *spec, struct error *err);
 /* Only after the last descriptor has been sent. The kernel holds all that a user has in flight
  * against the sender's limit, and any job can keep as many in flight as its own limit allows. */
 MUST_CHECK bool confine_open_files(void);
@@ -13,7 +13,7 @@ MUST_CHECK bool confine_open_files(void);
 MUST_CHECK bool confine_guest_resources(int64_t processes, struct error *err);
 
 /* No capability, and no way to gain one. */
-MUST_CHECK bool confine_drop_power(struct error *err);
+MUST_CHECK bool confine_drop_privileges(struct error *err);
 /* The same in two halves. The first, which is slow and leaves us what we hold, can come ahead. */
 MUST_CHECK bool confine_programs(struct error *err);
 MUST_CHECK bool confine_self(struct error *err);
@@ -21,5 +21,5 @@ MUST_CHECK bool confine_self(struct error *err);
 MUST_CHECK bool confine_system_calls(struct str filter, bool starts_programs, struct error *err);
 /* The same in two halves, for the filter SYSCALLS_OF_INIT: before the job comes, and before it
  * runs. */
-MUST_CHECK bool confine_ahead(struct str filter, struct error *err);
-MUST_CHECK bool confine_at_last(bool starts_programs, struct error *err);
+MUST_CHECK bool confine_load_seccomp(struct str filter, struct error *err);
+MUST_CHECK bool confine_narrow_seccomp(bool starts_programs, struct error *err);

@@ -30,7 +30,7 @@ bool devices_attach(struct devices *devices, struct error *err)
 {
     for (size_t i = 0; i < devices->count; i++) {
         CLEANUP(closep) const int tree = TAKE_FD(devices->items[i].tree);
-        if (!mounts_attach(&(struct grant_mount){.at = devices->items[i].path}, tree, err))
+        if (!mounts_attach(&(struct sandbox_spec_mount){.at = devices->items[i].path}, tree, err))
             return false;
     }
     return true;

@@ -18,7 +18,7 @@ bool environment_set(const struct init_job *job, struct error *err)
         done = done && putenv(fixed[i]) == 0;
     JSON_EACH (item, json_get(job->outlets, "variables"))
         done = done && putenv((char *)item->text.ptr) == 0;
-    JSON_EACH (member, job->grant.env)
+    JSON_EACH (member, job->spec.env)
         done = done && setenv(member->key.ptr, member->text.ptr, 1) == 0;
     return done || fail_errno(err, "cannot set the job's variables");
 }

@@ -1,7 +1,7 @@
 #include "executor/launcher/identity.h"
 
 #include "executor/sandbox/sandbox.h"
-#include "executor/system/knob.h"
+#include "executor/system/kernel_file.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -18,7 +18,7 @@ enum { NOBODY_ID = 65534 }; /* what a container that has only 65,536 ids leaves 
 
 static bool has_every_id(const char *map_file)
 {
-    struct knob map = knob_read(AT_FDCWD, map_file);
+    struct kernel_file map = kernel_file_read(AT_FDCWD, map_file);
     char *at = map.text;
     unsigned long count = 0;
     for (int field = 0; field < 3; field++)
@@ -47,9 +47,9 @@ static int open_process(pid_t pid)
 bool identity_map(const struct identity *identity, pid_t pid, struct error *err)
 {
     CLEANUP(closep) const int process = open_process(pid);
-    if (process < 0 || !knob_write(process, "setgroups", "deny") ||
-        !knob_write(process, "uid_map", "%d %u 1", SANDBOX_ID, identity->uid) ||
-        !knob_write(process, "gid_map", "%d %u 1", SANDBOX_ID, identity->gid))
+    if (process < 0 || !kernel_file_write(process, "setgroups", "deny") ||
+        !kernel_file_write(process, "uid_map", "%d %u 1", SANDBOX_ID, identity->uid) ||
+        !kernel_file_write(process, "gid_map", "%d %u 1", SANDBOX_ID, identity->gid))
         return fail_errno(err, "cannot give the sandbox its user");
     return true;
 }
@@ -58,9 +58,9 @@ bool identity_nest(unsigned inside, unsigned outside, int others)
 {
     if (unshare(CLONE_NEWUSER | others) < 0)
         return false;
-    knob_write(AT_FDCWD, "/proc/self/setgroups", "deny"); /* gVisor has no such file */
-    return knob_write(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inside, outside) &&
-           knob_write(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inside, outside);
+    kernel_file_write(AT_FDCWD, "/proc/self/setgroups", "deny"); /* gVisor has no such file */
+    return kernel_file_write(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", inside, outside) &&
+           kernel_file_write(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", inside, outside);
 }
 
 /* Other ids stay as they are where we may map them: a file with an unmapped owner cannot be written
@@ -83,8 +83,8 @@ static bool write_swap(int process, const char *name, uint32_t owner, uint32_t j
         if (ranges[i].count)
             len += (size_t)snprintf(map + len, sizeof map - len, "%u %u %u\n", ranges[i].from,
                                     ranges[i].to, ranges[i].count);
-    return (low != high && knob_write(process, name, "%s", map)) ||
-           knob_write(process, name, "%u %u 1", owner, job);
+    return (low != high && kernel_file_write(process, name, "%s", map)) ||
+           kernel_file_write(process, name, "%u %u 1", owner, job);
 }
 
 int identity_open_swap(const struct identity *identity, uid_t owner, gid_t group)
@@ -126,7 +126,7 @@ bool identity_explain_refusal(struct error *err)
          "Allow user namespaces with `sudo sysctl user.max_user_namespaces=16384`"},
     };
     for (size_t i = 0; i < ARRAY_LEN(switches); i++)
-        if (knob_read(AT_FDCWD, switches[i].file).text[0] == switches[i].forbids)
+        if (kernel_file_read(AT_FDCWD, switches[i].file).text[0] == switches[i].forbids)
             return fail(err, ERR_INTERNAL, "%s. %s", err->text, switches[i].fix);
     return fail(err, ERR_INTERNAL,
                 "%s. The sandbox needs user namespaces; in Docker, start the container with "

@@ -1,8 +1,8 @@
 #include "executor/launcher/image.h"
 
-#include "executor/launcher/graft.h"
+#include "executor/launcher/bind_tree.h"
 #include "executor/sandbox/pinned.h"
-#include "executor/system/folder.h"
+#include "executor/system/dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,15 +11,15 @@
 /* Not an empty folder, like the /mnt of most images: being read-only, it would keep mounts out. */
 static bool is_worth_having(const char *name)
 {
-    CLEANUP(closedirp) DIR *folder = folder_list(AT_FDCWD, name);
-    return !folder || folder_next(folder);
+    CLEANUP(closedirp) DIR *folder = dir_list(AT_FDCWD, name);
+    return !folder || dir_next(folder);
 }
 
 static bool spread(const char *from, const char *to)
 {
     CLEANUP(closep) const int folder = open(from, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return folder < 0 ? errno == ENOENT || errno == ENOTDIR
-                      : graft_entries(folder, to, is_worth_having);
+                      : bind_tree_entries(folder, to, is_worth_having);
 }
 
 bool image_spread(struct error *err)

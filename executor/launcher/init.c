@@ -5,16 +5,16 @@
 #include "executor/launcher/confine.h"
 #include "executor/launcher/devices.h"
 #include "executor/launcher/environment.h"
-#include "executor/launcher/handed.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/mend.h"
+#include "executor/launcher/job_secrets.h"
+#include "executor/launcher/listeners.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/runtime.h"
-#include "executor/launcher/outlets.h"
+#include "executor/launcher/preload_shim.h"
 #include "executor/launcher/root.h"
 #include "executor/launcher/sockets.h"
 #include "executor/sandbox/sandbox.h"
-#include "executor/system/knob.h"
+#include "executor/system/kernel_file.h"
 #include "executor/tools/process.h"
 #include "executor/tools/tool.h"
 
@@ -58,7 +58,7 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
     out->outlets = json_get(job, "outlets");
     out->has_program = json_get_bool(job, "program");
     out->has_input = json_get_bool(job, "input");
-    return grant_parse(json_get(job, "sandbox"), &out->grant, err);
+    return sandbox_spec_parse(json_get(job, "sandbox"), &out->spec, err);
 }
 
 static bool await_build(struct init *init, struct error *err)
@@ -80,11 +80,11 @@ static bool await_build(struct init *init, struct error *err)
     return true;
 }
 
-/* Capabilities in our namespaces stay until confine_drop_power(). */
+/* Capabilities in our namespaces stay until confine_drop_privileges(). */
 static bool become_job_user(struct error *err)
 {
     /* When the host runs out of memory, jobs go first. */
-    knob_write(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
+    kernel_file_write(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
     if (setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0 ||
         setresuid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0)
         return fail_errno(err, "cannot become the sandbox's user");
@@ -146,7 +146,7 @@ static bool confine_early(struct init *init, struct error *err)
 {
     return confine_resources(err) && confine_programs(err) &&
            (!(init->layers & LAYER_LANDLOCK) || root_draft_rules(&init->rules, err)) &&
-           (!(init->layers & LAYER_SECCOMP) || confine_ahead(init->filter, err));
+           (!(init->layers & LAYER_SECCOMP) || confine_load_seccomp(init->filter, err));
 }
 
 static bool build(struct init *init, struct error *err)
@@ -180,7 +180,7 @@ static bool await_sockets(struct init *init, struct str *paths, struct error *er
 {
     CLEANUP(channel_release) struct channel_message message = {0};
     *paths = STR("");
-    return !init->job.grant.mount_count ||
+    return !init->job.spec.mount_count ||
            (channel_expect(init->inner, CHANNEL_SOCKETS, &message, err) &&
             channel_unpack(message.fds[0], &init->arena, paths, err));
 }
@@ -195,7 +195,7 @@ static bool await_job(struct init *init, struct error *err)
         !await_sockets(init, &sockets, err) || !tool_find(job->run, &init->tool, err))
         return false;
     const size_t mounts_at = 2 + message.value + job->has_program + job->has_input;
-    REQUIRE(message.fd_count == mounts_at + job->grant.mount_count);
+    REQUIRE(message.fd_count == mounts_at + job->spec.mount_count);
     if (job->has_input && dup2(message.fds[mounts_at - 1], STDIN_FILENO) < 0)
         return fail_errno(err, "cannot give the job its standard input");
     if (job->has_program && !root_add_program(message.fds[2 + message.value], SANDBOX_PROGRAM))
@@ -203,16 +203,16 @@ static bool await_job(struct init *init, struct error *err)
     init->job_file = TAKE_FD(message.fds[0]);
     init->handed = TAKE_FD(message.fds[1]);
     const struct str script = init->tool->script ? init->tool->script(job->run) : (struct str){0};
-    return (!job->has_program || mend_wasmer(err)) &&
-           outlets_write_certificates(job->outlets, err) && environment_set(job, err) &&
-           root_finish(&job->grant, message.fds + mounts_at, script, err) &&
+    return (!job->has_program || preload_shim_wasmer(err)) &&
+           listeners_write_certificates(job->outlets, err) && environment_set(job, err) &&
+           root_finish(&job->spec, message.fds + mounts_at, script, err) &&
            sockets_cover(sockets, err) && fill_work(message.fds + 2, message.value, err);
 }
 
-static bool check_mounts(const struct grant *grant, struct error *err)
+static bool check_mounts(const struct sandbox_spec *spec, struct error *err)
 {
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (!mounts_check(&grant->mounts[i], err))
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (!mounts_check(&spec->mounts[i], err))
             return false;
     return true;
 }
@@ -220,26 +220,27 @@ static bool check_mounts(const struct grant *grant, struct error *err)
 /* What confine_early() has left. */
 static bool confine_late(const struct init *init, struct error *err)
 {
-    const struct grant *grant = &init->job.grant;
-    return (!(init->layers & LAYER_RLIMITS) || confine_without_cgroups(grant, err)) &&
-           confine_self(err) && check_mounts(grant, err) &&
-           (!(init->layers & LAYER_LANDLOCK) || root_restrict(init->rules, grant, err)) &&
-           (!(init->layers & LAYER_SECCOMP) || confine_at_last(init->tool->starts_programs, err));
+    const struct sandbox_spec *spec = &init->job.spec;
+    return (!(init->layers & LAYER_RLIMITS) || confine_without_cgroups(spec, err)) &&
+           confine_self(err) && check_mounts(spec, err) &&
+           (!(init->layers & LAYER_LANDLOCK) || root_restrict(init->rules, spec, err)) &&
+           (!(init->layers & LAYER_SECCOMP) ||
+            confine_narrow_seccomp(init->tool->starts_programs, err));
 }
 
 /* For an init that only waits for the runtime. The guest sets the job's own limits. */
 static bool confine_beside_runtime(const struct init *init, struct error *err)
 {
-    return confine_resources(err) && confine_drop_power(err) &&
-           check_mounts(&init->job.grant, err) &&
+    return confine_resources(err) && confine_drop_privileges(err) &&
+           check_mounts(&init->job.spec, err) &&
            (!(init->layers & LAYER_SECCOMP) ||
             confine_system_calls(init->filter, init->tool->starts_programs, err));
 }
 
 static bool start_here(struct init *init, struct channel_message *started, struct error *err)
 {
-    return outlets_listen(init->job.outlets, started, err) && confine_late(init, err) &&
-           handed_take(init->handed, &init->arena, err);
+    return listeners_listen(init->job.outlets, started, err) && confine_late(init, err) &&
+           job_secrets_take(init->handed, &init->arena, err);
 }
 
 static bool start_in_runtime(struct init *init, struct channel_message *started, struct error *err)
@@ -271,5 +272,5 @@ void init_main(int inner)
         _exit(EXIT_NOT_DONE);
     closefrom(init.plan ? STDIN_FILENO : STDERR_FILENO + 1);
     _exit(init.plan ? process_wait(&init.runtime.pid, 1)
-                    : init.tool->run(init.job.run, &init.job.grant));
+                    : init.tool->run(init.job.run, &init.job.spec));
 }

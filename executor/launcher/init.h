@@ -8,7 +8,7 @@
 #define INIT_ARENA_BYTES (128 * MIB)
 
 struct init_job {
-    struct grant grant;
+    struct sandbox_spec spec;
     const struct json *run;
     const struct json *outlets; /* or NULL */
     bool has_input, has_program;

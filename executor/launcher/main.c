@@ -92,16 +92,16 @@ static bool pass_job(const struct launch *launch, struct error *err)
         return false;
     CLEANUP(channel_release)
     struct channel_message sockets = {CHANNEL_SOCKETS, .fds = {-1}, .fd_count = 1};
-    if (job.grant.mount_count && !sockets_find(&job.grant, &sockets.fds[0], err))
+    if (job.spec.mount_count && !sockets_find(&job.spec, &sockets.fds[0], err))
         return false;
-    for (size_t i = 0; i < job.grant.mount_count; i++) {
-        if (!mounts_detach(&job.grant.mounts[i], &launch->identity, launch->init_fd,
+    for (size_t i = 0; i < job.spec.mount_count; i++) {
+        if (!mounts_detach(&job.spec.mounts[i], &launch->identity, launch->init_fd,
                            &message.fds[message.fd_count], err))
             return false;
         message.fd_count++;
     }
     return channel_send(launch->inner, &message, err) &&
-           (!job.grant.mount_count || channel_send(launch->inner, &sockets, err));
+           (!job.spec.mount_count || channel_send(launch->inner, &sockets, err));
 }
 
 static bool attend(struct launch *launch, struct error *err)

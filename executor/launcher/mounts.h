@@ -4,14 +4,15 @@
  */
 #pragma once
 #include "executor/launcher/identity.h"
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* In the launcher. One without the right to mount moves into the user namespace of `init_fd`. */
-MUST_CHECK bool mounts_detach(const struct grant_mount *mount, const struct identity *identity,
-                              int init_fd, int *tree, struct error *err);
+MUST_CHECK bool mounts_detach(const struct sandbox_spec_mount *mount,
+                              const struct identity *identity, int init_fd, int *tree,
+                              struct error *err);
 /* In init, while its root can still be written. */
-MUST_CHECK bool mounts_attach(const struct grant_mount *mount, int tree, struct error *err);
+MUST_CHECK bool mounts_attach(const struct sandbox_spec_mount *mount, int tree, struct error *err);
 /* Makes a tmpfs of our own read-only, in every mount of it: a runtime has copies. Sets errno. */
 MUST_CHECK bool mounts_seal(const char *path);
 /* In init, once it has no capability: fails, naming the fix, if the job could not use the mount. */
-MUST_CHECK bool mounts_check(const struct grant_mount *mount, struct error *err);
+MUST_CHECK bool mounts_check(const struct sandbox_spec_mount *mount, struct error *err);

@@ -1,7 +1,7 @@
 #include "executor/launcher/pins.h"
 
 #include "common/resolve.h"
-#include "executor/launcher/graft.h"
+#include "executor/launcher/bind_tree.h"
 #include "executor/launcher/mounts.h"
 
 #include <errno.h>
@@ -71,13 +71,13 @@ static bool cover(void *context, const char *path, struct error *err)
     if (!check_read_only(folder, path, err))
         return false;
     if (mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0 ||
-        !graft_entries(folder, path, NULL) || !mounts_seal(path))
+        !bind_tree_entries(folder, path, NULL) || !mounts_seal(path))
         return fail_errno(err, "cannot hold the folder %s still", path);
     return note_cover(covers, path, err);
 }
 
-static bool replace(const struct grant *grant, const char *path, struct str sha256, size_t number,
-                    struct error *err)
+static bool replace(const struct sandbox_spec *spec, const char *path, struct str sha256,
+                    size_t number, struct error *err)
 {
     struct stat status;
     CLEANUP(closep) const int original = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -85,7 +85,7 @@ static bool replace(const struct grant *grant, const char *path, struct str sha2
         return fail_errno(err, "cannot read it");
     if (!S_ISREG(status.st_mode))
         return fail(err, ERR_INVALID, "it is not a plain file");
-    if (status.st_size >= grant->memory)
+    if (status.st_size >= spec->memory)
         return fail(err, ERR_INVALID, "its copy does not fit into the job's memory; raise that");
     if (!check_read_only(original, path, err))
         return false;
@@ -101,16 +101,16 @@ static bool replace(const struct grant *grant, const char *path, struct str sha2
             fail_errno(err, "cannot put its copy in its place"));
 }
 
-bool pins_apply(const struct grant *grant, struct error *err)
+bool pins_apply(const struct sandbox_spec *spec, struct error *err)
 {
     struct covers covers = {0};
     const struct resolve_steps steps = {.enter = cover, .context = &covers};
     size_t number = 0;
-    JSON_EACH (pin, grant->pinned.programs) {
+    JSON_EACH (pin, spec->pinned.programs) {
         char real[PATH_MAX];
         if ((!covers.count && !note_cover(&covers, "/", err)) ||
             !resolve_path(pin->key.ptr, steps, real, err) ||
-            !replace(grant, real, pin->text, ++number, err))
+            !replace(spec, real, pin->text, ++number, err))
             return fail_context(err, "the pinned file %s", pin->key.ptr);
     }
     return true;

@@ -5,8 +5,8 @@
  * entries, and from then on the path leads to the copy whatever the host does.
  */
 #pragma once
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* After the mounts are attached, while the root can still be written. Changes the working
  * directory. */
-MUST_CHECK bool pins_apply(const struct grant *grant, struct error *err);
+MUST_CHECK bool pins_apply(const struct sandbox_spec *spec, struct error *err);

@@ -154,7 +154,7 @@ static bool begin_root(const char *at, struct error *err)
 static bool fill_root(bool with_proc, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(layout); i++)
-        if ((with_proc || !grant_lies_in(str_from(layout[i].path), STR("/proc"))) &&
+        if ((with_proc || !sandbox_spec_lies_in(str_from(layout[i].path), STR("/proc"))) &&
             !add_entry(&layout[i]))
             return fail_errno(err, "cannot make the sandbox's %s", layout[i].path);
     return (umount2(SCRATCH, MNT_DETACH) == 0 && rmdir(SCRATCH) == 0) ||
@@ -240,7 +240,7 @@ static bool take_out(const char *path, size_t number)
 }
 
 /* Nothing of the host's is left in a root that comes from an image. */
-static bool swap_for_image(const struct grant_mount *image, int tree, struct error *err)
+static bool swap_for_image(const struct sandbox_spec_mount *image, int tree, struct error *err)
 {
     for (size_t i = ARRAY_LEN(layout); i-- > 0;) {
         const char *path = layout[i].path;
@@ -254,26 +254,27 @@ static bool swap_for_image(const struct grant_mount *image, int tree, struct err
     return mounts_attach(image, tree, err) && image_spread(err);
 }
 
-static bool attach_mounts(const struct grant *grant, const int *trees, struct error *err)
+static bool attach_mounts(const struct sandbox_spec *spec, const int *trees, struct error *err)
 {
-    const struct grant_mount *image =
-        grant->pinned.image_file.len ? grant_mount_of(grant, STR(PINNED_IMAGE_AT)) : NULL;
-    REQUIRE(image || !grant->pinned.image_file.len);
-    if (image && !swap_for_image(image, trees[image - grant->mounts], err))
+    const struct sandbox_spec_mount *image =
+        spec->pinned.image_file.len ? sandbox_spec_mount_of(spec, STR(PINNED_IMAGE_AT)) : NULL;
+    REQUIRE(image || !spec->pinned.image_file.len);
+    if (image && !swap_for_image(image, trees[image - spec->mounts], err))
         return false;
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (&grant->mounts[i] != image && !mounts_attach(&grant->mounts[i], trees[i], err))
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (&spec->mounts[i] != image && !mounts_attach(&spec->mounts[i], trees[i], err))
             return false;
     return true;
 }
 
-bool root_finish(const struct grant *grant, const int *trees, struct str script, struct error *err)
+bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str script,
+                 struct error *err)
 {
-    if (!cap_disk(grant->disk))
+    if (!cap_disk(spec->disk))
         return fail_errno(err, "cannot limit the disk");
     if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
-    if (!attach_mounts(grant, trees, err) || !pins_apply(grant, err))
+    if (!attach_mounts(spec, trees, err) || !pins_apply(spec, err))
         return false;
     if (!mounts_seal("/") || chdir(SANDBOX_WORK) < 0)
         return fail_errno(err, "cannot seal the sandbox's root");
@@ -292,11 +293,11 @@ bool root_draft_rules(int *rules, struct error *err)
     return true;
 }
 
-bool root_restrict(int rules, const struct grant *grant, struct error *err)
+bool root_restrict(int rules, const struct sandbox_spec *spec, struct error *err)
 {
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (grant->mounts[i].write &&
-            !landlock_allow(rules, grant->mounts[i].at.ptr, LANDLOCK_WRITE, err))
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (spec->mounts[i].write &&
+            !landlock_allow(rules, spec->mounts[i].at.ptr, LANDLOCK_WRITE, err))
             return false;
     return landlock_enforce(rules, err);
 }

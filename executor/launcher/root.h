@@ -1,6 +1,6 @@
 /* root - the file system that a job sees. Every step runs in init, inside the new namespaces. */
 #pragma once
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 #define ROOT_HOSTNAME "sandbox"
 
@@ -16,9 +16,9 @@ MUST_CHECK bool root_add_file(const char *path, struct str content);
 MUST_CHECK bool root_add_program(int from, const char *to);
 /* Adds the job's script, if any, and mounts (a descriptor each), applies its image and pins,
  * caps the disk and makes the rest read-only. */
-MUST_CHECK bool root_finish(const struct grant *grant, const int *trees, struct str script,
+MUST_CHECK bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str script,
                             struct error *err);
 /* The same rights once more, through Landlock: a ruleset for what root_build() made, and then that
  * with the job's mounts, enforced. */
 MUST_CHECK bool root_draft_rules(int *rules, struct error *err);
-MUST_CHECK bool root_restrict(int rules, const struct grant *grant, struct error *err);
+MUST_CHECK bool root_restrict(int rules, const struct sandbox_spec *spec, struct error *err);

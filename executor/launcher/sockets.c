@@ -13,24 +13,24 @@
 
 #define SOCKET_LIST "/proc/self/net/unix"
 
-static bool has_read_only_mount(const struct grant *grant)
+static bool has_read_only_mount(const struct sandbox_spec *spec)
 {
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (!grant->mounts[i].write)
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (!spec->mounts[i].write)
             return true;
     return false;
 }
 
-static void add_places(const struct grant *grant, struct str socket, struct buf *out)
+static void add_places(const struct sandbox_spec *spec, struct str socket, struct buf *out)
 {
-    for (const struct grant_mount *mount = grant->mounts;
-         mount < grant->mounts + grant->mount_count; mount++) {
-        if (mount->write || !grant_lies_in(socket, mount->host))
+    for (const struct sandbox_spec_mount *mount = spec->mounts;
+         mount < spec->mounts + spec->mount_count; mount++) {
+        if (mount->write || !sandbox_spec_lies_in(socket, mount->host))
             continue;
         const struct str rest = str_skip(socket, str_is(mount->host, "/") ? 0 : mount->host.len);
         char place[2 * PATH_MAX];
         snprintf(place, sizeof place, "%s%.*s", mount->at.ptr, STR_ARG(rest));
-        if (grant_mount_of(grant, str_from(place)) == mount) {
+        if (sandbox_spec_mount_of(spec, str_from(place)) == mount) {
             buf_add_text(out, place);
             buf_add_byte(out, '\0');
         }
@@ -38,7 +38,7 @@ static void add_places(const struct grant *grant, struct str socket, struct buf 
 }
 
 /* The eighth field of a line is the name that the socket was bound to. */
-static bool add_bound(const struct grant *grant, struct buf *out, struct error *err)
+static bool add_bound(const struct sandbox_spec *spec, struct buf *out, struct error *err)
 {
     FILE *list = fopen(SOCKET_LIST, "re");
     if (!list)
@@ -47,16 +47,16 @@ static bool add_bound(const struct grant *grant, struct buf *out, struct error *
     while (fgets(line, sizeof line, list))
         if (sscanf(line, "%*s %*s %*s %*s %*s %*s %*s %4095[^\n]", name) == 1 && name[0] == '/' &&
             realpath(name, real))
-            add_places(grant, str_from(real), out);
+            add_places(spec, str_from(real), out);
     const bool whole = !ferror(list);
     return (fclose(list) == 0 && whole) || fail_errno(err, "cannot read " SOCKET_LIST);
 }
 
-bool sockets_find(const struct grant *grant, int *file, struct error *err)
+bool sockets_find(const struct sandbox_spec *spec, int *file, struct error *err)
 {
     CLEANUP(buf_release) struct buf found = buf_with_limit(16 * MIB);
     struct str paths;
-    return (!has_read_only_mount(grant) || add_bound(grant, &found, err)) &&
+    return (!has_read_only_mount(spec) || add_bound(spec, &found, err)) &&
            buf_finish(&found, &paths, err) && channel_pack(paths, file, err);
 }
 

@@ -5,9 +5,9 @@
  * in the launcher's network namespace.
  */
 #pragma once
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* In the launcher: a file of their paths as the job sees them, each ended by a NUL. */
-MUST_CHECK bool sockets_find(const struct grant *grant, int *file, struct error *err);
+MUST_CHECK bool sockets_find(const struct sandbox_spec *spec, int *file, struct error *err);
 /* In init, once the mounts are attached: puts /dev/null in the place of each. */
 MUST_CHECK bool sockets_cover(struct str paths, struct error *err);

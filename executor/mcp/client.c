@@ -11,45 +11,46 @@ enum { MOST_PAGES = 100, MOST_LISTINGS = 3 };
 
 static bool greet_stateless(struct conversation *conversation, struct error *err)
 {
-    struct link *link = conversation->link;
-    snprintf(link->version, sizeof link->version, LINK_STATELESS);
+    struct rpc_client *link = conversation->link;
+    snprintf(link->version, sizeof link->version, RPC_CLIENT_STATELESS);
     link->session[0] = '\0';
-    CLEANUP(link_release_exchange)
+    CLEANUP(rpc_client_release_exchange)
     struct exchange discover = {conversation, .method = "server/discover"};
-    if (!link_ask(&discover, err))
+    if (!rpc_client_ask(&discover, err))
         return false;
     JSON_EACH (version, json_get(discover.result, "supportedVersions"))
-        if (str_is(version->text, LINK_STATELESS))
+        if (str_is(version->text, RPC_CLIENT_STATELESS))
             return true;
-    return fail(err, ERR_INVALID, "accepts neither a handshake nor the revision " LINK_STATELESS);
+    return fail(err, ERR_INVALID,
+                "accepts neither a handshake nor the revision " RPC_CLIENT_STATELESS);
 }
 
 /* The handshake comes first. A stateless server answers it with an error, whereas an older one may
  * meet server/discover with a silence that cannot be told from a slow start. */
 static bool greet(struct conversation *conversation, struct error *err)
 {
-    struct link *link = conversation->link;
+    struct rpc_client *link = conversation->link;
     link->version[0] = link->session[0] = '\0';
-    CLEANUP(link_release_exchange)
+    CLEANUP(rpc_client_release_exchange)
     struct exchange initialize = {
         conversation, .method = "initialize",
         .members = STR("\"protocolVersion\":\"" NEWEST_HANDSHAKE "\",\"capabilities\":{},"
                        "\"clientInfo\":{\"name\":\"warden\",\"version\":\"" WARDEN_VERSION "\"}")};
-    if (!link_ask(&initialize, err))
+    if (!rpc_client_ask(&initialize, err))
         return false;
     const struct str version = json_get_string(initialize.result, "protocolVersion");
-    if (initialize.error || str_is(version, LINK_STATELESS))
+    if (initialize.error || str_is(version, RPC_CLIENT_STATELESS))
         return greet_stateless(conversation, err);
     if (!str_is_among(version, HANDSHAKES))
         return fail(err, ERR_INVALID, "speaks no revision of MCP that warden knows");
     snprintf(link->version, sizeof link->version, "%s", version.ptr);
-    return link_notify(conversation, "notifications/initialized", err);
+    return rpc_client_notify(conversation, "notifications/initialized", err);
 }
 
 static bool keep_tool(struct arena *arena, const struct json *definition, struct client_tools *out,
                       struct error *err)
 {
-    CLEANUP(buf_release) struct buf sorted = buf_with_limit(LINK_MESSAGE_BYTES);
+    CLEANUP(buf_release) struct buf sorted = buf_with_limit(RPC_CLIENT_MESSAGE_BYTES);
     json_put_sorted(&sorted, NULL, definition);
     struct str text;
     struct client_tool *tool = ARENA_PUSH(arena, out->items, out->count, err);
@@ -71,8 +72,9 @@ static bool keep_tool(struct arena *arena, const struct json *definition, struct
 static bool list_page(struct conversation *conversation, struct str only, struct buf *cursor,
                       struct client_tools *out, struct error *err)
 {
-    CLEANUP(link_release_exchange) struct exchange page = {conversation, .method = "tools/list"};
-    if (!buf_finish(cursor, &page.members, err) || !link_ask(&page, err))
+    CLEANUP(rpc_client_release_exchange)
+    struct exchange page = {conversation, .method = "tools/list"};
+    if (!buf_finish(cursor, &page.members, err) || !rpc_client_ask(&page, err))
         return false;
     int64_t code = 0;
     if (json_get_int(page.error, "code", &code))
@@ -133,10 +135,10 @@ bool client_list(struct conversation *conversation, struct str only, struct clie
 bool client_call(struct conversation *conversation, const struct client_tool *tool,
                  const struct json *arguments, struct exchange *exchange, struct error *err)
 {
-    CLEANUP(buf_release) struct buf members = buf_with_limit(LINK_MESSAGE_BYTES);
+    CLEANUP(buf_release) struct buf members = buf_with_limit(RPC_CLIENT_MESSAGE_BYTES);
     json_put_string(&members, "name", tool->name);
     json_put_value(&members, "arguments", arguments);
     *exchange = (struct exchange){conversation, .method = "tools/call",
                                   .definition = tool->definition, .arguments = arguments};
-    return buf_finish(&members, &exchange->members, err) && link_ask(exchange, err);
+    return buf_finish(&members, &exchange->members, err) && rpc_client_ask(exchange, err);
 }

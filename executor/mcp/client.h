@@ -2,10 +2,10 @@
  *
  * It offers the server no capability, and keeps nothing of its `instructions`.
  *
- * Errors:  as in link.h.
+ * Errors:  as in rpc_client.h.
  */
 #pragma once
-#include "executor/mcp/link.h"
+#include "executor/mcp/rpc_client.h"
 
 struct client_pin {
     char text[80]; /* "sha256:" and the digest of the definition, with its keys sorted */

@@ -1,7 +1,7 @@
 #include "executor/mcp/headers.h"
 
 #include "common/digest.h"
-#include "common/remote.h"
+#include "common/http_tool_limits.h"
 
 #define LINE_BYTES (64 * KIB)
 #define WRAPPED "=?base64?"
@@ -28,7 +28,7 @@ static bool add(struct curl_slist **list, const char *prefix, struct str name, s
         buf_add_text(&line, "?=");
     }
     struct str text;
-    return buf_finish(&line, &text, err) && easy_list_add(list, text.ptr, err);
+    return buf_finish(&line, &text, err) && curl_util_list_add(list, text.ptr, err);
 }
 
 /* The arguments that the pinned schema marks with x-mcp-header. */
@@ -44,7 +44,7 @@ static bool add_mirrored(struct curl_slist **list, const struct json *schema,
     const struct str name = json_get_string(schema, "x-mcp-header");
     if (!name.ptr || !(value->text.ptr || value->type == JSON_BOOL))
         return true;
-    if (!str_is_name(name, REMOTE_TOKEN_MARKS, NAME_BYTES))
+    if (!str_is_name(name, HTTP_TOOL_TOKEN_MARKS, NAME_BYTES))
         return fail(err, ERR_INVALID, "its tool names a malformed header");
     const struct str truth = str_from(value->truth ? "true" : "false");
     return add(list, "Mcp-Param-", name, value->type == JSON_BOOL ? truth : value->text, err);
@@ -59,14 +59,14 @@ static bool add_routing(const struct exchange *exchange, struct curl_slist **lis
                       add_mirrored(list, json_get(tool, "inputSchema"), exchange->arguments, err)));
 }
 
-bool headers_add(const struct link *link, const struct exchange *exchange, struct curl_slist **list,
-                 struct error *err)
+bool headers_add(const struct rpc_client *link, const struct exchange *exchange,
+                 struct curl_slist **list, struct error *err)
 {
     const struct str version = str_from(link->version), session = str_from(link->session);
-    return easy_list_add(list, "Content-Type: application/json", err) &&
-           easy_list_add(list, "Accept: application/json, text/event-stream", err) &&
-           easy_list_add(list, "Expect:", err) &&
+    return curl_util_list_add(list, "Content-Type: application/json", err) &&
+           curl_util_list_add(list, "Accept: application/json, text/event-stream", err) &&
+           curl_util_list_add(list, "Expect:", err) &&
            (!version.len || add(list, "MCP-", STR("Protocol-Version"), version, err)) &&
            (!session.len || add(list, "Mcp-", STR("Session-Id"), session, err)) &&
-           (!exchange || !link_is_stateless(link) || add_routing(exchange, list, err));
+           (!exchange || !rpc_client_is_stateless(link) || add_routing(exchange, list, err));
 }

@@ -3,48 +3,48 @@
  * No redirect is followed, and no stream is resumed.
  */
 #include "common/text.h"
-#include "executor/mcp/events.h"
 #include "executor/mcp/headers.h"
-#include "executor/remote/query.h"
+#include "executor/mcp/sse.h"
+#include "executor/remote/http_request.h"
 
 #include <stdio.h>
 
 struct post {
     struct conversation *conversation;
     struct exchange *exchange; /* or NULL */
-    struct query query;
+    struct http_request query;
     struct buf body; /* of an answer that is no stream */
-    struct events events;
+    struct sse events;
     bool faulted;
     struct error fault;
 };
 
 static void post_release(struct post *post)
 {
-    query_release(&post->query);
+    http_request_release(&post->query);
     buf_release(&post->body);
-    events_release(&post->events);
+    sse_release(&post->events);
 }
 
 static bool is_event_stream(const struct post *post)
 {
     struct str type, rest;
-    str_cut(query_header(&post->query, "Content-Type"), ';', &type, &rest);
-    return query_status(&post->query) / 100 == 2 &&
+    str_cut(http_request_header(&post->query, "Content-Type"), ';', &type, &rest);
+    return http_request_status(&post->query) / 100 == 2 &&
            str_is_caseless(str_trim(type), "text/event-stream");
 }
 
 static bool take_body(struct post *post, struct error *err)
 {
     struct str text;
-    return buf_finish(&post->body, &text, err) && link_take(post->exchange, text, err);
+    return buf_finish(&post->body, &text, err) && rpc_client_take(post->exchange, text, err);
 }
 
 static bool keep_session(struct post *post, struct error *err)
 {
-    struct link *link = post->conversation->link;
-    const struct str session = query_header(&post->query, "Mcp-Session-Id");
-    if (link->version[0] || query_status(&post->query) / 100 != 2)
+    struct rpc_client *link = post->conversation->link;
+    const struct str session = http_request_header(&post->query, "Mcp-Session-Id");
+    if (link->version[0] || http_request_status(&post->query) / 100 != 2)
         return true;
     if (session.len >= sizeof link->session || text_has_control(session))
         return fail(err, ERR_INVALID, "sent a malformed session id");
@@ -54,12 +54,12 @@ static bool keep_session(struct post *post, struct error *err)
 
 static bool take_bytes(struct post *post, struct str bytes, struct error *err)
 {
-    if (!link_count(post->conversation, bytes.len,
-                    post->body.len + events_pending(&post->events) + bytes.len, err) ||
+    if (!rpc_client_count(post->conversation, bytes.len,
+                          post->body.len + sse_pending(&post->events) + bytes.len, err) ||
         (post->exchange && !keep_session(post, err)))
         return false;
     if (post->exchange && is_event_stream(post))
-        return events_take(&post->events, post->exchange, bytes, err);
+        return sse_take(&post->events, post->exchange, bytes, err);
     buf_add(&post->body, bytes);
     return true;
 }
@@ -70,17 +70,20 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *argument)
 {
     struct post *post = argument;
     post->faulted = !take_bytes(post, (struct str){bytes, size * count}, &post->fault);
-    return post->faulted || (post->exchange && link_is_answered(post->exchange)) ? 0 : size * count;
+    return post->faulted || (post->exchange && rpc_client_is_answered(post->exchange))
+               ? 0
+               : size * count;
 }
 
 static bool prepare(struct post *post, const char *method, struct str message, struct error *err)
 {
     struct remote_job *job = &post->conversation->job;
-    struct query *query = &post->query;
+    struct http_request *query = &post->query;
     return transfer_begin(&query->transfer, job, json_get_string(job->run, "url").ptr, "https http",
                           err) &&
            headers_add(post->conversation->link, post->exchange, &query->headers, err) &&
-           query_authorize(query, err) && query_prepare(query, method, message, on_body, post, err);
+           http_request_authorize(query, err) &&
+           http_request_prepare(query, method, message, on_body, post, err);
 }
 
 static bool take_refusal(struct post *post, long status, struct error *err)
@@ -104,8 +107,8 @@ static struct post post_for(struct conversation *conversation, struct exchange *
 {
     return (struct post){.conversation = conversation,
                          .exchange = exchange,
-                         .body = buf_with_limit(2 * LINK_MESSAGE_BYTES),
-                         .events = events_begin()};
+                         .body = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES),
+                         .events = sse_begin()};
 }
 
 static bool send_post(struct conversation *conversation, struct str message,
@@ -120,18 +123,18 @@ static bool send_post(struct conversation *conversation, struct str message,
         *err = post.fault;
         return false;
     }
-    if (exchange && link_is_answered(exchange)) {
+    if (exchange && rpc_client_is_answered(exchange)) {
         /* Time may have run out just after it came. */
         conversation->job.report->limit = LIMIT_NONE;
         return true;
     }
     if (!whole)
         return fail_context(err, "gave no answer");
-    if (query_status(&post.query) / 100 != 2)
-        return take_refusal(&post, query_status(&post.query), err);
+    if (http_request_status(&post.query) / 100 != 2)
+        return take_refusal(&post, http_request_status(&post.query), err);
     if (exchange && post.body.len && !take_body(&post, err))
         return false;
-    return !exchange || link_is_answered(exchange) ||
+    return !exchange || rpc_client_is_answered(exchange) ||
            fail(err, ERR_RETRY, "ended its reply without an answer");
 }
 

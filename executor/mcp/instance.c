@@ -58,7 +58,7 @@ static bool start_server(struct instance *instance, const struct instance_site *
     struct start_order order = {.action = instance->declaration,
                                 .run = json_get(instance->declaration, "run"),
                                 .stop_fd = stop_fd};
-    if (!grant_parse(json_get(order.action, "sandbox"), &instance->job.grant, err) ||
+    if (!sandbox_spec_parse(json_get(order.action, "sandbox"), &instance->job.spec, err) ||
         !secrets_load(arena, site->config, &order.secrets, err))
         return false;
 
@@ -83,8 +83,8 @@ bool instance_start(struct instance *instance, const struct instance_site *site,
     *instance = (struct instance){
         .link = {.transport = is_remote ? &transport_http : &transport_stdio,
                  .input = -1,
-                 .unsent = buf_with_limit(LINK_MESSAGE_BYTES),
-                 .unread = buf_with_limit(2 * LINK_MESSAGE_BYTES)},
+                 .unsent = buf_with_limit(RPC_CLIENT_MESSAGE_BYTES),
+                 .unread = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES)},
         .arena = arena_with_limit(INSTANCE_BYTES),
         .config = site->config,
         .job = {.files = FILES_NONE},
@@ -104,7 +104,7 @@ static void leave_session(struct instance *instance, int64_t deadline)
 {
     const struct json *run = json_get(instance->declaration, "run");
     const struct json *network = json_get(json_get(instance->declaration, "sandbox"), "network");
-    struct report unread = {.grant = &(struct grant){.time_ms = INSTANCE_FAREWELL_MS}};
+    struct report unread = {.spec = &(struct sandbox_spec){.time_ms = INSTANCE_FAREWELL_MS}};
     struct conversation conversation = {&instance->link, .job = {.arena = &instance->arena,
                                                                  .run = run,
                                                                  .deadline = deadline,
@@ -112,7 +112,7 @@ static void leave_session(struct instance *instance, int64_t deadline)
                                                                  .report = &unread}};
     struct remote_job *job = &conversation.job;
     struct error unfiltered; /* so it is not for the log */
-    if (clock_steady() >= deadline ||
+    if (clock_monotonic_ms() >= deadline ||
         !secrets_load(job->arena, instance->config, &job->secrets, &unfiltered) ||
         !network_parse(job->arena, network, &job->network, &unfiltered) ||
         !transport_http_leave(&conversation, &unfiltered))
@@ -122,12 +122,12 @@ static void leave_session(struct instance *instance, int64_t deadline)
 
 int instance_end(struct instance *instance)
 {
-    return instance_end_by(instance, clock_steady() + INSTANCE_FAREWELL_MS);
+    return instance_end_by(instance, clock_monotonic_ms() + INSTANCE_FAREWELL_MS);
 }
 
 int instance_end_by(struct instance *instance, int64_t deadline)
 {
-    struct link *link = &instance->link;
+    struct rpc_client *link = &instance->link;
     int code = 0;
     if (!link->transport)
         return code;

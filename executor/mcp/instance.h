@@ -5,11 +5,11 @@
  */
 #pragma once
 #include "common/digest.h"
-#include "executor/mcp/link.h"
-#include "executor/started.h"
+#include "executor/job_start.h"
+#include "executor/mcp/rpc_client.h"
 
 struct instance {
-    struct link link; /* it has no transport until instance_start() */
+    struct rpc_client link; /* it has no transport until instance_start() */
     struct arena arena;
     const struct config *config;
     const struct json *declaration; /* its action, without what is one call's */

@@ -2,10 +2,10 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "executor/form.h"
+#include "executor/mcp/instance_pool.h"
 #include "executor/mcp/rate.h"
 #include "executor/mcp/reply.h"
-#include "executor/mcp/roster.h"
+#include "executor/schema_check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ enum { NAME_BYTES = 64, MOST_INSTANCES = 4096 };
 
 struct mcp {
     struct instance_site site;
-    struct roster *roster;
+    struct instance_pool *instance_pool;
     struct rates rates;
 };
 
@@ -43,13 +43,13 @@ bool mcp_new(struct instance_site site, struct mcp **out, struct error *err)
     **out = (struct mcp){.site = site, .rates = RATES_NONE};
     /* One call that hangs, with all that wait long, takes half of the slots at most. */
     const int64_t places = MAX(config_number(site.config, "executor.jobs") / 2 - 1, 0);
-    return roster_new((size_t)capacity, (size_t)places, &(*out)->roster, err);
+    return instance_pool_new((size_t)capacity, (size_t)places, &(*out)->instance_pool, err);
 }
 
 void mcp_free(struct mcp *mcp)
 {
     if (mcp) {
-        roster_free(mcp->roster);
+        instance_pool_free(mcp->instance_pool);
         rates_release(&mcp->rates);
     }
     free(mcp);
@@ -71,7 +71,7 @@ static bool read_run(const struct json *action, struct call *call, struct error 
     const struct str url = json_get_string(run, "url");
     static const char keys[] =
         "kind mcp_server idle_ms rate steps url auth ca tool pin arguments list";
-    if (!form_check_keys(run, "run", keys, err))
+    if (!schema_check_check_keys(run, "run", keys, err))
         return false;
     call->agent = json_get_string(action, "agent");
     call->server = json_get_string(run, "mcp_server");
@@ -90,15 +90,15 @@ static bool read_run(const struct json *action, struct call *call, struct error 
     return sound || fail(err, ERR_INVALID, "the mcp action is malformed");
 }
 
-static bool read_grant(const struct json *action, struct remote_job *job, struct grant *grant,
-                       struct error *err)
+static bool read_spec(const struct json *action, struct remote_job *job, struct sandbox_spec *spec,
+                      struct error *err)
 {
     const struct json *sandbox = json_get(action, "sandbox");
     if (json_get(job->run, "url"))
-        return remote_parse_grant(sandbox, grant, err) &&
+        return remote_parse_spec(sandbox, spec, err) &&
                network_parse(job->arena, json_get(sandbox, "network"), &job->network, err);
-    return grant_parse(sandbox, grant, err) &&
-           (!grant->leaves_files ||
+    return sandbox_spec_parse(sandbox, spec, err) &&
+           (!spec->leaves_files ||
             fail(err, ERR_INVALID, "an MCP server can have neither a workspace nor outputs"));
 }
 
@@ -132,7 +132,7 @@ static bool call_tool(struct call *call, struct error *err)
         return false;
     if (!tool)
         return true;
-    CLEANUP(link_release_exchange) struct exchange exchange = {0};
+    CLEANUP(rpc_client_release_exchange) struct exchange exchange = {0};
     const bool answered = client_call(conversation, tool,
                                       json_get(conversation->job.run, "arguments"), &exchange, err);
     call->attempted = answered || conversation->delivered;
@@ -166,7 +166,7 @@ static void explain(const struct call *call, const struct error *fault)
 static void converse(struct call *call, struct instance *instance, struct refusals *refusals)
 {
     struct report *report = call->conversation.job.report;
-    struct link *link = call->conversation.link = &instance->link;
+    struct rpc_client *link = call->conversation.link = &instance->link;
     char session[sizeof link->session];
     memcpy(session, link->session, sizeof session);
     const bool was_greeted = link->version[0];
@@ -194,22 +194,23 @@ static bool attend(struct mcp *mcp, const struct runner_task *task, struct call 
                    struct refusals *refusals, struct error *err)
 {
     struct remote_job *job = &call->conversation.job;
-    const int64_t time_ms = job->report->grant->time_ms;
-    struct roster_order order = {
-        .agent = call->agent, .deadline = clock_steady() + time_ms, .stop_fd = task->stop_fd};
+    const int64_t time_ms = job->report->spec->time_ms;
+    struct instance_pool_order order = {
+        .agent = call->agent, .deadline = clock_monotonic_ms() + time_ms, .stop_fd = task->stop_fd};
     struct instance *instance = NULL;
-    if (!rates_admit(&mcp->rates, call->agent, call->server, call->rate, clock_steady(), err) ||
+    if (!rates_admit(&mcp->rates, call->agent, call->server, call->rate, clock_monotonic_ms(),
+                     err) ||
         !instance_key(task->action, job->secrets, &order.key, err) ||
-        !roster_take(mcp->roster, &order, &instance, err))
+        !instance_pool_take(mcp->instance_pool, &order, &instance, err))
         return false;
     const bool running = instance->link.transport ||
                          instance_start(instance, &mcp->site, task->action, task->stop_fd, err);
-    job->deadline = clock_steady() + time_ms;
+    job->deadline = clock_monotonic_ms() + time_ms;
     if (running)
         converse(call, instance, refusals);
     else
         instance_end(instance);
-    roster_give_back(mcp->roster, instance, call->idle_ms);
+    instance_pool_give_back(mcp->instance_pool, instance, call->idle_ms);
     return running;
 }
 
@@ -222,10 +223,10 @@ bool mcp_run(struct mcp *mcp, const struct runner_task *task, const struct secre
              struct filter *filter, struct buf *out, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(CALL_ARENA_BYTES);
-    struct grant grant;
+    struct sandbox_spec spec;
     struct refusals refusals;
     struct report report = {
-        .grant = &grant, .filter = filter, .wants_findings = task->wants_findings};
+        .spec = &spec, .filter = filter, .wants_findings = task->wants_findings};
     CLEANUP(call_release)
     struct call call = {.conversation.job = {.arena = &arena,
                                              .run = json_get(task->action, "run"),
@@ -234,7 +235,7 @@ bool mcp_run(struct mcp *mcp, const struct runner_task *task, const struct secre
                                              .report = &report},
                         .details = buf_with_limit(DETAILS_BYTES)};
     if (!read_run(task->action, &call, err) ||
-        !read_grant(task->action, &call.conversation.job, &grant, err) ||
+        !read_spec(task->action, &call.conversation.job, &spec, err) ||
         !report_open_streams(&report, &arena, err))
         return false;
     json_open(&call.details, NULL, '{');

@@ -3,7 +3,7 @@
 #include "executor/mcp/client.h"
 
 /* Makes the answer to a call the report's stdout, and fails the report if the tool failed. False,
- * with a phrase as in link.h and nothing written, if the answer is malformed. */
+ * with a phrase as in rpc_client.h and nothing written, if the answer is malformed. */
 MUST_CHECK bool reply_capture(const struct exchange *call, struct report *report,
                               struct error *err);
 /* Writes the member "tools", each with its `pin` and its `definition`. */

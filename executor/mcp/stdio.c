@@ -1,6 +1,6 @@
 /* stdio - a line for each message, to and from a server in a sandbox. */
 #include "common/clock.h"
-#include "executor/mcp/link.h"
+#include "executor/mcp/rpc_client.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,12 +23,12 @@ static bool take_lines(struct exchange *exchange, size_t from, struct error *err
 {
     struct buf *unread = &exchange->conversation->link->unread;
     size_t start = 0;
-    for (const char *end; !link_is_answered(exchange) && from < unread->len &&
+    for (const char *end; !rpc_client_is_answered(exchange) && from < unread->len &&
                           (end = memchr(unread->ptr + from, '\n', unread->len - from));
          start = from) {
         from = (size_t)(end - unread->ptr) + 1;
         const struct str line = str_trim((struct str){unread->ptr + start, from - start});
-        if (line.len && !link_take(exchange, line, err))
+        if (line.len && !rpc_client_take(exchange, line, err))
             return false;
     }
     drop_front(unread, start);
@@ -49,7 +49,7 @@ static bool read_stream(struct exchange *exchange, struct pollfd *event, bool is
         return true;
     const struct str chunk = {bytes, (size_t)len};
     const size_t before = unread->len;
-    if (!link_count(conversation, chunk.len, is_log ? 0 : before + chunk.len, err))
+    if (!rpc_client_count(conversation, chunk.len, is_log ? 0 : before + chunk.len, err))
         return false;
     if (is_log) {
         capture_add(&conversation->job.report->streams[1], chunk);
@@ -76,10 +76,10 @@ static bool check_limits(struct conversation *conversation, struct error *err)
 {
     struct sandbox *sandbox = conversation->link->sandbox;
     struct report *report = conversation->job.report;
-    if (clock_steady() >= conversation->job.deadline) {
+    if (clock_monotonic_ms() >= conversation->job.deadline) {
         report->limit = LIMIT_TIME;
         return fail(err, ERR_RETRY, "did not answer within %s",
-                    clock_format_span(report->grant->time_ms).text);
+                    clock_format_span(report->spec->time_ms).text);
     }
     report->limit = sandbox->level->reached(sandbox);
     return report->limit == LIMIT_NONE ||
@@ -90,7 +90,7 @@ static bool check_limits(struct conversation *conversation, struct error *err)
 static bool await_answer(struct exchange *exchange, struct error *err)
 {
     struct conversation *conversation = exchange->conversation;
-    const struct link *link = conversation->link;
+    const struct rpc_client *link = conversation->link;
     enum { OUTPUT, LOG, INPUT, ENDED, STOP };
     struct pollfd events[] = {
         [OUTPUT] = {link->sandbox->streams[0], POLLIN, 0},
@@ -99,9 +99,9 @@ static bool await_answer(struct exchange *exchange, struct error *err)
         [ENDED] = {link->sandbox->ended_fd, POLLIN, 0},
         [STOP] = {conversation->job.stop_fd, POLLIN, 0},
     };
-    for (int64_t checked = clock_steady(); !link_is_answered(exchange);) {
-        if (clock_steady() - checked >= CHECK_EVERY_MS) {
-            checked = clock_steady();
+    for (int64_t checked = clock_monotonic_ms(); !rpc_client_is_answered(exchange);) {
+        if (clock_monotonic_ms() - checked >= CHECK_EVERY_MS) {
+            checked = clock_monotonic_ms();
             if (!check_limits(conversation, err))
                 return false;
         }

@@ -155,7 +155,7 @@ static bool deliver(struct delivery *delivery, struct remote_job *job, struct er
         return false;
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         JSON_EACH (address, json_get(job->run, fields[i].key))
-            if (!easy_list_add(&delivery->recipients, address->text.ptr, err))
+            if (!curl_util_list_add(&delivery->recipients, address->text.ptr, err))
                 return false;
     if (!set_options(delivery, password))
         return fail(err, ERR_INTERNAL, "libcurl refused an option");

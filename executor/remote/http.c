@@ -1,8 +1,8 @@
 /* http - one request, and the redirects that its tool follows. */
-#include "common/remote.h"
+#include "common/http_tool_limits.h"
 #include "common/text.h"
-#include "executor/remote/query.h"
-#include "executor/report/watch.h"
+#include "executor/remote/http_request.h"
+#include "executor/report/supervise.h"
 
 #include <string.h>
 
@@ -21,23 +21,23 @@ struct request {
 
 struct hop {
     struct request *request;
-    struct query query;
+    struct http_request query;
 };
 
 static void hop_release(struct hop *hop)
 {
-    query_release(&hop->query);
+    http_request_release(&hop->query);
 }
 
 static bool check_http(const struct json *run, struct error *err)
 {
     const struct str url = json_get_string(run, "url");
     const struct json *headers = json_get(run, "headers");
-    if (!str_is_among(json_get_string(run, "method"), REMOTE_METHODS) || !url.len ||
+    if (!str_is_among(json_get_string(run, "method"), HTTP_TOOL_METHODS) || !url.len ||
         text_has_control(url) || (headers && headers->type != JSON_OBJECT))
         return fail(err, ERR_INVALID, "an http action needs a well-formed method, url and headers");
     JSON_EACH (header, headers)
-        if (!remote_check_header(header->key, header->text, err))
+        if (!http_tool_check_header(header->key, header->text, err))
             return false;
     return true;
 }
@@ -49,7 +49,7 @@ static bool add_header(struct hop *hop, const char *name, struct str value, stru
     value = str_trim(value);
     return arena_printf(hop->request->job->arena, &line, err, "%s%s%.*s", name,
                         value.len ? ": " : ";", STR_ARG(value)) &&
-           easy_list_add(&hop->query.headers, line.ptr, err);
+           curl_util_list_add(&hop->query.headers, line.ptr, err);
 }
 
 static bool add_headers(struct hop *hop, struct error *err)
@@ -65,15 +65,15 @@ static bool add_headers(struct hop *hop, struct error *err)
     }
     const char *type = request->body.ptr ? "Content-Type: application/json" : "Content-Type:";
     return add_header(hop, "Idempotency-Key", job->key, err) &&
-           easy_list_add(&hop->query.headers, "Expect:", err) &&
-           (has_type || easy_list_add(&hop->query.headers, type, err)) &&
-           (request->has_left || query_authorize(&hop->query, err));
+           curl_util_list_add(&hop->query.headers, "Expect:", err) &&
+           (has_type || curl_util_list_add(&hop->query.headers, type, err)) &&
+           (request->has_left || http_request_authorize(&hop->query, err));
 }
 
 /* Of the final answer, or 0 while there is none. */
 static long status_of(const struct hop *hop)
 {
-    const long status = query_status(&hop->query);
+    const long status = http_request_status(&hop->query);
     return status < 200 ? 0 : status;
 }
 
@@ -83,7 +83,7 @@ static bool goes_on(const struct hop *hop)
     const long status = status_of(hop);
     return json_get_bool(hop->request->job->run, "follow_redirects") &&
            ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
-           query_header(&hop->query, "Location").ptr;
+           http_request_header(&hop->query, "Location").ptr;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): libcurl's type
@@ -93,7 +93,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *argument)
     struct report *report = hop->request->job->report;
     if (!goes_on(hop))
         capture_add(&report->streams[0], (struct str){bytes, size * count});
-    if (!watch_is_endless(report))
+    if (!supervise_is_endless(report))
         return size * count;
     report->limit = LIMIT_OUTPUT;
     return 0;
@@ -116,7 +116,7 @@ static bool prepare(struct hop *hop, struct error *err)
     if (curl_easy_setopt(transfer->curl, CURLOPT_PATH_AS_IS, 1L))
         return fail(err, ERR_INTERNAL, "libcurl refused an option");
     return add_headers(hop, err) &&
-           query_prepare(&hop->query, request->method.ptr, request->body, on_body, hop, err);
+           http_request_prepare(&hop->query, request->method.ptr, request->body, on_body, hop, err);
 }
 
 /* Makes a sentence of the phrase in `err`, that says how far the request got. */

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/digest.h"
-#include "executor/form.h"
+#include "executor/schema_check.h"
 
 #define JOB_ARENA_BYTES (64 * MIB)
 enum { NAME_MAX_BYTES = 128 };
@@ -17,14 +17,14 @@ const struct remote_tool *remote_find(const struct json *run)
     return NULL;
 }
 
-bool remote_parse_grant(const struct json *sandbox, struct grant *out, struct error *err)
+bool remote_parse_spec(const struct json *sandbox, struct sandbox_spec *out, struct error *err)
 {
-    *out = (struct grant){0};
+    *out = (struct sandbox_spec){0};
     if (!json_get_int(sandbox, "time_ms", &out->time_ms) || out->time_ms < 1 ||
         out->time_ms > INT32_MAX || !json_get_int(sandbox, "output", &out->output) ||
         out->output < 1)
         return fail(err, ERR_INVALID, "sandbox.time_ms and sandbox.output must be above zero");
-    return form_check_keys(sandbox, "sandbox", "time_ms output network", err);
+    return schema_check_check_keys(sandbox, "sandbox", "time_ms output network", err);
 }
 
 static bool make_key(const struct runner_task *task, struct arena *arena, struct str *out,
@@ -46,11 +46,11 @@ static bool carry_out(const struct remote_tool *tool, const struct runner_task *
     struct remote_job job = {.arena = arena,
                              .run = json_get(task->action, "run"),
                              .secrets = secrets,
-                             .deadline = clock_steady() + report->grant->time_ms,
+                             .deadline = clock_monotonic_ms() + report->spec->time_ms,
                              .stop_fd = task->stop_fd,
                              .report = report};
     const struct json *network = json_get(json_get(task->action, "sandbox"), "network");
-    if (!form_check_keys(job.run, "run", tool->keys, err) || !tool->check(job.run, err) ||
+    if (!schema_check_check_keys(job.run, "run", tool->keys, err) || !tool->check(job.run, err) ||
         !network_parse(arena, network, &job.network, err) || !make_key(task, arena, &job.key, err))
         return false;
 
@@ -68,10 +68,10 @@ bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
                 struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
-    struct grant grant;
+    struct sandbox_spec spec;
     struct report report = {
-        .grant = &grant, .filter = filter, .wants_findings = task->wants_findings};
-    if (!remote_parse_grant(json_get(task->action, "sandbox"), &grant, err) ||
+        .spec = &spec, .filter = filter, .wants_findings = task->wants_findings};
+    if (!remote_parse_spec(json_get(task->action, "sandbox"), &spec, err) ||
         !report_open_streams(&report, &arena, err) ||
         !carry_out(tool, task, secrets, &arena, &report, err))
         return false;

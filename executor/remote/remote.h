@@ -8,9 +8,9 @@
  */
 #pragma once
 #include "executor/egress/network.h"
+#include "executor/host/secrets.h"
 #include "executor/report/report.h"
 #include "executor/runner.h"
-#include "executor/site/secrets.h"
 
 struct remote_job {
     struct arena *arena;
@@ -18,7 +18,7 @@ struct remote_job {
     const struct network *network;
     const struct secrets *secrets;
     struct str key;   /* AGENT:REQUEST_ID: the same for every attempt, and for no other request */
-    int64_t deadline; /* by clock_steady() */
+    int64_t deadline; /* by clock_monotonic_ms() */
     int stop_fd;
     struct report *report;
 };
@@ -36,8 +36,8 @@ extern const struct remote_tool remote_email, remote_http;
 /* NULL if the kind is not one of these. */
 const struct remote_tool *remote_find(const struct json *run);
 /* Reads the time and the output of an action's `sandbox`, and leaves the rest zeroed. */
-MUST_CHECK bool remote_parse_grant(const struct json *sandbox, struct grant *out,
-                                   struct error *err);
+MUST_CHECK bool remote_parse_spec(const struct json *sandbox, struct sandbox_spec *out,
+                                  struct error *err);
 /* Writes a report. False, with none, if the action is malformed. */
 MUST_CHECK bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
                            const struct secrets *secrets, struct filter *filter, struct buf *out,

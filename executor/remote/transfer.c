@@ -107,10 +107,11 @@ static bool set_options(struct transfer *transfer)
     CURL *curl = transfer->curl;
     const char *ca = json_get_string(transfer->job->run, "ca").ptr;
     /* Beyond the deadline. libcurl shares it out among the addresses. */
-    const long connect_ms = transfer->job->report->grant->time_ms + SECOND_MS;
+    const long connect_ms = transfer->job->report->spec->time_ms + SECOND_MS;
     return !curl_easy_setopt(curl, CURLOPT_CURLU, transfer->url) &&
            !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, transfer->scheme.ptr) &&
-           easy_secure(curl, ca) && !curl_easy_setopt(curl, CURLOPT_RESOLVE, transfer->resolved) &&
+           curl_util_secure(curl, ca) &&
+           !curl_easy_setopt(curl, CURLOPT_RESOLVE, transfer->resolved) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, connect_ms) &&
            !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->trouble) &&
            !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
@@ -126,7 +127,7 @@ bool transfer_begin(struct transfer *transfer, struct remote_job *job, const cha
                     const char *schemes, struct error *err)
 {
     *transfer = (struct transfer){.job = job,
-                                  .curl = easy_new(),
+                                  .curl = curl_util_new(),
                                   .url = curl_url(),
                                   .done_fd = eventfd(0, EFD_CLOEXEC),
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -144,7 +145,7 @@ static enum transfer_halt reason_to_halt(const struct transfer *transfer, bool w
 {
     struct pollfd events[] = {{transfer->done_fd, POLLIN, 0}, {transfer->job->stop_fd, POLLIN, 0}};
     for (;;) {
-        const int64_t left = transfer->job->deadline - clock_steady();
+        const int64_t left = transfer->job->deadline - clock_monotonic_ms();
         if (left <= 0)
             return TRANSFER_LATE;
         const int ready = poll(events, ARRAY_LEN(events), waits ? (int)left : 0);
@@ -181,14 +182,14 @@ bool transfer_perform(struct transfer *transfer, struct error *err)
     struct report *report = transfer->job->report;
     long made = 0;
     if (!curl_easy_getinfo(transfer->curl, CURLINFO_NUM_CONNECTS, &made) && made)
-        connections_add(&report->connections,
-                        (struct network_endpoint){transfer->host, transfer->port});
+        connection_log_add(&report->connections,
+                           (struct network_endpoint){transfer->host, transfer->port});
 
     /* Even after CURLE_OK: a shut socket looks like the end of an answer that has no length. */
     if (transfer->halt == TRANSFER_LATE) {
         report->limit = LIMIT_TIME;
         return fail(err, ERR_RETRY, "time ran out (%s)",
-                    clock_format_span(report->grant->time_ms).text);
+                    clock_format_span(report->spec->time_ms).text);
     }
     report->stopped = transfer->halt == TRANSFER_STOPPED;
     if (report->stopped)

@@ -8,7 +8,7 @@
  * Errors:  phrases, for the caller's sentence.
  */
 #pragma once
-#include "common/easy.h"
+#include "common/curl_util.h"
 #include "executor/remote/remote.h"
 
 #include <pthread.h>

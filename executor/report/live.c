@@ -18,7 +18,7 @@ static void pass_on(void *context, struct str text)
         struct pollfd events[] = {{live->fd, POLLOUT, 0}, {live->stop_fd, POLLIN, 0}};
         poll(events, ARRAY_LEN(events), STALL_CHECK_MS);
         if (!events[0].revents) {
-            live->broken = events[1].revents || clock_steady() > live->deadline;
+            live->broken = events[1].revents || clock_monotonic_ms() > live->deadline;
             continue;
         }
         const ssize_t written = write(live->fd, text.ptr, str_slice(text, 0, PIPE_BUF).len);
@@ -43,7 +43,7 @@ static void feed(struct live *live, struct str bytes)
         }
     }
     if (!live->unflushed)
-        live->began_at = clock_steady();
+        live->began_at = clock_monotonic_ms();
     live->unflushed = true;
     filter_stream_add(live->stream, bytes);
     live->inside_line = !str_ends(bytes, STR("\n"));
@@ -63,7 +63,7 @@ void live_add(struct live *live, struct str bytes)
     if (ready) {
         feed_held(live);
         feed(live, str_slice(bytes, 0, ready));
-        live->added_at = clock_steady();
+        live->added_at = clock_monotonic_ms();
     }
     memcpy(live->line + live->held, bytes.ptr + ready, bytes.len - ready);
     live->held += bytes.len - ready;
@@ -71,7 +71,7 @@ void live_add(struct live *live, struct str bytes)
 
 void live_tick(struct live *live)
 {
-    const int64_t now = clock_steady();
+    const int64_t now = clock_monotonic_ms();
     if (live->unflushed && !live->inside_line &&
         (now - live->added_at >= PAUSE_MS || now - live->began_at >= LONGEST_DELAY_MS)) {
         filter_stream_flush(live->stream);

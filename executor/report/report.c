@@ -21,7 +21,7 @@ const char *report_limit_name(enum sandbox_limit limit)
 
 bool report_open_streams(struct report *report, struct arena *arena, struct error *err)
 {
-    const size_t asked = (size_t)report->grant->output;
+    const size_t asked = (size_t)report->spec->output;
     const size_t capacity = asked < REPORT_BYTES ? asked : REPORT_BYTES;
     for (size_t i = 0; i < 2; i++) {
         if (!capture_init(&report->streams[i], capacity, report->filter, arena, err))
@@ -50,29 +50,29 @@ static void add_size(struct buf *out, int64_t bytes)
 
 static void add_limit_reason(const struct report *report, struct buf *out)
 {
-    const struct grant *grant = report->grant;
+    const struct sandbox_spec *spec = report->spec;
     switch (report->limit) {
     case LIMIT_TIME:
-        buf_printf(out, "The job ran out of time (%s", clock_format_span(grant->time_ms).text);
+        buf_printf(out, "The job ran out of time (%s", clock_format_span(spec->time_ms).text);
         break;
     case LIMIT_CPU:
-        buf_printf(out, "The job ran out of CPU time (%s", clock_format_span(grant->cpu_ms).text);
+        buf_printf(out, "The job ran out of CPU time (%s", clock_format_span(spec->cpu_ms).text);
         break;
     case LIMIT_MEMORY:
         buf_add_text(out, "The job ran out of memory (");
-        add_size(out, grant->memory);
+        add_size(out, spec->memory);
         break;
     case LIMIT_PROCESSES:
         buf_printf(out, "The job started too many processes and threads (more than %" PRId64,
-                   grant->processes);
+                   spec->processes);
         break;
     case LIMIT_DISK:
         buf_add_text(out, "The job ran out of disk space (");
-        add_size(out, grant->disk);
+        add_size(out, spec->disk);
         break;
     default:
         buf_add_text(out, "The job printed far more than its output limit (");
-        add_size(out, grant->output);
+        add_size(out, spec->output);
     }
     buf_add_text(out, ").");
 }
@@ -150,7 +150,7 @@ void report_write(const struct report *report, struct buf *out)
             if (report->layers & layer)
                 json_put_text(out, NULL, sandbox_layer_name(layer));
         json_close(out, ']');
-        connections_put(&report->connections, report->filter, out);
+        connection_log_put(&report->connections, report->filter, out);
         refusals_put(report->refusals, report->filter, out);
         if (masked || filter_masked(report->filter))
             json_put_int(out, "masked", (int64_t)MAX(masked, filter_masked(report->filter)));

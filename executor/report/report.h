@@ -3,7 +3,7 @@
  * Errors:  none. A report is valid JSON and fits its buffer, whatever the job printed.
  */
 #pragma once
-#include "executor/egress/connections.h"
+#include "executor/egress/connection_log.h"
 #include "executor/egress/refusals.h"
 #include "executor/report/capture.h"
 #include "executor/report/excerpt.h"
@@ -13,7 +13,7 @@
 #define REPORT_BYTES (896 * KIB)
 
 struct report {
-    const struct grant *grant;
+    const struct sandbox_spec *spec;
     struct filter *filter; /* every text from the job or from afar goes through it */
     bool wants_findings;   /* see struct runner_task */
     unsigned layers;
@@ -32,7 +32,7 @@ struct report {
     struct str mcp;                  /* JSON, or empty: see docs/mcp-tools.md */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
     const struct refusals *refusals; /* NULL without a network grant */
-    struct connections connections;
+    struct connection_log connections;
 };
 
 /* For a report that has its grant and its filter. */

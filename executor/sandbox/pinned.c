@@ -2,7 +2,7 @@
 
 #include "common/digest.h"
 #include "common/io.h"
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -16,7 +16,7 @@ static bool is_digest(struct str text)
 
 static bool is_pinned_path(const struct json *object, struct str path, struct str sha256)
 {
-    return object->count == 2 && grant_is_plain_path(path) && is_digest(sha256);
+    return object->count == 2 && sandbox_spec_is_plain_path(path) && is_digest(sha256);
 }
 
 bool pinned_parse(const struct json *sandbox, struct pinned *out, struct error *err)
@@ -32,7 +32,7 @@ bool pinned_parse(const struct json *sandbox, struct pinned *out, struct error *
                            .module_sha256 = json_get_string(module, "sha256")};
     bool sound = !out->programs || json_is(out->programs, JSON_OBJECT);
     JSON_EACH (pin, out->programs)
-        sound = sound && grant_is_plain_path(pin->key) && json_is(pin, JSON_STRING) &&
+        sound = sound && sandbox_spec_is_plain_path(pin->key) && json_is(pin, JSON_STRING) &&
                 is_digest(pin->text);
     if (!sound)
         return fail(err, ERR_INVALID, "sandbox.pins must give a SHA-256 for each absolute path");

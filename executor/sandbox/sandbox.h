@@ -11,7 +11,7 @@
 #pragma once
 #include "common/config.h"
 #include "common/door.h"
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* What a job sees at every level. */
 #define SANDBOX_WORK "/work"       /* its working directory */
@@ -73,7 +73,7 @@ struct sandbox_outlets {
 enum { SANDBOX_MAX_ARCHIVES = 2 };
 
 struct sandbox_job {
-    const struct grant *grant;          /* resolved */
+    const struct sandbox_spec *spec;    /* resolved */
     const struct json *run;             /* checked by its tool */
     int archives[SANDBOX_MAX_ARCHIVES]; /* files/archive.h: unpacked into SANDBOX_WORK, in order */
     size_t archive_count;

@@ -7,9 +7,9 @@ static struct str code_script(const struct json *run)
     return json_get_string(run, "source");
 }
 
-static bool code_check(const struct json *run, const struct grant *grant, struct error *err)
+static bool code_check(const struct json *run, const struct sandbox_spec *spec, struct error *err)
 {
-    (void)grant;
+    (void)spec;
     const struct str language = json_get_string(run, "language");
     if (!str_is(language, "python") && !str_is(language, "shell"))
         return fail(err, ERR_INVALID, "run.language must be python or shell");
@@ -21,9 +21,9 @@ static bool code_check(const struct json *run, const struct grant *grant, struct
     return true;
 }
 
-static int code_run(const struct json *run, const struct grant *grant)
+static int code_run(const struct json *run, const struct sandbox_spec *spec)
 {
-    (void)grant;
+    (void)spec;
     if (str_is(json_get_string(run, "language"), "shell"))
         return process_run_shell();
     /* Unbuffered, so that what it printed before a limit stopped it is not lost. */

@@ -75,9 +75,10 @@ static bool is_step(const struct json *step)
            json_first(pipeline) && is_list_of(pipeline, is_element);
 }
 
-static bool command_check(const struct json *run, const struct grant *grant, struct error *err)
+static bool command_check(const struct json *run, const struct sandbox_spec *spec,
+                          struct error *err)
 {
-    (void)grant;
+    (void)spec;
     const struct json *steps = json_get(run, "steps"), *shell = json_get(run, "shell");
     if (shell ? !steps && is_word(shell) : json_first(steps) && is_list_of(steps, is_step))
         return true;
@@ -211,9 +212,9 @@ static struct str command_script(const struct json *run)
     return json_get_string(run, "shell");
 }
 
-static int command_run(const struct json *run, const struct grant *grant)
+static int command_run(const struct json *run, const struct sandbox_spec *spec)
 {
-    (void)grant;
+    (void)spec;
     return command_script(run).ptr ? process_run_shell() : run_steps(json_get(run, "steps"));
 }
 

@@ -4,9 +4,9 @@
  */
 #include "common/io.h"
 #include "common/text.h"
-#include "executor/form.h"
+#include "executor/schema_check.h"
 #include "executor/system/beneath.h"
-#include "executor/system/folder.h"
+#include "executor/system/dir.h"
 #include "executor/tools/diff.h"
 #include "executor/tools/process.h"
 #include "executor/tools/replace.h"
@@ -63,7 +63,7 @@ static bool list_folder(const struct target *target)
 {
     CLEANUP(closep) const int fd = beneath_open(target->folder, target->name, O_DIRECTORY);
     CLEANUP(freep) struct dirent **entries = NULL;
-    const int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, folder_is_entry, alphasort);
+    const int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, dir_is_entry, alphasort);
     for (int i = 0; i < count; i++) {
         struct stat status;
         const bool folder = fstatat(fd, entries[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -104,8 +104,8 @@ static bool is_at_least(const struct json *run, const char *key, int64_t least)
 
 static bool check_members(const struct json *run, const struct action *action, struct error *err)
 {
-    if (!form_check_keys(run, "run", action->keys, err) ||
-        !form_check_type(run, "run", "content old new encoding", JSON_STRING, err))
+    if (!schema_check_check_keys(run, "run", action->keys, err) ||
+        !schema_check_check_type(run, "run", "content old new encoding", JSON_STRING, err))
         return false;
     if (str_is(str_from(action->name), "write") && !json_get(run, "content"))
         return fail(err, ERR_INVALID, "a write needs run.content, a string");
@@ -118,7 +118,7 @@ static bool check_members(const struct json *run, const struct action *action, s
            fail(err, ERR_INVALID, "run.offset must be 0 or more, and run.length 1 or more");
 }
 
-static bool file_check(const struct json *run, const struct grant *grant, struct error *err)
+static bool file_check(const struct json *run, const struct sandbox_spec *spec, struct error *err)
 {
     const struct action *action = find_action(run);
     if (!action)
@@ -126,11 +126,11 @@ static bool file_check(const struct json *run, const struct grant *grant, struct
     if (!check_members(run, action, err))
         return false;
     const struct str path = json_get_string(run, "path");
-    if (!grant_is_plain_path(path) && !str_is(path, "/"))
+    if (!sandbox_spec_is_plain_path(path) && !str_is(path, "/"))
         return fail(err, ERR_INVALID, "run.path must be absolute, with no \".\" or \"..\" in it");
-    if (grant->has_workspace && grant_is_in_work(path))
+    if (spec->has_workspace && sandbox_spec_is_in_work(path))
         return true;
-    const struct grant_mount *mount = grant_mount_of(grant, path);
+    const struct sandbox_spec_mount *mount = sandbox_spec_mount_of(spec, path);
     if (!mount)
         return fail(err, ERR_INVALID, "%s is outside every mount of this tool", path.ptr);
     if (action->changes && !mount->write)
@@ -229,9 +229,9 @@ static int exchange(const struct json *run, const struct target *target)
     return send_file(run, &file) ? follow_order(run, &file) : complain(run);
 }
 
-static int file_run(const struct json *run, const struct grant *grant)
+static int file_run(const struct json *run, const struct sandbox_spec *spec)
 {
-    (void)grant; /* file_check() saw that the path is granted, and no link can lead out */
+    (void)spec; /* file_check() saw that the path is granted, and no link can lead out */
     const bool makes_folders = str_is(json_get_string(run, "action"), "write");
     struct target target = {0};
     CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);

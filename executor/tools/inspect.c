@@ -14,17 +14,18 @@ static struct str inspect_script(const struct json *run)
     return tool_code.script(run);
 }
 
-static bool inspect_check(const struct json *run, const struct grant *grant, struct error *err)
+static bool inspect_check(const struct json *run, const struct sandbox_spec *spec,
+                          struct error *err)
 {
     if (!str_is(json_get_string(run, "language"), "python"))
         return fail(err, ERR_INVALID, "only python can be inspected");
-    return tool_code.check(run, grant, err);
+    return tool_code.check(run, spec, err);
 }
 
-static int inspect_run(const struct json *run, const struct grant *grant)
+static int inspect_run(const struct json *run, const struct sandbox_spec *spec)
 {
     (void)run;
-    (void)grant;
+    (void)spec;
     return process_run((char *[]){"/usr/bin/python3", "-I", "-S", "-Wignore", "-c", inspector,
                                   SANDBOX_SCRIPT, NULL});
 }

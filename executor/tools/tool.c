@@ -1,9 +1,9 @@
 #include "executor/tools/tool.h"
 
-#include "executor/sandbox/microvm/porter.h"
+#include "executor/sandbox/microvm/guest_proxy.h"
 
 static const struct tool *const tools[] = {&tool_code, &tool_command, &tool_file, &tool_inspect,
-                                           &tool_porter};
+                                           &tool_guest_proxy};
 
 bool tool_find(const struct json *run, const struct tool **out, struct error *err)
 {

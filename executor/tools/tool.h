@@ -10,11 +10,11 @@ struct tool {
     bool starts_programs; /* else only our own code runs, and its stderr is why it failed */
 
     /* In the executor, before a sandbox is spent. The others may rely on what this checks. */
-    bool (*check)(const struct json *run, const struct grant *grant, struct error *err);
+    bool (*check)(const struct json *run, const struct sandbox_spec *spec, struct error *err);
     /* What to put at SANDBOX_SCRIPT: the zeroed str for nothing. May be NULL. */
     struct str (*script)(const struct json *run);
     /* As the sandbox's init, fully confined. Returns the job's exit code. */
-    int (*run)(const struct json *run, const struct grant *grant);
+    int (*run)(const struct json *run, const struct sandbox_spec *spec);
 };
 
 extern const struct tool tool_code, tool_command, tool_file, tool_inspect;

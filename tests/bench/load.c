@@ -1,7 +1,7 @@
 /* load - the benchmark's agent. It repeats calls under new ids and times their answers. */
 #include "common/clock.h"
 #include "common/digest.h"
-#include "common/http.h"
+#include "common/http_client.h"
 #include "common/io.h"
 #include "common/json.h"
 #include "common/options.h"

@@ -45,7 +45,7 @@ int main(int argc, char **argv)
     const double load_seconds = now() - began;
     kit_check(io_read_file(&arena, argv[3], 512 * MIB, &calls, &err), &err);
     const struct agent *agent = rules_agent(rules, str_from(argv[2]));
-    REQUIRE(agent && !rules_use_memory(rules)); /* without its facts, all would be denied */
+    REQUIRE(agent && !rules_are_stateful(rules)); /* without its facts, all would be denied */
 
     printf("{\"verdicts\": [");
     const char *comma = "";

@@ -3,8 +3,8 @@
 
 #include "common/door.h"
 #include "executor/egress/door.h"
-#include "executor/egress/hello.h"
-#include "executor/egress/message.h"
+#include "executor/egress/http_message.h"
+#include "executor/egress/sni.h"
 
 static bool is_one_line(struct str text)
 {
@@ -15,21 +15,21 @@ static void read_as(enum http_parser_type type, struct str bytes)
 {
     struct error err = {0};
     CLEANUP(buf_release) struct buf body = buf_with_limit(MIB);
-    CLEANUP(message_release) struct message message;
-    message_init(&message, type);
-    if (!message_read_head(&message, &bytes, &err) || message.state == MESSAGE_IN_HEAD)
+    CLEANUP(http_message_release) struct http_message message;
+    http_message_init(&message, type);
+    if (!http_message_read_head(&message, &bytes, &err) || message.state == HTTP_MESSAGE_IN_HEAD)
         return;
     REQUIRE(is_one_line(message.line) && !(message.chunked && message.has_length));
     for (size_t i = 0; i < message.field_count; i++)
         REQUIRE(is_one_line(message.fields[i].name) && is_one_line(message.fields[i].value));
-    if (message_read_body(&message, &bytes, &body, &err) && message.has_length)
+    if (http_message_read_body(&message, &bytes, &body, &err) && message.has_length)
         REQUIRE(body.len <= message.length);
 }
 
 /* A door only takes away from a query, and leaves no placeholder in it. */
 static void pass_query(struct arena *arena, struct str query)
 {
-    const struct door door = {.grant = &(struct network_door){0}};
+    const struct door door = {.spec = &(struct network_door){0}};
     struct error err = {0};
     struct forward_plan plan;
     struct str target;
@@ -43,8 +43,8 @@ static void pass_query(struct arena *arena, struct str query)
 FUZZ_TARGET(egress)
 {
     pass_query(arena, input);
-    char name[HELLO_NAME_BYTES];
-    if (hello_read(input, name) == HELLO_NAMED)
+    char name[SNI_NAME_BYTES];
+    if (sni_read(input, name) == SNI_NAMED)
         REQUIRE(is_one_line(str_from(name)));
     read_as(HTTP_REQUEST, input);
     read_as(HTTP_RESPONSE, input);

@@ -1,8 +1,8 @@
 /* An MCP server's stream means the same however it is split, and its answer shows no secret. */
 #include "tests/fuzz/fuzz.h"
 
-#include "executor/mcp/events.h"
 #include "executor/mcp/reply.h"
+#include "executor/mcp/sse.h"
 
 #define SECRET STR("s3cr3t-value")
 
@@ -27,7 +27,7 @@ static void capture(struct arena *arena, const struct exchange *exchange)
         REQUIRE(filter_new(&kept, (struct str_list){(struct str[]){SECRET}, 1},
                            (struct str_list){0}, &filter, &err));
     }
-    struct report report = {.grant = &(struct grant){.output = 4 * KIB}, .filter = filter};
+    struct report report = {.spec = &(struct sandbox_spec){.output = 4 * KIB}, .filter = filter};
     REQUIRE(report_open_streams(&report, arena, &err));
     if (!FUZZ_ACCEPTS(reply_capture(exchange, &report, &err)))
         return;
@@ -42,18 +42,18 @@ static void capture(struct arena *arena, const struct exchange *exchange)
 static void read_in_pieces(struct arena *arena, struct str input, size_t size, struct buf *out)
 {
     static const struct transport transport = {.send = send_pong};
-    struct conversation conversation = {.link = &(struct link){&transport, .last_id = 1}};
-    CLEANUP(link_release_exchange) struct exchange exchange = {.conversation = &conversation};
-    CLEANUP(events_release) struct events events = events_begin();
+    struct conversation conversation = {.link = &(struct rpc_client){&transport, .last_id = 1}};
+    CLEANUP(rpc_client_release_exchange) struct exchange exchange = {.conversation = &conversation};
+    CLEANUP(sse_release) struct sse events = sse_begin();
     struct error err = {0};
     for (; input.len > 0; input = str_skip(input, size)) {
-        if (!FUZZ_ACCEPTS(events_take(&events, &exchange, str_slice(input, 0, size), &err))) {
+        if (!FUZZ_ACCEPTS(sse_take(&events, &exchange, str_slice(input, 0, size), &err))) {
             buf_add_text(out, err.text);
             REQUIRE(fuzz_is_visible(fuzz_text(out)));
             return;
         }
     }
-    if (!link_is_answered(&exchange))
+    if (!rpc_client_is_answered(&exchange))
         return;
     REQUIRE(!exchange.result != !exchange.error);
     json_put_value(out, NULL, exchange.result ?: exchange.error);

@@ -8,10 +8,10 @@ FUZZ_CC     := $(shell command -v clang-14 || echo clang)
 FUZZ_FLAGS   = $(SANITIZE) -gline-tables-only -ffunction-sections
 FUZZER       = $(BUILD)/fuzz/fuzzer
 # What the targets reach. The link names any file that is missing here.
-FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http.c common/easy.c,$(COMMON)) \
+FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client.c common/curl_util.c,$(COMMON)) \
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
-               $(patsubst %,warden/history/%.c,draft shape shape_schema shape_write yaml) \
-               $(patsubst %,warden/web/%.c,peer template url) warden/slack/press.c \
+               $(patsubst %,warden/authoring/%.c,draft shape shape_schema shape_write yaml) \
+               $(patsubst %,warden/web/%.c,peer template url) warden/notify/slack/button_press.c \
                $(patsubst %,executor/%.c,mcp/events mcp/link mcp/reply report/report report/capture \
                    egress/connections egress/door egress/refusals sandbox/sandbox site/secrets) \
                $(patsubst %,executor/%.c,report/excerpt report/streams content/write_back) \

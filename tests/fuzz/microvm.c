@@ -4,8 +4,8 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "executor/sandbox/microvm/link.h"
-#include "executor/sandbox/microvm/share.h"
+#include "executor/sandbox/microvm/fuse_server.h"
+#include "executor/sandbox/microvm/mux.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -16,20 +16,20 @@
 #include <unistd.h>
 
 struct host {
-    struct link *link;
-    struct nodes *nodes;
+    struct mux *link;
+    struct inode_table *nodes;
 };
 
 static bool hear(void *context, struct frame frame, struct str payload, struct error *err)
 {
     static char room[FRAME_MAX_BYTES];
     struct host *host = context;
-    struct news news;
+    struct event event;
     if (frame.type == FRAME_FILES)
-        link_say(host->link, FRAME_FILES, 0, share_answer(host->nodes, payload, room));
-    else if (frame.type == FRAME_CONNECT && link_is_idle(host->link, frame.lane))
-        link_connect(host->link, frame.lane, open("/dev/null", O_RDWR));
-    else if (!protocol_parse_news(payload, &news))
+        mux_say(host->link, FRAME_FILES, 0, fuse_server_answer(host->nodes, payload, room));
+    else if (frame.type == FRAME_CONNECT && mux_is_idle(host->link, frame.lane))
+        mux_connect(host->link, frame.lane, open("/dev/null", O_RDWR));
+    else if (!protocol_parse_event(payload, &event))
         return fail(err, ERR_INVALID, "out of turn");
     return true;
 }
@@ -50,15 +50,15 @@ FUZZ_TARGET(microvm)
     REQUIRE(fstatat(home, "c", &before, 0) == 0);
 
     struct error err = {0};
-    struct host host = {.nodes = nodes_new(root)};
-    REQUIRE(host.nodes && link_new((struct wire){wire[0], wire[0]}, hear, &host, &host.link, &err));
-    link_receive_into(host.link, LANE_STDOUT, open("/dev/null", O_WRONLY), KIB);
-    link_send_from(host.link, LANE_STDIN, -1);
+    struct host host = {.nodes = inode_table_new(root)};
+    REQUIRE(host.nodes && mux_new((struct wire){wire[0], wire[0]}, hear, &host, &host.link, &err));
+    mux_receive_into(host.link, LANE_STDOUT, open("/dev/null", O_WRONLY), KIB);
+    mux_send_from(host.link, LANE_STDIN, -1);
     send(wire[1], input.ptr, input.len, MSG_DONTWAIT);
-    for (int turn = 0; turn < 3 && link_turn(host.link, NULL, 0, 0, &err); turn++)
+    for (int turn = 0; turn < 3 && mux_turn(host.link, NULL, 0, 0, &err); turn++)
         continue;
-    link_free(host.link);
-    nodes_free(host.nodes);
+    mux_free(host.link);
+    inode_table_free(host.nodes);
     close(wire[0]);
     close(wire[1]);
 

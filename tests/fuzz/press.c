@@ -1,7 +1,7 @@
 /* A press is read whole, and its reply goes to Slack or nowhere. */
 #include "tests/fuzz/fuzz.h"
 
-#include "warden/slack/press.h"
+#include "warden/notify/slack/button_press.h"
 
 #include <stdio.h>
 
@@ -10,9 +10,9 @@ FUZZ_TARGET(press)
     const struct slack slack = {.api_url = STR("https://slack.com/api")};
     const struct json *payload = NULL;
     struct error err = {0};
-    struct press press;
+    struct button_press press;
     if (!json_parse(arena, input, JSON_MESSAGE_DEPTH, &payload, &err) ||
-        !press_read(&slack, payload, &press))
+        !button_press_read(&slack, payload, &press))
         return;
     const struct json *action = json_first(json_get(payload, "actions"));
     char value[sizeof press.id + sizeof press.digest];

@@ -2,7 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "common/text.h"
-#include "warden/history/yaml.h"
+#include "warden/authoring/yaml_write.h"
 
 // NOLINTNEXTLINE(misc-no-recursion): node_parse() caps the depth
 static bool is_same(const struct node *a, const struct node *b)

@@ -1,7 +1,7 @@
 #include "common/clock.h"
-#include "common/node.h"
-#include "common/pattern.h"
+#include "common/regex.h"
 #include "common/text.h"
+#include "common/yaml_node.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
@@ -90,45 +90,45 @@ TEST(patterns)
     static const struct {
         const char *source;
         struct str subject;
-        enum pattern_mode mode;
+        enum regex_mode mode;
         enum { MISS, HIT, ERROR } want;
     } rows[] = {
-        {"ls|cat", STR_INIT("cat"), PATTERN_WHOLE, HIT},
-        {"ls|cat", STR_INIT("ls; rm"), PATTERN_WHOLE, MISS},
-        {"(?m)^ls$", STR_INIT("ls\n"), PATTERN_WHOLE, MISS},
-        {"ls", STR_INIT("ls\0rm"), PATTERN_WHOLE, MISS},
-        {"", {0}, PATTERN_WHOLE, HIT},
-        {"curl.*bash", STR_INIT("x\ncurl a |\nbash"), PATTERN_ANYWHERE, HIT},
-        {".*", STR_INIT("\xFF"), PATTERN_WHOLE, ERROR},
+        {"ls|cat", STR_INIT("cat"), REGEX_WHOLE, HIT},
+        {"ls|cat", STR_INIT("ls; rm"), REGEX_WHOLE, MISS},
+        {"(?m)^ls$", STR_INIT("ls\n"), REGEX_WHOLE, MISS},
+        {"ls", STR_INIT("ls\0rm"), REGEX_WHOLE, MISS},
+        {"", {0}, REGEX_WHOLE, HIT},
+        {"curl.*bash", STR_INIT("x\ncurl a |\nbash"), REGEX_ANYWHERE, HIT},
+        {".*", STR_INIT("\xFF"), REGEX_WHOLE, ERROR},
         /* What a pattern starts with is compared first. */
-        {"web-.*", STR_INIT("web-1"), PATTERN_WHOLE, HIT},
-        {"web-.*", STR_INIT("db-1"), PATTERN_WHOLE, MISS},
-        {"web-.*", STR_INIT("db\xFF"), PATTERN_WHOLE, ERROR},
-        {"web-.*", STR_INIT("a web-1"), PATTERN_ANYWHERE, HIT},
-        {"web-.*", STR_INIT("web-"), PATTERN_WHOLE, HIT},
-        {"web-.*", STR_INIT("web"), PATTERN_WHOLE, MISS},
-        {"web-.*", STR_INIT("web-\n\0\r"), PATTERN_WHOLE, HIT},
-        {"web-.*", STR_INIT("web-\xFF"), PATTERN_WHOLE, ERROR},
-        {"web-.*x", STR_INIT("web-1"), PATTERN_WHOLE, MISS},
-        {"0123456789abcdefghijkl?", STR_INIT("0123456789abcdefghijk"), PATTERN_WHOLE, HIT},
-        {"0123456789abcdefghijklm.*", STR_INIT("0123456789abcdefghijklx"), PATTERN_WHOLE, MISS},
-        {"webs?", STR_INIT("web"), PATTERN_WHOLE, HIT},
-        {"webs{0}1", STR_INIT("web1"), PATTERN_WHOLE, HIT},
-        {"webs(?#many)*", STR_INIT("web"), PATTERN_WHOLE, HIT},
-        {"web(1)|db", STR_INIT("db"), PATTERN_WHOLE, HIT},
-        {"(?i)web", STR_INIT("WEB"), PATTERN_WHOLE, HIT},
-        {"0123456789abcdef?", STR_INIT("0123456789abcde"), PATTERN_WHOLE, HIT},
-        {"0123456789abcdefghi", STR_INIT("0123456789abcdefghi"), PATTERN_WHOLE, HIT},
-        {"(a+)+$", STR_INIT("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), PATTERN_WHOLE, ERROR},
+        {"web-.*", STR_INIT("web-1"), REGEX_WHOLE, HIT},
+        {"web-.*", STR_INIT("db-1"), REGEX_WHOLE, MISS},
+        {"web-.*", STR_INIT("db\xFF"), REGEX_WHOLE, ERROR},
+        {"web-.*", STR_INIT("a web-1"), REGEX_ANYWHERE, HIT},
+        {"web-.*", STR_INIT("web-"), REGEX_WHOLE, HIT},
+        {"web-.*", STR_INIT("web"), REGEX_WHOLE, MISS},
+        {"web-.*", STR_INIT("web-\n\0\r"), REGEX_WHOLE, HIT},
+        {"web-.*", STR_INIT("web-\xFF"), REGEX_WHOLE, ERROR},
+        {"web-.*x", STR_INIT("web-1"), REGEX_WHOLE, MISS},
+        {"0123456789abcdefghijkl?", STR_INIT("0123456789abcdefghijk"), REGEX_WHOLE, HIT},
+        {"0123456789abcdefghijklm.*", STR_INIT("0123456789abcdefghijklx"), REGEX_WHOLE, MISS},
+        {"webs?", STR_INIT("web"), REGEX_WHOLE, HIT},
+        {"webs{0}1", STR_INIT("web1"), REGEX_WHOLE, HIT},
+        {"webs(?#many)*", STR_INIT("web"), REGEX_WHOLE, HIT},
+        {"web(1)|db", STR_INIT("db"), REGEX_WHOLE, HIT},
+        {"(?i)web", STR_INIT("WEB"), REGEX_WHOLE, HIT},
+        {"0123456789abcdef?", STR_INIT("0123456789abcde"), REGEX_WHOLE, HIT},
+        {"0123456789abcdefghi", STR_INIT("0123456789abcdefghi"), REGEX_WHOLE, HIT},
+        {"(a+)+$", STR_INIT("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), REGEX_WHOLE, ERROR},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
         struct error err = {0};
-        const struct pattern *pattern = NULL;
-        EXPECT_OK(pattern_new(&arena, str_from(rows[i].source), rows[i].mode, &pattern, &err));
+        const struct regex *pattern = NULL;
+        EXPECT_OK(regex_new(&arena, str_from(rows[i].source), rows[i].mode, &pattern, &err));
         bool matched = false;
         const unsigned got =
-            pattern_match(pattern, rows[i].subject, &matched, &err) ? matched : ERROR;
+            regex_match(pattern, rows[i].subject, &matched, &err) ? matched : ERROR;
         EXPECT(got == rows[i].want, "row %zu, %s: got %u", i, rows[i].source, got);
     }
 }

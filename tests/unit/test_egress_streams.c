@@ -1,9 +1,9 @@
 /* What the proxy reads in pieces gives the same result wherever the pieces end. */
 #include "tests/unit/unit.h"
 
-#include "executor/egress/echo.h"
-#include "executor/egress/hello.h"
-#include "executor/egress/message.h"
+#include "executor/egress/credential_redact.h"
+#include "executor/egress/http_message.h"
+#include "executor/egress/sni.h"
 
 #include <string.h>
 
@@ -34,31 +34,31 @@ TEST(greetings)
     static const struct {
         const char *name;
         struct str extensions;
-        enum hello_verdict want;
+        enum sni_verdict want;
     } rows[] = {
-        {"a name", STR_INIT(PADDING SERVER_NAME), HELLO_NAMED},
-        {"no name", STR_INIT(PADDING), HELLO_NAMELESS},
-        {"two extensions", STR_INIT(SERVER_NAME SERVER_NAME), HELLO_MALFORMED},
-        {"two names", STR_INIT("\0\0\0\x0a\0\x08\0\0\1x\0\0\1y"), HELLO_MALFORMED},
-        {"a NUL in it", STR_INIT("\0\0\0\x08\0\x06\0\0\x03x\0y"), HELLO_MALFORMED},
-        {"an empty name", STR_INIT("\0\0\0\x05\0\x03\0\0\0"), HELLO_MALFORMED},
-        {"an overrun", STR_INIT(SERVER_NAME "\0\x15\0\x09"), HELLO_MALFORMED},
+        {"a name", STR_INIT(PADDING SERVER_NAME), SNI_NAMED},
+        {"no name", STR_INIT(PADDING), SNI_NAMELESS},
+        {"two extensions", STR_INIT(SERVER_NAME SERVER_NAME), SNI_MALFORMED},
+        {"two names", STR_INIT("\0\0\0\x0a\0\x08\0\0\1x\0\0\1y"), SNI_MALFORMED},
+        {"a NUL in it", STR_INIT("\0\0\0\x08\0\x06\0\0\x03x\0y"), SNI_MALFORMED},
+        {"an empty name", STR_INIT("\0\0\0\x05\0\x03\0\0\0"), SNI_MALFORMED},
+        {"an overrun", STR_INIT(SERVER_NAME "\0\x15\0\x09"), SNI_MALFORMED},
     };
-    char name[HELLO_NAME_BYTES];
+    char name[SNI_NAME_BYTES];
     for (size_t i = 0; i < ARRAY_LEN(rows); i++)
         for (size_t record_bytes = 1; record_bytes < 80; record_bytes++) {
             CLEANUP(buf_release) struct buf wire = buf_with_limit(KIB);
             add_hello(&wire, rows[i].extensions, record_bytes);
             for (size_t len = 0; len <= wire.len; len++)
-                EXPECT(hello_read((struct str){wire.ptr, len}, name) ==
-                           (len < wire.len ? HELLO_INCOMPLETE : rows[i].want),
+                EXPECT(sni_read((struct str){wire.ptr, len}, name) ==
+                           (len < wire.len ? SNI_INCOMPLETE : rows[i].want),
                        "%s, in records of %zu, up to %zu", rows[i].name, record_bytes, len);
-            EXPECT(rows[i].want != HELLO_NAMED || strcmp(name, "x.y") == 0, "%s", name);
+            EXPECT(rows[i].want != SNI_NAMED || strcmp(name, "x.y") == 0, "%s", name);
         }
-    assert_int_equal(hello_read(STR("GET /"), name), HELLO_NOT_TLS);
-    assert_int_equal(hello_read(STR("\x16\3\1\0\1\1\x17\3\1\0\1x"), name), HELLO_MALFORMED);
-    static const char endless[HELLO_MAX_BYTES] = "\x16\3\1\xff\xff";
-    assert_int_equal(hello_read((struct str){endless, sizeof endless}, name), HELLO_MALFORMED);
+    assert_int_equal(sni_read(STR("GET /"), name), SNI_NOT_TLS);
+    assert_int_equal(sni_read(STR("\x16\3\1\0\1\1\x17\3\1\0\1x"), name), SNI_MALFORMED);
+    static const char endless[SNI_MAX_BYTES] = "\x16\3\1\xff\xff";
+    assert_int_equal(sni_read((struct str){endless, sizeof endless}, name), SNI_MALFORMED);
 }
 
 TEST(requests)
@@ -70,17 +70,17 @@ TEST(requests)
     for (size_t step = 1; step <= text.len; step++) {
         struct error err = {0};
         CLEANUP(buf_release) struct buf body = buf_with_limit(KIB);
-        CLEANUP(message_release) struct message message;
-        message_init(&message, HTTP_REQUEST);
+        CLEANUP(http_message_release) struct http_message message;
+        http_message_init(&message, HTTP_REQUEST);
         for (size_t at = 0; at < text.len; at += step) {
             struct str piece = str_slice(text, at, at + step);
-            if (message.state == MESSAGE_IN_HEAD)
-                EXPECT_OK(message_read_head(&message, &piece, &err));
+            if (message.state == HTTP_MESSAGE_IN_HEAD)
+                EXPECT_OK(http_message_read_head(&message, &piece, &err));
             if (piece.len)
-                EXPECT_OK(message_read_body(&message, &piece, &body, &err));
+                EXPECT_OK(http_message_read_body(&message, &piece, &body, &err));
         }
-        EXPECT(message.state == MESSAGE_DONE && str_is(message.line, "/a?b") &&
-                   message.field_count == 3 && str_is(message_get(&message, "one"), "x y") &&
+        EXPECT(message.state == HTTP_MESSAGE_DONE && str_is(message.line, "/a?b") &&
+                   message.field_count == 3 && str_is(http_message_get(&message, "one"), "x y") &&
                    str_is(bytes_of(&body), "abe"),
                "in pieces of %zu", step);
     }
@@ -90,10 +90,12 @@ TEST(echoes)
 {
     const struct str secret = STR("key-key-1"), text = STR("key-key-key-1 {key-key-1}key-key-");
     for (size_t step = 1; step <= text.len; step++) {
-        CLEANUP(echo_release) struct echo echo = echo_of((struct str_list){&secret, 1});
+        CLEANUP(credential_redact_release)
+        struct credential_redact echo = credential_redact_of((struct str_list){&secret, 1});
         CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
         for (size_t at = 0; at < text.len; at += step)
-            echo_pass(&echo, str_slice(text, at, at + step), at + step >= text.len, &out);
+            credential_redact_pass(&echo, str_slice(text, at, at + step), at + step >= text.len,
+                                   &out);
         EXPECT(str_is(bytes_of(&out), "key-********* {*********}key-key-"), "%s", out.ptr);
     }
 }
@@ -102,9 +104,10 @@ TEST(a_right_guess_is_held_back_like_a_wrong_one)
 {
     const struct str secret = STR("key-key-1"), guesses[] = {STR("{} key"), STR("{} kez")};
     for (size_t i = 0; i < ARRAY_LEN(guesses); i++) {
-        CLEANUP(echo_release) struct echo echo = echo_of((struct str_list){&secret, 1});
+        CLEANUP(credential_redact_release)
+        struct credential_redact echo = credential_redact_of((struct str_list){&secret, 1});
         CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
-        echo_pass(&echo, guesses[i], false, &out);
+        credential_redact_pass(&echo, guesses[i], false, &out);
         EXPECT(str_is(bytes_of(&out), "{} "), "%s", out.ptr);
     }
 }

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "warden/audit/mask.h"
+#include "warden/model/mask.h"
 
 struct row {
     const char *sensitive, *given, *want;

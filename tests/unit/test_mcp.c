@@ -1,6 +1,6 @@
 #include "common/clock.h"
+#include "executor/mcp/instance_pool.h"
 #include "executor/mcp/rate.h"
-#include "executor/mcp/roster.h"
 #include "tests/unit/unit.h"
 
 TEST(test_rate_is_a_sliding_window)
@@ -25,15 +25,15 @@ TEST(test_rate_is_a_sliding_window)
 }
 
 /* The first letter of `name` is the agent. Instances of a remote server need no sandbox. */
-static struct instance *take(struct roster *roster, const char *name, bool *was_kept)
+static struct instance *take(struct instance_pool *roster, const char *name, bool *was_kept)
 {
     static struct json url = {.type = JSON_STRING, .key = STR_INIT("url")};
     static struct json run = {.type = JSON_OBJECT, .key = STR_INIT("run"), .first = &url};
     static const struct json action = {.type = JSON_OBJECT, .first = &run};
-    const struct roster_order order = {digest_of(str_from(name)), {name, 1}, .stop_fd = -1};
+    const struct instance_pool_order order = {digest_of(str_from(name)), {name, 1}, .stop_fd = -1};
     struct instance *instance = NULL;
     struct error err = {0};
-    if (!roster_take(roster, &order, &instance, &err))
+    if (!instance_pool_take(roster, &order, &instance, &err))
         return NULL;
     *was_kept = instance->link.transport != NULL;
     assert_true(*was_kept ||
@@ -41,20 +41,20 @@ static struct instance *take(struct roster *roster, const char *name, bool *was_
     return instance;
 }
 
-static bool use(struct roster *roster, const char *name)
+static bool use(struct instance_pool *roster, const char *name)
 {
     bool was_kept = false;
     struct instance *instance = take(roster, name, &was_kept);
     assert_non_null(instance);
-    roster_give_back(roster, instance, HOUR_MS);
+    instance_pool_give_back(roster, instance, HOUR_MS);
     return was_kept;
 }
 
 TEST(test_an_agent_s_sessions_do_not_push_out_another_s)
 {
-    struct roster *roster = NULL;
+    struct instance_pool *roster = NULL;
     struct error err = {0};
-    assert_true(roster_new(3, 0, &roster, &err));
+    assert_true(instance_pool_new(3, 0, &roster, &err));
     static const char *const names[] = {"a1", "b1", "b2", "b3", "b4", "c1", "b5", "c2"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         assert_false(use(roster, names[i]));
@@ -65,9 +65,9 @@ TEST(test_an_agent_s_sessions_do_not_push_out_another_s)
     assert_null(take(roster, "b5", &was_kept));
     assert_null(take(roster, "b6", &was_kept));
     assert_false(use(roster, "d1"));
-    roster_give_back(roster, busy, HOUR_MS);
+    instance_pool_give_back(roster, busy, HOUR_MS);
     assert_true(use(roster, "b5"));
-    roster_free(roster);
+    instance_pool_free(roster);
 }
 
 int main(void)

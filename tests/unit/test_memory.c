@@ -2,7 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "common/clock.h"
-#include "warden/policy/memory/state.h"
+#include "warden/policy/stateful/local_state.h"
 
 struct step {
     int64_t at;
@@ -27,9 +27,9 @@ static void play(const struct step *steps, size_t count)
 {
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
-    CLEANUP(memory_state_freep) struct memory_state *memory = NULL;
+    CLEANUP(local_state_freep) struct local_state *memory = NULL;
     EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
-    EXPECT_OK(memory_state_new(&memory, &err));
+    EXPECT_OK(local_state_new(&memory, &err));
     for (const struct step *step = steps; step < steps + count; step++) {
         CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
         const struct agent *agent = rules_agent(rules, str_from(step->agent));
@@ -38,11 +38,11 @@ static void play(const struct step *steps, size_t count)
         EXPECT(blind.verdict == VERDICT_DENY && blind.recall, "step %td, with no facts",
                step - steps);
 
-        const struct decision decision = memory_state_decide(
-            memory, rules, agent, &request, (struct evidence){0}, step->at, &arena);
+        const struct decision decision = local_state_decide(memory, rules, agent, &request,
+                                                            (struct evidence){0}, step->at, &arena);
         EXPECT(decision.verdict == step->want, "step %td: %.*s", step - steps,
                STR_ARG(decision.reason));
-        EXPECT_OK(memory_state_record(
+        EXPECT_OK(local_state_record(
             memory, &decision, decision.verdict == VERDICT_ASK ? MEMORY_WAITS : MEMORY_SUCCEEDED,
             step->at, &arena, NULL, &err));
     }
@@ -107,7 +107,7 @@ static void test_a_form_that_lacks_an_answer_denies(void **state)
     static const char *const tools[] = {"count", "send", "deploy"};
     for (size_t i = 0; i < ARRAY_LEN(tools); i++) {
         const struct request request = request_of(&arena, &(struct step){.tool = tools[i]});
-        const struct evidence evidence = {.facts = &(struct memory_facts){.waiting = 0}};
+        const struct evidence evidence = {.facts = &(struct state_query_facts){.waiting = 0}};
         const struct decision decision =
             policy_decide_with(rules, rules_agent(rules, STR("a")), &request, &evidence, 0, &arena);
         EXPECT(decision.verdict == VERDICT_DENY &&

@@ -1,8 +1,8 @@
 /* What hears a guest: the link and the share, against a peer that follows no rule. */
 #include "tests/unit/unit.h"
 
-#include "executor/sandbox/microvm/link.h"
-#include "executor/sandbox/microvm/share.h"
+#include "executor/sandbox/microvm/fuse_server.h"
+#include "executor/sandbox/microvm/mux.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,11 +23,11 @@ static bool hear_nothing(void *context, struct frame frame, struct str payload, 
     return fail(err, ERR_INVALID, "unexpected frame %u", frame.type);
 }
 
-static struct link *link_on(int wire)
+static struct mux *link_on(int wire)
 {
     struct error err = {0};
-    struct link *link = NULL;
-    EXPECT_OK(link_new((struct wire){wire, wire}, hear_nothing, NULL, &link, &err));
+    struct mux *link = NULL;
+    EXPECT_OK(mux_new((struct wire){wire, wire}, hear_nothing, NULL, &link, &err));
     return link;
 }
 
@@ -39,12 +39,12 @@ static int file_of(size_t size)
     return fd;
 }
 
-static void turn_both(struct link *a, struct link *b, int turns)
+static void turn_both(struct mux *a, struct mux *b, int turns)
 {
     struct error err = {0};
     while (turns--) {
-        EXPECT_OK(link_turn(a, NULL, 0, 0, &err));
-        EXPECT_OK(link_turn(b, NULL, 0, 0, &err));
+        EXPECT_OK(mux_turn(a, NULL, 0, 0, &err));
+        EXPECT_OK(mux_turn(b, NULL, 0, 0, &err));
     }
 }
 
@@ -53,17 +53,17 @@ TEST(a_stalled_lane_holds_up_no_other_and_loses_nothing)
     enum { SIZE = 400 * KIB };
     int wire[2], stalled[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, wire) | pipe2(stalled, O_NONBLOCK), 0);
-    CLEANUP(link_freep) struct link *from = link_on(wire[0]), *to = link_on(wire[1]);
+    CLEANUP(mux_freep) struct mux *from = link_on(wire[0]), *to = link_on(wire[1]);
     CLEANUP(closep) const int copy = memfd_create("copy", 0), capped = memfd_create("capped", 0);
-    link_receive_into(to, LANE_STDOUT, stalled[1], UINT64_MAX);
-    link_receive_into(to, LANE_STDERR, dup(copy), UINT64_MAX);
-    link_receive_into(to, LANE_WORK, dup(capped), SIZE / 2);
+    mux_receive_into(to, LANE_STDOUT, stalled[1], UINT64_MAX);
+    mux_receive_into(to, LANE_STDERR, dup(copy), UINT64_MAX);
+    mux_receive_into(to, LANE_WORK, dup(capped), SIZE / 2);
     for (size_t lane = LANE_STDOUT; lane <= LANE_WORK; lane++)
-        link_send_from(from, lane, file_of(SIZE));
+        mux_send_from(from, lane, file_of(SIZE));
 
     turn_both(from, to, 100);
-    assert_true(link_is_idle(from, LANE_STDERR) && link_is_idle(from, LANE_WORK));
-    assert_false(link_is_idle(from, LANE_STDOUT));
+    assert_true(mux_is_idle(from, LANE_STDERR) && mux_is_idle(from, LANE_WORK));
+    assert_false(mux_is_idle(from, LANE_STDOUT));
     assert_int_equal(lseek(copy, 0, SEEK_END), SIZE);
     assert_in_range(lseek(capped, 0, SEEK_END), 1, SIZE / 2);
 
@@ -102,43 +102,44 @@ TEST(a_frame_out_of_turn_ends_the_link)
         int wire[2], silent[2], unread[2];
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, wire) | pipe(silent) | pipe(unread),
                          0);
-        CLEANUP(link_freep) struct link *link = link_on(wire[0]);
-        link_send_from(link, LANE_STDIN, silent[0]);
-        link_receive_into(link, LANE_STDOUT, unread[1], UINT64_MAX);
+        CLEANUP(mux_freep) struct mux *link = link_on(wire[0]);
+        mux_send_from(link, LANE_STDIN, silent[0]);
+        mux_receive_into(link, LANE_STDOUT, unread[1], UINT64_MAX);
         struct error err = {0};
         bool sound = true;
         for (int n = 0; n < rows[i].times && sound; n++) {
             send(wire[1], &rows[i].frame, sizeof rows[i].frame, 0);
             send(wire[1], payload, rows[i].frame.len, 0);
-            sound = link_turn(link, NULL, 0, 0, &err);
+            sound = mux_turn(link, NULL, 0, 0, &err);
         }
         EXPECT(sound == rows[i].sound, "%s: %s", rows[i].name, err.text);
         close(wire[0]), close(wire[1]), close(silent[1]), close(unread[0]);
     }
 }
 
-TEST(news_out_of_range_is_refused)
+TEST(event_out_of_range_is_refused)
 {
     static const struct {
-        struct news news;
+        struct event event;
         bool sound;
     } rows[] = {
-        {{.kind = NEWS_ENDED, .limit = LIMIT_DISK, .has_work = 1}, true},
+        {{.kind = EVENT_ENDED, .limit = LIMIT_DISK, .has_work = 1}, true},
         {{.kind = 0}, false},
-        {{.kind = NEWS_ENDED, .limit = LIMIT_TIME}, false},
-        {{.kind = NEWS_ENDED, .limit = 200}, false},
-        {{.kind = NEWS_REFUSED, .error_kind = 9}, false},
+        {{.kind = EVENT_ENDED, .limit = LIMIT_TIME}, false},
+        {{.kind = EVENT_ENDED, .limit = 200}, false},
+        {{.kind = EVENT_REFUSED, .error_kind = 9}, false},
     };
-    struct news news, endless = rows[0].news;
+    struct event event, endless = rows[0].event;
     for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-        EXPECT(protocol_parse_news(BYTES_OF(rows[i].news), &news) == rows[i].sound, "row %zu", i);
-    assert_false(protocol_parse_news(str_skip(BYTES_OF(endless), 1), &news));
+        EXPECT(protocol_parse_event(BYTES_OF(rows[i].event), &event) == rows[i].sound, "row %zu",
+               i);
+    assert_false(protocol_parse_event(str_skip(BYTES_OF(endless), 1), &event));
     memset(endless.text, 'x', sizeof endless.text);
-    assert_false(protocol_parse_news(BYTES_OF(endless), &news));
+    assert_false(protocol_parse_event(BYTES_OF(endless), &event));
 }
 
 /* Returns the errno. *first is the first number of the answer: a node, or an open file. */
-static int ask(struct nodes *nodes, uint32_t opcode, uint64_t node, struct str arguments,
+static int ask(struct inode_table *nodes, uint32_t opcode, uint64_t node, struct str arguments,
                uint64_t *first)
 {
     static char room[FRAME_MAX_BYTES];
@@ -146,7 +147,8 @@ static int ask(struct nodes *nodes, uint32_t opcode, uint64_t node, struct str a
     CLEANUP(buf_release) struct buf request = buf_with_limit(KIB);
     buf_add(&request, BYTES_OF(header));
     buf_add(&request, arguments);
-    const struct str answer = share_answer(nodes, (struct str){request.ptr, request.len}, room);
+    const struct str answer =
+        fuse_server_answer(nodes, (struct str){request.ptr, request.len}, room);
     struct fuse_out_header out;
     memcpy(&out, answer.ptr, sizeof out);
     if (first)
@@ -162,12 +164,12 @@ TEST(the_share_stays_in_its_folder_and_opens_only_plain_files)
                 mknod("shared/folder/file", S_IFREG | 0600, 0) == 0 &&
                 mkfifo("shared/fifo", 0600) == 0 && symlink("..", "shared/up") == 0);
     CLEANUP(closep) const int root = open("shared", O_PATH);
-    struct nodes *nodes = nodes_new(root);
+    struct inode_table *nodes = inode_table_new(root);
     uint64_t folder = 0, file = 0, up = 0, fifo = 0, opened = 0;
-    assert_int_equal(ask(nodes, FUSE_LOOKUP, NODES_ROOT, STR("folder\0"), &folder), 0);
+    assert_int_equal(ask(nodes, FUSE_LOOKUP, INODE_TABLE_ROOT, STR("folder\0"), &folder), 0);
     assert_int_equal(ask(nodes, FUSE_LOOKUP, folder, STR("file\0"), &file), 0);
-    assert_int_equal(ask(nodes, FUSE_LOOKUP, NODES_ROOT, STR("up\0"), &up), 0);
-    assert_int_equal(ask(nodes, FUSE_LOOKUP, NODES_ROOT, STR("fifo\0"), &fifo), 0);
+    assert_int_equal(ask(nodes, FUSE_LOOKUP, INODE_TABLE_ROOT, STR("up\0"), &up), 0);
+    assert_int_equal(ask(nodes, FUSE_LOOKUP, INODE_TABLE_ROOT, STR("fifo\0"), &fifo), 0);
     const struct fuse_open_in reading = {0};
     assert_int_equal(ask(nodes, FUSE_OPEN, file, BYTES_OF(reading), &opened), 0);
 
@@ -180,10 +182,10 @@ TEST(the_share_stays_in_its_folder_and_opens_only_plain_files)
         struct str arguments;
         int64_t want;
     } rows[] = {
-        {"the parent", FUSE_LOOKUP, NODES_ROOT, STR("..\0"), EINVAL},
-        {"a path", FUSE_LOOKUP, NODES_ROOT, STR("up/canary\0"), EINVAL},
-        {"no name", FUSE_LOOKUP, NODES_ROOT, STR("\0"), EINVAL},
-        {"a name with no end", FUSE_UNLINK, NODES_ROOT, STR("fifo"), EINVAL},
+        {"the parent", FUSE_LOOKUP, INODE_TABLE_ROOT, STR("..\0"), EINVAL},
+        {"a path", FUSE_LOOKUP, INODE_TABLE_ROOT, STR("up/canary\0"), EINVAL},
+        {"no name", FUSE_LOOKUP, INODE_TABLE_ROOT, STR("\0"), EINVAL},
+        {"a name with no end", FUSE_UNLINK, INODE_TABLE_ROOT, STR("fifo"), EINVAL},
         {"through a link", FUSE_LOOKUP, up, STR("canary\0"), ENOTDIR},
         {"removing through a link", FUSE_UNLINK, up, STR("canary\0"), ENOTDIR},
         {"opening a link", FUSE_OPENDIR, up, BYTES_OF(reading), EINVAL},
@@ -206,7 +208,7 @@ TEST(the_share_stays_in_its_folder_and_opens_only_plain_files)
     assert_int_equal(ask(nodes, FUSE_LOOKUP, folder, STR("canary\0"), NULL), ESTALE);
     assert_int_equal(ask(nodes, FUSE_GETATTR, file, STR(""), NULL), 0);
     assert_int_equal(ask(NULL, FUSE_GETATTR, file, STR(""), NULL), EIO);
-    nodes_free(nodes);
+    inode_table_free(nodes);
     const char *made[] = {"shared/folder", "shared/up", "shared/fifo", "shared", "canary", home};
     for (size_t i = 0; i < ARRAY_LEN(made); i++)
         assert_int_equal(remove(made[i]), 0);
@@ -218,7 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stalled_lane_holds_up_no_other_and_loses_nothing),
         cmocka_unit_test(a_frame_out_of_turn_ends_the_link),
-        cmocka_unit_test(news_out_of_range_is_refused),
+        cmocka_unit_test(event_out_of_range_is_refused),
         cmocka_unit_test(the_share_stays_in_its_folder_and_opens_only_plain_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,8 @@
 /* What stands between hostile text and a page: templates, URLs and the description of actions. */
+#include "common/urlencode.h"
 #include "tests/unit/unit.h"
-#include "warden/approval/describe.h"
+#include "warden/present/describe.h"
 #include "warden/web/template.h"
-#include "warden/web/url.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A rule file counts as held from a write to its close, whatever else happens in its folder. */
 #include "tests/unit/unit.h"
 
-#include "warden/authoring/writers.h"
+#include "warden/server/file_watch.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static char folder[] = "/tmp/warden-writers-XXXXXX";
-static struct writers writers;
+static struct file_watch writers;
 
 static int start_writing(const char *name)
 {
@@ -21,8 +21,8 @@ static int start_writing(const char *name)
 
 static bool is_held(void)
 {
-    writers_update(&writers);
-    return writers_hold(&writers, "rules.yaml");
+    file_watch_update(&writers);
+    return file_watch_hold(&writers, "rules.yaml");
 }
 
 static void expect_held_until_closed(int fd)
@@ -71,12 +71,12 @@ TEST(lost_events_do_not_count_as_a_close)
     const int fd = start_writing("rules.yaml"), inotify = writers.fd;
     const struct inotify_event overflow = {.wd = -1, .mask = IN_Q_OVERFLOW};
     int ends[2];
-    writers_update(&writers);
+    file_watch_update(&writers);
     assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
     assert_int_equal(write(ends[1], &overflow, sizeof overflow), sizeof overflow);
     close(ends[1]);
     writers.fd = ends[0];
-    writers_update(&writers);
+    file_watch_update(&writers);
     close(ends[0]);
     writers.fd = inotify;
     expect_held_until_closed(fd);
@@ -86,14 +86,14 @@ static int enter(__attribute__((unused)) void **state)
 {
     if (!mkdtemp(folder) || chdir(folder) != 0)
         return -1;
-    writers_open(&writers);
-    writers_watch(&writers, folder);
+    file_watch_open(&writers);
+    file_watch(&writers, folder);
     return 0;
 }
 
 static int leave(__attribute__((unused)) void **state)
 {
-    writers_close(&writers);
+    file_watch_close(&writers);
     return rmdir(folder);
 }
 

@@ -1,7 +1,7 @@
 #include "warden/audit/query.h"
 #include "common/clock.h"
 #include "common/text.h"
-#include "warden/intake/result.h"
+#include "warden/model/result.h"
 
 #include <stdio.h>
 

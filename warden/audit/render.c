@@ -66,7 +66,8 @@ static void add_line(struct buf *out, const struct event *event, const struct js
     add_summary(out, event, payload);
 }
 
-static void add_whole(struct buf *out, const struct trail_event *stored, const struct json *payload)
+static void add_whole(struct buf *out, const struct stored_event *stored,
+                      const struct json *payload)
 {
     const struct event *event = &stored->event;
     buf_add_text(out, clock_format(event->at).text);
@@ -105,7 +106,7 @@ static void put_payload(struct buf *out, struct str text, const struct json *pay
         json_put_string(out, "payload", text);
 }
 
-static void add_json(struct buf *out, const struct trail_event *stored, const struct json *payload,
+static void add_json(struct buf *out, const struct stored_event *stored, const struct json *payload,
                      enum render_form form)
 {
     const bool is_cut = form == RENDER_CUT;
@@ -164,7 +165,7 @@ void render_heading(struct buf *out, enum render_form form)
             out, "number,at,kind,id,agent,actor,session,tool,status,rule,approvers,payload\r\n");
 }
 
-static void add_csv(struct buf *out, const struct trail_event *stored)
+static void add_csv(struct buf *out, const struct stored_event *stored)
 {
     const struct event *event = &stored->event;
     const struct clock_text at = clock_format(event->at);
@@ -177,7 +178,7 @@ static void add_csv(struct buf *out, const struct trail_event *stored)
     csv_add_row(out, cells, ARRAY_LEN(cells));
 }
 
-void render_event(struct buf *out, const struct trail_event *event, enum render_form form)
+void render_event(struct buf *out, const struct stored_event *event, enum render_form form)
 {
     if (form == RENDER_CSV) {
         add_csv(out, event);

@@ -5,7 +5,7 @@
  */
 #pragma once
 #include "common/json.h"
-#include "warden/store/trail.h"
+#include "warden/store/stored_event.h"
 
 #define RENDER_BYTES (64 * MIB)
 #define RENDER_ARENA_BYTES (512 * MIB) /* enough to parse any payload */
@@ -22,7 +22,7 @@ enum render_form {
 
 void render_heading(struct buf *out, enum render_form form); /* if the form has one */
 /* No form shows a payload that has a masked twin. */
-void render_event(struct buf *out, const struct trail_event *event, enum render_form form);
+void render_event(struct buf *out, const struct stored_event *event, enum render_form form);
 /* The payload that everybody may see. */
 struct str render_payload(const struct event *event);
 /* The same as a tree. NULL if it is no JSON object. */

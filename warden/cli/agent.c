@@ -1,14 +1,14 @@
 /* warden agent - list and freeze agents, and manage their tokens. */
 #include "common/clock.h"
 #include "common/log.h"
-#include "warden/approval/freeze.h"
 #include "warden/cli/agent_token.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/cli/print.h"
+#include "warden/request/freeze.h"
 #include "warden/store/audit.h"
-#include "warden/store/frozen.h"
+#include "warden/store/frozen_agents.h"
 
 #include <stdio.h>
 

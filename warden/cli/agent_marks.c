@@ -3,9 +3,9 @@
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/policy/memory/book.h"
+#include "warden/policy/stateful/config.h"
 #include "warden/store/audit.h"
-#include "warden/store/memory.h"
+#include "warden/store/rule_state.h"
 
 #include <stdio.h>
 
@@ -17,12 +17,13 @@ typedef bool action_fn(struct database *db, const struct target *target, struct 
 
 static bool list(struct database *db, const struct target *target, struct error *err)
 {
-    struct memory_facts facts = {.owner = {target->agent, target->session, .is_tied = true},
-                                 .wants_marks = true};
+    struct state_query_facts facts = {.owner = {target->agent, target->session, .is_tied = true},
+                                      .wants_marks = true};
     struct str_list marks = {0};
-    if (!database_load_rules(db, err) || !memory_recall(&db->txn, &facts, STR(""), err) ||
+    if (!database_load_rules(db, err) || !rule_state_recall(&db->txn, &facts, STR(""), err) ||
         !txn_commit(&db->txn, err) ||
-        !book_live_marks(rules_book(db->rules), &facts, db->txn.now, &db->txn.arena, &marks, err))
+        !stateful_config_live_marks(rules_stateful_config(db->rules), &facts, db->txn.now,
+                                    &db->txn.arena, &marks, err))
         return false;
     for (size_t i = 0; i < marks.count; i++)
         printf("%.*s\n", STR_ARG(marks.items[i]));
@@ -32,7 +33,8 @@ static bool list(struct database *db, const struct target *target, struct error 
 static bool clear(struct database *db, const struct target *target, struct error *err)
 {
     struct str_list cleared = {0};
-    if (!memory_clear_marks(&db->txn, target->agent, target->session, target->mark, &cleared, err))
+    if (!rule_state_clear_marks(&db->txn, target->agent, target->session, target->mark, &cleared,
+                                err))
         return false;
     if (cleared.count == 0)
         return fail(err, ERR_INVALID, "%.*s has no such mark; see `warden agent marks`",

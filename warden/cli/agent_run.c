@@ -2,9 +2,9 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/log.h"
-#include "warden/cell/cell.h"
 #include "warden/cli/agent_token.h"
 #include "warden/cli/args.h"
+#include "warden/cli/cell/cell.h"
 #include "warden/cli/commands.h"
 
 #include <errno.h>

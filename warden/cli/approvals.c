@@ -1,12 +1,12 @@
 /* warden approvals - see and decide waiting requests, through the HTTP API. */
 #include "common/config.h"
-#include "common/http.h"
+#include "common/http_client.h"
 #include "common/text.h"
-#include "warden/approval/describe.h"
-#include "warden/approval/screen.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/local/terminal_view.h"
 #include "warden/cli/print.h"
+#include "warden/present/describe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -98,20 +98,20 @@ static bool print_request(struct arena *arena, const struct json *request, struc
     static const char *const keys[] = {"status",     "agent",      "tool_name",
                                        "request_id", "session_id", "created_at",
                                        "expires_at", "digest",     "replaced_by"};
-    CLEANUP(buf_release) struct buf out = buf_with_limit(SCREEN_BYTES);
+    CLEANUP(buf_release) struct buf out = buf_with_limit(TERMINAL_VIEW_BYTES);
     buf_add_text(&out, "Request ");
     text_add_visible(&out, json_get_string(request, "id"), TEXT_ONE_LINE);
     buf_add_byte(&out, '\n');
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        screen_add_value(&out, str_from(keys[i]), json_get_string(request, keys[i]));
-    if (!screen_add_action(&out, arena, json_get(request, "action"), err))
+        terminal_view_add_value(&out, str_from(keys[i]), json_get_string(request, keys[i]));
+    if (!terminal_view_add_action(&out, arena, json_get(request, "action"), err))
         return false;
-    screen_add_claims(&out, json_get_string(request, "justification"),
-                      json_get_string(request, "source_log_line"));
-    screen_add_origin(&out, json_get(request, "origin"));
-    screen_add_preview(&out, json_get(request, "preview"));
-    screen_add_needs(&out, json_get(request, "needs"));
-    screen_add_result(&out, json_get(request, "result"));
+    terminal_view_add_claims(&out, json_get_string(request, "justification"),
+                             json_get_string(request, "source_log_line"));
+    terminal_view_add_origin(&out, json_get(request, "origin"));
+    terminal_view_add_preview(&out, json_get(request, "preview"));
+    terminal_view_add_needs(&out, json_get(request, "needs"));
+    terminal_view_add_result(&out, json_get(request, "result"));
     return print_text(&out, err);
 }
 
@@ -159,17 +159,17 @@ static int run_decision(const char *verb, const char *usage, int argc, char **ar
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
     const char *id = args.operands[0];
 
-    CLEANUP(buf_release) struct buf ballot = buf_with_limit(LINE_BYTES);
-    json_open(&ballot, NULL, '{');
-    json_put_optional(&ballot, "note", str_from(note));
-    json_close(&ballot, '}');
+    CLEANUP(buf_release) struct buf vote = buf_with_limit(LINE_BYTES);
+    json_open(&vote, NULL, '{');
+    json_put_optional(&vote, "note", str_from(note));
+    json_close(&vote, '}');
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
     struct str body = {0};
     const struct json *answer = NULL;
-    if (!config_load(args.config_path, &config, &err) || !buf_finish(&ballot, &body, &err) ||
+    if (!config_load(args.config_path, &config, &err) || !buf_finish(&vote, &body, &err) ||
         !call_on_request(config, &arena, str_from(id), verb, body, &answer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     text_print(json_get_string(answer, "message"), TEXT_ONE_LINE);

@@ -1,12 +1,12 @@
 /* warden audit verify, export and prune - the commands that deal in proof. */
 #include "common/clock.h"
 #include "common/log.h"
+#include "warden/audit/checkpoints.h"
+#include "warden/audit/export.h"
+#include "warden/audit/prune.h"
+#include "warden/audit/verify_database.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/proof/checkpoints.h"
-#include "warden/proof/export.h"
-#include "warden/proof/prune.h"
-#include "warden/proof/stored.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -25,8 +25,8 @@ struct inquiry {
 
     struct arena arena;
     struct database db;
-    struct report report;
-    struct dossier dossier;
+    struct verify_report report;
+    struct checkpoint_index checkpoint_index;
     struct error no_topic; /* why it was not read */
     bool topic_failed;
     const char *absent_file; /* the setting checkpoint_file, if it names none */
@@ -41,7 +41,7 @@ struct inquiry {
 
 static void close_inquiry(struct inquiry *inquiry)
 {
-    dossier_close(&inquiry->dossier);
+    checkpoint_index_close(&inquiry->checkpoint_index);
     database_close(&inquiry->db);
     arena_release(&inquiry->arena);
 }
@@ -70,13 +70,13 @@ static bool open_inquiry(struct inquiry *inquiry, struct error *err)
     for (size_t i = 0; i < keys.count; i++)
         if (!sign_check_public(keys.items[i], err))
             return fail_context(err, inquiry->keys.count ? "--key" : "audit_keys");
-    return dossier_open(&inquiry->dossier, keys, &inquiry->report, err);
+    return checkpoint_index_open(&inquiry->checkpoint_index, keys, &inquiry->report, err);
 }
 
 static bool read_named_files(struct inquiry *inquiry, struct error *err)
 {
     for (size_t i = 0; i < inquiry->files.count; i++)
-        if (!checkpoints_read_file(&inquiry->dossier, inquiry->files.items[i].ptr, err))
+        if (!checkpoints_read_file(&inquiry->checkpoint_index, inquiry->files.items[i].ptr, err))
             return false;
     return true;
 }
@@ -89,14 +89,15 @@ static bool read_checkpoints(struct inquiry *inquiry, struct error *err)
     if (own && access(own, F_OK) != 0)
         inquiry->absent_file = TAKE(own);
     if (!read_named_files(inquiry, err) ||
-        (own && !checkpoints_read_file(&inquiry->dossier, own, err)))
+        (own && !checkpoints_read_file(&inquiry->checkpoint_index, own, err)))
         return false;
     bool exists = false;
     struct error why = {0};
     if (!config_text(config, "kafka"))
         error_set(&why, ERR_INVALID, "the setting kafka is not set");
     else
-        inquiry->topic_failed = !checkpoints_read_topic(&inquiry->dossier, config, &exists, &why);
+        inquiry->topic_failed =
+            !checkpoints_read_topic(&inquiry->checkpoint_index, config, &exists, &why);
     if (inquiry->topic_failed || !exists)
         inquiry->no_topic = why;
     return true;
@@ -106,19 +107,19 @@ static bool open_trail(struct inquiry *inquiry, struct error *err)
 {
     struct database *db = &inquiry->db;
     return read_checkpoints(inquiry, err) && txn_begin_snapshot(db->store, &db->txn, err) &&
-           stored_read_records(&db->txn, &inquiry->dossier, err);
+           verify_database_read_records(&db->txn, &inquiry->checkpoint_index, err);
 }
 
 #define COUNTED(count) (count), (count) == 1 ? "" : "s"
 
-static int64_t uncovered(const struct report *report)
+static int64_t uncovered(const struct verify_report *report)
 {
     return report->events - report->events_signed - report->events_witnessed;
 }
 
 static void print_coverage(const struct inquiry *inquiry)
 {
-    const struct report *report = &inquiry->report;
+    const struct verify_report *report = &inquiry->report;
     if (report->last_signed_at)
         printf("Signed: %" PRId64 " event%s, up to %s.\n", COUNTED(report->events_signed),
                clock_format(report->last_signed_at).text);
@@ -134,22 +135,23 @@ static void print_coverage(const struct inquiry *inquiry)
                COUNTED(uncovered(report)));
 }
 
-static void print_gaps(const struct dossier *dossier)
+static void print_gaps(const struct checkpoint_index *checkpoint_index)
 {
-    for (const struct recorded_gap *gap = dossier->gaps; gap < dossier->gaps + dossier->gap_count;
-         gap++)
+    for (const struct recorded_gap *gap = checkpoint_index->gaps;
+         gap < checkpoint_index->gaps + checkpoint_index->gap_count; gap++)
         printf("Gap: a restore lost %" PRId64 " signed event%s, and any that were not signed yet. "
                "`warden recover` recorded that at %s.\n",
                COUNTED(gap->events), clock_format(gap->at).text);
-    for (const struct strand *strand = dossier->strands; strand; strand = strand->next)
-        if (strand->lost_to && str_is_name(strand->id, "", strand->id.len))
+    for (const struct chain_state *chain_state = checkpoint_index->chain_states; chain_state;
+         chain_state = chain_state->next)
+        if (chain_state->lost_to && str_is_name(chain_state->id, "", chain_state->id.len))
             printf("Lost: events %" PRId64 " to %" PRId64 " of chain %s.\n",
-                   strand->kept.length + 1, strand->lost_to, strand->id.ptr);
+                   chain_state->kept.length + 1, chain_state->lost_to, chain_state->id.ptr);
 }
 
 static void print_report(const struct inquiry *inquiry, const char *file)
 {
-    const struct report *report = &inquiry->report;
+    const struct verify_report *report = &inquiry->report;
     const char *subject = file ? "The file" : "The audit trail";
     if (report->may_be_older_copy)
         puts("Checkpoints name more than the database has registered: it was cut back, or an "
@@ -166,7 +168,7 @@ static void print_report(const struct inquiry *inquiry, const char *file)
 
     if (!report->faults)
         print_coverage(inquiry);
-    print_gaps(&inquiry->dossier);
+    print_gaps(&inquiry->checkpoint_index);
     if (report->ignored)
         printf("Ignored: %" PRId64 " line%s that no accepted key has signed.\n",
                COUNTED(report->ignored));
@@ -175,7 +177,7 @@ static void print_report(const struct inquiry *inquiry, const char *file)
     if (inquiry->no_topic.text[0])
         printf("Not vouched for: what the checkpoints on Kafka would show; %s.\n",
                inquiry->no_topic.text);
-    if (!inquiry->dossier.keys.count)
+    if (!inquiry->checkpoint_index.keys.count)
         puts("Not vouched for: who signed the checkpoints. Give the wardens' public key with --key "
              "or the setting audit_keys.");
 }
@@ -201,17 +203,19 @@ int cmd_audit_verify(int argc, char **argv)
     struct error err = {0};
     if (!open_inquiry(&inquiry, &err))
         return options_fail(EXIT_USAGE, &err);
-    if (file && !inquiry.dossier.keys.count) {
+    if (file && !inquiry.checkpoint_index.keys.count) {
         log_error("a file proves nothing without the wardens' public key; give it with --key");
         return EXIT_USAGE;
     }
     struct database *db = &inquiry.db;
-    if (file ? !read_named_files(&inquiry, &err) || !export_verify(file, &inquiry.dossier, &err)
+    if (file ? !read_named_files(&inquiry, &err) ||
+                   !export_verify(file, &inquiry.checkpoint_index, &err)
              : !store_open(db->config, STORE_EXPECT_CURRENT, &db->store, &err) ||
-                   !open_trail(&inquiry, &err) || !stored_verify(&db->txn, &inquiry.dossier, &err))
+                   !open_trail(&inquiry, &err) ||
+                   !verify_database_verify(&db->txn, &inquiry.checkpoint_index, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     print_report(&inquiry, file);
-    const bool in_doubt = uncovered(&inquiry.report) || !inquiry.dossier.keys.count;
+    const bool in_doubt = uncovered(&inquiry.report) || !inquiry.checkpoint_index.keys.count;
     return inquiry.report.faults || inquiry.topic_failed || (strict && in_doubt) ? EXIT_NOT_DONE
                                                                                  : EXIT_DONE;
 }
@@ -237,12 +241,13 @@ int cmd_audit_export(int argc, char **argv)
     if (!store_open(db->config, STORE_EXPECT_CURRENT, &db->store, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     puts(EXPORT_HEADING);
-    inquiry.dossier.copy = stdout;
+    inquiry.checkpoint_index.copy = stdout;
     if (!open_trail(&inquiry, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     if (inquiry.topic_failed)
         return options_fail(EXIT_NOT_DONE, &inquiry.no_topic);
-    struct export export = {.out = stdout, .dossier = &inquiry.dossier, .through = INT64_MAX};
+    struct export export = {
+        .out = stdout, .checkpoint_index = &inquiry.checkpoint_index, .through = INT64_MAX};
     if (!export_trail(&db->txn, &export, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     puts(EXPORT_ENDING);
@@ -269,7 +274,7 @@ static bool load_pruning_key(const struct inquiry *inquiry, struct sign_key *key
     const char *path = NULL;
     return config_require(inquiry->db.config, "signing_key", &path, err) &&
            sign_key_load(path, key, err) &&
-           (str_list_has(inquiry->dossier.keys, str_from(key->public_text)) ||
+           (str_list_has(inquiry->checkpoint_index.keys, str_from(key->public_text)) ||
             fail(err, ERR_INVALID, "the key of signing_key is not among those given with --key"));
 }
 
@@ -287,7 +292,7 @@ int cmd_audit_prune(int argc, char **argv)
         "example: warden audit prune --before 90d --archive trail-2026-09.jsonl\n";
     CLEANUP(close_inquiry) struct inquiry inquiry = {0};
     CLEANUP(sign_key_wipe) struct sign_key key = {0};
-    struct prune prune = {.dossier = &inquiry.dossier, .key = &key};
+    struct prune prune = {.checkpoint_index = &inquiry.checkpoint_index, .key = &key};
     const char *before = NULL;
     const struct option_spec specs[] = {
         INQUIRY_SPECS(inquiry),

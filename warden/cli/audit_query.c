@@ -7,9 +7,9 @@
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/cli/print.h"
-#include "warden/service/trouble.h"
-#include "warden/store/horizon.h"
-#include "warden/store/story.h"
+#include "warden/runtime/backoff.h"
+#include "warden/store/audit_watermark.h"
+#include "warden/store/request_events.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -92,7 +92,7 @@ static bool print_heading(const struct printer *printer, struct error *err)
     return print_text(&out, err);
 }
 
-static bool print_event(const struct trail_event *event, void *context, struct error *err)
+static bool print_event(const struct stored_event *event, void *context, struct error *err)
 {
     struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
@@ -157,17 +157,17 @@ static bool print_latest(struct listing *listing, struct search_range range, int
 /* An outage is waited out, and then nothing is printed twice. */
 static bool follow(struct listing *listing, int64_t after, struct error *err)
 {
-    struct trouble trouble = {.task = "following"};
+    struct backoff trouble = {.task = "following"};
     while (fflush(stdout) == 0) {
         int64_t horizon = 0;
         after = MAX(after, listing->printer.last);
-        if (horizon_find(listing->store, after, &horizon, err) &&
+        if (audit_watermark_find(listing->store, after, &horizon, err) &&
             print_onward(listing, (struct search_range){.after = after, .before = horizon + 1},
                          INT64_MAX, err)) {
             after = horizon;
-            trouble_over(&trouble);
+            backoff_over(&trouble);
         } else if (err->kind == ERR_RETRY) {
-            trouble_wait(&trouble, err);
+            backoff_wait(&trouble, err);
         } else {
             return false;
         }
@@ -182,7 +182,7 @@ static bool stop_at_horizon(struct store *store, struct search_range *range, str
 {
     int64_t horizon = -1;
     while (horizon < 0)
-        if (!horizon_find(store, -1, &horizon, err))
+        if (!audit_watermark_find(store, -1, &horizon, err))
             return false;
     range->before = MIN(range->before, horizon + 1);
     return true;
@@ -282,10 +282,10 @@ int cmd_audit_count(int argc, char **argv)
     return EXIT_DONE;
 }
 
-static bool find_story(struct txn *txn, const char *name, const char *agent, struct story *out,
-                       struct error *err)
+static bool find_story(struct txn *txn, const char *name, const char *agent,
+                       struct request_events *out, struct error *err)
 {
-    if (!story_find(txn, NULL, str_from(name), str_from(agent), out, err))
+    if (!request_events_find(txn, NULL, str_from(name), str_from(agent), out, err))
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_INVALID && !agent ? "; choose one with --agent" : "");
     return out->events.count ||
@@ -320,7 +320,7 @@ int cmd_audit_show(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
-    struct story story;
+    struct request_events story;
     if (!database_open(&db, flags.config_path, DATABASE_READ, &err) ||
         !find_story(&db.txn, name, agent, &story, &err))
         return options_fail(EXIT_NOT_DONE, &err);

@@ -2,12 +2,12 @@
 #include "common/clock.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/local/offline.h"
 #include "warden/cli/print.h"
 #include "warden/cli/request_file.h"
 #include "warden/cli/verdict_text.h"
-#include "warden/local/offline.h"
 #include "warden/policy/explain/explain.h"
-#include "warden/policy/watch.h"
+#include "warden/policy/watch_mode.h"
 
 static const char usage[] =
     "usage: warden check --rules PATH --agent NAME [--now TIME] [--approve] [--explain] [--json] "

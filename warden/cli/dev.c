@@ -3,12 +3,12 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "common/text.h"
-#include "warden/authoring/reloader.h"
 #include "warden/cli/commands.h"
-#include "warden/dev/folder.h"
-#include "warden/dev/stack.h"
+#include "warden/cli/dev/folder.h"
+#include "warden/cli/dev/stack.h"
 #include "warden/policy/command/shell.h"
-#include "warden/service/supply.h"
+#include "warden/server/reloader.h"
+#include "warden/server/rules_loader.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -95,7 +95,7 @@ static bool reload(struct stack *stack, struct dev_rules *rules, struct error *e
     if (!next)
         return true;
     if (doubt.text[0]) { /* nothing new can be used yet, so there is nothing to prepare */
-        kill(stack->servers[SERVER_WARDEN].pid, SUPPLY_LOOK_SIGNAL);
+        kill(stack->servers[SERVER_WARDEN].pid, RULES_LOADER_LOOK_SIGNAL);
         log_warning("%s, so it may be half written. The stricter verdict of the old and the new "
                     "rules holds; if the change is meant, run `kill -HUP %d`",
                     doubt.text, getpid());
@@ -114,11 +114,11 @@ static bool reload(struct stack *stack, struct dev_rules *rules, struct error *e
 static bool serve(const char *dir, struct dev_rules *rules, struct error *err)
 {
     const bool had_terminal = isatty(STDERR_FILENO);
-    const int64_t began = clock_steady();
+    const int64_t began = clock_monotonic_ms();
     log_info("starting Kafka, PostgreSQL, a warden and an executor in %s", dir);
     CLEANUP(stack_stop) struct stack stack = {0};
     if (!stack_start(&stack, rules->path.ptr, rules->current, err) ||
-        !announce(&stack, dir, clock_steady() - began, err))
+        !announce(&stack, dir, clock_monotonic_ms() - began, err))
         return program_stopping();
 
     while (program_pause(100)) {

@@ -1,6 +1,6 @@
 /* warden doctor - checks the servers, and holds the tools against their pools' executors. Only the
  * executor can start a sandbox, so that part is handed over to it. */
-#include "warden/doctor/doctor.h"
+#include "warden/cli/doctor/doctor.h"
 #include "common/io.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"

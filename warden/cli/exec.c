@@ -4,12 +4,12 @@
 #include "common/log.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/local/origin.h"
+#include "warden/cli/local/preview.h"
+#include "warden/cli/local/terminal.h"
 #include "warden/cli/request_file.h"
-#include "warden/intake/result.h"
-#include "warden/local/origin.h"
-#include "warden/local/preview.h"
-#include "warden/local/terminal.h"
-#include "warden/policy/memory/state.h"
+#include "warden/model/result.h"
+#include "warden/policy/stateful/local_state.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ static const char usage[] =
 struct exec {
     const struct rules *rules;
     const struct agent *agent;
-    struct memory_state *memory;
+    struct local_state *memory;
     struct local_origin origin;
     struct local_executor executor;
     struct str user; /* who answers on the terminal */
@@ -97,8 +97,8 @@ static void carry_out(struct exec *exec, const struct action *action, struct are
 static struct decision decide(struct exec *exec, const struct request *request,
                               struct evidence evidence, struct arena *arena)
 {
-    return memory_state_decide(exec->memory, exec->rules, exec->agent, request, evidence,
-                               clock_now(), arena);
+    return local_state_decide(exec->memory, exec->rules, exec->agent, request, evidence,
+                              clock_now(), arena);
 }
 
 static void log_alerts(struct str request_id, struct str_list rules, struct str_list earlier)
@@ -147,11 +147,11 @@ static bool remember(struct exec *exec, const struct decision *decision, struct 
 {
     const bool went_ahead = status_went_ahead(result->status);
     const bool went_well = result->status == STATUS_SUCCEEDED || result->status == STATUS_ALLOWED;
-    const enum memory_fate fate = went_well    ? MEMORY_SUCCEEDED
+    const enum run_outcome fate = went_well    ? MEMORY_SUCCEEDED
                                   : went_ahead ? MEMORY_FAILED
                                                : MEMORY_NOT_DONE;
-    struct post_receipt receipt;
-    if (!memory_state_record(exec->memory, decision, fate, clock_now(), arena, &receipt, err))
+    struct mailbox_receipt receipt;
+    if (!local_state_record(exec->memory, decision, fate, clock_now(), arena, &receipt, err))
         return false;
     if (decision->effects.trips_breaker)
         log_warning("alert: the breaker has frozen the agent %.*s", STR_ARG(exec->agent->name));
@@ -220,11 +220,11 @@ int cmd_exec(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
-    CLEANUP(memory_state_freep) struct memory_state *memory = NULL;
+    CLEANUP(local_state_freep) struct local_state *memory = NULL;
     const struct agent *agent = NULL;
     if (!rules_load(rules_path, &rules, &err) ||
         !args_find_agent(rules, rules_path, agent_name, &agent, &err) ||
-        !memory_state_new(&memory, &err))
+        !local_state_new(&memory, &err))
         return options_fail(EXIT_USAGE, &err);
     const struct passwd *account = getpwuid(getuid());
     struct exec exec = {

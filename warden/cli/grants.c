@@ -2,12 +2,12 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "warden/approval/describe.h"
-#include "warden/approval/grant.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/cli/print.h"
+#include "warden/present/describe.h"
+#include "warden/request/grant.h"
 #include "warden/store/audit.h"
 
 #include <stdio.h>

@@ -35,9 +35,9 @@ static const struct file {
     enum party reader;
     const char *template; /* embedded; none for the reader's key */
 } files[] = {
-    {"warden.yaml", WARDEN, "warden/init/warden.yaml"},       {"warden.key", WARDEN, NULL},
-    {"executor.yaml", EXECUTOR, "warden/init/executor.yaml"}, {"executor.key", EXECUTOR, NULL},
-    {"rules.yaml", EVERYBODY, "warden/dev/starter.yaml"},     {"assistant.key", AGENT, NULL},
+    {"warden.yaml", WARDEN, "warden/cli/init/warden.yaml"},       {"warden.key", WARDEN, NULL},
+    {"executor.yaml", EXECUTOR, "warden/cli/init/executor.yaml"}, {"executor.key", EXECUTOR, NULL},
+    {"rules.yaml", EVERYBODY, "warden/cli/dev/starter.yaml"},     {"assistant.key", AGENT, NULL},
 };
 
 struct setup {

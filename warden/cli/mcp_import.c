@@ -1,10 +1,10 @@
 /* warden mcp import - list an MCP server's tools, and print declarations for review. */
 #include "common/io.h"
 #include "common/log.h"
+#include "warden/authoring/mcp_draft.h"
+#include "warden/authoring/yaml_write.h"
 #include "warden/cli/commands.h"
-#include "warden/history/yaml.h"
-#include "warden/local/executor.h"
-#include "warden/mcp/draft.h"
+#include "warden/cli/local/executor.h"
 #include "warden/policy/rules.h"
 
 #include <limits.h>

@@ -1,13 +1,13 @@
 /* warden recover - make a database that was restored, or has lost commits, fit to serve again. */
+#include "warden/audit/checkpoint_signer.h"
+#include "warden/audit/checkpoints.h"
+#include "warden/audit/gap.h"
+#include "warden/audit/verify_database.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/proof/checkpoints.h"
-#include "warden/proof/gap.h"
-#include "warden/proof/stored.h"
 #include "warden/recovery/loss.h"
 #include "warden/recovery/settle.h"
-#include "warden/service/notary.h"
 #include "warden/store/recovery.h"
 
 #include <inttypes.h>
@@ -36,19 +36,19 @@ static const char advice[] =
 
 struct recovery {
     struct database db;
-    struct service service; /* as much of it as the notary needs */
+    struct service service; /* as much of it as the checkpoint signer needs */
     struct arena arena;
     struct installation installation;
     struct str own_file;
     struct str_list files;
-    struct report report;
-    struct dossier dossier;
+    struct verify_report report;
+    struct checkpoint_index checkpoint_index;
 };
 
 static void release_recovery(struct recovery *recovery)
 {
-    dossier_close(&recovery->dossier);
-    notary_free(recovery->service.notary);
+    checkpoint_index_close(&recovery->checkpoint_index);
+    checkpoint_signer_free(recovery->service.checkpoint_signer);
     sign_key_wipe(&recovery->service.key);
     database_close(&recovery->db);
     arena_release(&recovery->arena);
@@ -75,12 +75,13 @@ static bool load_settings(struct recovery *recovery, const char *config_path, st
 
 static bool read_checkpoints(struct recovery *recovery, struct error *err)
 {
-    dossier_open_for_lengths(&recovery->dossier, recovery->installation.keys, &recovery->report);
+    checkpoint_index_open_for_lengths(&recovery->checkpoint_index, recovery->installation.keys,
+                                      &recovery->report);
     for (size_t i = 0; i < recovery->files.count; i++)
-        if (!checkpoints_read_file(&recovery->dossier, recovery->files.items[i].ptr, err))
+        if (!checkpoints_read_file(&recovery->checkpoint_index, recovery->files.items[i].ptr, err))
             return false;
     bool exists = false;
-    return checkpoints_read_topic(&recovery->dossier, recovery->db.config, &exists, err);
+    return checkpoints_read_topic(&recovery->checkpoint_index, recovery->db.config, &exists, err);
 }
 
 static bool examine(struct recovery *recovery, struct loss *loss, int64_t *events,
@@ -88,8 +89,8 @@ static bool examine(struct recovery *recovery, struct loss *loss, int64_t *event
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return read_checkpoints(recovery, err) && txn_begin(recovery->db.store, &txn, err) &&
-           stored_read_gaps(&txn, &recovery->dossier, err) &&
-           gap_count(&txn, &recovery->dossier, events, err) &&
+           verify_database_read_gaps(&txn, &recovery->checkpoint_index, err) &&
+           gap_count(&txn, &recovery->checkpoint_index, events, err) &&
            loss_find_locally(&txn, &recovery->installation, recovery->files, loss, err) &&
            (loss->sign[0] || loss_find_on_kafka(&txn, &recovery->installation, loss, err));
 }
@@ -98,7 +99,7 @@ static bool finish(struct recovery *recovery, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(recovery->db.store, &txn, err) &&
-           gap_record(&txn, &recovery->dossier, &recovery->service.key, err) &&
+           gap_record(&txn, &recovery->checkpoint_index, &recovery->service.key, err) &&
            recovery_end(&txn, err) && txn_commit(&txn, err);
 }
 
@@ -131,11 +132,11 @@ static bool recover(struct recovery *recovery, struct error *err)
     }
     /* If only older events are missing, wardens have served since, and what is open is theirs. */
     service->store = db->store;
-    if (!notary_new(db->config, &service->notary, err) ||
+    if (!checkpoint_signer_new(db->config, &service->checkpoint_signer, err) ||
         (loss.sign[0] && !settle(recovery, &loss, err)) || !finish(recovery, err) ||
-        !notary_witness(service, err))
+        !checkpoint_signer_witness(service, err))
         return false;
-    notary_finish(service);
+    checkpoint_signer_finish(service);
     printf("Signed events recorded as lost: %" PRId64 ".\n", events);
     if (loss.sign[0])
         puts(advice);

@@ -1,8 +1,8 @@
 /* warden rules init - a first rule file, from recorded calls or tool definitions. */
 #include "common/io.h"
 #include "common/log.h"
+#include "warden/authoring/rules_draft.h"
 #include "warden/cli/commands.h"
-#include "warden/history/draft.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -30,14 +30,14 @@ static bool read_input(struct arena *arena, const char *path, struct str *out, s
     return io_read_all(STDIN_FILENO, &input, err) && arena_copy_buf(arena, &input, out, err);
 }
 
-static bool make(struct arena *arena, const char *path, struct str agent, struct draft *out,
+static bool make(struct arena *arena, const char *path, struct str agent, struct rules_draft *out,
                  struct error *err)
 {
     struct str input;
     if (!str_is_name(agent, "_-", 64))
         return fail(err, ERR_INVALID, "--agent takes 1 to 64 of A-Za-z0-9_-");
     return read_input(arena, path, &input, err) &&
-           (draft_make(arena, input, agent, out, err) ||
+           (rules_draft_make(arena, input, agent, out, err) ||
             fail_context(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path));
 }
 
@@ -52,7 +52,7 @@ int cmd_rules_init(int argc, char **argv)
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
 
     struct error err = {0};
-    struct draft draft;
+    struct rules_draft draft;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * INPUT_MAX_BYTES);
     if (!make(&arena, path, str_from(agent), &draft, &err) ||
         !io_write_all(STDOUT_FILENO, draft.text, &err))

@@ -1,7 +1,7 @@
 /* warden rules replay - the verdicts of the past that a draft would change. */
+#include "warden/authoring/replay.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/past_source.h"
-#include "warden/history/replay.h"
+#include "warden/cli/request_log_args.h"
 
 static const char usage[] =
     "usage: warden rules replay NEW [--since WHEN] [--agent NAME] [--from FILE] [--rules OLD] "
@@ -9,7 +9,7 @@ static const char usage[] =
     "\n"
     "Judges past requests by the rules NEW, each at its own time, and prints the verdicts that\n"
     "would change, loosened ones first. Nothing runs, and nothing is changed.\n"
-    "\n" PAST_SOURCE_USAGE
+    "\n" REQUEST_LOG_ARGS_USAGE
     "  --rules OLD    compare with these rules, and not with the recorded verdicts\n"
     "  --json         a line of JSON for each change\n"
     "\n"
@@ -19,11 +19,11 @@ static const char usage[] =
 
 int cmd_rules_replay(int argc, char **argv)
 {
-    CLEANUP(past_source_close) struct past_source source = {0};
+    CLEANUP(request_log_args_close) struct request_log_args source = {0};
     struct replay replay = {0};
     const char *old_path = NULL;
     const struct option_spec specs[] = {
-        PAST_SOURCE_SPECS(source),
+        REQUEST_LOG_ARGS_SPECS(source),
         {"rules", .value = &old_path},
         {"json", .given = &replay.as_json},
         {0},
@@ -34,13 +34,13 @@ int cmd_rules_replay(int argc, char **argv)
     CLEANUP(rules_freep) struct rules *draft = NULL;
     CLEANUP(rules_freep) struct rules *old = NULL;
     if (!rules_load(operands[0], &draft, &err) || (old_path && !rules_load(old_path, &old, &err)) ||
-        !past_source_open(&source, old ? old : draft, &err))
+        !request_log_args_open(&source, old ? old : draft, &err))
         return options_fail(EXIT_USAGE, &err);
     replay.draft = draft;
     replay.old = old;
     if (!replay_run(&replay, &source.past, &err))
         return options_fail(EXIT_USAGE, &err);
-    past_source_report(&source);
+    request_log_args_report(&source);
     for (size_t i = 0; i < REPLAY_CHANGES; i++)
         if (replay.counts[i] > 0)
             return EXIT_NOT_DONE;

@@ -1,9 +1,9 @@
 /* warden rules suggest - rules that would have spared prompts, and those that never fired. */
 #include "common/io.h"
+#include "warden/authoring/suggest.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/past_source.h"
-#include "warden/history/suggest.h"
+#include "warden/cli/request_log_args.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,7 @@ static const char usage[] =
     "Prints, as YAML, narrow rules that would have spared the prompts that people approved and\n"
     "let nothing through that was refused, and the rules that never fired. It changes nothing.\n"
     "\n"
-    "  --rules PATH   the present rules; default the setting rules\n" PAST_SOURCE_USAGE
+    "  --rules PATH   the present rules; default the setting rules\n" REQUEST_LOG_ARGS_USAGE
     "  --min N        leave out what spares fewer prompts; default 3\n"
     "\n"
     "Example: warden rules suggest --rules rules.yaml --since 30d";
@@ -36,10 +36,10 @@ static bool read_least(const char *text, int64_t *least, struct error *err)
 
 int cmd_rules_suggest(int argc, char **argv)
 {
-    CLEANUP(past_source_close) struct past_source source = {0};
+    CLEANUP(request_log_args_close) struct request_log_args source = {0};
     const char *path = NULL, *min = "3";
     const struct option_spec specs[] = {
-        PAST_SOURCE_SPECS(source),
+        REQUEST_LOG_ARGS_SPECS(source),
         {"rules", .value = &path},
         {"min", .value = &min},
         {0},
@@ -52,10 +52,10 @@ int cmd_rules_suggest(int argc, char **argv)
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(buf_release) struct buf out = buf_with_limit(256 * MIB);
     if (!read_least(min, &least, &err) || !load_rules(path, source.config_path, &rules, &err) ||
-        !past_source_open(&source, rules, &err) ||
+        !request_log_args_open(&source, rules, &err) ||
         !suggest_write(&out, rules, &source.past, least, &err) || !buf_finish(&out, &text, &err) ||
         !io_write_all(STDOUT_FILENO, text, &err))
         return options_fail(EXIT_USAGE, &err);
-    past_source_report(&source);
+    request_log_args_report(&source);
     return EXIT_DONE;
 }

@@ -3,9 +3,9 @@
 #include "common/text.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/local/offline.h"
 #include "warden/cli/print.h"
 #include "warden/cli/verdict_text.h"
-#include "warden/local/offline.h"
 #include "warden/policy/cases.h"
 #include "warden/policy/explain/trace.h"
 

@@ -1,26 +1,26 @@
 /* warden serve - start the threads of a warden, and wait for its stop. */
+#include "common/daemon.h"
 #include "common/log.h"
 #include "common/program.h"
-#include "common/supervisor.h"
-#include "warden/audit/scribe.h"
+#include "warden/audit/checkpoint_signer.h"
+#include "warden/audit/publisher.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/dispatch/lease_reaper.h"
 #include "warden/dispatch/outcomes.h"
-#include "warden/intake/kafka_door.h"
-#include "warden/notify/courier.h"
+#include "warden/intake/kafka_intake.h"
+#include "warden/intake/long_poll.h"
+#include "warden/notify/delivery.h"
+#include "warden/notify/slack/send.h"
+#include "warden/notify/slack/slack.h"
+#include "warden/notify/slack/socket.h"
 #include "warden/notify/webhook.h"
-#include "warden/service/lapses.h"
-#include "warden/service/notary.h"
-#include "warden/service/relay.h"
-#include "warden/service/restore_check.h"
-#include "warden/service/supply.h"
-#include "warden/service/sweeper.h"
-#include "warden/service/trouble.h"
-#include "warden/service/vitals.h"
-#include "warden/service/waiters.h"
-#include "warden/slack/send.h"
-#include "warden/slack/slack.h"
-#include "warden/slack/socket.h"
+#include "warden/runtime/backoff.h"
+#include "warden/runtime/health.h"
+#include "warden/server/outbox_relay.h"
+#include "warden/server/restore_check.h"
+#include "warden/server/rules_loader.h"
+#include "warden/server/sweeper.h"
 #include "warden/store/roles.h"
 #include "warden/web/web.h"
 
@@ -37,17 +37,17 @@ static const char usage[] =
 
 static bool run_intake(const struct service *service, struct error *err)
 {
-    return feed_consume(&kafka_door, service, err);
+    return consumer_consume(&kafka_door, service, err);
 }
 
 static bool run_outcomes(const struct service *service, struct error *err)
 {
-    return feed_consume(&outcomes_feed, service, err);
+    return consumer_consume(&outcomes_feed, service, err);
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {
-    run_intake,     run_outcomes,     relay_outbox,      sweeper_run, lapses_run,
-    slack_send_run, slack_socket_run, webhook_run,       waiters_run, notary_run,
+    run_intake,     run_outcomes,     outbox_relay_outbox, sweeper_run,   lease_reaper_run,
+    slack_send_run, slack_socket_run, webhook_run,         long_poll_run, checkpoint_signer_run,
     scribe_publish, scribe_sum_up,    restore_check_run,
 };
 
@@ -82,31 +82,32 @@ static bool check_role(struct store *store, struct error *err)
     return true;
 }
 
-static bool settle_in(struct service *service, struct supply *supply, struct error *err)
+static bool settle_in(struct service *service, struct rules_loader *supply, struct error *err)
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
            restore_check_first(service, supply->first, err) && check_role(service->store, err) &&
-           (!service->slack || courier_enrol(service, SINK_SLACK, err)) &&
-           (!service->webhook || courier_enrol(service, SINK_WEBHOOK, err)) &&
-           rulebook_replace(service->rulebook, service->store, &supply->first, err);
+           (!service->slack || delivery_enrol(service, SINK_SLACK, err)) &&
+           (!service->webhook || delivery_enrol(service, SINK_WEBHOOK, err)) &&
+           active_rules_replace(service->active_rules, service->store, &supply->first, err);
 }
 
 /* Also true if the program is stopped meanwhile. */
-static bool await_database(struct service *service, struct supply *supply, struct error *err)
+static bool await_database(struct service *service, struct rules_loader *supply, struct error *err)
 {
-    struct trouble trouble = {.task = "starting"};
+    struct backoff backoff = {.task = "starting"};
     while (!program_stopping() && !settle_in(service, supply, err)) {
         if (err->kind != ERR_RETRY)
             return false;
-        trouble_wait(&trouble, err);
+        backoff_wait(&backoff, err);
     }
     return true;
 }
 
-static bool serve(const struct service *service, const struct supply *supply, struct error *err)
+static bool serve(const struct service *service, const struct rules_loader *supply,
+                  struct error *err)
 {
     restore_check_enforce(service);
-    vitals_started();
+    health_started();
     CLEANUP(web_stopp) struct web *web = NULL;
     if (!web_start(service, &web, err))
         return false;
@@ -119,8 +120,8 @@ static bool serve(const struct service *service, const struct supply *supply, st
             break;
     }
     if (started == ARRAY_LEN(tasks)) {
-        supervisor_ready();
-        supply_follow(supply, service);
+        daemon_ready();
+        rules_loader_follow(supply, service);
     }
     program_stop();
     for (size_t i = 0; i < started; i++)
@@ -130,11 +131,11 @@ static bool serve(const struct service *service, const struct supply *supply, st
 
 static void release_service(struct service *service)
 {
-    vitals_close();
+    health_close();
     store_free(service->store);
-    rulebook_free(service->rulebook);
-    waiters_free(service->waiters);
-    notary_free(service->notary);
+    active_rules_free(service->active_rules);
+    long_poll_free(service->waiters);
+    checkpoint_signer_free(service->checkpoint_signer);
     sign_key_wipe(&service->key);
 }
 
@@ -144,32 +145,33 @@ int cmd_serve(int argc, char **argv)
     const struct option_spec own[] = {{"dev", .given = &dev}, {0}};
     const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
-    CLEANUP(supply_release) struct supply supply = supply_new(dev);
+    CLEANUP(rules_loader_release) struct rules_loader supply = rules_loader_new(dev);
     program_catch_stop();
     log_as_server();
     program_limit_stop();
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    if (!config_load(args.config_path, &config, &err) || !supervisor_attach(config, &err))
+    if (!config_load(args.config_path, &config, &err) || !daemon_attach(config, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(release_service) struct service service = {.config = config};
     CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */
     const char *required = NULL;
-    if (!rulebook_new(&service.rulebook, &err) || !supply_load_first(&supply, config, &err) ||
+    if (!active_rules_new(&service.active_rules, &err) ||
+        !rules_loader_load_first(&supply, config, &err) ||
         !config_require(config, "kafka", &required, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
-        !sign_key_load(required, &service.key, &err) || !vitals_open(&service, &err) ||
-        !notary_new(config, &service.notary, &err) ||
+        !sign_key_load(required, &service.key, &err) || !health_open(&service, &err) ||
+        !checkpoint_signer_new(config, &service.checkpoint_signer, &err) ||
         !slack_load(&sinks, &service, supply.first, &service.slack, &err) ||
         !webhook_load(&sinks, config, &service.webhook, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    if (!await_database(&service, &supply, &err) || !waiters_new(&service.waiters, &err) ||
+    if (!await_database(&service, &supply, &err) || !long_poll_new(&service.waiters, &err) ||
         (!program_stopping() && !serve(&service, &supply, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     if (service.store)
-        notary_finish(&service);
+        checkpoint_signer_finish(&service);
     log_info("stopped");
     return EXIT_DONE;
 }

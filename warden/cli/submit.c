@@ -4,7 +4,7 @@
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/request_file.h"
-#include "warden/submit/sender.h"
+#include "warden/cli/submit/sender.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -52,7 +52,7 @@ static bool read_order(int argc, char **argv, struct order *order, struct error 
         return fail(err, ERR_INVALID, "--timeout needs --wait");
     if (!clock_parse_span(str_from(timeout), &span, err))
         return fail_context(err, "--timeout");
-    order->deadline = clock_steady() + span;
+    order->deadline = clock_monotonic_ms() + span;
     return true;
 }
 
@@ -74,7 +74,7 @@ static bool connect_sender(const struct config *config, const struct order *orde
                    : fail(err, ERR_INVALID, "%s. If %s has a key, pass it with --key", err->text,
                           order->agent);
     return !order->wait ||
-           awaited_new(config, sender->agent, order->deadline, &sender->awaited, err);
+           result_reader_new(config, sender->agent, order->deadline, &sender->awaited, err);
 }
 
 static bool input_may_block(const struct request_file *file)
@@ -121,8 +121,8 @@ int cmd_submit(int argc, char **argv)
     bool all_sent = false;
     if (!connect_sender(config, &order, &sender, &err) ||
         !send_all(&file, &sender, &all_sent, &err) ||
-        (order.wait && !awaited_wait(sender.awaited, (struct str){0}, &err)))
+        (order.wait && !result_reader_wait(sender.awaited, (struct str){0}, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
-    return all_sent && (!order.wait || awaited_all_done(sender.awaited)) ? EXIT_DONE
-                                                                         : EXIT_NOT_DONE;
+    return all_sent && (!order.wait || result_reader_all_done(sender.awaited)) ? EXIT_DONE
+                                                                               : EXIT_NOT_DONE;
 }

@@ -2,7 +2,7 @@
 #include "warden/store/audit.h"
 #include "warden/store/requests.h"
 #include "warden/store/tokens.h"
-#include "warden/web/link.h"
+#include "warden/web/signin_link.h"
 
 void user_change_put(struct buf *out, const struct account *account)
 {
@@ -166,6 +166,6 @@ bool user_change_issue_link(struct database *db, const struct user_order *order,
         return fail(err, ERR_INVALID, "there is no request %s; see `warden approvals list`",
                     id.ptr);
     return check_enabled(account, err) &&
-           link_issue(&db->txn, db->config, order->name, id, said, err) &&
+           signin_link_issue(&db->txn, db->config, order->name, id, said, err) &&
            record(&db->txn, "account.link_issued", account, err);
 }

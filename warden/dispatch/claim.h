@@ -1,7 +1,7 @@
 /* claim - give a job to one executor, and renew its lease. common/job.h has the messages. */
 #pragma once
 #include "common/job.h"
-#include "warden/service/service.h"
+#include "warden/runtime/service.h"
 
 /* `message` is hostile. Writes the lease, which may be an order to stop, and signs it.
  * ERR_INVALID if the claim is not from an enrolled executor. */

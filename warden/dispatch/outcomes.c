@@ -1,9 +1,9 @@
 #include "warden/dispatch/outcomes.h"
-#include "warden/dispatch/claimant.h"
-#include "warden/dispatch/queue.h"
-#include "warden/intake/alert.h"
-#include "warden/intake/answer.h"
-#include "warden/prelude/preview.h"
+#include "warden/dispatch/executor_auth.h"
+#include "warden/request/alert.h"
+#include "warden/request/job_queue.h"
+#include "warden/request/preview.h"
+#include "warden/request/state.h"
 
 static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
 {
@@ -11,13 +11,14 @@ static void name_topics(struct buf *out, const struct config *config, const stru
     buf_add_text(out, kafka_name(config, "outcomes", STR("")).text);
 }
 
-static bool refuse(struct txn *txn, const struct feed_message *message, struct error *err)
+static bool refuse(struct txn *txn, const struct consumer_message *message, struct error *err)
 {
     struct str reason = {0};
     return err->kind == ERR_INVALID &&
            arena_printf(&txn->arena, &reason, err, "An outcome was refused: %s.", err->text) &&
-           arrival_forged(txn, &message->arrival,
-                          (struct audit_subject){.withheld = ARRIVAL_BODY_KEYS}, reason, err);
+           raw_message_forged(txn, &message->arrival,
+                              (struct audit_subject){.withheld = RAW_MESSAGE_BODY_KEYS}, reason,
+                              err);
 }
 
 static bool alert_on_pin(struct txn *txn, const struct request_row *row,
@@ -35,11 +36,12 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
     if (result.status != STATUS_FAILED)
         return answer_give(txn, row, result, actor, err);
     if (outcome->is_stale && !row->lost_attempts && !row->stop_reason.len)
-        return (outcome->interrupted.len ? queue_attempt : preview_renew)(service, txn, row, err);
+        return (outcome->interrupted.len ? job_queue_attempt : preview_renew)(service, txn, row,
+                                                                              err);
 
     const bool was_interrupted = outcome->interrupted.len && !json_get(result.output, "limit");
-    if (was_interrupted && queue_may_retry(row))
-        return queue_lose_attempt(service, txn, row, "job.interrupted", actor, err);
+    if (was_interrupted && job_queue_may_retry(row))
+        return job_queue_lose_attempt(service, txn, row, "job.interrupted", actor, err);
     const struct str cause =
         row->stop_reason.len || !was_interrupted ? row->stop_reason : outcome->interrupted;
     if (cause.len &&
@@ -47,19 +49,19 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
             &txn->arena, &result.reason, err, "%.*s %.*s", STR_ARG(cause),
             STR_ARG(result.output ? STR("The job had started, and was stopped.") : result.reason)))
         return false;
-    return (result.output ? answer_give : queue_end_unstarted)(txn, row, result, actor, err);
+    return (result.output ? answer_give : job_queue_end_unstarted)(txn, row, result, actor, err);
 }
 
 static bool take_outcome(const struct service *service, struct txn *txn,
-                         const struct feed_message *message, struct error *err)
+                         const struct consumer_message *message, struct error *err)
 {
     const struct executor_message signed_message = {
         .public_key = kafka_header(message->record, HEADER_EXECUTOR),
         .signature = kafka_header(message->record, HEADER_SIGNATURE),
         .body = message->arrival.body,
     };
-    struct claimant claimant = {0};
-    if (!claimant_prove(txn, SIGN_OUTCOME, &signed_message, &claimant, err))
+    struct executor_auth executor_auth = {0};
+    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, &executor_auth, err))
         return refuse(txn, message, err);
 
     struct job_outcome outcome = {0};
@@ -70,26 +72,26 @@ static bool take_outcome(const struct service *service, struct txn *txn,
         !requests_get(txn, outcome.name.id, ROW_LOCK, &row, err))
         return false;
 
-    if (!claimant_holds_job(&claimant, row, &outcome.name, outcome.nonce)) {
-        struct audit_subject subject = row ? audit_about(row, claimant.actor)
-                                           : (struct audit_subject){.actor = claimant.actor};
+    if (!executor_auth_holds_job(&executor_auth, row, &outcome.name, outcome.nonce)) {
+        struct audit_subject subject = row ? audit_about(row, executor_auth.actor)
+                                           : (struct audit_subject){.actor = executor_auth.actor};
         /* As one text, it would show the digests and the base64 that a result has masked. */
         if (!row || row->sensitive.len || audit_is_preview(row))
-            subject.withheld = ARRIVAL_BODY_KEYS;
-        return arrival_record(txn, "job.outcome_ignored", subject, &message->arrival,
-                              row && status_is_final(row->status)
-                                  ? STR("The request already has its final result.")
-                                  : STR("The sender does not hold the job."),
-                              err);
+            subject.withheld = RAW_MESSAGE_BODY_KEYS;
+        return raw_message_record(txn, "job.outcome_ignored", subject, &message->arrival,
+                                  row && status_is_final(row->status)
+                                      ? STR("The request already has its final result.")
+                                      : STR("The sender does not hold the job."),
+                                  err);
     }
     if (row->binds)
         row->findings = json_get_string(outcome.report, "findings");
-    return alert_on_pin(txn, row, &result, claimant.actor, err) &&
-           follow_outcome(service, txn, row, &outcome, result, claimant.actor, err) &&
+    return alert_on_pin(txn, row, &result, executor_auth.actor, err) &&
+           follow_outcome(service, txn, row, &outcome, result, executor_auth.actor, err) &&
            requests_update(txn, row, err);
 }
 
-static bool handle(const struct service *service, struct txn *txn, struct feed_batch *batch,
+static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err)
 {
     for (size_t i = 0; i < batch->count; i++)
@@ -98,7 +100,7 @@ static bool handle(const struct service *service, struct txn *txn, struct feed_b
     return true;
 }
 
-const struct feed outcomes_feed = {.group = "outcomes",
-                                   .withheld = ARRIVAL_BODY_KEYS,
-                                   .name_topics = name_topics,
-                                   .handle = handle};
+const struct consumer outcomes_feed = {.group = "outcomes",
+                                       .withheld = RAW_MESSAGE_BODY_KEYS,
+                                       .name_topics = name_topics,
+                                       .handle = handle};

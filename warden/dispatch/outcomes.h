@@ -1,5 +1,5 @@
 /* outcomes - turn what executors report into results. Only the claimant's first word counts. */
 #pragma once
-#include "warden/service/feed.h"
+#include "warden/intake/consumer.h"
 
-extern const struct feed outcomes_feed;
+extern const struct consumer outcomes_feed;

@@ -3,16 +3,16 @@
  * decides the requests whose rules depend on earlier ones. */
 #include "warden/intake/intake.h"
 #include "common/clock.h"
-#include "warden/approval/asking.h"
-#include "warden/approval/freeze.h"
-#include "warden/audit/mask.h"
-#include "warden/dispatch/queue.h"
-#include "warden/intake/answer.h"
-#include "warden/intake/entry.h"
-#include "warden/intake/roster.h"
-#include "warden/intake/verdict.h"
-#include "warden/memory/memory.h"
-#include "warden/store/frozen.h"
+#include "warden/intake/batch_rows.h"
+#include "warden/intake/judged_request.h"
+#include "warden/model/mask.h"
+#include "warden/request/agent_state.h"
+#include "warden/request/decision.h"
+#include "warden/request/freeze.h"
+#include "warden/request/job_queue.h"
+#include "warden/request/prompt.h"
+#include "warden/request/state.h"
+#include "warden/store/frozen_agents.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,16 +24,16 @@ struct batch {
     const struct service *service;
     struct txn *txn;
     const struct rules *rules;
-    bool presumes; /* that all ids are new and no agent of the batch is frozen */
+    bool is_optimistic; /* that all ids are new and no agent of the batch is frozen */
     struct str_list frozen;
-    struct memory_effects *tripped; /* of the denials that have tripped a breaker */
+    struct state_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
-    struct asking_batch asking;
-    struct roster roster;
+    struct prompt_batch asking;
+    struct batch_rows batch_rows;
 };
 
 /* What the first pass leaves of an entry for the second. */
-struct sequel {
+struct deferred_step {
     enum { NOTHING, FOLLOW, REPEAT, CANCEL } step;
     struct request_row *row;
 };
@@ -41,14 +41,14 @@ struct sequel {
 /* For a message about a row that it did not make. The rules may have changed since that was made,
  * so the message has sensitive values of its own. */
 static bool record(struct txn *txn, const char *kind, const struct request_row *row,
-                   const struct entry *entry, struct str reason, struct error *err)
+                   const struct judged_request *entry, struct str reason, struct error *err)
 {
     struct audit_subject subject = audit_about(row, STR(""));
     return mask_join(&txn->arena, entry->sensitive, &subject.sensitive, err) &&
-           arrival_record(txn, kind, subject, &entry->submission->arrival, reason, err);
+           raw_message_record(txn, kind, subject, &entry->submission->arrival, reason, err);
 }
 
-static bool add_row(struct batch *batch, struct entry *entry, struct str request_id,
+static bool add_row(struct batch *batch, struct judged_request *entry, struct str request_id,
                     struct request_row **out, struct error *err)
 {
     const struct request *request = &entry->request;
@@ -64,12 +64,13 @@ static bool add_row(struct batch *batch, struct entry *entry, struct str request
         .status = STATUS_CHECKING,
         .due_at = batch->txn->now,
     };
-    struct request_row *row = *out = roster_add(&batch->roster, &fresh);
+    struct request_row *row = *out = batch_rows_add(&batch->batch_rows, &fresh);
     return requests_new_id(batch->txn, &row->id, err) &&
-           reception_open(batch->txn, &entry->reception, row, &entry->submission->arrival, err);
+           received_event_open(batch->txn, &entry->received_event, row, &entry->submission->arrival,
+                               err);
 }
 
-static bool is_stale(const struct txn *txn, const struct entry *entry)
+static bool is_stale(const struct txn *txn, const struct judged_request *entry)
 {
     return entry->submission->replayable && llabs(txn->now - entry->request.issued_at) > MAX_AGE_MS;
 }
@@ -80,21 +81,22 @@ static bool is_plain_ask(const struct decision *decision)
 }
 
 static bool follow_or_defer(struct batch *batch, const struct decision *decision,
-                            struct request_row *row, struct sequel *sequel, struct error *err)
+                            struct request_row *row, struct deferred_step *deferred_step,
+                            struct error *err)
 {
-    if (!verdict_needs_stored_row(decision))
-        return verdict_follow(batch->service, batch->txn, row, decision, err);
+    if (!decision_needs_stored_row(decision))
+        return decision_apply(batch->service, batch->txn, row, decision, err);
     bool began = false;
-    if (is_plain_ask(decision) && !asking_begin_if_new(batch->service, batch->txn, &batch->asking,
+    if (is_plain_ask(decision) && !prompt_begin_if_new(batch->service, batch->txn, &batch->asking,
                                                        row, decision, &began, err))
         return false;
     if (!began)
-        *sequel = (struct sequel){FOLLOW, row};
+        *deferred_step = (struct deferred_step){FOLLOW, row};
     return true;
 }
 
-static bool admit_new(struct batch *batch, struct entry *entry, struct sequel *sequel,
-                      struct error *err)
+static bool admit_new(struct batch *batch, struct judged_request *entry,
+                      struct deferred_step *deferred_step, struct error *err)
 {
     const struct request *request = &entry->request;
     struct txn *txn = batch->txn;
@@ -118,14 +120,14 @@ static bool admit_new(struct batch *batch, struct entry *entry, struct sequel *s
         result.status = STATUS_DENIED;
         result.reason = STR(REASON_FROZEN);
     } else {
-        return verdict_record(txn, row, request, &entry->decision, err) &&
-               follow_or_defer(batch, &entry->decision, row, sequel, err);
+        return decision_record(txn, row, request, &entry->decision, err) &&
+               follow_or_defer(batch, &entry->decision, row, deferred_step, err);
     }
     return answer_give(txn, row, result, STR(""), err);
 }
 
 /* Answered under the derived id, so that no id has two final results. */
-static bool refuse_reuse(struct batch *batch, struct entry *entry, struct error *err)
+static bool refuse_reuse(struct batch *batch, struct judged_request *entry, struct error *err)
 {
     struct request_row *row = NULL;
     struct result result = {.status = STATUS_INVALID, .about = entry->request.request_id};
@@ -142,46 +144,47 @@ bool intake_shows(const struct request_row *row, struct str agent, struct str se
            (!session.len || str_equal(row->session_id, session));
 }
 
-static void answer_as(const struct entry *entry, struct str request_id)
+static void answer_as(const struct judged_request *entry, struct str request_id)
 {
     struct request_id *out = entry->submission->answered_as;
     if (out)
         snprintf(out->text, sizeof out->text, "%.*s", STR_ARG(request_id));
 }
 
-static bool admit(struct batch *batch, struct entry *entry, struct sequel *sequel,
-                  struct error *err)
+static bool admit(struct batch *batch, struct judged_request *entry,
+                  struct deferred_step *deferred_step, struct error *err)
 {
-    struct request_row *row = roster_get(&batch->roster, entry->name);
+    struct request_row *row = batch_rows_get(&batch->batch_rows, entry->name);
     answer_as(entry, entry->name.request_id);
     if (!row)
-        return admit_new(batch, entry, sequel, err);
+        return admit_new(batch, entry, deferred_step, err);
     const bool its_own =
         intake_shows(row, entry->submission->agent->name, entry->submission->session);
     if (its_own && entry->well_formed && entry->request.cancels) {
-        *sequel = (struct sequel){CANCEL, row};
+        *deferred_step = (struct deferred_step){CANCEL, row};
         return record(batch->txn, "request.withdrawn", row, entry, STR(""), err);
     }
 
-    if (!its_own || !entry_repeats(entry, row)) {
+    if (!its_own || !judged_request_repeats(entry, row)) {
         const struct request_name derived = {entry->name.agent,
                                              str_from(entry->submission->derived_id.text)};
         answer_as(entry, derived.request_id);
-        if (!roster_seek(&batch->roster, derived, &row, err))
+        if (!batch_rows_seek(&batch->batch_rows, derived, &row, err))
             return false;
     }
     if (!row)
         return refuse_reuse(batch, entry, err);
-    if (!entry_repeats(entry, row)) /* the agent had guessed the derived id, and used it up */
+    if (!judged_request_repeats(entry,
+                                row)) /* the agent had guessed the derived id, and used it up */
         return record(batch->txn, "message.unusable", row, entry,
                       STR("Its id and its derived id both belong to other requests."), err);
-    *sequel = (struct sequel){REPEAT, row};
+    *deferred_step = (struct deferred_step){REPEAT, row};
     return record(batch->txn, "request.repeated", row, entry, STR(""), err);
 }
 
 /* Each sees what those before it have done. */
-static bool decide_in_turn(struct batch *batch, struct entry *entry, struct request_row *row,
-                           struct error *err)
+static bool decide_in_turn(struct batch *batch, struct judged_request *entry,
+                           struct request_row *row, struct error *err)
 {
     struct txn *txn = batch->txn;
     struct decision *decision = &entry->decision;
@@ -191,25 +194,27 @@ static bool decide_in_turn(struct batch *batch, struct entry *entry, struct requ
             return true;
         }
     }
-    if (!memory_decide(txn, batch->rules, &entry->request, row, &entry->arena, decision, err) ||
-        !verdict_record(txn, row, &entry->request, decision, err))
+    if (!agent_state_decide(txn, batch->rules, &entry->request, row, &entry->arena, decision,
+                            err) ||
+        !decision_record(txn, row, &entry->request, decision, err))
         return false;
     if (!decision->effects.trips_breaker)
         return true;
-    struct memory_effects *tripped =
+    struct state_effects *tripped =
         ARENA_PUSH(&txn->arena, batch->tripped, batch->tripped_count, err);
     if (tripped)
         *tripped = decision->effects;
     return tripped != NULL;
 }
 
-static bool go_on(struct batch *batch, struct entry *entry, struct sequel sequel, struct error *err)
+static bool go_on(struct batch *batch, struct judged_request *entry,
+                  struct deferred_step deferred_step, struct error *err)
 {
     struct txn *txn = batch->txn;
-    struct request_row *row = sequel.row;
-    if (sequel.step == FOLLOW)
+    struct request_row *row = deferred_step.row;
+    if (deferred_step.step == FOLLOW)
         return (!entry->decision.recall || decide_in_turn(batch, entry, row, err)) &&
-               verdict_follow(batch->service, txn, row, &entry->decision, err) &&
+               decision_apply(batch->service, txn, row, &entry->decision, err) &&
                requests_update(txn, row, err);
 
     /* An open one may have moved on. The lock keeps `pending` from following its final result. */
@@ -217,17 +222,18 @@ static bool go_on(struct batch *batch, struct entry *entry, struct sequel sequel
         return false;
     if (!row)
         return fail(err, ERR_RETRY, "a request has vanished from the database");
-    if (sequel.step == CANCEL && !status_is_final(row->status))
-        return queue_cancel(txn, row, WITHDRAWN, STR(""), err) && requests_update(txn, row, err);
-    return memory_read_result(txn, row, entry->request.session_id, err) &&
+    if (deferred_step.step == CANCEL && !status_is_final(row->status))
+        return job_queue_cancel(txn, row, WITHDRAWN, STR(""), err) &&
+               requests_update(txn, row, err);
+    return agent_state_read_result(txn, row, entry->request.session_id, err) &&
            answer_repeat(txn, row, err);
 }
 
 /* A cancellation gives a share back, which a request in the next batch has to wait for. */
-static bool touches_memory(const struct batch *batch, const struct entry *entry)
+static bool touches_memory(const struct batch *batch, const struct judged_request *entry)
 {
     return entry->decision.recall ||
-           (entry->well_formed && entry->request.cancels && rules_use_memory(batch->rules));
+           (entry->well_formed && entry->request.cancels && rules_are_stateful(batch->rules));
 }
 
 struct agents {
@@ -247,7 +253,7 @@ static bool add_agent(struct txn *txn, struct agents *agents, struct str name, s
 }
 
 /* Takes the locks that come before those of rows. */
-static bool find_frozen(struct batch *batch, const struct entry *entries, size_t count,
+static bool find_frozen(struct batch *batch, const struct judged_request *entries, size_t count,
                         struct error *err)
 {
     struct txn *txn = batch->txn;
@@ -261,13 +267,14 @@ static bool find_frozen(struct batch *batch, const struct entry *entries, size_t
     /* While we wait for an agent's memory, whoever has it may trip its breaker. */
     if (remembered.count &&
         (!frozen_hold(txn, err) ||
-         !memory_lock(txn, (struct str_list){remembered.names, remembered.count}, err)))
+         !rule_state_lock(txn, (struct str_list){remembered.names, remembered.count}, err)))
         return false;
-    return batch->presumes ? frozen_expect_none(txn, (struct str_list){all.names, all.count}, err)
-                           : frozen_list(txn, &batch->frozen, err);
+    return batch->is_optimistic
+               ? frozen_expect_none(txn, (struct str_list){all.names, all.count}, err)
+               : frozen_list(txn, &batch->frozen, err);
 }
 
-static bool find_related(struct batch *batch, const struct entry *entries, size_t count,
+static bool find_related(struct batch *batch, const struct judged_request *entries, size_t count,
                          struct error *err)
 {
     struct txn *txn = batch->txn;
@@ -281,64 +288,66 @@ static bool find_related(struct batch *batch, const struct entry *entries, size_
         if (is_plain_ask(&entries[i].decision))
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
-    return asking_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
-           roster_begin(txn, count, &batch->roster, err) &&
-           (batch->presumes || roster_fetch(&batch->roster, names, count, err));
+    return prompt_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
+           batch_rows_begin(txn, count, &batch->batch_rows, err) &&
+           (batch->is_optimistic || batch_rows_fetch(&batch->batch_rows, names, count, err));
 }
 
 bool intake_judge(struct arena *arena, const struct rules *rules,
                   const struct submission *submissions, size_t count, int64_t now,
-                  struct docket *out, struct error *err)
+                  struct judged_batch *out, struct error *err)
 {
-    *out = (struct docket){.rules = rules,
-                           .submissions = submissions,
-                           .count = count,
-                           .judged_at = now,
-                           .entries = ARENA_NEW(arena, struct entry, count, err)};
+    *out = (struct judged_batch){.rules = rules,
+                                 .submissions = submissions,
+                                 .count = count,
+                                 .judged_at = now,
+                                 .entries = ARENA_NEW(arena, struct judged_request, count, err)};
     for (size_t i = 0; out->entries && i < count; i++)
-        if (!entry_judge(arena, rules, &submissions[i], now, &out->entries[i], err))
+        if (!judged_request_judge(arena, rules, &submissions[i], now, &out->entries[i], err))
             return false;
     return out->entries;
 }
 
 /* Rules know the time by the minute, but for those that remember, which are decided in turn. */
-static bool bring_up_to_date(struct txn *txn, struct docket *docket, struct error *err)
+static bool bring_up_to_date(struct txn *txn, struct judged_batch *judged_batch, struct error *err)
 {
-    return docket->judged_at / MINUTE_MS == txn->now / MINUTE_MS ||
-           intake_judge(&txn->arena, docket->rules, docket->submissions, docket->count, txn->now,
-                        docket, err);
+    return judged_batch->judged_at / MINUTE_MS == txn->now / MINUTE_MS ||
+           intake_judge(&txn->arena, judged_batch->rules, judged_batch->submissions,
+                        judged_batch->count, txn->now, judged_batch, err);
 }
 
-static bool has_cancellation(const struct docket *docket)
+static bool has_cancellation(const struct judged_batch *judged_batch)
 {
-    for (size_t i = 0; i < docket->count; i++)
-        if (docket->entries[i].request.cancels)
+    for (size_t i = 0; i < judged_batch->count; i++)
+        if (judged_batch->entries[i].request.cancels)
             return true;
     return false;
 }
 
-bool intake_record(const struct service *service, struct txn *txn, struct docket docket,
+bool intake_record(const struct service *service, struct txn *txn, struct judged_batch judged_batch,
                    struct error *err)
 {
-    struct batch batch = {.service = service, .txn = txn, .rules = docket.rules};
-    batch.presumes = docket.may_presume && !has_cancellation(&docket);
-    const size_t count = docket.count;
-    struct sequel *sequels = ARENA_NEW(&txn->arena, struct sequel, count, err);
-    if (!sequels || !bring_up_to_date(txn, &docket, err))
+    struct batch batch = {.service = service, .txn = txn, .rules = judged_batch.rules};
+    batch.is_optimistic = judged_batch.optimistic && !has_cancellation(&judged_batch);
+    const size_t count = judged_batch.count;
+    struct deferred_step *deferred_steps = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
+    if (!deferred_steps || !bring_up_to_date(txn, &judged_batch, err))
         return false;
 
-    struct entry *entries = docket.entries;
+    struct judged_request *entries = judged_batch.entries;
     if (!find_frozen(&batch, entries, count, err) || !find_related(&batch, entries, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!admit(&batch, &entries[i], &sequels[i], err))
+        if (!admit(&batch, &entries[i], &deferred_steps[i], err))
             return false;
-    if (!requests_insert(txn, batch.roster.added, err))
+    if (!requests_insert(txn, batch.batch_rows.added, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct reception *reception = &entries[i].reception;
-        if ((sequels[i].step != NOTHING && !go_on(&batch, &entries[i], sequels[i], err)) ||
-            (reception_is_open(reception) && !reception_close(txn, reception, STR(""), err)))
+        struct received_event *received_event = &entries[i].received_event;
+        if ((deferred_steps[i].step != NOTHING &&
+             !go_on(&batch, &entries[i], deferred_steps[i], err)) ||
+            (received_event_is_open(received_event) &&
+             !received_event_close(txn, received_event, STR(""), err)))
             return false;
     }
     for (size_t i = 0; i < batch.tripped_count; i++)

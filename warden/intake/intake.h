@@ -5,8 +5,8 @@
  *          handing the same submissions in again is safe.
  */
 #pragma once
-#include "warden/intake/arrival.h"
-#include "warden/service/service.h"
+#include "warden/request/raw_message.h"
+#include "warden/runtime/service.h"
 #include "warden/store/requests.h"
 
 struct request_id {
@@ -16,32 +16,33 @@ struct request_id {
 struct submission {
     const struct agent *agent;
     struct str session; /* the only one that the sender may act in; empty for any */
-    struct arrival arrival;
+    struct raw_message arrival;
     struct derived_id derived_id;   /* the same whenever this very message is delivered */
     bool replayable;                /* others could send it again, so it needs an id and a time */
     struct request_id *answered_as; /* if not NULL, receives the id that its answer bears */
 };
 
 /* Submissions that have been judged, and are still to be recorded. */
-struct docket {
+struct judged_batch {
     const struct rules *rules;
     const struct submission *submissions;
     size_t count;
     int64_t judged_at;
-    struct entry *entries;
+    struct judged_request *entries;
     /* The caller may set it to save two queries. The transaction then fails if an id is in use or
      * an agent is frozen, and has to be tried again without. */
-    bool may_presume;
+    bool optimistic;
 };
 
-/* Needs no database, so it can be done while the batch before is being stored. The docket lives in
- * the arena and borrows the rest. */
+/* Needs no database, so it can be done while the batch before is being stored. The judged batch
+ * lives in the arena and borrows the rest. */
 MUST_CHECK bool intake_judge(struct arena *arena, const struct rules *rules,
                              const struct submission *submissions, size_t count, int64_t now,
-                             struct docket *out, struct error *err);
-/* Uses the docket up. It is judged again if the transaction's time could give other verdicts. */
-MUST_CHECK bool intake_record(const struct service *service, struct txn *txn, struct docket docket,
-                              struct error *err);
+                             struct judged_batch *out, struct error *err);
+/* Uses the judged batch up. It is judged again if the transaction's time could give other verdicts.
+ */
+MUST_CHECK bool intake_record(const struct service *service, struct txn *txn,
+                              struct judged_batch judged_batch, struct error *err);
 
 /* Whether the agent, held to `session` unless that is empty, may read, repeat or cancel the row. */
 bool intake_shows(const struct request_row *row, struct str agent, struct str session);

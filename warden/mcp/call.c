@@ -2,9 +2,9 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/program.h"
+#include "warden/intake/long_poll.h"
 #include "warden/mcp/tool_result.h"
 #include "warden/policy/catalog.h"
-#include "warden/service/waiters.h"
 #include "warden/store/mcp_calls.h"
 
 #include <poll.h>
@@ -28,7 +28,7 @@ struct mcp_call {
     struct str request_id;
     bool joined; /* an earlier call made the request */
     int64_t since, deadline, progress;
-    struct standing standing;
+    struct request_status request_status;
     bool hung_up;  /* before the answer was written */
     bool has_left; /* a retry may join */
     bool failed;
@@ -38,7 +38,7 @@ struct mcp_call {
 
 int64_t mcp_call_patience(const struct config *config)
 {
-    return MIN(config_number(config, "mcp_wait"), WAITERS_MAX_SECONDS * SECOND_MS);
+    return MIN(config_number(config, "mcp_wait"), LONG_POLL_MAX_SECONDS * SECOND_MS);
 }
 
 /* A client without a session id cannot name its calls: ids such as 1 are everybody's. */
@@ -58,8 +58,8 @@ static bool has_hung_up(const struct mcp_caller *caller)
 static bool look(struct mcp_call *call, struct error *err)
 {
     struct mcp_caller *caller = &call->caller;
-    return http_door_look(caller->service, caller->arena, &caller->bearer, call->request_id,
-                          &call->standing, err);
+    return http_intake_look(caller->service, caller->arena, &caller->bearer, call->request_id,
+                            &call->request_status, err);
 }
 
 /* *request_id is left empty if it has to be tried again. */
@@ -145,10 +145,10 @@ static bool submit(struct mcp_call *call, struct str name, const struct json *ar
     call->request_id = request_id;
     struct request_id answered_as;
     return buf_finish(&body, &text, err) &&
-           http_door_submit(caller->service, &caller->bearer, caller->peer.ptr, DOOR, text,
-                            &answered_as, err) &&
-           http_door_look(caller->service, caller->arena, &caller->bearer,
-                          str_from(answered_as.text), &call->standing, err);
+           http_intake_submit(caller->service, &caller->bearer, caller->peer.ptr, DOOR, text,
+                              &answered_as, err) &&
+           http_intake_look(caller->service, caller->arena, &caller->bearer,
+                            str_from(answered_as.text), &call->request_status, err);
 }
 
 static bool fetch(struct mcp_call *call, const struct json *arguments, struct error *err)
@@ -158,7 +158,7 @@ static bool fetch(struct mcp_call *call, const struct json *arguments, struct er
     if (!look(call, err))
         return false;
     CLEANUP(txn_end) struct txn txn = {0};
-    return call->standing.result.len == 0 ||
+    return call->request_status.result.len == 0 ||
            (txn_begin(caller->service->store, &txn, err) &&
             mcp_calls_rejoin(&txn, caller->bearer.name, call->request_id,
                              str_from(call->holder.hex), err) &&
@@ -183,7 +183,7 @@ bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, stru
     call->caller.bearer.named_session = caller->session;
     call->rpc = *rpc;
     call->holder = holder_of(caller, rpc->id);
-    call->since = clock_steady();
+    call->since = clock_monotonic_ms();
     call->deadline = call->since + mcp_call_patience(caller->service->config);
     if (str_is(name, CATALOG_RESULT_TOOL) ? fetch(call, arguments, err)
                                           : submit(call, name, arguments, err))
@@ -194,14 +194,15 @@ bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, stru
 
 bool mcp_call_is_due(const struct mcp_call *call)
 {
-    return call->failed || call->standing.final || call->standing.result.len == 0 ||
-           clock_steady() >= call->deadline || program_stopping() || has_hung_up(&call->caller);
+    return call->failed || call->request_status.final || call->request_status.result.len == 0 ||
+           clock_monotonic_ms() >= call->deadline || program_stopping() ||
+           has_hung_up(&call->caller);
 }
 
 static bool check_token(struct mcp_caller *caller, struct error *err)
 {
     struct bearer now = {0};
-    return http_door_identify(caller->service, caller->arena, caller->token, &now, err) &&
+    return http_intake_identify(caller->service, caller->arena, caller->token, &now, err) &&
            (now.agent || fail(err, ERR_INVALID, "The agent's token is no longer valid."));
 }
 
@@ -209,12 +210,12 @@ static bool check_token(struct mcp_caller *caller, struct error *err)
 static bool wait_until(struct mcp_call *call, int64_t end, struct error *err)
 {
     const struct mcp_caller *caller = &call->caller;
-    for (int64_t now = clock_steady(); now < end; now = clock_steady()) {
+    for (int64_t now = clock_monotonic_ms(); now < end; now = clock_monotonic_ms()) {
         const int64_t ms = MIN(end - now, CONFIRM_MS);
-        if (!waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, ms,
-                          caller->socket))
+        if (!long_poll_wait(caller->service->waiters, caller->bearer.name, call->request_status.id,
+                            ms, caller->socket))
             call->deadline = 0;
-        if (clock_steady() < now + ms)
+        if (clock_monotonic_ms() < now + ms)
             break;
         if (!confirm(call, err))
             return false;
@@ -224,18 +225,19 @@ static bool wait_until(struct mcp_call *call, int64_t end, struct error *err)
 
 void mcp_call_wait(struct mcp_call *call)
 {
-    const int64_t now = clock_steady();
+    const int64_t now = clock_monotonic_ms();
     const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
     call->failed = !wait_until(call, MIN(now + tick, call->deadline), &call->failure) ||
                    !check_token(&call->caller, &call->failure) || !look(call, &call->failure);
 }
 
-static bool parse_result(const struct mcp_caller *caller, const struct standing *standing,
-                         const struct json **out, struct error *err)
+static bool parse_result(const struct mcp_caller *caller,
+                         const struct request_status *request_status, const struct json **out,
+                         struct error *err)
 {
     *out = NULL;
-    return standing->result.len == 0 ||
-           json_parse(caller->arena, standing->result, JSON_MESSAGE_DEPTH, out, err);
+    return request_status->result.len == 0 ||
+           json_parse(caller->arena, request_status->result, JSON_MESSAGE_DEPTH, out, err);
 }
 
 bool mcp_call_wants_progress(const struct mcp_call *call)
@@ -250,7 +252,7 @@ void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
     rpc_open_notification(out, "notifications/progress");
     json_put_value(out, "progressToken", json_get(call->rpc.meta, "progressToken"));
     json_put_int(out, "progress", ++call->progress);
-    if (parse_result(&call->caller, &call->standing, &result, &ignored))
+    if (parse_result(&call->caller, &call->request_status, &result, &ignored))
         json_put_string(out, "message",
                         json_get(result, "stage") ? json_get_string(result, "reason")
                                                   : STR(TOOL_RESULT_WAITS));
@@ -286,8 +288,8 @@ static bool put_result(struct mcp_call *call, struct buf *out, struct error *err
 {
     const struct mcp_caller *caller = &call->caller;
     const struct json *result = NULL;
-    return parse_result(caller, &call->standing, &result, err) &&
-           (!call->standing.final || call->hung_up ||
+    return parse_result(caller, &call->request_status, &result, err) &&
+           (!call->request_status.final || call->hung_up ||
             take(caller, &call->holder, call->request_id, &call->ticket, NULL, err)) &&
            tool_result_put(out, &call->rpc, result, call->joined, err);
 }
@@ -319,14 +321,14 @@ static bool withdraw(const struct mcp_caller *caller, const struct digest *holde
     if (!take(caller, holder, wanted, &ticket, &request_id, err))
         return false;
     struct request_id id;
-    struct standing standing = {0};
+    struct request_status request_status = {0};
     const struct json *result = NULL;
     return request_id.len == 0 ||
-           (http_door_cancel(caller->service, &caller->bearer, caller->peer.ptr, DOOR, request_id,
-                             &id, err) &&
-            http_door_look(caller->service, caller->arena, &caller->bearer, str_from(id.text),
-                           &standing, err) &&
-            parse_result(caller, &standing, &result, err) &&
+           (http_intake_cancel(caller->service, &caller->bearer, caller->peer.ptr, DOOR, request_id,
+                               &id, err) &&
+            http_intake_look(caller->service, caller->arena, &caller->bearer, str_from(id.text),
+                             &request_status, err) &&
+            parse_result(caller, &request_status, &result, err) &&
             settle(caller, &ticket, str_is(json_get_string(result, "status"), "cancelled"), err));
 }
 
@@ -340,12 +342,12 @@ bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id, str
 static bool was_abandoned(const struct mcp_call *call)
 {
     const struct mcp_caller *caller = &call->caller;
-    if (!call->rpc.stateless || !call->hung_up || !call->standing.id.len || call->standing.final ||
-        call->failed)
+    if (!call->rpc.stateless || !call->hung_up || !call->request_status.id.len ||
+        call->request_status.final || call->failed)
         return false;
     const int64_t grace = MIN(GRACE_MS, mcp_call_patience(caller->service->config));
-    return !waiters_wait(caller->service->waiters, caller->bearer.name, call->standing.id, grace,
-                         -1) ||
+    return !long_poll_wait(caller->service->waiters, caller->bearer.name, call->request_status.id,
+                           grace, -1) ||
            !program_stopping();
 }
 

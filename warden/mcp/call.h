@@ -9,7 +9,7 @@
  * Memory:  a call lives in the caller's arena.
  */
 #pragma once
-#include "warden/intake/http_door.h"
+#include "warden/intake/http_intake.h"
 #include "warden/mcp/rpc.h"
 
 struct mcp_caller {

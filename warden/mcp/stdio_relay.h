@@ -4,7 +4,7 @@
  * its own, and each message of the reply becomes a line. Nothing else goes to standard output.
  */
 #pragma once
-#include "common/http.h"
+#include "common/http_client.h"
 
 /* `warden` has the address, the path and the token. Returns at the end of input, when every call
  * has been answered. */

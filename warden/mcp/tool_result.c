@@ -1,6 +1,6 @@
 #include "warden/mcp/tool_result.h"
 #include "common/digest.h"
-#include "warden/intake/result.h"
+#include "warden/model/result.h"
 #include "warden/policy/catalog.h"
 
 #define TEXT_BYTES (2 * RESULT_MAX_BYTES)

@@ -1,7 +1,7 @@
 #include "warden/notify/endpoint.h"
 #include "common/secret.h"
-#include "warden/notify/courier.h"
-#include "warden/web/url.h"
+#include "common/urlencode.h"
+#include "warden/notify/delivery.h"
 
 #include <curl/curl.h>
 #include <sodium.h>
@@ -56,7 +56,7 @@ bool endpoint_post(struct arena *arena, struct str url, struct http_call call,
         return false;
     call.base_url = origin.ptr;
     call.path = path.ptr;
-    call.timeout_ms = COURIER_TIMEOUT_MS;
+    call.timeout_ms = DELIVERY_TIMEOUT_MS;
     call.foreign = true;
     return http_send(arena, &call, reply, err);
 }

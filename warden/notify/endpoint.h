@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "common/config.h"
-#include "common/http.h"
+#include "common/http_client.h"
 
 /* The value itself or, for "file:PATH", what that file holds. Empty stays empty. `name` is the
  * setting's, for errors. A NUL follows. */

@@ -1,6 +1,6 @@
 #include "warden/notify/webhook.h"
 #include "common/clock.h"
-#include "warden/notify/courier.h"
+#include "warden/notify/delivery.h"
 #include "warden/notify/endpoint.h"
 
 #include <inttypes.h>
@@ -48,8 +48,8 @@ bool webhook_load(struct arena *arena, const struct config *config, const struct
     return endpoint_check_url(URL_SETTING, webhook->url, err) && read_key(secret, webhook, err);
 }
 
-static bool post(struct arena *arena, const struct webhook *webhook, const struct notice *alert,
-                 struct http_reply *reply, struct error *err)
+static bool post(struct arena *arena, const struct webhook *webhook,
+                 const struct notification *alert, struct http_reply *reply, struct error *err)
 {
     const int64_t now = clock_now() / SECOND_MS;
     struct str head = {0}, headers[3] = {0};
@@ -71,20 +71,21 @@ static bool post(struct arena *arena, const struct webhook *webhook, const struc
             fail(err, ERR_RETRY, "the answer was HTTP %ld, not 2xx", reply->status));
 }
 
-static bool deliver(struct turn *turn, struct error *err)
+static bool deliver(struct attempt_context *attempt_context, struct error *err)
 {
     struct http_reply reply = {0};
     struct error why = {0};
-    if (!post(&turn->txn->arena, turn->service->webhook, turn->notice, &reply, &why)) {
-        courier_complain(turn->courier, URL_SETTING, &why);
-        return courier_rest(turn, reply.retry_after_ms, err);
+    if (!post(&attempt_context->txn->arena, attempt_context->service->webhook,
+              attempt_context->notification, &reply, &why)) {
+        delivery_complain(attempt_context->delivery, URL_SETTING, &why);
+        return delivery_rest(attempt_context, reply.retry_after_ms, err);
     }
-    courier_relieved(turn->courier, URL_SETTING);
-    return courier_done(turn, err);
+    delivery_relieved(attempt_context->delivery, URL_SETTING);
+    return delivery_done(attempt_context, err);
 }
 
 bool webhook_run(const struct service *service, struct error *err)
 {
     static const struct sink sink = {.name = SINK_WEBHOOK, .deliver = deliver};
-    return courier_run(service, &sink, service->webhook, err);
+    return delivery_run(service, &sink, service->webhook, err);
 }

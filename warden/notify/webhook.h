@@ -1,6 +1,6 @@
 /* webhook - post each alert to the operator's URL, signed as Standard Webhooks describes. */
 #pragma once
-#include "warden/service/service.h"
+#include "warden/runtime/service.h"
 
 /* *out is NULL if no webhook is set. It lives in the arena. */
 MUST_CHECK bool webhook_load(struct arena *arena, const struct config *config,

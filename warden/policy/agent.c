@@ -1,10 +1,10 @@
 #include "warden/policy/agent.h"
 
 #include "common/sign.h"
-#include "warden/policy/member.h"
-#include "warden/policy/memory/guard.h"
 #include "warden/policy/names.h"
 #include "warden/policy/rules.h"
+#include "warden/policy/stateful/quotas.h"
+#include "warden/policy/yaml_member.h"
 
 enum { AGENT_NAME_MAX_BYTES = 64, ACCOUNT_NAME_MAX_BYTES = 128 };
 
@@ -59,8 +59,8 @@ bool agent_load(struct arena *arena, const struct rules *rules, const struct nod
         return node_fail(map->key, err, "an agent's name is 1 to %d of A-Za-z0-9_-",
                          AGENT_NAME_MAX_BYTES);
     const struct node *tools = NULL;
-    return node_expect_keys(map, "auth key tools owner " GUARD_KEYS, err) &&
-           guard_load(map, &out->guards, err) && load_identity(arena, map, out, err) &&
+    return node_expect_keys(map, "auth key tools owner " QUOTAS_KEYS, err) &&
+           quotas_load(map, &out->guards, err) && load_identity(arena, map, out, err) &&
            load_owners(arena, node_get(map, "owner"), out, err) &&
            node_require(map, "tools", &tools, err) && load_tools(arena, rules, tools, out, err);
 }

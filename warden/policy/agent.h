@@ -3,7 +3,7 @@
  * Errors:  ERR_INVALID, starting with the place in the file.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 #include "warden/policy/tool.h"
 
 /* `map` is a value of `agents`, and its key is the name. The tools of `rules` are loaded. */

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "warden/policy/literal.h"
-#include "warden/policy/member.h"
+#include "warden/policy/yaml_member.h"
 
 #define SHARED_KEYS "agent tool session now outcome"
 #define CASE_KEYS SHARED_KEYS " name times parameters request expect rule reason alerts watch"
@@ -47,7 +47,7 @@ static bool load_time(struct loader *l, struct rule_case *c)
 
 static bool load_outcome(const struct loader *l, struct rule_case *c)
 {
-    static const enum memory_fate fates[] = {MEMORY_SUCCEEDED, MEMORY_FAILED, MEMORY_NOT_DONE};
+    static const enum run_outcome fates[] = {MEMORY_SUCCEEDED, MEMORY_FAILED, MEMORY_NOT_DONE};
     int choice = -1;
     if (!node_choice(setting(l, c->node, "outcome"), "outcome", "succeeded failed rejected",
                      &choice, l->err))

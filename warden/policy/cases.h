@@ -4,8 +4,8 @@
  * Errors:  ERR_INVALID, starting with the place in the file.
  */
 #pragma once
-#include "warden/policy/memory/state.h"
 #include "warden/policy/rules.h"
+#include "warden/policy/stateful/local_state.h"
 
 struct rule_case {
     const struct node *node;
@@ -14,7 +14,7 @@ struct rule_case {
     struct request request;
     struct str malformed; /* why a raw request is no request; else empty */
     int64_t now_ms, times;
-    enum memory_fate if_allowed, if_asked;
+    enum run_outcome if_allowed, if_asked;
     enum verdict verdict;
 };
 

@@ -51,7 +51,7 @@ union operand {
     const struct code_condition *code;
     struct {
         struct str source;
-        const struct pattern *compiled; /* NULL if the source names the scope */
+        const struct regex *compiled; /* NULL if the source names the scope */
     } regex;
     struct {
         struct str source; /* empty unless it names the scope */

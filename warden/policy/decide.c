@@ -3,18 +3,18 @@
 #include "warden/policy/code/findings.h"
 #include "warden/policy/explain/trace.h"
 #include "warden/policy/hint.h"
-#include "warden/policy/memory/guard.h"
-#include "warden/policy/memory/recall.h"
 #include "warden/policy/set/pair.h"
+#include "warden/policy/stateful/quotas.h"
+#include "warden/policy/stateful/state_query.h"
 #include "warden/policy/stricter.h"
-#include "warden/policy/watch.h"
+#include "warden/policy/watch_mode.h"
 
 #include <ctype.h>
 #include <string.h>
 
 /* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
-struct tally {
-    struct recall *recall;
+struct rule_matches {
+    struct state_query *recall;
     struct str_list owners;
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
@@ -87,81 +87,83 @@ static void refuse_uncovered(struct decision *decision, const struct tool *tool,
     refuse(match->arena, decision, VERDICT_DENY, why);
 }
 
-static bool count_rule(struct match *match, const struct rule *rule, struct tally *tally,
-                       struct error *err)
+static bool count_rule(struct match *match, const struct rule *rule,
+                       struct rule_matches *rule_matches, struct error *err)
 {
     struct match_result result;
-    if (!recall_match(tally->recall, match, rule, &result, err))
+    if (!state_query_match(rule_matches->recall, match, rule, &result, err))
         return false;
     const struct code_hit *hit = &match->code->hit;
-    if (!result.matches && rule->then == THEN_ALLOW && !tally->allow_hit.verb)
-        tally->allow_hit = *hit;
+    if (!result.matches && rule->then == THEN_ALLOW && !rule_matches->allow_hit.verb)
+        rule_matches->allow_hit = *hit;
     if (result.matches)
-        tally->matched = rule;
-    tally->needs_findings |= result.matches && match->code->assumed;
+        rule_matches->matched = rule;
+    rule_matches->needs_findings |= result.matches && match->code->assumed;
     if (!result.matches || match->code->assumed)
         return true;
-    if (rule->then == THEN_DENY && !tally->deny) {
-        tally->deny = rule;
-        tally->deny_hit = *hit;
+    if (rule->then == THEN_DENY && !rule_matches->deny) {
+        rule_matches->deny = rule;
+        rule_matches->deny_hit = *hit;
     }
-    if (rule->then == THEN_ALLOW && result.covers && !tally->allow)
-        tally->allow = rule;
+    if (rule->then == THEN_ALLOW && result.covers && !rule_matches->allow)
+        rule_matches->allow = rule;
     if (rule->then == THEN_ASK) {
-        struct approval_need *need = ARENA_PUSH(match->arena, tally->needs, tally->need_count, err);
+        struct approval_need *need =
+            ARENA_PUSH(match->arena, rule_matches->needs, rule_matches->need_count, err);
         if (!need)
             return false;
         *need = rule->need;
         if (rule->excludes_owner)
-            need->barred = tally->owners;
+            need->barred = rule_matches->owners;
         if (!code_condition_explain(match->arena, hit, &need->reason, err))
             return false;
-        tally->ask_hit = tally->ask_hit.verb ? tally->ask_hit : *hit;
-        tally->ask = tally->ask ? tally->ask : rule;
+        rule_matches->ask_hit = rule_matches->ask_hit.verb ? rule_matches->ask_hit : *hit;
+        rule_matches->ask = rule_matches->ask ? rule_matches->ask : rule;
     }
     if (!rule->alert)
         return true;
-    struct str *alert = ARENA_PUSH(match->arena, tally->alerts, tally->alert_count, err);
+    struct str *alert =
+        ARENA_PUSH(match->arena, rule_matches->alerts, rule_matches->alert_count, err);
     if (alert)
         *alert = rule->id;
     return alert != NULL;
 }
 
 /* False if the rule could not be evaluated. */
-static bool consider(struct match *match, const struct rule *rule, struct tally *tally,
-                     struct error *err)
+static bool consider(struct match *match, const struct rule *rule,
+                     struct rule_matches *rule_matches, struct error *err)
 {
-    const bool ok = !rule_applies(rule, match->scope->agent, tally->recall->now_ms) ||
-                    count_rule(match, rule, tally, err);
+    const bool ok = !rule_applies(rule, match->scope->agent, rule_matches->recall->now_ms) ||
+                    count_rule(match, rule, rule_matches, err);
     if (match->trace)
-        trace_rule(match->trace, match, rule, tally->recall, tally->matched == rule,
+        trace_rule(match->trace, match, rule, rule_matches->recall, rule_matches->matched == rule,
                    ok ? NULL : err);
     return ok;
 }
 
 /* With an error of its own, so that the first rule's stays in place. */
 __attribute__((noinline)) static void
-count_after_failure(struct match *match, const struct rule *rule, struct tally *tally)
+count_after_failure(struct match *match, const struct rule *rule, struct rule_matches *rule_matches)
 {
     struct error err;
-    (void)consider(match, rule, tally, &err);
+    (void)consider(match, rule, rule_matches, &err);
 }
 
 /* If there is a `failed` rule in the end, `err` has the cause. */
-static void count_all(struct match *match, const struct tool *tool, struct tally *tally,
-                      struct error *err)
+static void count_all(struct match *match, const struct tool *tool,
+                      struct rule_matches *rule_matches, struct error *err)
 {
     if (match->trace)
         trace_restart(match->trace);
     const struct str *subject =
-        match->trace ? NULL : sieve_subject(&tool->sieve, match->parameters);
+        match->trace ? NULL : prefix_filter_subject(&tool->prefix_filter, match->parameters);
     for (size_t i = 0; i < tool->rule_count; i++) {
-        if (sieve_passes_over(&tool->sieve, i, subject))
+        if (prefix_filter_passes_over(&tool->prefix_filter, i, subject))
             continue;
-        if (tally->failed)
-            count_after_failure(match, &tool->rules[i], tally);
-        else if (!consider(match, &tool->rules[i], tally, err))
-            tally->failed = &tool->rules[i];
+        if (rule_matches->failed)
+            count_after_failure(match, &tool->rules[i], rule_matches);
+        else if (!consider(match, &tool->rules[i], rule_matches, err))
+            rule_matches->failed = &tool->rules[i];
     }
     if (match->trace)
         trace_parts(match->trace, match);
@@ -176,35 +178,35 @@ static void decide_by(struct decision *decision, enum verdict verdict, const str
 
 /* False, with nothing decided, if the verdict depends on findings that the match lacks. */
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
-                  struct recall *recall, struct error *err)
+                  struct state_query *recall, struct error *err)
 {
-    struct tally tally = {.recall = recall, .owners = agent->owners};
-    recall_start_over(recall);
-    count_all(match, recall->tool, &tally, err);
-    decision->alerts = (struct str_list){tally.alerts, tally.alert_count};
+    struct rule_matches rule_matches = {.recall = recall, .owners = agent->owners};
+    state_query_start_over(recall);
+    count_all(match, recall->tool, &rule_matches, err);
+    decision->alerts = (struct str_list){rule_matches.alerts, rule_matches.alert_count};
 
     struct code_hit hit = {0};
-    if (tally.deny) {
-        decide_by(decision, VERDICT_DENY, tally.deny);
-        hit = tally.deny_hit;
-    } else if (tally.failed) {
-        decision->rule = tally.failed->id;
+    if (rule_matches.deny) {
+        decide_by(decision, VERDICT_DENY, rule_matches.deny);
+        hit = rule_matches.deny_hit;
+    } else if (rule_matches.failed) {
+        decision->rule = rule_matches.failed->id;
         error_add_context(err, "the rule \"%.*s\" could not be evaluated", STR_ARG(decision->rule));
         refuse(match->arena, decision, VERDICT_DENY, err);
     } else if (!match_all_covered(match)) {
         refuse_uncovered(decision, recall->tool, match, err);
-        hit = tally.allow_hit;
-    } else if (tally.needs_findings) {
+        hit = rule_matches.allow_hit;
+    } else if (rule_matches.needs_findings) {
         decision->alerts = (struct str_list){0};
         return false;
-    } else if (tally.ask) {
-        decide_by(decision, VERDICT_ASK, tally.ask);
-        decision->needs = tally.needs;
-        decision->need_count = tally.need_count;
-        hit = tally.ask_hit;
+    } else if (rule_matches.ask) {
+        decide_by(decision, VERDICT_ASK, rule_matches.ask);
+        decision->needs = rule_matches.needs;
+        decision->need_count = rule_matches.need_count;
+        hit = rule_matches.ask_hit;
     } else {
-        REQUIRE(tally.allow); /* something covered the request, and it was no ask rule */
-        decide_by(decision, VERDICT_ALLOW, tally.allow);
+        REQUIRE(rule_matches.allow); /* something covered the request, and it was no ask rule */
+        decide_by(decision, VERDICT_ALLOW, rule_matches.allow);
     }
     if (!code_condition_explain(match->arena, &hit, &decision->reason, err))
         refuse_unjudged(match->arena, decision, err);
@@ -212,7 +214,7 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
 }
 
 static void judge_code(struct decision *decision, const struct agent *agent,
-                       const struct match *first, struct str findings, struct recall *recall,
+                       const struct match *first, struct str findings, struct state_query *recall,
                        struct error *err)
 {
     struct arena *arena = first->arena;
@@ -241,11 +243,11 @@ static void refuse_unremembered(struct arena *arena, struct decision *decision, 
 }
 
 static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
-                        struct str findings, struct recall *recall, struct error *err)
+                        struct str findings, struct state_query *recall, struct error *err)
 {
     if (!judge(decision, agent, match, recall, err))
         judge_code(decision, agent, match, findings, recall, err);
-    if (!recall_finish(recall, match, decision, err))
+    if (!state_query_finish(recall, match, decision, err))
         refuse_unremembered(match->arena, decision, err);
 }
 
@@ -271,8 +273,8 @@ static void decide(struct decision *decision, const struct agent *agent, const s
     decision->repairs = (struct str_list){reading.repairs, reading.repair_count};
 
     struct match match;
-    struct recall recall = {tool, evidence->facts, now_ms,
-                            .form.owner = recall_owner(agent, request)};
+    struct state_query recall = {tool, evidence->facts, now_ms,
+                                 .query.owner = state_query_owner(agent, request)};
     if (!valid && err->kind == ERR_INVALID)
         refuse(arena, decision, VERDICT_INVALID, err);
     else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, err))
@@ -348,7 +350,7 @@ static struct decision request_by_one(const struct rules *rules, const struct ag
         if (tool->watching)
             watch_judge(agent, tool, request, evidence, now_ms, arena, &decision);
     }
-    if (!guard_apply(arena, agent, request, evidence->facts, &decision, &err))
+    if (!quotas_apply(arena, agent, request, evidence->facts, &decision, &err))
         refuse_unremembered(arena, &decision, &err);
     decision.rule_set = rules_digest(rules);
     return decision;

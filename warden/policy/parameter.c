@@ -1,6 +1,6 @@
 #include "warden/policy/parameter.h"
 
-#include "warden/policy/regex.h"
+#include "warden/policy/rule_regex.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/types/type.h"
 
@@ -71,7 +71,8 @@ static bool load_limits(struct arena *arena, const struct node *map, struct para
     struct str example;
     if (base && !scope_fill_path(arena, &scope_example, out->base, &example, err))
         return condition_blame(base, err);
-    return !pattern || regex_load(arena, pattern, pattern->text, PATTERN_WHOLE, &out->pattern, err);
+    return !pattern ||
+           rule_regex_load(arena, pattern, pattern->text, REGEX_WHOLE, &out->pattern, err);
 }
 
 static bool load_choices(struct arena *arena, const struct node *list, struct parameter *out,

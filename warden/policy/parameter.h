@@ -4,7 +4,7 @@
  * Errors:  ERR_INVALID, starting with the place in the file.
  */
 #pragma once
-#include "common/pattern.h"
+#include "common/regex.h"
 #include "warden/policy/command/command.h"
 #include "warden/policy/syntax/decimal.h"
 
@@ -22,7 +22,7 @@ struct parameter {
 
     const struct literal *choices; /* `one_of` */
     size_t choice_count;
-    const struct pattern *pattern;
+    const struct regex *pattern;
     struct str pattern_source;
     const struct decimal *min, *max;
     int64_t max_length; /* 0: any */

@@ -1,6 +1,6 @@
 /* path_condition - the conditions of a path parameter, for paths that stand elsewhere. */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 #include "warden/policy/scope.h"
 
 struct condition;

@@ -8,8 +8,8 @@
 #pragma once
 #include "common/digest.h"
 #include "common/secret.h"
-#include "warden/policy/memory/facts.h"
 #include "warden/policy/request.h"
+#include "warden/policy/stateful/facts.h"
 
 /* A job, which holds an action, has to fit into a Kafka message. */
 #define ACTION_MAX_BYTES (896 * KIB)
@@ -46,7 +46,7 @@ const struct agent *rules_agent(const struct rules *rules, struct str name); /* 
 struct str_list rules_agent_names(const struct rules *rules);
 struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
 struct str_list rules_groups(const struct rules *rules); /* those that approvals name */
-bool rules_use_memory(const struct rules *rules); /* false: no decision will have a `recall` */
+bool rules_are_stateful(const struct rules *rules); /* false: no decision will have a `recall` */
 
 struct tool_need {
     struct str tool, pool;
@@ -112,10 +112,11 @@ struct decision {
      * with its findings (code/findings.h). */
     const struct action *inspection;
     /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
-    struct memory_facts *recall;
-    struct memory_effects effects;
-    const struct memory_clue *clues; /* VERDICT_ASK, if the rules know the mark `untrusted` */
-    size_t clue_count;
+    struct state_query_facts *recall;
+    struct state_effects effects;
+    const struct origin_value
+        *origin_values; /* VERDICT_ASK, if the rules know the mark `untrusted` */
+    size_t origin_value_count;
     struct watch_report watch;
     struct str rule_set; /* rules_digest() */
 };
@@ -124,12 +125,12 @@ struct decision {
 
 /* What is known beside the request. A decision that needs more is a deny that asks for it. */
 struct evidence {
-    struct str findings;              /* of its `inspection` */
-    const struct memory_facts *facts; /* its `recall`, filled in for the same time */
-    struct trace *trace;              /* if not NULL, receives how it went: see explain/trace.h */
+    struct str findings;                   /* of its `inspection` */
+    const struct state_query_facts *facts; /* its `recall`, filled in for the same time */
+    struct trace *trace; /* if not NULL, receives how it went: see explain/trace.h */
 };
 
-/* With no evidence. To keep state with no server, see memory/state.h. */
+/* With no evidence. To keep state with no server, see policy/stateful/local_state.h. */
 struct decision policy_decide(const struct rules *rules, const struct agent *agent,
                               const struct request *request, int64_t now_ms, struct arena *arena);
 struct decision policy_decide_with(const struct rules *rules, const struct agent *agent,

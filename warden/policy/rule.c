@@ -1,11 +1,11 @@
 #include "warden/policy/rule.h"
 
 #include "common/clock.h"
-#include "warden/policy/member.h"
+#include "warden/policy/yaml_member.h"
 
 #define RULE_KEYS                                                                    \
     "id tool then mode agent when unless hours outside_hours reason alert approval " \
-    "examples " RULE_MEMORY_KEYS
+    "examples " RULE_STATE_TERMS_KEYS
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 

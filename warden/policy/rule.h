@@ -8,7 +8,7 @@
 #include "warden/policy/syntax/hours.h"
 #include "warden/policy/types/type.h"
 
-#define RULE_MEMORY_KEYS "marks marked after until over"
+#define RULE_STATE_TERMS_KEYS "marks marked after until over"
 
 enum { RULE_EXCEPTIONS_MAX = 64 };
 
@@ -37,8 +37,8 @@ struct rule {
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
     struct url_ports ports;
-    const struct rule_memory *memory; /* NULL if it has none of RULE_MEMORY_KEYS */
-    bool checks_code;                 /* it has `imports` or `calls` */
+    const struct rule_state_terms *memory; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
+    bool checks_code;                      /* it has `imports` or `calls` */
 
     struct approval_need need; /* of an ask rule */
     const struct node *node;

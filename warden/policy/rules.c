@@ -1,6 +1,6 @@
-#include "warden/policy/rules_parts.h"
+#include "warden/policy/rules_internal.h"
 
-#include "warden/policy/run/confinement.h"
+#include "warden/policy/run/sandbox_spec.h"
 
 #include <stdlib.h>
 
@@ -54,7 +54,7 @@ bool rules_next_need(const struct rules *rules, size_t *next, struct tool_need *
         const struct tool *tool = &rules->tools[(*next)++];
         if (tool->run) {
             *out = (struct tool_need){tool->name, tool->pool,
-                                      .isolation = confinement_isolation(tool->confinement)};
+                                      .isolation = sandbox_spec_isolation(tool->sandbox_spec)};
             for (size_t i = 0; i < tool->rule_count; i++)
                 out->has_code_check |= tool->rules[i].checks_code;
             return true;
@@ -68,14 +68,14 @@ struct str_list rules_pools(const struct rules *rules)
     return names_list(rules->pools);
 }
 
-const struct memory_book *rules_book(const struct rules *rules)
+const struct stateful_config *rules_stateful_config(const struct rules *rules)
 {
-    return &rules->book;
+    return &rules->stateful;
 }
 
-bool rules_use_memory(const struct rules *rules)
+bool rules_are_stateful(const struct rules *rules)
 {
-    return rules->book.is_used;
+    return rules->stateful.is_used;
 }
 
 const struct secret_list *rules_secrets(const struct rules *rules)

@@ -15,7 +15,7 @@ const struct tool *rules_tool(const struct rules *rules, struct str name);
 /* The tool that a node names, or NULL and an error. */
 struct tool *rules_require_tool(const struct rules *rules, const struct node *name,
                                 struct error *err);
-const struct memory_book *rules_book(const struct rules *rules);
+const struct stateful_config *rules_stateful_config(const struct rules *rules);
 
 /* All files as one tree, and the texts that it came from. */
 const struct node *rules_tree(const struct rules *rules);

@@ -1,14 +1,14 @@
 /* Loading a rule set: its sections in their order, and what has to hold between them. */
-#include "warden/policy/rules_parts.h"
+#include "warden/policy/rules_internal.h"
 
 #include "warden/policy/example.h"
-#include "warden/policy/member.h"
 #include "warden/policy/preview/dry_run.h"
 #include "warden/policy/run/mcp.h"
 #include "warden/policy/run/secret_use.h"
-#include "warden/policy/set/exposure.h"
-#include "warden/policy/set/gather.h"
-#include "warden/policy/watch.h"
+#include "warden/policy/set/include.h"
+#include "warden/policy/set/writable_check.h"
+#include "warden/policy/watch_mode.h"
+#include "warden/policy/yaml_member.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ static bool add_tool(struct rules *rules, const struct programs *programs, const
 {
     struct tool *tool = &rules->tools[rules->tool_names.count];
     return tool_load(&rules->arena, programs, rules->servers, map, tool, err) &&
-           book_add_tool(&rules->book, map, tool, err) &&
+           stateful_config_add_tool(&rules->stateful, map, tool, err) &&
            names_add(&rules->arena, &rules->tool_names, tool->name, err) &&
            (!tool->pool.len || names_note(&rules->arena, &rules->pools, tool->pool, err));
 }
@@ -71,7 +71,7 @@ static bool load_agents(struct rules *rules, const struct node *root, struct err
         if (!agent_load(&rules->arena, rules, node, agent, err) ||
             !names_add(&rules->arena, &rules->agent_names, agent->name, err))
             return false;
-        book_add_agent(&rules->book, node);
+        stateful_config_add_agent(&rules->stateful, node);
     }
     names_sort(rules->agents, map->count, sizeof *rules->agents);
     for (const struct agent *agent = rules->agents; agent < rules->agents + map->count; agent++) {
@@ -178,7 +178,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
             return false;
         *rule = common;
         if (!rule_load_clauses(&rules->arena, map, &tool->parameters, tool->run, rule, err) ||
-            !book_add_rule(&rules->book, map, tool, rule, err))
+            !stateful_config_add_rule(&rules->stateful, map, tool, rule, err))
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));
     }
@@ -224,7 +224,8 @@ static bool load_rules(struct rules *rules, const struct node *list, struct erro
         struct tool *tool = &rules->tools[i];
         names_sort(tool->rules, tool->rule_count, sizeof *tool->rules);
         if (!watch_set_apart(&rules->arena, tool, err) ||
-            !sieve_make(&rules->arena, tool->rules, tool->rule_count, &tool->sieve, err))
+            !prefix_filter_make(&rules->arena, tool->rules, tool->rule_count, &tool->prefix_filter,
+                                err))
             return false;
     }
     return refuse_repeated_ids(&rules->arena, list, err);
@@ -250,13 +251,13 @@ static bool load_set(const struct node *tree, const char *path,
     rules->sources = (struct sources){.arena = &rules->arena, .observer = observer};
 
     rules->root = tree;
-    if (!tree && !gather_tree(&rules->sources, path, FILE_KEYS, &rules->root, err))
+    if (!tree && !include_tree(&rules->sources, path, FILE_KEYS, &rules->root, err))
         return false;
     const struct node *root = rules->root;
-    if (!book_open(&rules->arena, rules, root, &rules->book, err) ||
+    if (!stateful_config_open(&rules->arena, rules, root, &rules->stateful, err) ||
         !load_tools(rules, root, err) || !load_agents(rules, root, err) ||
         !load_secrets(rules, root, err) || !load_rules(rules, node_get(root, "rules"), err) ||
-        !book_close(&rules->book, root, err) || !exposure_check(rules, err))
+        !stateful_config_close(&rules->stateful, root, err) || !writable_check(rules, err))
         return false;
     rules->sources.observer = NULL;
     if (!source_digest(&rules->sources, &rules->digest, err))

@@ -1,6 +1,6 @@
 /* sensitive - find the values that a request has for parameters with `sensitive: true`.
  *
- * The result is a JSON list of strings for warden/audit/mask.h, or empty text if there is none.
+ * The result is a JSON list of strings for warden/model/mask.h, or empty text if there is none.
  * It lives in the arena. If any tool has such a parameter, whatever an invalid request has that
  * matches no declaration counts too.
  *

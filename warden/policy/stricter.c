@@ -1,7 +1,7 @@
 #include "warden/policy/stricter.h"
 
-#include "warden/policy/memory/marks.h"
 #include "warden/policy/names.h"
+#include "warden/policy/stateful/marks.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -21,8 +21,8 @@ static enum rank rank_of(const struct decision *decision)
 }
 
 /* Nothing else may have the form yet, since it is added to. */
-static bool join_forms(struct arena *arena, struct memory_facts *form,
-                       const struct memory_facts *other, struct error *err)
+static bool join_forms(struct arena *arena, struct state_query_facts *form,
+                       const struct state_query_facts *other, struct error *err)
 {
     if (!form->action.hex[0])
         form->action = other->action;
@@ -33,41 +33,41 @@ static bool join_forms(struct arena *arena, struct memory_facts *form,
             return false;
         form->totals[form->total_count - 1] = other->totals[i];
     }
-    for (size_t i = 0; i < other->milestone_count; i++) {
-        if (!ARENA_PUSH(arena, form->milestones, form->milestone_count, err))
+    for (size_t i = 0; i < other->last_run_count; i++) {
+        if (!ARENA_PUSH(arena, form->last_runs, form->last_run_count, err))
             return false;
-        form->milestones[form->milestone_count - 1] = other->milestones[i];
+        form->last_runs[form->last_run_count - 1] = other->last_runs[i];
     }
     return true;
 }
 
 /* A limit that both sets have counts a request once. */
-static bool join_shares(struct arena *arena, struct memory_effects *effects,
-                        const struct memory_effects *other, struct error *err)
+static bool join_shares(struct arena *arena, struct state_effects *effects,
+                        const struct state_effects *other, struct error *err)
 {
-    struct memory_share *shares =
-        ARENA_NEW(arena, struct memory_share, effects->share_count + other->share_count, err);
+    struct reservation *shares =
+        ARENA_NEW(arena, struct reservation, effects->share_count + other->share_count, err);
     if (!shares)
         return false;
     size_t count = 0;
     for (; count < effects->share_count; count++)
         shares[count] = effects->shares[count];
     for (size_t i = 0; i < other->share_count; i++) {
-        const struct memory_share *share = &other->shares[i];
+        const struct reservation *share = &other->shares[i];
         size_t at = 0;
         while (at < count && strcmp(shares[at].key.hex, share->key.hex) != 0)
             at++;
         count += at == count;
-        shares[at] = (struct memory_share){share->key, MAX(shares[at].amount, share->amount),
-                                           MAX(shares[at].window_ms, share->window_ms)};
+        shares[at] = (struct reservation){share->key, MAX(shares[at].amount, share->amount),
+                                          MAX(shares[at].window_ms, share->window_ms)};
     }
     effects->shares = shares;
     effects->share_count = count;
     return true;
 }
 
-static bool join_effects(struct arena *arena, struct memory_effects *effects,
-                         const struct memory_effects *other, struct error *err)
+static bool join_effects(struct arena *arena, struct state_effects *effects,
+                         const struct state_effects *other, struct error *err)
 {
     if (effects->owner.agent.len == 0)
         effects->owner = other->owner;
@@ -75,7 +75,7 @@ static bool join_effects(struct arena *arena, struct memory_effects *effects,
     effects->trips_breaker |= other->trips_breaker;
     return join_shares(arena, effects, other, err) &&
            marks_add(arena, &effects->marks, other->marks, err) &&
-           marks_add(arena, &effects->milestones, other->milestones, err) &&
+           marks_add(arena, &effects->last_runs, other->last_runs, err) &&
            marks_add(arena, &effects->post.marks, other->post.marks, err);
 }
 
@@ -142,9 +142,9 @@ static bool join(struct arena *arena, struct decision *decision, const struct de
     if (decision->inspection)
         return true;
     decision->action.idempotent &= other->action.idempotent;
-    if (decision->clue_count == 0) {
-        decision->clues = other->clues;
-        decision->clue_count = other->clue_count;
+    if (decision->origin_value_count == 0) {
+        decision->origin_values = other->origin_values;
+        decision->origin_value_count = other->origin_value_count;
     }
     return join_needs(arena, decision, other, err) &&
            join_effects(arena, &decision->effects, &other->effects, err);

@@ -1,12 +1,12 @@
 #include "warden/policy/tool.h"
 
-#include "common/pattern.h"
+#include "common/regex.h"
 #include "warden/policy/catalog.h"
-#include "warden/policy/member.h"
-#include "warden/policy/memory/book.h"
-#include "warden/policy/memory/post_tool.h"
-#include "warden/policy/run/confinement.h"
 #include "warden/policy/run/run.h"
+#include "warden/policy/run/sandbox_spec.h"
+#include "warden/policy/stateful/config.h"
+#include "warden/policy/stateful/mailbox_tool.h"
+#include "warden/policy/yaml_member.h"
 
 #define KEYS_OF_JOBS "sandbox mask pool idempotent"
 
@@ -19,10 +19,10 @@ static bool load_mask(struct arena *arena, const struct node *node, struct str_l
         return false;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
     ONE_OR_EACH (item, node) {
-        const struct pattern *pattern = NULL;
+        const struct regex *pattern = NULL;
         if (!item->text.len)
             return node_fail(item, err, "the pattern is empty, so it would mask nothing");
-        if (!pattern_new(&scratch, item->text, PATTERN_MASK, &pattern, err))
+        if (!regex_new(&scratch, item->text, REGEX_MASK, &pattern, err))
             return node_blame(item, err);
     }
     return true;
@@ -33,13 +33,13 @@ static bool load_sandbox(struct arena *arena, const struct node *map, struct too
 {
     const struct url *server = NULL;
     if (run_is_remote(tool->run, &server))
-        return confinement_load_remote(arena, &tool->parameters, map, server, &tool->confinement,
-                                       err);
-    if (!confinement_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->confinement,
-                          err))
+        return sandbox_spec_load_remote(arena, &tool->parameters, map, server, &tool->sandbox_spec,
+                                        err);
+    if (!sandbox_spec_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->sandbox_spec,
+                           err))
         return false;
     const struct node *kind = node_get(node_get(map, "run"), "kind");
-    return !str_is(confinement_isolation(tool->confinement), "wasm") || !kind ||
+    return !str_is(sandbox_spec_isolation(tool->sandbox_spec), "wasm") || !kind ||
            str_is(kind->text, "command") ||
            node_fail(kind, err, "isolation: wasm runs a module, so the kind must be command");
 }
@@ -68,7 +68,7 @@ bool tool_load(struct arena *arena, const struct programs *programs,
                              "does nothing for a tool without \"run\", whose caller does the work; "
                              "add run, or remove it",
                              err);
-    if (!post_tool_load(arena, &out->parameters, run, &out->post, err))
+    if (!mailbox_tool_load(arena, &out->parameters, run, &out->post, err))
         return false;
     if (out->post)
         return member_refuse(
@@ -78,7 +78,7 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
         return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);
     return run_load(arena, &out->parameters, run, &out->run, err) &&
-           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->confinement, err)
+           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox_spec, err)
                                  : load_sandbox(arena, map, out, err)) &&
            load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
            node_bool(node_get(map, "idempotent"), &out->idempotent, err);
@@ -91,7 +91,7 @@ static bool gather_masks(struct arena *arena, const struct tool *tool, const str
     size_t found = 0;
     for (const struct tool *other = tools; other < tools + count; other++) {
         if (!other->mask.count ||
-            (other != tool && !confinement_shares_files(tool->confinement, other->confinement)))
+            (other != tool && !sandbox_spec_shares_files(tool->sandbox_spec, other->sandbox_spec)))
             continue;
         for (size_t i = 0; i < other->mask.count; i++) {
             if (str_list_has((struct str_list){patterns, found}, other->mask.items[i]))
@@ -128,8 +128,8 @@ static bool put_sandbox(struct arena *arena, struct buf *out, const struct tool 
 {
     const struct url *server = NULL;
     if (!run_is_remote(tool->run, &server))
-        return confinement_put(arena, out, tool->confinement, parameters, scope, err);
-    confinement_put_remote(out, tool->confinement);
+        return sandbox_spec_put(arena, out, tool->sandbox_spec, parameters, scope, err);
+    sandbox_spec_put_remote(out, tool->sandbox_spec);
     return true;
 }
 
@@ -149,7 +149,7 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
                        put_sandbox(arena, &json, tool, parameters, scope, err)))
         return false;
     if (tool->post &&
-        !post_tool_put(arena, &json, tool->book->rules, tool->post, parameters, scope, err))
+        !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->post, parameters, scope, err))
         return false;
     if (tool->mask.count)
         json_put_strings(&json, "mask", tool->mask);

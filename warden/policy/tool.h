@@ -5,7 +5,7 @@
 #pragma once
 #include "warden/policy/names.h"
 #include "warden/policy/policy.h"
-#include "warden/policy/sieve.h"
+#include "warden/policy/prefix_filter.h"
 
 struct mcp_servers;
 
@@ -13,22 +13,23 @@ struct tool {
     struct str name, description;
     struct parameter parameters; /* an object */
     const struct run *run;       /* NULL if the caller does the work */
-    const struct confinement *confinement;
+    const struct sandbox_spec *sandbox_spec;
     struct str pool;
     bool idempotent;
     struct str_list mask;     /* patterns for the output filter */
     struct dry_run *dry_runs; /* its `preview`: the first that the rules allow is run */
     size_t dry_run_count;
 
-    const struct post_tool *post; /* in place of `run`: the warden does the work */
-    struct str_list marks;        /* sorted */
-    const struct memory_book *book;
+    const struct mailbox_tool *post; /* in place of `run`: the warden does the work */
+    struct str_list marks;           /* sorted */
+    const struct stateful_config *stateful;
 
     struct names agents; /* those that have it, sorted */
     struct rule *rules;  /* those that name it, sorted by id */
     size_t rule_count;
-    struct sieve sieve;
-    const struct tool *watching; /* NULL, or the same with its watched rules too: see watch.h */
+    struct prefix_filter prefix_filter;
+    const struct tool
+        *watching; /* NULL, or the same with its watched rules too: see watch_mode.h */
 };
 
 /* `map` is a value of `tools`, and its key is the name. */

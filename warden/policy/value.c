@@ -99,7 +99,7 @@ static bool check_pattern(const struct value *value, struct error *err)
 {
     const struct parameter *declared = value->declared;
     bool matched = false;
-    if (!pattern_match(declared->pattern, value->text, &matched, err))
+    if (!regex_match(declared->pattern, value->text, &matched, err))
         return fail(err, ERR_INTERNAL, "the pattern of \"%s\": %s", name_of(value).text, err->text);
     return matched || fail(err, ERR_INVALID, "must match the pattern %.*s as a whole",
                            STR_ARG(declared->pattern_source));

@@ -1,8 +1,8 @@
 #include "warden/recovery/loss.h"
 #include "common/kafka_scan.h"
-#include "warden/proof/checkpoints.h"
-#include "warden/proof/gap.h"
-#include "warden/proof/stored.h"
+#include "warden/audit/checkpoints.h"
+#include "warden/audit/gap.h"
+#include "warden/audit/verify_database.h"
 #include "warden/store/guard.h"
 #include "warden/store/recovery.h"
 
@@ -16,11 +16,12 @@ static void note(struct loss *loss, const char *sign)
     snprintf(loss->sign, sizeof loss->sign, "%s", sign);
 }
 
-static bool compare_checkpoints(struct txn *txn, struct dossier *dossier, struct loss *loss,
-                                struct error *err)
+static bool compare_checkpoints(struct txn *txn, struct checkpoint_index *checkpoint_index,
+                                struct loss *loss, struct error *err)
 {
     int64_t events = 0;
-    if (!stored_read_gaps(txn, dossier, err) || !gap_count(txn, dossier, &events, err))
+    if (!verify_database_read_gaps(txn, checkpoint_index, err) ||
+        !gap_count(txn, checkpoint_index, &events, err))
         return false;
     if (events)
         note(loss, "it lacks events that the checkpoints name");
@@ -30,17 +31,17 @@ static bool compare_checkpoints(struct txn *txn, struct dossier *dossier, struct
 bool loss_find_locally(struct txn *txn, const struct installation *installation,
                        struct str_list files, struct loss *loss, struct error *err)
 {
-    struct report report = {.is_silent = true};
-    CLEANUP(dossier_close) struct dossier dossier = {0};
-    dossier_open_for_lengths(&dossier, installation->keys, &report);
+    struct verify_report report = {.is_silent = true};
+    CLEANUP(checkpoint_index_close) struct checkpoint_index checkpoint_index = {0};
+    checkpoint_index_open_for_lengths(&checkpoint_index, installation->keys, &report);
     for (size_t i = 0; i < files.count; i++)
         if (access(files.items[i].ptr, F_OK) == 0 &&
-            !checkpoints_read_file_end(&dossier, files.items[i].ptr, err))
+            !checkpoints_read_file_end(&checkpoint_index, files.items[i].ptr, err))
             return false;
     bool lacks_ours = false, is_unfinished = false;
     if (!guard_find_loss(txn, &lacks_ours, err) ||
         !recovery_is_under_way(txn, &is_unfinished, err) ||
-        !compare_checkpoints(txn, &dossier, loss, err))
+        !compare_checkpoints(txn, &checkpoint_index, loss, err))
         return false;
     if (lacks_ours)
         note(loss, "it lacks events that this warden has written");
@@ -53,7 +54,7 @@ struct search {
     struct txn *txn;
     const struct installation *installation;
     struct kafka_name checkpoints;
-    struct dossier *dossier;
+    struct checkpoint_index *checkpoint_index;
     struct loss *loss;
 };
 
@@ -62,7 +63,7 @@ static bool compare_message(const rd_kafka_message_t *message, void *context, st
     struct search *search = context;
     const char *topic = rd_kafka_topic_name(message->rkt);
     if (str_is(str_from(topic), search->checkpoints.text))
-        return dossier_take(search->dossier, kafka_body(message), topic, err);
+        return checkpoint_index_take(search->checkpoint_index, kafka_body(message), topic, err);
 
     CLEANUP(arena_release) struct arena arena = arena_with_limit(TRACE_BYTES);
     struct trace trace;
@@ -83,16 +84,16 @@ static bool compare_message(const rd_kafka_message_t *message, void *context, st
 bool loss_find_on_kafka(struct txn *txn, const struct installation *installation, struct loss *loss,
                         struct error *err)
 {
-    struct report report = {.is_silent = true};
-    CLEANUP(dossier_close) struct dossier dossier = {0};
-    dossier_open_for_lengths(&dossier, installation->keys, &report);
+    struct verify_report report = {.is_silent = true};
+    CLEANUP(checkpoint_index_close) struct checkpoint_index checkpoint_index = {0};
+    checkpoint_index_open_for_lengths(&checkpoint_index, installation->keys, &report);
     struct search search = {txn, installation,
-                            kafka_name(installation->config, "checkpoints", STR("")), &dossier,
-                            loss};
+                            kafka_name(installation->config, "checkpoints", STR("")),
+                            &checkpoint_index, loss};
     const struct str checkpoints = str_from(search.checkpoints.text);
     struct str_list topics = {&checkpoints, 1};
     const struct kafka_scan scan = {TAIL_MESSAGES, WAIT_MS, compare_message, &search};
     return trace_name_topics(&txn->arena, installation, TRACE_JOB | TRACE_RESULT, &topics, err) &&
            kafka_scan(installation->config, topics, &scan, err) &&
-           compare_checkpoints(txn, &dossier, loss, err);
+           compare_checkpoints(txn, &checkpoint_index, loss, err);
 }

@@ -1,13 +1,13 @@
 #include "warden/recovery/settle.h"
 #include "common/kafka_scan.h"
-#include "warden/approval/grant.h"
-#include "warden/intake/answer.h"
-#include "warden/intake/roster.h"
+#include "warden/intake/batch_rows.h"
 #include "warden/policy/sensitive.h"
 #include "warden/recovery/offsets.h"
+#include "warden/request/grant.h"
+#include "warden/request/state.h"
 #include "warden/store/audit.h"
-#include "warden/store/memory.h"
 #include "warden/store/recovery.h"
+#include "warden/store/rule_state.h"
 
 enum { BATCH_TRACES = 500, WAIT_MS = 30000 };
 #define BATCH_BYTES (2 * MIB)
@@ -36,10 +36,10 @@ static struct request_name name_of(const struct trace *trace)
     return (struct request_name){trace->row.agent, trace->row.request_id};
 }
 
-static bool add_row(struct settling *settling, struct txn *txn, struct roster *roster,
+static bool add_row(struct settling *settling, struct txn *txn, struct batch_rows *roster,
                     const struct trace *trace, struct error *err)
 {
-    struct request_row *row = roster_add(roster, &trace->row);
+    struct request_row *row = batch_rows_add(roster, &trace->row);
     row->status = STATUS_CHECKING;
     row->result = STR("");
     row->due_at = txn->now;
@@ -70,7 +70,7 @@ static bool adopt_result(struct settling *settling, struct txn *txn, struct requ
     row->decided_by = told->decided_by;
     row->marks = told->marks;
     settling->done->from_kafka++;
-    return memory_set_marks(txn, row->agent, row->session_id, row->marks, err) &&
+    return rule_state_set_marks(txn, row->agent, row->session_id, row->marks, err) &&
            answer_adopt(txn, row, audit_shell_actor(), err) && requests_update(txn, row, err);
 }
 
@@ -93,18 +93,18 @@ static bool store_batch(struct settling *settling, struct error *err)
     struct request_name names[BATCH_TRACES];
     for (size_t i = 0; i < count; i++)
         names[i] = name_of(&traces[i]);
-    struct roster roster;
-    if (!txn_begin(settling->store, &txn, err) || !roster_begin(&txn, count, &roster, err) ||
-        !roster_fetch(&roster, names, count, err))
+    struct batch_rows roster;
+    if (!txn_begin(settling->store, &txn, err) || !batch_rows_begin(&txn, count, &roster, err) ||
+        !batch_rows_fetch(&roster, names, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (settling->is_taken[i] && !roster_get(&roster, names[i]) &&
+        if (settling->is_taken[i] && !batch_rows_get(&roster, names[i]) &&
             !add_row(settling, &txn, &roster, &traces[i], err))
             return false;
     if (!requests_insert(&txn, roster.added, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct request_row *row = roster_get(&roster, names[i]);
+        struct request_row *row = batch_rows_get(&roster, names[i]);
         if (row && !complete_row(settling, &txn, row, &traces[i], err))
             return false;
     }

@@ -1,8 +1,8 @@
 #include "warden/recovery/trace.h"
 #include "common/clock.h"
 #include "common/job.h"
-#include "warden/intake/entry.h"
-#include "warden/intake/kafka_door.h"
+#include "warden/intake/judged_request.h"
+#include "warden/intake/kafka_intake.h"
 
 struct topics {
     struct arena *arena;
@@ -72,13 +72,13 @@ static bool read_request(struct arena *arena, const struct installation *install
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
     const struct kafka_name shared = kafka_name(installation->config, "requests", STR(""));
-    const struct feed_message record = {message, .arrival.body = kafka_body(message)};
+    const struct consumer_message record = {message, .arrival.body = kafka_body(message)};
     struct submission submission = {0};
-    struct entry *entry = ARENA_NEW(&scratch, struct entry, 1, err);
+    struct judged_request *entry = ARENA_NEW(&scratch, struct judged_request, 1, err);
     if (!entry ||
-        !kafka_door_authenticate(installation->rules, str_from(shared.text), &record, &submission,
-                                 err) ||
-        !entry_judge(&scratch, installation->rules, &submission, clock_now(), entry, err))
+        !kafka_intake_authenticate(installation->rules, str_from(shared.text), &record, &submission,
+                                   err) ||
+        !judged_request_judge(&scratch, installation->rules, &submission, clock_now(), entry, err))
         return false;
     const struct request *request = &entry->request;
     row->agent = entry->name.agent;

@@ -1,6 +1,6 @@
 #include "warden/store/audit.h"
-#include "warden/audit/chain.h"
-#include "warden/audit/mask.h"
+#include "warden/model/chain.h"
+#include "warden/model/mask.h"
 #include "warden/store/connection.h"
 
 #include <limits.h>

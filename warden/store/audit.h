@@ -12,7 +12,7 @@ struct audit_subject {
     struct str session, tool, rule;
     struct str status;         /* of the result that the event records */
     struct str_list approvers; /* accounts */
-    struct str sensitive;      /* what to mask in the payload: see warden/audit/mask.h */
+    struct str sensitive;      /* what to mask in the payload: see warden/model/mask.h */
     const char *withheld;      /* the keys of members to mask whole, or NULL */
 };
 

@@ -13,9 +13,9 @@ bool backlog_read(struct txn *txn, struct backlog *out, struct error *err)
              "SELECT (SELECT count(*) FROM outbox), (SELECT count(*) FROM parcels),"
              " (SELECT count(*) FROM notices), (SELECT count(*) FROM frozen_agents)"))
         return false;
-    *out = (struct backlog){.letters = sql_int(&rest, 0, 0),
-                            .parcels = sql_int(&rest, 0, 1),
-                            .notices = sql_int(&rest, 0, 2),
+    *out = (struct backlog){.outbox_messages = sql_int(&rest, 0, 0),
+                            .outbox_batches = sql_int(&rest, 0, 1),
+                            .notifications = sql_int(&rest, 0, 2),
                             .frozen_agents = sql_int(&rest, 0, 3)};
     for (size_t i = 0; i < open.count; i++) {
         enum status status = STATUS_CHECKING;

@@ -5,9 +5,9 @@
 struct backlog {
     struct backlog_stage {
         int64_t count, oldest_ms;
-    } stages[STATUS_RUNNING + 1]; /* by status; the final ones are not counted */
-    int64_t letters, parcels;     /* owed to Kafka: see outbox.h and parcel.h */
-    int64_t notices;              /* owed to Slack and to the webhook */
+    } stages[STATUS_RUNNING + 1];            /* by status; the final ones are not counted */
+    int64_t outbox_messages, outbox_batches; /* owed to Kafka: see outbox.h and outbox_batch.h */
+    int64_t notifications;                   /* owed to Slack and to the webhook */
     int64_t frozen_agents;
 };
 

@@ -1,9 +1,9 @@
 /* connection - one pooled connection, and the steps of a commit. For warden/store/ alone. */
 #pragma once
-#include "warden/store/ends.h"
+#include "warden/store/chain_heads.h"
+#include "warden/store/counters_internal.h"
 #include "warden/store/guard.h"
-#include "warden/store/tally_sheet.h"
-#include "warden/store/wire.h"
+#include "warden/store/pg_pipeline.h"
 
 #include <pthread.h>
 
@@ -27,12 +27,12 @@ struct random_digits {
 };
 
 struct connection {
-    struct wire wire;              /* not connected until it is first needed */
-    struct chain_end chain, draft; /* as committed; with the open transaction's events */
-    struct chain_end latest;       /* its last commit, kept when it closes; under the pool's lock */
-    struct database_id database;   /* as the open transaction found it */
+    struct pg_pipeline pg_pipeline; /* not connected until it is first needed */
+    struct chain_end chain, draft;  /* as committed; with the open transaction's events */
+    struct chain_end latest;     /* its last commit, kept when it closes; under the pool's lock */
+    struct database_id database; /* as the open transaction found it */
     struct random_digits random;
-    struct tally_sheet tally;
+    struct txn_counters counters;
     int64_t planned_at; /* on the steady clock */
     bool in_use;
 };
@@ -59,10 +59,10 @@ struct str txn_random_hex(struct txn *txn, size_t digits);
 
 MUST_CHECK bool audit_flush(struct txn *txn, struct error *err);
 MUST_CHECK bool outbox_flush(struct txn *txn, struct error *err);
-MUST_CHECK bool parcel_flush(struct txn *txn, struct error *err);
-void parcel_hand_over(struct txn *txn); /* after the commit */
-MUST_CHECK bool tray_new(struct tray **out, struct error *err);
-void tray_free(struct tray *tray);
+MUST_CHECK bool outbox_batch_flush(struct txn *txn, struct error *err);
+void outbox_batch_hand_over(struct txn *txn); /* after the commit */
+MUST_CHECK bool send_queue_new(struct send_queue **out, struct error *err);
+void send_queue_free(struct send_queue *send_queue);
 MUST_CHECK bool schema_prepare(struct store *store, enum store_schema schema, struct error *err);
 
 /* Keys of advisory locks. They start with "warden" in ASCII, to keep clear of other programs'. */

@@ -1,5 +1,5 @@
 #include "warden/store/grants.h"
-#include "warden/audit/mask.h"
+#include "warden/model/mask.h"
 #include "warden/store/sql.h"
 
 #define COLUMNS                                                                           \

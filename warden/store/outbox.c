@@ -1,25 +1,25 @@
 #include "warden/store/outbox.h"
 #include "warden/store/connection.h"
 
-enum { BATCH_LETTERS = 1000 };
+enum { BATCH_OUTBOX_MESSAGES = 1000 };
 #define BATCH_BYTES (8 * MIB)
 
-void outbox_add(struct txn *txn, const struct letter *letter)
+void outbox_add(struct txn *txn, const struct outbox_message *outbox_message)
 {
-    struct buf *rows = letter->in_order ? &txn->letters : &txn->parcel;
+    struct buf *rows = outbox_message->in_order ? &txn->outbox_messages : &txn->outbox_batch;
     bulk_row(rows, 4);
-    bulk_text(rows, letter->topic);
-    bulk_text(rows, letter->key);
-    bulk_text(rows, letter->payload);
-    bulk_text(rows, letter->signature);
+    bulk_text(rows, outbox_message->topic);
+    bulk_text(rows, outbox_message->key);
+    bulk_text(rows, outbox_message->payload);
+    bulk_text(rows, outbox_message->signature);
 }
 
 bool outbox_flush(struct txn *txn, struct error *err)
 {
-    return bulk_insert(txn, "outbox (topic, key, payload, signature)", &txn->letters, err);
+    return bulk_insert(txn, "outbox (topic, key, payload, signature)", &txn->outbox_messages, err);
 }
 
-bool outbox_lock_ready(struct txn *txn, struct letters *out, struct error *err)
+bool outbox_lock_ready(struct txn *txn, struct outbox_messages *out, struct error *err)
 {
     /* The table is mostly empty when it is analysed, so the planner would not use its indexes. */
     struct rows rows = {0};
@@ -33,13 +33,14 @@ bool outbox_lock_ready(struct txn *txn, struct letters *out, struct error *err)
             "  ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED),"
             " sized AS (SELECT *, sum(octet_length(payload)) OVER (ORDER BY id) FROM ready)"
             " SELECT id, topic, key, payload, signature FROM sized WHERE sum <= $2 ORDER BY id",
-            SQL_INT(BATCH_LETTERS), SQL_INT(BATCH_BYTES)))
+            SQL_INT(BATCH_OUTBOX_MESSAGES), SQL_INT(BATCH_BYTES)))
         return false;
-    *out = (struct letters){ARENA_NEW(&txn->arena, struct letter, rows.count, err), rows.count};
+    *out = (struct outbox_messages){ARENA_NEW(&txn->arena, struct outbox_message, rows.count, err),
+                                    rows.count};
     for (size_t i = 0; out->items && i < rows.count; i++)
-        out->items[i] =
-            (struct letter){sql_text(&rows, i, 0), sql_text(&rows, i, 1), sql_text(&rows, i, 2),
-                            sql_text(&rows, i, 3), sql_text(&rows, i, 4), true};
+        out->items[i] = (struct outbox_message){sql_text(&rows, i, 0), sql_text(&rows, i, 1),
+                                                sql_text(&rows, i, 2), sql_text(&rows, i, 3),
+                                                sql_text(&rows, i, 4), true};
     return out->items;
 }
 

@@ -36,17 +36,17 @@ bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end, s
     return true;
 }
 
-bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit, void *context,
+bool proof_each_event(struct txn *txn, int64_t through, stored_event_visitor *visit, void *context,
                       struct error *err)
 {
     if (!SQL(txn, NULL, err,
-             "DECLARE events NO SCROLL CURSOR FOR SELECT " TRAIL_EVENT_COLUMNS
+             "DECLARE events NO SCROLL CURSOR FOR SELECT " STORED_EVENT_COLUMNS
              " FROM audit_events WHERE id <= $1 ORDER BY id",
              SQL_INT(through)))
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "events");
     while (cursor_next(&cursor, err)) {
-        const struct trail_event event = trail_read_event(&cursor.page, cursor.row);
+        const struct stored_event event = stored_event_read(&cursor.page, cursor.row);
         if (!visit(&event, context, err))
             return false;
     }

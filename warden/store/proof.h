@@ -4,7 +4,7 @@
  * Memory:  rows come a page at a time. What a visitor is given is gone when it returns.
  */
 #pragma once
-#include "warden/store/trail.h"
+#include "warden/store/stored_event.h"
 
 #define PROOF_WITNESSED "audit.witnessed"
 
@@ -20,7 +20,7 @@ MUST_CHECK bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, vo
 MUST_CHECK bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end,
                                struct error *err);
 /* In the order stored, up to the one with this number. */
-MUST_CHECK bool proof_each_event(struct txn *txn, int64_t through, trail_event_visitor *visit,
+MUST_CHECK bool proof_each_event(struct txn *txn, int64_t through, stored_event_visitor *visit,
                                  void *context, struct error *err);
 
 /* Where a request's row, or its approvals, contradict its events. */

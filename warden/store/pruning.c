@@ -1,5 +1,5 @@
 #include "warden/store/pruning.h"
-#include "warden/store/books.h"
+#include "warden/store/audit_summary.h"
 #include "warden/store/cursor.h"
 #include "warden/store/roles.h"
 

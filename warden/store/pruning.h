@@ -1,4 +1,4 @@
-/* pruning - taking old events out of the database. warden/proof/prune.h says when that is safe.
+/* pruning - taking old events out of the database. warden/audit/prune.h says when that is safe.
  *
  * A request is pruned with its first event. Its row stays, with its result, so that its id is never
  * used again; its body, action and whatever else was there for people to read go.

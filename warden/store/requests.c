@@ -58,7 +58,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     row->session_is_tied = sql_bool(rows, i, column++);
     row->has_shares = sql_bool(rows, i, column++);
     const struct str marks = sql_text(rows, i, column++);
-    const struct str milestones = sql_text(rows, i, column++);
+    const struct str last_runs = sql_text(rows, i, column++);
     row->origin = sql_text(rows, i, column++);
     row->sensitive = sql_text(rows, i, column++);
     row->preview_digest = sql_text(rows, i, column++);
@@ -77,7 +77,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     return sql_split(txn, decided_by, &row->decided_by, err) &&
            sql_split(txn, readers, &row->preview_readers, err) &&
            sql_split(txn, alerted, &row->alerted, err) && sql_split(txn, marks, &row->marks, err) &&
-           sql_split(txn, milestones, &row->milestones, err);
+           sql_split(txn, last_runs, &row->last_runs, err);
 }
 
 static bool read_rows(struct txn *txn, const struct rows *rows, struct request_rows *out,
@@ -332,12 +332,12 @@ bool requests_add_reader(struct txn *txn, const struct request_row *row, struct 
 
 bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)
 {
-    struct str decided_by = {0}, marks = {0}, milestones = {0}, readers = {0}, alerted = {0};
+    struct str decided_by = {0}, marks = {0}, last_runs = {0}, readers = {0}, alerted = {0};
     /* IS TRUE keeps the planner from scanning the index of open requests for one of them. */
     return sql_join(txn, row->decided_by, &decided_by, err) &&
            sql_join(txn, row->preview_readers, &readers, err) &&
            sql_join(txn, row->alerted, &alerted, err) && sql_join(txn, row->marks, &marks, err) &&
-           sql_join(txn, row->milestones, &milestones, err) &&
+           sql_join(txn, row->last_runs, &last_runs, err) &&
            SQL_OFTEN(
                txn, NULL, err,
                "WITH changed AS (UPDATE requests SET status = $2, rule = $3, needs = $4,"
@@ -356,7 +356,7 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                SQL_INT(row->attempt), row->claim_key, row->claim_nonce, row->stop_reason,
                row->prompt, row->replaced_by, SQL_INT(row->seq), row->side, row->preview,
                row->findings, SQL_BOOL(row->session_is_tied), SQL_BOOL(row->has_shares), marks,
-               milestones, row->origin, row->preview_digest, SQL_BOOL(row->preview_changed),
-               readers, SQL_BOOL(row->binds), alerted, SQL_INT(row->lost_attempts),
+               last_runs, row->origin, row->preview_digest, SQL_BOOL(row->preview_changed), readers,
+               SQL_BOOL(row->binds), alerted, SQL_INT(row->lost_attempts),
                SQL_BOOL(row->follows_session));
 }

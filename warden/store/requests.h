@@ -1,6 +1,6 @@
 /* requests - one row for each request, kept for as long as its id must not be used again. */
 #pragma once
-#include "warden/intake/result.h"
+#include "warden/model/result.h"
 #include "warden/store/audience.h"
 
 struct request_row {
@@ -12,7 +12,7 @@ struct request_row {
     struct str fingerprint;    /* of what was asked, whatever the rules made of it */
     struct str body;           /* as sent; empty if it was no request */
     struct str action, digest; /* empty unless its parameters were valid */
-    struct str sensitive;      /* what to mask wherever it is shown: see warden/audit/mask.h */
+    struct str sensitive;      /* what to mask wherever it is shown: see warden/model/mask.h */
     int64_t created_at;
 
     enum status status;
@@ -24,26 +24,27 @@ struct request_row {
     int64_t changed_at;
     int64_t due_at; /* while open: the end of the wait, of the job's deadline or of its lease */
 
-    struct str prompt;      /* see warden/approval/asking.h; empty if nobody was asked */
+    struct str prompt;      /* see warden/request/prompt.h; empty if nobody was asked */
     struct str replaced_by; /* the request that took the prompt over */
 
-    struct str parent; /* not empty: this is no request but a side job (warden/prelude/side.h) */
-    struct str side;   /* the request's latest side job */
+    struct str
+        parent;      /* not empty: this is no request but a side job (warden/request/side_job.h) */
+    struct str side; /* the request's latest side job */
     /* Of a request: JSON, from the check of its code. Of a preview's job: the digest of its raw
      * output, which nobody is shown. Is left out wherever the body is. */
     struct str findings;
 
-    /* See warden/prelude/preview.h. requests_insert() leaves these out. */
+    /* See warden/request/preview.h. requests_insert() leaves these out. */
     struct str preview;
     struct str preview_digest; /* what an approval names; empty if the preview binds nothing */
     bool preview_changed;      /* since people were first asked */
     struct str_list preview_readers; /* the accounts that have been shown a changed one */
     bool binds;                      /* of a preview's job: it is to report its findings */
 
-    /* See warden/memory/memory.h. requests_insert() leaves these out. */
+    /* See warden/request/agent_state.h. requests_insert() leaves these out. */
     bool session_is_tied, has_shares;
-    struct str_list marks, milestones; /* set when it is released */
-    struct str origin;                 /* see warden/memory/origin.h; passed on with a prompt */
+    struct str_list marks, last_runs; /* set when it is released */
+    struct str origin;                /* see warden/request/origin.h; passed on with a prompt */
 
     struct str pool;
     bool idempotent, follows_session;
@@ -52,7 +53,7 @@ struct request_row {
     struct str claim_key, claim_nonce; /* of the claim that won */
     struct str stop_reason;            /* not empty: the running job is to be killed */
 
-    struct reception *reception; /* not stored: see warden/intake/reception.h */
+    struct received_event *received_event; /* not stored: see warden/request/received_event.h */
 };
 
 struct request_rows {

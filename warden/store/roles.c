@@ -51,7 +51,8 @@ static bool create_role(struct txn *txn, struct str name, const char *password, 
 {
     CLEANUP(PQfreememp)
     char *hash =
-        password ? PQencryptPasswordConn(wire_pg(txn), password, name.ptr, "scram-sha-256") : NULL;
+        password ? PQencryptPasswordConn(pg_pipeline_pg(txn), password, name.ptr, "scram-sha-256")
+                 : NULL;
     if (password && !hash)
         return fail(err, ERR_INTERNAL, "cannot hash the password of the role %s", name.ptr);
     struct rows rows = {0};

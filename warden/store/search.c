@@ -1,7 +1,7 @@
 #include "warden/store/search.h"
 #include "common/clock.h"
 #include "common/json.h"
-#include "warden/store/books.h"
+#include "warden/store/audit_summary.h"
 #include "warden/store/cursor.h"
 
 #include <inttypes.h>
@@ -254,14 +254,14 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
     return true;
 }
 
-#define DECLARE_EVENTS "DECLARE found NO SCROLL CURSOR FOR SELECT " TRAIL_EVENT_COLUMNS
+#define DECLARE_EVENTS "DECLARE found NO SCROLL CURSOR FOR SELECT " STORED_EVENT_COLUMNS
 
-static bool visit_found(struct txn *txn, const bool *enough, trail_event_visitor *visit,
+static bool visit_found(struct txn *txn, const bool *enough, stored_event_visitor *visit,
                         void *context, struct error *err)
 {
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "found");
     while (cursor_next(&cursor, err)) {
-        const struct trail_event event = trail_read_event(&cursor.page, cursor.row);
+        const struct stored_event event = stored_event_read(&cursor.page, cursor.row);
         if (!visit(&event, context, err))
             return false;
         if (enough && *enough)
@@ -270,7 +270,7 @@ static bool visit_found(struct txn *txn, const bool *enough, trail_event_visitor
     return !cursor.failed;
 }
 
-bool search_each(struct txn *txn, struct event_numbers numbers, trail_event_visitor *visit,
+bool search_each(struct txn *txn, struct event_numbers numbers, stored_event_visitor *visit,
                  void *context, struct error *err)
 {
     CLEANUP(buf_release) struct buf list = buf_with_limit(BULK_BYTES);
@@ -290,7 +290,7 @@ bool search_each(struct txn *txn, struct event_numbers numbers, trail_event_visi
 }
 
 bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
-                    trail_event_visitor *visit, void *context, struct error *err)
+                    stored_event_visitor *visit, void *context, struct error *err)
 {
     return SQL(txn, NULL, err,
                DECLARE_EVENTS " FROM audit_events WHERE id > $1 AND id < $2 ORDER BY id",

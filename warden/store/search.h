@@ -5,7 +5,7 @@
  */
 #pragma once
 #include "warden/store/audience.h"
-#include "warden/store/trail.h"
+#include "warden/store/stored_event.h"
 
 /* What events are chosen and grouped by. The last two only group. */
 enum facet {
@@ -53,10 +53,10 @@ MUST_CHECK bool search_find(struct txn *txn, const struct search_filter *filter,
 
 /* Visits these events, in the order given. */
 MUST_CHECK bool search_each(struct txn *txn, struct event_numbers numbers,
-                            trail_event_visitor *visit, void *context, struct error *err);
+                            stored_event_visitor *visit, void *context, struct error *err);
 /* Visits the oldest events of the range, until *enough. */
 MUST_CHECK bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
-                               trail_event_visitor *visit, void *context, struct error *err);
+                               stored_event_visitor *visit, void *context, struct error *err);
 
 struct grouping {
     enum facet facets[FACETS];

@@ -1,5 +1,5 @@
 #include "warden/store/slack_posts.h"
-#include "warden/store/notices.h"
+#include "warden/store/notifications.h"
 #include "warden/store/sql.h"
 
 bool slack_posts_add(struct txn *txn, const struct slack_post *post, struct error *err)
@@ -53,7 +53,7 @@ bool slack_posts_drop_idle_changes(struct txn *txn, struct error *err)
     return SQL(txn, NULL, err,
                "DELETE FROM notices n WHERE sink = $1 AND kind = $2"
                " AND NOT EXISTS (SELECT FROM slack_posts p WHERE p.key = n.key AND ts <> '')",
-               STR(SINK_SLACK), STR(NOTICE_CHANGE));
+               STR(SINK_SLACK), STR(NOTIFICATION_CHANGE));
 }
 
 bool slack_posts_prune(struct txn *txn, struct error *err)

@@ -5,9 +5,9 @@
 
 bool sql_script(struct txn *txn, struct rows *rows, struct error *err, const char *statements)
 {
-    WIRE_WAITS(txn);
-    return wire_settle(txn, NULL, err) &&
-           wire_accept(txn, PQexec(wire_pg(txn), statements), rows, err);
+    PG_PIPELINE_WAITS(txn);
+    return pg_pipeline_sync(txn, NULL, err) &&
+           pg_pipeline_accept(txn, PQexec(pg_pipeline_pg(txn), statements), rows, err);
 }
 
 static bool to_texts(struct arena *arena, const struct str *values, size_t count,
@@ -30,10 +30,11 @@ bool sql_run(struct txn *txn, struct rows *rows, struct error *err, const char *
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(BULK_BYTES);
     const char *texts[SQL_MAX_VALUES];
-    WIRE_WAITS(txn);
-    return to_texts(&arena, values, count, texts, err) && wire_settle(txn, NULL, err) &&
-           wire_accept(
-               txn, PQexecParams(wire_pg(txn), statement, (int)count, NULL, texts, NULL, NULL, 0),
+    PG_PIPELINE_WAITS(txn);
+    return to_texts(&arena, values, count, texts, err) && pg_pipeline_sync(txn, NULL, err) &&
+           pg_pipeline_accept(
+               txn,
+               PQexecParams(pg_pipeline_pg(txn), statement, (int)count, NULL, texts, NULL, NULL, 0),
                rows, err);
 }
 
@@ -42,11 +43,11 @@ bool sql_run_often(struct txn *txn, struct rows *rows, struct error *err, const 
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(BULK_BYTES);
     const char *texts[SQL_MAX_VALUES];
-    struct wire_name name = wire_find(txn, statement);
+    struct pg_pipeline_name name = pg_pipeline_find(txn, statement);
     return to_texts(&arena, values, count, texts, err) &&
-           (name.text[0] || wire_prepare(txn, statement, statement, &name, err)) &&
-           wire_queue(txn, &name, (int)count, texts, NULL, err) &&
-           (!rows || wire_settle(txn, rows, err));
+           (name.text[0] || pg_pipeline_prepare(txn, statement, statement, &name, err)) &&
+           pg_pipeline_queue(txn, &name, (int)count, texts, NULL, err) &&
+           (!rows || pg_pipeline_sync(txn, rows, err));
 }
 
 bool sql_keep_to_indexes(struct txn *txn, struct error *err)

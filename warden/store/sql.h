@@ -4,7 +4,7 @@
  *          holds NUL is ERR_INVALID. The zeroed str is '', and NULL reads as the zeroed str.
  */
 #pragma once
-#include "warden/store/bulk.h"
+#include "warden/store/bulk_copy.h"
 
 #include <libpq-fe.h>
 

@@ -10,8 +10,8 @@ struct store {
     char *address;
     const char *wanted; /* libpq's target_session_attrs */
     struct guard guard;
-    struct tray *tray;
-    struct vigil *vigil; /* NULL: statements may take any time */
+    struct send_queue *send_queue;
+    struct watchdog *watchdog; /* NULL: statements may take any time */
     int64_t timeout_ms;
     pthread_mutex_t lock;
     pthread_cond_t returned;
@@ -23,14 +23,14 @@ struct store {
 /* Where its chain ends is now in doubt, so the next connection starts a new one. */
 void connection_close(struct connection *connection)
 {
-    vigil_leave(&connection->wire.post);
-    PQfinish(connection->wire.pg);
-    free(connection->wire.prepared);
-    connection->wire = (struct wire){0};
+    watchdog_leave(&connection->pg_pipeline.post);
+    PQfinish(connection->pg_pipeline.pg);
+    free(connection->pg_pipeline.prepared);
+    connection->pg_pipeline = (struct pg_pipeline){0};
     connection->chain = (struct chain_end){0};
 }
 
-static void ignore_notice(void *unused, const char *text)
+static void ignore_notification(void *unused, const char *text)
 {
     (void)unused;
     (void)text;
@@ -46,13 +46,13 @@ static const char *const dial_keys[] = {
 
 bool store_dial(const struct store *store, struct connection *connection, struct error *err)
 {
-    struct wire *wire = &connection->wire;
-    wire->pg = PQconnectdbParams(dial_keys, DIAL_VALUES(store), 1);
-    if (PQstatus(wire->pg) != CONNECTION_OK) {
-        const char *why = PQerrorMessage(wire->pg);
+    struct pg_pipeline *pg_pipeline = &connection->pg_pipeline;
+    pg_pipeline->pg = PQconnectdbParams(dial_keys, DIAL_VALUES(store), 1);
+    if (PQstatus(pg_pipeline->pg) != CONNECTION_OK) {
+        const char *why = PQerrorMessage(pg_pipeline->pg);
         fail(err, ERR_RETRY, "cannot connect to Postgres: %.*s", (int)strcspn(why, "\n"), why);
-    } else if (vigil_join(store->vigil, &wire->post, PQsocket(wire->pg), err)) {
-        PQsetNoticeProcessor(wire->pg, ignore_notice, NULL);
+    } else if (watchdog_join(store->watchdog, &pg_pipeline->post, PQsocket(pg_pipeline->pg), err)) {
+        PQsetNoticeProcessor(pg_pipeline->pg, ignore_notification, NULL);
         return true;
     }
     connection_close(connection);
@@ -86,7 +86,7 @@ static bool limit_waits(struct store *store, const struct config *config, struct
     store->timeout_ms = config_number(config, "postgres_timeout");
     if (store->timeout_ms < SECOND_MS || store->timeout_ms > 60 * MINUTE_MS)
         return fail(err, ERR_INVALID, "postgres_timeout must be from 1s to 1h");
-    return vigil_new(store->timeout_ms + SECOND_MS, &store->vigil, err);
+    return watchdog_new(store->timeout_ms + SECOND_MS, &store->watchdog, err);
 }
 
 static bool open_at(const struct config *config, const char *address, enum store_schema schema,
@@ -102,7 +102,7 @@ static bool open_at(const struct config *config, const char *address, enum store
     if (!store->address)
         return fail(err, ERR_RETRY, "out of memory");
     if ((schema == STORE_SERVE && !limit_waits(store, config, err)) ||
-        !tray_new(&store->tray, err) || !dial_first(store, err) ||
+        !send_queue_new(&store->send_queue, err) || !dial_first(store, err) ||
         !schema_prepare(store, schema, err))
         return false;
     *out = TAKE(store);
@@ -130,8 +130,8 @@ void store_free(struct store *store)
         return;
     for (size_t i = 0; i < STORE_MAX_CONNECTIONS; i++)
         connection_close(&store->connections[i]);
-    vigil_free(store->vigil);
-    tray_free(store->tray);
+    watchdog_free(store->watchdog);
+    send_queue_free(store->send_queue);
     free(store->address);
     free(store);
 }
@@ -143,7 +143,7 @@ int64_t store_timeout(const struct store *store)
 
 bool store_is_serving(const struct store *store)
 {
-    return store->vigil;
+    return store->watchdog;
 }
 
 struct guard *store_guard(struct store *store)
@@ -151,9 +151,9 @@ struct guard *store_guard(struct store *store)
     return &store->guard;
 }
 
-struct tray *store_tray(const struct store *store)
+struct send_queue *store_send_queue(const struct store *store)
 {
-    return store->tray;
+    return store->send_queue;
 }
 
 /* The first that is free, so that a quiet warden keeps few connections and few chains. */

@@ -33,7 +33,7 @@ MUST_CHECK bool store_open_as_owner(const struct config *config, enum store_sche
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
 
-struct tray *store_tray(const struct store *store); /* see parcel.h */
+struct send_queue *store_send_queue(const struct store *store); /* see outbox_batch.h */
 
 struct txn {
     struct arena arena; /* callers may use it too */
@@ -46,8 +46,8 @@ struct txn {
         struct arena arena;
         struct audit_place *first, *last;
     } events;
-    struct buf letters, parcel; /* rows: see bulk.h */
-    struct str parcel_id;
+    struct buf outbox_messages, outbox_batch; /* rows: see bulk_copy.h */
+    struct str outbox_batch_id;
 };
 
 MUST_CHECK bool txn_begin(struct store *store, struct txn *txn, struct error *err);
@@ -56,7 +56,7 @@ MUST_CHECK bool txn_begin_snapshot(struct store *store, struct txn *txn, struct 
 /* Commits a change that means nothing, to learn whether that can be done. */
 MUST_CHECK bool txn_probe(struct store *store, struct error *err);
 /* Waits until the statements so far have run, and so hold their locks. */
-MUST_CHECK bool txn_settle(struct txn *txn, struct error *err);
+MUST_CHECK bool txn_sync(struct txn *txn, struct error *err);
 /* Gives the connection back. What was read stays valid until txn_end(). */
 MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
 /* Rolls back what was not committed. A zeroed txn is fine, and is what this leaves. */

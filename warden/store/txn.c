@@ -1,7 +1,7 @@
 /* The transactions of store.h. */
 #include "common/clock.h"
 #include "warden/store/connection.h"
-#include "warden/store/tally.h"
+#include "warden/store/counters.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -58,13 +58,13 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
 {
     struct connection *connection = txn->connection;
     struct rows rows = {0};
-    connection->wire.patient = false;
-    if (connection->wire.prepared_count == 0 && !set_up_session(txn, err))
+    connection->pg_pipeline.no_timeout = false;
+    if (connection->pg_pipeline.prepared_count == 0 && !set_up_session(txn, err))
         return false;
     if (!SQL_OFTEN(txn, NULL, err, opening->begin))
         return false;
-    if (clock_steady() - connection->planned_at > PLAN_LIFE_MS) {
-        connection->planned_at = clock_steady();
+    if (clock_monotonic_ms() - connection->planned_at > PLAN_LIFE_MS) {
+        connection->planned_at = clock_monotonic_ms();
         if (!SQL_OFTEN(txn, NULL, err, "DISCARD PLANS"))
             return false;
     }
@@ -75,17 +75,17 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
     snprintf(connection->database.text, sizeof connection->database.text, "%.*s",
              STR_ARG(sql_text(&rows, 0, 1)));
     connection->draft = connection->chain;
-    tally_begin(txn);
+    counters_begin(txn);
     txn->now = sql_int(&rows, 0, 0);
     return true;
 }
 
 static void roll_back(struct txn *txn)
 {
-    PGconn *pg = txn->connection->wire.pg;
+    PGconn *pg = txn->connection->pg_pipeline.pg;
     struct error ignored = {0};
-    WIRE_WAITS(txn);
-    if (!wire_settle(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
+    PG_PIPELINE_WAITS(txn);
+    if (!pg_pipeline_sync(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
         connection_close(txn->connection);
         return;
     }
@@ -99,7 +99,7 @@ static void roll_back(struct txn *txn)
 static bool reopen(struct txn *txn, const struct opening *opening, struct error *err)
 {
     roll_back(txn);
-    return txn->connection->wire.pg ? open_txn(txn, opening, err) : wire_lost(err);
+    return txn->connection->pg_pipeline.pg ? open_txn(txn, opening, err) : pg_pipeline_lost(err);
 }
 
 /* Postgres can lose commits in a crash that its first process outlives, and then keeps its id. */
@@ -127,10 +127,10 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
                         .store = store,
                         .connection = store_borrow(store),
                         .events.arena = arena_with_limit(BULK_BYTES),
-                        .letters = buf_with_limit(BULK_BYTES),
-                        .parcel = buf_with_limit(BULK_BYTES)};
+                        .outbox_messages = buf_with_limit(BULK_BYTES),
+                        .outbox_batch = buf_with_limit(BULK_BYTES)};
     /* It may have died while it lay in the pool, or its server may have stopped taking writes. */
-    if (!(txn->connection->wire.pg && open_txn(txn, opening, err)) &&
+    if (!(txn->connection->pg_pipeline.pg && open_txn(txn, opening, err)) &&
         !connect_anew(txn, opening, err))
         return false;
     while (!guard_admits(txn))
@@ -160,20 +160,20 @@ bool txn_probe(struct store *store, struct error *err)
            txn_commit(&txn, err);
 }
 
-bool txn_settle(struct txn *txn, struct error *err)
+bool txn_sync(struct txn *txn, struct error *err)
 {
-    return wire_settle(txn, NULL, err);
+    return pg_pipeline_sync(txn, NULL, err);
 }
 
 bool txn_commit(struct txn *txn, struct error *err)
 {
-    if (!audit_flush(txn, err) || !parcel_flush(txn, err) || !outbox_flush(txn, err))
+    if (!audit_flush(txn, err) || !outbox_batch_flush(txn, err) || !outbox_flush(txn, err))
         return false;
     struct connection *connection = txn->connection;
     struct rows rows = {0};
     if (!SQL_OFTEN(txn, &rows, err, "COMMIT")) {
         /* Unless a statement that went with it has failed, nobody knows whether it happened. */
-        if (PQtransactionStatus(connection->wire.pg) != PQTRANS_INERROR)
+        if (PQtransactionStatus(connection->pg_pipeline.pg) != PQTRANS_INERROR)
             connection_close(connection);
         return false;
     }
@@ -184,8 +184,8 @@ bool txn_commit(struct txn *txn, struct error *err)
     if (connection->draft.length != connection->chain.length)
         store_note_end(txn->store, connection);
     connection->chain = connection->draft;
-    parcel_hand_over(txn);
-    tally_commit(txn);
+    outbox_batch_hand_over(txn);
+    counters_commit(txn);
     store_give_back(txn);
     return true;
 }
@@ -193,13 +193,13 @@ bool txn_commit(struct txn *txn, struct error *err)
 void txn_end(struct txn *txn)
 {
     if (txn->connection) {
-        if (txn->connection->wire.pg)
+        if (txn->connection->pg_pipeline.pg)
             roll_back(txn);
         store_give_back(txn);
     }
     arena_release(&txn->events.arena);
-    buf_release(&txn->letters);
-    buf_release(&txn->parcel);
+    buf_release(&txn->outbox_messages);
+    buf_release(&txn->outbox_batch);
     arena_release(&txn->arena);
     *txn = (struct txn){0};
 }

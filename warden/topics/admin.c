@@ -1,7 +1,7 @@
 #include "warden/topics/admin.h"
 #include "common/clock.h"
-#include "common/kafka_ends.h"
-#include "warden/topics/call.h"
+#include "common/kafka_watermarks.h"
+#include "warden/topics/admin_call.h"
 
 #include <stdio.h>
 
@@ -45,10 +45,10 @@ static bool is_usable(struct kafka_producer *producer, const char *topic, struct
 static bool wait_until_usable(struct kafka_producer *producer, const struct layout *layout,
                               struct error *err)
 {
-    const int64_t end = clock_steady() + USABLE_MS;
+    const int64_t end = clock_monotonic_ms() + USABLE_MS;
     for (size_t i = 0; i < layout->topic_count; i++)
         while (!is_usable(producer, layout->topics[i].name.text, err)) {
-            if (clock_steady() > end)
+            if (clock_monotonic_ms() > end)
                 return false;
             clock_sleep(AGAIN_MS);
         }

@@ -1,8 +1,8 @@
 #include "warden/topics/in_sync.h"
 #include "common/clock.h"
-#include "common/kafka_ends.h"
+#include "common/kafka_watermarks.h"
 #include "common/log.h"
-#include "warden/topics/call.h"
+#include "warden/topics/admin_call.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -183,8 +183,8 @@ static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct er
 
 bool in_sync_raise(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
 {
-    for (const int64_t end = clock_steady() + ASK_MS; !raise_once(kafka, layout, err);) {
-        if (err->kind != ERR_RETRY || clock_steady() > end)
+    for (const int64_t end = clock_monotonic_ms() + ASK_MS; !raise_once(kafka, layout, err);) {
+        if (err->kind != ERR_RETRY || clock_monotonic_ms() > end)
             return false;
         clock_sleep(AGAIN_MS);
     }

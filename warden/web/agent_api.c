@@ -1,15 +1,15 @@
 /* The agents' routes: list tools; submit, cancel and wait for requests. See docs/api.md. */
 #include "common/clock.h"
-#include "warden/intake/http_door.h"
+#include "warden/intake/http_intake.h"
+#include "warden/intake/long_poll.h"
 #include "warden/policy/catalog.h"
-#include "warden/service/waiters.h"
-#include "warden/web/caller.h"
+#include "warden/web/auth.h"
 #include "warden/web/handlers.h"
 
 /* Turns the caller away by making the reply. */
 static bool identify(struct exchange *x, struct bearer *bearer, struct error *err)
 {
-    if (!http_door_identify(x->service, &x->arena, caller_bearer_token(x), bearer, err))
+    if (!http_intake_identify(x->service, &x->arena, auth_bearer_token(x), bearer, err))
         return false;
     if (bearer->agent)
         return true;
@@ -17,7 +17,7 @@ static bool identify(struct exchange *x, struct bearer *bearer, struct error *er
         exchange_json_error(x, MHD_HTTP_FORBIDDEN, "The rules do not have this token's agent.");
         return true;
     }
-    return caller_ask_for_token(
+    return auth_ask_for_token(
         x,
         "This needs an agent's token that is neither revoked nor expired, as "
         "\"Authorization: Bearer TOKEN\". `warden agent token NAME` makes one.",
@@ -33,7 +33,7 @@ bool agent_api_guard(struct exchange *x, struct error *err)
 static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
 {
     int64_t seconds = 0;
-    if (!exchange_query_int(x, "wait", 0, WAITERS_MAX_SECONDS, &seconds, err))
+    if (!exchange_query_int(x, "wait", 0, LONG_POLL_MAX_SECONDS, &seconds, err))
         return false;
     *ms = seconds * SECOND_MS;
     return true;
@@ -41,12 +41,12 @@ static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
 
 static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, struct error *err)
 {
-    struct standing standing = {0};
-    if (!http_door_look(x->service, &x->arena, x->bearer, request_id, &standing, err))
+    struct request_status request_status = {0};
+    if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &request_status, err))
         return false;
-    if (standing.result.len && !standing.final && wait_ms) {
-        if (!waiters_wait(x->service->waiters, x->bearer->name, standing.id, wait_ms,
-                          exchange_socket(x)) &&
+    if (request_status.result.len && !request_status.final && wait_ms) {
+        if (!long_poll_wait(x->service->waiters, x->bearer->name, request_status.id, wait_ms,
+                            exchange_socket(x)) &&
             !exchange_add_header(x, "Retry-After", STR("1"), err))
             return false;
         /* The token may have been revoked meanwhile. */
@@ -54,12 +54,13 @@ static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, s
             return false;
         if (x->reply.status)
             return true;
-        if (!http_door_look(x->service, &x->arena, x->bearer, request_id, &standing, err))
+        if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &request_status, err))
             return false;
     }
-    if (standing.result.len)
-        buf_add(exchange_reply(x, standing.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
-                standing.result);
+    if (request_status.result.len)
+        buf_add(
+            exchange_reply(x, request_status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
+            request_status.result);
     else
         exchange_json_error(x, MHD_HTTP_NOT_FOUND, "You have no request with this request_id.");
     return true;
@@ -70,8 +71,8 @@ bool agent_api_submit(struct exchange *x, struct error *err)
     int64_t wait_ms = 0;
     struct request_id id;
     return read_wait(x, &wait_ms, err) &&
-           http_door_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body, &id,
-                            err) &&
+           http_intake_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body,
+                              &id, err) &&
            answer(x, str_from(id.text), wait_ms, err);
 }
 
@@ -93,8 +94,8 @@ bool agent_api_cancel(struct exchange *x, struct error *err)
     int64_t wait_ms = 0;
     struct request_id id;
     return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
-           http_door_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->operand,
-                            &id, err) &&
+           http_intake_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->operand,
+                              &id, err) &&
            answer(x, str_from(id.text), wait_ms, err);
 }
 

@@ -1,7 +1,7 @@
 /* The list of agents, and freezing one: on the page and in the API. */
-#include "warden/approval/freeze.h"
-#include "warden/store/frozen.h"
-#include "warden/store/glances.h"
+#include "warden/request/freeze.h"
+#include "warden/store/frozen_agents.h"
+#include "warden/store/request_list.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 #include "warden/web/routes.h"
@@ -9,7 +9,7 @@
 struct roster {
     const struct rules *rules;
     struct str_list frozen;
-    struct glance_counts waiting, jobs;
+    struct request_counts waiting, jobs;
 };
 
 static void put_agent(struct buf *out, const struct roster *roster, const struct agent *agent)
@@ -19,8 +19,8 @@ static void put_agent(struct buf *out, const struct roster *roster, const struct
     json_put_bool(out, "frozen", str_list_has(roster->frozen, agent->name));
     json_put_strings(out, "owners", agent->owners);
     json_put_strings(out, "tools", agent->tools);
-    json_put_int(out, "waiting", glances_sum(roster->waiting, agent->name, STR("")));
-    json_put_int(out, "jobs", glances_sum(roster->jobs, agent->name, STR("")));
+    json_put_int(out, "waiting", request_list_sum(roster->waiting, agent->name, STR("")));
+    json_put_int(out, "jobs", request_list_sum(roster->jobs, agent->name, STR("")));
     json_close(out, '}');
 }
 
@@ -29,10 +29,10 @@ static bool put_agents(struct exchange *x, struct buf *out, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct roster roster = {0};
-    if (!rulebook_borrow(x->service->rulebook, &x->arena, &roster.rules, err) ||
+    if (!active_rules_borrow(x->service->active_rules, &x->arena, &roster.rules, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !glances_count_waiting(&txn, x->account, &roster.waiting, err) ||
-        !glances_count_jobs(&txn, x->account, &roster.jobs, err) ||
+        !request_list_count_waiting(&txn, x->account, &roster.waiting, err) ||
+        !request_list_count_jobs(&txn, x->account, &roster.jobs, err) ||
         !frozen_list(&txn, &roster.frozen, err) || !txn_commit(&txn, err))
         return false;
     json_open(out, "agents", '[');
@@ -69,7 +69,7 @@ static bool change_in(struct exchange *x, struct txn *txn, bool freeze, size_t *
 {
     const struct rules *rules = NULL;
     bool was_frozen = false;
-    if (!rulebook_borrow(x->service->rulebook, &x->arena, &rules, err) ||
+    if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err) ||
         !txn_begin(x->service->store, txn, err) ||
         !(freeze ? freeze_agent(txn, x->operand, x->account->name, stopped, err)
                  : freeze_lift(txn, x->operand, x->account->name, &was_frozen, err)))

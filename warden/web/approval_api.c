@@ -1,7 +1,7 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
-#include "warden/approval/conceal.h"
+#include "warden/request/redact.h"
 #include "warden/web/handlers.h"
-#include "warden/web/view.h"
+#include "warden/web/request_view.h"
 
 enum { MAX_PAGE = 100 };
 #define PAGE_FULL_BYTES (4 * MIB)
@@ -17,7 +17,7 @@ static bool load_waiting(struct exchange *x, struct txn *txn, int64_t most,
         return false;
     bool is_masked = false;
     for (size_t i = 0; i < out->count; i++)
-        if (!conceal_row(txn, &out->items[i], NULL, x->account, &is_masked, err))
+        if (!redact_row(txn, &out->items[i], NULL, x->account, &is_masked, err))
             return false;
     return txn_commit(txn, err);
 }
@@ -36,7 +36,7 @@ bool approval_api_list(struct exchange *x, struct error *err)
     json_open(out, "approvals", '[');
     size_t count = 0;
     for (; count < rows.count && count < (size_t)size && out->len <= PAGE_FULL_BYTES; count++)
-        if (!view_put_item(out, &rows.items[count], err))
+        if (!request_view_put_item(out, &rows.items[count], err))
             return false;
     json_close(out, ']');
     if (count < rows.count)
@@ -48,34 +48,34 @@ bool approval_api_list(struct exchange *x, struct error *err)
 bool approval_api_show(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct view view = {0};
-    if (!view_load(x, &txn, &view, err))
+    struct request_view view = {0};
+    if (!request_view_load(x, &txn, &view, err))
         return false;
     if (!view.row) {
-        exchange_json_error(x, MHD_HTTP_NOT_FOUND, VIEW_NOT_FOUND);
+        exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
         return true;
     }
     struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
     json_open(out, NULL, '{');
-    view_put_whole(out, &view);
+    request_view_put_whole(out, &view);
     json_close(out, '}');
     return true;
 }
 
 /* Strict, because a digest that was misspelt or left empty would otherwise go unchecked. */
-static bool read_ballot(struct exchange *x, struct ballot *ballot, struct error *err)
+static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
 {
     const struct json *body = NULL;
     if (x->body.len == 0)
         return true;
     if (!json_parse(&x->arena, x->body, JSON_REQUEST_DEPTH, &body, err))
         return fail_context(err, "the body is not JSON");
-    ballot->digest = json_get_string(body, "digest");
-    ballot->preview_digest = json_get_string(body, "preview");
-    ballot->note = json_get_string(body, "note");
-    if (body->type != JSON_OBJECT || body->count != (size_t)(ballot->digest.len > 0) +
-                                                        (ballot->preview_digest.len > 0) +
-                                                        (ballot->note.ptr != NULL))
+    vote->digest = json_get_string(body, "digest");
+    vote->preview_digest = json_get_string(body, "preview");
+    vote->note = json_get_string(body, "note");
+    if (body->type != JSON_OBJECT || body->count != (size_t)(vote->digest.len > 0) +
+                                                        (vote->preview_digest.len > 0) +
+                                                        (vote->note.ptr != NULL))
         return fail(err, ERR_INVALID,
                     "the body is an object with at most \"digest\", \"preview\" and \"note\", all "
                     "strings; a digest is not empty");
@@ -84,18 +84,18 @@ static bool read_ballot(struct exchange *x, struct ballot *ballot, struct error 
 
 static bool decide(struct exchange *x, bool approve, struct error *err)
 {
-    struct ballot ballot = {
-        .id = x->operand, .account = x->account->name, .door = DOOR_API, .approve = approve};
-    struct ballot_answer answer = {0};
-    if (!read_ballot(x, &ballot, err) || !approval_cast(x->service, &ballot, &answer, err))
+    struct vote vote = {
+        .id = x->operand, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
+    struct vote_answer answer = {0};
+    if (!read_vote(x, &vote, err) || !approval_cast(x->service, &vote, &answer, err))
         return false;
-    if (answer.fate != BALLOT_COUNTED) {
-        exchange_json_error(x, view_ballot_status(&answer), answer.text);
+    if (answer.outcome != VOTE_COUNTED) {
+        exchange_json_error(x, request_view_vote_status(&answer), answer.text);
         return true;
     }
     struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
     json_open(out, NULL, '{');
-    json_put_string(out, "id", ballot.id);
+    json_put_string(out, "id", vote.id);
     json_put_text(out, "status", status_name(answer.status));
     json_put_text(out, "message", answer.text);
     json_close(out, '}');

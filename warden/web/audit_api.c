@@ -1,8 +1,8 @@
 /* The audit API. docs/audit.md is its manual. */
 #include "warden/audit/counts.h"
+#include "warden/web/audit_query.h"
 #include "warden/web/handlers.h"
-#include "warden/web/lookup.h"
-#include "warden/web/view.h"
+#include "warden/web/request_view.h"
 
 #include <inttypes.h>
 
@@ -36,12 +36,12 @@ static bool begin_reply(struct exchange *x, const char *list, struct reply *repl
                                           STR("attachment; filename=audit.csv"), err);
 }
 
-static void put_line(struct buf *out, const struct trail_event *event)
+static void put_line(struct buf *out, const struct stored_event *event)
 {
     render_event(out, event, RENDER_JSON);
 }
 
-static void put_row(struct buf *out, const struct trail_event *event)
+static void put_row(struct buf *out, const struct stored_event *event)
 {
     render_event(out, event, RENDER_CSV);
 }
@@ -53,7 +53,7 @@ static void begin_item(struct buf *out)
         buf_add_text(out, ",\n");
 }
 
-static void put_item(struct buf *out, const struct trail_event *event)
+static void put_item(struct buf *out, const struct stored_event *event)
 {
     begin_item(out);
     put_line(out, event);
@@ -62,17 +62,17 @@ static void put_item(struct buf *out, const struct trail_event *event)
 static bool send_events(struct exchange *x, bool is_story, struct error *err)
 {
     struct reply reply = {0};
-    struct lookup_page page = {.limit = 50};
-    if (!exchange_query_int(x, "limit", 1, LOOKUP_MAX_EVENTS, &page.limit, err) ||
+    struct audit_query_page page = {.limit = 50};
+    if (!exchange_query_int(x, "limit", 1, AUDIT_QUERY_MAX_EVENTS, &page.limit, err) ||
         !begin_reply(x, "events", &reply, err))
         return false;
     page.out = reply.out;
     page.put = reply.is_wrapped ? put_item : reply.form == RENDER_CSV ? put_row : put_line;
     render_heading(reply.out, reply.form);
-    if (!(is_story ? lookup_fill_story : lookup_fill_page)(x, &page, err))
+    if (!(is_story ? audit_query_fill_story : audit_query_fill_page)(x, &page, err))
         return false;
     if (is_story && page.count == 0) {
-        exchange_json_error(x, MHD_HTTP_NOT_FOUND, VIEW_NOT_FOUND);
+        exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
         return true;
     }
     if (reply.is_wrapped) {
@@ -105,10 +105,10 @@ struct counting {
 static bool put_group(const struct str *values, int64_t events, void *context, struct error *err)
 {
     struct counting *counting = context;
-    if (++counting->groups > LOOKUP_MAX_GROUPS)
+    if (++counting->groups > AUDIT_QUERY_MAX_GROUPS)
         return fail(err, ERR_INVALID,
                     "there are over %d groups; narrow the filter, or use `warden audit count`",
-                    LOOKUP_MAX_GROUPS);
+                    AUDIT_QUERY_MAX_GROUPS);
     if (counting->reply.is_wrapped)
         begin_item(counting->reply.out);
     counts_add(counting->reply.out, &counting->by, values, events, counting->reply.form);
@@ -120,12 +120,13 @@ bool audit_api_counts(struct exchange *x, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     struct search_filter filter = {0};
     struct counting counting = {0};
-    if (!lookup_read_filter(x, &filter, err) || !lookup_read_grouping(x, &counting.by, err) ||
+    if (!audit_query_read_filter(x, &filter, err) ||
+        !audit_query_read_grouping(x, &counting.by, err) ||
         !begin_reply(x, "counts", &counting.reply, err))
         return false;
     counts_add_heading(counting.reply.out, &counting.by, counting.reply.form);
     if (!txn_begin_snapshot(x->service->store, &txn, err) ||
-        !search_count(&txn, &filter, &counting.by, LOOKUP_MAX_GROUPS + 1, put_group, &counting,
+        !search_count(&txn, &filter, &counting.by, AUDIT_QUERY_MAX_GROUPS + 1, put_group, &counting,
                       err))
         return false;
     if (counting.reply.is_wrapped) {

@@ -1,13 +1,13 @@
 /* The pages of the audit trail: a search, its counts, and the story of one request. */
+#include "common/urlencode.h"
+#include "warden/web/audit_query.h"
 #include "warden/web/handlers.h"
-#include "warden/web/lookup.h"
 #include "warden/web/page.h"
-#include "warden/web/url.h"
-#include "warden/web/view.h"
+#include "warden/web/request_view.h"
 
 enum { PAGE_EVENTS_SHOWN = 50, GROUPS_SHOWN = 200 };
 
-static void put_common(struct buf *data, const struct trail_event *stored)
+static void put_common(struct buf *data, const struct stored_event *stored)
 {
     const struct event *event = &stored->event;
     json_put_int(data, "number", stored->number);
@@ -28,7 +28,7 @@ static void put_built(struct buf *data, const char *key, const struct buf *text)
     json_put_string(data, key, str_trim((struct str){text->ptr, text->len}));
 }
 
-static void put_brief(struct buf *data, const struct trail_event *event)
+static void put_brief(struct buf *data, const struct stored_event *event)
 {
     CLEANUP(buf_release) struct buf summary = buf_with_limit(RENDER_BYTES);
     render_event(&summary, event, RENDER_SUMMARY);
@@ -53,7 +53,7 @@ static void put_fact(struct buf *data, struct str label, const struct json *valu
     json_close(data, '}');
 }
 
-static void put_whole(struct buf *data, const struct trail_event *event)
+static void put_whole(struct buf *data, const struct stored_event *event)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(RENDER_ARENA_BYTES);
     const struct json *payload = render_parse(&arena, &event->event);
@@ -81,13 +81,14 @@ static void put_whole(struct buf *data, const struct trail_event *event)
 bool audit_pages_story(struct exchange *x, struct error *err)
 {
     CLEANUP(buf_release) struct buf data = page_begin(x, "The story of a request");
-    struct lookup_page page = {.out = &data, .put = put_whole};
+    struct audit_query_page page = {.out = &data, .put = put_whole};
     json_put_string(&data, "name", x->operand);
     json_open(&data, "events", '[');
-    if (!lookup_fill_story(x, &page, err))
+    if (!audit_query_fill_story(x, &page, err))
         return false;
     if (page.count == 0)
-        return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", VIEW_NOT_FOUND, STR("/audit"), err);
+        return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", REQUEST_VIEW_NOT_FOUND,
+                            STR("/audit"), err);
     json_close(&data, ']');
     struct str agent = {0};
     if (!exchange_query(x, "agent", &agent, err))
@@ -167,7 +168,8 @@ static bool put_counts(struct exchange *x, struct buf *data, const struct groupi
         json_put_text(data, NULL, search_facet_name(by->facets[i]));
     json_close(data, ']');
     json_open(data, "groups", '[');
-    if (!lookup_read_filter(x, &filter, err) || !txn_begin_snapshot(x->service->store, &txn, err) ||
+    if (!audit_query_read_filter(x, &filter, err) ||
+        !txn_begin_snapshot(x->service->store, &txn, err) ||
         !search_count(&txn, &filter, by, GROUPS_SHOWN + 1, put_group, &table, err))
         return false;
     json_close(data, ']');
@@ -178,16 +180,16 @@ static bool put_counts(struct exchange *x, struct buf *data, const struct groupi
 
 static bool put_found(struct exchange *x, struct buf *data, struct error *err)
 {
-    struct lookup_page page = {.out = data, .put = put_brief, .limit = PAGE_EVENTS_SHOWN};
+    struct audit_query_page page = {.out = data, .put = put_brief, .limit = PAGE_EVENTS_SHOWN};
     json_open(data, "found", '{');
     json_open(data, "events", '[');
-    if (!lookup_fill_page(x, &page, err))
+    if (!audit_query_fill_page(x, &page, err))
         return false;
     json_close(data, ']');
     json_put_bool(data, "has_events", page.count > 0);
     json_put_int(data, "next", page.next > 0 ? page.next : 0);
     json_put_bool(data, "stopped", page.next > 0 && page.count < PAGE_EVENTS_SHOWN);
-    json_put_int(data, "most", LOOKUP_MAX_EVENTS);
+    json_put_int(data, "most", AUDIT_QUERY_MAX_EVENTS);
     json_close(data, '}');
     return true;
 }
@@ -205,7 +207,7 @@ bool audit_pages_search(struct exchange *x, struct error *err)
 {
     struct grouping by = {0};
     struct str format = {0}, id = {0}, follows = {0};
-    if (!lookup_read_grouping(x, &by, err) || !exchange_query(x, "format", &format, err) ||
+    if (!audit_query_read_grouping(x, &by, err) || !exchange_query(x, "format", &format, err) ||
         !exchange_query(x, "id", &id, err) || !exchange_query(x, "follow", &follows, err))
         return false;
     if (str_trim(id).len)

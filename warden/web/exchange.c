@@ -1,7 +1,7 @@
 #include "warden/web/exchange.h"
 #include "common/json.h"
+#include "common/urlencode.h"
 #include "warden/web/tls.h"
-#include "warden/web/url.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

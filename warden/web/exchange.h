@@ -6,7 +6,7 @@
  *          uses program_pause(), and holds no transaction meanwhile.
  */
 #pragma once
-#include "warden/service/service.h"
+#include "warden/runtime/service.h"
 #include "warden/store/accounts.h"
 #include "warden/web/peer.h"
 

@@ -1,9 +1,9 @@
 /* The executors' routes. A claim or an offer carries its own proof, so there is no guard. */
+#include "common/capabilities.h"
 #include "common/clock.h"
-#include "common/offer.h"
 #include "common/sign.h"
 #include "warden/dispatch/claim.h"
-#include "warden/dispatch/claimant.h"
+#include "warden/dispatch/executor_auth.h"
 #include "warden/web/handlers.h"
 
 enum { MAX_LEVELS = 16, NAME_BYTES = 32 };
@@ -38,9 +38,9 @@ bool executor_api_claim(struct exchange *x, struct error *err)
 
 static bool take_offer(struct txn *txn, const struct executor_message *message, struct error *err)
 {
-    struct claimant claimant;
+    struct executor_auth executor_auth;
     const struct json *offer = NULL;
-    if (!claimant_prove(txn, SIGN_OFFER, message, &claimant, err) ||
+    if (!executor_auth_prove(txn, SIGN_OFFER, message, &executor_auth, err) ||
         !json_parse(&txn->arena, message->body, JSON_MESSAGE_DEPTH, &offer, err))
         return false;
     struct str names[MAX_LEVELS];

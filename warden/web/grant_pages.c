@@ -1,8 +1,8 @@
 /* Giving a grant takes two steps, so that its terms are read back beside the whole action. */
 #include "warden/web/grant_pages.h"
 #include "common/clock.h"
-#include "warden/approval/describe.h"
-#include "warden/approval/grant.h"
+#include "warden/present/describe.h"
+#include "warden/request/grant.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
@@ -39,13 +39,13 @@ static void put_choices(struct buf *data, struct grant_terms limit)
     json_close(data, '}');
 }
 
-bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct view *view,
+bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct request_view *view,
                            int64_t now, struct error *err)
 {
-    const struct grant_terms limit = grant_limit(&view->tally);
+    const struct grant_terms limit = grant_limit(&view->quorum);
     struct error why = {0};
     if (view->row->status != STATUS_PENDING || limit.span_ms == 0 ||
-        !approval_may_decide(&view->tally, x->account, DOOR_WEB, true, &why))
+        !quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why))
         return true;
 
     struct str span = {0}, uses = {0};
@@ -56,7 +56,7 @@ bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct vi
         return true;
     }
     struct grant_terms terms = {0};
-    if (!read_terms(span, uses, &terms, err) || !grant_is_permitted(&view->tally, terms, err))
+    if (!read_terms(span, uses, &terms, err) || !grant_is_permitted(&view->quorum, terms, err))
         return false;
     json_open(data, "grant_draft", '{');
     put_span(data, "span", terms.span_ms);
@@ -72,7 +72,7 @@ bool grant_pages_give(struct exchange *x, struct error *err)
     struct grant_terms terms = {0};
     return exchange_form(x, "for", &span, err) && exchange_form(x, "uses", &uses, err) &&
            read_terms(span, uses, &terms, err) &&
-           review_cast(x, (struct ballot){.approve = true, .grant = terms}, err);
+           review_cast(x, (struct vote){.approve = true, .grant = terms}, err);
 }
 
 static bool put_item(struct buf *data, const struct grant *grant, int64_t now, struct error *err)

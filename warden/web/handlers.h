@@ -1,6 +1,6 @@
 /* handlers - what the routes call. Each prefix is a file; routes.h says how they are called. */
 #pragma once
-#include "warden/approval/approval.h"
+#include "warden/request/approval.h"
 #include "warden/web/exchange.h"
 
 bool health_get(struct exchange *x, struct error *err);
@@ -57,8 +57,8 @@ bool agent_pages_api_unfreeze(struct exchange *x, struct error *err);
 bool review_show(struct exchange *x, struct error *err);
 bool review_approve(struct exchange *x, struct error *err);
 bool review_deny(struct exchange *x, struct error *err);
-/* For the handlers above and below: completes the ballot from the form, and casts it. */
-bool review_cast(struct exchange *x, struct ballot ballot, struct error *err);
+/* For the handlers above and below: completes the vote from the form, and casts it. */
+bool review_cast(struct exchange *x, struct vote vote, struct error *err);
 
 bool grant_pages_list(struct exchange *x, struct error *err);
 bool grant_pages_give(struct exchange *x, struct error *err);

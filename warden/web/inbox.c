@@ -1,9 +1,9 @@
 /* The list of waiting requests, and denying several of them. assets/inbox.js keeps it up to date.
  */
+#include "common/urlencode.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
-#include "warden/web/url.h"
-#include "warden/web/view.h"
+#include "warden/web/request_view.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* The choices of a filter: the names that something waits under, and the chosen one. */
-static bool put_options(struct exchange *x, struct buf *data, struct glance_counts counts,
+static bool put_options(struct exchange *x, struct buf *data, struct request_counts counts,
                         bool of_agents, struct str chosen, struct error *err)
 {
     const size_t count = counts.count + 1;
@@ -40,7 +40,7 @@ static bool put_options(struct exchange *x, struct buf *data, struct glance_coun
     return true;
 }
 
-static bool put_first_page(struct buf *data, const struct glance_filter *filter, struct error *err)
+static bool put_first_page(struct buf *data, const struct request_filter *filter, struct error *err)
 {
     CLEANUP(buf_release) struct buf target = buf_with_limit(128 * KIB);
     buf_add_text(&target, "/?agent=");
@@ -54,12 +54,12 @@ static bool put_first_page(struct buf *data, const struct glance_filter *filter,
     return true;
 }
 
-static bool put_requests(struct buf *data, struct glances page, int64_t now, struct error *err)
+static bool put_requests(struct buf *data, struct request_list page, int64_t now, struct error *err)
 {
     json_open(data, "requests", '[');
     for (size_t i = 0; i < page.count && i < PAGE_SIZE; i++) {
         json_open(data, NULL, '{');
-        if (!view_put_glance(data, &page.items[i], err))
+        if (!request_view_put_list_item(data, &page.items[i], err))
             return false;
         page_put_time_left(data, "left", page.items[i].due_at, now);
         json_close(data, '}');
@@ -73,20 +73,20 @@ static bool put_requests(struct buf *data, struct glances page, int64_t now, str
 bool inbox_show(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct glance_filter filter = {0};
-    struct glances page = {0};
-    struct glance_counts counts = {0};
+    struct request_filter filter = {0};
+    struct request_list page = {0};
+    struct request_counts counts = {0};
     if (!exchange_query_int(x, "after", 0, INT64_MAX, &filter.after_seq, err) ||
         !exchange_query(x, "agent", &filter.agent, err) ||
         !exchange_query(x, "tool", &filter.tool_name, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !glances_waiting(&txn, x->account, &filter, PAGE_SIZE + 1, &page, err) ||
-        !glances_count_waiting(&txn, x->account, &counts, err) || !txn_commit(&txn, err))
+        !request_list_waiting(&txn, x->account, &filter, PAGE_SIZE + 1, &page, err) ||
+        !request_list_count_waiting(&txn, x->account, &counts, err) || !txn_commit(&txn, err))
         return false;
 
     CLEANUP(buf_release) struct buf data = page_begin(x, "Inbox");
-    json_put_int(&data, "total", glances_sum(counts, STR(""), STR("")));
-    json_put_int(&data, "matching", glances_sum(counts, filter.agent, filter.tool_name));
+    json_put_int(&data, "total", request_list_sum(counts, STR(""), STR("")));
+    json_put_int(&data, "matching", request_list_sum(counts, filter.agent, filter.tool_name));
     json_put_bool(&data, "filtered", filter.agent.len || filter.tool_name.len);
     json_put_int(&data, "after", filter.after_seq);
     json_put_int(&data, "page_size", PAGE_SIZE);
@@ -97,14 +97,14 @@ bool inbox_show(struct exchange *x, struct error *err)
            page_send(x, MHD_HTTP_OK, "inbox", &data, err);
 }
 
-/* Each is a ballot of its own, so one that is refused does not hold back the others. */
+/* Each is a vote of its own, so one that is refused does not hold back the others. */
 bool inbox_deny(struct exchange *x, struct error *err)
 {
-    struct ballot ballot = {.account = x->account->name, .door = DOOR_WEB, .approve = false};
+    struct vote vote = {.account = x->account->name, .channel = CHANNEL_WEB, .approve = false};
     struct str_list ids = {0};
     struct str back = {0};
     if (!url_fields(&x->arena, x->body, "id", &ids, err) ||
-        !exchange_form(x, "note", &ballot.note, err) || !exchange_form(x, "back", &back, err))
+        !exchange_form(x, "note", &vote.note, err) || !exchange_form(x, "back", &back, err))
         return false;
     if (ids.count == 0 || ids.count > PAGE_SIZE)
         return fail(err, ERR_INVALID, "Tick from 1 to %d requests to deny.", PAGE_SIZE);
@@ -113,11 +113,11 @@ bool inbox_deny(struct exchange *x, struct error *err)
     int64_t denied = 0;
     json_open(&data, "refusals", '[');
     for (size_t i = 0; i < ids.count; i++) {
-        struct ballot_answer answer = {0};
-        ballot.id = ids.items[i];
-        if (!approval_cast(x->service, &ballot, &answer, err))
+        struct vote_answer answer = {0};
+        vote.id = ids.items[i];
+        if (!approval_cast(x->service, &vote, &answer, err))
             return false;
-        if (answer.fate == BALLOT_COUNTED) {
+        if (answer.outcome == VOTE_COUNTED) {
             denied++;
             continue;
         }

@@ -1,8 +1,8 @@
 /* MCP's streamable HTTP. warden/mcp/ makes the answers; this carries them. */
+#include "common/urlencode.h"
 #include "warden/mcp/server.h"
-#include "warden/web/caller.h"
+#include "warden/web/auth.h"
 #include "warden/web/handlers.h"
-#include "warden/web/url.h"
 
 #define MEDIA_EVENTS "text/event-stream"
 
@@ -69,7 +69,7 @@ bool mcp_post(struct exchange *x, struct error *err)
     struct mcp_caller caller = {
         .service = x->service,
         .arena = &x->arena,
-        .token = caller_bearer_token(x),
+        .token = auth_bearer_token(x),
         .bearer = *x->bearer,
         .client = exchange_header(x, "Mcp-Session-Id"),
         .socket = exchange_socket(x),

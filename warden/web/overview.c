@@ -1,6 +1,6 @@
 /* The overview's figures and the geometry of its charts, in hundredths of a chart's size. */
 #include "common/clock.h"
-#include "warden/store/history.h"
+#include "warden/store/request_stats.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
@@ -70,9 +70,11 @@ static double share(int64_t count, int64_t most)
     return count > 0 ? MAX(100.0 * (double)count / (double)most, 2.0) : 0;
 }
 
-static void put_strip(struct buf *data, const struct history_step *steps, size_t count, int verdict)
+static void put_strip(struct buf *data, const struct request_stats_step *steps, size_t count,
+                      int verdict)
 {
-    static const char *const names[HISTORY_VERDICTS] = {"allowed", "asked", "denied", "invalid"};
+    static const char *const names[REQUEST_STATS_VERDICTS] = {"allowed", "asked", "denied",
+                                                              "invalid"};
     int64_t total = 0, peak = 0;
     for (size_t i = 0; i < count; i++) {
         total += steps[i].counts[verdict];
@@ -98,11 +100,11 @@ static void put_strip(struct buf *data, const struct history_step *steps, size_t
 }
 
 static void put_verdicts(struct buf *data, const struct period *period, int64_t since,
-                         const struct history_step *steps)
+                         const struct request_stats_step *steps)
 {
     put_step_start(data, "since", period, since, 0);
     json_open(data, "strips", '[');
-    for (int verdict = 0; verdict < HISTORY_VERDICTS; verdict++)
+    for (int verdict = 0; verdict < REQUEST_STATS_VERDICTS; verdict++)
         put_strip(data, steps, period->steps, verdict);
     json_close(data, ']');
 
@@ -111,7 +113,7 @@ static void put_verdicts(struct buf *data, const struct period *period, int64_t 
         json_open(data, NULL, '{');
         put_step_start(data, "start", period, since, i);
         json_open(data, "counts", '[');
-        for (int verdict = 0; verdict < HISTORY_VERDICTS; verdict++)
+        for (int verdict = 0; verdict < REQUEST_STATS_VERDICTS; verdict++)
             json_put_int(data, NULL, steps[i].counts[verdict]);
         json_close(data, ']');
         json_close(data, '}');
@@ -133,12 +135,12 @@ static void put_wait(struct buf *data, const char *key, int64_t ms)
     json_put_text(data, key, clock_format_span(MAX(ms - ms % SECOND_MS, SECOND_MS)).text);
 }
 
-static void put_waits(struct buf *data, const struct history_waits *waits)
+static void put_waits(struct buf *data, const struct request_stats_waits *waits)
 {
-    static const char *const labels[HISTORY_BANDS] = {
+    static const char *const labels[REQUEST_STATS_BANDS] = {
         "Under a minute", "1 to 5 minutes", "5 to 15 minutes", "15 to 60 minutes", "Over an hour"};
     int64_t answered = 0, most = waits->expired;
-    for (size_t i = 0; i < HISTORY_BANDS; i++) {
+    for (size_t i = 0; i < REQUEST_STATS_BANDS; i++) {
         answered += waits->answered[i];
         most = MAX(most, waits->answered[i]);
     }
@@ -146,13 +148,13 @@ static void put_waits(struct buf *data, const struct history_waits *waits)
     put_wait(data, "median", waits->median_ms);
     put_wait(data, "ninetieth", waits->ninetieth_ms);
     json_open(data, "bands", '[');
-    for (size_t i = 0; i < HISTORY_BANDS; i++)
+    for (size_t i = 0; i < REQUEST_STATS_BANDS; i++)
         put_band(data, labels[i], waits->answered[i], most);
     put_band(data, "Expired unanswered", waits->expired, most);
     json_close(data, ']');
 }
 
-static void put_rules(struct buf *data, struct history_rules rules)
+static void put_rules(struct buf *data, struct request_stats_rules rules)
 {
     json_put_bool(data, "has_rules", rules.count > 0);
     json_open(data, "rules", '[');
@@ -178,12 +180,13 @@ bool overview_show(struct exchange *x, struct error *err)
     /* The last step is the one that has begun. */
     const int64_t since =
         (txn.now / period->step_ms + 1 - (int64_t)period->steps) * period->step_ms;
-    struct history_step *steps = NULL;
-    struct history_waits waits = {0};
-    struct history_rules rules = {0};
-    if (!history_verdicts(&txn, since, period->step_ms, period->steps, &steps, err) ||
-        !history_waits(&txn, x->account, since, &waits, err) ||
-        !history_rules(&txn, x->account, since, RULES_SHOWN, &rules, err) || !txn_commit(&txn, err))
+    struct request_stats_step *steps = NULL;
+    struct request_stats_waits waits = {0};
+    struct request_stats_rules rules = {0};
+    if (!request_stats_verdicts(&txn, since, period->step_ms, period->steps, &steps, err) ||
+        !request_stats_waits(&txn, x->account, since, &waits, err) ||
+        !request_stats_rules(&txn, x->account, since, RULES_SHOWN, &rules, err) ||
+        !txn_commit(&txn, err))
         return false;
 
     CLEANUP(buf_release) struct buf data = page_begin(x, "Overview");

@@ -62,9 +62,9 @@ bool page_send(struct exchange *x, unsigned status, const char *page, struct buf
 {
     const struct rules *rules = NULL;
     if (x->account) {
-        if (!rulebook_borrow(x->service->rulebook, &x->arena, &rules, err))
+        if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err))
             return false;
-        json_put_optional(data, "rules_notice", pair_notice(rules));
+        json_put_optional(data, "rules_notice", pair_notification(rules));
     }
     json_close(data, '}');
     struct str text = {0};

@@ -5,7 +5,7 @@
  *     return page_send(x, MHD_HTTP_OK, "template", &data, err);
  */
 #pragma once
-#include "warden/intake/result.h"
+#include "warden/model/result.h"
 #include "warden/web/exchange.h"
 
 /* An open object with `title` and, for somebody who is signed in, `user` and `csrf`. */

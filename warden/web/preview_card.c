@@ -1,5 +1,5 @@
 #include "warden/web/preview_card.h"
-#include "warden/approval/describe.h"
+#include "warden/present/describe.h"
 
 /* Only the lines of a hunk count as changes, or a list in YAML would look deleted. */
 static const char *kind_of(struct str line, bool *in_hunk)

@@ -1,14 +1,14 @@
 #include "warden/web/routes.h"
+#include "common/capabilities.h"
 #include "common/job.h"
 #include "common/log.h"
-#include "common/offer.h"
+#include "common/urlencode.h"
 #include "warden/mcp/rpc.h"
-#include "warden/web/caller.h"
+#include "warden/web/auth.h"
 #include "warden/web/handlers.h"
-#include "warden/web/link.h"
 #include "warden/web/page.h"
 #include "warden/web/session.h"
-#include "warden/web/url.h"
+#include "warden/web/signin_link.h"
 
 #include <string.h>
 
@@ -28,22 +28,22 @@ static const struct route routes[] = {
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,     0},
     {"POST", "/mcp",                    mcp_guard,             mcp_post,                 RPC_MAX_BYTES},
 
-    {"GET",  "/v1/approvals",           caller_api_guard,      approval_api_list,        0},
-    {"GET",  "/v1/approvals/*",         caller_api_guard,      approval_api_show,        0},
-    {"POST", "/v1/approvals/*/approve", caller_api_guard,      approval_api_approve,     SMALL_BODY},
-    {"POST", "/v1/approvals/*/deny",    caller_api_guard,      approval_api_deny,        SMALL_BODY},
-    {"GET",  "/v1/agents",              caller_api_guard,      agent_pages_api_list,     0},
-    {"POST", "/v1/agents/*/freeze",     caller_api_guard,      agent_pages_api_freeze,   SMALL_BODY},
-    {"POST", "/v1/agents/*/unfreeze",   caller_api_guard,      agent_pages_api_unfreeze, SMALL_BODY},
-    {"GET",  "/v1/audit/events",        caller_api_guard,      audit_api_events,         0},
-    {"GET",  "/v1/audit/counts",        caller_api_guard,      audit_api_counts,         0},
-    {"GET",  "/v1/audit/requests/*",    caller_api_guard,      audit_api_story,          0},
+    {"GET",  "/v1/approvals",           auth_api_guard,      approval_api_list,        0},
+    {"GET",  "/v1/approvals/*",         auth_api_guard,      approval_api_show,        0},
+    {"POST", "/v1/approvals/*/approve", auth_api_guard,      approval_api_approve,     SMALL_BODY},
+    {"POST", "/v1/approvals/*/deny",    auth_api_guard,      approval_api_deny,        SMALL_BODY},
+    {"GET",  "/v1/agents",              auth_api_guard,      agent_pages_api_list,     0},
+    {"POST", "/v1/agents/*/freeze",     auth_api_guard,      agent_pages_api_freeze,   SMALL_BODY},
+    {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,      agent_pages_api_unfreeze, SMALL_BODY},
+    {"GET",  "/v1/audit/events",        auth_api_guard,      audit_api_events,         0},
+    {"GET",  "/v1/audit/counts",        auth_api_guard,      audit_api_counts,         0},
+    {"GET",  "/v1/audit/requests/*",    auth_api_guard,      audit_api_story,          0},
 
     {"GET",  "/assets/*",               NULL,                  assets_get,               0},
     {"GET",  "/signin",                 NULL,                  signin_form,              0},
     {"POST", "/signin",                 session_visitor_guard, signin_by_password,       SMALL_BODY},
-    {"GET",  LINK_SIGNIN_PATH,          NULL,                  signin_link_form,         0},
-    {"POST", LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,           SMALL_BODY},
+    {"GET",  SIGNIN_LINK_SIGNIN_PATH,          NULL,                  signin_link_form,         0},
+    {"POST", SIGNIN_LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,           SMALL_BODY},
     {"POST", "/signout",                session_guard,         signin_out,               SMALL_BODY},
 
     {"GET",  "/",                       session_guard,         inbox_show,               0},

@@ -1,9 +1,9 @@
 #include "warden/web/session.h"
 #include "common/clock.h"
-#include "warden/web/caller.h"
+#include "common/urlencode.h"
+#include "warden/web/auth.h"
 #include "warden/web/page.h"
 #include "warden/web/tls.h"
-#include "warden/web/url.h"
 
 #include <string.h>
 
@@ -106,10 +106,10 @@ bool session_identify(struct exchange *x, struct error *err)
         return false;
     if (x->vouched_name.len == 0) {
         x->form_secret = cookie_value(x, COOKIE_SESSION);
-        return caller_identify(x, TOKEN_BROWSER, x->form_secret, err);
+        return auth_identify(x, TOKEN_BROWSER, x->form_secret, err);
     }
     struct str visitor = {0};
-    return caller_assume(x, x->vouched_name, err) &&
+    return auth_assume(x, x->vouched_name, err) &&
            (!x->account || (visitor_secret(x, &visitor, err) &&
                             arena_printf(&x->arena, &x->form_secret, err, "%.*s\n%.*s",
                                          STR_ARG(x->account->name), STR_ARG(visitor))));

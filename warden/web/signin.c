@@ -24,10 +24,10 @@ static atomic_int hashing;
 
 static bool take_turn(void)
 {
-    const int64_t end = clock_steady() + TURN_WAIT_MS;
+    const int64_t end = clock_monotonic_ms() + TURN_WAIT_MS;
     while (++hashing > HASHES_AT_ONCE) {
         hashing--;
-        if (clock_steady() > end)
+        if (clock_monotonic_ms() > end)
             return false;
         clock_sleep(20);
     }

@@ -1,8 +1,8 @@
 /* The request URL to which Slack posts clicks. */
-#include "warden/slack/slack.h"
+#include "warden/notify/slack/slack.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "warden/slack/click.h"
+#include "warden/notify/slack/interaction.h"
 #include "warden/web/handlers.h"
 
 #include <stdatomic.h>
@@ -11,9 +11,9 @@
 static void log_refusal(void)
 {
     static _Atomic int64_t quiet_until;
-    if (clock_steady() < quiet_until)
+    if (clock_monotonic_ms() < quiet_until)
         return;
-    quiet_until = clock_steady() + MINUTE_MS;
+    quiet_until = clock_monotonic_ms() + MINUTE_MS;
     log_warning("slack: refused a click with a wrong signature or time; if it was Slack's, check "
                 "slack.signing_secret and this machine's clock");
 }
@@ -36,12 +36,12 @@ bool slack_take_click(struct exchange *x, struct error *err)
 {
     struct str text = {0};
     const struct json *payload = NULL;
-    struct click_ticket ticket = {0};
+    struct interaction_ticket ticket = {0};
     if (!exchange_form(x, "payload", &text, err) ||
         (text.ptr && !json_parse(&x->arena, text, JSON_MESSAGE_DEPTH, &payload, err)) ||
-        !click_start(x->service, payload, &ticket, err))
+        !interaction_start(x->service, payload, &ticket, err))
         return false;
-    while (!click_is_due(x->service, ticket))
+    while (!interaction_is_due(x->service, ticket))
         clock_sleep(10);
     exchange_reply(x, MHD_HTTP_OK, "text/plain");
     return true;

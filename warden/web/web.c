@@ -3,10 +3,10 @@
 #include "common/clock.h"
 #include "common/listener.h"
 #include "common/log.h"
-#include "warden/web/census.h"
+#include "warden/web/connection_limit.h"
+#include "warden/web/connection_timeout.h"
 #include "warden/web/routes.h"
 #include "warden/web/tls.h"
-#include "warden/web/watchdog.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,8 +22,8 @@ struct web {
     const struct service *service;
     int64_t timeout_ms;
     int socket;
-    struct watchdog *watchdog;
-    struct census *census;
+    struct connection_timeout *watchdog;
+    struct connection_limit *census;
     struct arena arena; /* holds the certificate and key */
     struct MHD_Daemon *daemon;
     atomic_int answering;
@@ -42,7 +42,7 @@ static enum MHD_Result on_knock(void *context, const struct sockaddr *address, s
 {
     (void)len;
     const struct web *web = context;
-    return census_admits(web->census, address) ? MHD_YES : MHD_NO;
+    return connection_limit_admits(web->census, address) ? MHD_YES : MHD_NO;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **watch,
@@ -52,16 +52,16 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     const struct sockaddr *address =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        census_add(web->census, address);
+        connection_limit_add(web->census, address);
         const int socket =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        *watch = watchdog_add(web->watchdog, socket, web->timeout_ms);
+        *watch = connection_timeout_add(web->watchdog, socket, web->timeout_ms);
         if (!*watch)
             shutdown(socket, SHUT_RDWR);
     } else {
-        census_remove(web->census, address);
+        connection_limit_remove(web->census, address);
         if (*watch)
-            watchdog_remove(web->watchdog, *watch);
+            connection_timeout_remove(web->watchdog, *watch);
     }
 }
 
@@ -74,7 +74,7 @@ static void *on_first_line(void *context, const char *target, struct MHD_Connect
     CLEANUP(freep) struct call *call = calloc(1, sizeof *call);
     if (!watch || !call)
         return NULL;
-    watchdog_allow(watch, web->timeout_ms);
+    connection_timeout_allow(watch, web->timeout_ms);
     call->watch = watch;
     call->exchange = exchange_new(web->service, connection, target);
     return call->exchange ? TAKE(call) : NULL;
@@ -92,7 +92,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     exchange_free(call->exchange);
     if (call->answering)
         web->answering--;
-    watchdog_allow(call->watch, web->timeout_ms);
+    connection_timeout_allow(call->watch, web->timeout_ms);
     buf_wipe(&call->body); /* it may hold a password */
     free(call);
 }
@@ -136,7 +136,8 @@ static const struct route *accept_headers(struct exchange *x)
 
 static enum MHD_Result send_reply(const struct web *web, struct call *call)
 {
-    watchdog_allow(call->watch, REPLY_TIMEOUTS * web->timeout_ms + call->exchange->reply.sequel.ms);
+    connection_timeout_allow(call->watch,
+                             REPLY_TIMEOUTS * web->timeout_ms + call->exchange->reply.sequel.ms);
     struct error err = {0};
     if (exchange_send(call->exchange, &err))
         return MHD_YES;
@@ -172,7 +173,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct error err = {0};
     if (call->answering || !buf_finish(&call->body, &x->body, &err))
         return MHD_NO;
-    watchdog_suspend(call->watch);
+    connection_timeout_suspend(call->watch);
     call->answering = true;
     web->answering++;
     routes_answer(call->route, x);
@@ -200,14 +201,14 @@ bool web_start(const struct service *service, struct web **out, struct error *er
     web->timeout_ms = config_number(service->config, "http_timeout");
     web->socket = -1;
     web->arena = arena_with_limit(8 * MIB);
-    web->census = census_new(service->config, MAX_CONNECTIONS);
+    web->census = connection_limit_new(service->config, MAX_CONNECTIONS);
     if (!web->census)
         return fail(err, ERR_RETRY, "no memory for the HTTP server");
     struct tls tls = {0};
     if (!check_proxies(service->config, err) ||
         !tls_load(service->config, &web->arena, &tls, err) ||
         !listener_open("listen", config_text(service->config, "listen"), &web->socket, err) ||
-        !watchdog_start(&web->watchdog, err))
+        !connection_timeout_start(&web->watchdog, err))
         return false;
 
     // clang-format off
@@ -237,13 +238,13 @@ void web_stop(struct web *web)
     if (web->daemon) {
         /* Stopping joins the threads, but hangs up first: let the replies leave. */
         web->socket = MHD_quiesce_daemon(web->daemon);
-        const int64_t end = clock_steady() + STOP_WAIT_MS;
-        while (web->answering > 0 && clock_steady() < end)
+        const int64_t end = clock_monotonic_ms() + STOP_WAIT_MS;
+        while (web->answering > 0 && clock_monotonic_ms() < end)
             clock_sleep(10);
         MHD_stop_daemon(web->daemon);
     }
     closep(&web->socket);
-    watchdog_stop(web->watchdog);
+    connection_timeout_stop(web->watchdog);
     free(web->census);
     arena_release(&web->arena);
     free(web);

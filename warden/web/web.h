@@ -1,6 +1,6 @@
 /* web - the warden's HTTP server: pages for people, and the API. It runs on threads of its own. */
 #pragma once
-#include "warden/service/service.h"
+#include "warden/runtime/service.h"
 
 struct web;
 

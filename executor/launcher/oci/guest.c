@@ -3,12 +3,12 @@
 #include "common/options.h"
 #include "executor/launcher/confine.h"
 #include "executor/launcher/environment.h"
-#include "executor/launcher/handed.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/mend.h"
-#include "executor/launcher/oci/attendant.h"
+#include "executor/launcher/job_secrets.h"
+#include "executor/launcher/listeners.h"
+#include "executor/launcher/oci/helper.h"
 #include "executor/launcher/oci/runtime.h"
-#include "executor/launcher/outlets.h"
+#include "executor/launcher/preload_shim.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/tools/tool.h"
 
@@ -18,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_KERNEL_LOG = 3, OUR_PROCESSES = 2 }; /* this one and the attendant */
+enum { READ_KERNEL_LOG = 3, OUR_PROCESSES = 2 }; /* this one and the helper */
 
 struct guest {
     int channel;
@@ -39,14 +39,14 @@ static bool get_ready(const struct guest *guest, struct error *err)
     const struct channel_message ready = {
         .type = CHANNEL_READY,
         .value = (is_on_gvisor() ? RUNTIME_IS_GVISOR : 0U) |
-                 (mend_gvisor_is_needed() ? RUNTIME_NEEDS_MENDING : 0U)};
+                 (preload_shim_gvisor_is_needed() ? RUNTIME_NEEDS_MENDING : 0U)};
     CLEANUP(closep) const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || !identity_nest(SANDBOX_ID, 0, 0))
         return fail_errno(err, "cannot become the sandbox's user");
     if (access(BUNDLE_INNER_ROOT, F_OK) == 0 && (chroot(BUNDLE_INNER_ROOT) < 0 || chdir("/") < 0))
         return fail_errno(err, "cannot enter the job's root");
     umask(022);
-    return confine_drop_power(err) && channel_send(guest->channel, &ready, err);
+    return confine_drop_privileges(err) && channel_send(guest->channel, &ready, err);
 }
 
 static bool take_job(struct guest *guest, struct error *err)
@@ -66,12 +66,12 @@ static bool take_job(struct guest *guest, struct error *err)
     if (chdir(SANDBOX_WORK) < 0 ||
         (job->has_input && dup2(message.fds[RUNTIME_INPUT], STDIN_FILENO) < 0))
         return fail_errno(err, "cannot give the job its folder and input");
-    const int64_t processes = job->grant.processes + OUR_PROCESSES;
-    return environment_set(job, err) && outlets_listen(job->outlets, &listeners, err) &&
+    const int64_t processes = job->spec.processes + OUR_PROCESSES;
+    return environment_set(job, err) && listeners_listen(job->outlets, &listeners, err) &&
            confine_guest_resources(processes, err) &&
            (!filter.len || confine_system_calls(filter, guest->tool->starts_programs, err)) &&
-           handed_take(message.fds[RUNTIME_HANDED], &guest->arena, err) &&
-           attendant_start(guest->channel, &listeners, processes, err) &&
+           job_secrets_take(message.fds[RUNTIME_HANDED], &guest->arena, err) &&
+           helper_start(guest->channel, &listeners, processes, err) &&
            channel_send(guest->channel, &started, err) &&
            channel_expect(guest->channel, CHANNEL_STARTED, &started, err);
 }
@@ -86,5 +86,5 @@ void guest_main(void)
         _exit(EXIT_NOT_DONE);
     }
     closefrom(STDERR_FILENO + 1);
-    _exit(guest.tool->run(guest.job.run, &guest.job.grant));
+    _exit(guest.tool->run(guest.job.run, &guest.job.spec));
 }

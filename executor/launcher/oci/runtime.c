@@ -3,7 +3,7 @@
 #include "common/io.h"
 #include "executor/launcher/confine.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/mend.h"
+#include "executor/launcher/preload_shim.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/tools/process.h"
@@ -86,7 +86,7 @@ bool runtime_start(const struct json *plan, struct str filter, int complaints, s
     if (!channel_expect(out->channel, CHANNEL_READY, &ready, err))
         return fail_with_complaints(complaints, err);
     out->layer = ready.value & RUNTIME_IS_GVISOR ? LAYER_GVISOR : LAYER_OCI;
-    return !(ready.value & RUNTIME_NEEDS_MENDING) || mend_gvisor(err);
+    return !(ready.value & RUNTIME_NEEDS_MENDING) || preload_shim_gvisor(err);
 }
 
 /* Unix sockets, the only kind that gVisor takes from outside. Their names are abstract, and belong

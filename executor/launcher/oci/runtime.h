@@ -32,7 +32,7 @@ struct runtime {
  * the guest is ready. `plan` is described in container/container.h; `filter` may be empty. */
 MUST_CHECK bool runtime_start(const struct json *plan, struct str filter, int complaints,
                               struct runtime *out, struct error *err);
-/* Adds a listener for each port to the message, in place of outlets_listen(). */
+/* Adds a listener for each port to the message, in place of listeners_listen(). */
 MUST_CHECK bool runtime_listen(const struct json *outlets, struct channel_message *message,
                                struct error *err);
 /* Has the guest start the job, and serves its connections to `listeners` from then on. */

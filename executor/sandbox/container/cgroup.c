@@ -3,8 +3,8 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/log.h"
-#include "executor/system/folder.h"
-#include "executor/system/knob.h"
+#include "executor/system/dir.h"
+#include "executor/system/kernel_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -110,9 +110,10 @@ static bool find_own(struct cgroup *home, struct error *err)
 /* v2: lets a cgroup's children have limits. */
 static bool share_controllers(int folder)
 {
-    if (!knob_write(folder, "cgroup.subtree_control", "+memory +pids"))
+    if (!kernel_file_write(folder, "cgroup.subtree_control", "+memory +pids"))
         return false;
-    knob_write(folder, "cgroup.subtree_control", "+cpu"); /* often not delegated, and no limit */
+    kernel_file_write(folder, "cgroup.subtree_control",
+                      "+cpu"); /* often not delegated, and no limit */
     return true;
 }
 
@@ -120,7 +121,7 @@ static bool share_controllers(int folder)
  * limits bind them. They may fork meanwhile, hence the rounds. */
 static bool prepare_own_v2(int own, struct error *err)
 {
-    const struct knob offered = knob_read(own, "cgroup.controllers");
+    const struct kernel_file offered = kernel_file_read(own, "cgroup.controllers");
     for (int i = 0; i < CGROUP_CPU; i++)
         if (!has_field(str_from(offered.text), ' ', controller_names[i]))
             return fail(err, ERR_INTERNAL, "our cgroup has no %s controller", controller_names[i]);
@@ -128,10 +129,10 @@ static bool prepare_own_v2(int own, struct error *err)
     for (int round = 0; !share_controllers(own); round++) {
         if (errno != EBUSY || round == 16 || (mkdirat(own, LEAF, 0755) < 0 && errno != EEXIST))
             return fail_errno(err, "cannot divide our cgroup");
-        const struct knob members = knob_read(own, "cgroup.procs");
+        const struct kernel_file members = kernel_file_read(own, "cgroup.procs");
         struct str pid, rest = str_from(members.text);
         while (str_cut(rest, '\n', &pid, &rest))
-            knob_write(own, LEAF "/cgroup.procs", "%.*s", STR_ARG(pid));
+            kernel_file_write(own, LEAF "/cgroup.procs", "%.*s", STR_ARG(pid));
     }
     return true;
 }
@@ -142,11 +143,11 @@ static void sweep_home(int parent, const char *name)
     const pid_t owner = (pid_t)strtol(name + strlen(HOME_PREFIX), NULL, 10);
     if (owner <= 0 || (owner != getpid() && kill(owner, 0) == 0))
         return;
-    CLEANUP(closedirp) DIR *home = folder_list(parent, name);
+    CLEANUP(closedirp) DIR *home = dir_list(parent, name);
     if (!home || flock(dirfd(home), LOCK_EX | LOCK_NB) < 0)
         return;
     /* One that still has a dying process stays for the next sweep. */
-    for (const struct dirent *entry; (entry = folder_next(home));)
+    for (const struct dirent *entry; (entry = dir_next(home));)
         if (entry->d_type == DT_DIR)
             unlinkat(dirfd(home), entry->d_name, AT_REMOVEDIR);
     unlinkat(parent, name, AT_REMOVEDIR);
@@ -154,8 +155,8 @@ static void sweep_home(int parent, const char *name)
 
 static void sweep(int parent)
 {
-    CLEANUP(closedirp) DIR *folder = folder_list(parent, ".");
-    for (const struct dirent *entry; (entry = folder_next(folder));)
+    CLEANUP(closedirp) DIR *folder = dir_list(parent, ".");
+    for (const struct dirent *entry; (entry = dir_next(folder));)
         if (str_starts(str_from(entry->d_name), STR(HOME_PREFIX)))
             sweep_home(parent, entry->d_name);
 }
@@ -248,7 +249,7 @@ void cgroup_remove(struct cgroup *cgroup)
     *cgroup = CGROUP_NONE;
 }
 
-bool cgroup_open_doors(const struct cgroup *cgroup, int *fds, size_t *count, struct error *err)
+bool cgroup_open_procs(const struct cgroup *cgroup, int *fds, size_t *count, struct error *err)
 {
     for (int i = 0; i < (cgroup->v2 ? 1 : CGROUP_CONTROLLERS); i++) {
         if (cgroup->folders[i] < 0)
@@ -268,37 +269,38 @@ static bool forbid_swap(const struct cgroup *cgroup, int64_t memory)
 {
     const int limit = cgroup->files[CGROUP_SWAP_LIMIT];
     if (cgroup->v2)
-        return limit < 0 || knob_set(limit, 0);
-    return (limit >= 0 && knob_set(limit, memory)) ||
-           knob_write(cgroup->folders[CGROUP_MEMORY], "memory.swappiness", "0") || errno == ENOENT;
+        return limit < 0 || kernel_file_set(limit, 0);
+    return (limit >= 0 && kernel_file_set(limit, memory)) ||
+           kernel_file_write(cgroup->folders[CGROUP_MEMORY], "memory.swappiness", "0") ||
+           errno == ENOENT;
 }
 
 bool cgroup_limit(const struct cgroup *cgroup, int64_t memory, int64_t processes, struct error *err)
 {
-    if (!knob_set(cgroup->files[CGROUP_MEMORY_LIMIT], memory))
+    if (!kernel_file_set(cgroup->files[CGROUP_MEMORY_LIMIT], memory))
         return errno == EBUSY ? fail(err, ERR_INVALID, "its memory limit is too low for a sandbox")
                               : fail_errno(err, "cannot limit memory");
     if (!forbid_swap(cgroup, memory))
         return fail_errno(err, "cannot limit swap");
-    return knob_set(cgroup->files[CGROUP_PIDS_LIMIT], MIN(processes, MOST_PIDS)) ||
+    return kernel_file_set(cgroup->files[CGROUP_PIDS_LIMIT], MIN(processes, MOST_PIDS)) ||
            fail_errno(err, "cannot limit processes");
 }
 
 int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
 {
-    const struct knob usage =
-        knob_read(cgroup->folders[CGROUP_CPUACCT], cgroup->v2 ? "cpu.stat" : "cpuacct.usage");
+    const struct kernel_file usage = kernel_file_read(cgroup->folders[CGROUP_CPUACCT],
+                                                      cgroup->v2 ? "cpu.stat" : "cpuacct.usage");
     if (!usage.text[0])
         return -1;
-    return cgroup->v2 ? knob_number(&usage, "usage_usec") / 1000
+    return cgroup->v2 ? kernel_file_number(&usage, "usage_usec") / 1000
                       : strtoll(usage.text, NULL, 10) / 1000000;
 }
 
 enum sandbox_limit cgroup_reached(const struct cgroup *cgroup)
 {
-    const struct knob pids = knob_get(cgroup->files[CGROUP_PIDS_EVENTS]);
-    if (knob_number(&pids, "max"))
+    const struct kernel_file pids = kernel_file_get(cgroup->files[CGROUP_PIDS_EVENTS]);
+    if (kernel_file_number(&pids, "max"))
         return LIMIT_PROCESSES;
-    const struct knob memory = knob_get(cgroup->files[CGROUP_MEMORY_EVENTS]);
-    return knob_number(&memory, "oom_kill") ? LIMIT_MEMORY : LIMIT_NONE;
+    const struct kernel_file memory = kernel_file_get(cgroup->files[CGROUP_MEMORY_EVENTS]);
+    return kernel_file_number(&memory, "oom_kill") ? LIMIT_MEMORY : LIMIT_NONE;
 }

@@ -46,7 +46,7 @@ MUST_CHECK bool cgroup_make(const struct cgroup *home, uint64_t number, struct c
 void cgroup_remove(struct cgroup *cgroup); /* once empty; CGROUP_NONE is fine */
 
 /* Appends up to CGROUP_CONTROLLERS files. A process joins by writing "0" to each. */
-MUST_CHECK bool cgroup_open_doors(const struct cgroup *cgroup, int *fds, size_t *count,
+MUST_CHECK bool cgroup_open_procs(const struct cgroup *cgroup, int *fds, size_t *count,
                                   struct error *err);
 MUST_CHECK bool cgroup_limit(const struct cgroup *cgroup, int64_t memory, int64_t processes,
                              struct error *err);

@@ -13,10 +13,10 @@
  * Trust:   both ends are ours. No job ever holds one.
  */
 #pragma once
-#include "executor/sandbox/grant.h"
+#include "executor/sandbox/sandbox_spec.h"
 
 /* An even number, so that the padding of a control message has no room for one more. */
-enum { CHANNEL_MAX_FDS = 6 + GRANT_MAX_MOUNTS };
+enum { CHANNEL_MAX_FDS = 6 + SANDBOX_SPEC_MAX_MOUNTS };
 enum { CHANNEL_LAUNCHER_FD = 3 };
 
 enum channel_type {

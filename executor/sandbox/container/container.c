@@ -3,13 +3,13 @@
 
 #include "common/clock.h"
 #include "common/io.h"
-#include "executor/meters.h"
-#include "executor/sandbox/container/census.h"
+#include "executor/job_metrics.h"
 #include "executor/sandbox/container/cgroup.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/container/landlock.h"
-#include "executor/sandbox/container/stock.h"
+#include "executor/sandbox/container/proc_usage.h"
 #include "executor/sandbox/container/syscalls.h"
+#include "executor/sandbox/container/warm_pool.h"
 #include "executor/system/await.h"
 #include "executor/system/spawn.h"
 
@@ -33,7 +33,7 @@ enum { RUNTIME_THREADS = 512, RUNTIME_THREADS_EACH = 16 };
 
 struct container {
     struct sandbox base; /* its ended_fd is the channel */
-    struct stock *stock;
+    struct warm_pool *warm_pool;
     bool is_over; /* no process of its job is left */
     pid_t launcher;
     struct cgroup cgroup;
@@ -51,7 +51,7 @@ struct pool {
     int files[BUILD_COUNT];
     struct cgroup home;
     atomic_uint_fast64_t built;
-    struct stock *stock; /* the launchers of its spares may still be building */
+    struct warm_pool *warm_pool; /* the launchers of its spares may still be building */
 };
 
 static void container_free(struct container *box)
@@ -101,7 +101,7 @@ static bool begin_building(void *context, struct container **out, struct error *
         build.fds[build.fd_count] = fcntl(pool->files[build.fd_count], F_DUPFD_CLOEXEC, 0);
     if ((pool->layers & LAYER_CGROUPS) &&
         (!cgroup_make(&pool->home, pool->built++, &box->cgroup, err) ||
-         !cgroup_open_doors(&box->cgroup, build.fds, &build.fd_count, err)))
+         !cgroup_open_procs(&box->cgroup, build.fds, &build.fd_count, err)))
         return false;
 
     int ends[2];
@@ -135,7 +135,7 @@ static bool await_ready(struct container *box, struct error *err)
     box->init = ready.fds[READY_INIT];
     if (!(box->base.layers & LAYER_GVISOR) || (box->base.layers & LAYER_CGROUPS))
         return true;
-    box->guest_memory = census_open_gvisor_memory(box->proc);
+    box->guest_memory = proc_usage_open_gvisor_memory(box->proc);
     return box->guest_memory >= 0 ||
            fail(err, ERR_INTERNAL, "the memory of this gVisor cannot be counted without cgroups");
 }
@@ -149,18 +149,18 @@ static bool is_silent(const struct container *box)
 
 static bool take_ready(struct pool *pool, struct container **out, struct error *err)
 {
-    const int64_t began_at = clock_steady();
-    *out = stock_take(pool->stock);
+    const int64_t began_at = clock_monotonic_ms();
+    *out = warm_pool_take(pool->warm_pool);
     if (*out && await_ready(*out, err) && is_silent(*out)) {
-        meters.started_ahead++;
+        job_metrics.started_ahead++;
     } else {
         container_freep(out);
         *out = NULL;
         if (!begin_building(pool, out, err) || !await_ready(*out, err))
             return false;
-        meters.started_cold++;
+        job_metrics.started_cold++;
     }
-    histogram_add(&meters.sandbox_waits, clock_steady() - began_at, 1);
+    histogram_add(&job_metrics.sandbox_waits, clock_monotonic_ms() - began_at, 1);
     return true;
 }
 
@@ -180,7 +180,7 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
 {
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_BYTES);
     json_open(&json, NULL, '{');
-    grant_put(&json, "sandbox", job->grant);
+    sandbox_spec_put(&json, "sandbox", job->spec);
     json_put_value(&json, "run", job->run);
     if (job->outlets)
         put_outlets(&json, job->outlets);
@@ -207,29 +207,29 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
 static int64_t cpu_ms_used(const struct container *box)
 {
     const int64_t counted = cgroup_cpu_ms(&box->cgroup);
-    return counted < 0 ? census_take(box->proc).cpu_ms : counted;
+    return counted < 0 ? proc_usage_take(box->proc).cpu_ms : counted;
 }
 
-static int64_t memory_used(const struct container *box, const struct census *census)
+static int64_t memory_used(const struct container *box, const struct proc_usage *proc_usage)
 {
     struct stat file;
     if (box->guest_memory < 0 || fstat(box->guest_memory, &file) < 0)
-        return census->memory;
-    return census->memory - census->shared + file.st_blocks * 512;
+        return proc_usage->memory;
+    return proc_usage->memory - proc_usage->shared + file.st_blocks * 512;
 }
 
 /* What init uses, and what a runtime used to start, is ours and not the job's. */
-static void set_limits(struct container *box, const struct grant *grant)
+static void set_limits(struct container *box, const struct sandbox_spec *spec)
 {
-    box->cpu_ms = grant->cpu_ms;
-    box->memory = grant->memory;
-    box->processes = grant->processes + 1;
+    box->cpu_ms = spec->cpu_ms;
+    box->memory = spec->memory;
+    box->processes = spec->processes + 1;
     if (box->crowded < 0)
         return;
     box->cpu_ms += box->cpu_ms ? cpu_ms_used(box) : 0;
-    const struct census census = census_take(box->proc);
-    box->memory += memory_used(box, &census);
-    box->processes = RUNTIME_THREADS + RUNTIME_THREADS_EACH * grant->processes;
+    const struct proc_usage proc_usage = proc_usage_take(box->proc);
+    box->memory += memory_used(box, &proc_usage);
+    box->processes = RUNTIME_THREADS + RUNTIME_THREADS_EACH * spec->processes;
 }
 
 static bool container_start(struct sandbox_pool *base, const struct sandbox_job *job,
@@ -239,8 +239,8 @@ static bool container_start(struct sandbox_pool *base, const struct sandbox_job 
     CLEANUP(container_freep) struct container *box = NULL;
     if (!take_ready(pool, &box, err))
         return false;
-    set_limits(box, job->grant);
-    box->stock = pool->stock;
+    set_limits(box, job->spec);
+    box->warm_pool = pool->warm_pool;
     if ((pool->layers & LAYER_CGROUPS) &&
         !cgroup_limit(&box->cgroup, box->memory, box->processes, err))
         return false;
@@ -258,10 +258,10 @@ static bool container_start(struct sandbox_pool *base, const struct sandbox_job 
 /* Without cgroups: rlimits bind each process alone. */
 static enum sandbox_limit add_up_processes(const struct container *box)
 {
-    const struct census census = census_take(box->proc);
-    if (census.threads > box->processes)
+    const struct proc_usage proc_usage = proc_usage_take(box->proc);
+    if (proc_usage.threads > box->processes)
         return LIMIT_PROCESSES;
-    return memory_used(box, &census) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
+    return memory_used(box, &proc_usage) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
 }
 
 static enum sandbox_limit container_reached(struct sandbox *base)
@@ -298,14 +298,14 @@ static void container_destroy(struct sandbox *base)
         container_free(box);
         return;
     }
-    if (stock_hurries(box->stock))
+    if (warm_pool_hurries(box->warm_pool))
         close(TAKE_FD(base->ended_fd)); /* so that the launcher has gone when the keeper comes */
-    stock_retire(box->stock, box);
+    warm_pool_retire(box->warm_pool, box);
 }
 
 static void pool_free(struct pool *pool)
 {
-    stock_free(pool->stock);
+    warm_pool_free(pool->warm_pool);
     cgroup_remove(&pool->home);
     for (size_t i = 0; i < BUILD_COUNT; i++)
         closep(&pool->files[i]);
@@ -359,9 +359,10 @@ bool container_open_with(struct str plan, const struct sandbox_options *options,
         !channel_pack(plan, &pool->files[BUILD_PLAN], err))
         return false;
 
-    const struct stock_supplier supplier = {pool, begin_building, container_free};
-    if (!stock_new(supplier, options->spares, !options->is_for_one_job, &pool->stock, err) ||
-        !await_ready(stock_first(pool->stock), err))
+    const struct warm_pool_supplier supplier = {pool, begin_building, container_free};
+    if (!warm_pool_new(supplier, options->spares, !options->is_for_one_job, &pool->warm_pool,
+                       err) ||
+        !await_ready(warm_pool_first(pool->warm_pool), err))
         return false;
     *out = &TAKE(pool)->base;
     return true;

@@ -1,7 +1,7 @@
 #include "executor/sandbox/gvisor/bundle.h"
 
+#include "executor/sandbox/argv_json.h"
 #include "executor/sandbox/sandbox.h"
-#include "executor/sandbox/words.h"
 
 #define INNER_PROC BUNDLE_INNER_ROOT "/proc/"
 
@@ -11,15 +11,15 @@ void bundle_begin_config(struct buf *out, const char *words, const char *capabil
     json_put_text(out, "ociVersion", "1.0.2");
     json_put_text(out, "hostname", "sandbox");
     json_open(out, "process", '{');
-    words_put_array(out, "args", words);
-    words_put_array(out, "env", "HOME=" SANDBOX_HOME);
+    argv_json_put_array(out, "args", words);
+    argv_json_put_array(out, "env", "HOME=" SANDBOX_HOME);
     json_put_text(out, "cwd", "/");
     json_put_raw(out, "user", STR("{\"uid\":0,\"gid\":0}"));
     json_put_bool(out, "noNewPrivileges", true);
     json_open(out, "capabilities", '{');
-    words_put_array(out, "bounding", capabilities);
-    words_put_array(out, "permitted", capabilities);
-    words_put_array(out, "effective", capabilities);
+    argv_json_put_array(out, "bounding", capabilities);
+    argv_json_put_array(out, "permitted", capabilities);
+    argv_json_put_array(out, "effective", capabilities);
     json_close(out, '}');
     json_close(out, '}');
 }
@@ -31,7 +31,7 @@ void bundle_put_mount(struct buf *out, const char *at, const char *type, const c
     json_put_text(out, "destination", at);
     json_put_text(out, "type", type);
     json_put_text(out, "source", source);
-    words_put_array(out, "options", options);
+    argv_json_put_array(out, "options", options);
     json_close(out, '}');
 }
 
@@ -54,9 +54,9 @@ static void put_linux(struct buf *out, bool with_inner_root)
     json_put_text(out, "rootfsPropagation", "rslave");
     bundle_put_namespaces(out, "mount pid network ipc uts");
     if (with_inner_root)
-        words_put_array(out, "maskedPaths",
-                        INNER_PROC "cmdline " INNER_PROC "kallsyms " INNER_PROC "keys " INNER_PROC
-                                   "key-users");
+        argv_json_put_array(out, "maskedPaths",
+                            INNER_PROC "cmdline " INNER_PROC "kallsyms " INNER_PROC
+                                       "keys " INNER_PROC "key-users");
     json_close(out, '}');
 }
 

@@ -45,7 +45,7 @@ static bool check_devices(struct str_list devices, struct error *err)
         return fail(err, ERR_INVALID, "executor.oci_devices names more than %d", DEVICES_MOST);
     for (const struct str *path = devices.items; path < devices.items + devices.count; path++) {
         struct stat status;
-        if (!grant_is_plain_path(*path) || !grant_lies_in(*path, STR("/dev")) ||
+        if (!sandbox_spec_is_plain_path(*path) || !sandbox_spec_lies_in(*path, STR("/dev")) ||
             lstat(path->ptr, &status) < 0 || !S_ISCHR(status.st_mode))
             return fail(err, ERR_INVALID,
                         "executor.oci_devices names %s, which is no character device in /dev",

@@ -62,7 +62,7 @@ static void reap(pid_t pid)
 static void delete_instance(const struct instance *instance)
 {
     const char *const words[OWN_WORDS] = {"delete", "--force", instance->id};
-    const int64_t deadline = clock_steady() + END_MS;
+    const int64_t deadline = clock_monotonic_ms() + END_MS;
     bool has_ended;
     do {
         const pid_t deleter = spawn(instance->base.maker, words, (int[]){-1, -1, -1});
@@ -71,7 +71,7 @@ static void delete_instance(const struct instance *instance)
             reap(deleter);
         }
         has_ended = ends_within(instance->runtime, ASK_AGAIN_MS);
-    } while (!has_ended && clock_steady() < deadline);
+    } while (!has_ended && clock_monotonic_ms() < deadline);
     if (!has_ended)
         log_warning("the OCI runtime has not ended %s; delete it by hand", instance->id);
     reap(instance->runtime);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-bool protocol_parse_news(struct str bytes, struct news *out)
+bool protocol_parse_event(struct str bytes, struct event *out)
 {
     if (bytes.len != sizeof *out)
         return false;
@@ -11,14 +11,14 @@ bool protocol_parse_news(struct str bytes, struct news *out)
     const bool is_guests = out->limit == LIMIT_NONE || out->limit == LIMIT_CPU ||
                            out->limit == LIMIT_MEMORY || out->limit == LIMIT_PROCESSES ||
                            out->limit == LIMIT_DISK;
-    return is_guests && out->kind >= NEWS_STARTED && out->kind <= NEWS_ENDED &&
+    return is_guests && out->kind >= EVENT_STARTED && out->kind <= EVENT_ENDED &&
            out->has_work <= 1 && out->error_kind <= ERR_RETRY &&
            memchr(out->text, '\0', sizeof out->text);
 }
 
-struct news protocol_refusal(const struct error *why)
+struct event protocol_refusal(const struct error *why)
 {
-    struct news news = {.kind = NEWS_REFUSED, .error_kind = (uint8_t)why->kind};
-    memcpy(news.text, why->text, strnlen(why->text, sizeof news.text - 1));
-    return news;
+    struct event event = {.kind = EVENT_REFUSED, .error_kind = (uint8_t)why->kind};
+    memcpy(event.text, why->text, strnlen(why->text, sizeof event.text - 1));
+    return event;
 }

@@ -1,11 +1,11 @@
 /* protocol - what the three parts of the `microvm` level tell each other.
  *
- *     executor ◄── news ── porter ◄══ link.h, to a machine ══► the guest's init ── the job
+ *     executor ◄── news ── guest proxy ◄══ mux.h, to a machine ══► the guest's init ── the job
  *
- * The porter is a job of the `container` level, with the real job's mounts, ports and limits. It
- * acts out there what the guest reports, so the executor sees an ordinary sandbox.
+ * The guest proxy is a job of the `container` level, with the real job's mounts, ports and limits.
+ * It acts out there what the guest reports, so the executor sees an ordinary sandbox.
  *
- * Trust:   a guest is ours until it has its job, and hostile from then on. So is its porter.
+ * Trust:   a guest is ours until it has its job, and hostile from then on. So is its guest proxy.
  */
 #pragma once
 #include "executor/sandbox/sandbox.h"
@@ -19,13 +19,14 @@
 #define GUEST_SEED "seed"
 enum { GUEST_SEED_BYTES = 64 };
 
-/* The job's mount at /x is at these folders' /x, first for the porter and then for the guest. */
-#define PORTER_MOUNTS "/job/mounts"
+/* The job's mount at /x is at these folders' /x, first for the guest proxy and then for the guest.
+ */
+#define GUEST_PROXY_MOUNTS "/job/mounts"
 #define GUEST_MOUNTS "/mnt"
 
 enum lane {
     /* to the guest */
-    LANE_ORDER, /* order.h */
+    LANE_ORDER, /* job_spec.h */
     LANE_HANDED,
     LANE_ARCHIVES,
     LANE_STDIN = LANE_ARCHIVES + SANDBOX_MAX_ARCHIVES,
@@ -40,11 +41,11 @@ enum lane {
 
 enum frame_type {
     FRAME_READY = 1, /* the guest's first */
-    FRAME_NEWS,      /* from the guest */
+    FRAME_EVENT,     /* from the guest */
     FRAME_CONNECT,   /* from the guest, on the lane to use; one byte counts the outlets' ports */
     FRAME_FILES,     /* a FUSE request, or the answer to one */
     FRAME_KILL,      /* to the guest */
-    /* link.c's own */
+    /* mux.c's own */
     FRAME_DATA,
     FRAME_END,    /* no more data */
     FRAME_CREDIT, /* the receiver has passed on another quarter of a window */
@@ -61,9 +62,9 @@ struct frame { /* in the machine's byte order; `len` bytes follow */
 #define FRAME_MAX_BYTES (FRAME_DATA_BYTES + 4 * KIB)
 
 /* STARTED and later ENDED, or else REFUSED. */
-enum news_kind { NEWS_STARTED = 1, NEWS_REFUSED, NEWS_ENDED };
+enum event_kind { EVENT_STARTED = 1, EVENT_REFUSED, EVENT_ENDED };
 
-struct news {
+struct event {
     uint8_t kind;
     uint8_t exit_code, limit, has_work; /* ENDED. The last: all of its /work has come back */
     uint8_t error_kind;                 /* REFUSED */
@@ -71,5 +72,5 @@ struct news {
 };
 
 /* False unless the bytes are one `struct news` with every field in its range. */
-MUST_CHECK bool protocol_parse_news(struct str bytes, struct news *out);
-struct news protocol_refusal(const struct error *why);
+MUST_CHECK bool protocol_parse_event(struct str bytes, struct event *out);
+struct event protocol_refusal(const struct error *why);

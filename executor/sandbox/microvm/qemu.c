@@ -3,9 +3,9 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/log.h"
+#include "executor/sandbox/argv_json.h"
 #include "executor/sandbox/microvm/initrd.h"
 #include "executor/sandbox/microvm/protocol.h"
-#include "executor/sandbox/words.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -159,12 +159,12 @@ static bool make_run(const struct model *model, int64_t ram, struct arena *arena
                        kernel_options, model->tsc_khz)))
         return false;
     CLEANUP(buf_release) struct buf json = buf_with_limit(64 * KIB);
-    words_begin_run(&json, "");
-    words_put(&json, arguments);
-    words_put(&json, is_emulated ? with_emulation : with_kvm);
-    words_put(&json, size.ptr);
+    argv_json_begin_run(&json, "");
+    argv_json_put(&json, arguments);
+    argv_json_put(&json, is_emulated ? with_emulation : with_kvm);
+    argv_json_put(&json, size.ptr);
     json_put_string(&json, NULL, options);
-    return words_end_run(&json, arena, run, err);
+    return argv_json_end_run(&json, arena, run, err);
 }
 
 static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct machine **out,
@@ -178,15 +178,15 @@ static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct 
 
     CLEANUP(closep) int theirs = -1, initrd = -1;
     const int64_t ram = machine_ram(memory);
-    const struct grant grant = {.isolation = STR("container"),
-                                .time_ms = 1, /* like the output, the caller's to watch */
-                                .output = 1,
-                                .memory = ram + ram / 64 + QEMU_BYTES,
-                                .processes = 32,
-                                .disk = 32 * MIB,
-                                .mounts = {{model->image, STR(IMAGE_AT), false}},
-                                .mount_count = 1};
-    struct sandbox_job job = {.grant = &grant, .archive_count = 1, .input = &theirs};
+    const struct sandbox_spec spec = {.isolation = STR("container"),
+                                      .time_ms = 1, /* like the output, the caller's to watch */
+                                      .output = 1,
+                                      .memory = ram + ram / 64 + QEMU_BYTES,
+                                      .processes = 32,
+                                      .disk = 32 * MIB,
+                                      .mounts = {{model->image, STR(IMAGE_AT), false}},
+                                      .mount_count = 1};
+    struct sandbox_job job = {.spec = &spec, .archive_count = 1, .input = &theirs};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     if (!machine_make_wire(machine, &theirs, err) || !make_run(model, ram, &arena, &job.run, err) ||
         !initrd_pack(model->initrd, &initrd, err))

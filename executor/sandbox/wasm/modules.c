@@ -17,7 +17,7 @@
 #define MODULE_BYTES (256 * MIB)
 enum { CHECK_EVERY_MS = 50 };
 
-static const struct grant to_compile = {
+static const struct sandbox_spec to_compile = {
     .isolation = STR_INIT("wasm"),
     .time_ms = 120 * SECOND_MS,
     .memory = 4096 * (int64_t)MIB,
@@ -64,10 +64,11 @@ static bool keep_sealed(int work, int *out, struct error *err)
 
 static bool await_compiler(struct sandbox *sandbox, struct error *err)
 {
-    const int64_t deadline = clock_steady() + to_compile.time_ms;
+    const int64_t deadline = clock_monotonic_ms() + to_compile.time_ms;
     bool within = true;
     while (within && !await_readable(sandbox->ended_fd, CHECK_EVERY_MS))
-        within = clock_steady() < deadline && sandbox_container.reached(sandbox) == LIMIT_NONE;
+        within =
+            clock_monotonic_ms() < deadline && sandbox_container.reached(sandbox) == LIMIT_NONE;
     const int code = sandbox_container.finish(sandbox);
     if (!within)
         return fail(err, ERR_INVALID, "compiling it takes too much time or memory");
@@ -80,10 +81,10 @@ static bool await_compiler(struct sandbox *sandbox, struct error *err)
 static bool compile(const struct modules *modules, int source, int *out, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    struct grant grant = to_compile;
-    struct sandbox_job job = {.grant = &grant, .program = &source};
+    struct sandbox_spec spec = to_compile;
+    struct sandbox_job job = {.spec = &spec, .program = &source};
     struct sandbox *sandbox = NULL;
-    if (!wasmer_mount(modules->wasmer, &grant, err) || !wasmer_compile(&arena, &job.run, err) ||
+    if (!wasmer_mount(modules->wasmer, &spec, err) || !wasmer_compile(&arena, &job.run, err) ||
         !sandbox_container.start(modules->containers, &job, &sandbox, err))
         return false;
     const bool compiled = await_compiler(sandbox, err) && keep_sealed(sandbox->work, out, err);

@@ -52,17 +52,17 @@ static bool wasm_start(struct sandbox_pool *base, const struct sandbox_job *aske
 {
     struct pool *pool = (struct pool *)base;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
-    struct grant grant = *asked->grant;
+    struct sandbox_spec spec = *asked->spec;
     struct sandbox_job job = *asked;
     int compiled = -1;
-    grant.processes = RUNTIME_THREADS + RUNTIME_THREADS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
-    job.grant = &grant;
+    spec.processes = RUNTIME_THREADS + RUNTIME_THREADS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+    job.spec = &spec;
     job.program = &compiled;
-    if (!grant.pinned.module_file.len)
+    if (!spec.pinned.module_file.len)
         return fail(err, ERR_INVALID, "isolation: wasm needs a sandbox.module");
-    if (!wasmer_run(asked, &arena, &job.run, err) || !wasmer_mount(&pool->wasmer, &grant, err) ||
-        !modules_get(&pool->modules, grant.pinned.module_file, grant.pinned.module_sha256,
-                     &compiled, err) ||
+    if (!wasmer_run(asked, &arena, &job.run, err) || !wasmer_mount(&pool->wasmer, &spec, err) ||
+        !modules_get(&pool->modules, spec.pinned.module_file, spec.pinned.module_sha256, &compiled,
+                     err) ||
         !sandbox_container.start(pool->modules.containers, &job, out, err))
         return false;
     (*out)->layers |= LAYER_WASM;

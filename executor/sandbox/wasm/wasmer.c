@@ -1,7 +1,7 @@
 #include "executor/sandbox/wasm/wasmer.h"
 
 #include "common/io.h"
-#include "executor/sandbox/words.h"
+#include "executor/sandbox/argv_json.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -47,23 +47,23 @@ bool wasmer_find(const struct config *config, struct arena *arena, struct wasmer
         !io_beside(arena, program, STR("../lib"), &beside, err))
         return false;
     CLEANUP(freep) char *libraries = realpath(beside.ptr, NULL);
-    return !libraries || grant_lies_in(str_from(libraries), STR("/usr")) ||
+    return !libraries || sandbox_spec_lies_in(str_from(libraries), STR("/usr")) ||
            arena_copy(arena, str_from(libraries), &out->libraries, err);
 }
 
-bool wasmer_mount(const struct wasmer *wasmer, struct grant *grant, struct error *err)
+bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec, struct error *err)
 {
-    const struct grant_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
-                             libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
-    return grant_add_mount(grant, program, err) &&
-           (!libraries.host.len || grant_add_mount(grant, libraries, err));
+    const struct sandbox_spec_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
+                                    libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
+    return sandbox_spec_add_mount(spec, program, err) &&
+           (!libraries.host.len || sandbox_spec_add_mount(spec, libraries, err));
 }
 
 /* Wasmer would otherwise read its settings from the job's home, which the module can write. */
 static void begin_command(struct buf *out, bool sets_home, const char *words)
 {
-    words_begin_run(out, sets_home ? VARIABLES " HOME=" MODULE_HOME : VARIABLES);
-    words_put(out, words);
+    argv_json_begin_run(out, sets_home ? VARIABLES " HOME=" MODULE_HOME : VARIABLES);
+    argv_json_put(out, words);
 }
 
 bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err)
@@ -72,7 +72,7 @@ bool wasmer_compile(struct arena *arena, const struct json **run, struct error *
     begin_command(&out, false,
                   PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
                           " " SANDBOX_PROGRAM);
-    return words_end_run(&out, arena, run, err);
+    return argv_json_end_run(&out, arena, run, err);
 }
 
 /* The words of a command that has nothing else; or NULL. */
@@ -88,16 +88,16 @@ static const struct json *lone_words(const struct json *run)
     return lone ? words : NULL;
 }
 
-static bool put_volume(struct buf *out, const struct grant *grant, const struct grant_mount *mount,
-                       struct error *err)
+static bool put_volume(struct buf *out, const struct sandbox_spec *spec,
+                       const struct sandbox_spec_mount *mount, struct error *err)
 {
     struct stat status;
-    if (grant_lies_in(mount->at, STR("/job")) || str_has(mount->at, ':'))
+    if (sandbox_spec_lies_in(mount->at, STR("/job")) || str_has(mount->at, ':'))
         return fail(err, ERR_INVALID, "a module can have no mount at %s", mount->at.ptr);
-    if (grant_is_in_work(mount->at) || grant_lies_in(mount->at, STR("/tmp")))
+    if (sandbox_spec_is_in_work(mount->at) || sandbox_spec_lies_in(mount->at, STR("/tmp")))
         return true;
-    for (const struct grant_mount *outer = grant->mounts; outer < mount; outer++)
-        if (grant_lies_in(mount->at, outer->at))
+    for (const struct sandbox_spec_mount *outer = spec->mounts; outer < mount; outer++)
+        if (sandbox_spec_lies_in(mount->at, outer->at))
             return true;
     if (stat(mount->host.ptr, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(err, ERR_INVALID, "a module can be given only folders; mount %s beneath /work",
@@ -110,26 +110,26 @@ static bool put_volume(struct buf *out, const struct grant *grant, const struct 
 bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct json **run,
                 struct error *err)
 {
-    const struct grant *grant = job->grant;
+    const struct sandbox_spec *spec = job->spec;
     const struct json *words = lone_words(job->run);
     if (!words)
         return fail(err, ERR_INVALID,
                     "isolation: wasm runs one command of plain words, with no pipe, redirect or "
                     "assignment");
-    if (job->outlets || grant->pinned.programs || grant->pinned.image_file.len)
+    if (job->outlets || spec->pinned.programs || spec->pinned.image_file.len)
         return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
 
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out, !json_get(grant->env, "HOME"),
+    begin_command(&out, !json_get(spec->env, "HOME"),
                   PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
                           "--no-tty --forward-host-env --volume " SANDBOX_WORK " --volume /tmp");
-    words_put(&out, "--volume " SANDBOX_HOME ":" MODULE_HOME);
-    for (size_t i = 0; i < grant->mount_count; i++)
-        if (!put_volume(&out, grant, &grant->mounts[i], err))
+    argv_json_put(&out, "--volume " SANDBOX_HOME ":" MODULE_HOME);
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (!put_volume(&out, spec, &spec->mounts[i], err))
             return false;
     json_put_text(&out, NULL, SANDBOX_PROGRAM);
     json_put_text(&out, NULL, "--");
     for (const struct json *word = words->first->next; word; word = word->next)
         json_put_string(&out, NULL, word->text);
-    return words_end_run(&out, arena, run, err);
+    return argv_json_end_run(&out, arena, run, err);
 }

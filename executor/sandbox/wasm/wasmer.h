@@ -17,7 +17,8 @@ struct wasmer {
 /* By executor.wasm_runtime. The error names the fix. */
 MUST_CHECK bool wasmer_find(const struct config *config, struct arena *arena, struct wasmer *out,
                             struct error *err);
-MUST_CHECK bool wasmer_mount(const struct wasmer *wasmer, struct grant *grant, struct error *err);
+MUST_CHECK bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec,
+                             struct error *err);
 MUST_CHECK bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err);
 /* Runs the compiled module with the words of a job's command, and with its folders alone.
  * ERR_INVALID for a job that a module cannot do. */

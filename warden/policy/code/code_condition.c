@@ -1,8 +1,8 @@
 #include "warden/policy/code/code_condition.h"
 
-#include "warden/policy/member.h"
 #include "warden/policy/names.h"
 #include "warden/policy/run/run.h"
+#include "warden/policy/yaml_member.h"
 
 #include <ctype.h>
 #include <inttypes.h>

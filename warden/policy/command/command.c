@@ -121,7 +121,7 @@ void command_describe_part(struct buf *out, const struct command *command, size_
         buf_add_byte(out, '=');
         add_short(out, use->value);
     }
-    for (const struct surroundings *s = part->surroundings; s; s = s->outer) {
+    for (const struct exec_context *s = part->exec_context; s; s = s->outer) {
         for (size_t i = 0; i < s->env.count; i++)
             add_extra(out, &extras, "the variable ", part_env_name(&s->env.items[i]));
         for (size_t i = 0; i < s->redirect_count; i++) {

@@ -10,7 +10,7 @@
  */
 #pragma once
 #include "common/json.h"
-#include "common/node.h"
+#include "common/yaml_node.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/then.h"
 

@@ -1,6 +1,6 @@
 /* command_condition - a loaded condition on a command, for the files that load and judge it. */
 #pragma once
-#include "common/pattern.h"
+#include "common/regex.h"
 #include "warden/policy/command/word_pattern.h"
 
 struct flag_rule {
@@ -18,6 +18,6 @@ struct command_condition {
     struct str_list has_flag, env;
     const struct condition *redirects;
     bool has_opaque, opaque;
-    const struct pattern **contains;
+    const struct regex **contains;
     size_t contains_count;
 };

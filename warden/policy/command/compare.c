@@ -16,7 +16,7 @@ static struct command without_wrapper(struct command command)
          script->commands++, script->count--) {
         const struct simple_command *first = script->commands;
         if (!first->unwrapped || first->inner + 1 < script->count ||
-            first->surroundings->redirect_count > 0)
+            first->exec_context->redirect_count > 0)
             break;
     }
     return command;

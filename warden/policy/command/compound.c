@@ -24,7 +24,7 @@ static bool skip_word(struct parser *p)
 }
 
 /* "((a))" is two subshells to a POSIX shell and arithmetic to bash. The first shows more. */
-static bool read_subshell(struct parser *p, __attribute__((unused)) struct surroundings *own)
+static bool read_subshell(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
     const struct parser saved = *p;
     const size_t listed = p->script->count;
@@ -39,12 +39,12 @@ static bool read_subshell(struct parser *p, __attribute__((unused)) struct surro
            expansion_skip_arithmetic(p);
 }
 
-static bool read_group(struct parser *p, __attribute__((unused)) struct surroundings *own)
+static bool read_group(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
     return read_body(p) && expect_keyword(p, "}");
 }
 
-static bool read_if(struct parser *p, __attribute__((unused)) struct surroundings *own)
+static bool read_if(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
     do {
         if (!read_body(p) || !expect_keyword(p, "then") || !read_body(p))
@@ -55,7 +55,7 @@ static bool read_if(struct parser *p, __attribute__((unused)) struct surrounding
     return expect_keyword(p, "fi");
 }
 
-static bool read_while(struct parser *p, __attribute__((unused)) struct surroundings *own)
+static bool read_while(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
     return read_body(p) && expect_keyword(p, "do") && read_body(p) && expect_keyword(p, "done");
 }
@@ -69,7 +69,7 @@ static bool has_lower_case(struct str name)
     return false;
 }
 
-static bool read_for_head(struct parser *p, struct surroundings *own)
+static bool read_for_head(struct parser *p, struct exec_context *own)
 {
     parser_skip_blanks(p);
     if (parser_accept(p, "(("))
@@ -90,7 +90,7 @@ static bool read_for_head(struct parser *p, struct surroundings *own)
     return true;
 }
 
-static bool read_for(struct parser *p, struct surroundings *own)
+static bool read_for(struct parser *p, struct exec_context *own)
 {
     if (!read_for_head(p, own))
         return false;
@@ -103,7 +103,7 @@ static bool read_for(struct parser *p, struct surroundings *own)
     return expect_keyword(p, "do") && read_body(p) && expect_keyword(p, "done");
 }
 
-static bool read_case(struct parser *p, __attribute__((unused)) struct surroundings *own)
+static bool read_case(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
     if (!skip_word(p) || !grammar_skip_lines(p) || !expect_keyword(p, "in"))
         return false;
@@ -128,9 +128,9 @@ static bool read_case(struct parser *p, __attribute__((unused)) struct surroundi
 
 /* Bash's [[ ... ]]. A POSIX shell takes "[[" for a program, what follows each "||" or "|" for
  * another and ">" for a redirect, so they are listed as that. */
-static bool read_test(struct parser *p, struct surroundings *own)
+static bool read_test(struct parser *p, struct exec_context *own)
 {
-    struct simple_command command = {.surroundings = own};
+    struct simple_command command = {.exec_context = own};
     struct word word = {.text = STR("[[")};
     if (!words_add(p->arena, &command.words, word, p->err))
         return false;
@@ -159,7 +159,7 @@ static bool read_test(struct parser *p, struct surroundings *own)
 
 static const struct form {
     const char *opener, *name;
-    bool (*read)(struct parser *p, struct surroundings *own);
+    bool (*read)(struct parser *p, struct exec_context *own);
 } forms[] = {
     {"(", "a subshell", read_subshell}, {"{", "a group", read_group},
     {"if", "an if", read_if},           {"case", "a case", read_case},
@@ -192,14 +192,14 @@ bool compound_read(struct parser *p)
     REQUIRE(form);
     parser_opaque(p, form->name);
 
-    struct surroundings *own = ARENA_NEW(p->arena, struct surroundings, 1, p->err);
+    struct exec_context *own = ARENA_NEW(p->arena, struct exec_context, 1, p->err);
     if (!own)
         return false;
-    own->outer = p->surroundings;
-    p->surroundings = own;
+    own->outer = p->exec_context;
+    p->exec_context = own;
     if (!form->read(p, own))
         return false;
-    p->surroundings = own->outer;
+    p->exec_context = own->outer;
 
     while (redirect_ahead(p)) {
         if (!redirect_read(p, own))

@@ -72,7 +72,7 @@ static bool tally_holds(const struct command_condition *c, struct tally tally)
 static struct tally tally_env(const struct command_condition *c, const struct part *part)
 {
     struct tally tally = {0};
-    for (const struct surroundings *s = part->surroundings; s; s = s->outer) {
+    for (const struct exec_context *s = part->exec_context; s; s = s->outer) {
         for (size_t i = 0; i < s->env.count; i++) {
             if (str_list_has(c->env, part_env_name(&s->env.items[i])))
                 tally.named++;
@@ -88,7 +88,7 @@ static bool tally_redirects(struct arena *arena, const struct command_condition 
                             struct error *err)
 {
     *tally = (struct tally){0};
-    for (const struct surroundings *s = part->surroundings; s; s = s->outer) {
+    for (const struct exec_context *s = part->exec_context; s; s = s->outer) {
         for (size_t i = 0; i < s->redirect_count; i++) {
             const struct word *target = &s->redirects[i].target;
             if (!part_redirect_counts(&s->redirects[i]))
@@ -113,7 +113,7 @@ static bool contains_holds(const struct command_condition *c, const struct comma
 {
     *holds = c->contains_count == 0;
     for (size_t i = 0; i < c->contains_count && !*holds; i++) {
-        if (!pattern_match(c->contains[i], command->raw, holds, err))
+        if (!regex_match(c->contains[i], command->raw, holds, err))
             return false;
     }
     return true;

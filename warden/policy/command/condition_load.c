@@ -1,7 +1,7 @@
 #include "warden/policy/command/command_condition.h"
-#include "warden/policy/member.h"
 #include "warden/policy/path_condition.h"
-#include "warden/policy/regex.h"
+#include "warden/policy/rule_regex.h"
+#include "warden/policy/yaml_member.h"
 
 struct loader {
     struct arena *arena;
@@ -146,10 +146,10 @@ static bool load_contains(const struct loader *l, const struct node *node, enum 
         return false;
     ONE_OR_EACH (item, node) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
-        const struct pattern **slot = ARENA_PUSH(l->arena, c->contains, c->contains_count, l->err);
+        const struct regex **slot = ARENA_PUSH(l->arena, c->contains, c->contains_count, l->err);
         if (!slot || !node_expect(item, NODE_SCALAR, l->err))
             return false;
-        if (!regex_load(l->arena, item, item->text, PATTERN_ANYWHERE, slot, l->err))
+        if (!rule_regex_load(l->arena, item, item->text, REGEX_ANYWHERE, slot, l->err))
             return false;
     }
     return true;

@@ -8,7 +8,7 @@ static bool check_simple(const struct command *command, struct error *err)
         return fail(err, ERR_INVALID, "the command is opaque: it has %s", script->opaque);
     if (script->count != 1 || script->commands[0].words.count == 0)
         return fail(err, ERR_INVALID, "the command has several parts");
-    const struct surroundings *own = script->commands[0].surroundings;
+    const struct exec_context *own = script->commands[0].exec_context;
     return (own->env.count == 0 && own->redirect_count == 0) ||
            fail(err, ERR_INVALID, "the command has variables or redirects");
 }

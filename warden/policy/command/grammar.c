@@ -37,7 +37,7 @@ static bool read_function(struct parser *p)
     return compound_ahead(p) ? compound_read(p) : parser_expected(p, "the body of the function");
 }
 
-static bool read_assignment(struct parser *p, struct surroundings *into)
+static bool read_assignment(struct parser *p, struct exec_context *into)
 {
     struct word word = {0};
     if (!lexer_word(p, AS_ASSIGNMENT, &word))
@@ -49,14 +49,14 @@ static bool read_assignment(struct parser *p, struct surroundings *into)
     return words_add(p->arena, &into->env, word, p->err);
 }
 
-static bool read_simple_command(struct parser *p, enum joint joint)
+static bool read_simple_command(struct parser *p, enum shell_operator shell_operator)
 {
-    struct surroundings *own = ARENA_NEW(p->arena, struct surroundings, 1, p->err);
+    struct exec_context *own = ARENA_NEW(p->arena, struct exec_context, 1, p->err);
     if (!own)
         return false;
-    own->outer = p->surroundings;
+    own->outer = p->exec_context;
 
-    struct simple_command command = {.joint = joint, .surroundings = own};
+    struct simple_command command = {.shell_operator = shell_operator, .exec_context = own};
     struct words *words = &command.words;
     size_t pieces = 0;
     bool may_have_ended = false;
@@ -101,7 +101,7 @@ static void skip_time(struct parser *p)
         p->in.at = ahead.in.at;
 }
 
-static bool read_command(struct parser *p, enum joint joint)
+static bool read_command(struct parser *p, enum shell_operator shell_operator)
 {
     skip_time(p);
     if (compound_ahead(p))
@@ -112,15 +112,15 @@ static bool read_command(struct parser *p, enum joint joint)
     }
     if (at_list_end(p) || parser_sees_keyword(p, "!"))
         return parser_expected(p, "a command");
-    return read_simple_command(p, joint);
+    return read_simple_command(p, shell_operator);
 }
 
-static bool read_pipeline(struct parser *p, enum joint joint)
+static bool read_pipeline(struct parser *p, enum shell_operator shell_operator)
 {
     while (parser_accept_keyword(p, "!"))
         parser_opaque(p, "a !");
-    for (;; joint = JOINT_PIPE) {
-        if (!read_command(p, joint))
+    for (;; shell_operator = SHELL_OPERATOR_PIPE) {
+        if (!read_command(p, shell_operator))
             return false;
         parser_skip_blanks(p);
         if (parser_sees(p, "||") || !parser_accept(p, "|"))
@@ -134,11 +134,12 @@ static bool read_pipeline(struct parser *p, enum joint joint)
 
 static bool read_and_or(struct parser *p)
 {
-    for (enum joint joint = JOINT_ALWAYS; read_pipeline(p, joint);) {
+    for (enum shell_operator shell_operator = SHELL_OPERATOR_ALWAYS;
+         read_pipeline(p, shell_operator);) {
         if (parser_accept(p, "&&"))
-            joint = JOINT_SUCCESS;
+            shell_operator = SHELL_OPERATOR_SUCCESS;
         else if (parser_accept(p, "||"))
-            joint = JOINT_FAILURE;
+            shell_operator = SHELL_OPERATOR_FAILURE;
         else
             return true;
         if (!grammar_skip_lines(p))

@@ -116,7 +116,7 @@ bool parser_rewind(struct parser *p, const struct parser *saved)
         return false;
     p->mistaken = false;
     p->in = saved->in;
-    p->surroundings = saved->surroundings;
+    p->exec_context = saved->exec_context;
     p->depth = saved->depth;
     return parser_spend(p, p->in.text.len - p->in.at);
 }

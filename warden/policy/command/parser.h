@@ -30,7 +30,7 @@ struct parser {
     struct error *err;
     struct script *script;
     struct cursor in;
-    const struct surroundings *surroundings;
+    const struct exec_context *exec_context;
     size_t depth, words, bytes;
     bool mistaken; /* the error is one of syntax, so another reading may be tried */
 };
@@ -69,7 +69,7 @@ MUST_CHECK bool expansion_skip_body(struct parser *p, struct str body); /* of a 
 
 /* redirect.c */
 bool redirect_ahead(struct parser *p);
-MUST_CHECK bool redirect_read(struct parser *p, struct surroundings *into);
+MUST_CHECK bool redirect_read(struct parser *p, struct exec_context *into);
 MUST_CHECK bool redirect_read_bodies(struct parser *p); /* after a newline */
 
 /* grammar.c */

@@ -157,7 +157,7 @@ bool part_add_all(struct arena *arena, const struct programs *programs, struct c
         table = table_find(programs, word_base_name(simple->words.items[0].text));
     if (!table) {
         const struct part part = {
-            .words = simple->words, .is_first = true, .surroundings = simple->surroundings};
+            .words = simple->words, .is_first = true, .exec_context = simple->exec_context};
         return add_part(arena, command, part, err);
     }
 
@@ -170,7 +170,7 @@ bool part_add_all(struct arena *arena, const struct programs *programs, struct c
     for (size_t i = 0; i < readings.count; i++) {
         struct reading *reading = &readings.items[i];
         struct targets targets = {0};
-        reading->part.surroundings = simple->surroundings;
+        reading->part.exec_context = simple->exec_context;
         reading->part.verbatim = simple->verbatim;
         if (!add_defaults(arena, reading, err) ||
             !resource_split(arena, table, reading, &targets, err) ||

@@ -22,7 +22,7 @@ struct part {
     bool flags_ended;  /* an operand did it, so a flag added at the end would be a word */
     bool is_first;     /* of those of its simple command */
     bool order_counts; /* a flag is repeated or positional, so `flags` does not say it all */
-    const struct surroundings *surroundings;
+    const struct exec_context *exec_context;
 };
 
 struct command {

@@ -67,7 +67,7 @@ static void settle_copy(struct parser *p, struct redirect *redirect)
         parser_opaque(p, "a redirect of a descriptor that is not 0, 1 or 2");
 }
 
-bool redirect_read(struct parser *p, struct surroundings *into)
+bool redirect_read(struct parser *p, struct exec_context *into)
 {
     static const struct {
         const char *text;

@@ -38,19 +38,24 @@ struct redirect {
 };
 
 /* What a command is given besides its words, by itself and by each construct around it. */
-struct surroundings {
+struct exec_context {
     struct words env; /* NAME=value */
     struct redirect *redirects;
     size_t redirect_count;
-    const struct surroundings *outer;
+    const struct exec_context *outer;
 };
 
-enum joint { JOINT_ALWAYS, JOINT_SUCCESS, JOINT_FAILURE, JOINT_PIPE };
+enum shell_operator {
+    SHELL_OPERATOR_ALWAYS,
+    SHELL_OPERATOR_SUCCESS,
+    SHELL_OPERATOR_FAILURE,
+    SHELL_OPERATOR_PIPE
+};
 
 struct simple_command {
-    enum joint joint; /* to the command before it */
+    enum shell_operator shell_operator; /* to the command before it */
     struct words words;
-    const struct surroundings *surroundings;
+    const struct exec_context *exec_context;
     bool unwrapped; /* a bare "sh -c": only the commands inside are judged and run */
     bool verbatim;  /* it stands inside a wrapper that was not unwrapped */
     size_t inner;   /* how many of the following commands are inside this one */

@@ -11,7 +11,7 @@ static void put_words(struct buf *out, const char *key, struct words words)
     json_close(out, ']');
 }
 
-static void put_redirects(struct buf *out, const struct surroundings *own)
+static void put_redirects(struct buf *out, const struct exec_context *own)
 {
     static const char *const modes[] = {[REDIRECT_READ] = "read",
                                         [REDIRECT_WRITE] = "write",
@@ -38,13 +38,14 @@ static void put_redirects(struct buf *out, const struct surroundings *own)
 static void put_steps(struct buf *out, const struct simple_command *commands, size_t count,
                       bool with_words)
 {
-    static const char *const whens[] = {
-        [JOINT_ALWAYS] = "always", [JOINT_SUCCESS] = "success", [JOINT_FAILURE] = "failure"};
+    static const char *const whens[] = {[SHELL_OPERATOR_ALWAYS] = "always",
+                                        [SHELL_OPERATOR_SUCCESS] = "success",
+                                        [SHELL_OPERATOR_FAILURE] = "failure"};
     json_open(out, "steps", '[');
     for (size_t i = 0; i < count;) {
-        REQUIRE(commands[i].joint != JOINT_PIPE);
+        REQUIRE(commands[i].shell_operator != SHELL_OPERATOR_PIPE);
         json_open(out, NULL, '{');
-        json_put_text(out, "when", whens[commands[i].joint]);
+        json_put_text(out, "when", whens[commands[i].shell_operator]);
         json_open(out, "pipeline", '[');
         do {
             const struct simple_command *command = &commands[i];
@@ -53,11 +54,11 @@ static void put_steps(struct buf *out, const struct simple_command *commands, si
                 put_steps(out, command + 1, command->inner, with_words);
             else if (with_words)
                 put_words(out, "words", command->words);
-            put_words(out, "env", command->surroundings->env);
-            put_redirects(out, command->surroundings);
+            put_words(out, "env", command->exec_context->env);
+            put_redirects(out, command->exec_context);
             json_close(out, '}');
             i += 1 + command->inner;
-        } while (i < count && commands[i].joint == JOINT_PIPE);
+        } while (i < count && commands[i].shell_operator == SHELL_OPERATOR_PIPE);
         json_close(out, ']');
         json_close(out, '}');
     }

@@ -12,7 +12,7 @@ static bool is_option(struct str text)
 static bool is_bare_shell(const struct simple_command *command)
 {
     const struct word *words = command->words.items;
-    if (command->words.count != 3 || command->surroundings->env.count > 0)
+    if (command->words.count != 3 || command->exec_context->env.count > 0)
         return false;
     for (size_t i = 0; i < 3; i++) {
         if (words[i].kind != WORD_LITERAL)
@@ -88,10 +88,10 @@ static size_t first_operand(struct words words)
 /* The words from `from` on are a command too, once any NAME=value before it is set aside. */
 static bool add_rest(struct parser *p, struct words words, size_t from)
 {
-    struct surroundings *own = ARENA_NEW(p->arena, struct surroundings, 1, p->err);
+    struct exec_context *own = ARENA_NEW(p->arena, struct exec_context, 1, p->err);
     if (!own)
         return false;
-    own->outer = p->surroundings;
+    own->outer = p->exec_context;
     for (; from < words.count && str_has(words.items[from].text, '='); from++) {
         if (!words_add(p->arena, &own->env, words.items[from], p->err))
             return false;
@@ -100,7 +100,7 @@ static bool add_rest(struct parser *p, struct words words, size_t from)
         return true;
     const struct words rest = {words.items + from, words.count - from};
     if (!parser_enter(p) ||
-        !wrapper_add(p, (struct simple_command){.words = rest, .surroundings = own}))
+        !wrapper_add(p, (struct simple_command){.words = rest, .exec_context = own}))
         return false;
     p->depth--;
     return true;
@@ -152,11 +152,11 @@ bool wrapper_add(struct parser *p, struct simple_command command)
     if (command.words.count == 0)
         return true;
 
-    const struct surroundings *outside = p->surroundings;
-    p->surroundings = command.surroundings;
+    const struct exec_context *outside = p->exec_context;
+    p->exec_context = command.exec_context;
     if (command.unwrapped ? !unwrap(p, command.words.items[2].text) : !add_inner(p, command.words))
         return false;
-    p->surroundings = outside;
+    p->exec_context = outside;
     script->commands[index].inner = script->count - index - 1;
     for (size_t i = index + 1; i < script->count && !command.unwrapped; i++)
         script->commands[i].verbatim = true;

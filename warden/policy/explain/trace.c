@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "warden/policy/memory/book.h"
+#include "warden/policy/stateful/config.h"
 
 #include <inttypes.h>
 
@@ -167,12 +167,12 @@ static void add_amount(struct buf *out, int64_t amount)
         buf_printf(out, "%" PRId64, fraction * 10 / AMOUNT_ONE);
 }
 
-static void add_marks(struct buf *out, struct trace *trace, const struct recall *recall)
+static void add_marks(struct buf *out, struct trace *trace, const struct state_query *recall)
 {
     struct error err;
     struct str_list marks = {0};
-    if (!book_live_marks(recall->tool->book, recall->facts, recall->now_ms, trace->arena, &marks,
-                         &err))
+    if (!stateful_config_live_marks(recall->tool->stateful, recall->facts, recall->now_ms,
+                                    trace->arena, &marks, &err))
         trace->is_cut = true;
     buf_add_text(out, "the marks are [");
     for (size_t i = 0; i < marks.count; i++)
@@ -182,7 +182,7 @@ static void add_marks(struct buf *out, struct trace *trace, const struct recall 
 
 /* Memory is asked only once all else holds. Returns how many things were in the way. */
 static size_t note_memory(struct trace *trace, struct trace_rule *entry,
-                          const struct recall *recall)
+                          const struct state_query *recall)
 {
     if (!recall->facts || (!recall->miss && recall->total < 0))
         return 0;
@@ -204,7 +204,7 @@ static size_t note_memory(struct trace *trace, struct trace_rule *entry,
 }
 
 void trace_rule(struct trace *trace, const struct match *match, const struct rule *rule,
-                const struct recall *recall, bool matched, const struct error *failure)
+                const struct state_query *recall, bool matched, const struct error *failure)
 {
     struct error err;
     struct trace_rule *entry = ARENA_PUSH(trace->arena, trace->rules, trace->rule_count, &err);

@@ -1,14 +1,14 @@
 /* Regular expressions that an agent can make run away. */
 #include "common/text.h"
 #include "warden/policy/lint/lint.h"
-#include "warden/policy/lint/runaway.h"
-#include "warden/policy/member.h"
+#include "warden/policy/lint/redos.h"
 #include "warden/policy/scope.h"
+#include "warden/policy/yaml_member.h"
 
 enum { SHOWN_BYTES = 40 };
 
 /* `given` is a pattern or a list of them. */
-static bool check_each(struct lint *lint, const struct node *given, enum pattern_mode mode,
+static bool check_each(struct lint *lint, const struct node *given, enum regex_mode mode,
                        int64_t max_length, struct error *err)
 {
     ONE_OR_EACH (node, given) {
@@ -16,10 +16,10 @@ static bool check_each(struct lint *lint, const struct node *given, enum pattern
             break;
         CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
         struct str source = node->text;
-        struct runaway found;
+        struct redos found;
         if ((scope_is_named(source) && !scope_fill(&arena, &scope_example, source, &source, err)) ||
-            !runaway_find(&arena, source, mode, max_length ? (size_t)max_length : SIZE_MAX, &found,
-                          err))
+            !redos_find(&arena, source, mode, max_length ? (size_t)max_length : SIZE_MAX, &found,
+                        err))
             return node_blame(node, err);
         if (found.count > 0 &&
             !lint_warn(lint, node, "runaway", err,
@@ -44,11 +44,11 @@ static bool check_condition(struct lint *lint, const struct parameter *declared,
             inner = declared->items;
         else if (!inner && str_is_among(key, "not redirects"))
             inner = declared;
-        if (inner ? !check_condition(lint, inner, node, err)
-                  : str_is_among(key, "matches contains") &&
-                        !check_each(lint, node,
-                                    str_is(key, "matches") ? PATTERN_WHOLE : PATTERN_ANYWHERE,
-                                    declared->max_length, err))
+        if (inner
+                ? !check_condition(lint, inner, node, err)
+                : str_is_among(key, "matches contains") &&
+                      !check_each(lint, node, str_is(key, "matches") ? REGEX_WHOLE : REGEX_ANYWHERE,
+                                  declared->max_length, err))
             return false;
     }
     return true;
@@ -62,7 +62,7 @@ static bool check_declaration(struct lint *lint, const struct node *map, struct 
         if (!check_declaration(lint, field, err))
             return false;
     return !map || (node_int(node_get(map, "max_length"), 0, INT64_MAX, &max_length, err) &&
-                    check_each(lint, node_get(map, "pattern"), PATTERN_WHOLE, max_length, err) &&
+                    check_each(lint, node_get(map, "pattern"), REGEX_WHOLE, max_length, err) &&
                     check_declaration(lint, node_get(map, "items"), err));
 }
 
@@ -81,5 +81,5 @@ bool lint_patterns(struct lint *lint, const struct tool *tool, const struct node
             if (!check_condition(lint, &tool->parameters, rule->unless[k].node, err))
                 return false;
     }
-    return check_each(lint, node_get(declaration, "mask"), PATTERN_MASK, 0, err);
+    return check_each(lint, node_get(declaration, "mask"), REGEX_MASK, 0, err);
 }

@@ -14,7 +14,8 @@ struct preview_plan {
 /* The dry run is held to limits and marks as any request is. */
 struct preview_memory {
     bool session_is_tied;
-    bool (*recall)(void *self, struct memory_facts *form, struct arena *arena, struct error *err);
+    bool (*recall)(void *self, struct state_query_facts *form, struct arena *arena,
+                   struct error *err);
     void *self;
 };
 

@@ -3,7 +3,7 @@
  * Errors:  ERR_INVALID, starting with the place in the file.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 
 /* What was not given is empty. */
 struct credential {

@@ -1,10 +1,10 @@
 #include "warden/policy/syntax/email.h"
 
 #include "common/text.h"
-#include "warden/policy/member.h"
 #include "warden/policy/run/credential.h"
 #include "warden/policy/run/kind.h"
 #include "warden/policy/types/type.h"
+#include "warden/policy/yaml_member.h"
 
 enum { SUBMISSION_PORT = 587, SUBMISSIONS_PORT = 465, RECIPIENTS_MAX = 100 };
 

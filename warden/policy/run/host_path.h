@@ -3,7 +3,7 @@
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 #include "warden/policy/scope.h"
 
 struct host_path {

@@ -1,4 +1,4 @@
-#include "common/remote.h"
+#include "common/http_tool_limits.h"
 #include "warden/policy/run/body.h"
 #include "warden/policy/run/credential.h"
 #include "warden/policy/run/kind.h"
@@ -15,8 +15,8 @@ struct http_run {
 
 static bool check_method(struct str method, bool has_body, struct error *err)
 {
-    if (!str_is_among(method, REMOTE_METHODS))
-        return fail(err, ERR_INVALID, "the method must be one of " REMOTE_METHODS);
+    if (!str_is_among(method, HTTP_TOOL_METHODS))
+        return fail(err, ERR_INVALID, "the method must be one of " HTTP_TOOL_METHODS);
     return !has_body || !str_is_among(method, "GET HEAD") ||
            fail(err, ERR_INVALID, "a %.*s request cannot have a body", STR_ARG(method));
 }
@@ -31,7 +31,7 @@ static bool load_headers(struct arena *arena, const struct parameter *parameters
         if (str_is_caseless(run->credential.header, name.ptr) ||
             str_is_caseless(name, "Authorization"))
             return node_fail(header->key, err, "a credential belongs in auth; remove the header");
-        if (!remote_check_header(name, header->text, err))
+        if (!http_tool_check_header(name, header->text, err))
             return node_blame(header->key, err);
     }
     return true;
@@ -69,7 +69,7 @@ static bool put_headers(struct arena *arena, struct buf *out, const struct templ
         if (sole && !sole->present)
             continue;
         if (!template_fill(arena, &header->value, parameters, scope, &text, err) ||
-            !remote_check_header(header->key->text, text, err))
+            !http_tool_check_header(header->key->text, text, err))
             return false;
         json_put_string(out, header->key->text.ptr, text);
     }

@@ -3,13 +3,13 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/text.h"
-#include "warden/policy/member.h"
 #include "warden/policy/run/argv.h"
 #include "warden/policy/run/body.h"
 #include "warden/policy/run/credential.h"
 #include "warden/policy/run/kind.h"
 #include "warden/policy/run/target.h"
 #include "warden/policy/types/type.h"
+#include "warden/policy/yaml_member.h"
 
 #define PIN_PREFIX "sha256:"
 enum { SERVER_NAME_BYTES = 64, TOOL_NAME_BYTES = 128, MOST_CALLS = 10000 };
@@ -20,7 +20,7 @@ struct mcp_server {
     struct credential credential;
 
     struct str name;
-    const struct confinement *confinement;
+    const struct sandbox_spec *sandbox_spec;
     int64_t idle_ms, calls, per_ms;
 };
 
@@ -49,7 +49,7 @@ static bool load_local(struct arena *arena, const struct node *map, struct mcp_s
                          "is for a server with a url; give this one a door in sandbox.network",
                          err) &&
            argv_load(arena, &no_parameters, command, &server->argv, err) &&
-           confinement_load(arena, &no_parameters, sandbox, &server->confinement, err) &&
+           sandbox_spec_load(arena, &no_parameters, sandbox, &server->sandbox_spec, err) &&
            member_refuse(
                sandbox, "workspace outputs",
                "is not for a server, whose /work is its own and lasts as long as it runs; "
@@ -67,8 +67,8 @@ static bool load_remote(struct arena *arena, const struct node *map, struct mcp_
     if (!server->target.origin)
         return node_fail(url, err, "a server's host has to be fixed");
     return credential_check_url(map, url->text, err) &&
-           confinement_load_remote(arena, &no_parameters, map, server->target.origin,
-                                   &server->confinement, err);
+           sandbox_spec_load_remote(arena, &no_parameters, map, server->target.origin,
+                                    &server->sandbox_spec, err);
 }
 
 static bool load_span(const struct node *node, int64_t *ms, struct error *err)
@@ -166,14 +166,14 @@ static bool load_mcp(struct arena *arena, const struct parameter *parameters,
 }
 
 bool mcp_bind(void *self, const struct mcp_servers *servers, const struct node *tool,
-              const struct confinement **out, struct error *err)
+              const struct sandbox_spec **out, struct error *err)
 {
     struct mcp_run *run = self;
     const struct node *name = NULL;
     if (!node_require(node_get(tool, "run"), "server", &name, err) ||
         !mcp_servers_find(servers, name, &run->server, err))
         return false;
-    *out = run->server->confinement;
+    *out = run->server->sandbox_spec;
     return member_refuse(tool, "sandbox", "is the server's, for all of its tools; move it there",
                          err);
 }
@@ -222,8 +222,8 @@ bool mcp_put_listing(struct arena *arena, struct buf *out, const struct mcp_serv
         return false;
     json_close(out, '}');
     if (!server->target.origin)
-        return confinement_put(arena, out, server->confinement, &no_values, scope, err);
-    confinement_put_remote(out, server->confinement);
+        return sandbox_spec_put(arena, out, server->sandbox_spec, &no_values, scope, err);
+    sandbox_spec_put_remote(out, server->sandbox_spec);
     return true;
 }
 

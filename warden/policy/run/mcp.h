@@ -3,7 +3,7 @@
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */
 #pragma once
-#include "warden/policy/run/confinement.h"
+#include "warden/policy/run/sandbox_spec.h"
 
 struct mcp_server;
 struct mcp_servers;
@@ -21,4 +21,4 @@ MUST_CHECK bool mcp_put_listing(struct arena *arena, struct buf *out,
 /* Joins a loaded `run` of this kind to its server, whose sandbox is the tool's. `tool` is the
  * tool's whole map. */
 MUST_CHECK bool mcp_bind(void *self, const struct mcp_servers *servers, const struct node *tool,
-                         const struct confinement **out, struct error *err);
+                         const struct sandbox_spec **out, struct error *err);

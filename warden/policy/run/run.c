@@ -20,7 +20,7 @@ bool run_load(struct arena *arena, const struct parameter *parameters, const str
         !node_expect(kind, NODE_SCALAR, err))
         return false;
     *out = run;
-    /* The first two are no jobs, and never get here: see memory/post_tool.h. */
+    /* The first two are no jobs, and never get here: see policy/stateful/mailbox_tool.h. */
     struct str names[2 + ARRAY_LEN(kinds)] = {STR_INIT("inbox"), STR_INIT("message")};
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
         names[2 + i] = str_from(kinds[i]->name);
@@ -45,7 +45,7 @@ bool run_is_mcp(const struct run *run)
 }
 
 bool run_bind_mcp(const struct run *run, const struct mcp_servers *servers, const struct node *tool,
-                  const struct confinement **out, struct error *err)
+                  const struct sandbox_spec **out, struct error *err)
 {
     REQUIRE(run_is_mcp(run));
     return mcp_bind(run->self, servers, tool, out, err);

@@ -7,7 +7,7 @@
 #pragma once
 #include "warden/policy/run/template.h"
 
-struct confinement;
+struct sandbox_spec;
 struct mcp_servers;
 struct run;
 
@@ -19,7 +19,7 @@ bool run_is_remote(const struct run *run, const struct url **server);
 bool run_is_mcp(const struct run *run); /* NULL is not */
 /* An `mcp` run needs this before any other use: see mcp_bind(). */
 MUST_CHECK bool run_bind_mcp(const struct run *run, const struct mcp_servers *servers,
-                             const struct node *tool, const struct confinement **out,
+                             const struct node *tool, const struct sandbox_spec **out,
                              struct error *err);
 /* The source of a `code` run in Python. NULL for any other run, and for none. */
 const struct template *run_python(const struct run *run);

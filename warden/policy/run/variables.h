@@ -3,7 +3,7 @@
  * Errors:  ERR_INVALID, starting with the place in the file.
  */
 #pragma once
-#include "common/node.h"
+#include "common/yaml_node.h"
 
 /* For both, `map` is NULL if there are none. */
 MUST_CHECK bool variables_check(const struct node *map, struct error *err);

@@ -1,6 +1,6 @@
 #include "warden/policy/set/pair.h"
 
-#include "warden/policy/rules_parts.h"
+#include "warden/policy/rules_internal.h"
 
 #include <stdlib.h>
 
@@ -34,7 +34,7 @@ static bool narrow_agent(struct arena *arena, struct agent *agent, const struct 
            keep_common(arena, &agent->tools, changed->tools, err);
 }
 
-bool pair_new(const struct rules *old, struct rules **changed, struct str notice,
+bool pair_new(const struct rules *old, struct rules **changed, struct str notification,
               struct rules **out, struct error *err)
 {
     REQUIRE(!old->changed);
@@ -45,12 +45,13 @@ bool pair_new(const struct rules *old, struct rules **changed, struct str notice
     *pair = *old;
     pair->arena = arena_with_limit(old->arena.limit);
     pair->changed = taken;
-    pair->book.is_used |= taken->book.is_used;
-    pair->book.life_count = 0; /* so that no mark is pruned which one of the sets still goes by */
+    pair->stateful.is_used |= taken->stateful.is_used;
+    pair->stateful.life_count =
+        0; /* so that no mark is pruned which one of the sets still goes by */
 
     const size_t count = rules_agent_count(old);
     if (!arena_own(&pair->arena, free_changed, TAKE(taken), err) ||
-        !arena_copy(&pair->arena, notice, &pair->notice, err) ||
+        !arena_copy(&pair->arena, notification, &pair->notification, err) ||
         !(pair->agents = ARENA_NEW(&pair->arena, struct agent, count, err)))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -68,7 +69,7 @@ const struct rules *pair_changed(const struct rules *rules)
     return rules->changed;
 }
 
-struct str pair_notice(const struct rules *rules)
+struct str pair_notification(const struct rules *rules)
 {
-    return rules->notice;
+    return rules->notification;
 }

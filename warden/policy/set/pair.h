@@ -10,9 +10,9 @@
 #include "warden/policy/policy.h"
 
 /* `old` is no pair. `notice` tells people of this state. Takes *changed over, even if it fails. */
-MUST_CHECK bool pair_new(const struct rules *old, struct rules **changed, struct str notice,
+MUST_CHECK bool pair_new(const struct rules *old, struct rules **changed, struct str notification,
                          struct rules **out, struct error *err);
 
 /* NULL and empty if the rules are no pair. */
 const struct rules *pair_changed(const struct rules *rules);
-struct str pair_notice(const struct rules *rules);
+struct str pair_notification(const struct rules *rules);

@@ -7,7 +7,7 @@
  */
 #pragma once
 #include "common/digest.h"
-#include "common/node.h"
+#include "common/yaml_node.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
-#include "warden/policy/member.h"
 #include "warden/policy/policy.h"
 #include "warden/policy/types/type.h"
+#include "warden/policy/yaml_member.h"
 
 static bool read_command(struct value_reading *reading, const struct json *json,
                          struct value *value, struct error *err)

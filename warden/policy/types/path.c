@@ -1,6 +1,6 @@
 #include "warden/policy/syntax/path.h"
 
-#include "warden/policy/regex.h"
+#include "warden/policy/rule_regex.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/glob.h"
 #include "warden/policy/types/type.h"
@@ -71,7 +71,7 @@ static bool load_matches(const struct condition_site *site, const struct paramet
     struct str example;
     if (!scope_fill(site->arena, &scope_example, node->text, &example, err))
         return condition_blame(node, err);
-    if (!regex_load(site->arena, node, example, PATTERN_WHOLE, &out->regex.compiled, err))
+    if (!rule_regex_load(site->arena, node, example, REGEX_WHOLE, &out->regex.compiled, err))
         return false;
     out->regex.source = node->text;
     if (scope_is_named(node->text))
@@ -84,14 +84,14 @@ static bool matches_holds(const struct judging *judging, const struct test *test
 {
     struct str source = test->operand.regex.source;
     if (test->operand.regex.compiled)
-        return pattern_match(test->operand.regex.compiled, value->text, holds, err);
+        return regex_match(test->operand.regex.compiled, value->text, holds, err);
     if (scope_lacks(judging->scope, source))
         return true;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
-    const struct pattern *pattern = NULL;
+    const struct regex *pattern = NULL;
     return scope_fill(&scratch, judging->scope, source, &source, err) &&
-           pattern_new(&scratch, source, PATTERN_WHOLE, &pattern, err) &&
-           pattern_match(pattern, value->text, holds, err);
+           regex_new(&scratch, source, REGEX_WHOLE, &pattern, err) &&
+           regex_match(pattern, value->text, holds, err);
 }
 
 const struct type type_path = {

@@ -1,5 +1,5 @@
 #include "warden/policy/code/code_condition.h"
-#include "warden/policy/regex.h"
+#include "warden/policy/rule_regex.h"
 #include "warden/policy/types/type.h"
 
 static bool read_string(struct value_reading *reading, const struct json *json, struct value *value,
@@ -14,21 +14,22 @@ static bool load_matches(const struct condition_site *site, const struct paramet
                          const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    return regex_load(site->arena, node, node->text, PATTERN_WHOLE, &out->regex.compiled, err);
+    return rule_regex_load(site->arena, node, node->text, REGEX_WHOLE, &out->regex.compiled, err);
 }
 
 static bool load_contains(const struct condition_site *site, const struct parameter *declared,
                           const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    return regex_load(site->arena, node, node->text, PATTERN_ANYWHERE, &out->regex.compiled, err);
+    return rule_regex_load(site->arena, node, node->text, REGEX_ANYWHERE, &out->regex.compiled,
+                           err);
 }
 
 static bool regex_holds(const struct judging *judging, const struct test *test,
                         const struct value *value, bool *holds, struct error *err)
 {
     (void)judging;
-    return pattern_match(test->operand.regex.compiled, value->text, holds, err);
+    return regex_match(test->operand.regex.compiled, value->text, holds, err);
 }
 
 const struct type type_string = {

@@ -1,0 +1,98 @@
+#include "common/kafka_lag.h"
+#include "common/clock.h"
+#include "common/kafka_watermarks.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { ASK_MS = 2000, FRESH_MS = 1000 };
+
+typedef rd_kafka_topic_partition_list_t partitions;
+#define CLEANUP_PARTITIONS CLEANUP(rd_kafka_topic_partition_list_destroyp)
+
+struct kafka_lag {
+    const struct config *config;
+    struct kafka_name group;
+    pthread_mutex_t lock;
+    rd_kafka_t *handle;
+    bool reached;
+    int64_t stale_at;
+};
+
+bool kafka_lag_new(const struct config *config, struct kafka_name group, struct kafka_lag **out,
+                   struct error *err)
+{
+    *out = malloc(sizeof **out);
+    if (!*out)
+        return fail(err, ERR_RETRY, "out of memory");
+    **out = (struct kafka_lag){config, group, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return true;
+}
+
+void kafka_lag_free(struct kafka_lag *gauge)
+{
+    if (gauge && gauge->handle) /* it has no group to leave, and closing would wait for one */
+        rd_kafka_destroy_flags(gauge->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    free(gauge);
+}
+
+static bool prepare(struct kafka_lag *gauge)
+{
+    struct error ignored = {0}; /* the server's own clients have the same settings, and say it */
+    if (!gauge->handle &&
+        !kafka_consumer_new(gauge->config, gauge->group.text, &gauge->handle, &ignored))
+        return false;
+    for (rd_kafka_message_t *error; (error = rd_kafka_consumer_poll(gauge->handle, 0));)
+        rd_kafka_message_destroy(error);
+    return true;
+}
+
+static bool shows(rd_kafka_t *handle, const char *name)
+{
+    CLEANUP_PARTITIONS partitions *found = rd_kafka_topic_partition_list_new(1);
+    return !kafka_add_partitions(handle, name, ASK_MS, found);
+}
+
+bool kafka_lag_reaches(struct kafka_lag *gauge, const char *topic)
+{
+    pthread_mutex_lock(&gauge->lock);
+    if (clock_monotonic_ms() >= gauge->stale_at) {
+        gauge->reached = prepare(gauge) && shows(gauge->handle, topic);
+        gauge->stale_at = clock_monotonic_ms() + FRESH_MS;
+    }
+    const bool reached = gauge->reached;
+    pthread_mutex_unlock(&gauge->lock);
+    return reached;
+}
+
+static bool list_partitions(rd_kafka_t *handle, struct str_list topics, partitions *out)
+{
+    CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *all = NULL;
+    if (rd_kafka_metadata(handle, 1, NULL, &all, ASK_MS))
+        return false;
+    for (int i = 0; i < all->topic_cnt; i++) {
+        const rd_kafka_metadata_topic_t *topic = &all->topics[i];
+        if (!str_list_has(topics, str_from(topic->topic)))
+            continue;
+        for (int j = 0; j < topic->partition_cnt; j++)
+            rd_kafka_topic_partition_list_add(out, topic->topic, topic->partitions[j].id);
+    }
+    return true;
+}
+
+static bool measure(rd_kafka_t *handle, struct str_list topics, int64_t *lag)
+{
+    CLEANUP_PARTITIONS partitions *ends = rd_kafka_topic_partition_list_new(1);
+    struct error ignored = {0};
+    return list_partitions(handle, topics, ends) &&
+           !kafka_find_offsets(handle, RD_KAFKA_OFFSET_END, ASK_MS, ends) &&
+           kafka_count_unread(handle, ends, ASK_MS, lag, &ignored);
+}
+
+bool kafka_lag(struct kafka_lag *gauge, struct str_list topics, int64_t *lag)
+{
+    pthread_mutex_lock(&gauge->lock);
+    const bool known = prepare(gauge) && measure(gauge->handle, topics, lag);
+    pthread_mutex_unlock(&gauge->lock);
+    return known;
+}

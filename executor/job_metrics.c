@@ -1,0 +1,3 @@
+#include "executor/job_metrics.h"
+
+struct job_metrics job_metrics;

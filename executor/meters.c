@@ -1,3 +1,0 @@
-#include "executor/meters.h"
-
-struct meters meters;

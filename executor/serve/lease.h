@@ -1,0 +1,44 @@
+/* lease - win a job from the warden, and keep the right to run it.
+ *
+ * The right is a timer that each heartbeat pushes back. The job is killed when it fires, so a
+ * heartbeat that hangs cannot keep a job alive.
+ *
+ * Memory:  CLEANUP(lease_end) struct lease lease = lease_for(executor context, job).
+ * Threads: one, besides the heartbeat's own.
+ */
+#pragma once
+#include "common/digest.h"
+#include "common/job.h"
+#include "executor/serve/executor_context.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct lease {
+    struct digest nonce;
+    int stop_fd; /* readable when the job has to end */
+
+    /* The rest is the module's. */
+    const struct executor_context *executor_context;
+    const struct job *job;
+    struct digest workspaces;
+    int64_t ends_at, beat_ms; /* on the steady clock */
+    int done_fd;
+    pthread_t heart;
+    bool beating;
+    atomic_bool was_told_to_stop;
+};
+
+struct lease lease_for(const struct executor_context *executor_context, const struct job *job);
+
+enum claim {
+    CLAIM_UNSETTLED, /* we cannot claim it, but another executor may */
+    CLAIM_LOST,      /* it is another's, cancelled or too late */
+    CLAIM_WON,
+};
+/* Tries until the warden answers, the job's deadline passes or the program stops. Logs why a claim
+ * was not won. From a win until lease_end(), heartbeats renew the lease. */
+enum claim lease_claim(struct lease *lease);
+/* A sentence on why stop_fd has become readable, if no order did that. Else empty. */
+struct str lease_interruption(const struct lease *lease);
+void lease_end(struct lease *lease);

@@ -1,0 +1,86 @@
+/* checkpoint_index - what signed records say of each chain. Fill it first, and then walk the
+ * events.
+ *
+ * Trust:   only records of the given keys count. With no key given, any key's checkpoints do, and
+ *          a pruning or a gap only if its key has signed one of them.
+ * Memory:  some for each chain, series of checkpoints and pruning. The heads that checkpoints name
+ *          are as many as time is long, so they wait in a temporary file.
+ */
+#pragma once
+#include "warden/audit/signed_record.h"
+#include "warden/audit/verify_report.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* One chain, of which a record, a registration or an event has told. */
+struct chain_state {
+    struct str id;
+    struct chain_state *next;
+    struct chain_mark pruned;     /* the last event that was pruned */
+    int64_t signed_length;        /* the most that a checkpoint names */
+    struct chain_mark kept;       /* the last event before a recorded gap */
+    int64_t lost_to;              /* the last in that gap; 0 if there is none */
+    off_t unread_mark, last_mark; /* in the file, from 1 */
+    struct walk *walk;            /* verify.c's */
+    int64_t covered;              /* after verify_finish(): how many are signed or witnessed */
+    struct chain_mark exported;   /* the last event that export_trail() wrote */
+};
+
+/* Whether it has a recorded gap, and this end is where that begins. */
+bool chain_state_ends_at_gap(const struct chain_state *chain_state, const struct chain_mark *end);
+
+/* One run of `warden recover`: see gap.h. */
+struct recorded_gap {
+    int64_t number, at, events;
+};
+
+struct pruning {
+    int64_t through;
+    struct digest rows; /* of the requests that it pruned */
+    bool rows_checked;
+};
+
+struct checkpoint_index {
+    struct verify_report *report;
+    struct str_list keys;
+    FILE *copy; /* if not NULL, gets each record that counts, once */
+    struct chain_state *chain_states;
+    struct pruning *prunings;
+    size_t pruning_count;
+    struct recorded_gap *gaps;
+    size_t gap_count;
+
+    /* The rest is the checkpoint index's. */
+    struct arena arena;
+    struct chain_state **chain_states_end;
+    struct series *series;
+    void *chain_states_by_id, *series_by_id, *keys_seen;
+    FILE *marks;
+    off_t mark_count;
+};
+
+/* Start from CLEANUP(checkpoint_index_close) struct checkpoint index checkpoint index = {0}. It
+ * borrows both arguments. */
+MUST_CHECK bool checkpoint_index_open(struct checkpoint_index *checkpoint_index,
+                                      struct str_list keys, struct verify_report *report,
+                                      struct error *err);
+/* The same without the signed heads, and so without a temporary file. */
+void checkpoint_index_open_for_lengths(struct checkpoint_index *checkpoint_index,
+                                       struct str_list keys, struct verify_report *report);
+void checkpoint_index_close(struct checkpoint_index *checkpoint_index);
+
+/* A line that does not count is reported as `where`, and is no error. Repeats are harmless. */
+MUST_CHECK bool checkpoint_index_take(struct checkpoint_index *checkpoint_index, struct str line,
+                                      const char *where, struct error *err);
+/* Reports each series from which a checkpoint is missing. */
+void checkpoint_index_check_series(const struct checkpoint_index *checkpoint_index);
+
+/* Adds the chain if it is new. NULL on error. */
+MUST_CHECK struct chain_state *
+checkpoint_index_chain_state(struct checkpoint_index *checkpoint_index, struct str id,
+                             struct error *err);
+/* The heads that were signed, shortest first, and then a length of 0. */
+MUST_CHECK bool checkpoint_index_next_mark(struct checkpoint_index *checkpoint_index,
+                                           struct chain_state *chain_state, struct chain_mark *out,
+                                           struct error *err);

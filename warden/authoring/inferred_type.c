@@ -1,0 +1,126 @@
+/* Learning from values. */
+#include "warden/authoring/inferred_type.h"
+
+#include "warden/policy/command/command.h"
+#include "warden/policy/request.h"
+#include "warden/policy/syntax/decimal.h"
+#include "warden/policy/syntax/email.h"
+#include "warden/policy/syntax/path.h"
+#include "warden/policy/syntax/url.h"
+
+enum { NAME_MAX_BYTES = 128, FIELDS_MAX = 1000, DEPTH_MAX = 24 };
+
+bool inferred_type_field(struct arena *arena, struct inferred_type *object, struct str name,
+                         struct inferred_type **out, struct error *err)
+{
+    struct inferred_type **link = &object->fields;
+    while (*link && !str_equal((*link)->name, name))
+        link = &(*link)->next;
+    if (!*link && str_is_name(name, "_.-", NAME_MAX_BYTES) && object->field_count < FIELDS_MAX) {
+        if (!(*link = ARENA_NEW(arena, struct inferred_type, 1, err)))
+            return false;
+        (*link)->name = name;
+        object->field_count++;
+    }
+    *out = *link;
+    if (!*out)
+        object->doubt = "a field is left out: names are of A-Za-z0-9_.- and 1,000 at most";
+    return true;
+}
+
+bool inferred_type_items(struct arena *arena, struct inferred_type *list,
+                         struct inferred_type **out, struct error *err)
+{
+    if (!list->items && !(list->items = ARENA_NEW(arena, struct inferred_type, 1, err)))
+        return false;
+    *out = list->items;
+    return true;
+}
+
+static unsigned kind_of(const struct json *value)
+{
+    static const unsigned kinds[] = {[JSON_BOOL] = INFERRED_TYPE_BOOLEAN,
+                                     [JSON_STRING] = INFERRED_TYPE_STRING,
+                                     [JSON_ARRAY] = INFERRED_TYPE_LIST,
+                                     [JSON_OBJECT] = INFERRED_TYPE_OBJECT};
+    if (value->type != JSON_NUMBER)
+        return kinds[value->type];
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
+    struct decimal number;
+    struct error ignored;
+    return decimal_parse(&scratch, value->text, &number, &ignored) && decimal_is_integer(&number)
+               ? INFERRED_TYPE_INTEGER
+               : INFERRED_TYPE_NUMBER;
+}
+
+/* By the parsers that will judge it. Nearly any text parses as a command, so there the name tells.
+ */
+static unsigned readings_of(const struct inferred_type *shape, const struct json *value)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+    struct error ignored;
+    const struct command *command = NULL;
+    struct url url;
+    struct str text;
+    if (str_is_among(shape->name, "command cmd") &&
+        command_parse(&scratch, programs_none(), value, &command, &ignored))
+        return READS_AS_COMMAND;
+    if (value->type != JSON_STRING)
+        return 0;
+    if (url_parse(&scratch, value->text, &url, &ignored))
+        return READS_AS_URL;
+    if (path_fold(&scratch, STR(""), value->text, &text, &ignored))
+        return READS_AS_PATH;
+    return email_parse(&scratch, value->text, &text, &ignored) ? READS_AS_EMAIL : 0;
+}
+
+static bool learn(struct arena *arena, struct inferred_type *shape, const struct json *value,
+                  int depth, struct error *err);
+
+// NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
+static bool learn_inside(struct arena *arena, struct inferred_type *shape, const struct json *value,
+                         int depth, struct error *err)
+{
+    shape->objects += value->type == JSON_OBJECT;
+    JSON_EACH (child, value) {
+        struct inferred_type *inner = NULL;
+        if (!(value->type == JSON_OBJECT
+                  ? inferred_type_field(arena, shape, child->key, &inner, err)
+                  : inferred_type_items(arena, shape, &inner, err)) ||
+            (inner && !learn(arena, inner, child, depth + 1, err)))
+            return false;
+    }
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
+static bool learn(struct arena *arena, struct inferred_type *shape, const struct json *value,
+                  int depth, struct error *err)
+{
+    if (value->type == JSON_NULL || depth > DEPTH_MAX)
+        return true;
+    shape->given++;
+    shape->kinds |= kind_of(value);
+
+    unsigned readings = readings_of(shape, value);
+    const struct json *inner = value;
+    struct error ignored;
+    if (value->type != JSON_STRING) {
+        readings |= READS_AS_OTHER_KIND;
+    } else if (request_unwrap(arena, value->text, &inner, &ignored) && inner->type != JSON_STRING &&
+               inner->type != JSON_NULL) {
+        readings |= READS_AS_OTHER_KIND;
+        shape->quoted_kinds |= kind_of(inner);
+    } else {
+        inner = value;
+    }
+    shape->readings |= readings;
+    shape->misfits |= ~readings;
+    return learn_inside(arena, shape, inner, depth, err);
+}
+
+bool inferred_type_learn_value(struct arena *arena, struct inferred_type *shape,
+                               const struct json *parameters, struct error *err)
+{
+    return learn(arena, shape, parameters, 0, err);
+}

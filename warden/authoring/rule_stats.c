@@ -1,0 +1,173 @@
+#include "warden/authoring/rule_stats.h"
+
+#include "warden/authoring/simulation.h"
+#include "warden/policy/explain/trace.h"
+
+struct surveying {
+    struct arena *arena;
+    struct simulation rerun;
+    struct rule_stats *survey;
+    bool **fired; /* for each tool, for each of its rules */
+};
+
+static void surveying_end(struct surveying *s)
+{
+    simulation_end(&s->rerun);
+}
+
+size_t rule_stats_tool_index(const struct rules *rules, const struct request_log_request *past)
+{
+    const struct tool *tool = rules_tool(rules, past->request.tool_name);
+    return tool ? (size_t)(tool - rules_tool_at(rules, 0)) : rules_tool_count(rules);
+}
+
+static const struct rule *find_rule(const struct tool *tool, struct str id)
+{
+    for (size_t i = 0; i < tool->rule_count; i++)
+        if (str_equal(tool->rules[i].id, id))
+            return &tool->rules[i];
+    return NULL;
+}
+
+static bool looks_only_at_parameters(const struct rule *rule)
+{
+    return rule && !rule->memory && rule->hours.count == 0 && rule->outside_hours.count == 0;
+}
+
+static bool add_sample(struct arena *arena, const struct tool *tool,
+                       const struct request_log_request *past, const struct decision *decision,
+                       struct samples *samples, struct error *err)
+{
+    struct sample *sample = ARENA_PUSH(arena, samples->items, samples->count, err);
+    struct value *value = ARENA_NEW(arena, struct value, 1, err);
+    const struct json *json = NULL;
+    if (!sample || !value || !arena_copy(arena, past->request.session_id, &sample->session, err) ||
+        !json_parse(arena, decision->action.parameters, JSON_MESSAGE_DEPTH, &json, err))
+        return false;
+    const struct scope scope = {past->agent, sample->session};
+    struct value_reading reading = {.arena = arena, .scope = &scope};
+    value->declared = &tool->parameters;
+    sample->value = value;
+    return value_read(&reading, json, value, err);
+}
+
+static bool note_code(struct rule_stats_tool *use, const struct action *action, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+    const struct json *json = NULL;
+    if (!json_parse(&scratch, action->json, JSON_MESSAGE_DEPTH, &json, err))
+        return false;
+    use->runs_code = str_is(json_get_string(json_get(json, "run"), "kind"), "code");
+    return true;
+}
+
+static bool add_prompt(struct surveying *s, struct rule_stats_tool *use,
+                       const struct request_log_request *past, const struct decision *decision,
+                       struct error *err)
+{
+    /* A rule that was proposed from sensitive values would show them. */
+    if (use->samples.count == RULE_STATS_SAMPLES_MAX || past->sensitive.len ||
+        use->tool->parameters.holds_sensitive)
+        return true;
+    for (size_t i = 0; i < decision->need_count; i++)
+        if (!looks_only_at_parameters(find_rule(use->tool, decision->needs[i].rule)))
+            return true;
+
+    size_t count = use->samples.count;
+    struct rule_stats_prompt *prompt = ARENA_PUSH(s->arena, use->prompts, count, err);
+    if (!prompt ||
+        !(prompt->rules = ARENA_NEW(s->arena, const struct rule *, decision->need_count, err)))
+        return false;
+    prompt->agent = rules_agent(s->rerun.rules, past->agent)->name;
+    for (size_t i = 0; i < decision->need_count; i++)
+        prompt->rules[prompt->rule_count++] = find_rule(use->tool, decision->needs[i].rule);
+    return (count > 1 || note_code(use, &decision->action, err)) &&
+           add_sample(s->arena, use->tool, past, decision, &use->samples, err);
+}
+
+static bool take_evidence(struct surveying *s, struct rule_stats_tool *use,
+                          const struct request_log_request *past, const struct decision *decision,
+                          struct error *err)
+{
+    const bool asks = decision->verdict == VERDICT_ASK;
+    const bool was_rejected = past->has_status && past->status == STATUS_REJECTED;
+    s->survey->asked += asks;
+    use->asked += asks;
+    use->approved += asks && past->was_approved;
+    use->rejected += asks && was_rejected;
+    if (asks && past->was_approved)
+        return add_prompt(s, use, past, decision, err);
+
+    const bool is_uncovered = decision->verdict == VERDICT_DENY && decision->rule.len == 0 &&
+                              decision->action.json.len > 0;
+    const bool bars = (asks && request_log_was_refused(past)) ||
+                      (was_rejected && decision->action.json.len > 0) ||
+                      (is_uncovered && use->uncovered_count++ < RULE_STATS_SAMPLES_MAX);
+    return !bars || add_sample(s->arena, use->tool, past, decision, &use->barred, err);
+}
+
+static bool visit(const struct request_log_request *past, struct arena *arena, void *context,
+                  struct error *err)
+{
+    struct surveying *s = context;
+    struct trace trace = {.arena = arena};
+    struct decision decision;
+    if (!simulation_next(&s->rerun, past, (struct evidence){.trace = &trace}, arena, &decision,
+                         err))
+        return false;
+    const size_t index = rule_stats_tool_index(s->rerun.rules, past);
+    if (index == rules_tool_count(s->rerun.rules))
+        return true;
+    struct rule_stats_tool *use = &s->survey->tools[index];
+    for (size_t i = 0; i < trace.rule_count; i++) {
+        const struct rule *rule = find_rule(use->tool, trace.rules[i].rule->id);
+        if (rule && trace.rules[i].outcome != TRACE_MISSED)
+            s->fired[index][rule - use->tool->rules] = true;
+    }
+    return take_evidence(s, use, past, &decision, err) ||
+           fail_context(err, "keeping %.*s to learn from (--since would give fewer)",
+                        STR_ARG(past->id));
+}
+
+static bool never_fired(const struct surveying *s, struct str id)
+{
+    bool is_live = false;
+    for (size_t i = 0; i < rules_tool_count(s->rerun.rules); i++) {
+        const struct tool *tool = s->survey->tools[i].tool;
+        const struct rule *rule = find_rule(tool, id);
+        if (rule && s->fired[i][rule - tool->rules])
+            return false;
+        is_live = is_live || rule;
+    }
+    return is_live;
+}
+
+static bool list_never_fired(const struct surveying *s, struct error *err)
+{
+    const struct node *list = node_get(rules_tree(s->rerun.rules), "rules");
+    struct str *ids = ARENA_NEW(s->arena, struct str, list ? list->count : 0, err);
+    if (!ids)
+        return false;
+    s->survey->never_fired.items = ids;
+    NODE_EACH (rule, list)
+        if (never_fired(s, node_get(rule, "id")->text))
+            ids[s->survey->never_fired.count++] = node_get(rule, "id")->text;
+    return true;
+}
+
+bool rule_stats_take(struct arena *arena, const struct rules *rules, struct request_log *past,
+                     struct rule_stats *out, struct error *err)
+{
+    const size_t count = rules_tool_count(rules);
+    *out = (struct rule_stats){.tools = ARENA_NEW(arena, struct rule_stats_tool, count, err)};
+    CLEANUP(surveying_end)
+    struct surveying s = {arena, {.rules = rules}, out, ARENA_NEW(arena, bool *, count, err)};
+    if (!out->tools || !s.fired)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        out->tools[i].tool = rules_tool_at(rules, i);
+        if (!(s.fired[i] = ARENA_NEW(arena, bool, out->tools[i].tool->rule_count, err)))
+            return false;
+    }
+    return request_log_each(past, "reading", visit, &s, err) && list_never_fired(&s, err);
+}

@@ -1,0 +1,53 @@
+#include "warden/authoring/simulation.h"
+
+#include "warden/policy/stateful/local_state.h"
+
+/* What went ahead then is taken to be approved, if it now has to ask. */
+static enum run_outcome fate_of(const struct request_log_request *past, enum verdict verdict)
+{
+    if (past->has_status && (past->status == STATUS_FAILED || past->status == STATUS_UNKNOWN))
+        return MEMORY_FAILED;
+    const bool was_allowed = past->has_verdict && past->verdict == VERDICT_ALLOW;
+    if (past->has_status && (was_allowed || verdict == VERDICT_ASK)) {
+        if (past->status == STATUS_REJECTED || past->status == STATUS_CANCELLED ||
+            (was_allowed && (past->status == STATUS_EXPIRED || past->status == STATUS_DENIED)))
+            return MEMORY_NOT_DONE;
+    }
+    const bool went_ahead =
+        was_allowed || past->was_approved || (past->has_status && status_went_ahead(past->status));
+    return verdict == VERDICT_ALLOW || went_ahead ? MEMORY_SUCCEEDED : MEMORY_WAITS;
+}
+
+bool simulation_next(struct simulation *rerun, const struct request_log_request *past,
+                     struct evidence evidence, struct arena *arena, struct decision *out,
+                     struct error *err)
+{
+    if (!rerun->state && !local_state_new(&rerun->state, err))
+        return false;
+    const struct agent *agent = rules_agent(rerun->rules, past->agent);
+    if (!agent) {
+        *out = (struct decision){.reason = STR("The agent is not in the rules.")};
+        return true;
+    }
+    evidence.findings = past->findings;
+    *out = local_state_decide(rerun->state, rerun->rules, agent, &past->request, evidence, past->at,
+                              arena);
+    return out->inspection || local_state_record(rerun->state, out, fate_of(past, out->verdict),
+                                                 past->at, arena, NULL, err);
+}
+
+void simulation_end(struct simulation *rerun)
+{
+    local_state_freep(&rerun->state);
+    rerun->state = NULL;
+}
+
+static int looseness(enum verdict verdict)
+{
+    return verdict == VERDICT_ALLOW ? 2 : verdict == VERDICT_ASK;
+}
+
+int simulation_loosening(enum verdict then, enum verdict now)
+{
+    return looseness(now) - looseness(then);
+}

@@ -1,0 +1,27 @@
+/* offline - decide with no server, for `warden check` and `warden rules test`.
+ *
+ * Memory:  set `rules`, zero the rest, and end with offline_release().
+ */
+#pragma once
+#include "warden/cli/local/executor.h"
+#include "warden/policy/stateful/local_state.h"
+
+struct offline {
+    const struct rules *rules;
+    struct local_state *memory;
+    struct local_executor executor; /* started only to parse code */
+};
+
+/* One request, and what is taken to become of it. */
+struct offline_question {
+    const struct agent *agent;
+    const struct request *request;
+    int64_t now_ms;
+    enum run_outcome if_allowed, if_asked;
+    struct trace *trace; /* or NULL */
+};
+
+MUST_CHECK bool offline_decide(struct offline *offline, const struct offline_question *question,
+                               struct arena *arena, struct decision *out, struct error *err);
+void offline_forget(struct offline *offline); /* all earlier requests */
+void offline_release(struct offline *offline);

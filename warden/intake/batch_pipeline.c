@@ -1,0 +1,223 @@
+#include "warden/intake/batch_pipeline.h"
+#include "common/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+enum { BATCH_MESSAGES = 500, PIPELINE_MESSAGES = 32000, MAX_THREADS = 4, POLL_MS = 200 };
+#define BATCH_BYTES MIB
+#define PIPELINE_BYTES (8 * MIB)
+/* Offsets move, and rebalances go on, only between hauls. One that outlasts our place in the group
+ * is read again, so they are sized to take about this long. */
+#define PIPELINE_MS SECOND_MS
+
+/* Those that are full by either measure, and the last of each partition group. */
+enum {
+    MAX_BATCHES =
+        PIPELINE_MESSAGES / BATCH_MESSAGES + PIPELINE_BYTES / BATCH_BYTES + 1 + MAX_THREADS
+};
+
+struct pipeline {
+    rd_kafka_message_t *gathered[PIPELINE_MESSAGES];
+    rd_kafka_message_t *sorted[PIPELINE_MESSAGES]; /* batch after batch */
+    size_t count, room;
+    struct pipeline_batch batches[MAX_BATCHES];
+    size_t batch_count;
+    atomic_size_t next_batch;
+    pipeline_worker *work;
+    const void *context;
+    pthread_mutex_t lock;
+    pthread_cond_t stepped;
+};
+
+bool pipeline_new(struct pipeline **out, struct error *err)
+{
+    struct pipeline *pipeline = *out = calloc(1, sizeof *pipeline);
+    if (!pipeline)
+        return fail(err, ERR_RETRY, "out of memory");
+    pipeline->room = (size_t)2 * BATCH_MESSAGES;
+    pthread_mutex_init(&pipeline->lock, NULL);
+    pthread_cond_init(&pipeline->stepped, NULL);
+    return true;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    free(pipeline);
+}
+
+/* Waits for the first only. */
+static void gather(struct pipeline *pipeline, rd_kafka_t *consumer)
+{
+    pipeline->count = 0;
+    for (size_t bytes = 0; pipeline->count < pipeline->room && bytes < PIPELINE_BYTES;) {
+        rd_kafka_message_t *record = kafka_poll(consumer, pipeline->count ? 0 : POLL_MS);
+        if (!record)
+            return;
+        pipeline->gathered[pipeline->count++] = record;
+        bytes += record->key_len + record->len;
+    }
+}
+
+/* A partition group is some of the partitions. Its batches are stored one after another. */
+struct partition_group {
+    size_t number, of;
+    size_t looked_at; /* of the gathered messages */
+    struct pipeline_batch *last;
+};
+
+static bool is_in_partition_group(const rd_kafka_message_t *record,
+                                  const struct partition_group *partition_group)
+{
+    size_t sum = (size_t)record->partition;
+    for (const char *c = rd_kafka_topic_name(record->rkt); *c; c++)
+        sum += (unsigned char)*c;
+    return sum % partition_group->of == partition_group->number;
+}
+
+/* Returns how many messages it took. */
+static size_t cut_batch(struct pipeline *pipeline, struct partition_group *partition_group,
+                        rd_kafka_message_t **records)
+{
+    size_t count = 0, bytes = 0;
+    while (partition_group->looked_at < pipeline->count && count < BATCH_MESSAGES &&
+           bytes < BATCH_BYTES) {
+        rd_kafka_message_t *record = pipeline->gathered[partition_group->looked_at++];
+        if (is_in_partition_group(record, partition_group)) {
+            records[count++] = record;
+            bytes += record->len;
+        }
+    }
+    if (count) {
+        REQUIRE(pipeline->batch_count < MAX_BATCHES);
+        struct pipeline_batch *batch = &pipeline->batches[pipeline->batch_count++];
+        *batch = (struct pipeline_batch){records, count, .pipeline = pipeline,
+                                         .before = partition_group->last};
+        if (partition_group->last)
+            partition_group->last->is_followed = true;
+        partition_group->last = batch;
+    }
+    return count;
+}
+
+/* The partition groups take turns, so that threads which take batches in order seldom wait for each
+ * other. */
+static void cut(struct pipeline *pipeline, size_t partition_group_count)
+{
+    struct partition_group partition_groups[MAX_THREADS];
+    for (size_t i = 0; i < partition_group_count; i++)
+        partition_groups[i] = (struct partition_group){.number = i, .of = partition_group_count};
+    pipeline->batch_count = 0;
+    pipeline->next_batch = 0;
+    for (size_t i = 0, taken = 0; taken < pipeline->count; i++)
+        taken += cut_batch(pipeline, &partition_groups[i % partition_group_count],
+                           &pipeline->sorted[taken]);
+}
+
+static void take_step(struct pipeline_batch *batch, enum pipeline_step step)
+{
+    pthread_mutex_lock(&batch->pipeline->lock);
+    batch->step = step;
+    pthread_cond_broadcast(&batch->pipeline->stepped);
+    pthread_mutex_unlock(&batch->pipeline->lock);
+}
+
+/* Until the batch before has ended, or is at `or_at`. Returns which. */
+static enum pipeline_step await_before(const struct pipeline_batch *batch, enum pipeline_step or_at)
+{
+    if (!batch->before)
+        return PIPELINE_ENDED;
+    pthread_mutex_lock(&batch->pipeline->lock);
+    while (batch->before->step != PIPELINE_ENDED && batch->before->step != or_at)
+        pthread_cond_wait(&batch->pipeline->stepped, &batch->pipeline->lock);
+    const enum pipeline_step step = batch->before->step;
+    pthread_mutex_unlock(&batch->pipeline->lock);
+    return step;
+}
+
+static bool is_whole(const struct pipeline_batch *ended)
+{
+    return !ended || ended->stored == ended->count;
+}
+
+bool pipeline_await_writing(struct pipeline_batch *batch)
+{
+    const enum pipeline_step enough =
+        batch->step == PIPELINE_WRITING ? PIPELINE_COMMITTING : PIPELINE_ENDED;
+    batch->is_early = await_before(batch, enough) != PIPELINE_ENDED;
+    return batch->is_early || is_whole(batch->before);
+}
+
+bool pipeline_await_committing(struct pipeline_batch *batch)
+{
+    if (batch->step == PIPELINE_WRITING)
+        take_step(batch, PIPELINE_COMMITTING);
+    return await_before(batch, PIPELINE_RETRYING) == PIPELINE_ENDED && is_whole(batch->before);
+}
+
+bool pipeline_retry(struct pipeline_batch *batch)
+{
+    take_step(batch, PIPELINE_RETRYING);
+    return batch->is_early;
+}
+
+void pipeline_end(struct pipeline_batch *batch)
+{
+    take_step(batch, PIPELINE_ENDED);
+}
+
+static void *take_batches(void *argument)
+{
+    struct pipeline *pipeline = argument;
+    for (size_t i = pipeline->next_batch++; i < pipeline->batch_count; i = pipeline->next_batch++) {
+        pipeline->work(&pipeline->batches[i], pipeline->context);
+        pipeline_end(&pipeline->batches[i]);
+    }
+    return NULL;
+}
+
+static void work_on_batches(struct pipeline *pipeline, size_t thread_count)
+{
+    pthread_t helpers[MAX_THREADS];
+    size_t started = 0;
+    while (started + 1 < MIN(thread_count, pipeline->batch_count) &&
+           pthread_create(&helpers[started], NULL, take_batches, pipeline) == 0)
+        started++;
+    take_batches(pipeline);
+    while (started)
+        pthread_join(helpers[--started], NULL);
+}
+
+/* A stop leaves some unstored, but only after the last stored one of their partition. */
+static void pass_stored(struct pipeline *pipeline, struct kafka_offsets *place)
+{
+    size_t stored = 0;
+    for (size_t i = 0; i < pipeline->batch_count; i++)
+        for (size_t j = 0; j < pipeline->batches[i].stored; j++)
+            pipeline->gathered[stored++] = pipeline->batches[i].records[j];
+    kafka_offsets_pass(place, pipeline->gathered, stored);
+    for (size_t i = 0; i < pipeline->count; i++)
+        rd_kafka_message_destroy(pipeline->sorted[i]);
+}
+
+void pipeline_in(struct pipeline *pipeline, struct kafka_offsets *place, pipeline_worker *work,
+                 const void *context)
+{
+    gather(pipeline, place->consumer);
+    const int64_t began = clock_monotonic_ms();
+    const size_t threads =
+        pipeline->count > BATCH_MESSAGES ? MIN((size_t)get_nprocs() + 1, MAX_THREADS) : 1;
+    pipeline->work = work;
+    pipeline->context = context;
+    cut(pipeline, threads);
+    work_on_batches(pipeline, threads);
+    if (pipeline->count >= BATCH_MESSAGES) {
+        const size_t fits =
+            pipeline->count * PIPELINE_MS / (size_t)(clock_monotonic_ms() - began + 1);
+        pipeline->room = MAX(MIN(fits, PIPELINE_MESSAGES), BATCH_MESSAGES);
+    }
+    pass_stored(pipeline, place);
+}

@@ -1,0 +1,52 @@
+/* batch_pipeline - the messages that gathered while the last ones were being stored, cut into
+ * batches.
+ *
+ * Several threads work on a large pipeline, each on a batch, in three steps: judging, writing and
+ * committing. For one partition only one batch writes at a time and only one commits, both in
+ * order. So a batch may write before the last has committed, and then does not see its rows.
+ * Whatever they share is behind a lock or a unique index, so the later one waits, or fails and
+ * tries again in its turn.
+ */
+#pragma once
+#include "common/kafka_offsets.h"
+
+struct pipeline;
+MUST_CHECK bool pipeline_new(struct pipeline **out, struct error *err);
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_CLEANUP(struct pipeline *, pipeline_free)
+
+struct pipeline_batch {
+    rd_kafka_message_t *const *records;
+    size_t count;
+    size_t stored;    /* how many of the first; the worker counts them */
+    bool is_followed; /* by another of its partitions */
+
+    /* The rest is the pipeline's. */
+    struct pipeline *pipeline;
+    const struct pipeline_batch *before; /* in its partition group */
+    enum pipeline_step {
+        PIPELINE_WRITING,
+        PIPELINE_COMMITTING,
+        PIPELINE_RETRYING,
+        PIPELINE_ENDED
+    } step;
+    bool is_early; /* it began to write before the one before had ended */
+};
+
+/* False if the batch must be left, since one before it was. */
+MUST_CHECK bool pipeline_await_writing(struct pipeline_batch *batch);
+/* False if the batch has to roll back, since the one before it did. One that is followed must have
+ * its locks by now: it would wait for the next in Postgres, while that waits for it here. */
+MUST_CHECK bool pipeline_await_committing(struct pipeline_batch *batch);
+/* After a failure, or before storing in parts: from now on it neither writes early nor lets the
+ * next one. True if being early may have caused the failure. */
+bool pipeline_retry(struct pipeline_batch *batch);
+/* Lets the next one commit. The worker's return does that too. */
+void pipeline_end(struct pipeline_batch *batch);
+
+typedef void pipeline_worker(struct pipeline_batch *batch, const void *context);
+
+/* Takes what the consumer has, or waits a moment for one message. Has each batch worked on, and
+ * then moves the place past what was stored. */
+void pipeline_in(struct pipeline *pipeline, struct kafka_offsets *place, pipeline_worker *work,
+                 const void *context);

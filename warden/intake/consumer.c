@@ -1,0 +1,235 @@
+#include "warden/intake/consumer.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/program.h"
+#include "warden/intake/batch_pipeline.h"
+#include "warden/model/mask.h"
+#include "warden/policy/sensitive.h"
+#include "warden/request/alert.h"
+#include "warden/runtime/backoff.h"
+#include "warden/runtime/health.h"
+
+#include <sys/param.h>
+
+enum { LOOK_AT_RULES_MS = 200 };
+/* After a failure batches presume nothing for so long, since repeats come in crowds. */
+#define WARY_MS (10 * SECOND_MS)
+#define TOPICS_BYTES (16 * MIB)
+#define BATCH_ARENA_BYTES (512 * MIB)
+
+struct consumer_context {
+    const struct consumer *feed;
+    const struct service *service;
+    _Atomic int64_t *wary_until; /* on the steady clock */
+};
+
+static bool describe(struct arena *arena, const rd_kafka_message_t *record,
+                     struct consumer_message *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf source = buf_with_limit(KIB);
+    json_open(&source, NULL, '{');
+    json_put_text(&source, "topic", rd_kafka_topic_name(record->rkt));
+    json_put_int(&source, "partition", record->partition);
+    json_put_int(&source, "offset", record->offset);
+    json_close(&source, '}');
+    *out = (struct consumer_message){.record = record, .arrival.body = kafka_body(record)};
+    return arena_copy_buf(arena, &source, &out->arrival.source, err);
+}
+
+static void release_batch(struct consumer_batch *batch)
+{
+    arena_release(&batch->arena);
+}
+
+/* How many of the first are readable. */
+static size_t count_readable(rd_kafka_message_t *const *records, size_t most)
+{
+    size_t count = 0;
+    while (count < most && !kafka_unreadable(records[count]).len)
+        count++;
+    return count;
+}
+
+static bool prepare(const struct consumer_context *consumer_context,
+                    rd_kafka_message_t *const *records, struct consumer_batch *batch,
+                    struct error *err)
+{
+    batch->messages = ARENA_NEW(&batch->arena, struct consumer_message, batch->count, err);
+    for (size_t i = 0; batch->messages && i < batch->count; i++)
+        if (!describe(&batch->arena, records[i], &batch->messages[i], err))
+            return false;
+    return batch->messages &&
+           (!consumer_context->feed->prepare ||
+            consumer_context->feed->prepare(consumer_context->service, batch, err));
+}
+
+static bool store(const struct consumer_context *consumer_context, struct pipeline_batch *whole,
+                  struct consumer_batch *batch, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    return txn_begin(consumer_context->service->store, &txn, err) &&
+           consumer_context->feed->handle(consumer_context->service, &txn, batch, err) &&
+           (!whole->is_followed || txn_sync(&txn, err)) &&
+           (pipeline_await_committing(whole) || fail(err, ERR_RETRY, "an earlier batch failed")) &&
+           txn_commit(&txn, err);
+}
+
+/* `err` says why, and then what went wrong. */
+static bool set_aside(const struct consumer_context *consumer_context,
+                      const rd_kafka_message_t *record, struct error *err)
+{
+    const struct service *service = consumer_context->service;
+    const struct error why = *err;
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct consumer_message message = {0};
+    const struct rules *rules = NULL;
+    struct alert alert = {.kind = "unusable", .reason = str_from(why.text)};
+    if (!txn_begin(service->store, &txn, err) || !describe(&txn.arena, record, &message, err) ||
+        !active_rules_borrow(service->active_rules, &txn.arena, &rules, err))
+        return false;
+    if (kafka_unreadable(record).len)
+        message.arrival.body = STR("");
+    alert.source = message.arrival.source;
+    alert.subject.withheld = consumer_context->feed->withheld;
+    if (!sensitive_find_in_bytes(&txn.arena, rules, message.arrival.body, &alert.subject.sensitive,
+                                 err) ||
+        !raw_message_record(&txn, "message.unusable", alert.subject, &message.arrival, alert.reason,
+                            err) ||
+        !alert_raise(&txn, &alert, err) ||
+        !mask_text(&txn.arena, alert.subject.sensitive, &alert.reason, err) ||
+        !txn_commit(&txn, err))
+        return false;
+    log_error("passed over the message %s: %s", alert.source.ptr, alert.reason.ptr);
+    return true;
+}
+
+/* The warden is unready from a batch's first pause until it is stored, or the program stops. */
+static void wait_unready(const struct consumer *feed, struct backoff *backoff,
+                         const struct error *err)
+{
+    if (feed->takes_requests && !backoff->pause_ms)
+        health_note_batch(true);
+    backoff_wait(backoff, err);
+}
+
+static void be_ready(const struct consumer *feed, struct backoff *backoff)
+{
+    if (feed->takes_requests && backoff->pause_ms)
+        health_note_batch(false);
+    backoff_over(backoff);
+}
+
+/* It commits by itself, and so only once the batch before has ended. */
+static bool pass_unreadable(const struct consumer_context *consumer_context,
+                            struct pipeline_batch *whole, struct backoff *backoff)
+{
+    if (!pipeline_await_writing(whole))
+        return false;
+    const rd_kafka_message_t *record = whole->records[whole->stored];
+    struct error err = {0};
+    error_set(&err, ERR_INVALID, "%.*s", STR_ARG(kafka_unreadable(record)));
+    if (set_aside(consumer_context, record, &err)) {
+        whole->stored++;
+        be_ready(consumer_context->feed, backoff);
+    } else {
+        wait_unready(consumer_context->feed, backoff, &err);
+    }
+    return true;
+}
+
+static void work(struct pipeline_batch *whole, const void *context)
+{
+    const struct consumer_context *consumer_context = context;
+    struct backoff backoff = {.task = consumer_context->feed->group};
+    bool has_failed = false;
+    for (size_t most = whole->count; whole->stored < whole->count && !program_stopping();) {
+        struct error err = {0};
+        rd_kafka_message_t *const *records = &whole->records[whole->stored];
+        const size_t step = count_readable(records, MIN(most, whole->count - whole->stored));
+        if (step < whole->count - whole->stored)
+            pipeline_retry(whole); /* the next batch must not write before our last step has */
+        if (step == 0) {
+            if (!pass_unreadable(consumer_context, whole, &backoff))
+                return;
+            continue;
+        }
+        CLEANUP(release_batch)
+        struct consumer_batch batch = {.arena = arena_with_limit(BATCH_ARENA_BYTES), .count = step};
+        const bool is_prepared = prepare(consumer_context, records, &batch, &err);
+        if (!pipeline_await_writing(whole))
+            return;
+        batch.optimistic = !has_failed && clock_monotonic_ms() >= *consumer_context->wary_until;
+        const bool is_stored = is_prepared && store(consumer_context, whole, &batch, &err);
+        if (!is_stored) {
+            has_failed = true;
+            *consumer_context->wary_until = clock_monotonic_ms() + WARY_MS;
+            if (pipeline_retry(whole) || batch.optimistic)
+                continue;
+        }
+        if (!is_stored && err.kind == ERR_INVALID && step > 1) {
+            most = 1; /* too much at once, or one of them is to blame */
+        } else if (is_stored ||
+                   (err.kind == ERR_INVALID && set_aside(consumer_context, records[0], &err))) {
+            whole->stored += step;
+            be_ready(consumer_context->feed, &backoff);
+            if (whole->stored == whole->count)
+                pipeline_end(whole); /* before the batch is released, which takes a while */
+        } else {
+            wait_unready(consumer_context->feed, &backoff, &err);
+        }
+    }
+}
+
+static bool follow_rules(const struct consumer *feed, const struct service *service,
+                         rd_kafka_t *consumer, struct digest *subscribed, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(KIB);
+    const struct rules *rules = NULL;
+    if (!active_rules_borrow(service->active_rules, &arena, &rules, err))
+        return false;
+    CLEANUP(buf_release) struct buf names = buf_with_limit(TOPICS_BYTES);
+    feed->name_topics(&names, service->config, rules);
+    struct str topics = {0};
+    if (!buf_finish(&names, &topics, err))
+        return false;
+    const struct digest wanted = digest_of(topics);
+    if (str_is(str_from(subscribed->hex), wanted.hex))
+        return true;
+    *subscribed = wanted;
+    return kafka_subscribe(consumer, (struct str_list){&topics, 1}, err);
+}
+
+static bool is_in_group(rd_kafka_t *consumer)
+{
+    char *id = rd_kafka_memberid(consumer);
+    const bool is_member = id && id[0];
+    rd_kafka_mem_free(consumer, id);
+    return is_member;
+}
+
+bool consumer_consume(const struct consumer *feed, const struct service *service, struct error *err)
+{
+    CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
+    if (!kafka_consumer_new(service->config, kafka_name(service->config, feed->group, STR("")).text,
+                            &consumer, err))
+        return false;
+    CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
+    if (!pipeline_new(&pipeline, err))
+        return false;
+
+    _Atomic int64_t wary_until = 0;
+    const struct consumer_context consumer_context = {feed, service, &wary_until};
+    struct kafka_offsets place = {.consumer = consumer};
+    struct digest subscribed = {0};
+    for (int64_t next_look = 0; !program_stopping();) {
+        if (clock_monotonic_ms() >= next_look) {
+            if (!follow_rules(feed, service, consumer, &subscribed, err))
+                return false;
+            if (feed->takes_requests)
+                health_note_group(is_in_group(consumer));
+            next_look = clock_monotonic_ms() + LOOK_AT_RULES_MS;
+        }
+        pipeline_in(pipeline, &place, work, &consumer_context);
+    }
+    return true;
+}

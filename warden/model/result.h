@@ -1,0 +1,63 @@
+/* result - the answer that an agent gets. docs/messages.md has the format. */
+#pragma once
+#include "warden/policy/stateful/mailbox.h"
+
+#define RESULT_MAX_BYTES (960 * KIB)
+
+/* Where a request stands. An agent is told of the final ones, and of PENDING. */
+enum status {
+    STATUS_DENIED,
+    STATUS_INVALID,
+    STATUS_REJECTED,
+    STATUS_EXPIRED,
+    STATUS_CANCELLED,
+    STATUS_ALLOWED,
+    STATUS_SUCCEEDED,
+    STATUS_FAILED,
+    STATUS_UNKNOWN,
+    /* The rest are not final. */
+    STATUS_CHECKING, /* waits for a side job, and nobody has been asked */
+    STATUS_PENDING,  /* waits for people */
+    STATUS_QUEUED,   /* waits for an executor */
+    STATUS_RUNNING,
+};
+
+const char *status_name(enum status status);
+MUST_CHECK bool status_from_name(struct str name, enum status *out);
+bool status_is_final(enum status status);
+/* It is final, and the action was or may have been carried out. */
+bool status_went_ahead(enum status status);
+
+/* Empty members are left out. */
+struct result {
+    struct str request_id;
+    enum status status;
+    struct str stage;  /* over HTTP: why it is PENDING, if it does not wait for people */
+    struct str reason; /* a clause is made into a sentence */
+    struct str rule;
+    struct str about;           /* the reused id, when the answer comes under the derived one */
+    struct str_list decided_by; /* accounts */
+    struct str_list marks;      /* sorted: of what the agent gets to see with this result */
+    struct str parameters;      /* JSON, as judged: what the caller of an ALLOWED one is to use */
+    const struct json *output;
+    bool retryable; /* the same action, under a new id, may get another answer and is safe to ask */
+};
+
+void result_put(struct buf *out, const struct result *result);
+
+/* Takes status, reason and output from an executor's report (docs/actions.md). */
+MUST_CHECK bool result_from_report(const struct json *report, struct result *result,
+                                   struct error *err);
+
+/* The same from what the warden carried out itself. */
+void result_from_receipt(const struct mailbox_receipt *receipt, struct result *result);
+
+/* Whether an MCP server's tool was not as the rules have pinned it. That is worth an alert. */
+bool result_breaks_pin(const struct result *result);
+
+/* The id of a request that brought none: from the place, time and bytes of its record. */
+struct derived_id {
+    char text[35];
+};
+struct derived_id result_derive_id(struct str topic, int64_t partition, int64_t offset,
+                                   int64_t time_ms, struct str body);

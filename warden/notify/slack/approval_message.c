@@ -1,0 +1,250 @@
+#include "warden/notify/slack/approval_message.h"
+#include "common/clock.h"
+#include "warden/notify/slack/blocks.h"
+#include "warden/request/origin.h"
+#include "warden/request/redact.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+/* Slack folds long text away, and refuses messages of some 12,000 characters. */
+enum { ACTION_ROOM = 2500, ACTION_LINES = 40, ACTION_JSON_BYTES = 7000 };
+enum { LINE_ROOM = 400, RULES_SHOWN = 4, ORIGINS_SHOWN = 2 };
+
+static enum text_lines lines_of(const struct fact *fact)
+{
+    return fact->lines ? TEXT_KEEP_LINES : TEXT_ONE_LINE;
+}
+
+static void put_facts(struct buf *out, const char *prefix, const struct facts *facts)
+{
+    for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
+        CLEANUP(buf_release) struct buf label = buf_with_limit(BLOCKS_BYTES);
+        buf_add_text(&label, prefix);
+        buf_add(&label, fact->label);
+        if (label.state != BUF_OK)
+            out->state = label.state;
+        blocks_quote(out, (struct str){label.ptr, label.len}, fact->remark, fact->text,
+                     lines_of(fact), BLOCKS_WHOLE);
+    }
+}
+
+static void put_sandbox(struct buf *out, const struct facts *facts)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
+    for (size_t i = 0; i < facts->count; i++) {
+        buf_printf(&text, "%s%.*s: ", i ? " · " : "", STR_ARG(facts->items[i].label));
+        text_add_visible(&text, facts->items[i].text, lines_of(&facts->items[i]));
+    }
+    if (text.state != BUF_OK)
+        out->state = text.state;
+    if (facts->count)
+        blocks_quote(out, STR("Sandbox"), STR(""), (struct str){text.ptr, text.len},
+                     TEXT_KEEP_LINES, BLOCKS_WHOLE);
+}
+
+static void put_action(struct buf *out, const struct description *description)
+{
+    put_facts(out, "", &description->run);
+    put_facts(out, "Parameter ", &description->parameters);
+    put_sandbox(out, &description->sandbox);
+}
+
+static bool fits(const struct description *description)
+{
+    const struct facts parts[] = {description->run, description->parameters, description->sandbox};
+    size_t width = 0, lines = 0;
+    for (const struct facts *part = parts; part < parts + ARRAY_LEN(parts); part++)
+        for (const struct fact *fact = part->items; fact < part->items + part->count; fact++) {
+            width +=
+                blocks_width(fact->label, TEXT_ONE_LINE) + blocks_width(fact->text, lines_of(fact));
+            lines++;
+            for (size_t i = 0; fact->lines && i < fact->text.len; i++)
+                lines += fact->text.ptr[i] == '\n';
+            if (width > ACTION_ROOM || lines > ACTION_LINES)
+                return false;
+        }
+    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_JSON_BYTES);
+    put_action(&json, description);
+    return json.state == BUF_OK;
+}
+
+bool approval_message_load(struct txn *txn, struct str id, struct approval_message *out,
+                           struct error *err)
+{
+    *out = (struct approval_message){0};
+    if (!requests_get_current(txn, id, ROW_READ, &out->row, err))
+        return false;
+    if (!out->row || out->row->prompt.len == 0 || out->row->action.len == 0) { /* or pruned */
+        out->row = NULL;
+        return true;
+    }
+    const struct json *action = NULL;
+    if (!request_parse(&txn->arena, out->row->body, &out->request, err) ||
+        !redact_row(txn, out->row, &out->request, NULL, &out->is_masked, err) ||
+        !json_parse(&txn->arena, out->row->action, JSON_MESSAGE_DEPTH, &action, err) ||
+        (out->row->origin.len &&
+         !json_parse(&txn->arena, out->row->origin, JSON_MESSAGE_DEPTH, &out->origin, err)) ||
+        !describe_action(&txn->arena, action, &out->description, err) ||
+        !describe_briefly(&txn->arena, action, &out->brief, err))
+        return false;
+    out->fits = fits(&out->description);
+    return quorum_load(txn, out->row, &out->quorum, err);
+}
+
+const char *approval_message_needs_page(const struct approval_message *card)
+{
+    for (size_t i = 0; i < card->quorum.count; i++)
+        if (card->quorum.lines[i].need.web_only)
+            return "This request can be approved only on the web page.";
+    if (card->row->preview_changed)
+        return "Its preview has changed, so it can be approved only on the web page.";
+    if (card->is_masked)
+        return "This action has sensitive values, which are masked here. Approve it on the web "
+               "page.";
+    return card->fits ? NULL
+                      : "This action is too long to show whole, so it can be approved only on the "
+                        "web page.";
+}
+
+static const char *title_of(const struct request_row *row)
+{
+    static const char *const titles[STATUS_RUNNING + 1] = {
+        [STATUS_PENDING] = "Approval needed",
+        [STATUS_QUEUED] = "Approved",
+        [STATUS_RUNNING] = "Approved",
+        [STATUS_ALLOWED] = "Approved",
+        [STATUS_SUCCEEDED] = "Approved, and it succeeded",
+        [STATUS_FAILED] = "Approved, but it failed",
+        [STATUS_UNKNOWN] = "Approved, but its outcome is unknown",
+        [STATUS_REJECTED] = "Denied",
+        [STATUS_DENIED] = "Denied by the rules",
+        [STATUS_EXPIRED] = "Expired",
+        [STATUS_CANCELLED] = "Cancelled",
+    };
+    return titles[row->status] ? titles[row->status] : status_name(row->status);
+}
+
+static void add_names(struct buf *out, const char *before, struct str_list names)
+{
+    for (size_t i = 0; i < names.count; i++)
+        buf_printf(out, "%s%.*s", i ? ", " : before, STR_ARG(names.items[i]));
+}
+
+static void put_standing(struct buf *out, const struct approval_message *card, int64_t now)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
+    if (card->row->status != STATUS_PENDING) {
+        add_names(&text, "", card->row->decided_by);
+        if (text.len)
+            blocks_line(out, STR("Decided by"), (struct str){text.ptr, text.len}, LINE_ROOM);
+        return;
+    }
+    for (size_t i = 0; i < card->quorum.count; i++) {
+        const struct quorum_line *line = &card->quorum.lines[i];
+        buf_printf(&text, "%s%zu of %" PRId64 "%s%.*s", i ? "; " : "", line->approvers.count,
+                   line->need.count, line->need.group.len ? " from the group " : "",
+                   STR_ARG(line->need.group));
+        add_names(&text, ": ", line->approvers);
+    }
+    blocks_line(out, STR("Approvals"), (struct str){text.ptr, text.len}, LINE_ROOM);
+
+    const int64_t seconds = MAX((card->row->due_at - now + SECOND_MS / 2) / SECOND_MS, 1);
+    buf_clear(&text);
+    buf_printf(&text, "%s when this was written; until %.10s %.8s UTC",
+               clock_format_span(seconds * SECOND_MS).text, clock_format(card->row->due_at).text,
+               &clock_format(card->row->due_at).text[11]);
+    blocks_line(out, STR("Time left"), (struct str){text.ptr, text.len}, LINE_ROOM);
+}
+
+static void put_button(struct buf *out, const struct request_row *row, const char *action,
+                       const char *label, const char *style)
+{
+    char value[128];
+    snprintf(value, sizeof value, "%.*s:%.*s", STR_ARG(row->prompt), STR_ARG(row->digest));
+    json_open(out, NULL, '{');
+    json_put_text(out, "type", "button");
+    json_put_text(out, "action_id", action);
+    json_put_text(out, "value", value);
+    json_put_text(out, "style", style);
+    json_open(out, "text", '{');
+    json_put_text(out, "type", "plain_text");
+    json_put_text(out, "text", label);
+    json_close(out, '}');
+    json_close(out, '}');
+}
+
+static void put_buttons(struct buf *out, const struct approval_message *card)
+{
+    json_open(out, NULL, '{');
+    json_put_text(out, "type", "actions");
+    json_open(out, "elements", '[');
+    if (!approval_message_needs_page(card))
+        put_button(out, card->row, APPROVAL_MESSAGE_APPROVE, "Approve", "primary");
+    put_button(out, card->row, APPROVAL_MESSAGE_DENY, "Deny", "danger");
+    json_close(out, ']');
+    json_close(out, '}');
+}
+
+static void put_origin(struct buf *out, const struct json *origin)
+{
+    size_t shown = 0;
+    for (const struct json *item = json_first(origin); item && shown++ < ORIGINS_SHOWN;
+         item = item->next) {
+        CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
+        origin_describe(&text, item);
+        blocks_quote(out, STR("Origin"), STR("a hint"), (struct str){text.ptr, text.len},
+                     TEXT_ONE_LINE, LINE_ROOM);
+    }
+}
+
+static void put_request(struct buf *out, const struct approval_message *card)
+{
+    const struct facts *run = &card->description.run;
+    const bool has_command = card->fits && run->count && str_is(run->items[0].label, "Command");
+    blocks_line(out, STR("Agent"), card->row->agent, LINE_ROOM);
+    blocks_line(out, has_command ? STR("Tool") : STR("Command"), card->row->tool_name, LINE_ROOM);
+    if (card->fits)
+        put_action(out, &card->description);
+    else
+        blocks_quote(out, STR("The start of the action"), STR("the rest is not shown"), card->brief,
+                     TEXT_ONE_LINE, LINE_ROOM);
+    for (size_t i = 0; i < MIN(card->quorum.count, RULES_SHOWN); i++) {
+        const struct approval_need *need = &card->quorum.lines[i].need;
+        CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
+        buf_printf(&text, "%.*s (rule %.*s)",
+                   STR_ARG(need->reason.len ? text_prefix(need->reason, 2 * KIB)
+                                            : STR("A person has to decide.")),
+                   STR_ARG(need->rule));
+        blocks_line(out, STR("Reason"), (struct str){text.ptr, text.len}, LINE_ROOM);
+    }
+    put_origin(out, card->origin);
+    blocks_claims(out, card->request.justification, card->request.source_log_line);
+}
+
+void approval_message_put(struct buf *out, const struct slack *slack,
+                          const struct approval_message *card, int64_t now)
+{
+    const bool waits = card->row->status == STATUS_PENDING;
+    blocks_begin(out, title_of(card->row));
+    put_request(out, card);
+    put_standing(out, card, now);
+    if (waits && approval_message_needs_page(card))
+        blocks_line(out, STR("Note"), str_from(approval_message_needs_page(card)), LINE_ROOM);
+    blocks_link(out, "Open the request", slack->page_url, card->row->id);
+    blocks_end_text(out);
+    if (waits && slack_takes_clicks(slack))
+        put_buttons(out, card);
+    blocks_end(out);
+}
+
+void approval_message_put_bare(struct buf *out, const struct slack *slack,
+                               const struct approval_message *card)
+{
+    blocks_begin(out, title_of(card->row));
+    blocks_line(out, STR("Agent"), card->row->agent, LINE_ROOM);
+    blocks_link(out, "Open the request", slack->page_url, card->row->id);
+    blocks_end_text(out);
+    blocks_end(out);
+}

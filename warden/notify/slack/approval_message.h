@@ -1,0 +1,33 @@
+/* approval_message - the message about a prompt, as things stand now. It never holds a job's
+ * output. */
+#pragma once
+#include "warden/notify/slack/slack.h"
+#include "warden/present/describe.h"
+#include "warden/request/approval.h"
+
+#define APPROVAL_MESSAGE_APPROVE "approve"
+#define APPROVAL_MESSAGE_DENY "deny"
+
+struct approval_message {
+    struct request_row *row; /* that holds the prompt now; NULL if there is none */
+    struct request request;
+    struct description description;
+    struct str brief;
+    const struct json *origin; /* may be NULL */
+    struct quorum quorum;
+    bool fits;      /* the action can be shown whole */
+    bool is_masked; /* it has sensitive values */
+};
+
+/* `id` may be hostile. The card lives in the transaction's arena. */
+MUST_CHECK bool approval_message_load(struct txn *txn, struct str id, struct approval_message *out,
+                                      struct error *err);
+/* Why it cannot be approved in Slack, as a sentence; NULL if it can. */
+const char *approval_message_needs_page(const struct approval_message *card);
+
+/* Leaves the message open, as blocks_end() does. A button's value is "ID:DIGEST". */
+void approval_message_put(struct buf *out, const struct slack *slack,
+                          const struct approval_message *card, int64_t now);
+/* For when Slack refuses the other: no text of the agent's, and no buttons. */
+void approval_message_put_bare(struct buf *out, const struct slack *slack,
+                               const struct approval_message *card);

@@ -1,0 +1,37 @@
+/* slack - ask people in Slack, and take their clicks. docs/slack.md describes the set-ups.
+ *
+ * This is the settings, checked. send.h posts, interaction.h decides, and socket.h and
+ * warden/web/slack.c are the two ways in which a click arrives.
+ *
+ * Trust:   tokens, the signing secret and a webhook's URL go into no log, error or table.
+ * Threads: the settings never change once loaded.
+ */
+#pragma once
+#include "warden/runtime/service.h"
+
+/* Where a message goes. */
+struct slack_route {
+    struct str group;
+    struct str target; /* a channel or, without a bot token, an incoming webhook's URL */
+    struct str name;   /* safe to show, and the same for routes with the same target */
+};
+
+struct slack {
+    struct str api_url, page_url; /* without a last slash */
+    struct str bot_token, app_token, signing_secret;
+    int64_t per_minute;
+    struct slack_route usual, alerts, *routes;
+    size_t route_count;
+    struct clicks *clicks;
+};
+
+/* *out is NULL if Slack is not set up. It lives in the arena, whose release waits for the clicks
+ * that are under way. ERR_INVALID for settings that cannot work together. */
+MUST_CHECK bool slack_load(struct arena *arena, const struct service *service,
+                           const struct rules *rules, const struct slack **out, struct error *err);
+
+const struct slack_route *slack_route_of(const struct slack *slack, struct str group);
+bool slack_takes_clicks(const struct slack *slack);
+/* Whether Slack sent this body, with this timestamp, within five minutes of `now_ms`. */
+bool slack_has_signed(const struct slack *slack, struct str timestamp, struct str signature,
+                      struct str body, int64_t now_ms);

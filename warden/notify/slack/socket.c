@@ -1,0 +1,229 @@
+#include "warden/notify/slack/socket.h"
+#include "common/clock.h"
+#include "common/host.h"
+#include "common/log.h"
+#include "common/program.h"
+#include "common/urlencode.h"
+#include "warden/notify/delivery.h"
+#include "warden/notify/slack/api.h"
+#include "warden/notify/slack/interaction.h"
+
+#include <libwebsockets.h>
+#include <sys/param.h>
+
+#define ENVELOPE_BYTES MIB
+enum { TICK_MS = 200, HELLO_WAIT_MS = 20000, ACK_BYTES = 256, MAX_PENDING_ACKS = 256 };
+
+/* An envelope that is owed an acknowledgement. */
+struct pending_ack {
+    char id[ACK_BYTES / 2];
+    struct interaction_ticket ticket;
+};
+
+/* One connection, with a libwebsockets context of its own. */
+struct line {
+    const struct service *service;
+    struct lws_context *context;
+    struct lws *socket; /* from its first message until it closes */
+    lws_sorted_usec_list_t tick;
+    struct buf envelope;
+    struct pending_ack pending_acks[MAX_PENDING_ACKS]; /* a ring */
+    size_t owed, paid;                                 /* how many so far */
+    bool greeted, dismissed, closed;
+    struct error why;
+};
+
+static void line_release(struct line *line)
+{
+    if (line->context) {
+        lws_sul_cancel(&line->tick);
+        lws_context_destroy(line->context);
+    }
+    buf_release(&line->envelope);
+}
+
+static bool take_envelope(struct line *line, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * ENVELOPE_BYTES);
+    struct str text = {0};
+    const struct json *envelope = NULL;
+    if (!buf_finish(&line->envelope, &text, err) ||
+        !json_parse(&arena, text, JSON_MESSAGE_DEPTH, &envelope, err))
+        return false;
+
+    const struct str type = json_get_string(envelope, "type");
+    if (str_is(type, "hello") && !line->greeted) {
+        line->greeted = true;
+        log_info("slack: Socket Mode is connected");
+    }
+    line->dismissed = line->dismissed || str_is(type, "disconnect");
+    if (line->owed - line->paid == MAX_PENDING_ACKS)
+        return fail(err, ERR_RETRY, "too many wait for their acknowledgement");
+    struct pending_ack pending_ack = {0};
+    if (str_is(type, "interactive") &&
+        !interaction_start(line->service, json_get(envelope, "payload"), &pending_ack.ticket, err))
+        return false; /* unacknowledged, so that Slack tells the person */
+    const struct str id = json_get_string(envelope, "envelope_id");
+    if (str_is_name(id, "-_.:", sizeof pending_ack.id - 1)) {
+        snprintf(pending_ack.id, sizeof pending_ack.id, "%.*s", STR_ARG(id));
+        line->pending_acks[line->owed++ % MAX_PENDING_ACKS] = pending_ack;
+    }
+    return true;
+}
+
+static void on_bytes(struct line *line, struct lws *socket, struct str bytes)
+{
+    line->socket = socket;
+    buf_add(&line->envelope, bytes);
+    if (!lws_is_final_fragment(socket) || lws_remaining_packet_payload(socket))
+        return;
+    struct error err = {0};
+    if (!take_envelope(line, &err))
+        log_warning("slack: passed over a message in Socket Mode: %s", err.text);
+    buf_clear(&line->envelope);
+    lws_callback_on_writable(socket);
+}
+
+/* One write at a time is allowed. False to hang up. */
+static bool on_writable(struct line *line, struct lws *socket)
+{
+    if (line->paid == line->owed)
+        return !line->dismissed;
+    const struct pending_ack *pending_ack = &line->pending_acks[line->paid % MAX_PENDING_ACKS];
+    if (!interaction_is_due(line->service, pending_ack->ticket))
+        return true; /* on_tick() asks again */
+    line->paid++;
+    char frame[LWS_PRE + ACK_BYTES];
+    const int len =
+        snprintf(frame + LWS_PRE, ACK_BYTES, "{\"envelope_id\":\"%s\"}", pending_ack->id);
+    lws_callback_on_writable(socket);
+    return lws_write(socket, (unsigned char *)frame + LWS_PRE, (size_t)len, LWS_WRITE_TEXT) >= len;
+}
+
+static int on_event(struct lws *socket, enum lws_callback_reasons event, void *user, void *bytes,
+                    size_t len)
+{
+    struct line *line = user;
+    if (!line)
+        return 0;
+    if (event == LWS_CALLBACK_CLIENT_RECEIVE)
+        on_bytes(line, socket, (struct str){bytes, len});
+    if (event == LWS_CALLBACK_CLIENT_WRITEABLE && !on_writable(line, socket))
+        return -1;
+    if (event == LWS_CALLBACK_CLIENT_CONNECTION_ERROR)
+        error_set(&line->why, ERR_RETRY, "cannot connect: %s", bytes ? (char *)bytes : "no reason");
+    if (event == LWS_CALLBACK_CLIENT_CONNECTION_ERROR || event == LWS_CALLBACK_CLIENT_CLOSED) {
+        line->closed = true;
+        line->socket = NULL;
+    }
+    return 0;
+}
+
+/* lws_service() has no time-out of its own. */
+static void on_tick(lws_sorted_usec_list_t *tick)
+{
+    struct line *line = lws_container_of(tick, struct line, tick);
+    if (line->socket && line->paid < line->owed)
+        lws_callback_on_writable(line->socket);
+    lws_cancel_service(line->context);
+    lws_sul_schedule(line->context, 0, tick, on_tick, TICK_MS * LWS_US_PER_MS);
+}
+
+/* The URL holds a ticket, so no error repeats it. */
+static bool read_address(struct arena *arena, const struct slack *slack, struct str url,
+                         struct lws_client_connect_info *info, struct error *err)
+{
+    const bool secure = str_starts(url, STR("wss://"));
+    const bool stand_in =
+        str_starts(slack->api_url, STR("http://")) && str_starts(url, STR("ws://127.0.0.1:"));
+    const struct str origin = url_origin(url);
+    struct str host = {0}, path = {0};
+    uint16_t port = 443;
+    if (!(secure || stand_in) || !str_is_name(url, ":/-_.~%?=&+", 2 * KIB) ||
+        !host_split_port(str_skip(origin, str_find(origin, STR("//")) + 2), &host, &port, err) ||
+        !str_is_name(host, "-.", 253))
+        return fail(err, ERR_INVALID, "apps.connections.open gave no wss:// address");
+    if (!arena_copy(arena, host, &host, err) ||
+        !arena_copy(arena, url.len > origin.len ? str_skip(url, origin.len) : STR("/"), &path, err))
+        return false;
+    info->address = info->host = host.ptr;
+    info->port = port;
+    info->path = path.ptr;
+    info->ssl_connection = secure ? LCCSCF_USE_SSL : 0;
+    return true;
+}
+
+static bool dial(struct line *line, struct arena *arena, struct str url, struct error *err)
+{
+    static const struct lws_protocols protocols[] = {{.name = "slack", .callback = on_event}, {0}};
+    /* Pings find a connection that has died without a word. */
+    static const lws_retry_bo_t idling = {.secs_since_valid_ping = 20,
+                                          .secs_since_valid_hangup = 35};
+    struct lws_client_connect_info call = {.local_protocol_name = protocols[0].name,
+                                           .alpn = "http/1.1",
+                                           .retry_and_idle_policy = &idling,
+                                           .userdata = line};
+    if (!read_address(arena, line->service->slack, url, &call, err))
+        return false;
+    const struct lws_context_creation_info settings = {
+        .port = CONTEXT_PORT_NO_LISTEN,
+        .protocols = protocols,
+        .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT,
+        .http_proxy_address = "", /* or else it would obey $http_proxy */
+        .fd_limit_per_thread = 8,
+    };
+    if (!(call.context = line->context = lws_create_context(&settings)))
+        return fail(err, ERR_RETRY, "libwebsockets did not start");
+    on_tick(&line->tick);
+    line->closed = !lws_client_connect_via_info(&call) || line->closed;
+    return true;
+}
+
+/* True if Slack greeted us before the connection ended. */
+static bool listen_once(const struct service *service, int64_t *retry_after_ms, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
+    const struct slack *slack = service->slack;
+    const struct slack_call call =
+        slack_call_api(&arena, slack, "apps.connections.open", slack->app_token, STR("{}"));
+    *retry_after_ms = call.retry_after_ms;
+    if (call.outcome != CALL_DONE)
+        return fail(err, call.why.kind, "%s", call.why.text);
+
+    CLEANUP(line_release)
+    struct line line = {
+        .service = service,
+        .envelope = buf_with_limit(ENVELOPE_BYTES),
+        .why = {ERR_RETRY, "no greeting; is Socket Mode on in the app's settings?"}};
+    if (!dial(&line, &arena, json_get_string(call.answer, "url"), err))
+        return false;
+    const int64_t patience = clock_monotonic_ms() + HELLO_WAIT_MS;
+    while (!line.closed && !program_stopping() && (line.greeted || clock_monotonic_ms() < patience))
+        if (lws_service(line.context, 0) < 0)
+            break;
+    *err = line.why;
+    return line.greeted;
+}
+
+bool slack_socket_run(const struct service *service, struct error *err)
+{
+    if (!service->slack || service->slack->app_token.len == 0)
+        return true;
+    lws_set_log_level(0, NULL); /* it would write the ticket to standard error */
+    struct error logged = {0};
+    for (int64_t failures = 0, pause_ms = 0; program_pause(pause_ms);) {
+        const int64_t start = clock_monotonic_ms();
+        if (listen_once(service, &pause_ms, err)) {
+            logged = (struct error){0};
+            failures = 0;
+            pause_ms = MAX(start + SECOND_MS - clock_monotonic_ms(), 0);
+            continue;
+        }
+        if (!program_stopping() && !str_is(str_from(logged.text), err->text))
+            log_warning("slack: Socket Mode: %s; trying again", err->text);
+        logged = *err;
+        pause_ms = MAX(pause_ms, delivery_backoff_ms(failures));
+        failures++;
+    }
+    return true;
+}

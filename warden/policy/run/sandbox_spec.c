@@ -1,0 +1,263 @@
+#include "warden/policy/run/sandbox_spec.h"
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "warden/policy/condition.h"
+#include "warden/policy/run/host_path.h"
+#include "warden/policy/run/network.h"
+#include "warden/policy/run/pins.h"
+#include "warden/policy/run/secret_use.h"
+#include "warden/policy/run/variables.h"
+#include "warden/policy/run/workdir.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/path.h"
+#include "warden/policy/syntax/url.h"
+
+enum { MOUNTS_MAX = 64 }; /* what an executor takes */
+
+#define GIB (1024 * MIB)
+#define SANDBOX_KEYS                                                                           \
+    "isolation time cpu memory processes disk output mounts inputs outputs workspace network " \
+    "env secrets pins image module"
+#define REMOTE_KEYS "time output network"
+
+static bool read_count(const struct node *node, int64_t *out, struct error *err)
+{
+    return node_int(node, 1, INT32_MAX, out, err);
+}
+
+static const struct limit {
+    const char *key, *member;
+    bool (*read)(const struct node *node, int64_t *out, struct error *err);
+    int64_t fallback, ceiling; /* a fallback of 0: no limit, and no member */
+    const char *ceiling_text;
+} limits[] = {
+    {"time", "time_ms", node_duration, 30 * SECOND_MS, DAY_MS, "24h"},
+    {"cpu", "cpu_ms", node_duration, 0, DAY_MS, "24h"},
+    {"memory", "memory", node_size, 256 * MIB, 64 * GIB, "64GiB"},
+    {"processes", "processes", read_count, 64, 4096, "4096"},
+    {"disk", "disk", node_size, 64 * MIB, 64 * GIB, "64GiB"},
+    /* Both streams, escaped, have to fit into one Kafka message. */
+    {"output", "output", node_size, 64 * KIB, 256 * KIB, "256KiB"},
+};
+
+struct mount {
+    struct host_path host;
+    struct str at;
+    bool write;
+};
+
+struct sandbox_spec {
+    struct str isolation;
+    int64_t limits[ARRAY_LEN(limits)];
+    struct mount *mounts;
+    size_t mount_count;
+    const struct workdir *work;
+    struct pins pins;
+    const struct node *secrets;
+    struct network_grant *network;
+    const struct node *env;
+};
+
+static bool load_mount(struct arena *arena, const struct node *map, struct mount *mount,
+                       struct error *err)
+{
+    const struct node *host = NULL, *at = NULL;
+    if (!node_expect_keys(map, "host at write", err) || !node_require(map, "host", &host, err) ||
+        !node_require(map, "at", &at, err) || !host_path_load(arena, host, &mount->host, err) ||
+        !node_expect(at, NODE_SCALAR, err) ||
+        !node_bool(node_get(map, "write"), &mount->write, err))
+        return false;
+
+    struct str example;
+    if (!scope_fill_path(arena, &scope_example, at->text, &example, err) ||
+        !path_fold(arena, (struct str){0}, at->text, &mount->at, err))
+        return condition_blame(at, err);
+    return !str_is(mount->at, "/") ||
+           node_fail(at, err, "a mount cannot replace the job's root; use a folder like /data");
+}
+
+static bool load_mounts(struct arena *arena, const struct node *list, struct sandbox_spec *out,
+                        struct error *err)
+{
+    if (list && !node_expect(list, NODE_LIST, err))
+        return false;
+    NODE_EACH (node, list) {
+        if (out->mount_count == MOUNTS_MAX)
+            return node_fail(node, err, "a job can have at most %d mounts", MOUNTS_MAX);
+        struct mount *mount = ARENA_PUSH(arena, out->mounts, out->mount_count, err);
+        if (!mount || !load_mount(arena, node, mount, err))
+            return false;
+        for (const struct mount *earlier = out->mounts; earlier < mount; earlier++)
+            if (str_equal(earlier->at, mount->at))
+                return node_fail(node, err, "two mounts are at %.*s; move one", STR_ARG(mount->at));
+    }
+    return true;
+}
+
+static bool load_isolation(const struct node *node, struct str *out, struct error *err)
+{
+    *out = node ? node->text : STR("container");
+    return str_is_among(*out, "container gvisor microvm wasm") ||
+           node_fail(node, err, "isolation must be container, gvisor, microvm or wasm");
+}
+
+static bool check_wasm(const struct node *map, struct str isolation, struct error *err)
+{
+    const struct node *module = node_get(map, "module");
+    if (!str_is(isolation, "wasm"))
+        return !module || node_fail(module, err, "a module needs isolation: wasm");
+    NODE_EACH (node, map)
+        if (str_is_among(node->key->text, "pins image") ||
+            (str_is(node->key->text, "network") && node_first(node)))
+            return node_fail(node->key, err, "isolation: wasm has no %.*s; remove it",
+                             STR_ARG(node->key->text));
+    return module || node_fail(node_get(map, "isolation"), err,
+                               "isolation: wasm needs module: {file: NAME.wasm, sha256: DIGEST}");
+}
+
+static bool overlap(const struct mount *a, const struct mount *b)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct str first, second;
+    struct error ignored;
+    return !host_path_fill(&arena, &a->host, &scope_example, &first, &ignored) ||
+           !host_path_fill(&arena, &b->host, &scope_example, &second, &ignored) ||
+           path_is_under(first, second) || path_is_under(second, first);
+}
+
+bool sandbox_spec_shares_files(const struct sandbox_spec *a, const struct sandbox_spec *b)
+{
+    for (size_t i = 0; i < a->mount_count; i++)
+        for (size_t j = 0; j < b->mount_count; j++)
+            if (overlap(&a->mounts[i], &b->mounts[j]))
+                return true;
+    return workdir_has_workspace(a->work) && workdir_has_workspace(b->work);
+}
+
+struct str sandbox_spec_isolation(const struct sandbox_spec *sandbox_spec)
+{
+    return sandbox_spec->isolation;
+}
+
+static int64_t limit_of(const struct sandbox_spec *sandbox_spec, const char *key)
+{
+    size_t i = 0;
+    while (!str_is(str_from(limits[i].key), key))
+        REQUIRE(++i < ARRAY_LEN(limits));
+    return sandbox_spec->limits[i];
+}
+
+/* Else a workspace could grow until no job can start in it. */
+static bool check_workspace(const struct node *map, const struct sandbox_spec *sandbox_spec,
+                            struct error *err)
+{
+    return !workdir_has_workspace(sandbox_spec->work) ||
+           limit_of(sandbox_spec, "disk") < limit_of(sandbox_spec, "memory") ||
+           node_fail(node_get(map, "workspace"), err,
+                     "a workspace counts towards the job's memory, so `disk` must be less than "
+                     "`memory`; lower the one or raise the other");
+}
+
+static bool load_keys(struct arena *arena, const struct parameter *parameters,
+                      const struct node *map, struct sandbox_spec *sandbox_spec, struct error *err)
+{
+    if (map && !node_expect_keys(map, SANDBOX_KEYS, err))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        const struct node *node = node_get(map, limits[i].key);
+        sandbox_spec->limits[i] = limits[i].fallback;
+        if (!limits[i].read(node, &sandbox_spec->limits[i], err))
+            return false;
+        if (sandbox_spec->limits[i] > limits[i].ceiling)
+            return node_fail(node, err, "%s can be %s at most", limits[i].key,
+                             limits[i].ceiling_text);
+    }
+    sandbox_spec->env = node_get(map, "env");
+    return load_isolation(node_get(map, "isolation"), &sandbox_spec->isolation, err) &&
+           check_wasm(map, sandbox_spec->isolation, err) &&
+           variables_check(sandbox_spec->env, err) &&
+           network_grant_load(arena, node_get(map, "network"), &sandbox_spec->network, err) &&
+           load_mounts(arena, node_get(map, "mounts"), sandbox_spec, err) &&
+           pins_load(arena, map, &sandbox_spec->pins, err) &&
+           secret_use_load(map, &sandbox_spec->secrets, err) &&
+           workdir_load(arena, parameters, map, &sandbox_spec->work, err) &&
+           check_workspace(map, sandbox_spec, err);
+}
+
+bool sandbox_spec_load(struct arena *arena, const struct parameter *parameters,
+                       const struct node *map, const struct sandbox_spec **out, struct error *err)
+{
+    struct sandbox_spec *sandbox_spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
+    *out = sandbox_spec;
+    return sandbox_spec && load_keys(arena, parameters, map, sandbox_spec, err);
+}
+
+bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
+                              const struct node *tool, const struct url *server,
+                              const struct sandbox_spec **out, struct error *err)
+{
+    const struct node *map = node_get(tool, "sandbox"), *network = node_get(map, "network");
+    struct sandbox_spec *sandbox_spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
+    *out = sandbox_spec;
+    if (!sandbox_spec || !load_keys(arena, parameters, map, sandbox_spec, err))
+        return false;
+    sandbox_spec->isolation = STR("");
+    NODE_EACH (node, map)
+        if (!str_is_among(node->key->text, REMOTE_KEYS))
+            return node_fail(node->key, err,
+                             "\"%.*s\" does nothing for a tool that starts no program; remove it",
+                             STR_ARG(node->key->text));
+    NODE_EACH (node, network)
+        if (node->kind != NODE_SCALAR)
+            return node_fail(node, err, "a door is for programs; write host:port");
+    if (server)
+        return network_grant_add(arena, sandbox_spec->network, server->host, (uint16_t)server->port,
+                                 err);
+    return node_first(network) ||
+           node_fail(node_get(tool, "run"), err,
+                     "the server is not fixed, so list those that it may be, as in sandbox: "
+                     "{network: [api.example.org:443]}");
+}
+
+void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *sandbox_spec)
+{
+    json_open(out, "sandbox", '{');
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (str_is_among(str_from(limits[i].key), REMOTE_KEYS))
+            json_put_int(out, limits[i].member, sandbox_spec->limits[i]);
+    network_grant_put(out, sandbox_spec->network);
+    json_close(out, '}');
+}
+
+bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *sandbox_spec,
+                      const struct value *parameters, const struct scope *scope, struct error *err)
+{
+    json_open(out, "sandbox", '{');
+    json_put_string(out, "isolation", sandbox_spec->isolation);
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (sandbox_spec->limits[i])
+            json_put_int(out, limits[i].member, sandbox_spec->limits[i]);
+    json_open(out, "mounts", '[');
+    for (size_t i = 0; i < sandbox_spec->mount_count; i++) {
+        const struct mount *mount = &sandbox_spec->mounts[i];
+        struct str host, at;
+        if (!host_path_fill(arena, &mount->host, scope, &host, err) ||
+            !scope_fill(arena, scope, mount->at, &at, err))
+            return fail(err, err->kind, "the tool has a mount that %s", err->text);
+        json_open(out, NULL, '{');
+        json_put_string(out, "host", host);
+        json_put_string(out, "at", at);
+        json_put_bool(out, "write", mount->write);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    secret_use_put(out, sandbox_spec->secrets);
+    if (!pins_put(arena, out, &sandbox_spec->pins, scope, err) ||
+        !workdir_put(arena, out, sandbox_spec->work, parameters, scope, err))
+        return false;
+    network_grant_put(out, sandbox_spec->network);
+    variables_put(out, sandbox_spec->env);
+    json_close(out, '}');
+    return true;
+}

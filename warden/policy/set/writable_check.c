@@ -1,0 +1,169 @@
+#include "warden/policy/set/writable_check.h"
+
+#include "common/resolve.h"
+#include "warden/policy/run/host_path.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SCRATCH_BYTES (64 * MIB)
+#define ANY_SESSION STR("<any session>")
+enum { SESSION_MAX_BYTES = 64 };
+
+/* Whoever can write to one of these decides what the name leads to. */
+struct place {
+    struct str real, name;
+};
+
+struct places {
+    struct place *items;
+    size_t count;
+    const char *advice; /* ends the error */
+};
+
+/* *out is empty if there is no such thing. */
+static bool resolve(struct arena *arena, struct str path, struct str *out, struct error *err)
+{
+    if (!arena_copy(arena, path, &path, err))
+        return false;
+    CLEANUP(freep) char *real = realpath(path.ptr, NULL);
+    return arena_copy(arena, str_from(real ? real : ""), out, err);
+}
+
+static bool add_place(struct arena *arena, struct places *places, const struct source *source,
+                      struct str path, struct error *err)
+{
+    struct str real;
+    if (!resolve(arena, path, &real, err))
+        return false;
+    for (size_t i = 0; i < places->count; i++)
+        if (str_equal(places->items[i].real, real))
+            return true;
+    if (real.len == 0)
+        return true;
+    struct place *added = ARENA_PUSH(arena, places->items, places->count, err);
+    if (added)
+        *added = (struct place){real, source->name};
+    return added != NULL;
+}
+
+struct lookup {
+    struct arena *arena;
+    struct places *places;
+    const struct source *source;
+};
+
+static bool add_folder(void *context, const char *folder, struct error *err)
+{
+    const struct lookup *lookup = context;
+    return add_place(lookup->arena, lookup->places, lookup->source, str_from(folder), err);
+}
+
+/* The file, and each folder in which a part of its name is looked up: that part may be a link. */
+static bool add_places(struct arena *arena, struct places *places, const struct source *source,
+                       struct error *err)
+{
+    struct lookup lookup = {arena, places, source};
+    const struct resolve_steps steps = {.enter = add_folder, .context = &lookup};
+    char real[PATH_MAX];
+    if (!resolve_path(source->name.ptr, steps, real, err))
+        return err->kind == ERR_INTERNAL; /* no such file: it was a pipe, or has just gone */
+    return add_folder(&lookup, real, err);
+}
+
+/* An agent names its own sessions. Finds the one that leads the mount towards `real`, if any. */
+static bool aim_session(struct arena *arena, const struct host_path *host, struct str real,
+                        struct scope *scope, struct error *err)
+{
+    struct str open, folder, segment, after, ignored;
+    if (!host_path_fill(arena, host, &(struct scope){scope->agent, ANY_SESSION}, &open, err))
+        return false;
+    const size_t at = str_find(open, ANY_SESSION);
+    if (at == open.len)
+        return true;
+    const size_t start = (size_t)((const char *)memrchr(open.ptr, '/', at) - open.ptr) + 1;
+    if (!resolve(arena, str_slice(open, 0, start), &folder, err))
+        return false;
+    if (folder.len == 0 || real.len <= folder.len || !path_is_under(real, folder))
+        return true;
+    str_cut(str_skip(real, folder.len + !str_is(folder, "/")), '/', &segment, &ignored);
+    str_cut(str_skip(open, at + ANY_SESSION.len), '/', &after, &ignored);
+    if (segment.len <= at - start + after.len)
+        return true;
+    const struct str session = str_slice(segment, at - start, segment.len - after.len);
+    if (str_is_name(session, "_-", SESSION_MAX_BYTES))
+        scope->session = session;
+    return true;
+}
+
+static bool check_host(const struct node *node, struct str agent, struct places places,
+                       struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
+    struct host_path host;
+    if (!host_path_load(&arena, node, &host, err))
+        return false;
+    for (size_t i = 0; i < places.count; i++) {
+        const struct place *place = &places.items[i];
+        struct scope scope = {agent, scope_example.session};
+        struct str mounted;
+        if (!aim_session(&arena, &host, place->real, &scope, err) ||
+            !host_path_fill(&arena, &host, &scope, &mounted, err) ||
+            !resolve(&arena, mounted, &mounted, err))
+            return node_blame(node, err);
+        if (mounted.len > 0 && path_is_under(place->real, mounted))
+            return node_fail(node, err,
+                             "a job could replace %.*s through this writable mount of %s%s",
+                             STR_ARG(place->name), mounted.ptr, places.advice);
+    }
+    return true;
+}
+
+static bool check_mounts(const struct rules *rules, const struct node *owner, struct places places,
+                         struct error *err)
+{
+    const struct str_list agents = rules_agent_names(rules);
+    NODE_EACH (mount, node_get(node_get(owner, "sandbox"), "mounts")) {
+        const struct node *host = node_get(mount, "host");
+        bool write = false;
+        if (!node_bool(node_get(mount, "write"), &write, err))
+            return false;
+        for (size_t i = 0; write && i < agents.count && (i == 0 || scope_is_named(host->text)); i++)
+            if (!check_host(host, agents.items[i], places, err))
+                return false;
+    }
+    return true;
+}
+
+static bool check_places(const struct rules *rules, struct places places, struct error *err)
+{
+    NODE_EACH (tool, node_get(rules_tree(rules), "tools"))
+        if (!check_mounts(rules, tool, places, err))
+            return false;
+    NODE_EACH (server, node_get(rules_tree(rules), "servers"))
+        if (!check_mounts(rules, server, places, err))
+            return false;
+    return true;
+}
+
+bool writable_check(const struct rules *rules, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
+    const struct sources *sources = rules_sources(rules);
+    struct places places = {
+        .advice = ", and so set its own rules; mount another folder, or move the rules out"};
+    for (size_t i = 0; i < sources->count; i++)
+        if (!sources->items[i].built_in && !add_places(&arena, &places, &sources->items[i], err))
+            return false;
+    return check_places(rules, places, err);
+}
+
+bool writable_check_check_link(const struct rules *rules, struct str link, struct str folder,
+                               struct error *err)
+{
+    struct place place = {folder.len ? folder : STR("/"), link};
+    return check_places(rules, (struct places){&place, 1, "; name that link's target instead"},
+                        err);
+}

@@ -1,0 +1,100 @@
+/* facts - what a decision needs to know of earlier requests, and what it leaves to later ones.
+ *
+ * Deciding does no I/O, so it takes two steps. The first gives a deny with a blank form,
+ * `decision.recall`. Whoever keeps the state fills it in and decides again. The state is kept in
+ * memory by local_state.h, and in Postgres by warden/request/. docs/memory.md has the rule file's
+ * side.
+ *
+ * Memory:  all of it lives in the decision's arena, or points into the rules and the request.
+ */
+#pragma once
+#include "common/digest.h"
+
+/* Amounts are counted in millionths. No limit is above AMOUNT_MAX, and totals stop just past it. */
+#define AMOUNT_ONE INT64_C(1000000)
+#define AMOUNT_MAX (AMOUNT_ONE * AMOUNT_ONE * AMOUNT_ONE)
+#define AMOUNT_TOO_MUCH (AMOUNT_MAX + 1)
+
+#define MARK_UNTRUSTED "untrusted"
+
+/* Whose memory it is. Nothing is shared between agents. */
+struct state_owner {
+    struct str agent;
+    struct str session; /* as the request has it; may be empty */
+    bool is_tied;       /* the sender could not have named another */
+};
+
+/* The session whose marks and limits bind the request. Empty: those of the agent as a whole. */
+static inline struct str memory_binding(const struct state_owner *owner)
+{
+    return owner->is_tied ? owner->session : STR("");
+}
+
+struct limit_total {
+    struct digest key;
+    int64_t amount; /* of the shares that are held, or whose window has not passed */
+};
+
+/* How the last run of a tool ended. */
+struct memory_last_run {
+    struct digest key;
+    bool succeeded;
+    int64_t at;
+};
+
+struct state_mark {
+    struct str name;
+    int64_t at; /* when it was last set. The rules say whether it has ended since */
+};
+
+/* A request is never counted against itself, nor is the waiting one whose place it would take. */
+struct state_query_facts {
+    /* The questions. */
+    struct state_owner owner;
+    struct digest action; /* zeroed if the request has none */
+    bool wants_marks, wants_load;
+
+    /* These come with their keys, and the rest is to be filled in. */
+    struct limit_total *totals;
+    size_t total_count;
+    struct memory_last_run *last_runs;
+    size_t last_run_count;
+
+    struct state_mark *marks; /* those of memory_binding() */
+    size_t mark_count;
+    int64_t waiting, running; /* the agent's requests and jobs */
+};
+
+/* A part of a total. It is held while its request is open. If that ends with nothing done it is
+ * given back, and else it counts for the length of the window from then. */
+struct reservation {
+    struct digest key;
+    int64_t amount, window_ms;
+};
+
+enum { POST_TEXT_BYTES = 64 * KIB, POST_UNREAD_MAX = 100 /* from one agent to another */ };
+
+/* The tools that the warden carries out itself. */
+struct mailbox_action {
+    enum post_kind { POST_NONE, POST_SEND, POST_READ } kind;
+    struct str to, text;   /* POST_SEND */
+    struct str_list marks; /* POST_SEND: the sender's and the tool's, sorted */
+};
+
+/* A value whose origin an approver may want to know. */
+struct origin_value {
+    struct str parameter, text;
+};
+
+/* Zeroed if the rules remember nothing of the request. */
+struct state_effects {
+    struct state_owner owner;
+    /* Of a deny that the breaker counts, it is the one share, and its window starts at once. */
+    const struct reservation *shares;
+    size_t share_count;
+    struct str_list marks;     /* sorted. A deny sets them at once, the others when released */
+    struct str_list last_runs; /* keys, in hex, under which to keep how its job ends */
+    struct mailbox_action post;
+    bool is_at_job_cap; /* of an ask: no preview and no grant may start a job for it */
+    bool trips_breaker; /* of a deny: freeze the agent, and empty the total of the share */
+};

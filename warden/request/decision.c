@@ -1,0 +1,154 @@
+#include "warden/request/decision.h"
+#include "warden/policy/watch_mode.h"
+#include "warden/request/agent_state.h"
+#include "warden/request/alert.h"
+#include "warden/request/approval_needs.h"
+#include "warden/request/job_queue.h"
+#include "warden/request/prompt.h"
+#include "warden/request/received_event.h"
+#include "warden/request/state.h"
+#include "warden/request/trial.h"
+#include "warden/store/counters.h"
+
+static void put_members(struct buf *out, const struct request *request,
+                        const struct decision *decision)
+{
+    json_put_text(out, "verdict", verdict_name(decision->verdict));
+    json_put_optional(out, "rule", decision->rule);
+    json_put_string(out, "reason", decision->reason);
+    json_put_string(out, "rule_set", decision->rule_set);
+    watch_put(out, &decision->watch);
+    if (request->session_is_tied)
+        json_put_bool(out, "tied", true);
+    if (decision->effects.marks.count)
+        json_put_strings(out, "marks", decision->effects.marks);
+    if (decision->repairs.count)
+        json_put_strings(out, "repairs", decision->repairs);
+    if (decision->need_count)
+        approval_needs_put(out, "needs", decision);
+    if (decision->action.json.len) {
+        json_put_text(out, "digest", decision->action.digest.hex);
+        json_put_raw(out, "action", decision->action.json);
+    }
+}
+
+static bool audit_verdict(struct txn *txn, const struct request_row *row,
+                          const struct request *request, const struct decision *decision,
+                          struct error *err)
+{
+    if (row->received_event) {
+        put_members(&row->received_event->payload, request, decision);
+        return true;
+    }
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    put_members(&payload, request, decision);
+    json_close(&payload, '}');
+    return audit_add(txn, "request.decided", audit_about(row, STR("")), &payload, err);
+}
+
+bool decision_record(struct txn *txn, struct request_row *row, const struct request *request,
+                     const struct decision *decision, struct error *err)
+{
+    row->rule = decision->rule;
+    row->action = decision->action.json;
+    row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
+    if (decision->inspection || decision->recall)
+        return true;
+    counters_verdict(txn, decision->verdict);
+    return audit_verdict(txn, row, request, decision, err) &&
+           decision_alert(txn, row, request, decision, err);
+}
+
+bool decision_alert(struct txn *txn, struct request_row *row, const struct request *request,
+                    const struct decision *decision, struct error *err)
+{
+    bool is_new = false;
+    for (size_t i = 0; i < decision->alerts.count; i++)
+        is_new = is_new || !str_list_has(row->alerted, decision->alerts.items[i]);
+    if (!is_new)
+        return true;
+    row->alerted = decision->alerts;
+    const struct alert alert = {.kind = "rule",
+                                .subject = audit_about(row, STR("")),
+                                .reason = decision->reason,
+                                .request_id = row->request_id,
+                                .request = request,
+                                .decision = decision};
+    return alert_raise(txn, &alert, err);
+}
+
+bool decision_needs_stored_row(const struct decision *decision)
+{
+    return decision->verdict == VERDICT_ASK || decision->inspection || decision->recall;
+}
+
+bool request_proceed(const struct service *service, struct txn *txn, struct request_row *row,
+                     const struct decision *decision, struct str reason, struct error *err)
+{
+    struct mailbox_receipt receipt;
+    if (!agent_state_release(txn, row, &decision->effects, &receipt, err))
+        return false;
+    if (!decision->effects.post.kind)
+        return job_queue_release(service, txn, row, &decision->action, reason, err);
+    struct result result = {0};
+    result_from_receipt(&receipt, &result);
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+bool decision_apply(const struct service *service, struct txn *txn, struct request_row *row,
+                    const struct decision *decision, struct error *err)
+{
+    if (!agent_state_take_verdict(txn, row, decision, err))
+        return false;
+    if (decision->verdict != VERDICT_ASK && decision->verdict != VERDICT_ALLOW)
+        row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
+    if (decision->inspection)
+        return trial_inspect(service, txn, row, decision, err);
+    if (decision->verdict == VERDICT_ALLOW)
+        return request_proceed(service, txn, row, decision, decision->reason, err);
+    if (decision->verdict == VERDICT_ASK)
+        return prompt_begin(service, txn, row, decision, err);
+    const struct result result = {
+        .status = decision->verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED,
+        .reason = decision->reason,
+        .retryable = decision->retryable,
+    };
+    return answer_give(txn, row, result, STR(""), err);
+}
+
+bool decision_decide_again(const struct service *service, struct txn *txn,
+                           const struct request_row *row, struct request *request,
+                           struct decision *decision, struct error *err)
+{
+    const struct rules *rules = NULL;
+    if (!active_rules_borrow(service->active_rules, &txn->arena, &rules, err) ||
+        !request_parse(&txn->arena, row->body, request, err))
+        return false;
+    if (row->session_id.len) /* it may have come from the token, and not be in the body */
+        request->session_id = row->session_id;
+    request->session_is_tied = row->session_is_tied;
+
+    const struct agent *agent = rules_agent(rules, row->agent);
+    if (!agent) {
+        *decision = (struct decision){.reason = STR("The agent is no longer in the rules."),
+                                      .rule_set = rules_digest(rules)};
+        return true;
+    }
+    *decision =
+        policy_decide_with(rules, agent, request, &(struct evidence){.findings = row->findings},
+                           txn->now, &txn->arena);
+    if (decision->recall &&
+        !(rule_state_lock(txn, (struct str_list){&row->agent, 1}, err) &&
+          agent_state_decide(txn, rules, request, row, &txn->arena, decision, err)))
+        return false;
+    const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
+                           decision->inspection;
+    if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
+        *decision = (struct decision){
+            .reason = STR("The tool changed while the request waited, so something else would run "
+                          "now; ask again."),
+            .retryable = true,
+            .rule_set = rules_digest(rules)};
+    return true;
+}

@@ -1,0 +1,84 @@
+#include "warden/request/notify.h"
+#include "warden/store/notifications.h"
+#include "warden/store/slack_posts.h"
+
+static bool any_has_group(const struct json *needs)
+{
+    JSON_EACH (need, needs)
+        if (json_get_string(need, "group").len)
+            return true;
+    return false;
+}
+
+/* Lanes are by agent, so that one agent's flood does not bury what the others ask. */
+bool notify_terms(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    const struct json *needs = NULL;
+    if (!json_parse(&txn->arena, row->needs, JSON_MESSAGE_DEPTH, &needs, err))
+        return false;
+    JSON_EACH (need, needs) {
+        struct notification notification = {.sink = STR(SINK_SLACK),
+                                            .kind = STR(NOTIFICATION_ASK),
+                                            .key = row->prompt,
+                                            .audience = json_get_string(need, "group")};
+        if (!notification.audience.len && any_has_group(needs)) /* the others may not see it */
+            continue;
+        const struct json *first = json_first(needs);
+        while (!str_equal(json_get_string(first, "group"), notification.audience))
+            first = first->next;
+        if (first == need && !(arena_printf(&txn->arena, &notification.lane, err, "ask %.*s %.*s",
+                                            STR_ARG(row->agent), STR_ARG(notification.audience)) &&
+                               notifications_add(txn, &notification, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_change(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    struct notification notification = {
+        .sink = STR(SINK_SLACK), .kind = STR(NOTIFICATION_CHANGE), .key = row->prompt};
+    return arena_printf(&txn->arena, &notification.lane, err, "change %.*s",
+                        STR_ARG(row->prompt)) &&
+           notifications_add(txn, &notification, err);
+}
+
+bool notify_answer(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    if (row->prompt.len == 0 || row->replaced_by.len)
+        return true;
+    /* A request that has taken over an older one's prompt brings its own claims. */
+    if (status_is_final(row->status) || !str_equal(row->prompt, row->id))
+        return add_change(txn, row, err);
+    return notify_terms(txn, row, err);
+}
+
+bool notify_again(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    /* notify_answer() queues the other of the two. */
+    return slack_posts_supersede(txn, row->prompt, err) &&
+           (str_equal(row->prompt, row->id) ? add_change : notify_terms)(txn, row, err);
+}
+
+bool notify_vote(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    return status_is_final(row->status) || add_change(txn, row, err);
+}
+
+bool notify_backlog(struct txn *txn, struct str sink, struct error *err)
+{
+    return !str_is(sink, SINK_SLACK) || notifications_each_waiting(txn, notify_terms, err);
+}
+
+bool notify_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,
+                  struct error *err)
+{
+    struct notification notification = {
+        .sink = STR(SINK_SLACK), .kind = STR(NOTIFICATION_ALERT), .key = id, .payload = json};
+    if (!arena_printf(&txn->arena, &notification.lane, err, "alert %s %.*s", alert->kind,
+                      STR_ARG(alert->subject.agent)) ||
+        !notifications_add(txn, &notification, err))
+        return false;
+    notification.sink = STR(SINK_WEBHOOK);
+    return notifications_add(txn, &notification, err);
+}

@@ -1,0 +1,139 @@
+#include "warden/request/approval.h"
+#include "warden/request/approval_needs.h"
+
+#include <sys/param.h>
+
+static bool is_member(const struct account *account, struct str group)
+{
+    return str_list_has(account->groups, group) || str_list_has(account->groups, STR("*"));
+}
+
+/* A rule with no group asks those whom the others ask: nobody else may see the request. */
+static bool in_group(const struct quorum *quorum, const struct approval_need *need,
+                     const struct account *account)
+{
+    if (need->group.len)
+        return is_member(account, need->group);
+    bool any_named = false;
+    for (size_t i = 0; i < quorum->count; i++) {
+        const struct str group = quorum->lines[i].need.group;
+        if (group.len && is_member(account, group))
+            return true;
+        any_named |= group.len > 0;
+    }
+    return !any_named;
+}
+
+static bool is_barred(const struct account *account, const struct approval_need *need)
+{
+    for (size_t i = 0; i < need->barred.count; i++)
+        if (str_is_caseless(account->name, need->barred.items[i].ptr))
+            return true;
+    return false;
+}
+
+bool approval_counts_for(const struct quorum *quorum, const struct approval_need *need,
+                         const struct account *account, bool on_web)
+{
+    return accounts_may_act(account) && in_group(quorum, need, account) &&
+           !is_barred(account, need) && (on_web || !need->web_only);
+}
+
+static bool add_name(struct txn *txn, struct str_list *list, struct str name, struct error *err)
+{
+    if (str_list_has(*list, name))
+        return true;
+    struct str *items = arena_grow(&txn->arena, (void *)list->items, list->count, sizeof name, err);
+    if (!items)
+        return false;
+    items[list->count++] = name;
+    list->items = items;
+    return true;
+}
+
+static bool read_lines(struct txn *txn, struct str text, struct quorum *quorum, struct error *err)
+{
+    const struct json *needs = NULL;
+    if (text.len && !json_parse(&txn->arena, text, JSON_MESSAGE_DEPTH, &needs, err))
+        return false;
+    JSON_EACH (need, needs) {
+        struct quorum_line *line = ARENA_PUSH(&txn->arena, quorum->lines, quorum->count, err);
+        if (!line || !approval_needs_read(&txn->arena, need, &line->need, err))
+            return false;
+    }
+    return true;
+}
+
+bool quorum_load(struct txn *txn, const struct request_row *row, struct quorum *out,
+                 struct error *err)
+{
+    struct approvals given = {0};
+    return approvals_of(txn, row->prompt, &given, err) &&
+           quorum_count(txn, row->needs, given, out, err);
+}
+
+bool quorum_count(struct txn *txn, struct str needs, struct approvals given, struct quorum *out,
+                  struct error *err)
+{
+    *out = (struct quorum){0};
+    if (!read_lines(txn, needs, out, err))
+        return false;
+
+    for (size_t i = 0; i < given.count; i++) {
+        struct account *account = NULL;
+        if (!accounts_get(txn, given.items[i].account, &account, err))
+            return false;
+        for (size_t j = 0; j < out->count; j++)
+            if (approval_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
+                !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
+                  add_name(txn, &out->approvers, account->name, err)))
+                return false;
+    }
+    for (size_t j = 0; j < out->count; j++) {
+        const struct quorum_line *line = &out->lines[j];
+        out->missing = MAX(out->missing, line->need.count - (int64_t)line->approvers.count);
+    }
+    return true;
+}
+
+bool quorum_may_decide(const struct quorum *quorum, const struct account *account,
+                       enum approval_channel channel, bool approve, struct error *why)
+{
+    if (!accounts_may_act(account))
+        return fail(why, ERR_INVALID, APPROVAL_NOT_FOR_ACCOUNT);
+
+    /* The cause that is named is the one closest to a yes. */
+    const struct quorum_line *outside = NULL;
+    bool wrong_channel = false;
+    bool has_approved = false;
+    bool is_owner = false;
+    for (size_t i = 0; i < quorum->count; i++) {
+        const struct quorum_line *line = &quorum->lines[i];
+        const bool met = (int64_t)line->approvers.count >= line->need.count;
+        if (!in_group(quorum, &line->need, account)) {
+            if (line->need.group.len && !(outside && met))
+                outside = line;
+            continue;
+        }
+        if (!approve)
+            return true; /* saying no is safe through any channel */
+        if (is_barred(account, &line->need))
+            is_owner = true;
+        else if (str_list_has(line->approvers, account->name) && quorum->missing > 0)
+            has_approved = true;
+        else if (!approval_counts_for(quorum, &line->need, account, channel == CHANNEL_WEB))
+            wrong_channel = true;
+        else
+            return true;
+    }
+    if (wrong_channel)
+        return fail(why, ERR_INVALID, "This request can be approved only on the web page.");
+    if (has_approved)
+        return fail(why, ERR_INVALID, "You have approved this already; it needs somebody else.");
+    if (is_owner)
+        return fail(why, ERR_INVALID, "You own this agent, so somebody else has to approve.");
+    if (!outside)
+        return fail(why, ERR_INVALID, "Nobody was asked about this request.");
+    return fail(why, ERR_INVALID, "Only members of the group \"%.*s\" may decide this request.",
+                STR_ARG(outside->need.group));
+}

@@ -1,0 +1,65 @@
+#include "warden/request/state.h"
+#include "warden/request/agent_state.h"
+#include "warden/request/notify.h"
+#include "warden/request/received_event.h"
+#include "warden/store/audit.h"
+#include "warden/store/counters.h"
+#include "warden/store/outbox.h"
+
+bool answer_repeat(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    if (row->parent.len || (!status_is_final(row->status) && row->status != STATUS_PENDING))
+        return true;
+    /* Only a request that has waited for people gets two answers that differ. */
+    struct outbox_message outbox_message = {
+        .key = row->request_id, .payload = row->result, .in_order = row->prompt.len > 0};
+    if (!arena_printf(&txn->arena, &outbox_message.topic, err, "results.%.*s", STR_ARG(row->agent)))
+        return false;
+    outbox_add(txn, &outbox_message);
+    return true;
+}
+
+static bool audit_answer(struct txn *txn, const struct request_row *row,
+                         const struct result *result, const struct buf *text, struct str actor,
+                         struct error *err)
+{
+    struct audit_subject subject = audit_about(row, actor);
+    if (!row->parent.len) /* so that a count by status is one of requests */
+        subject.status = str_from(status_name(result->status));
+    if (audit_is_preview(row) && result->output) /* the reason may quote the output */
+        subject.withheld = "reason stdout stderr files";
+    return audit_add(txn, status_is_final(result->status) ? "request.finished" : "request.pending",
+                     subject, text, err);
+}
+
+bool answer_give(struct txn *txn, struct request_row *row, struct result result, struct str actor,
+                 struct error *err)
+{
+    result.request_id = row->request_id;
+    result.rule = row->rule;
+    result.decided_by = row->decided_by;
+    if (status_went_ahead(result.status))
+        result.marks = row->marks;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
+    result_put(&text, &result);
+    if (!arena_copy_buf(&txn->arena, &text, &row->result, err))
+        return fail_context(err, "the result");
+    row->status = result.status;
+    counters_answer(txn, row);
+    return (row->received_event ? received_event_close(txn, row->received_event, row->result, err)
+                                : audit_answer(txn, row, &result, &text, actor, err)) &&
+           (!status_is_final(row->status) || agent_state_end(txn, row, err)) &&
+           notify_answer(txn, row, err) && answer_repeat(txn, row, err);
+}
+
+bool answer_adopt(struct txn *txn, const struct request_row *row, struct str actor,
+                  struct error *err)
+{
+    struct audit_subject subject = audit_about(row, actor);
+    subject.status = str_from(status_name(row->status));
+    subject.withheld = "reason parameters output"; /* what is sensitive in them may be forgotten */
+    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
+    buf_add(&text, row->result);
+    return audit_add(txn, "request.finished", subject, &text, err) &&
+           agent_state_end(txn, row, err) && notify_answer(txn, row, err);
+}

@@ -1,6 +1,0 @@
-/* sweeper - end what has run out of time: waits, jobs that nobody claimed, and tokens. */
-#pragma once
-#include "warden/service/service.h"
-
-/* Runs until the program stops. Every warden runs one; they pass over each other's rows. */
-MUST_CHECK bool sweeper_run(const struct service *service, struct error *err);

@@ -1,0 +1,39 @@
+#include "warden/store/agent_messages.h"
+#include "warden/store/sql.h"
+
+bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbox_action *post,
+                         bool *was_taken, struct error *err)
+{
+    struct str marks = {0};
+    struct rows rows = {0};
+    const bool ok =
+        sql_join(txn, post->marks, &marks, err) &&
+        SQL(txn, &rows, err,
+            "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
+            " SELECT $1, $2, $3, $4, $5"
+            " WHERE (SELECT count(*) FROM agent_messages WHERE recipient = $1 AND sender = $2) < "
+            "$6",
+            post->to, sender, post->text, marks, SQL_INT(txn->now), SQL_INT(POST_UNREAD_MAX));
+    *was_taken = rows.count;
+    return ok;
+}
+
+bool agent_messages_take(struct txn *txn, struct str recipient, struct mailbox_message **out,
+                         struct error *err)
+{
+    struct rows rows = {0};
+    *out = NULL;
+    if (!SQL(txn, &rows, err,
+             "DELETE FROM agent_messages"
+             " WHERE id = (SELECT min(id) FROM agent_messages WHERE recipient = $1)"
+             " RETURNING sender, text, sent_at, marks",
+             recipient))
+        return false;
+    if (rows.count == 0)
+        return true;
+    if (!(*out = ARENA_NEW(&txn->arena, struct mailbox_message, 1, err)))
+        return false;
+    **out = (struct mailbox_message){sql_text(&rows, 0, 0), sql_text(&rows, 0, 1),
+                                     .sent_at = sql_int(&rows, 0, 2)};
+    return sql_split(txn, sql_text(&rows, 0, 3), &(*out)->marks, err);
+}

@@ -1,0 +1,48 @@
+#include "warden/store/frozen_agents.h"
+#include "warden/store/connection.h"
+
+bool frozen_hold(struct txn *txn, struct error *err)
+{
+    return SQL_OFTEN(txn, NULL, err, "SELECT pg_advisory_xact_lock_shared(" LOCK_FREEZE ")");
+}
+
+bool frozen_list(struct txn *txn, struct str_list *names, struct error *err)
+{
+    struct rows rows = {0};
+    return frozen_hold(txn, err) &&
+           SQL_OFTEN(txn, &rows, err,
+                     "SELECT string_agg(name, ',' ORDER BY name) FROM frozen_agents") &&
+           sql_split(txn, sql_text(&rows, 0, 0), names, err);
+}
+
+bool frozen_expect_none(struct txn *txn, struct str_list agents, struct error *err)
+{
+    struct str names = {0};
+    return frozen_hold(txn, err) && sql_join(txn, agents, &names, err) &&
+           SQL_OFTEN(txn, NULL, err,
+                     "SELECT must(false, 'the agent ' || name || ' is frozen') FROM frozen_agents"
+                     " WHERE name = ANY (" SQL_LIST("$1") ")",
+                     names);
+}
+
+static bool change(struct txn *txn, const char *statement, struct str agent, bool *changed,
+                   struct error *err)
+{
+    struct rows rows = {0};
+    const bool ok = SQL(txn, &rows, err, statement, agent);
+    *changed = rows.count;
+    return ok;
+}
+
+bool frozen_add(struct txn *txn, struct str agent, bool *changed, struct error *err)
+{
+    return change(txn, "INSERT INTO frozen_agents (name) VALUES ($1) ON CONFLICT DO NOTHING", agent,
+                  changed, err);
+}
+
+bool frozen_set(struct txn *txn, struct str agent, bool frozen, bool *changed, struct error *err)
+{
+    return SQL(txn, NULL, err, "SELECT pg_advisory_xact_lock(" LOCK_FREEZE ")") &&
+           (frozen ? frozen_add(txn, agent, changed, err)
+                   : change(txn, "DELETE FROM frozen_agents WHERE name = $1", agent, changed, err));
+}

@@ -1,0 +1,77 @@
+#include "warden/store/request_events.h"
+#include "warden/policy/request.h"
+#include "warden/store/requests.h"
+#include "warden/store/sql.h"
+
+static bool read_events(struct txn *txn, struct str id, struct str agent,
+                        struct request_events *out, struct error *err)
+{
+    struct rows rows = {0};
+    if (!SQL(txn, &rows, err,
+             "SELECT id, request, agent FROM audit_events"
+             " WHERE request = $1 AND request <> '' AND $2 IN ('', agent) ORDER BY id + 0",
+             id, agent))
+        return false;
+    if (rows.count == 0)
+        return true;
+    *out = (struct request_events){sql_text(&rows, 0, 1),
+                                   sql_text(&rows, 0, 2),
+                                   {ARENA_NEW(&txn->arena, int64_t, rows.count, err), rows.count}};
+    for (size_t i = 0; out->events.items && i < rows.count; i++)
+        out->events.items[i] = sql_int(&rows, i, 0);
+    return out->events.items;
+}
+
+/* The index of the agents' own ids begins with the agent, so each agent is tried. */
+static bool find_rows(struct txn *txn, struct str name, struct str agent, struct request_rows *out,
+                      struct error *err)
+{
+    struct rows agents = {.count = 1};
+    if (!request_is_id(name) || str_has(agent, ','))
+        return true;
+    if (!agent.len &&
+        !SQL(txn, &agents, err,
+             "WITH RECURSIVE agents (name) AS (SELECT min(agent) FROM requests"
+             "  WHERE " SQL_REQUEST_IS_OWN " UNION ALL SELECT (SELECT min(agent) FROM requests"
+             "  WHERE " SQL_REQUEST_IS_OWN " AND agent > name) FROM agents WHERE name IS NOT NULL)"
+             " SELECT name FROM agents WHERE name IS NOT NULL"))
+        return false;
+    struct request_name *names = ARENA_NEW(&txn->arena, struct request_name, agents.count, err);
+    for (size_t i = 0; names && i < agents.count; i++)
+        names[i] = (struct request_name){agent.len ? agent : sql_text(&agents, i, 0), name};
+    return names && requests_get_answers(txn, names, agents.count, out, err);
+}
+
+static bool drop_unseen(struct txn *txn, const struct account *viewer, struct request_rows *rows,
+                        struct error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        bool sees = false;
+        if (!audience_sees(txn, viewer, rows->items[i].id, &sees, err))
+            return false;
+        if (sees)
+            rows->items[kept++] = rows->items[i];
+    }
+    rows->count = kept;
+    return true;
+}
+
+bool request_events_find(struct txn *txn, const struct account *viewer, struct str name,
+                         struct str agent, struct request_events *out, struct error *err)
+{
+    /* A row's id comes first, or an agent could hide another's request by using it as its own. */
+    *out = (struct request_events){0};
+    struct request_rows rows = {0};
+    bool sees = audience_sees_all(viewer);
+    if ((!sees && !audience_sees(txn, viewer, name, &sees, err)) ||
+        (sees && !read_events(txn, name, agent, out, err)) ||
+        (out->events.count == 0 && !find_rows(txn, name, agent, &rows, err)) ||
+        !drop_unseen(txn, viewer, &rows, err))
+        return false;
+    if (rows.count > 1)
+        return fail(err, ERR_INVALID, "%zu agents have a request \"%.*s\" (%.*s, %.*s%s)",
+                    rows.count, STR_ARG(name), STR_ARG(rows.items[0].agent),
+                    STR_ARG(rows.items[1].agent), rows.count > 2 ? ", ..." : "");
+    return rows.count == 0 || read_events(txn, rows.items[0].id, agent, out, err);
+}

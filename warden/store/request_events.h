@@ -1,0 +1,14 @@
+/* request_events - the events of one request. Call it in a snapshot. */
+#pragma once
+#include "warden/store/search.h"
+
+struct request_events {
+    struct str id, agent;
+    struct event_numbers events; /* oldest first; none if there is no such request */
+};
+
+/* `name` is a row's id or an agent's own request_id, and may be hostile. `agent` may be empty.
+ * ERR_INVALID if it then fits several agents' requests. */
+MUST_CHECK bool request_events_find(struct txn *txn, const struct account *viewer, struct str name,
+                                    struct str agent, struct request_events *out,
+                                    struct error *err);

@@ -1,0 +1,112 @@
+#include "warden/store/request_list.h"
+#include "warden/model/mask.h"
+#include "warden/store/sql.h"
+
+/* Postgres knows a value's length without fetching the value. */
+#define SELECT_REQUEST_LIST                                                           \
+    "SELECT id, agent, tool_name, seq, status, to_ms(created_at), to_ms(due_at),"     \
+    " CASE WHEN octet_length(action) <= 16384 THEN action END, octet_length(action)," \
+    " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END "         \
+    "FROM requests "
+#define SELECT_COUNTS(condition)                                       \
+    "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
+    " AND " SQL_IS_SEEN("$1") " GROUP BY 1, 2"
+
+static bool read_request_list(struct txn *txn, const struct rows *rows, struct request_list *out,
+                              struct error *err)
+{
+    *out = (struct request_list){ARENA_NEW(&txn->arena, struct list_item, rows->count, err),
+                                 rows->count};
+    for (size_t i = 0; out->items && i < rows->count; i++) {
+        out->items[i] = (struct list_item){
+            .id = sql_text(rows, i, 0),
+            .agent = sql_text(rows, i, 1),
+            .tool_name = sql_text(rows, i, 2),
+            .seq = sql_int(rows, i, 3),
+            .created_at = sql_int(rows, i, 5),
+            .due_at = sql_int(rows, i, 6),
+            .action = sql_text(rows, i, 7),
+            .action_bytes = sql_int(rows, i, 8),
+        };
+        if (!mask_json(&txn->arena, sql_text(rows, i, 9), &out->items[i].action, err))
+            return false;
+        if (!status_from_name(sql_text(rows, i, 4), &out->items[i].status))
+            return fail(err, ERR_INTERNAL, "request %s has an unknown status",
+                        out->items[i].id.ptr);
+    }
+    return out->items;
+}
+
+bool request_list_waiting(struct txn *txn, const struct account *viewer,
+                          const struct request_filter *filter, int64_t limit,
+                          struct request_list *out, struct error *err)
+{
+    struct str groups = {0};
+    struct rows rows = {0};
+    return audience_parameter(txn, viewer, &groups, err) &&
+           SQL(txn, &rows, err,
+               SELECT_REQUEST_LIST
+               "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
+               " AND ($3 = '' OR tool_name = $3)"
+               " AND " SQL_IS_SEEN("$5") " ORDER BY seq LIMIT $4",
+               SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit),
+               groups) &&
+           read_request_list(txn, &rows, out, err);
+}
+
+/* By time, because a request that takes a prompt over takes the older one's `seq` too. */
+bool request_list_before(struct txn *txn, const struct account *viewer,
+                         const struct request_row *row, int64_t limit, struct request_list *out,
+                         struct error *err)
+{
+    struct str groups = {0};
+    struct rows rows = {0};
+    return audience_parameter(txn, viewer, &groups, err) &&
+           SQL(txn, &rows, err,
+               SELECT_REQUEST_LIST
+               "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
+               " AND created_at <= from_ms($3)"
+               " AND (created_at, seq) < (from_ms($3), $4::bigint)"
+               " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
+               " AND " SQL_IS_SEEN("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
+               row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
+               SQL_INT(limit), groups) &&
+           read_request_list(txn, &rows, out, err);
+}
+
+static bool count(struct txn *txn, const struct account *viewer, const char *statement,
+                  struct request_counts *out, struct error *err)
+{
+    struct rows rows = {0};
+    struct str groups = {0};
+    if (!audience_parameter(txn, viewer, &groups, err) || !SQL(txn, &rows, err, statement, groups))
+        return false;
+    out->count = rows.count;
+    out->items = ARENA_NEW(&txn->arena, struct request_count, rows.count, err);
+    for (size_t i = 0; out->items && i < rows.count; i++)
+        out->items[i] = (struct request_count){sql_text(&rows, i, 0), sql_text(&rows, i, 1),
+                                               sql_int(&rows, i, 2)};
+    return out->items;
+}
+
+bool request_list_count_waiting(struct txn *txn, const struct account *viewer,
+                                struct request_counts *out, struct error *err)
+{
+    return count(txn, viewer, SELECT_COUNTS("status = 'pending'"), out, err);
+}
+
+bool request_list_count_jobs(struct txn *txn, const struct account *viewer,
+                             struct request_counts *out, struct error *err)
+{
+    return count(txn, viewer, SELECT_COUNTS("status IN ('queued', 'running')"), out, err);
+}
+
+int64_t request_list_sum(struct request_counts counts, struct str agent, struct str tool_name)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < counts.count; i++)
+        if ((agent.len == 0 || str_equal(agent, counts.items[i].agent)) &&
+            (tool_name.len == 0 || str_equal(tool_name, counts.items[i].tool_name)))
+            sum += counts.items[i].count;
+    return sum;
+}

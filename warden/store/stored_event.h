@@ -1,0 +1,24 @@
+/* stored_event - an event as it is read back.
+ *
+ * Trust:   whoever could write the database may have changed any of it.
+ * Memory:  rows come a page at a time. What a visitor is given, and what it puts in the
+ *          transaction's arena, is gone when it returns. Visitors may run queries.
+ */
+#pragma once
+#include "warden/model/chain.h"
+#include "warden/store/store.h"
+
+struct stored_event {
+    int64_t number; /* the order in which events were stored; no hash covers it */
+    struct event event;
+    struct str hash;
+};
+typedef bool stored_event_visitor(const struct stored_event *event, void *context,
+                                  struct error *err);
+
+/* For warden/store/: what to select from audit_events, and the event of such a row. */
+#define STORED_EVENT_COLUMNS                                                               \
+    "id, seq, to_ms(at), chain, kind, request, agent, actor, session, tool, status, rule," \
+    " approvers, masked, payload, salt, hash"
+struct rows;
+struct stored_event stored_event_read(const struct rows *rows, size_t row);

@@ -1,0 +1,15 @@
+/* admin_call - one request of Kafka's admin API, and its answer. */
+#pragma once
+#include "common/kafka.h"
+
+struct call {
+    struct arena arena; /* owns the request's parts */
+    rd_kafka_queue_t *queue;
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_event_t *answer;
+};
+
+struct call call_new(rd_kafka_t *kafka);
+void call_release(struct call *call); /* for CLEANUP */
+/* Once the request has been made with the call's options and queue. */
+MUST_CHECK bool call_wait(struct call *call, struct error *err);

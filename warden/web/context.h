@@ -1,7 +1,0 @@
-/* context - what a request's page shows around the request itself. */
-#pragma once
-#include "warden/web/view.h"
-
-/* Puts `terms` (decision.html), `session` (steps.html), `asker` (asker.html) and `successor`. */
-MUST_CHECK bool context_put(struct exchange *x, struct buf *data, const struct view *view,
-                            struct error *err);
