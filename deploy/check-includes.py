@@ -12,6 +12,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+# The folders of warden/. Each may include only those before it.
+LAYERS = [
+    "policy", "model", "store", "runtime", "present", "request", "intake", "dispatch", "audit",
+    "notify", "mcp", "topics", "recovery", "web", "authoring", "server", "cli",
+]  # fmt: skip
+
 # The files, the headers that they may not reach, and the rule. A pattern matches a path's start.
 RULES = [
     (r"", r"tests/", "the programs include nothing of the tests"),
@@ -19,9 +25,18 @@ RULES = [
     (r"warden/", r"executor/", "warden/ does not include executor/"),
     (r"executor/", r"warden/", "executor/ does not include warden/"),
     (r"warden/policy/", r"warden/(?!policy/)", "warden/policy/ includes nothing else of warden/"),
+    *(
+        (
+            f"warden/{layer}/",
+            f"warden/(?!({'|'.join(LAYERS[: place + 1])})/)",
+            f"warden/{layer}/ includes only the folders before it",
+        )
+        for place, layer in enumerate(LAYERS)
+        if place
+    ),
     (
         r"warden/policy/",
-        r"common/(kafka|http|easy|listener|monitor)"
+        r"common/(kafka|http_client|curl_util|listener|health_server)"
         r"|librdkafka/|curl/|microhttpd|http_parser|libwebsockets",
         "warden/policy/ knows nothing of Kafka or HTTP",
     ),
@@ -68,6 +83,8 @@ def faults(path: str) -> Iterator[str]:
             chain = next((chain for chain in reached if re.match(headers, chain[-1])), None)
             if chain:
                 yield f"{' -> '.join(chain)}: {rule}"
+    if (folder := re.match(r"warden/(\w+)/", path)) and folder[1] not in LAYERS:
+        yield f"{path}: its folder has no place in LAYERS"
     if not path.startswith("warden/store/"):
         for token in TOKEN.finditer(text_of(path)):
             if token[0].startswith('"') and SQL.search(token[0]):

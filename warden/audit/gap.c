@@ -1,6 +1,6 @@
 #include "warden/audit/gap.h"
 #include "common/clock.h"
-#include "warden/request/alert.h"
+#include "warden/runtime/alert.h"
 #include "warden/store/proof.h"
 #include "warden/store/recovery.h"
 

@@ -17,6 +17,7 @@
 #include "warden/notify/webhook.h"
 #include "warden/runtime/backoff.h"
 #include "warden/runtime/health.h"
+#include "warden/server/housekeeping.h"
 #include "warden/server/outbox_relay.h"
 #include "warden/server/restore_check.h"
 #include "warden/server/rules_loader.h"
@@ -46,9 +47,9 @@ static bool run_outcomes(const struct service *service, struct error *err)
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {
-    run_intake,     run_outcomes,     outbox_relay_outbox, sweeper_run,   lease_reaper_run,
-    slack_send_run, slack_socket_run, webhook_run,         long_poll_run, checkpoint_signer_run,
-    scribe_publish, scribe_sum_up,    restore_check_run,
+    run_intake,     run_outcomes,     outbox_relay_outbox, sweeper_run,      lease_reaper_run,
+    slack_send_run, slack_socket_run, webhook_run,         long_poll_run,    checkpoint_signer_run,
+    scribe_publish, scribe_sum_up,    restore_check_run,   housekeeping_run,
 };
 
 struct worker {

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "warden/dispatch/executor_auth.h"
 #include "warden/dispatch/workspace_affinity.h"
+#include "warden/request/state.h"
 #include "warden/store/audit.h"
 
 #include <stdlib.h>
@@ -12,7 +13,6 @@
 static bool win(struct txn *txn, const struct executor_auth *executor_auth,
                 const struct job_claim *claim, struct request_row *row, struct error *err)
 {
-    row->status = STATUS_RUNNING;
     row->claim_key = executor_auth->executor->public_key;
     row->claim_nonce = claim->nonce;
 
@@ -21,7 +21,8 @@ static bool win(struct txn *txn, const struct executor_auth *executor_auth,
     json_put_string(&payload, "key", row->claim_key);
     json_put_int(&payload, "attempt", row->attempt);
     json_close(&payload, '}');
-    return audit_add(txn, "job.claimed", audit_about(row, executor_auth->actor), &payload, err);
+    return request_transition(txn, row, STATUS_RUNNING, err) &&
+           audit_add(txn, "job.claimed", audit_about(row, executor_auth->actor), &payload, err);
 }
 
 /* Leaves lease->run false, with a reason, unless the job is this claim's to run. */
@@ -46,8 +47,9 @@ static bool judge(struct txn *txn, const struct executor_auth *executor_auth,
             lease->reason = STR("The session's workspace is not in executor.workspaces.");
             return true;
         }
-        if (!win(txn, executor_auth, claim, row, err))
-            return false;
+        lease->run = true;
+        row->due_at = txn->now + lease->lease_ms;
+        return win(txn, executor_auth, claim, row, err);
     }
     if (!executor_auth_holds_job(executor_auth, row, &claim->name, claim->nonce)) {
         lease->reason = row->status == STATUS_QUEUED ? STR("The job is past its deadline.")

@@ -95,7 +95,7 @@ static bool choose_lapsed(const struct sweep *sweep, struct txn *txn, struct req
 static bool lapse(const struct sweep *sweep, struct txn *txn, struct request_row *row,
                   struct error *err)
 {
-    return job_queue_time_out(sweep->service, txn, row, err) && requests_update(txn, row, err);
+    return job_queue_time_out(sweep->service, txn, row, err);
 }
 
 bool lease_reaper_run(const struct service *service, struct error *err)

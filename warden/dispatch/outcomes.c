@@ -1,9 +1,9 @@
 #include "warden/dispatch/outcomes.h"
 #include "warden/dispatch/executor_auth.h"
-#include "warden/request/alert.h"
 #include "warden/request/job_queue.h"
 #include "warden/request/preview.h"
 #include "warden/request/state.h"
+#include "warden/runtime/alert.h"
 
 static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
 {
@@ -34,7 +34,7 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
                            struct str actor, struct error *err)
 {
     if (result.status != STATUS_FAILED)
-        return answer_give(txn, row, result, actor, err);
+        return request_answer(txn, row, result, actor, err);
     if (outcome->is_stale && !row->lost_attempts && !row->stop_reason.len)
         return (outcome->interrupted.len ? job_queue_attempt : preview_renew)(service, txn, row,
                                                                               err);
@@ -49,7 +49,7 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
             &txn->arena, &result.reason, err, "%.*s %.*s", STR_ARG(cause),
             STR_ARG(result.output ? STR("The job had started, and was stopped.") : result.reason)))
         return false;
-    return (result.output ? answer_give : job_queue_end_unstarted)(txn, row, result, actor, err);
+    return (result.output ? request_answer : job_queue_end_unstarted)(txn, row, result, actor, err);
 }
 
 static bool take_outcome(const struct service *service, struct txn *txn,
@@ -87,8 +87,7 @@ static bool take_outcome(const struct service *service, struct txn *txn,
     if (row->binds)
         row->findings = json_get_string(outcome.report, "findings");
     return alert_on_pin(txn, row, &result, executor_auth.actor, err) &&
-           follow_outcome(service, txn, row, &outcome, result, executor_auth.actor, err) &&
-           requests_update(txn, row, err);
+           follow_outcome(service, txn, row, &outcome, result, executor_auth.actor, err);
 }
 
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,

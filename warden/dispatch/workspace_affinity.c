@@ -7,8 +7,7 @@ static bool refuse(struct txn *txn, const struct executor_auth *executor_auth,
                    struct request_row *row, const char *reason, struct error *err)
 {
     const struct result result = {.status = STATUS_FAILED, .reason = str_from(reason)};
-    return job_queue_end_unstarted(txn, row, result, executor_auth->actor, err) &&
-           requests_update(txn, row, err);
+    return job_queue_end_unstarted(txn, row, result, executor_auth->actor, err);
 }
 
 bool workspace_affinity_check(struct txn *txn, const struct executor_auth *executor_auth,

@@ -5,7 +5,7 @@
 #include "warden/intake/batch_pipeline.h"
 #include "warden/model/mask.h"
 #include "warden/policy/sensitive.h"
-#include "warden/request/alert.h"
+#include "warden/runtime/alert.h"
 #include "warden/runtime/backoff.h"
 #include "warden/runtime/health.h"
 

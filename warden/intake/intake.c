@@ -9,9 +9,9 @@
 #include "warden/request/agent_state.h"
 #include "warden/request/decision.h"
 #include "warden/request/freeze.h"
-#include "warden/request/job_queue.h"
 #include "warden/request/prompt.h"
 #include "warden/request/state.h"
+#include "warden/request/trial.h"
 #include "warden/store/frozen_agents.h"
 
 #include <stdio.h>
@@ -28,8 +28,8 @@ struct batch {
     struct str_list frozen;
     struct state_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
-    struct prompt_batch asking;
-    struct batch_rows batch_rows;
+    struct prompt_batch prompts;
+    struct batch_rows rows;
 };
 
 /* What the first pass leaves of an entry for the second. */
@@ -61,10 +61,10 @@ static bool add_row(struct batch *batch, struct judged_request *entry, struct st
         .fingerprint = str_from(entry->fingerprint.hex),
         .body = entry->well_formed ? entry->submission->arrival.body : STR(""),
         .sensitive = entry->sensitive,
-        .status = STATUS_CHECKING,
+        .status = STATUS_NEW,
         .due_at = batch->txn->now,
     };
-    struct request_row *row = *out = batch_rows_add(&batch->batch_rows, &fresh);
+    struct request_row *row = *out = batch_rows_add(&batch->rows, &fresh);
     return requests_new_id(batch->txn, &row->id, err) &&
            received_event_open(batch->txn, &entry->received_event, row, &entry->submission->arrival,
                                err);
@@ -80,23 +80,23 @@ static bool is_plain_ask(const struct decision *decision)
     return decision->verdict == VERDICT_ASK && !decision->recall && !decision->inspection;
 }
 
+/* What involves other requests has to wait until the row is stored. */
 static bool follow_or_defer(struct batch *batch, const struct decision *decision,
-                            struct request_row *row, struct deferred_step *deferred_step,
-                            struct error *err)
+                            struct request_row *row, struct deferred_step *later, struct error *err)
 {
-    if (!decision_needs_stored_row(decision))
-        return decision_apply(batch->service, batch->txn, row, decision, err);
-    bool began = false;
-    if (is_plain_ask(decision) && !prompt_begin_if_new(batch->service, batch->txn, &batch->asking,
-                                                       row, decision, &began, err))
+    bool stands_alone =
+        decision->verdict != VERDICT_ASK && !decision->inspection && !decision->recall;
+    if (is_plain_ask(decision) && !decision->has_preview &&
+        !prompt_is_new(batch->txn, &batch->prompts, row->digest, &stands_alone, err))
         return false;
-    if (!began)
-        *deferred_step = (struct deferred_step){FOLLOW, row};
+    if (stands_alone)
+        return decision_apply(batch->service, batch->txn, &batch->prompts, row, decision, err);
+    *later = (struct deferred_step){FOLLOW, row};
     return true;
 }
 
 static bool admit_new(struct batch *batch, struct judged_request *entry,
-                      struct deferred_step *deferred_step, struct error *err)
+                      struct deferred_step *later, struct error *err)
 {
     const struct request *request = &entry->request;
     struct txn *txn = batch->txn;
@@ -121,9 +121,9 @@ static bool admit_new(struct batch *batch, struct judged_request *entry,
         result.reason = STR(REASON_FROZEN);
     } else {
         return decision_record(txn, row, request, &entry->decision, err) &&
-               follow_or_defer(batch, &entry->decision, row, deferred_step, err);
+               follow_or_defer(batch, &entry->decision, row, later, err);
     }
-    return answer_give(txn, row, result, STR(""), err);
+    return request_answer(txn, row, result, STR(""), err);
 }
 
 /* Answered under the derived id, so that no id has two final results. */
@@ -135,7 +135,7 @@ static bool refuse_reuse(struct batch *batch, struct judged_request *entry, stru
            arena_printf(&batch->txn->arena, &result.reason, err,
                         "The request_id \"%.*s\" belongs to another request; use a new one.",
                         STR_ARG(result.about)) &&
-           answer_give(batch->txn, row, result, STR(""), err);
+           request_answer(batch->txn, row, result, STR(""), err);
 }
 
 bool intake_shows(const struct request_row *row, struct str agent, struct str session)
@@ -151,17 +151,17 @@ static void answer_as(const struct judged_request *entry, struct str request_id)
         snprintf(out->text, sizeof out->text, "%.*s", STR_ARG(request_id));
 }
 
-static bool admit(struct batch *batch, struct judged_request *entry,
-                  struct deferred_step *deferred_step, struct error *err)
+static bool admit(struct batch *batch, struct judged_request *entry, struct deferred_step *later,
+                  struct error *err)
 {
-    struct request_row *row = batch_rows_get(&batch->batch_rows, entry->name);
+    struct request_row *row = batch_rows_get(&batch->rows, entry->name);
     answer_as(entry, entry->name.request_id);
     if (!row)
-        return admit_new(batch, entry, deferred_step, err);
+        return admit_new(batch, entry, later, err);
     const bool its_own =
         intake_shows(row, entry->submission->agent->name, entry->submission->session);
     if (its_own && entry->well_formed && entry->request.cancels) {
-        *deferred_step = (struct deferred_step){CANCEL, row};
+        *later = (struct deferred_step){CANCEL, row};
         return record(batch->txn, "request.withdrawn", row, entry, STR(""), err);
     }
 
@@ -169,16 +169,16 @@ static bool admit(struct batch *batch, struct judged_request *entry,
         const struct request_name derived = {entry->name.agent,
                                              str_from(entry->submission->derived_id.text)};
         answer_as(entry, derived.request_id);
-        if (!batch_rows_seek(&batch->batch_rows, derived, &row, err))
+        if (!batch_rows_seek(&batch->rows, derived, &row, err))
             return false;
     }
     if (!row)
         return refuse_reuse(batch, entry, err);
-    if (!judged_request_repeats(entry,
-                                row)) /* the agent had guessed the derived id, and used it up */
+    /* The agent had guessed the derived id, and used it up. */
+    if (!judged_request_repeats(entry, row))
         return record(batch->txn, "message.unusable", row, entry,
                       STR("Its id and its derived id both belong to other requests."), err);
-    *deferred_step = (struct deferred_step){REPEAT, row};
+    *later = (struct deferred_step){REPEAT, row};
     return record(batch->txn, "request.repeated", row, entry, STR(""), err);
 }
 
@@ -194,9 +194,8 @@ static bool decide_in_turn(struct batch *batch, struct judged_request *entry,
             return true;
         }
     }
-    if (!agent_state_decide(txn, batch->rules, &entry->request, row, &entry->arena, decision,
-                            err) ||
-        !decision_record(txn, row, &entry->request, decision, err))
+    struct evaluation evaluation = {batch->rules, &entry->arena, &entry->request, decision};
+    if (!request_reevaluate(batch->service, txn, row, &evaluation, err))
         return false;
     if (!decision->effects.trips_breaker)
         return true;
@@ -207,26 +206,24 @@ static bool decide_in_turn(struct batch *batch, struct judged_request *entry,
     return tripped != NULL;
 }
 
-static bool go_on(struct batch *batch, struct judged_request *entry,
-                  struct deferred_step deferred_step, struct error *err)
+static bool take_later_step(struct batch *batch, struct judged_request *entry,
+                            struct deferred_step later, struct error *err)
 {
     struct txn *txn = batch->txn;
-    struct request_row *row = deferred_step.row;
-    if (deferred_step.step == FOLLOW)
+    struct request_row *row = later.row;
+    if (later.step == FOLLOW)
         return (!entry->decision.recall || decide_in_turn(batch, entry, row, err)) &&
-               decision_apply(batch->service, txn, row, &entry->decision, err) &&
-               requests_update(txn, row, err);
+               decision_apply(batch->service, txn, NULL, row, &entry->decision, err);
 
     /* An open one may have moved on. The lock keeps `pending` from following its final result. */
     if (!status_is_final(row->status) && !requests_get(txn, row->id, ROW_LOCK, &row, err))
         return false;
     if (!row)
         return fail(err, ERR_RETRY, "a request has vanished from the database");
-    if (deferred_step.step == CANCEL && !status_is_final(row->status))
-        return job_queue_cancel(txn, row, WITHDRAWN, STR(""), err) &&
-               requests_update(txn, row, err);
+    if (later.step == CANCEL && !status_is_final(row->status))
+        return request_cancel(txn, row, WITHDRAWN, STR(""), err);
     return agent_state_read_result(txn, row, entry->request.session_id, err) &&
-           answer_repeat(txn, row, err);
+           request_repeat_answer(txn, row, err);
 }
 
 /* A cancellation gives a share back, which a request in the next batch has to wait for. */
@@ -288,9 +285,9 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
         if (is_plain_ask(&entries[i].decision))
             digests[asks++] = str_from(entries[i].decision.action.digest.hex);
     }
-    return prompt_survey(txn, (struct str_list){digests, asks}, &batch->asking, err) &&
-           batch_rows_begin(txn, count, &batch->batch_rows, err) &&
-           (batch->is_optimistic || batch_rows_fetch(&batch->batch_rows, names, count, err));
+    return prompt_survey(txn, (struct str_list){digests, asks}, &batch->prompts, err) &&
+           batch_rows_begin(txn, count, &batch->rows, err) &&
+           (batch->is_optimistic || batch_rows_fetch(&batch->rows, names, count, err));
 }
 
 bool intake_judge(struct arena *arena, const struct rules *rules,
@@ -309,43 +306,42 @@ bool intake_judge(struct arena *arena, const struct rules *rules,
 }
 
 /* Rules know the time by the minute, but for those that remember, which are decided in turn. */
-static bool bring_up_to_date(struct txn *txn, struct judged_batch *judged_batch, struct error *err)
+static bool bring_up_to_date(struct txn *txn, struct judged_batch *judged, struct error *err)
 {
-    return judged_batch->judged_at / MINUTE_MS == txn->now / MINUTE_MS ||
-           intake_judge(&txn->arena, judged_batch->rules, judged_batch->submissions,
-                        judged_batch->count, txn->now, judged_batch, err);
+    return judged->judged_at / MINUTE_MS == txn->now / MINUTE_MS ||
+           intake_judge(&txn->arena, judged->rules, judged->submissions, judged->count, txn->now,
+                        judged, err);
 }
 
-static bool has_cancellation(const struct judged_batch *judged_batch)
+static bool has_cancellation(const struct judged_batch *judged)
 {
-    for (size_t i = 0; i < judged_batch->count; i++)
-        if (judged_batch->entries[i].request.cancels)
+    for (size_t i = 0; i < judged->count; i++)
+        if (judged->entries[i].request.cancels)
             return true;
     return false;
 }
 
-bool intake_record(const struct service *service, struct txn *txn, struct judged_batch judged_batch,
+bool intake_record(const struct service *service, struct txn *txn, struct judged_batch judged,
                    struct error *err)
 {
-    struct batch batch = {.service = service, .txn = txn, .rules = judged_batch.rules};
-    batch.is_optimistic = judged_batch.optimistic && !has_cancellation(&judged_batch);
-    const size_t count = judged_batch.count;
-    struct deferred_step *deferred_steps = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
-    if (!deferred_steps || !bring_up_to_date(txn, &judged_batch, err))
+    struct batch batch = {.service = service, .txn = txn, .rules = judged.rules};
+    batch.is_optimistic = judged.optimistic && !has_cancellation(&judged);
+    const size_t count = judged.count;
+    struct deferred_step *later = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
+    if (!later || !bring_up_to_date(txn, &judged, err))
         return false;
 
-    struct judged_request *entries = judged_batch.entries;
+    struct judged_request *entries = judged.entries;
     if (!find_frozen(&batch, entries, count, err) || !find_related(&batch, entries, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!admit(&batch, &entries[i], &deferred_steps[i], err))
+        if (!admit(&batch, &entries[i], &later[i], err))
             return false;
-    if (!requests_insert(txn, batch.batch_rows.added, err))
+    if (!requests_insert(txn, batch.rows.added, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct received_event *received_event = &entries[i].received_event;
-        if ((deferred_steps[i].step != NOTHING &&
-             !go_on(&batch, &entries[i], deferred_steps[i], err)) ||
+        if ((later[i].step != NOTHING && !take_later_step(&batch, &entries[i], later[i], err)) ||
             (received_event_is_open(received_event) &&
              !received_event_close(txn, received_event, STR(""), err)))
             return false;

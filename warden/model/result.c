@@ -9,42 +9,6 @@
 
 enum { MAX_REASON = 4096 };
 
-static const char *const names[] = {
-    [STATUS_DENIED] = "denied",       [STATUS_INVALID] = "invalid",
-    [STATUS_REJECTED] = "rejected",   [STATUS_EXPIRED] = "expired",
-    [STATUS_CANCELLED] = "cancelled", [STATUS_ALLOWED] = "allowed",
-    [STATUS_SUCCEEDED] = "succeeded", [STATUS_FAILED] = "failed",
-    [STATUS_UNKNOWN] = "unknown",     [STATUS_PENDING] = "pending",
-    [STATUS_QUEUED] = "queued",       [STATUS_RUNNING] = "running",
-    [STATUS_CHECKING] = "checking",
-};
-
-const char *status_name(enum status status)
-{
-    return names[status];
-}
-
-bool status_from_name(struct str name, enum status *out)
-{
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (str_is(name, names[i])) {
-            *out = (enum status)i;
-            return true;
-        }
-    }
-    return false;
-}
-
-bool status_is_final(enum status status)
-{
-    return status < STATUS_CHECKING;
-}
-
-bool status_went_ahead(enum status status)
-{
-    return status >= STATUS_ALLOWED && status_is_final(status);
-}
-
 /* An error's text is a clause. Text that ends as a sentence does is left as its author wrote it. */
 static void put_reason(struct buf *out, struct str reason)
 {

@@ -1,32 +1,9 @@
 /* result - the answer that an agent gets. docs/messages.md has the format. */
 #pragma once
+#include "warden/model/status.h"
 #include "warden/policy/stateful/mailbox.h"
 
 #define RESULT_MAX_BYTES (960 * KIB)
-
-/* Where a request stands. An agent is told of the final ones, and of PENDING. */
-enum status {
-    STATUS_DENIED,
-    STATUS_INVALID,
-    STATUS_REJECTED,
-    STATUS_EXPIRED,
-    STATUS_CANCELLED,
-    STATUS_ALLOWED,
-    STATUS_SUCCEEDED,
-    STATUS_FAILED,
-    STATUS_UNKNOWN,
-    /* The rest are not final. */
-    STATUS_CHECKING, /* waits for a side job, and nobody has been asked */
-    STATUS_PENDING,  /* waits for people */
-    STATUS_QUEUED,   /* waits for an executor */
-    STATUS_RUNNING,
-};
-
-const char *status_name(enum status status);
-MUST_CHECK bool status_from_name(struct str name, enum status *out);
-bool status_is_final(enum status status);
-/* It is final, and the action was or may have been carried out. */
-bool status_went_ahead(enum status status);
 
 /* Empty members are left out. */
 struct result {

@@ -40,7 +40,7 @@ static bool add_row(struct settling *settling, struct txn *txn, struct batch_row
                     const struct trace *trace, struct error *err)
 {
     struct request_row *row = batch_rows_add(roster, &trace->row);
-    row->status = STATUS_CHECKING;
+    row->status = STATUS_NEW;
     row->result = STR("");
     row->due_at = txn->now;
     settling->done->forgotten++;
@@ -57,6 +57,7 @@ static bool add_row(struct settling *settling, struct txn *txn, struct batch_row
            (trace->kind == TRACE_REQUEST ||
             sensitive_find_in_bytes(&txn->arena, settling->installation->rules, trace->message,
                                     &row->sensitive, err)) &&
+           request_transition(txn, row, STATUS_CHECKING, err) &&
            audit_add(txn, RECOVERY_EVENT, audit_about(row, audit_shell_actor()), &payload, err);
 }
 
@@ -64,14 +65,14 @@ static bool add_row(struct settling *settling, struct txn *txn, struct batch_row
 static bool adopt_result(struct settling *settling, struct txn *txn, struct request_row *row,
                          const struct request_row *told, struct error *err)
 {
-    row->status = told->status;
+    row->is_being_recovered = true;
     row->result = told->result;
     row->rule = told->rule;
     row->decided_by = told->decided_by;
     row->marks = told->marks;
     settling->done->from_kafka++;
     return rule_state_set_marks(txn, row->agent, row->session_id, row->marks, err) &&
-           answer_adopt(txn, row, audit_shell_actor(), err) && requests_update(txn, row, err);
+           request_adopt_answer(txn, row, told->status, audit_shell_actor(), err);
 }
 
 static bool complete_row(struct settling *settling, struct txn *txn, struct request_row *row,
@@ -169,8 +170,8 @@ static bool end_some_open(struct settling *settling, bool *more, struct error *e
             return false;
         if (!row)
             return fail(err, ERR_INVALID, "an open request has an id that no warden gives");
-        if (!answer_give(&txn, row, result, audit_shell_actor(), err) ||
-            !requests_update(&txn, row, err))
+        row->is_being_recovered = true;
+        if (!request_answer(&txn, row, result, audit_shell_actor(), err))
             return false;
         settling->done->unknown += !row->parent.len;
     }

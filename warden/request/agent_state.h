@@ -2,7 +2,7 @@
  *
  * warden/policy/stateful/local_state.h does the same with no server, and a test holds the two
  * together. For a request of which the rules remember nothing, none of this sends a query. These
- * change the row in memory, and the caller saves it with requests_update().
+ * change the row in memory, and its next move saves it.
  *
  * Locks:   all before agent_state_end() need rule_state_lock() for the row's agent.
  */

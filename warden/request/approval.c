@@ -28,138 +28,109 @@ static const char *const channel_names[] = {
 #define SAY(answer, verdict, ...) \
     ((answer)->outcome = (verdict), snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__))
 
-bool approval_expire(struct txn *txn, struct request_row *row, struct error *err)
-{
-    const struct result result = {.status = STATUS_EXPIRED,
-                                  .reason =
-                                      STR("It was not approved in time, so nothing was done."),
-                                  .retryable = true};
-    return answer_give(txn, row, result, STR(""), err);
-}
-
-static bool audit_vote(const struct vote_context *s, struct error *err)
+static bool audit_vote(const struct vote_context *context, struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     json_open(&payload, NULL, '{');
-    json_put_text(&payload, "door", channel_names[s->vote->channel]);
-    json_put_string(&payload, "digest", s->row->digest);
-    json_put_optional(&payload, "preview", s->row->preview_digest);
-    json_put_optional(&payload, "note", s->vote->note);
+    json_put_text(&payload, "door", channel_names[context->vote->channel]);
+    json_put_string(&payload, "digest", context->row->digest);
+    json_put_optional(&payload, "preview", context->row->preview_digest);
+    json_put_optional(&payload, "note", context->vote->note);
     json_close(&payload, '}');
-    struct audit_subject subject = audit_about(s->row, s->vote->account);
-    subject.approvers = (struct str_list){&s->vote->account, 1};
-    return audit_add(s->txn, s->vote->approve ? "approval.given" : "approval.denied", subject,
-                     &payload, err);
+    struct audit_subject subject = audit_about(context->row, context->vote->account);
+    subject.approvers = (struct str_list){&context->vote->account, 1};
+    return audit_add(context->txn, context->vote->approve ? "approval.given" : "approval.denied",
+                     subject, &payload, err);
 }
 
-static bool reject(const struct vote_context *s, struct error *err)
+static bool reject(const struct vote_context *context, struct error *err)
 {
-    const struct str note = str_trim(s->vote->note);
+    const struct str note = str_trim(context->vote->note);
     struct result result = {.status = STATUS_REJECTED,
                             .reason = STR("A person said no; do not try it another way.")};
-    if (note.len &&
-        !arena_printf(&s->txn->arena, &result.reason, err, "A person said no: %.*s", STR_ARG(note)))
+    if (note.len && !arena_printf(&context->txn->arena, &result.reason, err,
+                                  "A person said no: %.*s", STR_ARG(note)))
         return false;
-    s->row->decided_by = (struct str_list){&s->vote->account, 1};
-    SAY(s->answer, VOTE_COUNTED, "Denied. Nothing will run.");
+    context->row->decided_by = (struct str_list){&context->vote->account, 1};
+    SAY(context->answer, VOTE_COUNTED, "Denied. Nothing will run.");
     size_t revoked = 0;
-    return grant_revoke(s->txn, (struct grant_choice){.digest = s->row->digest}, s->vote->account,
-                        &revoked, err) &&
-           answer_give(s->txn, s->row, result, s->vote->account, err);
-}
-
-/* The rules may be others than those that asked. */
-static bool audit_second_verdict(const struct vote_context *s, const struct decision *decision,
-                                 struct error *err)
-{
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
-    json_open(&payload, NULL, '{');
-    json_put_text(&payload, "verdict", verdict_name(decision->verdict));
-    json_put_optional(&payload, "rule", decision->rule);
-    json_put_string(&payload, "rule_set", decision->rule_set);
-    json_close(&payload, '}');
-    return audit_add(s->txn, "approval.rechecked", audit_about(s->row, STR("")), &payload, err);
-}
-
-static bool deny_after_all(const struct vote_context *s, const struct decision *decision,
-                           struct error *err)
-{
-    s->row->rule = decision->rule;
-    SAY(s->answer, VOTE_STALE, "The rules no longer allow this, so it was denied. %.*s",
-        STR_ARG(text_prefix(decision->reason, 400)));
-    const struct result result = {
-        .status = STATUS_DENIED, .reason = decision->reason, .retryable = decision->retryable};
-    return answer_give(s->txn, s->row, result, STR(""), err);
+    return grant_revoke(context->txn, (struct grant_choice){.digest = context->row->digest},
+                        context->vote->account, &revoked, err) &&
+           request_answer(context->txn, context->row, result, context->vote->account, err);
 }
 
 /* Holds the request to the present rules' terms, and counts again. */
-static bool adopt_needs(const struct vote_context *s, const struct decision *decision,
+static bool adopt_needs(const struct vote_context *context, const struct decision *decision,
                         struct quorum *quorum, struct error *err)
 {
-    const struct str before = s->row->needs;
-    if (!approval_needs_write(&s->txn->arena, decision, &s->row->needs, err))
+    const struct str before = context->row->needs;
+    if (!approval_needs_write(&context->txn->arena, decision, &context->row->needs, err))
         return false;
-    if (str_equal(before, s->row->needs))
+    if (str_equal(before, context->row->needs))
         return true;
-    s->row->rule = decision->rule;
+    context->row->rule = decision->rule;
 
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     json_open(&payload, NULL, '{');
     approval_needs_put(&payload, "needs", decision);
     json_close(&payload, '}');
-    return audit_add(s->txn, "approval.terms_changed", audit_about(s->row, STR("")), &payload,
-                     err) &&
-           quorum_load(s->txn, s->row, quorum, err) &&
-           (quorum->missing == 0 || notify_terms(s->txn, s->row, err));
+    return audit_add(context->txn, "approval.terms_changed", audit_about(context->row, STR("")),
+                     &payload, err) &&
+           quorum_load(context->txn, context->row, quorum, err) &&
+           (quorum->missing == 0 || notify_terms(context->txn, context->row, err));
 }
 
-static bool release(const struct vote_context *s, const struct decision *decision,
+static bool release(const struct vote_context *context, const struct decision *decision,
                     struct error *err)
 {
     enum preview_check next = PREVIEW_ASK_AGAIN;
-    if (!preview_check(s->service, s->txn, s->row, decision, &next, err))
+    if (!preview_check(context->service, context->txn, context->row, decision, &next, err))
         return false;
     if (next == PREVIEW_ASK_AGAIN) {
-        SAY(s->answer, VOTE_STALE, "The rules have changed how this is previewed. Look again.");
-        return decision_apply(s->service, s->txn, s->row, decision, err);
+        SAY(context->answer, VOTE_STALE,
+            "The rules have changed how this is previewed. Look again.");
+        return decision_apply(context->service, context->txn, NULL, context->row, decision, err);
     }
-    SAY(s->answer, VOTE_COUNTED, "Approved.%s",
-        s->row->preview_digest.len ? " It goes ahead if its preview still holds." : "");
-    return next == PREVIEW_WAIT ||
-           request_proceed(s->service, s->txn, s->row, decision, STR("It was approved."), err);
+    SAY(context->answer, VOTE_COUNTED, "Approved.%s",
+        context->row->preview_digest.len ? " It goes ahead if its preview still holds." : "");
+    return next == PREVIEW_WAIT || request_proceed(context->service, context->txn, context->row,
+                                                   decision, STR(REASON_APPROVED), err);
 }
 
-static bool approve(const struct vote_context *s, struct error *err)
+static bool approve(const struct vote_context *context, struct error *err)
 {
-    const struct approval approval = {s->vote->account, s->vote->channel == CHANNEL_WEB};
+    const struct approval approval = {context->vote->account,
+                                      context->vote->channel == CHANNEL_WEB};
     struct quorum quorum = {0};
-    if (!approvals_add(s->txn, s->row->prompt, &approval, err) ||
-        !quorum_load(s->txn, s->row, &quorum, err))
+    if (!approvals_add(context->txn, context->row->prompt, &approval, err) ||
+        !quorum_load(context->txn, context->row, &quorum, err))
         return false;
 
-    struct decision decision = {0};
+    struct evaluation evaluation = {0};
     if (quorum.missing == 0) {
-        struct request request = {0};
-        if (!decision_decide_again(s->service, s->txn, s->row, &request, &decision, err) ||
-            !audit_second_verdict(s, &decision, err) ||
-            !decision_alert(s->txn, s->row, &request, &decision, err) ||
-            !agent_state_take_verdict(s->txn, s->row, &decision, err))
+        if (!request_reevaluate(context->service, context->txn, context->row, &evaluation, err))
             return false;
-        if (decision.verdict != VERDICT_ALLOW && decision.verdict != VERDICT_ASK)
-            return deny_after_all(s, &decision, err);
-        if (decision.verdict == VERDICT_ASK && !adopt_needs(s, &decision, &quorum, err))
+        const struct decision *decision = evaluation.decision;
+        if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK) {
+            SAY(context->answer, VOTE_STALE,
+                "The rules no longer allow this, so it was denied. %.*s",
+                STR_ARG(text_prefix(decision->reason, 400)));
+            return decision_apply(context->service, context->txn, NULL, context->row, decision,
+                                  err);
+        }
+        if (decision->verdict == VERDICT_ASK && !adopt_needs(context, decision, &quorum, err))
             return false;
     }
-    if (s->vote->grant.span_ms &&
-        !grant_give(s->txn, s->row, approval.account, s->vote->grant, err))
+    if (context->vote->grant.span_ms &&
+        !grant_give(context->txn, context->row, approval.account, context->vote->grant, err))
         return false;
-    if (quorum.missing > 0) {
-        SAY(s->answer, VOTE_COUNTED, "Your approval is recorded. It needs %" PRId64 " more.",
+    if (!evaluation.decision || quorum.missing > 0) {
+        SAY(context->answer, VOTE_COUNTED, "Your approval is recorded. It needs %" PRId64 " more.",
             quorum.missing);
-        return true;
+        return requests_update(context->txn, context->row, err);
     }
-    s->row->decided_by = quorum.approvers;
-    return release(s, &decision, err);
+    context->row->decided_by = quorum.approvers;
+    return release(context, evaluation.decision, err);
 }
 
 static bool note_is_sound(struct str note)
@@ -182,57 +153,59 @@ static bool preview_fits(const struct vote *vote, const struct request_row *row)
     return !row->preview_changed || str_list_has(row->preview_readers, vote->account);
 }
 
-static bool count_vote(const struct vote_context *s, const struct account *account,
+static bool count_vote(const struct vote_context *context, const struct account *account,
                        struct error *err)
 {
-    const struct vote *vote = s->vote;
-    struct request_row *row = s->row;
+    const struct vote *vote = context->vote;
+    struct request_row *row = context->row;
     if (row->status == STATUS_CHECKING) {
-        SAY(s->answer, VOTE_STALE, "This request does not wait yet: it is being checked.");
+        SAY(context->answer, VOTE_STALE, "This request does not wait yet: it is being checked.");
         return true;
     }
     if (row->status != STATUS_PENDING) {
-        SAY(s->answer, VOTE_STALE, "This request no longer waits: its status is %s.",
+        SAY(context->answer, VOTE_STALE, "This request no longer waits: its status is %s.",
             status_name(row->status));
         return true;
     }
-    if (s->txn->now >= row->due_at) {
-        SAY(s->answer, VOTE_STALE, "This request no longer waits: its status is expired.");
-        return approval_expire(s->txn, row, err) && requests_update(s->txn, row, err);
+    if (context->txn->now >= row->due_at) {
+        SAY(context->answer, VOTE_STALE, "This request no longer waits: its status is expired.");
+        return prompt_expire(context->txn, row, err);
     }
 
     struct quorum quorum = {0};
-    if (!quorum_load(s->txn, row, &quorum, err))
+    if (!quorum_load(context->txn, row, &quorum, err))
         return false;
     struct error why = {0};
     if (!quorum_may_decide(&quorum, account, vote->channel, vote->approve, &why) ||
         (vote->grant.span_ms && !grant_is_permitted(&quorum, vote->grant, &why)))
-        SAY(s->answer, VOTE_FORBIDDEN, "%.400s", why.text);
+        SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
     else if (!digest_fits(vote, row))
-        SAY(s->answer, VOTE_STALE, "The digest is not that of this request's action.");
+        SAY(context->answer, VOTE_STALE, "The digest is not that of this request's action.");
     else if (vote->approve && !preview_fits(vote, row))
-        SAY(s->answer, VOTE_STALE,
+        SAY(context->answer, VOTE_STALE,
             "The preview has changed. Look at the request again, on its page or with `warden "
             "approvals show`, before you approve it.");
     else if (!note_is_sound(vote->note))
-        SAY(s->answer, VOTE_FORBIDDEN, "A note is at most %d bytes of text.", APPROVAL_NOTE_BYTES);
+        SAY(context->answer, VOTE_FORBIDDEN, "A note is at most %d bytes of text.",
+            APPROVAL_NOTE_BYTES);
     else
-        return audit_vote(s, err) && (vote->approve ? approve(s, err) : reject(s, err)) &&
-               notify_vote(s->txn, row, err) && requests_update(s->txn, row, err);
+        return audit_vote(context, err) &&
+               (vote->approve ? approve(context, err) : reject(context, err)) &&
+               notify_vote(context->txn, row, err);
     return true;
 }
 
 /* An approval may have the rules asked again, and the lock for that comes before the row's. */
-static bool lock_memory(const struct vote_context *s, struct error *err)
+static bool lock_memory(const struct vote_context *context, struct error *err)
 {
     const struct rules *rules = NULL;
     struct request_row *row = NULL;
-    if (!active_rules_borrow(s->service->active_rules, &s->txn->arena, &rules, err))
+    if (!active_rules_borrow(context->service->active_rules, &context->txn->arena, &rules, err))
         return false;
-    if (!s->vote->approve || !rules_are_stateful(rules))
+    if (!context->vote->approve || !rules_are_stateful(rules))
         return true;
-    return requests_get(s->txn, s->vote->id, ROW_READ, &row, err) &&
-           (!row || rule_state_lock(s->txn, (struct str_list){&row->agent, 1}, err));
+    return requests_get(context->txn, context->vote->id, ROW_READ, &row, err) &&
+           (!row || rule_state_lock(context->txn, (struct str_list){&row->agent, 1}, err));
 }
 
 bool approval_cast(const struct service *service, const struct vote *vote,
@@ -241,28 +214,28 @@ bool approval_cast(const struct service *service, const struct vote *vote,
     REQUIRE(vote->grant.span_ms == 0 || (vote->approve && vote->channel == CHANNEL_WEB));
     *answer = (struct vote_answer){0};
     CLEANUP(txn_end) struct txn txn = {0};
-    struct vote_context vote_context = {service, &txn, vote, NULL, answer};
+    struct vote_context context = {service, &txn, vote, NULL, answer};
     struct account *account = NULL;
     if (!txn_begin(service->store, &txn, err) || !accounts_get(&txn, vote->account, &account, err))
         return false;
     if (!account || account->disabled) {
-        SAY(answer, VOTE_FORBIDDEN, APPROVAL_NOT_FOR_ACCOUNT);
+        SAY(answer, VOTE_FORBIDDEN, QUORUM_NOT_FOR_ACCOUNT);
         return true;
     }
     bool sees = false;
-    if (!lock_memory(&vote_context, err) ||
-        !requests_get_current(&txn, vote->id, ROW_LOCK, &vote_context.row, err) ||
-        (vote_context.row && !audience_sees(&txn, account, vote_context.row->id, &sees, err)))
+    if (!lock_memory(&context, err) ||
+        !requests_get_current(&txn, vote->id, ROW_LOCK, &context.row, err) ||
+        (context.row && !audience_sees(&txn, account, context.row->id, &sees, err)))
         return false;
-    if (!sees || vote_context.row->parent.len) { /* a side job is no request */
+    if (!sees || context.row->parent.len) { /* a side job is no request */
         SAY(answer, VOTE_NOT_FOUND, APPROVAL_NOT_FOUND);
         return true;
     }
-    if (!count_vote(&vote_context, account, err) ||
-        !audience_sees(&txn, account, vote_context.row->id, &answer->is_seen, err) ||
+    if (!count_vote(&context, account, err) ||
+        !audience_sees(&txn, account, context.row->id, &answer->is_seen, err) ||
         !txn_commit(&txn, err))
         return false;
-    answer->status = vote_context.row->status;
-    snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(vote_context.row->id));
+    answer->status = context.row->status;
+    snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(context.row->id));
     return true;
 }

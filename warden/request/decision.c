@@ -1,13 +1,12 @@
 #include "warden/request/decision.h"
 #include "warden/policy/watch_mode.h"
 #include "warden/request/agent_state.h"
-#include "warden/request/alert.h"
 #include "warden/request/approval_needs.h"
 #include "warden/request/job_queue.h"
-#include "warden/request/prompt.h"
 #include "warden/request/received_event.h"
 #include "warden/request/state.h"
 #include "warden/request/trial.h"
+#include "warden/runtime/alert.h"
 #include "warden/store/counters.h"
 
 static void put_members(struct buf *out, const struct request *request,
@@ -47,21 +46,22 @@ static bool audit_verdict(struct txn *txn, const struct request_row *row,
     return audit_add(txn, "request.decided", audit_about(row, STR("")), &payload, err);
 }
 
-bool decision_record(struct txn *txn, struct request_row *row, const struct request *request,
-                     const struct decision *decision, struct error *err)
+/* The rules may be others than those that asked. */
+static bool audit_recheck(struct txn *txn, const struct request_row *row,
+                          const struct decision *decision, struct error *err)
 {
-    row->rule = decision->rule;
-    row->action = decision->action.json;
-    row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
-    if (decision->inspection || decision->recall)
-        return true;
-    counters_verdict(txn, decision->verdict);
-    return audit_verdict(txn, row, request, decision, err) &&
-           decision_alert(txn, row, request, decision, err);
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&payload, NULL, '{');
+    json_put_text(&payload, "verdict", verdict_name(decision->verdict));
+    json_put_optional(&payload, "rule", decision->rule);
+    json_put_string(&payload, "rule_set", decision->rule_set);
+    json_close(&payload, '}');
+    return audit_add(txn, "approval.rechecked", audit_about(row, STR("")), &payload, err);
 }
 
-bool decision_alert(struct txn *txn, struct request_row *row, const struct request *request,
-                    const struct decision *decision, struct error *err)
+/* Not if each of the rules that call for one has raised it before. */
+static bool raise_alert(struct txn *txn, struct request_row *row, const struct request *request,
+                        const struct decision *decision, struct error *err)
 {
     bool is_new = false;
     for (size_t i = 0; i < decision->alerts.count; i++)
@@ -78,9 +78,69 @@ bool decision_alert(struct txn *txn, struct request_row *row, const struct reque
     return alert_raise(txn, &alert, err);
 }
 
-bool decision_needs_stored_row(const struct decision *decision)
+bool decision_record(struct txn *txn, struct request_row *row, const struct request *request,
+                     const struct decision *decision, struct error *err)
 {
-    return decision->verdict == VERDICT_ASK || decision->inspection || decision->recall;
+    const bool asks_as_before = row->preview.len && decision->verdict == VERDICT_ASK &&
+                                str_equal(decision->rule, row->rule);
+    if (row->status == STATUS_PENDING) {
+        if (!audit_recheck(txn, row, decision, err))
+            return false;
+    } else if (!asks_as_before) {
+        row->rule = decision->rule;
+        row->action = decision->action.json;
+        row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
+        if (decision->inspection || decision->recall)
+            return decision->recall || agent_state_take_verdict(txn, row, decision, err);
+        counters_verdict(txn, decision->verdict);
+        if (!audit_verdict(txn, row, request, decision, err))
+            return false;
+    }
+    return raise_alert(txn, row, request, decision, err) &&
+           agent_state_take_verdict(txn, row, decision, err);
+}
+
+static bool evaluate_row(const struct service *service, struct txn *txn,
+                         const struct request_row *row, struct evaluation *out, struct error *err)
+{
+    out->arena = &txn->arena;
+    if (!(out->request = ARENA_NEW(out->arena, struct request, 1, err)) ||
+        !(out->decision = ARENA_NEW(out->arena, struct decision, 1, err)) ||
+        !active_rules_borrow(service->active_rules, out->arena, &out->rules, err) ||
+        !request_parse(out->arena, row->body, out->request, err))
+        return false;
+    if (row->session_id.len) /* it may have come from the token, and not be in the body */
+        out->request->session_id = row->session_id;
+    out->request->session_is_tied = row->session_is_tied;
+
+    const struct agent *agent = rules_agent(out->rules, row->agent);
+    const struct evidence evidence = {.findings = row->findings};
+    *out->decision = (struct decision){.reason = STR("The agent is no longer in the rules."),
+                                       .rule_set = rules_digest(out->rules)};
+    if (agent)
+        *out->decision =
+            policy_decide_with(out->rules, agent, out->request, &evidence, txn->now, out->arena);
+    return !out->decision->recall || rule_state_lock(txn, (struct str_list){&row->agent, 1}, err);
+}
+
+bool request_reevaluate(const struct service *service, struct txn *txn, struct request_row *row,
+                        struct evaluation *evaluation, struct error *err)
+{
+    if (!evaluation->rules && !evaluate_row(service, txn, row, evaluation, err))
+        return false;
+    struct decision *decision = evaluation->decision;
+    if (decision->recall && !agent_state_decide(txn, evaluation->rules, evaluation->request, row,
+                                                evaluation->arena, decision, err))
+        return false;
+    const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
+                           decision->inspection;
+    if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
+        *decision = (struct decision){
+            .reason = STR("The tool changed while the request waited, so something else would run "
+                          "now; ask again."),
+            .retryable = true,
+            .rule_set = rules_digest(evaluation->rules)};
+    return decision_record(txn, row, evaluation->request, decision, err);
 }
 
 bool request_proceed(const struct service *service, struct txn *txn, struct request_row *row,
@@ -93,62 +153,32 @@ bool request_proceed(const struct service *service, struct txn *txn, struct requ
         return job_queue_release(service, txn, row, &decision->action, reason, err);
     struct result result = {0};
     result_from_receipt(&receipt, &result);
-    return answer_give(txn, row, result, STR(""), err);
+    return request_answer(txn, row, result, STR(""), err);
 }
 
-bool decision_apply(const struct service *service, struct txn *txn, struct request_row *row,
-                    const struct decision *decision, struct error *err)
+bool decision_apply(const struct service *service, struct txn *txn, struct prompt_batch *batch,
+                    struct request_row *row, const struct decision *decision, struct error *err)
 {
-    if (!agent_state_take_verdict(txn, row, decision, err))
-        return false;
-    if (decision->verdict != VERDICT_ASK && decision->verdict != VERDICT_ALLOW)
-        row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
-    if (decision->inspection)
-        return trial_inspect(service, txn, row, decision, err);
     if (decision->verdict == VERDICT_ALLOW)
         return request_proceed(service, txn, row, decision, decision->reason, err);
+    struct str approved = {0};
     if (decision->verdict == VERDICT_ASK)
-        return prompt_begin(service, txn, row, decision, err);
+        return prompt_begin(service, txn, batch, row, decision, &approved, err) &&
+               (!approved.len || request_proceed(service, txn, row, decision, approved, err));
+
+    row->rule = decision->rule;
+    row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
+    const bool was_shown = row->status == STATUS_PENDING; /* then anything but a yes denies it */
+    if (decision->inspection && !was_shown) {
+        const struct trial check = {&trial_code_check, decision->inspection,
+                                    .tool_name = row->tool_name};
+        return trial_start(service, txn, row, &check, err);
+    }
     const struct result result = {
-        .status = decision->verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED,
+        .status =
+            decision->verdict == VERDICT_INVALID && !was_shown ? STATUS_INVALID : STATUS_DENIED,
         .reason = decision->reason,
         .retryable = decision->retryable,
     };
-    return answer_give(txn, row, result, STR(""), err);
-}
-
-bool decision_decide_again(const struct service *service, struct txn *txn,
-                           const struct request_row *row, struct request *request,
-                           struct decision *decision, struct error *err)
-{
-    const struct rules *rules = NULL;
-    if (!active_rules_borrow(service->active_rules, &txn->arena, &rules, err) ||
-        !request_parse(&txn->arena, row->body, request, err))
-        return false;
-    if (row->session_id.len) /* it may have come from the token, and not be in the body */
-        request->session_id = row->session_id;
-    request->session_is_tied = row->session_is_tied;
-
-    const struct agent *agent = rules_agent(rules, row->agent);
-    if (!agent) {
-        *decision = (struct decision){.reason = STR("The agent is no longer in the rules."),
-                                      .rule_set = rules_digest(rules)};
-        return true;
-    }
-    *decision =
-        policy_decide_with(rules, agent, request, &(struct evidence){.findings = row->findings},
-                           txn->now, &txn->arena);
-    if (decision->recall &&
-        !(rule_state_lock(txn, (struct str_list){&row->agent, 1}, err) &&
-          agent_state_decide(txn, rules, request, row, &txn->arena, decision, err)))
-        return false;
-    const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
-                           decision->inspection;
-    if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
-        *decision = (struct decision){
-            .reason = STR("The tool changed while the request waited, so something else would run "
-                          "now; ask again."),
-            .retryable = true,
-            .rule_set = rules_digest(rules)};
-    return true;
+    return request_answer(txn, row, result, STR(""), err);
 }

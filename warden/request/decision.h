@@ -1,36 +1,37 @@
-/* decision - put a decision on the record, and act on it.
+/* decision - judge a request, put the decision on the record, and act on it.
  *
- * These change the row in memory, and add events and messages. The caller saves the row. On a
- * request's arrival they fill in its one event: see received_event.h.
+ * On a request's arrival these fill in its one event: see received_event.h.
  */
 #pragma once
-#include "warden/runtime/service.h"
-#include "warden/store/requests.h"
+#include "warden/request/prompt.h"
 
-/* Gives the row its action, audits the decision and raises its alert. One that has an
- * `inspection` or a `recall` is no verdict yet, and gets no event. */
+/* Gives the row its action, audits the decision, raises its alert and reserves what it takes of
+ * limits. One that has an `inspection` or a `recall` is no verdict yet, and gets no event. */
 MUST_CHECK bool decision_record(struct txn *txn, struct request_row *row,
                                 const struct request *request, const struct decision *decision,
                                 struct error *err);
 
-/* Raises the alert, unless each of the rules that call for one has raised it before. */
-MUST_CHECK bool decision_alert(struct txn *txn, struct request_row *row,
-                               const struct request *request, const struct decision *decision,
-                               struct error *err);
+/* Zeroed, it is made from the row and the present rules, in the transaction's arena. A batch fills
+ * it in, with a decision that has a `recall`, which is then replaced. */
+struct evaluation {
+    const struct rules *rules;
+    struct arena *arena;
+    struct request *request;
+    struct decision *decision;
+};
 
-/* Whether following it involves other requests, so that the row has to be stored first. */
-bool decision_needs_stored_row(const struct decision *decision);
+/* Judges a stored request again, and records that: in its turn within a batch, after a trial, and
+ * at its last approval. It is denied if the rules would make another action of it than the row has.
+ */
+MUST_CHECK bool request_reevaluate(const struct service *service, struct txn *txn,
+                                   struct request_row *row, struct evaluation *evaluation,
+                                   struct error *err);
+
+/* Makes the move that a recorded decision calls for. `batch` is as for prompt_begin(). */
 MUST_CHECK bool decision_apply(const struct service *service, struct txn *txn,
-                               struct request_row *row, const struct decision *decision,
-                               struct error *err);
-
+                               struct prompt_batch *batch, struct request_row *row,
+                               const struct decision *decision, struct error *err);
 /* Lets it go ahead, by the rules' word or by people's. */
 MUST_CHECK bool request_proceed(const struct service *service, struct txn *txn,
                                 struct request_row *row, const struct decision *decision,
                                 struct str reason, struct error *err);
-
-/* What the present rules say of a stored request, at the present time. It is a deny if they would
- * make another action of it than the row has. Both results live in the transaction's arena. */
-MUST_CHECK bool decision_decide_again(const struct service *service, struct txn *txn,
-                                      const struct request_row *row, struct request *request,
-                                      struct decision *decision, struct error *err);

@@ -1,8 +1,8 @@
 #include "warden/request/freeze.h"
 #include "common/clock.h"
-#include "warden/request/alert.h"
 #include "warden/request/grant.h"
-#include "warden/request/job_queue.h"
+#include "warden/request/trial.h"
+#include "warden/runtime/alert.h"
 #include "warden/store/frozen_agents.h"
 
 bool freeze_is_for(const struct account *account)
@@ -25,8 +25,7 @@ static bool stop_all(struct txn *txn, struct str agent, struct str actor, struct
         !alert_raise(txn, &alert, err) || !requests_lock_open(txn, agent, &open, err))
         return false;
     for (size_t i = 0; i < open.count; i++)
-        if (!job_queue_cancel(txn, &open.items[i], alert.reason, actor, err) ||
-            !requests_update(txn, &open.items[i], err))
+        if (!request_cancel(txn, &open.items[i], alert.reason, actor, err))
             return false;
     *stopped = open.count;
     size_t revoked = 0;

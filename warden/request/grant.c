@@ -1,6 +1,6 @@
 #include "warden/request/grant.h"
 #include "common/clock.h"
-#include "warden/request/preview.h"
+#include "warden/request/preview_binding.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>

@@ -5,7 +5,7 @@
  * for a second person, or outlast its giver's right to approve.
  */
 #pragma once
-#include "warden/request/approval.h"
+#include "warden/request/quorum.h"
 #include "warden/store/grants.h"
 
 /* The most that every rule of the quorum permits. Zeroed if one permits none. */

@@ -1,8 +1,7 @@
 #include "warden/request/job_queue.h"
 #include "common/clock.h"
 #include "common/job.h"
-#include "warden/request/preview.h"
-#include "warden/request/side_job.h"
+#include "warden/request/preview_binding.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
 #include "warden/store/outbox.h"
@@ -37,7 +36,6 @@ static bool choose_key(struct txn *txn, const struct request_row *row, bool has_
 bool job_queue_attempt(const struct service *service, struct txn *txn, struct request_row *row,
                        struct error *err)
 {
-    row->status = STATUS_QUEUED;
     row->attempt++;
     row->claim_key = row->claim_nonce = STR("");
     row->due_at = txn->now + config_number(service->config, "job_deadline");
@@ -49,21 +47,21 @@ bool job_queue_attempt(const struct service *service, struct txn *txn, struct re
                             .deadline = row->due_at,
                             .wants_findings = row->binds};
     struct str preview = {0};
-    struct outbox_message outbox_message = {0};
+    struct outbox_message message = {0};
     if (!preview_for_job(txn, row, &preview, err) ||
-        !choose_key(txn, row, preview.len > 0, &outbox_message.key, err))
+        !choose_key(txn, row, preview.len > 0, &message.key, err))
         return false;
     job_put(&text, &job, row->action, preview);
 
     struct signature signature;
-    if (!buf_finish(&text, &outbox_message.payload, err) ||
-        !sign_message(&service->key, SIGN_JOB, row->pool, outbox_message.payload, &signature,
-                      err) ||
-        !arena_printf(&txn->arena, &outbox_message.topic, err, "jobs.%.*s", STR_ARG(row->pool)))
+    if (!buf_finish(&text, &message.payload, err) ||
+        !sign_message(&service->key, SIGN_JOB, row->pool, message.payload, &signature, err) ||
+        !arena_printf(&txn->arena, &message.topic, err, "jobs.%.*s", STR_ARG(row->pool)))
         return fail_context(err, "a job");
-    outbox_message.signature = str_from(signature.text);
-    outbox_add(txn, &outbox_message);
-    return audit_job(txn, "job.queued", row, STR(""), err);
+    message.signature = str_from(signature.text);
+    outbox_add(txn, &message);
+    return request_transition(txn, row, STATUS_QUEUED, err) &&
+           audit_job(txn, "job.queued", row, STR(""), err);
 }
 
 bool job_queue_release(const struct service *service, struct txn *txn, struct request_row *row,
@@ -71,11 +69,11 @@ bool job_queue_release(const struct service *service, struct txn *txn, struct re
 {
     REQUIRE(str_is(row->digest, action->digest.hex));
     if (!action->runs)
-        return answer_give(txn, row,
-                           (struct result){.status = STATUS_ALLOWED,
-                                           .reason = reason,
-                                           .parameters = action->parameters},
-                           STR(""), err);
+        return request_answer(txn, row,
+                              (struct result){.status = STATUS_ALLOWED,
+                                              .reason = reason,
+                                              .parameters = action->parameters},
+                              STR(""), err);
     row->pool = action->pool;
     row->idempotent = action->idempotent;
     row->follows_session = action->follows_session;
@@ -96,7 +94,7 @@ bool job_queue_end_unstarted(struct txn *txn, struct request_row *row, struct re
                 STR_ARG(result.reason)))
             return false;
     }
-    return answer_give(txn, row, result, actor, err);
+    return request_answer(txn, row, result, actor, err);
 }
 
 bool job_queue_may_retry(const struct request_row *row)
@@ -132,14 +130,14 @@ bool job_queue_give_up(struct txn *txn, struct request_row *row, struct str reas
     row->stop_reason = reason;
     row->lost_attempts += row->status == STATUS_RUNNING;
     const struct result result = {.status = STATUS_CANCELLED, .reason = reason};
-    return (row->status != STATUS_CHECKING || side_job_stop(txn, row, reason, actor, err)) &&
-           job_queue_end_unstarted(txn, row, result, actor, err);
+    return job_queue_end_unstarted(txn, row, result, actor, err);
 }
 
 bool job_queue_cancel(struct txn *txn, struct request_row *row, struct str reason, struct str actor,
                       struct error *err)
 {
     row->stop_reason = reason;
-    return row->status == STATUS_RUNNING ? audit_job(txn, "job.stopping", row, actor, err)
-                                         : job_queue_give_up(txn, row, reason, actor, err);
+    return row->status == STATUS_RUNNING
+               ? audit_job(txn, "job.stopping", row, actor, err) && requests_update(txn, row, err)
+               : job_queue_give_up(txn, row, reason, actor, err);
 }

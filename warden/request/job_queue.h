@@ -1,6 +1,4 @@
 /* job_queue - hand a request that may go ahead to its pool, and end a job that nobody is running.
- *
- * These change the row in memory, and add events and messages. The caller saves the row.
  */
 #pragma once
 #include "warden/runtime/service.h"
@@ -30,10 +28,10 @@ bool job_queue_may_retry(const struct request_row *row);
 MUST_CHECK bool job_queue_end_unstarted(struct txn *txn, struct request_row *row,
                                         struct result result, struct str actor, struct error *err);
 
-/* Cancels a request at once. If it is running, its executor is taken to be lost. */
+/* Cancels it at once. If it is running, its executor is taken to be lost. */
 MUST_CHECK bool job_queue_give_up(struct txn *txn, struct request_row *row, struct str reason,
                                   struct str actor, struct error *err);
-/* Cancels a request that waits or is queued, and orders a running job to stop.
+/* Cancels it, or orders a running job to stop.
  * `reason` is a sentence for the agent. */
 MUST_CHECK bool job_queue_cancel(struct txn *txn, struct request_row *row, struct str reason,
                                  struct str actor, struct error *err);

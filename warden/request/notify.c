@@ -69,16 +69,3 @@ bool notify_backlog(struct txn *txn, struct str sink, struct error *err)
 {
     return !str_is(sink, SINK_SLACK) || notifications_each_waiting(txn, notify_terms, err);
 }
-
-bool notify_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,
-                  struct error *err)
-{
-    struct notification notification = {
-        .sink = STR(SINK_SLACK), .kind = STR(NOTIFICATION_ALERT), .key = id, .payload = json};
-    if (!arena_printf(&txn->arena, &notification.lane, err, "alert %s %.*s", alert->kind,
-                      STR_ARG(alert->subject.agent)) ||
-        !notifications_add(txn, &notification, err))
-        return false;
-    notification.sink = STR(SINK_WEBHOOK);
-    return notifications_add(txn, &notification, err);
-}

@@ -1,10 +1,9 @@
-/* notify - queue what Slack and the alert webhook are owed, in the transaction of its cause.
+/* notify - queue what Slack is owed about a prompt, in the transaction of its cause.
  *
  * These need no settings, and queue nothing for a sink that no warden serves. A request that nobody
  * was asked about has no prompt, and is never announced.
  */
 #pragma once
-#include "warden/request/alert.h"
 #include "warden/store/requests.h"
 
 /* The row has just got its answer: its prompt may have opened, changed hands or ended. */
@@ -17,5 +16,3 @@ MUST_CHECK bool notify_again(struct txn *txn, const struct request_row *row, str
 MUST_CHECK bool notify_vote(struct txn *txn, const struct request_row *row, struct error *err);
 /* The sink has just been set up, and has heard of none of the requests that wait. */
 MUST_CHECK bool notify_backlog(struct txn *txn, struct str sink, struct error *err);
-MUST_CHECK bool notify_alert(struct txn *txn, const struct alert *alert, struct str id,
-                             struct str json, struct error *err);

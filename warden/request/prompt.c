@@ -1,13 +1,22 @@
 #include "warden/request/prompt.h"
 #include "warden/request/approval_needs.h"
-#include "warden/request/decision.h"
 #include "warden/request/grant.h"
 #include "warden/request/notify.h"
 #include "warden/request/origin.h"
 #include "warden/request/preview.h"
+#include "warden/request/preview_binding.h"
 #include "warden/request/state.h"
 
 #include <inttypes.h>
+
+bool prompt_expire(struct txn *txn, struct request_row *row, struct error *err)
+{
+    const struct result result = {.status = STATUS_EXPIRED,
+                                  .reason =
+                                      STR("It was not approved in time, so nothing was done."),
+                                  .retryable = true};
+    return request_answer(txn, row, result, STR(""), err);
+}
 
 static bool reject_again(struct txn *txn, struct request_row *row,
                          const struct request_row *rejected, struct error *err)
@@ -18,7 +27,7 @@ static bool reject_again(struct txn *txn, struct request_row *row,
     row->decided_by = rejected->decided_by;
     const struct result result = {.status = STATUS_REJECTED,
                                   .reason = json_get_string(earlier, "reason")};
-    return answer_give(txn, row, result, STR(""), err);
+    return request_answer(txn, row, result, STR(""), err);
 }
 
 static bool give_way(struct txn *txn, struct request_row *older, const struct request_row *newer,
@@ -29,7 +38,7 @@ static bool give_way(struct txn *txn, struct request_row *older, const struct re
                         "The request \"%.*s\" asks for the same action and has taken this one's "
                         "place; wait for its result.",
                         STR_ARG(newer->request_id)) &&
-           answer_give(txn, older, result, STR(""), err);
+           request_answer(txn, older, result, STR(""), err);
 }
 
 /* While it waited for a side job, a later request for the same action may have got there first.
@@ -50,8 +59,7 @@ static bool take_over(struct txn *txn, struct request_row *row, struct request_r
     row->needs = older->needs;
     row->origin = older->origin;
     older->replaced_by = row->id;
-    return preview_take_over(txn, row, older, err) && give_way(txn, older, row, err) &&
-           requests_update(txn, older, err);
+    return preview_take_over(txn, row, older, err) && give_way(txn, older, row, err);
 }
 
 /* Leaves *reason empty if there are people enough for every rule. */
@@ -66,7 +74,7 @@ static bool check_approvers(struct txn *txn, struct prompt_batch *batch, struct 
         const struct approval_need *need = &quorum.lines[i].need;
         int64_t possible = 0;
         for (size_t j = 0; j < batch->account_count && possible < need->count; j++)
-            possible += approval_counts_for(&quorum, need, &batch->accounts[j], true);
+            possible += quorum_counts_for(&quorum, need, &batch->accounts[j], true);
         const char *whom = need->group.len    ? "group "
                            : quorum.count > 1 ? "approvers who may see it"
                                               : "approvers";
@@ -82,7 +90,8 @@ static bool check_approvers(struct txn *txn, struct prompt_batch *batch, struct 
 }
 
 static bool open_prompt(const struct service *service, struct txn *txn, struct prompt_batch *batch,
-                        struct request_row *row, const struct decision *decision, struct error *err)
+                        struct request_row *row, const struct decision *decision,
+                        struct str *approved, struct error *err)
 {
     struct result result = {.status = STATUS_DENIED};
     struct str needs = {0};
@@ -90,7 +99,7 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct p
         !check_approvers(txn, batch, needs, &result.reason, err))
         return false;
     if (result.reason.len)
-        return answer_give(txn, row, result, STR(""), err);
+        return request_answer(txn, row, result, STR(""), err);
 
     bool waits = false;
     if (!preview_begin(service, txn, row, decision, &waits, err))
@@ -103,8 +112,10 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct p
                                !(decision->action.runs && decision->effects.is_at_job_cap);
     if (may_use_grant && !grant_use(txn, row, needs, err))
         return false;
-    if (row->decided_by.count)
-        return request_proceed(service, txn, row, decision, STR("A grant approves it."), err);
+    if (row->decided_by.count) {
+        *approved = STR("A grant approves it.");
+        return true;
+    }
 
     row->needs = needs;
     if (row->prompt.len && !notify_again(txn, row, err))
@@ -112,18 +123,24 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct p
     row->prompt = row->prompt.len ? row->prompt : row->id;
     row->due_at = txn->now + approval_needs_wait_ms(decision);
     result = (struct result){.status = STATUS_PENDING, .reason = decision->reason};
-    return origin_find(txn, row, decision, err) && answer_give(txn, row, result, STR(""), err);
+    return origin_find(txn, row, decision, err) && request_answer(txn, row, result, STR(""), err);
 }
 
-bool prompt_begin(const struct service *service, struct txn *txn, struct request_row *row,
-                  const struct decision *decision, struct error *err)
+bool prompt_begin(const struct service *service, struct txn *txn, struct prompt_batch *batch,
+                  struct request_row *row, const struct decision *decision, struct str *approved,
+                  struct error *err)
 {
+    *approved = STR("");
+    if (batch)
+        return open_prompt(service, txn, batch, row, decision, approved, err);
     if (row->decided_by.count) { /* it is approved, and its preview has just been confirmed */
         struct str needs = {0};
         if (!approval_needs_write(&txn->arena, decision, &needs, err))
             return false;
-        if (str_equal(needs, row->needs))
-            return request_proceed(service, txn, row, decision, STR("It was approved."), err);
+        if (str_equal(needs, row->needs)) {
+            *approved = STR(REASON_APPROVED);
+            return true;
+        }
         row->decided_by = (struct str_list){0};
     }
     struct request_row *last = NULL;
@@ -142,12 +159,11 @@ bool prompt_begin(const struct service *service, struct txn *txn, struct request
         const struct result result = {.status = STATUS_PENDING, .reason = decision->reason};
         return preview_begin(service, txn, row, decision, &waits, err) &&
                (waits ||
-                (take_over(txn, row, last, err) && answer_give(txn, row, result, STR(""), err)));
+                (take_over(txn, row, last, err) && request_answer(txn, row, result, STR(""), err)));
     }
-    if (last && last->status == STATUS_PENDING &&
-        !(approval_expire(txn, last, err) && requests_update(txn, last, err)))
+    if (last && last->status == STATUS_PENDING && !prompt_expire(txn, last, err))
         return false;
-    return open_prompt(service, txn, &(struct prompt_batch){0}, row, decision, err);
+    return open_prompt(service, txn, &(struct prompt_batch){0}, row, decision, approved, err);
 }
 
 bool prompt_survey(struct txn *txn, struct str_list digests, struct prompt_batch *out,
@@ -157,17 +173,14 @@ bool prompt_survey(struct txn *txn, struct str_list digests, struct prompt_batch
     return digests.count == 0 || requests_lock_actions(txn, digests, &out->prompted, err);
 }
 
-bool prompt_begin_if_new(const struct service *service, struct txn *txn, struct prompt_batch *batch,
-                         struct request_row *row, const struct decision *decision, bool *began,
-                         struct error *err)
+bool prompt_is_new(struct txn *txn, struct prompt_batch *batch, struct str digest, bool *is_new,
+                   struct error *err)
 {
-    *began = !decision->has_preview && !str_list_has(batch->prompted, row->digest) &&
-             !str_list_has((struct str_list){batch->seen, batch->seen_count}, row->digest);
-    if (!*began)
-        return true;
-    struct str *seen = ARENA_PUSH(&txn->arena, batch->seen, batch->seen_count, err);
-    if (!seen)
+    *is_new = !str_list_has(batch->prompted, digest) &&
+              !str_list_has((struct str_list){batch->seen, batch->seen_count}, digest);
+    if (*is_new && !ARENA_PUSH(&txn->arena, batch->seen, batch->seen_count, err))
         return false;
-    *seen = row->digest;
-    return open_prompt(service, txn, batch, row, decision, err);
+    if (*is_new)
+        batch->seen[batch->seen_count - 1] = digest;
+    return true;
 }

@@ -9,10 +9,7 @@
 #include "warden/store/accounts.h"
 #include "warden/store/requests.h"
 
-/* For an `ask` verdict, and a row that is stored and locked. The caller saves the row. */
-MUST_CHECK bool prompt_begin(const struct service *service, struct txn *txn,
-                             struct request_row *row, const struct decision *decision,
-                             struct error *err);
+#define REASON_APPROVED "It was approved."
 
 /* Most requests of a batch ask for something new, and need no query of their own and no second
  * write. Zeroed, this knows nothing. */
@@ -27,9 +24,15 @@ struct prompt_batch {
 /* With the digest of each `ask` in the batch, before any row is locked. */
 MUST_CHECK bool prompt_survey(struct txn *txn, struct str_list digests, struct prompt_batch *out,
                               struct error *err);
-/* Does what prompt_begin() does, for a row that is not stored yet, unless that involves another
- * request. Call it for each `ask`, in the order of arrival. */
-MUST_CHECK bool prompt_begin_if_new(const struct service *service, struct txn *txn,
-                                    struct prompt_batch *batch, struct request_row *row,
-                                    const struct decision *decision, bool *began,
-                                    struct error *err);
+/* Whether its prompt would involve no other request. Call it for each `ask`, in order. */
+MUST_CHECK bool prompt_is_new(struct txn *txn, struct prompt_batch *batch, struct str digest,
+                              bool *is_new, struct error *err);
+
+/* For an `ask` verdict. `batch` is given if prompt_is_new(), and the row need not be stored then.
+ * If it has its approvals already, the row does not move, and *approved is a sentence on that. */
+MUST_CHECK bool prompt_begin(const struct service *service, struct txn *txn,
+                             struct prompt_batch *batch, struct request_row *row,
+                             const struct decision *decision, struct str *approved,
+                             struct error *err);
+/* Ends a wait that nobody answered. */
+MUST_CHECK bool prompt_expire(struct txn *txn, struct request_row *row, struct error *err);

@@ -1,4 +1,4 @@
-#include "warden/request/approval.h"
+#include "warden/request/quorum.h"
 #include "warden/request/approval_needs.h"
 
 #include <sys/param.h>
@@ -32,8 +32,8 @@ static bool is_barred(const struct account *account, const struct approval_need 
     return false;
 }
 
-bool approval_counts_for(const struct quorum *quorum, const struct approval_need *need,
-                         const struct account *account, bool on_web)
+bool quorum_counts_for(const struct quorum *quorum, const struct approval_need *need,
+                       const struct account *account, bool on_web)
 {
     return accounts_may_act(account) && in_group(quorum, need, account) &&
            !is_barred(account, need) && (on_web || !need->web_only);
@@ -84,7 +84,7 @@ bool quorum_count(struct txn *txn, struct str needs, struct approvals given, str
         if (!accounts_get(txn, given.items[i].account, &account, err))
             return false;
         for (size_t j = 0; j < out->count; j++)
-            if (approval_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
+            if (quorum_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
                 !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
                   add_name(txn, &out->approvers, account->name, err)))
                 return false;
@@ -100,7 +100,7 @@ bool quorum_may_decide(const struct quorum *quorum, const struct account *accoun
                        enum approval_channel channel, bool approve, struct error *why)
 {
     if (!accounts_may_act(account))
-        return fail(why, ERR_INVALID, APPROVAL_NOT_FOR_ACCOUNT);
+        return fail(why, ERR_INVALID, QUORUM_NOT_FOR_ACCOUNT);
 
     /* The cause that is named is the one closest to a yes. */
     const struct quorum_line *outside = NULL;
@@ -121,7 +121,7 @@ bool quorum_may_decide(const struct quorum *quorum, const struct account *accoun
             is_owner = true;
         else if (str_list_has(line->approvers, account->name) && quorum->missing > 0)
             has_approved = true;
-        else if (!approval_counts_for(quorum, &line->need, account, channel == CHANNEL_WEB))
+        else if (!quorum_counts_for(quorum, &line->need, account, channel == CHANNEL_WEB))
             wrong_channel = true;
         else
             return true;

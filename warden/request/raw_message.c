@@ -1,6 +1,6 @@
 #include "warden/request/raw_message.h"
 #include "common/text.h"
-#include "warden/request/alert.h"
+#include "warden/runtime/alert.h"
 
 #define START_BYTES (4 * KIB)
 

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "warden/request/job_queue.h"
+#include "warden/request/trial.h"
 
 #include <stdio.h>
 
@@ -33,11 +34,10 @@ static bool give_up(const struct sweep *sweep, struct str id, enum status status
     if (!txn_begin(sweep->service->store, &txn, err) ||
         !requests_get(&txn, id, ROW_LOCK, &row, err))
         return false;
+    const struct str why = STR("The warden could not go on with this request; its log says why.");
     return !row || row->status != status ||
-           (job_queue_give_up(
-                &txn, row, STR("The warden could not go on with this request; its log says why."),
-                STR(""), err) &&
-            requests_update(&txn, row, err) && txn_commit(&txn, err));
+           (trial_stop(&txn, row, why, STR(""), err) &&
+            job_queue_give_up(&txn, row, why, STR(""), err) && txn_commit(&txn, err));
 }
 
 bool sweep_once(struct sweep *sweep, bool *more, struct error *err)

@@ -16,7 +16,7 @@ struct sweep {
     /* Locks the rows. */
     bool (*choose)(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
                    struct request_rows *out, struct error *err);
-    /* Moves one on, and saves it. */
+    /* Moves one on. */
     bool (*step)(const struct sweep *sweep, struct txn *txn, struct request_row *row,
                  struct error *err);
 

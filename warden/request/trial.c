@@ -2,95 +2,94 @@
 #include "common/clock.h"
 #include "warden/policy/code/findings.h"
 #include "warden/request/agent_state.h"
-#include "warden/request/decision.h"
-#include "warden/request/freeze.h"
-#include "warden/request/preview.h"
-#include "warden/request/side_job.h"
+#include "warden/request/job_queue.h"
+#include "warden/request/state.h"
 #include "warden/store/audit.h"
-#include "warden/store/frozen_agents.h"
 
-#include <stdio.h>
-
-bool trial_inspect(const struct service *service, struct txn *txn, struct request_row *row,
-                   const struct decision *decision, struct error *err)
-{
-    const struct side_job job = {
-        .purpose = "code check",
-        .action = decision->inspection,
-        .tool_name = row->tool_name,
-        .wait_ms = config_number(service->config, "job_deadline") + MINUTE_MS,
-    };
-    return side_job_start(service, txn, row, &job, err);
-}
-
-static bool take_findings(struct txn *txn, struct request_row *row, const struct request_row *side,
-                          struct error *err)
+static bool take_code_findings(struct txn *txn, struct request_row *row,
+                               const struct request_row *job, struct error *err)
 {
     const struct json *result = NULL;
-    if (side && status_is_final(side->status) &&
-        !json_parse(&txn->arena, side->result, JSON_MESSAGE_DEPTH, &result, err))
+    if (job && status_is_final(job->status) &&
+        !json_parse(&txn->arena, job->result, JSON_MESSAGE_DEPTH, &result, err))
         return false;
     row->findings = findings_from_report(result);
     return true;
 }
 
-/* The rules may have changed meanwhile, so the request is decided again whatever it waited for. */
-static bool go_on(const struct service *service, struct txn *txn, struct request_row *row,
-                  struct error *err)
-{
-    struct request_row *side = NULL;
-    if (!requests_get(txn, row->side, ROW_LOCK, &side, err))
-        return false;
-    if (side && !status_is_final(side->status) && txn->now < row->due_at)
-        return true; /* another warden went on with it just now, and this is its next job */
-    const bool was_preview = side && audit_is_preview(side);
-    if (!side_job_stop(txn, row, STR("Its request could wait no longer."), STR(""), err) ||
-        !(was_preview ? preview_take(txn, row, side, err) : take_findings(txn, row, side, err)))
-        return false;
+const struct trial_kind trial_code_check = {"code check", "job_deadline", MINUTE_MS,
+                                            take_code_findings};
 
-    struct request request = {0};
-    struct decision decision = {0};
-    if (!decision_decide_again(service, txn, row, &request, &decision, err))
+static bool audit_start(struct txn *txn, const struct request_row *parent,
+                        const struct trial *trial, struct error *err)
+{
+    CLEANUP(buf_release) struct buf waits = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&waits, NULL, '{');
+    json_put_text(&waits, "name", trial->kind->name);
+    json_put_string(&waits, "side_job", parent->side);
+    json_put_text(&waits, "due_at", clock_format(parent->due_at).text);
+    json_close(&waits, '}');
+
+    CLEANUP(buf_release) struct buf made = buf_with_limit(AUDIT_PAYLOAD_BYTES);
+    json_open(&made, NULL, '{');
+    json_put_text(&made, "name", trial->kind->name);
+    json_put_string(&made, "parent", parent->id);
+    json_put_optional(&made, "rule", trial->rule);
+    json_put_text(&made, "digest", trial->action->digest.hex);
+    json_put_raw(&made, "action", trial->action->json);
+    json_close(&made, '}');
+
+    struct audit_subject subject = audit_about(parent, STR(""));
+    if (!audit_add(txn, "request.checking", subject, &waits, err))
         return false;
-    const bool is_recorded =
-        was_preview && decision.verdict == VERDICT_ASK && str_equal(decision.rule, row->rule);
-    return (is_recorded ? decision_alert(txn, row, &request, &decision, err)
-                        : decision_record(txn, row, &request, &decision, err)) &&
-           decision_apply(service, txn, row, &decision, err) && requests_update(txn, row, err) &&
-           (!decision.effects.trips_breaker || freeze_by_breaker(txn, &decision.effects, err));
+    subject.request = parent->side;
+    subject.tool = trial->tool_name;
+    subject.rule = trial->rule;
+    return audit_add(txn, "side_job.created", subject, &made, err);
 }
 
-static bool choose(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
-                   struct request_rows *out, struct error *err)
+bool trial_start(const struct service *service, struct txn *txn, struct request_row *parent,
+                 const struct trial *trial, struct error *err)
 {
-    struct trial_state *state = sweep->context;
-    if (!requests_any_checking(txn, &state->any_waits, err))
+    REQUIRE(trial->action->runs);
+    struct request_row row = {
+        .status = STATUS_NEW,
+        .parent = parent->id,
+        .agent = parent->agent,
+        .session_id = parent->session_id,
+        .tool_name = trial->tool_name,
+        .action = trial->action->json,
+        .digest = str_from(trial->action->digest.hex),
+        .sensitive = parent->sensitive,
+        .rule = trial->rule,
+        .binds = trial->binds,
+    };
+    /* Tools pass the request_id on as an idempotency key, so it is never the parent's. */
+    if (!requests_new_id(txn, &row.id, err) ||
+        !arena_printf(&txn->arena, &row.request_id, err, "side-%s", row.id.ptr))
         return false;
-    /* For its lock: a freeze comes wholly before this, and has ended the request, or after. */
-    struct str_list frozen = {0};
-    const struct str agent = str_from(state->awaited_agent);
-    return !state->any_waits ||
-           (frozen_list(txn, &frozen, err) &&
-            (!agent.len || rule_state_lock(txn, (struct str_list){&agent, 1}, err)) &&
-            requests_lock_checked(txn, choice, out, err));
+    parent->side = row.id;
+    parent->due_at =
+        txn->now + config_number(service->config, trial->kind->deadline) + trial->kind->extra_ms;
+    return request_transition(txn, parent, STATUS_CHECKING, err) &&
+           audit_start(txn, parent, trial, err) &&
+           requests_insert(txn, (struct request_rows){&row, 1}, err) &&
+           (!trial->effects || agent_state_hold_shares(txn, &row, trial->effects, err)) &&
+           job_queue_release(service, txn, &row, trial->action, STR(""), err);
 }
 
-static bool step(const struct sweep *sweep, struct txn *txn, struct request_row *row,
-                 struct error *err)
+bool trial_stop(struct txn *txn, const struct request_row *parent, struct str reason,
+                struct str actor, struct error *err)
 {
-    struct trial_state *state = sweep->context;
-    const struct rules *rules = NULL;
-    bool is_ours = true;
-    if (!active_rules_borrow(sweep->service->active_rules, &txn->arena, &rules, err) ||
-        (rules_are_stateful(rules) && !rule_state_try_lock(txn, row->agent, &is_ours, err)))
+    struct request_row *row = NULL;
+    if (parent->status == STATUS_CHECKING && !requests_get(txn, parent->side, ROW_LOCK, &row, err))
         return false;
-    snprintf(state->awaited_agent, sizeof state->awaited_agent, "%.*s",
-             STR_ARG(is_ours ? STR("") : row->agent));
-    return !is_ours || go_on(sweep->service, txn, row, err);
+    return !row || status_is_final(row->status) || job_queue_cancel(txn, row, reason, actor, err);
 }
 
-/* A transaction for each, so that none holds one side job while it waits for another. */
-struct sweep trial_sweep(const struct service *service, struct trial_state *state)
+bool request_cancel(struct txn *txn, struct request_row *row, struct str reason, struct str actor,
+                    struct error *err)
 {
-    return (struct sweep){service, state, .batch_rows = 1, .choose = choose, .step = step};
+    return trial_stop(txn, row, reason, actor, err) &&
+           job_queue_cancel(txn, row, reason, actor, err);
 }

@@ -1,20 +1,43 @@
-/* trial - start the check of a request's code, and go on after any side job (side_job.h). */
+/* trial - a job that finds something out for a request, before that is decided, shown or released.
+ *
+ * The request waits as STATUS_CHECKING. When the trial has ended or is late, its kind takes the
+ * findings into the request, which the rules then judge again (trial_sweep.h).
+ *
+ * A trial runs as a *side job*: a row of its own, with a `parent`, that goes through the queue like
+ * any other. Its result is sent to nobody.
+ *
+ * Locks:   the parent's, then the side job's. Whoever ends a side job leaves its parent alone.
+ */
 #pragma once
-#include "warden/request/sweep.h"
+#include "warden/runtime/service.h"
+#include "warden/store/requests.h"
 
-/* For a decision that has an `inspection`, and a row that is stored and locked. The caller saves
- * the row. */
-MUST_CHECK bool trial_inspect(const struct service *service, struct txn *txn,
-                              struct request_row *row, const struct decision *decision,
-                              struct error *err);
+struct trial_kind {
+    const char *name;     /* for the audit trail */
+    const char *deadline; /* the setting that says how long the request waits */
+    int64_t extra_ms;     /* on top of that */
+    /* `job` may not have ended, and is NULL if it is missing. */
+    bool (*take_findings)(struct txn *txn, struct request_row *row, const struct request_row *job,
+                          struct error *err);
+};
+extern const struct trial_kind trial_code_check;
 
-/* Starts out zeroed. */
-struct trial_state {
-    bool any_waits; /* for a side job, as of the last sweep */
-    /* The lock of an agent's memory comes before those of rows, but only the row tells the agent.
-     * So it is merely tried. If it is taken, the next transaction waits for this agent's. */
-    char awaited_agent[65];
+struct trial {
+    const struct trial_kind *kind;
+    const struct action *action;
+    struct str tool_name;
+    struct str rule;                     /* that allows it, if it needs one */
+    const struct state_effects *effects; /* of that rule's decision; may be NULL */
+    bool binds;                          /* approvals will name its findings */
 };
 
-/* Goes on with the requests whose side job has ended or is late. */
-struct sweep trial_sweep(const struct service *service, struct trial_state *state);
+/* The parent is stored and locked. */
+MUST_CHECK bool trial_start(const struct service *service, struct txn *txn,
+                            struct request_row *parent, const struct trial *trial,
+                            struct error *err);
+/* Ends the trial that the request waits for, if there is one. A running job is ordered to stop. */
+MUST_CHECK bool trial_stop(struct txn *txn, const struct request_row *parent, struct str reason,
+                           struct str actor, struct error *err);
+/* The same, and cancels the request too, whatever it waits for. `reason` is for the agent. */
+MUST_CHECK bool request_cancel(struct txn *txn, struct request_row *row, struct str reason,
+                               struct str actor, struct error *err);

@@ -2,7 +2,7 @@
 
 #include "warden/policy/rules.h"
 #include "warden/policy/set/pair.h"
-#include "warden/request/alert.h"
+#include "warden/runtime/alert.h"
 #include "warden/store/rule_sets.h"
 
 #include <pthread.h>

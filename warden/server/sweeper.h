@@ -1,4 +1,4 @@
-/* sweeper - end what has run out of time: waits, jobs that nobody claimed, and tokens. */
+/* sweeper - move on the requests whose time is up, or whose trial has ended. */
 #pragma once
 #include "warden/runtime/service.h"
 

@@ -4,7 +4,7 @@
 #include "warden/store/connection.h"
 
 _Static_assert(COUNTERS_VERDICTS == VERDICT_ALLOW + 1, "a count for each verdict");
-_Static_assert(COUNTERS_STATUSES == (int)STATUS_CHECKING, "a count for each final status");
+_Static_assert(COUNTERS_STATUSES == (int)STATUS_NEW, "a count for each final status");
 
 static atomic_int_fast64_t verdicts[COUNTERS_VERDICTS], results[COUNTERS_STATUSES];
 static struct histogram decisions, waits[2];

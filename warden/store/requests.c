@@ -28,6 +28,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
                      struct error *err)
 {
     int column = 0;
+    row->is_stored = true;
     row->id = sql_text(rows, i, column++);
     row->seq = sql_int(rows, i, column++);
     row->agent = sql_text(rows, i, column++);
@@ -282,7 +283,9 @@ bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *
 bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err)
 {
     CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
-    for (const struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
+    for (struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
+        row->is_stored = true;
+        txn->unsettled_rows += row->status == STATUS_NEW ? 1 : -1;
         struct str decided_by = {0}, alerted = {0};
         if (!sql_join(txn, row->decided_by, &decided_by, err) ||
             !sql_join(txn, row->alerted, &alerted, err))
@@ -330,6 +333,16 @@ bool requests_add_reader(struct txn *txn, const struct request_row *row, struct 
                row->id, row->preview, account);
 }
 
+bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,
+                        struct error *err)
+{
+    if (from == STATUS_NEW)
+        txn->unsettled_rows += row->is_stored ? -1 : 1;
+    else if (!row->is_stored)
+        return fail(err, ERR_INTERNAL, "a request has moved twice before it was stored");
+    return !row->is_stored || requests_update(txn, row, err);
+}
+
 bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)
 {
     struct str decided_by = {0}, marks = {0}, last_runs = {0}, readers = {0}, alerted = {0};
@@ -349,7 +362,7 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                " alerted = $29, lost_attempts = $30, follows_session = $31,"
                " findings = coalesce(nullif($19, ''), findings),"
                " seq = coalesce(nullif($16::bigint, 0), seq)"
-               " WHERE id = $1 AND (" SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
+               " WHERE id = $1 AND (status = 'new' OR " SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
                " SELECT must(count(*) = 1, 'request ' || $1 || ' has ended already') FROM changed",
                row->id, str_from(status_name(row->status)), row->rule, row->needs, decided_by,
                row->result, SQL_INT(row->due_at), row->pool, SQL_BOOL(row->idempotent),

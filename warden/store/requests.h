@@ -27,9 +27,8 @@ struct request_row {
     struct str prompt;      /* see warden/request/prompt.h; empty if nobody was asked */
     struct str replaced_by; /* the request that took the prompt over */
 
-    struct str
-        parent;      /* not empty: this is no request but a side job (warden/request/side_job.h) */
-    struct str side; /* the request's latest side job */
+    struct str parent; /* not empty: this is no request but a side job (warden/request/trial.h) */
+    struct str side;   /* the request's latest side job */
     /* Of a request: JSON, from the check of its code. Of a preview's job: the digest of its raw
      * output, which nobody is shown. Is left out wherever the body is. */
     struct str findings;
@@ -53,7 +52,10 @@ struct request_row {
     struct str claim_key, claim_nonce; /* of the claim that won */
     struct str stop_reason;            /* not empty: the running job is to be killed */
 
-    struct received_event *received_event; /* not stored: see warden/request/received_event.h */
+    /* These are not stored. */
+    bool is_stored;
+    bool is_being_recovered;               /* after a restore: any final status may follow */
+    struct received_event *received_event; /* see warden/request/received_event.h */
 };
 
 struct request_rows {
@@ -122,5 +124,9 @@ MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struc
 /* Adds to preview_readers, if the row still has that preview. It need not be locked. */
 MUST_CHECK bool requests_add_reader(struct txn *txn, const struct request_row *row,
                                     struct str account, struct error *err);
+/* For request_transition() alone. Saves the row now or, if it is not stored yet, makes the commit
+ * depend on requests_insert(). */
+MUST_CHECK bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,
+                                   struct error *err);
 /* Saves a locked row, but for what is set on arrival. A final row is never changed. */
 MUST_CHECK bool requests_update(struct txn *txn, const struct request_row *row, struct error *err);

@@ -81,14 +81,13 @@ static bool recall_marks(struct txn *txn, struct state_query_facts *query, struc
     return query->marks != NULL;
 }
 
-/* A row that is `checking` with no side job is one of this batch, whose turn has not come. */
 static bool recall_load(struct txn *txn, struct state_query_facts *query, struct str request,
                         struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err,
-             "SELECT count(*) FILTER (WHERE status = 'pending' AND digest <> $3"
-             "                           OR status = 'checking' AND side <> ''),"
+             "SELECT count(*) FILTER (WHERE status = 'pending' AND digest <> $3 OR status = "
+             "'checking'),"
              " count(*) FILTER (WHERE status IN ('queued', 'running'))"
              " FROM requests WHERE " SQL_REQUEST_IS_OPEN " AND agent = $1 AND id <> $2",
              query->owner.agent, request, str_from(query->action.hex)))

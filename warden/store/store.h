@@ -40,6 +40,7 @@ struct txn {
     int64_t now;        /* the database's clock, which all wardens share */
 
     /* The rest is the store's. */
+    int64_t unsettled_rows; /* requests that have moved and are not stored, or are stored as new */
     struct store *store;
     struct connection *connection;
     struct audit_places {

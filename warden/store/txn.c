@@ -167,6 +167,8 @@ bool txn_sync(struct txn *txn, struct error *err)
 
 bool txn_commit(struct txn *txn, struct error *err)
 {
+    if (txn->unsettled_rows)
+        return fail(err, ERR_INTERNAL, "a request was left undecided or unsaved");
     if (!audit_flush(txn, err) || !outbox_batch_flush(txn, err) || !outbox_flush(txn, err))
         return false;
     struct connection *connection = txn->connection;

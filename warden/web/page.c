@@ -20,6 +20,7 @@ const char *page_headline(enum status status)
         [STATUS_SUCCEEDED] = "Succeeded",
         [STATUS_FAILED] = "Failed",
         [STATUS_UNKNOWN] = "It may have run",
+        [STATUS_NEW] = "Not decided yet",
         [STATUS_CHECKING] = "Being checked",
         [STATUS_PENDING] = "Waiting for approval",
         [STATUS_QUEUED] = "Waiting for an executor",

@@ -18,7 +18,7 @@ static void put_term(struct buf *data, const struct quorum *quorum, const struct
     CLEANUP(buf_release) struct buf names = buf_with_limit(4 * KIB);
     int64_t could = 0;
     for (size_t i = 0; i < account_count; i++)
-        if (approval_counts_for(quorum, &line->need, &accounts[i], true) &&
+        if (quorum_counts_for(quorum, &line->need, &accounts[i], true) &&
             !(missing && str_list_has(line->approvers, accounts[i].name)) && ++could <= NAMES_SHOWN)
             buf_printf(&names, "%s%.*s", could > 1 ? ", " : "", STR_ARG(accounts[i].name));
 

@@ -1,7 +1,7 @@
 #include "warden/web/request_view.h"
 #include "common/clock.h"
 #include "warden/present/describe.h"
-#include "warden/request/preview.h"
+#include "warden/present/preview_view.h"
 #include "warden/request/redact.h"
 
 static bool parse_stored(struct arena *arena, struct str text, const struct json **out,

@@ -24,6 +24,8 @@ BAD = [
     ("warden/policy/b.c", '#include "common/kafka.h"', "Kafka or HTTP"),
     ("warden/policy/c.c", '#include "common/fetch.h"', "common/fetch.h -> curl/curl.h"),
     ("warden/policy/d.c", "#include <libpq-fe.h>", "libpq is for"),
+    ("warden/store/a.c", '#include "warden/web/page.h"', "only the folders before it"),
+    ("warden/new/a.c", "", "no place in LAYERS"),
     ("warden/web/a.c", '#include "warden/store/sql.h"', "libpq is for"),
     ("warden/web/b.c", 'char q = \'"\', *s = "DELETE FROM requests";', ":1: SQL is for"),
 ]

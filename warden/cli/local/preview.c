@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "warden/policy/preview/plan.h"
-#include "warden/request/preview.h"
+#include "warden/present/preview_view.h"
 
 static bool recall(void *memory, struct state_query_facts *query, struct arena *arena,
                    struct error *err)

@@ -4,7 +4,8 @@
 #include "warden/policy/stateful/local_state.h"
 
 struct local_preview {
-    const struct json *shown; /* in the form of warden/request/preview.h; NULL if it has none */
+    const struct json
+        *shown; /* in the form of warden/present/preview_view.h; NULL if it has none */
     struct str dry_run;
     struct str findings; /* empty if it binds nothing */
 };

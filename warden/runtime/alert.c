@@ -1,8 +1,8 @@
-#include "warden/request/alert.h"
+#include "warden/runtime/alert.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "warden/model/mask.h"
-#include "warden/request/notify.h"
+#include "warden/store/notifications.h"
 #include "warden/store/outbox.h"
 
 /* An alert has to fit into a Kafka message, escapes included. The audit trail has the whole. */
@@ -51,17 +51,30 @@ static void put_request(struct buf *out, const struct alert *alert, const struct
         json_put_bool(out, "cut", true);
 }
 
+static bool notify_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,
+                         struct error *err)
+{
+    struct notification notification = {
+        .sink = STR(SINK_SLACK), .kind = STR(NOTIFICATION_ALERT), .key = id, .payload = json};
+    if (!arena_printf(&txn->arena, &notification.lane, err, "alert %s %.*s", alert->kind,
+                      STR_ARG(alert->subject.agent)) ||
+        !notifications_add(txn, &notification, err))
+        return false;
+    notification.sink = STR(SINK_WEBHOOK);
+    return notifications_add(txn, &notification, err);
+}
+
 bool alert_raise(struct txn *txn, const struct alert *alert, struct error *err)
 {
     struct quotes quotes;
     if (!take_quotes(&txn->arena, alert, &quotes, err))
         return false;
     const struct digest random = digest_random();
-    struct outbox_message outbox_message = {.topic = STR("alerts"), .key = {random.hex, ID_DIGITS}};
+    struct outbox_message message = {.topic = STR("alerts"), .key = {random.hex, ID_DIGITS}};
 
     CLEANUP(buf_release) struct buf text = buf_with_limit(ALERT_BYTES);
     json_open(&text, NULL, '{');
-    json_put_string(&text, "alert_id", outbox_message.key);
+    json_put_string(&text, "alert_id", message.key);
     json_put_text(&text, "kind", alert->kind);
     json_put_text(&text, "at", clock_format(txn->now).text);
     json_put_string(&text, "reason", text_prefix(quotes.reason, CLAIM_BYTES));
@@ -74,9 +87,9 @@ bool alert_raise(struct txn *txn, const struct alert *alert, struct error *err)
         put_request(&text, alert, &quotes);
     json_close(&text, '}');
 
-    if (!buf_finish(&text, &outbox_message.payload, err))
+    if (!buf_finish(&text, &message.payload, err))
         return fail_context(err, "an alert");
-    outbox_add(txn, &outbox_message);
-    return notify_alert(txn, alert, outbox_message.key, outbox_message.payload, err) &&
+    outbox_add(txn, &message);
+    return notify_alert(txn, alert, message.key, message.payload, err) &&
            audit_add(txn, "alert.raised", alert->subject, &text, err);
 }
