@@ -69,7 +69,7 @@ struct job_outcome {
     struct str nonce;
     bool is_stale;             /* the job's preview did not hold, so it was not started */
     struct str interrupted;    /* a sentence, if the executor stopped the job with no order to */
-    const struct json *report; /* docs/actions.md */
+    const struct json *report; /* docs/messages.md */
 };
 /* Takes the report as text, and ignores outcome->report. */
 void job_put_outcome(struct buf *out, const struct job_outcome *outcome, struct str report);

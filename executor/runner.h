@@ -31,14 +31,14 @@ MUST_CHECK bool runner_workspaces(const struct runner *runner, const struct json
                                   struct digest *id, struct error *err);
 
 struct runner_task {
-    const struct json *action; /* docs/actions.md */
+    const struct json *action; /* docs/messages.md */
     struct str request_id;
     int stop_fd;         /* the job is killed when this becomes readable; -1 for never */
     bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };
 
-/* Writes a report (docs/actions.md) to a buffer of REPORT_BYTES. A job that could not be
+/* Writes a report (docs/messages.md) to a buffer of REPORT_BYTES. A job that could not be
  * started is a report too: "failed", with the cause. Nothing of the job is alive on return,
  * but for an MCP server, which is kept for the next call. */
 void runner_run(struct runner *runner, const struct runner_task *task, struct buf *report);

@@ -1,4 +1,4 @@
-/* schema_check - what every reader of an action (docs/actions.md) checks of its objects.
+/* schema_check - what every reader of an action (docs/messages.md) checks of its objects.
  *
  * A key that this version does not know may be a restriction, so it refuses the job.
  *

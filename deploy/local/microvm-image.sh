@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the image of the `microvm` level, without root, and prints its folder. See docs/microvm.md.
+# Builds the image of the `microvm` level, without root, and prints its folder. See docs/isolation.md.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 export LC_ALL=C

@@ -1,5 +1,5 @@
 /* files - what goes into a job's /work and what comes out of it: an action's `sandbox.inputs`,
- * `outputs` and `workspace` (docs/files.md).
+ * `outputs` and `workspace` (docs/sandbox.md).
  *
  *     files_prepare, run the job with its `archives`, files_collect, files_release
  *

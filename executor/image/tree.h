@@ -1,4 +1,4 @@
-/* tree - the digest of a folder, taken while it is copied. docs/files.md says what it covers.
+/* tree - the digest of a folder, taken while it is copied. docs/sandbox.md says what it covers.
  *
  * Trust:   the folder may change meanwhile: the digest is that of the copy. No link is followed.
  */

@@ -1,4 +1,4 @@
-/* mcp - actions of the kind `mcp`: a call to a tool of an MCP server (docs/mcp-tools.md).
+/* mcp - actions of the kind `mcp`: a call to a tool of an MCP server (docs/tools.md).
  *
  * Trust:   the action's form is checked in full. The server is hostile: a tool is called only while
  *          its definition has the pinned digest, and a server that breaks the protocol is ended.

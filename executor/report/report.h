@@ -1,4 +1,4 @@
-/* report - what an executor says of a job (docs/actions.md).
+/* report - what an executor says of a job (docs/messages.md).
  *
  * Errors:  none. A report is valid JSON and fits its buffer, whatever the job printed.
  */
@@ -29,7 +29,7 @@ struct report {
     int64_t spent_ms;                /* of its time, before it was watched */
     unsigned files_altered;          /* `enum altered` */
     struct str files;                /* JSON, or empty: see files/outputs.h */
-    struct str mcp;                  /* JSON, or empty: see docs/mcp-tools.md */
+    struct str mcp;                  /* JSON, or empty: see docs/tools.md */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
     const struct refusals *refusals; /* NULL without a network grant */
     struct connection_log connections;

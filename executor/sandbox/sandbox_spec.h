@@ -1,4 +1,4 @@
-/* sandbox_spec - what one job may use: the `sandbox` of an action (docs/actions.md).
+/* sandbox_spec - what one job may use: the `sandbox` of an action (docs/messages.md).
  *
  * Trust:   the form is checked in full. A key that this version does not know refuses the job,
  *          since it may be a restriction.

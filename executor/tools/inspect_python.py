@@ -4,7 +4,7 @@
     {"error": "invalid syntax", "line": 3}
 
 Scopes and the order of statements are ignored: a name means all that it is ever bound to.
-This file is built into the executor, and docs/code-check.md is its manual.
+This file is built into the executor, and docs/commands.md is its manual.
 """
 
 from __future__ import annotations

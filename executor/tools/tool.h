@@ -1,4 +1,4 @@
-/* tool - the kinds of `run` (docs/actions.md) that are carried out inside a sandbox, a file each.
+/* tool - the kinds of `run` (docs/messages.md) that are carried out inside a sandbox, a file each.
  *
  * This code is linked into the launcher too, so it uses nothing but libc and common/.
  */

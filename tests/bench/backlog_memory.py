@@ -1,4 +1,4 @@
-"""A warden's resident memory while it drains a backlog, with two outages. See docs/faults.md.
+"""A warden's resident memory while it drains a backlog, with two outages. See docs/monitoring.md.
 
 usage: backlog_memory.py [REQUESTS [SECONDS_OF_EACH_OUTAGE]]
 """

@@ -1,4 +1,4 @@
-"""What a limit costs, with no history and with much. Run with pytest -s; see docs/memory.md."""
+"""What a limit costs, with no history and with much. Run with pytest -s; see docs/stateful-rules.md."""
 
 import time
 

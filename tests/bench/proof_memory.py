@@ -1,4 +1,4 @@
-"""Peak memory of export and verify at two sizes. Run with pytest -s; see docs/proof.md.
+"""Peak memory of export and verify at two sizes. Run with pytest -s; see docs/audit.md.
 
 REQUESTS in the environment sets the larger size. Each request is one event. It needs GNU time.
 """

@@ -1,4 +1,4 @@
-"""How the inbox and the overview take a large load. Run with pytest -s; see docs/web.md."""
+"""How the inbox and the overview take a large load. Run with pytest -s; see docs/approvals.md."""
 
 import statistics
 import time

@@ -1,1 +1,1 @@
-"""Faults under load, and a check of what came of them. docs/faults.md is the manual."""
+"""Faults under load, and a check of what came of them. docs/monitoring.md is the manual."""

@@ -63,7 +63,7 @@ class Load:
             "log_level": 0,
             "reconnect.backoff.max.ms": 1000,
         }
-        self._producer = Producer(client | {"acks": "all", "linger.ms": 50})  # see docs/faults.md
+        self._producer = Producer(client | {"acks": "all", "linger.ms": 50})  # see docs/monitoring.md
         self._consumer = Consumer(
             client
             | {"group.id": "agents", "enable.auto.commit": False, "auto.offset.reset": "earliest"}

@@ -53,7 +53,7 @@ def statements(text):
 
 
 class Reference:
-    """Turns the other parser's tree into steps, as docs/actions.md has them."""
+    """Turns the other parser's tree into steps, as docs/messages.md has them."""
 
     def __init__(self):
         found = statements("\n".join(OPERATORS))

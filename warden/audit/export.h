@@ -1,4 +1,4 @@
-/* export - the trail as a file that verifies without the database. docs/proof.md has the format.
+/* export - the trail as a file that verifies without the database. docs/audit.md has the format.
  *
  * A file is: the heading, the records that the checkpoint index copies, the trail, and the ending.
  * An archive is an export of the oldest events that also holds their masked values, and whose

@@ -2,7 +2,7 @@
  *
  * Give it every registration, then every event in the order stored, and then finish. It does not
  * know whether they come from the database or from a file. Faults go to the checkpoint index's
- * report, and are no errors. docs/proof.md says what this finds, and what it cannot.
+ * report, and are no errors. docs/audit.md says what this finds, and what it cannot.
  */
 #pragma once
 #include "warden/audit/checkpoint_index.h"

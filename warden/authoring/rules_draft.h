@@ -14,6 +14,6 @@ struct rules_draft {
     struct str_list misfits;
 };
 
-/* `input` is JSON Lines or one JSON value; docs/replay.md has the forms. */
+/* `input` is JSON Lines or one JSON value; docs/authoring.md has the forms. */
 MUST_CHECK bool rules_draft_make(struct arena *arena, struct str input, struct str agent,
                                  struct rules_draft *out, struct error *err);

@@ -22,7 +22,7 @@ struct result {
 
 void result_put(struct buf *out, const struct result *result);
 
-/* Takes status, reason and output from an executor's report (docs/actions.md). */
+/* Takes status, reason and output from an executor's report (docs/messages.md). */
 MUST_CHECK bool result_from_report(const struct json *report, struct result *result,
                                    struct error *err);
 

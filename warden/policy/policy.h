@@ -78,7 +78,7 @@ struct approval_need {
     struct str_list barred;   /* accounts whose approval does not count. A NUL follows each */
 };
 
-/* What is shown to people and handed to an executor. docs/actions.md has the format. */
+/* What is shown to people and handed to an executor. docs/messages.md has the format. */
 struct action {
     struct str json;       /* the same action always has the same text */
     struct digest digest;  /* of json */

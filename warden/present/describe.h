@@ -1,4 +1,4 @@
-/* describe - an action (docs/actions.md) in the form in which people read it before they decide.
+/* describe - an action (docs/messages.md) in the form in which people read it before they decide.
  *
  * Nothing is cut or left out: a member of `run` or `sandbox` that this does not know is given under
  * its own name.

@@ -1,4 +1,4 @@
-"""An auditor's own check of an export, from docs/proof.md alone. It shares nothing with warden."""
+"""An auditor's own check of an export, from docs/audit.md alone. It shares nothing with warden."""
 
 import hashlib
 import json

@@ -27,7 +27,7 @@ def suggest(rules_path, history, *options):
 
 
 def follow(rules_text, suggestions):
-    """The rule file of somebody who did as docs/replay.md says."""
+    """The rule file of somebody who did as docs/authoring.md says."""
     # Every scalar stays text, as it does for warden.
     document = yaml.load(rules_text, yaml.BaseLoader)  # noqa: S506
     for suggestion in suggestions:

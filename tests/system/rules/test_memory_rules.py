@@ -14,7 +14,7 @@ from harness.terminal import on_terminal
 
 ALLOW = "id: usual, then: allow"
 AMOUNT = "n: {type: number}"
-DOCS = (ROOT / "docs/memory.md").read_text()
+DOCS = (ROOT / "docs/stateful-rules.md").read_text()
 
 
 def limited(parameters, over, then="deny", more=""):

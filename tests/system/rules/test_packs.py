@@ -55,7 +55,7 @@ def test_all_go_together_and_reach_nothing_as_they_come(warden, tmp_path):
 
 
 def test_the_manual_puts_a_repository_under_the_coding_pack(warden, tmp_path):
-    manual = (ROOT / "docs/packs.md").read_text()
+    manual = (ROOT / "docs/rules.md").read_text()
     rules = tmp_path / "rules.yaml"
     rules.write_text(re.search(r"version: 1\ninclude: \[coding\][^`]*", manual)[0])
     run("git", "init", tmp_path / "repo", check=True)

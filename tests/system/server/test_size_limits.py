@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md that no other test reaches: each is met, then passed by one."""
+"""The limits of docs/settings.md that no other test reaches: each is met, then passed by one."""
 
 import json
 import re
@@ -19,7 +19,7 @@ TEXT = "s: {type: string}"
 
 
 def test_every_limit_in_the_manual_names_a_test_that_exists():
-    page = (ROOT / "docs/limits.md").read_text().partition("## Not tested")[0]
+    page = (ROOT / "docs/settings.md").read_text().partition("## Not tested")[0]
     rows = re.findall(r"^\| (?!What \|).*", page, re.M)
     assert len(rows) > 50
     for row in rows:

@@ -10,7 +10,7 @@ import yaml
 from harness import schemas
 from harness.programs import ROOT, json_lines
 
-DOC = (ROOT / "docs/files.md").read_text()
+DOC = (ROOT / "docs/sandbox.md").read_text()
 RULES = """
 version: 1
 agents:

@@ -25,7 +25,7 @@ struct cell_plan {
     const struct config *config;
 };
 
-/* Checks the plan, and writes it as an action (docs/actions.md). */
+/* Checks the plan, and writes it as an action (docs/messages.md). */
 MUST_CHECK bool cell_write_action(struct arena *arena, const struct cell_plan *plan,
                                   struct str *out, struct error *err);
 

@@ -1,4 +1,4 @@
-/* folder - where `warden dev` keeps everything. docs/dev.md lists what is in it.
+/* folder - where `warden dev` keeps everything. docs/install.md lists what is in it.
  *
  * folder_enter() makes it the working directory, so all other paths in warden/cli/dev/ are
  * relative. Every file appears whole or not at all, so a start that was killed can be repeated.

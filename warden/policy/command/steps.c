@@ -1,4 +1,4 @@
-/* Writes what an executor runs. docs/actions.md has the format. */
+/* Writes what an executor runs. docs/messages.md has the format. */
 #include "warden/policy/command/part.h"
 
 static void put_words(struct buf *out, const char *key, struct words words)

@@ -1,4 +1,4 @@
-/* mcp - the rule file's `servers`, and the tools of kind `mcp` that name them (docs/mcp-tools.md).
+/* mcp - the rule file's `servers`, and the tools of kind `mcp` that name them (docs/tools.md).
  *
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */

@@ -1,4 +1,4 @@
-/* run - a tool's `run`: what an executor is to do. docs/actions.md has what is written.
+/* run - a tool's `run`: what an executor is to do. docs/messages.md has what is written.
  *
  * To add a kind, write a file for it (kind.h) and list it in run.c.
  *

@@ -1,4 +1,4 @@
-/* config - the keys of a rule set that have to do with memory, as loaded. docs/memory.md has them.
+/* config - the keys of a rule set that have to do with memory, as loaded. docs/stateful-rules.md has them.
  *
  * The order of loading is stateful_config_open(), the tools, the agents, the rules,
  * stateful_config_close().

@@ -2,7 +2,7 @@
  *
  * Deciding does no I/O, so it takes two steps. The first gives a deny with a blank form,
  * `decision.recall`. Whoever keeps the state fills it in and decides again. The state is kept in
- * memory by local_state.h, and in Postgres by warden/request/. docs/memory.md has the rule file's
+ * memory by local_state.h, and in Postgres by warden/request/. docs/stateful-rules.md has the rule file's
  * side.
  *
  * Memory:  all of it lives in the decision's arena, or points into the rules and the request.
