@@ -17,7 +17,7 @@
 
 BUILD    = build
 PACKAGES = rdkafka libpcre2-8 libpq libmicrohttpd yaml-0.1 libsodium libcurl libseccomp libarchive \
-           libwebsockets nettle zlib
+           libwebsockets nettle zlib json-c
 
 WARN     = -Wall -Wextra -Wformat=2 -Wconversion -Wimplicit-fallthrough -Wtrampolines \
            -Wbidi-chars=any -Werror=format-security -Werror=implicit \
@@ -67,11 +67,11 @@ $(BUILD)/bin/warden-executor: $(call objects,release,$(EXECUTOR)) $(BUILD)/relea
 
 # Static, because one is started and forked for every job: that takes a tenth of a sandbox's cost.
 $(BUILD)/bin/warden-launcher: LINK := $(patsubst -pie,-static-pie,$(LINK))
-$(BUILD)/bin/warden-launcher: LIBS = -lsodium -lnettle # for pins; nothing else but libc
+$(BUILD)/bin/warden-launcher: LIBS = -lsodium -lnettle -ljson-c # for pins and OCI bundles
 $(BUILD)/bin/warden-launcher: $(call objects,release,$(LAUNCHER)) $(ARCHIVES)
 
 $(BUILD)/bin/warden-guest: LINK := $(patsubst -pie,-static-pie -s,$(LINK))
-$(BUILD)/bin/warden-guest: LIBS = -lseccomp -lsodium -lnettle
+$(BUILD)/bin/warden-guest: LIBS = -lseccomp -lsodium -lnettle -ljson-c
 $(BUILD)/bin/warden-guest: $(call objects,release,$(GUEST)) $(ARCHIVES)
 
 $(BUILD)/bin/%:

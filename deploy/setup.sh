@@ -47,6 +47,7 @@ find_missing() {
     need libpq-dev library libpq
     need libmicrohttpd-dev library libmicrohttpd
     need libyaml-dev library yaml-0.1
+    need libjson-c-dev library json-c
     need libsodium-dev library libsodium
     need nettle-dev library nettle
     need libcurl4-openssl-dev library libcurl
