@@ -10,7 +10,7 @@ import yaml
 from harness import schemas
 from harness.programs import ROOT, json_lines
 
-DOC = (ROOT / "docs/sandbox.md").read_text()
+DOC = (ROOT / "docs/sandbox.md").read_text().partition("\n## Files\n")[2]
 RULES = """
 version: 1
 agents:
