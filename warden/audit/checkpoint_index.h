@@ -28,7 +28,7 @@ struct chain_state {
 };
 
 /* Whether it has a recorded gap, and this end is where that begins. */
-bool chain_state_ends_at_gap(const struct chain_state *chain_state, const struct chain_mark *end);
+bool chain_state_ends_at_gap(const struct chain_state *chain, const struct chain_mark *end);
 
 /* One run of `warden recover`: see gap.h. */
 struct recorded_gap {
@@ -45,42 +45,40 @@ struct checkpoint_index {
     struct verify_report *report;
     struct str_list keys;
     FILE *copy; /* if not NULL, gets each record that counts, once */
-    struct chain_state *chain_states;
+    struct chain_state *chains;
     struct pruning *prunings;
     size_t pruning_count;
     struct recorded_gap *gaps;
     size_t gap_count;
 
-    /* The rest is the checkpoint index's. */
+    /* The rest is private. */
     struct arena arena;
-    struct chain_state **chain_states_end;
+    struct chain_state **chains_end;
     struct series *series;
-    void *chain_states_by_id, *series_by_id, *keys_seen;
+    void *chains_by_id, *series_by_id, *keys_seen;
     FILE *marks;
     off_t mark_count;
 };
 
-/* Start from CLEANUP(checkpoint_index_close) struct checkpoint index checkpoint index = {0}. It
- * borrows both arguments. */
-MUST_CHECK bool checkpoint_index_open(struct checkpoint_index *checkpoint_index,
-                                      struct str_list keys, struct verify_report *report,
-                                      struct error *err);
+/* Start from CLEANUP(checkpoint_index_close) struct checkpoint_index index = {0}. It borrows both
+ * arguments. */
+MUST_CHECK bool checkpoint_index_open(struct checkpoint_index *index, struct str_list keys,
+                                      struct verify_report *report, struct error *err);
 /* The same without the signed heads, and so without a temporary file. */
-void checkpoint_index_open_for_lengths(struct checkpoint_index *checkpoint_index,
-                                       struct str_list keys, struct verify_report *report);
-void checkpoint_index_close(struct checkpoint_index *checkpoint_index);
+void checkpoint_index_open_for_lengths(struct checkpoint_index *index, struct str_list keys,
+                                       struct verify_report *report);
+void checkpoint_index_close(struct checkpoint_index *index);
 
 /* A line that does not count is reported as `where`, and is no error. Repeats are harmless. */
-MUST_CHECK bool checkpoint_index_take(struct checkpoint_index *checkpoint_index, struct str line,
+MUST_CHECK bool checkpoint_index_take(struct checkpoint_index *index, struct str line,
                                       const char *where, struct error *err);
 /* Reports each series from which a checkpoint is missing. */
-void checkpoint_index_check_series(const struct checkpoint_index *checkpoint_index);
+void checkpoint_index_check_series(const struct checkpoint_index *index);
 
 /* Adds the chain if it is new. NULL on error. */
-MUST_CHECK struct chain_state *
-checkpoint_index_chain_state(struct checkpoint_index *checkpoint_index, struct str id,
-                             struct error *err);
+MUST_CHECK struct chain_state *checkpoint_index_chain(struct checkpoint_index *index, struct str id,
+                                                      struct error *err);
 /* The heads that were signed, shortest first, and then a length of 0. */
-MUST_CHECK bool checkpoint_index_next_mark(struct checkpoint_index *checkpoint_index,
-                                           struct chain_state *chain_state, struct chain_mark *out,
+MUST_CHECK bool checkpoint_index_next_mark(struct checkpoint_index *index,
+                                           struct chain_state *chain, struct chain_mark *out,
                                            struct error *err);

@@ -7,8 +7,7 @@
 #include "warden/audit/signed_record.h"
 #include "warden/runtime/backoff.h"
 #include "warden/store/audit.h"
-#include "warden/store/chain_heads.h"
-#include "warden/store/proof.h"
+#include "warden/store/audit_scan.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -46,32 +45,29 @@ bool checkpoint_signer_new(const struct config *config, struct checkpoint_signer
         return false;
     if (!path)
         log_warning("without the setting `checkpoint_file`, checkpoints are kept on Kafka alone");
-    struct checkpoint_signer *checkpoint_signer = *out = calloc(1, sizeof *checkpoint_signer);
-    if (!checkpoint_signer)
+    struct checkpoint_signer *signer = *out = calloc(1, sizeof *signer);
+    if (!signer)
         return fail(err, ERR_RETRY, "out of memory");
-    checkpoint_signer->path = path;
-    snprintf(checkpoint_signer->series, sizeof checkpoint_signer->series, "%.16s",
-             digest_random().hex);
-    checkpoint_signer->for_file = checkpoint_signer->for_topic =
-        buf_with_limit(BACKLOG_BYTES + CHECKPOINT_BYTES);
+    signer->path = path;
+    snprintf(signer->series, sizeof signer->series, "%.16s", digest_random().hex);
+    signer->for_file = signer->for_topic = buf_with_limit(BACKLOG_BYTES + CHECKPOINT_BYTES);
     return true;
 }
 
-void checkpoint_signer_free(struct checkpoint_signer *checkpoint_signer)
+void checkpoint_signer_free(struct checkpoint_signer *signer)
 {
-    if (!checkpoint_signer)
+    if (!signer)
         return;
-    kafka_producer_free(checkpoint_signer->producer);
-    buf_release(&checkpoint_signer->for_file);
-    buf_release(&checkpoint_signer->for_topic);
-    free(checkpoint_signer);
+    kafka_producer_free(signer->producer);
+    buf_release(&signer->for_file);
+    buf_release(&signer->for_topic);
+    free(signer);
 }
 
 static bool sign_checkpoint(const struct service *service, struct error *err)
 {
-    struct checkpoint_signer *checkpoint_signer = service->checkpoint_signer;
-    if (checkpoint_signer->for_file.len > BACKLOG_BYTES ||
-        checkpoint_signer->for_topic.len > BACKLOG_BYTES)
+    struct checkpoint_signer *signer = service->signer;
+    if (signer->for_file.len > BACKLOG_BYTES || signer->for_topic.len > BACKLOG_BYTES)
         return true;
     struct chain_end ends[STORE_MAX_ENDS];
     const size_t count = store_take_ends(service->store, ends);
@@ -81,9 +77,9 @@ static bool sign_checkpoint(const struct service *service, struct error *err)
     CLEANUP(buf_release) struct buf record = buf_with_limit(CHECKPOINT_BYTES);
     json_open(&record, NULL, '{');
     json_put_text(&record, "type", "checkpoint");
-    json_put_text(&record, "series", checkpoint_signer->series);
-    json_put_int(&record, "number", checkpoint_signer->number + 1);
-    json_put_text(&record, "previous", checkpoint_signer->previous.hex);
+    json_put_text(&record, "series", signer->series);
+    json_put_int(&record, "number", signer->number + 1);
+    json_put_text(&record, "previous", signer->previous.hex);
     json_put_text(&record, "at", clock_format(clock_now()).text);
     json_open(&record, "chains", '[');
     for (size_t i = 0; i < count; i++)
@@ -92,16 +88,17 @@ static bool sign_checkpoint(const struct service *service, struct error *err)
     json_close(&record, ']');
     json_close(&record, '}');
 
-    CLEANUP(buf_release) struct buf sealed = buf_with_limit(CHECKPOINT_BYTES);
+    CLEANUP(buf_release) struct buf envelope = buf_with_limit(CHECKPOINT_BYTES);
     struct str text, line;
-    if (!buf_finish(&record, &text, err) || !signed_record_put(&sealed, &service->key, text, err) ||
-        !buf_finish(&sealed, &line, err))
+    if (!buf_finish(&record, &text, err) ||
+        !signed_record_put(&envelope, &service->key, text, err) ||
+        !buf_finish(&envelope, &line, err))
         return false;
-    checkpoint_signer->number++;
-    checkpoint_signer->previous = digest_of(text);
-    buf_printf(&checkpoint_signer->for_topic, "%s\n", line.ptr);
-    if (checkpoint_signer->path)
-        buf_printf(&checkpoint_signer->for_file, "%s\n", line.ptr);
+    signer->number++;
+    signer->previous = digest_of(text);
+    buf_printf(&signer->for_topic, "%s\n", line.ptr);
+    if (signer->path)
+        buf_printf(&signer->for_file, "%s\n", line.ptr);
     return true;
 }
 
@@ -113,36 +110,34 @@ static bool ends_in_mid_line(int fd)
     return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-static bool append_to_file(struct checkpoint_signer *checkpoint_signer, struct error *err)
+static bool append_to_file(struct checkpoint_signer *signer, struct error *err)
 {
-    if (checkpoint_signer->for_file.len == 0)
+    if (signer->for_file.len == 0)
         return true;
     CLEANUP(closep) int fd = -1;
     struct str lines;
-    if (!buf_finish(&checkpoint_signer->for_file, &lines, err) ||
-        !open_file(checkpoint_signer->path, &fd, err))
+    if (!buf_finish(&signer->for_file, &lines, err) || !open_file(signer->path, &fd, err))
         return false;
     if ((ends_in_mid_line(fd) && !io_write_all(fd, STR("\n"), err)) ||
         !io_write_all(fd, lines, err))
-        return fail_context(err, "%s", checkpoint_signer->path);
+        return fail_context(err, "%s", signer->path);
     if (fdatasync(fd) != 0)
-        return fail_errno(err, "cannot flush %s", checkpoint_signer->path);
-    buf_clear(&checkpoint_signer->for_file);
+        return fail_errno(err, "cannot flush %s", signer->path);
+    buf_clear(&signer->for_file);
     return true;
 }
 
 /* A series has one key, and so one partition. */
 static bool send_to_topic(const struct service *service, struct error *err)
 {
-    struct checkpoint_signer *checkpoint_signer = service->checkpoint_signer;
-    if (checkpoint_signer->for_topic.len == 0)
+    struct checkpoint_signer *signer = service->signer;
+    if (signer->for_topic.len == 0)
         return true;
     const struct kafka_name topic = kafka_name(service->config, "checkpoints", STR(""));
     struct str rest, line;
-    if (!buf_finish(&checkpoint_signer->for_topic, &rest, err) ||
-        (!checkpoint_signer->producer &&
-         !kafka_producer_new(service->config, &checkpoint_signer->producer, err)) ||
-        !kafka_find_topic(checkpoint_signer->producer, topic.text, err))
+    if (!buf_finish(&signer->for_topic, &rest, err) ||
+        (!signer->producer && !kafka_producer_new(service->config, &signer->producer, err)) ||
+        !kafka_find_topic(signer->producer, topic.text, err))
         return false;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * BACKLOG_BYTES);
     struct kafka_message *messages = NULL;
@@ -151,11 +146,11 @@ static bool send_to_topic(const struct service *service, struct error *err)
         if (!ARENA_PUSH(&arena, messages, count, err))
             return false;
         messages[count - 1] = (struct kafka_message){
-            .topic = topic.text, .key = str_from(checkpoint_signer->series), .body = line};
+            .topic = topic.text, .key = str_from(signer->series), .body = line};
     }
-    if (!kafka_send(checkpoint_signer->producer, messages, count, err))
+    if (!kafka_send(signer->producer, messages, count, err))
         return false;
-    buf_clear(&checkpoint_signer->for_topic);
+    buf_clear(&signer->for_topic);
     return true;
 }
 
@@ -163,16 +158,16 @@ static bool checkpoint(const struct service *service, struct error *err)
 {
     if (!sign_checkpoint(service, err))
         return false;
-    const bool in_file = append_to_file(service->checkpoint_signer, err);
+    const bool in_file = append_to_file(service->signer, err);
     return send_to_topic(service, err) && in_file;
 }
 
 bool checkpoint_signer_witness(const struct service *service, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct proof_chain *ended = NULL;
+    struct stored_chain *ended = NULL;
     size_t count = 0;
-    if (!txn_begin(service->store, &txn, err) || !proof_take_ended(&txn, &ended, &count, err))
+    if (!txn_begin(service->store, &txn, err) || !audit_scan_take_ended(&txn, &ended, &count, err))
         return false;
     if (count == 0)
         return true;
@@ -184,7 +179,7 @@ bool checkpoint_signer_witness(const struct service *service, struct error *err)
             signed_record_put_end(&payload, ended[i].chain.id, &ended[i].end);
     json_close(&payload, ']');
     json_close(&payload, '}');
-    return audit_add(&txn, PROOF_WITNESSED, (struct audit_subject){0}, &payload, err) &&
+    return audit_add(&txn, WITNESS_EVENT, (struct audit_subject){0}, &payload, err) &&
            txn_commit(&txn, err);
 }
 

@@ -6,7 +6,7 @@
  * Errors:  what the file or the topic does not take waits in memory for the next round. While
  *          either is too far behind, nothing new is signed, so that no series gets a hole.
  * Threads: checkpoint_signer_run() is a task of `warden serve`; checkpoint_signer_finish() follows
- * when all have ended.
+ *          when all have ended.
  */
 #pragma once
 #include "warden/runtime/service.h"
@@ -14,7 +14,7 @@
 /* Fails if the setting `checkpoint_file` names a file that cannot be appended to. */
 MUST_CHECK bool checkpoint_signer_new(const struct config *config, struct checkpoint_signer **out,
                                       struct error *err);
-void checkpoint_signer_free(struct checkpoint_signer *checkpoint_signer);
+void checkpoint_signer_free(struct checkpoint_signer *signer);
 
 MUST_CHECK bool checkpoint_signer_run(const struct service *service, struct error *err);
 /* Records the ends of some chains whose writer has gone. */

@@ -10,7 +10,7 @@ enum { SILENCE_MS = 15000, END_BYTES = 128 * 1024 };
 DEFINE_CLEANUP(FILE *, fclose)
 
 /* `tail` is how many of its last bytes to read, or 0 for all. */
-static bool read_file(struct checkpoint_index *checkpoint_index, const char *path, long tail,
+static bool read_file(struct checkpoint_index *index, const char *path, long tail,
                       struct error *err)
 {
     CLEANUP(fclosep) FILE *in = fopen(path, "re");
@@ -24,23 +24,21 @@ static bool read_file(struct checkpoint_index *checkpoint_index, const char *pat
         snprintf(where, sizeof where, "record %" PRId64 " of %s", number, path);
         struct str text;
         if (!buf_finish(&line, &text, err))
-            verify_report_ignored(checkpoint_index->report, where, err->text);
-        else if (!checkpoint_index_take(checkpoint_index, text, where, err))
+            verify_report_ignored(index->report, where, err->text);
+        else if (!checkpoint_index_take(index, text, where, err))
             return false;
     }
     return !ferror(in) || fail_errno(err, "cannot read %s", path);
 }
 
-bool checkpoints_read_file(struct checkpoint_index *checkpoint_index, const char *path,
-                           struct error *err)
+bool checkpoints_read_file(struct checkpoint_index *index, const char *path, struct error *err)
 {
-    return read_file(checkpoint_index, path, 0, err);
+    return read_file(index, path, 0, err);
 }
 
-bool checkpoints_read_file_end(struct checkpoint_index *checkpoint_index, const char *path,
-                               struct error *err)
+bool checkpoints_read_file_end(struct checkpoint_index *index, const char *path, struct error *err)
 {
-    return read_file(checkpoint_index, path, END_BYTES, err);
+    return read_file(index, path, END_BYTES, err);
 }
 
 static bool topic_exists(const struct config *config, const char *topic, bool *exists,
@@ -53,22 +51,20 @@ static bool topic_exists(const struct config *config, const char *topic, bool *e
     return *exists || err->kind == ERR_INVALID;
 }
 
-static bool take_message(const rd_kafka_message_t *message, void *checkpoint_index,
-                         struct error *err)
+static bool take_message(const rd_kafka_message_t *message, void *index, struct error *err)
 {
     char where[320];
     snprintf(where, sizeof where, "offset %" PRId64 " of %s/%d", message->offset,
              rd_kafka_topic_name(message->rkt), message->partition);
-    return checkpoint_index_take(checkpoint_index, kafka_body(message), where, err);
+    return checkpoint_index_take(index, kafka_body(message), where, err);
 }
 
-bool checkpoints_read_topic(struct checkpoint_index *checkpoint_index, const struct config *config,
+bool checkpoints_read_topic(struct checkpoint_index *index, const struct config *config,
                             bool *exists, struct error *err)
 {
     const struct kafka_name topic = kafka_name(config, "checkpoints", STR(""));
     const struct str name = str_from(topic.text);
-    const struct kafka_scan scan = {
-        .wait_ms = SILENCE_MS, .visit = take_message, .context = checkpoint_index};
+    const struct kafka_scan scan = {.wait_ms = SILENCE_MS, .visit = take_message, .context = index};
     return topic_exists(config, topic.text, exists, err) &&
            (!*exists || kafka_scan(config, (struct str_list){&name, 1}, &scan, err));
 }

@@ -6,15 +6,14 @@
 #include "common/config.h"
 #include "warden/audit/checkpoint_index.h"
 
-MUST_CHECK bool checkpoints_read_file(struct checkpoint_index *checkpoint_index, const char *path,
+MUST_CHECK bool checkpoints_read_file(struct checkpoint_index *index, const char *path,
                                       struct error *err);
 /* Only the newest. The first line may be cut, and is then ignored like any other garbage. */
-MUST_CHECK bool checkpoints_read_file_end(struct checkpoint_index *checkpoint_index,
-                                          const char *path, struct error *err);
+MUST_CHECK bool checkpoints_read_file_end(struct checkpoint_index *index, const char *path,
+                                          struct error *err);
 /* Up to the topic's present end. *exists is false if there is no such topic. */
-MUST_CHECK bool checkpoints_read_topic(struct checkpoint_index *checkpoint_index,
-                                       const struct config *config, bool *exists,
-                                       struct error *err);
+MUST_CHECK bool checkpoints_read_topic(struct checkpoint_index *index, const struct config *config,
+                                       bool *exists, struct error *err);
 
 /* The public keys whose records a holder of `own` accepts: the setting audit_keys, and that one. */
 MUST_CHECK bool checkpoints_list_keys(struct arena *arena, const struct config *config,

@@ -1,7 +1,7 @@
 #include "warden/audit/export.h"
 #include "common/clock.h"
 #include "warden/audit/render.h"
-#include "warden/store/proof.h"
+#include "warden/store/audit_scan.h"
 
 #include <inttypes.h>
 
@@ -13,7 +13,7 @@ static bool write_out(const struct export *export, const struct buf *lines, stru
             fail_errno(err, "cannot write"));
 }
 
-static bool write_chain(const struct proof_chain *stored, void *export, struct error *err)
+static bool write_chain(const struct stored_chain *stored, void *export, struct error *err)
 {
     const struct chain *chain = &stored->chain;
     CLEANUP(buf_release) struct buf line = buf_with_limit(RENDER_BYTES);
@@ -45,19 +45,18 @@ static bool write_event(const struct stored_event *stored, void *context, struct
         json_close(&lines, '}');
         buf_add_byte(&lines, '\n');
     }
-    struct chain_state *chain_state =
-        checkpoint_index_chain_state(export->checkpoint_index, event->chain, err);
-    if (!chain_state || !write_out(export, &lines, err))
+    struct chain_state *chain = checkpoint_index_chain(export->index, event->chain, err);
+    if (!chain || !write_out(export, &lines, err))
         return fail_context(err, "event number %" PRId64, stored->number);
-    chain_state->exported = (struct chain_mark){event->seq, chain_hash_from(stored->hash)};
+    chain->exported = (struct chain_mark){event->seq, chain_hash_from(stored->hash)};
     export->events++;
     return true;
 }
 
 bool export_trail(struct txn *txn, struct export *export, struct error *err)
 {
-    return proof_each_chain(txn, write_chain, export, err) &&
-           proof_each_event(txn, export->through, write_event, export, err);
+    return audit_scan_chains(txn, write_chain, export, err) &&
+           audit_scan_events(txn, export->through, write_event, export, err);
 }
 
 struct digest export_add_line(const struct digest *before, struct str line)

@@ -17,7 +17,7 @@
 struct export
 {
     FILE *out;
-    struct checkpoint_index *checkpoint_index;
+    struct checkpoint_index *index;
     bool is_archive;
     int64_t through; /* the number of the last event to write */
     int64_t events;  /* written */
@@ -28,7 +28,6 @@ MUST_CHECK bool export_trail(struct txn *txn, struct export *export, struct erro
 
 /* Checks an export or an archive, against the checkpoint index and the records that the file holds.
  * True if all was read, faults or not. */
-MUST_CHECK bool export_verify(const char *path, struct checkpoint_index *checkpoint_index,
-                              struct error *err);
+MUST_CHECK bool export_verify(const char *path, struct checkpoint_index *index, struct error *err);
 /* The digest of an archive's lines, with one more. It starts zeroed. */
 struct digest export_add_line(const struct digest *before, struct str line);

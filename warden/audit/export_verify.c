@@ -69,11 +69,11 @@ static bool check_event_members(const struct json *line, const struct event_dige
 
 static bool take_chain(struct reading *reading, const struct json *line, struct error *err)
 {
-    struct proof_chain stored = {.chain = {.id = json_get_string(line, "registers"),
-                                           .writer = json_get_string(line, "writer"),
-                                           .after_chain = json_get_string(line, "after_chain"),
-                                           .after_hash = json_get_string(line, "after_hash")},
-                                 .end.head = chain_hash_from(json_get_string(line, "head"))};
+    struct stored_chain stored = {.chain = {.id = json_get_string(line, "registers"),
+                                            .writer = json_get_string(line, "writer"),
+                                            .after_chain = json_get_string(line, "after_chain"),
+                                            .after_hash = json_get_string(line, "after_hash")},
+                                  .end.head = chain_hash_from(json_get_string(line, "head"))};
     return get_time(line, "started_at", &stored.chain.started_at, err) &&
            get_int(line, "after_seq", &stored.chain.after_seq, err) &&
            get_int(line, "length", &stored.end.length, err) &&
@@ -123,16 +123,15 @@ static bool take_unmasking(const struct reading *reading, struct arena *arena,
 static bool take_archive_end(struct reading *reading, struct arena *arena, struct str text,
                              struct error *err)
 {
-    struct signed_record seal;
-    if (!signed_record_open(arena, text, &seal, err))
+    struct signed_record envelope;
+    if (!signed_record_open(arena, text, &envelope, err))
         return false;
-    if (!str_list_has(reading->verifier.checkpoint_index->keys, seal.key))
+    if (!str_list_has(reading->verifier.index->keys, envelope.key))
         return fail(err, ERR_INVALID, "it was signed by %.*s, which is no accepted key",
-                    STR_ARG(seal.key));
-    if (!str_is(json_get_string(seal.record, "archive"), reading->lines.hex))
+                    STR_ARG(envelope.key));
+    if (!str_is(json_get_string(envelope.record, "archive"), reading->lines.hex))
         return fail(err, ERR_INVALID, "the lines before it are not the ones that it signs");
-    return get_time(seal.record, "at", &reading->verifier.checkpoint_index->report->last_signed_at,
-                    err);
+    return get_time(envelope.record, "at", &reading->verifier.index->report->last_signed_at, err);
 }
 
 static bool take_line(struct reading *reading, struct str text, struct error *err)
@@ -148,7 +147,7 @@ static bool take_line(struct reading *reading, struct str text, struct error *er
     if (json_get(line, "record") && reading->part == IN_RECORDS) {
         char where[40];
         snprintf(where, sizeof where, "line %" PRId64, reading->line_number);
-        return checkpoint_index_take(reading->verifier.checkpoint_index, text, where, err) &&
+        return checkpoint_index_take(reading->verifier.index, text, where, err) &&
                check_members(line, "key signature", "record", err);
     }
     if (json_get(line, "registers") && reading->part <= IN_CHAINS) {
@@ -173,14 +172,13 @@ static bool take_heading(struct reading *reading, struct str text, struct error 
                 reading->path.ptr);
 }
 
-bool export_verify(const char *path, struct checkpoint_index *checkpoint_index, struct error *err)
+bool export_verify(const char *path, struct checkpoint_index *index, struct error *err)
 {
     CLEANUP(fclosep) FILE *in = fopen(path, "re");
     if (!in)
         return fail_errno(err, "cannot open %s", path);
-    struct verify_report *report = checkpoint_index->report;
-    struct reading reading = {.verifier.checkpoint_index = checkpoint_index,
-                              .path = str_from(path)};
+    struct verify_report *report = index->report;
+    struct reading reading = {.verifier.index = index, .path = str_from(path)};
     CLEANUP(buf_release) struct buf line = buf_with_limit(RENDER_BYTES);
     while (io_next_line(in, &line)) {
         reading.line_number++;

@@ -1,32 +1,31 @@
 #include "warden/audit/gap.h"
 #include "common/clock.h"
 #include "warden/runtime/alert.h"
-#include "warden/store/proof.h"
+#include "warden/store/audit_scan.h"
 #include "warden/store/recovery.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 /* Adds an item to `chains` for each that is short, unless that is NULL. */
-static bool find_losses(struct txn *txn, const struct checkpoint_index *checkpoint_index,
-                        struct buf *chains, int64_t *events, struct error *err)
+static bool find_losses(struct txn *txn, const struct checkpoint_index *index, struct buf *chains,
+                        int64_t *events, struct error *err)
 {
     *events = 0;
-    for (const struct chain_state *chain_state = checkpoint_index->chain_states; chain_state;
-         chain_state = chain_state->next) {
+    for (const struct chain_state *chain = index->chains; chain; chain = chain->next) {
         struct chain_mark end = {0};
-        if (!proof_find_end(txn, chain_state->id, &end, err))
+        if (!audit_scan_chain_end(txn, chain->id, &end, err))
             return false;
         const int64_t accounted =
-            chain_state_ends_at_gap(chain_state, &end) ? chain_state->lost_to : end.length;
-        const int64_t known = MAX(chain_state->signed_length, chain_state->lost_to);
+            chain_state_ends_at_gap(chain, &end) ? chain->lost_to : end.length;
+        const int64_t known = MAX(chain->signed_length, chain->lost_to);
         if (known <= accounted)
             continue;
         *events += known - accounted;
         if (!chains)
             continue;
         json_open(chains, NULL, '{');
-        json_put_string(chains, "chain", chain_state->id);
+        json_put_string(chains, "chain", chain->id);
         json_put_int(chains, "length", end.length);
         json_put_text(chains, "head", end.head.hex);
         json_put_int(chains, "lost_to", known);
@@ -35,13 +34,13 @@ static bool find_losses(struct txn *txn, const struct checkpoint_index *checkpoi
     return true;
 }
 
-bool gap_count(struct txn *txn, const struct checkpoint_index *checkpoint_index, int64_t *events,
+bool gap_count(struct txn *txn, const struct checkpoint_index *index, int64_t *events,
                struct error *err)
 {
-    return find_losses(txn, checkpoint_index, NULL, events, err);
+    return find_losses(txn, index, NULL, events, err);
 }
 
-static bool tell(struct txn *txn, int64_t number, int64_t events, struct error *err)
+static bool audit_and_alert(struct txn *txn, int64_t number, int64_t events, struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
     json_open(&payload, NULL, '{');
@@ -57,8 +56,8 @@ static bool tell(struct txn *txn, int64_t number, int64_t events, struct error *
            alert_raise(txn, &alert, err);
 }
 
-bool gap_record(struct txn *txn, const struct checkpoint_index *checkpoint_index,
-                const struct sign_key *key, struct error *err)
+bool gap_record(struct txn *txn, const struct checkpoint_index *index, const struct sign_key *key,
+                struct error *err)
 {
     int64_t number = 0, events = 0;
     if (!recovery_next_gap(txn, &number, err))
@@ -69,15 +68,15 @@ bool gap_record(struct txn *txn, const struct checkpoint_index *checkpoint_index
     json_put_int(&record, "number", number);
     json_put_text(&record, "at", clock_format(txn->now).text);
     json_open(&record, "chains", '[');
-    if (!find_losses(txn, checkpoint_index, &record, &events, err))
+    if (!find_losses(txn, index, &record, &events, err))
         return false;
     json_close(&record, ']');
     json_put_int(&record, "events", events);
     json_close(&record, '}');
 
-    CLEANUP(buf_release) struct buf sealed = buf_with_limit(SIGNED_RECORD_MAX_BYTES);
+    CLEANUP(buf_release) struct buf envelope = buf_with_limit(SIGNED_RECORD_MAX_BYTES);
     struct str text, line;
-    return buf_finish(&record, &text, err) && signed_record_put(&sealed, key, text, err) &&
-           buf_finish(&sealed, &line, err) && recovery_add_gap(txn, number, line, err) &&
-           tell(txn, number, events, err);
+    return buf_finish(&record, &text, err) && signed_record_put(&envelope, key, text, err) &&
+           buf_finish(&envelope, &line, err) && recovery_add_gap(txn, number, line, err) &&
+           audit_and_alert(txn, number, events, err);
 }

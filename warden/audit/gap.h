@@ -8,8 +8,8 @@
 #include "warden/store/store.h"
 
 /* The lost events of which no record in the checkpoint index tells yet. */
-MUST_CHECK bool gap_count(struct txn *txn, const struct checkpoint_index *checkpoint_index,
-                          int64_t *events, struct error *err);
+MUST_CHECK bool gap_count(struct txn *txn, const struct checkpoint_index *index, int64_t *events,
+                          struct error *err);
 /* Stores a record of them, and adds an audit event and an alert. */
-MUST_CHECK bool gap_record(struct txn *txn, const struct checkpoint_index *checkpoint_index,
+MUST_CHECK bool gap_record(struct txn *txn, const struct checkpoint_index *index,
                            const struct sign_key *key, struct error *err);

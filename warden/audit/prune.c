@@ -36,15 +36,14 @@ static bool write_line(struct str line, void *out, struct error *err)
     return fprintf(out, "%.*s\n", STR_ARG(line)) >= 0 || fail_errno(err, "cannot write");
 }
 
-static bool check_covered(const struct checkpoint_index *checkpoint_index, struct error *err)
+static bool check_covered(const struct checkpoint_index *index, struct error *err)
 {
-    for (const struct chain_state *chain_state = checkpoint_index->chain_states; chain_state;
-         chain_state = chain_state->next)
-        if (chain_state->exported.length > chain_state->covered)
+    for (const struct chain_state *chain = index->chains; chain; chain = chain->next)
+        if (chain->exported.length > chain->covered)
             return fail(err, ERR_INVALID,
                         "no checkpoint covers event %" PRId64 " of chain %s; a running warden will "
                         "see to that, or choose an earlier time",
-                        chain_state->covered + 1, chain_state->id.ptr);
+                        chain->covered + 1, chain->id.ptr);
     return true;
 }
 
@@ -71,10 +70,9 @@ static bool sign_record(struct work *work, struct error *err)
     json_put_text(&record, "archive", work->lines.hex);
     json_put_text(&record, "rows", work->rows.hex);
     json_open(&record, "chains", '[');
-    for (const struct chain_state *chain_state = prune->checkpoint_index->chain_states; chain_state;
-         chain_state = chain_state->next)
-        if (chain_state->exported.length)
-            signed_record_put_end(&record, chain_state->id, &chain_state->exported);
+    for (const struct chain_state *chain = prune->index->chains; chain; chain = chain->next)
+        if (chain->exported.length)
+            signed_record_put_end(&record, chain->id, &chain->exported);
     json_close(&record, ']');
     json_close(&record, '}');
     struct str text;
@@ -89,14 +87,13 @@ static bool write_archive(struct txn *txn, struct work *work, struct error *err)
     CLEANUP(fclosep) FILE *file = fopen(prune->archive, "r+e");
     if (!file)
         return fail_errno(err, "cannot open it");
-    struct export export = {file, prune->checkpoint_index, .is_archive = true,
-                            .through = work->through};
+    struct export export = {file, prune->index, .is_archive = true, .through = work->through};
     if (!write_line(STR(ARCHIVE_HEADING), file, err) ||
         !pruning_each_record(txn, write_line, file, err) || !export_trail(txn, &export, err))
         return false;
     prune->events = export.events;
     struct str record;
-    return check_covered(prune->checkpoint_index, err) &&
+    return check_covered(prune->index, err) &&
            pruning_each_candidate(txn, work->through, add_row, work, err) &&
            sum_lines(file, &work->lines, err) && sign_record(work, err) &&
            buf_finish(&work->record, &record, err) && write_line(record, file, err) &&
@@ -107,9 +104,9 @@ static bool write_archive(struct txn *txn, struct work *work, struct error *err)
 static bool read_back(const struct prune *prune, struct error *err)
 {
     struct verify_report report = {0};
-    CLEANUP(checkpoint_index_close) struct checkpoint_index checkpoint_index = {0};
-    return checkpoint_index_open(&checkpoint_index, prune->checkpoint_index->keys, &report, err) &&
-           export_verify(prune->archive, &checkpoint_index, err) &&
+    CLEANUP(checkpoint_index_close) struct checkpoint_index index = {0};
+    return checkpoint_index_open(&index, prune->index->keys, &report, err) &&
+           export_verify(prune->archive, &index, err) &&
            ((!report.faults && report.events == prune->events) ||
             fail(err, ERR_INTERNAL, "it does not verify when it is read back"));
 }
@@ -120,10 +117,10 @@ static bool archive(struct work *work, struct error *err)
     struct prune *prune = work->prune;
     CLEANUP(txn_end) struct txn txn = {0};
     if (!txn_begin_snapshot(prune->store, &txn, err) || !pruning_check_role(&txn, err) ||
-        !verify_database_read_records(&txn, prune->checkpoint_index, err) ||
-        !verify_database_verify(&txn, prune->checkpoint_index, err))
+        !verify_database_read_records(&txn, prune->index, err) ||
+        !verify_database(&txn, prune->index, err))
         return false;
-    if (prune->checkpoint_index->report->faults)
+    if (prune->index->report->faults)
         return fail(err, ERR_INVALID, "the audit trail has faults, so nothing was pruned");
     work->now = txn.now;
     if (!pruning_find_end(&txn, prune->before, prune->spare_unsent, &work->through, err))
@@ -148,10 +145,10 @@ bool prune_run(struct prune *prune, struct error *err)
     if (!work.through)
         return true;
     CLEANUP(txn_end) struct txn txn = {0};
-    struct pruning_order order = {
+    struct pruning_plan plan = {
         .through = work.through, .events = prune->events, .requests = prune->requests};
-    return (buf_finish(&work.record, &order.record, err) && txn_begin(prune->store, &txn, err) &&
-            pruning_carry_out(&txn, &order, err) && txn_commit(&txn, err)) ||
+    return (buf_finish(&work.record, &plan.record, err) && txn_begin(prune->store, &txn, err) &&
+            pruning_apply(&txn, &plan, err) && txn_commit(&txn, err)) ||
            fail_context(err, "%s is written; keep it, and prune again into another file",
                         prune->archive);
 }

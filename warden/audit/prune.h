@@ -12,8 +12,8 @@
 #include "warden/store/store.h"
 
 struct prune {
-    struct store *store;                       /* as the owner */
-    struct checkpoint_index *checkpoint_index; /* with the checkpoints, and with keys */
+    struct store *store;            /* as the owner */
+    struct checkpoint_index *index; /* with the checkpoints, and with keys */
     const struct sign_key *key;
     const char *archive; /* must not exist */
     int64_t before;      /* only events older than this go */

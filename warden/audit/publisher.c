@@ -3,12 +3,11 @@
 #include "common/program.h"
 #include "warden/audit/render.h"
 #include "warden/runtime/backoff.h"
-#include "warden/store/audit_summary.h"
 #include "warden/store/audit_topic.h"
 #include "warden/store/audit_watermark.h"
 #include "warden/store/search.h"
 
-enum { PUBLISH_PAUSE_MS = 250, SUM_PAUSE_MS = 1000, BATCH_EVENTS = 5000 };
+enum { PAUSE_MS = 250, BATCH_EVENTS = 5000 };
 #define BATCH_BYTES (4 * MIB)
 #define MESSAGE_BYTES (960 * KIB)
 
@@ -17,7 +16,7 @@ struct publisher {
     struct kafka_producer *producer;
     struct kafka_name topic;
     bool topic_is_there;
-    int64_t sent, horizon; /* as far as we know */
+    int64_t sent, watermark; /* as far as we know */
 };
 
 struct batch {
@@ -60,9 +59,10 @@ static bool add_event(const struct stored_event *event, void *context, struct er
 static bool publish(struct publisher *p, bool *more, struct error *err)
 {
     *more = false;
-    if (p->sent >= p->horizon && !audit_watermark_find(p->store, p->horizon, &p->horizon, err))
+    if (p->sent >= p->watermark &&
+        !audit_watermark_find(p->store, p->watermark, &p->watermark, err))
         return false;
-    if (p->sent >= p->horizon)
+    if (p->sent >= p->watermark)
         return true;
     /* So that no transaction waits for a Kafka that is known to be away. */
     if (!p->topic_is_there && !kafka_find_topic(p->producer, p->topic.text, err))
@@ -73,17 +73,17 @@ static bool publish(struct publisher *p, bool *more, struct error *err)
     bool is_ours = false;
     if (!txn_begin(p->store, &txn, err) || !audit_topic_lock(&txn, &is_ours, &p->sent, err))
         return false;
-    if (!is_ours || p->sent >= p->horizon)
+    if (!is_ours || p->sent >= p->watermark)
         return true;
     CLEANUP(batch_release)
     struct batch batch = {.topic = p->topic.text,
                           .arena = arena_with_limit(8 * BATCH_BYTES),
                           .line = buf_with_limit(MESSAGE_BYTES)};
-    const struct search_range range = {.after = p->sent, .before = p->horizon + 1};
+    const struct search_range range = {.after = p->sent, .before = p->watermark + 1};
     if (!search_each_in(&txn, range, &batch.is_full, add_event, &batch, err))
         return false;
     p->topic_is_there = kafka_send(p->producer, batch.messages, batch.count, err);
-    const int64_t sent = batch.is_full ? batch.last : p->horizon;
+    const int64_t sent = batch.is_full ? batch.last : p->watermark;
     if (!p->topic_is_there || !audit_topic_advance(&txn, sent, err) || !txn_commit(&txn, err))
         return false;
     p->sent = sent;
@@ -91,7 +91,7 @@ static bool publish(struct publisher *p, bool *more, struct error *err)
     return true;
 }
 
-bool scribe_publish(const struct service *service, struct error *err)
+bool publisher_run(const struct service *service, struct error *err)
 {
     if (!config_flag(service->config, "audit_topic"))
         return true;
@@ -101,20 +101,8 @@ bool scribe_publish(const struct service *service, struct error *err)
     struct publisher publisher = {service->store, producer,
                                   .topic = kafka_name(service->config, "audit", STR(""))};
     struct backoff backoff = {.task = "audit topic"};
-    for (bool more = false; program_pause(more ? 0 : PUBLISH_PAUSE_MS);) {
+    for (bool more = false; program_pause(more ? 0 : PAUSE_MS);) {
         if (publish(&publisher, &more, err))
-            backoff_over(&backoff);
-        else
-            backoff_wait(&backoff, err);
-    }
-    return true;
-}
-
-bool scribe_sum_up(const struct service *service, struct error *err)
-{
-    struct backoff backoff = {.task = "audit summaries"};
-    for (bool more = false; program_pause(more ? 0 : SUM_PAUSE_MS);) {
-        if (audit_summary_sum_up(service->store, &more, err))
             backoff_over(&backoff);
         else
             backoff_wait(&backoff, err);

@@ -1,4 +1,4 @@
-/* query - what people ask of the trail, read from the words that every door shares.
+/* query - search filters, read from the words that the command, the pages and the API share.
  *
  * Trust:   the words may be hostile.
  * Errors:  ERR_INVALID, saying what would be right. The caller names the flag or the field.

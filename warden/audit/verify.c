@@ -20,7 +20,7 @@ struct gap {
 };
 
 struct walk {
-    struct chain_state *chain_state;
+    struct chain_state *state;
     struct verify_report *report;
     bool is_registered, has_events;
     struct chain_mark registered;
@@ -41,25 +41,23 @@ struct walk {
 
 #define FAULT(walk, ...)       \
     ((walk)->explained = true, \
-     verify_report_fault((walk)->report, "chain", (walk)->chain_state->id, __VA_ARGS__))
+     verify_report_fault((walk)->report, "chain", (walk)->state->id, __VA_ARGS__))
 
 /* NULL on error. */
 static struct walk *walk_of(struct verifier *verifier, struct str chain, struct error *err)
 {
-    struct checkpoint_index *checkpoint_index = verifier->checkpoint_index;
-    struct chain_state *chain_state = checkpoint_index_chain_state(checkpoint_index, chain, err);
-    if (!chain_state || chain_state->walk)
-        return chain_state ? chain_state->walk : NULL;
-    struct walk *walk = chain_state->walk =
-        ARENA_NEW(&checkpoint_index->arena, struct walk, 1, err);
+    struct checkpoint_index *index = verifier->index;
+    struct chain_state *state = checkpoint_index_chain(index, chain, err);
+    if (!state || state->walk)
+        return state ? state->walk : NULL;
+    struct walk *walk = state->walk = ARENA_NEW(&index->arena, struct walk, 1, err);
     if (!walk)
         return NULL;
-    *walk = (struct walk){.chain_state = chain_state,
-                          .report = checkpoint_index->report,
-                          .at = chain_state->pruned,
-                          .as_signed = chain_state->pruned.length};
-    return checkpoint_index_next_mark(checkpoint_index, chain_state, &walk->next_mark, err) ? walk
-                                                                                            : NULL;
+    *walk = (struct walk){.state = state,
+                          .report = index->report,
+                          .at = state->pruned,
+                          .as_signed = state->pruned.length};
+    return checkpoint_index_next_mark(index, state, &walk->next_mark, err) ? walk : NULL;
 }
 
 static bool is_at(const struct walk *walk, const struct chain_mark *mark)
@@ -67,7 +65,7 @@ static bool is_at(const struct walk *walk, const struct chain_mark *mark)
     return walk->at.length == mark->length && str_is(str_from(walk->at.head.hex), mark->head.hex);
 }
 
-bool verify_chain(struct verifier *verifier, const struct proof_chain *stored, struct error *err)
+bool verify_chain(struct verifier *verifier, const struct stored_chain *stored, struct error *err)
 {
     const struct chain *chain = &stored->chain;
     struct walk *walk = walk_of(verifier, chain->id, err);
@@ -84,12 +82,11 @@ bool verify_chain(struct verifier *verifier, const struct proof_chain *stored, s
         return true;
 
     struct walk *before = walk_of(verifier, chain->after_chain, err);
-    struct follower *follower =
-        ARENA_NEW(&verifier->checkpoint_index->arena, struct follower, 1, err);
+    struct follower *follower = ARENA_NEW(&verifier->index->arena, struct follower, 1, err);
     if (!before || !follower)
         return false;
     *follower = (struct follower){.next = before->followers,
-                                  .chain = walk->chain_state->id,
+                                  .chain = walk->state->id,
                                   .named = {chain->after_seq, chain_hash_from(chain->after_hash)}};
     before->followers = follower;
     return true;
@@ -170,8 +167,7 @@ static bool check_marks(struct verifier *verifier, struct walk *walk, int64_t nu
                   " (number %" PRId64 "), whose hashes are not those that were signed",
                   walk->as_signed + 1, seq, number);
         }
-        if (!checkpoint_index_next_mark(verifier->checkpoint_index, walk->chain_state,
-                                        &walk->next_mark, err))
+        if (!checkpoint_index_next_mark(verifier->index, walk->state, &walk->next_mark, err))
             return false;
     }
     for (struct follower *follower = walk->followers; follower; follower = follower->next)
@@ -223,7 +219,7 @@ bool verify_event(struct verifier *verifier, const struct stored_event *stored,
         FAULT(walk, "it has events, and its registration is missing");
     walk->has_events = true;
     if (stored->number < 1)
-        verify_report_fault(walk->report, "chain", walk->chain_state->id,
+        verify_report_fault(walk->report, "chain", walk->state->id,
                             "event %" PRId64 " was given the number %" PRId64
                             ", which no list shows",
                             event->seq, stored->number);
@@ -241,7 +237,7 @@ bool verify_event(struct verifier *verifier, const struct stored_event *stored,
     }
     walk->at = (struct chain_mark){event->seq, chain_hash_from(stored->hash)};
     return check_marks(verifier, walk, stored->number, err) &&
-           (walk->in_fault || !str_is(event->kind, PROOF_WITNESSED) ||
+           (walk->in_fault || !str_is(event->kind, WITNESS_EVENT) ||
             take_witness(verifier, walk, event, err));
 }
 
@@ -249,11 +245,10 @@ bool verify_event(struct verifier *verifier, const struct stored_event *stored,
  * restore never explains the loss of witnessed ones. */
 static int64_t signed_and_due(const struct walk *walk)
 {
-    const struct chain_state *chain_state = walk->chain_state;
-    if (chain_state_ends_at_gap(chain_state, &walk->registered) &&
-        chain_state->signed_length <= chain_state->lost_to)
-        return chain_state->kept.length;
-    return MAX(chain_state->signed_length, chain_state->lost_to);
+    const struct chain_state *state = walk->state;
+    if (chain_state_ends_at_gap(state, &walk->registered) && state->signed_length <= state->lost_to)
+        return state->kept.length;
+    return MAX(state->signed_length, state->lost_to);
 }
 
 static void check_end(struct walk *walk)
@@ -285,7 +280,7 @@ static void check_end(struct walk *walk)
 static void check_followers(struct walk *walk)
 {
     for (const struct follower *follower = walk->followers; follower; follower = follower->next)
-        if (!follower->met && follower->named.length > walk->chain_state->pruned.length &&
+        if (!follower->met && follower->named.length > walk->state->pruned.length &&
             !walk->explained)
             FAULT(walk, "event %" PRId64 " is not the one that chain %s follows",
                   follower->named.length, follower->chain.ptr);
@@ -296,20 +291,18 @@ static void count_witnessed(const struct verifier *verifier)
 {
     for (struct walk *walk = verifier->last_witnessed; walk; walk = walk->witnessed_before) {
         const int64_t length = MIN(walk->witnessed_length, walk->at.length);
-        if (walk->witness->chain_state->covered < walk->witness_seq ||
-            length <= walk->chain_state->covered)
+        if (walk->witness->state->covered < walk->witness_seq || length <= walk->state->covered)
             continue;
-        walk->report->events_witnessed += length - walk->chain_state->covered;
-        walk->chain_state->covered = length;
+        walk->report->events_witnessed += length - walk->state->covered;
+        walk->state->covered = length;
     }
 }
 
 bool verify_finish(struct verifier *verifier, struct error *err)
 {
-    struct checkpoint_index *checkpoint_index = verifier->checkpoint_index;
-    for (struct chain_state *chain_state = checkpoint_index->chain_states; chain_state;
-         chain_state = chain_state->next) {
-        struct walk *walk = walk_of(verifier, chain_state->id, err);
+    struct checkpoint_index *index = verifier->index;
+    for (struct chain_state *state = index->chains; state; state = state->next) {
+        struct walk *walk = walk_of(verifier, state->id, err);
         if (!walk)
             return false;
         close_gap(walk);
@@ -317,11 +310,11 @@ bool verify_finish(struct verifier *verifier, struct error *err)
             check_end(walk);
             check_followers(walk);
         }
-        chain_state->covered = walk->as_signed;
-        checkpoint_index->report->events_signed += walk->as_signed - chain_state->pruned.length;
-        checkpoint_index->report->events_pruned += chain_state->pruned.length;
+        state->covered = walk->as_signed;
+        index->report->events_signed += walk->as_signed - state->pruned.length;
+        index->report->events_pruned += state->pruned.length;
     }
     count_witnessed(verifier);
-    checkpoint_index_check_series(checkpoint_index);
+    checkpoint_index_check_series(index);
     return true;
 }

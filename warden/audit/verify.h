@@ -6,16 +6,16 @@
  */
 #pragma once
 #include "warden/audit/checkpoint_index.h"
-#include "warden/store/proof.h"
+#include "warden/store/audit_scan.h"
 
-/* Starts as {.checkpoint index = ...}, once the checkpoint index is filled. */
+/* Starts as {.index = ...}, once the index is filled. */
 struct verifier {
-    struct checkpoint_index *checkpoint_index;
+    struct checkpoint_index *index;
     bool is_partial; /* an archive, in which chains end early */
     struct walk *last_witnessed;
 };
 
-MUST_CHECK bool verify_chain(struct verifier *verifier, const struct proof_chain *chain,
+MUST_CHECK bool verify_chain(struct verifier *verifier, const struct stored_chain *chain,
                              struct error *err);
 MUST_CHECK bool verify_event(struct verifier *verifier, const struct stored_event *stored,
                              const struct event_digests *digests, struct error *err);

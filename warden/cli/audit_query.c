@@ -157,17 +157,17 @@ static bool print_latest(struct listing *listing, struct search_range range, int
 /* An outage is waited out, and then nothing is printed twice. */
 static bool follow(struct listing *listing, int64_t after, struct error *err)
 {
-    struct backoff trouble = {.task = "following"};
+    struct backoff backoff = {.task = "following"};
     while (fflush(stdout) == 0) {
-        int64_t horizon = 0;
+        int64_t watermark = 0;
         after = MAX(after, listing->printer.last);
-        if (audit_watermark_find(listing->store, after, &horizon, err) &&
-            print_onward(listing, (struct search_range){.after = after, .before = horizon + 1},
+        if (audit_watermark_find(listing->store, after, &watermark, err) &&
+            print_onward(listing, (struct search_range){.after = after, .before = watermark + 1},
                          INT64_MAX, err)) {
-            after = horizon;
-            backoff_over(&trouble);
+            after = watermark;
+            backoff_over(&backoff);
         } else if (err->kind == ERR_RETRY) {
-            backoff_wait(&trouble, err);
+            backoff_wait(&backoff, err);
         } else {
             return false;
         }
@@ -178,13 +178,13 @@ static bool follow(struct listing *listing, int64_t after, struct error *err)
 }
 
 /* Whoever goes on from the last number that was printed must find nothing new before it. */
-static bool stop_at_horizon(struct store *store, struct search_range *range, struct error *err)
+static bool stop_at_watermark(struct store *store, struct search_range *range, struct error *err)
 {
-    int64_t horizon = -1;
-    while (horizon < 0)
-        if (!audit_watermark_find(store, -1, &horizon, err))
+    int64_t watermark = -1;
+    while (watermark < 0)
+        if (!audit_watermark_find(store, -1, &watermark, err))
             return false;
-    range->before = MIN(range->before, horizon + 1);
+    range->before = MIN(range->before, watermark + 1);
     return true;
 }
 
@@ -228,7 +228,7 @@ int cmd_audit_list(int argc, char **argv)
     txn_end(&db.txn);
     listing.store = db.store;
     const bool takes_all = limit == 0 || (after && follows);
-    if (((follows || after) && !stop_at_horizon(db.store, &range, &err)) ||
+    if (((follows || after) && !stop_at_watermark(db.store, &range, &err)) ||
         !print_heading(&listing.printer, &err) ||
         !(takes_all || after ? print_onward : print_latest)(&listing, range,
                                                             takes_all ? INT64_MAX : limit, &err))
@@ -282,8 +282,8 @@ int cmd_audit_count(int argc, char **argv)
     return EXIT_DONE;
 }
 
-static bool find_story(struct txn *txn, const char *name, const char *agent,
-                       struct request_events *out, struct error *err)
+static bool find_request(struct txn *txn, const char *name, const char *agent,
+                         struct request_events *out, struct error *err)
 {
     if (!request_events_find(txn, NULL, str_from(name), str_from(agent), out, err))
         return fail(err, err->kind, "%s%s", err->text,
@@ -320,20 +320,20 @@ int cmd_audit_show(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
-    struct request_events story;
+    struct request_events request;
     if (!database_open(&db, flags.config_path, DATABASE_READ, &err) ||
-        !find_story(&db.txn, name, agent, &story, &err))
+        !find_request(&db.txn, name, agent, &request, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     if (printer.form == RENDER_LINE) {
         printer.form = RENDER_WHOLE;
         fputs("request ", stdout);
-        text_print(story.id, TEXT_ONE_LINE);
+        text_print(request.id, TEXT_ONE_LINE);
         fputs(" of the agent ", stdout);
-        text_print(story.agent, TEXT_ONE_LINE);
+        text_print(request.agent, TEXT_ONE_LINE);
         putchar('\n');
     }
     if (!print_heading(&printer, &err) ||
-        !search_each(&db.txn, story.events, print_event, &printer, &err))
+        !search_each(&db.txn, request.events, print_event, &printer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }

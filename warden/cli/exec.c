@@ -33,7 +33,7 @@ struct exec {
     int64_t count;
 };
 
-static void settle(struct result *result, enum status status, const char *reason)
+static void set_status(struct result *result, enum status status, const char *reason)
 {
     result->status = status;
     result->reason = str_from(reason);
@@ -46,9 +46,10 @@ static bool get_approval(struct exec *exec, const struct request *request,
 {
     for (size_t i = 0; i < decision->need_count; i++) {
         if (decision->needs[i].count > 1 || decision->needs[i].web_only) {
-            settle(result, STATUS_REJECTED,
-                   "This needs approval by several people or on the web page, which `warden exec` "
-                   "cannot get.");
+            set_status(
+                result, STATUS_REJECTED,
+                "This needs approval by several people or on the web page, which `warden exec` "
+                "cannot get.");
             return false;
         }
     }
@@ -66,11 +67,12 @@ static bool get_approval(struct exec *exec, const struct request *request,
     if (answer == TERMINAL_YES || answer == TERMINAL_NO)
         result->decided_by = (struct str_list){&exec->user, 1};
     if (answer == TERMINAL_ABSENT)
-        settle(result, STATUS_REJECTED, "This needs approval, and there is no terminal to ask on.");
+        set_status(result, STATUS_REJECTED,
+                   "This needs approval, and there is no terminal to ask on.");
     else if (answer == TERMINAL_NO)
-        settle(result, STATUS_REJECTED, "The person at the terminal said no.");
+        set_status(result, STATUS_REJECTED, "The person at the terminal said no.");
     else if (answer == TERMINAL_TOO_LATE)
-        settle(result, STATUS_EXPIRED, "Nobody answered in time.");
+        set_status(result, STATUS_EXPIRED, "Nobody answered in time.");
     result->retryable = answer == TERMINAL_TOO_LATE;
     return answer == TERMINAL_YES;
 }
@@ -83,11 +85,11 @@ static void carry_out(struct exec *exec, const struct action *action, struct are
         result->status = STATUS_ALLOWED;
         result->parameters = action->parameters;
     } else if (!local_executor_start(&exec->executor, arena, err)) {
-        settle(result, STATUS_FAILED, err->text);
+        set_status(result, STATUS_FAILED, err->text);
     } else if (!local_executor_run(&exec->executor, result->request_id, action->json, arena,
                                    &report, err) ||
                !result_from_report(report, result, err)) {
-        settle(result, STATUS_UNKNOWN, err->text);
+        set_status(result, STATUS_UNKNOWN, err->text);
         result->retryable = action->idempotent;
     } else if (result_breaks_pin(result)) {
         log_warning("alert: %.*s", STR_ARG(result->reason));
@@ -177,7 +179,7 @@ static bool answer(struct exec *exec, struct request_file *file, enum status *st
     if (parsed)
         decision = handle(exec, &request, &arena, &result, &why);
     else
-        settle(&result, STATUS_INVALID, why.text);
+        set_status(&result, STATUS_INVALID, why.text);
     if (!remember(exec, &decision, &arena, &result, err))
         return false;
     *status = result.status;

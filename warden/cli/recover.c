@@ -6,8 +6,8 @@
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
-#include "warden/recovery/loss.h"
-#include "warden/recovery/settle.h"
+#include "warden/recovery/lost_commits.h"
+#include "warden/recovery/reconcile.h"
 #include "warden/store/recovery.h"
 
 #include <inttypes.h>
@@ -42,13 +42,13 @@ struct recovery {
     struct str own_file;
     struct str_list files;
     struct verify_report report;
-    struct checkpoint_index checkpoint_index;
+    struct checkpoint_index index;
 };
 
 static void release_recovery(struct recovery *recovery)
 {
-    checkpoint_index_close(&recovery->checkpoint_index);
-    checkpoint_signer_free(recovery->service.checkpoint_signer);
+    checkpoint_index_close(&recovery->index);
+    checkpoint_signer_free(recovery->service.signer);
     sign_key_wipe(&recovery->service.key);
     database_close(&recovery->db);
     arena_release(&recovery->arena);
@@ -75,39 +75,40 @@ static bool load_settings(struct recovery *recovery, const char *config_path, st
 
 static bool read_checkpoints(struct recovery *recovery, struct error *err)
 {
-    checkpoint_index_open_for_lengths(&recovery->checkpoint_index, recovery->installation.keys,
+    checkpoint_index_open_for_lengths(&recovery->index, recovery->installation.keys,
                                       &recovery->report);
     for (size_t i = 0; i < recovery->files.count; i++)
-        if (!checkpoints_read_file(&recovery->checkpoint_index, recovery->files.items[i].ptr, err))
+        if (!checkpoints_read_file(&recovery->index, recovery->files.items[i].ptr, err))
             return false;
     bool exists = false;
-    return checkpoints_read_topic(&recovery->checkpoint_index, recovery->db.config, &exists, err);
+    return checkpoints_read_topic(&recovery->index, recovery->db.config, &exists, err);
 }
 
-static bool examine(struct recovery *recovery, struct loss *loss, int64_t *events,
+static bool examine(struct recovery *recovery, struct lost_commits *loss, int64_t *events,
                     struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return read_checkpoints(recovery, err) && txn_begin(recovery->db.store, &txn, err) &&
-           verify_database_read_gaps(&txn, &recovery->checkpoint_index, err) &&
-           gap_count(&txn, &recovery->checkpoint_index, events, err) &&
-           loss_find_locally(&txn, &recovery->installation, recovery->files, loss, err) &&
-           (loss->sign[0] || loss_find_on_kafka(&txn, &recovery->installation, loss, err));
+           verify_database_read_gaps(&txn, &recovery->index, err) &&
+           gap_count(&txn, &recovery->index, events, err) &&
+           lost_commits_find_locally(&txn, &recovery->installation, recovery->files, loss, err) &&
+           (loss->symptom[0] ||
+            lost_commits_find_on_kafka(&txn, &recovery->installation, loss, err));
 }
 
 static bool finish(struct recovery *recovery, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(recovery->db.store, &txn, err) &&
-           gap_record(&txn, &recovery->checkpoint_index, &recovery->service.key, err) &&
+           gap_record(&txn, &recovery->index, &recovery->service.key, err) &&
            recovery_end(&txn, err) && txn_commit(&txn, err);
 }
 
-static bool settle(struct recovery *recovery, const struct loss *loss, struct error *err)
+static bool reconcile(struct recovery *recovery, const struct lost_commits *loss, struct error *err)
 {
-    printf("The database has lost commits: %s.\n", loss->sign);
-    struct settlement done = {0};
-    if (!settle_requests(recovery->db.store, &recovery->installation, &done, err))
+    printf("The database has lost commits: %s.\n", loss->symptom);
+    struct reconcile_counts done = {0};
+    if (!reconcile_requests(recovery->db.store, &recovery->installation, &done, err))
         return false;
     printf("Requests that it had forgotten: %" PRId64 ".\n"
            "Ended with the result that is on Kafka: %" PRId64 ".\n"
@@ -121,24 +122,24 @@ static bool recover(struct recovery *recovery, struct error *err)
 {
     struct database *db = &recovery->db;
     struct service *service = &recovery->service;
-    struct loss loss = {0};
+    struct lost_commits loss = {0};
     int64_t events = 0;
     if (!store_open(db->config, STORE_EXPECT_CURRENT, &db->store, err) ||
         !examine(recovery, &loss, &events, err))
         return false;
-    if (!loss.sign[0] && !events) {
+    if (!loss.symptom[0] && !events) {
         puts("The database has lost nothing, so nothing was changed.");
         return true;
     }
     /* If only older events are missing, wardens have served since, and what is open is theirs. */
     service->store = db->store;
-    if (!checkpoint_signer_new(db->config, &service->checkpoint_signer, err) ||
-        (loss.sign[0] && !settle(recovery, &loss, err)) || !finish(recovery, err) ||
+    if (!checkpoint_signer_new(db->config, &service->signer, err) ||
+        (loss.symptom[0] && !reconcile(recovery, &loss, err)) || !finish(recovery, err) ||
         !checkpoint_signer_witness(service, err))
         return false;
     checkpoint_signer_finish(service);
     printf("Signed events recorded as lost: %" PRId64 ".\n", events);
-    if (loss.sign[0])
+    if (loss.symptom[0])
         puts(advice);
     return true;
 }

@@ -1,15 +1,14 @@
-/* request_log_args - the flags by which `warden rules replay` and `suggest` are told where the past
- * is.
- */
+/* request_log_args - the flags that tell `warden rules replay` and `suggest` which requests to
+ * read. */
 #pragma once
 #include "warden/authoring/request_log.h"
 #include "warden/cli/database.h"
 
-/* Start from CLEANUP(request_log_args_close) struct past_source source = {0}. */
+/* Start from CLEANUP(request_log_args_close) struct request_log_args source = {0}. */
 struct request_log_args {
     const char *from, *since, *agent, *config_path;
     struct database db;
-    struct request_log past;
+    struct request_log log;
 };
 
 // clang-format off
@@ -17,7 +16,7 @@ struct request_log_args {
     {"from", .value = &(source).from},                     \
     {"since", .value = &(source).since},                   \
     {"agent", .value = &(source).agent},                   \
-    {"approve", .given = &(source).past.assumes_approval}, \
+    {"approve", .given = &(source).log.assumes_approval}, \
     {"config", .value = &(source).config_path}
 // clang-format on
 
@@ -31,6 +30,6 @@ struct request_log_args {
 /* Lines that name no agent belong to the only one of `rules`, if it has no more. */
 MUST_CHECK bool request_log_args_open(struct request_log_args *source, const struct rules *rules,
                                       struct error *err);
-/* After reading: warns of what was passed over, and of a past with nothing in it. */
+/* After reading: warns of what was passed over, and of a log with nothing in it. */
 void request_log_args_report(const struct request_log_args *source);
 void request_log_args_close(struct request_log_args *source);

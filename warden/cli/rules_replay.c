@@ -38,7 +38,7 @@ int cmd_rules_replay(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
     replay.draft = draft;
     replay.old = old;
-    if (!replay_run(&replay, &source.past, &err))
+    if (!replay_run(&replay, &source.log, &err))
         return options_fail(EXIT_USAGE, &err);
     request_log_args_report(&source);
     for (size_t i = 0; i < REPLAY_CHANGES; i++)

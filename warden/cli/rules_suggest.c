@@ -53,7 +53,7 @@ int cmd_rules_suggest(int argc, char **argv)
     CLEANUP(buf_release) struct buf out = buf_with_limit(256 * MIB);
     if (!read_least(min, &least, &err) || !load_rules(path, source.config_path, &rules, &err) ||
         !request_log_args_open(&source, rules, &err) ||
-        !suggest_write(&out, rules, &source.past, least, &err) || !buf_finish(&out, &text, &err) ||
+        !suggest_write(&out, rules, &source.log, least, &err) || !buf_finish(&out, &text, &err) ||
         !io_write_all(STDOUT_FILENO, text, &err))
         return options_fail(EXIT_USAGE, &err);
     request_log_args_report(&source);

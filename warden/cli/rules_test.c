@@ -30,21 +30,21 @@ static const char usage[] =
     "  cases:\n"
     "    - {tool: shell, parameters: {command: rm -rf /}, expect: deny}";
 
-struct trial {
+struct test_run {
     struct offline offline;
     const struct node *rules; /* the set's list of them */
     bool *reached;            /* for each of those */
     size_t passed, failed;
 };
 
-static void note_reached(const struct trial *trial, const struct trace *trace)
+static void note_reached(const struct test_run *run, const struct trace *trace)
 {
     for (size_t i = 0; i < trace->rule_count; i++) {
         if (trace->rules[i].outcome != TRACE_MATCHED)
             continue;
         size_t place = 0;
-        NODE_EACH (rule, trial->rules)
-            trial->reached[place++] |= rule == trace->rules[i].rule->node;
+        NODE_EACH (rule, run->rules)
+            run->reached[place++] |= rule == trace->rules[i].rule->node;
     }
 }
 
@@ -61,7 +61,7 @@ static bool print_failure(const struct rule_case *c, const struct error *why,
     return print_line(&out, err);
 }
 
-static bool run_once(struct trial *trial, const struct rule_case *c, int64_t round, bool *passed,
+static bool run_once(struct test_run *run, const struct rule_case *c, int64_t round, bool *passed,
                      struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
@@ -70,10 +70,9 @@ static bool run_once(struct trial *trial, const struct rule_case *c, int64_t rou
     const struct offline_question question = {c->agent,      &c->request, c->now_ms,
                                               c->if_allowed, c->if_asked, &trace};
     struct decision decision = {.verdict = VERDICT_INVALID, .reason = c->malformed};
-    if (c->malformed.len == 0 &&
-        !offline_decide(&trial->offline, &question, &arena, &decision, err))
+    if (c->malformed.len == 0 && !offline_decide(&run->offline, &question, &arena, &decision, err))
         return false;
-    note_reached(trial, &trace);
+    note_reached(run, &trace);
     struct error why;
     *passed = cases_compare(c, &decision, &why);
     if (!*passed && c->times > 1)
@@ -81,32 +80,32 @@ static bool run_once(struct trial *trial, const struct rule_case *c, int64_t rou
     return *passed || print_failure(c, &why, &decision, &trace, err);
 }
 
-static bool run_case(struct trial *trial, const struct rule_case *c, struct error *err)
+static bool run_case(struct test_run *run, const struct rule_case *c, struct error *err)
 {
     bool passed = true;
     for (int64_t round = 1; passed && round <= c->times; round++)
-        if (!run_once(trial, c, round, &passed, err))
+        if (!run_once(run, c, round, &passed, err))
             return false;
-    ++*(passed ? &trial->passed : &trial->failed);
+    ++*(passed ? &run->passed : &run->failed);
     return true;
 }
 
-static bool run_file(struct trial *trial, const char *path, struct error *err)
+static bool run_file(struct test_run *run, const char *path, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(512 * MIB);
     const struct node *root = NULL;
     struct rule_cases cases;
     if (!node_load(&arena, path, &root, err) ||
-        !cases_load(&arena, trial->offline.rules, root, clock_now(), &cases, err))
+        !cases_load(&arena, run->offline.rules, root, clock_now(), &cases, err))
         return false;
-    offline_forget(&trial->offline);
+    offline_forget(&run->offline);
     for (size_t i = 0; i < cases.count; i++)
-        if (!run_case(trial, &cases.items[i], err))
+        if (!run_case(run, &cases.items[i], err))
             return false;
     return true;
 }
 
-static bool run_files_beside(struct trial *trial, struct arena *arena, struct str path,
+static bool run_files_beside(struct test_run *run, struct arena *arena, struct str path,
                              struct error *err)
 {
     struct str_list files = {0};
@@ -114,23 +113,23 @@ static bool run_files_beside(struct trial *trial, struct arena *arena, struct st
         const char *dot = strrchr(path.ptr, '.');
         const size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - path.ptr) : path.len;
         return arena_printf(arena, &path, err, "%.*s" SOURCE_CASES, (int)stem, path.ptr) &&
-               run_file(trial, path.ptr, err);
+               run_file(run, path.ptr, err);
     }
     if (!source_list(arena, path.ptr, SOURCE_CASE_FILES, &files, err))
         return false;
     for (size_t i = 0; i < files.count; i++)
-        if (!run_file(trial, files.items[i].ptr, err))
+        if (!run_file(run, files.items[i].ptr, err))
             return false;
     return files.count > 0 ||
            fail(err, ERR_INVALID, "the folder %s has no *" SOURCE_CASES, path.ptr);
 }
 
-static size_t print_unreached(const struct trial *trial, bool with_packs)
+static size_t print_unreached(const struct test_run *run, bool with_packs)
 {
     size_t place = 0, count = 0;
-    NODE_EACH (rule, trial->rules) {
-        if (trial->reached[place++] ||
-            (!with_packs && source_of(rules_sources(trial->offline.rules), rule)->built_in))
+    NODE_EACH (rule, run->rules) {
+        if (run->reached[place++] ||
+            (!with_packs && source_of(rules_sources(run->offline.rules), rule)->built_in))
             continue;
         text_print(str_from(rule->file), TEXT_ONE_LINE);
         printf(":%zu:%zu: no case reaches the rule \"%s\"\n", rule->line, rule->column,
@@ -158,17 +157,17 @@ int cmd_rules_test(int argc, char **argv)
     struct str path;
     if (!args_find_rules(&arena, given, NULL, &path, &err) || !rules_load(path.ptr, &rules, &err))
         return options_fail(EXIT_USAGE, &err);
-    struct trial trial = {.offline.rules = rules, .rules = node_get(rules_tree(rules), "rules")};
-    trial.reached = ARENA_NEW(&arena, bool, trial.rules ? trial.rules->count : 0, &err);
-    bool ran = trial.reached && (*files || run_files_beside(&trial, &arena, path, &err));
+    struct test_run run = {.offline.rules = rules, .rules = node_get(rules_tree(rules), "rules")};
+    run.reached = ARENA_NEW(&arena, bool, run.rules ? run.rules->count : 0, &err);
+    bool ran = run.reached && (*files || run_files_beside(&run, &arena, path, &err));
     for (; ran && *files; files++)
-        ran = run_file(&trial, *files, &err);
-    offline_release(&trial.offline);
+        ran = run_file(&run, *files, &err);
+    offline_release(&run.offline);
     if (!ran)
         return options_fail(EXIT_USAGE, &err);
 
-    const size_t unreached = print_unreached(&trial, with_packs);
-    printf("%zu passed, %zu failed, %zu rule%s not reached\n", trial.passed, trial.failed,
-           unreached, unreached == 1 ? "" : "s");
-    return trial.failed > 0 || (strict && unreached > 0) ? EXIT_NOT_DONE : EXIT_DONE;
+    const size_t unreached = print_unreached(&run, with_packs);
+    printf("%zu passed, %zu failed, %zu rule%s not reached\n", run.passed, run.failed, unreached,
+           unreached == 1 ? "" : "s");
+    return run.failed > 0 || (strict && unreached > 0) ? EXIT_NOT_DONE : EXIT_DONE;
 }

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "warden/audit/checkpoint_signer.h"
 #include "warden/audit/publisher.h"
+#include "warden/audit/summarizer.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/dispatch/lease_reaper.h"
@@ -38,18 +39,18 @@ static const char usage[] =
 
 static bool run_intake(const struct service *service, struct error *err)
 {
-    return consumer_consume(&kafka_door, service, err);
+    return consumer_run(&kafka_intake_consumer, service, err);
 }
 
 static bool run_outcomes(const struct service *service, struct error *err)
 {
-    return consumer_consume(&outcomes_feed, service, err);
+    return consumer_run(&outcomes_consumer, service, err);
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {
-    run_intake,     run_outcomes,     outbox_relay_outbox, sweeper_run,      lease_reaper_run,
-    slack_send_run, slack_socket_run, webhook_run,         long_poll_run,    checkpoint_signer_run,
-    scribe_publish, scribe_sum_up,    restore_check_run,   housekeeping_run,
+    run_intake,     run_outcomes,     outbox_relay_run,  sweeper_run,      lease_reaper_run,
+    slack_send_run, slack_socket_run, webhook_run,       long_poll_run,    checkpoint_signer_run,
+    publisher_run,  summarizer_run,   restore_check_run, housekeeping_run,
 };
 
 struct worker {
@@ -59,7 +60,7 @@ struct worker {
 };
 
 /* A warden that has lost one of its tasks must not look alive. */
-static void *work(void *argument)
+static void *run_task(void *argument)
 {
     const struct worker *worker = argument;
     struct error err = {0};
@@ -83,20 +84,20 @@ static bool check_role(struct store *store, struct error *err)
     return true;
 }
 
-static bool settle_in(struct service *service, struct rules_loader *supply, struct error *err)
+static bool open_database(struct service *service, struct rules_loader *loader, struct error *err)
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
-           restore_check_first(service, supply->first, err) && check_role(service->store, err) &&
+           restore_check_first(service, loader->first, err) && check_role(service->store, err) &&
            (!service->slack || delivery_enrol(service, SINK_SLACK, err)) &&
            (!service->webhook || delivery_enrol(service, SINK_WEBHOOK, err)) &&
-           active_rules_replace(service->active_rules, service->store, &supply->first, err);
+           active_rules_replace(service->active_rules, service->store, &loader->first, err);
 }
 
 /* Also true if the program is stopped meanwhile. */
-static bool await_database(struct service *service, struct rules_loader *supply, struct error *err)
+static bool await_database(struct service *service, struct rules_loader *loader, struct error *err)
 {
     struct backoff backoff = {.task = "starting"};
-    while (!program_stopping() && !settle_in(service, supply, err)) {
+    while (!program_stopping() && !open_database(service, loader, err)) {
         if (err->kind != ERR_RETRY)
             return false;
         backoff_wait(&backoff, err);
@@ -104,7 +105,7 @@ static bool await_database(struct service *service, struct rules_loader *supply,
     return true;
 }
 
-static bool serve(const struct service *service, const struct rules_loader *supply,
+static bool serve(const struct service *service, const struct rules_loader *loader,
                   struct error *err)
 {
     restore_check_enforce(service);
@@ -117,12 +118,12 @@ static bool serve(const struct service *service, const struct rules_loader *supp
     size_t started = 0;
     for (; started < ARRAY_LEN(tasks); started++) {
         workers[started] = (struct worker){.task = started, .service = service};
-        if (pthread_create(&workers[started].thread, NULL, work, &workers[started]) != 0)
+        if (pthread_create(&workers[started].thread, NULL, run_task, &workers[started]) != 0)
             break;
     }
     if (started == ARRAY_LEN(tasks)) {
         daemon_ready();
-        rules_loader_follow(supply, service);
+        rules_loader_follow(loader, service);
     }
     program_stop();
     for (size_t i = 0; i < started; i++)
@@ -136,7 +137,7 @@ static void release_service(struct service *service)
     store_free(service->store);
     active_rules_free(service->active_rules);
     long_poll_free(service->waiters);
-    checkpoint_signer_free(service->checkpoint_signer);
+    checkpoint_signer_free(service->signer);
     sign_key_wipe(&service->key);
 }
 
@@ -146,7 +147,7 @@ int cmd_serve(int argc, char **argv)
     const struct option_spec own[] = {{"dev", .given = &dev}, {0}};
     const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
-    CLEANUP(rules_loader_release) struct rules_loader supply = rules_loader_new(dev);
+    CLEANUP(rules_loader_release) struct rules_loader loader = rules_loader_new(dev);
     program_catch_stop();
     log_as_server();
     program_limit_stop();
@@ -159,17 +160,17 @@ int cmd_serve(int argc, char **argv)
     CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */
     const char *required = NULL;
     if (!active_rules_new(&service.active_rules, &err) ||
-        !rules_loader_load_first(&supply, config, &err) ||
+        !rules_loader_load_first(&loader, config, &err) ||
         !config_require(config, "kafka", &required, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
         !sign_key_load(required, &service.key, &err) || !health_open(&service, &err) ||
-        !checkpoint_signer_new(config, &service.checkpoint_signer, &err) ||
-        !slack_load(&sinks, &service, supply.first, &service.slack, &err) ||
+        !checkpoint_signer_new(config, &service.signer, &err) ||
+        !slack_load(&sinks, &service, loader.first, &service.slack, &err) ||
         !webhook_load(&sinks, config, &service.webhook, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    if (!await_database(&service, &supply, &err) || !long_poll_new(&service.waiters, &err) ||
-        (!program_stopping() && !serve(&service, &supply, &err)))
+    if (!await_database(&service, &loader, &err) || !long_poll_new(&service.waiters, &err) ||
+        (!program_stopping() && !serve(&service, &loader, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     if (service.store)
         checkpoint_signer_finish(&service);

@@ -24,39 +24,39 @@ static const char usage[] =
     "\n"
     "Example: warden submit --agent assistant --wait request.json\n";
 
-struct order {
+struct flags {
     const char *config_path, *agent, *key_path, *path;
     bool wait;
     int64_t deadline;
 };
 
-static bool read_order(int argc, char **argv, struct order *order, struct error *err)
+static bool read_flags(int argc, char **argv, struct flags *flags, struct error *err)
 {
     const char *timeout = NULL;
-    *order = (struct order){.deadline = INT64_MAX};
+    *flags = (struct flags){.deadline = INT64_MAX};
     const struct option_spec specs[] = {
-        {"config", .value = &order->config_path},
-        {"agent", .value = &order->agent, .required = true},
-        {"key", .value = &order->key_path},
-        {"wait", .given = &order->wait},
+        {"config", .value = &flags->config_path},
+        {"agent", .value = &flags->agent, .required = true},
+        {"key", .value = &flags->key_path},
+        {"wait", .given = &flags->wait},
         {"timeout", .value = &timeout},
         {0},
     };
-    order->path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
-    if (!args_check_agent(str_from(order->agent), err))
+    flags->path = options_parse(&(struct options){usage, specs, 0, 1}, argc, argv)[0];
+    if (!args_check_agent(str_from(flags->agent), err))
         return false;
     if (!timeout)
         return true;
     int64_t span = 0;
-    if (!order->wait)
+    if (!flags->wait)
         return fail(err, ERR_INVALID, "--timeout needs --wait");
     if (!clock_parse_span(str_from(timeout), &span, err))
         return fail_context(err, "--timeout");
-    order->deadline = clock_monotonic_ms() + span;
+    flags->deadline = clock_monotonic_ms() + span;
     return true;
 }
 
-static bool connect_sender(const struct config *config, const struct order *order,
+static bool connect_sender(const struct config *config, const struct flags *flags,
                            struct sender *sender, struct error *err)
 {
     /* Every agent has a results topic, so a wrong name shows here, and not as a forgery. */
@@ -66,15 +66,15 @@ static bool connect_sender(const struct config *config, const struct order *orde
     if (!kafka_find_topic(sender->producer, kafka_name(config, "results", sender->agent).text, err))
         return err->kind == ERR_INVALID
                    ? fail(err, ERR_INVALID, "%s. Do the rules have an agent \"%s\"?", err->text,
-                          order->agent)
+                          flags->agent)
                    : fail_context(err, "Kafka at %s", config_text(config, "kafka"));
     if (!kafka_find_topic(sender->producer, sender->topic.text, err))
         return sender->key || err->kind != ERR_INVALID
                    ? false
                    : fail(err, ERR_INVALID, "%s. If %s has a key, pass it with --key", err->text,
-                          order->agent);
-    return !order->wait ||
-           result_reader_new(config, sender->agent, order->deadline, &sender->awaited, err);
+                          flags->agent);
+    return !flags->wait ||
+           result_reader_new(config, sender->agent, flags->deadline, &sender->reader, err);
 }
 
 static bool input_may_block(const struct request_file *file)
@@ -105,24 +105,24 @@ static bool send_all(struct request_file *file, struct sender *sender, bool *all
 int cmd_submit(int argc, char **argv)
 {
     struct error err = {0};
-    struct order order;
+    struct flags flags;
     const char *brokers = NULL;
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(sign_key_wipe) struct sign_key key = {0};
     CLEANUP(request_file_close) struct request_file file = {0};
-    if (!read_order(argc, argv, &order, &err) || !config_load(order.config_path, &config, &err) ||
+    if (!read_flags(argc, argv, &flags, &err) || !config_load(flags.config_path, &config, &err) ||
         !config_require(config, "kafka", &brokers, &err) ||
-        (order.key_path && !sign_key_load(order.key_path, &key, &err)) ||
-        !request_file_open(order.path, &file, &err))
+        (flags.key_path && !sign_key_load(flags.key_path, &key, &err)) ||
+        !request_file_open(flags.path, &file, &err))
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(sender_release)
-    struct sender sender = {.agent = str_from(order.agent), .key = order.key_path ? &key : NULL};
+    struct sender sender = {.agent = str_from(flags.agent), .key = flags.key_path ? &key : NULL};
     bool all_sent = false;
-    if (!connect_sender(config, &order, &sender, &err) ||
+    if (!connect_sender(config, &flags, &sender, &err) ||
         !send_all(&file, &sender, &all_sent, &err) ||
-        (order.wait && !result_reader_wait(sender.awaited, (struct str){0}, &err)))
+        (flags.wait && !result_reader_wait(sender.reader, (struct str){0}, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
-    return all_sent && (!order.wait || result_reader_all_done(sender.awaited)) ? EXIT_DONE
-                                                                               : EXIT_NOT_DONE;
+    return all_sent && (!flags.wait || result_reader_all_done(sender.reader)) ? EXIT_DONE
+                                                                              : EXIT_NOT_DONE;
 }

@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "warden/cli/commands.h"
 #include "warden/topics/admin.h"
-#include "warden/topics/in_sync.h"
+#include "warden/topics/min_isr.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,18 +26,18 @@ static const char usage[] =
     "\n"
     "Example: warden topics --create --replicas 3 --apply-acls\n";
 
-struct order {
+struct flags {
     const char *config_path;
     bool create, apply_acls;
     struct topic_shape shape;
     struct principals principals;
 };
 
-static bool read_count(const struct order *order, const char *flag, const char *text, int *out,
+static bool read_count(const struct flags *flags, const char *flag, const char *text, int *out,
                        struct error *err)
 {
     int64_t count = 0;
-    if (text && !order->create)
+    if (text && !flags->create)
         return fail(err, ERR_INVALID, "%s needs --create", flag);
     if (text && (!str_to_int(str_from(text), &count) || count < 1 || count > 10000))
         return fail(err, ERR_INVALID, "%s must be a number from 1 to 10000", flag);
@@ -45,24 +45,24 @@ static bool read_count(const struct order *order, const char *flag, const char *
     return true;
 }
 
-static bool read_order(int argc, char **argv, struct order *order, struct error *err)
+static bool read_flags(int argc, char **argv, struct flags *flags, struct error *err)
 {
     const char *partitions = NULL, *replicas = NULL;
-    *order = (struct order){.principals = PRINCIPALS_DEFAULT};
+    *flags = (struct flags){.principals = PRINCIPALS_DEFAULT};
     const struct option_spec specs[] = {
-        {"config", .value = &order->config_path},
-        {"create", .given = &order->create},
+        {"config", .value = &flags->config_path},
+        {"create", .given = &flags->create},
         {"partitions", .value = &partitions},
         {"replicas", .value = &replicas},
-        {"apply-acls", .given = &order->apply_acls},
-        {"warden-principal", .value = &order->principals.warden},
-        {"agent-principal", .value = &order->principals.agent},
-        {"executor-principal", .value = &order->principals.executor},
+        {"apply-acls", .given = &flags->apply_acls},
+        {"warden-principal", .value = &flags->principals.warden},
+        {"agent-principal", .value = &flags->principals.agent},
+        {"executor-principal", .value = &flags->principals.executor},
         {0},
     };
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
-    return read_count(order, "--partitions", partitions, &order->shape.partitions, err) &&
-           read_count(order, "--replicas", replicas, &order->shape.replicas, err);
+    return read_count(flags, "--partitions", partitions, &flags->shape.partitions, err) &&
+           read_count(flags, "--replicas", replicas, &flags->shape.replicas, err);
 }
 
 static void print_layout(const struct layout *layout)
@@ -86,21 +86,21 @@ static void print_layout(const struct layout *layout)
     }
 }
 
-static bool change_broker(const struct config *config, const struct order *order,
+static bool change_broker(const struct config *config, const struct flags *flags,
                           const struct layout *layout, struct error *err)
 {
     CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
     if (!kafka_producer_new(config, &producer, err))
         return false;
-    if (order->create) {
+    if (flags->create) {
         size_t created = 0;
-        if (!admin_create_topics(producer, layout, order->shape, &created, err))
+        if (!admin_create_topics(producer, layout, flags->shape, &created, err))
             return false;
         log_info("created %zu of %zu topics", created, layout->topic_count);
-        if (!in_sync_raise(kafka_producer_handle(producer), layout, err))
+        if (!min_isr_raise(kafka_producer_handle(producer), layout, err))
             return false;
     }
-    if (order->apply_acls) {
+    if (flags->apply_acls) {
         if (!admin_apply_acls(producer, layout, err))
             return false;
         log_info("applied %zu ACLs", layout->acl_count);
@@ -111,19 +111,19 @@ static bool change_broker(const struct config *config, const struct order *order
 int cmd_topics(int argc, char **argv)
 {
     struct error err = {0};
-    struct order order;
+    struct flags flags;
     struct layout layout;
     const char *rules_path = NULL;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(LAYOUT_ARENA_BYTES);
     CLEANUP(config_freep) struct config *config = NULL;
     CLEANUP(rules_freep) struct rules *rules = NULL;
-    if (!read_order(argc, argv, &order, &err) || !config_load(order.config_path, &config, &err) ||
+    if (!read_flags(argc, argv, &flags, &err) || !config_load(flags.config_path, &config, &err) ||
         !config_require(config, "rules", &rules_path, &err) ||
         !rules_load(rules_path, &rules, &err) ||
-        !layout_plan(&arena, config, rules, order.principals, &layout, &err))
+        !layout_plan(&arena, config, rules, flags.principals, &layout, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    if ((order.create || order.apply_acls) && !change_broker(config, &order, &layout, &err))
+    if ((flags.create || flags.apply_acls) && !change_broker(config, &flags, &layout, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     print_layout(&layout);
     return EXIT_DONE;

@@ -10,23 +10,23 @@
 
 #define LINE_BYTES MIB
 
-static int carry_out(user_change_fn *change, const struct args *args, struct user_order order)
+static int apply_change(user_change_fn *change, const struct args *args, struct user_flags flags)
 {
-    order.name = str_from(args->operands[0]);
+    flags.name = str_from(args->operands[0]);
     struct error err = {0};
     CLEANUP(database_close) struct database db = {0};
     struct account *account = NULL;
-    struct str said = {0};
+    struct str report = {0};
     if (!database_open(&db, args->config_path, DATABASE_WRITE, &err) ||
-        !accounts_lock(&db.txn, order.name, &account, &err))
+        !accounts_lock(&db.txn, flags.name, &account, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     if (!account) {
-        log_error("there is no account \"%s\"; see `warden user list`", order.name.ptr);
+        log_error("there is no account \"%s\"; see `warden user list`", flags.name.ptr);
         return EXIT_NOT_DONE;
     }
-    if (!change(&db, &order, account, &said, &err) || !txn_commit(&db.txn, &err))
+    if (!change(&db, &flags, account, &report, &err) || !txn_commit(&db.txn, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    printf("%.*s\n", STR_ARG(said));
+    printf("%.*s\n", STR_ARG(report));
     return EXIT_DONE;
 }
 
@@ -34,7 +34,7 @@ static int carry_out(user_change_fn *change, const struct args *args, struct use
 static int run_plain(user_change_fn *change, const char *usage, int argc, char **argv)
 {
     const struct args args = args_parse(usage, NULL, 1, 1, argc, argv);
-    return carry_out(change, &args, (struct user_order){0});
+    return apply_change(change, &args, (struct user_flags){0});
 }
 
 static int run_add(int argc, char **argv)
@@ -47,10 +47,10 @@ static int run_add(int argc, char **argv)
         "link.\n"
         "\n"
         "Example: warden user add sre-oncall --role approver --group sre\n";
-    struct user_order order = {0};
+    struct user_flags flags = {0};
     bool password_stdin = false;
-    const struct option_spec own[] = {{"role", .value = &order.role, .required = true},
-                                      {"group", .value = &order.groups},
+    const struct option_spec own[] = {{"role", .value = &flags.role, .required = true},
+                                      {"group", .value = &flags.groups},
                                       {"password-stdin", .given = &password_stdin},
                                       {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
@@ -62,7 +62,7 @@ static int run_add(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!user_change_read_rights(&arena, &order, &account, &err))
+    if (!user_change_read_rights(&arena, &flags, &account, &err))
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
@@ -83,14 +83,14 @@ static int run_set(int argc, char **argv)
         "--slack lets that Slack member decide as this account; --slack '' ends that.\n"
         "\n"
         "Example: warden user set sre-oncall --group sre,billing\n";
-    struct user_order order = {0};
-    const struct option_spec own[] = {{"role", .value = &order.role},
-                                      {"group", .value = &order.groups},
-                                      {"slack", .value = &order.slack},
+    struct user_flags flags = {0};
+    const struct option_spec own[] = {{"role", .value = &flags.role},
+                                      {"group", .value = &flags.groups},
+                                      {"slack", .value = &flags.slack},
                                       {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
-    if (order.role || order.groups || order.slack)
-        return carry_out(user_change_rights, &args, order);
+    if (flags.role || flags.groups || flags.slack)
+        return apply_change(user_change_rights, &args, flags);
     log_error("say what to change, with --role, --group or --slack");
     return EXIT_USAGE;
 }
@@ -102,7 +102,7 @@ static int run_password(int argc, char **argv)
         "Asks for a new password on the terminal, and ends the account's sessions.\n"
         "\n"
         "Example: warden user password sre-oncall --password-stdin <password.txt\n";
-    struct user_order order = {0};
+    struct user_flags flags = {0};
     bool password_stdin = false;
     const struct option_spec own[] = {{"password-stdin", .given = &password_stdin}, {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
@@ -110,9 +110,9 @@ static int run_password(int argc, char **argv)
     struct error err = {0};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     if (!(password_stdin ? password_input_stdin
-                         : password_input_terminal)(&arena, &order.password_hash, &err))
+                         : password_input_terminal)(&arena, &flags.password_hash, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    return carry_out(user_change_password, &args, order);
+    return apply_change(user_change_password, &args, flags);
 }
 
 static int run_link(int argc, char **argv)
@@ -123,10 +123,10 @@ static int run_link(int argc, char **argv)
         "the request's page. Needs the setting `url`.\n"
         "\n"
         "Example: warden user link admin\n";
-    struct user_order order = {0};
-    const struct option_spec own[] = {{"request", .value = &order.request}, {0}};
+    struct user_flags flags = {0};
+    const struct option_spec own[] = {{"request", .value = &flags.request}, {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
-    return carry_out(user_change_issue_link, &args, order);
+    return apply_change(user_change_issue_link, &args, flags);
 }
 
 static int run_disable(int argc, char **argv)

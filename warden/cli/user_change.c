@@ -49,13 +49,13 @@ static bool read_groups(struct arena *arena, struct str text, struct str_list *o
     return true;
 }
 
-bool user_change_read_rights(struct arena *arena, const struct user_order *order,
+bool user_change_read_rights(struct arena *arena, const struct user_flags *flags,
                              struct account *account, struct error *err)
 {
-    if (order->role && !role_from_name(str_from(order->role), &account->role))
+    if (flags->role && !role_from_name(str_from(flags->role), &account->role))
         return fail(err, ERR_INVALID, "unknown role \"%s\"; use approver, auditor or admin",
-                    order->role);
-    return !order->groups || read_groups(arena, str_from(order->groups), &account->groups, err);
+                    flags->role);
+    return !flags->groups || read_groups(arena, str_from(flags->groups), &account->groups, err);
 }
 
 static bool take_slack_id(struct txn *txn, const char *id, struct account *account,
@@ -101,64 +101,64 @@ bool user_change_add(struct database *db, const struct account *account, struct 
            record(&db->txn, "account.added", account, err);
 }
 
-bool user_change_rights(struct database *db, const struct user_order *order,
-                        struct account *account, struct str *said, struct error *err)
+bool user_change_rights(struct database *db, const struct user_flags *flags,
+                        struct account *account, struct str *report, struct error *err)
 {
-    *said = STR("changed the account");
-    return user_change_read_rights(&db->txn.arena, order, account, err) &&
-           take_slack_id(&db->txn, order->slack, account, err) &&
+    *report = STR("changed the account");
+    return user_change_read_rights(&db->txn.arena, flags, account, err) &&
+           take_slack_id(&db->txn, flags->slack, account, err) &&
            accounts_update(&db->txn, account, err) &&
            record(&db->txn, "account.changed", account, err);
 }
 
-bool user_change_password(struct database *db, const struct user_order *order,
-                          struct account *account, struct str *said, struct error *err)
+bool user_change_password(struct database *db, const struct user_flags *flags,
+                          struct account *account, struct str *report, struct error *err)
 {
-    *said = STR("changed the password, and ended the account's sessions");
-    account->password_hash = order->password_hash;
-    return accounts_update(&db->txn, account, err) && end_sessions(&db->txn, order->name, err) &&
+    *report = STR("changed the password, and ended the account's sessions");
+    account->password_hash = flags->password_hash;
+    return accounts_update(&db->txn, account, err) && end_sessions(&db->txn, flags->name, err) &&
            record(&db->txn, "account.password_changed", account, err);
 }
 
-bool user_change_disable(struct database *db, const struct user_order *order,
-                         struct account *account, struct str *said, struct error *err)
+bool user_change_disable(struct database *db, const struct user_flags *flags,
+                         struct account *account, struct str *report, struct error *err)
 {
-    *said = STR("disabled the account, and ended its sessions and tokens");
+    *report = STR("disabled the account, and ended its sessions and tokens");
     account->disabled = true;
-    return accounts_update(&db->txn, account, err) && end_all_access(&db->txn, order->name, err) &&
+    return accounts_update(&db->txn, account, err) && end_all_access(&db->txn, flags->name, err) &&
            record(&db->txn, "account.disabled", account, err);
 }
 
-bool user_change_enable(struct database *db, const struct user_order *order,
-                        struct account *account, struct str *said, struct error *err)
+bool user_change_enable(struct database *db, const struct user_flags *flags,
+                        struct account *account, struct str *report, struct error *err)
 {
-    (void)order;
-    *said = STR("enabled the account");
+    (void)flags;
+    *report = STR("enabled the account");
     account->disabled = false;
     return accounts_update(&db->txn, account, err) &&
            record(&db->txn, "account.enabled", account, err);
 }
 
-bool user_change_issue_token(struct database *db, const struct user_order *order,
-                             struct account *account, struct str *said, struct error *err)
+bool user_change_issue_token(struct database *db, const struct user_flags *flags,
+                             struct account *account, struct str *report, struct error *err)
 {
     return check_enabled(account, err) &&
-           tokens_issue(&db->txn, TOKEN_API, order->name, TOKEN_FOREVER, said, err) &&
+           tokens_issue(&db->txn, TOKEN_API, flags->name, TOKEN_FOREVER, report, err) &&
            record(&db->txn, "account.token_issued", account, err);
 }
 
-bool user_change_revoke_tokens(struct database *db, const struct user_order *order,
-                               struct account *account, struct str *said, struct error *err)
+bool user_change_revoke_tokens(struct database *db, const struct user_flags *flags,
+                               struct account *account, struct str *report, struct error *err)
 {
-    *said = STR("ended the account's tokens, links and sessions");
-    return end_all_access(&db->txn, order->name, err) &&
+    *report = STR("ended the account's tokens, links and sessions");
+    return end_all_access(&db->txn, flags->name, err) &&
            record(&db->txn, "account.tokens_revoked", account, err);
 }
 
-bool user_change_issue_link(struct database *db, const struct user_order *order,
-                            struct account *account, struct str *said, struct error *err)
+bool user_change_issue_link(struct database *db, const struct user_flags *flags,
+                            struct account *account, struct str *report, struct error *err)
 {
-    const struct str id = str_from(order->request);
+    const struct str id = str_from(flags->request);
     struct request_row *row = NULL;
     if (id.ptr && !requests_get(&db->txn, id, ROW_READ, &row, err))
         return false;
@@ -166,6 +166,6 @@ bool user_change_issue_link(struct database *db, const struct user_order *order,
         return fail(err, ERR_INVALID, "there is no request %s; see `warden approvals list`",
                     id.ptr);
     return check_enabled(account, err) &&
-           signin_link_issue(&db->txn, db->config, order->name, id, said, err) &&
+           signin_link_issue(&db->txn, db->config, flags->name, id, report, err) &&
            record(&db->txn, "account.link_issued", account, err);
 }

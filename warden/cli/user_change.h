@@ -6,20 +6,20 @@
 #include "warden/store/accounts.h"
 
 /* What was typed. NULL where a flag was not. */
-struct user_order {
+struct user_flags {
     struct str name, password_hash;
     const char *role, *groups, *request, *slack;
 };
 
-/* Sets the role and the groups that the order names, in memory alone. */
-MUST_CHECK bool user_change_read_rights(struct arena *arena, const struct user_order *order,
+/* Sets the role and the groups that the flags name, in memory alone. */
+MUST_CHECK bool user_change_read_rights(struct arena *arena, const struct user_flags *flags,
                                         struct account *account, struct error *err);
 MUST_CHECK bool user_change_add(struct database *db, const struct account *account,
                                 struct error *err);
 
-/* For an account that is locked. *said is to be printed after the commit. */
-typedef bool user_change_fn(struct database *db, const struct user_order *order,
-                            struct account *account, struct str *said, struct error *err);
+/* For an account that is locked. *report is to be printed after the commit. */
+typedef bool user_change_fn(struct database *db, const struct user_flags *flags,
+                            struct account *account, struct str *report, struct error *err);
 user_change_fn user_change_rights, user_change_password, user_change_disable, user_change_enable;
 user_change_fn user_change_issue_token, user_change_issue_link, user_change_revoke_tokens;
 

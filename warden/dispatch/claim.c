@@ -10,10 +10,10 @@
 /* How long a claim that somebody overheard could keep a dead executor's lease alive. */
 #define MAX_AGE_MS (300 * SECOND_MS)
 
-static bool win(struct txn *txn, const struct executor_auth *executor_auth,
-                const struct job_claim *claim, struct request_row *row, struct error *err)
+static bool win(struct txn *txn, const struct executor_auth *auth, const struct job_claim *claim,
+                struct request_row *row, struct error *err)
 {
-    row->claim_key = executor_auth->executor->public_key;
+    row->claim_key = auth->executor->public_key;
     row->claim_nonce = claim->nonce;
 
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
@@ -22,12 +22,12 @@ static bool win(struct txn *txn, const struct executor_auth *executor_auth,
     json_put_int(&payload, "attempt", row->attempt);
     json_close(&payload, '}');
     return request_transition(txn, row, STATUS_RUNNING, err) &&
-           audit_add(txn, "job.claimed", audit_about(row, executor_auth->actor), &payload, err);
+           audit_add(txn, "job.claimed", audit_about(row, auth->actor), &payload, err);
 }
 
 /* Leaves lease->run false, with a reason, unless the job is this claim's to run. */
-static bool judge(struct txn *txn, const struct executor_auth *executor_auth,
-                  const struct job_claim *claim, struct job_lease *lease, struct error *err)
+static bool judge(struct txn *txn, const struct executor_auth *auth, const struct job_claim *claim,
+                  struct job_lease *lease, struct error *err)
 {
     struct request_row *row = NULL;
     if (!requests_get(txn, claim->name.id, ROW_LOCK, &row, err))
@@ -36,12 +36,12 @@ static bool judge(struct txn *txn, const struct executor_auth *executor_auth,
         lease->reason = STR("The job has ended, or was never queued.");
         return true;
     }
-    if (!str_list_has(executor_auth->executor->pools, row->pool))
+    if (!str_list_has(auth->executor->pools, row->pool))
         return fail(err, ERR_INVALID, "the executor key %.*s is not enrolled for the pool %.*s",
-                    STR_ARG(executor_auth->executor->public_key), STR_ARG(row->pool));
+                    STR_ARG(auth->executor->public_key), STR_ARG(row->pool));
 
     if (row->status == STATUS_QUEUED && txn->now < row->due_at) {
-        if (!workspace_affinity_check(txn, executor_auth, claim, row, err))
+        if (!workspace_affinity_check(txn, auth, claim, row, err))
             return false;
         if (status_is_final(row->status)) {
             lease->reason = STR("The session's workspace is not in executor.workspaces.");
@@ -49,9 +49,9 @@ static bool judge(struct txn *txn, const struct executor_auth *executor_auth,
         }
         lease->run = true;
         row->due_at = txn->now + lease->lease_ms;
-        return win(txn, executor_auth, claim, row, err);
+        return win(txn, auth, claim, row, err);
     }
-    if (!executor_auth_holds_job(executor_auth, row, &claim->name, claim->nonce)) {
+    if (!executor_auth_holds_job(auth, row, &claim->name, claim->nonce)) {
         lease->reason = row->status == STATUS_QUEUED ? STR("The job is past its deadline.")
                                                      : STR("Another claim has won the job.");
         return true;
@@ -66,10 +66,10 @@ bool claim_answer(const struct service *service, const struct executor_message *
                   struct buf *lease, struct signature *signature, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct executor_auth executor_auth = {0};
+    struct executor_auth auth = {0};
     struct job_claim claim = {0};
     if (!txn_begin(service->store, &txn, err) ||
-        !executor_auth_prove(&txn, SIGN_CLAIM, message, &executor_auth, err) ||
+        !executor_auth_prove(&txn, SIGN_CLAIM, message, &auth, err) ||
         !job_read_claim(&txn.arena, message->body, &claim, err))
         return false;
     if (llabs(txn.now - claim.issued_at) > MAX_AGE_MS)
@@ -78,7 +78,7 @@ bool claim_answer(const struct service *service, const struct executor_message *
     const struct digest asked = digest_of(message->body);
     struct job_lease answer = {.claim = str_from(asked.hex),
                                .lease_ms = config_number(service->config, "lease")};
-    if (!judge(&txn, &executor_auth, &claim, &answer, err) || !txn_commit(&txn, err))
+    if (!judge(&txn, &auth, &claim, &answer, err) || !txn_commit(&txn, err))
         return false;
 
     job_put_lease(lease, &answer);

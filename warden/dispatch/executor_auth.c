@@ -24,11 +24,10 @@ bool executor_auth_names_job(const struct request_row *row, const struct job_nam
     return row && row->attempt == name->attempt && str_equal(row->digest, name->digest);
 }
 
-bool executor_auth_holds_job(const struct executor_auth *executor_auth,
-                             const struct request_row *row, const struct job_name *name,
-                             struct str nonce)
+bool executor_auth_holds_job(const struct executor_auth *auth, const struct request_row *row,
+                             const struct job_name *name, struct str nonce)
 {
     return executor_auth_names_job(row, name) && row->status == STATUS_RUNNING &&
-           str_equal(row->claim_key, executor_auth->executor->public_key) &&
+           str_equal(row->claim_key, auth->executor->public_key) &&
            str_equal(row->claim_nonce, nonce);
 }

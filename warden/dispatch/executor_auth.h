@@ -2,7 +2,7 @@
  *
  * Trust:   the message is hostile. The key's enrolment is read anew each time, so that revoking it
  *          takes effect at once.
- * Memory:  a claimant ends with its transaction.
+ * Memory:  it lives as long as its transaction.
  */
 #pragma once
 #include "common/job.h"
@@ -22,6 +22,5 @@ MUST_CHECK bool executor_auth_prove(struct txn *txn, const char *purpose,
 /* Whether `name` is the row's present attempt. `row` may be NULL. */
 bool executor_auth_names_job(const struct request_row *row, const struct job_name *name);
 /* Whether the job is running under this executor's claim with this nonce. */
-bool executor_auth_holds_job(const struct executor_auth *executor_auth,
-                             const struct request_row *row, const struct job_name *name,
-                             struct str nonce);
+bool executor_auth_holds_job(const struct executor_auth *auth, const struct request_row *row,
+                             const struct job_name *name, struct str nonce);

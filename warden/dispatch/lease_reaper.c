@@ -13,18 +13,18 @@ enum { BATCH_ROWS = 50, PAUSE_MS = 250, ASK_MS = 3000 };
 
 /* While we or the database were away nobody could renew a lease. So after a start or an outage,
  * executors get a whole lease before we call them lost. */
-struct watch {
+struct grace_period {
     int64_t lease_ms, sound_since, last_round;
 };
 
 /* An outage need not bring an error: whatever hangs, or is paused, just makes a round late. */
-static bool leases_may_lapse(struct watch *watch)
+static bool leases_may_expire(struct grace_period *grace)
 {
     const int64_t now = clock_monotonic_ms();
-    if (now - watch->last_round > MAX(watch->lease_ms / 3, SECOND_MS))
-        watch->sound_since = now;
-    watch->last_round = now;
-    return now - watch->sound_since > watch->lease_ms;
+    if (now - grace->last_round > MAX(grace->lease_ms / 3, SECOND_MS))
+        grace->sound_since = now;
+    grace->last_round = now;
+    return now - grace->sound_since > grace->lease_ms;
 }
 
 /* How far the outcomes have been read. Times are the database's. */
@@ -35,52 +35,49 @@ struct outcome_watermark {
     int64_t read_until; /* whatever Kafka held at this time has been read */
 };
 
-static void forget_ends(struct outcome_watermark *outcome_watermark)
+static void forget_ends(struct outcome_watermark *watermark)
 {
-    if (outcome_watermark->ends)
-        rd_kafka_topic_partition_list_destroy(TAKE(outcome_watermark->ends));
+    if (watermark->ends)
+        rd_kafka_topic_partition_list_destroy(TAKE(watermark->ends));
 }
 
-static void release_outcome_watermark(struct outcome_watermark *outcome_watermark)
+static void release_watermark(struct outcome_watermark *watermark)
 {
-    forget_ends(outcome_watermark);
-    kafka_consumer_free(outcome_watermark->lag_client);
+    forget_ends(watermark);
+    kafka_consumer_free(watermark->lag_client);
 }
 
-static bool move_outcome_watermark(const struct config *config,
-                                   struct outcome_watermark *outcome_watermark, int64_t now,
-                                   struct error *err)
+static bool move_watermark(const struct config *config, struct outcome_watermark *watermark,
+                           int64_t now, struct error *err)
 {
-    if (!outcome_watermark->lag_client &&
-        !kafka_consumer_new(config, kafka_name(config, outcomes_feed.group, STR("")).text,
-                            &outcome_watermark->lag_client, err))
+    if (!watermark->lag_client &&
+        !kafka_consumer_new(config, kafka_name(config, outcomes_consumer.group, STR("")).text,
+                            &watermark->lag_client, err))
         return false;
-    if (!outcome_watermark->ends) {
-        outcome_watermark->ends_at = now;
-        if (!kafka_find_ends(outcome_watermark->lag_client,
-                             kafka_name(config, "outcomes", STR("")).text, ASK_MS,
-                             &outcome_watermark->ends, err))
+    if (!watermark->ends) {
+        watermark->ends_at = now;
+        if (!kafka_find_ends(watermark->lag_client, kafka_name(config, "outcomes", STR("")).text,
+                             ASK_MS, &watermark->ends, err))
             return false;
     }
     int64_t unread = 0;
-    if (!kafka_count_unread(outcome_watermark->lag_client, outcome_watermark->ends, ASK_MS, &unread,
-                            err))
+    if (!kafka_count_unread(watermark->lag_client, watermark->ends, ASK_MS, &unread, err))
         return false;
     if (unread == 0) {
-        outcome_watermark->read_until = outcome_watermark->ends_at;
-        forget_ends(outcome_watermark);
+        watermark->read_until = watermark->ends_at;
+        forget_ends(watermark);
     }
     return true;
 }
 
 struct round {
-    struct watch watch;
+    struct grace_period grace;
     int64_t read_until, now;
     bool any_ended;
 };
 
-static bool choose_lapsed(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
-                          struct request_rows *out, struct error *err)
+static bool choose_expired(const struct sweep *sweep, struct txn *txn, struct request_choice choice,
+                           struct request_rows *out, struct error *err)
 {
     struct round *round = sweep->context;
     if (!requests_any_lease_ended(txn, &round->any_ended, err))
@@ -88,42 +85,42 @@ static bool choose_lapsed(const struct sweep *sweep, struct txn *txn, struct req
     round->now = txn->now;
     const int64_t until =
         MAX(round->read_until, txn->now - config_number(sweep->service->config, "job_deadline"));
-    return !leases_may_lapse(&round->watch) || !round->any_ended ||
-           requests_lock_lapsed(txn, until, choice, out, err);
+    return !leases_may_expire(&round->grace) || !round->any_ended ||
+           requests_lock_lease_ended(txn, until, choice, out, err);
 }
 
-static bool lapse(const struct sweep *sweep, struct txn *txn, struct request_row *row,
-                  struct error *err)
+static bool expire(const struct sweep *sweep, struct txn *txn, struct request_row *row,
+                   struct error *err)
 {
     return job_queue_time_out(sweep->service, txn, row, err);
 }
 
 bool lease_reaper_run(const struct service *service, struct error *err)
 {
-    struct round round = {.watch = {config_number(service->config, "lease"), clock_monotonic_ms(),
+    struct round round = {.grace = {config_number(service->config, "lease"), clock_monotonic_ms(),
                                     clock_monotonic_ms()}};
     CLEANUP(sweep_release)
-    struct sweep sweep = {service, &round, BATCH_ROWS, .choose = choose_lapsed, .step = lapse};
-    CLEANUP(release_outcome_watermark) struct outcome_watermark outcome_watermark = {0};
+    struct sweep sweep = {service, &round, BATCH_ROWS, .choose = choose_expired, .step = expire};
+    CLEANUP(release_watermark) struct outcome_watermark watermark = {0};
     struct backoff backoff = {.task = "leases"};
     for (bool more = false; program_pause(more ? 0 : PAUSE_MS);) {
         round.any_ended = false;
-        round.read_until = outcome_watermark.read_until;
-        if (outcome_watermark.lag_client)
-            REQUIRE(!kafka_poll(outcome_watermark.lag_client, 0)); /* it only has errors to tell */
+        round.read_until = watermark.read_until;
+        if (watermark.lag_client)
+            REQUIRE(!kafka_poll(watermark.lag_client, 0)); /* it only has errors to tell */
         if (!sweep_once(&sweep, &more, err)) {
             backoff_wait(&backoff, err);
-            round.watch.sound_since = clock_monotonic_ms();
+            round.grace.sound_since = clock_monotonic_ms();
         } else if (round.any_ended &&
-                   !move_outcome_watermark(service->config, &outcome_watermark, round.now, err)) {
+                   !move_watermark(service->config, &watermark, round.now, err)) {
             backoff_wait(&backoff, err);
             /* A round that we delay ourselves is not late. */
-            round.watch.last_round += backoff.pause_ms;
+            round.grace.last_round += backoff.pause_ms;
         } else {
             backoff_over(&backoff);
         }
         if (!round.any_ended)
-            forget_ends(&outcome_watermark);
+            forget_ends(&watermark);
     }
     return true;
 }

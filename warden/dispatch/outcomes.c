@@ -16,7 +16,7 @@ static bool refuse(struct txn *txn, const struct consumer_message *message, stru
     struct str reason = {0};
     return err->kind == ERR_INVALID &&
            arena_printf(&txn->arena, &reason, err, "An outcome was refused: %s.", err->text) &&
-           raw_message_forged(txn, &message->arrival,
+           raw_message_forged(txn, &message->raw,
                               (struct audit_subject){.withheld = RAW_MESSAGE_BODY_KEYS}, reason,
                               err);
 }
@@ -58,10 +58,10 @@ static bool take_outcome(const struct service *service, struct txn *txn,
     const struct executor_message signed_message = {
         .public_key = kafka_header(message->record, HEADER_EXECUTOR),
         .signature = kafka_header(message->record, HEADER_SIGNATURE),
-        .body = message->arrival.body,
+        .body = message->raw.body,
     };
-    struct executor_auth executor_auth = {0};
-    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, &executor_auth, err))
+    struct executor_auth auth = {0};
+    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, &auth, err))
         return refuse(txn, message, err);
 
     struct job_outcome outcome = {0};
@@ -72,13 +72,13 @@ static bool take_outcome(const struct service *service, struct txn *txn,
         !requests_get(txn, outcome.name.id, ROW_LOCK, &row, err))
         return false;
 
-    if (!executor_auth_holds_job(&executor_auth, row, &outcome.name, outcome.nonce)) {
-        struct audit_subject subject = row ? audit_about(row, executor_auth.actor)
-                                           : (struct audit_subject){.actor = executor_auth.actor};
+    if (!executor_auth_holds_job(&auth, row, &outcome.name, outcome.nonce)) {
+        struct audit_subject subject =
+            row ? audit_about(row, auth.actor) : (struct audit_subject){.actor = auth.actor};
         /* As one text, it would show the digests and the base64 that a result has masked. */
         if (!row || row->sensitive.len || audit_is_preview(row))
             subject.withheld = RAW_MESSAGE_BODY_KEYS;
-        return raw_message_record(txn, "job.outcome_ignored", subject, &message->arrival,
+        return raw_message_record(txn, "job.outcome_ignored", subject, &message->raw,
                                   row && status_is_final(row->status)
                                       ? STR("The request already has its final result.")
                                       : STR("The sender does not hold the job."),
@@ -86,8 +86,8 @@ static bool take_outcome(const struct service *service, struct txn *txn,
     }
     if (row->binds)
         row->findings = json_get_string(outcome.report, "findings");
-    return alert_on_pin(txn, row, &result, executor_auth.actor, err) &&
-           follow_outcome(service, txn, row, &outcome, result, executor_auth.actor, err);
+    return alert_on_pin(txn, row, &result, auth.actor, err) &&
+           follow_outcome(service, txn, row, &outcome, result, auth.actor, err);
 }
 
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
@@ -99,7 +99,7 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
     return true;
 }
 
-const struct consumer outcomes_feed = {.group = "outcomes",
-                                       .withheld = RAW_MESSAGE_BODY_KEYS,
-                                       .name_topics = name_topics,
-                                       .handle = handle};
+const struct consumer_spec outcomes_consumer = {.group = "outcomes",
+                                                .withheld = RAW_MESSAGE_BODY_KEYS,
+                                                .name_topics = name_topics,
+                                                .handle = handle};

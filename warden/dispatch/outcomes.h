@@ -1,5 +1,5 @@
-/* outcomes - turn what executors report into results. Only the claimant's first word counts. */
+/* outcomes - turn what executors report into results. Only a job holder's first report counts. */
 #pragma once
 #include "warden/intake/consumer.h"
 
-extern const struct consumer outcomes_feed;
+extern const struct consumer_spec outcomes_consumer;

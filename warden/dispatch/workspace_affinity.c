@@ -3,14 +3,14 @@
 #include "warden/request/job_queue.h"
 #include "warden/store/workspaces.h"
 
-static bool refuse(struct txn *txn, const struct executor_auth *executor_auth,
-                   struct request_row *row, const char *reason, struct error *err)
+static bool refuse(struct txn *txn, const struct executor_auth *auth, struct request_row *row,
+                   const char *reason, struct error *err)
 {
     const struct result result = {.status = STATUS_FAILED, .reason = str_from(reason)};
-    return job_queue_end_unstarted(txn, row, result, executor_auth->actor, err);
+    return job_queue_end_unstarted(txn, row, result, auth->actor, err);
 }
 
-bool workspace_affinity_check(struct txn *txn, const struct executor_auth *executor_auth,
+bool workspace_affinity_check(struct txn *txn, const struct executor_auth *auth,
                               const struct job_claim *claim, struct request_row *row,
                               struct error *err)
 {
@@ -18,7 +18,7 @@ bool workspace_affinity_check(struct txn *txn, const struct executor_auth *execu
     if (!claim->workspaces.len)
         return true;
     if (str_is(claim->workspaces, JOB_NO_WORKSPACES))
-        return refuse(txn, executor_auth, row,
+        return refuse(txn, auth, row,
                       "The job was not started: the executor that took it has no folder for "
                       "workspaces. Set executor.workspaces, or see the executor's log.",
                       err);
@@ -40,8 +40,8 @@ bool workspace_affinity_check(struct txn *txn, const struct executor_auth *execu
     LOG_ABOUT(.id = row->id, .request_id = row->request_id, .agent = row->agent);
     log_warning("job %.*s: the session's workspace is not in the folder of %.*s; give every "
                 "executor with workspaces the same executor.workspaces",
-                STR_ARG(row->id), STR_ARG(executor_auth->actor));
-    return refuse(txn, executor_auth, row,
+                STR_ARG(row->id), STR_ARG(auth->actor));
+    return refuse(txn, auth, row,
                   "The job was not started: the session's workspace is not in the folder of the "
                   "executor that took it. The executors do not share executor.workspaces, or that "
                   "folder was lost; a new session starts empty.",

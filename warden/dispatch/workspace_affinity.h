@@ -4,8 +4,8 @@
 #include "common/job.h"
 #include "warden/dispatch/executor_auth.h"
 
-/* For a queued job that this claim is about to win. If the claimant's folder is the wrong one, it
- * gives the row its final result instead, and saves it. */
-MUST_CHECK bool workspace_affinity_check(struct txn *txn, const struct executor_auth *executor_auth,
+/* For a queued job that this claim is about to win. If the claiming executor's folder is the wrong
+ * one, it gives the row its final result instead, and saves it. */
+MUST_CHECK bool workspace_affinity_check(struct txn *txn, const struct executor_auth *auth,
                                          const struct job_claim *claim, struct request_row *row,
                                          struct error *err);

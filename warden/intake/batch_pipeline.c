@@ -10,7 +10,7 @@
 enum { BATCH_MESSAGES = 500, PIPELINE_MESSAGES = 32000, MAX_THREADS = 4, POLL_MS = 200 };
 #define BATCH_BYTES MIB
 #define PIPELINE_BYTES (8 * MIB)
-/* Offsets move, and rebalances go on, only between hauls. One that outlasts our place in the group
+/* Offsets move, and rebalances go on, only between runs. One that outlasts our place in the group
  * is read again, so they are sized to take about this long. */
 #define PIPELINE_MS SECOND_MS
 
@@ -69,24 +69,22 @@ struct partition_group {
     struct pipeline_batch *last;
 };
 
-static bool is_in_partition_group(const rd_kafka_message_t *record,
-                                  const struct partition_group *partition_group)
+static bool is_in_group(const rd_kafka_message_t *record, const struct partition_group *group)
 {
     size_t sum = (size_t)record->partition;
     for (const char *c = rd_kafka_topic_name(record->rkt); *c; c++)
         sum += (unsigned char)*c;
-    return sum % partition_group->of == partition_group->number;
+    return sum % group->of == group->number;
 }
 
 /* Returns how many messages it took. */
-static size_t cut_batch(struct pipeline *pipeline, struct partition_group *partition_group,
+static size_t cut_batch(struct pipeline *pipeline, struct partition_group *group,
                         rd_kafka_message_t **records)
 {
     size_t count = 0, bytes = 0;
-    while (partition_group->looked_at < pipeline->count && count < BATCH_MESSAGES &&
-           bytes < BATCH_BYTES) {
-        rd_kafka_message_t *record = pipeline->gathered[partition_group->looked_at++];
-        if (is_in_partition_group(record, partition_group)) {
+    while (group->looked_at < pipeline->count && count < BATCH_MESSAGES && bytes < BATCH_BYTES) {
+        rd_kafka_message_t *record = pipeline->gathered[group->looked_at++];
+        if (is_in_group(record, group)) {
             records[count++] = record;
             bytes += record->len;
         }
@@ -94,27 +92,26 @@ static size_t cut_batch(struct pipeline *pipeline, struct partition_group *parti
     if (count) {
         REQUIRE(pipeline->batch_count < MAX_BATCHES);
         struct pipeline_batch *batch = &pipeline->batches[pipeline->batch_count++];
-        *batch = (struct pipeline_batch){records, count, .pipeline = pipeline,
-                                         .before = partition_group->last};
-        if (partition_group->last)
-            partition_group->last->is_followed = true;
-        partition_group->last = batch;
+        *batch =
+            (struct pipeline_batch){records, count, .pipeline = pipeline, .before = group->last};
+        if (group->last)
+            group->last->is_followed = true;
+        group->last = batch;
     }
     return count;
 }
 
 /* The partition groups take turns, so that threads which take batches in order seldom wait for each
  * other. */
-static void cut(struct pipeline *pipeline, size_t partition_group_count)
+static void cut(struct pipeline *pipeline, size_t group_count)
 {
-    struct partition_group partition_groups[MAX_THREADS];
-    for (size_t i = 0; i < partition_group_count; i++)
-        partition_groups[i] = (struct partition_group){.number = i, .of = partition_group_count};
+    struct partition_group groups[MAX_THREADS];
+    for (size_t i = 0; i < group_count; i++)
+        groups[i] = (struct partition_group){.number = i, .of = group_count};
     pipeline->batch_count = 0;
     pipeline->next_batch = 0;
     for (size_t i = 0, taken = 0; taken < pipeline->count; i++)
-        taken += cut_batch(pipeline, &partition_groups[i % partition_group_count],
-                           &pipeline->sorted[taken]);
+        taken += cut_batch(pipeline, &groups[i % group_count], &pipeline->sorted[taken]);
 }
 
 static void take_step(struct pipeline_batch *batch, enum pipeline_step step)
@@ -192,21 +189,21 @@ static void work_on_batches(struct pipeline *pipeline, size_t thread_count)
 }
 
 /* A stop leaves some unstored, but only after the last stored one of their partition. */
-static void pass_stored(struct pipeline *pipeline, struct kafka_offsets *place)
+static void pass_stored(struct pipeline *pipeline, struct kafka_offsets *offsets)
 {
     size_t stored = 0;
     for (size_t i = 0; i < pipeline->batch_count; i++)
         for (size_t j = 0; j < pipeline->batches[i].stored; j++)
             pipeline->gathered[stored++] = pipeline->batches[i].records[j];
-    kafka_offsets_pass(place, pipeline->gathered, stored);
+    kafka_offsets_pass(offsets, pipeline->gathered, stored);
     for (size_t i = 0; i < pipeline->count; i++)
         rd_kafka_message_destroy(pipeline->sorted[i]);
 }
 
-void pipeline_in(struct pipeline *pipeline, struct kafka_offsets *place, pipeline_worker *work,
-                 const void *context)
+void pipeline_run_once(struct pipeline *pipeline, struct kafka_offsets *offsets,
+                       pipeline_worker *work, const void *context)
 {
-    gather(pipeline, place->consumer);
+    gather(pipeline, offsets->consumer);
     const int64_t began = clock_monotonic_ms();
     const size_t threads =
         pipeline->count > BATCH_MESSAGES ? MIN((size_t)get_nprocs() + 1, MAX_THREADS) : 1;
@@ -219,5 +216,5 @@ void pipeline_in(struct pipeline *pipeline, struct kafka_offsets *place, pipelin
             pipeline->count * PIPELINE_MS / (size_t)(clock_monotonic_ms() - began + 1);
         pipeline->room = MAX(MIN(fits, PIPELINE_MESSAGES), BATCH_MESSAGES);
     }
-    pass_stored(pipeline, place);
+    pass_stored(pipeline, offsets);
 }

@@ -1,7 +1,7 @@
 /* batch_pipeline - the messages that gathered while the last ones were being stored, cut into
  * batches.
  *
- * Several threads work on a large pipeline, each on a batch, in three steps: judging, writing and
+ * Several threads work on a large run, each on a batch, in three steps: judging, writing and
  * committing. For one partition only one batch writes at a time and only one commits, both in
  * order. So a batch may write before the last has committed, and then does not see its rows.
  * Whatever they share is behind a lock or a unique index, so the later one waits, or fails and
@@ -47,6 +47,6 @@ void pipeline_end(struct pipeline_batch *batch);
 typedef void pipeline_worker(struct pipeline_batch *batch, const void *context);
 
 /* Takes what the consumer has, or waits a moment for one message. Has each batch worked on, and
- * then moves the place past what was stored. */
-void pipeline_in(struct pipeline *pipeline, struct kafka_offsets *place, pipeline_worker *work,
-                 const void *context);
+ * then moves the offsets past what was stored. */
+void pipeline_run_once(struct pipeline *pipeline, struct kafka_offsets *offsets,
+                       pipeline_worker *work, const void *context);

@@ -7,30 +7,30 @@ static bool has_name(const struct request_row *row, struct request_name name)
 
 /* Where the row with this name is, or would go. An agent can choose ids that collide, but a batch
  * is too small for that to matter. */
-static struct request_row **slot_of(const struct batch_rows *batch_rows, struct request_name name)
+static struct request_row **slot_of(const struct batch_rows *rows, struct request_name name)
 {
     size_t at = 0;
     for (size_t i = 0; i < name.request_id.len; i++)
         at = (at ^ (unsigned char)name.request_id.ptr[i]) * 16777619;
-    at %= batch_rows->slot_count;
-    while (batch_rows->slots[at] && !has_name(batch_rows->slots[at], name))
-        at = (at + 1) % batch_rows->slot_count;
-    return &batch_rows->slots[at];
+    at %= rows->slot_count;
+    while (rows->slots[at] && !has_name(rows->slots[at], name))
+        at = (at + 1) % rows->slot_count;
+    return &rows->slots[at];
 }
 
-static struct request_row *enter(struct batch_rows *batch_rows, struct request_row *row)
+static struct request_row *enter(struct batch_rows *rows, struct request_row *row)
 {
-    return *slot_of(batch_rows, (struct request_name){row->agent, row->request_id}) = row;
+    return *slot_of(rows, (struct request_name){row->agent, row->request_id}) = row;
 }
 
-bool batch_rows_fetch(struct batch_rows *batch_rows, const struct request_name *names, size_t count,
+bool batch_rows_fetch(struct batch_rows *rows, const struct request_name *names, size_t count,
                       struct error *err)
 {
     struct request_rows stored = {0};
-    if (!requests_get_answers(batch_rows->txn, names, count, &stored, err))
+    if (!requests_get_answers(rows->txn, names, count, &stored, err))
         return false;
     for (size_t i = 0; i < stored.count; i++)
-        enter(batch_rows, &stored.items[i]);
+        enter(rows, &stored.items[i]);
     return true;
 }
 
@@ -42,23 +42,23 @@ bool batch_rows_begin(struct txn *txn, size_t count, struct batch_rows *out, str
     return out->slots && out->added.items;
 }
 
-struct request_row *batch_rows_get(const struct batch_rows *batch_rows, struct request_name name)
+struct request_row *batch_rows_get(const struct batch_rows *rows, struct request_name name)
 {
-    return *slot_of(batch_rows, name);
+    return *slot_of(rows, name);
 }
 
-bool batch_rows_seek(struct batch_rows *batch_rows, struct request_name name,
-                     struct request_row **out, struct error *err)
+bool batch_rows_seek(struct batch_rows *rows, struct request_name name, struct request_row **out,
+                     struct error *err)
 {
-    if (!batch_rows_get(batch_rows, name) && !batch_rows_fetch(batch_rows, &name, 1, err))
+    if (!batch_rows_get(rows, name) && !batch_rows_fetch(rows, &name, 1, err))
         return false;
-    *out = batch_rows_get(batch_rows, name);
+    *out = batch_rows_get(rows, name);
     return true;
 }
 
-struct request_row *batch_rows_add(struct batch_rows *batch_rows, const struct request_row *row)
+struct request_row *batch_rows_add(struct batch_rows *rows, const struct request_row *row)
 {
-    struct request_row *added = &batch_rows->added.items[batch_rows->added.count++];
+    struct request_row *added = &rows->added.items[rows->added.count++];
     *added = *row;
-    return enter(batch_rows, added);
+    return enter(rows, added);
 }

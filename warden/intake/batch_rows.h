@@ -16,12 +16,12 @@ struct batch_rows {
 MUST_CHECK bool batch_rows_begin(struct txn *txn, size_t count, struct batch_rows *out,
                                  struct error *err);
 /* Looks them up. Inserting a row whose name is stored, and was not fetched, fails. */
-MUST_CHECK bool batch_rows_fetch(struct batch_rows *batch_rows, const struct request_name *names,
+MUST_CHECK bool batch_rows_fetch(struct batch_rows *rows, const struct request_name *names,
                                  size_t count, struct error *err);
 /* For one of those names. NULL if no row has it. */
-struct request_row *batch_rows_get(const struct batch_rows *batch_rows, struct request_name name);
+struct request_row *batch_rows_get(const struct batch_rows *rows, struct request_name name);
 /* The same for any other. It may take a query. */
-MUST_CHECK bool batch_rows_seek(struct batch_rows *batch_rows, struct request_name name,
+MUST_CHECK bool batch_rows_seek(struct batch_rows *rows, struct request_name name,
                                 struct request_row **out, struct error *err);
 /* No row may have its name yet. Returns where it now is. */
-struct request_row *batch_rows_add(struct batch_rows *batch_rows, const struct request_row *row);
+struct request_row *batch_rows_add(struct batch_rows *rows, const struct request_row *row);

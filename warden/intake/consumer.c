@@ -12,15 +12,15 @@
 #include <sys/param.h>
 
 enum { LOOK_AT_RULES_MS = 200 };
-/* After a failure batches presume nothing for so long, since repeats come in crowds. */
-#define WARY_MS (10 * SECOND_MS)
+/* For this long after a failure no batch is optimistic, since one repeat is seldom alone. */
+#define CAREFUL_MS (10 * SECOND_MS)
 #define TOPICS_BYTES (16 * MIB)
 #define BATCH_ARENA_BYTES (512 * MIB)
 
 struct consumer_context {
-    const struct consumer *feed;
+    const struct consumer_spec *spec;
     const struct service *service;
-    _Atomic int64_t *wary_until; /* on the steady clock */
+    _Atomic int64_t *careful_until; /* on the monotonic clock */
 };
 
 static bool describe(struct arena *arena, const rd_kafka_message_t *record,
@@ -32,8 +32,8 @@ static bool describe(struct arena *arena, const rd_kafka_message_t *record,
     json_put_int(&source, "partition", record->partition);
     json_put_int(&source, "offset", record->offset);
     json_close(&source, '}');
-    *out = (struct consumer_message){.record = record, .arrival.body = kafka_body(record)};
-    return arena_copy_buf(arena, &source, &out->arrival.source, err);
+    *out = (struct consumer_message){.record = record, .raw.body = kafka_body(record)};
+    return arena_copy_buf(arena, &source, &out->raw.source, err);
 }
 
 static void release_batch(struct consumer_batch *batch)
@@ -50,35 +50,33 @@ static size_t count_readable(rd_kafka_message_t *const *records, size_t most)
     return count;
 }
 
-static bool prepare(const struct consumer_context *consumer_context,
-                    rd_kafka_message_t *const *records, struct consumer_batch *batch,
-                    struct error *err)
+static bool prepare(const struct consumer_context *context, rd_kafka_message_t *const *records,
+                    struct consumer_batch *batch, struct error *err)
 {
     batch->messages = ARENA_NEW(&batch->arena, struct consumer_message, batch->count, err);
     for (size_t i = 0; batch->messages && i < batch->count; i++)
         if (!describe(&batch->arena, records[i], &batch->messages[i], err))
             return false;
     return batch->messages &&
-           (!consumer_context->feed->prepare ||
-            consumer_context->feed->prepare(consumer_context->service, batch, err));
+           (!context->spec->prepare || context->spec->prepare(context->service, batch, err));
 }
 
-static bool store(const struct consumer_context *consumer_context, struct pipeline_batch *whole,
+static bool store(const struct consumer_context *context, struct pipeline_batch *whole,
                   struct consumer_batch *batch, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    return txn_begin(consumer_context->service->store, &txn, err) &&
-           consumer_context->feed->handle(consumer_context->service, &txn, batch, err) &&
+    return txn_begin(context->service->store, &txn, err) &&
+           context->spec->handle(context->service, &txn, batch, err) &&
            (!whole->is_followed || txn_sync(&txn, err)) &&
            (pipeline_await_committing(whole) || fail(err, ERR_RETRY, "an earlier batch failed")) &&
            txn_commit(&txn, err);
 }
 
 /* `err` says why, and then what went wrong. */
-static bool set_aside(const struct consumer_context *consumer_context,
-                      const rd_kafka_message_t *record, struct error *err)
+static bool set_aside(const struct consumer_context *context, const rd_kafka_message_t *record,
+                      struct error *err)
 {
-    const struct service *service = consumer_context->service;
+    const struct service *service = context->service;
     const struct error why = *err;
     CLEANUP(txn_end) struct txn txn = {0};
     struct consumer_message message = {0};
@@ -88,12 +86,12 @@ static bool set_aside(const struct consumer_context *consumer_context,
         !active_rules_borrow(service->active_rules, &txn.arena, &rules, err))
         return false;
     if (kafka_unreadable(record).len)
-        message.arrival.body = STR("");
-    alert.source = message.arrival.source;
-    alert.subject.withheld = consumer_context->feed->withheld;
-    if (!sensitive_find_in_bytes(&txn.arena, rules, message.arrival.body, &alert.subject.sensitive,
+        message.raw.body = STR("");
+    alert.source = message.raw.source;
+    alert.subject.withheld = context->spec->withheld;
+    if (!sensitive_find_in_bytes(&txn.arena, rules, message.raw.body, &alert.subject.sensitive,
                                  err) ||
-        !raw_message_record(&txn, "message.unusable", alert.subject, &message.arrival, alert.reason,
+        !raw_message_record(&txn, "message.unusable", alert.subject, &message.raw, alert.reason,
                             err) ||
         !alert_raise(&txn, &alert, err) ||
         !mask_text(&txn.arena, alert.subject.sensitive, &alert.reason, err) ||
@@ -104,43 +102,43 @@ static bool set_aside(const struct consumer_context *consumer_context,
 }
 
 /* The warden is unready from a batch's first pause until it is stored, or the program stops. */
-static void wait_unready(const struct consumer *feed, struct backoff *backoff,
+static void wait_unready(const struct consumer_spec *spec, struct backoff *backoff,
                          const struct error *err)
 {
-    if (feed->takes_requests && !backoff->pause_ms)
+    if (spec->takes_requests && !backoff->pause_ms)
         health_note_batch(true);
     backoff_wait(backoff, err);
 }
 
-static void be_ready(const struct consumer *feed, struct backoff *backoff)
+static void be_ready(const struct consumer_spec *spec, struct backoff *backoff)
 {
-    if (feed->takes_requests && backoff->pause_ms)
+    if (spec->takes_requests && backoff->pause_ms)
         health_note_batch(false);
     backoff_over(backoff);
 }
 
 /* It commits by itself, and so only once the batch before has ended. */
-static bool pass_unreadable(const struct consumer_context *consumer_context,
-                            struct pipeline_batch *whole, struct backoff *backoff)
+static bool pass_unreadable(const struct consumer_context *context, struct pipeline_batch *whole,
+                            struct backoff *backoff)
 {
     if (!pipeline_await_writing(whole))
         return false;
     const rd_kafka_message_t *record = whole->records[whole->stored];
     struct error err = {0};
     error_set(&err, ERR_INVALID, "%.*s", STR_ARG(kafka_unreadable(record)));
-    if (set_aside(consumer_context, record, &err)) {
+    if (set_aside(context, record, &err)) {
         whole->stored++;
-        be_ready(consumer_context->feed, backoff);
+        be_ready(context->spec, backoff);
     } else {
-        wait_unready(consumer_context->feed, backoff, &err);
+        wait_unready(context->spec, backoff, &err);
     }
     return true;
 }
 
-static void work(struct pipeline_batch *whole, const void *context)
+static void work(struct pipeline_batch *whole, const void *argument)
 {
-    const struct consumer_context *consumer_context = context;
-    struct backoff backoff = {.task = consumer_context->feed->group};
+    const struct consumer_context *context = argument;
+    struct backoff backoff = {.task = context->spec->group};
     bool has_failed = false;
     for (size_t most = whole->count; whole->stored < whole->count && !program_stopping();) {
         struct error err = {0};
@@ -149,38 +147,37 @@ static void work(struct pipeline_batch *whole, const void *context)
         if (step < whole->count - whole->stored)
             pipeline_retry(whole); /* the next batch must not write before our last step has */
         if (step == 0) {
-            if (!pass_unreadable(consumer_context, whole, &backoff))
+            if (!pass_unreadable(context, whole, &backoff))
                 return;
             continue;
         }
         CLEANUP(release_batch)
         struct consumer_batch batch = {.arena = arena_with_limit(BATCH_ARENA_BYTES), .count = step};
-        const bool is_prepared = prepare(consumer_context, records, &batch, &err);
+        const bool is_prepared = prepare(context, records, &batch, &err);
         if (!pipeline_await_writing(whole))
             return;
-        batch.optimistic = !has_failed && clock_monotonic_ms() >= *consumer_context->wary_until;
-        const bool is_stored = is_prepared && store(consumer_context, whole, &batch, &err);
+        batch.optimistic = !has_failed && clock_monotonic_ms() >= *context->careful_until;
+        const bool is_stored = is_prepared && store(context, whole, &batch, &err);
         if (!is_stored) {
             has_failed = true;
-            *consumer_context->wary_until = clock_monotonic_ms() + WARY_MS;
+            *context->careful_until = clock_monotonic_ms() + CAREFUL_MS;
             if (pipeline_retry(whole) || batch.optimistic)
                 continue;
         }
         if (!is_stored && err.kind == ERR_INVALID && step > 1) {
             most = 1; /* too much at once, or one of them is to blame */
-        } else if (is_stored ||
-                   (err.kind == ERR_INVALID && set_aside(consumer_context, records[0], &err))) {
+        } else if (is_stored || (err.kind == ERR_INVALID && set_aside(context, records[0], &err))) {
             whole->stored += step;
-            be_ready(consumer_context->feed, &backoff);
+            be_ready(context->spec, &backoff);
             if (whole->stored == whole->count)
                 pipeline_end(whole); /* before the batch is released, which takes a while */
         } else {
-            wait_unready(consumer_context->feed, &backoff, &err);
+            wait_unready(context->spec, &backoff, &err);
         }
     }
 }
 
-static bool follow_rules(const struct consumer *feed, const struct service *service,
+static bool follow_rules(const struct consumer_spec *spec, const struct service *service,
                          rd_kafka_t *consumer, struct digest *subscribed, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(KIB);
@@ -188,7 +185,7 @@ static bool follow_rules(const struct consumer *feed, const struct service *serv
     if (!active_rules_borrow(service->active_rules, &arena, &rules, err))
         return false;
     CLEANUP(buf_release) struct buf names = buf_with_limit(TOPICS_BYTES);
-    feed->name_topics(&names, service->config, rules);
+    spec->name_topics(&names, service->config, rules);
     struct str topics = {0};
     if (!buf_finish(&names, &topics, err))
         return false;
@@ -207,29 +204,30 @@ static bool is_in_group(rd_kafka_t *consumer)
     return is_member;
 }
 
-bool consumer_consume(const struct consumer *feed, const struct service *service, struct error *err)
+bool consumer_run(const struct consumer_spec *spec, const struct service *service,
+                  struct error *err)
 {
     CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
-    if (!kafka_consumer_new(service->config, kafka_name(service->config, feed->group, STR("")).text,
+    if (!kafka_consumer_new(service->config, kafka_name(service->config, spec->group, STR("")).text,
                             &consumer, err))
         return false;
     CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
     if (!pipeline_new(&pipeline, err))
         return false;
 
-    _Atomic int64_t wary_until = 0;
-    const struct consumer_context consumer_context = {feed, service, &wary_until};
-    struct kafka_offsets place = {.consumer = consumer};
+    _Atomic int64_t careful_until = 0;
+    const struct consumer_context context = {spec, service, &careful_until};
+    struct kafka_offsets offsets = {.consumer = consumer};
     struct digest subscribed = {0};
     for (int64_t next_look = 0; !program_stopping();) {
         if (clock_monotonic_ms() >= next_look) {
-            if (!follow_rules(feed, service, consumer, &subscribed, err))
+            if (!follow_rules(spec, service, consumer, &subscribed, err))
                 return false;
-            if (feed->takes_requests)
+            if (spec->takes_requests)
                 health_note_group(is_in_group(consumer));
             next_look = clock_monotonic_ms() + LOOK_AT_RULES_MS;
         }
-        pipeline_in(pipeline, &place, work, &consumer_context);
+        pipeline_run_once(pipeline, &offsets, work, &context);
     }
     return true;
 }

@@ -14,19 +14,19 @@
 
 struct consumer_message {
     const rd_kafka_message_t *record;
-    struct raw_message arrival;
+    struct raw_message raw;
 };
 
 struct consumer_batch {
     struct arena arena; /* outlasts the transaction */
     struct consumer_message *messages;
     size_t count;
-    void *prepared; /* the feed's own */
+    void *prepared; /* from `prepare`, for `handle` */
     /* `handle` need not look for what is seldom there, if the transaction fails where it is. */
     bool optimistic;
 };
 
-struct consumer {
+struct consumer_spec {
     const char *group;    /* without the prefix */
     bool takes_requests;  /* the warden is ready only while it works */
     const char *withheld; /* what to mask whole in the event of a message that is passed, or NULL */
@@ -39,5 +39,5 @@ struct consumer {
 };
 
 /* Runs until the program stops. */
-MUST_CHECK bool consumer_consume(const struct consumer *feed, const struct service *service,
-                                 struct error *err);
+MUST_CHECK bool consumer_run(const struct consumer_spec *spec, const struct service *service,
+                             struct error *err);

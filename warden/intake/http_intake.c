@@ -27,10 +27,10 @@ static bool admit(const struct service *service, const struct rules *rules,
                   const struct submission *submission, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct judged_batch judged_batch = {0};
+    struct judged_batch judged = {0};
     return txn_begin(service->store, &txn, err) &&
-           intake_judge(&txn.arena, rules, submission, 1, txn.now, &judged_batch, err) &&
-           intake_record(service, &txn, judged_batch, err) && txn_commit(&txn, err);
+           intake_judge(&txn.arena, rules, submission, 1, txn.now, &judged, err) &&
+           intake_record(service, &txn, judged, err) && txn_commit(&txn, err);
 }
 
 bool http_intake_submit(const struct service *service, const struct bearer *bearer,
@@ -40,7 +40,7 @@ bool http_intake_submit(const struct service *service, const struct bearer *bear
     struct submission submission = {
         .agent = bearer->agent,
         .session = bearer->session,
-        .arrival.body = body,
+        .raw.body = body,
         .derived_id = result_derive_id(str_from(digest_random().hex), 0, 0, 0, STR("")),
         .answered_as = id,
     };
@@ -50,7 +50,7 @@ bool http_intake_submit(const struct service *service, const struct bearer *bear
     json_put_optional(&source, "via", via);
     json_put_optional(&source, "session_id", bearer->session);
     json_close(&source, '}');
-    if (!buf_finish(&source, &submission.arrival.source, err))
+    if (!buf_finish(&source, &submission.raw.source, err))
         return false;
 
     /* A client's retry may race its first try for the id. The loser then finds the winner's row. */

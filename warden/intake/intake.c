@@ -45,7 +45,7 @@ static bool record(struct txn *txn, const char *kind, const struct request_row *
 {
     struct audit_subject subject = audit_about(row, STR(""));
     return mask_join(&txn->arena, entry->sensitive, &subject.sensitive, err) &&
-           raw_message_record(txn, kind, subject, &entry->submission->arrival, reason, err);
+           raw_message_record(txn, kind, subject, &entry->submission->raw, reason, err);
 }
 
 static bool add_row(struct batch *batch, struct judged_request *entry, struct str request_id,
@@ -59,15 +59,14 @@ static bool add_row(struct batch *batch, struct judged_request *entry, struct st
         .session_is_tied = request->session_is_tied,
         .tool_name = request_is_id(request->tool_name) ? request->tool_name : STR(""),
         .fingerprint = str_from(entry->fingerprint.hex),
-        .body = entry->well_formed ? entry->submission->arrival.body : STR(""),
+        .body = entry->well_formed ? entry->submission->raw.body : STR(""),
         .sensitive = entry->sensitive,
         .status = STATUS_NEW,
         .due_at = batch->txn->now,
     };
     struct request_row *row = *out = batch_rows_add(&batch->rows, &fresh);
     return requests_new_id(batch->txn, &row->id, err) &&
-           received_event_open(batch->txn, &entry->received_event, row, &entry->submission->arrival,
-                               err);
+           received_event_open(batch->txn, &entry->event, row, &entry->submission->raw, err);
 }
 
 static bool is_stale(const struct txn *txn, const struct judged_request *entry)
@@ -300,7 +299,7 @@ bool intake_judge(struct arena *arena, const struct rules *rules,
                                  .judged_at = now,
                                  .entries = ARENA_NEW(arena, struct judged_request, count, err)};
     for (size_t i = 0; out->entries && i < count; i++)
-        if (!judged_request_judge(arena, rules, &submissions[i], now, &out->entries[i], err))
+        if (!judged_request_make(arena, rules, &submissions[i], now, &out->entries[i], err))
             return false;
     return out->entries;
 }
@@ -340,10 +339,9 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
     if (!requests_insert(txn, batch.rows.added, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct received_event *received_event = &entries[i].received_event;
+        struct received_event *event = &entries[i].event;
         if ((later[i].step != NOTHING && !take_later_step(&batch, &entries[i], later[i], err)) ||
-            (received_event_is_open(received_event) &&
-             !received_event_close(txn, received_event, STR(""), err)))
+            (received_event_is_open(event) && !received_event_close(txn, event, STR(""), err)))
             return false;
     }
     for (size_t i = 0; i < batch.tripped_count; i++)

@@ -1,6 +1,6 @@
-/* intake - judge and record requests. Every door hands them in here.
+/* intake - judge and record requests. Kafka, HTTP and MCP all hand them in here.
  *
- * Trust:   the door has proved who sent each one. The bodies are hostile.
+ * Trust:   the caller has proved who sent each one. The bodies are hostile.
  * Errors:  a bad request is an answer, not an error. After an error the transaction is spoilt, and
  *          handing the same submissions in again is safe.
  */
@@ -16,7 +16,7 @@ struct request_id {
 struct submission {
     const struct agent *agent;
     struct str session; /* the only one that the sender may act in; empty for any */
-    struct raw_message arrival;
+    struct raw_message raw;
     struct derived_id derived_id;   /* the same whenever this very message is delivered */
     bool replayable;                /* others could send it again, so it needs an id and a time */
     struct request_id *answered_as; /* if not NULL, receives the id that its answer bears */
@@ -39,10 +39,9 @@ struct judged_batch {
 MUST_CHECK bool intake_judge(struct arena *arena, const struct rules *rules,
                              const struct submission *submissions, size_t count, int64_t now,
                              struct judged_batch *out, struct error *err);
-/* Uses the judged batch up. It is judged again if the transaction's time could give other verdicts.
- */
+/* Uses the batch up. It is judged again if the transaction's time could give other verdicts. */
 MUST_CHECK bool intake_record(const struct service *service, struct txn *txn,
-                              struct judged_batch judged_batch, struct error *err);
+                              struct judged_batch judged, struct error *err);
 
 /* Whether the agent, held to `session` unless that is empty, may read, repeat or cancel the row. */
 bool intake_shows(const struct request_row *row, struct str agent, struct str session);

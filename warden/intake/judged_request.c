@@ -4,14 +4,14 @@
 static void release_entry(void *object)
 {
     struct judged_request *entry = object;
-    received_event_release(&entry->received_event);
+    received_event_release(&entry->event);
     arena_release(&entry->arena);
 }
 
 static bool parse(struct judged_request *entry, struct error *why)
 {
     struct request *request = &entry->request;
-    const bool parsed = request_parse(&entry->arena, entry->submission->arrival.body, request, why);
+    const bool parsed = request_parse(&entry->arena, entry->submission->raw.body, request, why);
     const struct str tied = entry->submission->session, named = request->session_id;
     if (tied.len) /* even if it is malformed, so that the answer is this session's to read */
         request->session_id = tied;
@@ -30,7 +30,7 @@ static bool parse(struct judged_request *entry, struct error *why)
 /* Equal for requests that ask the same thing, however they were laid out or explained. */
 static bool take_fingerprint(struct judged_request *entry, struct error *err)
 {
-    struct str asked = entry->submission->arrival.body;
+    struct str asked = entry->submission->raw.body;
     CLEANUP(buf_release) struct buf text = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     if (entry->well_formed) {
         json_put_string(&text, NULL, entry->request.tool_name);
@@ -43,9 +43,9 @@ static bool take_fingerprint(struct judged_request *entry, struct error *err)
     return true;
 }
 
-bool judged_request_judge(struct arena *owner, const struct rules *rules,
-                          const struct submission *submission, int64_t now,
-                          struct judged_request *entry, struct error *err)
+bool judged_request_make(struct arena *owner, const struct rules *rules,
+                         const struct submission *submission, int64_t now,
+                         struct judged_request *entry, struct error *err)
 {
     *entry = (struct judged_request){.submission = submission,
                                      .arena = arena_with_limit(REQUEST_ARENA_BYTES)};
@@ -69,7 +69,7 @@ bool judged_request_judge(struct arena *owner, const struct rules *rules,
     entry->name = (struct request_name){submission->agent->name, entry->request.request_id};
     if (entry->name.request_id.len == 0)
         entry->name.request_id = str_from(submission->derived_id.text);
-    return sensitive_find(&entry->arena, rules, submission->arrival.body, &entry->request,
+    return sensitive_find(&entry->arena, rules, submission->raw.body, &entry->request,
                           &entry->decision.action, &entry->sensitive, err) &&
            take_fingerprint(entry, err);
 }

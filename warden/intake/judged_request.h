@@ -11,13 +11,13 @@ struct judged_request {
     struct decision decision; /* `invalid` if it is not well formed. It may yet need its `recall` */
     struct str sensitive;     /* see warden/policy/sensitive.h */
     struct digest fingerprint;
-    struct request_name name;             /* with the derived id, if it brought no request_id */
-    struct received_event received_event; /* of the row that it adds, if it does */
+    struct request_name name;    /* with the derived id, if it brought no request_id */
+    struct received_event event; /* of the row that it adds, if it does */
 };
 
 /* The entry has to live in `owner`, which releases it. */
-MUST_CHECK bool judged_request_judge(struct arena *owner, const struct rules *rules,
-                                     const struct submission *submission, int64_t now,
-                                     struct judged_request *entry, struct error *err);
+MUST_CHECK bool judged_request_make(struct arena *owner, const struct rules *rules,
+                                    const struct submission *submission, int64_t now,
+                                    struct judged_request *entry, struct error *err);
 /* Whether it asks what the row's request asked. */
 bool judged_request_repeats(const struct judged_request *entry, const struct request_row *row);

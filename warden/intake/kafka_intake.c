@@ -57,9 +57,9 @@ bool kafka_intake_authenticate(const struct rules *rules, struct str shared_topi
     const rd_kafka_message_t *record = message->record;
     const struct str topic = str_from(rd_kafka_topic_name(record->rkt));
     out->replayable = str_equal(topic, shared_topic);
-    out->arrival = message->arrival;
+    out->raw = message->raw;
     out->derived_id = result_derive_id(topic, record->partition, record->offset,
-                                       rd_kafka_message_timestamp(record, NULL), out->arrival.body);
+                                       rd_kafka_message_timestamp(record, NULL), out->raw.body);
     return out->replayable
                ? by_signature(rules, record, &out->agent, why)
                : by_topic(rules, str_skip(topic, shared_topic.len + 1), &out->agent, why);
@@ -67,24 +67,24 @@ bool kafka_intake_authenticate(const struct rules *rules, struct str shared_topi
 
 /* What can be known of a batch without the database. */
 struct prepared {
-    struct judged_batch judged_batch; /* of the messages whose sender is proved */
+    struct judged_batch judged; /* of the messages whose sender is proved */
     struct forgery {
-        const struct raw_message *arrival;
+        const struct raw_message *raw;
         struct str sensitive, reason;
     } * forgeries;
     size_t forgery_count;
 };
 
 static bool note_forgery(struct arena *arena, const struct rules *rules,
-                         const struct raw_message *arrival, const char *reason,
+                         const struct raw_message *raw, const char *reason,
                          struct prepared *prepared, struct error *err)
 {
     struct forgery *forgery = ARENA_PUSH(arena, prepared->forgeries, prepared->forgery_count, err);
     if (!forgery)
         return false;
-    forgery->arrival = arrival;
+    forgery->raw = raw;
     return arena_copy(arena, str_from(reason), &forgery->reason, err) &&
-           sensitive_find_in_bytes(arena, rules, arrival->body, &forgery->sensitive, err);
+           sensitive_find_in_bytes(arena, rules, raw->body, &forgery->sensitive, err);
 }
 
 static bool prepare(const struct service *service, struct consumer_batch *batch, struct error *err)
@@ -107,11 +107,10 @@ static bool prepare(const struct service *service, struct consumer_batch *batch,
             proved++;
         else if (why.kind != ERR_INVALID)
             return fail(err, why.kind, "%s", why.text);
-        else if (!note_forgery(arena, rules, &message->arrival, why.text, prepared, err))
+        else if (!note_forgery(arena, rules, &message->raw, why.text, prepared, err))
             return false;
     }
-    return intake_judge(arena, rules, submissions, proved, clock_now(), &prepared->judged_batch,
-                        err);
+    return intake_judge(arena, rules, submissions, proved, clock_now(), &prepared->judged, err);
 }
 
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
@@ -121,23 +120,23 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
     const struct rules *rules = NULL;
     const struct prepared *prepared = batch->prepared;
     if (!active_rules_borrow(service->active_rules, &txn->arena, &rules, err) ||
-        (rules != prepared->judged_batch.rules && !prepare(service, batch, err)))
+        (rules != prepared->judged.rules && !prepare(service, batch, err)))
         return false;
     prepared = batch->prepared;
 
     for (size_t i = 0; i < prepared->forgery_count; i++) {
         const struct forgery *forgery = &prepared->forgeries[i];
         const struct audit_subject subject = {.sensitive = forgery->sensitive};
-        if (!raw_message_forged(txn, forgery->arrival, subject, forgery->reason, err))
+        if (!raw_message_forged(txn, forgery->raw, subject, forgery->reason, err))
             return false;
     }
-    struct judged_batch judged_batch = prepared->judged_batch;
-    judged_batch.optimistic = batch->optimistic;
-    return intake_record(service, txn, judged_batch, err);
+    struct judged_batch judged = prepared->judged;
+    judged.optimistic = batch->optimistic;
+    return intake_record(service, txn, judged, err);
 }
 
-const struct consumer kafka_door = {.group = "intake",
-                                    .takes_requests = true,
-                                    .name_topics = name_topics,
-                                    .prepare = prepare,
-                                    .handle = handle};
+const struct consumer_spec kafka_intake_consumer = {.group = "intake",
+                                                    .takes_requests = true,
+                                                    .name_topics = name_topics,
+                                                    .prepare = prepare,
+                                                    .handle = handle};

@@ -6,7 +6,7 @@
 #include "warden/intake/consumer.h"
 #include "warden/intake/intake.h"
 
-extern const struct consumer kafka_door;
+extern const struct consumer_spec kafka_intake_consumer;
 
 /* ERR_INVALID, with a sentence, if the message's sender is not proved. */
 MUST_CHECK bool kafka_intake_authenticate(const struct rules *rules, struct str shared_topic,

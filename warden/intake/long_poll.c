@@ -29,56 +29,56 @@ struct long_poll {
 
 bool long_poll_new(struct long_poll **out, struct error *err)
 {
-    CLEANUP(freep) struct long_poll *waiters = malloc(sizeof *waiters);
-    if (!waiters)
+    CLEANUP(freep) struct long_poll *long_poll = malloc(sizeof *long_poll);
+    if (!long_poll)
         return fail(err, ERR_RETRY, "out of memory");
-    *waiters = (struct long_poll){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .arrivals = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (waiters->arrivals < 0)
+    *long_poll = (struct long_poll){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .arrivals = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (long_poll->arrivals < 0)
         return fail_errno(err, "eventfd");
-    *out = TAKE(waiters);
+    *out = TAKE(long_poll);
     return true;
 }
 
-void long_poll_free(struct long_poll *waiters)
+void long_poll_free(struct long_poll *long_poll)
 {
-    if (waiters)
-        closep(&waiters->arrivals);
-    free(waiters);
+    if (long_poll)
+        closep(&long_poll->arrivals);
+    free(long_poll);
 }
 
-static bool join(struct long_poll *waiters, struct waiter *waiter)
+static bool join(struct long_poll *long_poll, struct waiter *waiter)
 {
     size_t all = 0, own = 0;
-    pthread_mutex_lock(&waiters->lock);
-    for (struct waiter *w = LIST_FIRST(&waiters->list); w; w = LIST_NEXT(w, link)) {
+    pthread_mutex_lock(&long_poll->lock);
+    for (struct waiter *w = LIST_FIRST(&long_poll->list); w; w = LIST_NEXT(w, link)) {
         all++;
         own += str_equal(w->agent, waiter->agent);
     }
     const bool room = all < LONG_POLL_MAX && own < LONG_POLL_MAX_PER_AGENT;
     if (room)
-        LIST_INSERT_HEAD(&waiters->list, waiter, link);
-    pthread_mutex_unlock(&waiters->lock);
+        LIST_INSERT_HEAD(&long_poll->list, waiter, link);
+    pthread_mutex_unlock(&long_poll->lock);
     return room;
 }
 
-bool long_poll_wait(struct long_poll *waiters, struct str agent, struct str id, int64_t ms,
+bool long_poll_wait(struct long_poll *long_poll, struct str agent, struct str id, int64_t ms,
                     int socket)
 {
     CLEANUP(closep) const int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct waiter waiter = {
         .agent = agent, .id = id, .since = clock_monotonic_ms(), .wake_fd = wake_fd};
-    if (wake_fd < 0 || !join(waiters, &waiter))
+    if (wake_fd < 0 || !join(long_poll, &waiter))
         return false;
-    eventfd_write(waiters->arrivals, 1);
+    eventfd_write(long_poll->arrivals, 1);
 
     struct pollfd ends[] = {
         {wake_fd, POLLIN, 0}, {program_stop_fd(), POLLIN, 0}, {socket, POLLRDHUP, 0}};
     poll(ends, ARRAY_LEN(ends), (int)ms);
 
-    pthread_mutex_lock(&waiters->lock);
+    pthread_mutex_lock(&long_poll->lock);
     LIST_REMOVE(&waiter, link);
-    pthread_mutex_unlock(&waiters->lock);
+    pthread_mutex_unlock(&long_poll->lock);
     return true;
 }
 
@@ -90,18 +90,18 @@ struct snapshot {
     int64_t newest;
 };
 
-static void call_roll(struct long_poll *waiters, struct snapshot *snapshot)
+static void take_snapshot(struct long_poll *long_poll, struct snapshot *snapshot)
 {
     snapshot->count = 0;
-    pthread_mutex_lock(&waiters->lock);
-    for (struct waiter *w = LIST_FIRST(&waiters->list); w; w = LIST_NEXT(w, link)) {
+    pthread_mutex_lock(&long_poll->lock);
+    for (struct waiter *w = LIST_FIRST(&long_poll->list); w; w = LIST_NEXT(w, link)) {
         char *copy = snapshot->copies[snapshot->count].text;
         snprintf(copy, sizeof(struct row_id), "%.*s", STR_ARG(w->id));
         if (snapshot->count == 0)
             snapshot->newest = w->since;
         snapshot->ids[snapshot->count++] = str_from(copy);
     }
-    pthread_mutex_unlock(&waiters->lock);
+    pthread_mutex_unlock(&long_poll->lock);
 }
 
 static bool wake_finished(const struct service *service, const struct snapshot *snapshot,
@@ -123,14 +123,15 @@ static bool wake_finished(const struct service *service, const struct snapshot *
     return true;
 }
 
-static void pause_until_next_look(const struct long_poll *waiters, const struct snapshot *snapshot)
+static void pause_until_next_look(const struct long_poll *long_poll,
+                                  const struct snapshot *snapshot)
 {
     const int64_t share = (clock_monotonic_ms() - snapshot->newest) / WAITED_PER_PAUSE;
     const int ms = share < LONGEST_PAUSE_MS ? (int)share : LONGEST_PAUSE_MS;
-    struct pollfd events[] = {{waiters->arrivals, POLLIN, 0}, {program_stop_fd(), POLLIN, 0}};
+    struct pollfd events[] = {{long_poll->arrivals, POLLIN, 0}, {program_stop_fd(), POLLIN, 0}};
     poll(events, ARRAY_LEN(events), snapshot->count ? ms : -1);
     eventfd_t count = 0;
-    eventfd_read(waiters->arrivals, &count);
+    eventfd_read(long_poll->arrivals, &count);
 }
 
 bool long_poll_run(const struct service *service, struct error *err)
@@ -138,7 +139,7 @@ bool long_poll_run(const struct service *service, struct error *err)
     struct backoff backoff = {.task = "waiting for results"};
     struct snapshot snapshot = {0};
     while (program_pause(SHORTEST_PAUSE_MS)) {
-        call_roll(service->waiters, &snapshot);
+        take_snapshot(service->waiters, &snapshot);
         if (snapshot.count && !wake_finished(service, &snapshot, err)) {
             backoff_wait(&backoff, err);
             continue;

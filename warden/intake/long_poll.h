@@ -13,12 +13,12 @@ enum { LONG_POLL_MAX = 256, LONG_POLL_MAX_PER_AGENT = 64 };
 enum { LONG_POLL_MAX_SECONDS = 300 };
 
 MUST_CHECK bool long_poll_new(struct long_poll **out, struct error *err);
-void long_poll_free(struct long_poll *waiters); /* NULL is fine */
+void long_poll_free(struct long_poll *long_poll); /* NULL is fine */
 
 /* The task. Returns when the program stops. */
 MUST_CHECK bool long_poll_run(const struct service *service, struct error *err);
 
 /* Returns when the row `id` is final, `ms` have passed, the peer of `socket` (or -1) has hung up or
  * the program stops. False, at once, if there is no room for another waiter. */
-MUST_CHECK bool long_poll_wait(struct long_poll *waiters, struct str agent, struct str id,
+MUST_CHECK bool long_poll_wait(struct long_poll *long_poll, struct str agent, struct str id,
                                int64_t ms, int socket);

@@ -20,14 +20,14 @@ struct active_rules {
     struct rules_ref *current;
 };
 
-static void let_go(void *pointer)
+static void release_ref(void *pointer)
 {
-    struct rules_ref *rules_ref = pointer;
-    while (rules_ref && --rules_ref->holders == 0) {
-        struct rules_ref *whole = rules_ref->whole;
-        rules_free(rules_ref->rules);
-        free(rules_ref);
-        rules_ref = whole;
+    struct rules_ref *ref = pointer;
+    while (ref && --ref->holders == 0) {
+        struct rules_ref *whole = ref->whole;
+        rules_free(ref->rules);
+        free(ref);
+        ref = whole;
     }
 }
 
@@ -40,66 +40,66 @@ bool active_rules_new(struct active_rules **out, struct error *err)
     return true;
 }
 
-void active_rules_free(struct active_rules *active_rules)
+void active_rules_free(struct active_rules *active)
 {
-    if (active_rules)
-        let_go(active_rules->current);
-    free(active_rules);
+    if (active)
+        release_ref(active->current);
+    free(active);
 }
 
-static bool store_rules(struct store *store, const struct rules *rules, struct str notification,
+static bool store_rules(struct store *store, const struct rules *rules, struct str warning,
                         struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    const struct alert alert = {.kind = "reload", .reason = notification};
+    const struct alert alert = {.kind = "reload", .reason = warning};
     return (txn_begin(store, &txn, err) &&
             rule_sets_put(&txn, rules_digest(rules), rules_sources(rules), err) &&
-            (notification.len == 0 || alert_raise(&txn, &alert, err)) && txn_commit(&txn, err)) ||
+            (warning.len == 0 || alert_raise(&txn, &alert, err)) && txn_commit(&txn, err)) ||
            fail_context(err, "the rule set cannot be stored");
 }
 
-static bool put_in_force(struct active_rules *active_rules, struct rules **rules,
-                         struct rules_ref *whole, struct error *err)
+static bool put_in_force(struct active_rules *active, struct rules **rules, struct rules_ref *whole,
+                         struct error *err)
 {
-    struct rules_ref *rules_ref = malloc(sizeof *rules_ref);
-    if (!rules_ref)
+    struct rules_ref *ref = malloc(sizeof *ref);
+    if (!ref)
         return fail(err, ERR_RETRY, "out of memory");
-    *rules_ref = (struct rules_ref){TAKE(*rules), whole, 1};
+    *ref = (struct rules_ref){TAKE(*rules), whole, 1};
     if (whole)
         whole->holders++;
-    pthread_mutex_lock(&active_rules->lock);
-    struct rules_ref *old = active_rules->current;
-    active_rules->current = rules_ref;
-    pthread_mutex_unlock(&active_rules->lock);
-    let_go(old);
+    pthread_mutex_lock(&active->lock);
+    struct rules_ref *old = active->current;
+    active->current = ref;
+    pthread_mutex_unlock(&active->lock);
+    release_ref(old);
     return true;
 }
 
-bool active_rules_replace(struct active_rules *active_rules, struct store *store,
-                          struct rules **rules, struct error *err)
+bool active_rules_replace(struct active_rules *active, struct store *store, struct rules **rules,
+                          struct error *err)
 {
-    return store_rules(store, *rules, STR(""), err) && put_in_force(active_rules, rules, NULL, err);
+    return store_rules(store, *rules, STR(""), err) && put_in_force(active, rules, NULL, err);
 }
 
-bool active_rules_pair(struct active_rules *active_rules, struct store *store, struct rules **rules,
-                       struct str notification, struct error *err)
+bool active_rules_pair(struct active_rules *active, struct store *store, struct rules **rules,
+                       struct str warning, struct error *err)
 {
-    struct rules_ref *current = active_rules->current, *whole = current->whole ?: current;
+    struct rules_ref *current = active->current, *whole = current->whole ?: current;
     const struct rules *known = pair_changed(current->rules);
     const bool is_repeat = known && str_equal(rules_digest(known), rules_digest(*rules));
     CLEANUP(rules_freep) struct rules *pair = NULL;
-    return (is_repeat || store_rules(store, *rules, notification, err)) &&
-           pair_new(whole->rules, rules, notification, &pair, err) &&
-           put_in_force(active_rules, &pair, whole, err);
+    return (is_repeat || store_rules(store, *rules, warning, err)) &&
+           pair_new(whole->rules, rules, warning, &pair, err) &&
+           put_in_force(active, &pair, whole, err);
 }
 
-bool active_rules_borrow(struct active_rules *active_rules, struct arena *arena,
-                         const struct rules **out, struct error *err)
+bool active_rules_borrow(struct active_rules *active, struct arena *arena, const struct rules **out,
+                         struct error *err)
 {
-    pthread_mutex_lock(&active_rules->lock);
-    struct rules_ref *rules_ref = active_rules->current;
-    rules_ref->holders++;
-    pthread_mutex_unlock(&active_rules->lock);
-    *out = rules_ref->rules;
-    return arena_own(arena, let_go, rules_ref, err);
+    pthread_mutex_lock(&active->lock);
+    struct rules_ref *ref = active->current;
+    ref->holders++;
+    pthread_mutex_unlock(&active->lock);
+    *out = ref->rules;
+    return arena_own(arena, release_ref, ref, err);
 }

@@ -11,7 +11,7 @@ enum { PART_POSTGRES, PART_KAFKA };
 
 static struct {
     const struct service *service;
-    struct health_server *monitor;
+    struct health_server *server;
     struct kafka_lag *intake, *outcomes;
     atomic_bool started, rules_are_stale, is_in_group;
     atomic_int failing_batches;
@@ -20,31 +20,31 @@ static struct {
     pthread_mutex_t lock;
     bool has_postgres;
     int64_t stale_at;
-} vitals = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} health = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool can_commit(void)
 {
-    pthread_mutex_lock(&vitals.lock);
-    if (clock_monotonic_ms() >= vitals.stale_at) {
+    pthread_mutex_lock(&health.lock);
+    if (clock_monotonic_ms() >= health.stale_at) {
         struct error ignored = {0}; /* the tasks that need it log why */
-        vitals.has_postgres = txn_probe(vitals.service->store, &ignored);
-        vitals.stale_at = clock_monotonic_ms() + FRESH_MS;
+        health.has_postgres = txn_probe(health.service->store, &ignored);
+        health.stale_at = clock_monotonic_ms() + FRESH_MS;
     }
-    const bool reached = vitals.has_postgres;
-    pthread_mutex_unlock(&vitals.lock);
+    const bool reached = health.has_postgres;
+    pthread_mutex_unlock(&health.lock);
     return reached;
 }
 
 static void examine(void *unused, struct readiness *out)
 {
     (void)unused;
-    const struct kafka_name topic = kafka_name(vitals.service->config, "outcomes", STR(""));
-    readiness_note(out, "postgres", vitals.started && can_commit());
-    readiness_note(out, "kafka", kafka_lag_reaches(vitals.outcomes, topic.text));
+    const struct kafka_name topic = kafka_name(health.service->config, "outcomes", STR(""));
+    readiness_note(out, "postgres", health.started && can_commit());
+    readiness_note(out, "kafka", kafka_lag_reaches(health.outcomes, topic.text));
     /* Where one of those is missing it is the cause, and is named alone. */
     readiness_note(out, "intake",
                    !out->parts[PART_POSTGRES].is_there || !out->parts[PART_KAFKA].is_there ||
-                       (vitals.is_in_group && !vitals.failing_batches));
+                       (health.is_in_group && !health.failing_batches));
 }
 
 static void put_backlog(struct buf *out)
@@ -52,7 +52,7 @@ static void put_backlog(struct buf *out)
     struct error ignored = {0};
     CLEANUP(txn_end) struct txn txn = {0};
     struct backlog backlog;
-    if (!txn_begin_snapshot(vitals.service->store, &txn, &ignored) ||
+    if (!txn_begin_snapshot(health.service->store, &txn, &ignored) ||
         !backlog_read(&txn, &backlog, &ignored))
         return;
     struct metric metric = metric_begin(out, "gauge", "warden_open_requests", "status",
@@ -74,7 +74,7 @@ static void put_backlog(struct buf *out)
 static bool name_request_topics(struct arena *arena, struct str_list *out, struct error *err)
 {
     const struct rules *rules = NULL;
-    if (!active_rules_borrow(vitals.service->active_rules, arena, &rules, err))
+    if (!active_rules_borrow(health.service->active_rules, arena, &rules, err))
         return false;
     const size_t agents = rules_agent_count(rules);
     struct str *names = ARENA_NEW(arena, struct str, agents + 1, err);
@@ -84,7 +84,7 @@ static bool name_request_topics(struct arena *arena, struct str_list *out, struc
         if (agent && agent->auth != AGENT_BY_TOPIC)
             continue;
         const struct kafka_name name =
-            kafka_name(vitals.service->config, "requests", agent ? agent->name : STR(""));
+            kafka_name(health.service->config, "requests", agent ? agent->name : STR(""));
         if (!arena_copy(arena, str_from(name.text), &names[out->count++], err))
             return false;
     }
@@ -99,12 +99,12 @@ static void put_lags(struct buf *out)
     struct error ignored = {0};
     struct str_list topics = {0};
     int64_t lag = 0;
-    if (vitals.started && name_request_topics(&arena, &topics, &ignored) &&
-        kafka_lag(vitals.intake, topics, &lag))
+    if (health.started && name_request_topics(&arena, &topics, &ignored) &&
+        kafka_lag(health.intake, topics, &lag))
         metric_put(metric, "intake", lag);
-    const struct kafka_name name = kafka_name(vitals.service->config, "outcomes", STR(""));
+    const struct kafka_name name = kafka_name(health.service->config, "outcomes", STR(""));
     const struct str topic = str_from(name.text);
-    if (kafka_lag(vitals.outcomes, (struct str_list){&topic, 1}, &lag))
+    if (kafka_lag(health.outcomes, (struct str_list){&topic, 1}, &lag))
         metric_put(metric, "outcomes", lag);
 }
 
@@ -113,7 +113,7 @@ static void put_metrics(void *unused, struct buf *out, const struct readiness *r
 {
     (void)unused;
     counters_put_metrics(out);
-    metric_single(out, "gauge", "warden_rules_stale", vitals.rules_are_stale,
+    metric_single(out, "gauge", "warden_rules_stale", health.rules_are_stale,
                   "1 if the last change of the rules was refused, and older ones are in force.");
     if (readiness->parts[PART_POSTGRES].is_there)
         put_backlog(out);
@@ -126,37 +126,37 @@ static const struct monitored monitored = {.examine = examine, .put_metrics = pu
 bool health_open(const struct service *service, struct error *err)
 {
     const struct config *config = service->config;
-    vitals.service = service;
-    return kafka_lag_new(config, kafka_name(config, "intake", STR("")), &vitals.intake, err) &&
-           kafka_lag_new(config, kafka_name(config, "outcomes", STR("")), &vitals.outcomes, err) &&
-           health_server_start(config, "monitor_listen", monitored, &vitals.monitor, err);
+    health.service = service;
+    return kafka_lag_new(config, kafka_name(config, "intake", STR("")), &health.intake, err) &&
+           kafka_lag_new(config, kafka_name(config, "outcomes", STR("")), &health.outcomes, err) &&
+           health_server_start(config, "monitor_listen", monitored, &health.server, err);
 }
 
 void health_started(void)
 {
-    vitals.started = true;
+    health.started = true;
 }
 
 void health_close(void)
 {
-    health_server_stopp(&vitals.monitor);
-    kafka_lag_free(vitals.intake);
-    kafka_lag_free(vitals.outcomes);
+    health_server_stopp(&health.server);
+    kafka_lag_free(health.intake);
+    kafka_lag_free(health.outcomes);
 }
 
 void health_note_reload(bool worked)
 {
-    vitals.rules_are_stale = !worked;
+    health.rules_are_stale = !worked;
 }
 
 void health_note_group(bool is_member)
 {
-    vitals.is_in_group = is_member;
+    health.is_in_group = is_member;
 }
 
 void health_note_batch(bool is_failing)
 {
-    vitals.failing_batches += is_failing ? 1 : -1;
+    health.failing_batches += is_failing ? 1 : -1;
 }
 
 unsigned health_put_readiness(struct buf *out)

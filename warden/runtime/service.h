@@ -12,7 +12,7 @@ struct service {
     const struct slack *slack;     /* NULL unless it is set up */
     const struct webhook *webhook; /* the same */
     struct long_poll *waiters;     /* see long_poll.h */
-    struct checkpoint_signer *checkpoint_signer;
+    struct checkpoint_signer *signer;
 };
 
 /* Holds the current rules, so that they can be replaced while threads use the old ones. Only one
@@ -20,16 +20,15 @@ struct service {
 struct active_rules;
 
 MUST_CHECK bool active_rules_new(struct active_rules **out, struct error *err);
-void active_rules_free(struct active_rules *active_rules);
+void active_rules_free(struct active_rules *active);
 /* Stores the rules first, so that no decision names a set that cannot be looked up. Takes them
  * over only if it succeeds. */
-MUST_CHECK bool active_rules_replace(struct active_rules *active_rules, struct store *store,
+MUST_CHECK bool active_rules_replace(struct active_rules *active, struct store *store,
                                      struct rules **rules, struct error *err);
 /* The same for rules that may be incomplete: they come into force beside the last whole set, as a
- * pair (warden/policy/set/pair.h), and `notice` is raised as an alert. May take them if it fails.
- */
-MUST_CHECK bool active_rules_pair(struct active_rules *active_rules, struct store *store,
-                                  struct rules **rules, struct str notification, struct error *err);
+ * pair (warden/policy/set/pair.h), and `warning` becomes an alert. May take them if it fails. */
+MUST_CHECK bool active_rules_pair(struct active_rules *active, struct store *store,
+                                  struct rules **rules, struct str warning, struct error *err);
 /* The current rules, which stay valid until the arena is released. */
-MUST_CHECK bool active_rules_borrow(struct active_rules *active_rules, struct arena *arena,
+MUST_CHECK bool active_rules_borrow(struct active_rules *active, struct arena *arena,
                                     const struct rules **out, struct error *err);

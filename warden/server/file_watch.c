@@ -19,10 +19,10 @@ struct open_file {
     struct open_file *next;
 };
 
-void file_watch_open(struct file_watch *writers)
+void file_watch_open(struct file_watch *watch)
 {
-    *writers = (struct file_watch){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
-    if (writers->fd < 0)
+    *watch = (struct file_watch){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+    if (watch->fd < 0)
         log_warning("inotify is not available, so a rule file that is still open cannot be told");
 }
 
@@ -33,16 +33,16 @@ static void forget(struct open_file **link)
     free(file);
 }
 
-void file_watch_close(struct file_watch *writers)
+void file_watch_close(struct file_watch *watch)
 {
-    while (writers->files)
-        forget(&writers->files);
-    closep(&writers->fd);
-    writers->fd = -1;
+    while (watch->files)
+        forget(&watch->files);
+    closep(&watch->fd);
+    watch->fd = -1;
 }
 
 /* Watching a folder again gives the same watch. It is -1 for what is not there. */
-static struct open_file locate(const struct file_watch *writers, const char *path)
+static struct open_file locate(const struct file_watch *watch, const char *path)
 {
     struct open_file file = {.folder = -1};
     CLEANUP(freep) char *real = realpath(path, NULL);
@@ -53,33 +53,33 @@ static struct open_file locate(const struct file_watch *writers, const char *pat
         snprintf(file.name, sizeof file.name, "%s", slash + 1);
         slash[1] = '\0';
     }
-    file.folder = inotify_add_watch(writers->fd, real, EVENTS);
+    file.folder = inotify_add_watch(watch->fd, real, EVENTS);
     return file;
 }
 
-void file_watch(struct file_watch *writers, const char *path)
+void file_watch_add(struct file_watch *watch, const char *path)
 {
-    locate(writers, path);
+    locate(watch, path);
 }
 
 /* The link to the file, or else the NULL at the end of the list. */
-static struct open_file **find(struct file_watch *writers, int folder, const char *name)
+static struct open_file **find(struct file_watch *watch, int folder, const char *name)
 {
-    struct open_file **link = &writers->files;
+    struct open_file **link = &watch->files;
     while (*link && ((*link)->folder != folder || strcmp((*link)->name, name) != 0))
         link = &(*link)->next;
     return link;
 }
 
-static void note(struct file_watch *writers, const struct inotify_event *event)
+static void note(struct file_watch *watch, const struct inotify_event *event)
 {
     if (event->len == 0)
         return;
-    struct open_file **link = find(writers, event->wd, event->name);
+    struct open_file **link = find(watch, event->wd, event->name);
     const bool is_open = (event->mask & IN_MODIFY) ||
-                         ((event->mask & IN_MOVED_TO) && event->cookie == writers->renaming);
+                         ((event->mask & IN_MOVED_TO) && event->cookie == watch->renaming);
     if (*link && (event->mask & IN_MOVED_FROM))
-        writers->renaming = event->cookie;
+        watch->renaming = event->cookie;
     if (*link && !is_open)
         forget(link);
     if (!is_open || *link)
@@ -93,20 +93,20 @@ static void note(struct file_watch *writers, const struct inotify_event *event)
     snprintf((*link)->name, sizeof(*link)->name, "%s", event->name);
 }
 
-void file_watch_update(struct file_watch *writers)
+void file_watch_update(struct file_watch *watch)
 {
     _Alignas(struct inotify_event) char events[4 * KIB];
-    for (ssize_t len = 0; (len = read(writers->fd, events, sizeof events)) > 0;) {
+    for (ssize_t len = 0; (len = read(watch->fd, events, sizeof events)) > 0;) {
         for (size_t at = 0; at < (size_t)len;) {
             const struct inotify_event *event = (const struct inotify_event *)(events + at);
-            note(writers, event);
+            note(watch, event);
             at += sizeof *event + event->len;
         }
     }
 }
 
-bool file_watch_hold(struct file_watch *writers, const char *path)
+bool file_watch_is_open(struct file_watch *watch, const char *path)
 {
-    const struct open_file file = locate(writers, path);
-    return *find(writers, file.folder, file.name) != NULL;
+    const struct open_file file = locate(watch, path);
+    return *find(watch, file.folder, file.name) != NULL;
 }

@@ -43,57 +43,56 @@ static bool look_up_topics(struct kafka_producer *producer, const struct service
 struct outbox_relay {
     const struct service *service;
     struct kafka_producer *producer;
-    struct buf sent; /* the ids of outbox batches that are still to be removed, joined by commas */
-    int64_t next_visit; /* to the database, on the steady clock */
+    struct buf sent;    /* the ids of batches that are still to be removed, joined by commas */
+    int64_t next_visit; /* to the database, on the monotonic clock */
 };
 
 /* Outbox messages on their way, and Kafka's word on each. */
 struct send_batch {
-    struct outbox_message *outbox_messages;
-    struct kafka_message *messages;
+    struct outbox_message *messages;
+    struct kafka_message *records;
     size_t count, undelivered;
 };
 
-static bool address(const struct outbox_relay *relay, struct arena *arena,
-                    struct send_batch *send_batch, size_t i, struct error *err)
+static bool make_record(const struct outbox_relay *relay, struct arena *arena,
+                        struct send_batch *batch, size_t i, struct error *err)
 {
-    const struct outbox_message *outbox_message = &send_batch->outbox_messages[i];
+    const struct outbox_message *message = &batch->messages[i];
     struct str topic = {0};
-    if (i && str_equal(outbox_message->topic, outbox_message[-1].topic))
-        topic.ptr = send_batch->messages[i - 1].topic;
-    else if (!arena_copy(arena, outbox_message->topic, &topic, err) ||
+    if (i && str_equal(message->topic, message[-1].topic))
+        topic.ptr = batch->records[i - 1].topic;
+    else if (!arena_copy(arena, message->topic, &topic, err) ||
              !arena_copy(arena,
                          str_from(kafka_name(relay->service->config, topic.ptr, STR("")).text),
                          &topic, err))
         return false;
-    send_batch->messages[i] = (struct kafka_message){
-        .topic = topic.ptr, .key = outbox_message->key, .body = outbox_message->payload};
-    if (outbox_message->signature.len)
-        send_batch->messages[i].headers[0] =
-            (struct kafka_header){HEADER_SIGNATURE, outbox_message->signature};
+    batch->records[i] =
+        (struct kafka_message){.topic = topic.ptr, .key = message->key, .body = message->payload};
+    if (message->signature.len)
+        batch->records[i].headers[0] = (struct kafka_header){HEADER_SIGNATURE, message->signature};
     return true;
 }
 
 /* One topic's fault is no reason to slow the others down, so it is no failure here. */
-static bool send_post(const struct outbox_relay *relay, struct arena *arena,
-                      struct send_batch *send_batch, struct error *err)
+static bool send_messages(const struct outbox_relay *relay, struct arena *arena,
+                          struct send_batch *batch, struct error *err)
 {
-    send_batch->messages = ARENA_NEW(arena, struct kafka_message, send_batch->count, err);
-    if (!send_batch->messages)
+    batch->records = ARENA_NEW(arena, struct kafka_message, batch->count, err);
+    if (!batch->records)
         return false;
-    for (size_t i = 0; i < send_batch->count; i++)
-        if (!address(relay, arena, send_batch, i, err))
+    for (size_t i = 0; i < batch->count; i++)
+        if (!make_record(relay, arena, batch, i, err))
             return false;
     struct error why = {0};
-    if (!kafka_send(relay->producer, send_batch->messages, send_batch->count, &why))
+    if (!kafka_send(relay->producer, batch->records, batch->count, &why))
         log_warning("outbox: %s; the messages are kept", why.text);
-    for (size_t i = 0; i < send_batch->count; i++)
-        send_batch->undelivered += !send_batch->messages[i].delivered;
+    for (size_t i = 0; i < batch->count; i++)
+        batch->undelivered += !batch->records[i].delivered;
     return true;
 }
 
-/* What of `outbox batches` could not be delivered moves to the outbox, as their rows go. */
-static bool remove_sent(struct outbox_relay *relay, const struct send_batch *outbox_batches,
+/* What of `batch` could not be delivered moves to the outbox, as their rows go. */
+static bool remove_sent(struct outbox_relay *relay, const struct send_batch *batch,
                         struct error *err)
 {
     /* If this fails the rows stay, and are sent again when they are overdue. */
@@ -104,62 +103,58 @@ static bool remove_sent(struct outbox_relay *relay, const struct send_batch *out
     if (!buf_finish(&sent, &ids, err) || !txn_begin(relay->service->store, &txn, err) ||
         !outbox_batches_remove(&txn, ids, err))
         return false;
-    for (size_t i = 0; i < outbox_batches->count; i++) {
-        outbox_batches->outbox_messages[i].in_order = true;
-        if (!outbox_batches->messages[i].delivered)
-            outbox_add(&txn, &outbox_batches->outbox_messages[i]);
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->messages[i].in_order = true;
+        if (!batch->records[i].delivered)
+            outbox_add(&txn, &batch->messages[i]);
     }
     return outbox_batches_unpack_overdue(&txn, err) && txn_commit(&txn, err);
 }
 
-static bool send_send_queue(struct outbox_relay *relay, bool *outbox_grew, struct error *err)
+static bool send_queued(struct outbox_relay *relay, bool *outbox_grew, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(SEND_QUEUE_ARENA_BYTES);
-    struct outbox_batches outbox_batches = {0};
-    struct send_batch send_batch = {0};
-    if (!send_queue_take(store_send_queue(relay->service->store), &arena, &outbox_batches, err))
+    struct outbox_batches taken = {0};
+    struct send_batch batch = {0};
+    if (!send_queue_take(store_send_queue(relay->service->store), &arena, &taken, err))
         return false;
-    send_batch.outbox_messages = outbox_batches.outbox_messages.items;
-    send_batch.count = outbox_batches.outbox_messages.count;
-    if (!send_post(relay, &arena, &send_batch, err))
+    batch.messages = taken.messages.items;
+    batch.count = taken.messages.count;
+    if (!send_messages(relay, &arena, &batch, err))
         return false;
-    for (size_t i = 0; i < outbox_batches.ids.count; i++)
-        buf_printf(&relay->sent, "%s%.*s", relay->sent.len ? "," : "",
-                   STR_ARG(outbox_batches.ids.items[i]));
+    for (size_t i = 0; i < taken.ids.count; i++)
+        buf_printf(&relay->sent, "%s%.*s", relay->sent.len ? "," : "", STR_ARG(taken.ids.items[i]));
 
-    *outbox_grew = outbox_batches.outbox_grew;
-    if (!send_batch.undelivered && clock_monotonic_ms() < relay->next_visit && !program_stopping())
+    *outbox_grew = taken.outbox_grew;
+    if (!batch.undelivered && clock_monotonic_ms() < relay->next_visit && !program_stopping())
         return true;
     *outbox_grew = true; /* as far as we know */
     relay->next_visit = clock_monotonic_ms() + LOOK_AGAIN_MS;
-    return remove_sent(relay, &send_batch, err);
+    return remove_sent(relay, &batch, err);
 }
 
 static bool send_outbox(const struct outbox_relay *relay, bool *more, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct outbox_messages outbox_messages = {0};
-    if (!txn_begin(relay->service->store, &txn, err) ||
-        !outbox_lock_ready(&txn, &outbox_messages, err))
+    struct outbox_messages messages = {0};
+    if (!txn_begin(relay->service->store, &txn, err) || !outbox_lock_ready(&txn, &messages, err))
         return false;
-    *more = outbox_messages.count > 0;
+    *more = messages.count > 0;
     if (!*more)
         return true;
 
-    struct send_batch send_batch = {.outbox_messages = outbox_messages.items,
-                                    .count = outbox_messages.count};
-    struct str *ids = ARENA_NEW(&txn.arena, struct str, send_batch.count, err);
-    if (!ids || !send_post(relay, &txn.arena, &send_batch, err))
+    struct send_batch batch = {.messages = messages.items, .count = messages.count};
+    struct str *ids = ARENA_NEW(&txn.arena, struct str, batch.count, err);
+    if (!ids || !send_messages(relay, &txn.arena, &batch, err))
         return false;
     size_t sent = 0, kept = 0;
-    for (size_t i = 0; i < send_batch.count; i++)
-        ids[send_batch.messages[i].delivered ? sent++ : send_batch.count - ++kept] =
-            send_batch.outbox_messages[i].id;
+    for (size_t i = 0; i < batch.count; i++)
+        ids[batch.records[i].delivered ? sent++ : batch.count - ++kept] = batch.messages[i].id;
     return outbox_remove(&txn, (struct str_list){ids, sent}, err) &&
            outbox_postpone(&txn, (struct str_list){ids + sent, kept}, err) && txn_commit(&txn, err);
 }
 
-bool outbox_relay_outbox(const struct service *service, struct error *err)
+bool outbox_relay_run(const struct service *service, struct error *err)
 {
     CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
     if (!kafka_repeating_producer_new(service->config, &producer, err) ||
@@ -175,8 +170,7 @@ bool outbox_relay_outbox(const struct service *service, struct error *err)
         poll(fds, ARRAY_LEN(fds), more ? 0 : LOOK_AGAIN_MS);
         last = program_stopping(); /* one more round, so that what was sent is not sent again */
         bool grew = false;
-        if (send_send_queue(&relay, &grew, err) &&
-            (!(more || grew) || send_outbox(&relay, &more, err)))
+        if (send_queued(&relay, &grew, err) && (!(more || grew) || send_outbox(&relay, &more, err)))
             backoff_over(&backoff);
         else
             backoff_wait(&backoff, err);

@@ -3,4 +3,4 @@
 #include "warden/runtime/service.h"
 
 /* Runs until the program stops. */
-MUST_CHECK bool outbox_relay_outbox(const struct service *service, struct error *err);
+MUST_CHECK bool outbox_relay_run(const struct service *service, struct error *err);

@@ -17,7 +17,7 @@
 struct reloader {
     const char *path;
     bool on_change;
-    struct file_watch writers;
+    struct file_watch watch;
 
     /* What the last attempt read, whether or not it succeeded, and a stamp of how it was then. */
     struct arena arena;
@@ -27,7 +27,7 @@ struct reloader {
 
     struct digest as_seen; /* at the last poll */
     int64_t due;           /* no attempt before this */
-    enum prompting { UNASKED, TOLD_TO_LOOK, ASKED } prompting, last_prompting;
+    enum trigger { UNASKED, TOLD_TO_LOOK, ASKED } trigger, last_trigger;
     bool told_of_writer;
 };
 
@@ -75,7 +75,7 @@ static void note_reading(void *context, const char *path)
     struct reloader *r = context;
     struct error ignored;
     struct str copy;
-    file_watch(&r->writers, path);
+    file_watch_add(&r->watch, path);
     r->as_read = stamp_of(r->as_read, path);
     if (arena_copy(&r->arena, str_from(path), &copy, &ignored) &&
         ARENA_PUSH(&r->arena, r->paths, r->path_count, &ignored))
@@ -93,9 +93,9 @@ static bool attempt(struct reloader *r, struct rules **out, struct error *err)
 
 static bool has_writer(struct reloader *r)
 {
-    file_watch_update(&r->writers);
+    file_watch_update(&r->watch);
     for (size_t i = 0; i < r->path_count; i++) {
-        if (!file_watch_hold(&r->writers, r->paths[i].ptr))
+        if (!file_watch_is_open(&r->watch, r->paths[i].ptr))
             continue;
         if (!r->told_of_writer)
             log_info("the rules wait until %s is closed; if nothing has it open, touch it",
@@ -109,7 +109,7 @@ static bool has_writer(struct reloader *r)
 
 static bool is_due(struct reloader *r)
 {
-    if (r->prompting == UNASKED) {
+    if (r->trigger == UNASKED) {
         if (!r->on_change)
             return false;
         const struct digest stamp = stamp_all(r);
@@ -124,7 +124,7 @@ static bool is_due(struct reloader *r)
 
 static void try_again_in(struct reloader *r, int64_t ms)
 {
-    r->prompting = r->last_prompting;
+    r->trigger = r->last_trigger;
     r->as_read = (struct digest){"none"};
     r->as_seen = stamp_all(r);
     r->due = clock_monotonic_ms() + ms;
@@ -134,11 +134,11 @@ bool reloader_poll(struct reloader *r, const struct rules *current, struct rules
                    struct error *doubt, struct error *err)
 {
     *next = NULL;
-    file_watch_update(&r->writers);
+    file_watch_update(&r->watch);
     if (!is_due(r))
         return true;
-    r->last_prompting = r->prompting;
-    r->prompting = UNASKED;
+    r->last_trigger = r->trigger;
+    r->trigger = UNASKED;
     CLEANUP(rules_freep) struct rules *rules = NULL;
     const bool loaded = attempt(r, &rules, err);
     if (!reloader_is_current(r) || has_writer(r)) {
@@ -147,7 +147,7 @@ bool reloader_poll(struct reloader *r, const struct rules *current, struct rules
     }
     if (!loaded)
         return false;
-    if (r->last_prompting == ASKED ||
+    if (r->last_trigger == ASKED ||
         truncation_check(rules_sources(current), rules_sources(rules), doubt))
         doubt->text[0] = '\0';
     *next = TAKE(rules);
@@ -156,14 +156,14 @@ bool reloader_poll(struct reloader *r, const struct rules *current, struct rules
 
 void reloader_ask(struct reloader *r)
 {
-    r->prompting = ASKED;
+    r->trigger = ASKED;
     r->due = 0;
 }
 
 void reloader_look(struct reloader *r)
 {
-    if (r->prompting == UNASKED)
-        r->prompting = TOLD_TO_LOOK;
+    if (r->trigger == UNASKED)
+        r->trigger = TOLD_TO_LOOK;
 }
 
 void reloader_retry(struct reloader *r)
@@ -180,7 +180,7 @@ bool reloader_start(const char *path, bool on_change, struct reloader **out, str
     r->path = path;
     r->on_change = on_change;
     r->arena = arena_with_limit(PATHS_BYTES);
-    file_watch_open(&r->writers);
+    file_watch_open(&r->watch);
     if (!attempt(r, first, err))
         return false;
     *out = TAKE(r);
@@ -190,7 +190,7 @@ bool reloader_start(const char *path, bool on_change, struct reloader **out, str
 void reloader_free(struct reloader *r)
 {
     if (r) {
-        file_watch_close(&r->writers);
+        file_watch_close(&r->watch);
         arena_release(&r->arena);
     }
     free(r);

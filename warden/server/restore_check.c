@@ -4,8 +4,8 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "warden/audit/checkpoints.h"
-#include "warden/recovery/loss.h"
-#include "warden/store/guard.h"
+#include "warden/recovery/lost_commits.h"
+#include "warden/store/restore_guard.h"
 
 #include <stdatomic.h>
 
@@ -18,7 +18,7 @@ static struct {
     atomic_bool has_passed;   /* once, with Kafka */
     atomic_bool kafka_failed; /* it is not asked until restore_check_run() sees it again */
     struct error kafka_error;
-    struct loss loss;
+    struct lost_commits loss;
 } state;
 
 static bool find_loss(struct txn *txn, struct error *err)
@@ -34,9 +34,9 @@ static bool find_loss(struct txn *txn, struct error *err)
     /* Kafka comes first: if the database was to blame for its failure, the rest fails too. */
     const bool is_asked = !state.kafka_failed;
     const bool is_read =
-        is_asked && loss_find_on_kafka(txn, &installation, &state.loss, &state.kafka_error);
-    if (!loss_find_locally(txn, &installation, (struct str_list){&file, file.len > 0}, &state.loss,
-                           err))
+        is_asked && lost_commits_find_on_kafka(txn, &installation, &state.loss, &state.kafka_error);
+    if (!lost_commits_find_locally(txn, &installation, (struct str_list){&file, file.len > 0},
+                                   &state.loss, err))
         return false;
     if (is_read) {
         state.has_passed = true;
@@ -54,18 +54,18 @@ static bool refuse(enum error_kind kind, struct error *err)
     return fail(err, kind,
                 "the database was restored, or has lost commits: %s. Stop all wardens and run "
                 "`warden recover`",
-                state.loss.sign);
+                state.loss.symptom);
 }
 
 /* Every error is ERR_RETRY, since it is no fault of whatever the transaction was to store. */
 static bool check(struct txn *txn, void *unused, struct error *err)
 {
     (void)unused;
-    if (state.loss.sign[0])
+    if (state.loss.symptom[0])
         return fail(err, ERR_RETRY, "the database has lost commits");
-    if (!find_loss(txn, err) && !state.loss.sign[0])
+    if (!find_loss(txn, err) && !state.loss.symptom[0])
         return fail(err, ERR_RETRY, "%s", err->text);
-    if (state.loss.sign[0]) {
+    if (state.loss.symptom[0]) {
         refuse(ERR_RETRY, err);
         if (!state.first_rules) {
             log_error("%s", err->text);
@@ -83,33 +83,33 @@ bool restore_check_first(const struct service *service, const struct rules *rule
 {
     state.service = service;
     state.first_rules = rules;
-    guard_set(service->store, check, NULL);
+    restore_guard_set(service->store, check, NULL);
     CLEANUP(txn_end) struct txn txn = {0};
     const bool passed = txn_begin(service->store, &txn, err);
-    guard_set(service->store, NULL, NULL);
+    restore_guard_set(service->store, NULL, NULL);
     state.first_rules = NULL;
-    return state.loss.sign[0] ? refuse(ERR_INVALID, err) : passed || state.kafka_failed;
+    return state.loss.symptom[0] ? refuse(ERR_INVALID, err) : passed || state.kafka_failed;
 }
 
 void restore_check_enforce(const struct service *service)
 {
-    guard_set(service->store, check, NULL);
+    restore_guard_set(service->store, check, NULL);
 }
 
 bool restore_check_run(const struct service *service, struct error *err)
 {
     const struct kafka_name outcomes = kafka_name(service->config, "outcomes", STR(""));
-    struct kafka_lag *gauge = NULL;
-    if (!kafka_lag_new(service->config, outcomes, &gauge, err))
+    struct kafka_lag *lag = NULL;
+    if (!kafka_lag_new(service->config, outcomes, &lag, err))
         return false;
     for (int64_t next_time = 0; program_pause(PAUSE_MS);) {
         if (!state.kafka_failed || clock_monotonic_ms() < next_time ||
-            !kafka_lag_reaches(gauge, outcomes.text))
+            !kafka_lag_reaches(lag, outcomes.text))
             continue;
         next_time = clock_monotonic_ms() + (state.has_passed ? SERVING_PAUSE_MS : 0);
         state.kafka_failed = false;
-        guard_doubt(service->store);
+        restore_guard_doubt(service->store);
     }
-    kafka_lag_free(gauge);
+    kafka_lag_free(lag);
     return true;
 }

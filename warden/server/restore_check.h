@@ -1,8 +1,9 @@
 /* restore_check - stop a warden whose database has lost commits, before it acts on it.
  *
  * The store calls it at the start, and whenever the database may be another: see
- * warden/store/guard.h. If Kafka cannot be read then, a warden that has never passed does nothing.
- * One that has goes by its own memory and its file, and checks the rest when Kafka is back.
+ * warden/store/restore_guard.h. If Kafka cannot be read then, a warden that has never passed does
+ * nothing. One that has goes by its own memory and its file, and checks the rest when Kafka is
+ * back.
  *
  * Threads: a process has one warden. restore_check_run() is one of its tasks.
  */

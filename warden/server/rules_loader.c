@@ -42,21 +42,21 @@ struct rules_loader rules_loader_new(bool dev)
     return (struct rules_loader){.dev = dev, .signals = signals};
 }
 
-void rules_loader_release(struct rules_loader *supply)
+void rules_loader_release(struct rules_loader *loader)
 {
-    reloader_free(supply->reloader);
-    rules_free(supply->first);
-    closep(&supply->signals);
+    reloader_free(loader->reloader);
+    rules_free(loader->first);
+    closep(&loader->signals);
 }
 
-bool rules_loader_load_first(struct rules_loader *supply, const struct config *config,
+bool rules_loader_load_first(struct rules_loader *loader, const struct config *config,
                              struct error *err)
 {
     const char *path = NULL;
     return config_require(config, "rules", &path, err) &&
-           reloader_start(path, config_flag(config, "reload_on_change"), &supply->reloader,
-                          &supply->first, err) &&
-           check_identities(config, supply->first, supply->dev, err);
+           reloader_start(path, config_flag(config, "reload_on_change"), &loader->reloader,
+                          &loader->first, err) &&
+           check_identities(config, loader->first, loader->dev, err);
 }
 
 static bool replace(const struct service *service, struct rules **next, struct error *err)
@@ -81,16 +81,16 @@ static bool keep_both(const struct service *service, struct rules **next, const 
     text_add_visible(&text, str_from(host), TEXT_ONE_LINE);
     buf_add_text(&text, ". If the change is meant, send SIGHUP to each `warden serve`, or to "
                         "`warden dev`. If not, restore the file.");
-    struct str notification = {0};
-    if (!buf_finish(&text, &notification, err) ||
-        !active_rules_pair(service->active_rules, service->store, next, notification, err))
+    struct str warning = {0};
+    if (!buf_finish(&text, &warning, err) ||
+        !active_rules_pair(service->active_rules, service->store, next, warning, err))
         return false;
     health_note_reload(false);
-    log_warning("%.*s", STR_ARG(notification));
+    log_warning("%.*s", STR_ARG(warning));
     return true;
 }
 
-static bool reload(const struct service *service, const struct rules_loader *supply,
+static bool reload(const struct service *service, const struct rules_loader *loader,
                    struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
@@ -98,35 +98,35 @@ static bool reload(const struct service *service, const struct rules_loader *sup
     const struct rules *current = NULL;
     struct error doubt;
     if (!active_rules_borrow(service->active_rules, &arena, &current, err) ||
-        !reloader_poll(supply->reloader, current, &next, &doubt, err))
+        !reloader_poll(loader->reloader, current, &next, &doubt, err))
         return false;
     if (!next)
         return true;
-    if (!check_identities(service->config, next, supply->dev, err))
+    if (!check_identities(service->config, next, loader->dev, err))
         return false;
     if (doubt.text[0] ? keep_both(service, &next, doubt.text, err) : replace(service, &next, err))
         return true;
-    reloader_retry(supply->reloader);
+    reloader_retry(loader->reloader);
     return false;
 }
 
-void rules_loader_follow(const struct rules_loader *supply, const struct service *service)
+void rules_loader_follow(const struct rules_loader *loader, const struct service *service)
 {
-    struct pollfd fds[] = {{.fd = supply->signals, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = loader->signals, .events = POLLIN},
                            {.fd = program_stop_fd(), .events = POLLIN}};
     while (!program_stopping()) {
         struct signalfd_siginfo info;
         const bool has_signal = poll(fds, ARRAY_LEN(fds), RELOADER_POLL_MS) > 0 &&
-                                read(supply->signals, &info, sizeof info) > 0;
+                                read(loader->signals, &info, sizeof info) > 0;
         const bool is_asked = has_signal && info.ssi_signo == SIGHUP;
         if (is_asked) {
             daemon_reloading();
-            reloader_ask(supply->reloader);
+            reloader_ask(loader->reloader);
         } else if (has_signal) {
-            reloader_look(supply->reloader);
+            reloader_look(loader->reloader);
         }
         struct error err = {0};
-        if (!reload(service, supply, &err)) {
+        if (!reload(service, loader, &err)) {
             health_note_reload(false);
             log_error("keeping the old rules: %s", err.text);
         }

@@ -25,9 +25,9 @@ struct rules_loader {
 /* Takes SIGHUP and RULES_LOADER_LOOK_SIGNAL over. Call it before any other thread exists, so that
  * all inherit that. */
 struct rules_loader rules_loader_new(bool dev);
-void rules_loader_release(struct rules_loader *supply); /* for CLEANUP */
+void rules_loader_release(struct rules_loader *loader); /* for CLEANUP */
 
-MUST_CHECK bool rules_loader_load_first(struct rules_loader *supply, const struct config *config,
+MUST_CHECK bool rules_loader_load_first(struct rules_loader *loader, const struct config *config,
                                         struct error *err);
 /* Reloads whenever the files change or SIGHUP comes, until the program stops. */
-void rules_loader_follow(const struct rules_loader *supply, const struct service *service);
+void rules_loader_follow(const struct rules_loader *loader, const struct service *service);

@@ -1,4 +1,4 @@
-/* audit - add an event to the trail. It is written when the transaction commits. */
+/* audit - add an event to the trail. The commit writes it to `audit_events`. */
 #pragma once
 #include "warden/store/requests.h"
 

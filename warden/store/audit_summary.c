@@ -46,13 +46,13 @@ static bool write_book(struct txn *txn, int64_t book, struct error *err)
                SQL_INT(book));
 }
 
-bool audit_summary_sum_up(struct store *store, bool *more, struct error *err)
+bool audit_summary_write_next(struct store *store, bool *more, struct error *err)
 {
-    int64_t book = 0, horizon = 0;
+    int64_t book = 0, watermark = 0;
     if (!find_next(store, &book, more, err) ||
-        (*more && !audit_watermark_find(store, 0, &horizon, err)))
+        (*more && !audit_watermark_find(store, 0, &watermark, err)))
         return false;
-    *more = *more && horizon / BOOK_EVENTS > book;
+    *more = *more && watermark / BOOK_EVENTS > book;
     CLEANUP(txn_end) struct txn txn = {0};
     return !*more || (txn_begin(store, &txn, err) &&
                       sql_script(&txn, NULL, err, "SET LOCAL work_mem = '32MB'") &&

@@ -1,10 +1,11 @@
 /* audit_summary - summaries that let a search pass over most of the trail, and cost its writers
  * nothing.
  *
- * Book B is the events with the numbers from B * BOOK_EVENTS, in 64 pages. Once it is settled it
- * gets a row in audit_books, with its times and the pages of each session, and a row in audit_sums
- * for each combination of the other columns that occurs, with its count and pages. A set of pages
- * is a bigint with a bit for each. A book without a row is read from its events.
+ * A *book* is a block of events: book B has those with the numbers from B * BOOK_EVENTS, in 64
+ * pages. Once it is settled it gets a row in audit_books, with its times and the pages of each
+ * session, and a row in audit_sums for each combination of the other columns that occurs, with its
+ * count and pages. A set of pages is a bigint with a bit for each. A book without a row is read
+ * from its events.
  *
  * Trust:   no hash covers a summary.
  */
@@ -24,4 +25,4 @@ enum { BOOK_PAGES = 64, PAGE_EVENTS = 512, BOOK_EVENTS = BOOK_PAGES * PAGE_EVENT
 
 /* Sums up the next book, if it is complete; then *more is true. Several wardens may try at once.
  * The caller holds no transaction. */
-MUST_CHECK bool audit_summary_sum_up(struct store *store, bool *more, struct error *err);
+MUST_CHECK bool audit_summary_write_next(struct store *store, bool *more, struct error *err);

@@ -9,9 +9,9 @@
     " AND mode = 'RowExclusiveLock'"                                       \
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
-bool audit_watermark_find(struct store *store, int64_t known, int64_t *horizon, struct error *err)
+bool audit_watermark_find(struct store *store, int64_t known, int64_t *watermark, struct error *err)
 {
-    *horizon = known;
+    *watermark = known;
     CLEANUP(txn_end) struct txn txn = {0};
     struct rows rows = {0};
     if (!txn_begin_snapshot(store, &txn, err) ||
@@ -36,6 +36,6 @@ bool audit_watermark_find(struct store *store, int64_t known, int64_t *horizon, 
                        writers))
             return false;
     }
-    *horizon = newest;
+    *watermark = newest;
     return true;
 }

@@ -1,9 +1,8 @@
 /* connection - one pooled connection, and the steps of a commit. For warden/store/ alone. */
 #pragma once
-#include "warden/store/chain_heads.h"
-#include "warden/store/counters_internal.h"
-#include "warden/store/guard.h"
+#include "common/metrics.h"
 #include "warden/store/pg_pipeline.h"
+#include "warden/store/restore_guard.h"
 
 #include <pthread.h>
 
@@ -14,11 +13,22 @@ struct database_id {
     char text[160];
 };
 
-struct guard {
-    guard_check *check;
+struct restore_guard {
+    restore_guard_check *check;
     void *context;
     pthread_mutex_t lock;
     struct database_id passed;
+};
+
+enum { COUNTERS_VERDICTS = 4, COUNTERS_STATUSES = 9 };
+
+/* What the open transaction has counted: see counters.h. */
+struct txn_counters {
+    int64_t began_at; /* on the monotonic clock */
+    int64_t verdicts[COUNTERS_VERDICTS], results[COUNTERS_STATUSES];
+    struct histogram waits[2];   /* by whether people were asked */
+    struct request_row *answers; /* in the transaction's arena, if each is to be logged */
+    size_t answer_count;
 };
 
 struct random_digits {
@@ -27,21 +37,21 @@ struct random_digits {
 };
 
 struct connection {
-    struct pg_pipeline pg_pipeline; /* not connected until it is first needed */
-    struct chain_end chain, draft;  /* as committed; with the open transaction's events */
-    struct chain_end latest;     /* its last commit, kept when it closes; under the pool's lock */
-    struct database_id database; /* as the open transaction found it */
+    struct pg_pipeline pipeline;   /* not connected until it is first needed */
+    struct chain_end chain, draft; /* as committed; with the open transaction's events */
+    struct chain_end latest;       /* its last commit, kept when it closes; under the pool's lock */
+    struct database_id database;   /* as the open transaction found it */
     struct random_digits random;
     struct txn_counters counters;
-    int64_t planned_at; /* on the steady clock */
+    int64_t planned_at; /* on the monotonic clock */
     bool in_use;
 };
 
 /* Waits for a free one, which may not be connected yet. */
 struct connection *store_borrow(struct store *store);
 void store_give_back(struct txn *txn);
-MUST_CHECK bool store_dial(const struct store *store, struct connection *connection,
-                           struct error *err);
+MUST_CHECK bool store_connect(const struct store *store, struct connection *connection,
+                              struct error *err);
 void connection_close(struct connection *connection);
 int64_t store_timeout(const struct store *store); /* of a statement, in ms; 0 if there is none */
 bool store_is_serving(const struct store *store);
@@ -50,9 +60,9 @@ void store_note_end(struct store *store,
 void store_copy_latest_ends(struct store *store,
                             struct chain_end out[static STORE_MAX_CONNECTIONS]);
 
-struct guard *store_guard(struct store *store);
-bool guard_admits(struct txn *txn);
-MUST_CHECK bool guard_examine(struct txn *txn, struct error *err);
+struct restore_guard *store_restore_guard(struct store *store);
+bool restore_guard_admits(struct txn *txn);
+MUST_CHECK bool restore_guard_examine(struct txn *txn, struct error *err);
 
 /* Valid until the next call. */
 struct str txn_random_hex(struct txn *txn, size_t digits);
@@ -62,7 +72,7 @@ MUST_CHECK bool outbox_flush(struct txn *txn, struct error *err);
 MUST_CHECK bool outbox_batch_flush(struct txn *txn, struct error *err);
 void outbox_batch_hand_over(struct txn *txn); /* after the commit */
 MUST_CHECK bool send_queue_new(struct send_queue **out, struct error *err);
-void send_queue_free(struct send_queue *send_queue);
+void send_queue_free(struct send_queue *queue);
 MUST_CHECK bool schema_prepare(struct store *store, enum store_schema schema, struct error *err);
 
 /* Keys of advisory locks. They start with "warden" in ASCII, to keep clear of other programs'. */

@@ -22,7 +22,7 @@ void counters_verdict(struct txn *txn, enum verdict verdict)
 /* The names are copied, since the arena of a request may end before the transaction does. */
 static void keep_for_log(struct txn *txn, const struct request_row *row)
 {
-    struct txn_counters *sheet = &txn->connection->counters;
+    struct txn_counters *counters = &txn->connection->counters;
     struct arena *arena = &txn->arena;
     struct request_row kept = {.status = row->status};
     struct error err = {0};
@@ -31,8 +31,8 @@ static void keep_for_log(struct txn *txn, const struct request_row *row)
         arena_copy(arena, row->agent, &kept.agent, &err) &&
         arena_copy(arena, row->tool_name, &kept.tool_name, &err) &&
         arena_copy(arena, row->rule, &kept.rule, &err) &&
-        ARENA_PUSH(arena, sheet->answers, sheet->answer_count, &err))
-        sheet->answers[sheet->answer_count - 1] = kept;
+        ARENA_PUSH(arena, counters->answers, counters->answer_count, &err))
+        counters->answers[counters->answer_count - 1] = kept;
 }
 
 void counters_answer(struct txn *txn, const struct request_row *row)
@@ -43,10 +43,10 @@ void counters_answer(struct txn *txn, const struct request_row *row)
         keep_for_log(txn, row);
     if (!status_is_final(row->status))
         return;
-    struct txn_counters *sheet = &txn->connection->counters;
-    sheet->results[row->status]++;
+    struct txn_counters *counters = &txn->connection->counters;
+    counters->results[row->status]++;
     if (row->created_at && row->created_at != txn->now)
-        histogram_add(&sheet->waits[row->prompt.len > 0], txn->now - row->created_at, 1);
+        histogram_add(&counters->waits[row->prompt.len > 0], txn->now - row->created_at, 1);
 }
 
 /* Without the reason, which may quote a parameter. */
@@ -60,20 +60,20 @@ static void log_answer(const struct request_row *row)
 
 void counters_commit(struct txn *txn)
 {
-    const struct txn_counters *sheet = &txn->connection->counters;
+    const struct txn_counters *counters = &txn->connection->counters;
     int64_t decided = 0;
     for (size_t i = 0; i < COUNTERS_VERDICTS; i++) {
-        decided += sheet->verdicts[i];
-        verdicts[i] += sheet->verdicts[i];
+        decided += counters->verdicts[i];
+        verdicts[i] += counters->verdicts[i];
     }
     if (decided)
-        histogram_add(&decisions, clock_monotonic_ms() - sheet->began_at, decided);
+        histogram_add(&decisions, clock_monotonic_ms() - counters->began_at, decided);
     for (size_t i = 0; i < COUNTERS_STATUSES; i++)
-        results[i] += sheet->results[i];
+        results[i] += counters->results[i];
     for (size_t i = 0; i < ARRAY_LEN(waits); i++)
-        histogram_merge(&waits[i], &sheet->waits[i]);
-    for (size_t i = 0; i < sheet->answer_count; i++)
-        log_answer(&sheet->answers[i]);
+        histogram_merge(&waits[i], &counters->waits[i]);
+    for (size_t i = 0; i < counters->answer_count; i++)
+        log_answer(&counters->answers[i]);
 }
 
 void counters_put_metrics(struct buf *out)

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-enum { LANE_NOTIFICATIONS = 20000 };
+enum { LANE_LIMIT = 20000 };
 
 bool notifications_add(struct txn *txn, const struct notification *notification, struct error *err)
 {
@@ -148,7 +148,7 @@ bool notifications_lane(struct txn *txn, const struct notification *notification
              "SELECT id, key, CASE WHEN not_before > clock_timestamp() THEN to_ms(not_before) END,"
              " refusals"
              " FROM notices WHERE sink = $1 AND lane = $2 ORDER BY id LIMIT $3",
-             notification->sink, notification->lane, SQL_INT(LANE_NOTIFICATIONS)))
+             notification->sink, notification->lane, SQL_INT(LANE_LIMIT)))
         return false;
     struct str *ids = ARENA_NEW(&txn->arena, struct str, rows.count, err);
     struct str *keys = ARENA_NEW(&txn->arena, struct str, rows.count, err);

@@ -1,9 +1,9 @@
-/* notifications - the outbox for what is not Kafka. A notice commits with its cause, and is sent
- * later.
+/* notifications - the outbox for Slack and the webhook. A notification commits with its cause, and
+ * is sent later. The tables are `notices`, `notice_sinks` and `notice_pauses`.
  *
- * A *sink* is where notices go. It exists from the moment a warden with its settings enrols it, so
- * a command without those settings still queues for it, and nothing is queued where there is none.
- * One transaction at a time, of all wardens, has a sink's turn. The calls after
+ * A *sink* is where notifications go. It exists from the moment a warden with its settings enrols
+ * it, so a command without those settings still queues for it, and nothing is queued where there is
+ * none. One transaction at a time, of all wardens, has a sink's turn. The calls after
  * notifications_take_turn() are for that one.
  */
 #pragma once
@@ -20,7 +20,7 @@ struct notification {
     struct str id; /* given by the outbox */
     struct str sink, kind, key;
     struct str audience; /* of an ask: the group, or empty for every approver */
-    struct str lane;     /* notices that wait together, and may be folded into one message */
+    struct str lane;     /* notifications that wait together, and may be folded into one message */
     struct str payload;  /* of an alert */
 };
 
@@ -36,29 +36,31 @@ MUST_CHECK bool notifications_each_waiting(struct txn *txn,
                                            bool (*visit)(struct txn *, const struct request_row *,
                                                          struct error *),
                                            struct error *err);
-/* Ends a sink that nobody has enrolled for a day, and counts the notices that go with it. */
+/* Ends a sink that nobody has enrolled for a day, and counts the notifications that go with it. */
 MUST_CHECK bool notifications_retire(struct txn *txn, struct str sink, size_t *dropped,
                                      struct error *err);
 
-/* *out is NULL if another has the turn, the sink rests, or no notice is due. `failures` is the
- * number of rests in a row. This writes nothing, so a slow call that follows holds nobody up. */
+/* *out is NULL if another has the turn, the sink rests, or no notification is due. `failures` is
+ * the number of rests in a row. This writes nothing, so a slow call that follows holds nobody up.
+ */
 MUST_CHECK bool notifications_take_turn(struct txn *txn, struct str sink, struct notification **out,
                                         int64_t *failures, struct error *err);
-/* Nobody sends for this long. The notice goes behind the others, in case it was to blame. */
+/* Nobody sends for this long. The notification goes behind the others, in case it was to blame. */
 MUST_CHECK bool notifications_rest(struct txn *txn, const struct notification *notification,
                                    int64_t ms, struct error *err);
 /* Removes them, and ends the run of failures. */
 MUST_CHECK bool notifications_done(struct txn *txn, struct str sink, struct str_list ids,
                                    struct error *err);
 
-/* A *quota* is a rate limit at the far end, by a name that the sink chooses. All notices of one
- * kind and audience have to fall under the same one. They keep their order while they wait for it.
+/* A *quota* is a rate limit at the far end, by a name that the sink chooses. All notifications of
+ * one kind and audience have to fall under the same one. They keep their order while they wait for
+ * it.
  */
 
-/* Nothing may be sent under the notice's quota for this long. */
+/* Nothing may be sent under the notification's quota for this long. */
 MUST_CHECK bool notifications_spend_quota(struct txn *txn, const struct notification *notification,
                                           struct str quota, int64_t ms, struct error *err);
-/* If the quota is spent, the notice and its like get no turn until that is over. */
+/* If the quota is spent, the notification and its like get no turn until that is over. */
 MUST_CHECK bool notifications_await_quota(struct txn *txn, const struct notification *notification,
                                           struct str quota, bool *waits, struct error *err);
 
@@ -69,7 +71,7 @@ struct lane {
 };
 MUST_CHECK bool notifications_lane(struct txn *txn, const struct notification *notification,
                                    struct lane *out, struct error *err);
-/* Puts off the notice's lane, and sets its count of refusals. */
+/* Puts off the notification's lane, and sets its count of refusals. */
 MUST_CHECK bool notifications_hold(struct txn *txn, const struct notification *notification,
                                    int64_t until, int64_t refusals, struct error *err);
 MUST_CHECK bool notifications_payload(struct txn *txn, struct str id, struct str *out,

@@ -1,17 +1,17 @@
 #include "warden/store/outbox.h"
 #include "warden/store/connection.h"
 
-enum { BATCH_OUTBOX_MESSAGES = 1000 };
+enum { BATCH_MESSAGES = 1000 };
 #define BATCH_BYTES (8 * MIB)
 
-void outbox_add(struct txn *txn, const struct outbox_message *outbox_message)
+void outbox_add(struct txn *txn, const struct outbox_message *message)
 {
-    struct buf *rows = outbox_message->in_order ? &txn->outbox_messages : &txn->outbox_batch;
+    struct buf *rows = message->in_order ? &txn->outbox_messages : &txn->outbox_batch;
     bulk_row(rows, 4);
-    bulk_text(rows, outbox_message->topic);
-    bulk_text(rows, outbox_message->key);
-    bulk_text(rows, outbox_message->payload);
-    bulk_text(rows, outbox_message->signature);
+    bulk_text(rows, message->topic);
+    bulk_text(rows, message->key);
+    bulk_text(rows, message->payload);
+    bulk_text(rows, message->signature);
 }
 
 bool outbox_flush(struct txn *txn, struct error *err)
@@ -33,7 +33,7 @@ bool outbox_lock_ready(struct txn *txn, struct outbox_messages *out, struct erro
             "  ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED),"
             " sized AS (SELECT *, sum(octet_length(payload)) OVER (ORDER BY id) FROM ready)"
             " SELECT id, topic, key, payload, signature FROM sized WHERE sum <= $2 ORDER BY id",
-            SQL_INT(BATCH_OUTBOX_MESSAGES), SQL_INT(BATCH_BYTES)))
+            SQL_INT(BATCH_MESSAGES), SQL_INT(BATCH_BYTES)))
         return false;
     *out = (struct outbox_messages){ARENA_NEW(&txn->arena, struct outbox_message, rows.count, err),
                                     rows.count};

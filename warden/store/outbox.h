@@ -8,7 +8,7 @@ struct outbox_message {
     struct str key, payload;
     struct str signature; /* for the header, or empty */
     /* It must keep its place among those with its topic and key, and so gets a row of its own.
-     * The others take the short way of outbox_batch.h. */
+     * The others are stored together: see outbox_batch.h. */
     bool in_order;
 };
 
@@ -17,7 +17,7 @@ struct outbox_messages {
     size_t count;
 };
 
-void outbox_add(struct txn *txn, const struct outbox_message *outbox_message);
+void outbox_add(struct txn *txn, const struct outbox_message *message);
 
 /* Locks the oldest that no other warden holds. Of those with one topic and key it takes only the
  * first, so that a final result never overtakes `pending`. */

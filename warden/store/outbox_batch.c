@@ -7,20 +7,19 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-/* How long an outbox batch is left to the process that made it, and so what a crash adds to its
- * way. */
+/* How long a batch is left to the process that made it, and so the delay that a crash adds. */
 #define GRACE_MS (5 * SECOND_MS)
-/* Beyond these, as when Kafka is away, outbox batches wait in the database alone. */
+/* Beyond these, as when Kafka is away, batches wait in the database alone. */
 #define SEND_QUEUE_BYTES (16 * MIB)
-enum { SEND_QUEUE_OUTBOX_BATCHES = 4096 };
+enum { SEND_QUEUE_BATCHES = 4096 };
 #define UNPACK_BYTES (256 * KIB) /* at a time: about what the relay then sends */
 
 struct send_queue {
-    int bell;
+    int wake_fd;
     atomic_bool is_open;
 
     pthread_mutex_t lock;
-    struct buf content; /* rows of two columns: an outbox batch's id and its outbox messages */
+    struct buf content; /* rows of two columns: a batch's id and its messages */
     size_t count;
     int64_t filled_since;
     bool outbox_grew;
@@ -28,32 +27,31 @@ struct send_queue {
 
 bool send_queue_new(struct send_queue **out, struct error *err)
 {
-    CLEANUP(freep) struct send_queue *send_queue = malloc(sizeof *send_queue);
-    if (!send_queue)
+    CLEANUP(freep) struct send_queue *queue = malloc(sizeof *queue);
+    if (!queue)
         return fail(err, ERR_RETRY, "out of memory");
-    *send_queue =
-        (struct send_queue){.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .content = buf_with_limit(SEND_QUEUE_BYTES + BULK_BYTES + KIB)};
-    if (send_queue->bell < 0)
+    *queue = (struct send_queue){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .content = buf_with_limit(SEND_QUEUE_BYTES + BULK_BYTES + KIB)};
+    if (queue->wake_fd < 0)
         return fail_errno(err, "eventfd");
-    *out = TAKE(send_queue);
+    *out = TAKE(queue);
     return true;
 }
 
-void send_queue_free(struct send_queue *send_queue)
+void send_queue_free(struct send_queue *queue)
 {
-    if (!send_queue)
+    if (!queue)
         return;
-    closep(&send_queue->bell);
-    buf_release(&send_queue->content);
-    free(send_queue);
+    closep(&queue->wake_fd);
+    buf_release(&queue->content);
+    free(queue);
 }
 
-int send_queue_open(struct send_queue *send_queue)
+int send_queue_open(struct send_queue *queue)
 {
-    send_queue->is_open = true;
-    return send_queue->bell;
+    queue->is_open = true;
+    return queue->wake_fd;
 }
 
 static void add_row(struct buf *rows, const struct txn *txn)
@@ -65,11 +63,11 @@ static void add_row(struct buf *rows, const struct txn *txn)
 
 bool outbox_batch_flush(struct txn *txn, struct error *err)
 {
-    struct str outbox_messages = {0};
-    if (!buf_finish(&txn->outbox_batch, &outbox_messages, err))
+    struct str messages = {0};
+    if (!buf_finish(&txn->outbox_batch, &messages, err))
         return false;
-    if (outbox_messages.len == 0 || !store_send_queue(txn->store)->is_open) {
-        buf_add(&txn->outbox_messages, outbox_messages);
+    if (messages.len == 0 || !store_send_queue(txn->store)->is_open) {
+        buf_add(&txn->outbox_messages, messages);
         buf_clear(&txn->outbox_batch);
         return true;
     }
@@ -84,22 +82,22 @@ void outbox_batch_hand_over(struct txn *txn)
 {
     if (txn->outbox_batch.len == 0 && txn->outbox_messages.len == 0)
         return;
-    struct send_queue *send_queue = store_send_queue(txn->store);
-    pthread_mutex_lock(&send_queue->lock);
-    send_queue->outbox_grew |= txn->outbox_messages.len > 0;
-    if (txn->outbox_batch.len && send_queue->content.len < SEND_QUEUE_BYTES &&
-        send_queue->count < SEND_QUEUE_OUTBOX_BATCHES) {
-        if (send_queue->count++ == 0)
-            send_queue->filled_since = clock_monotonic_ms();
-        add_row(&send_queue->content, txn);
+    struct send_queue *queue = store_send_queue(txn->store);
+    pthread_mutex_lock(&queue->lock);
+    queue->outbox_grew |= txn->outbox_messages.len > 0;
+    if (txn->outbox_batch.len && queue->content.len < SEND_QUEUE_BYTES &&
+        queue->count < SEND_QUEUE_BATCHES) {
+        if (queue->count++ == 0)
+            queue->filled_since = clock_monotonic_ms();
+        add_row(&queue->content, txn);
     }
-    pthread_mutex_unlock(&send_queue->lock);
-    eventfd_write(send_queue->bell, 1);
+    pthread_mutex_unlock(&queue->lock);
+    eventfd_write(queue->wake_fd, 1);
 }
 
 /* Adds to those that `out` has. */
-static bool read_outbox_messages(struct arena *arena, struct str rows, struct outbox_messages *out,
-                                 struct error *err)
+static bool read_messages(struct arena *arena, struct str rows, struct outbox_messages *out,
+                          struct error *err)
 {
     while (rows.len) {
         struct str columns[4];
@@ -114,18 +112,18 @@ static bool read_outbox_messages(struct arena *arena, struct str rows, struct ou
     return true;
 }
 
-bool send_queue_take(struct send_queue *send_queue, struct arena *arena, struct outbox_batches *out,
+bool send_queue_take(struct send_queue *queue, struct arena *arena, struct outbox_batches *out,
                      struct error *err)
 {
-    eventfd_t rings = 0;
-    eventfd_read(send_queue->bell, &rings);
-    pthread_mutex_lock(&send_queue->lock);
-    CLEANUP(buf_release) struct buf content = send_queue->content;
-    *out = (struct outbox_batches){.outbox_grew = send_queue->outbox_grew};
-    send_queue->content = buf_with_limit(content.limit);
-    send_queue->count = 0;
-    send_queue->outbox_grew = false;
-    pthread_mutex_unlock(&send_queue->lock);
+    eventfd_t count = 0;
+    eventfd_read(queue->wake_fd, &count);
+    pthread_mutex_lock(&queue->lock);
+    CLEANUP(buf_release) struct buf content = queue->content;
+    *out = (struct outbox_batches){.outbox_grew = queue->outbox_grew};
+    queue->content = buf_with_limit(content.limit);
+    queue->count = 0;
+    queue->outbox_grew = false;
+    pthread_mutex_unlock(&queue->lock);
 
     struct str rows = {0}, columns[2];
     if (!arena_copy_buf(arena, &content, &rows, err))
@@ -133,7 +131,7 @@ bool send_queue_take(struct send_queue *send_queue, struct arena *arena, struct 
     struct str *ids = NULL;
     while (bulk_take_row(&rows, columns, ARRAY_LEN(columns))) {
         struct str *id = ARENA_PUSH(arena, ids, out->ids.count, err);
-        if (!id || !read_outbox_messages(arena, columns[1], &out->outbox_messages, err))
+        if (!id || !read_messages(arena, columns[1], &out->messages, err))
             return false;
         *id = columns[0];
     }
@@ -149,27 +147,27 @@ bool outbox_batches_remove(struct txn *txn, struct str ids, struct error *err)
 }
 
 /* What lies in our own send queue is about to be sent, however long it has lain. */
-static int64_t overdue_after(struct send_queue *send_queue)
+static int64_t overdue_after(struct send_queue *queue)
 {
-    pthread_mutex_lock(&send_queue->lock);
-    const int64_t lain = send_queue->count ? clock_monotonic_ms() - send_queue->filled_since : 0;
-    pthread_mutex_unlock(&send_queue->lock);
-    return GRACE_MS + lain;
+    pthread_mutex_lock(&queue->lock);
+    const int64_t waited = queue->count ? clock_monotonic_ms() - queue->filled_since : 0;
+    pthread_mutex_unlock(&queue->lock);
+    return GRACE_MS + waited;
 }
 
 static bool unpack(struct txn *txn, struct str hex, struct error *err)
 {
     size_t len = 0;
     char *bytes = (char *)PQunescapeBytea((const unsigned char *)hex.ptr, &len);
-    struct outbox_messages outbox_messages = {0};
+    struct outbox_messages messages = {0};
     if (!bytes)
         return fail(err, ERR_RETRY, "out of memory");
     if (!arena_own(&txn->arena, PQfreemem, bytes, err) ||
-        !read_outbox_messages(&txn->arena, (struct str){bytes, len}, &outbox_messages, err))
+        !read_messages(&txn->arena, (struct str){bytes, len}, &messages, err))
         return false;
-    for (size_t i = 0; i < outbox_messages.count; i++) {
-        outbox_messages.items[i].in_order = true;
-        outbox_add(txn, &outbox_messages.items[i]);
+    for (size_t i = 0; i < messages.count; i++) {
+        messages.items[i].in_order = true;
+        outbox_add(txn, &messages.items[i]);
     }
     return true;
 }

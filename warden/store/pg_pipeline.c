@@ -13,19 +13,19 @@ static void clear_result(void *result)
 
 PGconn *pg_pipeline_pg(const struct txn *txn)
 {
-    REQUIRE(txn->connection && txn->connection->pg_pipeline.pg);
-    return txn->connection->pg_pipeline.pg;
+    REQUIRE(txn->connection && txn->connection->pipeline.pg);
+    return txn->connection->pipeline.pg;
 }
 
 struct watchdog_entry *pg_pipeline_wait(const struct txn *txn)
 {
-    struct pg_pipeline *pg_pipeline = &txn->connection->pg_pipeline;
-    return pg_pipeline->no_timeout ? NULL : watchdog_wait(&pg_pipeline->post);
+    struct pg_pipeline *pipeline = &txn->connection->pipeline;
+    return pipeline->no_timeout ? NULL : watchdog_wait(&pipeline->watched);
 }
 
-bool pg_pipeline_be_no_timeout(struct txn *txn, struct error *err)
+bool pg_pipeline_lift_timeout(struct txn *txn, struct error *err)
 {
-    txn->connection->pg_pipeline.no_timeout = true;
+    txn->connection->pipeline.no_timeout = true;
     return SQL(txn, NULL, err, "SET LOCAL statement_timeout = 0");
 }
 
@@ -70,9 +70,9 @@ static struct pg_pipeline_name name_of(size_t index)
 
 struct pg_pipeline_name pg_pipeline_find(const struct txn *txn, const void *key)
 {
-    const struct pg_pipeline *pg_pipeline = &txn->connection->pg_pipeline;
-    for (size_t i = 0; i < pg_pipeline->prepared_count; i++)
-        if (pg_pipeline->prepared[i] == key)
+    const struct pg_pipeline *pipeline = &txn->connection->pipeline;
+    for (size_t i = 0; i < pipeline->prepared_count; i++)
+        if (pipeline->prepared[i] == key)
             return name_of(i);
     return (struct pg_pipeline_name){0};
 }
@@ -80,37 +80,37 @@ struct pg_pipeline_name pg_pipeline_find(const struct txn *txn, const void *key)
 bool pg_pipeline_prepare(struct txn *txn, const void *key, const char *statement,
                          struct pg_pipeline_name *name, struct error *err)
 {
-    struct pg_pipeline *pg_pipeline = &txn->connection->pg_pipeline;
+    struct pg_pipeline *pipeline = &txn->connection->pipeline;
     PG_PIPELINE_WAITS(txn);
     const void **grown =
-        reallocarray(pg_pipeline->prepared, pg_pipeline->prepared_count + 1, sizeof *grown);
+        reallocarray(pipeline->prepared, pipeline->prepared_count + 1, sizeof *grown);
     if (!grown)
         return fail(err, ERR_RETRY, "out of memory");
-    pg_pipeline->prepared = grown;
-    *name = name_of(pg_pipeline->prepared_count);
+    pipeline->prepared = grown;
+    *name = name_of(pipeline->prepared_count);
     if (!pg_pipeline_sync(txn, NULL, err) ||
         !pg_pipeline_accept(txn, PQprepare(pg_pipeline_pg(txn), name->text, statement, 0, NULL),
                             NULL, err))
         return false;
-    pg_pipeline->prepared[pg_pipeline->prepared_count++] = key;
+    pipeline->prepared[pipeline->prepared_count++] = key;
     return true;
 }
 
 bool pg_pipeline_queue(struct txn *txn, const struct pg_pipeline_name *name, int count,
                        const char *const *values, const int *lengths, struct error *err)
 {
-    struct pg_pipeline *pg_pipeline = &txn->connection->pg_pipeline;
+    struct pg_pipeline *pipeline = &txn->connection->pipeline;
     PG_PIPELINE_WAITS(txn);
-    if (pg_pipeline->queued == MAX_QUEUED && !pg_pipeline_sync(txn, NULL, err))
+    if (pipeline->queued == MAX_QUEUED && !pg_pipeline_sync(txn, NULL, err))
         return false;
     int formats[SQL_MAX_VALUES];
     REQUIRE(count <= SQL_MAX_VALUES);
     for (int i = 0; i < count; i++)
         formats[i] = lengths != NULL;
     if (!PQenterPipelineMode(pg_pipeline_pg(txn)) ||
-        !PQsendQueryPrepared(pg_pipeline->pg, name->text, count, values, lengths, formats, 0))
+        !PQsendQueryPrepared(pipeline->pg, name->text, count, values, lengths, formats, 0))
         return pg_pipeline_lost(err);
-    pg_pipeline->queued++;
+    pipeline->queued++;
     return true;
 }
 
@@ -120,8 +120,8 @@ bool pg_pipeline_sync(struct txn *txn, struct rows *rows, struct error *err)
     if (PQpipelineStatus(pg) == PQ_PIPELINE_OFF)
         return true;
     PG_PIPELINE_WAITS(txn);
-    size_t left = txn->connection->pg_pipeline.queued;
-    txn->connection->pg_pipeline.queued = 0;
+    size_t left = txn->connection->pipeline.queued;
+    txn->connection->pipeline.queued = 0;
     if (!PQpipelineSync(pg))
         return pg_pipeline_lost(err);
 

@@ -13,7 +13,7 @@ struct pg_pipeline {
     const void **prepared; /* what each was prepared for; its index names it */
     size_t prepared_count;
     size_t queued;
-    struct watchdog_entry post;
+    struct watchdog_entry watched;
     bool no_timeout; /* the open transaction may wait as long as it takes */
 };
 
@@ -25,7 +25,7 @@ PGconn *pg_pipeline_pg(const struct txn *txn);
     __attribute__((unused)) struct watchdog_entry *waits_ = pg_pipeline_wait(txn)
 struct watchdog_entry *pg_pipeline_wait(const struct txn *txn);
 /* Exempts the rest of the transaction from the setting postgres_timeout. */
-MUST_CHECK bool pg_pipeline_be_no_timeout(struct txn *txn, struct error *err);
+MUST_CHECK bool pg_pipeline_lift_timeout(struct txn *txn, struct error *err);
 
 struct pg_pipeline_name {
     char text[24]; /* empty: not prepared */

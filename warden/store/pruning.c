@@ -75,12 +75,12 @@ bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_
     return true;
 }
 
-bool pruning_carry_out(struct txn *txn, const struct pruning_order *order, struct error *err)
+bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct error *err)
 {
-    const struct str through = SQL_INT(order->through);
+    const struct str through = SQL_INT(plan->through);
     struct rows requests, events;
     if (!SQL(txn, NULL, err, "INSERT INTO audit_prunes (through, record) VALUES ($1, $2)", through,
-             order->record) ||
+             plan->record) ||
         !SQL(txn, NULL, err, "SET LOCAL warden.pruning = on") ||
         !SQL(txn, &requests, err,
              "UPDATE requests SET pruned = $1, body = '', action = '', findings = '', preview = '',"
@@ -95,6 +95,6 @@ bool pruning_carry_out(struct txn *txn, const struct pruning_order *order, struc
              " DELETE FROM audit_sums WHERE book <= $1::bigint / " SQL_BOOK_EVENTS,
              through))
         return false;
-    return ((int64_t)events.count == order->events && (int64_t)requests.count == order->requests) ||
+    return ((int64_t)events.count == plan->events && (int64_t)requests.count == plan->requests) ||
            fail(err, ERR_RETRY, "the oldest events changed while they were being archived");
 }

@@ -1,7 +1,8 @@
 /* pruning - taking old events out of the database. warden/audit/prune.h says when that is safe.
  *
- * A request is pruned with its first event. Its row stays, with its result, so that its id is never
- * used again; its body, action and whatever else was there for people to read go.
+ * The signed records are in `audit_prunes`. A request is pruned with its first event. Its row
+ * stays, with its result, so that its id is never used again; its body, action and whatever else
+ * was there for people to read go.
  */
 #pragma once
 #include "warden/store/store.h"
@@ -26,10 +27,9 @@ MUST_CHECK bool pruning_check_role(struct txn *txn, struct error *err);
 MUST_CHECK bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent,
                                  int64_t *through, struct error *err);
 
-struct pruning_order {
+struct pruning_plan {
     int64_t through;
     int64_t events, requests; /* ERR_RETRY unless exactly so many go */
     struct str record;
 };
-MUST_CHECK bool pruning_carry_out(struct txn *txn, const struct pruning_order *order,
-                                  struct error *err);
+MUST_CHECK bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct error *err);

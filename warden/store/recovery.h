@@ -3,7 +3,8 @@
 #include "warden/store/pruning.h"
 #include "warden/store/requests.h"
 
-#define RECOVERY_EVENT "request.recovered" /* the first of a row that was made from its traces */
+#define RECOVERY_EVENT \
+    "request.recovered" /* the first of a row that was made from Kafka's messages */
 
 MUST_CHECK bool recovery_is_under_way(struct txn *txn, bool *is, struct error *err);
 /* Also drops the unsent messages that later ones may have overtaken: jobs, and `pending`. */
@@ -16,7 +17,7 @@ MUST_CHECK bool recovery_list_open(struct txn *txn, struct str_list *ids, struct
 MUST_CHECK bool recovery_set_fingerprint(struct txn *txn, const struct request_row *row,
                                          struct error *err);
 
-/* The signed records of gaps, oldest first. */
+/* The signed records in `audit_gaps`, oldest first. */
 MUST_CHECK bool recovery_each_gap(struct txn *txn, pruning_record_visitor *visit, void *context,
                                   struct error *err);
 MUST_CHECK bool recovery_next_gap(struct txn *txn, int64_t *number, struct error *err);

@@ -3,7 +3,7 @@
 #include "warden/store/sql.h"
 
 /* Postgres knows a value's length without fetching the value. */
-#define SELECT_REQUEST_LIST                                                           \
+#define SELECT_ITEMS                                                                  \
     "SELECT id, agent, tool_name, seq, status, to_ms(created_at), to_ms(due_at),"     \
     " CASE WHEN octet_length(action) <= 16384 THEN action END, octet_length(action)," \
     " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END "         \
@@ -12,8 +12,8 @@
     "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
     " AND " SQL_IS_SEEN("$1") " GROUP BY 1, 2"
 
-static bool read_request_list(struct txn *txn, const struct rows *rows, struct request_list *out,
-                              struct error *err)
+static bool read_list(struct txn *txn, const struct rows *rows, struct request_list *out,
+                      struct error *err)
 {
     *out = (struct request_list){ARENA_NEW(&txn->arena, struct list_item, rows->count, err),
                                  rows->count};
@@ -45,13 +45,12 @@ bool request_list_waiting(struct txn *txn, const struct account *viewer,
     struct rows rows = {0};
     return audience_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
-               SELECT_REQUEST_LIST
-               "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
-               " AND ($3 = '' OR tool_name = $3)"
-               " AND " SQL_IS_SEEN("$5") " ORDER BY seq LIMIT $4",
+               SELECT_ITEMS "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
+                            " AND ($3 = '' OR tool_name = $3)"
+                            " AND " SQL_IS_SEEN("$5") " ORDER BY seq LIMIT $4",
                SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit),
                groups) &&
-           read_request_list(txn, &rows, out, err);
+           read_list(txn, &rows, out, err);
 }
 
 /* By time, because a request that takes a prompt over takes the older one's `seq` too. */
@@ -63,7 +62,7 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
     struct rows rows = {0};
     return audience_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
-               SELECT_REQUEST_LIST
+               SELECT_ITEMS
                "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
                " AND created_at <= from_ms($3)"
                " AND (created_at, seq) < (from_ms($3), $4::bigint)"
@@ -71,7 +70,7 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
                " AND " SQL_IS_SEEN("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
                row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
                SQL_INT(limit), groups) &&
-           read_request_list(txn, &rows, out, err);
+           read_list(txn, &rows, out, err);
 }
 
 static bool count(struct txn *txn, const struct account *viewer, const char *statement,

@@ -1,5 +1,4 @@
-/* request_list - requests as lists show them to a viewer. The cost does not depend on their size.
- */
+/* request_list - requests as lists show them to a viewer. Large ones cost no more. */
 #pragma once
 #include "warden/store/audience.h"
 #include "warden/store/requests.h"

@@ -1,7 +1,7 @@
 /* request_stats - figures about past requests, for the overview.
  *
  * Most requests never reach a person and there may be millions, so their verdicts are summed ahead
- * of time, five minutes to a row. Prompts are few, and are read as they are.
+ * of time, five minutes to a row of `verdict_sums`. Prompts are few, and are read as they are.
  */
 #pragma once
 #include "warden/store/audience.h"

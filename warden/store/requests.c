@@ -261,8 +261,8 @@ bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err)
     return true;
 }
 
-bool requests_lock_lapsed(struct txn *txn, int64_t until, struct request_choice choice,
-                          struct request_rows *out, struct error *err)
+bool requests_lock_lease_ended(struct txn *txn, int64_t until, struct request_choice choice,
+                               struct request_rows *out, struct error *err)
 {
     return lock_chosen(txn,
                        SELECT_WHOLE " WHERE status = 'running' AND due_at <= from_ms($1)" CHOSEN,

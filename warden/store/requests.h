@@ -113,8 +113,9 @@ MUST_CHECK bool requests_lock_due(struct txn *txn, struct request_choice choice,
                                   struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err);
 /* Locks the running ones whose lease had ended by `until`. */
-MUST_CHECK bool requests_lock_lapsed(struct txn *txn, int64_t until, struct request_choice choice,
-                                     struct request_rows *out, struct error *err);
+MUST_CHECK bool requests_lock_lease_ended(struct txn *txn, int64_t until,
+                                          struct request_choice choice, struct request_rows *out,
+                                          struct error *err);
 /* Locks all of an agent's open ones but its side jobs, without their body and action. */
 MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
                                    struct error *err);

@@ -1,4 +1,5 @@
-/* rule_state - the totals of limits, marks, and how the last runs of tools ended.
+/* rule_state - the totals of limits, marks, and how the last runs of tools ended. The tables are
+ * `memory_totals`, `memory_shares`, `memory_marks` and `memory_milestones`.
  *
  * A total is a row of its own, so reading it costs the same however many shares it has. Ending a
  * request only gives its shares a time to expire. Whoever next holds the agent's lock takes the
@@ -16,7 +17,7 @@ MUST_CHECK bool rule_state_lock(struct txn *txn, struct str_list agents, struct 
 MUST_CHECK bool rule_state_try_lock(struct txn *txn, struct str agent, bool *is_ours,
                                     struct error *err);
 
-/* Fills in the form. `request` is the id of the row that is being decided, if it has one. */
+/* Fills in the query. `request` is the id of the row that is being decided, if it has one. */
 MUST_CHECK bool rule_state_recall(struct txn *txn, struct state_query_facts *query,
                                   struct str request, struct error *err);
 

@@ -91,7 +91,7 @@ bool schema_prepare(struct store *store, enum store_schema schema, struct error 
                     "the database is at version %" PRId64 " and this warden needs %" PRId64 "; %s",
                     stored, ours, may_migrate ? "run `warden migrate`" : ASK_THE_OWNER);
 
-    if (!pg_pipeline_be_no_timeout(&txn, err))
+    if (!pg_pipeline_lift_timeout(&txn, err))
         return false;
     for (int64_t version = stored + 1; version <= ours; version++)
         if (!apply(&txn, version, err))

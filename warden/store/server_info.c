@@ -27,7 +27,7 @@ static bool verifies_name(PGconn *pg)
 }
 
 /* Takes the server that a warden would, or else any. */
-static PGconn *dial(const char *address)
+static PGconn *connect_to(const char *address)
 {
     const char *const keys[] = {"connect_timeout", "target_session_attrs", "dbname", NULL};
     PGconn *pg =
@@ -56,7 +56,7 @@ static bool is_shared(PGconn *pg, const char *address)
     const int64_t ours = ask_backend(pg);
     if (!ours || ours == PQbackendPID(pg))
         return false;
-    CLEANUP(PQfinishp) PGconn *other = dial(address);
+    CLEANUP(PQfinishp) PGconn *other = connect_to(address);
     for (int i = 0; i < SHARING_TRIES; i++) {
         const int64_t theirs = ask_backend(other);
         if (theirs == ours || ask_backend(pg) != ours)
@@ -69,7 +69,7 @@ static bool is_shared(PGconn *pg, const char *address)
 
 bool server_info_read(const char *address, struct server_info *out, struct error *err)
 {
-    CLEANUP(PQfinishp) PGconn *pg = dial(address);
+    CLEANUP(PQfinishp) PGconn *pg = connect_to(address);
     if (PQstatus(pg) != CONNECTION_OK)
         return fail_as_told(pg, err);
     CLEANUP(PQclearp)
@@ -92,4 +92,11 @@ bool server_info_read(const char *address, struct server_info *out, struct error
     };
     snprintf(out->lax_setting, sizeof out->lax_setting, "%s", PQgetvalue(result, 0, 0));
     return true;
+}
+
+bool server_info_ping(const char *address)
+{
+    const char *const keys[] = {"dbname", "connect_timeout", NULL};
+    const char *const values[] = {address, "2", NULL};
+    return PQpingParams(keys, values, 1) == PQPING_OK;
 }

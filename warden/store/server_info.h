@@ -12,3 +12,5 @@ struct server_info {
 
 /* `address` is the setting `postgres`. The error is libpq's own first line. */
 MUST_CHECK bool server_info_read(const char *address, struct server_info *out, struct error *err);
+/* Whether it takes connections. Needs no login, and waits two seconds at most. */
+bool server_info_ping(const char *address);

@@ -1,4 +1,5 @@
-/* signins - count the attempts to sign in under a name, which may be hostile, or an address. */
+/* signins - count the attempts to sign in under a name, which may be hostile, or an address.
+ * The table is `signin_attempts`. */
 #pragma once
 #include "warden/store/store.h"
 

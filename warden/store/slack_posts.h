@@ -1,12 +1,12 @@
 /* slack_posts - the messages that Slack has taken: to update them, and to tell a flood.
  *
- * All but slack_posts_prune() are for whoever has the turn of Slack's notices.
+ * All but slack_posts_prune() are for whoever has the turn of Slack's notifications.
  */
 #pragma once
 #include "warden/store/store.h"
 
 struct slack_post {
-    struct str key, lane;   /* of its notice. A digest has no key */
+    struct str key, lane;   /* of its notification. A digest has no key */
     struct str route;       /* the name of the route, never a webhook's URL */
     struct str channel, ts; /* Slack's name for it; empty if it cannot be updated */
     bool is_superseded;     /* its prompt has been opened anew since */

@@ -9,7 +9,7 @@
 struct store {
     char *address;
     const char *wanted; /* libpq's target_session_attrs */
-    struct guard guard;
+    struct restore_guard guard;
     struct send_queue *send_queue;
     struct watchdog *watchdog; /* NULL: statements may take any time */
     int64_t timeout_ms;
@@ -23,36 +23,36 @@ struct store {
 /* Where its chain ends is now in doubt, so the next connection starts a new one. */
 void connection_close(struct connection *connection)
 {
-    watchdog_leave(&connection->pg_pipeline.post);
-    PQfinish(connection->pg_pipeline.pg);
-    free(connection->pg_pipeline.prepared);
-    connection->pg_pipeline = (struct pg_pipeline){0};
+    watchdog_leave(&connection->pipeline.watched);
+    PQfinish(connection->pipeline.pg);
+    free(connection->pipeline.prepared);
+    connection->pipeline = (struct pg_pipeline){0};
     connection->chain = (struct chain_end){0};
 }
 
-static void ignore_notification(void *unused, const char *text)
+static void ignore_notice(void *unused, const char *text)
 {
     (void)unused;
     (void)text;
 }
 
 /* The operator's string, as dbname, overrides what stands before it. */
-static const char *const dial_keys[] = {
+static const char *const connect_keys[] = {
     "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "fallback_application_name",
     "target_session_attrs", "dbname",           "client_encoding", NULL};
-#define DIAL_VALUES(store)                                                                   \
+#define CONNECT_VALUES(store)                                                                \
     ((const char *const[]){"10", "30000", "15", "warden", (store)->wanted, (store)->address, \
                            "UTF8", NULL})
 
-bool store_dial(const struct store *store, struct connection *connection, struct error *err)
+bool store_connect(const struct store *store, struct connection *connection, struct error *err)
 {
-    struct pg_pipeline *pg_pipeline = &connection->pg_pipeline;
-    pg_pipeline->pg = PQconnectdbParams(dial_keys, DIAL_VALUES(store), 1);
-    if (PQstatus(pg_pipeline->pg) != CONNECTION_OK) {
-        const char *why = PQerrorMessage(pg_pipeline->pg);
+    struct pg_pipeline *pipeline = &connection->pipeline;
+    pipeline->pg = PQconnectdbParams(connect_keys, CONNECT_VALUES(store), 1);
+    if (PQstatus(pipeline->pg) != CONNECTION_OK) {
+        const char *why = PQerrorMessage(pipeline->pg);
         fail(err, ERR_RETRY, "cannot connect to Postgres: %.*s", (int)strcspn(why, "\n"), why);
-    } else if (watchdog_join(store->watchdog, &pg_pipeline->post, PQsocket(pg_pipeline->pg), err)) {
-        PQsetNoticeProcessor(pg_pipeline->pg, ignore_notification, NULL);
+    } else if (watchdog_join(store->watchdog, &pipeline->watched, PQsocket(pipeline->pg), err)) {
+        PQsetNoticeProcessor(pipeline->pg, ignore_notice, NULL);
         return true;
     }
     connection_close(connection);
@@ -61,18 +61,18 @@ bool store_dial(const struct store *store, struct connection *connection, struct
 
 /* libpq tells an absence from a refusal only by a ping. Postgres may come up between the two, so it
  * has to refuse twice. Where no server takes writes, a command may still want to read one. */
-static bool dial_first(struct store *store, struct error *err)
+static bool connect_first(struct store *store, struct error *err)
 {
     struct connection *first = &store->connections[0];
     for (int refusals = 0; refusals < 2; refusals++) {
         store->wanted = "read-write";
-        if (store_dial(store, first, err))
+        if (store_connect(store, first, err))
             return true;
         store->wanted = "any";
-        const PGPing ping = PQpingParams(dial_keys, DIAL_VALUES(store), 1);
+        const PGPing ping = PQpingParams(connect_keys, CONNECT_VALUES(store), 1);
         if (ping == PQPING_NO_RESPONSE || ping == PQPING_REJECT)
             return false;
-        if (store_dial(store, first, err))
+        if (store_connect(store, first, err))
             return !store_is_serving(store) ||
                    fail(err, ERR_RETRY, "cannot connect to Postgres: no server takes writes");
     }
@@ -102,7 +102,7 @@ static bool open_at(const struct config *config, const char *address, enum store
     if (!store->address)
         return fail(err, ERR_RETRY, "out of memory");
     if ((schema == STORE_SERVE && !limit_waits(store, config, err)) ||
-        !send_queue_new(&store->send_queue, err) || !dial_first(store, err) ||
+        !send_queue_new(&store->send_queue, err) || !connect_first(store, err) ||
         !schema_prepare(store, schema, err))
         return false;
     *out = TAKE(store);
@@ -146,7 +146,7 @@ bool store_is_serving(const struct store *store)
     return store->watchdog;
 }
 
-struct guard *store_guard(struct store *store)
+struct restore_guard *store_restore_guard(struct store *store)
 {
     return &store->guard;
 }

@@ -14,6 +14,7 @@
 #pragma once
 #include "common/arena.h"
 #include "common/config.h"
+#include "common/digest.h"
 
 struct store;
 
@@ -62,3 +63,16 @@ MUST_CHECK bool txn_sync(struct txn *txn, struct error *err);
 MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
 /* Rolls back what was not committed. A zeroed txn is fine, and is what this leaves. */
 void txn_end(struct txn *txn);
+
+/* How far this process has written an audit chain. Zeroed: none is registered yet. */
+struct chain_end {
+    int64_t length;
+    char id[17];
+    struct digest head;
+};
+
+/* Chains beyond so many, which takes a storm of lost connections, are left to be witnessed. */
+enum { STORE_MAX_ENDS = 256 };
+
+/* The chains to which a commit has added since the last call, and their count. Any thread. */
+size_t store_take_ends(struct store *store, struct chain_end out[static STORE_MAX_ENDS]);

@@ -58,8 +58,8 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
 {
     struct connection *connection = txn->connection;
     struct rows rows = {0};
-    connection->pg_pipeline.no_timeout = false;
-    if (connection->pg_pipeline.prepared_count == 0 && !set_up_session(txn, err))
+    connection->pipeline.no_timeout = false;
+    if (connection->pipeline.prepared_count == 0 && !set_up_session(txn, err))
         return false;
     if (!SQL_OFTEN(txn, NULL, err, opening->begin))
         return false;
@@ -82,7 +82,7 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
 
 static void roll_back(struct txn *txn)
 {
-    PGconn *pg = txn->connection->pg_pipeline.pg;
+    PGconn *pg = txn->connection->pipeline.pg;
     struct error ignored = {0};
     PG_PIPELINE_WAITS(txn);
     if (!pg_pipeline_sync(txn, NULL, &ignored) && PQpipelineStatus(pg) != PQ_PIPELINE_OFF) {
@@ -99,24 +99,24 @@ static void roll_back(struct txn *txn)
 static bool reopen(struct txn *txn, const struct opening *opening, struct error *err)
 {
     roll_back(txn);
-    return txn->connection->pg_pipeline.pg ? open_txn(txn, opening, err) : pg_pipeline_lost(err);
+    return txn->connection->pipeline.pg ? open_txn(txn, opening, err) : pg_pipeline_lost(err);
 }
 
 /* Postgres can lose commits in a crash that its first process outlives, and then keeps its id. */
 static bool connect_anew(struct txn *txn, const struct opening *opening, struct error *err)
 {
     connection_close(txn->connection);
-    if (!store_dial(txn->store, txn->connection, err))
+    if (!store_connect(txn->store, txn->connection, err))
         return false;
-    if (!store_guard(txn->store)->check)
+    if (!store_restore_guard(txn->store)->check)
         return open_txn(txn, opening, err);
     bool is_lost = false;
-    if (!open_txn(txn, &to_write, err) || !guard_find_loss(txn, &is_lost, err)) {
+    if (!open_txn(txn, &to_write, err) || !restore_guard_find_loss(txn, &is_lost, err)) {
         connection_close(txn->connection);
         return fail(err, ERR_RETRY, "%s", err->text);
     }
     if (is_lost)
-        guard_doubt(txn->store);
+        restore_guard_doubt(txn->store);
     return reopen(txn, opening, err);
 }
 
@@ -130,11 +130,12 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
                         .outbox_messages = buf_with_limit(BULK_BYTES),
                         .outbox_batch = buf_with_limit(BULK_BYTES)};
     /* It may have died while it lay in the pool, or its server may have stopped taking writes. */
-    if (!(txn->connection->pg_pipeline.pg && open_txn(txn, opening, err)) &&
+    if (!(txn->connection->pipeline.pg && open_txn(txn, opening, err)) &&
         !connect_anew(txn, opening, err))
         return false;
-    while (!guard_admits(txn))
-        if (!reopen(txn, &to_write, err) || !guard_examine(txn, err) || !reopen(txn, opening, err))
+    while (!restore_guard_admits(txn))
+        if (!reopen(txn, &to_write, err) || !restore_guard_examine(txn, err) ||
+            !reopen(txn, opening, err))
             return false;
     return true;
 }
@@ -175,7 +176,7 @@ bool txn_commit(struct txn *txn, struct error *err)
     struct rows rows = {0};
     if (!SQL_OFTEN(txn, &rows, err, "COMMIT")) {
         /* Unless a statement that went with it has failed, nobody knows whether it happened. */
-        if (PQtransactionStatus(connection->pg_pipeline.pg) != PQTRANS_INERROR)
+        if (PQtransactionStatus(connection->pipeline.pg) != PQTRANS_INERROR)
             connection_close(connection);
         return false;
     }
@@ -195,7 +196,7 @@ bool txn_commit(struct txn *txn, struct error *err)
 void txn_end(struct txn *txn)
 {
     if (txn->connection) {
-        if (txn->connection->pg_pipeline.pg)
+        if (txn->connection->pipeline.pg)
             roll_back(txn);
         store_give_back(txn);
     }

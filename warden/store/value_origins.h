@@ -10,7 +10,7 @@ struct value_origin {
     int64_t at;
 };
 
-/* The first value origin of each text, in any case of its letters. There is none for a text that
+/* Where each text first turned up, in any case of its letters. There is none for a text that
  * the agent had put into one of those requests itself by then. */
 MUST_CHECK bool value_origins_find(struct txn *txn, struct str agent, struct str_list texts,
                                    struct value_origin **out, size_t *count, struct error *err);

@@ -16,20 +16,20 @@ struct watchdog {
     int done_fd;
     pthread_t thread;
     pthread_mutex_t lock;
-    struct watchdog_entry *posts;
+    struct watchdog_entry *entries;
 };
 
-static void *keep_watch(void *argument)
+static void *watch(void *argument)
 {
     struct watchdog *watchdog = argument;
     while (poll(&(struct pollfd){.fd = watchdog->done_fd, .events = POLLIN}, 1, ROUND_MS) <= 0) {
         pthread_mutex_lock(&watchdog->lock);
-        for (struct watchdog_entry *post = watchdog->posts; post; post = post->next) {
-            const int64_t since = post->waiting_since;
+        for (struct watchdog_entry *entry = watchdog->entries; entry; entry = entry->next) {
+            const int64_t since = entry->waiting_since;
             if (since && clock_monotonic_ms() - since > watchdog->limit_ms) {
                 log_warning("Postgres has been silent for longer than postgres_timeout; giving the "
                             "connection up");
-                shutdown(post->fd, SHUT_RDWR);
+                shutdown(entry->fd, SHUT_RDWR);
             }
         }
         pthread_mutex_unlock(&watchdog->lock);
@@ -47,7 +47,7 @@ bool watchdog_new(int64_t limit_ms, struct watchdog **out, struct error *err)
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     if (watchdog->done_fd < 0)
         return fail_errno(err, "eventfd");
-    if (pthread_create(&watchdog->thread, NULL, keep_watch, watchdog) != 0) {
+    if (pthread_create(&watchdog->thread, NULL, watch, watchdog) != 0) {
         closep(&watchdog->done_fd);
         return fail(err, ERR_RETRY, "cannot start a thread");
     }
@@ -65,46 +65,46 @@ void watchdog_free(struct watchdog *watchdog)
     free(watchdog);
 }
 
-bool watchdog_join(struct watchdog *watchdog, struct watchdog_entry *post, int socket,
+bool watchdog_join(struct watchdog *watchdog, struct watchdog_entry *entry, int socket,
                    struct error *err)
 {
     if (!watchdog)
         return true;
-    post->fd = fcntl(socket, F_DUPFD_CLOEXEC, 0);
-    if (post->fd < 0)
+    entry->fd = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (entry->fd < 0)
         return fail(err, ERR_RETRY, "out of file descriptors");
-    post->watchdog = watchdog;
+    entry->watchdog = watchdog;
     pthread_mutex_lock(&watchdog->lock);
-    post->next = watchdog->posts;
-    watchdog->posts = post;
+    entry->next = watchdog->entries;
+    watchdog->entries = entry;
     pthread_mutex_unlock(&watchdog->lock);
     return true;
 }
 
-void watchdog_leave(struct watchdog_entry *post)
+void watchdog_leave(struct watchdog_entry *entry)
 {
-    struct watchdog *watchdog = TAKE(post->watchdog);
+    struct watchdog *watchdog = TAKE(entry->watchdog);
     if (!watchdog)
         return;
     pthread_mutex_lock(&watchdog->lock);
-    struct watchdog_entry **link = &watchdog->posts;
-    while (*link != post)
+    struct watchdog_entry **link = &watchdog->entries;
+    while (*link != entry)
         link = &(*link)->next;
-    *link = post->next;
+    *link = entry->next;
     pthread_mutex_unlock(&watchdog->lock);
-    closep(&post->fd);
+    closep(&entry->fd);
 }
 
-struct watchdog_entry *watchdog_wait(struct watchdog_entry *post)
+struct watchdog_entry *watchdog_wait(struct watchdog_entry *entry)
 {
-    if (post->waiting_since)
+    if (entry->waiting_since)
         return NULL;
-    post->waiting_since = clock_monotonic_ms();
-    return post;
+    entry->waiting_since = clock_monotonic_ms();
+    return entry;
 }
 
-void watchdog_wait_over(struct watchdog_entry **post)
+void watchdog_wait_over(struct watchdog_entry **entry)
 {
-    if (*post)
-        (*post)->waiting_since = 0;
+    if (*entry)
+        (*entry)->waiting_since = 0;
 }

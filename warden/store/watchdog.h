@@ -18,14 +18,14 @@ struct watchdog_entry {
     struct watchdog *watchdog;
     struct watchdog_entry *next;
     int fd;                        /* a copy, because libpq closes its own when it likes */
-    _Atomic int64_t waiting_since; /* on the steady clock, or 0 */
+    _Atomic int64_t waiting_since; /* on the monotonic clock, or 0 */
 };
 
-/* Without a watchdog, this does nothing. The post must stay where it is until it has left. */
-MUST_CHECK bool watchdog_join(struct watchdog *watchdog, struct watchdog_entry *post, int socket,
+/* Without a watchdog, this does nothing. The entry must stay where it is until it has left. */
+MUST_CHECK bool watchdog_join(struct watchdog *watchdog, struct watchdog_entry *entry, int socket,
                               struct error *err);
-void watchdog_leave(struct watchdog_entry *post);
+void watchdog_leave(struct watchdog_entry *entry);
 
 /* For CLEANUP(watchdog_wait_over). NULL within another wait. */
-struct watchdog_entry *watchdog_wait(struct watchdog_entry *post);
-void watchdog_wait_over(struct watchdog_entry **post);
+struct watchdog_entry *watchdog_wait(struct watchdog_entry *entry);
+void watchdog_wait_over(struct watchdog_entry **entry);

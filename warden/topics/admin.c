@@ -17,7 +17,7 @@ static void release_acl(void *acl)
     rd_kafka_AclBinding_destroy(acl);
 }
 
-static bool count_created(const struct call *call, size_t *created, struct error *err)
+static bool count_created(const struct admin_call *call, size_t *created, struct error *err)
 {
     size_t count = 0;
     const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(
@@ -66,7 +66,7 @@ bool admin_create_topics(struct kafka_producer *producer, const struct layout *l
                          struct topic_shape shape, size_t *created, struct error *err)
 {
     rd_kafka_t *kafka = kafka_producer_handle(producer);
-    CLEANUP(call_release) struct call call = call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     rd_kafka_NewTopic_t **topics =
         ARENA_NEW(&call.arena, rd_kafka_NewTopic_t *, layout->topic_count, err);
     if (!topics)
@@ -84,11 +84,11 @@ bool admin_create_topics(struct kafka_producer *producer, const struct layout *l
             return fail(err, ERR_INTERNAL, "topic %s: cannot set its retention", topic->name.text);
     }
     rd_kafka_CreateTopics(kafka, topics, layout->topic_count, call.options, call.queue);
-    return call_wait(&call, err) && count_created(&call, created, err) &&
+    return admin_call_wait(&call, err) && count_created(&call, created, err) &&
            wait_until_usable(producer, layout, err);
 }
 
-static bool check_applied(const struct call *call, struct error *err)
+static bool check_applied(const struct admin_call *call, struct error *err)
 {
     size_t count = 0;
     const rd_kafka_acl_result_t **results =
@@ -110,7 +110,7 @@ bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layo
                       struct error *err)
 {
     rd_kafka_t *kafka = kafka_producer_handle(producer);
-    CLEANUP(call_release) struct call call = call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     rd_kafka_AclBinding_t **acls =
         ARENA_NEW(&call.arena, rd_kafka_AclBinding_t *, layout->acl_count, err);
     if (!acls)
@@ -127,7 +127,7 @@ bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layo
             return false;
     }
     rd_kafka_CreateAcls(kafka, acls, layout->acl_count, call.options, call.queue);
-    return call_wait(&call, err) && check_applied(&call, err);
+    return admin_call_wait(&call, err) && check_applied(&call, err);
 }
 
 /* Not by DescribeAcls, whose refusal librdkafka 2.0 reports as an empty list. */
@@ -135,12 +135,12 @@ bool admin_lacks_authorizer(rd_kafka_t *kafka, int broker)
 {
     char id[16];
     snprintf(id, sizeof id, "%d", broker);
-    CLEANUP(call_release) struct call call = call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     rd_kafka_ConfigResource_t *asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, id);
     rd_kafka_DescribeConfigs(kafka, &asked, 1, call.options, call.queue);
     rd_kafka_ConfigResource_destroy(asked);
     struct error ignored = {0};
-    if (!call_wait(&call, &ignored))
+    if (!admin_call_wait(&call, &ignored))
         return false;
 
     size_t count = 0;

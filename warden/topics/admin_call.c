@@ -3,9 +3,9 @@
 enum { ASK_MS = 15000 };
 #define CALL_ARENA_BYTES (64 * MIB)
 
-struct call call_new(rd_kafka_t *kafka)
+struct admin_call admin_call_new(rd_kafka_t *kafka)
 {
-    const struct call call = {
+    const struct admin_call call = {
         .arena = arena_with_limit(CALL_ARENA_BYTES),
         .queue = rd_kafka_queue_new(kafka),
         .options = rd_kafka_AdminOptions_new(kafka, RD_KAFKA_ADMIN_OP_ANY),
@@ -14,7 +14,7 @@ struct call call_new(rd_kafka_t *kafka)
     return call;
 }
 
-void call_release(struct call *call)
+void admin_call_release(struct admin_call *call)
 {
     rd_kafka_event_destroy(call->answer);
     rd_kafka_AdminOptions_destroy(call->options);
@@ -22,7 +22,7 @@ void call_release(struct call *call)
     arena_release(&call->arena);
 }
 
-bool call_wait(struct call *call, struct error *err)
+bool admin_call_wait(struct admin_call *call, struct error *err)
 {
     call->answer = rd_kafka_queue_poll(call->queue, -1); /* a time-out is an answer too */
     const rd_kafka_resp_err_t code = rd_kafka_event_error(call->answer);

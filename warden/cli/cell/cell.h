@@ -1,5 +1,6 @@
 /* cell - the sandbox in which an agent itself runs (docs/cell.md): one job of a `warden-executor
- * cell` of our own, whose only ways out are a door to the warden and one to its model.
+ * cell` of our own, whose only ways out are a door (a proxy that adds the credential) to the warden
+ * and one to its model.
  *
  * Trust:   the plan is the operator's. The token and the model's key go to the executor alone.
  * Errors:  ERR_INVALID names the flag that is wrong.

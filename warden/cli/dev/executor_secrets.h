@@ -14,10 +14,10 @@ struct executor_secrets {
 };
 
 /* Before the first child starts. Fails if a secret cannot be read. */
-MUST_CHECK bool executor_secrets_open(struct executor_secrets *keyring, struct arena *arena,
+MUST_CHECK bool executor_secrets_open(struct executor_secrets *secrets, struct arena *arena,
                                       const struct rules *rules, struct error *err);
 /* Puts the secrets of reloaded rules into the executor's settings. Refuses one that cannot be read,
  * and one in a variable that executor_secrets_open() left to every child. */
-MUST_CHECK bool executor_secrets_reload(const struct executor_secrets *keyring,
+MUST_CHECK bool executor_secrets_reload(const struct executor_secrets *secrets,
                                         const struct rules *rules, bool *changed,
                                         struct error *err);

@@ -4,7 +4,7 @@
 #include "common/kafka_watermarks.h"
 #include "warden/cli/dev/logins.h"
 #include "warden/cli/dev/settings.h"
-#include "warden/store/ping.h"
+#include "warden/store/server_info.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +44,7 @@ bool ready_kafka(void)
 
 bool ready_postgres(void)
 {
-    return ping_postgres(getenv("WARDEN_POSTGRES"));
+    return server_info_ping(getenv("WARDEN_POSTGRES"));
 }
 
 /* After a crash, a group still lists the members of the last run for a while. */

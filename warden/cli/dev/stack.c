@@ -213,10 +213,10 @@ static bool start_executor(struct stack *stack, const struct rules *rules, struc
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * MIB);
     const char *const *env = NULL;
-    const struct str_list secrets = {stack->keyring.variables, stack->keyring.count};
+    const struct str_list variables = {stack->secrets.variables, stack->secrets.count};
     return stack->servers[SERVER_EXECUTOR].pid || !rules_pools(rules).count ||
            (set_levels(rules, err) && settings_log_in(LOGIN_EXECUTOR, err) &&
-            environment_for_executor(&arena, secrets, &env, err) &&
+            environment_for_executor(&arena, variables, &env, err) &&
             child_start(&stack->servers[SERVER_EXECUTOR], ARGV(stack->executor_path.ptr, "serve"),
                         env, -1, err));
 }
@@ -249,7 +249,7 @@ bool stack_start(struct stack *stack, const char *rules_path, const struct rules
     struct str owner = {0};
     if (!io_sibling_program(&stack->arena, "warden", &stack->warden_path, err) ||
         !io_sibling_program(&stack->arena, "warden-executor", &stack->executor_path, err) ||
-        !executor_secrets_open(&stack->keyring, &stack->arena, rules, err) ||
+        !executor_secrets_open(&stack->secrets, &stack->arena, rules, err) ||
         !folder_prepare(err) || !ports_choose(&ports, err) ||
         !settings_apply(&stack->arena, &ports, rules_path, &owner, err) ||
         !start_kafka_and_postgres(stack, &ports, err))
@@ -274,7 +274,7 @@ bool stack_start(struct stack *stack, const char *rules_path, const struct rules
 bool stack_prepare(struct stack *stack, const struct rules *rules, struct error *err)
 {
     bool pools_changed = false, secrets_changed = false;
-    if (!executor_secrets_reload(&stack->keyring, rules, &secrets_changed, err) ||
+    if (!executor_secrets_reload(&stack->secrets, rules, &secrets_changed, err) ||
         !create_topics(stack, err) || !add_agents(stack, rules, err) ||
         !enrol_executor(stack, rules, &pools_changed, err))
         return false;

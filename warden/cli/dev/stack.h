@@ -21,7 +21,7 @@ enum server { SERVER_EXECUTOR, SERVER_WARDEN, SERVER_KAFKA, SERVER_POSTGRES, SER
 struct stack {
     struct child servers[SERVER_COUNT];
     struct str warden_path, executor_path;
-    struct executor_secrets keyring;
+    struct executor_secrets secrets;
     struct arena arena;
 };
 

@@ -1,6 +1,7 @@
 /* doctor - what `warden doctor` checks by itself. Each prints what it finds, and changes nothing.
  */
 #pragma once
+#include "common/config.h"
 #include "warden/policy/policy.h"
 #include "warden/store/store.h"
 
@@ -10,3 +11,23 @@ bool doctor_examine_servers(const struct config *config);
 /* *sound: every tool has executors in its pool, and each of them has the level that it needs. */
 MUST_CHECK bool doctor_examine_pools(struct txn *txn, const struct rules *rules, bool *sound,
                                      struct error *err);
+
+/* The rest is for this folder alone. */
+
+enum finding {
+    FINDING_HOLDS,
+    FINDING_WEAK,   /* it works, but is not fit for production */
+    FINDING_FAILED, /* it does not work, or is not as the settings claim */
+};
+
+struct findings {
+    unsigned counts[FINDING_FAILED + 1];
+};
+
+/* Prints it at once. */
+void findings_add(struct findings *findings, const char *name, enum finding finding,
+                  const char *format, ...) PRINTF(4, 5);
+
+/* Each needs its setting, and changes nothing on the server. */
+void doctor_examine_kafka(const struct config *config, struct findings *findings);
+void doctor_examine_postgres(const struct config *config, struct findings *findings);

@@ -1,9 +1,9 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/kafka_watermarks.h"
-#include "warden/cli/doctor/findings.h"
+#include "warden/cli/doctor/doctor.h"
 #include "warden/topics/admin.h"
-#include "warden/topics/in_sync.h"
+#include "warden/topics/min_isr.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,11 +11,11 @@
 #include <sys/param.h>
 
 enum { STEP_MS = 500, PATIENCE_MS = 15000, SAFE_REPLICAS = 3 };
-enum { SCRAM_MENDED_IN = 0x020601ff }; /* as rd_kafka_version() has it */
+enum { SCRAM_FIXED_IN = 0x020601ff }; /* as rd_kafka_version() has it */
 
 DEFINE_CLEANUP(rd_kafka_queue_t *, rd_kafka_queue_destroy)
 
-struct visit {
+struct probe {
     const struct config *config;
     struct findings *findings;
     rd_kafka_t *kafka; /* a consumer, since a producer's questions can create topics */
@@ -27,29 +27,29 @@ struct property {
 };
 
 /* As librdkafka has understood it, under whichever name and spelling it was given. */
-static struct property property_of(const struct visit *visit, const char *name)
+static struct property property_of(const struct probe *probe, const char *name)
 {
     struct property value = {""};
     size_t size = sizeof value.text;
-    rd_kafka_conf_get(rd_kafka_conf(visit->kafka), name, value.text, &size);
+    rd_kafka_conf_get(rd_kafka_conf(probe->kafka), name, value.text, &size);
     return value;
 }
 
-static bool uses(const struct visit *visit, const char *layer)
+static bool uses(const struct probe *probe, const char *layer)
 {
-    return strstr(property_of(visit, "security.protocol").text, layer);
+    return strstr(property_of(probe, "security.protocol").text, layer);
 }
 
 /* The cause of a failure comes as an event, while the call only times out. */
-static rd_kafka_resp_err_t reach(struct visit *visit, struct error *why)
+static rd_kafka_resp_err_t reach(struct probe *probe, struct error *why)
 {
     CLEANUP(rd_kafka_queue_destroyp)
-    rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(visit->kafka);
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(probe->kafka);
     rd_kafka_resp_err_t cause = RD_KAFKA_RESP_ERR__TIMED_OUT;
     error_set(why, ERR_RETRY, "no broker answered");
     const int64_t end = clock_monotonic_ms() + PATIENCE_MS;
     for (bool all_down = false; !all_down && clock_monotonic_ms() < end;) {
-        if (!rd_kafka_metadata(visit->kafka, 1, NULL, &visit->cluster, STEP_MS))
+        if (!rd_kafka_metadata(probe->kafka, 1, NULL, &probe->cluster, STEP_MS))
             return RD_KAFKA_RESP_ERR_NO_ERROR;
         for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(queue, 0));) {
             const rd_kafka_resp_err_t code = rd_kafka_event_error(event);
@@ -65,31 +65,31 @@ static rd_kafka_resp_err_t reach(struct visit *visit, struct error *why)
     return cause;
 }
 
-static void judge_scram(const struct visit *visit, bool was_refused)
+static void judge_scram(const struct probe *probe, bool was_refused)
 {
-    if (!uses(visit, "sasl") || rd_kafka_version() >= SCRAM_MENDED_IN ||
-        !str_starts(str_from(property_of(visit, "sasl.mechanisms").text), STR("SCRAM")))
+    if (!uses(probe, "sasl") || rd_kafka_version() >= SCRAM_FIXED_IN ||
+        !str_starts(str_from(property_of(probe, "sasl.mechanisms").text), STR("SCRAM")))
         return;
-    findings_add(visit->findings, "  scram", was_refused ? FINDING_FAILED : FINDING_WEAK,
+    findings_add(probe->findings, "  scram", was_refused ? FINDING_FAILED : FINDING_WEAK,
                  "this is librdkafka %s. Before 2.6.1 it repeats the SCRAM nonce, which Kafka 4 "
                  "refuses as invalid credentials even if the password is right. Use client "
                  "certificates, PLAIN over TLS, or a newer librdkafka",
                  rd_kafka_version_str());
 }
 
-static void judge_tls(const struct visit *visit)
+static void judge_tls(const struct probe *probe)
 {
     const char *fault = NULL;
-    if (!uses(visit, "ssl"))
+    if (!uses(probe, "ssl"))
         fault = "not encrypted. Set security.protocol to SSL or SASL_SSL";
-    else if (!str_is(str_from(property_of(visit, "enable.ssl.certificate.verification").text),
+    else if (!str_is(str_from(property_of(probe, "enable.ssl.certificate.verification").text),
                      "true"))
         fault = "any certificate is accepted. Remove enable.ssl.certificate.verification";
-    else if (!str_is(str_from(property_of(visit, "ssl.endpoint.identification.algorithm").text),
+    else if (!str_is(str_from(property_of(probe, "ssl.endpoint.identification.algorithm").text),
                      "https"))
         fault = "the brokers' names are not verified. Set ssl.endpoint.identification.algorithm "
                 "to https";
-    findings_add(visit->findings, "  tls", fault ? FINDING_WEAK : FINDING_HOLDS, "%s",
+    findings_add(probe->findings, "  tls", fault ? FINDING_WEAK : FINDING_HOLDS, "%s",
                  fault ?: "the brokers' certificates and names are verified");
 }
 
@@ -136,16 +136,16 @@ static int count_copies(const rd_kafka_metadata_t *cluster, const char *name)
     return -1;
 }
 
-static void judge_replicas(const struct visit *visit, const struct layout *layout, int fewest,
+static void judge_replicas(const struct probe *probe, const struct layout *layout, int fewest,
                            const char *worst)
 {
-    struct in_sync_survey survey = {0};
+    struct min_isr_survey survey = {0};
     struct error err = {0};
-    const bool is_known = in_sync_survey(visit->kafka, layout, &survey, &err);
+    const bool is_known = min_isr_survey(probe->kafka, layout, &survey, &err);
     char minimum[sizeof err.text + 512] = "";
     if (!is_known)
         snprintf(minimum, sizeof minimum, "%s", err.text);
-    else if (survey.lowest < IN_SYNC_WANTED)
+    else if (survey.lowest < MIN_ISR_WANTED)
         snprintf(minimum, sizeof minimum,
                  "min.insync.replicas of %s is %" PRId64 ", so a write may be on one broker alone. "
                  "With more replicas than one, `warden topics --create` raises it",
@@ -155,35 +155,35 @@ static void judge_replicas(const struct visit *visit, const struct layout *layou
                  survey.lowest);
 
     if (is_known && survey.short_topic)
-        findings_add(visit->findings, "  replicas", FINDING_FAILED,
+        findings_add(probe->findings, "  replicas", FINDING_FAILED,
                      "a partition of %s has fewer in sync than its min.insync.replicas, and takes "
                      "no writes",
                      survey.short_topic);
     else if (fewest < SAFE_REPLICAS)
-        findings_add(visit->findings, "  replicas", fewest ? FINDING_WEAK : FINDING_FAILED,
+        findings_add(probe->findings, "  replicas", fewest ? FINDING_WEAK : FINDING_FAILED,
                      "a partition of %s has %d in sync. Kafka acknowledges a write before it is on "
                      "disk, so keep %d; %s",
                      worst, fewest, SAFE_REPLICAS, minimum);
     else
-        findings_add(visit->findings, "  replicas",
-                     is_known && survey.lowest >= IN_SYNC_WANTED ? FINDING_HOLDS : FINDING_WEAK,
+        findings_add(probe->findings, "  replicas",
+                     is_known && survey.lowest >= MIN_ISR_WANTED ? FINDING_HOLDS : FINDING_WEAK,
                      "every partition has %d or more in sync; %s", fewest, minimum);
 }
 
-static void judge_topics(const struct visit *visit)
+static void judge_topics(const struct probe *probe)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(LAYOUT_ARENA_BYTES);
     struct layout layout = {0};
     struct error err = {0};
-    if (!name_topics(visit->config, &arena, &layout, &err)) {
-        findings_add(visit->findings, "  topics", FINDING_FAILED, "%s", err.text);
+    if (!name_topics(probe->config, &arena, &layout, &err)) {
+        findings_add(probe->findings, "  topics", FINDING_FAILED, "%s", err.text);
         return;
     }
     const char *worst = NULL;
     int fewest = INT32_MAX;
     size_t missing = 0;
     for (size_t i = 0; i < layout.topic_count; i++) {
-        const int copies = count_copies(visit->cluster, layout.topics[i].name.text);
+        const int copies = count_copies(probe->cluster, layout.topics[i].name.text);
         missing += copies < 0;
         if (copies < fewest) {
             fewest = copies;
@@ -191,54 +191,54 @@ static void judge_topics(const struct visit *visit)
         }
     }
     if (missing) {
-        findings_add(visit->findings, "  topics", FINDING_FAILED,
+        findings_add(probe->findings, "  topics", FINDING_FAILED,
                      "%zu of %zu do not exist or are hidden from this login, such as %s. Run "
                      "`warden topics --create --apply-acls`",
                      missing, layout.topic_count, worst);
     } else if (worst) {
-        findings_add(visit->findings, "  topics", FINDING_HOLDS, "all %zu exist",
+        findings_add(probe->findings, "  topics", FINDING_HOLDS, "all %zu exist",
                      layout.topic_count);
-        judge_replicas(visit, &layout, fewest, worst);
+        judge_replicas(probe, &layout, fewest, worst);
     }
 }
 
 /* A broker that denies by default will not even say that a topic without ACLs does not exist. */
-static bool hides_strange_topic(const struct visit *visit)
+static bool hides_strange_topic(const struct probe *probe)
 {
     const struct digest chance = digest_random();
-    const struct kafka_name name = kafka_name(visit->config, "doctor", str_from(chance.hex));
+    const struct kafka_name name = kafka_name(probe->config, "doctor", str_from(chance.hex));
     CLEANUP(rd_kafka_topic_partition_list_destroyp)
     rd_kafka_topic_partition_list_t *found = rd_kafka_topic_partition_list_new(1);
-    return kafka_add_partitions(visit->kafka, name.text, PATIENCE_MS, found) ==
+    return kafka_add_partitions(probe->kafka, name.text, PATIENCE_MS, found) ==
            RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 }
 
-static bool has_login(const struct visit *visit)
+static bool has_login(const struct probe *probe)
 {
-    return uses(visit, "sasl") ||
-           (uses(visit, "ssl") && (*property_of(visit, "ssl.certificate.location").text ||
-                                   *property_of(visit, "ssl.certificate.pem").text ||
-                                   *property_of(visit, "ssl.keystore.location").text));
+    return uses(probe, "sasl") ||
+           (uses(probe, "ssl") && (*property_of(probe, "ssl.certificate.location").text ||
+                                   *property_of(probe, "ssl.certificate.pem").text ||
+                                   *property_of(probe, "ssl.keystore.location").text));
 }
 
-static void judge_acls(const struct visit *visit)
+static void judge_acls(const struct probe *probe)
 {
     const enum finding if_open =
-        config_flag(visit->config, "topic_acls_enforced") ? FINDING_FAILED : FINDING_WEAK;
-    if (visit->cluster->broker_cnt &&
-        admin_lacks_authorizer(visit->kafka, visit->cluster->brokers[0].id))
-        findings_add(visit->findings, "  acls", if_open,
+        config_flag(probe->config, "topic_acls_enforced") ? FINDING_FAILED : FINDING_WEAK;
+    if (probe->cluster->broker_cnt &&
+        admin_lacks_authorizer(probe->kafka, probe->cluster->brokers[0].id))
+        findings_add(probe->findings, "  acls", if_open,
                      "the broker enforces none, so whoever reaches it can read all results and ask "
                      "as any `auth: topic` agent. Set its authorizer.class.name");
-    else if (!has_login(visit))
-        findings_add(visit->findings, "  acls", if_open,
+    else if (!has_login(probe))
+        findings_add(probe->findings, "  acls", if_open,
                      "this client has no login, so anybody has its rights. Give it a certificate "
                      "or SASL credentials");
-    else if (hides_strange_topic(visit))
-        findings_add(visit->findings, "  acls", FINDING_HOLDS,
+    else if (hides_strange_topic(probe))
+        findings_add(probe->findings, "  acls", FINDING_HOLDS,
                      "the broker refuses this login what no ACL grants");
     else
-        findings_add(visit->findings, "  acls", FINDING_WEAK,
+        findings_add(probe->findings, "  acls", FINDING_WEAK,
                      "this login may look at a topic that warden's ACLs do not name. It is a super "
                      "user, or the broker has a wildcard ACL or allow.everyone.if.no.acl.found");
 }
@@ -251,18 +251,18 @@ void doctor_examine_kafka(const struct config *config, struct findings *findings
         findings_add(findings, "kafka", FINDING_FAILED, "%s", why.text);
         return;
     }
-    struct visit visit = {config, findings, kafka, NULL};
-    const rd_kafka_resp_err_t code = reach(&visit, &why);
+    struct probe probe = {config, findings, kafka, NULL};
+    const rd_kafka_resp_err_t code = reach(&probe, &why);
     if (code) {
         findings_add(findings, "kafka", FINDING_FAILED, "%s", why.text);
-        judge_scram(&visit, code == RD_KAFKA_RESP_ERR__AUTHENTICATION);
+        judge_scram(&probe, code == RD_KAFKA_RESP_ERR__AUTHENTICATION);
         return;
     }
     findings_add(findings, "kafka", FINDING_HOLDS, "it answers, and has %d broker%s",
-                 visit.cluster->broker_cnt, visit.cluster->broker_cnt == 1 ? "" : "s");
-    judge_scram(&visit, false);
-    judge_tls(&visit);
-    judge_topics(&visit);
-    judge_acls(&visit);
-    rd_kafka_metadata_destroy(visit.cluster);
+                 probe.cluster->broker_cnt, probe.cluster->broker_cnt == 1 ? "" : "s");
+    judge_scram(&probe, false);
+    judge_tls(&probe);
+    judge_topics(&probe);
+    judge_acls(&probe);
+    rd_kafka_metadata_destroy(probe.cluster);
 }

@@ -1,20 +1,20 @@
-#include "warden/cli/doctor/findings.h"
+#include "warden/cli/doctor/doctor.h"
 #include "warden/store/roles.h"
 #include "warden/store/server_info.h"
 
 enum { OLDEST_VERSION = 14 };
 
-static void judge_tls(const struct server_info *fitness, struct findings *findings)
+static void judge_tls(const struct server_info *info, struct findings *findings)
 {
-    if (fitness->is_local)
+    if (info->is_local)
         findings_add(findings, "  tls", FINDING_HOLDS, "a Unix socket needs none");
-    else if (fitness->is_verified)
+    else if (info->is_verified)
         findings_add(findings, "  tls", FINDING_HOLDS, "its certificate and name are verified");
     else
         findings_add(findings, "  tls", FINDING_WEAK,
                      "%s. Add sslmode=verify-full and sslrootcert=FILE to the setting postgres",
-                     fitness->has_tls ? "encrypted, but the server's name is not verified"
-                                      : "not encrypted");
+                     info->has_tls ? "encrypted, but the server's name is not verified"
+                                   : "not encrypted");
 }
 
 static void judge_role(struct store *store, struct findings *findings)
@@ -44,12 +44,12 @@ static void judge_schema(const struct config *config, struct findings *findings)
     judge_role(store, findings);
 }
 
-static void judge_durability(const struct server_info *fitness, struct findings *findings)
+static void judge_durability(const struct server_info *info, struct findings *findings)
 {
-    if (fitness->lax_setting[0])
+    if (info->lax_setting[0])
         findings_add(findings, "  commits", FINDING_WEAK,
                      "%s is off, so after a crash an action can run twice. Turn it on",
-                     fitness->lax_setting);
+                     info->lax_setting);
     else
         findings_add(findings, "  commits", FINDING_HOLDS, "they are on disk before they count");
 }
@@ -57,29 +57,29 @@ static void judge_durability(const struct server_info *fitness, struct findings 
 void doctor_examine_postgres(const struct config *config, struct findings *findings)
 {
     struct error err = {0};
-    struct server_info fitness;
-    if (!server_info_read(config_text(config, "postgres"), &fitness, &err)) {
+    struct server_info info;
+    if (!server_info_read(config_text(config, "postgres"), &info, &err)) {
         findings_add(findings, "postgres", FINDING_FAILED, "%s", err.text);
         return;
     }
-    const int major = fitness.version / 10000;
+    const int major = info.version / 10000;
     if (major < OLDEST_VERSION)
         findings_add(findings, "postgres", FINDING_FAILED,
                      "it is version %d, and warden needs %d or later", major, OLDEST_VERSION);
-    else if (fitness.is_standby)
+    else if (info.is_standby)
         findings_add(findings, "postgres", FINDING_FAILED, "it is a standby, and takes no writes");
-    else if (fitness.is_read_only)
+    else if (info.is_read_only)
         findings_add(findings, "postgres", FINDING_FAILED,
                      "it is set to be read-only, and takes no writes");
-    else if (fitness.is_shared)
+    else if (info.is_shared)
         findings_add(
             findings, "postgres", FINDING_FAILED,
             "it is behind a pooler in transaction or statement mode, and warden needs each "
             "connection to itself. Set PgBouncer's pool_mode to session, or connect directly");
     else
         findings_add(findings, "postgres", FINDING_HOLDS, "version %d answers", major);
-    judge_tls(&fitness, findings);
-    judge_durability(&fitness, findings);
-    if (!fitness.is_shared) /* it would leave prepared statements on others' connections */
+    judge_tls(&info, findings);
+    judge_durability(&info, findings);
+    if (!info.is_shared) /* it would leave prepared statements on others' connections */
         judge_schema(config, findings);
 }

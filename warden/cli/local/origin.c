@@ -17,11 +17,11 @@ bool local_origin_note(struct local_origin *origin, struct str tool_name,
     *seen = (struct seen_result){.arena = arena_with_limit(4 * RESULT_MAX_BYTES),
                                  .action = STR(""),
                                  .result = STR(""),
-                                 .value_origin.at = clock_now()};
-    if (!arena_copy(&seen->arena, tool_name, &seen->value_origin.tool_name, err) ||
-        !arena_copy(&seen->arena, result->request_id, &seen->value_origin.id, err))
+                                 .origin.at = clock_now()};
+    if (!arena_copy(&seen->arena, tool_name, &seen->origin.tool_name, err) ||
+        !arena_copy(&seen->arena, result->request_id, &seen->origin.id, err))
         return false;
-    seen->value_origin.request_id = seen->value_origin.id;
+    seen->origin.request_id = seen->origin.id;
     return arena_copy(&seen->arena, action->json, &seen->action, err) &&
            arena_copy(&seen->arena, json, &seen->result, err);
 }
@@ -43,7 +43,7 @@ static bool find_first(const struct local_origin *origin, struct str text, struc
         if (strcasestr(seen->action.ptr, wanted.ptr))
             break;
         if (strcasestr(seen->result.ptr, wanted.ptr))
-            *out = &seen->value_origin;
+            *out = &seen->origin;
     }
     return true;
 }
@@ -52,22 +52,21 @@ bool local_origin_find(const struct local_origin *origin, const struct decision 
                        struct arena *arena, const struct json **out, struct error *err)
 {
     *out = NULL;
-    struct value_origin *value_origins =
+    struct value_origin *found =
         ARENA_NEW(arena, struct value_origin, decision->origin_value_count, err);
     size_t count = 0;
-    for (size_t i = 0; value_origins && i < decision->origin_value_count; i++) {
+    for (size_t i = 0; found && i < decision->origin_value_count; i++) {
         const struct value_origin *first = NULL;
         if (!find_first(origin, decision->origin_values[i].text, arena, &first, err))
             return false;
         if (!first)
             continue;
-        value_origins[count] = *first;
-        value_origins[count++].text = i;
+        found[count] = *first;
+        found[count++].text = i;
     }
     struct str text;
-    return value_origins &&
-           (count == 0 || (origin_write(arena, decision, value_origins, count, &text, err) &&
-                           json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err)));
+    return found && (count == 0 || (origin_write(arena, decision, found, count, &text, err) &&
+                                    json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err)));
 }
 
 void local_origin_release(struct local_origin *origin)

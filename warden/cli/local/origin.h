@@ -12,7 +12,7 @@ struct local_origin {
     struct seen_result {
         struct arena arena;
         struct str action, result; /* JSON */
-        struct value_origin value_origin;
+        struct value_origin origin;
     } ring[VALUE_ORIGINS_RESULTS];
     size_t count; /* of all that were ever noted */
 };

@@ -1,5 +1,4 @@
-/* terminal_view - a request as an approver reads it on a terminal, in `warden approvals` or `warden
- * exec`.
+/* terminal_view - a request as an approver reads it in `warden approvals` or `warden exec`.
  *
  * Each part starts with a blank line and its heading, and adds nothing if there is nothing to show.
  *
@@ -14,7 +13,7 @@
 /* One line below a heading, or none for an empty text. */
 void terminal_view_add_value(struct buf *out, struct str label, struct str text);
 
-/* What runs, its parameters and its grant: all that describe_action() gives. */
+/* What runs, its parameters and its permissions: all that describe_action() gives. */
 MUST_CHECK bool terminal_view_add_action(struct buf *out, struct arena *arena,
                                          const struct json *action, struct error *err);
 void terminal_view_add_claims(struct buf *out, struct str justification,

@@ -42,9 +42,9 @@ static int compare_names(const void *a, const void *b)
     return str_compare(((const struct name *)a)->id, ((const struct name *)b)->id);
 }
 
-static struct name *find_open(const struct result_reader *awaited, struct str id)
+static struct name *find_open(const struct result_reader *reader, struct str id)
 {
-    struct name **found = tfind(&(struct name){.id = id}, &awaited->open, compare_names);
+    struct name **found = tfind(&(struct name){.id = id}, &reader->open, compare_names);
     return found ? *found : NULL;
 }
 
@@ -63,7 +63,7 @@ static void print_result(const struct json *result)
     }
 }
 
-static void take_result(struct result_reader *awaited, struct str body)
+static void take_result(struct result_reader *reader, struct str body)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(RESULT_ARENA_BYTES);
     const struct json *result = NULL;
@@ -71,32 +71,32 @@ static void take_result(struct result_reader *awaited, struct str body)
     enum status status = STATUS_DENIED;
     if (!json_parse(&arena, body, JSON_MESSAGE_DEPTH, &result, &ignored))
         return;
-    const struct name *name = find_open(awaited, json_get_string(result, "request_id"));
+    const struct name *name = find_open(reader, json_get_string(result, "request_id"));
     if (!name)
         return;
     print_result(result);
-    awaited->heard = true;
+    reader->heard = true;
     /* A status from a newer warden is final, and no success. */
     const bool known = status_from_name(json_get_string(result, "status"), &status);
     if (known && !status_is_final(status))
         return;
-    awaited->refused |= !known || (status != STATUS_ALLOWED && status != STATUS_SUCCEEDED);
-    tdelete(name, &awaited->open, compare_names);
-    tdelete(name->twin, &awaited->open, compare_names);
-    awaited->open_count--;
+    reader->refused |= !known || (status != STATUS_ALLOWED && status != STATUS_SUCCEEDED);
+    tdelete(name, &reader->open, compare_names);
+    tdelete(name->twin, &reader->open, compare_names);
+    reader->open_count--;
 }
 
 static void *listen_for_results(void *argument)
 {
-    struct result_reader *awaited = argument;
-    while (!awaited->closing) {
+    struct result_reader *reader = argument;
+    while (!reader->closing) {
         CLEANUP(rd_kafka_message_destroyp)
-        rd_kafka_message_t *message = kafka_poll(awaited->consumer, POLL_MS);
-        pthread_mutex_lock(&awaited->lock);
+        rd_kafka_message_t *message = kafka_poll(reader->consumer, POLL_MS);
+        pthread_mutex_lock(&reader->lock);
         if (message)
-            take_result(awaited, kafka_body(message));
-        pthread_cond_signal(&awaited->polled);
-        pthread_mutex_unlock(&awaited->lock);
+            take_result(reader, kafka_body(message));
+        pthread_cond_signal(&reader->polled);
+        pthread_mutex_unlock(&reader->lock);
     }
     return NULL;
 }
@@ -104,30 +104,30 @@ static void *listen_for_results(void *argument)
 bool result_reader_new(const struct config *config, struct str agent, int64_t deadline,
                        struct result_reader **out, struct error *err)
 {
-    CLEANUP(result_reader_freep) struct result_reader *awaited = calloc(1, sizeof *awaited);
-    if (!awaited)
+    CLEANUP(result_reader_freep) struct result_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
         return fail(err, ERR_RETRY, "out of memory");
-    awaited->deadline = deadline;
-    awaited->arena = arena_with_limit(IDS_BYTES);
-    pthread_mutex_init(&awaited->lock, NULL);
-    pthread_cond_init(&awaited->polled, NULL);
+    reader->deadline = deadline;
+    reader->arena = arena_with_limit(IDS_BYTES);
+    pthread_mutex_init(&reader->lock, NULL);
+    pthread_cond_init(&reader->polled, NULL);
 
     /* The group is never joined, but librdkafka looks it up, so it is one that the ACLs allow. */
     CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
     struct str group;
-    if (!arena_printf(&awaited->arena, &group, err, "%s.submit",
+    if (!arena_printf(&reader->arena, &group, err, "%s.submit",
                       kafka_name(config, "agents", agent).text) ||
-        !kafka_consumer_new(config, group.ptr, &awaited->consumer, err) ||
-        !kafka_find_ends(awaited->consumer, kafka_name(config, "results", agent).text, ASK_MS,
-                         &ends, err))
+        !kafka_consumer_new(config, group.ptr, &reader->consumer, err) ||
+        !kafka_find_ends(reader->consumer, kafka_name(config, "results", agent).text, ASK_MS, &ends,
+                         err))
         return false;
-    const rd_kafka_resp_err_t code = rd_kafka_assign(awaited->consumer, ends);
+    const rd_kafka_resp_err_t code = rd_kafka_assign(reader->consumer, ends);
     if (code)
         return fail(err, ERR_INTERNAL, "cannot read the results: %s", rd_kafka_err2str(code));
-    awaited->listening = pthread_create(&awaited->listener, NULL, listen_for_results, awaited) == 0;
-    if (!awaited->listening)
+    reader->listening = pthread_create(&reader->listener, NULL, listen_for_results, reader) == 0;
+    if (!reader->listening)
         return fail(err, ERR_RETRY, "cannot start a thread");
-    *out = TAKE(awaited);
+    *out = TAKE(reader);
     return true;
 }
 
@@ -136,81 +136,81 @@ static void leave_to_arena(void *name)
     (void)name;
 }
 
-void result_reader_free(struct result_reader *awaited)
+void result_reader_free(struct result_reader *reader)
 {
-    awaited->closing = true;
-    if (awaited->listening)
-        pthread_join(awaited->listener, NULL);
-    kafka_consumer_freep(&awaited->consumer);
-    tdestroy(awaited->open, leave_to_arena);
-    arena_release(&awaited->arena);
-    free(awaited);
+    reader->closing = true;
+    if (reader->listening)
+        pthread_join(reader->listener, NULL);
+    kafka_consumer_freep(&reader->consumer);
+    tdestroy(reader->open, leave_to_arena);
+    arena_release(&reader->arena);
+    free(reader);
 }
 
-static bool await(struct result_reader *awaited, const struct kafka_message *sent,
-                  struct str own_id, struct error *err)
+static bool await(struct result_reader *reader, const struct kafka_message *sent, struct str own_id,
+                  struct error *err)
 {
     const struct derived_id derived = result_derive_id(str_from(sent->topic), sent->partition,
                                                        sent->offset, sent->time_ms, sent->body);
     const struct str ids[] = {str_from(derived.text), own_id};
     const size_t count = own_id.len ? 2 : 1;
-    struct name *names = ARENA_NEW(&awaited->arena, struct name, count, err);
+    struct name *names = ARENA_NEW(&reader->arena, struct name, count, err);
     for (size_t i = 0; names && i < count; i++) {
         names[i].twin = &names[count - 1 - i];
-        if (!arena_copy(&awaited->arena, ids[i], &names[i].id, err))
+        if (!arena_copy(&reader->arena, ids[i], &names[i].id, err))
             return false;
-        if (!tsearch(&names[i], &awaited->open, compare_names))
+        if (!tsearch(&names[i], &reader->open, compare_names))
             return fail(err, ERR_RETRY, "out of memory");
     }
-    awaited->open_count++;
+    reader->open_count++;
     return names;
 }
 
-bool result_reader_send(struct result_reader *awaited, struct kafka_producer *producer,
+bool result_reader_send(struct result_reader *reader, struct kafka_producer *producer,
                         struct kafka_message *messages, const struct str *ids, size_t count,
                         struct error *err)
 {
     /* A result can overtake the broker's receipt, from which the derived id follows. */
-    pthread_mutex_lock(&awaited->lock);
+    pthread_mutex_lock(&reader->lock);
     bool ok = kafka_send(producer, messages, count, err);
     for (size_t i = 0; ok && i < count; i++)
-        ok = await(awaited, &messages[i], ids[i], err);
-    pthread_mutex_unlock(&awaited->lock);
+        ok = await(reader, &messages[i], ids[i], err);
+    pthread_mutex_unlock(&reader->lock);
     return ok;
 }
 
-bool result_reader_is_open(struct result_reader *awaited, struct str id)
+bool result_reader_is_open(struct result_reader *reader, struct str id)
 {
-    pthread_mutex_lock(&awaited->lock);
-    const bool open = find_open(awaited, id);
-    pthread_mutex_unlock(&awaited->lock);
+    pthread_mutex_lock(&reader->lock);
+    const bool open = find_open(reader, id);
+    pthread_mutex_unlock(&reader->lock);
     return open;
 }
 
-bool result_reader_wait(struct result_reader *awaited, struct str id, struct error *err)
+bool result_reader_wait(struct result_reader *reader, struct str id, struct error *err)
 {
     const int64_t hint_at = clock_monotonic_ms() + SILENCE_MS;
     bool open = false;
-    pthread_mutex_lock(&awaited->lock);
-    while ((open = id.len ? find_open(awaited, id) != NULL : awaited->open_count > 0) &&
-           clock_monotonic_ms() < awaited->deadline && !program_stopping()) {
-        pthread_cond_wait(&awaited->polled, &awaited->lock);
-        if (!awaited->heard && clock_monotonic_ms() > hint_at) {
+    pthread_mutex_lock(&reader->lock);
+    while ((open = id.len ? find_open(reader, id) != NULL : reader->open_count > 0) &&
+           clock_monotonic_ms() < reader->deadline && !program_stopping()) {
+        pthread_cond_wait(&reader->polled, &reader->lock);
+        if (!reader->heard && clock_monotonic_ms() > hint_at) {
             log_info("no result yet. If no job is running, check that a warden and an executor "
                      "are, and look for a forgery in `warden audit list`");
-            awaited->heard = true;
+            reader->heard = true;
         }
     }
-    const size_t count = awaited->open_count;
-    pthread_mutex_unlock(&awaited->lock);
+    const size_t count = reader->open_count;
+    pthread_mutex_unlock(&reader->lock);
     return !open || fail(err, ERR_RETRY, "gave up waiting: %zu %s no final result, and may yet run",
                          count, count == 1 ? "request has" : "requests have");
 }
 
-bool result_reader_all_done(struct result_reader *awaited)
+bool result_reader_all_done(struct result_reader *reader)
 {
-    pthread_mutex_lock(&awaited->lock);
-    const bool done = !awaited->refused;
-    pthread_mutex_unlock(&awaited->lock);
+    pthread_mutex_lock(&reader->lock);
+    const bool done = !reader->refused;
+    pthread_mutex_unlock(&reader->lock);
     return done;
 }

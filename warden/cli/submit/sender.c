@@ -58,11 +58,11 @@ static bool find_id(struct arena *arena, struct str body, struct str *id, struct
 
 static bool wait_for_turn(struct sender *sender, struct str id, struct error *err)
 {
-    if (!sender->awaited || !id.len ||
+    if (!sender->reader || !id.len ||
         !(str_list_has((struct str_list){sender->ids, sender->count}, id) ||
-          result_reader_is_open(sender->awaited, id)))
+          result_reader_is_open(sender->reader, id)))
         return true;
-    return sender_flush(sender, err) && result_reader_wait(sender->awaited, id, err);
+    return sender_flush(sender, err) && result_reader_wait(sender->reader, id, err);
 }
 
 static bool sign(struct sender *sender, struct kafka_message *message, struct error *err)
@@ -114,8 +114,8 @@ static bool send_and_print_ids(struct sender *sender, struct error *err)
 
 bool sender_flush(struct sender *sender, struct error *err)
 {
-    const bool sent = sender->awaited
-                          ? result_reader_send(sender->awaited, sender->producer, sender->messages,
+    const bool sent = sender->reader
+                          ? result_reader_send(sender->reader, sender->producer, sender->messages,
                                                sender->ids, sender->count, err)
                           : send_and_print_ids(sender, err);
     sender->count = 0;
@@ -125,7 +125,7 @@ bool sender_flush(struct sender *sender, struct error *err)
 
 void sender_release(struct sender *sender)
 {
-    result_reader_freep(&sender->awaited);
+    result_reader_freep(&sender->reader);
     kafka_producer_freep(&sender->producer);
     arena_release(&sender->arena);
 }

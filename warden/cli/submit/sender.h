@@ -15,7 +15,7 @@ struct sender {
     const struct sign_key *key; /* NULL for an agent with a topic of its own */
     struct kafka_name topic;
     struct kafka_producer *producer;
-    struct result_reader *awaited; /* NULL: print each request's id instead */
+    struct result_reader *reader; /* NULL: print each request's id instead */
 
     /* The rest is the module's, and starts zeroed. */
     struct arena arena;
@@ -28,4 +28,4 @@ struct sender {
  * repeats the id of one still awaited first waits for that one's final result. */
 MUST_CHECK bool sender_add(struct sender *sender, struct str body, struct error *err);
 MUST_CHECK bool sender_flush(struct sender *sender, struct error *err);
-void sender_release(struct sender *sender); /* the producer and `awaited` too */
+void sender_release(struct sender *sender); /* the producer and the reader too */

@@ -1,4 +1,4 @@
-#include "warden/topics/in_sync.h"
+#include "warden/topics/min_isr.h"
 #include "common/clock.h"
 #include "common/kafka_watermarks.h"
 #include "common/log.h"
@@ -23,8 +23,8 @@ static void release_resource(void *resource)
     rd_kafka_ConfigResource_destroy(resource);
 }
 
-static bool new_resource(struct call *call, const char *topic, rd_kafka_ConfigResource_t **out,
-                         struct error *err)
+static bool new_resource(struct admin_call *call, const char *topic,
+                         rd_kafka_ConfigResource_t **out, struct error *err)
 {
     *out = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
     return arena_own(&call->arena, release_resource, *out, err);
@@ -69,7 +69,7 @@ static bool read_minimum(struct topic *topic, struct error *err)
 }
 
 /* One for each of the layout's. They live as long as the call. */
-static bool describe(rd_kafka_t *kafka, const struct layout *layout, struct call *call,
+static bool describe(rd_kafka_t *kafka, const struct layout *layout, struct admin_call *call,
                      struct topic **out, struct error *err)
 {
     const size_t count = layout->topic_count;
@@ -82,7 +82,7 @@ static bool describe(rd_kafka_t *kafka, const struct layout *layout, struct call
         if (!new_resource(call, layout->topics[i].name.text, &asked[i], err))
             return false;
     rd_kafka_DescribeConfigs(kafka, asked, count, call->options, call->queue);
-    if (!call_wait(call, err))
+    if (!admin_call_wait(call, err))
         return false;
 
     size_t told_count = 0;
@@ -102,14 +102,14 @@ static bool describe(rd_kafka_t *kafka, const struct layout *layout, struct call
     return true;
 }
 
-bool in_sync_survey(rd_kafka_t *kafka, const struct layout *layout, struct in_sync_survey *out,
+bool min_isr_survey(rd_kafka_t *kafka, const struct layout *layout, struct min_isr_survey *out,
                     struct error *err)
 {
-    CLEANUP(call_release) struct call call = call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     struct topic *topics = NULL;
     if (!describe(kafka, layout, &call, &topics, err))
         return false;
-    *out = (struct in_sync_survey){.lowest = INT64_MAX};
+    *out = (struct min_isr_survey){.lowest = INT64_MAX};
     for (const struct topic *topic = topics; topic < topics + layout->topic_count; topic++) {
         /* A broker asks for no more than there are replicas. */
         const int64_t minimum = MIN(topic->minimum, topic->replicas);
@@ -141,7 +141,7 @@ static bool copy_and_raise(const struct topic *topic, rd_kafka_ConfigResource_t 
                         topic->name, name);
     }
     char wanted[16];
-    snprintf(wanted, sizeof wanted, "%d", IN_SYNC_WANTED);
+    snprintf(wanted, sizeof wanted, "%d", MIN_ISR_WANTED);
     REQUIRE(!rd_kafka_ConfigResource_set_config(to, SETTING, wanted));
     return true;
 }
@@ -149,8 +149,8 @@ static bool copy_and_raise(const struct topic *topic, rd_kafka_ConfigResource_t 
 /* Succeeds only if it finds nothing to raise; ERR_RETRY once it has raised some. */
 static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
 {
-    CLEANUP(call_release) struct call reading = call_new(kafka);
-    CLEANUP(call_release) struct call call = call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call reading = admin_call_new(kafka);
+    CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     struct topic *topics = NULL;
     if (!describe(kafka, layout, &reading, &topics, err))
         return false;
@@ -160,7 +160,7 @@ static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct er
         return false;
     size_t count = 0;
     for (const struct topic *topic = topics; topic < topics + layout->topic_count; topic++) {
-        if (topic->minimum >= IN_SYNC_WANTED || topic->replicas < IN_SYNC_WANTED)
+        if (topic->minimum >= MIN_ISR_WANTED || topic->replicas < MIN_ISR_WANTED)
             continue;
         rd_kafka_ConfigResource_t **change = &changes[count++];
         if (!new_resource(&call, topic->name, change, err) || !copy_and_raise(topic, *change, err))
@@ -170,18 +170,18 @@ static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct er
         return true;
 
     rd_kafka_AlterConfigs(kafka, changes, count, call.options, call.queue);
-    if (!call_wait(&call, err))
+    if (!admin_call_wait(&call, err))
         return false;
     const rd_kafka_ConfigResource_t **results = rd_kafka_AlterConfigs_result_resources(
         rd_kafka_event_AlterConfigs_result(call.answer), &count);
     for (size_t i = 0; i < count; i++)
         if (!check_resource(results[i], "set", err))
             return false;
-    log_info("set " SETTING " of %zu topics to %d", count, IN_SYNC_WANTED);
+    log_info("set " SETTING " of %zu topics to %d", count, MIN_ISR_WANTED);
     return fail(err, ERR_RETRY, "the brokers do not show the new " SETTING);
 }
 
-bool in_sync_raise(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
+bool min_isr_raise(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
 {
     for (const int64_t end = clock_monotonic_ms() + ASK_MS; !raise_once(kafka, layout, err);) {
         if (err->kind != ERR_RETRY || clock_monotonic_ms() > end)

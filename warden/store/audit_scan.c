@@ -1,8 +1,9 @@
-#include "warden/store/proof.h"
+#include "warden/store/audit_scan.h"
 #include "warden/store/cursor.h"
 #include "warden/store/recovery.h"
 
-bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context, struct error *err)
+bool audit_scan_chains(struct txn *txn, stored_chain_visitor *visit, void *context,
+                       struct error *err)
 {
     if (!SQL(txn, NULL, err,
              "DECLARE chains NO SCROLL CURSOR FOR SELECT id, writer, to_ms(started_at),"
@@ -10,7 +11,7 @@ bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "chains");
     while (cursor_next(&cursor, err)) {
-        const struct proof_chain chain = {
+        const struct stored_chain chain = {
             .chain = {.id = cursor_text(&cursor, 0),
                       .writer = cursor_text(&cursor, 1),
                       .started_at = cursor_int(&cursor, 2),
@@ -25,7 +26,8 @@ bool proof_each_chain(struct txn *txn, proof_chain_visitor *visit, void *context
     return !cursor.failed;
 }
 
-bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end, struct error *err)
+bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *end,
+                          struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err, "SELECT length, head FROM audit_chains WHERE id = $1", chain))
@@ -36,8 +38,8 @@ bool proof_find_end(struct txn *txn, struct str chain, struct chain_mark *end, s
     return true;
 }
 
-bool proof_each_event(struct txn *txn, int64_t through, stored_event_visitor *visit, void *context,
-                      struct error *err)
+bool audit_scan_events(struct txn *txn, int64_t through, stored_event_visitor *visit, void *context,
+                       struct error *err)
 {
     if (!SQL(txn, NULL, err,
              "DECLARE events NO SCROLL CURSOR FOR SELECT " STORED_EVENT_COLUMNS
@@ -125,8 +127,8 @@ static const struct conflict {
                            " (SELECT FROM approvals WHERE prompt = r.prompt AND account = actor)"},
 };
 
-bool proof_each_conflict(struct txn *txn, proof_conflict_visitor *visit, void *context,
-                         struct error *err)
+bool audit_scan_conflicts(struct txn *txn, conflict_visitor *visit, void *context,
+                          struct error *err)
 {
     /* They are read to their end, and most give no row. */
     if (!SQL(txn, NULL, err, "SET LOCAL cursor_tuple_fraction = 1"))
@@ -143,7 +145,7 @@ bool proof_each_conflict(struct txn *txn, proof_conflict_visitor *visit, void *c
     return true;
 }
 
-bool proof_count_requests(struct txn *txn, int64_t *count, struct error *err)
+bool audit_scan_count_requests(struct txn *txn, int64_t *count, struct error *err)
 {
     struct rows rows;
     if (!SQL(txn, &rows, err, "SELECT count(*) FROM requests"))
@@ -153,7 +155,8 @@ bool proof_count_requests(struct txn *txn, int64_t *count, struct error *err)
 }
 
 /* The ends are read by a second statement, which sees all that those connections committed. */
-bool proof_take_ended(struct txn *txn, struct proof_chain **out, size_t *count, struct error *err)
+bool audit_scan_take_ended(struct txn *txn, struct stored_chain **out, size_t *count,
+                           struct error *err)
 {
     struct rows rows;
     *count = 0;
@@ -170,11 +173,11 @@ bool proof_take_ended(struct txn *txn, struct proof_chain **out, size_t *count, 
              "SELECT id, length, head FROM audit_chains WHERE id = ANY ($1) ORDER BY number",
              sql_text(&rows, 0, 0)))
         return false;
-    *out = ARENA_NEW(&txn->arena, struct proof_chain, rows.count, err);
+    *out = ARENA_NEW(&txn->arena, struct stored_chain, rows.count, err);
     if (!*out)
         return false;
     for (; *count < rows.count; ++*count)
-        (*out)[*count] = (struct proof_chain){
+        (*out)[*count] = (struct stored_chain){
             .chain.id = sql_text(&rows, *count, 0),
             .end = {sql_int(&rows, *count, 1), chain_hash_from(sql_text(&rows, *count, 2))}};
     return true;

@@ -1,4 +1,3 @@
-#include "warden/cli/doctor/findings.h"
 #include "common/doctor_output.h"
 #include "warden/cli/doctor/doctor.h"
 

@@ -9,8 +9,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-static char folder[] = "/tmp/warden-writers-XXXXXX";
-static struct file_watch writers;
+static char folder[] = "/tmp/warden-watch-XXXXXX";
+static struct file_watch watch;
 
 static int start_writing(const char *name)
 {
@@ -21,8 +21,8 @@ static int start_writing(const char *name)
 
 static bool is_held(void)
 {
-    file_watch_update(&writers);
-    return file_watch_hold(&writers, "rules.yaml");
+    file_watch_update(&watch);
+    return file_watch_is_open(&watch, "rules.yaml");
 }
 
 static void expect_held_until_closed(int fd)
@@ -68,17 +68,17 @@ TEST(other_open_files_do_not_crowd_it_out)
 /* How many events it takes is a setting of the machine, so a pipe stands in for the kernel. */
 TEST(lost_events_do_not_count_as_a_close)
 {
-    const int fd = start_writing("rules.yaml"), inotify = writers.fd;
+    const int fd = start_writing("rules.yaml"), inotify = watch.fd;
     const struct inotify_event overflow = {.wd = -1, .mask = IN_Q_OVERFLOW};
     int ends[2];
-    file_watch_update(&writers);
+    file_watch_update(&watch);
     assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
     assert_int_equal(write(ends[1], &overflow, sizeof overflow), sizeof overflow);
     close(ends[1]);
-    writers.fd = ends[0];
-    file_watch_update(&writers);
+    watch.fd = ends[0];
+    file_watch_update(&watch);
     close(ends[0]);
-    writers.fd = inotify;
+    watch.fd = inotify;
     expect_held_until_closed(fd);
 }
 
@@ -86,14 +86,14 @@ static int enter(__attribute__((unused)) void **state)
 {
     if (!mkdtemp(folder) || chdir(folder) != 0)
         return -1;
-    file_watch_open(&writers);
-    file_watch(&writers, folder);
+    file_watch_open(&watch);
+    file_watch_add(&watch, folder);
     return 0;
 }
 
 static int leave(__attribute__((unused)) void **state)
 {
-    file_watch_close(&writers);
+    file_watch_close(&watch);
     return rmdir(folder);
 }
 

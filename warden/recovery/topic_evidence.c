@@ -1,4 +1,4 @@
-#include "warden/recovery/trace.h"
+#include "warden/recovery/topic_evidence.h"
 #include "common/clock.h"
 #include "common/job.h"
 #include "warden/intake/judged_request.h"
@@ -28,8 +28,8 @@ static bool add_topics(struct topics *topics, const char *base, struct str_list 
     return true;
 }
 
-bool trace_name_topics(struct arena *arena, const struct installation *installation, unsigned kinds,
-                       struct str_list *out, struct error *err)
+bool topic_evidence_sources(struct arena *arena, const struct installation *installation,
+                            unsigned kinds, struct str_list *out, struct error *err)
 {
     struct topics topics = {.arena = arena, .config = installation->config};
     for (size_t i = 0; i < out->count; i++)
@@ -37,11 +37,11 @@ bool trace_name_topics(struct arena *arena, const struct installation *installat
             return false;
     const struct str_list agents = rules_agent_names(installation->rules);
     const struct str_list shared = {&(struct str){0}, 1};
-    if ((kinds & TRACE_JOB &&
+    if ((kinds & EVIDENCE_JOB &&
          !add_topics(&topics, "jobs", rules_pools(installation->rules), err)) ||
-        (kinds & TRACE_RESULT && !add_topics(&topics, "results", agents, err)) ||
-        (kinds & TRACE_REQUEST && !(add_topics(&topics, "requests", shared, err) &&
-                                    add_topics(&topics, "requests", agents, err))))
+        (kinds & EVIDENCE_RESULT && !add_topics(&topics, "results", agents, err)) ||
+        (kinds & EVIDENCE_REQUEST && !(add_topics(&topics, "requests", shared, err) &&
+                                       add_topics(&topics, "requests", agents, err))))
         return false;
     *out = (struct str_list){topics.names, topics.count};
     return true;
@@ -72,13 +72,13 @@ static bool read_request(struct arena *arena, const struct installation *install
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
     const struct kafka_name shared = kafka_name(installation->config, "requests", STR(""));
-    const struct consumer_message record = {message, .arrival.body = kafka_body(message)};
+    const struct consumer_message record = {message, .raw.body = kafka_body(message)};
     struct submission submission = {0};
     struct judged_request *entry = ARENA_NEW(&scratch, struct judged_request, 1, err);
     if (!entry ||
         !kafka_intake_authenticate(installation->rules, str_from(shared.text), &record, &submission,
                                    err) ||
-        !judged_request_judge(&scratch, installation->rules, &submission, clock_now(), entry, err))
+        !judged_request_make(&scratch, installation->rules, &submission, clock_now(), entry, err))
         return false;
     const struct request *request = &entry->request;
     row->agent = entry->name.agent;
@@ -140,10 +140,11 @@ static bool is_on(const struct config *config, const rd_kafka_message_t *message
     return str_starts(topic, str_from(start.text));
 }
 
-bool trace_read(struct arena *arena, const struct installation *installation,
-                const rd_kafka_message_t *message, struct trace *out, struct error *err)
+bool topic_evidence_read(struct arena *arena, const struct installation *installation,
+                         const rd_kafka_message_t *message, struct topic_evidence *out,
+                         struct error *err)
 {
-    *out = (struct trace){0};
+    *out = (struct topic_evidence){0};
     if (kafka_unreadable(message).len)
         return true;
     if (!arena_copy(arena, kafka_body(message), &out->message, err))
@@ -151,13 +152,13 @@ bool trace_read(struct arena *arena, const struct installation *installation,
     struct str name;
     bool is_read = false;
     if (is_on(installation->config, message, "jobs", &name)) {
-        out->kind = TRACE_JOB;
+        out->kind = EVIDENCE_JOB;
         is_read = read_job(arena, installation, name, message, &out->row, err);
     } else if (is_on(installation->config, message, "results", &name)) {
-        out->kind = TRACE_RESULT;
+        out->kind = EVIDENCE_RESULT;
         is_read = read_result(arena, name, out->message, &out->row, err);
     } else {
-        out->kind = TRACE_REQUEST;
+        out->kind = EVIDENCE_REQUEST;
         is_read = read_request(arena, installation, message, &out->row, err);
     }
     if (!is_read || !out->row.agent.len || !request_is_id(out->row.request_id))
@@ -165,10 +166,11 @@ bool trace_read(struct arena *arena, const struct installation *installation,
     return is_read || err->kind == ERR_INVALID;
 }
 
-bool trace_is_ahead(const struct trace *trace, const struct request_row *stored)
+bool topic_evidence_is_ahead(const struct topic_evidence *evidence,
+                             const struct request_row *stored)
 {
     if (!stored || status_is_final(stored->status))
         return !stored;
-    return trace->kind == TRACE_JOB ? trace->row.attempt > stored->attempt
-                                    : status_is_final(trace->row.status);
+    return evidence->kind == EVIDENCE_JOB ? evidence->row.attempt > stored->attempt
+                                          : status_is_final(evidence->row.status);
 }

@@ -1,45 +1,45 @@
+#include "warden/store/audit_scan.h"
 #include "warden/store/connection.h"
-#include "warden/store/proof.h"
 
 #include <string.h>
 
-void guard_set(struct store *store, guard_check *check, void *context)
+void restore_guard_set(struct store *store, restore_guard_check *check, void *context)
 {
-    struct guard *guard = store_guard(store);
+    struct restore_guard *guard = store_restore_guard(store);
     guard->check = check;
     guard->context = context;
 }
 
-void guard_doubt(struct store *store)
+void restore_guard_doubt(struct store *store)
 {
-    struct guard *guard = store_guard(store);
+    struct restore_guard *guard = store_restore_guard(store);
     pthread_mutex_lock(&guard->lock);
     guard->passed = (struct database_id){0};
     pthread_mutex_unlock(&guard->lock);
 }
 
-bool guard_find_loss(struct txn *txn, bool *is_lost, struct error *err)
+bool restore_guard_find_loss(struct txn *txn, bool *is_lost, struct error *err)
 {
     struct chain_end ends[STORE_MAX_CONNECTIONS];
     store_copy_latest_ends(txn->store, ends);
     *is_lost = false;
     for (size_t i = 0; i < ARRAY_LEN(ends) && !*is_lost; i++) {
         struct chain_mark stored = {0};
-        if (ends[i].length && !proof_find_end(txn, str_from(ends[i].id), &stored, err))
+        if (ends[i].length && !audit_scan_chain_end(txn, str_from(ends[i].id), &stored, err))
             return false;
         *is_lost = stored.length < ends[i].length;
     }
     return true;
 }
 
-static bool has_passed(const struct guard *guard, const struct txn *txn)
+static bool has_passed(const struct restore_guard *guard, const struct txn *txn)
 {
     return strcmp(guard->passed.text, txn->connection->database.text) == 0;
 }
 
-bool guard_admits(struct txn *txn)
+bool restore_guard_admits(struct txn *txn)
 {
-    struct guard *guard = store_guard(txn->store);
+    struct restore_guard *guard = store_restore_guard(txn->store);
     if (!guard->check)
         return true;
     pthread_mutex_lock(&guard->lock);
@@ -48,9 +48,9 @@ bool guard_admits(struct txn *txn)
     return admits;
 }
 
-bool guard_examine(struct txn *txn, struct error *err)
+bool restore_guard_examine(struct txn *txn, struct error *err)
 {
-    struct guard *guard = store_guard(txn->store);
+    struct restore_guard *guard = store_restore_guard(txn->store);
     pthread_mutex_lock(&guard->lock);
     const bool passes = has_passed(guard, txn) || guard->check(txn, guard->context, err);
     guard->passed = passes ? txn->connection->database : (struct database_id){0};
