@@ -31,21 +31,19 @@ struct generalization;
 MUST_CHECK bool generalization_new(struct arena *arena, const struct parameter *declared,
                                    struct samples samples, struct str_list guarded,
                                    struct generalization **out, struct error *err);
-size_t generalization_axis_count(const struct generalization *generalization); /* at least 1 */
-void generalization_clear(struct generalization *generalization, size_t axis);
+size_t generalization_axis_count(const struct generalization *general); /* at least 1 */
+void generalization_clear(struct generalization *general, size_t axis);
 
 /* Widens the generalization to hold the sample, unless it cannot or would then hold one of
  * `barred`. */
-void generalization_take(struct generalization *generalization, const struct sample *sample,
+void generalization_take(struct generalization *general, const struct sample *sample,
                          struct samples barred);
-bool generalization_holds(const struct generalization *generalization, const struct sample *sample);
+bool generalization_holds(const struct generalization *general, const struct sample *sample);
 
 /* The parameters that have a condition, or else those with a part that is left open. */
 enum generalization_parameters { GENERALIZATION_BOUND, GENERALIZATION_OPEN };
-MUST_CHECK bool generalization_names(struct arena *arena,
-                                     const struct generalization *generalization,
+MUST_CHECK bool generalization_names(struct arena *arena, const struct generalization *general,
                                      enum generalization_parameters which, struct str_list *out,
                                      struct error *err);
 /* The condition on one of the bound parameters, as a YAML map. */
-void generalization_write(struct buf *out, const struct generalization *generalization,
-                          struct str name);
+void generalization_write(struct buf *out, const struct generalization *general, struct str name);

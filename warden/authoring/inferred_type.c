@@ -55,14 +55,14 @@ static unsigned kind_of(const struct json *value)
 
 /* By the parsers that will judge it. Nearly any text parses as a command, so there the name tells.
  */
-static unsigned readings_of(const struct inferred_type *shape, const struct json *value)
+static unsigned readings_of(const struct inferred_type *inferred, const struct json *value)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     struct error ignored;
     const struct command *command = NULL;
     struct url url;
     struct str text;
-    if (str_is_among(shape->name, "command cmd") &&
+    if (str_is_among(inferred->name, "command cmd") &&
         command_parse(&scratch, programs_none(), value, &command, &ignored))
         return READS_AS_COMMAND;
     if (value->type != JSON_STRING)
@@ -74,19 +74,19 @@ static unsigned readings_of(const struct inferred_type *shape, const struct json
     return email_parse(&scratch, value->text, &text, &ignored) ? READS_AS_EMAIL : 0;
 }
 
-static bool learn(struct arena *arena, struct inferred_type *shape, const struct json *value,
+static bool learn(struct arena *arena, struct inferred_type *inferred, const struct json *value,
                   int depth, struct error *err);
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool learn_inside(struct arena *arena, struct inferred_type *shape, const struct json *value,
-                         int depth, struct error *err)
+static bool learn_inside(struct arena *arena, struct inferred_type *inferred,
+                         const struct json *value, int depth, struct error *err)
 {
-    shape->objects += value->type == JSON_OBJECT;
+    inferred->objects += value->type == JSON_OBJECT;
     JSON_EACH (child, value) {
         struct inferred_type *inner = NULL;
         if (!(value->type == JSON_OBJECT
-                  ? inferred_type_field(arena, shape, child->key, &inner, err)
-                  : inferred_type_items(arena, shape, &inner, err)) ||
+                  ? inferred_type_field(arena, inferred, child->key, &inner, err)
+                  : inferred_type_items(arena, inferred, &inner, err)) ||
             (inner && !learn(arena, inner, child, depth + 1, err)))
             return false;
     }
@@ -94,15 +94,15 @@ static bool learn_inside(struct arena *arena, struct inferred_type *shape, const
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool learn(struct arena *arena, struct inferred_type *shape, const struct json *value,
+static bool learn(struct arena *arena, struct inferred_type *inferred, const struct json *value,
                   int depth, struct error *err)
 {
     if (value->type == JSON_NULL || depth > DEPTH_MAX)
         return true;
-    shape->given++;
-    shape->kinds |= kind_of(value);
+    inferred->given++;
+    inferred->kinds |= kind_of(value);
 
-    unsigned readings = readings_of(shape, value);
+    unsigned readings = readings_of(inferred, value);
     const struct json *inner = value;
     struct error ignored;
     if (value->type != JSON_STRING) {
@@ -110,17 +110,17 @@ static bool learn(struct arena *arena, struct inferred_type *shape, const struct
     } else if (request_unwrap(arena, value->text, &inner, &ignored) && inner->type != JSON_STRING &&
                inner->type != JSON_NULL) {
         readings |= READS_AS_OTHER_KIND;
-        shape->quoted_kinds |= kind_of(inner);
+        inferred->quoted_kinds |= kind_of(inner);
     } else {
         inner = value;
     }
-    shape->readings |= readings;
-    shape->misfits |= ~readings;
-    return learn_inside(arena, shape, inner, depth, err);
+    inferred->readings |= readings;
+    inferred->misfits |= ~readings;
+    return learn_inside(arena, inferred, inner, depth, err);
 }
 
-bool inferred_type_learn_value(struct arena *arena, struct inferred_type *shape,
+bool inferred_type_learn_value(struct arena *arena, struct inferred_type *inferred,
                                const struct json *parameters, struct error *err)
 {
-    return learn(arena, shape, parameters, 0, err);
+    return learn(arena, inferred, parameters, 0, err);
 }

@@ -2,7 +2,7 @@
  * the declaration that follows from it.
  *
  * Trust:   values and schemas are hostile. Depth and the number of fields are capped.
- * Memory:  shapes live in the arena, and point into the JSON that they learned from.
+ * Memory:  types live in the arena, and point into the JSON that they learned from.
  * Errors:  only the arena's, and a schema that unfolds without end. What the rule file cannot
  *          declare is left out, and what had to be guessed gets a comment.
  */
@@ -46,9 +46,9 @@ struct inferred_type {
 };
 
 /* Both take the object that all of a tool's parameters form. */
-MUST_CHECK bool inferred_type_learn_value(struct arena *arena, struct inferred_type *shape,
+MUST_CHECK bool inferred_type_learn_value(struct arena *arena, struct inferred_type *inferred,
                                           const struct json *parameters, struct error *err);
-MUST_CHECK bool inferred_type_learn_schema(struct arena *arena, struct inferred_type *shape,
+MUST_CHECK bool inferred_type_learn_schema(struct arena *arena, struct inferred_type *inferred,
                                            const struct json *schema, struct error *err);
 
 /* Finds or adds the field. *out is NULL if no rule file could declare it. */

@@ -11,14 +11,14 @@ struct walk {
 };
 
 /* The schemas that are being read, innermost first. */
-struct trail {
+struct ancestry {
     const struct json *schema;
-    const struct trail *outer;
+    const struct ancestry *outer;
     int depth;
 };
 
-static bool learn(struct walk *walk, struct inferred_type *shape, const struct json *schema,
-                  const struct trail *outer);
+static bool learn(struct walk *walk, struct inferred_type *inferred, const struct json *schema,
+                  const struct ancestry *outer);
 
 /* Only references into the same schema, like "#/$defs/Item". Nothing is fetched. */
 static const struct json *resolve(const struct json *root, struct str reference)
@@ -70,25 +70,25 @@ static bool is_nullable(const struct json *schema)
     return has_string(json_get(schema, "type"), STR("null")) || json_get_bool(schema, "nullable");
 }
 
-static void learn_kinds(struct inferred_type *shape, const struct json *schema)
+static void learn_kinds(struct inferred_type *inferred, const struct json *schema)
 {
     const struct json *type = json_get(schema, "type");
-    shape->kinds |= kind_named(type);
+    inferred->kinds |= kind_named(type);
     JSON_EACH (name, type)
-        shape->kinds |= kind_named(name);
+        inferred->kinds |= kind_named(name);
     if (json_get(schema, "properties"))
-        shape->kinds |= INFERRED_TYPE_OBJECT;
+        inferred->kinds |= INFERRED_TYPE_OBJECT;
     const struct json *example = json_get(schema, "const") ?: json_first(json_get(schema, "enum"));
     if (!type && example)
-        shape->kinds |= example->type == JSON_NUMBER ? INFERRED_TYPE_NUMBER
-                        : example->type == JSON_BOOL ? INFERRED_TYPE_BOOLEAN
-                                                     : INFERRED_TYPE_STRING;
+        inferred->kinds |= example->type == JSON_NUMBER ? INFERRED_TYPE_NUMBER
+                           : example->type == JSON_BOOL ? INFERRED_TYPE_BOOLEAN
+                                                        : INFERRED_TYPE_STRING;
 
     const struct str format = json_get_string(schema, "format");
     if (str_is_among(format, "uri url"))
-        shape->readings |= READS_AS_URL;
+        inferred->readings |= READS_AS_URL;
     if (str_is(format, "email"))
-        shape->readings |= READS_AS_EMAIL;
+        inferred->readings |= READS_AS_EMAIL;
 }
 
 static const struct json *number_at(const struct json *schema, const char *key)
@@ -97,27 +97,28 @@ static const struct json *number_at(const struct json *schema, const char *key)
     return json_is(value, JSON_NUMBER) ? value : NULL;
 }
 
-static void learn_limits(struct inferred_type *shape, const struct json *schema)
+static void learn_limits(struct inferred_type *inferred, const struct json *schema)
 {
     const struct str pattern = json_get_string(schema, "pattern");
-    shape->pattern = pattern.len > 0 ? pattern : shape->pattern;
-    shape->choices = json_get(schema, "enum") ?: json_get(schema, "const") ?: shape->choices;
-    shape->min = number_at(schema, "minimum") ?: shape->min;
-    shape->max = number_at(schema, "maximum") ?: shape->max;
-    shape->max_length =
-        number_at(schema, "maxLength") ?: number_at(schema, "maxItems") ?: shape->max_length;
+    inferred->pattern = pattern.len > 0 ? pattern : inferred->pattern;
+    inferred->choices = json_get(schema, "enum") ?: json_get(schema, "const") ?: inferred->choices;
+    inferred->min = number_at(schema, "minimum") ?: inferred->min;
+    inferred->max = number_at(schema, "maximum") ?: inferred->max;
+    inferred->max_length =
+        number_at(schema, "maxLength") ?: number_at(schema, "maxItems") ?: inferred->max_length;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool learn_properties(struct walk *walk, struct inferred_type *shape, const struct trail *at)
+static bool learn_properties(struct walk *walk, struct inferred_type *inferred,
+                             const struct ancestry *at)
 {
     const struct json *properties = json_get(at->schema, "properties");
     if (!json_is(properties, JSON_OBJECT))
         return true;
-    shape->objects++;
+    inferred->objects++;
     JSON_EACH (property, properties) {
         struct inferred_type *field = NULL;
-        if (!inferred_type_field(walk->arena, shape, property->key, &field, walk->err))
+        if (!inferred_type_field(walk->arena, inferred, property->key, &field, walk->err))
             return false;
         if (!field)
             continue;
@@ -130,59 +131,60 @@ static bool learn_properties(struct walk *walk, struct inferred_type *shape, con
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool learn_parts(struct walk *walk, struct inferred_type *shape, const struct trail *at)
+static bool learn_parts(struct walk *walk, struct inferred_type *inferred,
+                        const struct ancestry *at)
 {
     const struct str reference = json_get_string(at->schema, "$ref");
-    if (reference.len > 0 && !learn(walk, shape, resolve(walk->root, reference), at))
+    if (reference.len > 0 && !learn(walk, inferred, resolve(walk->root, reference), at))
         return false;
     JSON_EACH (part, json_get(at->schema, "allOf"))
-        if (!learn(walk, shape, part, at))
+        if (!learn(walk, inferred, part, at))
             return false;
     size_t count = 0;
     JSON_EACH (alternative, alternatives_of(at->schema)) {
         count += !is_null(alternative);
-        if (!learn(walk, shape, alternative, at))
+        if (!learn(walk, inferred, alternative, at))
             return false;
     }
     if (count > 1) { /* the limits of one would refuse the others */
-        shape->choices = shape->min = shape->max = shape->max_length = NULL;
-        shape->pattern = STR("");
-        shape->misfits = ~0U;
+        inferred->choices = inferred->min = inferred->max = inferred->max_length = NULL;
+        inferred->pattern = STR("");
+        inferred->misfits = ~0U;
     }
     return true;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it
-static bool learn(struct walk *walk, struct inferred_type *shape, const struct json *schema,
-                  const struct trail *outer)
+static bool learn(struct walk *walk, struct inferred_type *inferred, const struct json *schema,
+                  const struct ancestry *outer)
 {
-    const struct trail at = {schema, outer, outer ? outer->depth + 1 : 0};
+    const struct ancestry at = {schema, outer, outer ? outer->depth + 1 : 0};
     if (++walk->steps > STEPS_MAX)
         return fail(walk->err, ERR_INVALID, "its schema unfolds into over %d parts", STEPS_MAX);
     while (outer && outer->schema != schema)
         outer = outer->outer;
     if (outer || at.depth > DEPTH_MAX) {
-        shape->kinds |= INFERRED_TYPE_OBJECT;
-        shape->doubt = "its schema holds itself or is nested too deeply, and is cut off here";
+        inferred->kinds |= INFERRED_TYPE_OBJECT;
+        inferred->doubt = "its schema holds itself or is nested too deeply, and is cut off here";
         return true;
     }
-    if (shape->description.len == 0)
-        shape->description = json_get_string(schema, "description");
-    learn_kinds(shape, schema);
-    if (!learn_parts(walk, shape, &at) || !learn_properties(walk, shape, &at))
+    if (inferred->description.len == 0)
+        inferred->description = json_get_string(schema, "description");
+    learn_kinds(inferred, schema);
+    if (!learn_parts(walk, inferred, &at) || !learn_properties(walk, inferred, &at))
         return false;
-    learn_limits(shape, schema);
+    learn_limits(inferred, schema);
 
     const struct json *items = json_get(schema, "items");
     struct inferred_type *item = NULL;
     return !json_is(items, JSON_OBJECT) ||
-           (inferred_type_items(walk->arena, shape, &item, walk->err) &&
+           (inferred_type_items(walk->arena, inferred, &item, walk->err) &&
             learn(walk, item, items, &at));
 }
 
-bool inferred_type_learn_schema(struct arena *arena, struct inferred_type *shape,
+bool inferred_type_learn_schema(struct arena *arena, struct inferred_type *inferred,
                                 const struct json *schema, struct error *err)
 {
     struct walk walk = {.arena = arena, .root = schema, .err = err};
-    return learn(&walk, shape, schema, NULL);
+    return learn(&walk, inferred, schema, NULL);
 }

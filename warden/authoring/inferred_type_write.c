@@ -1,4 +1,4 @@
-/* The declaration that follows from a shape. */
+/* The declaration that follows from an inferred type. */
 #include "warden/authoring/inferred_type.h"
 
 #include "warden/authoring/yaml_write.h"
@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-static bool reads_as(const struct inferred_type *shape, enum inferred_type_reading reading)
+static bool reads_as(const struct inferred_type *inferred, enum inferred_type_reading reading)
 {
-    return (shape->readings & ~shape->misfits & reading) != 0;
+    return (inferred->readings & ~inferred->misfits & reading) != 0;
 }
 
 const struct inferred_type *inferred_type_command(const struct inferred_type *parameters)
@@ -20,37 +20,37 @@ const struct inferred_type *inferred_type_command(const struct inferred_type *pa
 }
 
 /* Several, if no one type takes every value. */
-static unsigned kinds_of(const struct inferred_type *shape)
+static unsigned kinds_of(const struct inferred_type *inferred)
 {
-    unsigned kinds = shape->kinds;
-    if (kinds != INFERRED_TYPE_STRING && reads_as(shape, READS_AS_OTHER_KIND))
-        kinds = (kinds & ~(unsigned)INFERRED_TYPE_STRING) | shape->quoted_kinds;
+    unsigned kinds = inferred->kinds;
+    if (kinds != INFERRED_TYPE_STRING && reads_as(inferred, READS_AS_OTHER_KIND))
+        kinds = (kinds & ~(unsigned)INFERRED_TYPE_STRING) | inferred->quoted_kinds;
     return kinds & INFERRED_TYPE_NUMBER ? kinds & ~(unsigned)INFERRED_TYPE_INTEGER : kinds;
 }
 
-static const char *type_of(const struct inferred_type *shape)
+static const char *type_of(const struct inferred_type *inferred)
 {
     static const char *const names[] = {"object", "list", "string", "number", "integer", "boolean"};
-    const unsigned kinds = kinds_of(shape);
-    if (kinds == INFERRED_TYPE_STRING && reads_as(shape, READS_AS_URL))
+    const unsigned kinds = kinds_of(inferred);
+    if (kinds == INFERRED_TYPE_STRING && reads_as(inferred, READS_AS_URL))
         return "url";
-    if (kinds == INFERRED_TYPE_STRING && reads_as(shape, READS_AS_EMAIL))
+    if (kinds == INFERRED_TYPE_STRING && reads_as(inferred, READS_AS_EMAIL))
         return "email";
-    if (kinds == INFERRED_TYPE_STRING && reads_as(shape, READS_AS_PATH))
+    if (kinds == INFERRED_TYPE_STRING && reads_as(inferred, READS_AS_PATH))
         return "path";
     return kinds ? names[__builtin_ctz(kinds)] : "string";
 }
 
-static const char *doubt_of(const struct inferred_type *shape, struct str type)
+static const char *doubt_of(const struct inferred_type *inferred, struct str type)
 {
-    const unsigned kinds = kinds_of(shape);
-    if (shape->doubt || str_is(type, "command"))
-        return shape->doubt;
+    const unsigned kinds = kinds_of(inferred);
+    if (inferred->doubt || str_is(type, "command"))
+        return inferred->doubt;
     if (kinds == 0)
         return "nothing shows its type";
     if (kinds & (kinds - 1))
         return "it has several types, and only one can be declared";
-    return kinds == INFERRED_TYPE_OBJECT && !shape->fields
+    return kinds == INFERRED_TYPE_OBJECT && !inferred->fields
                ? "name its fields: no others are accepted"
                : NULL;
 }
@@ -92,39 +92,39 @@ static void add_pattern(struct buf *out, struct str pattern)
 }
 
 /* `next` goes before each key. */
-static void add_limits(struct buf *out, const struct inferred_type *shape, const char *next)
+static void add_limits(struct buf *out, const struct inferred_type *inferred, const char *next)
 {
-    if (shape->choices) {
+    if (inferred->choices) {
         buf_printf(out, "%sone_of: ", next);
-        add_choices(out, shape->choices);
+        add_choices(out, inferred->choices);
     }
-    if (shape->pattern.len > 0) {
+    if (inferred->pattern.len > 0) {
         buf_printf(out, "%spattern: ", next);
-        add_pattern(out, shape->pattern);
+        add_pattern(out, inferred->pattern);
     }
-    if (shape->min)
-        buf_printf(out, "%smin: %s", next, shape->min->text.ptr);
-    if (shape->max)
-        buf_printf(out, "%smax: %s", next, shape->max->text.ptr);
-    if (shape->max_length)
-        buf_printf(out, "%smax_length: %s", next, shape->max_length->text.ptr);
+    if (inferred->min)
+        buf_printf(out, "%smin: %s", next, inferred->min->text.ptr);
+    if (inferred->max)
+        buf_printf(out, "%smax: %s", next, inferred->max->text.ptr);
+    if (inferred->max_length)
+        buf_printf(out, "%smax_length: %s", next, inferred->max_length->text.ptr);
 }
 
 /* A schema may have limits that we read differently or not at all. The loader knows which. */
-static bool limits_load(const struct inferred_type *shape, const char *type)
+static bool limits_load(const struct inferred_type *inferred, const char *type)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
-    CLEANUP(buf_release) struct buf trial = buf_with_limit(MIB);
-    buf_printf(&trial, "p: {type: %s", type);
-    add_limits(&trial, shape, ", ");
-    buf_add_text(&trial, str_is(str_from(type), "list")     ? ", items: {type: string}}"
-                         : str_is(str_from(type), "object") ? ", fields: {}}"
-                                                            : "}");
+    CLEANUP(buf_release) struct buf yaml = buf_with_limit(MIB);
+    buf_printf(&yaml, "p: {type: %s", type);
+    add_limits(&yaml, inferred, ", ");
+    buf_add_text(&yaml, str_is(str_from(type), "list")     ? ", items: {type: string}}"
+                        : str_is(str_from(type), "object") ? ", fields: {}}"
+                                                           : "}");
     struct error ignored;
     struct str text;
     const struct node *map = NULL;
     struct parameter declared;
-    return buf_finish(&trial, &text, &ignored) && node_parse(&arena, "", text, &map, &ignored) &&
+    return buf_finish(&yaml, &text, &ignored) && node_parse(&arena, "", text, &map, &ignored) &&
            parameter_load_all(&arena, programs_none(), map, &declared, &ignored);
 }
 
@@ -138,14 +138,14 @@ static void write_fields(struct buf *out, const struct inferred_type *object,
 
 /* From after the colon of its name. Lists and objects are blocks, and the others take one line. */
 // NOLINTNEXTLINE(misc-no-recursion): learning caps the depth
-static void write_one(struct buf *out, const struct inferred_type *shape, const char *type,
+static void write_one(struct buf *out, const struct inferred_type *inferred, const char *type,
                       bool optional, int indent)
 {
     static const struct inferred_type unknown;
     const bool is_list = str_is(str_from(type), "list");
     const bool is_block = is_list || str_is(str_from(type), "object");
-    const bool has_limits = limits_load(shape, type);
-    const char *doubt = has_limits ? doubt_of(shape, str_from(type))
+    const bool has_limits = limits_load(inferred, type);
+    const char *doubt = has_limits ? doubt_of(inferred, str_from(type))
                                    : "its schema has limits that cannot be declared; none is kept";
     char next[160] = ", ";
     if (is_block) {
@@ -156,21 +156,21 @@ static void write_one(struct buf *out, const struct inferred_type *shape, const 
     if (optional)
         buf_printf(out, "%soptional: true", next);
     if (has_limits)
-        add_limits(out, shape, next);
-    if (shape->description.len > 0 && !str_has(shape->description, '\0')) {
+        add_limits(out, inferred, next);
+    if (inferred->description.len > 0 && !str_has(inferred->description, '\0')) {
         buf_printf(out, "%sdescription: ", next);
-        yaml_add_text(out, shape->description);
+        yaml_add_text(out, inferred->description);
     }
     if (!is_block) {
         buf_add_byte(out, '}');
         end_line(out, doubt);
     } else if (is_list) {
-        const struct inferred_type *items = shape->items ? shape->items : &unknown;
+        const struct inferred_type *items = inferred->items ? inferred->items : &unknown;
         buf_printf(out, "%sitems:", next);
         write_one(out, items, type_of(items), false, indent + 2);
     } else {
         buf_printf(out, "%sfields:", next);
-        write_fields(out, shape, NULL, indent + 2);
+        write_fields(out, inferred, NULL, indent + 2);
     }
 }
 

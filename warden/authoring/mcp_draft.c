@@ -52,16 +52,16 @@ static bool are_words(const struct json *choices)
 
 /* Takes the server's sentences out of what the model would be shown. */
 // NOLINTNEXTLINE(misc-no-recursion): learning has capped the depth
-static void quote_shape(struct buf *out, struct inferred_type *shape, struct str label)
+static void quote_type(struct buf *out, struct inferred_type *inferred, struct str label)
 {
-    add_quote(out, label, shape->description);
-    shape->description = shape->pattern = (struct str){0};
-    if (shape->choices && !are_words(shape->choices))
-        shape->choices = NULL;
-    if (shape->items)
-        quote_shape(out, shape->items, label);
-    for (struct inferred_type *field = shape->fields; field; field = field->next)
-        quote_shape(out, field, field->name);
+    add_quote(out, label, inferred->description);
+    inferred->description = inferred->pattern = (struct str){0};
+    if (inferred->choices && !are_words(inferred->choices))
+        inferred->choices = NULL;
+    if (inferred->items)
+        quote_type(out, inferred->items, label);
+    for (struct inferred_type *field = inferred->fields; field; field = field->next)
+        quote_type(out, field, field->name);
 }
 
 static bool write_tool(struct arena *arena, struct buf *out, const struct mcp_draft *draft,
@@ -76,7 +76,7 @@ static bool write_tool(struct arena *arena, struct buf *out, const struct mcp_dr
     yaml_add_text(out, own_name);
     buf_add_text(out, ":\n");
     add_quote(out, STR(""), json_get_string(definition, "description"));
-    quote_shape(out, &parameters, STR(""));
+    quote_type(out, &parameters, STR(""));
     buf_printf(out, "    description: The tool %s of the server %s.  # check: write your own\n",
                name.ptr, draft->server.ptr);
     buf_add_text(out, "    parameters:");

@@ -10,7 +10,7 @@
 #include "warden/authoring/rule_stats.h"
 
 struct proposal {
-    const struct rule_stats_tool *use;
+    const struct tool_stats *use;
     struct str obstacle; /* a clause, if there is no proposal after all */
 
     const struct rule **asking; /* the rules to take the tool out of */
@@ -21,8 +21,8 @@ struct proposal {
 
 /* `least` is the number of prompts that make it worth while. */
 MUST_CHECK bool proposal_make(struct arena *arena, const struct rules *rules,
-                              const struct rule_stats_tool *use, int64_t least,
-                              struct proposal *out, struct error *err);
+                              const struct tool_stats *use, int64_t least, struct proposal *out,
+                              struct error *err);
 
 /* The rules as they would be with those of the proposals that have no obstacle. They are loaded
  * from the very text that is printed. The arena has to outlive them. */

@@ -27,7 +27,7 @@ struct run {
 
 struct change {
     enum replay_change kind;
-    const struct request_log_request *past;
+    const struct past_request *past;
     struct decision then, now;
     struct str parameters; /* JSON */
 };
@@ -58,7 +58,7 @@ static void put_verdict(struct buf *out, const char *key, const struct decision 
 
 static void add_json(struct buf *out, const struct change *change)
 {
-    const struct request_log_request *past = change->past;
+    const struct past_request *past = change->past;
     json_open(out, NULL, '{');
     json_put_text(out, "change", changes[change->kind].name);
     json_put_string(out, "id", past->id);
@@ -92,7 +92,7 @@ static void add_verdict(struct buf *out, const struct decision *decision)
 
 static void add_readable(struct buf *out, const struct change *change)
 {
-    const struct request_log_request *past = change->past;
+    const struct past_request *past = change->past;
     buf_add_text(out, "  ");
     add_verdict(out, &change->then);
     buf_add_text(out, " -> ");
@@ -125,8 +125,8 @@ static bool spool(struct run *run, const struct change *change, struct error *er
            fail_errno(err, "cannot write a temporary file");
 }
 
-static bool old_decision(struct run *run, const struct request_log_request *past,
-                         struct arena *arena, struct decision *out, struct error *err)
+static bool old_decision(struct run *run, const struct past_request *past, struct arena *arena,
+                         struct decision *out, struct error *err)
 {
     if (run->old.rules)
         return simulation_next(&run->old, past, (struct evidence){0}, arena, out, err);
@@ -138,8 +138,8 @@ static bool old_decision(struct run *run, const struct request_log_request *past
 }
 
 /* Masks what any of the rules call sensitive: those of its time, the old ones or the draft. */
-static bool conceal(const struct run *run, struct arena *arena, struct change *change,
-                    struct error *err)
+static bool redact(const struct run *run, struct arena *arena, struct change *change,
+                   struct error *err)
 {
     const struct request *request = &change->past->request;
     CLEANUP(buf_release) struct buf parameters = buf_with_limit(8 * REQUEST_MAX_BYTES);
@@ -157,7 +157,7 @@ static bool conceal(const struct run *run, struct arena *arena, struct change *c
            mask_text(arena, sensitive, &change->now.reason, err);
 }
 
-static bool compare(const struct request_log_request *past, struct arena *arena, void *context,
+static bool compare(const struct past_request *past, struct arena *arena, void *context,
                     struct error *err)
 {
     struct run *run = context;
@@ -174,7 +174,7 @@ static bool compare(const struct request_log_request *past, struct arena *arena,
         change.kind = loosening > 0   ? REPLAY_LOOSENED
                       : loosening < 0 ? REPLAY_TIGHTENED
                                       : REPLAY_RECLASSED;
-    return conceal(run, arena, &change, err) && spool(run, &change, err);
+    return redact(run, arena, &change, err) && spool(run, &change, err);
 }
 
 static bool print_spool(FILE *file, struct error *err)
@@ -199,11 +199,11 @@ static void print_summary(const struct replay *replay, int64_t total)
     printf(" %" PRId64 " unchanged\n", total);
 }
 
-bool replay_run(struct replay *replay, struct request_log *past, struct error *err)
+bool replay_run(struct replay *replay, struct request_log *log, struct error *err)
 {
     CLEANUP(run_end)
     struct run run = {replay, .draft.rules = replay->draft, .old.rules = replay->old};
-    if (!request_log_each(past, "replaying", compare, &run, err))
+    if (!request_log_each(log, "replaying", compare, &run, err))
         return false;
     for (size_t i = 0; i < REPLAY_CHANGES; i++) {
         if (!run.spools[i])
@@ -216,6 +216,6 @@ bool replay_run(struct replay *replay, struct request_log *past, struct error *e
             putchar('\n');
     }
     if (!replay->as_json)
-        print_summary(replay, past->count);
+        print_summary(replay, log->count);
     return fflush(stdout) == 0 || fail_errno(err, "cannot write the changes");
 }

@@ -22,4 +22,4 @@ struct replay {
 };
 
 /* Prints the changes to standard output. */
-MUST_CHECK bool replay_run(struct replay *replay, struct request_log *past, struct error *err);
+MUST_CHECK bool replay_run(struct replay *replay, struct request_log *log, struct error *err);

@@ -1,16 +1,41 @@
 #include "warden/authoring/request_log.h"
 
+#include "common/base.h"
 #include "common/clock.h"
 #include "common/io.h"
-#include "warden/authoring/progress.h"
 #include "warden/store/request_history.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* A bar on standard error, if that is a terminal and the work turns out to be long. */
+struct progress {
+    const char *label;
+    bool is_wanted;
+    int64_t total, steps, drawn_at;
+};
+
+#define FULL_BAR "##############################"
+
+enum { BAR_WIDTH = sizeof FULL_BAR - 1, SHOWN_FROM_STEP = 2000, REDRAW_MS = 100 };
+
+/* Call it for each item, with how much of the total is done. */
+static void progress_step(struct progress *progress, int64_t done)
+{
+    if (!progress->is_wanted || ++progress->steps < SHOWN_FROM_STEP ||
+        (progress->drawn_at > 0 && clock_monotonic_ms() - progress->drawn_at < REDRAW_MS))
+        return;
+    progress->drawn_at = clock_monotonic_ms();
+    const int percent = done < progress->total ? (int)(done * 100 / progress->total) : 100;
+    (void)fprintf(stderr, "\r%s [%-*.*s] %3d%%  %" PRId64 " requests", progress->label, BAR_WIDTH,
+                  percent * BAR_WIDTH / 100, FULL_BAR, percent, progress->steps);
+}
 
 struct walk {
-    struct request_log *past;
+    struct request_log *log;
     request_log_visitor *visit;
     void *context;
     struct progress progress;
@@ -18,52 +43,52 @@ struct walk {
     int64_t clock; /* of the last line that had a time */
 };
 
-static bool copy_to_temporary(struct request_log *past, struct error *err)
+static bool copy_to_temporary(struct request_log *log, struct error *err)
 {
     FILE *copy = tmpfile();
     if (!copy)
-        return fail_errno(err, "cannot make a temporary file for %s", past->name);
+        return fail_errno(err, "cannot make a temporary file for %s", log->name);
     char block[BUFSIZ];
     size_t len = 0;
-    while ((len = fread(block, 1, sizeof block, past->file)) > 0 &&
+    while ((len = fread(block, 1, sizeof block, log->file)) > 0 &&
            fwrite(block, 1, len, copy) == len)
-        past->size += (int64_t)len;
-    const bool copied = (!ferror(past->file) && len == 0 && fflush(copy) == 0) ||
-                        fail_errno(err, "cannot read %s", past->name);
-    request_log_close(past);
-    past->file = copy;
+        log->size += (int64_t)len;
+    const bool copied = (!ferror(log->file) && len == 0 && fflush(copy) == 0) ||
+                        fail_errno(err, "cannot read %s", log->name);
+    request_log_close(log);
+    log->file = copy;
     return copied;
 }
 
-bool request_log_open_file(struct request_log *past, const char *path, struct error *err)
+bool request_log_open_file(struct request_log *log, const char *path, struct error *err)
 {
     const bool is_input = strcmp(path, "-") == 0;
     struct stat status;
-    past->name = is_input ? "standard input" : path;
-    past->opened_at = clock_now();
-    past->file = is_input ? stdin : fopen(path, "re");
-    if (!past->file || fstat(fileno(past->file), &status) != 0)
-        return fail_errno(err, "cannot read %s", past->name);
+    log->name = is_input ? "standard input" : path;
+    log->opened_at = clock_now();
+    log->file = is_input ? stdin : fopen(path, "re");
+    if (!log->file || fstat(fileno(log->file), &status) != 0)
+        return fail_errno(err, "cannot read %s", log->name);
     if (is_input || !S_ISREG(status.st_mode))
-        return copy_to_temporary(past, err);
-    past->size = status.st_size;
+        return copy_to_temporary(log, err);
+    log->size = status.st_size;
     return true;
 }
 
-void request_log_close(struct request_log *past)
+void request_log_close(struct request_log *log)
 {
-    if (past->file && past->file != stdin)
-        (void)fclose(past->file);
-    past->file = NULL;
+    if (log->file && log->file != stdin)
+        (void)fclose(log->file);
+    log->file = NULL;
 }
 
-bool request_log_was_refused(const struct request_log_request *past)
+bool request_log_was_refused(const struct past_request *past)
 {
     return (past->has_verdict && past->verdict == VERDICT_DENY) ||
            (past->has_status && (past->status == STATUS_DENIED || past->status == STATUS_REJECTED));
 }
 
-static bool read_outcome(struct request_log_request *item, struct str verdict, struct str status,
+static bool read_outcome(struct past_request *item, struct str verdict, struct str status,
                          struct error *err)
 {
     for (enum verdict each = VERDICT_DENY; each <= VERDICT_ALLOW; each++) {
@@ -85,19 +110,19 @@ static bool was_released(enum status status)
     return status_went_ahead(status) || status == STATUS_QUEUED || status == STATUS_RUNNING;
 }
 
-static bool pass_over(struct request_log *past, struct str id, struct error *why)
+static bool pass_over(struct request_log *log, struct str id, struct error *why)
 {
     if (why->kind != ERR_INVALID)
         return false;
-    if (past->malformed++ == 0)
-        error_set(&past->first_malformed, ERR_INVALID, "%.*s: %s", STR_ARG(id), why->text);
+    if (log->malformed++ == 0)
+        error_set(&log->first_malformed, ERR_INVALID, "%.*s: %s", STR_ARG(id), why->text);
     return true;
 }
 
-static bool offer(struct walk *walk, const struct request_log_request *item, struct arena *arena,
+static bool offer(struct walk *walk, const struct past_request *item, struct arena *arena,
                   struct error *err)
 {
-    walk->past->count++;
+    walk->log->count++;
     return walk->visit(item, arena, walk->context, err);
 }
 
@@ -106,7 +131,7 @@ static bool read_row(const struct request_history_row *row, void *context, struc
     struct walk *walk = context;
     progress_step(&walk->progress, ++walk->rows);
     CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * REQUEST_ARENA_BYTES);
-    struct request_log_request item = {
+    struct past_request item = {
         .id = row->id,
         .agent = row->agent,
         .at = row->created_at,
@@ -115,10 +140,10 @@ static bool read_row(const struct request_history_row *row, void *context, struc
         .rule = row->rule,
     };
     if (!request_parse(&arena, row->body, &item.request, err))
-        return pass_over(walk->past, row->id, err);
+        return pass_over(walk->log, row->id, err);
     if (!read_outcome(&item, row->verdict, row->status, err))
         return fail_context(err, "the request %.*s", STR_ARG(row->id));
-    /* Its door refused it, for another session than the token's or the like. */
+    /* Intake refused it, for another session than the token's or the like. */
     if (item.request.cancels ||
         (item.request.session_id.len && !str_equal(item.request.session_id, row->session_id)))
         return true;
@@ -140,7 +165,7 @@ static bool read_findings(struct arena *arena, const struct json *findings, stru
 
 /* The keys that a line has beside those of its request. */
 static bool read_record(struct walk *walk, struct arena *arena, struct str line,
-                        struct request_log_request *item, struct error *err)
+                        struct past_request *item, struct error *err)
 {
     const struct json *root = NULL;
     if (!json_parse(arena, line, JSON_REQUEST_DEPTH, &root, err))
@@ -156,7 +181,7 @@ static bool read_record(struct walk *walk, struct arena *arena, struct str line,
     if (at.ptr && !clock_parse(at, &walk->clock, err))
         return fail_context(err, "\"at\"");
     item->at = walk->clock;
-    item->agent = agent.len > 0 ? agent : walk->past->default_agent;
+    item->agent = agent.len > 0 ? agent : walk->log->default_agent;
     if (item->agent.len == 0)
         return fail(err, ERR_INVALID, "it has no \"agent\"; say with --agent whose it is");
     item->rule = json_get_string(root, "rule");
@@ -165,25 +190,25 @@ static bool read_record(struct walk *walk, struct arena *arena, struct str line,
         return false;
     item->was_approved =
         (!item->has_verdict || item->verdict == VERDICT_ASK) &&
-        (item->has_status ? was_released(item->status) : walk->past->assumes_approval);
+        (item->has_status ? was_released(item->status) : walk->log->assumes_approval);
     return read_findings(arena, json_get(root, "findings"), &item->findings, err);
 }
 
 static bool read_line(struct walk *walk, const struct buf *line, struct error *err)
 {
-    struct request_log *past = walk->past;
+    struct request_log *log = walk->log;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * REQUEST_ARENA_BYTES);
-    struct request_log_request item = {0};
+    struct past_request item = {0};
     struct str text;
     if (!arena_printf(&arena, &item.id, err, "line %" PRId64, walk->rows))
         return false;
     if (!buf_finish(line, &text, err) || !request_parse(&arena, text, &item.request, err))
-        return pass_over(past, item.id, err);
+        return pass_over(log, item.id, err);
     if (item.request.cancels)
         return true;
     if (!read_record(walk, &arena, text, &item, err))
-        return fail_context(err, "%s, %s", past->name, item.id.ptr);
-    if (item.at < past->since || (past->agent.len > 0 && !str_equal(item.agent, past->agent)))
+        return fail_context(err, "%s, %s", log->name, item.id.ptr);
+    if (item.at < log->since || (log->agent.len > 0 && !str_equal(item.agent, log->agent)))
         return true;
     return offer(walk, &item, &arena, err);
 }
@@ -192,47 +217,48 @@ static bool read_line(struct walk *walk, const struct buf *line, struct error *e
 static void count_blank_lines(struct walk *walk)
 {
     int byte = 0;
-    while ((byte = getc(walk->past->file)) == '\n' || byte == '\r' || byte == ' ' || byte == '\t')
+    while ((byte = getc(walk->log->file)) == '\n' || byte == '\r' || byte == ' ' || byte == '\t')
         walk->rows += byte == '\n';
-    (void)ungetc(byte, walk->past->file);
+    (void)ungetc(byte, walk->log->file);
 }
 
 static bool read_file(struct walk *walk, struct error *err)
 {
-    struct request_log *past = walk->past;
+    struct request_log *log = walk->log;
     CLEANUP(buf_release) struct buf line = buf_with_limit(REQUEST_MAX_BYTES);
-    if (fseeko(past->file, 0, SEEK_SET) != 0)
-        return fail_errno(err, "cannot read %s", past->name);
-    for (count_blank_lines(walk); io_next_line(past->file, &line); count_blank_lines(walk)) {
+    if (fseeko(log->file, 0, SEEK_SET) != 0)
+        return fail_errno(err, "cannot read %s", log->name);
+    for (count_blank_lines(walk); io_next_line(log->file, &line); count_blank_lines(walk)) {
         walk->rows++;
         if (!read_line(walk, &line, err))
             return false;
         if (walk->progress.is_wanted)
-            progress_step(&walk->progress, ftello(past->file));
+            progress_step(&walk->progress, ftello(log->file));
     }
-    if (ferror(past->file))
-        return fail_errno(err, "cannot read %s", past->name);
-    return past->count > 0 || past->malformed == 0 ||
-           fail(err, ERR_INVALID, "%s has to hold one request on each line: %s", past->name,
-                past->first_malformed.text);
+    if (ferror(log->file))
+        return fail_errno(err, "cannot read %s", log->name);
+    return log->count > 0 || log->malformed == 0 ||
+           fail(err, ERR_INVALID, "%s has to hold one request on each line: %s", log->name,
+                log->first_malformed.text);
 }
 
 static void walk_end(struct walk *walk)
 {
-    progress_end(&walk->progress);
+    if (walk->progress.drawn_at > 0) /* wipe the bar */
+        (void)fputs("\r\033[K", stderr);
 }
 
-bool request_log_each(struct request_log *past, const char *label, request_log_visitor *visit,
+bool request_log_each(struct request_log *log, const char *label, request_log_visitor *visit,
                       void *context, struct error *err)
 {
     CLEANUP(walk_end)
-    struct walk walk = {past, visit, context, progress_begin(label), .clock = past->opened_at};
-    past->count = past->malformed = 0;
-    if (!past->file && walk.progress.is_wanted && past->size == 0 &&
-        !request_history_count(past->txn, past->since, past->agent, &past->size, err))
+    struct walk walk = {
+        log, visit, context, {label, .is_wanted = isatty(STDERR_FILENO)}, .clock = log->opened_at};
+    log->count = log->malformed = 0;
+    if (!log->file && walk.progress.is_wanted && log->size == 0 &&
+        !request_history_count(log->txn, log->since, log->agent, &log->size, err))
         return false;
-    walk.progress.total = past->size;
-    return past->file
-               ? read_file(&walk, err)
-               : request_history_each(past->txn, past->since, past->agent, read_row, &walk, err);
+    walk.progress.total = log->size;
+    return log->file ? read_file(&walk, err)
+                     : request_history_each(log->txn, log->since, log->agent, read_row, &walk, err);
 }

@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-struct request_log_request {
+struct past_request {
     struct str id; /* as `warden audit show` takes it, or "line N" */
     struct str agent;
     int64_t at;
@@ -28,7 +28,7 @@ struct request_log_request {
 };
 
 /* `arena` is the visitor's to use, and ends with the call. */
-typedef bool request_log_visitor(const struct request_log_request *past, struct arena *arena,
+typedef bool request_log_visitor(const struct past_request *past, struct arena *arena,
                                  void *context, struct error *err);
 
 /* Set `txn`, a snapshot, or else call request_log_open_file(). */
@@ -51,13 +51,12 @@ struct request_log {
 };
 
 /* "-" is standard input. */
-MUST_CHECK bool request_log_open_file(struct request_log *past, const char *path,
-                                      struct error *err);
-void request_log_close(struct request_log *past);
+MUST_CHECK bool request_log_open_file(struct request_log *log, const char *path, struct error *err);
+void request_log_close(struct request_log *log);
 
 /* On a terminal, a long reading shows a progress bar with this label. */
-MUST_CHECK bool request_log_each(struct request_log *past, const char *label,
+MUST_CHECK bool request_log_each(struct request_log *log, const char *label,
                                  request_log_visitor *visit, void *context, struct error *err);
 
 /* Rules denied it, or a person rejected it. */
-bool request_log_was_refused(const struct request_log_request *past);
+bool request_log_was_refused(const struct past_request *past);

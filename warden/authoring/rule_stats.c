@@ -3,19 +3,19 @@
 #include "warden/authoring/simulation.h"
 #include "warden/policy/explain/trace.h"
 
-struct surveying {
+struct collector {
     struct arena *arena;
-    struct simulation rerun;
-    struct rule_stats *survey;
+    struct simulation simulation;
+    struct rule_stats *stats;
     bool **fired; /* for each tool, for each of its rules */
 };
 
-static void surveying_end(struct surveying *s)
+static void collector_end(struct collector *s)
 {
-    simulation_end(&s->rerun);
+    simulation_end(&s->simulation);
 }
 
-size_t rule_stats_tool_index(const struct rules *rules, const struct request_log_request *past)
+size_t rule_stats_tool_index(const struct rules *rules, const struct past_request *past)
 {
     const struct tool *tool = rules_tool(rules, past->request.tool_name);
     return tool ? (size_t)(tool - rules_tool_at(rules, 0)) : rules_tool_count(rules);
@@ -31,11 +31,11 @@ static const struct rule *find_rule(const struct tool *tool, struct str id)
 
 static bool looks_only_at_parameters(const struct rule *rule)
 {
-    return rule && !rule->memory && rule->hours.count == 0 && rule->outside_hours.count == 0;
+    return rule && !rule->state && rule->hours.count == 0 && rule->outside_hours.count == 0;
 }
 
 static bool add_sample(struct arena *arena, const struct tool *tool,
-                       const struct request_log_request *past, const struct decision *decision,
+                       const struct past_request *past, const struct decision *decision,
                        struct samples *samples, struct error *err)
 {
     struct sample *sample = ARENA_PUSH(arena, samples->items, samples->count, err);
@@ -51,7 +51,7 @@ static bool add_sample(struct arena *arena, const struct tool *tool,
     return value_read(&reading, json, value, err);
 }
 
-static bool note_code(struct rule_stats_tool *use, const struct action *action, struct error *err)
+static bool note_code(struct tool_stats *use, const struct action *action, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     const struct json *json = NULL;
@@ -61,9 +61,8 @@ static bool note_code(struct rule_stats_tool *use, const struct action *action, 
     return true;
 }
 
-static bool add_prompt(struct surveying *s, struct rule_stats_tool *use,
-                       const struct request_log_request *past, const struct decision *decision,
-                       struct error *err)
+static bool add_prompt(struct collector *s, struct tool_stats *use, const struct past_request *past,
+                       const struct decision *decision, struct error *err)
 {
     /* A rule that was proposed from sensitive values would show them. */
     if (use->samples.count == RULE_STATS_SAMPLES_MAX || past->sensitive.len ||
@@ -78,20 +77,20 @@ static bool add_prompt(struct surveying *s, struct rule_stats_tool *use,
     if (!prompt ||
         !(prompt->rules = ARENA_NEW(s->arena, const struct rule *, decision->need_count, err)))
         return false;
-    prompt->agent = rules_agent(s->rerun.rules, past->agent)->name;
+    prompt->agent = rules_agent(s->simulation.rules, past->agent)->name;
     for (size_t i = 0; i < decision->need_count; i++)
         prompt->rules[prompt->rule_count++] = find_rule(use->tool, decision->needs[i].rule);
     return (count > 1 || note_code(use, &decision->action, err)) &&
            add_sample(s->arena, use->tool, past, decision, &use->samples, err);
 }
 
-static bool take_evidence(struct surveying *s, struct rule_stats_tool *use,
-                          const struct request_log_request *past, const struct decision *decision,
+static bool take_evidence(struct collector *s, struct tool_stats *use,
+                          const struct past_request *past, const struct decision *decision,
                           struct error *err)
 {
     const bool asks = decision->verdict == VERDICT_ASK;
     const bool was_rejected = past->has_status && past->status == STATUS_REJECTED;
-    s->survey->asked += asks;
+    s->stats->asked += asks;
     use->asked += asks;
     use->approved += asks && past->was_approved;
     use->rejected += asks && was_rejected;
@@ -106,19 +105,19 @@ static bool take_evidence(struct surveying *s, struct rule_stats_tool *use,
     return !bars || add_sample(s->arena, use->tool, past, decision, &use->barred, err);
 }
 
-static bool visit(const struct request_log_request *past, struct arena *arena, void *context,
+static bool visit(const struct past_request *past, struct arena *arena, void *context,
                   struct error *err)
 {
-    struct surveying *s = context;
+    struct collector *s = context;
     struct trace trace = {.arena = arena};
     struct decision decision;
-    if (!simulation_next(&s->rerun, past, (struct evidence){.trace = &trace}, arena, &decision,
+    if (!simulation_next(&s->simulation, past, (struct evidence){.trace = &trace}, arena, &decision,
                          err))
         return false;
-    const size_t index = rule_stats_tool_index(s->rerun.rules, past);
-    if (index == rules_tool_count(s->rerun.rules))
+    const size_t index = rule_stats_tool_index(s->simulation.rules, past);
+    if (index == rules_tool_count(s->simulation.rules))
         return true;
-    struct rule_stats_tool *use = &s->survey->tools[index];
+    struct tool_stats *use = &s->stats->tools[index];
     for (size_t i = 0; i < trace.rule_count; i++) {
         const struct rule *rule = find_rule(use->tool, trace.rules[i].rule->id);
         if (rule && trace.rules[i].outcome != TRACE_MISSED)
@@ -129,11 +128,11 @@ static bool visit(const struct request_log_request *past, struct arena *arena, v
                         STR_ARG(past->id));
 }
 
-static bool never_fired(const struct surveying *s, struct str id)
+static bool never_fired(const struct collector *s, struct str id)
 {
     bool is_live = false;
-    for (size_t i = 0; i < rules_tool_count(s->rerun.rules); i++) {
-        const struct tool *tool = s->survey->tools[i].tool;
+    for (size_t i = 0; i < rules_tool_count(s->simulation.rules); i++) {
+        const struct tool *tool = s->stats->tools[i].tool;
         const struct rule *rule = find_rule(tool, id);
         if (rule && s->fired[i][rule - tool->rules])
             return false;
@@ -142,26 +141,26 @@ static bool never_fired(const struct surveying *s, struct str id)
     return is_live;
 }
 
-static bool list_never_fired(const struct surveying *s, struct error *err)
+static bool list_never_fired(const struct collector *s, struct error *err)
 {
-    const struct node *list = node_get(rules_tree(s->rerun.rules), "rules");
+    const struct node *list = node_get(rules_tree(s->simulation.rules), "rules");
     struct str *ids = ARENA_NEW(s->arena, struct str, list ? list->count : 0, err);
     if (!ids)
         return false;
-    s->survey->never_fired.items = ids;
+    s->stats->never_fired.items = ids;
     NODE_EACH (rule, list)
         if (never_fired(s, node_get(rule, "id")->text))
-            ids[s->survey->never_fired.count++] = node_get(rule, "id")->text;
+            ids[s->stats->never_fired.count++] = node_get(rule, "id")->text;
     return true;
 }
 
-bool rule_stats_take(struct arena *arena, const struct rules *rules, struct request_log *past,
+bool rule_stats_take(struct arena *arena, const struct rules *rules, struct request_log *log,
                      struct rule_stats *out, struct error *err)
 {
     const size_t count = rules_tool_count(rules);
-    *out = (struct rule_stats){.tools = ARENA_NEW(arena, struct rule_stats_tool, count, err)};
-    CLEANUP(surveying_end)
-    struct surveying s = {arena, {.rules = rules}, out, ARENA_NEW(arena, bool *, count, err)};
+    *out = (struct rule_stats){.tools = ARENA_NEW(arena, struct tool_stats, count, err)};
+    CLEANUP(collector_end)
+    struct collector s = {arena, {.rules = rules}, out, ARENA_NEW(arena, bool *, count, err)};
     if (!out->tools || !s.fired)
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -169,5 +168,5 @@ bool rule_stats_take(struct arena *arena, const struct rules *rules, struct requ
         if (!(s.fired[i] = ARENA_NEW(arena, bool, out->tools[i].tool->rule_count, err)))
             return false;
     }
-    return request_log_each(past, "reading", visit, &s, err) && list_never_fired(&s, err);
+    return request_log_each(log, "reading", visit, &s, err) && list_never_fired(&s, err);
 }

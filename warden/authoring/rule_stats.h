@@ -18,7 +18,7 @@ struct rule_stats_prompt {
     size_t rule_count;
 };
 
-struct rule_stats_tool {
+struct tool_stats {
     const struct tool *tool;
     int64_t asked, approved, rejected;
     /* Approved, and asked about only for their parameters: not for the hour, a limit or a mark. */
@@ -30,13 +30,12 @@ struct rule_stats_tool {
 };
 
 struct rule_stats {
-    struct rule_stats_tool *tools; /* as rules_tool_at() has them */
+    struct tool_stats *tools; /* as rules_tool_at() has them */
     int64_t asked;
     struct str_list never_fired; /* ids, in the order of the files */
 };
 
 MUST_CHECK bool rule_stats_take(struct arena *arena, const struct rules *rules,
-                                struct request_log *past, struct rule_stats *out,
-                                struct error *err);
+                                struct request_log *log, struct rule_stats *out, struct error *err);
 /* The index of the tool that a request names, or rules_tool_count(). */
-size_t rule_stats_tool_index(const struct rules *rules, const struct request_log_request *past);
+size_t rule_stats_tool_index(const struct rules *rules, const struct past_request *past);

@@ -17,7 +17,7 @@ struct call {
     struct request request;
 };
 
-struct drafting {
+struct drafter {
     struct arena *arena;
     size_t line; /* that is being read; 0 if the input is one value */
     struct drafted_tool *tools;
@@ -27,7 +27,7 @@ struct drafting {
     struct error *err;
 };
 
-static bool add_misfit(struct drafting *d, size_t line, struct str tool, struct str why)
+static bool add_misfit(struct drafter *d, size_t line, struct str tool, struct str why)
 {
     if (++d->misfit_count > MISFITS_LISTED)
         return true;
@@ -40,7 +40,7 @@ static bool add_misfit(struct drafting *d, size_t line, struct str tool, struct 
 }
 
 /* *out is NULL, and a misfit is noted, if no tool can have the name. */
-static bool find_tool(struct drafting *d, struct str name, struct drafted_tool **out)
+static bool find_tool(struct drafter *d, struct str name, struct drafted_tool **out)
 {
     *out = NULL;
     if (!str_is_name(name, "_.-", NAME_MAX_BYTES))
@@ -58,7 +58,7 @@ static bool find_tool(struct drafting *d, struct str name, struct drafted_tool *
     return true;
 }
 
-static bool read_definition(struct drafting *d, const struct json *item, const struct json *schema)
+static bool read_definition(struct drafter *d, const struct json *item, const struct json *schema)
 {
     struct drafted_tool *tool = NULL;
     if (!find_tool(d, json_get_string(item, "name"), &tool))
@@ -70,7 +70,7 @@ static bool read_definition(struct drafting *d, const struct json *item, const s
            fail_context(d->err, "%s", tool->name.ptr);
 }
 
-static bool read_call(struct drafting *d, struct str name, const struct json *parameters)
+static bool read_call(struct drafter *d, struct str name, const struct json *parameters)
 {
     static const struct json none = {.type = JSON_OBJECT};
     struct error ignored;
@@ -116,7 +116,7 @@ static bool is_function_definition(const struct json *item)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
-static bool read_item(struct drafting *d, const struct json *item)
+static bool read_item(struct drafter *d, const struct json *item)
 {
     if (item->type == JSON_ARRAY) {
         JSON_EACH (inner, item)
@@ -149,14 +149,14 @@ static bool is_json_lines(struct str input)
            json_parse(&scratch, first, JSON_MESSAGE_DEPTH, &json, &ignored);
 }
 
-static bool read_value(struct drafting *d, struct str text)
+static bool read_value(struct drafter *d, struct str text)
 {
     const struct json *json = NULL;
     return str_trim(text).len == 0 ||
            (json_parse(d->arena, text, JSON_MESSAGE_DEPTH, &json, d->err) && read_item(d, json));
 }
 
-static bool read_input(struct drafting *d, struct str input)
+static bool read_input(struct drafter *d, struct str input)
 {
     const struct str byte_order_mark = STR("\xEF\xBB\xBF");
     if (str_starts(input, byte_order_mark))
@@ -208,7 +208,7 @@ static void write_rules(struct buf *out, const struct drafted_tool *tool, size_t
     }
 }
 
-static bool write_file(const struct drafting *d, struct str agent, struct str *text)
+static bool write_file(const struct drafter *d, struct str agent, struct str *text)
 {
     CLEANUP(buf_release) struct buf out = buf_with_limit(16 * MIB);
     buf_add_text(&out, "# A draft, in which every call waits for a person. Check the types, then\n"
@@ -229,7 +229,7 @@ static bool write_file(const struct drafting *d, struct str agent, struct str *t
     return arena_copy_buf(d->arena, &out, text, d->err);
 }
 
-static bool try_calls(struct drafting *d, struct str text)
+static bool try_calls(struct drafter *d, struct str text)
 {
     const struct node *root = NULL;
     CLEANUP(rules_freep) struct rules *rules = NULL;
@@ -251,7 +251,7 @@ static bool try_calls(struct drafting *d, struct str text)
 bool rules_draft_make(struct arena *arena, struct str input, struct str agent,
                       struct rules_draft *out, struct error *err)
 {
-    struct drafting d = {.arena = arena, .err = err};
+    struct drafter d = {.arena = arena, .err = err};
     struct str text;
     if (!read_input(&d, input))
         return false;

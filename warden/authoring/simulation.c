@@ -3,7 +3,7 @@
 #include "warden/policy/stateful/local_state.h"
 
 /* What went ahead then is taken to be approved, if it now has to ask. */
-static enum run_outcome fate_of(const struct request_log_request *past, enum verdict verdict)
+static enum run_outcome outcome_of(const struct past_request *past, enum verdict verdict)
 {
     if (past->has_status && (past->status == STATUS_FAILED || past->status == STATUS_UNKNOWN))
         return MEMORY_FAILED;
@@ -18,28 +18,28 @@ static enum run_outcome fate_of(const struct request_log_request *past, enum ver
     return verdict == VERDICT_ALLOW || went_ahead ? MEMORY_SUCCEEDED : MEMORY_WAITS;
 }
 
-bool simulation_next(struct simulation *rerun, const struct request_log_request *past,
+bool simulation_next(struct simulation *simulation, const struct past_request *past,
                      struct evidence evidence, struct arena *arena, struct decision *out,
                      struct error *err)
 {
-    if (!rerun->state && !local_state_new(&rerun->state, err))
+    if (!simulation->state && !local_state_new(&simulation->state, err))
         return false;
-    const struct agent *agent = rules_agent(rerun->rules, past->agent);
+    const struct agent *agent = rules_agent(simulation->rules, past->agent);
     if (!agent) {
         *out = (struct decision){.reason = STR("The agent is not in the rules.")};
         return true;
     }
     evidence.findings = past->findings;
-    *out = local_state_decide(rerun->state, rerun->rules, agent, &past->request, evidence, past->at,
-                              arena);
-    return out->inspection || local_state_record(rerun->state, out, fate_of(past, out->verdict),
-                                                 past->at, arena, NULL, err);
+    *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request, evidence,
+                              past->at, arena);
+    return out->inspection ||
+           local_state_record(simulation->state, out, outcome_of(past, out->verdict), past->at,
+                              arena, NULL, err);
 }
 
-void simulation_end(struct simulation *rerun)
+void simulation_end(struct simulation *simulation)
 {
-    local_state_freep(&rerun->state);
-    rerun->state = NULL;
+    local_state_free(TAKE(simulation->state));
 }
 
 static int looseness(enum verdict verdict)

@@ -1,7 +1,7 @@
 /* simulation - one rule set on its way through past requests, with what its limits and marks
  * remember.
  *
- * Memory:  CLEANUP(simulation_end) struct rerun rerun = {.rules = ...}.
+ * Memory:  CLEANUP(simulation_end) struct simulation simulation = {.rules = ...}.
  */
 #pragma once
 #include "warden/authoring/request_log.h"
@@ -13,10 +13,10 @@ struct simulation {
 
 /* Give it every request, in order. What it asks for is answered as people answered then. The
  * decision has an `inspection` if it needs findings that were not stored. */
-MUST_CHECK bool simulation_next(struct simulation *rerun, const struct request_log_request *past,
+MUST_CHECK bool simulation_next(struct simulation *simulation, const struct past_request *past,
                                 struct evidence evidence, struct arena *arena, struct decision *out,
                                 struct error *err);
-void simulation_end(struct simulation *rerun);
+void simulation_end(struct simulation *simulation);
 
 /* Above 0 if `now` lets more through than `then`, below 0 if less. */
 int simulation_loosening(enum verdict then, enum verdict now);

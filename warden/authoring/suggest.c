@@ -15,44 +15,44 @@ struct effect {
     int64_t unanswered; /* other asks that it allows */
 };
 
-struct suggesting {
+struct suggester {
     struct arena arena;
     const struct rules *rules;
-    struct request_log *past;
+    struct request_log *log;
     int64_t least;
-    struct rule_stats survey;
+    struct rule_stats stats;
     /* For each tool. One that has too few approvals has a zeroed `use`, and an obstacle. */
     struct proposal *proposals;
     struct effect *effects;
     size_t count;
 };
 
-struct trial {
-    struct suggesting *s;
+struct check {
+    struct suggester *s;
     struct simulation before, after;
     struct rules *changed;
     bool is_sound;
 };
 
-static void suggesting_end(struct suggesting *s)
+static void suggester_end(struct suggester *s)
 {
     arena_release(&s->arena);
 }
 
-static void trial_end(struct trial *trial)
+static void check_end(struct check *check)
 {
-    simulation_end(&trial->before);
-    simulation_end(&trial->after);
-    rules_free(trial->changed);
+    simulation_end(&check->before);
+    simulation_end(&check->after);
+    rules_free(check->changed);
 }
 
-static bool stands(const struct suggesting *s, size_t index)
+static bool stands(const struct suggester *s, size_t index)
 {
     return index < s->count && s->proposals[index].obstacle.len == 0;
 }
 
 /* The one that spares the most, or s->count. */
-static size_t best_standing(const struct suggesting *s)
+static size_t best_standing(const struct suggester *s)
 {
     size_t best = s->count;
     for (size_t i = 0; i < s->count; i++)
@@ -61,9 +61,9 @@ static size_t best_standing(const struct suggesting *s)
     return best;
 }
 
-static bool propose(struct suggesting *s, size_t index, struct error *err)
+static bool propose(struct suggester *s, size_t index, struct error *err)
 {
-    const struct rule_stats_tool *use = &s->survey.tools[index];
+    const struct tool_stats *use = &s->stats.tools[index];
     struct proposal *proposal = &s->proposals[index];
     if (use->approved < s->least) {
         proposal->obstacle = STR("too few were approved");
@@ -80,51 +80,51 @@ static bool propose(struct suggesting *s, size_t index, struct error *err)
 
 /* Through a limit or a mark, a change can reach the requests of a tool that it does not name. Which
  * change that was is not known, so they are given up one by one. */
-static bool withdraw(struct trial *trial, size_t index, const char *what,
-                     const struct request_log_request *past, struct error *err)
+static bool withdraw(struct check *check, size_t index, const char *what,
+                     const struct past_request *past, struct error *err)
 {
-    struct suggesting *s = trial->s;
-    if (!stands(s, index) && !trial->is_sound)
+    struct suggester *s = check->s;
+    if (!stands(s, index) && !check->is_sound)
         return true;
-    trial->is_sound = false;
+    check->is_sound = false;
     struct proposal *proposal = &s->proposals[stands(s, index) ? index : best_standing(s)];
     return arena_printf(&s->arena, &proposal->obstacle, err, "the change would %s %.*s", what,
                         STR_ARG(past->id));
 }
 
-static bool compare(const struct request_log_request *past, struct arena *arena, void *context,
+static bool compare(const struct past_request *past, struct arena *arena, void *context,
                     struct error *err)
 {
-    struct trial *trial = context;
+    struct check *check = context;
     struct decision before, after;
-    if (!simulation_next(&trial->before, past, (struct evidence){0}, arena, &before, err) ||
-        !simulation_next(&trial->after, past, (struct evidence){0}, arena, &after, err))
+    if (!simulation_next(&check->before, past, (struct evidence){0}, arena, &before, err) ||
+        !simulation_next(&check->after, past, (struct evidence){0}, arena, &after, err))
         return false;
     const int loosening = simulation_loosening(before.verdict, after.verdict);
-    const size_t index = rule_stats_tool_index(trial->s->rules, past);
+    const size_t index = rule_stats_tool_index(check->s->rules, past);
     if (loosening < 0)
-        return withdraw(trial, index, "be stricter with", past, err);
+        return withdraw(check, index, "be stricter with", past, err);
     if (loosening == 0)
         return true;
     if (before.verdict != VERDICT_ASK || request_log_was_refused(past))
-        return withdraw(trial, index, "let through the refused", past, err);
-    trial->s->effects[index].spared += past->was_approved;
-    trial->s->effects[index].unanswered += !past->was_approved;
+        return withdraw(check, index, "let through the refused", past, err);
+    check->s->effects[index].spared += past->was_approved;
+    check->s->effects[index].unanswered += !past->was_approved;
     return true;
 }
 
-static bool try_all(struct suggesting *s, bool *is_sound, struct error *err)
+static bool try_all(struct suggester *s, bool *is_sound, struct error *err)
 {
-    CLEANUP(trial_end) struct trial trial = {s, .before.rules = s->rules, .is_sound = true};
-    if (!proposal_apply(&s->arena, s->rules, s->proposals, s->count, &trial.changed, err))
+    CLEANUP(check_end) struct check check = {s, .before.rules = s->rules, .is_sound = true};
+    if (!proposal_apply(&s->arena, s->rules, s->proposals, s->count, &check.changed, err))
         return fail_context(err, "the suggestions do not load together");
-    trial.after.rules = trial.changed;
+    check.after.rules = check.changed;
     for (size_t i = 0; i < s->count; i++)
         s->effects[i] = (struct effect){0};
-    if (!request_log_each(s->past, "checking", compare, &trial, err))
+    if (!request_log_each(s->log, "checking", compare, &check, err))
         return false;
-    *is_sound = trial.is_sound;
-    for (size_t i = 0; trial.is_sound && i < s->count; i++) {
+    *is_sound = check.is_sound;
+    for (size_t i = 0; check.is_sound && i < s->count; i++) {
         if (stands(s, i) && s->effects[i].spared < s->least) {
             s->proposals[i].obstacle = STR("the change would spare too few");
             *is_sound = false;
@@ -135,7 +135,7 @@ static bool try_all(struct suggesting *s, bool *is_sound, struct error *err)
 
 static void write_suggestion(struct buf *out, const struct proposal *proposal, struct effect effect)
 {
-    const struct rule_stats_tool *use = proposal->use;
+    const struct tool_stats *use = proposal->use;
     buf_add_text(out, "---\ntool: ");
     yaml_add_text(out, use->tool->name);
     buf_printf(out,
@@ -165,7 +165,7 @@ static void write_suggestion(struct buf *out, const struct proposal *proposal, s
     buf_add(out, proposal->rules);
 }
 
-static void write_rest(struct buf *out, const struct suggesting *s)
+static void write_rest(struct buf *out, const struct suggester *s)
 {
     const char *heading = "no_suggestion:\n";
     for (size_t i = 0; i < s->count; i++) {
@@ -179,17 +179,17 @@ static void write_rest(struct buf *out, const struct suggesting *s)
         heading = "";
     }
     buf_add_text(out, "never_fired: ");
-    yaml_add_texts(out, s->survey.never_fired);
+    yaml_add_texts(out, s->stats.never_fired);
     buf_add_byte(out, '\n');
 }
 
-static void write_all(struct buf *out, struct suggesting *s)
+static void write_all(struct buf *out, struct suggester *s)
 {
     int64_t spared = 0;
     for (size_t i = 0; i < s->count; i++)
         spared += stands(s, i) ? s->effects[i].spared : 0;
     buf_printf(out, "requests: %" PRId64 "\nasks: %" PRId64 "\nspared: %" PRId64 "\n",
-               s->past->count, s->survey.asked, spared);
+               s->log->count, s->stats.asked, spared);
     write_rest(out, s);
     if (spared > 0)
         buf_add_text(
@@ -201,15 +201,15 @@ static void write_all(struct buf *out, struct suggesting *s)
     }
 }
 
-bool suggest_write(struct buf *out, const struct rules *rules, struct request_log *past,
+bool suggest_write(struct buf *out, const struct rules *rules, struct request_log *log,
                    int64_t least, struct error *err)
 {
-    CLEANUP(suggesting_end)
-    struct suggesting s = {arena_with_limit(SUGGEST_ARENA_BYTES), rules, past, least,
-                           .count = rules_tool_count(rules)};
+    CLEANUP(suggester_end)
+    struct suggester s = {arena_with_limit(SUGGEST_ARENA_BYTES), rules, log, least,
+                          .count = rules_tool_count(rules)};
     s.proposals = ARENA_NEW(&s.arena, struct proposal, s.count, err);
     s.effects = ARENA_NEW(&s.arena, struct effect, s.count, err);
-    if (!s.proposals || !s.effects || !rule_stats_take(&s.arena, rules, past, &s.survey, err))
+    if (!s.proposals || !s.effects || !rule_stats_take(&s.arena, rules, log, &s.stats, err))
         return false;
     for (size_t i = 0; i < s.count; i++)
         if (!propose(&s, i, err))

@@ -6,7 +6,8 @@
 #pragma once
 #include "warden/authoring/request_log.h"
 
-/* Writes YAML documents, as docs/authoring.md describes them. A change has to spare `least` prompts.
+/* Writes YAML documents, as docs/authoring.md describes them. A change has to spare `least`
+ * prompts.
  */
-MUST_CHECK bool suggest_write(struct buf *out, const struct rules *rules, struct request_log *past,
+MUST_CHECK bool suggest_write(struct buf *out, const struct rules *rules, struct request_log *log,
                               int64_t least, struct error *err);

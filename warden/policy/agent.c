@@ -1,8 +1,8 @@
-#include "warden/policy/agent.h"
+/* One entry of `agents`: how it proves who it is, whose it is, and which tools it has. */
+#include "warden/policy/rules_internal.h"
 
 #include "common/sign.h"
 #include "warden/policy/names.h"
-#include "warden/policy/rules.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/yaml_member.h"
 
@@ -44,7 +44,8 @@ static bool load_tools(struct arena *arena, const struct rules *rules, const str
 {
     struct names tools = {0};
     ONE_OR_EACH (name, list)
-        if (!rules_require_tool(rules, name, err) || !names_note(arena, &tools, name->text, err))
+        if (!rules_require_tool(rules, name, err) ||
+            !names_add_once(arena, &tools, name->text, err))
             return false;
     names_sort(tools.items, tools.count, sizeof *tools.items);
     agent->tools = names_list(tools);

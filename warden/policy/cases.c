@@ -38,21 +38,14 @@ static bool read_time(const struct node *node, int64_t *ms, struct error *err)
     return !node || clock_parse(node->text, ms, err) || node_blame(node, err);
 }
 
-static bool load_time(struct loader *l, struct rule_case *c)
-{
-    const bool ok = read_time(node_get(c->node, "now"), &l->now_ms, l->err);
-    c->now_ms = l->now_ms;
-    return ok;
-}
-
 static bool load_outcome(const struct loader *l, struct rule_case *c)
 {
-    static const enum run_outcome fates[] = {MEMORY_SUCCEEDED, MEMORY_FAILED, MEMORY_NOT_DONE};
+    static const enum run_outcome outcomes[] = {MEMORY_SUCCEEDED, MEMORY_FAILED, MEMORY_NOT_DONE};
     int choice = -1;
     if (!node_choice(setting(l, c->node, "outcome"), "outcome", "succeeded failed rejected",
                      &choice, l->err))
         return false;
-    c->if_asked = choice < 0 ? MEMORY_WAITS : fates[choice];
+    c->if_asked = choice < 0 ? MEMORY_WAITS : outcomes[choice];
     c->if_allowed = c->if_asked == MEMORY_FAILED ? MEMORY_FAILED : MEMORY_SUCCEEDED;
     return true;
 }
@@ -124,7 +117,8 @@ static bool load_case(struct loader *l, const struct node *map, struct rule_case
            node_text(node_get(map, "rule"), &text, l->err) &&
            node_text(node_get(map, "reason"), &text, l->err) &&
            node_texts(l->arena, node_get(map, "alerts"), &texts, l->err) && load_agent(l, c) &&
-           load_time(l, c) && load_outcome(l, c) && load_request(l, c);
+           read_time(node_get(map, "now"), &l->now_ms, l->err) && load_outcome(l, c) &&
+           load_request(l, c);
 }
 
 bool cases_load(struct arena *arena, const struct rules *rules, const struct node *root,
@@ -139,9 +133,11 @@ bool cases_load(struct arena *arena, const struct rules *rules, const struct nod
     if (list->count == 0)
         return node_fail(list, err, "the list is empty; give a case");
     *out = (struct rule_cases){.items = ARENA_NEW(arena, struct rule_case, list->count, err)};
-    NODE_EACH (map, list)
-        if (!out->items || !load_case(&l, map, &out->items[out->count++]))
+    NODE_EACH (map, list) {
+        if (!out->items || !load_case(&l, map, &out->items[out->count]))
             return false;
+        out->items[out->count++].now_ms = l.now_ms;
+    }
     return true;
 }
 

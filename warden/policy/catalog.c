@@ -1,7 +1,183 @@
 #include "warden/policy/catalog.h"
 
-#include "warden/policy/json_schema.h"
+#include <inttypes.h>
+
+#include "warden/policy/literal.h"
 #include "warden/policy/rules.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/ecma.h"
+#include "warden/policy/types/type.h"
+#include "warden/policy/value.h"
+
+struct writer {
+    struct arena *arena;
+    struct buf *out;
+    const struct scope *scope;
+};
+
+static bool put_schema(const struct writer *w, const struct parameter *declared, struct error *err);
+
+/* Whether a relative path will do, to which `pattern` and `max_length` do not apply as it is. */
+static bool takes_relative(const struct writer *w, const struct parameter *declared)
+{
+    return declared->base.len && !scope_lacks(w->scope, declared->base);
+}
+
+/* `notes` gets what no keyword can say, for the description. */
+static bool put_text_limits(const struct writer *w, const struct parameter *declared,
+                            struct buf *notes, struct error *err)
+{
+    const bool as_sent = !takes_relative(w, declared);
+    if (declared->max_length && as_sent)
+        json_put_int(w->out, "maxLength", declared->max_length);
+    else if (declared->max_length)
+        buf_printf(notes, " The absolute path has at most %" PRId64 " characters.",
+                   declared->max_length);
+
+    CLEANUP(buf_release) struct buf ecma = buf_with_limit(w->out->limit);
+    struct str pattern = declared->type == &type_path && as_sent ? STR("^/") : STR("");
+    if (declared->pattern && as_sent && ecma_add_pattern(&ecma, declared->pattern_source)) {
+        if (!buf_finish(&ecma, &pattern, err))
+            return false;
+    } else if (declared->pattern) {
+        buf_printf(notes, " %s has to match this PCRE pattern as a whole: %.*s",
+                   as_sent ? "It" : "The absolute path", STR_ARG(declared->pattern_source));
+    }
+    json_put_optional(w->out, "pattern", pattern);
+    return true;
+}
+
+static bool put_text(const struct writer *w, const struct parameter *declared, struct buf *notes,
+                     struct error *err)
+{
+    json_put_text(w->out, "type", "string");
+    if (declared->type == &type_email)
+        json_put_text(w->out, "format", "email");
+    if (declared->type == &type_url)
+        buf_add_text(notes, " A URL with its scheme.");
+    if (declared->type == &type_command)
+        buf_add_text(notes, " A command line in POSIX shell syntax.");
+    struct str base = {0};
+    if (takes_relative(w, declared)) {
+        if (!scope_fill(w->arena, w->scope, declared->base, &base, err))
+            return false;
+        buf_printf(notes, " A path without \"..\", absolute or from %.*s.", STR_ARG(base));
+    } else if (declared->type == &type_path) {
+        buf_add_text(notes, " An absolute path without \"..\".");
+    }
+    return put_text_limits(w, declared, notes, err);
+}
+
+static bool put_bound(const struct writer *w, const char *key, const struct decimal *bound,
+                      struct error *err)
+{
+    struct str text = {0};
+    if (!bound)
+        return true;
+    if (!decimal_format(w->arena, bound, &text, err))
+        return false;
+    json_put_raw(w->out, key, text);
+    return true;
+}
+
+/* NULL if there is none, or it names a session and there is none. */
+static bool find_default(const struct writer *w, const struct parameter *declared,
+                         const struct value **out, struct error *err)
+{
+    *out = NULL;
+    return !declared->fallback || literal_value(w->arena, declared->fallback, w->scope, out, err);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+static bool put_object(const struct writer *w, const struct parameter *declared, struct error *err)
+{
+    const struct parameter *end = declared->fields + declared->field_names.count;
+    json_put_text(w->out, "type", "object");
+    json_open(w->out, "properties", '{');
+    for (const struct parameter *field = declared->fields; field < end; field++) {
+        json_put_key(w->out, field->name);
+        if (!put_schema(w, field, err))
+            return false;
+    }
+    json_close(w->out, '}');
+    json_open(w->out, "required", '[');
+    for (const struct parameter *field = declared->fields; field < end; field++) {
+        const struct value *fallback = NULL;
+        if (!find_default(w, field, &fallback, err))
+            return false;
+        if (!fallback && !parameter_may_be_absent(field))
+            json_put_string(w->out, NULL, field->name);
+    }
+    json_close(w->out, ']');
+    json_put_bool(w->out, "additionalProperties", false);
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+static bool put_type(const struct writer *w, const struct parameter *declared, struct buf *notes,
+                     struct error *err)
+{
+    const struct type *type = declared->type;
+    if (type == &type_object)
+        return put_object(w, declared, err);
+    if (type == &type_list) {
+        json_put_text(w->out, "type", "array");
+        if (declared->max_length)
+            json_put_int(w->out, "maxItems", declared->max_length);
+        json_put_key(w->out, STR("items"));
+        return put_schema(w, declared->items, err);
+    }
+    if (type != &type_integer && type != &type_number && type != &type_boolean)
+        return put_text(w, declared, notes, err);
+    json_put_text(w->out, "type", type->name);
+    return put_bound(w, "minimum", declared->min, err) &&
+           put_bound(w, "maximum", declared->max, err);
+}
+
+static bool put_literals(const struct writer *w, const struct parameter *declared,
+                         struct error *err)
+{
+    const struct value *value = NULL;
+    if (!find_default(w, declared, &value, err))
+        return false;
+    if (value)
+        value_put(w->out, "default", value);
+    if (declared->choice_count == 0)
+        return true;
+    json_open(w->out, "enum", '[');
+    for (size_t i = 0; i < declared->choice_count; i++) {
+        if (!literal_value(w->arena, &declared->choices[i], w->scope, &value, err))
+            return false;
+        if (value)
+            value_put(w->out, NULL, value);
+    }
+    json_close(w->out, ']');
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+static bool put_schema(const struct writer *w, const struct parameter *declared, struct error *err)
+{
+    CLEANUP(buf_release) struct buf notes = buf_with_limit(w->out->limit);
+    struct str description = {0};
+    buf_add(&notes, str_trim(declared->description));
+    json_open(w->out, NULL, '{');
+    if (!put_type(w, declared, &notes, err) || !put_literals(w, declared, err) ||
+        !buf_finish(&notes, &description, err))
+        return false;
+    json_put_optional(w->out, "description", str_trim(description));
+    json_close(w->out, '}');
+    return true;
+}
+
+/* A declaration as JSON Schema (2020-12), in the keywords that model APIs take. */
+static bool json_schema_put(struct arena *arena, struct buf *out, const char *key,
+                            const struct parameter *declared, const struct scope *scope,
+                            struct error *err)
+{
+    json_put_key(out, str_from(key));
+    return put_schema(&(struct writer){arena, out, scope}, declared, err);
+}
 
 /* An MCP client runs nothing itself, so its model has to know that a yes is all there is. */
 #define ONLY_ASKS "This tool only asks for permission. It does not do the work."

@@ -6,7 +6,6 @@
 #include "warden/policy/set/pair.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/stateful/state_query.h"
-#include "warden/policy/stricter.h"
 #include "warden/policy/watch_mode.h"
 
 #include <ctype.h>
@@ -14,15 +13,14 @@
 
 /* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
 struct rule_matches {
-    struct state_query *recall;
+    struct state_query *query;
     struct str_list owners;
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
     const struct rule *failed;  /* the first that could not be evaluated */
     bool needs_findings;
     struct code_hit deny_hit, ask_hit, allow_hit; /* the last kept an allow rule from matching */
-    struct str *alerts;
-    size_t alert_count;
+    struct names alerts;
     struct approval_need *needs;
     size_t need_count;
 };
@@ -87,71 +85,65 @@ static void refuse_uncovered(struct decision *decision, const struct tool *tool,
     refuse(match->arena, decision, VERDICT_DENY, why);
 }
 
-static bool count_rule(struct match *match, const struct rule *rule,
-                       struct rule_matches *rule_matches, struct error *err)
+static bool count_rule(struct match *match, const struct rule *rule, struct rule_matches *matches,
+                       struct error *err)
 {
     struct match_result result;
-    if (!state_query_match(rule_matches->recall, match, rule, &result, err))
+    if (!state_query_match(matches->query, match, rule, &result, err))
         return false;
     const struct code_hit *hit = &match->code->hit;
-    if (!result.matches && rule->then == THEN_ALLOW && !rule_matches->allow_hit.verb)
-        rule_matches->allow_hit = *hit;
+    if (!result.matches && rule->then == THEN_ALLOW && !matches->allow_hit.verb)
+        matches->allow_hit = *hit;
     if (result.matches)
-        rule_matches->matched = rule;
-    rule_matches->needs_findings |= result.matches && match->code->assumed;
+        matches->matched = rule;
+    matches->needs_findings |= result.matches && match->code->assumed;
     if (!result.matches || match->code->assumed)
         return true;
-    if (rule->then == THEN_DENY && !rule_matches->deny) {
-        rule_matches->deny = rule;
-        rule_matches->deny_hit = *hit;
+    if (rule->then == THEN_DENY && !matches->deny) {
+        matches->deny = rule;
+        matches->deny_hit = *hit;
     }
-    if (rule->then == THEN_ALLOW && result.covers && !rule_matches->allow)
-        rule_matches->allow = rule;
+    if (rule->then == THEN_ALLOW && result.covers && !matches->allow)
+        matches->allow = rule;
     if (rule->then == THEN_ASK) {
         struct approval_need *need =
-            ARENA_PUSH(match->arena, rule_matches->needs, rule_matches->need_count, err);
+            ARENA_PUSH(match->arena, matches->needs, matches->need_count, err);
         if (!need)
             return false;
         *need = rule->need;
         if (rule->excludes_owner)
-            need->barred = rule_matches->owners;
+            need->barred = matches->owners;
         if (!code_condition_explain(match->arena, hit, &need->reason, err))
             return false;
-        rule_matches->ask_hit = rule_matches->ask_hit.verb ? rule_matches->ask_hit : *hit;
-        rule_matches->ask = rule_matches->ask ? rule_matches->ask : rule;
+        matches->ask_hit = matches->ask_hit.verb ? matches->ask_hit : *hit;
+        matches->ask = matches->ask ? matches->ask : rule;
     }
-    if (!rule->alert)
-        return true;
-    struct str *alert =
-        ARENA_PUSH(match->arena, rule_matches->alerts, rule_matches->alert_count, err);
-    if (alert)
-        *alert = rule->id;
-    return alert != NULL;
+    return !rule->alert || names_add(match->arena, &matches->alerts, rule->id, err);
 }
 
 /* False if the rule could not be evaluated. */
-static bool consider(struct match *match, const struct rule *rule,
-                     struct rule_matches *rule_matches, struct error *err)
+static bool consider(struct match *match, const struct rule *rule, struct rule_matches *matches,
+                     struct error *err)
 {
-    const bool ok = !rule_applies(rule, match->scope->agent, rule_matches->recall->now_ms) ||
-                    count_rule(match, rule, rule_matches, err);
+    const bool ok = rule_blockers(rule, match->scope->agent, matches->query->now_ms) != 0 ||
+                    count_rule(match, rule, matches, err);
     if (match->trace)
-        trace_rule(match->trace, match, rule, rule_matches->recall, rule_matches->matched == rule,
+        trace_rule(match->trace, match, rule, matches->query, matches->matched == rule,
                    ok ? NULL : err);
     return ok;
 }
 
 /* With an error of its own, so that the first rule's stays in place. */
 __attribute__((noinline)) static void
-count_after_failure(struct match *match, const struct rule *rule, struct rule_matches *rule_matches)
+count_after_failure(struct match *match, const struct rule *rule, struct rule_matches *matches)
 {
     struct error err;
-    (void)consider(match, rule, rule_matches, &err);
+    (void)consider(match, rule, matches, &err);
 }
 
 /* If there is a `failed` rule in the end, `err` has the cause. */
-static void count_all(struct match *match, const struct tool *tool,
-                      struct rule_matches *rule_matches, struct error *err)
+static void count_all(struct match *match, const struct tool *tool, struct rule_matches *matches,
+                      struct error *err)
 {
     if (match->trace)
         trace_restart(match->trace);
@@ -160,10 +152,10 @@ static void count_all(struct match *match, const struct tool *tool,
     for (size_t i = 0; i < tool->rule_count; i++) {
         if (prefix_filter_passes_over(&tool->prefix_filter, i, subject))
             continue;
-        if (rule_matches->failed)
-            count_after_failure(match, &tool->rules[i], rule_matches);
-        else if (!consider(match, &tool->rules[i], rule_matches, err))
-            rule_matches->failed = &tool->rules[i];
+        if (matches->failed)
+            count_after_failure(match, &tool->rules[i], matches);
+        else if (!consider(match, &tool->rules[i], matches, err))
+            matches->failed = &tool->rules[i];
     }
     if (match->trace)
         trace_parts(match->trace, match);
@@ -178,35 +170,35 @@ static void decide_by(struct decision *decision, enum verdict verdict, const str
 
 /* False, with nothing decided, if the verdict depends on findings that the match lacks. */
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
-                  struct state_query *recall, struct error *err)
+                  struct state_query *query, struct error *err)
 {
-    struct rule_matches rule_matches = {.recall = recall, .owners = agent->owners};
-    state_query_start_over(recall);
-    count_all(match, recall->tool, &rule_matches, err);
-    decision->alerts = (struct str_list){rule_matches.alerts, rule_matches.alert_count};
+    struct rule_matches matches = {.query = query, .owners = agent->owners};
+    state_query_start_over(query);
+    count_all(match, query->tool, &matches, err);
+    decision->alerts = names_list(matches.alerts);
 
     struct code_hit hit = {0};
-    if (rule_matches.deny) {
-        decide_by(decision, VERDICT_DENY, rule_matches.deny);
-        hit = rule_matches.deny_hit;
-    } else if (rule_matches.failed) {
-        decision->rule = rule_matches.failed->id;
+    if (matches.deny) {
+        decide_by(decision, VERDICT_DENY, matches.deny);
+        hit = matches.deny_hit;
+    } else if (matches.failed) {
+        decision->rule = matches.failed->id;
         error_add_context(err, "the rule \"%.*s\" could not be evaluated", STR_ARG(decision->rule));
         refuse(match->arena, decision, VERDICT_DENY, err);
     } else if (!match_all_covered(match)) {
-        refuse_uncovered(decision, recall->tool, match, err);
-        hit = rule_matches.allow_hit;
-    } else if (rule_matches.needs_findings) {
+        refuse_uncovered(decision, query->tool, match, err);
+        hit = matches.allow_hit;
+    } else if (matches.needs_findings) {
         decision->alerts = (struct str_list){0};
         return false;
-    } else if (rule_matches.ask) {
-        decide_by(decision, VERDICT_ASK, rule_matches.ask);
-        decision->needs = rule_matches.needs;
-        decision->need_count = rule_matches.need_count;
-        hit = rule_matches.ask_hit;
+    } else if (matches.ask) {
+        decide_by(decision, VERDICT_ASK, matches.ask);
+        decision->needs = matches.needs;
+        decision->need_count = matches.need_count;
+        hit = matches.ask_hit;
     } else {
-        REQUIRE(rule_matches.allow); /* something covered the request, and it was no ask rule */
-        decide_by(decision, VERDICT_ALLOW, rule_matches.allow);
+        REQUIRE(matches.allow); /* something covered the request, and it was no ask rule */
+        decide_by(decision, VERDICT_ALLOW, matches.allow);
     }
     if (!code_condition_explain(match->arena, &hit, &decision->reason, err))
         refuse_unjudged(match->arena, decision, err);
@@ -214,7 +206,7 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
 }
 
 static void judge_code(struct decision *decision, const struct agent *agent,
-                       const struct match *first, struct str findings, struct state_query *recall,
+                       const struct match *first, struct str findings, struct state_query *query,
                        struct error *err)
 {
     struct arena *arena = first->arena;
@@ -222,7 +214,7 @@ static void judge_code(struct decision *decision, const struct agent *agent,
     if (findings.len == 0) {
         decision->reason = STR("The rules now ask for a check of the code; send it again.");
         decision->retryable = true;
-        if (!findings_action(arena, recall->tool, first->parameters, first->scope,
+        if (!findings_action(arena, query->tool, first->parameters, first->scope,
                              &decision->inspection, err))
             refuse_unjudged(arena, decision, err);
     } else if (!match_begin(arena, first->scope, first->parameters, first->trace, &match, err)) {
@@ -231,24 +223,24 @@ static void judge_code(struct decision *decision, const struct agent *agent,
         refuse(arena, decision, err->kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, err);
         decision->retryable = findings_are_missing(findings);
     } else {
-        judge(decision, agent, &match, recall, err);
+        judge(decision, agent, &match, query, err);
     }
 }
 
 /* Takes back whatever was decided. */
-static void refuse_unremembered(struct arena *arena, struct decision *decision, struct error *why)
+static void withdraw_decision(struct arena *arena, struct decision *decision, struct error *why)
 {
     *decision = (struct decision){.action = decision->action};
     refuse_unjudged(arena, decision, why);
 }
 
 static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
-                        struct str findings, struct state_query *recall, struct error *err)
+                        struct str findings, struct state_query *query, struct error *err)
 {
-    if (!judge(decision, agent, match, recall, err))
-        judge_code(decision, agent, match, findings, recall, err);
-    if (!state_query_finish(recall, match, decision, err))
-        refuse_unremembered(match->arena, decision, err);
+    if (!judge(decision, agent, match, query, err))
+        judge_code(decision, agent, match, findings, query, err);
+    if (!state_query_finish(query, match, decision, err))
+        withdraw_decision(match->arena, decision, err);
 }
 
 static bool read_parameters(struct value_reading *reading, const struct request *request,
@@ -273,14 +265,14 @@ static void decide(struct decision *decision, const struct agent *agent, const s
     decision->repairs = (struct str_list){reading.repairs, reading.repair_count};
 
     struct match match;
-    struct state_query recall = {tool, evidence->facts, now_ms,
-                                 .query.owner = state_query_owner(agent, request)};
+    struct state_query query = {tool, evidence->facts, now_ms,
+                                .wanted.owner = state_query_owner(agent, request)};
     if (!valid && err->kind == ERR_INVALID)
         refuse(arena, decision, VERDICT_INVALID, err);
     else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, err))
         refuse_unjudged(arena, decision, err);
     else
-        judge_whole(decision, agent, &match, evidence->findings, &recall, err);
+        judge_whole(decision, agent, &match, evidence->findings, &query, err);
 }
 
 struct decision decide_for_tool(const struct agent *agent, const struct tool *tool,
@@ -311,7 +303,7 @@ decide_by_pair(decider *by_one, const struct rules *pair, const struct agent *ag
                  : (struct decision){.reason = STR("The agent is no longer in the rules."),
                                      .action = old.action,
                                      .rule_set = rules_digest(rules)};
-    return stricter_of(&old, &changed, arena);
+    return pair_stricter(&old, &changed, arena);
 }
 
 static struct decision dry_run_by_one(const struct rules *rules, const struct agent *agent,
@@ -351,7 +343,7 @@ static struct decision request_by_one(const struct rules *rules, const struct ag
             watch_judge(agent, tool, request, evidence, now_ms, arena, &decision);
     }
     if (!quotas_apply(arena, agent, request, evidence->facts, &decision, &err))
-        refuse_unremembered(arena, &decision, &err);
+        withdraw_decision(arena, &decision, &err);
     decision.rule_set = rules_digest(rules);
     return decision;
 }

@@ -37,7 +37,7 @@ bool literal_to_json(struct value_reading *reading, const struct parameter *decl
 bool literal_read(struct value_reading *reading, const struct node *node, struct value *value,
                   struct error *err)
 {
-    struct value_reading own = {reading->arena, reading->scope, .is_trial = reading->is_trial};
+    struct value_reading own = {reading->arena, reading->scope, .is_literal = reading->is_literal};
     struct json *json = ARENA_NEW(reading->arena, struct json, 1, err);
     const bool ok = (json && literal_to_json(&own, value->declared, node, json, err) &&
                      value_read(&own, json, value, err)) ||
@@ -51,7 +51,7 @@ bool literal_read(struct value_reading *reading, const struct node *node, struct
 bool literal_load(struct arena *arena, const struct parameter *declared, const struct node *node,
                   struct literal *out, struct error *err)
 {
-    struct value_reading reading = {arena, &scope_example, .is_trial = true};
+    struct value_reading reading = {arena, &scope_example, .is_literal = true};
     struct value *value = ARENA_NEW(arena, struct value, 1, err);
     if (!value)
         return false;
@@ -69,7 +69,7 @@ bool literal_value(struct arena *arena, const struct literal *literal, const str
     *out = literal->value;
     if (literal->value)
         return true;
-    struct value_reading reading = {arena, scope, .is_trial = true};
+    struct value_reading reading = {arena, scope, .is_literal = true};
     struct value *value = ARENA_NEW(arena, struct value, 1, err);
     if (!value)
         return false;

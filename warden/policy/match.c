@@ -148,7 +148,7 @@ bool match_rule(struct match *match, const struct rule *rule, struct match_resul
             continue;
         out->matches = true;
         out->cases++;
-        if (!may_cover && !rule->memory)
+        if (!may_cover && !rule->state)
             break;
         if (!may_cover)
             continue;

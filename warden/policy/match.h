@@ -24,7 +24,7 @@ struct match {
 struct match_result {
     bool matches; /* a case at least */
     bool covers;  /* a case at least */
-    size_t cases; /* how many it matches. Counted to the end only for a rule with memory */
+    size_t cases; /* how many it matches. Counted to the end only for a stateful rule */
 };
 
 MUST_CHECK bool match_begin(struct arena *arena, const struct scope *scope,

@@ -10,7 +10,7 @@ bool names_add(struct arena *arena, struct names *names, struct str name, struct
     return added != NULL;
 }
 
-bool names_note(struct arena *arena, struct names *names, struct str name, struct error *err)
+bool names_add_once(struct arena *arena, struct names *names, struct str name, struct error *err)
 {
     return str_list_has(names_list(*names), name) || names_add(arena, names, name, err);
 }

@@ -18,8 +18,8 @@ static inline struct str_list names_list(struct names names)
 MUST_CHECK bool names_add(struct arena *arena, struct names *names, struct str name,
                           struct error *err);
 /* The same, unless it is there. */
-MUST_CHECK bool names_note(struct arena *arena, struct names *names, struct str name,
-                           struct error *err);
+MUST_CHECK bool names_add_once(struct arena *arena, struct names *names, struct str name,
+                               struct error *err);
 
 /* For items of `size` bytes that start with a struct str. Finding gives NULL if there is none. */
 void names_sort(void *items, size_t count, size_t size);

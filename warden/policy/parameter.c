@@ -1,6 +1,5 @@
 #include "warden/policy/parameter.h"
 
-#include "warden/policy/rule_regex.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/types/type.h"
 
@@ -72,7 +71,7 @@ static bool load_limits(struct arena *arena, const struct node *map, struct para
     if (base && !scope_fill_path(arena, &scope_example, out->base, &example, err))
         return condition_blame(base, err);
     return !pattern ||
-           rule_regex_load(arena, pattern, pattern->text, REGEX_WHOLE, &out->pattern, err);
+           type_load_regex(arena, pattern, pattern->text, REGEX_WHOLE, &out->pattern, err);
 }
 
 static bool load_choices(struct arena *arena, const struct node *list, struct parameter *out,

@@ -72,11 +72,11 @@ bool prefix_filter_make(struct arena *arena, const struct rule *rules, size_t co
     return out->starts != NULL;
 }
 
-const struct str *prefix_filter_subject(const struct prefix_filter *prefix_filter,
+const struct str *prefix_filter_subject(const struct prefix_filter *filter,
                                         const struct value *parameters)
 {
-    if (!prefix_filter->parameter)
+    if (!filter->parameter)
         return NULL;
-    const struct value *value = value_field(parameters, prefix_filter->parameter);
+    const struct value *value = value_field(parameters, filter->parameter);
     return text_is_utf8(value->text) ? &value->text : NULL; /* an absent one is empty */
 }

@@ -23,12 +23,12 @@ struct prefix_filter {
 MUST_CHECK bool prefix_filter_make(struct arena *arena, const struct rule *rules, size_t count,
                                    struct prefix_filter *out, struct error *err);
 /* What to hold against the starts, or NULL if nothing may be passed over. */
-const struct str *prefix_filter_subject(const struct prefix_filter *prefix_filter,
+const struct str *prefix_filter_subject(const struct prefix_filter *filter,
                                         const struct value *parameters);
 
-static inline bool prefix_filter_passes_over(const struct prefix_filter *prefix_filter, size_t rule,
+static inline bool prefix_filter_passes_over(const struct prefix_filter *filter, size_t rule,
                                              const struct str *subject)
 {
-    return subject && !str_starts(*subject, (struct str){prefix_filter->starts[rule].text,
-                                                         prefix_filter->starts[rule].len});
+    return subject &&
+           !str_starts(*subject, (struct str){filter->starts[rule].text, filter->starts[rule].len});
 }

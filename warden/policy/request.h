@@ -16,7 +16,7 @@ struct request {
     bool parameters_were_text;     /* a repair: they came as JSON inside a string */
     struct str request_id, session_id, justification, source_log_line; /* zeroed if absent */
     bool cancels;         /* it withdraws the request with this id, and has no tool or parameters */
-    bool session_is_tied; /* set by the door: the sender can act in no other session */
+    bool session_is_tied; /* set at intake: the sender can act in no other session */
     bool has_issued_at;
     int64_t issued_at;
 };

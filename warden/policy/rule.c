@@ -9,21 +9,16 @@
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 
-static bool add_window(struct arena *arena, const struct node *node, struct schedule *schedule,
-                       struct error *err)
-{
-    struct hours *window = ARENA_PUSH(arena, schedule->windows, schedule->count, err);
-    if (!window || !node_expect(node, NODE_SCALAR, err))
-        return false;
-    return hours_parse(arena, node->text, window, err) || node_blame(node, err);
-}
-
 static bool load_schedule(struct arena *arena, const struct node *node, struct schedule *out,
                           struct error *err)
 {
-    ONE_OR_EACH (item, node)
-        if (!add_window(arena, item, out, err))
+    ONE_OR_EACH (item, node) {
+        struct hours *window = ARENA_PUSH(arena, out->windows, out->count, err);
+        if (!window || !node_expect(item, NODE_SCALAR, err))
             return false;
+        if (!hours_parse(arena, item->text, window, err))
+            return node_blame(item, err);
+    }
     return !node || out->count > 0 ||
            node_fail(node, err, "the list is empty; give hours, or remove it");
 }
@@ -176,17 +171,12 @@ static bool is_during(const struct schedule *schedule, int64_t now_ms)
     return false;
 }
 
-unsigned rule_bars(const struct rule *rule, struct str agent, int64_t now_ms)
+unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms)
 {
-    unsigned bars = is_during(&rule->outside_hours, now_ms) ? RULE_BAR_OUTSIDE_HOURS : 0;
+    unsigned blockers = is_during(&rule->outside_hours, now_ms) ? BLOCKED_BY_OUTSIDE_HOURS : 0;
     if (rule->agents.count > 0 && !str_list_has(rule->agents, agent))
-        bars |= RULE_BAR_AGENT;
+        blockers |= BLOCKED_BY_AGENT;
     if (rule->hours.count > 0 && !is_during(&rule->hours, now_ms))
-        bars |= RULE_BAR_HOURS;
-    return bars;
-}
-
-bool rule_applies(const struct rule *rule, struct str agent, int64_t now_ms)
-{
-    return rule_bars(rule, agent, now_ms) == 0;
+        blockers |= BLOCKED_BY_HOURS;
+    return blockers;
 }

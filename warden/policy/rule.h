@@ -37,8 +37,8 @@ struct rule {
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
     struct url_ports ports;
-    const struct rule_state_terms *memory; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
-    bool checks_code;                      /* it has `imports` or `calls` */
+    const struct rule_state_terms *state; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
+    bool checks_code;                     /* it has `imports` or `calls` */
 
     struct approval_need need; /* of an ask rule */
     const struct node *node;
@@ -52,6 +52,5 @@ MUST_CHECK bool rule_load_clauses(struct arena *arena, const struct node *map,
                                   const struct parameter *parameters, const struct run *run,
                                   struct rule *rule, struct error *err);
 /* What keeps it from applying, of its agents and its hours: 0 if nothing does. */
-enum { RULE_BAR_AGENT = 1, RULE_BAR_HOURS = 2, RULE_BAR_OUTSIDE_HOURS = 4 };
-unsigned rule_bars(const struct rule *rule, struct str agent, int64_t now_ms);
-bool rule_applies(const struct rule *rule, struct str agent, int64_t now_ms);
+enum { BLOCKED_BY_AGENT = 1, BLOCKED_BY_HOURS = 2, BLOCKED_BY_OUTSIDE_HOURS = 4 };
+unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms);

@@ -1,15 +1,62 @@
 #include "warden/policy/rules_internal.h"
 
+#include "common/arena.h"
 #include "warden/policy/run/sandbox_spec.h"
+#include "warden/policy/tool.h"
 
 #include <stdlib.h>
+
+/* Tools are found by a hash table. Operators choose what is in it, so a hostile name cannot make a
+ * search long. */
+struct tool_slot {
+    struct tool *tool;
+    uint32_t hash;
+};
+
+/* FNV-1a. */
+static uint32_t hash_of(struct str name)
+{
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < name.len; i++)
+        hash = (hash ^ (unsigned char)name.ptr[i]) * 16777619U;
+    return hash;
+}
+
+/* The slot that has the name, or else the free one where it belongs. */
+static struct tool_slot *find_slot(const struct rules *rules, struct str name, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        struct tool_slot *slot = &rules->slots[at & (rules->slot_count - 1)];
+        if (!slot->tool || (slot->hash == hash && str_equal(slot->tool->name, name)))
+            return slot;
+    }
+}
+
+bool rules_index_tools(struct rules *rules, struct error *err)
+{
+    rules->slot_count = 1;
+    while (rules->slot_count < 2 * rules->tool_names.count)
+        rules->slot_count *= 2;
+    rules->slots = ARENA_NEW(&rules->arena, struct tool_slot, rules->slot_count, err);
+    for (size_t i = 0; rules->slots && i < rules->tool_names.count; i++) {
+        struct tool *tool = &rules->tools[i];
+        const uint32_t hash = hash_of(tool->name);
+        *find_slot(rules, tool->name, hash) = (struct tool_slot){tool, hash};
+    }
+    return rules->slots != NULL;
+}
+
+struct tool *rules_find_tool(const struct rules *rules, struct str name)
+{
+    return rules->slots ? find_slot(rules, name, hash_of(name))->tool : NULL;
+}
 
 struct tool *rules_require_tool(const struct rules *rules, const struct node *name,
                                 struct error *err)
 {
     if (!node_expect(name, NODE_SCALAR, err))
         return NULL;
-    struct tool *tool = tool_index_find(&rules->tool_index, name->text);
+    struct tool *tool = rules_find_tool(rules, name->text);
     if (!tool)
         node_fail_unknown(name, "tool", names_list(rules->tool_names), err);
     return tool;
@@ -40,7 +87,7 @@ const struct agent *rules_agent(const struct rules *rules, struct str name)
 
 const struct tool *rules_tool(const struct rules *rules, struct str name)
 {
-    return tool_index_find(&rules->tool_index, name);
+    return rules_find_tool(rules, name);
 }
 
 struct str_list rules_agent_names(const struct rules *rules)
@@ -54,7 +101,7 @@ bool rules_next_need(const struct rules *rules, size_t *next, struct tool_need *
         const struct tool *tool = &rules->tools[(*next)++];
         if (tool->run) {
             *out = (struct tool_need){tool->name, tool->pool,
-                                      .isolation = sandbox_spec_isolation(tool->sandbox_spec)};
+                                      .isolation = sandbox_spec_isolation(tool->sandbox)};
             for (size_t i = 0; i < tool->rule_count; i++)
                 out->has_code_check |= tool->rules[i].checks_code;
             return true;

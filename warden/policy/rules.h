@@ -3,7 +3,7 @@
  * Memory:  all that it gives ends with the rules.
  */
 #pragma once
-#include "warden/policy/agent.h"
+#include "warden/policy/policy.h"
 #include "warden/policy/rule.h"
 #include "warden/policy/set/source.h"
 #include "warden/policy/tool.h"
@@ -15,6 +15,8 @@ const struct tool *rules_tool(const struct rules *rules, struct str name);
 /* The tool that a node names, or NULL and an error. */
 struct tool *rules_require_tool(const struct rules *rules, const struct node *name,
                                 struct error *err);
+bool agent_has_tool(const struct agent *agent, const struct tool *tool);
+
 const struct stateful_config *rules_stateful_config(const struct rules *rules);
 
 /* All files as one tree, and the texts that it came from. */

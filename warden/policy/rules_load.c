@@ -1,12 +1,15 @@
 /* Loading a rule set: its sections in their order, and what has to hold between them. */
 #include "warden/policy/rules_internal.h"
 
-#include "warden/policy/example.h"
+#include "warden/policy/match.h"
 #include "warden/policy/preview/dry_run.h"
+#include "warden/policy/rule.h"
 #include "warden/policy/run/mcp.h"
 #include "warden/policy/run/secret_use.h"
+#include "warden/policy/scope.h"
 #include "warden/policy/set/include.h"
 #include "warden/policy/set/writable_check.h"
+#include "warden/policy/tool.h"
 #include "warden/policy/watch_mode.h"
 #include "warden/policy/yaml_member.h"
 
@@ -15,6 +18,71 @@
 #define FILE_KEYS "version include programs secrets servers marks agents tools rules"
 #define RULES_ARENA_BYTES (512 * MIB)
 
+/* An allow rule has to cover all of an example; the others have their say once they match. */
+static bool fires(struct arena *arena, const struct rule *rule, const struct scope *scope,
+                  const struct value *parameters, bool *fired, struct error *err)
+{
+    struct match match;
+    struct match_result result;
+    if (!match_begin(arena, scope, parameters, NULL, &match, err) ||
+        !match_rule(&match, rule, &result, err))
+        return false;
+    if (result.matches && match.code->assumed)
+        return fail(err, ERR_INVALID,
+                    "imports and calls are found in a sandbox, and loading starts none; try it "
+                    "with `warden check`");
+    *fired = rule->then == THEN_ALLOW ? match_all_covered(&match) : result.matches;
+    return true;
+}
+
+static bool try_example(const struct node *example, bool should_fire, struct tool *const *tools,
+                        size_t count, struct error *err)
+{
+    struct error misfit = {0};
+    bool fitted = false;
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
+        const struct rule *rule = &tools[i]->rules[tools[i]->rule_count - 1];
+        struct scope scope = scope_example;
+        if (rule->agents.count > 0)
+            scope.agent = rule->agents.items[0];
+        struct value_reading reading = {.arena = &arena, .scope = &scope};
+        struct value parameters = {.declared = &tools[i]->parameters};
+        if (!literal_read(&reading, example, &parameters, i == 0 ? &misfit : err))
+            continue;
+        fitted = true;
+        bool fired = false;
+        if (!fires(&arena, rule, &scope, &parameters, &fired, err))
+            return node_fail(example, err, "this example cannot be evaluated: %s", err->text);
+        if (fired != should_fire)
+            return node_fail(example, err,
+                             "the rule \"%.*s\" %s this example of %.*s; mend the rule or the "
+                             "example",
+                             STR_ARG(rule->id), fired ? "matches" : "does not match",
+                             STR_ARG(tools[i]->name));
+    }
+    return fitted || node_fail(example, err, "this example is no valid use of %.*s: %s",
+                               STR_ARG(tools[0]->name), misfit.text);
+}
+
+/* A rule's `examples`, which may be NULL. Agents and hours play no part. `tools` are those that the
+ * rule names, and the rule is the last of each one's rules. */
+static bool try_examples(const struct node *map, struct tool *const *tools, size_t count,
+                         struct error *err)
+{
+    if (map && !node_expect_keys(map, "match no_match", err))
+        return false;
+    NODE_EACH (list, map) {
+        if (!node_expect(list, NODE_LIST, err))
+            return false;
+        NODE_EACH (example, list)
+            if (!node_expect(example, NODE_MAP, err) ||
+                !try_example(example, str_is(list->key->text, "match"), tools, count, err))
+                return false;
+    }
+    return true;
+}
+
 static bool add_tool(struct rules *rules, const struct programs *programs, const struct node *map,
                      struct error *err)
 {
@@ -22,7 +90,7 @@ static bool add_tool(struct rules *rules, const struct programs *programs, const
     return tool_load(&rules->arena, programs, rules->servers, map, tool, err) &&
            stateful_config_add_tool(&rules->stateful, map, tool, err) &&
            names_add(&rules->arena, &rules->tool_names, tool->name, err) &&
-           (!tool->pool.len || names_note(&rules->arena, &rules->pools, tool->pool, err));
+           (!tool->pool.len || names_add_once(&rules->arena, &rules->pools, tool->pool, err));
 }
 
 static bool load_tools(struct rules *rules, const struct node *root, struct error *err)
@@ -48,8 +116,7 @@ static bool load_tools(struct rules *rules, const struct node *root, struct erro
     }
     names_sort(rules->tools, rules->tool_names.count, sizeof *rules->tools);
     if (!tool_share_masks(&rules->arena, rules->tools, rules->tool_names.count, err) ||
-        !tool_index_make(&rules->arena, rules->tools, rules->tool_names.count, &rules->tool_index,
-                         err))
+        !rules_index_tools(rules, err))
         return false;
     NODE_EACH (node, map)
         if (!dry_run_load_all(&rules->arena, rules, node, rules_require_tool(rules, node->key, err),
@@ -76,7 +143,7 @@ static bool load_agents(struct rules *rules, const struct node *root, struct err
     names_sort(rules->agents, map->count, sizeof *rules->agents);
     for (const struct agent *agent = rules->agents; agent < rules->agents + map->count; agent++) {
         for (size_t i = 0; i < agent->tools.count; i++) {
-            struct tool *tool = tool_index_find(&rules->tool_index, agent->tools.items[i]);
+            struct tool *tool = rules_find_tool(rules, agent->tools.items[i]);
             if (!names_add(&rules->arena, &tool->agents, agent->name, err))
                 return false;
         }
@@ -169,7 +236,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
     if (!rule_load(&rules->arena, map, &common, err) || !find_rule_tools(rules, map, &tools, err) ||
         !check_rule_agents(rules, node_get(map, "agent"), tools, err) ||
         (common.need.group.len &&
-         !names_note(&rules->arena, &rules->groups, common.need.group, err)))
+         !names_add_once(&rules->arena, &rules->groups, common.need.group, err)))
         return false;
     for (size_t i = 0; i < tools.count; i++) {
         struct tool *tool = tools.items[i];
@@ -182,7 +249,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));
     }
-    return example_try_all(node_get(map, "examples"), tools.items, tools.count, err);
+    return try_examples(node_get(map, "examples"), tools.items, tools.count, err);
 }
 
 static bool refuse_repeated_ids(struct arena *arena, const struct node *list, struct error *err)

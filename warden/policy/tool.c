@@ -33,13 +33,11 @@ static bool load_sandbox(struct arena *arena, const struct node *map, struct too
 {
     const struct url *server = NULL;
     if (run_is_remote(tool->run, &server))
-        return sandbox_spec_load_remote(arena, &tool->parameters, map, server, &tool->sandbox_spec,
-                                        err);
-    if (!sandbox_spec_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->sandbox_spec,
-                           err))
+        return sandbox_spec_load_remote(arena, &tool->parameters, map, server, &tool->sandbox, err);
+    if (!sandbox_spec_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->sandbox, err))
         return false;
     const struct node *kind = node_get(node_get(map, "run"), "kind");
-    return !str_is(sandbox_spec_isolation(tool->sandbox_spec), "wasm") || !kind ||
+    return !str_is(sandbox_spec_isolation(tool->sandbox), "wasm") || !kind ||
            str_is(kind->text, "command") ||
            node_fail(kind, err, "isolation: wasm runs a module, so the kind must be command");
 }
@@ -78,7 +76,7 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
         return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);
     return run_load(arena, &out->parameters, run, &out->run, err) &&
-           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox_spec, err)
+           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox, err)
                                  : load_sandbox(arena, map, out, err)) &&
            load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
            node_bool(node_get(map, "idempotent"), &out->idempotent, err);
@@ -87,22 +85,16 @@ bool tool_load(struct arena *arena, const struct programs *programs,
 static bool gather_masks(struct arena *arena, const struct tool *tool, const struct tool *tools,
                          size_t count, struct str_list *out, struct error *err)
 {
-    struct str *patterns = NULL;
-    size_t found = 0;
+    struct names patterns = {0};
     for (const struct tool *other = tools; other < tools + count; other++) {
         if (!other->mask.count ||
-            (other != tool && !sandbox_spec_shares_files(tool->sandbox_spec, other->sandbox_spec)))
+            (other != tool && !sandbox_spec_shares_files(tool->sandbox, other->sandbox)))
             continue;
-        for (size_t i = 0; i < other->mask.count; i++) {
-            if (str_list_has((struct str_list){patterns, found}, other->mask.items[i]))
-                continue;
-            struct str *pattern = ARENA_PUSH(arena, patterns, found, err);
-            if (!pattern)
+        for (size_t i = 0; i < other->mask.count; i++)
+            if (!names_add_once(arena, &patterns, other->mask.items[i], err))
                 return false;
-            *pattern = other->mask.items[i];
-        }
     }
-    *out = (struct str_list){patterns, found};
+    *out = names_list(patterns);
     return true;
 }
 
@@ -128,8 +120,8 @@ static bool put_sandbox(struct arena *arena, struct buf *out, const struct tool 
 {
     const struct url *server = NULL;
     if (!run_is_remote(tool->run, &server))
-        return sandbox_spec_put(arena, out, tool->sandbox_spec, parameters, scope, err);
-    sandbox_spec_put_remote(out, tool->sandbox_spec);
+        return sandbox_spec_put(arena, out, tool->sandbox, parameters, scope, err);
+    sandbox_spec_put_remote(out, tool->sandbox);
     return true;
 }
 

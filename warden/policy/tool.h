@@ -13,7 +13,7 @@ struct tool {
     struct str name, description;
     struct parameter parameters; /* an object */
     const struct run *run;       /* NULL if the caller does the work */
-    const struct sandbox_spec *sandbox_spec;
+    const struct sandbox_spec *sandbox;
     struct str pool;
     bool idempotent;
     struct str_list mask;     /* patterns for the output filter */

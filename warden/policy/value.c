@@ -136,7 +136,7 @@ bool value_read(struct value_reading *reading, const struct json *json, struct v
     value->present = true;
     if (!value->declared->type->read(reading, json, value, err))
         return value_blame(reading, value, err);
-    if (reading->is_trial && reading->used_scope && value->declared->type == &type_path)
+    if (reading->is_literal && reading->used_scope && value->declared->type == &type_path)
         return true;
     return (check_length(value, err) && (!value->declared->pattern || check_pattern(value, err)) &&
             check_choices(reading, value, err)) ||

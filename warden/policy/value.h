@@ -36,7 +36,7 @@ struct value_reading {
     bool blamed;         /* the error says already which value is wrong */
     bool used_scope;     /* the values would differ for another agent or session */
     bool lacked_session; /* that is why it failed */
-    bool is_trial;       /* a path that uses the scope is not held to `pattern` and the like */
+    bool is_literal;     /* a path that uses the scope is not held to `pattern` and the like */
 };
 
 /* The caller sets value->declared and value->parent. */

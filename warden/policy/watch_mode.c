@@ -14,8 +14,8 @@ static const struct node *find_code_condition(const struct node *condition)
                ?: find_code_condition(node_get(condition, "not"));
 }
 
-/* An inspection takes a sandbox, and a request that cannot get one is denied. */
-static bool refuse_inspection(const struct tool *tool, const struct node *clause, struct error *err)
+/* A check of the code takes a sandbox, and a request that cannot get one is denied. */
+static bool refuse_code_check(const struct tool *tool, const struct node *clause, struct error *err)
 {
     NODE_EACH (condition, clause) {
         const bool is_text =
@@ -30,12 +30,12 @@ static bool refuse_inspection(const struct tool *tool, const struct node *clause
     return true;
 }
 
-static bool refuse_inspections(const struct tool *tool, const struct rule *rule, struct error *err)
+static bool refuse_code_checks(const struct tool *tool, const struct rule *rule, struct error *err)
 {
     for (size_t i = 0; i < rule->unless_count; i++)
-        if (!refuse_inspection(tool, rule->unless[i].node, err))
+        if (!refuse_code_check(tool, rule->unless[i].node, err))
             return false;
-    return refuse_inspection(tool, rule->when.node, err);
+    return refuse_code_check(tool, rule->when.node, err);
 }
 
 bool watch_set_apart(struct arena *arena, struct tool *tool, struct error *err)
@@ -56,7 +56,7 @@ bool watch_set_apart(struct arena *arena, struct tool *tool, struct error *err)
     for (const struct rule *rule = twin->rules; rule < twin->rules + twin->rule_count; rule++) {
         if (!rule->is_watched)
             *live++ = *rule;
-        else if (!refuse_inspections(tool, rule, err))
+        else if (!refuse_code_checks(tool, rule, err))
             return false;
     }
     return true;

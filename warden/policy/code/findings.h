@@ -10,7 +10,7 @@
 #pragma once
 #include "warden/policy/tool.h"
 
-/* The action that finds them. Its sandbox is granted nothing. */
+/* The action that finds them. Its sandbox has no permissions. */
 MUST_CHECK bool findings_action(struct arena *arena, const struct tool *tool,
                                 const struct value *parameters, const struct scope *scope,
                                 const struct action **out, struct error *err);

@@ -110,8 +110,8 @@ void command_describe_part(struct buf *out, const struct command *command, size_
         buf_add_text(out, "a command without a program");
 
     size_t extras = 0;
-    if (part->strange_flag.ptr)
-        add_extra(out, &extras, "", part->strange_flag);
+    if (part->unlisted_flag.ptr)
+        add_extra(out, &extras, "", part->unlisted_flag);
     for (size_t i = 0; i < part->flag_count; i++) {
         const struct flag_use *use = &part->flags[i];
         if (use->flag->harmless ||

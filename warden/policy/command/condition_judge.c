@@ -1,6 +1,6 @@
 /* Whether a condition holds of a part, and whether its rule covers the part. */
 #include "warden/policy/command/command_condition.h"
-#include "warden/policy/path_condition.h"
+#include "warden/policy/types/type.h"
 
 static bool words_hold(const struct command_condition *c, const struct part *part)
 {
@@ -59,35 +59,35 @@ static bool has_flag_holds(const struct command_condition *c, const struct part 
 }
 
 /* How a part's variables or redirects stand to what a condition names. */
-struct tally {
+struct name_count {
     size_t named, other;
 };
 
 /* What permits has to name them all. What forbids has to name one. */
-static bool tally_holds(const struct command_condition *c, struct tally tally)
+static bool names_suffice(const struct command_condition *c, struct name_count count)
 {
-    return c->certainty == IF_CERTAIN ? tally.other == 0 : tally.named > 0;
+    return c->certainty == IF_CERTAIN ? count.other == 0 : count.named > 0;
 }
 
-static struct tally tally_env(const struct command_condition *c, const struct part *part)
+static struct name_count count_env(const struct command_condition *c, const struct part *part)
 {
-    struct tally tally = {0};
+    struct name_count count = {0};
     for (const struct exec_context *s = part->exec_context; s; s = s->outer) {
         for (size_t i = 0; i < s->env.count; i++) {
             if (str_list_has(c->env, part_env_name(&s->env.items[i])))
-                tally.named++;
+                count.named++;
             else
-                tally.other++;
+                count.other++;
         }
     }
-    return tally;
+    return count;
 }
 
-static bool tally_redirects(struct arena *arena, const struct command_condition *c,
-                            const struct part *part, const struct scope *scope, struct tally *tally,
-                            struct error *err)
+static bool count_redirects(struct arena *arena, const struct command_condition *c,
+                            const struct part *part, const struct scope *scope,
+                            struct name_count *count, struct error *err)
 {
-    *tally = (struct tally){0};
+    *count = (struct name_count){0};
     for (const struct exec_context *s = part->exec_context; s; s = s->outer) {
         for (size_t i = 0; i < s->redirect_count; i++) {
             const struct word *target = &s->redirects[i].target;
@@ -100,9 +100,9 @@ static bool tally_redirects(struct arena *arena, const struct command_condition 
                 !path_condition_holds(arena, c->redirects, target->text, scope, &named, err))
                 return fail_context(err, "the target of a redirect");
             if (named)
-                tally->named++;
+                count->named++;
             else
-                tally->other++;
+                count->other++;
         }
     }
     return true;
@@ -130,7 +130,7 @@ static const char *first_failing(const struct command_condition *c, const struct
         return "flags";
     if (!has_flag_holds(c, part))
         return "has_flag";
-    return c->env.count > 0 && !tally_holds(c, tally_env(c, part)) ? "env" : NULL;
+    return c->env.count > 0 && !names_suffice(c, count_env(c, part)) ? "env" : NULL;
 }
 
 bool command_condition_failing(struct arena *arena, const struct command_condition *c,
@@ -145,10 +145,10 @@ bool command_condition_failing(struct arena *arena, const struct command_conditi
 
     *key = "redirects";
     if (c->redirects) {
-        struct tally tally = {0};
-        if (!tally_redirects(arena, c, part, scope, &tally, err))
+        struct name_count count = {0};
+        if (!count_redirects(arena, c, part, scope, &count, err))
             return false;
-        if (!tally_holds(c, tally))
+        if (!names_suffice(c, count))
             return true;
     }
     bool holds = false;
@@ -204,19 +204,19 @@ bool command_find_gap(struct arena *arena, const struct command_condition *condi
     REQUIRE(index < command->part_count);
     const struct part *part = &command->parts[index];
 
-    struct tally redirects = {0};
+    struct name_count redirects = {0};
     *gap = then == THEN_ALLOW || c->has_flags ? gap_in_flags(c, part) : (struct command_gap){0};
     if (command->script.opaque && !c->opaque)
         *gap = (struct command_gap){.what = "opaque: true"};
-    else if (then == THEN_ASK && c->has_flags && part->strange_flag.ptr)
-        *gap = (struct command_gap){"the flag ", part->strange_flag};
+    else if (then == THEN_ASK && c->has_flags && part->unlisted_flag.ptr)
+        *gap = (struct command_gap){"the flag ", part->unlisted_flag};
     else if (then == THEN_ASK || gap->what)
         return true;
     else if (!allows_program(c, part))
         gap->what = part->doubtful ? "all that its words could be" : "the program's path";
-    else if (tally_env(c, part).other > 0)
+    else if (count_env(c, part).other > 0)
         gap->what = "every variable that is set";
-    else if (!tally_redirects(arena, c, part, scope, &redirects, err))
+    else if (!count_redirects(arena, c, part, scope, &redirects, err))
         return false;
     else if (redirects.other > 0)
         gap->what = "every redirect";

@@ -1,6 +1,5 @@
 #include "warden/policy/command/command_condition.h"
-#include "warden/policy/path_condition.h"
-#include "warden/policy/rule_regex.h"
+#include "warden/policy/types/type.h"
 #include "warden/policy/yaml_member.h"
 
 struct loader {
@@ -149,7 +148,7 @@ static bool load_contains(const struct loader *l, const struct node *node, enum 
         const struct regex **slot = ARENA_PUSH(l->arena, c->contains, c->contains_count, l->err);
         if (!slot || !node_expect(item, NODE_SCALAR, l->err))
             return false;
-        if (!rule_regex_load(l->arena, item, item->text, REGEX_ANYWHERE, slot, l->err))
+        if (!type_load_regex(l->arena, item, item->text, REGEX_ANYWHERE, slot, l->err))
             return false;
     }
     return true;

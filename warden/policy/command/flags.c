@@ -28,7 +28,7 @@ struct scanner {
     size_t at;
     struct part *part;
     size_t *lookups;
-    bool met_strange; /* the last flag is not in the table, and could take the next word */
+    bool met_unlisted; /* the last flag is not in the table, and could take the next word */
     const char *opaque;
 };
 
@@ -103,13 +103,13 @@ static bool keep_alone(struct scanner *s, const struct flag *flag)
     return keep(s, flag, value->text, value->kind == WORD_UNKNOWN);
 }
 
-static void note_strange(struct scanner *s, bool may_take_next)
+static void note_unlisted(struct scanner *s, bool may_take_next)
 {
-    s->met_strange = may_take_next;
+    s->met_unlisted = may_take_next;
     s->opaque = "a flag that the program's table lacks";
     s->part->doubtful = true;
-    if (!s->part->strange_flag.ptr)
-        s->part->strange_flag = s->words.items[s->at].text;
+    if (!s->part->unlisted_flag.ptr)
+        s->part->unlisted_flag = s->words.items[s->at].text;
 }
 
 static bool starts_caseless(struct str text, struct str start)
@@ -139,7 +139,7 @@ static bool scan_long(struct scanner *s, struct str text)
     const struct flag *flag = find(s, 2, str_skip(spelling, 2));
     if (flag)
         return attached ? keep_attached(s, flag, value) : keep_alone(s, flag);
-    note_strange(s, !attached);
+    note_unlisted(s, !attached);
     return spelling.len == 2 || keep_completions(s, spelling);
 }
 
@@ -165,7 +165,7 @@ static bool scan_short(struct scanner *s, const struct word *word)
         const struct str rest = str_skip(word->text, i + 1);
         flag = find(s, 1, str_slice(word->text, i, i + 1));
         if (!flag) {
-            note_strange(s, rest.len == 0);
+            note_unlisted(s, rest.len == 0);
             if (str_starts(rest, STR("=")))
                 return true;
         } else if (rest.len == 0) {
@@ -185,7 +185,7 @@ static bool scan_short(struct scanner *s, const struct word *word)
 static bool scan_flag(struct scanner *s)
 {
     const struct word *word = &s->words.items[s->at];
-    s->met_strange = false;
+    s->met_unlisted = false;
     return str_starts(word->text, STR("--")) ? scan_long(s, word->text) : scan_short(s, word);
 }
 
@@ -202,10 +202,10 @@ static bool scan_again(struct scanner *s)
     return is_separator(word) || scan_flag(&ahead);
 }
 
-enum strange_flags { TAKE_NEXT_WORD, SPARE_SUBCOMMANDS };
+enum unlisted_flags { TAKE_NEXT_WORD, SPARE_SUBCOMMANDS };
 
 /* The place of the next literal operand from `from` on, and before any "--". */
-static size_t next_operand(struct scanner s, size_t from, enum strange_flags strange, bool *vague)
+static size_t next_operand(struct scanner s, size_t from, enum unlisted_flags unlisted, bool *vague)
 {
     for (s.at = from; s.at < s.words.count; s.at++) {
         const struct word *word = &s.words.items[s.at];
@@ -217,10 +217,10 @@ static size_t next_operand(struct scanner s, size_t from, enum strange_flags str
         if (!is_flag(word))
             continue;
         REQUIRE(scan_flag(&s)); /* with no arena it cannot fail */
-        if (!s.met_strange || s.at + 1 == s.words.count)
+        if (!s.met_unlisted || s.at + 1 == s.words.count)
             continue;
         const struct word *next = &s.words.items[s.at + 1];
-        if (strange == TAKE_NEXT_WORD ||
+        if (unlisted == TAKE_NEXT_WORD ||
             (!is_flag(next) && !table_subcommand(s.route->level, next->text)))
             s.at++;
     }
@@ -228,7 +228,7 @@ static size_t next_operand(struct scanner s, size_t from, enum strange_flags str
 }
 
 /* kubectl takes a subcommand's flag for one with a value while it looks for the subcommand. */
-static struct route find_route(struct scanner s, enum strange_flags strange)
+static struct route find_route(struct scanner s, enum unlisted_flags unlisted)
 {
     const struct words words = s.words;
     struct route route = {.first_operand = words.count, .level = &s.table->top};
@@ -239,7 +239,7 @@ static struct route find_route(struct scanner s, enum strange_flags strange)
 
     for (size_t from = 1; route.level->children && route.length < MAX_ROUTE;) {
         bool vague = false;
-        size_t at = next_operand(s, from, strange, &vague);
+        size_t at = next_operand(s, from, unlisted, &vague);
         if (at == words.count || !table_subcommand(route.level, words.items[at].text))
             at = next_operand(s, from, SPARE_SUBCOMMANDS, &vague);
         if (route.length == 0)
@@ -267,7 +267,7 @@ static bool add_route(struct scanner *s, struct reading *reading)
            table_add_path(s->arena, s->route->level, &s->part->words, s->err);
 }
 
-/* Bit n of `guesses` says whether the nth strange flag takes the next word. */
+/* Bit n of `guesses` says whether the nth unlisted flag takes the next word. */
 static bool scan_words(struct scanner *s, struct reading *reading, unsigned guesses,
                        unsigned *guess_count)
 {
@@ -295,7 +295,7 @@ static bool scan_words(struct scanner *s, struct reading *reading, unsigned gues
         const size_t flag_at = s->at;
         if (!scan_flag(s) || (s->at > flag_at && level->flags_in_values && !scan_again(s)))
             return false;
-        if (!s->met_strange || s->at + 1 == s->words.count || on_route(s->route, s->at + 1))
+        if (!s->met_unlisted || s->at + 1 == s->words.count || on_route(s->route, s->at + 1))
             continue;
         if (*guess_count == MAX_GUESSES)
             return fail(s->err, ERR_INVALID,

@@ -49,14 +49,14 @@ static bool read_assignment(struct parser *p, struct exec_context *into)
     return words_add(p->arena, &into->env, word, p->err);
 }
 
-static bool read_simple_command(struct parser *p, enum shell_operator shell_operator)
+static bool read_simple_command(struct parser *p, enum shell_operator op)
 {
     struct exec_context *own = ARENA_NEW(p->arena, struct exec_context, 1, p->err);
     if (!own)
         return false;
     own->outer = p->exec_context;
 
-    struct simple_command command = {.shell_operator = shell_operator, .exec_context = own};
+    struct simple_command command = {.op = op, .exec_context = own};
     struct words *words = &command.words;
     size_t pieces = 0;
     bool may_have_ended = false;
@@ -101,7 +101,7 @@ static void skip_time(struct parser *p)
         p->in.at = ahead.in.at;
 }
 
-static bool read_command(struct parser *p, enum shell_operator shell_operator)
+static bool read_command(struct parser *p, enum shell_operator op)
 {
     skip_time(p);
     if (compound_ahead(p))
@@ -112,15 +112,15 @@ static bool read_command(struct parser *p, enum shell_operator shell_operator)
     }
     if (at_list_end(p) || parser_sees_keyword(p, "!"))
         return parser_expected(p, "a command");
-    return read_simple_command(p, shell_operator);
+    return read_simple_command(p, op);
 }
 
-static bool read_pipeline(struct parser *p, enum shell_operator shell_operator)
+static bool read_pipeline(struct parser *p, enum shell_operator op)
 {
     while (parser_accept_keyword(p, "!"))
         parser_opaque(p, "a !");
-    for (;; shell_operator = SHELL_OPERATOR_PIPE) {
-        if (!read_command(p, shell_operator))
+    for (;; op = SHELL_OPERATOR_PIPE) {
+        if (!read_command(p, op))
             return false;
         parser_skip_blanks(p);
         if (parser_sees(p, "||") || !parser_accept(p, "|"))
@@ -134,12 +134,11 @@ static bool read_pipeline(struct parser *p, enum shell_operator shell_operator)
 
 static bool read_and_or(struct parser *p)
 {
-    for (enum shell_operator shell_operator = SHELL_OPERATOR_ALWAYS;
-         read_pipeline(p, shell_operator);) {
+    for (enum shell_operator op = SHELL_OPERATOR_ALWAYS; read_pipeline(p, op);) {
         if (parser_accept(p, "&&"))
-            shell_operator = SHELL_OPERATOR_SUCCESS;
+            op = SHELL_OPERATOR_SUCCESS;
         else if (parser_accept(p, "||"))
-            shell_operator = SHELL_OPERATOR_FAILURE;
+            op = SHELL_OPERATOR_FAILURE;
         else
             return true;
         if (!grammar_skip_lines(p))

@@ -16,7 +16,7 @@ struct part {
     struct words words; /* without the flags, if the program has a table */
     struct flag_use *flags;
     size_t flag_count;
-    struct str strange_flag; /* the first that the table lacks */
+    struct str unlisted_flag; /* the first that the table lacks */
     bool doubtful; /* it has such a flag, or an unknown word that could turn out to be any flag */
     bool verbatim; /* another program runs it as it was written, so it gets no defaults */
     bool flags_ended;  /* an operand did it, so a flag added at the end would be a word */

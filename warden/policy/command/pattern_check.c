@@ -132,7 +132,7 @@ bool pattern_check(struct arena *arena, const struct programs *programs, const s
 static bool add_names(const struct checker *c, const struct level *level, struct names *names)
 {
     for (const struct flag *flag = level->flags; flag; flag = flag->next)
-        if (!names_note(c->arena, names, flag->name, c->err))
+        if (!names_add_once(c->arena, names, flag->name, c->err))
             return false;
     return true;
 }

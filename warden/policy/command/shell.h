@@ -53,7 +53,7 @@ enum shell_operator {
 };
 
 struct simple_command {
-    enum shell_operator shell_operator; /* to the command before it */
+    enum shell_operator op; /* to the command before it */
     struct words words;
     const struct exec_context *exec_context;
     bool unwrapped; /* a bare "sh -c": only the commands inside are judged and run */

@@ -43,9 +43,9 @@ static void put_steps(struct buf *out, const struct simple_command *commands, si
                                         [SHELL_OPERATOR_FAILURE] = "failure"};
     json_open(out, "steps", '[');
     for (size_t i = 0; i < count;) {
-        REQUIRE(commands[i].shell_operator != SHELL_OPERATOR_PIPE);
+        REQUIRE(commands[i].op != SHELL_OPERATOR_PIPE);
         json_open(out, NULL, '{');
-        json_put_text(out, "when", whens[commands[i].shell_operator]);
+        json_put_text(out, "when", whens[commands[i].op]);
         json_open(out, "pipeline", '[');
         do {
             const struct simple_command *command = &commands[i];
@@ -58,7 +58,7 @@ static void put_steps(struct buf *out, const struct simple_command *commands, si
             put_redirects(out, command->exec_context);
             json_close(out, '}');
             i += 1 + command->inner;
-        } while (i < count && commands[i].shell_operator == SHELL_OPERATOR_PIPE);
+        } while (i < count && commands[i].op == SHELL_OPERATOR_PIPE);
         json_close(out, ']');
         json_close(out, '}');
     }

@@ -140,23 +140,23 @@ static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
 }
 
 /* Returns how many things were in the way. */
-static size_t note_bars(struct trace *trace, struct trace_rule *entry, struct str agent,
-                        int64_t now_ms)
+static size_t note_blockers(struct trace *trace, struct trace_rule *entry, struct str agent,
+                            int64_t now_ms)
 {
     static const char *const keys[] = {"agent", "hours", "outside_hours"};
     CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
-    const unsigned bars = rule_bars(entry->rule, agent, now_ms);
+    const unsigned blockers = rule_blockers(entry->rule, agent, now_ms);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (!(bars & (1U << i)))
+        if (!(blockers & (1U << i)))
             continue;
-        if ((1U << i) == RULE_BAR_AGENT)
+        if ((1U << i) == BLOCKED_BY_AGENT)
             buf_printf(&text, "the agent is %.*s, which fails ", STR_ARG(agent));
         else
             buf_printf(&text, "the time is %s, which fails ", clock_format(now_ms).text);
         add_written(&text, node_get(entry->rule->node, keys[i]));
         add_note(trace, entry, node_get(entry->rule->node, keys[i]), &text);
     }
-    return (size_t)__builtin_popcount(bars);
+    return (size_t)__builtin_popcount(blockers);
 }
 
 static void add_amount(struct buf *out, int64_t amount)
@@ -167,11 +167,11 @@ static void add_amount(struct buf *out, int64_t amount)
         buf_printf(out, "%" PRId64, fraction * 10 / AMOUNT_ONE);
 }
 
-static void add_marks(struct buf *out, struct trace *trace, const struct state_query *recall)
+static void add_marks(struct buf *out, struct trace *trace, const struct state_query *query)
 {
     struct error err;
     struct str_list marks = {0};
-    if (!stateful_config_live_marks(recall->tool->stateful, recall->facts, recall->now_ms,
+    if (!stateful_config_live_marks(query->tool->stateful, query->facts, query->now_ms,
                                     trace->arena, &marks, &err))
         trace->is_cut = true;
     buf_add_text(out, "the marks are [");
@@ -180,31 +180,31 @@ static void add_marks(struct buf *out, struct trace *trace, const struct state_q
     buf_add_byte(out, ']');
 }
 
-/* Memory is asked only once all else holds. Returns how many things were in the way. */
-static size_t note_memory(struct trace *trace, struct trace_rule *entry,
-                          const struct state_query *recall)
+/* The state is tested only once all else holds. Returns how many things were in the way. */
+static size_t note_state(struct trace *trace, struct trace_rule *entry,
+                         const struct state_query *query)
 {
-    if (!recall->facts || (!recall->miss && recall->total < 0))
+    if (!query->facts || (!query->miss && query->total < 0))
         return 0;
-    const struct node *test = node_get(entry->rule->node, recall->miss ? recall->miss : "over");
+    const struct node *test = node_get(entry->rule->node, query->miss ? query->miss : "over");
     CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
     if (str_is(test->key->text, "over")) {
         buf_add_text(&text, "with this request the total is ");
-        add_amount(&text, recall->total);
+        add_amount(&text, query->total);
     } else if (str_is(test->key->text, "marked")) {
-        add_marks(&text, trace, recall);
+        add_marks(&text, trace, query);
     } else {
         buf_printf(&text, "the awaited run has %ssucceeded",
-                   entry->rule->memory->order->is_until ? "" : "not ");
+                   entry->rule->state->sequence->is_until ? "" : "not ");
     }
-    buf_printf(&text, ", which %s ", recall->miss ? "fails" : "meets");
+    buf_printf(&text, ", which %s ", query->miss ? "fails" : "meets");
     add_written(&text, test);
     add_note(trace, entry, test, &text);
-    return recall->miss != NULL;
+    return query->miss != NULL;
 }
 
 void trace_rule(struct trace *trace, const struct match *match, const struct rule *rule,
-                const struct state_query *recall, bool matched, const struct error *failure)
+                const struct state_query *query, bool matched, const struct error *failure)
 {
     struct error err;
     struct trace_rule *entry = ARENA_PUSH(trace->arena, trace->rules, trace->rule_count, &err);
@@ -225,9 +225,9 @@ void trace_rule(struct trace *trace, const struct match *match, const struct rul
         add_note(trace, entry, rule->node, &text);
         return;
     }
-    size_t far = note_bars(trace, entry, match->scope->agent, recall->now_ms);
+    size_t far = note_blockers(trace, entry, match->scope->agent, query->now_ms);
     if (far == 0)
-        far = note_memory(trace, entry, recall);
+        far = note_state(trace, entry, query);
     far += note_conditions(trace, entry, match);
     entry->is_near = far == 1;
 }

@@ -56,5 +56,5 @@ struct trace {
 void trace_restart(struct trace *trace);
 /* Right after the rule was matched. `failure` is NULL unless it could not be evaluated. */
 void trace_rule(struct trace *trace, const struct match *match, const struct rule *rule,
-                const struct state_query *recall, bool matched, const struct error *failure);
+                const struct state_query *query, bool matched, const struct error *failure);
 void trace_parts(struct trace *trace, const struct match *match);

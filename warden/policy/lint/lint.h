@@ -28,7 +28,7 @@ MUST_CHECK bool lint_all(struct lint *lint, struct error *err);
 MUST_CHECK bool lint_warn(struct lint *lint, const struct node *place, const char *code,
                           struct error *err, const char *format, ...) PRINTF(5, 6);
 
-/* The checks, a file each. `declaration` is the tool's entry of `tools`. */
+/* The checks. `declaration` is the tool's entry of `tools`. */
 typedef bool lint_check(struct lint *lint, const struct tool *tool, const struct node *declaration,
                         struct error *err);
 MUST_CHECK lint_check lint_reach, lint_shells, lint_patterns, lint_placeholders;

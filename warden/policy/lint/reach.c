@@ -1,7 +1,240 @@
 /* Rules that others hide, and tools that nothing can allow. */
-#include "warden/policy/lint/implies.h"
+#include "common/host.h"
+#include "warden/policy/code/code_condition.h"
+#include "warden/policy/command/command_condition.h"
 #include "warden/policy/lint/lint.h"
 #include "warden/policy/preview/dry_run.h"
+#include "warden/policy/rule.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/path.h"
+
+// NOLINTBEGIN(misc-no-recursion): node_load() caps the depth of what is compared
+
+static bool same_node(const struct node *a, const struct node *b)
+{
+    if (!a || !b || a->kind != b->kind || a->count != b->count || !str_equal(a->text, b->text) ||
+        (a->text.len == 0 && a->quoted != b->quoted))
+        return false;
+    for (a = a->first, b = b->first; a; a = a->next, b = b->next)
+        if (!same_node(a, b) || (a->key && !same_node(a->key, b->key)))
+            return false;
+    return true;
+}
+
+static bool names_scope(const struct node *node)
+{
+    NODE_EACH (child, node)
+        if (names_scope(child))
+            return true;
+    return scope_is_named(node->text);
+}
+
+/* A "*" does not stand for the "--" that ends flags, and a program's folder may be ignored. */
+static bool word_implies(struct str_list narrow, struct str_list wide, bool is_program)
+{
+    for (size_t i = 0; i < narrow.count; i++) {
+        const struct str choice = narrow.items[i];
+        const bool is_special = str_is(choice, "--") || (is_program && str_has(choice, '/'));
+        if (!str_list_has(wide, choice) && (is_special || !word_pattern_admits(wide, choice)))
+            return false;
+    }
+    return true;
+}
+
+static bool pattern_implies(const struct word_pattern *narrow, const struct word_pattern *wide)
+{
+    if (wide->open_ended ? narrow->count < wide->count
+                         : narrow->open_ended || narrow->count != wide->count)
+        return false;
+    for (size_t i = 0; i < wide->count; i++)
+        if (!word_implies(narrow->words[i], wide->words[i], i == 0))
+            return false;
+    return true;
+}
+
+static bool words_imply(const struct command_condition *narrow,
+                        const struct command_condition *wide)
+{
+    for (size_t n = 0; wide->pattern_count > 0 && n < narrow->pattern_count; n++) {
+        size_t w = 0;
+        while (w < wide->pattern_count &&
+               !pattern_implies(&narrow->patterns[n], &wide->patterns[w]))
+            w++;
+        if (w == wide->pattern_count)
+            return false;
+    }
+    return wide->pattern_count == 0 || narrow->pattern_count > 0;
+}
+
+static bool is_subset(struct str_list part, struct str_list whole)
+{
+    for (size_t i = 0; i < part.count; i++)
+        if (!str_list_has(whole, part.items[i]))
+            return false;
+    return part.count > 0;
+}
+
+/* The conditions of `when` that the two tests belong to. In an allow rule `env` and `redirects`
+ * hold for a command without any, and in the others they do not, so those prove nothing. */
+struct pair {
+    const struct condition *narrow, *wide;
+};
+
+static bool is_kept(struct pair pair, const char *key)
+{
+    const struct node *wanted = node_get(pair.wide->node, key);
+    return !wanted || same_node(node_get(pair.narrow->node, key), wanted);
+}
+
+static bool command_implies(struct pair pair, const struct command_condition *narrow,
+                            const struct command_condition *wide)
+{
+    return wide->env.count == 0 && !wide->redirects && is_kept(pair, "flags") &&
+           is_kept(pair, "opaque") && is_kept(pair, "contains") &&
+           (wide->has_flag.count == 0 || is_subset(narrow->has_flag, wide->has_flag)) &&
+           words_imply(narrow, wide);
+}
+
+static bool is_keyed(const struct test *test, const char *keys)
+{
+    return str_is_among(str_from(test->kind->key), keys);
+}
+
+/* The narrow test admits one value, so the evaluator can be asked. */
+static bool value_passes(const struct test *narrow, const struct test *wide)
+{
+    const struct value *value = narrow->operand.literal.value;
+    const struct type *type = value ? value->declared->type : NULL;
+    if (!value || type == &type_command || (narrow->wide && type->alike))
+        return false;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
+    struct code_judging code = {0};
+    const struct judging judging = {&arena, &scope_example, .code = &code};
+    struct error ignored;
+    bool holds = false;
+    return wide->kind->holds(&judging, wide, value, &holds, &ignored) && holds && !code.assumed;
+}
+
+static bool bound_implies(const struct test *narrow, const struct test *wide, int direction)
+{
+    const int order = decimal_compare(&narrow->operand.number, &wide->operand.number);
+    return order == 0 ? is_keyed(wide, "min max") || is_keyed(narrow, "above below")
+                      : (order > 0) == (direction > 0);
+}
+
+static bool folder_implies(const union operand *narrow, const union operand *wide)
+{
+    return narrow->folder.source.len == 0 && wide->folder.source.len == 0 &&
+           path_is_under(narrow->folder.path.exact, wide->folder.path.exact) &&
+           path_is_under(narrow->folder.path.loose, wide->folder.path.loose);
+}
+
+static bool condition_implies(const struct condition *narrow, const struct condition *wide);
+
+/* One value of each test's list. */
+static bool choice_implies(const struct test *narrow, const struct test *wide)
+{
+    const union operand *n = &narrow->operand, *w = &wide->operand;
+    if (is_keyed(narrow, "min above") && is_keyed(wide, "min above"))
+        return bound_implies(narrow, wide, 1);
+    if (is_keyed(narrow, "max below") && is_keyed(wide, "max below"))
+        return bound_implies(narrow, wide, -1);
+    if (is_keyed(narrow, "under glob") && is_keyed(wide, "under"))
+        return path_is_under(n->text, w->text);
+    if (is_keyed(narrow, "every") && is_keyed(wide, "any"))
+        return condition_implies(n->condition, w->condition);
+    if (narrow->kind != wide->kind)
+        return false;
+    if (is_keyed(wide, "glob scheme"))
+        return str_equal(n->text, w->text);
+    if (is_keyed(wide, "host domain"))
+        return str_equal(n->text, w->text) || host_matches(w->text, n->text);
+    if (is_keyed(wide, "port"))
+        return n->integer == w->integer;
+    if (is_keyed(wide, "path_under"))
+        return folder_implies(n, w);
+    const bool is_field = wide->kind->key[0] == '\0';
+    return (is_field || is_keyed(wide, "any every count")) &&
+           condition_implies(n->condition, w->condition);
+}
+
+static bool test_implies(struct pair pair, const struct test *narrow, const struct test *wide)
+{
+    if (!narrow->node || !wide->node)
+        return narrow->kind == wide->kind && pair.wide->declared->type == &type_command &&
+               command_implies(pair, narrow->operand.command, wide->operand.command);
+    if (same_node(narrow->node->key, wide->node->key) && same_node(narrow->node, wide->node))
+        return pair.wide->declared->type != &type_command || is_keyed(wide, "is");
+    const bool is_value = is_keyed(narrow, "is"), can_ask = !names_scope(wide->node);
+    for (const struct test *n = narrow; n; n = n->otherwise) {
+        const struct test *w = wide;
+        while (w && !(is_value ? can_ask && value_passes(n, w) : choice_implies(n, w)))
+            w = w->otherwise;
+        if (!w)
+            return false;
+    }
+    return true;
+}
+
+static bool condition_implies(const struct condition *narrow, const struct condition *wide)
+{
+    if (narrow->declared != wide->declared || narrow->wants_absent != wide->wants_absent)
+        return false;
+    for (size_t w = 0; w < wide->test_count; w++) {
+        size_t n = 0;
+        while (n < narrow->test_count &&
+               !test_implies((struct pair){narrow, wide}, &narrow->tests[n], &wide->tests[w]))
+            n++;
+        if (n == narrow->test_count)
+            return false;
+    }
+    return true;
+}
+
+// NOLINTEND(misc-no-recursion)
+
+/* Any key that is not known to be harmless here may keep the rule from matching. */
+static bool has_only(const struct rule *rule, const char *more)
+{
+    NODE_EACH (node, rule->node)
+        if (!str_is_among(node->key->text,
+                          "id tool then mode agent reason alert approval examples marks") &&
+            !str_is_among(node->key->text, more))
+            return false;
+    return true;
+}
+
+static bool keeps_hours(const struct rule *narrow, const struct rule *wide, const char *key)
+{
+    const struct node *hours = node_get(wide->node, key);
+    return !hours || same_node(node_get(narrow->node, key), hours);
+}
+
+/* Whether `wide` matches wherever `narrow` does: true is a proof, and false means only that none
+ * was found. Both are rules of one tool, and `wide` is as strict as `narrow` or stricter. */
+static bool implies_rule(const struct rule *narrow, const struct rule *wide)
+{
+    if (!has_only(wide, "when hours outside_hours") || !keeps_hours(narrow, wide, "hours") ||
+        !keeps_hours(narrow, wide, "outside_hours") ||
+        (wide->agents.count > 0 && !is_subset(narrow->agents, wide->agents)))
+        return false;
+    for (size_t w = 0; w < wide->when.count; w++) {
+        size_t n = 0;
+        while (n < narrow->when.count &&
+               !condition_implies(narrow->when.conditions[n], wide->when.conditions[w]))
+            n++;
+        if (n == narrow->when.count)
+            return false;
+    }
+    return true;
+}
+
+/* Whether the rule matches every request of the agent. */
+static bool implies_always(const struct rule *rule, struct str agent)
+{
+    return has_only(rule, "when") && rule->when.count == 0 &&
+           (rule->agents.count == 0 || str_list_has(rule->agents, agent));
+}
 
 /* The stricter rule that matches wherever this one does; a deny if there is one. */
 static const struct rule *find_hider(const struct tool *tool, const struct rule *rule)
@@ -65,7 +298,7 @@ static bool is_shut_by_mistake(const struct tool *tool, struct str agent)
         const struct rule *rule = &tool->rules[i];
         if (rule->then == THEN_DENY) {
             is_denied = is_denied || implies_always(rule, agent);
-        } else if (!(rule_bars(rule, agent, 0) & RULE_BAR_AGENT)) {
+        } else if (!(rule_blockers(rule, agent, 0) & BLOCKED_BY_AGENT)) {
             const struct rule *hider = find_hider(tool, rule);
             is_named = true;
             is_open = is_open || !hider || hider->then != THEN_DENY;

@@ -74,7 +74,7 @@ static bool try_one(struct arena *arena, const struct original *original, const 
         out->decision = decide_dry_run(original->rules, original->agent, &out->request, &evidence,
                                        now_ms, arena);
     }
-    /* The agent never sees a preview, and a dry run is not the success that an order waits for. */
+    /* The agent never sees a preview, and a dry run is not the success that `after` waits for. */
     out->decision.effects.marks = out->decision.effects.last_runs = (struct str_list){0};
     if (out->decision.inspection)
         return fail(err, ERR_INVALID, "the dry run's code would have to be checked first");

@@ -20,7 +20,7 @@ struct mcp_server {
     struct credential credential;
 
     struct str name;
-    const struct sandbox_spec *sandbox_spec;
+    const struct sandbox_spec *sandbox;
     int64_t idle_ms, calls, per_ms;
 };
 
@@ -49,7 +49,7 @@ static bool load_local(struct arena *arena, const struct node *map, struct mcp_s
                          "is for a server with a url; give this one a door in sandbox.network",
                          err) &&
            argv_load(arena, &no_parameters, command, &server->argv, err) &&
-           sandbox_spec_load(arena, &no_parameters, sandbox, &server->sandbox_spec, err) &&
+           sandbox_spec_load(arena, &no_parameters, sandbox, &server->sandbox, err) &&
            member_refuse(
                sandbox, "workspace outputs",
                "is not for a server, whose /work is its own and lasts as long as it runs; "
@@ -68,7 +68,7 @@ static bool load_remote(struct arena *arena, const struct node *map, struct mcp_
         return node_fail(url, err, "a server's host has to be fixed");
     return credential_check_url(map, url->text, err) &&
            sandbox_spec_load_remote(arena, &no_parameters, map, server->target.origin,
-                                    &server->sandbox_spec, err);
+                                    &server->sandbox, err);
 }
 
 static bool load_span(const struct node *node, int64_t *ms, struct error *err)
@@ -173,7 +173,7 @@ bool mcp_bind(void *self, const struct mcp_servers *servers, const struct node *
     if (!node_require(node_get(tool, "run"), "server", &name, err) ||
         !mcp_servers_find(servers, name, &run->server, err))
         return false;
-    *out = run->server->sandbox_spec;
+    *out = run->server->sandbox;
     return member_refuse(tool, "sandbox", "is the server's, for all of its tools; move it there",
                          err);
 }
@@ -222,8 +222,8 @@ bool mcp_put_listing(struct arena *arena, struct buf *out, const struct mcp_serv
         return false;
     json_close(out, '}');
     if (!server->target.origin)
-        return sandbox_spec_put(arena, out, server->sandbox_spec, &no_values, scope, err);
-    sandbox_spec_put_remote(out, server->sandbox_spec);
+        return sandbox_spec_put(arena, out, server->sandbox, &no_values, scope, err);
+    sandbox_spec_put_remote(out, server->sandbox);
     return true;
 }
 

@@ -8,30 +8,29 @@
 #include "warden/policy/run/credential.h"
 #include "warden/policy/syntax/url.h"
 
-struct door_grant {
+struct door_spec {
     int64_t port;
     struct str to;
     struct credential credential;
     struct str_list methods;
-    struct str *addresses;
-    size_t address_count;
+    struct names addresses;
 };
 
-struct network_grant {
+struct network_spec {
     struct names tunnels; /* host:port */
-    struct door_grant *doors;
+    struct door_spec *doors;
     size_t door_count;
 };
 
-bool network_grant_add(struct arena *arena, struct network_grant *grant, struct str host,
-                       uint16_t port, struct error *err)
+bool network_add_tunnel(struct arena *arena, struct network_spec *network, struct str host,
+                        uint16_t port, struct error *err)
 {
     struct str text;
     return arena_printf(arena, &text, err, "%.*s:%u", STR_ARG(host), port) &&
-           names_note(arena, &grant->tunnels, text, err);
+           names_add_once(arena, &network->tunnels, text, err);
 }
 
-static bool load_tunnel(struct arena *arena, const struct node *node, struct network_grant *grant,
+static bool load_tunnel(struct arena *arena, const struct node *node, struct network_spec *network,
                         struct error *err)
 {
     struct str host;
@@ -41,10 +40,10 @@ static bool load_tunnel(struct arena *arena, const struct node *node, struct net
     if (!host_split_port(node->text, &host, &port, err) ||
         !host_parse_pattern(arena, host, &host, err))
         return condition_blame(node, err);
-    return network_grant_add(arena, grant, host, port, err);
+    return network_add_tunnel(arena, network, host, port, err);
 }
 
-static bool load_target(struct arena *arena, const struct node *map, struct door_grant *door,
+static bool load_target(struct arena *arena, const struct node *map, struct door_spec *door,
                         struct error *err)
 {
     const struct node *to = NULL;
@@ -62,7 +61,7 @@ static bool load_target(struct arena *arena, const struct node *map, struct door
     return credential_check_url(map, url.text, err);
 }
 
-static bool load_methods(struct arena *arena, const struct node *node, struct door_grant *door,
+static bool load_methods(struct arena *arena, const struct node *node, struct door_spec *door,
                          struct error *err)
 {
     if (!node_texts(arena, node, &door->methods, err))
@@ -76,13 +75,13 @@ static bool load_methods(struct arena *arena, const struct node *node, struct do
     return true;
 }
 
-static bool load_addresses(struct arena *arena, const struct node *list, struct door_grant *door,
+static bool load_addresses(struct arena *arena, const struct node *list, struct door_spec *door,
                            struct error *err)
 {
     if (list && !node_expect(list, NODE_LIST, err))
         return false;
     NODE_EACH (node, list) {
-        struct str *address = ARENA_PUSH(arena, door->addresses, door->address_count, err);
+        struct str *address = ARENA_PUSH(arena, door->addresses.items, door->addresses.count, err);
         if (!address || !node_expect(node, NODE_SCALAR, err))
             return false;
         if (!host_parse(arena, node->text, address, err) || !host_is_address(*address))
@@ -91,20 +90,20 @@ static bool load_addresses(struct arena *arena, const struct node *list, struct 
     return true;
 }
 
-static bool load_door(struct arena *arena, const struct node *map, struct network_grant *grant,
+static bool load_door(struct arena *arena, const struct node *map, struct network_spec *network,
                       struct error *err)
 {
     const struct node *port = NULL;
-    if (grant->door_count == DOOR_MAX_COUNT)
+    if (network->door_count == DOOR_MAX_COUNT)
         return node_fail(map, err, "a job can have at most %d doors", DOOR_MAX_COUNT);
-    struct door_grant *door = ARENA_PUSH(arena, grant->doors, grant->door_count, err);
+    struct door_spec *door = ARENA_PUSH(arena, network->doors, network->door_count, err);
     if (!door || !node_expect_keys(map, "door to auth ca methods addresses", err) ||
         !node_require(map, "door", &port, err) ||
         !node_int(port, DOOR_LOWEST_PORT, UINT16_MAX, &door->port, err))
         return false;
     if (door->port == DOOR_PROXY_PORT)
         return node_fail(port, err, "port %d is the proxy's; use another", DOOR_PROXY_PORT);
-    for (const struct door_grant *earlier = grant->doors; earlier < door; earlier++)
+    for (const struct door_spec *earlier = network->doors; earlier < door; earlier++)
         if (earlier->port == door->port)
             return node_fail(port, err, "two doors are at port %d; move one", (int)door->port);
     return credential_load(arena, map, &door->credential, err) &&
@@ -113,10 +112,10 @@ static bool load_door(struct arena *arena, const struct node *map, struct networ
            load_addresses(arena, node_get(map, "addresses"), door, err);
 }
 
-bool network_grant_load(struct arena *arena, const struct node *list, struct network_grant **out,
-                        struct error *err)
+bool network_load(struct arena *arena, const struct node *list, struct network_spec **out,
+                  struct error *err)
 {
-    *out = ARENA_NEW(arena, struct network_grant, 1, err);
+    *out = ARENA_NEW(arena, struct network_spec, 1, err);
     if (!*out || (list && !node_expect(list, NODE_LIST, err)))
         return false;
     NODE_EACH (node, list)
@@ -125,22 +124,21 @@ bool network_grant_load(struct arena *arena, const struct node *list, struct net
     return true;
 }
 
-void network_grant_put(struct buf *out, const struct network_grant *grant)
+void network_put(struct buf *out, const struct network_spec *network)
 {
     json_open(out, "network", '[');
-    for (size_t i = 0; i < grant->tunnels.count; i++)
-        json_put_string(out, NULL, grant->tunnels.items[i]);
-    for (size_t i = 0; i < grant->door_count; i++) {
-        const struct door_grant *door = &grant->doors[i];
+    for (size_t i = 0; i < network->tunnels.count; i++)
+        json_put_string(out, NULL, network->tunnels.items[i]);
+    for (size_t i = 0; i < network->door_count; i++) {
+        const struct door_spec *door = &network->doors[i];
         json_open(out, NULL, '{');
         json_put_int(out, "door", door->port);
         json_put_string(out, "to", door->to);
         credential_put(out, &door->credential);
         if (door->methods.count)
             json_put_strings(out, "methods", door->methods);
-        if (door->address_count)
-            json_put_strings(out, "addresses",
-                             (struct str_list){door->addresses, door->address_count});
+        if (door->addresses.count)
+            json_put_strings(out, "addresses", names_list(door->addresses));
         json_close(out, '}');
     }
     json_close(out, ']');

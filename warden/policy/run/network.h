@@ -5,13 +5,13 @@
 #pragma once
 #include "common/yaml_node.h"
 
-struct network_grant;
+struct network_spec;
 
 /* `list` is NULL for no network. */
-MUST_CHECK bool network_grant_load(struct arena *arena, const struct node *list,
-                                   struct network_grant **out, struct error *err);
+MUST_CHECK bool network_load(struct arena *arena, const struct node *list,
+                             struct network_spec **out, struct error *err);
 /* Adds a tunnel, unless it is there. The host is spelled as host_parse() spells it. */
-MUST_CHECK bool network_grant_add(struct arena *arena, struct network_grant *grant, struct str host,
-                                  uint16_t port, struct error *err);
+MUST_CHECK bool network_add_tunnel(struct arena *arena, struct network_spec *network,
+                                   struct str host, uint16_t port, struct error *err);
 /* Writes the member "network". */
-void network_grant_put(struct buf *out, const struct network_grant *grant);
+void network_put(struct buf *out, const struct network_spec *network);

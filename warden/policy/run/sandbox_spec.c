@@ -1,19 +1,53 @@
 #include "warden/policy/run/sandbox_spec.h"
 
+#include <ctype.h>
+
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/yaml_node.h"
 #include "warden/policy/condition.h"
 #include "warden/policy/run/host_path.h"
 #include "warden/policy/run/network.h"
 #include "warden/policy/run/pins.h"
 #include "warden/policy/run/secret_use.h"
-#include "warden/policy/run/variables.h"
 #include "warden/policy/run/workdir.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
 #include "warden/policy/syntax/url.h"
 
 enum { MOUNTS_MAX = 64 }; /* what an executor takes */
+
+enum { ENV_NAME_MAX_BYTES = 128, ENV_VALUE_MAX_BYTES = 32 * KIB };
+
+/* `map` is NULL if the sandbox has no `env`. */
+static bool check_env(const struct node *map, struct error *err)
+{
+    if (map && !node_expect(map, NODE_MAP, err))
+        return false;
+    NODE_EACH (node, map) {
+        const struct str name = node->key->text;
+        if (!str_is_name(name, "_", ENV_NAME_MAX_BYTES) || isdigit((unsigned char)name.ptr[0]))
+            return node_fail(node->key, err,
+                             "a variable's name is of A-Za-z0-9_, and starts with no digit");
+        if (!node_expect(node, NODE_SCALAR, err))
+            return false;
+        if (node->text.len > ENV_VALUE_MAX_BYTES)
+            return node_fail(node, err, "a variable can hold 32KiB at most; mount a file instead");
+        if (str_find(node->text, STR("${")) < node->text.len)
+            return node_fail(node, err, "nothing is filled in here; write the value itself");
+    }
+    return true;
+}
+
+static void put_env(struct buf *out, const struct node *map)
+{
+    if (!node_first(map))
+        return;
+    json_open(out, "env", '{');
+    NODE_EACH (node, map)
+        json_put_string(out, node->key->text.ptr, node->text);
+    json_close(out, '}');
+}
 
 #define GIB (1024 * MIB)
 #define SANDBOX_KEYS                                                                           \
@@ -55,7 +89,7 @@ struct sandbox_spec {
     const struct workdir *work;
     struct pins pins;
     const struct node *secrets;
-    struct network_grant *network;
+    struct network_spec *network;
     const struct node *env;
 };
 
@@ -135,62 +169,60 @@ bool sandbox_spec_shares_files(const struct sandbox_spec *a, const struct sandbo
     return workdir_has_workspace(a->work) && workdir_has_workspace(b->work);
 }
 
-struct str sandbox_spec_isolation(const struct sandbox_spec *sandbox_spec)
+struct str sandbox_spec_isolation(const struct sandbox_spec *spec)
 {
-    return sandbox_spec->isolation;
+    return spec->isolation;
 }
 
-static int64_t limit_of(const struct sandbox_spec *sandbox_spec, const char *key)
+static int64_t limit_of(const struct sandbox_spec *spec, const char *key)
 {
     size_t i = 0;
     while (!str_is(str_from(limits[i].key), key))
         REQUIRE(++i < ARRAY_LEN(limits));
-    return sandbox_spec->limits[i];
+    return spec->limits[i];
 }
 
 /* Else a workspace could grow until no job can start in it. */
-static bool check_workspace(const struct node *map, const struct sandbox_spec *sandbox_spec,
+static bool check_workspace(const struct node *map, const struct sandbox_spec *spec,
                             struct error *err)
 {
-    return !workdir_has_workspace(sandbox_spec->work) ||
-           limit_of(sandbox_spec, "disk") < limit_of(sandbox_spec, "memory") ||
+    return !workdir_has_workspace(spec->work) ||
+           limit_of(spec, "disk") < limit_of(spec, "memory") ||
            node_fail(node_get(map, "workspace"), err,
                      "a workspace counts towards the job's memory, so `disk` must be less than "
                      "`memory`; lower the one or raise the other");
 }
 
 static bool load_keys(struct arena *arena, const struct parameter *parameters,
-                      const struct node *map, struct sandbox_spec *sandbox_spec, struct error *err)
+                      const struct node *map, struct sandbox_spec *spec, struct error *err)
 {
     if (map && !node_expect_keys(map, SANDBOX_KEYS, err))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
         const struct node *node = node_get(map, limits[i].key);
-        sandbox_spec->limits[i] = limits[i].fallback;
-        if (!limits[i].read(node, &sandbox_spec->limits[i], err))
+        spec->limits[i] = limits[i].fallback;
+        if (!limits[i].read(node, &spec->limits[i], err))
             return false;
-        if (sandbox_spec->limits[i] > limits[i].ceiling)
+        if (spec->limits[i] > limits[i].ceiling)
             return node_fail(node, err, "%s can be %s at most", limits[i].key,
                              limits[i].ceiling_text);
     }
-    sandbox_spec->env = node_get(map, "env");
-    return load_isolation(node_get(map, "isolation"), &sandbox_spec->isolation, err) &&
-           check_wasm(map, sandbox_spec->isolation, err) &&
-           variables_check(sandbox_spec->env, err) &&
-           network_grant_load(arena, node_get(map, "network"), &sandbox_spec->network, err) &&
-           load_mounts(arena, node_get(map, "mounts"), sandbox_spec, err) &&
-           pins_load(arena, map, &sandbox_spec->pins, err) &&
-           secret_use_load(map, &sandbox_spec->secrets, err) &&
-           workdir_load(arena, parameters, map, &sandbox_spec->work, err) &&
-           check_workspace(map, sandbox_spec, err);
+    spec->env = node_get(map, "env");
+    return load_isolation(node_get(map, "isolation"), &spec->isolation, err) &&
+           check_wasm(map, spec->isolation, err) && check_env(spec->env, err) &&
+           network_load(arena, node_get(map, "network"), &spec->network, err) &&
+           load_mounts(arena, node_get(map, "mounts"), spec, err) &&
+           pins_load(arena, map, &spec->pins, err) && secret_use_load(map, &spec->secrets, err) &&
+           workdir_load(arena, parameters, map, &spec->work, err) &&
+           check_workspace(map, spec, err);
 }
 
 bool sandbox_spec_load(struct arena *arena, const struct parameter *parameters,
                        const struct node *map, const struct sandbox_spec **out, struct error *err)
 {
-    struct sandbox_spec *sandbox_spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
-    *out = sandbox_spec;
-    return sandbox_spec && load_keys(arena, parameters, map, sandbox_spec, err);
+    struct sandbox_spec *spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
+    *out = spec;
+    return spec && load_keys(arena, parameters, map, spec, err);
 }
 
 bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
@@ -198,11 +230,11 @@ bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *param
                               const struct sandbox_spec **out, struct error *err)
 {
     const struct node *map = node_get(tool, "sandbox"), *network = node_get(map, "network");
-    struct sandbox_spec *sandbox_spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
-    *out = sandbox_spec;
-    if (!sandbox_spec || !load_keys(arena, parameters, map, sandbox_spec, err))
+    struct sandbox_spec *spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
+    *out = spec;
+    if (!spec || !load_keys(arena, parameters, map, spec, err))
         return false;
-    sandbox_spec->isolation = STR("");
+    spec->isolation = STR("");
     NODE_EACH (node, map)
         if (!str_is_among(node->key->text, REMOTE_KEYS))
             return node_fail(node->key, err,
@@ -212,35 +244,34 @@ bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *param
         if (node->kind != NODE_SCALAR)
             return node_fail(node, err, "a door is for programs; write host:port");
     if (server)
-        return network_grant_add(arena, sandbox_spec->network, server->host, (uint16_t)server->port,
-                                 err);
+        return network_add_tunnel(arena, spec->network, server->host, (uint16_t)server->port, err);
     return node_first(network) ||
            node_fail(node_get(tool, "run"), err,
                      "the server is not fixed, so list those that it may be, as in sandbox: "
                      "{network: [api.example.org:443]}");
 }
 
-void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *sandbox_spec)
+void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *spec)
 {
     json_open(out, "sandbox", '{');
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
         if (str_is_among(str_from(limits[i].key), REMOTE_KEYS))
-            json_put_int(out, limits[i].member, sandbox_spec->limits[i]);
-    network_grant_put(out, sandbox_spec->network);
+            json_put_int(out, limits[i].member, spec->limits[i]);
+    network_put(out, spec->network);
     json_close(out, '}');
 }
 
-bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *sandbox_spec,
+bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
                       const struct value *parameters, const struct scope *scope, struct error *err)
 {
     json_open(out, "sandbox", '{');
-    json_put_string(out, "isolation", sandbox_spec->isolation);
+    json_put_string(out, "isolation", spec->isolation);
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
-        if (sandbox_spec->limits[i])
-            json_put_int(out, limits[i].member, sandbox_spec->limits[i]);
+        if (spec->limits[i])
+            json_put_int(out, limits[i].member, spec->limits[i]);
     json_open(out, "mounts", '[');
-    for (size_t i = 0; i < sandbox_spec->mount_count; i++) {
-        const struct mount *mount = &sandbox_spec->mounts[i];
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount *mount = &spec->mounts[i];
         struct str host, at;
         if (!host_path_fill(arena, &mount->host, scope, &host, err) ||
             !scope_fill(arena, scope, mount->at, &at, err))
@@ -252,12 +283,12 @@ bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox
         json_close(out, '}');
     }
     json_close(out, ']');
-    secret_use_put(out, sandbox_spec->secrets);
-    if (!pins_put(arena, out, &sandbox_spec->pins, scope, err) ||
-        !workdir_put(arena, out, sandbox_spec->work, parameters, scope, err))
+    secret_use_put(out, spec->secrets);
+    if (!pins_put(arena, out, &spec->pins, scope, err) ||
+        !workdir_put(arena, out, spec->work, parameters, scope, err))
         return false;
-    network_grant_put(out, sandbox_spec->network);
-    variables_put(out, sandbox_spec->env);
+    network_put(out, spec->network);
+    put_env(out, spec->env);
     json_close(out, '}');
     return true;
 }

@@ -81,14 +81,10 @@ bool secret_use_check(struct arena *arena, const struct node *root, struct secre
     for (size_t i = 0; i < list.count; i++)
         names[i] = list.items[i].name;
     const struct known known = {list, {names, list.count}};
-    NODE_EACH (tool, node_get(root, "tools"))
-        if (!check_within(&known, tool, err))
-            return false;
-    NODE_EACH (server, node_get(root, "servers"))
-        if (!check_within(&known, server, err))
-            return false;
-    NODE_EACH (agent, node_get(root, "agents"))
-        if (!check_within(&known, agent, err))
-            return false;
+    static const char *const sections[] = {"tools", "servers", "agents"};
+    for (size_t i = 0; i < ARRAY_LEN(sections); i++)
+        NODE_EACH (entry, node_get(root, sections[i]))
+            if (!check_within(&known, entry, err))
+                return false;
     return true;
 }

@@ -55,16 +55,15 @@ bool source_read_built_in(struct sources *sources, const char *folder, const cha
                           const struct node *name, const struct node **out, struct error *err)
 {
     *out = NULL;
-    struct str *known = NULL;
-    size_t count = 0;
+    struct names known = {0};
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
         const struct str path = str_from(file->path);
         if (!str_starts(path, str_from(folder)))
             continue;
-        if (!ARENA_PUSH(sources->arena, known, count, err))
+        const struct str stem = str_slice(path, strlen(folder), path.len - STR(".yaml").len);
+        if (!names_add(sources->arena, &known, stem, err))
             return false;
-        known[count - 1] = str_slice(path, strlen(folder), path.len - STR(".yaml").len);
-        if (!str_equal(known[count - 1], name->text))
+        if (!str_equal(stem, name->text))
             continue;
         for (size_t i = 0; i < sources->count; i++)
             if (sources->items[i].text.ptr == file->start)
@@ -72,7 +71,7 @@ bool source_read_built_in(struct sources *sources, const char *folder, const cha
         return add(sources, file->path,
                    (struct source){.text = embedded_content(file), .built_in = true}, out, err);
     }
-    return node_fail_unknown(name, what, (struct str_list){known, count}, err);
+    return node_fail_unknown(name, what, names_list(known), err);
 }
 
 bool source_is_folder(const char *path)

@@ -19,85 +19,84 @@ bool stateful_config_open(struct arena *arena, const struct rules *rules, const 
     return true;
 }
 
-static bool load_marks(struct stateful_config *stateful, const struct node *map,
-                       struct str_list *out, struct error *err)
+static bool load_marks(struct stateful_config *config, const struct node *map, struct str_list *out,
+                       struct error *err)
 {
-    return marks_load(stateful->arena, node_get(map, "marks"), out, err) &&
-           marks_add(stateful->arena, &stateful->marks, *out, err);
+    return marks_load(config->arena, node_get(map, "marks"), out, err) &&
+           marks_add(config->arena, &config->marks, *out, err);
 }
 
-bool stateful_config_add_tool(struct stateful_config *stateful, const struct node *map,
+bool stateful_config_add_tool(struct stateful_config *config, const struct node *map,
                               struct tool *tool, struct error *err)
 {
-    tool->stateful = stateful;
-    stateful->is_used |= tool->post || node_get(map, "marks");
-    return load_marks(stateful, map, &tool->marks, err);
+    tool->stateful = config;
+    config->is_used |= tool->post || node_get(map, "marks");
+    return load_marks(config, map, &tool->marks, err);
 }
 
-void stateful_config_add_agent(struct stateful_config *stateful, const struct node *map)
+void stateful_config_add_agent(struct stateful_config *config, const struct node *map)
 {
-    stateful->is_used |= member_among(map, QUOTAS_KEYS) != NULL;
+    config->is_used |= member_among(map, QUOTAS_KEYS) != NULL;
 }
 
-static bool load_order(struct stateful_config *stateful, const struct node *map,
-                       const struct tool *tool, const struct rule *rule,
-                       const struct sequence **out, struct error *err)
+static bool load_sequence(struct stateful_config *config, const struct node *map,
+                          const struct tool *tool, const struct rule *rule,
+                          const struct sequence **out, struct error *err)
 {
-    if (!sequence_load(stateful->arena, stateful->rules, map, tool, rule, out, err))
+    if (!sequence_load(config->arena, config->rules, map, tool, rule, out, err))
         return false;
     if (!*out)
         return true;
     struct sequence *noted =
-        ARENA_PUSH(stateful->arena, stateful->orders, stateful->order_count, err);
+        ARENA_PUSH(config->arena, config->sequences, config->sequence_count, err);
     if (noted)
         *noted = **out;
     return noted != NULL;
 }
 
 /* A rule that gives no reason of its own tells the agent what it could not know. */
-static bool explain(struct arena *arena, const struct rule_state_terms *memory, struct rule *rule,
+static bool explain(struct arena *arena, const struct rule_state_terms *terms, struct rule *rule,
                     struct error *err)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(64 * KIB);
     buf_add(&text, rule->reason);
-    marks_explain(&text, &memory->marked);
-    if (memory->order)
-        sequence_explain(&text, memory->order);
-    if (memory->limit)
-        limit_explain(&text, memory->limit);
+    marks_explain(&text, &terms->marked);
+    if (terms->sequence)
+        sequence_explain(&text, terms->sequence);
+    if (terms->limit)
+        limit_explain(&text, terms->limit);
     if (!arena_copy_buf(arena, &text, &rule->reason, err))
         return false;
     rule->need.reason = rule->reason;
     return true;
 }
 
-bool stateful_config_add_rule(struct stateful_config *stateful, const struct node *map,
+bool stateful_config_add_rule(struct stateful_config *config, const struct node *map,
                               const struct tool *tool, struct rule *rule, struct error *err)
 {
     if (!member_among(map, RULE_STATE_TERMS_KEYS))
         return true;
-    stateful->is_used = true;
-    struct rule_state_terms *memory = ARENA_NEW(stateful->arena, struct rule_state_terms, 1, err);
-    rule->memory = memory;
+    config->is_used = true;
+    struct rule_state_terms *terms = ARENA_NEW(config->arena, struct rule_state_terms, 1, err);
+    rule->state = terms;
     /* A watched rule sets no mark. */
-    return memory &&
-           (rule->is_watched
-                ? marks_load(stateful->arena, node_get(map, "marks"), &memory->marks, err)
-                : load_marks(stateful, map, &memory->marks, err)) &&
-           marks_load_test(stateful->arena, node_get(map, "marked"), &memory->marked, err) &&
-           load_order(stateful, map, tool, rule, &memory->order, err) &&
-           limit_load(stateful->arena, node_get(map, "over"), &tool->parameters, rule->then,
-                      &memory->limit, err) &&
+    return terms &&
+           (rule->is_watched ? marks_load(config->arena, node_get(map, "marks"), &terms->marks, err)
+                             : load_marks(config, map, &terms->marks, err)) &&
+           marks_load_test(config->arena, node_get(map, "marked"), &terms->marked, err) &&
+           load_sequence(config, map, tool, rule, &terms->sequence, err) &&
+           limit_load(config->arena, node_get(map, "over"), &tool->parameters, rule->then,
+                      &terms->limit, err) &&
            (node_get(map, "reason") || rule->then == THEN_ALLOW ||
-            explain(stateful->arena, memory, rule, err));
+            explain(config->arena, terms, rule, err));
 }
 
-static bool check_is_set(const struct stateful_config *stateful, const struct node *name,
+static bool check_is_set(const struct stateful_config *config, const struct node *name,
                          struct error *err)
 {
-    if (name->kind != NODE_SCALAR || str_list_has(stateful->marks, name->text))
+    if (name->kind != NODE_SCALAR || str_list_has(config->marks, name->text))
         return true;
-    const struct str near = str_closest(name->text, stateful->marks);
+    const struct str near = str_closest(name->text, config->marks);
     if (near.len)
         return node_fail(name, err, "nothing sets the mark \"%.*s\"; did you mean \"%.*s\"?",
                          STR_ARG(name->text), STR_ARG(near));
@@ -107,51 +106,51 @@ static bool check_is_set(const struct stateful_config *stateful, const struct no
 }
 
 /* A `marked` is a name, or a list or map of names and lists. */
-static bool check_test(const struct stateful_config *stateful, const struct node *test,
+static bool check_test(const struct stateful_config *config, const struct node *test,
                        struct error *err)
 {
-    if (test && !check_is_set(stateful, test, err))
+    if (test && !check_is_set(config, test, err))
         return false;
     NODE_EACH (part, test) {
-        if (!check_is_set(stateful, part, err))
+        if (!check_is_set(config, part, err))
             return false;
         NODE_EACH (name, part)
-            if (!check_is_set(stateful, name, err))
+            if (!check_is_set(config, name, err))
                 return false;
     }
     return true;
 }
 
-bool stateful_config_close(const struct stateful_config *stateful, const struct node *root,
+bool stateful_config_close(const struct stateful_config *config, const struct node *root,
                            struct error *err)
 {
     NODE_EACH (life, node_get(root, "marks"))
-        if (!check_is_set(stateful, life->key, err))
+        if (!check_is_set(config, life->key, err))
             return false;
     NODE_EACH (rule, node_get(root, "rules"))
-        if (!check_test(stateful, node_get(rule, "marked"), err))
+        if (!check_test(config, node_get(rule, "marked"), err))
             return false;
-    for (size_t i = 0; i < rules_tool_count(stateful->rules); i++)
-        if (!mailbox_tool_check(stateful->rules, rules_tool_at(stateful->rules, i)->post, err))
+    for (size_t i = 0; i < rules_tool_count(config->rules); i++)
+        if (!mailbox_tool_check(config->rules, rules_tool_at(config->rules, i)->post, err))
             return false;
     return true;
 }
 
-static int64_t mark_end(const struct stateful_config *stateful, const struct state_mark *mark)
+static int64_t mark_end(const struct stateful_config *config, const struct state_mark *mark)
 {
-    for (size_t i = 0; i < stateful->life_count; i++)
-        if (str_equal(stateful->lives[i].name, mark->name))
-            return mark->at + stateful->lives[i].span_ms;
+    for (size_t i = 0; i < config->life_count; i++)
+        if (str_equal(config->lives[i].name, mark->name))
+            return mark->at + config->lives[i].span_ms;
     return INT64_MAX;
 }
 
-bool stateful_config_live_marks(const struct stateful_config *stateful,
+bool stateful_config_live_marks(const struct stateful_config *config,
                                 const struct state_query_facts *facts, int64_t now_ms,
                                 struct arena *arena, struct str_list *out, struct error *err)
 {
     *out = (struct str_list){0};
     for (size_t i = 0; i < facts->mark_count; i++)
-        if (now_ms < mark_end(stateful, &facts->marks[i]) &&
+        if (now_ms < mark_end(config, &facts->marks[i]) &&
             !marks_add(arena, out, (struct str_list){&facts->marks[i].name, 1}, err))
             return false;
     return true;

@@ -1,10 +1,10 @@
-/* config - the keys of a rule set that have to do with memory, as loaded. docs/stateful-rules.md has them.
+/* config - the keys of stateful rules, as loaded. docs/stateful-rules.md has them.
  *
  * The order of loading is stateful_config_open(), the tools, the agents, the rules,
  * stateful_config_close().
  *
  * Errors:  ERR_INVALID, starting with the place in the file.
- * Threads: nothing changes once the book is closed.
+ * Threads: nothing changes after stateful_config_close().
  */
 #pragma once
 #include "warden/policy/rules.h"
@@ -20,33 +20,33 @@ struct stateful_config {
     struct str_list marks; /* all that some tool or rule sets */
     struct mark_life *lives;
     size_t life_count;
-    struct sequence *orders; /* of all rules, so that the tools which they await can be known */
-    size_t order_count;
+    struct sequence *sequences; /* of all rules, so that the tools which they await can be known */
+    size_t sequence_count;
 };
 
 struct rule_state_terms {
     struct str_list marks;
     struct mark_test marked;
-    const struct sequence *order; /* may be NULL */
-    const struct limit *limit;    /* may be NULL */
+    const struct sequence *sequence; /* may be NULL */
+    const struct limit *limit;       /* may be NULL */
 };
 
 MUST_CHECK bool stateful_config_open(struct arena *arena, const struct rules *rules,
                                      const struct node *root, struct stateful_config *out,
                                      struct error *err);
-MUST_CHECK bool stateful_config_add_tool(struct stateful_config *stateful, const struct node *map,
+MUST_CHECK bool stateful_config_add_tool(struct stateful_config *config, const struct node *map,
                                          struct tool *tool, struct error *err);
-void stateful_config_add_agent(struct stateful_config *stateful, const struct node *map);
+void stateful_config_add_agent(struct stateful_config *config, const struct node *map);
 /* Leaves rule->memory NULL if the rule has none of RULE_STATE_TERMS_KEYS. */
-MUST_CHECK bool stateful_config_add_rule(struct stateful_config *stateful, const struct node *map,
+MUST_CHECK bool stateful_config_add_rule(struct stateful_config *config, const struct node *map,
                                          const struct tool *tool, struct rule *rule,
                                          struct error *err);
 /* Refuses what could never have an effect. */
-MUST_CHECK bool stateful_config_close(const struct stateful_config *stateful,
-                                      const struct node *root, struct error *err);
+MUST_CHECK bool stateful_config_close(const struct stateful_config *config, const struct node *root,
+                                      struct error *err);
 
 /* The names of those that have not ended, sorted. */
-MUST_CHECK bool stateful_config_live_marks(const struct stateful_config *stateful,
+MUST_CHECK bool stateful_config_live_marks(const struct stateful_config *config,
                                            const struct state_query_facts *facts, int64_t now_ms,
                                            struct arena *arena, struct str_list *out,
                                            struct error *err);

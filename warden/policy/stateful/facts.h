@@ -1,9 +1,9 @@
 /* facts - what a decision needs to know of earlier requests, and what it leaves to later ones.
  *
- * Deciding does no I/O, so it takes two steps. The first gives a deny with a blank form,
- * `decision.recall`. Whoever keeps the state fills it in and decides again. The state is kept in
- * memory by local_state.h, and in Postgres by warden/request/. docs/stateful-rules.md has the rule file's
- * side.
+ * Deciding does no I/O, so it takes two steps. The first gives a deny with the questions,
+ * `decision.recall`. Whoever keeps the state answers them and decides again. The state is kept in
+ * memory by local_state.h, and in Postgres by warden/request/. docs/stateful-rules.md has the rule
+ * file's side.
  *
  * Memory:  all of it lives in the decision's arena, or points into the rules and the request.
  */
@@ -17,7 +17,7 @@
 
 #define MARK_UNTRUSTED "untrusted"
 
-/* Whose memory it is. Nothing is shared between agents. */
+/* Whose state it is. Nothing is shared between agents. */
 struct state_owner {
     struct str agent;
     struct str session; /* as the request has it; may be empty */

@@ -9,6 +9,55 @@
 
 enum { AMOUNT_DECIMALS = 6, AMOUNT_MAX_DIGITS = 19, VALUES_MAX = 100 };
 
+struct field_values {
+    const struct value **items;
+    size_t count;
+};
+
+/* `name` is the node's text, or the end of it. */
+static bool field_load(const struct parameter *parameters, const struct node *node, struct str name,
+                       struct field *out, struct error *err)
+{
+    if (!node_expect(node, NODE_SCALAR, err))
+        return false;
+    *out = (struct field){.name = name, .leaf = parameters};
+    for (bool more = true; more;) {
+        struct node step = *node;
+        step.text = name;
+        more = !parameter_field(out->leaf, name) && str_cut(name, '.', &step.text, &name);
+        const struct parameter *next = parameter_field(out->leaf, step.text);
+        if (!next)
+            return node_fail_unknown(&step, "parameter", out->leaf->field_names, err);
+        out->may_be_absent |= parameter_may_be_absent(next);
+        while (next->type == &type_list)
+            next = next->items;
+        out->leaf = next;
+    }
+    return out->leaf->type != &type_object ||
+           node_fail(node, err, "this is an object; name one of its fields, as in %.*s.FIELD",
+                     STR_ARG(out->name));
+}
+
+/* Adds the values of `leaf` that are present. */
+// NOLINTNEXTLINE(misc-no-recursion): the declaration bounds it
+static bool collect(struct arena *arena, const struct parameter *leaf, const struct value *value,
+                    struct field_values *out, struct error *err)
+{
+    const struct type *type = value->declared->type;
+    if (!value->present)
+        return true;
+    for (size_t i = 0; (type == &type_list || type == &type_object) && i < value->count; i++)
+        if (!collect(arena, leaf, &value->items[i], out, err))
+            return false;
+    if (value->declared != leaf)
+        return true;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
+    const struct value **added = ARENA_PUSH(arena, out->items, out->count, err);
+    if (added)
+        *added = value;
+    return added != NULL;
+}
+
 static int64_t amount_of(const struct decimal *number)
 {
     const int64_t whole = number->point + AMOUNT_DECIMALS, len = (int64_t)number->digits.len;
@@ -78,15 +127,6 @@ static bool add_per(const struct node *node, const struct parameter *parameters,
                      "commands count under \"when\"");
 }
 
-static bool load_per(const struct node *node, const struct parameter *parameters,
-                     struct limit *limit, struct error *err)
-{
-    ONE_OR_EACH (item, node)
-        if (!add_per(item, parameters, limit, err))
-            return false;
-    return true;
-}
-
 bool limit_load(struct arena *arena, const struct node *map, const struct parameter *parameters,
                 enum then then, const struct limit **out, struct error *err)
 {
@@ -104,11 +144,16 @@ bool limit_load(struct arena *arena, const struct node *map, const struct parame
     if (!node_get(map, "calls") == !node_get(map, "sum"))
         return node_fail(map, err,
                          "give either \"calls: N\", or \"sum: PARAMETER\" with \"max: N\"");
-    return (node_get(map, "sum") ? load_sum(arena, map, parameters, limit, err)
-                                 : load_calls(map, limit, err)) &&
-           node_require(map, "within", &within, err) &&
-           node_duration(within, &limit->window_ms, err) &&
-           load_per(node_get(map, "per"), parameters, limit, err);
+    if (!(node_get(map, "sum") ? load_sum(arena, map, parameters, limit, err)
+                               : load_calls(map, limit, err)) ||
+        !node_require(map, "within", &within, err) ||
+        !node_duration(within, &limit->window_ms, err))
+        return false;
+    const struct node *per = node_get(map, "per");
+    ONE_OR_EACH (item, per)
+        if (!add_per(item, parameters, limit, err))
+            return false;
+    return true;
 }
 
 void limit_explain(struct buf *out, const struct limit *limit)
@@ -128,7 +173,7 @@ static bool measure(struct arena *arena, const struct limit *limit, const struct
 {
     *amount = limit->sum.leaf ? 0 : (int64_t)use->calls * AMOUNT_ONE;
     struct field_values values = {0};
-    if (limit->sum.leaf && !field_values(arena, &limit->sum, use->parameters, &values, err))
+    if (limit->sum.leaf && !collect(arena, limit->sum.leaf, use->parameters, &values, err))
         return false;
     for (size_t i = 0; i < values.count; i++)
         *amount = MIN(*amount + amount_of(&values.items[i]->number), AMOUNT_TOO_MUCH);
@@ -154,7 +199,7 @@ bool limit_shares(struct arena *arena, const struct limit *limit, const struct l
     int64_t amount = 0;
     struct field_values values = {0};
     if (!measure(arena, limit, use, &amount, err) ||
-        (limit->per.leaf && !field_values(arena, &limit->per, use->parameters, &values, err)))
+        (limit->per.leaf && !collect(arena, limit->per.leaf, use->parameters, &values, err)))
         return false;
     if (values.count > VALUES_MAX)
         return fail(err, ERR_INVALID, "\"%.*s\" has over %d values; send fewer at a time",

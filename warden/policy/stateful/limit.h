@@ -6,7 +6,15 @@
  */
 #pragma once
 #include "warden/policy/stateful/facts.h"
-#include "warden/policy/stateful/field.h"
+#include "warden/policy/types/type.h"
+
+/* A parameter that a limit names, as in "amount" or "payments.amount". The name goes through
+ * objects by their fields, and through lists to every item. */
+struct field {
+    struct str name;
+    const struct parameter *leaf; /* neither a list nor an object */
+    bool may_be_absent;
+};
 
 struct limit {
     struct field sum; /* zeroed: it counts calls */

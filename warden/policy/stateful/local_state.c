@@ -24,8 +24,8 @@ struct waiter {
     struct reservation shares[];
 };
 
-struct letter {
-    STAILQ_ENTRY(letter) link;
+struct inbox_entry {
+    STAILQ_ENTRY(inbox_entry) link;
     struct arena arena;
     struct mailbox_message message;
 };
@@ -45,7 +45,7 @@ struct slot {
 
     bool is_frozen;
     LIST_HEAD(, waiter) waiters;
-    STAILQ_HEAD(, letter) inbox;
+    STAILQ_HEAD(, inbox_entry) inbox;
 };
 
 struct local_state {
@@ -58,12 +58,12 @@ static int by_key(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct digest));
 }
 
-static void free_letter(struct letter *letter)
+static void free_entry(struct inbox_entry *entry)
 {
-    arena_release(&letter->arena);
-    free(letter);
+    arena_release(&entry->arena);
+    free(entry);
 }
-DEFINE_CLEANUP(struct letter *, free_letter)
+DEFINE_CLEANUP(struct inbox_entry *, free_entry)
 
 static void drop_spent(struct slot *slot, int64_t now_ms)
 {
@@ -92,9 +92,9 @@ static void release_slot(void *item)
     struct slot *slot = item;
     drop_spent(slot, INT64_MAX);
     drop_waiters(slot, NULL, INT64_MAX);
-    for (struct letter *letter; (letter = STAILQ_FIRST(&slot->inbox));) {
+    for (struct inbox_entry *entry; (entry = STAILQ_FIRST(&slot->inbox));) {
         STAILQ_REMOVE_HEAD(&slot->inbox, link);
-        free_letter(letter);
+        free_entry(entry);
     }
 }
 
@@ -146,8 +146,7 @@ static void count_waiters(const struct slot *agent, const struct state_query_fac
                           const struct digest *key, __int128 *total)
 {
     const struct waiter *waiter;
-    LIST_FOREACH(waiter, &agent->waiters, link)
-    {
+    LIST_FOREACH (waiter, &agent->waiters, link) {
         if (by_key(&waiter->action, &facts->action) == 0)
             continue;
         *total += !key;
@@ -271,8 +270,8 @@ static bool set_marks(struct local_state *state, const struct state_owner *owner
     return true;
 }
 
-static bool pass_last_runs(struct local_state *state, struct str_list keys, bool succeeded,
-                           int64_t now_ms, struct error *err)
+static bool record_last_runs(struct local_state *state, struct str_list keys, bool succeeded,
+                             int64_t now_ms, struct error *err)
 {
     for (size_t i = 0; i < keys.count; i++) {
         struct digest key = {0};
@@ -286,55 +285,55 @@ static bool pass_last_runs(struct local_state *state, struct str_list keys, bool
     return true;
 }
 
-static bool send_letter(struct local_state *state, const struct state_effects *effects,
-                        int64_t now_ms, bool *was_taken, struct error *err)
+static bool send_message(struct local_state *state, const struct state_effects *effects,
+                         int64_t now_ms, bool *was_taken, struct error *err)
 {
     struct slot *to = need_slot(state, key_of(effects->post.to, STR("")), err);
     if (!to)
         return false;
     size_t unread = 0;
-    const struct letter *other;
+    const struct inbox_entry *other;
     STAILQ_FOREACH(other, &to->inbox, link)
     unread += str_equal(other->message.from, effects->owner.agent);
     *was_taken = unread < POST_UNREAD_MAX;
     if (!*was_taken)
         return true;
 
-    CLEANUP(free_letterp) struct letter *letter = malloc(sizeof *letter);
-    if (!letter)
+    CLEANUP(free_entryp) struct inbox_entry *entry = malloc(sizeof *entry);
+    if (!entry)
         return fail(err, ERR_RETRY, "no memory for a message");
-    *letter = (struct letter){.arena = arena_with_limit(MIB), .message.sent_at = now_ms};
-    if (!arena_copy(&letter->arena, effects->owner.agent, &letter->message.from, err) ||
-        !arena_copy(&letter->arena, effects->post.text, &letter->message.text, err) ||
-        !marks_add(&letter->arena, &letter->message.marks, effects->post.marks, err))
+    *entry = (struct inbox_entry){.arena = arena_with_limit(MIB), .message.sent_at = now_ms};
+    if (!arena_copy(&entry->arena, effects->owner.agent, &entry->message.from, err) ||
+        !arena_copy(&entry->arena, effects->post.text, &entry->message.text, err) ||
+        !marks_add(&entry->arena, &entry->message.marks, effects->post.marks, err))
         return false;
-    struct letter *kept = TAKE(letter);
+    struct inbox_entry *kept = TAKE(entry);
     STAILQ_INSERT_TAIL(&to->inbox, kept, link);
     return true;
 }
 
-static bool carry_post(struct local_state *state, struct slot *agent,
-                       const struct state_effects *effects, int64_t now_ms, struct arena *arena,
-                       struct mailbox_receipt *receipt, struct error *err)
+static bool use_mailbox(struct local_state *state, struct slot *agent,
+                        const struct state_effects *effects, int64_t now_ms, struct arena *arena,
+                        struct mailbox_receipt *receipt, struct error *err)
 {
     bool was_taken = false;
     if (effects->post.kind == POST_SEND)
-        return send_letter(state, effects, now_ms, &was_taken, err) &&
+        return send_message(state, effects, now_ms, &was_taken, err) &&
                mailbox_receipt_for_sending(arena, effects->post.to, was_taken, receipt, err);
-    CLEANUP(free_letterp) struct letter *letter = STAILQ_FIRST(&agent->inbox);
-    if (letter)
+    CLEANUP(free_entryp) struct inbox_entry *entry = STAILQ_FIRST(&agent->inbox);
+    if (entry)
         STAILQ_REMOVE_HEAD(&agent->inbox, link);
-    return mailbox_receipt_for_reading(arena, letter ? &letter->message : NULL, receipt, err);
+    return mailbox_receipt_for_reading(arena, entry ? &entry->message : NULL, receipt, err);
 }
 
 bool local_state_record(struct local_state *state, const struct decision *decision,
-                        enum run_outcome fate, int64_t now_ms, struct arena *arena,
+                        enum run_outcome outcome, int64_t now_ms, struct arena *arena,
                         struct mailbox_receipt *receipt, struct error *err)
 {
     const struct state_effects *effects = &decision->effects;
     struct mailbox_receipt unwanted;
     receipt = receipt ? receipt : &unwanted;
-    *receipt = (struct mailbox_receipt){.succeeded = fate == MEMORY_SUCCEEDED};
+    *receipt = (struct mailbox_receipt){.succeeded = outcome == MEMORY_SUCCEEDED};
     if (effects->owner.agent.len == 0)
         return true;
     struct slot *agent = need_slot(state, key_of(effects->owner.agent, STR("")), err);
@@ -348,15 +347,15 @@ bool local_state_record(struct local_state *state, const struct decision *decisi
     }
     if (decision->verdict == VERDICT_ASK)
         drop_waiters(agent, &decision->action.digest, now_ms);
-    if (fate == MEMORY_NOT_DONE)
+    if (outcome == MEMORY_NOT_DONE)
         return true;
-    if (fate == MEMORY_WAITS)
+    if (outcome == MEMORY_WAITS)
         return start_waiting(agent, decision, now_ms, err);
 
     receipt->marks = effects->marks;
     return (!effects->post.kind ||
-            carry_post(state, agent, effects, now_ms, arena, receipt, err)) &&
+            use_mailbox(state, agent, effects, now_ms, arena, receipt, err)) &&
            spend(state, effects, now_ms, err) &&
            set_marks(state, &effects->owner, receipt->marks, now_ms, err) &&
-           pass_last_runs(state, effects->last_runs, receipt->succeeded, now_ms, err);
+           record_last_runs(state, effects->last_runs, receipt->succeeded, now_ms, err);
 }

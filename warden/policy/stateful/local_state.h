@@ -25,7 +25,7 @@ DEFINE_CLEANUP(struct local_state *, local_state_free)
 struct decision local_state_decide(struct local_state *state, const struct rules *rules,
                                    const struct agent *agent, const struct request *request,
                                    struct evidence evidence, int64_t now_ms, struct arena *arena);
-/* Fills in a form. */
+/* Fills in a decision's `lookup`. */
 MUST_CHECK bool local_state_recall(struct local_state *state, struct state_query_facts *facts,
                                    int64_t now_ms, struct arena *arena, struct error *err);
 
@@ -38,7 +38,7 @@ enum run_outcome {
 };
 
 /* Call it for every decision, denials too. `receipt` may be NULL; it gets the result's marks and,
- * for a tool of the post, the rest of the result. */
+ * for a mailbox tool, the rest of the result. */
 MUST_CHECK bool local_state_record(struct local_state *state, const struct decision *decision,
-                                   enum run_outcome fate, int64_t now_ms, struct arena *arena,
+                                   enum run_outcome outcome, int64_t now_ms, struct arena *arena,
                                    struct mailbox_receipt *receipt, struct error *err);

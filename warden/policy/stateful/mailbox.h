@@ -1,6 +1,6 @@
 /* mailbox - the results of the tools by which agents send and read messages.
  *
- * Trust:   a message's text is hostile. Its sender and marks are the warden's word.
+ * Trust:   a message's text is hostile. Its sender and marks are set by the warden.
  * Memory:  a receipt lives in the arena.
  */
 #pragma once

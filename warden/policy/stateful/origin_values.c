@@ -11,7 +11,7 @@ enum { ORIGIN_VALUES_MAX = 16, ORIGIN_VALUE_MIN_BYTES = 6, ORIGIN_VALUE_MAX_BYTE
 struct search {
     struct arena *arena;
     struct str parameter;
-    struct origin_value *origin_values;
+    struct origin_value *found;
     size_t count;
 };
 
@@ -19,15 +19,14 @@ static bool add(struct search *search, struct str text, struct error *err)
 {
     text = text_prefix(str_trim(text), ORIGIN_VALUE_MAX_BYTES);
     for (size_t i = 0; i < search->count; i++)
-        if (str_equal(search->origin_values[i].text, text))
+        if (str_equal(search->found[i].text, text))
             return true;
     if (text.len < ORIGIN_VALUE_MIN_BYTES || search->count == ORIGIN_VALUES_MAX)
         return true;
-    struct origin_value *origin_value =
-        ARENA_PUSH(search->arena, search->origin_values, search->count, err);
-    if (origin_value)
-        *origin_value = (struct origin_value){search->parameter, text};
-    return origin_value != NULL;
+    struct origin_value *added = ARENA_PUSH(search->arena, search->found, search->count, err);
+    if (added)
+        *added = (struct origin_value){search->parameter, text};
+    return added != NULL;
 }
 
 static struct str without_last(struct str text, const char *bytes)
@@ -90,7 +89,7 @@ bool origin_values_find(struct arena *arena, const struct value *parameters,
                 return false;
         }
     }
-    decision->origin_values = search.origin_values;
+    decision->origin_values = search.found;
     decision->origin_value_count = search.count;
     return true;
 }

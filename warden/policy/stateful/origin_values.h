@@ -5,6 +5,6 @@
 #include "warden/policy/policy.h"
 #include "warden/policy/value.h"
 
-/* Sets decision->origin values, to the first few. */
+/* Sets decision->origin_values, to the first few. */
 MUST_CHECK bool origin_values_find(struct arena *arena, const struct value *parameters,
                                    struct decision *decision, struct error *err);

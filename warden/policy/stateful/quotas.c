@@ -40,13 +40,13 @@ static bool ask(struct arena *arena, const struct agent *agent, const struct req
         (decision->recall || would_wait(decision) || (guards->max_running && would_run(decision)));
     if (!wants_load && !guards->denials)
         return true;
-    struct state_query_facts *query = state_query_ask(
+    struct state_query_facts *wanted = state_query_ask(
         arena, &(struct state_query_facts){.owner = state_query_owner(agent, request)}, decision,
         err);
-    if (!query)
+    if (!wanted)
         return false;
-    query->wants_load = wants_load;
-    return !guards->denials || state_query_ask_total(arena, query, breaker_key(agent), err);
+    wanted->wants_load = wants_load;
+    return !guards->denials || state_query_ask_total(arena, wanted, breaker_key(agent), err);
 }
 
 static bool refuse_at_cap(struct arena *arena, struct decision *decision, int64_t cap,

@@ -4,9 +4,9 @@
 #include "warden/policy/yaml_member.h"
 
 static bool load_same(struct arena *arena, const struct node *node, const struct tool *tool,
-                      const struct tool *earlier, struct sequence *order, struct error *err)
+                      const struct tool *earlier, struct sequence *sequence, struct error *err)
 {
-    if (!node_texts(arena, node, &order->same, err))
+    if (!node_texts(arena, node, &sequence->same, err))
         return false;
     ONE_OR_EACH (item, node) {
         const struct parameter *own = parameter_field(&tool->parameters, item->text);
@@ -82,9 +82,9 @@ bool sequence_load(struct arena *arena, const struct rules *rules, const struct 
     const struct node *node = after ? after : until, *name = node;
     if (!node)
         return true;
-    struct sequence *order = ARENA_NEW(arena, struct sequence, 1, err);
-    *out = order;
-    if (!order || !check_then(after, until, rule->then, err))
+    struct sequence *sequence = ARENA_NEW(arena, struct sequence, 1, err);
+    *out = sequence;
+    if (!sequence || !check_then(after, until, rule->then, err))
         return false;
     const bool is_long = node->kind == NODE_MAP;
     if (is_long && !(node_expect_keys(node, "tool within same", err) &&
@@ -94,24 +94,24 @@ bool sequence_load(struct arena *arena, const struct rules *rules, const struct 
     if (!earlier || !check_earlier(rules, name, earlier, rule, err) ||
         !check_both(rules, name, tool, earlier, err))
         return false;
-    *order = (struct sequence){.tool = earlier->name, .is_until = until != NULL};
+    *sequence = (struct sequence){.tool = earlier->name, .is_until = until != NULL};
     if (!is_long)
         return true;
     const struct node *within = node_get(node, "within");
-    if (!node_duration(within, &order->within_ms, err))
+    if (!node_duration(within, &sequence->within_ms, err))
         return false;
-    if (order->within_ms > MEMORY_KEPT_MS)
+    if (sequence->within_ms > MEMORY_KEPT_MS)
         return node_fail(within, err, "a run is remembered for %s at most",
                          clock_format_span(MEMORY_KEPT_MS).text);
-    return load_same(arena, node_get(node, "same"), tool, earlier, order, err);
+    return load_same(arena, node_get(node, "same"), tool, earlier, sequence, err);
 }
 
-bool sequence_key(const struct sequence *order, const struct state_owner *owner,
+bool sequence_key(const struct sequence *sequence, const struct state_owner *owner,
                   const struct value *parameters, struct digest *out, struct error *err)
 {
     CLEANUP(buf_release) struct buf same = buf_with_limit(ACTION_MAX_BYTES);
-    for (size_t i = 0; i < order->same.count; i++) {
-        const struct str name = order->same.items[i];
+    for (size_t i = 0; i < sequence->same.count; i++) {
+        const struct str name = sequence->same.items[i];
         const struct value *value =
             value_field(parameters, parameter_field(parameters->declared, name));
         json_put_string(&same, NULL, name);
@@ -123,27 +123,27 @@ bool sequence_key(const struct sequence *order, const struct state_owner *owner,
     struct str text;
     if (!buf_finish(&same, &text, err))
         return false;
-    *out = DIGEST_OF_LINES(STR("order"), owner->agent, owner->session, order->tool, text);
+    *out = DIGEST_OF_LINES(STR("order"), owner->agent, owner->session, sequence->tool, text);
     return true;
 }
 
-bool sequence_holds(const struct sequence *order, const struct memory_last_run *last,
+bool sequence_holds(const struct sequence *sequence, const struct memory_last_run *last,
                     int64_t now_ms)
 {
     const bool is_done =
-        last->succeeded && now_ms - last->at < (order->within_ms ?: MEMORY_KEPT_MS);
-    return is_done != order->is_until;
+        last->succeeded && now_ms - last->at < (sequence->within_ms ?: MEMORY_KEPT_MS);
+    return is_done != sequence->is_until;
 }
 
-void sequence_explain(struct buf *out, const struct sequence *order)
+void sequence_explain(struct buf *out, const struct sequence *sequence)
 {
-    if (!order->is_until)
+    if (!sequence->is_until)
         return;
-    buf_printf(out, " First %.*s has to succeed in this session", STR_ARG(order->tool));
-    for (size_t i = 0; i < order->same.count; i++)
+    buf_printf(out, " First %.*s has to succeed in this session", STR_ARG(sequence->tool));
+    for (size_t i = 0; i < sequence->same.count; i++)
         buf_printf(out, "%s \"%.*s\"", i ? " and" : " with the same",
-                   STR_ARG(order->same.items[i]));
-    if (order->within_ms)
-        buf_printf(out, ", at most %s before", clock_format_span(order->within_ms).text);
+                   STR_ARG(sequence->same.items[i]));
+    if (sequence->within_ms)
+        buf_printf(out, ", at most %s before", clock_format_span(sequence->within_ms).text);
     buf_add_byte(out, '.');
 }

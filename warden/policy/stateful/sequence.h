@@ -23,9 +23,9 @@ MUST_CHECK bool sequence_load(struct arena *arena, const struct rules *rules,
                               const struct rule *rule, const struct sequence **out,
                               struct error *err);
 /* `parameters` are those of either tool. */
-MUST_CHECK bool sequence_key(const struct sequence *order, const struct state_owner *owner,
+MUST_CHECK bool sequence_key(const struct sequence *sequence, const struct state_owner *owner,
                              const struct value *parameters, struct digest *out, struct error *err);
-bool sequence_holds(const struct sequence *order, const struct memory_last_run *last,
+bool sequence_holds(const struct sequence *sequence, const struct memory_last_run *last,
                     int64_t now_ms);
-/* Adds a sentence, after a space, on what holds when the order does. */
-void sequence_explain(struct buf *out, const struct sequence *order);
+/* Adds a sentence, after a space, on what holds when the sequence does. */
+void sequence_explain(struct buf *out, const struct sequence *sequence);

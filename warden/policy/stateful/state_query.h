@@ -14,7 +14,7 @@ struct state_query {
     const struct tool *tool;
     const struct state_query_facts *facts; /* may be NULL */
     int64_t now_ms;
-    struct state_query_facts query; /* its owner */
+    struct state_query_facts wanted; /* its owner */
 
     bool is_needed;
     const char *miss; /* the key that kept the last rule from matching, or NULL */
@@ -25,20 +25,20 @@ struct state_query {
 };
 
 /* Before the rules are gone through, which may be twice. */
-void state_query_start_over(struct state_query *recall);
-/* match_rule(), for a rule that may have memory. */
-MUST_CHECK bool state_query_match(struct state_query *recall, struct match *match,
+void state_query_start_over(struct state_query *query);
+/* match_rule(), for a rule that may be stateful. */
+MUST_CHECK bool state_query_match(struct state_query *query, struct match *match,
                                   const struct rule *rule, struct match_result *out,
                                   struct error *err);
 /* Gives the decision its effects or, without facts, makes it a deny that asks for them. */
-MUST_CHECK bool state_query_finish(struct state_query *recall, const struct match *match,
+MUST_CHECK bool state_query_finish(struct state_query *query, const struct match *match,
                                    struct decision *decision, struct error *err);
 
-/* Makes it a deny with a form, which it returns. A form that it has already is kept. */
+/* Makes it a deny with a `lookup`, which it returns. One that it has already is kept. */
 struct state_query_facts *state_query_ask(struct arena *arena,
-                                          const struct state_query_facts *query,
+                                          const struct state_query_facts *wanted,
                                           struct decision *decision, struct error *err);
-MUST_CHECK bool state_query_ask_total(struct arena *arena, struct state_query_facts *query,
+MUST_CHECK bool state_query_ask_total(struct arena *arena, struct state_query_facts *wanted,
                                       struct digest key, struct error *err);
 MUST_CHECK bool state_query_total(const struct state_query_facts *facts, struct digest key,
                                   int64_t *amount, struct error *err);

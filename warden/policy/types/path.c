@@ -1,6 +1,6 @@
 #include "warden/policy/syntax/path.h"
 
-#include "warden/policy/rule_regex.h"
+#include "common/yaml_node.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/glob.h"
 #include "warden/policy/types/type.h"
@@ -40,27 +40,16 @@ static bool load_glob(const struct condition_site *site, const struct parameter 
            condition_blame(node, err);
 }
 
-static bool under_holds(const struct judging *judging, const struct test *test,
+static bool place_holds(const struct judging *judging, const struct test *test,
                         const struct value *value, bool *holds, struct error *err)
 {
-    struct str folder = test->operand.text;
-    if (scope_lacks(judging->scope, folder))
+    struct str place = test->operand.text;
+    if (scope_lacks(judging->scope, place))
         return true;
-    if (!scope_fill(judging->arena, judging->scope, folder, &folder, err))
+    if (!scope_fill(judging->arena, judging->scope, place, &place, err))
         return false;
-    *holds = path_is_under(value->text, folder);
-    return true;
-}
-
-static bool glob_holds(const struct judging *judging, const struct test *test,
-                       const struct value *value, bool *holds, struct error *err)
-{
-    struct str glob = test->operand.text;
-    if (scope_lacks(judging->scope, glob))
-        return true;
-    if (!scope_fill(judging->arena, judging->scope, glob, &glob, err))
-        return false;
-    *holds = glob_matches(glob, value->text);
+    *holds = test->kind->load == load_glob ? glob_matches(place, value->text)
+                                           : path_is_under(value->text, place);
     return true;
 }
 
@@ -71,7 +60,7 @@ static bool load_matches(const struct condition_site *site, const struct paramet
     struct str example;
     if (!scope_fill(site->arena, &scope_example, node->text, &example, err))
         return condition_blame(node, err);
-    if (!rule_regex_load(site->arena, node, example, REGEX_WHOLE, &out->regex.compiled, err))
+    if (!type_load_regex(site->arena, node, example, REGEX_WHOLE, &out->regex.compiled, err))
         return false;
     out->regex.source = node->text;
     if (scope_is_named(node->text))
@@ -100,9 +89,27 @@ const struct type type_path = {
     .read = read_path,
     .tests =
         (const struct test_kind[]){
-            {"under", TEST_TAKES_SCALARS, load_under, under_holds},
-            {"glob", TEST_TAKES_SCALARS, load_glob, glob_holds},
+            {"under", TEST_TAKES_SCALARS, load_under, place_holds},
+            {"glob", TEST_TAKES_SCALARS, load_glob, place_holds},
             {"matches", TEST_TAKES_SCALARS, load_matches, matches_holds},
             {0},
         },
 };
+
+static const struct parameter any_path = {.name = STR_INIT("path"), .type = &type_path};
+
+bool path_condition_load(struct arena *arena, const struct node *node, const struct condition **out,
+                         struct error *err)
+{
+    return condition_load(&(struct condition_site){.arena = arena}, &any_path, node, out, err);
+}
+
+bool path_condition_holds(struct arena *arena, const struct condition *condition, struct str path,
+                          const struct scope *scope, bool *holds, struct error *err)
+{
+    struct value value = {.declared = &any_path, .present = true};
+    if (!path_fold(arena, (struct str){0}, path, &value.text, err))
+        return fail(err, err->kind, "the path %s", err->text);
+    return condition_holds(&(struct judging){.arena = arena, .scope = scope}, condition, &value,
+                           holds, err);
+}

@@ -1,6 +1,21 @@
+#include "common/regex.h"
+#include "common/text.h"
+#include "common/yaml_node.h"
 #include "warden/policy/code/code_condition.h"
-#include "warden/policy/rule_regex.h"
+#include "warden/policy/scope.h"
 #include "warden/policy/types/type.h"
+
+bool type_load_regex(struct arena *arena, const struct node *node, struct str source,
+                     enum regex_mode mode, const struct regex **out, struct error *err)
+{
+    if (text_has_control(source))
+        return node_fail(node, err,
+                         "the pattern has a control character; write it on one line in single "
+                         "quotes, since double quotes turn \\b into a backspace");
+    if (scope_is_named(source))
+        return node_fail(node, err, "${session} and ${agent} can stand only in path conditions");
+    return regex_new(arena, source, mode, out, err) || node_blame(node, err);
+}
 
 static bool read_string(struct value_reading *reading, const struct json *json, struct value *value,
                         struct error *err)
@@ -14,14 +29,14 @@ static bool load_matches(const struct condition_site *site, const struct paramet
                          const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    return rule_regex_load(site->arena, node, node->text, REGEX_WHOLE, &out->regex.compiled, err);
+    return type_load_regex(site->arena, node, node->text, REGEX_WHOLE, &out->regex.compiled, err);
 }
 
 static bool load_contains(const struct condition_site *site, const struct parameter *declared,
                           const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    return rule_regex_load(site->arena, node, node->text, REGEX_ANYWHERE, &out->regex.compiled,
+    return type_load_regex(site->arena, node, node->text, REGEX_ANYWHERE, &out->regex.compiled,
                            err);
 }
 

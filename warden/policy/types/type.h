@@ -39,6 +39,18 @@ MUST_CHECK bool type_unwrap(struct value_reading *reading, const struct value *v
 MUST_CHECK bool type_load_host(const struct condition_site *site, const struct parameter *declared,
                                const struct node *node, union operand *out, struct error *err);
 
+/* `source` is the node's text, with whatever may stand in it filled in. Errors have its place. */
+MUST_CHECK bool type_load_regex(struct arena *arena, const struct node *node, struct str source,
+                                enum regex_mode mode, const struct regex **out, struct error *err);
+
+/* The conditions of a path, for the targets of redirects. `path` is absolute but not yet folded,
+ * and it is ERR_INVALID if it is no valid path. */
+MUST_CHECK bool path_condition_load(struct arena *arena, const struct node *node,
+                                    const struct condition **out, struct error *err);
+MUST_CHECK bool path_condition_holds(struct arena *arena, const struct condition *condition,
+                                     struct str path, const struct scope *scope, bool *holds,
+                                     struct error *err);
+
 /* An allow rule covers only the default port of the URLs that it looks at, unless it names one. */
 struct url_ports {
     struct url_use {
