@@ -93,20 +93,34 @@ def git_subcommands(level, words):
         yield from git_subcommands(child, (*words, name))
 
 
-# git and curl are the system's own, so a newer one may have flags that the table lacks.
+def need_version(program, version):
+    """git and curl are the system's own, and another version may have flags that a table lacks."""
+    found = run(need(program), "--version", check=True).stdout.splitlines()[0]
+    if f" {version}." not in found:
+        pytest.skip(f"the table lists every flag of {program} {version}, and this is {found}")
 
 
-def test_git_reads_its_flags_as_the_table_says(tmp_path):
-    git = need("git")
-    run(git, "init", tmp_path, check=True)
+@pytest.fixture(scope="module")
+def git_disagreements(tmp_path_factory):
+    git, folder = need("git"), tmp_path_factory.mktemp("git")
+    run(git, "init", folder, check=True)
     table = yaml.safe_load((ROOT / "rules/programs/git.yaml").read_text())
     # The help of these two is written by hand, in other forms.
     names = [w for w in git_subcommands(table, ("git",)) if w[1] not in ("rev-list", "submodule")]
-    pages = [git_page(git, words, tmp_path) for words in names]
+    pages = [git_page(git, words, folder) for words in names]
     assert sum(len(page.flags) for page in pages) > 800
-    lacking, wrong = disagreements(pages, tmp_path)
+    return disagreements(pages, folder)
+
+
+def test_git_reads_its_flags_as_the_table_says(git_disagreements):
+    _, wrong = git_disagreements
     assert wrong == []
-    assert lacking == [] or " 2.39." not in ask(git, "--version", home=tmp_path)
+
+
+def test_the_table_has_every_flag_of_git(git_disagreements):
+    need_version("git", "2.39")
+    lacking, _ = git_disagreements
+    assert lacking == []
 
 
 def test_a_word_that_git_takes_for_a_flag_is_never_a_plain_operand_or_value(tmp_path):
@@ -139,9 +153,20 @@ def test_a_word_that_git_takes_for_a_flag_is_never_a_plain_operand_or_value(tmp_
     assert not [reason for reason in readings("git", plain, tmp_path) if "opaque" in reason]
 
 
-def test_curl_reads_its_flags_as_the_table_says(tmp_path):
-    page = curl_page(need("curl"), tmp_path)
+@pytest.fixture(scope="module")
+def curl_disagreements(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("curl")
+    page = curl_page(need("curl"), folder)
     assert len(page.flags) > 240
-    lacking, wrong = disagreements([page], tmp_path)
+    return disagreements([page], folder)
+
+
+def test_curl_reads_its_flags_as_the_table_says(curl_disagreements):
+    _, wrong = curl_disagreements
     assert wrong == []
-    assert lacking == [] or " 7.88." not in ask(need("curl"), "--version", home=tmp_path)
+
+
+def test_the_table_has_every_flag_of_curl(curl_disagreements):
+    need_version("curl", "7.88")
+    lacking, _ = curl_disagreements
+    assert lacking == []
