@@ -1,18 +1,18 @@
 """The work: an airline agent's tool calls, and shell commands. The commands are never run.
 
 The recorded calls are GPT-4o's in tau-bench (Sierra, MIT licence), and the commands are NL2Bash's
-(MIT licence). Both are kept outside this repository; without them, similar ones are generated.
+(MIT licence). Both are kept outside this repository, in the folder that WARDEN_TEST_DATA names.
+Without it, similar ones are generated.
 """
 
 import json
 import random
 import string
 
-from harness.programs import ROOT
+from harness.data_folder import data_file
 
-DATA = ROOT.parent / "shared/data"
-RECORDED = DATA / "airline-calls.jsonl"
-COMMANDS = DATA / "shell-commands.txt"
+RECORDED = data_file("data/airline-calls.jsonl")
+COMMANDS = data_file("data/shell-commands.txt")
 
 
 def call(tool, parameters, session="s"):
@@ -26,7 +26,7 @@ def write(path, calls):
 
 
 def airline():
-    if not RECORDED.exists():
+    if not RECORDED:
         return generated_airline(random.Random(1))
     lines = map(json.loads, RECORDED.read_text().splitlines())
     return [call(each["tool_name"], each["parameters"], each["session_id"]) for each in lines]
@@ -103,7 +103,7 @@ def generated_airline(chance):
 
 
 def shell_commands():
-    if COMMANDS.exists():
+    if COMMANDS:
         return COMMANDS.read_text().splitlines()
     chance = random.Random(1)
     firsts = ["find . -name '*.c' -type f", "ls -la src", "git log --oneline", 'cat "$FILE"']

@@ -73,7 +73,7 @@ def main():
         "machine": machine(),
         "date": time.strftime("%Y-%m-%d", time.gmtime()),
         "quick": options.quick,
-        "recorded": calls.RECORDED.exists(),
+        "recorded": calls.RECORDED is not None,
     }
     print(f"On {context['machine']}, whose load is {os.getloadavg()[0]:.1f}.")
     RESULTS.mkdir(parents=True, exist_ok=True)

@@ -1,21 +1,21 @@
 """Tool calls that a model really made, through real Kafka.
 
 They are GPT-4o's calls in tau-bench's airline task (Sierra, MIT licence), and are kept outside this
-repository, in ../shared.
+repository, in the folder that WARDEN_TEST_DATA names.
 """
 
 from collections import Counter
-from pathlib import Path
 
+from harness.data_folder import data_file, needs_data
 from harness.programs import wait_for
 
-SHARED = Path(__file__).parents[3] / "shared"
+pytestmark = needs_data
 
 
 def test_the_recorded_airline_calls_get_their_first_answers(stack):
-    s = stack(SHARED / "acceptance/airline.yaml", executors=0)
+    s = stack(data_file("acceptance/airline.yaml"), executors=0)
     s.add_user("approver1")
-    calls = (SHARED / "data/airline-calls.jsonl").read_bytes().splitlines()
+    calls = data_file("data/airline-calls.jsonl").read_bytes().splitlines()
     s.publish("requests.support", *calls)
 
     def first_answers():

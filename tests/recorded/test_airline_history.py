@@ -1,14 +1,15 @@
 """`warden rules suggest` and `init` on the airline calls, which test_airline.py describes."""
 
 import json
-from pathlib import Path
 
+from harness.data_folder import data_file, needs_data
 from harness.programs import json_lines
 from harness.replays import follow, suggest
 
-SHARED = Path(__file__).parents[3] / "shared"
-RULES = SHARED / "acceptance/airline.yaml"
-CALLS = SHARED / "data/airline-calls.jsonl"
+pytestmark = needs_data
+
+RULES = data_file("acceptance/airline.yaml")
+CALLS = data_file("data/airline-calls.jsonl")
 
 
 def verdicts(warden, rules, calls):

@@ -1,20 +1,22 @@
 """Commands that people wrote, split by the warden and by mvdan.cc/sh. None of them is ever run.
 
 They are NL2Bash's (TellinaTool/nl2bash, MIT licence), and are kept outside this repository, in
-../shared.
+the folder that WARDEN_TEST_DATA names.
 """
 
 import gc
 import json
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
+from harness.data_folder import data_file, needs_data
 from harness.programs import ROOT, json_lines, need, run
 
-CORPUS = Path(__file__).parents[3] / "shared/data/shell-commands.txt"
+pytestmark = needs_data
+
+CORPUS = data_file("data/shell-commands.txt")
 SPLITTER = "build/unit/split_commands"
 
 # shfmt prints operators as the numbers of its tokens, which differ between versions.
