@@ -1,4 +1,7 @@
-"""What a limit costs, with no history and with much. Run with pytest -s; see docs/stateful-rules.md."""
+"""What a limit costs, with no history and with much.
+
+Run with pytest -s; see docs/stateful-rules.md.
+"""
 
 import time
 

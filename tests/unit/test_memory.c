@@ -27,24 +27,24 @@ static void play(const struct step *steps, size_t count)
 {
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
-    CLEANUP(local_state_freep) struct local_state *memory = NULL;
+    CLEANUP(local_state_freep) struct local_state *state = NULL;
     EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
-    EXPECT_OK(local_state_new(&memory, &err));
+    EXPECT_OK(local_state_new(&state, &err));
     for (const struct step *step = steps; step < steps + count; step++) {
         CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
         const struct agent *agent = rules_agent(rules, str_from(step->agent));
         const struct request request = request_of(&arena, step);
         const struct decision blind = policy_decide(rules, agent, &request, step->at, &arena);
-        EXPECT(blind.verdict == VERDICT_DENY && blind.recall, "step %td, with no facts",
+        EXPECT(blind.verdict == VERDICT_DENY && blind.lookup, "step %td, with no facts",
                step - steps);
 
-        const struct decision decision = local_state_decide(memory, rules, agent, &request,
+        const struct decision decision = local_state_decide(state, rules, agent, &request,
                                                             (struct evidence){0}, step->at, &arena);
         EXPECT(decision.verdict == step->want, "step %td: %.*s", step - steps,
                STR_ARG(decision.reason));
-        EXPECT_OK(local_state_record(
-            memory, &decision, decision.verdict == VERDICT_ASK ? MEMORY_WAITS : MEMORY_SUCCEEDED,
-            step->at, &arena, NULL, &err));
+        EXPECT_OK(local_state_record(state, &decision,
+                                     decision.verdict == VERDICT_ASK ? RUN_WAITS : RUN_SUCCEEDED,
+                                     step->at, &arena, NULL, &err));
     }
 }
 #define STEP(when, who, what, verdict, ...)                                 \
@@ -107,7 +107,7 @@ static void test_a_form_that_lacks_an_answer_denies(void **state)
     static const char *const tools[] = {"count", "send", "deploy"};
     for (size_t i = 0; i < ARRAY_LEN(tools); i++) {
         const struct request request = request_of(&arena, &(struct step){.tool = tools[i]});
-        const struct evidence evidence = {.facts = &(struct state_query_facts){.waiting = 0}};
+        const struct evidence evidence = {.facts = &(struct state_facts){.waiting = 0}};
         const struct decision decision =
             policy_decide_with(rules, rules_agent(rules, STR("a")), &request, &evidence, 0, &arena);
         EXPECT(decision.verdict == VERDICT_DENY &&
@@ -123,7 +123,7 @@ static void test_a_run_counts_for_30_days_at_most(void **state)
          STEP(30 * DAY_MS, "d", "deploy", DENY));
 }
 
-/* Whoever sees `recall` takes the agent's lock before any row's. */
+/* Whoever sees `lookup` takes the agent's lock before any row's. */
 static void test_an_ask_with_a_preview_calls_for_memory_at_once(void **state)
 {
     (void)state;
@@ -132,7 +132,7 @@ static void test_an_ask_with_a_preview_calls_for_memory_at_once(void **state)
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
     const struct request request = request_of(&arena, &(struct step){.tool = "apply"});
-    assert_non_null(policy_decide(rules, rules_agent(rules, STR("c")), &request, 0, &arena).recall);
+    assert_non_null(policy_decide(rules, rules_agent(rules, STR("c")), &request, 0, &arena).lookup);
     PLAY(STEP(0, "c", "apply", ASK));
 }
 

@@ -43,7 +43,7 @@ static void run_end(struct run *run)
 
 static const char *verdict_of(const struct decision *decision)
 {
-    return decision->inspection ? "undecided" : verdict_name(decision->verdict);
+    return decision->code_check ? "undecided" : verdict_name(decision->verdict);
 }
 
 static void put_verdict(struct buf *out, const char *key, const struct decision *decision)
@@ -51,7 +51,7 @@ static void put_verdict(struct buf *out, const char *key, const struct decision 
     json_open(out, key, '{');
     json_put_text(out, "verdict", verdict_of(decision));
     json_put_optional(out, "rule", decision->rule);
-    if (!decision->inspection)
+    if (!decision->code_check)
         json_put_optional(out, "reason", decision->reason);
     json_close(out, '}');
 }
@@ -105,7 +105,7 @@ static void add_readable(struct buf *out, const struct change *change)
     add_cut(out, past->request.tool_name, NAME_SHOWN_BYTES);
     buf_add_byte(out, ' ');
     add_cut(out, change->parameters, PARAMETERS_SHOWN_BYTES);
-    if (change->now.rule.len == 0 && !change->now.inspection) {
+    if (change->now.rule.len == 0 && !change->now.code_check) {
         buf_add_text(out, "\n      ");
         add_cut(out, change->now.reason, PARAMETERS_SHOWN_BYTES);
     }
@@ -166,7 +166,7 @@ static bool compare(const struct past_request *past, struct arena *arena, void *
         !simulation_next(&run->draft, past, (struct evidence){0}, arena, &change.now, err))
         return false;
     const int loosening = simulation_loosening(change.then.verdict, change.now.verdict);
-    if (change.then.inspection || change.now.inspection)
+    if (change.then.code_check || change.now.code_check)
         change.kind = REPLAY_UNDECIDED;
     else if (change.then.verdict == change.now.verdict)
         return true;

@@ -6,16 +6,16 @@
 static enum run_outcome outcome_of(const struct past_request *past, enum verdict verdict)
 {
     if (past->has_status && (past->status == STATUS_FAILED || past->status == STATUS_UNKNOWN))
-        return MEMORY_FAILED;
+        return RUN_FAILED;
     const bool was_allowed = past->has_verdict && past->verdict == VERDICT_ALLOW;
     if (past->has_status && (was_allowed || verdict == VERDICT_ASK)) {
         if (past->status == STATUS_REJECTED || past->status == STATUS_CANCELLED ||
             (was_allowed && (past->status == STATUS_EXPIRED || past->status == STATUS_DENIED)))
-            return MEMORY_NOT_DONE;
+            return RUN_NOT_DONE;
     }
     const bool went_ahead =
         was_allowed || past->was_approved || (past->has_status && status_went_ahead(past->status));
-    return verdict == VERDICT_ALLOW || went_ahead ? MEMORY_SUCCEEDED : MEMORY_WAITS;
+    return verdict == VERDICT_ALLOW || went_ahead ? RUN_SUCCEEDED : RUN_WAITS;
 }
 
 bool simulation_next(struct simulation *simulation, const struct past_request *past,
@@ -32,7 +32,7 @@ bool simulation_next(struct simulation *simulation, const struct past_request *p
     evidence.findings = past->findings;
     *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request, evidence,
                               past->at, arena);
-    return out->inspection ||
+    return out->code_check ||
            local_state_record(simulation->state, out, outcome_of(past, out->verdict), past->at,
                               arena, NULL, err);
 }

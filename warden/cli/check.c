@@ -59,8 +59,8 @@ static bool decide(struct check *check, const struct request *request, struct tr
         .agent = check->agent,
         .request = request,
         .now_ms = check->has_now ? check->now_ms : clock_now(),
-        .if_allowed = MEMORY_SUCCEEDED,
-        .if_asked = check->approves ? MEMORY_SUCCEEDED : MEMORY_WAITS,
+        .if_allowed = RUN_SUCCEEDED,
+        .if_asked = check->approves ? RUN_SUCCEEDED : RUN_WAITS,
         .trace = trace,
     };
     return offline_decide(&check->offline, &question, arena, out, err);

@@ -26,7 +26,7 @@ static const char usage[] =
 struct exec {
     const struct rules *rules;
     const struct agent *agent;
-    struct local_state *memory;
+    struct local_state *state;
     struct local_origin origin;
     struct local_executor executor;
     struct str user; /* who answers on the terminal */
@@ -55,7 +55,7 @@ static bool get_approval(struct exec *exec, const struct request *request,
     }
     struct local_preview preview = {0};
     if (terminal_is_there())
-        preview = local_preview(&exec->executor, exec->rules, exec->memory, decision, arena);
+        preview = local_preview(&exec->executor, exec->rules, exec->state, decision, arena);
     const struct json *origin = NULL;
     struct error why;
     if (!local_origin_find(&exec->origin, decision, arena, &origin, &why))
@@ -99,8 +99,8 @@ static void carry_out(struct exec *exec, const struct action *action, struct are
 static struct decision decide(struct exec *exec, const struct request *request,
                               struct evidence evidence, struct arena *arena)
 {
-    return local_state_decide(exec->memory, exec->rules, exec->agent, request, evidence,
-                              clock_now(), arena);
+    return local_state_decide(exec->state, exec->rules, exec->agent, request, evidence, clock_now(),
+                              arena);
 }
 
 static void log_alerts(struct str request_id, struct str_list rules, struct str_list earlier)
@@ -117,8 +117,8 @@ static struct decision handle(struct exec *exec, const struct request *request, 
 {
     struct evidence evidence = {0};
     struct decision decision = decide(exec, request, evidence, arena);
-    if (decision.inspection) {
-        evidence.findings = local_executor_inspect(&exec->executor, decision.inspection, arena);
+    if (decision.code_check) {
+        evidence.findings = local_executor_inspect(&exec->executor, decision.code_check, arena);
         decision = decide(exec, request, evidence, arena);
     }
     const struct str_list alerted = decision.alerts;
@@ -143,21 +143,21 @@ static struct decision handle(struct exec *exec, const struct request *request, 
     return decision;
 }
 
-/* The result gets its marks here and, for a tool of the post, all the rest. */
+/* The result gets its marks here and, for a mailbox tool, all the rest. */
 static bool remember(struct exec *exec, const struct decision *decision, struct arena *arena,
                      struct result *result, struct error *err)
 {
     const bool went_ahead = status_went_ahead(result->status);
     const bool went_well = result->status == STATUS_SUCCEEDED || result->status == STATUS_ALLOWED;
-    const enum run_outcome fate = went_well    ? MEMORY_SUCCEEDED
-                                  : went_ahead ? MEMORY_FAILED
-                                               : MEMORY_NOT_DONE;
+    const enum run_outcome outcome = went_well    ? RUN_SUCCEEDED
+                                     : went_ahead ? RUN_FAILED
+                                                  : RUN_NOT_DONE;
     struct mailbox_receipt receipt;
-    if (!local_state_record(exec->memory, decision, fate, clock_now(), arena, &receipt, err))
+    if (!local_state_record(exec->state, decision, outcome, clock_now(), arena, &receipt, err))
         return false;
     if (decision->effects.trips_breaker)
         log_warning("alert: the breaker has frozen the agent %.*s", STR_ARG(exec->agent->name));
-    if (went_ahead && decision->effects.post.kind)
+    if (went_ahead && decision->effects.mailbox.kind)
         result_from_receipt(&receipt, result);
     result->marks = receipt.marks;
     return true;
@@ -222,17 +222,17 @@ int cmd_exec(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
-    CLEANUP(local_state_freep) struct local_state *memory = NULL;
+    CLEANUP(local_state_freep) struct local_state *state = NULL;
     const struct agent *agent = NULL;
     if (!rules_load(rules_path, &rules, &err) ||
         !args_find_agent(rules, rules_path, agent_name, &agent, &err) ||
-        !local_state_new(&memory, &err))
+        !local_state_new(&state, &err))
         return options_fail(EXIT_USAGE, &err);
     const struct passwd *account = getpwuid(getuid());
     struct exec exec = {
         .rules = rules,
         .agent = agent,
-        .memory = memory,
+        .state = state,
         .executor = {.config_path = args.config_path, .secrets = rules_secrets(rules)},
         .user = account ? str_from(account->pw_name) : STR("terminal")};
     const int code = answer_all(&exec, args.operands[0]);

@@ -76,7 +76,7 @@ static bool is_stale(const struct txn *txn, const struct judged_request *entry)
 
 static bool is_plain_ask(const struct decision *decision)
 {
-    return decision->verdict == VERDICT_ASK && !decision->recall && !decision->inspection;
+    return decision->verdict == VERDICT_ASK && !decision->lookup && !decision->code_check;
 }
 
 /* What involves other requests has to wait until the row is stored. */
@@ -84,7 +84,7 @@ static bool follow_or_defer(struct batch *batch, const struct decision *decision
                             struct request_row *row, struct deferred_step *later, struct error *err)
 {
     bool stands_alone =
-        decision->verdict != VERDICT_ASK && !decision->inspection && !decision->recall;
+        decision->verdict != VERDICT_ASK && !decision->code_check && !decision->lookup;
     if (is_plain_ask(decision) && !decision->has_preview &&
         !prompt_is_new(batch->txn, &batch->prompts, row->digest, &stands_alone, err))
         return false;
@@ -211,7 +211,7 @@ static bool take_later_step(struct batch *batch, struct judged_request *entry,
     struct txn *txn = batch->txn;
     struct request_row *row = later.row;
     if (later.step == FOLLOW)
-        return (!entry->decision.recall || decide_in_turn(batch, entry, row, err)) &&
+        return (!entry->decision.lookup || decide_in_turn(batch, entry, row, err)) &&
                decision_apply(batch->service, txn, NULL, row, &entry->decision, err);
 
     /* An open one may have moved on. The lock keeps `pending` from following its final result. */
@@ -225,10 +225,10 @@ static bool take_later_step(struct batch *batch, struct judged_request *entry,
            request_repeat_answer(txn, row, err);
 }
 
-/* A cancellation gives a share back, which a request in the next batch has to wait for. */
-static bool touches_memory(const struct batch *batch, const struct judged_request *entry)
+/* A cancellation gives a reservation back, which a request in the next batch has to wait for. */
+static bool touches_state(const struct batch *batch, const struct judged_request *entry)
 {
-    return entry->decision.recall ||
+    return entry->decision.lookup ||
            (entry->well_formed && entry->request.cancels && rules_are_stateful(batch->rules));
 }
 
@@ -257,7 +257,7 @@ static bool find_frozen(struct batch *batch, const struct judged_request *entrie
     for (size_t i = 0; i < count; i++) {
         const struct str name = entries[i].submission->agent->name;
         if (!add_agent(txn, &all, name, err) ||
-            (touches_memory(batch, &entries[i]) && !add_agent(txn, &remembered, name, err)))
+            (touches_state(batch, &entries[i]) && !add_agent(txn, &remembered, name, err)))
             return false;
     }
     /* While we wait for an agent's memory, whoever has it may trip its breaker. */

@@ -8,7 +8,7 @@ struct judged_request {
     struct arena arena;
     struct request request;
     bool well_formed;
-    struct decision decision; /* `invalid` if it is not well formed. It may yet need its `recall` */
+    struct decision decision; /* `invalid` if it is not well formed. It may yet need its `lookup` */
     struct str sensitive;     /* see warden/policy/sensitive.h */
     struct digest fingerprint;
     struct request_name name;    /* with the derived id, if it brought no request_id */

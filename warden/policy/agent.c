@@ -61,7 +61,7 @@ bool agent_load(struct arena *arena, const struct rules *rules, const struct nod
                          AGENT_NAME_MAX_BYTES);
     const struct node *tools = NULL;
     return node_expect_keys(map, "auth key tools owner " QUOTAS_KEYS, err) &&
-           quotas_load(map, &out->guards, err) && load_identity(arena, map, out, err) &&
+           quotas_load(map, &out->quotas, err) && load_identity(arena, map, out, err) &&
            load_owners(arena, node_get(map, "owner"), out, err) &&
            node_require(map, "tools", &tools, err) && load_tools(arena, rules, tools, out, err);
 }

@@ -40,13 +40,13 @@ static bool read_time(const struct node *node, int64_t *ms, struct error *err)
 
 static bool load_outcome(const struct loader *l, struct rule_case *c)
 {
-    static const enum run_outcome outcomes[] = {MEMORY_SUCCEEDED, MEMORY_FAILED, MEMORY_NOT_DONE};
+    static const enum run_outcome outcomes[] = {RUN_SUCCEEDED, RUN_FAILED, RUN_NOT_DONE};
     int choice = -1;
     if (!node_choice(setting(l, c->node, "outcome"), "outcome", "succeeded failed rejected",
                      &choice, l->err))
         return false;
-    c->if_asked = choice < 0 ? MEMORY_WAITS : outcomes[choice];
-    c->if_allowed = c->if_asked == MEMORY_FAILED ? MEMORY_FAILED : MEMORY_SUCCEEDED;
+    c->if_asked = choice < 0 ? RUN_WAITS : outcomes[choice];
+    c->if_allowed = c->if_asked == RUN_FAILED ? RUN_FAILED : RUN_SUCCEEDED;
     return true;
 }
 

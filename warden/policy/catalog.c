@@ -207,7 +207,7 @@ bool catalog_format_named(struct str name, enum catalog_format *out, struct erro
 static bool put_tool(struct arena *arena, struct buf *out, const struct tool *tool,
                      const struct scope *scope, enum catalog_format format, struct error *err)
 {
-    const bool runs = tool->run || tool->post;
+    const bool runs = tool->run || tool->mailbox;
     struct str description = str_trim(tool->description);
     if (format == CATALOG_MCP && !runs &&
         !arena_printf(arena, &description, err, "%.*s%s" ONLY_ASKS, STR_ARG(description),

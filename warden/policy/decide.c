@@ -215,7 +215,7 @@ static void judge_code(struct decision *decision, const struct agent *agent,
         decision->reason = STR("The rules now ask for a check of the code; send it again.");
         decision->retryable = true;
         if (!findings_action(arena, query->tool, first->parameters, first->scope,
-                             &decision->inspection, err))
+                             &decision->code_check, err))
             refuse_unjudged(arena, decision, err);
     } else if (!match_begin(arena, first->scope, first->parameters, first->trace, &match, err)) {
         refuse_unjudged(arena, decision, err);

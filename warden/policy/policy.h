@@ -25,7 +25,7 @@ DEFINE_CLEANUP(struct rules *, rules_free)
 struct str rules_digest(const struct rules *rules);
 
 /* 0 where the rule file sets none. */
-struct agent_guards {
+struct agent_quotas {
     int64_t max_waiting, max_running;
     int64_t denials, denials_window_ms; /* the breaker */
 };
@@ -37,7 +37,7 @@ struct agent {
     struct str_list keys; /* AGENT_BY_KEY: "ed25519:...". Several while one is rotated */
     struct str_list tools;
     struct str_list owners; /* accounts */
-    struct agent_guards guards;
+    struct agent_quotas quotas;
 };
 
 size_t rules_agent_count(const struct rules *rules);
@@ -46,7 +46,7 @@ const struct agent *rules_agent(const struct rules *rules, struct str name); /* 
 struct str_list rules_agent_names(const struct rules *rules);
 struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
 struct str_list rules_groups(const struct rules *rules); /* those that approvals name */
-bool rules_are_stateful(const struct rules *rules); /* false: no decision will have a `recall` */
+bool rules_are_stateful(const struct rules *rules); /* false: no decision will have a `lookup` */
 
 struct tool_need {
     struct str tool, pool;
@@ -110,9 +110,9 @@ struct decision {
     bool has_preview; /* the tool names one: see preview/plan.h */
     /* With a deny: it depends on what the code imports and calls. Run this action, and decide again
      * with its findings (code/findings.h). */
-    const struct action *inspection;
+    const struct action *code_check;
     /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
-    struct state_query_facts *recall;
+    struct state_facts *lookup;
     struct state_effects effects;
     const struct origin_value
         *origin_values; /* VERDICT_ASK, if the rules know the mark `untrusted` */
@@ -125,9 +125,9 @@ struct decision {
 
 /* What is known beside the request. A decision that needs more is a deny that asks for it. */
 struct evidence {
-    struct str findings;                   /* of its `inspection` */
-    const struct state_query_facts *facts; /* its `recall`, filled in for the same time */
-    struct trace *trace; /* if not NULL, receives how it went: see explain/trace.h */
+    struct str findings;             /* of its `code_check` */
+    const struct state_facts *facts; /* its `lookup`, filled in for the same time */
+    struct trace *trace;             /* if not NULL, receives how it went: see explain/trace.h */
 };
 
 /* With no evidence. To keep state with no server, see policy/stateful/local_state.h. */

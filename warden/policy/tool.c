@@ -66,9 +66,9 @@ bool tool_load(struct arena *arena, const struct programs *programs,
                              "does nothing for a tool without \"run\", whose caller does the work; "
                              "add run, or remove it",
                              err);
-    if (!mailbox_tool_load(arena, &out->parameters, run, &out->post, err))
+    if (!mailbox_tool_load(arena, &out->parameters, run, &out->mailbox, err))
         return false;
-    if (out->post)
+    if (out->mailbox)
         return member_refuse(
             map, KEYS_OF_JOBS,
             "does nothing for a tool that the warden carries out itself; remove it", err);
@@ -140,8 +140,8 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     if (tool->run && !(run_put(arena, &json, tool->run, parameters, scope, err) &&
                        put_sandbox(arena, &json, tool, parameters, scope, err)))
         return false;
-    if (tool->post &&
-        !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->post, parameters, scope, err))
+    if (tool->mailbox && !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->mailbox,
+                                           parameters, scope, err))
         return false;
     if (tool->mask.count)
         json_put_strings(&json, "mask", tool->mask);

@@ -20,8 +20,8 @@ struct tool {
     struct dry_run *dry_runs; /* its `preview`: the first that the rules allow is run */
     size_t dry_run_count;
 
-    const struct mailbox_tool *post; /* in place of `run`: the warden does the work */
-    struct str_list marks;           /* sorted */
+    const struct mailbox_tool *mailbox; /* in place of `run`: the warden does the work */
+    struct str_list marks;              /* sorted */
     const struct stateful_config *stateful;
 
     struct names agents; /* those that have it, sorted */

@@ -80,7 +80,7 @@ void watch_judge(const struct agent *agent, const struct tool *tool, const struc
                  const struct evidence *evidence, int64_t now_ms, struct arena *arena,
                  struct decision *decision)
 {
-    if (decision->action.json.len == 0 || decision->inspection)
+    if (decision->action.json.len == 0 || decision->code_check)
         return;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     struct trace trace = evidence->trace ? *evidence->trace : (struct trace){.arena = &scratch};
@@ -91,14 +91,14 @@ void watch_judge(const struct agent *agent, const struct tool *tool, const struc
                                                   tool->stateful->is_used ? arena : &scratch);
     /* A watched limit has to be counted, or it would never fire. What `would` asks and holds
      * includes what the live rules do. */
-    if (would.recall || decision->recall) {
-        if (would.recall)
+    if (would.lookup || decision->lookup) {
+        if (would.lookup)
             *decision = would;
         return;
     }
     if (goes_on(decision) && goes_on(&would)) {
-        decision->effects.shares = would.effects.shares;
-        decision->effects.share_count = would.effects.share_count;
+        decision->effects.reservations = would.effects.reservations;
+        decision->effects.reservation_count = would.effects.reservation_count;
     }
 
     struct str *ids = NULL;
@@ -113,7 +113,7 @@ void watch_judge(const struct agent *agent, const struct tool *tool, const struc
             ids[count - 1] = e->rule->id;
     }
     decision->watch =
-        (struct watch_report){{ids, count}, !would.inspection, would.verdict, would.rule};
+        (struct watch_report){{ids, count}, !would.code_check, would.verdict, would.rule};
 }
 
 void watch_put(struct buf *out, const struct watch_report *report)

@@ -11,7 +11,7 @@
 #include "warden/store/requests.h"
 #include "warden/store/rule_state.h"
 
-/* Replaces a decision that has a `recall` with the real one. A row that is pending, or has its
+/* Replaces a decision that has a `lookup` with the real one. A row that is pending, or has its
  * approvals, is taken to be approved: no cap holds it back, and a denial is not held against its
  * agent. */
 MUST_CHECK bool agent_state_decide(struct txn *txn, const struct rules *rules,
@@ -19,13 +19,13 @@ MUST_CHECK bool agent_state_decide(struct txn *txn, const struct rules *rules,
                                    struct arena *arena, struct decision *decision,
                                    struct error *err);
 
-/* Holds the shares of an allow or an ask, or counts a deny and sets its marks. */
+/* Holds the reservations of an allow or an ask, or counts a deny and sets its marks. */
 MUST_CHECK bool agent_state_take_verdict(struct txn *txn, struct request_row *row,
                                          const struct decision *decision, struct error *err);
 /* In place of those that the row held. */
-MUST_CHECK bool agent_state_hold_shares(struct txn *txn, struct request_row *row,
-                                        const struct state_effects *effects, struct error *err);
-/* Sets the marks. A tool of the post is carried out here, and *receipt is its result. */
+MUST_CHECK bool agent_state_reserve(struct txn *txn, struct request_row *row,
+                                    const struct state_effects *effects, struct error *err);
+/* Sets the marks. A mailbox tool is carried out here, and *receipt is its result. */
 MUST_CHECK bool agent_state_release(struct txn *txn, struct request_row *row,
                                     const struct state_effects *effects,
                                     struct mailbox_receipt *receipt, struct error *err);

@@ -196,7 +196,7 @@ static bool count_vote(const struct vote_context *context, const struct account 
 }
 
 /* An approval may have the rules asked again, and the lock for that comes before the row's. */
-static bool lock_memory(const struct vote_context *context, struct error *err)
+static bool lock_state(const struct vote_context *context, struct error *err)
 {
     const struct rules *rules = NULL;
     struct request_row *row = NULL;
@@ -223,7 +223,7 @@ bool approval_cast(const struct service *service, const struct vote *vote,
         return true;
     }
     bool sees = false;
-    if (!lock_memory(&context, err) ||
+    if (!lock_state(&context, err) ||
         !requests_get_current(&txn, vote->id, ROW_LOCK, &context.row, err) ||
         (context.row && !audience_sees(&txn, account, context.row->id, &sees, err)))
         return false;

@@ -90,8 +90,8 @@ bool decision_record(struct txn *txn, struct request_row *row, const struct requ
         row->rule = decision->rule;
         row->action = decision->action.json;
         row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
-        if (decision->inspection || decision->recall)
-            return decision->recall || agent_state_take_verdict(txn, row, decision, err);
+        if (decision->code_check || decision->lookup)
+            return decision->lookup || agent_state_take_verdict(txn, row, decision, err);
         counters_verdict(txn, decision->verdict);
         if (!audit_verdict(txn, row, request, decision, err))
             return false;
@@ -120,7 +120,7 @@ static bool evaluate_row(const struct service *service, struct txn *txn,
     if (agent)
         *out->decision =
             policy_decide_with(out->rules, agent, out->request, &evidence, txn->now, out->arena);
-    return !out->decision->recall || rule_state_lock(txn, (struct str_list){&row->agent, 1}, err);
+    return !out->decision->lookup || rule_state_lock(txn, (struct str_list){&row->agent, 1}, err);
 }
 
 bool request_reevaluate(const struct service *service, struct txn *txn, struct request_row *row,
@@ -129,11 +129,11 @@ bool request_reevaluate(const struct service *service, struct txn *txn, struct r
     if (!evaluation->rules && !evaluate_row(service, txn, row, evaluation, err))
         return false;
     struct decision *decision = evaluation->decision;
-    if (decision->recall && !agent_state_decide(txn, evaluation->rules, evaluation->request, row,
+    if (decision->lookup && !agent_state_decide(txn, evaluation->rules, evaluation->request, row,
                                                 evaluation->arena, decision, err))
         return false;
     const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
-                           decision->inspection;
+                           decision->code_check;
     if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
         *decision = (struct decision){
             .reason = STR("The tool changed while the request waited, so something else would run "
@@ -149,7 +149,7 @@ bool request_proceed(const struct service *service, struct txn *txn, struct requ
     struct mailbox_receipt receipt;
     if (!agent_state_release(txn, row, &decision->effects, &receipt, err))
         return false;
-    if (!decision->effects.post.kind)
+    if (!decision->effects.mailbox.kind)
         return job_queue_release(service, txn, row, &decision->action, reason, err);
     struct result result = {0};
     result_from_receipt(&receipt, &result);
@@ -169,8 +169,8 @@ bool decision_apply(const struct service *service, struct txn *txn, struct promp
     row->rule = decision->rule;
     row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
     const bool was_shown = row->status == STATUS_PENDING; /* then anything but a yes denies it */
-    if (decision->inspection && !was_shown) {
-        const struct trial check = {&trial_code_check, decision->inspection,
+    if (decision->code_check && !was_shown) {
+        const struct trial check = {&trial_code_check, decision->code_check,
                                     .tool_name = row->tool_name};
         return trial_start(service, txn, row, &check, err);
     }

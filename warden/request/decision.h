@@ -6,13 +6,13 @@
 #include "warden/request/prompt.h"
 
 /* Gives the row its action, audits the decision, raises its alert and reserves what it takes of
- * limits. One that has an `inspection` or a `recall` is no verdict yet, and gets no event. */
+ * limits. One that has a `code_check` or a `lookup` is no verdict yet, and gets no event. */
 MUST_CHECK bool decision_record(struct txn *txn, struct request_row *row,
                                 const struct request *request, const struct decision *decision,
                                 struct error *err);
 
 /* Zeroed, it is made from the row and the present rules, in the transaction's arena. A batch fills
- * it in, with a decision that has a `recall`, which is then replaced. */
+ * it in, with a decision that has a `lookup`, which is then replaced. */
 struct evaluation {
     const struct rules *rules;
     struct arena *arena;

@@ -49,7 +49,7 @@ bool freeze_by_breaker(struct txn *txn, const struct state_effects *effects, str
     struct str reason = {0};
     return arena_printf(&txn->arena, &reason, err,
                         "The agent was frozen by its breaker, for too many denials within %s.",
-                        clock_format_span(effects->shares->window_ms).text) &&
+                        clock_format_span(effects->reservations->window_ms).text) &&
            frozen_add(txn, agent, &changed, err) &&
            (!changed || stop_all(txn, agent, STR(""), reason, &stopped, err));
 }

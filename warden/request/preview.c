@@ -29,12 +29,11 @@ static bool start(const struct service *service, struct txn *txn, struct request
     return plan->decision.alerts.count == 0 || alert_raise(txn, &alert, err);
 }
 
-static bool recall(void *txn, struct state_query_facts *query, struct arena *arena,
-                   struct error *err)
+static bool lookup(void *txn, struct state_facts *query, struct arena *arena, struct error *err)
 {
     (void)arena;
     return rule_state_lock(txn, (struct str_list){&query->owner.agent, 1}, err) &&
-           rule_state_recall(txn, query, STR(""), err);
+           rule_state_lookup(txn, query, STR(""), err);
 }
 
 static bool make_plan(const struct service *service, struct txn *txn, const struct request_row *row,
@@ -42,9 +41,9 @@ static bool make_plan(const struct service *service, struct txn *txn, const stru
                       struct preview_plan *out, struct error *why)
 {
     const struct rules *rules = NULL;
-    const struct preview_memory memory = {row->session_is_tied, recall, txn};
+    const struct preview_state state = {row->session_is_tied, lookup, txn};
     return active_rules_borrow(service->active_rules, arena, &rules, why) &&
-           plan_preview(arena, rules, &decision->action, &memory, txn->now, out, why);
+           plan_preview(arena, rules, &decision->action, &state, txn->now, out, why);
 }
 
 bool preview_begin(const struct service *service, struct txn *txn, struct request_row *row,

@@ -74,7 +74,7 @@ bool trial_start(const struct service *service, struct txn *txn, struct request_
     return request_transition(txn, parent, STATUS_CHECKING, err) &&
            audit_start(txn, parent, trial, err) &&
            requests_insert(txn, (struct request_rows){&row, 1}, err) &&
-           (!trial->effects || agent_state_hold_shares(txn, &row, trial->effects, err)) &&
+           (!trial->effects || agent_state_reserve(txn, &row, trial->effects, err)) &&
            job_queue_release(service, txn, &row, trial->action, STR(""), err);
 }
 

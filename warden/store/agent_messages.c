@@ -1,19 +1,20 @@
 #include "warden/store/agent_messages.h"
 #include "warden/store/sql.h"
 
-bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbox_action *post,
+bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbox_action *mailbox,
                          bool *was_taken, struct error *err)
 {
     struct str marks = {0};
     struct rows rows = {0};
     const bool ok =
-        sql_join(txn, post->marks, &marks, err) &&
+        sql_join(txn, mailbox->marks, &marks, err) &&
         SQL(txn, &rows, err,
             "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
             " SELECT $1, $2, $3, $4, $5"
             " WHERE (SELECT count(*) FROM agent_messages WHERE recipient = $1 AND sender = $2) < "
             "$6",
-            post->to, sender, post->text, marks, SQL_INT(txn->now), SQL_INT(POST_UNREAD_MAX));
+            mailbox->to, sender, mailbox->text, marks, SQL_INT(txn->now),
+            SQL_INT(MAILBOX_UNREAD_MAX));
     *was_taken = rows.count;
     return ok;
 }

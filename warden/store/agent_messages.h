@@ -7,9 +7,9 @@
 #include "warden/policy/stateful/mailbox.h"
 #include "warden/store/store.h"
 
-/* *was_taken is false if POST_UNREAD_MAX from this sender are unread. */
+/* *was_taken is false if MAILBOX_UNREAD_MAX from this sender are unread. */
 MUST_CHECK bool agent_messages_send(struct txn *txn, struct str sender,
-                                    const struct mailbox_action *post, bool *was_taken,
+                                    const struct mailbox_action *mailbox, bool *was_taken,
                                     struct error *err);
 /* Removes the oldest. *out is NULL if there is none. */
 MUST_CHECK bool agent_messages_take(struct txn *txn, struct str recipient,

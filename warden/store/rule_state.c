@@ -35,8 +35,8 @@ static bool drop_expired(struct txn *txn, struct str agent, struct error *err)
                      agent, SQL_INT(txn->now));
 }
 
-static bool recall_total(struct txn *txn, const struct state_query_facts *query, struct str request,
-                         struct limit_total *total, struct error *err)
+static bool read_total(struct txn *txn, const struct state_facts *query, struct str request,
+                       struct limit_total *total, struct error *err)
 {
     struct rows rows = {0};
     if (!SQL_OFTEN(
@@ -52,7 +52,7 @@ static bool recall_total(struct txn *txn, const struct state_query_facts *query,
     return true;
 }
 
-static bool recall_last_run(struct txn *txn, struct memory_last_run *last, struct error *err)
+static bool read_last_run(struct txn *txn, struct last_run *last, struct error *err)
 {
     struct rows rows = {0};
     if (!SQL_OFTEN(
@@ -66,13 +66,13 @@ static bool recall_last_run(struct txn *txn, struct memory_last_run *last, struc
     return true;
 }
 
-static bool recall_marks(struct txn *txn, struct state_query_facts *query, struct error *err)
+static bool read_marks(struct txn *txn, struct state_facts *query, struct error *err)
 {
     struct rows rows = {0};
     if (!SQL_OFTEN(txn, &rows, err,
                    "SELECT name, max(at) FROM memory_marks WHERE agent = $1 AND session_id = $2"
                    " GROUP BY name",
-                   query->owner.agent, memory_binding(&query->owner)))
+                   query->owner.agent, state_session(&query->owner)))
         return false;
     query->mark_count = rows.count;
     query->marks = ARENA_NEW(&txn->arena, struct state_mark, rows.count, err);
@@ -81,8 +81,8 @@ static bool recall_marks(struct txn *txn, struct state_query_facts *query, struc
     return query->marks != NULL;
 }
 
-static bool recall_load(struct txn *txn, struct state_query_facts *query, struct str request,
-                        struct error *err)
+static bool read_load(struct txn *txn, struct state_facts *query, struct str request,
+                      struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err,
@@ -97,38 +97,37 @@ static bool recall_load(struct txn *txn, struct state_query_facts *query, struct
     return true;
 }
 
-bool rule_state_recall(struct txn *txn, struct state_query_facts *query, struct str request,
+bool rule_state_lookup(struct txn *txn, struct state_facts *query, struct str request,
                        struct error *err)
 {
     if (!sql_keep_to_indexes(txn, err) ||
         (query->total_count && !drop_expired(txn, query->owner.agent, err)))
         return false;
     for (size_t i = 0; i < query->total_count; i++)
-        if (!recall_total(txn, query, request, &query->totals[i], err))
+        if (!read_total(txn, query, request, &query->totals[i], err))
             return false;
     for (size_t i = 0; i < query->last_run_count; i++)
-        if (!recall_last_run(txn, &query->last_runs[i], err))
+        if (!read_last_run(txn, &query->last_runs[i], err))
             return false;
-    return (!query->wants_marks || recall_marks(txn, query, err)) &&
-           (!query->wants_load || recall_load(txn, query, request, err));
+    return (!query->wants_marks || read_marks(txn, query, err)) &&
+           (!query->wants_load || read_load(txn, query, request, err));
 }
 
-bool rule_state_add_share(struct txn *txn, struct str request, struct str agent,
-                          const struct reservation *share, struct error *err)
+bool rule_state_reserve(struct txn *txn, struct str request, struct str agent,
+                        const struct reservation *reservation, struct error *err)
 {
-    return share->amount == 0 ||
+    return reservation->amount == 0 ||
            SQL_OFTEN(
                txn, NULL, err,
                "WITH added AS (INSERT INTO memory_shares (request, agent, key, amount, window_ms)"
                "               VALUES ($1, $2, $3, $4, $5) RETURNING key, amount)"
                " INSERT INTO memory_totals AS t SELECT key, amount FROM added"
                " ON CONFLICT (key) DO UPDATE SET amount = t.amount + excluded.amount",
-               request, agent, str_from(share->key.hex), SQL_INT(share->amount),
-               SQL_INT(share->window_ms));
+               request, agent, str_from(reservation->key.hex), SQL_INT(reservation->amount),
+               SQL_INT(reservation->window_ms));
 }
 
-bool rule_state_settle_shares(struct txn *txn, struct str request, bool are_spent,
-                              struct error *err)
+bool rule_state_settle(struct txn *txn, struct str request, bool are_spent, struct error *err)
 {
     return sql_keep_to_indexes(txn, err) &&
            SQL_OFTEN(

@@ -1,9 +1,9 @@
 /* rule_state - the totals of limits, marks, and how the last runs of tools ended. The tables are
  * `memory_totals`, `memory_shares`, `memory_marks` and `memory_milestones`.
  *
- * A total is a row of its own, so reading it costs the same however many shares it has. Ending a
- * request only gives its shares a time to expire. Whoever next holds the agent's lock takes the
- * expired ones off their totals.
+ * A total is a row of its own, so reading it costs the same however many reservations it has.
+ * Ending a request only gives its reservations a time to expire. Whoever next holds the agent's
+ * lock takes the expired ones off their totals.
  *
  * Locks:   an agent's lock comes after frozen_hold() and before any request's row. It is needed to
  *          read or add to totals. The rest waits for nobody, so requests can end without it.
@@ -18,14 +18,14 @@ MUST_CHECK bool rule_state_try_lock(struct txn *txn, struct str agent, bool *is_
                                     struct error *err);
 
 /* Fills in the query. `request` is the id of the row that is being decided, if it has one. */
-MUST_CHECK bool rule_state_recall(struct txn *txn, struct state_query_facts *query,
-                                  struct str request, struct error *err);
+MUST_CHECK bool rule_state_lookup(struct txn *txn, struct state_facts *query, struct str request,
+                                  struct error *err);
 
-MUST_CHECK bool rule_state_add_share(struct txn *txn, struct str request, struct str agent,
-                                     const struct reservation *share, struct error *err);
+MUST_CHECK bool rule_state_reserve(struct txn *txn, struct str request, struct str agent,
+                                   const struct reservation *reservation, struct error *err);
 /* Those that the request holds are spent from now on, or else given back. */
-MUST_CHECK bool rule_state_settle_shares(struct txn *txn, struct str request, bool are_spent,
-                                         struct error *err);
+MUST_CHECK bool rule_state_settle(struct txn *txn, struct str request, bool are_spent,
+                                  struct error *err);
 MUST_CHECK bool rule_state_empty_total(struct txn *txn, struct str agent, const struct digest *key,
                                        struct error *err);
 

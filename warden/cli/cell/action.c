@@ -61,7 +61,7 @@ static bool check_link(void *context, const char *link, struct error *err)
     CLEANUP(rules_freep) struct rules *rules = NULL;
     const char *file = config_text(config, "rules");
     return !file || (rules_load(file, &rules, err) &&
-                     writable_check_check_link(rules, str_from(link), folder, err));
+                     writable_check_link(rules, str_from(link), folder, err));
 }
 
 /* Under the name that it was given by, even if that is a link's. */

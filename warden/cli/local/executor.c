@@ -82,13 +82,13 @@ bool local_executor_run(struct local_executor *executor, struct str request_id, 
                 "the executor ended without a report, so the job may have run");
 }
 
-struct str local_executor_inspect(struct local_executor *executor, const struct action *inspection,
+struct str local_executor_inspect(struct local_executor *executor, const struct action *code_check,
                                   struct arena *arena)
 {
     const struct json *report = NULL;
     struct error err = {0};
     if (!local_executor_start(executor, arena, &err) ||
-        !local_executor_run(executor, STR("check"), inspection->json, arena, &report, &err))
+        !local_executor_run(executor, STR("check"), code_check->json, arena, &report, &err))
         log_warning("checking the code: %s", err.text);
     else if (!str_is(json_get_string(report, "status"), "succeeded"))
         log_warning("checking the code: %.*s", STR_ARG(json_get_string(report, "reason")));

@@ -25,7 +25,7 @@ MUST_CHECK bool local_executor_start(struct local_executor *executor, struct are
 MUST_CHECK bool local_executor_run(struct local_executor *executor, struct str request_id,
                                    struct str action, struct arena *arena,
                                    const struct json **report, struct error *err);
-/* Runs a decision's `inspection`, and gives its findings. Why it failed goes to the log. */
-struct str local_executor_inspect(struct local_executor *executor, const struct action *inspection,
+/* Runs a decision's `code_check`, and gives its findings. Why it failed goes to the log. */
+struct str local_executor_inspect(struct local_executor *executor, const struct action *code_check,
                                   struct arena *arena);
 void local_executor_stop(struct local_executor *executor);

@@ -8,7 +8,7 @@
 
 struct offline {
     const struct rules *rules;
-    struct local_state *memory;
+    struct local_state *state;
     struct local_executor executor; /* started only to parse code */
 };
 

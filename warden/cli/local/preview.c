@@ -4,10 +4,9 @@
 #include "warden/policy/preview/plan.h"
 #include "warden/present/preview_view.h"
 
-static bool recall(void *memory, struct state_query_facts *query, struct arena *arena,
-                   struct error *err)
+static bool lookup(void *state, struct state_facts *query, struct arena *arena, struct error *err)
 {
-    return local_state_recall(memory, query, clock_now(), arena, err);
+    return local_state_lookup(state, query, clock_now(), arena, err);
 }
 
 static bool run(struct local_executor *executor, bool binds, bool is_repeat, struct arena *arena,
@@ -42,7 +41,7 @@ static struct local_preview missing(struct arena *arena, struct error *why, bool
 }
 
 struct local_preview local_preview(struct local_executor *executor, const struct rules *rules,
-                                   struct local_state *memory, const struct decision *decision,
+                                   struct local_state *state, const struct decision *decision,
                                    struct arena *arena)
 {
     if (!decision->has_preview)
@@ -50,10 +49,9 @@ struct local_preview local_preview(struct local_executor *executor, const struct
     struct preview_plan plan = {0};
     struct error why = {0};
     if (!plan_preview(arena, rules, &decision->action,
-                      &(struct preview_memory){.recall = recall, .self = memory}, clock_now(),
-                      &plan, &why) ||
-        !local_state_record(memory, &plan.decision, MEMORY_SUCCEEDED, clock_now(), arena, NULL,
-                            &why))
+                      &(struct preview_state){.lookup = lookup, .self = state}, clock_now(), &plan,
+                      &why) ||
+        !local_state_record(state, &plan.decision, RUN_SUCCEEDED, clock_now(), arena, NULL, &why))
         return missing(arena, &why, false);
     struct local_preview preview = {.dry_run = plan.decision.action.json};
     return run(executor, plan.binds, false, arena, &preview, &why) ? preview

@@ -11,7 +11,7 @@ struct local_preview {
 };
 
 struct local_preview local_preview(struct local_executor *executor, const struct rules *rules,
-                                   struct local_state *memory, const struct decision *decision,
+                                   struct local_state *state, const struct decision *decision,
                                    struct arena *arena);
 /* Makes the dry run again. If it finds something else, that takes the old preview's place. */
 MUST_CHECK bool local_preview_holds(struct local_executor *executor, struct local_preview *preview,

@@ -11,7 +11,7 @@ struct original {
     const struct action *action;
     const struct rules *rules;
     const struct agent *agent;
-    const struct preview_memory *memory;
+    const struct preview_state *state;
     struct scope scope;
     struct value parameters;
 };
@@ -60,23 +60,23 @@ static bool try_one(struct arena *arena, const struct original *original, const 
     out->binds = dry->binds;
     out->request = (struct request){.tool_name = dry->tool->name,
                                     .session_id = original->scope.session,
-                                    .session_is_tied = original->memory->session_is_tied};
+                                    .session_is_tied = original->state->session_is_tied};
     if (!buf_finish(&json, &text, err) ||
         !json_parse(arena, text, JSON_REQUEST_DEPTH, &out->request.parameters, err))
         return false;
     struct evidence evidence = {0};
     out->decision =
         decide_dry_run(original->rules, original->agent, &out->request, &evidence, now_ms, arena);
-    if (out->decision.recall) {
-        if (!original->memory->recall(original->memory->self, out->decision.recall, arena, err))
+    if (out->decision.lookup) {
+        if (!original->state->lookup(original->state->self, out->decision.lookup, arena, err))
             return false;
-        evidence.facts = out->decision.recall;
+        evidence.facts = out->decision.lookup;
         out->decision = decide_dry_run(original->rules, original->agent, &out->request, &evidence,
                                        now_ms, arena);
     }
     /* The agent never sees a preview, and a dry run is not the success that `after` waits for. */
     out->decision.effects.marks = out->decision.effects.last_runs = (struct str_list){0};
-    if (out->decision.inspection)
+    if (out->decision.code_check)
         return fail(err, ERR_INVALID, "the dry run's code would have to be checked first");
     if (out->decision.verdict != VERDICT_ALLOW)
         return fail(err, ERR_INVALID, "the rules do not allow %.*s by themselves (%s: %.*s)",
@@ -87,7 +87,7 @@ static bool try_one(struct arena *arena, const struct original *original, const 
 }
 
 bool plan_preview(struct arena *arena, const struct rules *rules, const struct action *action,
-                  const struct preview_memory *memory, int64_t now_ms, struct preview_plan *out,
+                  const struct preview_state *state, int64_t now_ms, struct preview_plan *out,
                   struct error *err)
 {
     const struct json *json = NULL;
@@ -100,7 +100,7 @@ bool plan_preview(struct arena *arena, const struct rules *rules, const struct a
     struct original original = {.action = action,
                                 .rules = rules,
                                 .agent = agent,
-                                .memory = memory,
+                                .state = state,
                                 .scope = {agent->name, json_get_string(json, "session")},
                                 .parameters.declared = &tool->parameters};
     struct value_reading reading = {.arena = arena, .scope = &original.scope};

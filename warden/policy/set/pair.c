@@ -84,7 +84,7 @@ enum rank { RANK_DENY, RANK_INVALID, RANK_DENY_FOR_NOW, RANK_CODE_CHECK, RANK_AS
 
 static enum rank rank_of(const struct decision *decision)
 {
-    if (decision->inspection)
+    if (decision->code_check)
         return RANK_CODE_CHECK;
     if (decision->verdict == VERDICT_DENY)
         return decision->retryable ? RANK_DENY_FOR_NOW : RANK_DENY;
@@ -94,8 +94,8 @@ static enum rank rank_of(const struct decision *decision)
 }
 
 /* Nothing else may have the lookup yet, since it is added to. */
-static bool join_lookups(struct arena *arena, struct state_query_facts *lookup,
-                         const struct state_query_facts *other, struct error *err)
+static bool join_lookups(struct arena *arena, struct state_facts *lookup,
+                         const struct state_facts *other, struct error *err)
 {
     if (!lookup->action.hex[0])
         lookup->action = other->action;
@@ -115,27 +115,28 @@ static bool join_lookups(struct arena *arena, struct state_query_facts *lookup,
 }
 
 /* A limit that both sets have counts a request once. */
-static bool join_shares(struct arena *arena, struct state_effects *effects,
-                        const struct state_effects *other, struct error *err)
+static bool join_reservations(struct arena *arena, struct state_effects *effects,
+                              const struct state_effects *other, struct error *err)
 {
-    struct reservation *shares =
-        ARENA_NEW(arena, struct reservation, effects->share_count + other->share_count, err);
-    if (!shares)
+    struct reservation *reservations = ARENA_NEW(
+        arena, struct reservation, effects->reservation_count + other->reservation_count, err);
+    if (!reservations)
         return false;
     size_t count = 0;
-    for (; count < effects->share_count; count++)
-        shares[count] = effects->shares[count];
-    for (size_t i = 0; i < other->share_count; i++) {
-        const struct reservation *share = &other->shares[i];
+    for (; count < effects->reservation_count; count++)
+        reservations[count] = effects->reservations[count];
+    for (size_t i = 0; i < other->reservation_count; i++) {
+        const struct reservation *reservation = &other->reservations[i];
         size_t at = 0;
-        while (at < count && strcmp(shares[at].key.hex, share->key.hex) != 0)
+        while (at < count && strcmp(reservations[at].key.hex, reservation->key.hex) != 0)
             at++;
         count += at == count;
-        shares[at] = (struct reservation){share->key, MAX(shares[at].amount, share->amount),
-                                          MAX(shares[at].window_ms, share->window_ms)};
+        reservations[at] = (struct reservation){
+            reservation->key, MAX(reservations[at].amount, reservation->amount),
+            MAX(reservations[at].window_ms, reservation->window_ms)};
     }
-    effects->shares = shares;
-    effects->share_count = count;
+    effects->reservations = reservations;
+    effects->reservation_count = count;
     return true;
 }
 
@@ -146,10 +147,10 @@ static bool join_effects(struct arena *arena, struct state_effects *effects,
         effects->owner = other->owner;
     effects->is_at_job_cap |= other->is_at_job_cap;
     effects->trips_breaker |= other->trips_breaker;
-    return join_shares(arena, effects, other, err) &&
+    return join_reservations(arena, effects, other, err) &&
            marks_add(arena, &effects->marks, other->marks, err) &&
            marks_add(arena, &effects->last_runs, other->last_runs, err) &&
-           marks_add(arena, &effects->post.marks, other->post.marks, err);
+           marks_add(arena, &effects->mailbox.marks, other->mailbox.marks, err);
 }
 
 static bool has_terms(const struct approval_need *need, const struct approval_need *other)
@@ -212,7 +213,7 @@ static bool join(struct arena *arena, struct decision *decision, const struct de
             .rule_set = decision->rule_set};
         return true;
     }
-    if (decision->inspection)
+    if (decision->code_check)
         return true;
     decision->action.idempotent &= other->action.idempotent;
     if (decision->origin_value_count == 0) {
@@ -227,10 +228,10 @@ struct decision pair_stricter(const struct decision *old, const struct decision 
                               struct arena *arena)
 {
     struct error err;
-    if (old->recall || changed->recall) {
-        if (!old->recall || !changed->recall)
-            return old->recall ? *old : *changed;
-        if (join_lookups(arena, old->recall, changed->recall, &err))
+    if (old->lookup || changed->lookup) {
+        if (!old->lookup || !changed->lookup)
+            return old->lookup ? *old : *changed;
+        if (join_lookups(arena, old->lookup, changed->lookup, &err))
             return *old;
     } else {
         const bool is_changed = rank_of(changed) < rank_of(old);

@@ -160,8 +160,8 @@ bool writable_check(const struct rules *rules, struct error *err)
     return check_places(rules, places, err);
 }
 
-bool writable_check_check_link(const struct rules *rules, struct str link, struct str folder,
-                               struct error *err)
+bool writable_check_link(const struct rules *rules, struct str link, struct str folder,
+                         struct error *err)
 {
     struct place place = {folder.len ? folder : STR("/"), link};
     return check_places(rules, (struct places){&place, 1, "; name that link's target instead"},

@@ -11,5 +11,5 @@
 /* For a set that has its tools and agents. */
 MUST_CHECK bool writable_check(const struct rules *rules, struct error *err);
 /* The same for a symbolic link. `folder` holds it, has no link in it, and is empty for the root. */
-MUST_CHECK bool writable_check_check_link(const struct rules *rules, struct str link,
-                                          struct str folder, struct error *err);
+MUST_CHECK bool writable_check_link(const struct rules *rules, struct str link, struct str folder,
+                                    struct error *err);

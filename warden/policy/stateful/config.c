@@ -30,7 +30,7 @@ bool stateful_config_add_tool(struct stateful_config *config, const struct node 
                               struct tool *tool, struct error *err)
 {
     tool->stateful = config;
-    config->is_used |= tool->post || node_get(map, "marks");
+    config->is_used |= tool->mailbox || node_get(map, "marks");
     return load_marks(config, map, &tool->marks, err);
 }
 
@@ -131,7 +131,7 @@ bool stateful_config_close(const struct stateful_config *config, const struct no
         if (!check_test(config, node_get(rule, "marked"), err))
             return false;
     for (size_t i = 0; i < rules_tool_count(config->rules); i++)
-        if (!mailbox_tool_check(config->rules, rules_tool_at(config->rules, i)->post, err))
+        if (!mailbox_tool_check(config->rules, rules_tool_at(config->rules, i)->mailbox, err))
             return false;
     return true;
 }
@@ -145,7 +145,7 @@ static int64_t mark_end(const struct stateful_config *config, const struct state
 }
 
 bool stateful_config_live_marks(const struct stateful_config *config,
-                                const struct state_query_facts *facts, int64_t now_ms,
+                                const struct state_facts *facts, int64_t now_ms,
                                 struct arena *arena, struct str_list *out, struct error *err)
 {
     *out = (struct str_list){0};

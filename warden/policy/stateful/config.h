@@ -37,7 +37,7 @@ MUST_CHECK bool stateful_config_open(struct arena *arena, const struct rules *ru
 MUST_CHECK bool stateful_config_add_tool(struct stateful_config *config, const struct node *map,
                                          struct tool *tool, struct error *err);
 void stateful_config_add_agent(struct stateful_config *config, const struct node *map);
-/* Leaves rule->memory NULL if the rule has none of RULE_STATE_TERMS_KEYS. */
+/* Leaves rule->state NULL if the rule has none of RULE_STATE_TERMS_KEYS. */
 MUST_CHECK bool stateful_config_add_rule(struct stateful_config *config, const struct node *map,
                                          const struct tool *tool, struct rule *rule,
                                          struct error *err);
@@ -47,6 +47,6 @@ MUST_CHECK bool stateful_config_close(const struct stateful_config *config, cons
 
 /* The names of those that have not ended, sorted. */
 MUST_CHECK bool stateful_config_live_marks(const struct stateful_config *config,
-                                           const struct state_query_facts *facts, int64_t now_ms,
+                                           const struct state_facts *facts, int64_t now_ms,
                                            struct arena *arena, struct str_list *out,
                                            struct error *err);

@@ -1,7 +1,7 @@
 /* facts - what a decision needs to know of earlier requests, and what it leaves to later ones.
  *
  * Deciding does no I/O, so it takes two steps. The first gives a deny with the questions,
- * `decision.recall`. Whoever keeps the state answers them and decides again. The state is kept in
+ * `decision.lookup`. Whoever keeps the state answers them and decides again. The state is kept in
  * memory by local_state.h, and in Postgres by warden/request/. docs/stateful-rules.md has the rule
  * file's side.
  *
@@ -25,18 +25,18 @@ struct state_owner {
 };
 
 /* The session whose marks and limits bind the request. Empty: those of the agent as a whole. */
-static inline struct str memory_binding(const struct state_owner *owner)
+static inline struct str state_session(const struct state_owner *owner)
 {
     return owner->is_tied ? owner->session : STR("");
 }
 
 struct limit_total {
     struct digest key;
-    int64_t amount; /* of the shares that are held, or whose window has not passed */
+    int64_t amount; /* of the reservations that are held, or whose window has not passed */
 };
 
 /* How the last run of a tool ended. */
-struct memory_last_run {
+struct last_run {
     struct digest key;
     bool succeeded;
     int64_t at;
@@ -48,7 +48,7 @@ struct state_mark {
 };
 
 /* A request is never counted against itself, nor is the waiting one whose place it would take. */
-struct state_query_facts {
+struct state_facts {
     /* The questions. */
     struct state_owner owner;
     struct digest action; /* zeroed if the request has none */
@@ -57,10 +57,10 @@ struct state_query_facts {
     /* These come with their keys, and the rest is to be filled in. */
     struct limit_total *totals;
     size_t total_count;
-    struct memory_last_run *last_runs;
+    struct last_run *last_runs;
     size_t last_run_count;
 
-    struct state_mark *marks; /* those of memory_binding() */
+    struct state_mark *marks; /* those of state_session() */
     size_t mark_count;
     int64_t waiting, running; /* the agent's requests and jobs */
 };
@@ -72,13 +72,13 @@ struct reservation {
     int64_t amount, window_ms;
 };
 
-enum { POST_TEXT_BYTES = 64 * KIB, POST_UNREAD_MAX = 100 /* from one agent to another */ };
+enum { MAILBOX_TEXT_BYTES = 64 * KIB, MAILBOX_UNREAD_MAX = 100 /* from one agent to another */ };
 
 /* The tools that the warden carries out itself. */
 struct mailbox_action {
-    enum post_kind { POST_NONE, POST_SEND, POST_READ } kind;
-    struct str to, text;   /* POST_SEND */
-    struct str_list marks; /* POST_SEND: the sender's and the tool's, sorted */
+    enum mailbox_kind { MAILBOX_NONE, MAILBOX_SEND, MAILBOX_READ } kind;
+    struct str to, text;   /* MAILBOX_SEND */
+    struct str_list marks; /* MAILBOX_SEND: the sender's and the tool's, sorted */
 };
 
 /* A value whose origin an approver may want to know. */
@@ -89,12 +89,13 @@ struct origin_value {
 /* Zeroed if the rules remember nothing of the request. */
 struct state_effects {
     struct state_owner owner;
-    /* Of a deny that the breaker counts, it is the one share, and its window starts at once. */
-    const struct reservation *shares;
-    size_t share_count;
+    /* Of a deny that the breaker counts, it is the one reservation, and its window starts at once.
+     */
+    const struct reservation *reservations;
+    size_t reservation_count;
     struct str_list marks;     /* sorted. A deny sets them at once, the others when released */
     struct str_list last_runs; /* keys, in hex, under which to keep how its job ends */
-    struct mailbox_action post;
+    struct mailbox_action mailbox;
     bool is_at_job_cap; /* of an ask: no preview and no grant may start a job for it */
-    bool trips_breaker; /* of a deny: freeze the agent, and empty the total of the share */
+    bool trips_breaker; /* of a deny: freeze the agent, and empty the total of the reservation */
 };

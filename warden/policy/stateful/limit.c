@@ -193,8 +193,8 @@ static bool name_value(struct arena *arena, const struct value *value, struct st
     return lower != NULL;
 }
 
-bool limit_shares(struct arena *arena, const struct limit *limit, const struct limit_use *use,
-                  struct reservation **out, size_t *count, struct error *err)
+bool limit_reserve(struct arena *arena, const struct limit *limit, const struct limit_use *use,
+                   struct reservation **out, size_t *count, struct error *err)
 {
     int64_t amount = 0;
     struct field_values values = {0};
@@ -205,20 +205,21 @@ bool limit_shares(struct arena *arena, const struct limit *limit, const struct l
         return fail(err, ERR_INVALID, "\"%.*s\" has over %d values; send fewer at a time",
                     STR_ARG(limit->per.name), VALUES_MAX);
 
-    const struct str session = limit->per_session ? memory_binding(use->owner) : STR("");
-    struct reservation *shares = *out = ARENA_NEW(arena, struct reservation, values.count + 1, err);
+    const struct str session = limit->per_session ? state_session(use->owner) : STR("");
+    struct reservation *reservations = *out =
+        ARENA_NEW(arena, struct reservation, values.count + 1, err);
     *count = 0;
-    for (size_t i = 0; shares && i < MAX(values.count, 1); i++) {
+    for (size_t i = 0; reservations && i < MAX(values.count, 1); i++) {
         struct str name = {0};
         if (values.count && !name_value(arena, values.items[i], &name, err))
             return false;
         const struct digest key = DIGEST_OF_LINES(STR("limit"), use->owner->agent, session,
                                                   use->rule, limit->sum.name, name);
         size_t at = 0;
-        while (at < *count && strcmp(shares[at].key.hex, key.hex) != 0)
+        while (at < *count && strcmp(reservations[at].key.hex, key.hex) != 0)
             at++;
         if (at == *count)
-            shares[(*count)++] = (struct reservation){key, amount, limit->window_ms};
+            reservations[(*count)++] = (struct reservation){key, amount, limit->window_ms};
     }
-    return shares != NULL;
+    return reservations != NULL;
 }

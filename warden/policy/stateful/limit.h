@@ -38,7 +38,7 @@ struct limit_use {
     size_t calls; /* the cases that the rule matched */
 };
 
-/* One share for each total, with no key twice. */
-MUST_CHECK bool limit_shares(struct arena *arena, const struct limit *limit,
-                             const struct limit_use *use, struct reservation **out, size_t *count,
-                             struct error *err);
+/* One reservation for each total, with no key twice. */
+MUST_CHECK bool limit_reserve(struct arena *arena, const struct limit *limit,
+                              const struct limit_use *use, struct reservation **out, size_t *count,
+                              struct error *err);

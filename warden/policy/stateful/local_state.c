@@ -20,8 +20,8 @@ struct waiter {
     LIST_ENTRY(waiter) link;
     struct digest action;
     int64_t due_at;
-    size_t share_count;
-    struct reservation shares[];
+    size_t reservation_count;
+    struct reservation reservations[];
 };
 
 struct inbox_entry {
@@ -142,7 +142,7 @@ static struct digest key_of(struct str agent, struct str session)
     return DIGEST_OF_LINES(STR("agent"), agent, session);
 }
 
-static void count_waiters(const struct slot *agent, const struct state_query_facts *facts,
+static void count_waiters(const struct slot *agent, const struct state_facts *facts,
                           const struct digest *key, __int128 *total)
 {
     const struct waiter *waiter;
@@ -150,13 +150,13 @@ static void count_waiters(const struct slot *agent, const struct state_query_fac
         if (by_key(&waiter->action, &facts->action) == 0)
             continue;
         *total += !key;
-        for (size_t i = 0; key && i < waiter->share_count; i++)
-            if (by_key(&waiter->shares[i].key, key) == 0)
-                *total += waiter->shares[i].amount;
+        for (size_t i = 0; key && i < waiter->reservation_count; i++)
+            if (by_key(&waiter->reservations[i].key, key) == 0)
+                *total += waiter->reservations[i].amount;
     }
 }
 
-bool local_state_recall(struct local_state *state, struct state_query_facts *facts, int64_t now_ms,
+bool local_state_lookup(struct local_state *state, struct state_facts *facts, int64_t now_ms,
                         struct arena *arena, struct error *err)
 {
     struct slot *agent = need_slot(state, key_of(facts->owner.agent, STR("")), err);
@@ -182,7 +182,7 @@ bool local_state_recall(struct local_state *state, struct state_query_facts *fac
     }
 
     const struct slot *bound =
-        find_slot(state, key_of(facts->owner.agent, memory_binding(&facts->owner)));
+        find_slot(state, key_of(facts->owner.agent, state_session(&facts->owner)));
     facts->mark_count = bound ? bound->mark_count : 0;
     facts->marks = ARENA_NEW(arena, struct state_mark, facts->mark_count, err);
     for (size_t i = 0; facts->marks && i < facts->mark_count; i++)
@@ -198,28 +198,29 @@ struct decision local_state_decide(struct local_state *state, const struct rules
     const struct decision first =
         policy_decide_with(rules, agent, request, &evidence, now_ms, arena);
     struct error err;
-    if (!first.recall || !local_state_recall(state, first.recall, now_ms, arena, &err))
+    if (!first.lookup || !local_state_lookup(state, first.lookup, now_ms, arena, &err))
         return first;
     if (find_slot(state, key_of(agent->name, STR("")))->is_frozen)
         return (struct decision){.reason = STR(REASON_FROZEN)};
-    evidence.facts = first.recall;
+    evidence.facts = first.lookup;
     return policy_decide_with(rules, agent, request, &evidence, now_ms, arena);
 }
 
 static bool spend(struct local_state *state, const struct state_effects *effects, int64_t now_ms,
                   struct error *err)
 {
-    for (size_t i = 0; i < effects->share_count; i++) {
-        const struct reservation *share = &effects->shares[i];
-        struct slot *slot = need_slot(state, share->key, err);
+    for (size_t i = 0; i < effects->reservation_count; i++) {
+        const struct reservation *reservation = &effects->reservations[i];
+        struct slot *slot = need_slot(state, reservation->key, err);
         if (!slot)
             return false;
         struct spent *spent = malloc(sizeof *spent);
         if (!spent)
             return fail(err, ERR_RETRY, "no memory for a limit's count");
-        *spent = (struct spent){.amount = share->amount, .expires_at = now_ms + share->window_ms};
+        *spent = (struct spent){.amount = reservation->amount,
+                                .expires_at = now_ms + reservation->window_ms};
         STAILQ_INSERT_TAIL(&slot->spent, spent, link);
-        slot->total += share->amount;
+        slot->total += reservation->amount;
     }
     return true;
 }
@@ -228,16 +229,17 @@ static bool start_waiting(struct slot *agent, const struct decision *decision, i
                           struct error *err)
 {
     const struct state_effects *effects = &decision->effects;
-    struct waiter *waiter = malloc(sizeof *waiter + effects->share_count * sizeof *waiter->shares);
+    struct waiter *waiter =
+        malloc(sizeof *waiter + effects->reservation_count * sizeof *waiter->reservations);
     if (!waiter)
         return fail(err, ERR_RETRY, "no memory for a waiting request");
     waiter->action = decision->action.digest;
     waiter->due_at = INT64_MAX;
     for (size_t i = 0; i < decision->need_count; i++)
         waiter->due_at = MIN(waiter->due_at, now_ms + decision->needs[i].wait_ms);
-    waiter->share_count = effects->share_count;
-    for (size_t i = 0; i < effects->share_count; i++)
-        waiter->shares[i] = effects->shares[i];
+    waiter->reservation_count = effects->reservation_count;
+    for (size_t i = 0; i < effects->reservation_count; i++)
+        waiter->reservations[i] = effects->reservations[i];
     LIST_INSERT_HEAD(&agent->waiters, waiter, link);
     return true;
 }
@@ -288,14 +290,14 @@ static bool record_last_runs(struct local_state *state, struct str_list keys, bo
 static bool send_message(struct local_state *state, const struct state_effects *effects,
                          int64_t now_ms, bool *was_taken, struct error *err)
 {
-    struct slot *to = need_slot(state, key_of(effects->post.to, STR("")), err);
+    struct slot *to = need_slot(state, key_of(effects->mailbox.to, STR("")), err);
     if (!to)
         return false;
     size_t unread = 0;
     const struct inbox_entry *other;
     STAILQ_FOREACH(other, &to->inbox, link)
     unread += str_equal(other->message.from, effects->owner.agent);
-    *was_taken = unread < POST_UNREAD_MAX;
+    *was_taken = unread < MAILBOX_UNREAD_MAX;
     if (!*was_taken)
         return true;
 
@@ -304,8 +306,8 @@ static bool send_message(struct local_state *state, const struct state_effects *
         return fail(err, ERR_RETRY, "no memory for a message");
     *entry = (struct inbox_entry){.arena = arena_with_limit(MIB), .message.sent_at = now_ms};
     if (!arena_copy(&entry->arena, effects->owner.agent, &entry->message.from, err) ||
-        !arena_copy(&entry->arena, effects->post.text, &entry->message.text, err) ||
-        !marks_add(&entry->arena, &entry->message.marks, effects->post.marks, err))
+        !arena_copy(&entry->arena, effects->mailbox.text, &entry->message.text, err) ||
+        !marks_add(&entry->arena, &entry->message.marks, effects->mailbox.marks, err))
         return false;
     struct inbox_entry *kept = TAKE(entry);
     STAILQ_INSERT_TAIL(&to->inbox, kept, link);
@@ -317,9 +319,9 @@ static bool use_mailbox(struct local_state *state, struct slot *agent,
                         struct mailbox_receipt *receipt, struct error *err)
 {
     bool was_taken = false;
-    if (effects->post.kind == POST_SEND)
+    if (effects->mailbox.kind == MAILBOX_SEND)
         return send_message(state, effects, now_ms, &was_taken, err) &&
-               mailbox_receipt_for_sending(arena, effects->post.to, was_taken, receipt, err);
+               mailbox_receipt_for_sending(arena, effects->mailbox.to, was_taken, receipt, err);
     CLEANUP(free_entryp) struct inbox_entry *entry = STAILQ_FIRST(&agent->inbox);
     if (entry)
         STAILQ_REMOVE_HEAD(&agent->inbox, link);
@@ -333,7 +335,7 @@ bool local_state_record(struct local_state *state, const struct decision *decisi
     const struct state_effects *effects = &decision->effects;
     struct mailbox_receipt unwanted;
     receipt = receipt ? receipt : &unwanted;
-    *receipt = (struct mailbox_receipt){.succeeded = outcome == MEMORY_SUCCEEDED};
+    *receipt = (struct mailbox_receipt){.succeeded = outcome == RUN_SUCCEEDED};
     if (effects->owner.agent.len == 0)
         return true;
     struct slot *agent = need_slot(state, key_of(effects->owner.agent, STR("")), err);
@@ -347,13 +349,13 @@ bool local_state_record(struct local_state *state, const struct decision *decisi
     }
     if (decision->verdict == VERDICT_ASK)
         drop_waiters(agent, &decision->action.digest, now_ms);
-    if (outcome == MEMORY_NOT_DONE)
+    if (outcome == RUN_NOT_DONE)
         return true;
-    if (outcome == MEMORY_WAITS)
+    if (outcome == RUN_WAITS)
         return start_waiting(agent, decision, now_ms, err);
 
     receipt->marks = effects->marks;
-    return (!effects->post.kind ||
+    return (!effects->mailbox.kind ||
             use_mailbox(state, agent, effects, now_ms, arena, receipt, err)) &&
            spend(state, effects, now_ms, err) &&
            set_marks(state, &effects->owner, receipt->marks, now_ms, err) &&

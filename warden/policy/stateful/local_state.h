@@ -2,12 +2,12 @@
  *
  *     decision = local_state_decide(state, rules, agent, request, evidence, now_ms, arena);
  *     ... ask, run, or assume how it went ...
- *     local_state_record(state, &decision, MEMORY_SUCCEEDED, now_ms, arena, NULL, err);
+ *     local_state_record(state, &decision, RUN_SUCCEEDED, now_ms, arena, NULL, err);
  *
  * One state serves any number of agents. Time should not run backwards. Jobs take no time here, so
  * none is ever running.
  *
- * Memory:  the state copies what it keeps, and drops shares as their windows pass.
+ * Memory:  the state copies what it keeps, and drops reservations as their windows pass.
  * Threads: one at a time.
  */
 #pragma once
@@ -26,15 +26,15 @@ struct decision local_state_decide(struct local_state *state, const struct rules
                                    const struct agent *agent, const struct request *request,
                                    struct evidence evidence, int64_t now_ms, struct arena *arena);
 /* Fills in a decision's `lookup`. */
-MUST_CHECK bool local_state_recall(struct local_state *state, struct state_query_facts *facts,
+MUST_CHECK bool local_state_lookup(struct local_state *state, struct state_facts *facts,
                                    int64_t now_ms, struct arena *arena, struct error *err);
 
 /* What became of an `allow` or an `ask`. For the other verdicts it is not looked at. */
 enum run_outcome {
-    MEMORY_NOT_DONE,  /* rejected, expired or cancelled */
-    MEMORY_WAITS,     /* until its `wait` is over, or a later record of the same action */
-    MEMORY_SUCCEEDED, /* or was allowed */
-    MEMORY_FAILED,    /* or its outcome is unknown */
+    RUN_NOT_DONE,  /* rejected, expired or cancelled */
+    RUN_WAITS,     /* until its `wait` is over, or a later record of the same action */
+    RUN_SUCCEEDED, /* or was allowed */
+    RUN_FAILED,    /* or its outcome is unknown */
 };
 
 /* Call it for every decision, denials too. `receipt` may be NULL; it gets the result's marks and,

@@ -14,7 +14,7 @@ bool mailbox_receipt_for_sending(struct arena *arena, struct str to, bool was_ta
     return arena_printf(arena, &receipt->reason, err,
                         "%d messages from you are unread in the inbox of %.*s, so this one was not "
                         "sent; try again later.",
-                        POST_UNREAD_MAX, STR_ARG(to));
+                        MAILBOX_UNREAD_MAX, STR_ARG(to));
 }
 
 bool mailbox_receipt_for_reading(struct arena *arena, const struct mailbox_message *message,
@@ -25,7 +25,7 @@ bool mailbox_receipt_for_reading(struct arena *arena, const struct mailbox_messa
     if (!message)
         return true;
 
-    CLEANUP(buf_release) struct buf json = buf_with_limit((size_t)8 * POST_TEXT_BYTES);
+    CLEANUP(buf_release) struct buf json = buf_with_limit((size_t)8 * MAILBOX_TEXT_BYTES);
     json_open(&json, NULL, '{');
     json_put_string(&json, "from", message->from);
     json_put_text(&json, "sent_at", clock_format(message->sent_at).text);

@@ -16,8 +16,9 @@ bool mailbox_tool_load(struct arena *arena, const struct parameter *parameters,
     *out = tool;
     if (!tool)
         return false;
-    *tool = (struct mailbox_tool){str_is(kind->text, "inbox") ? POST_READ : POST_SEND, .node = run};
-    if (tool->kind == POST_READ)
+    *tool = (struct mailbox_tool){str_is(kind->text, "inbox") ? MAILBOX_READ : MAILBOX_SEND,
+                                  .node = run};
+    if (tool->kind == MAILBOX_READ)
         return node_expect_keys(run, "kind", err);
     return node_expect_keys(run, "kind to text", err) &&
            kind_require_template(arena, parameters, run, "to", &tool->to, err) &&
@@ -27,8 +28,8 @@ bool mailbox_tool_load(struct arena *arena, const struct parameter *parameters,
 static bool has_inbox(const struct rules *rules, const struct agent *agent)
 {
     for (size_t i = 0; agent && i < agent->tools.count; i++) {
-        const struct mailbox_tool *tool = rules_tool(rules, agent->tools.items[i])->post;
-        if (tool && tool->kind == POST_READ)
+        const struct mailbox_tool *tool = rules_tool(rules, agent->tools.items[i])->mailbox;
+        if (tool && tool->kind == MAILBOX_READ)
             return true;
     }
     return false;
@@ -37,7 +38,7 @@ static bool has_inbox(const struct rules *rules, const struct agent *agent)
 bool mailbox_tool_check(const struct rules *rules, const struct mailbox_tool *tool,
                         struct error *err)
 {
-    if (!tool || tool->kind != POST_SEND)
+    if (!tool || tool->kind != MAILBOX_SEND)
         return true;
     const struct node *to = node_get(tool->node, "to");
     const bool is_fixed = template_is_fixed(&tool->to);
@@ -58,7 +59,7 @@ bool mailbox_tool_fill(struct arena *arena, const struct rules *rules,
                        const struct scope *scope, struct mailbox_action *out, struct error *err)
 {
     *out = (struct mailbox_action){.kind = tool->kind};
-    if (tool->kind == POST_READ)
+    if (tool->kind == MAILBOX_READ)
         return true;
     if (!template_fill(arena, &tool->to, parameters, scope, &out->to, err) ||
         !template_fill(arena, &tool->text, parameters, scope, &out->text, err))
@@ -66,23 +67,23 @@ bool mailbox_tool_fill(struct arena *arena, const struct rules *rules,
     if (!has_inbox(rules, rules_agent(rules, out->to)))
         return fail(err, ERR_INVALID, "no agent named \"%.*s\" reads messages",
                     STR_ARG(text_prefix(out->to, NAME_SHOWN_BYTES)));
-    return (out->text.len <= POST_TEXT_BYTES && !str_has(out->text, '\0')) ||
+    return (out->text.len <= MAILBOX_TEXT_BYTES && !str_has(out->text, '\0')) ||
            fail(err, ERR_INVALID, "a message is at most %zu KiB of text, without NUL",
-                POST_TEXT_BYTES / KIB);
+                MAILBOX_TEXT_BYTES / KIB);
 }
 
 bool mailbox_tool_put(struct arena *arena, struct buf *out, const struct rules *rules,
                       const struct mailbox_tool *tool, const struct value *parameters,
                       const struct scope *scope, struct error *err)
 {
-    struct mailbox_action post;
-    if (!mailbox_tool_fill(arena, rules, tool, parameters, scope, &post, err))
+    struct mailbox_action mailbox;
+    if (!mailbox_tool_fill(arena, rules, tool, parameters, scope, &mailbox, err))
         return false;
     json_open(out, "run", '{');
-    json_put_text(out, "kind", post.kind == POST_SEND ? "message" : "inbox");
-    if (post.kind == POST_SEND) {
-        json_put_string(out, "to", post.to);
-        json_put_string(out, "text", post.text);
+    json_put_text(out, "kind", mailbox.kind == MAILBOX_SEND ? "message" : "inbox");
+    if (mailbox.kind == MAILBOX_SEND) {
+        json_put_string(out, "to", mailbox.to);
+        json_put_string(out, "text", mailbox.text);
     }
     json_close(out, '}');
     return true;

@@ -7,9 +7,9 @@
 #include "warden/policy/run/template.h"
 
 struct mailbox_tool {
-    enum post_kind kind;
+    enum mailbox_kind kind;
     const struct node *node;
-    struct template to, text; /* POST_SEND */
+    struct template to, text; /* MAILBOX_SEND */
 };
 
 /* *out stays NULL if `run` is, or is of another kind. */

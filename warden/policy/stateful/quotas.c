@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-bool quotas_load(const struct node *map, struct agent_guards *out, struct error *err)
+bool quotas_load(const struct node *map, struct agent_quotas *out, struct error *err)
 {
     const struct node *breaker = node_get(map, "breaker"), *denials = NULL, *within = NULL;
     return node_int(node_get(map, "max_waiting"), 1, INT32_MAX, &out->max_waiting, err) &&
@@ -23,30 +23,29 @@ static struct digest breaker_key(const struct agent *agent)
 
 static bool would_wait(const struct decision *decision)
 {
-    return decision->inspection || decision->verdict == VERDICT_ASK;
+    return decision->code_check || decision->verdict == VERDICT_ASK;
 }
 
 static bool would_run(const struct decision *decision)
 {
-    return decision->inspection || (decision->verdict == VERDICT_ALLOW && decision->action.runs);
+    return decision->code_check || (decision->verdict == VERDICT_ALLOW && decision->action.runs);
 }
 
 static bool ask(struct arena *arena, const struct agent *agent, const struct request *request,
                 struct decision *decision, struct error *err)
 {
-    const struct agent_guards *guards = &agent->guards;
+    const struct agent_quotas *quotas = &agent->quotas;
     const bool wants_load =
-        (guards->max_waiting || guards->max_running) &&
-        (decision->recall || would_wait(decision) || (guards->max_running && would_run(decision)));
-    if (!wants_load && !guards->denials)
+        (quotas->max_waiting || quotas->max_running) &&
+        (decision->lookup || would_wait(decision) || (quotas->max_running && would_run(decision)));
+    if (!wants_load && !quotas->denials)
         return true;
-    struct state_query_facts *wanted = state_query_ask(
-        arena, &(struct state_query_facts){.owner = state_query_owner(agent, request)}, decision,
-        err);
+    struct state_facts *wanted = state_query_ask(
+        arena, &(struct state_facts){.owner = state_query_owner(agent, request)}, decision, err);
     if (!wanted)
         return false;
     wanted->wants_load = wants_load;
-    return !guards->denials || state_query_ask_total(arena, wanted, breaker_key(agent), err);
+    return !quotas->denials || state_query_ask_total(arena, wanted, breaker_key(agent), err);
 }
 
 static bool refuse_at_cap(struct arena *arena, struct decision *decision, int64_t cap,
@@ -63,45 +62,45 @@ static bool refuse_at_cap(struct arena *arena, struct decision *decision, int64_
                         what, key, cap);
 }
 
-static bool apply_caps(struct arena *arena, const struct agent_guards *guards,
-                       const struct state_query_facts *facts, struct decision *decision,
+static bool apply_caps(struct arena *arena, const struct agent_quotas *quotas,
+                       const struct state_facts *facts, struct decision *decision,
                        struct error *err)
 {
-    const bool is_crowded = guards->max_waiting && facts->waiting >= guards->max_waiting;
-    const bool is_busy = guards->max_running && facts->running >= guards->max_running;
+    const bool is_crowded = quotas->max_waiting && facts->waiting >= quotas->max_waiting;
+    const bool is_busy = quotas->max_running && facts->running >= quotas->max_running;
     if (is_crowded && would_wait(decision))
-        return refuse_at_cap(arena, decision, guards->max_waiting, "max_waiting",
+        return refuse_at_cap(arena, decision, quotas->max_waiting, "max_waiting",
                              "requests waiting", err);
     if (is_busy && would_run(decision))
-        return refuse_at_cap(arena, decision, guards->max_running, "max_running",
+        return refuse_at_cap(arena, decision, quotas->max_running, "max_running",
                              "jobs queued or running", err);
     decision->effects.is_at_job_cap = is_busy;
     return true;
 }
 
 static bool count_denial(struct arena *arena, const struct agent *agent,
-                         const struct state_query_facts *facts, struct state_effects *effects,
+                         const struct state_facts *facts, struct state_effects *effects,
                          struct error *err)
 {
     int64_t total = 0;
-    struct reservation *share = ARENA_NEW(arena, struct reservation, 1, err);
-    if (!share || !state_query_total(facts, breaker_key(agent), &total, err))
+    struct reservation *reservation = ARENA_NEW(arena, struct reservation, 1, err);
+    if (!reservation || !state_query_total(facts, breaker_key(agent), &total, err))
         return false;
-    *share = (struct reservation){breaker_key(agent), AMOUNT_ONE, agent->guards.denials_window_ms};
-    effects->shares = share;
-    effects->share_count = 1;
-    effects->trips_breaker = total / AMOUNT_ONE + 1 >= agent->guards.denials;
+    *reservation =
+        (struct reservation){breaker_key(agent), AMOUNT_ONE, agent->quotas.denials_window_ms};
+    effects->reservations = reservation;
+    effects->reservation_count = 1;
+    effects->trips_breaker = total / AMOUNT_ONE + 1 >= agent->quotas.denials;
     return true;
 }
 
 bool quotas_apply(struct arena *arena, const struct agent *agent, const struct request *request,
-                  const struct state_query_facts *facts, struct decision *decision,
-                  struct error *err)
+                  const struct state_facts *facts, struct decision *decision, struct error *err)
 {
     if (!facts)
         return ask(arena, agent, request, decision, err);
     decision->effects.owner = state_query_owner(agent, request);
-    if (decision->verdict == VERDICT_DENY && !decision->retryable && agent->guards.denials)
+    if (decision->verdict == VERDICT_DENY && !decision->retryable && agent->quotas.denials)
         return count_denial(arena, agent, facts, &decision->effects, err);
-    return apply_caps(arena, &agent->guards, facts, decision, err);
+    return apply_caps(arena, &agent->quotas, facts, decision, err);
 }

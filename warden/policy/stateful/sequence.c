@@ -23,7 +23,7 @@ static bool load_same(struct arena *arena, const struct node *node, const struct
 static bool check_earlier(const struct rules *rules, const struct node *name,
                           const struct tool *earlier, const struct rule *rule, struct error *err)
 {
-    if (!earlier->run && !earlier->post)
+    if (!earlier->run && !earlier->mailbox)
         return node_fail(name, err,
                          "%.*s has no \"run\", so the warden never learns whether it succeeded; "
                          "give it one",
@@ -100,9 +100,9 @@ bool sequence_load(struct arena *arena, const struct rules *rules, const struct 
     const struct node *within = node_get(node, "within");
     if (!node_duration(within, &sequence->within_ms, err))
         return false;
-    if (sequence->within_ms > MEMORY_KEPT_MS)
+    if (sequence->within_ms > STATE_KEPT_MS)
         return node_fail(within, err, "a run is remembered for %s at most",
-                         clock_format_span(MEMORY_KEPT_MS).text);
+                         clock_format_span(STATE_KEPT_MS).text);
     return load_same(arena, node_get(node, "same"), tool, earlier, sequence, err);
 }
 
@@ -127,11 +127,10 @@ bool sequence_key(const struct sequence *sequence, const struct state_owner *own
     return true;
 }
 
-bool sequence_holds(const struct sequence *sequence, const struct memory_last_run *last,
-                    int64_t now_ms)
+bool sequence_holds(const struct sequence *sequence, const struct last_run *last, int64_t now_ms)
 {
     const bool is_done =
-        last->succeeded && now_ms - last->at < (sequence->within_ms ?: MEMORY_KEPT_MS);
+        last->succeeded && now_ms - last->at < (sequence->within_ms ?: STATE_KEPT_MS);
     return is_done != sequence->is_until;
 }
 

@@ -8,7 +8,7 @@
 #include "warden/policy/stateful/facts.h"
 
 /* How long a run counts at most, and how long a mark that has ended is kept for a longer `for`. */
-#define MEMORY_KEPT_MS (30 * DAY_MS)
+#define STATE_KEPT_MS (30 * DAY_MS)
 
 struct sequence {
     struct str tool;
@@ -25,7 +25,6 @@ MUST_CHECK bool sequence_load(struct arena *arena, const struct rules *rules,
 /* `parameters` are those of either tool. */
 MUST_CHECK bool sequence_key(const struct sequence *sequence, const struct state_owner *owner,
                              const struct value *parameters, struct digest *out, struct error *err);
-bool sequence_holds(const struct sequence *sequence, const struct memory_last_run *last,
-                    int64_t now_ms);
+bool sequence_holds(const struct sequence *sequence, const struct last_run *last, int64_t now_ms);
 /* Adds a sentence, after a space, on what holds when the sequence does. */
 void sequence_explain(struct buf *out, const struct sequence *sequence);

@@ -15,13 +15,13 @@ struct state_owner state_query_owner(const struct agent *agent, const struct req
 
 void state_query_start_over(struct state_query *query)
 {
-    query->shares = NULL;
-    query->share_count = 0;
+    query->reservations = NULL;
+    query->reservation_count = 0;
     query->marks = query->tool->marks;
     query->marks_of_denial = (struct str_list){0};
 }
 
-bool state_query_ask_total(struct arena *arena, struct state_query_facts *wanted, struct digest key,
+bool state_query_ask_total(struct arena *arena, struct state_facts *wanted, struct digest key,
                            struct error *err)
 {
     struct limit_total *total = ARENA_PUSH(arena, wanted->totals, wanted->total_count, err);
@@ -30,7 +30,7 @@ bool state_query_ask_total(struct arena *arena, struct state_query_facts *wanted
     return total != NULL;
 }
 
-bool state_query_total(const struct state_query_facts *facts, struct digest key, int64_t *amount,
+bool state_query_total(const struct state_facts *facts, struct digest key, int64_t *amount,
                        struct error *err)
 {
     for (size_t i = 0; i < facts->total_count; i++) {
@@ -63,18 +63,18 @@ static bool test_sequence(struct state_query *query, const struct match *match,
                           const struct sequence *sequence, bool *holds, struct error *err)
 {
     struct digest key;
-    struct state_query_facts *wanted = &query->wanted;
+    struct state_facts *wanted = &query->wanted;
     if (!sequence_key(sequence, &wanted->owner, match->parameters, &key, err))
         return false;
     if (!query->facts) {
-        struct memory_last_run *asked =
+        struct last_run *asked =
             ARENA_PUSH(match->arena, wanted->last_runs, wanted->last_run_count, err);
         if (asked)
             asked->key = key;
         return asked != NULL;
     }
     for (size_t i = 0; i < query->facts->last_run_count; i++) {
-        const struct memory_last_run *last = &query->facts->last_runs[i];
+        const struct last_run *last = &query->facts->last_runs[i];
         if (strcmp(last->key.hex, key.hex) == 0) {
             *holds = sequence_holds(sequence, last, query->now_ms);
             return true;
@@ -88,24 +88,25 @@ static bool test_limit(struct state_query *query, const struct match *match,
 {
     const struct limit *limit = rule->state->limit;
     const struct limit_use use = {rule->id, &query->wanted.owner, match->parameters, calls};
-    struct reservation *shares = NULL;
+    struct reservation *reservations = NULL;
     size_t count = 0;
-    if (!limit_shares(match->arena, limit, &use, &shares, &count, err))
+    if (!limit_reserve(match->arena, limit, &use, &reservations, &count, err))
         return false;
     *holds = !query->facts;
     for (size_t i = 0; i < count; i++) {
         int64_t total = 0;
         if (!(query->facts
-                  ? state_query_total(query->facts, shares[i].key, &total, err)
-                  : state_query_ask_total(match->arena, &query->wanted, shares[i].key, err)))
+                  ? state_query_total(query->facts, reservations[i].key, &total, err)
+                  : state_query_ask_total(match->arena, &query->wanted, reservations[i].key, err)))
             return false;
-        if (total + shares[i].amount > query->total)
-            query->total = total + shares[i].amount;
-        *holds |= total + shares[i].amount > limit->max;
-        struct reservation *kept = ARENA_PUSH(match->arena, query->shares, query->share_count, err);
+        if (total + reservations[i].amount > query->total)
+            query->total = total + reservations[i].amount;
+        *holds |= total + reservations[i].amount > limit->max;
+        struct reservation *kept =
+            ARENA_PUSH(match->arena, query->reservations, query->reservation_count, err);
         if (!kept)
             return false;
-        *kept = shares[i];
+        *kept = reservations[i];
     }
     return true;
 }
@@ -161,23 +162,22 @@ bool state_query_match(struct state_query *query, struct match *match, const str
                      rule->state->marks, err);
 }
 
-struct state_query_facts *state_query_ask(struct arena *arena,
-                                          const struct state_query_facts *wanted,
-                                          struct decision *decision, struct error *err)
+struct state_facts *state_query_ask(struct arena *arena, const struct state_facts *wanted,
+                                    struct decision *decision, struct error *err)
 {
-    if (decision->recall)
-        return decision->recall;
+    if (decision->lookup)
+        return decision->lookup;
     *decision = (struct decision){
         .reason = STR("The rules depend on earlier requests, which could not be looked up."),
         .retryable = true,
         .action = decision->action,
-        .recall = ARENA_NEW(arena, struct state_query_facts, 1, err),
+        .lookup = ARENA_NEW(arena, struct state_facts, 1, err),
     };
-    if (decision->recall) {
-        *decision->recall = *wanted;
-        decision->recall->action = decision->action.digest;
+    if (decision->lookup) {
+        *decision->lookup = *wanted;
+        decision->lookup->action = decision->action.digest;
     }
-    return decision->recall;
+    return decision->lookup;
 }
 
 static bool find_last_runs(const struct state_query *query, const struct match *match,
@@ -197,19 +197,19 @@ static bool find_last_runs(const struct state_query *query, const struct match *
 }
 
 static bool fill_mailbox(const struct state_query *query, const struct match *match,
-                         struct mailbox_action *post, struct error *err)
+                         struct mailbox_action *mailbox, struct error *err)
 {
     const struct tool *tool = query->tool;
-    if (!mailbox_tool_fill(match->arena, tool->stateful->rules, tool->post, match->parameters,
-                           match->scope, post, err))
+    if (!mailbox_tool_fill(match->arena, tool->stateful->rules, tool->mailbox, match->parameters,
+                           match->scope, mailbox, err))
         return false;
-    if (post->kind != POST_SEND)
+    if (mailbox->kind != MAILBOX_SEND)
         return true;
     if (!query->facts->wants_marks)
         return fail_unknown(err, "the marks");
     return stateful_config_live_marks(tool->stateful, query->facts, query->now_ms, match->arena,
-                                      &post->marks, err) &&
-           marks_add(match->arena, &post->marks, query->marks, err);
+                                      &mailbox->marks, err) &&
+           marks_add(match->arena, &mailbox->marks, query->marks, err);
 }
 
 bool state_query_finish(struct state_query *query, const struct match *match,
@@ -226,11 +226,11 @@ bool state_query_finish(struct state_query *query, const struct match *match,
     /* A preview may need the agent's state, whose lock cannot be taken once rows are held. */
     const bool may_preview =
         decision->verdict == VERDICT_ASK && decision->has_preview && tool->stateful->is_used;
-    if (!query->is_needed && !may_preview && !tool->marks.count && !tool->post &&
+    if (!query->is_needed && !may_preview && !tool->marks.count && !tool->mailbox &&
         !effects.last_runs.count)
         return true;
     if (!query->facts) {
-        query->wanted.wants_marks |= tool->post && tool->post->kind == POST_SEND;
+        query->wanted.wants_marks |= tool->mailbox && tool->mailbox->kind == MAILBOX_SEND;
         return state_query_ask(match->arena, &query->wanted, decision, err) != NULL;
     }
 
@@ -239,10 +239,10 @@ bool state_query_finish(struct state_query *query, const struct match *match,
             (struct state_effects){.owner = effects.owner, .marks = query->marks_of_denial};
         return true;
     }
-    effects.shares = query->shares;
-    effects.share_count = query->share_count;
+    effects.reservations = query->reservations;
+    effects.reservation_count = query->reservation_count;
     effects.marks = query->marks;
-    if (tool->post && !fill_mailbox(query, match, &effects.post, err))
+    if (tool->mailbox && !fill_mailbox(query, match, &effects.mailbox, err))
         return false;
     decision->effects = effects;
     return true;

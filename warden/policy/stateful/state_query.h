@@ -12,15 +12,15 @@
 /* Set the first four. */
 struct state_query {
     const struct tool *tool;
-    const struct state_query_facts *facts; /* may be NULL */
+    const struct state_facts *facts; /* may be NULL */
     int64_t now_ms;
-    struct state_query_facts wanted; /* its owner */
+    struct state_facts wanted; /* its owner */
 
     bool is_needed;
     const char *miss; /* the key that kept the last rule from matching, or NULL */
     int64_t total;    /* the highest that its `over` came to, with this request; else -1 */
-    struct reservation *shares;
-    size_t share_count;
+    struct reservation *reservations;
+    size_t reservation_count;
     struct str_list marks, marks_of_denial;
 };
 
@@ -35,11 +35,10 @@ MUST_CHECK bool state_query_finish(struct state_query *query, const struct match
                                    struct decision *decision, struct error *err);
 
 /* Makes it a deny with a `lookup`, which it returns. One that it has already is kept. */
-struct state_query_facts *state_query_ask(struct arena *arena,
-                                          const struct state_query_facts *wanted,
-                                          struct decision *decision, struct error *err);
-MUST_CHECK bool state_query_ask_total(struct arena *arena, struct state_query_facts *wanted,
+struct state_facts *state_query_ask(struct arena *arena, const struct state_facts *wanted,
+                                    struct decision *decision, struct error *err);
+MUST_CHECK bool state_query_ask_total(struct arena *arena, struct state_facts *wanted,
                                       struct digest key, struct error *err);
-MUST_CHECK bool state_query_total(const struct state_query_facts *facts, struct digest key,
+MUST_CHECK bool state_query_total(const struct state_facts *facts, struct digest key,
                                   int64_t *amount, struct error *err);
 struct state_owner state_query_owner(const struct agent *agent, const struct request *request);
