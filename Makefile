@@ -50,7 +50,7 @@ GUEST    := $(call sources,executor/guest)
 EXECUTOR := $(filter-out executor/launcher/% executor/guest/%,$(call sources,executor))
 # What the launcher and the guest may take from the executor.
 SANDBOX  := executor/schema_check.c executor/job_metrics.c \
-            $(call sources,executor/sandbox executor/tools executor/files executor/system)
+            $(call sources,executor/sandbox executor/tools executor/archive executor/system)
 EMBEDDED := $(sort $(wildcard migrations/*.sql rules/programs/*.yaml warden/web/assets/* \
                               warden/web/pages/* warden/cli/dev/*.yaml warden/cli/init/* deploy/local/*) \
                    $(filter-out %.cases.yaml,$(wildcard rules/packs/*.yaml)))

@@ -21,7 +21,7 @@ static struct itimerspec drain_time;
 static timer_t drain_timer;
 
 /* Safe in a signal handler. */
-static void tell(const char *state)
+static void notify_systemd(const char *state)
 {
     if (systemd >= 0)
         sendto(systemd, state, strlen(state), MSG_DONTWAIT | MSG_NOSIGNAL,
@@ -50,7 +50,7 @@ static void on_signal(int number)
     const bool is_first = !atomic_exchange(&draining, true);
     const bool has_time = drain_time.it_value.tv_sec || drain_time.it_value.tv_nsec;
     if (is_first)
-        tell("STOPPING=1");
+        notify_systemd("STOPPING=1");
     if (!is_first || number != SIGTERM || !has_time ||
         timer_settime(drain_timer, 0, &drain_time, NULL) < 0)
         program_stop();
@@ -81,7 +81,7 @@ bool daemon_attach(const struct config *config, struct error *err)
 void daemon_ready(void)
 {
     if (!daemon_draining())
-        tell("READY=1");
+        notify_systemd("READY=1");
 }
 
 void daemon_reloading(void)
@@ -92,7 +92,7 @@ void daemon_reloading(void)
     snprintf(state, sizeof state, "RELOADING=1\nMONOTONIC_USEC=%lld",
              now.tv_sec * 1000000LL + now.tv_nsec / 1000);
     if (!daemon_draining())
-        tell(state);
+        notify_systemd(state);
 }
 
 bool daemon_draining(void)

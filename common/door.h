@@ -1,4 +1,5 @@
-/* door - what the rules and an executor agree on about a network grant (docs/network.md). */
+/* door - what the rules and an executor agree on about doors (docs/network.md). A door is a
+ * credential proxy on a job's loopback. */
 #pragma once
 #include "common/http_tool_limits.h"
 #include "common/str.h"

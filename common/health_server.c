@@ -54,7 +54,7 @@ static void put_metrics(const struct monitored *server, struct buf *out)
     metrics_put_process(out);
 }
 
-static unsigned answer(const struct health_server *monitor, const char *method, const char *path,
+static unsigned answer(const struct health_server *health, const char *method, const char *path,
                        struct buf *out, const char **media)
 {
     *media = "application/json";
@@ -63,14 +63,14 @@ static unsigned answer(const struct health_server *monitor, const char *method, 
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     }
     if (strcmp(path, "/readyz") == 0)
-        return health_server_put_readiness(&monitor->server, out);
+        return health_server_put_readiness(&health->server, out);
     if (strcmp(path, "/healthz") == 0) {
         buf_add_text(out, HEALTH_SERVER_ALIVE);
         return MHD_HTTP_OK;
     }
     if (strcmp(path, "/metrics") == 0) {
         *media = MEDIA_METRICS;
-        put_metrics(&monitor->server, out);
+        put_metrics(&health->server, out);
         return MHD_HTTP_OK;
     }
     buf_add_text(out, "{\"error\":\"This address has /healthz, /readyz and /metrics.\"}");
@@ -79,15 +79,15 @@ static unsigned answer(const struct health_server *monitor, const char *method, 
 
 /* Answers as soon as the headers are in, after which libmicrohttpd reads no body and hangs up. */
 // NOLINTBEGIN(readability-non-const-parameter): the library's type
-static enum MHD_Result on_request(void *monitor, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
-                                  const char *piece, size_t *piece_len, void **state)
+static enum MHD_Result on_request(void *health, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *piece,
+                                  size_t *piece_len, void **state)
 // NOLINTEND(readability-non-const-parameter)
 {
     (void)version, (void)piece, (void)piece_len, (void)state;
     CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
     const char *media = NULL;
-    const unsigned status = answer(monitor, method, path, &out, &media);
+    const unsigned status = answer(health, method, path, &out, &media);
     struct str body = {0};
     struct error ignored = {0};
     if (!buf_finish(&out, &body, &ignored))
@@ -108,30 +108,30 @@ bool health_server_start(const struct config *config, const char *setting, struc
 {
     if (!config_text(config, setting))
         return true;
-    CLEANUP(freep) struct health_server *monitor = calloc(1, sizeof *monitor);
-    if (!monitor)
+    CLEANUP(freep) struct health_server *health = calloc(1, sizeof *health);
+    if (!health)
         return fail(err, ERR_RETRY, "out of memory");
-    monitor->server = server;
+    health->server = server;
     int socket = -1;
     if (!listener_open(setting, config_text(config, setting), &socket, err))
         return false;
     // clang-format off
-    monitor->daemon = MHD_start_daemon(
+    health->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
-        0, NULL, NULL, on_request, monitor,
+        0, NULL, NULL, on_request, health,
         MHD_OPTION_LISTEN_SOCKET, socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_END);
     // clang-format on
-    if (!monitor->daemon)
+    if (!health->daemon)
         return fail_errno(err, "cannot serve `%s`", setting);
-    *out = TAKE(monitor);
+    *out = TAKE(health);
     return true;
 }
 
-void health_server_stop(struct health_server *monitor)
+void health_server_stop(struct health_server *health)
 {
-    MHD_stop_daemon(monitor->daemon);
-    free(monitor);
+    MHD_stop_daemon(health->daemon);
+    free(health);
 }

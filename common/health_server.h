@@ -1,7 +1,7 @@
 /* health_server - /healthz, /readyz and /metrics on an address of their own.
  *
  * Trust:   there is no sign-in, so the address must be one that agents cannot reach.
- * Threads: the callbacks run in the monitor's, several at once.
+ * Threads: the callbacks run in its own threads, several at once.
  */
 #pragma once
 #include "common/config.h"
@@ -36,5 +36,5 @@ struct health_server;
 MUST_CHECK bool health_server_start(const struct config *config, const char *setting,
                                     struct monitored server, struct health_server **out,
                                     struct error *err);
-void health_server_stop(struct health_server *monitor); /* returns when no callback runs */
+void health_server_stop(struct health_server *health); /* returns when no callback runs */
 DEFINE_CLEANUP(struct health_server *, health_server_stop)

@@ -65,6 +65,9 @@ MUST_CHECK bool kafka_subscribe(rd_kafka_t *consumer, struct str_list topics, st
 rd_kafka_message_t *kafka_poll(rd_kafka_t *consumer, int wait_ms);
 DEFINE_CLEANUP(rd_kafka_message_t *, rd_kafka_message_destroy)
 DEFINE_CLEANUP(rd_kafka_topic_partition_list_t *, rd_kafka_topic_partition_list_destroy)
+/* Declares a list of partitions that is destroyed at the end of its scope. */
+#define KAFKA_OWNED_LIST \
+    CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
 
 /* Why the message only stands for a batch that was passed over, being too large or damaged. Empty
  * for an ordinary one. A reader that does not ask finds a body that is no JSON. */

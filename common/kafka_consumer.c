@@ -68,8 +68,7 @@ void kafka_consumer_free(rd_kafka_t *consumer)
 
 bool kafka_subscribe(rd_kafka_t *consumer, struct str_list topics, struct error *err)
 {
-    CLEANUP(rd_kafka_topic_partition_list_destroyp)
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)topics.count);
+    KAFKA_OWNED_LIST list = rd_kafka_topic_partition_list_new((int)topics.count);
     CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
     for (size_t i = 0; i < topics.count; i++) {
         struct str topic = {0};

@@ -7,9 +7,6 @@
 
 enum { ASK_MS = 2000, FRESH_MS = 1000 };
 
-typedef rd_kafka_topic_partition_list_t partitions;
-#define CLEANUP_PARTITIONS CLEANUP(rd_kafka_topic_partition_list_destroyp)
-
 struct kafka_lag {
     const struct config *config;
     struct kafka_name group;
@@ -29,43 +26,44 @@ bool kafka_lag_new(const struct config *config, struct kafka_name group, struct 
     return true;
 }
 
-void kafka_lag_free(struct kafka_lag *gauge)
+void kafka_lag_free(struct kafka_lag *probe)
 {
-    if (gauge && gauge->handle) /* it has no group to leave, and closing would wait for one */
-        rd_kafka_destroy_flags(gauge->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    free(gauge);
+    if (probe && probe->handle) /* it has no group to leave, and closing would wait for one */
+        rd_kafka_destroy_flags(probe->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    free(probe);
 }
 
-static bool prepare(struct kafka_lag *gauge)
+static bool prepare(struct kafka_lag *probe)
 {
     struct error ignored = {0}; /* the server's own clients have the same settings, and say it */
-    if (!gauge->handle &&
-        !kafka_consumer_new(gauge->config, gauge->group.text, &gauge->handle, &ignored))
+    if (!probe->handle &&
+        !kafka_consumer_new(probe->config, probe->group.text, &probe->handle, &ignored))
         return false;
-    for (rd_kafka_message_t *error; (error = rd_kafka_consumer_poll(gauge->handle, 0));)
+    for (rd_kafka_message_t *error; (error = rd_kafka_consumer_poll(probe->handle, 0));)
         rd_kafka_message_destroy(error);
     return true;
 }
 
 static bool shows(rd_kafka_t *handle, const char *name)
 {
-    CLEANUP_PARTITIONS partitions *found = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST found = rd_kafka_topic_partition_list_new(1);
     return !kafka_add_partitions(handle, name, ASK_MS, found);
 }
 
-bool kafka_lag_reaches(struct kafka_lag *gauge, const char *topic)
+bool kafka_lag_reaches(struct kafka_lag *probe, const char *topic)
 {
-    pthread_mutex_lock(&gauge->lock);
-    if (clock_monotonic_ms() >= gauge->stale_at) {
-        gauge->reached = prepare(gauge) && shows(gauge->handle, topic);
-        gauge->stale_at = clock_monotonic_ms() + FRESH_MS;
+    pthread_mutex_lock(&probe->lock);
+    if (clock_monotonic_ms() >= probe->stale_at) {
+        probe->reached = prepare(probe) && shows(probe->handle, topic);
+        probe->stale_at = clock_monotonic_ms() + FRESH_MS;
     }
-    const bool reached = gauge->reached;
-    pthread_mutex_unlock(&gauge->lock);
+    const bool reached = probe->reached;
+    pthread_mutex_unlock(&probe->lock);
     return reached;
 }
 
-static bool list_partitions(rd_kafka_t *handle, struct str_list topics, partitions *out)
+static bool list_partitions(rd_kafka_t *handle, struct str_list topics,
+                            rd_kafka_topic_partition_list_t *out)
 {
     CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *all = NULL;
     if (rd_kafka_metadata(handle, 1, NULL, &all, ASK_MS))
@@ -82,17 +80,17 @@ static bool list_partitions(rd_kafka_t *handle, struct str_list topics, partitio
 
 static bool measure(rd_kafka_t *handle, struct str_list topics, int64_t *lag)
 {
-    CLEANUP_PARTITIONS partitions *ends = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST ends = rd_kafka_topic_partition_list_new(1);
     struct error ignored = {0};
     return list_partitions(handle, topics, ends) &&
            !kafka_find_offsets(handle, RD_KAFKA_OFFSET_END, ASK_MS, ends) &&
            kafka_count_unread(handle, ends, ASK_MS, lag, &ignored);
 }
 
-bool kafka_lag(struct kafka_lag *gauge, struct str_list topics, int64_t *lag)
+bool kafka_lag(struct kafka_lag *probe, struct str_list topics, int64_t *lag)
 {
-    pthread_mutex_lock(&gauge->lock);
-    const bool known = prepare(gauge) && measure(gauge->handle, topics, lag);
-    pthread_mutex_unlock(&gauge->lock);
+    pthread_mutex_lock(&probe->lock);
+    const bool known = prepare(probe) && measure(probe->handle, topics, lag);
+    pthread_mutex_unlock(&probe->lock);
     return known;
 }

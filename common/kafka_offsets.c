@@ -4,8 +4,6 @@
 
 enum { CHECK_EVERY_MS = 100, ASK_MS = 2000 };
 
-#define OWN_LIST CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
-
 static rd_kafka_topic_partition_t *find(const rd_kafka_topic_partition_list_t *list,
                                         const rd_kafka_topic_partition_t *partition)
 {
@@ -16,7 +14,7 @@ static rd_kafka_topic_partition_t *find(const rd_kafka_topic_partition_list_t *l
 static void start_over(rd_kafka_t *consumer, const rd_kafka_topic_partition_t *first,
                        rd_kafka_topic_partition_t *next)
 {
-    OWN_LIST start = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST start = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(start, first->topic, first->partition)->offset = 0;
     rd_kafka_offsets_store(consumer, start);
     rd_kafka_commit(consumer, start, false);
@@ -33,7 +31,7 @@ static void start_over(rd_kafka_t *consumer, const rd_kafka_topic_partition_t *f
 static void check(rd_kafka_t *consumer, const rd_kafka_topic_partition_list_t *firsts,
                   rd_kafka_topic_partition_list_t *nexts)
 {
-    OWN_LIST committed = rd_kafka_topic_partition_list_copy(firsts);
+    KAFKA_OWNED_LIST committed = rd_kafka_topic_partition_list_copy(firsts);
     if (rd_kafka_committed(consumer, committed, ASK_MS))
         return;
     for (const rd_kafka_topic_partition_t *at = committed->elems;
@@ -42,13 +40,13 @@ static void check(rd_kafka_t *consumer, const rd_kafka_topic_partition_list_t *f
             start_over(consumer, find(firsts, at), find(nexts, at));
 }
 
-void kafka_offsets_pass(struct kafka_offsets *place, rd_kafka_message_t *const *records,
+void kafka_offsets_pass(struct kafka_offsets *offsets, rd_kafka_message_t *const *records,
                         size_t count)
 {
     if (count == 0)
         return;
-    OWN_LIST firsts = rd_kafka_topic_partition_list_new(1);
-    OWN_LIST nexts = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST firsts = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST nexts = rd_kafka_topic_partition_list_new(1);
     bool at_a_start = false;
     rd_kafka_topic_partition_t *next = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -64,10 +62,10 @@ void kafka_offsets_pass(struct kafka_offsets *place, rd_kafka_message_t *const *
         next->offset = record->offset + 1;
         at_a_start |= record->offset == 0;
     }
-    if (at_a_start || clock_monotonic_ms() >= place->next_check) {
-        check(place->consumer, firsts, nexts);
-        place->next_check = clock_monotonic_ms() + CHECK_EVERY_MS;
+    if (at_a_start || clock_monotonic_ms() >= offsets->next_check) {
+        check(offsets->consumer, firsts, nexts);
+        offsets->next_check = clock_monotonic_ms() + CHECK_EVERY_MS;
     }
     /* This fails for a partition that was just taken from us, whose new owner repeats. */
-    rd_kafka_offsets_store(place->consumer, nexts);
+    rd_kafka_offsets_store(offsets->consumer, nexts);
 }

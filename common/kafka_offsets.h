@@ -11,9 +11,9 @@
 /* Zeroed but for the consumer. */
 struct kafka_offsets {
     rd_kafka_t *consumer;
-    int64_t next_check; /* on the steady clock */
+    int64_t next_check; /* on the monotonic clock */
 };
 
 /* Moves past these, which were dealt with in this order. If that fails they come again. */
-void kafka_offsets_pass(struct kafka_offsets *place, rd_kafka_message_t *const *records,
+void kafka_offsets_pass(struct kafka_offsets *offsets, rd_kafka_message_t *const *records,
                         size_t count);

@@ -63,20 +63,20 @@ static void *serve_reports(void *argument)
     return NULL;
 }
 
-struct manner {
+struct producer_mode {
     bool may_repeat;
     const char *linger_ms, *compression;
 };
 
-static bool producer_new(const struct config *config, struct manner manner,
+static bool producer_new(const struct config *config, struct producer_mode mode,
                          struct kafka_producer **out, struct error *err)
 {
     const struct kafka_property properties[] = {
         {"acks", "all", true},
         {"delivery.report.only.error", "false", true},
-        {"enable.idempotence", manner.may_repeat ? "false" : "true", manner.may_repeat},
-        {"linger.ms", manner.linger_ms, false},
-        {"compression.codec", manner.compression, false},
+        {"enable.idempotence", mode.may_repeat ? "false" : "true", mode.may_repeat},
+        {"linger.ms", mode.linger_ms, false},
+        {"compression.codec", mode.compression, false},
         {"partitioner", "murmur2_random", false},
         {"message.timeout.ms", "10000", false}, /* callers try again */
         {"topic.metadata.propagation.max.ms", "2000", false},
@@ -103,13 +103,13 @@ static bool producer_new(const struct config *config, struct manner manner,
 
 bool kafka_producer_new(const struct config *config, struct kafka_producer **out, struct error *err)
 {
-    return producer_new(config, (struct manner){false, "0", "none"}, out, err);
+    return producer_new(config, (struct producer_mode){false, "0", "none"}, out, err);
 }
 
 bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer **out,
                              struct error *err)
 {
-    return producer_new(config, (struct manner){false, "20", "lz4"}, out, err);
+    return producer_new(config, (struct producer_mode){false, "20", "lz4"}, out, err);
 }
 
 /* A broker takes any sequence number from a producer that is new to a partition. So if the first
@@ -117,7 +117,7 @@ bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer 
 bool kafka_repeating_producer_new(const struct config *config, struct kafka_producer **out,
                                   struct error *err)
 {
-    return producer_new(config, (struct manner){true, "0", "none"}, out, err);
+    return producer_new(config, (struct producer_mode){true, "0", "none"}, out, err);
 }
 
 void kafka_producer_free(struct kafka_producer *producer)
@@ -155,8 +155,7 @@ static bool fail_topic(struct error *err, const char *topic, rd_kafka_resp_err_t
 
 bool kafka_find_topic(struct kafka_producer *producer, const char *topic, struct error *err)
 {
-    CLEANUP(rd_kafka_topic_partition_list_destroyp)
-    rd_kafka_topic_partition_list_t *found = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST found = rd_kafka_topic_partition_list_new(1);
     const rd_kafka_resp_err_t code =
         kafka_add_partitions(producer->handle, topic, LOOKUP_MS, found);
     return !code || fail_topic(err, topic, code);

@@ -4,12 +4,10 @@
 
 #include <sys/param.h>
 
-#define OWN_LIST CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
-
 bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics, int wait_ms,
                            rd_kafka_topic_partition_list_t **out, struct error *err)
 {
-    OWN_LIST all = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST all = rd_kafka_topic_partition_list_new(1);
     for (size_t i = 0; i < topics.count; i++) {
         const char *topic = topics.items[i].ptr;
         const rd_kafka_resp_err_t code = kafka_add_partitions(client, topic, wait_ms, all);
@@ -26,7 +24,7 @@ bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics, int wait_
 static rd_kafka_resp_err_t assign(rd_kafka_t *consumer, const struct kafka_scan *scan,
                                   rd_kafka_topic_partition_list_t *ends)
 {
-    OWN_LIST starts = rd_kafka_topic_partition_list_copy(ends);
+    KAFKA_OWNED_LIST starts = rd_kafka_topic_partition_list_copy(ends);
     const rd_kafka_resp_err_t code =
         kafka_find_offsets(consumer, RD_KAFKA_OFFSET_END, scan->wait_ms, ends)
             ?: kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, scan->wait_ms, starts);
@@ -49,7 +47,7 @@ static rd_kafka_resp_err_t assign(rd_kafka_t *consumer, const struct kafka_scan 
 /* The markers of somebody's transactions take offsets, and are never delivered. */
 static void drop_finished(rd_kafka_t *consumer, rd_kafka_topic_partition_list_t *ends)
 {
-    OWN_LIST places = rd_kafka_topic_partition_list_copy(ends);
+    KAFKA_OWNED_LIST places = rd_kafka_topic_partition_list_copy(ends);
     if (rd_kafka_position(consumer, places))
         return;
     for (int i = ends->cnt - 1; i >= 0; i--)
@@ -61,7 +59,7 @@ bool kafka_scan(const struct config *config, struct str_list topics, const struc
                 struct error *err)
 {
     CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
-    OWN_LIST ends = NULL; /* of the partitions that are still being read */
+    KAFKA_OWNED_LIST ends = NULL; /* of the partitions that are still being read */
     if (!kafka_consumer_new(config, NULL, &consumer, err) ||
         !kafka_scan_partitions(consumer, topics, scan->wait_ms, &ends, err))
         return false;

@@ -5,8 +5,6 @@
 
 enum { ASK_MS = 5000 };
 
-#define OWN_LIST CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
-
 static rd_kafka_topic_partition_list_t *place_at(const rd_kafka_message_t *error, int64_t offset)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
@@ -18,7 +16,7 @@ static rd_kafka_topic_partition_list_t *place_at(const rd_kafka_message_t *error
 static rd_kafka_resp_err_t probe(rd_kafka_t *prober, const rd_kafka_message_t *error,
                                  int64_t offset, bool *is_inside)
 {
-    OWN_LIST place = place_at(error, offset);
+    KAFKA_OWNED_LIST place = place_at(error, offset);
     const rd_kafka_resp_err_t code = rd_kafka_assign(prober, place);
     if (code)
         return code;
@@ -34,7 +32,7 @@ static rd_kafka_resp_err_t probe(rd_kafka_t *prober, const rd_kafka_message_t *e
 bool kafka_skip_batch(rd_kafka_t *consumer, rd_kafka_t *prober, const rd_kafka_message_t *error,
                       struct error *err)
 {
-    OWN_LIST place = place_at(error, 0);
+    KAFKA_OWNED_LIST place = place_at(error, 0);
     rd_kafka_resp_err_t code = kafka_find_offsets(consumer, RD_KAFKA_OFFSET_END, ASK_MS, place);
     int64_t inside = error->offset, beyond = place->elems->offset;
     /* Most batches are short, so the steps start small. */

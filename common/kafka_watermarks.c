@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#define OWN_LIST CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *
-
 rd_kafka_resp_err_t kafka_add_partitions(rd_kafka_t *client, const char *topic, int wait_ms,
                                          rd_kafka_topic_partition_list_t *list)
 {
@@ -46,7 +44,7 @@ rd_kafka_resp_err_t kafka_find_offsets(rd_kafka_t *client, int64_t edge, int wai
 bool kafka_find_ends(rd_kafka_t *client, const char *topic, int wait_ms,
                      rd_kafka_topic_partition_list_t **out, struct error *err)
 {
-    OWN_LIST ends = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST ends = rd_kafka_topic_partition_list_new(1);
     const rd_kafka_resp_err_t code =
         kafka_add_partitions(client, topic, wait_ms, ends)
             ?: kafka_find_offsets(client, RD_KAFKA_OFFSET_END, wait_ms, ends);
@@ -62,22 +60,22 @@ static int64_t offset_in(const rd_kafka_topic_partition_list_t *list,
     return rd_kafka_topic_partition_list_find(list, partition->topic, partition->partition)->offset;
 }
 
-bool kafka_count_unread(rd_kafka_t *lag_client, const rd_kafka_topic_partition_list_t *ends,
+bool kafka_count_unread(rd_kafka_t *consumer, const rd_kafka_topic_partition_list_t *ends,
                         int wait_ms, int64_t *count, struct error *err)
 {
-    OWN_LIST starts = rd_kafka_topic_partition_list_copy(ends);
+    KAFKA_OWNED_LIST starts = rd_kafka_topic_partition_list_copy(ends);
     rd_kafka_resp_err_t code =
-        kafka_find_offsets(lag_client, RD_KAFKA_OFFSET_BEGINNING, wait_ms, starts);
+        kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, wait_ms, starts);
 
     /* The group's place in an empty partition does not matter. */
-    OWN_LIST places = rd_kafka_topic_partition_list_new(1);
+    KAFKA_OWNED_LIST places = rd_kafka_topic_partition_list_new(1);
     for (int i = 0; !code && i < ends->cnt; i++) {
         const rd_kafka_topic_partition_t *end = &ends->elems[i];
         if (offset_in(starts, end) < end->offset)
             rd_kafka_topic_partition_list_add(places, end->topic, end->partition);
     }
     if (places->cnt)
-        code = rd_kafka_committed(lag_client, places, wait_ms) ?: first_error(places);
+        code = rd_kafka_committed(consumer, places, wait_ms) ?: first_error(places);
     if (code)
         return fail(err, ERR_RETRY, "cannot learn Kafka's offsets: %s", rd_kafka_err2str(code));
 

@@ -26,6 +26,6 @@ MUST_CHECK bool kafka_find_ends(rd_kafka_t *client, const char *topic, int wait_
                                 rd_kafka_topic_partition_list_t **out, struct error *err);
 /* The messages before `ends` that are still there and that a group has not passed. The consumer is
  * one of that group that has not subscribed, and so only looks on. */
-MUST_CHECK bool kafka_count_unread(rd_kafka_t *lag_client,
+MUST_CHECK bool kafka_count_unread(rd_kafka_t *consumer,
                                    const rd_kafka_topic_partition_list_t *ends, int wait_ms,
                                    int64_t *count, struct error *err);

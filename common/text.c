@@ -1,6 +1,8 @@
 #include "common/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
 size_t text_decode(struct str s, uint32_t *character)
 {
@@ -54,6 +56,13 @@ struct str text_prefix(struct str s, size_t max_len)
     while (end < s.len && end > 0 && max_len - end < 3 && (s.ptr[end] & 0xC0) == 0x80)
         end--;
     return str_slice(s, 0, end);
+}
+
+struct str text_sentence(struct str clause, const char *stop, char *room)
+{
+    const char *end = stpcpy(mempcpy(room, clause.ptr, clause.len), stop);
+    room[0] = (char)toupper((unsigned char)room[0]);
+    return (struct str){room, (size_t)(end - room)};
 }
 
 bool text_has_control(struct str s)

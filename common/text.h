@@ -10,6 +10,8 @@ size_t text_encode(uint32_t character, char out[static 4]);
 bool text_is_utf8(struct str s);
 /* At most max_len bytes, not ending inside a character. */
 struct str text_prefix(struct str s, size_t max_len);
+/* Makes a sentence of an error's clause, in `room`: a capital first, then `stop` and a NUL last. */
+struct str text_sentence(struct str clause, const char *stop, char *room);
 
 /* U+0000 to U+001F and U+007F to U+009F. */
 bool text_has_control(struct str s);

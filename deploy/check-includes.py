@@ -17,6 +17,12 @@ LAYERS = [
     "policy", "model", "store", "runtime", "present", "request", "intake", "dispatch", "audit",
     "notify", "mcp", "topics", "recovery", "web", "authoring", "server", "cli",
 ]  # fmt: skip
+# The same for executor/, whose few files at the top have a place too.
+EXECUTOR_LAYERS = [
+    "schema_check", "job_metrics", "system", "archive", "filter", "sandbox", "tools", "launcher",
+    "guest", "host", "image", "egress", "report", "files", "file_tool", "job_start", "remote",
+    "mcp", "runner", "serve", "cli", "main",
+]  # fmt: skip
 
 # The files, the headers that they may not reach, and the rule. A pattern matches a path's start.
 RULES = [
@@ -33,6 +39,14 @@ RULES = [
         )
         for place, layer in enumerate(LAYERS)
         if place
+    ),
+    *(
+        (
+            f"executor/{layer}[/.]",
+            f"executor/(?!({'|'.join(EXECUTOR_LAYERS[: place + 1])})[/.])",
+            f"executor/{layer} includes only the folders before it",
+        )
+        for place, layer in enumerate(EXECUTOR_LAYERS)
     ),
     (
         r"warden/policy/",
@@ -85,6 +99,8 @@ def faults(path: str) -> Iterator[str]:
                 yield f"{' -> '.join(chain)}: {rule}"
     if (folder := re.match(r"warden/(\w+)/", path)) and folder[1] not in LAYERS:
         yield f"{path}: its folder has no place in LAYERS"
+    if (part := re.match(r"executor/(\w+)", path)) and part[1] not in EXECUTOR_LAYERS:
+        yield f"{path}: it has no place in EXECUTOR_LAYERS"
     if not path.startswith("warden/store/"):
         for token in TOKEN.finditer(text_of(path)):
             if token[0].startswith('"') and SQL.search(token[0]):

@@ -1,12 +1,20 @@
-/* job_start - a job in a sandbox, for those who ask the runner to start one and then attend it. */
+/* job_start - what the runner shares with each kind of tool: the task, and how to start a job. */
 #pragma once
 #include "executor/egress/proxy.h"
 #include "executor/files/files.h"
 
 struct runner;
 
+struct runner_task {
+    const struct json *action; /* docs/messages.md */
+    struct str request_id;
+    int stop_fd;         /* the job is killed when this becomes readable; -1 for never */
+    bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
+    bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
+};
+
 /* What it points to has to outlast the job. */
-struct start_order {
+struct start_args {
     const struct json *action;
     const struct json *run; /* the action's own, or what stands in for it */
     const struct secrets *secrets;
@@ -15,13 +23,13 @@ struct start_order {
 };
 
 /* It ends with: finish(), proxy_stop(), destroy(), files_release(), and then its arena. */
-struct started {
+struct running_job {
     struct sandbox_spec spec; /* parsed by the caller */
     struct files files;       /* FILES_NONE at first; to be released after a failure too */
     struct proxy *proxy;
     struct sandbox *sandbox;
 };
 
-/* Holds the grant against the executor's settings. After a failure nothing of the job has run. */
-typedef bool start_fn(const struct runner *runner, const struct start_order *order,
-                      struct arena *arena, struct started *job, struct error *err);
+/* Holds the spec against the executor's settings. After a failure nothing of the job has run. */
+typedef bool start_fn(const struct runner *runner, const struct start_args *args,
+                      struct arena *arena, struct running_job *job, struct error *err);

@@ -1,9 +1,10 @@
 #include "executor/runner.h"
 
-#include "executor/content/content.h"
+#include "common/config.h"
 #include "executor/egress/proxy.h"
+#include "executor/file_tool/file_job.h"
 #include "executor/files/files.h"
-#include "executor/filter/setup.h"
+#include "executor/filter/filter.h"
 #include "executor/host/levels.h"
 #include "executor/image/images.h"
 #include "executor/job_start.h"
@@ -11,7 +12,7 @@
 #include "executor/remote/remote.h"
 #include "executor/report/supervise.h"
 #include "executor/system/await.h"
-#include "executor/tools/exchange.h"
+#include "executor/tools/file_ipc.h"
 #include "executor/tools/tool.h"
 
 #include <fcntl.h>
@@ -22,7 +23,7 @@
 
 struct runner {
     const struct config *config;
-    struct workspace_store *workspace_store;
+    struct workspace_store *store;
     struct images *images;
     struct levels *levels;
     struct mcp *mcp;
@@ -30,12 +31,35 @@ struct runner {
 
 static start_fn start_job;
 
+/* From the secrets, `executor.mask` and the `mask` of the action, which may be NULL. */
+static bool make_filter(struct arena *arena, const struct config *config, struct str_list secrets,
+                        const struct json *action, struct filter **out, struct error *err)
+{
+    const struct str_list ours = config_list(config, "executor.mask");
+    const struct json *mask = json_get(action, "mask");
+    if (mask && !json_is(mask, JSON_ARRAY))
+        return fail(err, ERR_INVALID, "an action's mask must be a list of patterns");
+    struct str *patterns = ARENA_NEW(arena, struct str, ours.count + (mask ? mask->count : 0), err);
+    if (!patterns)
+        return false;
+    size_t count = 0;
+    for (; count < ours.count; count++)
+        patterns[count] = ours.items[count];
+    JSON_EACH (item, mask) {
+        if (!json_is(item, JSON_STRING))
+            return fail(err, ERR_INVALID, "an action's mask must be a list of patterns");
+        patterns[count++] = item->text;
+    }
+    return filter_new(arena, secrets, (struct str_list){patterns, count}, out, err) ||
+           (!mask && fail_context(err, "executor.mask"));
+}
+
 /* Without every secret there is no filter, and without a filter no job. */
 static bool prepare(const struct config *config, const struct json *action, struct arena *arena,
                     const struct secrets **secrets, struct filter **filter, struct error *err)
 {
     return secrets_load(arena, config, secrets, err) &&
-           setup_filter(arena, config, secrets_values(*secrets), action, filter, err);
+           make_filter(arena, config, secrets_values(*secrets), action, filter, err);
 }
 
 static bool build(const struct config *config, struct sandbox_options options, struct runner **out,
@@ -65,13 +89,11 @@ static bool build(const struct config *config, struct sandbox_options options, s
             sandbox_note(options.findings, LAYER_NAMESPACES, err);
         return false;
     }
-    if (!workspace_store_new(config, &runner->workspace_store, err) ||
-        !images_new(&runner->images, err))
+    if (!workspace_store_new(config, &runner->store, err) || !images_new(&runner->images, err))
         return false;
-    const struct host_paths paths = {config, secrets,
-                                     workspace_store_path(runner->workspace_store)};
+    const struct host_paths paths = {config, secrets, workspace_store_path(runner->store)};
     if (!host_paths_check_system(&paths, err) ||
-        !mcp_new((struct instance_site){config, runner, start_job}, &runner->mcp, err))
+        !mcp_new((struct mcp_context){config, runner, start_job}, &runner->mcp, err))
         return false;
     *out = TAKE(runner);
     return true;
@@ -93,7 +115,7 @@ void runner_free(struct runner *runner)
     if (runner) {
         mcp_free(runner->mcp);
         levels_free(runner->levels);
-        workspace_store_free(runner->workspace_store);
+        workspace_store_free(runner->store);
         images_free(runner->images);
     }
     free(runner);
@@ -109,17 +131,17 @@ bool runner_workspaces(const struct runner *runner, const struct json *action, s
 {
     *id = (struct digest){0};
     return !json_get(json_get(action, "sandbox"), "workspace") ||
-           workspace_store_id(runner->workspace_store, id, err);
+           workspace_store_id(runner->store, id, err);
 }
 
-static bool start_job(const struct runner *runner, const struct start_order *order,
-                      struct arena *arena, struct started *out, struct error *err)
+static bool start_job(const struct runner *runner, const struct start_args *args,
+                      struct arena *arena, struct running_job *out, struct error *err)
 {
-    const struct json *asked = json_get(order->action, "sandbox");
+    const struct json *asked = json_get(args->action, "sandbox");
     struct sandbox_spec *spec = &out->spec;
-    struct sandbox_job job = {.spec = spec, .run = order->run, .input = order->input};
-    const struct host_paths paths = {runner->config, order->secrets,
-                                     workspace_store_path(runner->workspace_store)};
+    struct sandbox_job job = {.spec = spec, .run = args->run, .input = args->input};
+    const struct host_paths paths = {runner->config, args->secrets,
+                                     workspace_store_path(runner->store)};
     struct str *module = &spec->pinned.module_file;
     const struct tool *tool = NULL;
     struct sandbox_pool *pool = NULL;
@@ -128,25 +150,26 @@ static bool start_job(const struct runner *runner, const struct start_order *ord
         !host_paths_admit_mounts(&paths, spec, arena, err) ||
         (module->len && !host_paths_admit(&paths, module, HOST_READ, arena, err)))
         return false;
-    CLEANUP(buf_wipe) struct buf handed = buf_with_limit(MIB);
-    if (!secrets_for_job(order->secrets, json_get(asked, "secrets"), &handed, &job.handed, err) ||
+    CLEANUP(buf_wipe) struct buf secret_env = buf_with_limit(MIB);
+    if (!secrets_for_job(args->secrets, json_get(asked, "secrets"), &secret_env, &job.secret_env,
+                         err) ||
         !images_provide(runner->images, spec, &paths, arena, err))
         return false;
-    if (await_readable(order->stop_fd, 0))
+    if (await_readable(args->stop_fd, 0))
         return fail(err, ERR_RETRY, "it was stopped first");
 
-    const struct files_site site = {runner->workspace_store, &paths};
-    if (!files_prepare(&site, order->action, order->stop_fd, &out->files, &job, err) ||
-        !proxy_new(arena, json_get(asked, "network"), order->secrets, &out->proxy, err))
+    const struct files_context context = {runner->store, &paths};
+    if (!files_prepare(&context, args->action, args->stop_fd, &out->files, &job, err) ||
+        !proxy_new(arena, json_get(asked, "network"), args->secrets, &out->proxy, err))
         return false;
-    job.outlets = proxy_outlets(out->proxy);
+    job.egress = proxy_egress(out->proxy);
     if (!pool->level->start(pool, &job, &out->sandbox, err))
         return false;
     proxy_start(out->proxy, out->sandbox->listeners);
     return true;
 }
 
-static void release_files(struct started *job)
+static void release_files(struct running_job *job)
 {
     files_release(&job->files);
 }
@@ -157,27 +180,27 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
 {
     struct report report = {.filter = filter, .wants_findings = task->wants_findings};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
-    CLEANUP(arena_release) struct arena content = arena_with_limit(CONTENT_ARENA_BYTES);
-    CLEANUP(release_files) struct started job = {.files = FILES_NONE};
-    struct start_order order = {.action = task->action,
-                                .run = json_get(task->action, "run"),
-                                .secrets = secrets,
-                                .stop_fd = task->stop_fd};
+    CLEANUP(arena_release) struct arena content = arena_with_limit(FILE_JOB_ARENA_BYTES);
+    CLEANUP(release_files) struct running_job job = {.files = FILES_NONE};
+    struct start_args args = {.action = task->action,
+                              .run = json_get(task->action, "run"),
+                              .secrets = secrets,
+                              .stop_fd = task->stop_fd};
     report.spec = &job.spec;
     int ends[2] = {-1, -1};
-    if (exchange_is_needed(order.run) && pipe2(ends, O_CLOEXEC) < 0)
+    if (file_ipc_is_needed(args.run) && pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make the job's input");
     CLEANUP(closep) const int theirs = ends[0];
     CLEANUP(closep) const int input = ends[1];
-    order.input = input < 0 ? NULL : &theirs;
+    args.input = input < 0 ? NULL : &theirs;
     const struct tool *tool = NULL;
-    if (!tool_find(order.run, &tool, err) ||
+    if (!tool_find(args.run, &tool, err) ||
         !sandbox_spec_parse(json_get(task->action, "sandbox"), &job.spec, err) ||
-        !report_open_streams(&report, &arena, err) || !start_job(runner, &order, &arena, &job, err))
+        !report_open_streams(&report, &arena, err) || !start_job(runner, &args, &arena, &job, err))
         return false;
     report.stderr_is_reason = !tool->starts_programs;
-    if (order.input)
-        content_attend(&content, order.run, job.sandbox, input, task->stop_fd, &report);
+    if (args.input)
+        file_job_supervise(&content, args.run, job.sandbox, input, task->stop_fd, &report);
     else
         (task->live ? supervise_job_live : supervise_job)(job.sandbox, task->stop_fd, &report);
     report.refusals = proxy_stop(job.proxy);

@@ -1,13 +1,14 @@
 /* runner - carry out one action in a sandbox, and say how it went.
  *
  * Trust:   the caller has checked who sent the action. The runner checks its form again, and holds
- *          its grant against this executor's own settings.
+ *          its permissions against this executor's own settings.
  * Threads: up to `slots` threads may call runner_run() at once.
  */
 #pragma once
 #include "common/config.h"
 #include "common/digest.h"
 #include "common/json.h"
+#include "executor/job_start.h"
 
 struct levels;
 struct runner;
@@ -29,14 +30,6 @@ struct levels *runner_levels(const struct runner *runner);
 /* The id of the folder in which this action's workspace would be; empty if it needs none. */
 MUST_CHECK bool runner_workspaces(const struct runner *runner, const struct json *action,
                                   struct digest *id, struct error *err);
-
-struct runner_task {
-    const struct json *action; /* docs/messages.md */
-    struct str request_id;
-    int stop_fd;         /* the job is killed when this becomes readable; -1 for never */
-    bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
-    bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
-};
 
 /* Writes a report (docs/messages.md) to a buffer of REPORT_BYTES. A job that could not be
  * started is a report too: "failed", with the cause. Nothing of the job is alive on return,

@@ -1,7 +1,7 @@
 #include "executor/schema_check.h"
 
-bool schema_check_check_keys(const struct json *object, const char *what, const char *keys,
-                             struct error *err)
+bool schema_check_keys(const struct json *object, const char *what, const char *keys,
+                       struct error *err)
 {
     JSON_EACH (member, object)
         if (!str_is_among(member->key, keys))
@@ -10,8 +10,8 @@ bool schema_check_check_keys(const struct json *object, const char *what, const 
     return true;
 }
 
-bool schema_check_check_type(const struct json *object, const char *what, const char *keys,
-                             enum json_type type, struct error *err)
+bool schema_check_type(const struct json *object, const char *what, const char *keys,
+                       enum json_type type, struct error *err)
 {
     JSON_EACH (member, object)
         if (member->type != type && str_is_among(member->key, keys))

@@ -8,8 +8,8 @@
 #include "common/json.h"
 
 /* It has no keys but `keys`, which are separated by spaces. */
-MUST_CHECK bool schema_check_check_keys(const struct json *object, const char *what,
-                                        const char *keys, struct error *err);
+MUST_CHECK bool schema_check_keys(const struct json *object, const char *what, const char *keys,
+                                  struct error *err);
 /* Those of `keys` that it has are of this type. */
-MUST_CHECK bool schema_check_check_type(const struct json *object, const char *what,
-                                        const char *keys, enum json_type type, struct error *err);
+MUST_CHECK bool schema_check_type(const struct json *object, const char *what, const char *keys,
+                                  enum json_type type, struct error *err);

@@ -1,6 +1,6 @@
 /* digest - print what a rule file has to say of a folder that is a root image. */
 #include "executor/cli/commands.h"
-#include "executor/image/tree.h"
+#include "executor/image/tree_hash.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@ int digest_command(int argc, char **argv)
     struct error err = {0};
     struct digest digest;
     CLEANUP(closep) const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 ? !fail_errno(&err, "%s", path) : !tree_copy(folder, -1, &digest, &err))
+    if (folder < 0 ? !fail_errno(&err, "%s", path) : !tree_hash_copy(folder, -1, &digest, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     puts(digest.hex);
     return EXIT_DONE;

@@ -22,11 +22,11 @@ static const char usage[] =
     "Example: warden-executor serve --config /etc/warden/executor.yaml\n";
 
 struct server {
-    struct executor_context executor_context;
+    struct executor_context executor;
     struct str_list pools;
     size_t slots;
-    struct worker_pool *worker_pool;
-    struct job_consumer feeds[MAX_POOLS];
+    struct worker_pool *workers;
+    struct job_consumer consumers[MAX_POOLS];
 };
 
 static bool check_pools(struct str_list pools, struct error *err)
@@ -45,89 +45,88 @@ static bool check_pools(struct str_list pools, struct error *err)
     return true;
 }
 
-static bool check_warden(const struct executor_context *executor_context, struct error *err)
+static bool check_warden(const struct executor_context *executor, struct error *err)
 {
-    const struct str url = str_from(executor_context->url);
+    const struct str url = str_from(executor->url);
     if (!str_starts(url, STR("http://")) && !str_starts(url, STR("https://")))
         return fail(err, ERR_INVALID, "the setting url must start with http:// or https://");
-    if (!executor_context->warden_keys.count)
+    if (!executor->warden_keys.count)
         return fail(err, ERR_INVALID,
                     "set executor.warden_keys to the public key of the warden's signing_key");
-    for (size_t i = 0; i < executor_context->warden_keys.count; i++)
-        if (!sign_check_public(executor_context->warden_keys.items[i], err))
+    for (size_t i = 0; i < executor->warden_keys.count; i++)
+        if (!sign_check_public(executor->warden_keys.items[i], err))
             return fail_context(err, "executor.warden_keys");
     return true;
 }
 
 static bool read_settings(struct server *server, const char *path, struct error *err)
 {
-    struct executor_context *executor_context = &server->executor_context;
-    if (!config_load(path, &executor_context->config, err) ||
-        !daemon_attach(executor_context->config, err))
+    struct executor_context *executor = &server->executor;
+    if (!config_load(path, &executor->config, err) || !daemon_attach(executor->config, err))
         return false;
-    const struct config *config = executor_context->config;
+    const struct config *config = executor->config;
     const int64_t slots = config_number(config, "executor.jobs");
     if (slots < 1 || slots > MAX_SLOTS)
         return fail(err, ERR_INVALID, "executor.jobs must be from 1 to %d", MAX_SLOTS);
     server->slots = (size_t)slots;
     server->pools = config_list(config, "executor.pools");
-    executor_context->warden_keys = config_list(config, "executor.warden_keys");
-    executor_context->outcomes = kafka_name(config, "outcomes", STR(""));
+    executor->warden_keys = config_list(config, "executor.warden_keys");
+    executor->outcomes = kafka_name(config, "outcomes", STR(""));
     const char *brokers = NULL, *key_path = NULL;
     return config_require(config, "kafka", &brokers, err) &&
-           config_require(config, "url", &executor_context->url, err) &&
+           config_require(config, "url", &executor->url, err) &&
            config_require(config, "executor.key", &key_path, err) &&
-           sign_key_load(key_path, &executor_context->key, err) &&
-           check_warden(executor_context, err) && check_pools(server->pools, err);
+           sign_key_load(key_path, &executor->key, err) && check_warden(executor, err) &&
+           check_pools(server->pools, err);
 }
 
 static bool server_open(struct server *server, struct error *err)
 {
-    struct executor_context *executor_context = &server->executor_context;
-    if (!runner_new(executor_context->config, server->slots, &executor_context->runner, err) ||
-        !kafka_repeating_producer_new(executor_context->config, &executor_context->producer, err) ||
-        !worker_pool_new(executor_context, server->slots, &server->worker_pool, err))
+    struct executor_context *executor = &server->executor;
+    if (!runner_new(executor->config, server->slots, &executor->runner, err) ||
+        !kafka_repeating_producer_new(executor->config, &executor->producer, err) ||
+        !worker_pool_new(executor, server->slots, &server->workers, err))
         return false;
     for (size_t i = 0; i < server->pools.count; i++) {
-        server->feeds[i] = (struct job_consumer){executor_context, server->worker_pool,
-                                                 server->pools.items[i], NULL};
-        if (!offset_tracker_new(&server->feeds[i].offset_tracker, err))
+        server->consumers[i] =
+            (struct job_consumer){executor, server->workers, server->pools.items[i], NULL};
+        if (!offset_tracker_new(&server->consumers[i].offsets, err))
             return false;
     }
     struct error why = {0}; /* the broker and the topics may come later */
-    if (!kafka_find_topic(executor_context->producer, executor_context->outcomes.text, &why))
+    if (!kafka_find_topic(executor->producer, executor->outcomes.text, &why))
         log_warning("%s", why.text);
     return true;
 }
 
 static void server_close(struct server *server)
 {
-    struct executor_context *executor_context = &server->executor_context;
-    worker_pool_free(server->worker_pool);
+    struct executor_context *executor = &server->executor;
+    worker_pool_free(server->workers);
     for (size_t i = 0; i < MAX_POOLS; i++)
-        offset_tracker_free(server->feeds[i].offset_tracker);
-    kafka_producer_freep(&executor_context->producer);
-    runner_freep(&executor_context->runner);
-    sign_key_wipe(&executor_context->key);
-    config_freep(&executor_context->config);
+        offset_tracker_free(server->consumers[i].offsets);
+    kafka_producer_freep(&executor->producer);
+    runner_freep(&executor->runner);
+    sign_key_wipe(&executor->key);
+    config_freep(&executor->config);
 }
 
-static void *run_feed(void *feed)
+static void *run_consumer(void *consumer)
 {
     struct error err = {0};
-    if (!job_consumer_run(feed, &err)) {
+    if (!job_consumer_run(consumer, &err)) {
         log_error("%s", err.text);
         program_fail();
     }
     return NULL;
 }
 
-static void run_feeds(struct server *server)
+static void run_consumers(struct server *server)
 {
     pthread_t threads[MAX_POOLS];
     size_t started = 0;
     while (started < server->pools.count &&
-           pthread_create(&threads[started], NULL, run_feed, &server->feeds[started]) == 0)
+           pthread_create(&threads[started], NULL, run_consumer, &server->consumers[started]) == 0)
         started++;
     if (started < server->pools.count) {
         log_error("cannot start a thread for each pool");
@@ -144,24 +143,22 @@ int serve_command(int argc, char **argv)
     const char *config_path = command_config_path(usage, argc, argv);
     struct error err = {0};
     CLEANUP(server_close) struct server server = {0};
-    CLEANUP(executor_vitals_closep) struct executor_vitals *vitals = NULL;
+    CLEANUP(executor_health_closep) struct executor_health *health = NULL;
     if (!read_settings(&server, config_path, &err))
         return options_fail(EXIT_USAGE, &err);
     log_as_server();
-    if (!server_open(&server, &err) ||
-        !executor_vitals_open(&server.executor_context, &vitals, &err))
+    if (!server_open(&server, &err) || !executor_health_open(&server.executor, &health, &err))
         return command_fail(&err);
     daemon_ready();
     program_limit_stop();
-    log_info("ready for %zu jobs at a time, as %s", server.slots,
-             server.executor_context.key.public_text);
-    pthread_t teller;
-    const bool tells =
-        pthread_create(&teller, NULL, offer_keep_telling, &server.executor_context) == 0;
-    run_feeds(&server);
+    log_info("ready for %zu jobs at a time, as %s", server.slots, server.executor.key.public_text);
+    pthread_t announcer;
+    const bool announces =
+        pthread_create(&announcer, NULL, capabilities_announce, &server.executor) == 0;
+    run_consumers(&server);
     program_stop();
-    if (tells)
-        pthread_join(teller, NULL);
+    if (announces)
+        pthread_join(announcer, NULL);
     log_info("stopping");
     return EXIT_DONE;
 }

@@ -2,39 +2,37 @@
 
 #include <stdio.h>
 
-void connection_log_add(struct connection_log *connections, struct network_endpoint endpoint)
+void connection_log_add(struct connection_log *log, struct network_endpoint endpoint)
 {
     size_t i = 0;
-    while (i < connections->count && !(connections->items[i].port == endpoint.port &&
-                                       str_is(endpoint.host, connections->items[i].host)))
+    while (i < log->count &&
+           !(log->items[i].port == endpoint.port && str_is(endpoint.host, log->items[i].host)))
         i++;
-    if (i == ARRAY_LEN(connections->items)) {
-        connections->unlisted++;
+    if (i == ARRAY_LEN(log->items)) {
+        log->unlisted++;
         return;
     }
-    if (i == connections->count) {
-        snprintf(connections->items[i].host, sizeof connections->items[i].host, "%.*s",
-                 STR_ARG(endpoint.host));
-        connections->items[i].port = endpoint.port;
-        connections->count++;
+    if (i == log->count) {
+        snprintf(log->items[i].host, sizeof log->items[i].host, "%.*s", STR_ARG(endpoint.host));
+        log->items[i].port = endpoint.port;
+        log->count++;
     }
-    connections->items[i].count++;
+    log->items[i].count++;
 }
 
-void connection_log_put(const struct connection_log *connections, struct filter *filter,
-                        struct buf *out)
+void connection_log_put(const struct connection_log *log, struct filter *filter, struct buf *out)
 {
-    if (!connections->count)
+    if (!log->count)
         return;
     json_open(out, "connections", '[');
-    for (size_t i = 0; i < connections->count; i++) {
+    for (size_t i = 0; i < log->count; i++) {
         json_open(out, NULL, '{');
-        filter_put_string(filter, out, "host", str_from(connections->items[i].host));
-        json_put_int(out, "port", connections->items[i].port);
-        json_put_int(out, "count", connections->items[i].count);
+        filter_put_string(filter, out, "host", str_from(log->items[i].host));
+        json_put_int(out, "port", log->items[i].port);
+        json_put_int(out, "count", log->items[i].count);
         json_close(out, '}');
     }
     json_close(out, ']');
-    if (connections->unlisted)
-        json_put_int(out, "unlisted_connections", connections->unlisted);
+    if (log->unlisted)
+        json_put_int(out, "unlisted_connections", log->unlisted);
 }

@@ -19,7 +19,6 @@ struct connection_log {
 };
 
 /* Counts one. */
-void connection_log_add(struct connection_log *connections, struct network_endpoint endpoint);
+void connection_log_add(struct connection_log *log, struct network_endpoint endpoint);
 /* Writes the members "connections" and "unlisted_connections", each if there is any. */
-void connection_log_put(const struct connection_log *connections, struct filter *filter,
-                        struct buf *out);
+void connection_log_put(const struct connection_log *log, struct filter *filter, struct buf *out);

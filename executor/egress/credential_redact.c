@@ -7,12 +7,12 @@ struct credential_redact credential_redact_of(struct str_list secrets)
     return (struct credential_redact){secrets, buf_with_limit(MIB)};
 }
 
-void credential_redact_release(struct credential_redact *echo)
+void credential_redact_release(struct credential_redact *redact)
 {
-    buf_wipe(&echo->held);
+    buf_wipe(&redact->held);
 }
 
-static void blot(struct buf *text, struct str secret)
+static void overwrite(struct buf *text, struct str secret)
 {
     char *const end = text->ptr + text->len;
     for (char *at = text->ptr; (at = memmem(at, (size_t)(end - at), secret.ptr, secret.len));) {
@@ -33,19 +33,19 @@ static size_t doubtful_tail(const struct buf *text, struct str secret)
     return count;
 }
 
-void credential_redact_pass(struct credential_redact *echo, struct str bytes, bool last,
+void credential_redact_pass(struct credential_redact *redact, struct str bytes, bool last,
                             struct buf *out)
 {
-    struct buf *held = &echo->held;
+    struct buf *held = &redact->held;
     buf_add(held, bytes);
     if (held->state != BUF_OK)
         out->state = held->state;
     if (!held->len)
         return;
     size_t keep = 0;
-    for (size_t i = 0; i < echo->secrets.count; i++) {
-        blot(held, echo->secrets.items[i]);
-        const size_t tail = last ? 0 : doubtful_tail(held, echo->secrets.items[i]);
+    for (size_t i = 0; i < redact->secrets.count; i++) {
+        overwrite(held, redact->secrets.items[i]);
+        const size_t tail = last ? 0 : doubtful_tail(held, redact->secrets.items[i]);
         keep = tail > keep ? tail : keep;
     }
     buf_add(out, (struct str){held->ptr, held->len - keep});

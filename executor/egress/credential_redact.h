@@ -1,4 +1,4 @@
-/* credential_redact - blot a door's credential out of an answer as it streams by, keeping the
+/* credential_redact - overwrite a door's credential in an answer as it streams by, keeping the
  * length.
  *
  * The end of a piece is held back if it could be the start of a credential. That is judged by the
@@ -15,7 +15,7 @@ struct credential_redact {
 };
 
 struct credential_redact credential_redact_of(struct str_list secrets);
-void credential_redact_release(struct credential_redact *echo);
+void credential_redact_release(struct credential_redact *redact);
 /* Adds to `out` what may go on; with `last`, all that is left. A failure shows in `out`. */
-void credential_redact_pass(struct credential_redact *echo, struct str bytes, bool last,
+void credential_redact_pass(struct credential_redact *redact, struct str bytes, bool last,
                             struct buf *out);

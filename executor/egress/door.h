@@ -1,4 +1,5 @@
-/* door - which requests a door lets through, and what it adds to them and drops.
+/* door - a credential proxy: a port on the job's loopback that leads to one server, and adds a
+ * credential that the job never sees. This says which requests pass, and what is added and dropped.
  *
  * Memory:  a door ends with its arena, which wipes the credential.
  * Errors:  ERR_INVALID.

@@ -8,7 +8,7 @@ struct forward {
     struct relay *relay;
     struct http_message *request, response;
     struct buf piece, clean; /* of a body: as it was read, and without the credential */
-    struct credential_redact echo;
+    struct credential_redact redact;
     bool answered, answer_chunked;
 };
 
@@ -103,7 +103,7 @@ static bool add_response_head(struct forward *forward, struct error *err)
     struct str text;
     if (!buf_finish(head, &text, err))
         return false;
-    credential_redact_pass(&forward->echo, text, true, out);
+    credential_redact_pass(&forward->redact, text, true, out);
     forward->answer_chunked =
         response->has_body && !response->has_length && !forward->request->is_old;
     end_head(out, response, forward->answer_chunked);
@@ -135,7 +135,7 @@ static bool pass_response_body(struct forward *forward, struct str bytes, struct
         !buf_finish(&forward->piece, &piece, err))
         return false;
     const bool last = forward->response.state == HTTP_MESSAGE_DONE;
-    credential_redact_pass(&forward->echo, piece, last, &forward->clean);
+    credential_redact_pass(&forward->redact, piece, last, &forward->clean);
     return add_body(&forward->relay->down.pending, &forward->clean, forward->answer_chunked, last,
                     err);
 }
@@ -156,7 +156,7 @@ static void forward_release(struct forward *forward)
     http_message_release(&forward->response);
     buf_wipe(&forward->piece);
     buf_release(&forward->clean);
-    credential_redact_release(&forward->echo);
+    credential_redact_release(&forward->redact);
 }
 
 bool forward_run(struct relay *relay, const struct forward_plan *plan, struct http_message *request,
@@ -167,7 +167,7 @@ bool forward_run(struct relay *relay, const struct forward_plan *plan, struct ht
                               .request = request,
                               .piece = buf_with_limit(relay->down.pending.limit),
                               .clean = buf_with_limit(relay->down.pending.limit),
-                              .echo = credential_redact_of(plan->secrets)};
+                              .redact = credential_redact_of(plan->secrets)};
     await_response(&forward);
     relay->context = &forward;
     relay->up.filter = pass_request;

@@ -12,7 +12,7 @@ struct forward_plan {
     struct str authority;    /* replaces Host */
     struct str base, target; /* the two together are the path and the query */
     struct str credential;   /* a header line that replaces the job's own, or empty */
-    struct str_list secrets; /* to blot out of the answer */
+    struct str_list secrets; /* to overwrite in the answer */
     const char *dropped;     /* further headers that do not go on, separated by spaces */
     struct str placeholder;  /* nor does one whose value holds this, unless it is empty */
 };

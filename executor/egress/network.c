@@ -41,11 +41,10 @@ static bool parse_target(struct arena *arena, struct str to, struct network_door
 
 static bool check_door_keys(const struct json *item, struct error *err)
 {
-    return schema_check_check_keys(item, "a door", "door to ca auth methods paths addresses",
-                                   err) &&
-           schema_check_check_type(item, "a door", "to ca", JSON_STRING, err) &&
-           schema_check_check_type(item, "a door", "auth", JSON_OBJECT, err) &&
-           schema_check_check_type(item, "a door", "methods paths addresses", JSON_ARRAY, err);
+    return schema_check_keys(item, "a door", "door to ca auth methods paths addresses", err) &&
+           schema_check_type(item, "a door", "to ca", JSON_STRING, err) &&
+           schema_check_type(item, "a door", "auth", JSON_OBJECT, err) &&
+           schema_check_type(item, "a door", "methods paths addresses", JSON_ARRAY, err);
 }
 
 static bool parse_door(struct arena *arena, const struct json *item, struct network *network,
@@ -107,7 +106,7 @@ static bool may_dial(const struct network *network, const struct json *also, con
            has_tunnel(network, str_from(host), port);
 }
 
-/* Of a target that is granted. `also` lists further addresses that its name may stand for. */
+/* Of a target that is permitted. `also` lists further addresses that its name may stand for. */
 static bool resolve(const struct network *network, struct network_endpoint target,
                     const struct json *also, struct network_route *out, struct error *err)
 {

@@ -1,10 +1,10 @@
-/* network - where a job, or a tool that works for it, may connect: an action's `network` grant.
+/* network - where a job, or a tool that works for it, may connect: an action's `network`.
  *
  * Trust:   hosts that are asked for are hostile, and so is what DNS answers.
- * Memory:  a grant points into the JSON tree and the arena.
- * Errors:  ERR_INVALID, with a sentence for the agent, for what is not granted; ERR_RETRY for a
+ * Memory:  a network points into the JSON tree and the arena.
+ * Errors:  ERR_INVALID, with a sentence for the agent, for what is not permitted; ERR_RETRY for a
  *          name that does not resolve.
- * Threads: a grant never changes once parsed.
+ * Threads: a network never changes once parsed.
  */
 #pragma once
 #include "common/json.h"
@@ -42,8 +42,8 @@ struct network_route {
     size_t count; /* at least 1 */
 };
 
-/* Checks that host:port is granted, resolves it once, and keeps the addresses that are public or
- * are themselves granted with this port. */
+/* Checks that host:port is permitted, resolves it once, and keeps the addresses that are public or
+ * are themselves permitted with this port. */
 MUST_CHECK bool network_route(const struct network *network, struct str host, uint16_t port,
                               struct network_route *out, struct error *err);
 /* The same for a door's target. */

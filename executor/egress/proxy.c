@@ -1,13 +1,16 @@
 #include "executor/egress/proxy.h"
 
 #include "common/clock.h"
+#include "common/io.h"
+#include "executor/egress/network.h"
 #include "executor/egress/proxy_connection.h"
-#include "executor/egress/proxy_env.h"
+#include "executor/sandbox/sandbox.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -23,8 +26,8 @@ struct slot {
 };
 
 struct proxy {
-    struct proxy_connection_site site;
-    struct sandbox_outlets outlets; /* a port for each door, and then the proxy's */
+    struct proxy_shared shared;
+    struct sandbox_egress egress; /* a port for each door, and then the proxy's */
     const int *listeners;
     int finished_fd; /* counts slots that have become free */
     pthread_t acceptor;
@@ -37,13 +40,13 @@ static void note_failure(struct proxy *proxy, int number)
     struct error why;
     errno = number;
     error_set_errno(&why, "the executor cannot serve a connection");
-    refusals_add(&proxy->site.refusals, &why);
+    refusals_add(&proxy->shared.refusals, &why);
 }
 
 static void *serve_slot(void *argument)
 {
     struct slot *slot = argument;
-    proxy_connection_serve(&slot->proxy->site, slot->door, slot->socket);
+    proxy_connection_serve(&slot->proxy->shared, slot->door, slot->socket);
     close(slot->socket);
     slot->finished = true;
     eventfd_write(slot->proxy->finished_fd, 1);
@@ -72,8 +75,8 @@ static void await_slot(struct proxy *proxy)
 {
     struct error why;
     error_set(&why, ERR_RETRY, "a connection had to wait, since %d were open", MAX_CONNECTIONS);
-    refusals_add(&proxy->site.refusals, &why);
-    struct pollfd events[] = {{proxy->site.stop_fd, POLLIN, 0}, {proxy->finished_fd, POLLIN, 0}};
+    refusals_add(&proxy->shared.refusals, &why);
+    struct pollfd events[] = {{proxy->shared.stop_fd, POLLIN, 0}, {proxy->finished_fd, POLLIN, 0}};
     poll(events, ARRAY_LEN(events), -1);
     eventfd_read(proxy->finished_fd, &(eventfd_t){0});
 }
@@ -86,7 +89,8 @@ static void admit(struct proxy *proxy, size_t listener)
         return;
     }
     slot->proxy = proxy;
-    slot->door = listener < proxy->site.network->door_count ? &proxy->site.doors[listener] : NULL;
+    slot->door =
+        listener < proxy->shared.network->door_count ? &proxy->shared.doors[listener] : NULL;
     slot->socket = accept4(proxy->listeners[listener], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     int problem = errno;
     if (slot->socket >= 0) {
@@ -104,11 +108,11 @@ static void admit(struct proxy *proxy, size_t listener)
 static void *accept_all(void *argument)
 {
     struct proxy *proxy = argument;
-    const size_t count = proxy->outlets.port_count;
+    const size_t count = proxy->egress.port_count;
     struct pollfd events[SANDBOX_MAX_PORTS + 1];
     for (size_t i = 0; i <= count; i++)
         events[i] =
-            (struct pollfd){i < count ? proxy->listeners[i] : proxy->site.stop_fd, POLLIN, 0};
+            (struct pollfd){i < count ? proxy->listeners[i] : proxy->shared.stop_fd, POLLIN, 0};
     while (TEMP_FAILURE_RETRY(poll(events, count + 1, -1)) > 0 && !events[count].revents)
         for (size_t i = 0; i < count; i++)
             if (events[i].revents)
@@ -122,19 +126,70 @@ static void release(void *argument)
 {
     struct proxy *proxy = argument;
     proxy_stop(proxy);
-    closep(&proxy->site.stop_fd);
+    closep(&proxy->shared.stop_fd);
     closep(&proxy->finished_fd);
 }
 
-static bool open_doors(struct arena *arena, struct proxy_connection_site *site,
+#define PROXY_URL "http://127.0.0.1:3128"
+#define OWN_LOOPBACK "localhost,127.0.0.1,::1"
+_Static_assert(DOOR_PROXY_PORT == 3128, "PROXY_URL spells it out");
+
+static const struct str variables[] = {
+    STR_INIT("http_proxy=" PROXY_URL),
+    STR_INIT("HTTP_PROXY=" PROXY_URL),
+    STR_INIT("https_proxy=" PROXY_URL),
+    STR_INIT("HTTPS_PROXY=" PROXY_URL),
+    STR_INIT("SSL_CERT_FILE=" SANDBOX_CERTIFICATES),
+    STR_INIT("REQUESTS_CA_BUNDLE=" SANDBOX_CERTIFICATES),
+    /* The last two, which a tunnel to the host's loopback does without. */
+    STR_INIT("no_proxy=" OWN_LOOPBACK),
+    STR_INIT("NO_PROXY=" OWN_LOOPBACK),
+};
+
+/* Not every client takes a port in no_proxy, so it is all of the loopback or none. */
+static bool reaches_loopback(const struct network *network)
+{
+    for (size_t i = 0; i < network->tunnel_count; i++) {
+        const struct str host = network->tunnels[i].host;
+        if (str_is_among(host, "127.0.0.1 [::1]") || str_ends(host, STR("localhost")))
+            return true;
+    }
+    return false;
+}
+
+static bool read_certificates(struct arena *arena, struct str *out, struct error *err)
+{
+    static const char *const places[] = {SANDBOX_CERTIFICATES, "/etc/pki/tls/certs/ca-bundle.crt",
+                                         "/etc/ssl/ca-bundle.pem"};
+    const char *path = getenv("SSL_CERT_FILE");
+    for (size_t i = 0; i < ARRAY_LEN(places) && !(path && *path); i++)
+        path = access(places[i], F_OK) == 0 ? places[i] : NULL;
+    *out = STR("");
+    return !path || io_read_file(arena, path, 2 * MIB, out, err) ||
+           fail_context(err, "the host's CA certificates");
+}
+
+/* What the sandbox needs so that ordinary programs find the doors and the proxy. */
+static bool describe_egress(struct arena *arena, const struct network *network,
+                            struct sandbox_egress *out, struct error *err)
+{
+    *out = (struct sandbox_egress){
+        .variables = {variables, ARRAY_LEN(variables) - (reaches_loopback(network) ? 2 : 0)}};
+    for (size_t i = 0; i < network->door_count; i++)
+        out->ports[out->port_count++] = network->doors[i].port;
+    out->ports[out->port_count++] = DOOR_PROXY_PORT;
+    return read_certificates(arena, &out->certificates, err);
+}
+
+static bool open_doors(struct arena *arena, struct proxy_shared *shared,
                        const struct secrets *secrets, struct error *err)
 {
-    const struct network *network = site->network;
-    site->doors = ARENA_NEW(arena, struct door, network->door_count, err);
-    for (size_t i = 0; site->doors && i < network->door_count; i++)
-        if (!door_open(arena, &network->doors[i], secrets, &site->doors[i], err))
+    const struct network *network = shared->network;
+    shared->doors = ARENA_NEW(arena, struct door, network->door_count, err);
+    for (size_t i = 0; shared->doors && i < network->door_count; i++)
+        if (!door_open(arena, &network->doors[i], secrets, &shared->doors[i], err))
             return fail_context(err, "door %u", network->doors[i].port);
-    return site->doors != NULL;
+    return shared->doors != NULL;
 }
 
 bool proxy_new(struct arena *arena, const struct json *spec, const struct secrets *secrets,
@@ -150,24 +205,24 @@ bool proxy_new(struct arena *arena, const struct json *spec, const struct secret
     struct proxy *proxy = ARENA_NEW(arena, struct proxy, 1, err);
     if (!proxy)
         return false;
-    proxy->site.network = network;
-    pthread_mutex_init(&proxy->site.refusals.lock, NULL);
-    pthread_mutex_init(&proxy->site.connections_lock, NULL);
-    if (!open_doors(arena, &proxy->site, secrets, err) ||
-        !proxy_env_describe(arena, network, &proxy->outlets, err))
+    proxy->shared.network = network;
+    pthread_mutex_init(&proxy->shared.refusals.lock, NULL);
+    pthread_mutex_init(&proxy->shared.connections_lock, NULL);
+    if (!open_doors(arena, &proxy->shared, secrets, err) ||
+        !describe_egress(arena, network, &proxy->egress, err))
         return false;
-    proxy->site.stop_fd = eventfd(0, EFD_CLOEXEC);
+    proxy->shared.stop_fd = eventfd(0, EFD_CLOEXEC);
     proxy->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!arena_own(arena, release, proxy, err))
         return false;
     *out = proxy;
-    return (proxy->site.stop_fd >= 0 && proxy->finished_fd >= 0) ||
+    return (proxy->shared.stop_fd >= 0 && proxy->finished_fd >= 0) ||
            fail_errno(err, "cannot set up the job's proxy");
 }
 
-const struct sandbox_outlets *proxy_outlets(const struct proxy *proxy)
+const struct sandbox_egress *proxy_egress(const struct proxy *proxy)
 {
-    return proxy ? &proxy->outlets : NULL;
+    return proxy ? &proxy->egress : NULL;
 }
 
 void proxy_start(struct proxy *proxy, const int *listeners)
@@ -191,10 +246,10 @@ void proxy_take_connections(struct proxy *proxy, struct connection_log *room)
 {
     if (!proxy)
         return;
-    pthread_mutex_lock(&proxy->site.connections_lock);
-    *room = proxy->site.connections;
-    proxy->site.connections = (struct connection_log){0};
-    pthread_mutex_unlock(&proxy->site.connections_lock);
+    pthread_mutex_lock(&proxy->shared.connections_lock);
+    *room = proxy->shared.connections;
+    proxy->shared.connections = (struct connection_log){0};
+    pthread_mutex_unlock(&proxy->shared.connections_lock);
 }
 
 const struct refusals *proxy_stop(struct proxy *proxy)
@@ -202,19 +257,19 @@ const struct refusals *proxy_stop(struct proxy *proxy)
     if (!proxy)
         return NULL;
     if (proxy->started) {
-        eventfd_write(proxy->site.stop_fd, 1);
+        eventfd_write(proxy->shared.stop_fd, 1);
         pthread_join(proxy->acceptor, NULL);
-        eventfd_read(proxy->site.stop_fd, &(eventfd_t){0});
+        eventfd_read(proxy->shared.stop_fd, &(eventfd_t){0});
         proxy->started = false;
     }
-    return &proxy->site.refusals;
+    return &proxy->shared.refusals;
 }
 
 const struct refusals *proxy_pause(struct proxy *proxy, struct refusals *room)
 {
     if (!proxy_stop(proxy))
         return NULL;
-    struct refusals *own = &proxy->site.refusals;
+    struct refusals *own = &proxy->shared.refusals;
     for (room->count = 0; room->count < own->count; room->count++)
         room->items[room->count] = own->items[room->count];
     own->count = 0;

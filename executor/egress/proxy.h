@@ -1,9 +1,9 @@
 /* proxy - a job's ways out: serves the listeners that its sandbox opened (docs/network.md).
  *
- *     proxy_new, start the sandbox with proxy_outlets(), proxy_start, the job runs, proxy_stop
+ *     proxy_new, start the sandbox with proxy_egress(), proxy_start, the job runs, proxy_stop
  *
- * Memory:  a proxy ends with its arena. NULL is the proxy of a job with no grant, and does nothing.
- * Threads: it has one to accept and one for each connection, until proxy_stop().
+ * Memory:  a proxy ends with its arena. NULL is the proxy of a job without a network, and does
+ * nothing. Threads: it has one to accept and one for each connection, until proxy_stop().
  */
 #pragma once
 #include "executor/egress/connection_log.h"
@@ -13,11 +13,11 @@
 
 struct proxy;
 
-/* `grant` is an action's `network`. */
+/* `spec` is an action's `network`. */
 MUST_CHECK bool proxy_new(struct arena *arena, const struct json *spec,
                           const struct secrets *secrets, struct proxy **out, struct error *err);
-const struct sandbox_outlets *proxy_outlets(const struct proxy *proxy);
-/* Borrows a listener for each of the outlets' ports. A failure is among the refusals. */
+const struct sandbox_egress *proxy_egress(const struct proxy *proxy);
+/* Borrows a listener for each of the egress ports. A failure is among the refusals. */
 void proxy_start(struct proxy *proxy, const int *listeners);
 /* Moves the connections made so far to `room`. */
 void proxy_take_connections(struct proxy *proxy, struct connection_log *room);

@@ -8,7 +8,7 @@
 #include "executor/egress/refusals.h"
 
 /* What a job's proxy connections share. */
-struct proxy_connection_site {
+struct proxy_shared {
     const struct network *network;
     struct door *doors; /* in the order of the network's */
     struct refusals refusals;
@@ -18,5 +18,4 @@ struct proxy_connection_site {
 };
 
 /* `door` is NULL for the proxy. The socket does not block, and stays the caller's. */
-void proxy_connection_serve(struct proxy_connection_site *site, const struct door *door,
-                            int socket);
+void proxy_connection_serve(struct proxy_shared *shared, const struct door *door, int socket);

@@ -17,7 +17,7 @@ struct refusals {
 /* A repeat is left out. */
 void refusals_add(struct refusals *refusals, const struct error *why);
 
-/* In both, `refusals` is NULL for a job with no grant. */
+/* In both, `refusals` is NULL for a job without a network. */
 
 /* Writes the member "refused", if there is any. */
 void refusals_put(const struct refusals *refusals, struct filter *filter, struct buf *out);

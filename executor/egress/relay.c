@@ -96,13 +96,12 @@ bool relay_run(struct relay *relay, struct error *err)
             {round.job_events ? relay->job : -1, round.job_events, 0},
             {round.server_events ? upstream_fd(relay->upstream) : -1, round.server_events, 0},
         };
-        const int ready =
-            poll(events, ARRAY_LEN(events), round.moved ? 0 : (int)relay->patience_ms);
+        const int ready = poll(events, ARRAY_LEN(events), round.moved ? 0 : (int)relay->idle_ms);
         if (round.job_gone || events[0].revents)
             break;
         if (ready == 0 && !round.moved)
             return fail(err, ERR_RETRY, "nothing was sent for %s",
-                        clock_format_span(relay->patience_ms).text);
+                        clock_format_span(relay->idle_ms).text);
     }
     return true;
 }

@@ -20,7 +20,7 @@ struct relay {
     int job, stop_fd;
     struct upstream *upstream;
     void *context;
-    int64_t patience_ms; /* how long both sides may be silent */
+    int64_t idle_ms; /* how long both sides may be silent */
     struct relay_flow up, down;
 };
 

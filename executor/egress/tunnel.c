@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <sys/socket.h>
 
-#define LAST_WORDS_MS MINUTE_MS /* for the server, once the job has closed its side */
+#define HALF_CLOSED_MS MINUTE_MS /* for the server, once the job has closed its side */
 
 struct tunnel {
     struct relay *relay;
@@ -51,7 +51,7 @@ static bool pass_up(void *context, struct str bytes, struct error *err)
     struct relay *relay = tunnel->relay;
     if (!bytes.len) {
         shutdown(upstream_fd(relay->upstream), SHUT_WR);
-        relay->patience_ms = LAST_WORDS_MS;
+        relay->idle_ms = HALF_CLOSED_MS;
         return true;
     }
     buf_add(tunnel->open ? &relay->up.pending : &tunnel->held, bytes);

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "executor/files/archive.h"
+#include "executor/archive/archive.h"
 #include "executor/files/outputs.h"
 
 #include <limits.h>
@@ -45,7 +45,7 @@ static bool check_mounts(const struct sandbox_spec *spec, struct error *err)
     return true;
 }
 
-static bool pack_input(const struct files_site *site, const struct json *input,
+static bool pack_input(const struct files_context *context, const struct json *input,
                        struct archive *archive, struct error *err)
 {
     const struct str name = json_get_string(input, "name"), text = json_get_string(input, "text");
@@ -56,7 +56,7 @@ static bool pack_input(const struct files_site *site, const struct json *input,
                     "an input needs a `name` inside /work, and `text` or an absolute `host`");
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     if (text.ptr ? archive_add_text(archive, name, text, err)
-                 : host_paths_admit(site->paths, &host, HOST_COPY, &arena, err) &&
+                 : host_paths_admit(context->paths, &host, HOST_COPY, &arena, err) &&
                        archive_add_host(archive, name, host.ptr, err))
         return true;
     return fail_context(err, "the input %s", name.ptr);
@@ -68,7 +68,7 @@ static bool fail_memory(struct error *err)
     return fail(err, ERR_INVALID, "its files are more than the limit `memory` allows");
 }
 
-static bool pack_inputs(const struct files_site *site, const struct json *inputs,
+static bool pack_inputs(const struct files_context *context, const struct json *inputs,
                         const struct sandbox_spec *spec, int *fd, struct error *err)
 {
     if (inputs->type != JSON_ARRAY)
@@ -80,20 +80,21 @@ static bool pack_inputs(const struct files_site *site, const struct json *inputs
     if (!archive_begin(*fd, MIN(spec->disk, spec->memory), &archive, err))
         return false;
     JSON_EACH (input, inputs)
-        if (!pack_input(site, input, &archive, err))
+        if (!pack_input(context, input, &archive, err))
             return archive.full && spec->memory < spec->disk ? fail_memory(err) : false;
     return archive_finish(&archive, err);
 }
 
-static bool read_order(const struct json *action, const struct json *workspace,
-                       struct workspace_order *order, struct error *err)
+static bool read_request(const struct json *action, const struct json *workspace,
+                         struct workspace_request *request, struct error *err)
 {
-    order->agent = json_get_string(action, "agent");
-    order->session = json_get_string(action, "session");
-    if (!str_is_name(order->agent, "_-", ID_BYTES) || !str_is_name(order->session, "_-", ID_BYTES))
+    request->agent = json_get_string(action, "agent");
+    request->session = json_get_string(action, "session");
+    if (!str_is_name(request->agent, "_-", ID_BYTES) ||
+        !str_is_name(request->session, "_-", ID_BYTES))
         return fail(err, ERR_INVALID, "a workspace needs the action's agent and session");
-    return (json_get_int(workspace, "expires_ms", &order->expires_ms) && workspace->count == 1 &&
-            order->expires_ms > 0 && order->expires_ms <= LONGEST_EXPIRY_MS) ||
+    return (json_get_int(workspace, "expires_ms", &request->expires_ms) && workspace->count == 1 &&
+            request->expires_ms > 0 && request->expires_ms <= LONGEST_EXPIRY_MS) ||
            fail(err, ERR_INVALID, "sandbox.workspace must have expires_ms, and nothing else");
 }
 
@@ -113,22 +114,21 @@ static bool hand_over(const struct files *files, struct sandbox_job *job, struct
     return size < job->spec->memory || fail_memory(err);
 }
 
-bool files_prepare(const struct files_site *site, const struct json *action, int stop_fd,
+bool files_prepare(const struct files_context *context, const struct json *action, int stop_fd,
                    struct files *files, struct sandbox_job *job, struct error *err)
 {
     const struct json *sandbox = json_get(action, "sandbox");
     const struct json *inputs = json_get(sandbox, "inputs"),
                       *outputs = json_get(sandbox, "outputs");
     const struct json *workspace = json_get(sandbox, "workspace");
-    struct workspace_order order = {.wait_ms = job->spec->time_ms, .stop_fd = stop_fd};
+    struct workspace_request request = {.wait_ms = job->spec->time_ms, .stop_fd = stop_fd};
     if (!inputs && !outputs && !workspace)
         return true;
     files->outputs = outputs;
     return check_mounts(job->spec, err) && check_outputs(outputs, err) &&
-           (!inputs || pack_inputs(site, inputs, job->spec, &files->inputs, err)) &&
-           (!workspace ||
-            (read_order(action, workspace, &order, err) &&
-             workspace_take(site->workspace_store, &order, &files->workspace, err))) &&
+           (!inputs || pack_inputs(context, inputs, job->spec, &files->inputs, err)) &&
+           (!workspace || (read_request(action, workspace, &request, err) &&
+                           workspace_take(context->store, &request, &files->workspace, err))) &&
            hand_over(files, job, err);
 }
 
@@ -152,7 +152,7 @@ static void keep_workspace(struct files *files, int work, struct report *report)
 void files_collect(struct files *files, int work, struct report *report)
 {
     /* First, since reading an output may change its mode. */
-    if (files->workspace.workspace_store)
+    if (files->workspace.store)
         keep_workspace(files, work, report);
     if (!files->outputs)
         return;

@@ -12,8 +12,8 @@
 #include "executor/report/report.h"
 
 /* An executor's settings. */
-struct files_site {
-    struct workspace_store *workspace_store;
+struct files_context {
+    struct workspace_store *store;
     const struct host_paths *paths;
 };
 
@@ -27,8 +27,9 @@ struct files {
 
 /* Packs the inputs, takes the workspace, and gives both to `job`. Waits for a workspace that is in
  * use, but no longer than the job's own time, or until stop_fd is readable. */
-MUST_CHECK bool files_prepare(const struct files_site *site, const struct json *action, int stop_fd,
-                              struct files *files, struct sandbox_job *job, struct error *err);
+MUST_CHECK bool files_prepare(const struct files_context *context, const struct json *action,
+                              int stop_fd, struct files *files, struct sandbox_job *job,
+                              struct error *err);
 /* Once nothing of the job is alive: gives the report its outputs, which last as long as `files`,
  * and saves the workspace or has the report say that it did not. */
 void files_collect(struct files *files, int work, struct report *report);

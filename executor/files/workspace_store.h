@@ -21,15 +21,15 @@ struct workspace_store;
  */
 MUST_CHECK bool workspace_store_new(const struct config *config, struct workspace_store **out,
                                     struct error *err);
-void workspace_store_free(struct workspace_store *workspace_store);
+void workspace_store_free(struct workspace_store *store);
 
-const char *workspace_store_path(
-    const struct workspace_store *workspace_store); /* empty if there is no folder */
+const char *
+workspace_store_path(const struct workspace_store *store); /* empty if there is no folder */
 /* As it is now: a folder that was emptied has another. */
-MUST_CHECK bool workspace_store_id(const struct workspace_store *workspace_store,
-                                   struct digest *out, struct error *err);
+MUST_CHECK bool workspace_store_id(const struct workspace_store *store, struct digest *out,
+                                   struct error *err);
 
-struct workspace_order {
+struct workspace_request {
     struct str agent, session; /* checked names */
     int64_t expires_ms;        /* after the job */
     int64_t wait_ms;           /* for a job that has it, unless stop_fd becomes readable */
@@ -41,7 +41,7 @@ struct workspace {
     int stored; /* its archive, or -1 if it is empty */
 
     /* The rest is the module's. */
-    struct workspace_store *workspace_store;
+    struct workspace_store *store;
     int lock, folder;
     char name[96];
     int64_t expires_ms;
@@ -49,8 +49,8 @@ struct workspace {
 #define WORKSPACE_NONE ((struct workspace){.stored = -1, .lock = -1, .folder = -1})
 
 /* Release it after a failure too. */
-MUST_CHECK bool workspace_take(struct workspace_store *workspace_store,
-                               const struct workspace_order *order, struct workspace *out,
+MUST_CHECK bool workspace_take(struct workspace_store *store,
+                               const struct workspace_request *request, struct workspace *out,
                                struct error *err);
 /* Replaces it, whole or not at all, by what is in `work`. Sets *full if that is more than `disk`.
  */

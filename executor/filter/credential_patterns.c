@@ -11,7 +11,7 @@
 
 /* Each starts where a word does, and masks what follows its \K, or else all. For linear time, a
  * repeat either has a bound, or cannot be followed by a failure, or cannot hold another start. */
-static const char *const shapes[] = {
+static const char *const patterns[] = {
     /* Clouds */
     "(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])",
     "(?i:secret_?access_?key|aws_session_token)" IS "\\K[A-Za-z0-9/+]{40,}+=*+",
@@ -59,15 +59,15 @@ static bool compile(struct error *err)
 {
     CLEANUP(buf_release) struct buf source = buf_with_limit(16 * KIB);
     buf_add_text(&source, URL_PASSWORD "|" START "(?:");
-    for (size_t i = 0; i < ARRAY_LEN(shapes); i++)
-        buf_printf(&source, "%s%s", shapes[i], i + 1 < ARRAY_LEN(shapes) ? "|" : ")");
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        buf_printf(&source, "%s%s", patterns[i], i + 1 < ARRAY_LEN(patterns) ? "|" : ")");
     struct str text;
     arena_release(&arena);
     arena = arena_with_limit(MIB);
     return buf_finish(&source, &text, err) && regex_new(&arena, text, REGEX_MASK, &pattern, err);
 }
 
-bool credential_patterns_pattern(const struct regex **out, struct error *err)
+bool credential_patterns_get(const struct regex **out, struct error *err)
 {
     pthread_mutex_lock(&lock);
     const bool ready = pattern || compile(err);

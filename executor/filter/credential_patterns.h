@@ -3,4 +3,4 @@
 #include "common/regex.h"
 
 /* Compiled once, and kept for the life of the process. Any thread may call it. */
-MUST_CHECK bool credential_patterns_pattern(const struct regex **out, struct error *err);
+MUST_CHECK bool credential_patterns_get(const struct regex **out, struct error *err);

@@ -20,15 +20,15 @@ enum {
     SEARCH_STEP = 256,   /* places tried between two looks at the clock */
 };
 /* The processor time that an operator's patterns get. Sound ones need a hundredth of it. */
-#define PATIENCE_NS INT64_C(1000000000)
-#define PATIENCE_NS_PER_BYTE 500
+#define BUDGET_NS INT64_C(1000000000)
+#define BUDGET_NS_PER_BYTE 500
 
 struct filter {
-    struct secret_match *needles;
-    const struct regex **patterns; /* the shapes, then the operator's */
+    struct secret_match *matcher;
+    const struct regex **patterns; /* the built-in one, then the operator's */
     size_t pattern_count;
     size_t reach, full;
-    int64_t patience_ns;
+    int64_t budget_ns;
     uint64_t masked;
 };
 
@@ -59,13 +59,13 @@ bool filter_new(struct arena *arena, struct str_list secrets, struct str_list pa
     if (!filter)
         return false;
     *filter = (struct filter){
-        .pattern_count = 1 + patterns.count, .reach = LEAST_REACH, .patience_ns = PATIENCE_NS};
+        .pattern_count = 1 + patterns.count, .reach = LEAST_REACH, .budget_ns = BUDGET_NS};
     for (size_t i = 0; i < secrets.count; i++)
         filter->reach = MAX(filter->reach, REACH_PER_SECRET_BYTE * secrets.items[i].len);
     filter->full = WINDOW_IN_REACHES * filter->reach;
     filter->patterns = ARENA_NEW(arena, const struct regex *, filter->pattern_count, err);
-    if (!filter->patterns || !credential_patterns_pattern(&filter->patterns[0], err) ||
-        !secret_match_new(arena, secrets, filter->full + SCRUB_MOST, &filter->needles, err))
+    if (!filter->patterns || !credential_patterns_get(&filter->patterns[0], err) ||
+        !secret_match_new(arena, secrets, filter->full + SCRUB_MOST, &filter->matcher, err))
         return false;
     for (size_t i = 0; i < patterns.count; i++)
         if (!regex_new(arena, patterns.items[i], REGEX_MASK, &filter->patterns[1 + i], err))
@@ -124,7 +124,7 @@ static bool mark_pattern(struct filter_stream *stream, size_t index, size_t limi
     struct filter *filter = stream->filter;
     struct window *window = &stream->clean;
     const bool timed = index > 0;
-    const int64_t deadline = timed ? processor_ns() + filter->patience_ns : 0;
+    const int64_t deadline = timed ? processor_ns() + filter->budget_ns : 0;
     size_t at = stream->resume[index];
     while (at < limit) {
         const size_t stop = timed ? window_align(window, MIN(at + SEARCH_STEP, limit)) : limit;
@@ -144,7 +144,7 @@ static bool mark_pattern(struct filter_stream *stream, size_t index, size_t limi
         } else {
             at = stop;
         }
-        if (timed && (filter->patience_ns = deadline - processor_ns()) < 0)
+        if (timed && (filter->budget_ns = deadline - processor_ns()) < 0)
             return false;
     }
     stream->resume[index] = at;
@@ -166,9 +166,9 @@ static bool mark_clean(struct filter_stream *stream, size_t limit)
     struct filter *filter = stream->filter;
     if (stream->open_match)
         mark_open_match(stream);
-    secret_match_mark(filter->needles, &stream->clean);
+    secret_match_mark(filter->matcher, &stream->clean);
     private_keys_mark(&stream->clean, &stream->open_key);
-    filter->patience_ns += (int64_t)(limit - stream->sent) * PATIENCE_NS_PER_BYTE;
+    filter->budget_ns += (int64_t)(limit - stream->sent) * BUDGET_NS_PER_BYTE;
     for (size_t i = 0; i < filter->pattern_count; i++)
         if (!mark_pattern(stream, i, limit))
             return false;
@@ -240,7 +240,7 @@ static void drain_raw(struct filter_stream *stream, size_t keep)
     struct window *window = &stream->raw;
     const size_t limit = window->len - keep;
     if (!scrub_is_plain(window_text(window)))
-        secret_match_mark(filter->needles, window);
+        secret_match_mark(filter->matcher, window);
     for (size_t at = 0; at < limit;) {
         at = scrub_add(&stream->scrub, window, at, limit, &stream->clean, filter->full);
         stream->used = MAX(stream->used, stream->clean.len);

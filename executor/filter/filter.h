@@ -1,6 +1,6 @@
 /* filter - what every output passes through before it leaves the executor (docs/secrets.md).
  *
- * Secrets in their usual encodings, the shapes of credentials, private keys and the operator's
+ * Secrets in their usual encodings, the known forms of credentials, private keys and the operator's
  * patterns become FILTER_MASK. Terminal escapes and control characters go. What comes out is UTF-8.
  * Filter first and cut afterwards: half a secret is not recognised.
  *

@@ -81,7 +81,7 @@ static size_t walk_back(struct str text, size_t floor, size_t to)
 }
 
 /* Past lines that are shorter but hold only base64: the last one, or where a key was cut off. */
-static size_t past_stump(struct str text, size_t from)
+static size_t past_short_lines(struct str text, size_t from)
 {
     for (;;) {
         size_t at = from;
@@ -99,7 +99,7 @@ static size_t past_stump(struct str text, size_t from)
 }
 
 /* Before a short first line, which is left where the start of a key was cut off. */
-static size_t before_stump(struct str text, size_t floor, size_t to)
+static size_t before_short_line(struct str text, size_t floor, size_t to)
 {
     size_t at = to;
     while (at > floor && to - at < GAP_MOST && is_blank(text.ptr[at - 1]))
@@ -117,7 +117,7 @@ static size_t mark_body(struct window *window, size_t start, size_t from, const 
 {
     const struct str text = str_slice(window_text(window), 0, next ? next->from : window->len);
     const size_t last = walk_forward(text, from);
-    size_t end = past_stump(text, last);
+    size_t end = past_short_lines(text, last);
     if (end == from && start < from)
         return from;
     const bool closed = next && !next->begins && next->from - end <= GAP_MOST;
@@ -140,7 +140,7 @@ void private_keys_mark(struct window *window, size_t *open)
         if (line.begins) {
             done = mark_body(window, line.from, line.to, more ? &next : NULL, open);
         } else if (line.to > done) {
-            const size_t start = before_stump(text, done, walk_back(text, done, line.from));
+            const size_t start = before_short_line(text, done, walk_back(text, done, line.from));
             if (start < line.from && !window->marks[line.from])
                 window_mark(window, start, line.to);
             done = line.to;

@@ -26,14 +26,14 @@ struct secret_match {
     char folds[256]; /* 0 for a byte that is skipped */
 };
 
-static void needles_wipe(void *pointer)
+static void matcher_wipe(void *pointer)
 {
-    struct secret_match *needles = pointer;
-    for (size_t i = 0; i < needles->count; i++)
-        sodium_memzero((void *)needles->items[i].text.ptr, needles->items[i].text.len);
-    sodium_memzero(needles->view, needles->view_used);
-    free(needles->view);
-    free(needles->origins);
+    struct secret_match *matcher = pointer;
+    for (size_t i = 0; i < matcher->count; i++)
+        sodium_memzero((void *)matcher->items[i].text.ptr, matcher->items[i].text.len);
+    sodium_memzero(matcher->view, matcher->view_used);
+    free(matcher->view);
+    free(matcher->origins);
 }
 
 static void fill_folds(char folds[256])
@@ -46,17 +46,17 @@ static void fill_folds(char folds[256])
 }
 
 /* `space` is what stands for one, or 0. */
-static bool add_needle(struct secret_match *needles, struct arena *arena, struct needle needle,
+static bool add_needle(struct secret_match *matcher, struct arena *arena, struct needle needle,
                        char space, struct error *err)
 {
     char *folded = arena_alloc(arena, needle.text.len, 1, err);
-    struct needle *added = folded ? ARENA_PUSH(arena, needles->items, needles->count, err) : NULL;
+    struct needle *added = folded ? ARENA_PUSH(arena, matcher->items, matcher->count, err) : NULL;
     if (!added)
         return false;
     size_t len = 0;
     for (size_t i = 0; i < needle.text.len; i++) {
         const unsigned char byte = (unsigned char)needle.text.ptr[i];
-        folded[len] = (char)(byte == ' ' ? space : needles->folds[byte]);
+        folded[len] = (char)(byte == ' ' ? space : matcher->folds[byte]);
         len += folded[len] != 0;
     }
     REQUIRE(len > 0);
@@ -65,7 +65,7 @@ static bool add_needle(struct secret_match *needles, struct arena *arena, struct
     return true;
 }
 
-static bool add_secret(struct secret_match *needles, struct arena *arena, struct str secret,
+static bool add_secret(struct secret_match *matcher, struct arena *arena, struct str secret,
                        struct error *err)
 {
     const size_t room = 2 * secret.len + 8;
@@ -74,10 +74,10 @@ static bool add_secret(struct secret_match *needles, struct arena *arena, struct
     if (!encoded)
         return fail(err, ERR_RETRY, "no memory for the output filter");
     sodium_bin2hex(encoded, room, (const unsigned char *)secret.ptr, secret.len);
-    if (!add_needle(needles, arena, (struct needle){.text = secret}, 0, err) ||
-        !add_needle(needles, arena, (struct needle){.text = str_from(encoded)}, 0, err) ||
+    if (!add_needle(matcher, arena, (struct needle){.text = secret}, 0, err) ||
+        !add_needle(matcher, arena, (struct needle){.text = str_from(encoded)}, 0, err) ||
         (str_has(secret, ' ') &&
-         !add_needle(needles, arena, (struct needle){.text = secret}, '+', err)))
+         !add_needle(matcher, arena, (struct needle){.text = secret}, '+', err)))
         return false;
 
     unsigned char *shifted = (unsigned char *)encoded + room;
@@ -87,7 +87,7 @@ static bool add_secret(struct secret_match *needles, struct arena *arena, struct
         const size_t len = shift + secret.len;
         sodium_bin2base64(encoded, room, shifted, len, sodium_base64_VARIANT_ORIGINAL);
         const struct str pure = str_slice(str_from(encoded), (8 * shift + 5) / 6, 8 * len / 6);
-        if (!add_needle(needles, arena, (struct needle){pure, true, shift > 0, len % 3 > 0}, 0,
+        if (!add_needle(matcher, arena, (struct needle){pure, true, shift > 0, len % 3 > 0}, 0,
                         err))
             return false;
     }
@@ -97,18 +97,18 @@ static bool add_secret(struct secret_match *needles, struct arena *arena, struct
 bool secret_match_new(struct arena *arena, struct str_list secrets, size_t capacity,
                       struct secret_match **out, struct error *err)
 {
-    struct secret_match *needles = ARENA_NEW(arena, struct secret_match, 1, err);
-    if (!needles || !arena_own(arena, needles_wipe, needles, err))
+    struct secret_match *matcher = ARENA_NEW(arena, struct secret_match, 1, err);
+    if (!matcher || !arena_own(arena, matcher_wipe, matcher, err))
         return false;
-    fill_folds(needles->folds);
-    needles->view = malloc(capacity);
-    needles->origins = calloc(secrets.count ? capacity : 1, sizeof *needles->origins);
-    if (!needles->view || !needles->origins)
+    fill_folds(matcher->folds);
+    matcher->view = malloc(capacity);
+    matcher->origins = calloc(secrets.count ? capacity : 1, sizeof *matcher->origins);
+    if (!matcher->view || !matcher->origins)
         return fail(err, ERR_RETRY, "no memory for the output filter");
     for (size_t i = 0; i < secrets.count; i++)
-        if (!add_secret(needles, arena, secrets.items[i], err))
+        if (!add_secret(matcher, arena, secrets.items[i], err))
             return false;
-    *out = needles;
+    *out = matcher;
     return true;
 }
 
@@ -167,10 +167,10 @@ static struct decoded decode_backslash(struct str text)
 }
 
 /* `escape` is the byte that starts one in this reading, or -1. */
-static void read_view(struct secret_match *needles, struct str text, int escape)
+static void read_view(struct secret_match *matcher, struct str text, int escape)
 {
-    char *view = needles->view;
-    struct origin *origins = needles->origins;
+    char *view = matcher->view;
+    struct origin *origins = matcher->origins;
     size_t len = 0;
     for (size_t at = 0; at < text.len;) {
         struct decoded decoded = {0};
@@ -179,20 +179,20 @@ static void read_view(struct secret_match *needles, struct str text, int escape)
                                     : decode_backslash(str_skip(text, at));
         if (!decoded.len) {
             origins[len] = (struct origin){at & 0xFFFFFFF, 1};
-            view[len] = needles->folds[(unsigned char)text.ptr[at++]];
+            view[len] = matcher->folds[(unsigned char)text.ptr[at++]];
             len += view[len] != 0;
             continue;
         }
         for (size_t i = 0; i < decoded.count; i++) {
             origins[len] = (struct origin){at & 0xFFFFFFF, decoded.len & 0xF};
-            view[len] = needles->folds[(unsigned char)decoded.bytes[i]];
+            view[len] = matcher->folds[(unsigned char)decoded.bytes[i]];
             len += view[len] != 0;
         }
         at += decoded.len;
     }
-    needles->view_len = len;
-    if (len > needles->view_used)
-        needles->view_used = len;
+    matcher->view_len = len;
+    if (len > matcher->view_used)
+        matcher->view_used = len;
 }
 
 static bool is_base64(char folded)
@@ -200,11 +200,11 @@ static bool is_base64(char folded)
     return (folded >= 'a' && folded <= 'z') || (folded >= '/' && folded <= '9') || folded == '+';
 }
 
-static void mark_needle(const struct secret_match *needles, const struct needle *needle,
+static void mark_needle(const struct secret_match *matcher, const struct needle *needle,
                         struct window *window)
 {
-    const char *view = needles->view;
-    const size_t len = needles->view_len;
+    const char *view = matcher->view;
+    const size_t len = matcher->view_len;
     const char *found = view;
     while (
         (found = memmem(found, len - (size_t)(found - view), needle->text.ptr, needle->text.len))) {
@@ -213,21 +213,21 @@ static void mark_needle(const struct secret_match *needles, const struct needle 
         to += needle->mixed_after && to < len && is_base64(view[to]);
         for (int pad = 0; needle->base64 && pad < 2 && to < len && view[to] == '='; pad++)
             to++;
-        const struct origin first = needles->origins[from], last = needles->origins[to - 1];
+        const struct origin first = matcher->origins[from], last = matcher->origins[to - 1];
         window_mark(window, first.at, (size_t)last.at + last.len);
         found += needle->text.len;
     }
 }
 
-void secret_match_mark(struct secret_match *needles, struct window *window)
+void secret_match_mark(struct secret_match *matcher, struct window *window)
 {
     static const int escapes[] = {-1, '%', '\\'};
     const struct str text = window_text(window);
-    for (size_t i = 0; needles->count && i < ARRAY_LEN(escapes); i++) {
+    for (size_t i = 0; matcher->count && i < ARRAY_LEN(escapes); i++) {
         if (escapes[i] >= 0 && !str_has(text, (char)escapes[i]))
             continue;
-        read_view(needles, text, escapes[i]);
-        for (size_t n = 0; n < needles->count; n++)
-            mark_needle(needles, &needles->items[n], window);
+        read_view(matcher, text, escapes[i]);
+        for (size_t n = 0; n < matcher->count; n++)
+            mark_needle(matcher, &matcher->items[n], window);
     }
 }

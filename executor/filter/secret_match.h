@@ -16,4 +16,4 @@ struct secret_match;
 /* `capacity` is that of the largest window. */
 MUST_CHECK bool secret_match_new(struct arena *arena, struct str_list secrets, size_t capacity,
                                  struct secret_match **out, struct error *err);
-void secret_match_mark(struct secret_match *needles, struct window *window);
+void secret_match_mark(struct secret_match *matcher, struct window *window);

@@ -80,7 +80,7 @@ bool boot_system(struct wire *wire, struct error *err)
     mkdir("/dev", 0755);
     if (mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID, NULL) < 0 || chdir(GUEST_FOLDER) < 0)
         return fail_errno(err, "cannot mount /dev");
-    /* The kernel derives this from the size of memory, but the job's grant has to decide. */
+    /* The kernel derives this from the size of memory, but the job's spec has to decide. */
     setrlimit(RLIMIT_NPROC, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     return take_seed(err) && load_modules(err) && enter_image(err) && open_wire(wire, err);
 }

@@ -59,27 +59,26 @@ bool host_paths_admit(const struct host_paths *paths, struct str *path, enum hos
 {
     const char *verb = use == HOST_COPY ? "copy" : use == HOST_READ ? "read" : "mount";
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(16 * MIB);
-    struct link_trust *reach = NULL;
+    struct link_trust *trust = NULL;
     char real[PATH_MAX];
-    if (!link_trust_new(&scratch, paths->config, &reach, err) ||
-        !link_trust_resolve(reach, path->ptr, real, err))
+    if (!link_trust_new(&scratch, paths->config, &trust, err) ||
+        !link_trust_resolve(trust, path->ptr, real, err))
         return fail_context(err, "cannot %s %s", verb, path->ptr);
     const struct view view = {.path = str_from(real), .writable = use == HOST_MOUNT_WRITABLE};
-    if (!link_trust_is_listed(reach, view.path) &&
+    if (!link_trust_is_listed(trust, view.path) &&
         !config_flag(paths->config, "executor.trust_rules"))
         return fail(err, ERR_INVALID,
                     "this executor may not %s %s; list its folder in executor.mounts", verb,
                     path->ptr);
     return check_view(paths, view, err) &&
-           (!view.writable || link_trust_check_writable(reach, view.path, err)) &&
+           (!view.writable || link_trust_check_writable(trust, view.path, err)) &&
            arena_copy(arena, view.path, path, err);
 }
 
 bool host_paths_admit_mounts(const struct host_paths *paths, struct sandbox_spec *spec,
                              struct arena *arena, struct error *err)
 {
-    for (struct sandbox_spec_mount *each = spec->mounts; each < spec->mounts + spec->mount_count;
-         each++)
+    for (struct sandbox_mount *each = spec->mounts; each < spec->mounts + spec->mount_count; each++)
         if (!host_paths_admit(paths, &each->host, each->write ? HOST_MOUNT_WRITABLE : HOST_MOUNT,
                               arena, err))
             return false;

@@ -38,11 +38,11 @@ static bool lies_in_any(struct str path, struct folders folders)
     return false;
 }
 
-static bool may_be_mounted(const struct link_trust *reach, struct str folder)
+static bool may_be_mounted(const struct link_trust *trust, struct str folder)
 {
-    const struct str_list leading = {reach->leading.items, reach->leading.count};
-    return lies_in_any(folder, reach->named) ||
-           (reach->trusts_rules && !str_list_has(leading, folder));
+    const struct str_list leading = {trust->leading.items, trust->leading.count};
+    return lies_in_any(folder, trust->named) ||
+           (trust->trusts_rules && !str_list_has(leading, folder));
 }
 
 /* A root executor's job acts as the owner of its mount, and an owner can change the mode. */
@@ -72,53 +72,53 @@ static bool check_link(void *context, const char *link, struct error *err)
 
 static bool note_leading(void *context, const char *folder, struct error *err)
 {
-    struct link_trust *reach = context;
-    return add_folder(reach->arena, &reach->leading, folder, err);
+    struct link_trust *trust = context;
+    return add_folder(trust->arena, &trust->leading, folder, err);
 }
 
 bool link_trust_new(struct arena *arena, const struct config *config, struct link_trust **out,
                     struct error *err)
 {
-    struct link_trust *reach = *out = ARENA_NEW(arena, struct link_trust, 1, err);
-    if (!reach)
+    struct link_trust *trust = *out = ARENA_NEW(arena, struct link_trust, 1, err);
+    if (!trust)
         return false;
-    *reach =
+    *trust =
         (struct link_trust){arena, .trusts_rules = config_flag(config, "executor.trust_rules")};
 
     const struct str_list paths = config_list(config, "executor.mounts");
     char real[PATH_MAX];
     for (size_t i = 0; i < paths.count; i++)
-        if (realpath(paths.items[i].ptr, real) && !add_folder(arena, &reach->named, real, err))
+        if (realpath(paths.items[i].ptr, real) && !add_folder(arena, &trust->named, real, err))
             return false;
-    /* One may lie in another, where a job can replace it. It then grants nothing. */
-    const struct resolve_steps steps = {note_leading, check_link, reach};
+    /* One may lie in another, where a job can replace it. It then permits nothing. */
+    const struct resolve_steps steps = {note_leading, check_link, trust};
     struct error ignored;
     for (size_t i = 0; i < paths.count; i++)
         if (resolve_path(paths.items[i].ptr, steps, real, &ignored) &&
-            !add_folder(arena, &reach->listed, real, err))
+            !add_folder(arena, &trust->listed, real, err))
             return false;
     return true;
 }
 
-bool link_trust_resolve(struct link_trust *reach, const char *path, char real[PATH_MAX],
+bool link_trust_resolve(struct link_trust *trust, const char *path, char real[PATH_MAX],
                         struct error *err)
 {
-    const struct resolve_steps steps = {.follow = check_link, .context = reach};
+    const struct resolve_steps steps = {.follow = check_link, .context = trust};
     return resolve_path(path, steps, real, err);
 }
 
-bool link_trust_is_listed(const struct link_trust *reach, struct str real)
+bool link_trust_is_listed(const struct link_trust *trust, struct str real)
 {
-    return lies_in_any(real, reach->listed);
+    return lies_in_any(real, trust->listed);
 }
 
-bool link_trust_check_writable(const struct link_trust *reach, struct str real, struct error *err)
+bool link_trust_check_writable(const struct link_trust *trust, struct str real, struct error *err)
 {
     if (str_is(real, "/"))
         return fail(err, ERR_INVALID, "no job may write to all of /; mount a folder in it");
-    for (size_t i = 0; i < reach->leading.count; i++)
-        if (sandbox_spec_lies_in(reach->leading.items[i], real) &&
-            !link_trust_is_listed(reach, real))
+    for (size_t i = 0; i < trust->leading.count; i++)
+        if (sandbox_spec_lies_in(trust->leading.items[i], real) &&
+            !link_trust_is_listed(trust, real))
             return fail(err, ERR_INVALID,
                         "a job that writes to %.*s could replace a folder of executor.mounts; list "
                         "it there too",

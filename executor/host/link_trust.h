@@ -20,10 +20,10 @@ struct link_trust;
 MUST_CHECK bool link_trust_new(struct arena *arena, const struct config *config,
                                struct link_trust **out, struct error *err);
 /* Follows only links that no job could have made or moved. */
-MUST_CHECK bool link_trust_resolve(struct link_trust *reach, const char *path, char real[PATH_MAX],
+MUST_CHECK bool link_trust_resolve(struct link_trust *trust, const char *path, char real[PATH_MAX],
                                    struct error *err);
 /* These two take a resolved path. Whether it lies beneath `executor.mounts`: */
-bool link_trust_is_listed(const struct link_trust *reach, struct str real);
+bool link_trust_is_listed(const struct link_trust *trust, struct str real);
 /* Fails if a job that wrote there could make a link that link_trust_resolve() follows. */
-MUST_CHECK bool link_trust_check_writable(const struct link_trust *reach, struct str real,
+MUST_CHECK bool link_trust_check_writable(const struct link_trust *trust, struct str real,
                                           struct error *err);

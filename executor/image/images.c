@@ -1,8 +1,8 @@
 #include "executor/image/images.h"
 
 #include "common/digest.h"
-#include "executor/image/tree.h"
-#include "executor/image/unpack.h"
+#include "executor/image/tree_hash.h"
+#include "executor/image/untar.h"
 #include "executor/system/beneath.h"
 
 #include <fcntl.h>
@@ -140,7 +140,7 @@ static bool unpack(const struct images *images, const struct image *image, int f
     CLEANUP(closep)
     const int top = make_top(folder);
     const bool ready = top >= 0 && lseek(copy, 0, SEEK_SET) == 0;
-    if (ready ? unpack_tar(copy, top, err) : fail_errno(err, "cannot make %s", folder))
+    if (ready ? untar(copy, top, err) : fail_errno(err, "cannot make %s", folder))
         return true;
     remove_tree(folder);
     return false;
@@ -184,7 +184,7 @@ static bool copy_tree(struct image *image, const char *path, const char *folder,
     CLEANUP(closep) const int top = make_top(folder);
     struct digest found;
     image->unpacked = top < 0 ? fail_errno(err, "cannot make %s", folder)
-                              : tree_copy(from, top, &found, err) &&
+                              : tree_hash_copy(from, top, &found, err) &&
                                     pinned_match(&found, str_from(image->digest.hex), err);
     if (!image->unpacked)
         remove_tree(folder);
@@ -213,7 +213,7 @@ bool images_provide(struct images *images, struct sandbox_spec *spec,
     if (!pinned->image_file.len)
         return true;
     struct str file = pinned->image_file;
-    struct sandbox_spec_mount unpacked = {.at = STR_INIT(PINNED_IMAGE_AT)};
+    struct sandbox_mount unpacked = {.at = STR_INIT(PINNED_IMAGE_AT)};
     return (host_paths_admit(paths, &file, pinned->image_is_folder ? HOST_COPY : HOST_READ, arena,
                              err) &&
             provide(images, file.ptr, pinned, arena, &unpacked.host, err) &&

@@ -14,7 +14,7 @@ struct images;
 MUST_CHECK bool images_new(struct images **out, struct error *err);
 void images_free(struct images *images); /* once no job runs; NULL is fine */
 
-/* If the grant has an image: admits its file, checks it, and adds the unpacked image to the mounts.
+/* If the spec has an image: admits its file, checks it, and adds the unpacked image to the mounts.
  * Call it after host_paths_admit_mounts(). */
 MUST_CHECK bool images_provide(struct images *images, struct sandbox_spec *spec,
                                const struct host_paths *paths, struct arena *arena,

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool graft_one(const char *name, const char *place)
+static bool bind_entry(const char *name, const char *place)
 {
     struct stat status;
     if (lstat(name, &status) < 0)
@@ -36,7 +36,7 @@ bool bind_tree_entries(int from, const char *to, bool (*wanted)(const char *name
         if (snprintf(place, sizeof place, "%s/%s", to, name) >= (int)sizeof place)
             return false;
         /* ENOENT: it has gone since the folder was read. */
-        if (!graft_one(name, place) && errno != EEXIST && errno != ENOENT)
+        if (!bind_entry(name, place) && errno != EEXIST && errno != ENOENT)
             return false;
     }
     return errno == 0;

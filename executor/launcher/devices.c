@@ -7,7 +7,7 @@
 
 static bool detach(struct str path, struct devices *devices, struct error *err)
 {
-    REQUIRE(devices->count < DEVICES_MOST);
+    REQUIRE(devices->count < SANDBOX_MAX_DEVICES);
     CLEANUP(closep) int tree = open_tree(AT_FDCWD, path.ptr, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID};
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0)
@@ -30,7 +30,7 @@ bool devices_attach(struct devices *devices, struct error *err)
 {
     for (size_t i = 0; i < devices->count; i++) {
         CLEANUP(closep) const int tree = TAKE_FD(devices->items[i].tree);
-        if (!mounts_attach(&(struct sandbox_spec_mount){.at = devices->items[i].path}, tree, err))
+        if (!mounts_attach(&(struct sandbox_mount){.at = devices->items[i].path}, tree, err))
             return false;
     }
     return true;

@@ -4,14 +4,13 @@
  */
 #pragma once
 #include "common/json.h"
-
-enum { DEVICES_MOST = 8 };
+#include "executor/sandbox/sandbox.h"
 
 struct devices {
     struct {
         struct str path;
         int tree;
-    } items[DEVICES_MOST];
+    } items[SANDBOX_MAX_DEVICES];
     size_t count;
 };
 

@@ -31,8 +31,8 @@ bool identity_choose(struct identity *out, struct error *err)
     *out = (struct identity){geteuid() == 0, geteuid(), getegid()};
     if (!out->by_root)
         return true;
-    out->uid = has_every_id("/proc/self/uid_map") ? IDENTITY_JOB_ID : NOBODY_ID;
-    out->gid = has_every_id("/proc/self/gid_map") ? IDENTITY_JOB_ID : NOBODY_ID;
+    out->uid = has_every_id("/proc/self/uid_map") ? SANDBOX_HOST_ID : NOBODY_ID;
+    out->gid = has_every_id("/proc/self/gid_map") ? SANDBOX_HOST_ID : NOBODY_ID;
     return setgroups(0, NULL) == 0 ||
            fail_errno(err, "cannot give up root's groups (run the executor as an ordinary user)");
 }

@@ -4,9 +4,6 @@
 
 #include <sys/types.h>
 
-/* Under root: above the ranges of accounts and of containers, so that it owns nothing. */
-enum { IDENTITY_JOB_ID = 2000000000 };
-
 struct identity {
     bool by_root; /* the launcher is root, and the job a user of its own */
     uid_t uid;

@@ -1,18 +1,17 @@
 #include "executor/launcher/init.h"
 
 #include "common/options.h"
-#include "executor/files/archive.h"
+#include "executor/archive/archive.h"
 #include "executor/launcher/confine.h"
 #include "executor/launcher/devices.h"
 #include "executor/launcher/environment.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/job_secrets.h"
 #include "executor/launcher/listeners.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/runtime.h"
 #include "executor/launcher/preload_shim.h"
 #include "executor/launcher/root.h"
-#include "executor/launcher/sockets.h"
+#include "executor/launcher/unix_sockets.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/system/kernel_file.h"
 #include "executor/tools/process.h"
@@ -39,7 +38,7 @@ struct init {
     int rules; /* Landlock's, until they are enforced */
     struct init_job job;
     const struct tool *tool;
-    int handed; /* the file of the job's secrets */
+    int secret_env; /* the file of the job's secrets */
 
     const struct json *plan; /* NULL unless a runtime runs the job; then it needs all of these */
     struct str runtime_filter;
@@ -55,7 +54,7 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
         !json_parse(arena, text, JSON_MESSAGE_DEPTH, &job, err))
         return false;
     out->run = json_get(job, "run");
-    out->outlets = json_get(job, "outlets");
+    out->egress = json_get(job, "egress");
     out->has_program = json_get_bool(job, "program");
     out->has_input = json_get_bool(job, "input");
     return sandbox_spec_parse(json_get(job, "sandbox"), &out->spec, err);
@@ -125,7 +124,7 @@ static bool say_ready(struct init *init, struct error *err)
         return fail_errno(err, "cannot open the sandbox's /dev/null");
 
     CLEANUP(channel_release)
-    struct channel_message ready = {CHANNEL_READY, 0, {-1, -1, -1, -1, -1}, READY_CROWDED};
+    struct channel_message ready = {CHANNEL_READY, 0, {-1, -1, -1, -1, -1}, READY_OVER_LIMIT};
     ready.fds[READY_STDOUT] = make_stream(STDOUT_FILENO);
     ready.fds[READY_STDERR] = make_stream(STDERR_FILENO);
     ready.fds[READY_PROC] = open("/proc", O_PATH | O_CLOEXEC);
@@ -137,7 +136,7 @@ static bool say_ready(struct init *init, struct error *err)
     ready.fds[READY_WORK] = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
     ready.value = init->runtime.layer;
     if (init->plan)
-        ready.fds[ready.fd_count++] = fcntl(init->runtime.crowded, F_DUPFD_CLOEXEC, 0);
+        ready.fds[ready.fd_count++] = fcntl(init->runtime.over_limit, F_DUPFD_CLOEXEC, 0);
     return channel_send(CHANNEL_LAUNCHER_FD, &ready, err);
 }
 
@@ -201,12 +200,12 @@ static bool await_job(struct init *init, struct error *err)
     if (job->has_program && !root_add_program(message.fds[2 + message.value], SANDBOX_PROGRAM))
         return fail_errno(err, "cannot write " SANDBOX_PROGRAM);
     init->job_file = TAKE_FD(message.fds[0]);
-    init->handed = TAKE_FD(message.fds[1]);
+    init->secret_env = TAKE_FD(message.fds[1]);
     const struct str script = init->tool->script ? init->tool->script(job->run) : (struct str){0};
     return (!job->has_program || preload_shim_wasmer(err)) &&
-           listeners_write_certificates(job->outlets, err) && environment_set(job, err) &&
+           listeners_write_certificates(job->egress, err) && environment_set(job, err) &&
            root_finish(&job->spec, message.fds + mounts_at, script, err) &&
-           sockets_cover(sockets, err) && fill_work(message.fds + 2, message.value, err);
+           unix_sockets_cover(sockets, err) && fill_work(message.fds + 2, message.value, err);
 }
 
 static bool check_mounts(const struct sandbox_spec *spec, struct error *err)
@@ -239,8 +238,8 @@ static bool confine_beside_runtime(const struct init *init, struct error *err)
 
 static bool start_here(struct init *init, struct channel_message *started, struct error *err)
 {
-    return listeners_listen(init->job.outlets, started, err) && confine_late(init, err) &&
-           job_secrets_take(init->handed, &init->arena, err);
+    return listeners_listen(init->job.egress, started, err) && confine_late(init, err) &&
+           environment_add_secrets(init->secret_env, &init->arena, err);
 }
 
 static bool start_in_runtime(struct init *init, struct channel_message *started, struct error *err)
@@ -248,12 +247,12 @@ static bool start_in_runtime(struct init *init, struct channel_message *started,
     const struct channel_message job = {
         .type = CHANNEL_JOB,
         .fds = {[RUNTIME_JOB] = init->job_file,
-                [RUNTIME_HANDED] = init->handed,
+                [RUNTIME_SECRETS] = init->secret_env,
                 [RUNTIME_FILTER] = init->filter_file,
                 [RUNTIME_INPUT] = STDIN_FILENO},
         .fd_count = (size_t)RUNTIME_INPUT + init->job.has_input,
     };
-    return runtime_listen(init->job.outlets, started, err) && confine_beside_runtime(init, err) &&
+    return runtime_listen(init->job.egress, started, err) && confine_beside_runtime(init, err) &&
            runtime_run(&init->runtime, &job, started, err);
 }
 

@@ -1,4 +1,5 @@
-/* init - process 1 of a sandbox. It builds the inside, gives up all power and then runs the tool.
+/* init - process 1 of a sandbox. It builds the inside, gives up all privileges and then runs the
+ * tool.
  *
  * The job cannot signal it or read its memory. When it exits, the kernel kills whatever is left.
  */
@@ -10,7 +11,7 @@
 struct init_job {
     struct sandbox_spec spec;
     const struct json *run;
-    const struct json *outlets; /* or NULL */
+    const struct json *egress; /* or NULL */
     bool has_input, has_program;
 };
 

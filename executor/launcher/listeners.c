@@ -14,19 +14,18 @@ static bool have_folder(const char *path)
     return mkdir(path, 0755) == 0 || errno == EEXIST;
 }
 
-bool listeners_write_certificates(const struct json *outlets, struct error *err)
+bool listeners_write_certificates(const struct json *egress, struct error *err)
 {
-    if (!outlets)
+    if (!egress)
         return true;
     return (have_folder("/etc/ssl") && have_folder("/etc/ssl/certs") &&
-            root_add_file(SANDBOX_CERTIFICATES, json_get_string(outlets, "certificates"))) ||
+            root_add_file(SANDBOX_CERTIFICATES, json_get_string(egress, "certificates"))) ||
            fail_errno(err, "cannot write %s", SANDBOX_CERTIFICATES);
 }
 
-bool listeners_listen(const struct json *outlets, struct channel_message *message,
-                      struct error *err)
+bool listeners_listen(const struct json *egress, struct channel_message *message, struct error *err)
 {
-    JSON_EACH (item, json_get(outlets, "ports")) {
+    JSON_EACH (item, json_get(egress, "ports")) {
         int64_t port = 0;
         REQUIRE(str_to_int(item->text, &port) && message->fd_count < CHANNEL_MAX_FDS);
         const struct sockaddr_in address = {.sin_family = AF_INET,

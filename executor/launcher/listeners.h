@@ -1,12 +1,13 @@
-/* listeners - the inside of a network grant: listeners on the job's loopback, and certificates.
+/* listeners - the inside of a network permission: listeners on the job's loopback, and
+ * certificates.
  *
  * The listeners are served by the executor. Init keeps none of them.
  */
 #pragma once
 #include "executor/sandbox/container/channel.h"
 
-/* `outlets` is the job's member of that name, or NULL. Call it before the root is sealed. */
-MUST_CHECK bool listeners_write_certificates(const struct json *outlets, struct error *err);
+/* `egress` is the job's member of that name, or NULL. Call it before the root is sealed. */
+MUST_CHECK bool listeners_write_certificates(const struct json *egress, struct error *err);
 /* Adds a descriptor for each port to the message. */
-MUST_CHECK bool listeners_listen(const struct json *outlets, struct channel_message *message,
+MUST_CHECK bool listeners_listen(const struct json *egress, struct channel_message *message,
                                  struct error *err);

@@ -8,7 +8,7 @@
 #include "executor/launcher/init.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/guest.h"
-#include "executor/launcher/sockets.h"
+#include "executor/launcher/unix_sockets.h"
 #include "executor/sandbox/gvisor/bundle.h"
 
 #include <errno.h>
@@ -92,7 +92,7 @@ static bool pass_job(const struct launch *launch, struct error *err)
         return false;
     CLEANUP(channel_release)
     struct channel_message sockets = {CHANNEL_SOCKETS, .fds = {-1}, .fd_count = 1};
-    if (job.spec.mount_count && !sockets_find(&job.spec, &sockets.fds[0], err))
+    if (job.spec.mount_count && !unix_sockets_find(&job.spec, &sockets.fds[0], err))
         return false;
     for (size_t i = 0; i < job.spec.mount_count; i++) {
         if (!mounts_detach(&job.spec.mounts[i], &launch->identity, launch->init_fd,
@@ -104,7 +104,7 @@ static bool pass_job(const struct launch *launch, struct error *err)
            (!job.spec.mount_count || channel_send(launch->inner, &sockets, err));
 }
 
-static bool attend(struct launch *launch, struct error *err)
+static bool supervise(struct launch *launch, struct error *err)
 {
     if (!start_init(launch, err))
         return false;
@@ -137,7 +137,7 @@ int main(int argc, char **argv)
     }
     struct launch launch = {.init = -1};
     struct error err = {0};
-    if (!attend(&launch, &err))
+    if (!supervise(&launch, &err))
         channel_send_failure(CHANNEL_LAUNCHER_FD, &err);
     if (launch.init < 0)
         return EXIT_NOT_DONE;

@@ -34,8 +34,8 @@ static void map_owner(int tree, const struct stat *status, const struct identity
             tree, (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)swap});
 }
 
-bool mounts_detach(const struct sandbox_spec_mount *mount, const struct identity *identity,
-                   int init_fd, int *tree, struct error *err)
+bool mounts_detach(const struct sandbox_mount *mount, const struct identity *identity, int init_fd,
+                   int *tree, struct error *err)
 {
     CLEANUP(closep) int copy = copy_tree(mount->host.ptr);
     if (copy < 0 && errno == EPERM && setns(init_fd, CLONE_NEWUSER) == 0 &&
@@ -70,7 +70,7 @@ static int make_point(const char *at, bool folder)
     return made < 0 && errno != EEXIST ? -1 : beneath_open(parent, name, O_PATH);
 }
 
-bool mounts_attach(const struct sandbox_spec_mount *mount, int tree, struct error *err)
+bool mounts_attach(const struct sandbox_mount *mount, int tree, struct error *err)
 {
     struct stat status;
     CLEANUP(closep)
@@ -87,7 +87,7 @@ bool mounts_seal(const char *path)
     return mount(NULL, path, NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) == 0;
 }
 
-bool mounts_check(const struct sandbox_spec_mount *mount, struct error *err)
+bool mounts_check(const struct sandbox_mount *mount, struct error *err)
 {
     if (access(mount->at.ptr, mount->write ? W_OK : R_OK) == 0)
         return true;

@@ -1,4 +1,4 @@
-/* mounts - carry a granted host path into a sandbox that was built before the grant was known.
+/* mounts - carry a permitted host path into a sandbox that was built before the job was known.
  *
  * The launcher copies it from the host's tree, and init attaches the copy. Neither follows a link.
  */
@@ -7,12 +7,11 @@
 #include "executor/sandbox/sandbox_spec.h"
 
 /* In the launcher. One without the right to mount moves into the user namespace of `init_fd`. */
-MUST_CHECK bool mounts_detach(const struct sandbox_spec_mount *mount,
-                              const struct identity *identity, int init_fd, int *tree,
-                              struct error *err);
+MUST_CHECK bool mounts_detach(const struct sandbox_mount *mount, const struct identity *identity,
+                              int init_fd, int *tree, struct error *err);
 /* In init, while its root can still be written. */
-MUST_CHECK bool mounts_attach(const struct sandbox_spec_mount *mount, int tree, struct error *err);
+MUST_CHECK bool mounts_attach(const struct sandbox_mount *mount, int tree, struct error *err);
 /* Makes a tmpfs of our own read-only, in every mount of it: a runtime has copies. Sets errno. */
 MUST_CHECK bool mounts_seal(const char *path);
 /* In init, once it has no capability: fails, naming the fix, if the job could not use the mount. */
-MUST_CHECK bool mounts_check(const struct sandbox_spec_mount *mount, struct error *err);
+MUST_CHECK bool mounts_check(const struct sandbox_mount *mount, struct error *err);

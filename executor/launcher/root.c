@@ -1,12 +1,15 @@
 #include "executor/launcher/root.h"
 
+#include "common/error.h"
 #include "common/io.h"
-#include "executor/launcher/image.h"
+#include "executor/launcher/bind_tree.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/pins.h"
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/gvisor/bundle.h"
+#include "executor/sandbox/pinned.h"
 #include "executor/sandbox/sandbox.h"
+#include "executor/system/dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -239,8 +242,32 @@ static bool take_out(const char *path, size_t number)
     return remove(path) == 0 || errno == ENOENT;
 }
 
+/* Not an empty folder, like the /mnt of most images: being read-only, it would keep mounts out. */
+static bool is_worth_having(const char *name)
+{
+    CLEANUP(closedirp) DIR *folder = dir_list(AT_FDCWD, name);
+    return !folder || dir_next(folder);
+}
+
+static bool bind_folder(const char *from, const char *to)
+{
+    CLEANUP(closep) const int folder = open(from, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder < 0 ? errno == ENOENT || errno == ENOTDIR
+                      : bind_tree_entries(folder, to, is_worth_having);
+}
+
+/* Fills the root from the image at PINNED_IMAGE_AT. What the root still has stays: /dev, /proc,
+ * /tmp and our files in /etc. Changes the working directory. */
+static bool fill_from_image(struct error *err)
+{
+    const bool ssl_is_ours = access("/etc/ssl", F_OK) == 0; /* made for a network permission */
+    return (bind_folder(PINNED_IMAGE_AT, "") && bind_folder(PINNED_IMAGE_AT "/etc", "/etc") &&
+            (!ssl_is_ours || bind_folder(PINNED_IMAGE_AT "/etc/ssl", "/etc/ssl"))) ||
+           fail_errno(err, "cannot build the sandbox's root from its image");
+}
+
 /* Nothing of the host's is left in a root that comes from an image. */
-static bool swap_for_image(const struct sandbox_spec_mount *image, int tree, struct error *err)
+static bool swap_for_image(const struct sandbox_mount *image, int tree, struct error *err)
 {
     for (size_t i = ARRAY_LEN(layout); i-- > 0;) {
         const char *path = layout[i].path;
@@ -251,12 +278,12 @@ static bool swap_for_image(const struct sandbox_spec_mount *image, int tree, str
             rmdir(path); /* if it held only what was the host's */
         }
     }
-    return mounts_attach(image, tree, err) && image_spread(err);
+    return mounts_attach(image, tree, err) && fill_from_image(err);
 }
 
 static bool attach_mounts(const struct sandbox_spec *spec, const int *trees, struct error *err)
 {
-    const struct sandbox_spec_mount *image =
+    const struct sandbox_mount *image =
         spec->pinned.image_file.len ? sandbox_spec_mount_of(spec, STR(PINNED_IMAGE_AT)) : NULL;
     REQUIRE(image || !spec->pinned.image_file.len);
     if (image && !swap_for_image(image, trees[image - spec->mounts], err))

@@ -11,9 +11,9 @@ enum { MOST_PAGES = 100, MOST_LISTINGS = 3 };
 
 static bool greet_stateless(struct conversation *conversation, struct error *err)
 {
-    struct rpc_client *link = conversation->link;
-    snprintf(link->version, sizeof link->version, RPC_CLIENT_STATELESS);
-    link->session[0] = '\0';
+    struct rpc_client *rpc = conversation->rpc;
+    snprintf(rpc->version, sizeof rpc->version, RPC_CLIENT_STATELESS);
+    rpc->session[0] = '\0';
     CLEANUP(rpc_client_release_exchange)
     struct exchange discover = {conversation, .method = "server/discover"};
     if (!rpc_client_ask(&discover, err))
@@ -29,8 +29,8 @@ static bool greet_stateless(struct conversation *conversation, struct error *err
  * meet server/discover with a silence that cannot be told from a slow start. */
 static bool greet(struct conversation *conversation, struct error *err)
 {
-    struct rpc_client *link = conversation->link;
-    link->version[0] = link->session[0] = '\0';
+    struct rpc_client *rpc = conversation->rpc;
+    rpc->version[0] = rpc->session[0] = '\0';
     CLEANUP(rpc_client_release_exchange)
     struct exchange initialize = {
         conversation, .method = "initialize",
@@ -43,7 +43,7 @@ static bool greet(struct conversation *conversation, struct error *err)
         return greet_stateless(conversation, err);
     if (!str_is_among(version, HANDSHAKES))
         return fail(err, ERR_INVALID, "speaks no revision of MCP that warden knows");
-    snprintf(link->version, sizeof link->version, "%s", version.ptr);
+    snprintf(rpc->version, sizeof rpc->version, "%s", version.ptr);
     return rpc_client_notify(conversation, "notifications/initialized", err);
 }
 
@@ -101,7 +101,7 @@ static bool list_pages(struct conversation *conversation, struct str only, struc
                        struct error *err)
 {
     *out = (struct client_tools){0};
-    conversation->link->tools_changed = false;
+    conversation->rpc->tools_changed = false;
     CLEANUP(buf_release) struct buf cursor = buf_with_limit(MIB);
     for (int pages = 0; pages < MOST_PAGES; pages++) {
         if (!list_page(conversation, only, &cursor, out, err))
@@ -116,11 +116,11 @@ bool client_list(struct conversation *conversation, struct str only, struct clie
                  struct error *err)
 {
     for (int listings = 0; listings < MOST_LISTINGS; listings++) {
-        if ((!conversation->link->version[0] || conversation->forgotten) &&
+        if ((!conversation->rpc->version[0] || conversation->forgotten) &&
             !greet(conversation, err))
             return false;
         if (list_pages(conversation, only, out, err)) {
-            if (!conversation->link->tools_changed)
+            if (!conversation->rpc->tools_changed)
                 return true;
         } else if (conversation->forgotten) {
             conversation->job.report->http_status = 0;

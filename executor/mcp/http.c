@@ -2,8 +2,11 @@
  *
  * No redirect is followed, and no stream is resumed.
  */
+#include "common/curl_util.h"
+#include "common/digest.h"
+#include "common/http_tool_limits.h"
 #include "common/text.h"
-#include "executor/mcp/headers.h"
+#include "executor/mcp/rpc_client.h"
 #include "executor/mcp/sse.h"
 #include "executor/remote/http_request.h"
 
@@ -12,25 +15,25 @@
 struct post {
     struct conversation *conversation;
     struct exchange *exchange; /* or NULL */
-    struct http_request query;
+    struct http_request http;
     struct buf body; /* of an answer that is no stream */
-    struct sse events;
+    struct sse sse;
     bool faulted;
     struct error fault;
 };
 
 static void post_release(struct post *post)
 {
-    http_request_release(&post->query);
+    http_request_release(&post->http);
     buf_release(&post->body);
-    sse_release(&post->events);
+    sse_release(&post->sse);
 }
 
 static bool is_event_stream(const struct post *post)
 {
     struct str type, rest;
-    str_cut(http_request_header(&post->query, "Content-Type"), ';', &type, &rest);
-    return http_request_status(&post->query) / 100 == 2 &&
+    str_cut(http_request_header(&post->http, "Content-Type"), ';', &type, &rest);
+    return http_request_status(&post->http) / 100 == 2 &&
            str_is_caseless(str_trim(type), "text/event-stream");
 }
 
@@ -42,24 +45,24 @@ static bool take_body(struct post *post, struct error *err)
 
 static bool keep_session(struct post *post, struct error *err)
 {
-    struct rpc_client *link = post->conversation->link;
-    const struct str session = http_request_header(&post->query, "Mcp-Session-Id");
-    if (link->version[0] || http_request_status(&post->query) / 100 != 2)
+    struct rpc_client *rpc = post->conversation->rpc;
+    const struct str session = http_request_header(&post->http, "Mcp-Session-Id");
+    if (rpc->version[0] || http_request_status(&post->http) / 100 != 2)
         return true;
-    if (session.len >= sizeof link->session || text_has_control(session))
+    if (session.len >= sizeof rpc->session || text_has_control(session))
         return fail(err, ERR_INVALID, "sent a malformed session id");
-    snprintf(link->session, sizeof link->session, "%.*s", STR_ARG(session));
+    snprintf(rpc->session, sizeof rpc->session, "%.*s", STR_ARG(session));
     return true;
 }
 
 static bool take_bytes(struct post *post, struct str bytes, struct error *err)
 {
     if (!rpc_client_count(post->conversation, bytes.len,
-                          post->body.len + sse_pending(&post->events) + bytes.len, err) ||
+                          post->body.len + sse_pending(&post->sse) + bytes.len, err) ||
         (post->exchange && !keep_session(post, err)))
         return false;
     if (post->exchange && is_event_stream(post))
-        return sse_take(&post->events, post->exchange, bytes, err);
+        return sse_take(&post->sse, post->exchange, bytes, err);
     buf_add(&post->body, bytes);
     return true;
 }
@@ -75,15 +78,85 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *argument)
                : size * count;
 }
 
+#define LINE_BYTES (64 * KIB)
+#define WRAPPED "=?base64?"
+enum { NAME_BYTES = 128 };
+
+static bool is_plain(struct str value)
+{
+    for (size_t i = 0; i < value.len; i++)
+        if (value.ptr[i] < ' ' || value.ptr[i] > '~')
+            return false;
+    return value.len && str_trim(value).len == value.len && !str_starts(value, STR(WRAPPED));
+}
+
+static bool add_header(struct curl_slist **list, const char *prefix, struct str name,
+                       struct str value, struct error *err)
+{
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    buf_printf(&line, "%s%.*s: ", prefix, STR_ARG(name));
+    if (is_plain(value)) {
+        buf_add(&line, value);
+    } else {
+        buf_add_text(&line, WRAPPED);
+        digest_add_base64(&line, value);
+        buf_add_text(&line, "?=");
+    }
+    struct str text;
+    return buf_finish(&line, &text, err) && curl_util_list_add(list, text.ptr, err);
+}
+
+/* The arguments that the pinned schema marks with x-mcp-header. */
+// NOLINTNEXTLINE(misc-no-recursion): json_parse() has capped the depth
+static bool add_mirrored(struct curl_slist **list, const struct json *schema,
+                         const struct json *value, struct error *err)
+{
+    JSON_EACH (property, json_get(schema, "properties")) {
+        const struct json *given = json_find(value, property->key);
+        if (given && !add_mirrored(list, property, given, err))
+            return false;
+    }
+    const struct str name = json_get_string(schema, "x-mcp-header");
+    if (!name.ptr || !(value->text.ptr || value->type == JSON_BOOL))
+        return true;
+    if (!str_is_name(name, HTTP_TOOL_TOKEN_MARKS, NAME_BYTES))
+        return fail(err, ERR_INVALID, "its tool names a malformed header");
+    const struct str truth = str_from(value->truth ? "true" : "false");
+    return add_header(list, "Mcp-Param-", name, value->type == JSON_BOOL ? truth : value->text,
+                      err);
+}
+
+static bool add_routing(const struct exchange *exchange, struct curl_slist **list,
+                        struct error *err)
+{
+    const struct json *tool = exchange->definition;
+    return add_header(list, "Mcp-", STR("Method"), str_from(exchange->method), err) &&
+           (!tool || (add_header(list, "Mcp-", STR("Name"), json_get_string(tool, "name"), err) &&
+                      add_mirrored(list, json_get(tool, "inputSchema"), exchange->arguments, err)));
+}
+
+/* All but the credential. `exchange` is NULL for a message that needs no answer. */
+static bool add_headers(const struct rpc_client *rpc, const struct exchange *exchange,
+                        struct curl_slist **list, struct error *err)
+{
+    const struct str version = str_from(rpc->version), session = str_from(rpc->session);
+    return curl_util_list_add(list, "Content-Type: application/json", err) &&
+           curl_util_list_add(list, "Accept: application/json, text/event-stream", err) &&
+           curl_util_list_add(list, "Expect:", err) &&
+           (!version.len || add_header(list, "MCP-", STR("Protocol-Version"), version, err)) &&
+           (!session.len || add_header(list, "Mcp-", STR("Session-Id"), session, err)) &&
+           (!exchange || !rpc_client_is_stateless(rpc) || add_routing(exchange, list, err));
+}
+
 static bool prepare(struct post *post, const char *method, struct str message, struct error *err)
 {
     struct remote_job *job = &post->conversation->job;
-    struct http_request *query = &post->query;
-    return transfer_begin(&query->transfer, job, json_get_string(job->run, "url").ptr, "https http",
+    struct http_request *http = &post->http;
+    return transfer_begin(&http->transfer, job, json_get_string(job->run, "url").ptr, "https http",
                           err) &&
-           headers_add(post->conversation->link, post->exchange, &query->headers, err) &&
-           http_request_authorize(query, err) &&
-           http_request_prepare(query, method, message, on_body, post, err);
+           add_headers(post->conversation->rpc, post->exchange, &http->headers, err) &&
+           http_request_authorize(http, err) &&
+           http_request_prepare(http, method, message, on_body, post, err);
 }
 
 static bool take_refusal(struct post *post, long status, struct error *err)
@@ -91,11 +164,11 @@ static bool take_refusal(struct post *post, long status, struct error *err)
     static const struct json no_details = {.type = JSON_OBJECT};
     struct conversation *conversation = post->conversation;
     /* A stateless server turns the handshake down with any body, or none. */
-    if (post->exchange && !conversation->link->version[0] && (status == 400 || status == 404)) {
+    if (post->exchange && !conversation->rpc->version[0] && (status == 400 || status == 404)) {
         post->exchange->error = &no_details;
         return true;
     }
-    conversation->forgotten = status == 404 && conversation->link->session[0];
+    conversation->forgotten = status == 404 && conversation->rpc->session[0];
     if (post->exchange && !conversation->forgotten && take_body(post, err) && post->exchange->error)
         return true;
     if (status >= 200)
@@ -108,7 +181,7 @@ static struct post post_for(struct conversation *conversation, struct exchange *
     return (struct post){.conversation = conversation,
                          .exchange = exchange,
                          .body = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES),
-                         .events = sse_begin()};
+                         .sse = sse_begin()};
 }
 
 static bool send_post(struct conversation *conversation, struct str message,
@@ -117,8 +190,8 @@ static bool send_post(struct conversation *conversation, struct str message,
     CLEANUP(post_release) struct post post = post_for(conversation, exchange);
     if (!prepare(&post, "POST", message, err))
         return fail_context(err, "cannot be called");
-    const bool whole = transfer_perform(&post.query.transfer, err);
-    conversation->delivered |= post.query.connected;
+    const bool whole = transfer_perform(&post.http.transfer, err);
+    conversation->delivered |= post.http.connected;
     if (post.faulted) {
         *err = post.fault;
         return false;
@@ -130,8 +203,8 @@ static bool send_post(struct conversation *conversation, struct str message,
     }
     if (!whole)
         return fail_context(err, "gave no answer");
-    if (http_request_status(&post.query) / 100 != 2)
-        return take_refusal(&post, http_request_status(&post.query), err);
+    if (http_request_status(&post.http) / 100 != 2)
+        return take_refusal(&post, http_request_status(&post.http), err);
     if (exchange && post.body.len && !take_body(&post, err))
         return false;
     return !exchange || rpc_client_is_answered(exchange) ||
@@ -143,5 +216,5 @@ const struct transport transport_http = {.send = send_post};
 bool transport_http_leave(struct conversation *conversation, struct error *err)
 {
     CLEANUP(post_release) struct post post = post_for(conversation, NULL);
-    return prepare(&post, "DELETE", STR(""), err) && transfer_perform(&post.query.transfer, err);
+    return prepare(&post, "DELETE", STR(""), err) && transfer_perform(&post.http.transfer, err);
 }

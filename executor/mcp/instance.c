@@ -51,51 +51,51 @@ static bool keep_declaration(struct instance *instance, const struct json *actio
            json_parse(&instance->arena, text, JSON_MESSAGE_DEPTH, &instance->declaration, err);
 }
 
-static bool start_server(struct instance *instance, const struct instance_site *site, int stop_fd,
+static bool start_server(struct instance *instance, const struct mcp_context *context, int stop_fd,
                          struct error *err)
 {
     struct arena *arena = &instance->arena;
-    struct start_order order = {.action = instance->declaration,
-                                .run = json_get(instance->declaration, "run"),
-                                .stop_fd = stop_fd};
-    if (!sandbox_spec_parse(json_get(order.action, "sandbox"), &instance->job.spec, err) ||
-        !secrets_load(arena, site->config, &order.secrets, err))
+    struct start_args args = {.action = instance->declaration,
+                              .run = json_get(instance->declaration, "run"),
+                              .stop_fd = stop_fd};
+    if (!sandbox_spec_parse(json_get(args.action, "sandbox"), &instance->job.spec, err) ||
+        !secrets_load(arena, context->config, &args.secrets, err))
         return false;
 
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make the server's input");
     CLEANUP(closep) const int theirs = ends[0];
-    instance->link.input = ends[1];
-    order.input = &theirs;
+    instance->rpc.input = ends[1];
+    args.input = &theirs;
     if (fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
         return fail_errno(err, "cannot make the server's input");
-    if (!site->start(site->runner, &order, arena, &instance->job, err))
+    if (!context->start(context->runner, &args, arena, &instance->job, err))
         return false;
-    instance->link.sandbox = instance->job.sandbox;
+    instance->rpc.sandbox = instance->job.sandbox;
     return true;
 }
 
-bool instance_start(struct instance *instance, const struct instance_site *site,
+bool instance_start(struct instance *instance, const struct mcp_context *context,
                     const struct json *action, int stop_fd, struct error *err)
 {
     const bool is_remote = json_get(json_get(action, "run"), "url") != NULL;
     *instance = (struct instance){
-        .link = {.transport = is_remote ? &transport_http : &transport_stdio,
-                 .input = -1,
-                 .unsent = buf_with_limit(RPC_CLIENT_MESSAGE_BYTES),
-                 .unread = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES)},
+        .rpc = {.transport = is_remote ? &transport_http : &transport_stdio,
+                .input = -1,
+                .unsent = buf_with_limit(RPC_CLIENT_MESSAGE_BYTES),
+                .unread = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES)},
         .arena = arena_with_limit(INSTANCE_BYTES),
-        .config = site->config,
+        .config = context->config,
         .job = {.files = FILES_NONE},
     };
     return keep_declaration(instance, action, err) &&
-           (is_remote || start_server(instance, site, stop_fd, err));
+           (is_remote || start_server(instance, context, stop_fd, err));
 }
 
 bool instance_is_spent(const struct instance *instance)
 {
-    struct sandbox *sandbox = instance->link.sandbox;
+    struct sandbox *sandbox = instance->rpc.sandbox;
     return sandbox &&
            (await_readable(sandbox->ended_fd, 0) || sandbox->level->reached(sandbox) != LIMIT_NONE);
 }
@@ -104,12 +104,12 @@ static void leave_session(struct instance *instance, int64_t deadline)
 {
     const struct json *run = json_get(instance->declaration, "run");
     const struct json *network = json_get(json_get(instance->declaration, "sandbox"), "network");
-    struct report unread = {.spec = &(struct sandbox_spec){.time_ms = INSTANCE_FAREWELL_MS}};
-    struct conversation conversation = {&instance->link, .job = {.arena = &instance->arena,
-                                                                 .run = run,
-                                                                 .deadline = deadline,
-                                                                 .stop_fd = -1,
-                                                                 .report = &unread}};
+    struct report unread = {.spec = &(struct sandbox_spec){.time_ms = INSTANCE_CLOSE_MS}};
+    struct conversation conversation = {&instance->rpc, .job = {.arena = &instance->arena,
+                                                                .run = run,
+                                                                .deadline = deadline,
+                                                                .stop_fd = -1,
+                                                                .report = &unread}};
     struct remote_job *job = &conversation.job;
     struct error unfiltered; /* so it is not for the log */
     if (clock_monotonic_ms() >= deadline ||
@@ -122,25 +122,25 @@ static void leave_session(struct instance *instance, int64_t deadline)
 
 int instance_end(struct instance *instance)
 {
-    return instance_end_by(instance, clock_monotonic_ms() + INSTANCE_FAREWELL_MS);
+    return instance_end_by(instance, clock_monotonic_ms() + INSTANCE_CLOSE_MS);
 }
 
 int instance_end_by(struct instance *instance, int64_t deadline)
 {
-    struct rpc_client *link = &instance->link;
+    struct rpc_client *rpc = &instance->rpc;
     int code = 0;
-    if (!link->transport)
+    if (!rpc->transport)
         return code;
-    if (link->session[0])
+    if (rpc->session[0])
         leave_session(instance, deadline);
-    if (link->sandbox) {
-        code = link->sandbox->level->finish(link->sandbox);
+    if (rpc->sandbox) {
+        code = rpc->sandbox->level->finish(rpc->sandbox);
         proxy_stop(instance->job.proxy);
-        link->sandbox->level->destroy(link->sandbox);
+        rpc->sandbox->level->destroy(rpc->sandbox);
     }
-    closep(&link->input);
-    buf_release(&link->unsent);
-    buf_release(&link->unread);
+    closep(&rpc->input);
+    buf_release(&rpc->unsent);
+    buf_release(&rpc->unread);
     files_release(&instance->job.files);
     arena_release(&instance->arena);
     *instance = (struct instance){0};

@@ -9,16 +9,16 @@
 #include "executor/mcp/rpc_client.h"
 
 struct instance {
-    struct rpc_client link; /* it has no transport until instance_start() */
+    struct rpc_client rpc; /* it has no transport until instance_start() */
     struct arena arena;
     const struct config *config;
     const struct json *declaration; /* its action, without what is one call's */
-    struct started job;             /* of a stdio server */
+    struct running_job job;         /* of a stdio server */
 };
 
-enum { INSTANCE_FAREWELL_MS = 2000 };
+enum { INSTANCE_CLOSE_MS = 2000 };
 
-struct instance_site {
+struct mcp_context {
     const struct config *config;
     const struct runner *runner;
     start_fn *start;
@@ -30,12 +30,12 @@ MUST_CHECK bool instance_key(const struct json *action, const struct secrets *se
                              struct digest *out, struct error *err);
 
 /* For a zeroed instance, which is to be ended after a failure too. */
-MUST_CHECK bool instance_start(struct instance *instance, const struct instance_site *site,
+MUST_CHECK bool instance_start(struct instance *instance, const struct mcp_context *context,
                                const struct json *action, int stop_fd, struct error *err);
 /* Whether its server has ended, or has reached a limit. */
 bool instance_is_spent(const struct instance *instance);
 /* Kills the server or ends the session, and leaves the instance zeroed. Returns the exit code, or 0
- * if there was none. A remote server has INSTANCE_FAREWELL_MS to hear of it, or until `deadline`.
+ * if there was none. A remote server has INSTANCE_CLOSE_MS to hear of it, or until `deadline`.
  */
 int instance_end(struct instance *instance);
 int instance_end_by(struct instance *instance, int64_t deadline);

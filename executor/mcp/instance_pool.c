@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    PATROL_MS = 100,
+    REAP_EVERY_MS = 100,
     WAIT_MS = 10,
     BRIEF_WAIT_MS = 3000, /* less than it takes an executor with no free slot to leave its pool */
 };
@@ -24,22 +24,21 @@ struct slot {
 };
 
 struct waiter {
-    struct instance_pool *instance_pool;
+    struct instance_pool *pool;
     bool has_place;
     int64_t brief_deadline; /* holds while it has none */
 };
 
 struct instance_pool {
     pthread_mutex_t lock;
-    pthread_t patrol;
-    int closing_fd; /* -1 until there is a patrol */
+    pthread_t reaper;
+    int closing_fd; /* -1 until there is a reaper */
     size_t capacity, free_places;
     struct slot slots[];
 };
 
-#define SLOT_EACH(slot, instance_pool)               \
-    for (struct slot *slot = (instance_pool)->slots; \
-         (slot) < (instance_pool)->slots + (instance_pool)->capacity; (slot)++)
+#define SLOT_EACH(slot, pool) \
+    for (struct slot *slot = (pool)->slots; (slot) < (pool)->slots + (pool)->capacity; (slot)++)
 
 static bool same(const struct digest *a, const struct digest *b)
 {
@@ -53,40 +52,40 @@ static void occupy(struct slot *slot)
 }
 
 /* Ending takes a while, so it is done without the lock. */
-static void inspect(struct instance_pool *instance_pool, struct slot *slot)
+static void inspect(struct instance_pool *pool, struct slot *slot)
 {
-    pthread_mutex_lock(&instance_pool->lock);
+    pthread_mutex_lock(&pool->lock);
     const bool leaves = slot->state == SLOT_IDLE && (clock_monotonic_ms() >= slot->expires_at ||
                                                      instance_is_spent(&slot->instance));
     if (leaves)
         occupy(slot);
-    pthread_mutex_unlock(&instance_pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     if (leaves) {
         instance_end(&slot->instance);
-        instance_pool_give_back(instance_pool, &slot->instance, 0);
+        instance_pool_give_back(pool, &slot->instance, 0);
     }
 }
 
-static void *patrol(void *argument)
+static void *reaper(void *argument)
 {
-    struct instance_pool *instance_pool = argument;
-    while (!await_readable(instance_pool->closing_fd, PATROL_MS))
-        SLOT_EACH(slot, instance_pool)
-    inspect(instance_pool, slot);
+    struct instance_pool *pool = argument;
+    while (!await_readable(pool->closing_fd, REAP_EVERY_MS))
+        SLOT_EACH (slot, pool)
+            inspect(pool, slot);
     return NULL;
 }
 
 /* Not before the first call, so that an executor without MCP tools has no such thread. */
-static bool ensure_patrol(struct instance_pool *instance_pool, struct error *err)
+static bool ensure_reaper(struct instance_pool *pool, struct error *err)
 {
-    if (instance_pool->closing_fd >= 0)
+    if (pool->closing_fd >= 0)
         return true;
-    instance_pool->closing_fd = eventfd(0, EFD_CLOEXEC);
-    if (instance_pool->closing_fd < 0)
+    pool->closing_fd = eventfd(0, EFD_CLOEXEC);
+    if (pool->closing_fd < 0)
         return fail_errno(err, "cannot watch MCP servers");
-    if (thread_start(&instance_pool->patrol, patrol, instance_pool, "to watch MCP servers", err))
+    if (thread_start(&pool->reaper, reaper, pool, "to watch MCP servers", err))
         return true;
-    close(TAKE_FD(instance_pool->closing_fd));
+    close(TAKE_FD(pool->closing_fd));
     return false;
 }
 
@@ -103,38 +102,37 @@ bool instance_pool_new(size_t capacity, size_t places, struct instance_pool **ou
     return true;
 }
 
-void instance_pool_free(struct instance_pool *instance_pool)
+void instance_pool_free(struct instance_pool *pool)
 {
-    if (instance_pool && instance_pool->closing_fd >= 0) {
-        eventfd_write(instance_pool->closing_fd, 1);
-        pthread_join(instance_pool->patrol, NULL);
-        closep(&instance_pool->closing_fd);
-        const int64_t deadline = clock_monotonic_ms() + INSTANCE_FAREWELL_MS;
-        SLOT_EACH(slot, instance_pool)
-        instance_end_by(&slot->instance, deadline);
+    if (pool && pool->closing_fd >= 0) {
+        eventfd_write(pool->closing_fd, 1);
+        pthread_join(pool->reaper, NULL);
+        closep(&pool->closing_fd);
+        const int64_t deadline = clock_monotonic_ms() + INSTANCE_CLOSE_MS;
+        SLOT_EACH (slot, pool)
+            instance_end_by(&slot->instance, deadline);
     }
-    free(instance_pool);
+    free(pool);
 }
 
-static size_t count_held(struct instance_pool *instance_pool, const struct digest *agent)
+static size_t count_held(struct instance_pool *pool, const struct digest *agent)
 {
     size_t count = 0;
-    SLOT_EACH(slot, instance_pool)
-    count += slot->state != SLOT_FREE && same(&slot->agent, agent);
+    SLOT_EACH (slot, pool)
+        count += slot->state != SLOT_FREE && same(&slot->agent, agent);
     return count;
 }
 
 /* The asker counts with the instance that it is about to have, and takes none from an agent that
  * would then have fewer, unless it has none at all. */
-static struct slot *make_way(struct instance_pool *instance_pool, const struct digest *asker)
+static struct slot *choose_victim(struct instance_pool *pool, const struct digest *asker)
 {
-    const size_t own = count_held(instance_pool, asker);
+    const size_t own = count_held(pool, asker);
     struct slot *chosen = NULL;
     size_t most = 0;
-    SLOT_EACH(slot, instance_pool)
-    {
+    SLOT_EACH (slot, pool) {
         const bool is_own = same(&slot->agent, asker);
-        const size_t held = is_own ? own + 1 : count_held(instance_pool, &slot->agent);
+        const size_t held = is_own ? own + 1 : count_held(pool, &slot->agent);
         if (slot->state != SLOT_IDLE || (!is_own && own && held <= own + 1))
             continue;
         if (!chosen || held > most || (held == most && slot->idle_since < chosen->idle_since)) {
@@ -146,26 +144,25 @@ static struct slot *make_way(struct instance_pool *instance_pool, const struct d
 }
 
 /* The slot may be busy, or hold another instance. */
-static struct slot *find_slot(struct instance_pool *instance_pool, const struct digest *key,
+static struct slot *find_slot(struct instance_pool *pool, const struct digest *key,
                               const struct digest *agent)
 {
     struct slot *vacant = NULL;
-    SLOT_EACH(slot, instance_pool)
-    {
+    SLOT_EACH (slot, pool) {
         if (slot->state == SLOT_FREE)
             vacant = vacant ?: slot;
         else if (same(&slot->key, key))
             return slot;
     }
-    return vacant ?: make_way(instance_pool, agent);
+    return vacant ?: choose_victim(pool, agent);
 }
 
 /* With the lock held. The time counts from the start of the call that is in the way, so that a
  * backlog behind a server that hangs is turned away at once. */
 static void queue_up(struct waiter *waiter, const struct slot *busy)
 {
-    if (!waiter->has_place && waiter->instance_pool->free_places) {
-        waiter->instance_pool->free_places--;
+    if (!waiter->has_place && waiter->pool->free_places) {
+        waiter->pool->free_places--;
         waiter->has_place = true;
     }
     if (busy)
@@ -174,31 +171,31 @@ static void queue_up(struct waiter *waiter, const struct slot *busy)
 
 static void waiter_leave(struct waiter *waiter)
 {
-    pthread_mutex_lock(&waiter->instance_pool->lock);
-    waiter->instance_pool->free_places += waiter->has_place;
-    pthread_mutex_unlock(&waiter->instance_pool->lock);
+    pthread_mutex_lock(&waiter->pool->lock);
+    waiter->pool->free_places += waiter->has_place;
+    pthread_mutex_unlock(&waiter->pool->lock);
 }
 
-/* Leaves *out NULL, with the reason, if the order has to wait. */
-static bool try_take(struct waiter *waiter, const struct instance_pool_order *order,
+/* Leaves *out NULL, with the reason, if the request has to wait. */
+static bool try_take(struct waiter *waiter, const struct instance_request *request,
                      struct slot **out, struct error *err)
 {
-    struct instance_pool *instance_pool = waiter->instance_pool;
-    const struct digest agent = digest_of(order->agent);
-    pthread_mutex_lock(&instance_pool->lock);
-    const bool watched = ensure_patrol(instance_pool, err);
-    struct slot *slot = watched ? find_slot(instance_pool, &order->key, &agent) : NULL;
+    struct instance_pool *pool = waiter->pool;
+    const struct digest agent = digest_of(request->agent);
+    pthread_mutex_lock(&pool->lock);
+    const bool watched = ensure_reaper(pool, err);
+    struct slot *slot = watched ? find_slot(pool, &request->key, &agent) : NULL;
     *out = slot && (slot->state == SLOT_FREE || slot->state == SLOT_IDLE) ? slot : NULL;
     const bool is_current =
-        *out && same(&slot->key, &order->key) && clock_monotonic_ms() < slot->expires_at;
+        *out && same(&slot->key, &request->key) && clock_monotonic_ms() < slot->expires_at;
     if (*out) {
         occupy(slot);
-        slot->key = order->key;
+        slot->key = request->key;
         slot->agent = agent;
     } else {
         queue_up(waiter, slot);
     }
-    pthread_mutex_unlock(&instance_pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 
     if (*out && (!is_current || instance_is_spent(&slot->instance)))
         instance_end(&slot->instance);
@@ -211,33 +208,31 @@ static bool try_take(struct waiter *waiter, const struct instance_pool_order *or
     return watched;
 }
 
-bool instance_pool_take(struct instance_pool *instance_pool,
-                        const struct instance_pool_order *order, struct instance **out,
-                        struct error *err)
+bool instance_pool_take(struct instance_pool *pool, const struct instance_request *request,
+                        struct instance **out, struct error *err)
 {
     CLEANUP(waiter_leave)
-    struct waiter waiter = {instance_pool, .brief_deadline = clock_monotonic_ms() + BRIEF_WAIT_MS};
-    for (struct slot *slot = NULL; try_take(&waiter, order, &slot, err);) {
+    struct waiter waiter = {pool, .brief_deadline = clock_monotonic_ms() + BRIEF_WAIT_MS};
+    for (struct slot *slot = NULL; try_take(&waiter, request, &slot, err);) {
         if (slot) {
             *out = &slot->instance;
             return true;
         }
-        if (await_readable(order->stop_fd, WAIT_MS))
+        if (await_readable(request->stop_fd, WAIT_MS))
             return fail(err, ERR_RETRY, "it was stopped first");
         const int64_t now = clock_monotonic_ms();
-        if (now >= order->deadline || (!waiter.has_place && now >= waiter.brief_deadline))
+        if (now >= request->deadline || (!waiter.has_place && now >= waiter.brief_deadline))
             break;
     }
     return false;
 }
 
-void instance_pool_give_back(struct instance_pool *instance_pool, struct instance *instance,
-                             int64_t idle_ms)
+void instance_pool_give_back(struct instance_pool *pool, struct instance *instance, int64_t idle_ms)
 {
     struct slot *slot = (struct slot *)instance;
-    pthread_mutex_lock(&instance_pool->lock);
-    slot->state = instance->link.transport ? SLOT_IDLE : SLOT_FREE;
+    pthread_mutex_lock(&pool->lock);
+    slot->state = instance->rpc.transport ? SLOT_IDLE : SLOT_FREE;
     slot->idle_since = clock_monotonic_ms();
     slot->expires_at = slot->idle_since + idle_ms;
-    pthread_mutex_unlock(&instance_pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }

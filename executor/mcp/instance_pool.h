@@ -10,7 +10,7 @@
 
 struct instance_pool;
 
-struct instance_pool_order {
+struct instance_request {
     struct digest key;
     struct str agent;
     int64_t deadline; /* for an instance that is in use; by clock_monotonic_ms() */
@@ -20,13 +20,13 @@ struct instance_pool_order {
 MUST_CHECK bool instance_pool_new(size_t capacity, size_t places, struct instance_pool **out,
                                   struct error *err);
 void instance_pool_free(
-    struct instance_pool *instance_pool); /* once none is taken. Ends them all; NULL is fine */
+    struct instance_pool *pool); /* once none is taken. Ends them all; NULL is fine */
 
 /* The instance with this key, which nobody else has until it is given back; or else a zeroed one.
  * If the instance pool is full, an idle one makes way, of the agent that has the most. */
-MUST_CHECK bool instance_pool_take(struct instance_pool *instance_pool,
-                                   const struct instance_pool_order *order, struct instance **out,
+MUST_CHECK bool instance_pool_take(struct instance_pool *pool,
+                                   const struct instance_request *request, struct instance **out,
                                    struct error *err);
 /* One that has been ended leaves the instance pool. */
-void instance_pool_give_back(struct instance_pool *instance_pool, struct instance *instance,
+void instance_pool_give_back(struct instance_pool *pool, struct instance *instance,
                              int64_t idle_ms);

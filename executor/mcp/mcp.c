@@ -16,8 +16,8 @@
 enum { NAME_BYTES = 64, MOST_INSTANCES = 4096 };
 
 struct mcp {
-    struct instance_site site;
-    struct instance_pool *instance_pool;
+    struct mcp_context context;
+    struct instance_pool *pool;
     struct rates rates;
 };
 
@@ -32,24 +32,24 @@ struct call {
     bool attempted;     /* tools/call may have reached the server */
 };
 
-bool mcp_new(struct instance_site site, struct mcp **out, struct error *err)
+bool mcp_new(struct mcp_context context, struct mcp **out, struct error *err)
 {
-    const int64_t capacity = config_number(site.config, "executor.mcp_instances");
+    const int64_t capacity = config_number(context.config, "executor.mcp_instances");
     if (capacity < 1 || capacity > MOST_INSTANCES)
         return fail(err, ERR_INVALID, "executor.mcp_instances must be 1 to %d", MOST_INSTANCES);
     *out = malloc(sizeof **out);
     if (!*out)
         return fail(err, ERR_RETRY, "no memory for MCP servers");
-    **out = (struct mcp){.site = site, .rates = RATES_NONE};
+    **out = (struct mcp){.context = context, .rates = RATES_NONE};
     /* One call that hangs, with all that wait long, takes half of the slots at most. */
-    const int64_t places = MAX(config_number(site.config, "executor.jobs") / 2 - 1, 0);
-    return instance_pool_new((size_t)capacity, (size_t)places, &(*out)->instance_pool, err);
+    const int64_t places = MAX(config_number(context.config, "executor.jobs") / 2 - 1, 0);
+    return instance_pool_new((size_t)capacity, (size_t)places, &(*out)->pool, err);
 }
 
 void mcp_free(struct mcp *mcp)
 {
     if (mcp) {
-        instance_pool_free(mcp->instance_pool);
+        instance_pool_free(mcp->pool);
         rates_release(&mcp->rates);
     }
     free(mcp);
@@ -71,7 +71,7 @@ static bool read_run(const struct json *action, struct call *call, struct error 
     const struct str url = json_get_string(run, "url");
     static const char keys[] =
         "kind mcp_server idle_ms rate steps url auth ca tool pin arguments list";
-    if (!schema_check_check_keys(run, "run", keys, err))
+    if (!schema_check_keys(run, "run", keys, err))
         return false;
     call->agent = json_get_string(action, "agent");
     call->server = json_get_string(run, "mcp_server");
@@ -136,7 +136,7 @@ static bool call_tool(struct call *call, struct error *err)
     const bool answered = client_call(conversation, tool,
                                       json_get(conversation->job.run, "arguments"), &exchange, err);
     call->attempted = answered || conversation->delivered;
-    if (!answered || (conversation->link->tools_changed && !find_pinned(call, &tool, err)))
+    if (!answered || (conversation->rpc->tools_changed && !find_pinned(call, &tool, err)))
         return false;
     return !tool || reply_capture(&exchange, conversation->job.report, err);
 }
@@ -166,17 +166,17 @@ static void explain(const struct call *call, const struct error *fault)
 static void converse(struct call *call, struct instance *instance, struct refusals *refusals)
 {
     struct report *report = call->conversation.job.report;
-    struct rpc_client *link = call->conversation.link = &instance->link;
-    char session[sizeof link->session];
-    memcpy(session, link->session, sizeof session);
-    const bool was_greeted = link->version[0];
+    struct rpc_client *rpc = call->conversation.rpc = &instance->rpc;
+    char session[sizeof rpc->session];
+    memcpy(session, rpc->session, sizeof session);
+    const bool was_greeted = rpc->version[0];
 
     struct error fault = {0};
     proxy_resume(instance->job.proxy);
     const bool sound = (call->tool.len ? call_tool : list_tools)(call, &fault);
-    if (!was_greeted || strcmp(session, link->session) != 0)
+    if (!was_greeted || strcmp(session, rpc->session) != 0)
         json_put_bool(&call->details, "new_instance", true);
-    report->layers = link->sandbox ? link->sandbox->layers : 0;
+    report->layers = rpc->sandbox ? rpc->sandbox->layers : 0;
     report->refusals = proxy_pause(instance->job.proxy, refusals);
     proxy_take_connections(instance->job.proxy, &report->connections);
     if (sound) {
@@ -190,27 +190,27 @@ static void converse(struct call *call, struct instance *instance, struct refusa
         report->exit_code = 1;
 }
 
-static bool attend(struct mcp *mcp, const struct runner_task *task, struct call *call,
-                   struct refusals *refusals, struct error *err)
+static bool run_call(struct mcp *mcp, const struct runner_task *task, struct call *call,
+                     struct refusals *refusals, struct error *err)
 {
     struct remote_job *job = &call->conversation.job;
     const int64_t time_ms = job->report->spec->time_ms;
-    struct instance_pool_order order = {
+    struct instance_request request = {
         .agent = call->agent, .deadline = clock_monotonic_ms() + time_ms, .stop_fd = task->stop_fd};
     struct instance *instance = NULL;
     if (!rates_admit(&mcp->rates, call->agent, call->server, call->rate, clock_monotonic_ms(),
                      err) ||
-        !instance_key(task->action, job->secrets, &order.key, err) ||
-        !instance_pool_take(mcp->instance_pool, &order, &instance, err))
+        !instance_key(task->action, job->secrets, &request.key, err) ||
+        !instance_pool_take(mcp->pool, &request, &instance, err))
         return false;
-    const bool running = instance->link.transport ||
-                         instance_start(instance, &mcp->site, task->action, task->stop_fd, err);
+    const bool running = instance->rpc.transport ||
+                         instance_start(instance, &mcp->context, task->action, task->stop_fd, err);
     job->deadline = clock_monotonic_ms() + time_ms;
     if (running)
         converse(call, instance, refusals);
     else
         instance_end(instance);
-    instance_pool_give_back(mcp->instance_pool, instance, call->idle_ms);
+    instance_pool_give_back(mcp->pool, instance, call->idle_ms);
     return running;
 }
 
@@ -240,7 +240,7 @@ bool mcp_run(struct mcp *mcp, const struct runner_task *task, const struct secre
         return false;
     json_open(&call.details, NULL, '{');
     json_put_string(&call.details, "server", call.server);
-    if (!attend(mcp, task, &call, &refusals, err))
+    if (!run_call(mcp, task, &call, &refusals, err))
         return false;
     json_close(&call.details, '}');
     if (!buf_finish(&call.details, &report.mcp, err))

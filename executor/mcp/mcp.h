@@ -9,7 +9,7 @@
 
 struct mcp;
 
-MUST_CHECK bool mcp_new(struct instance_site site, struct mcp **out, struct error *err);
+MUST_CHECK bool mcp_new(struct mcp_context context, struct mcp **out, struct error *err);
 void mcp_free(struct mcp *mcp); /* before the sandboxes' pools close; NULL is fine */
 
 bool mcp_takes(const struct json *run);

@@ -5,9 +5,9 @@
 #define META "io.modelcontextprotocol/"
 enum { ID_BYTES = 256 };
 
-bool rpc_client_is_stateless(const struct rpc_client *link)
+bool rpc_client_is_stateless(const struct rpc_client *rpc)
 {
-    return str_is(str_from(link->version), RPC_CLIENT_STATELESS);
+    return str_is(str_from(rpc->version), RPC_CLIENT_STATELESS);
 }
 
 bool rpc_client_is_answered(const struct exchange *exchange)
@@ -45,7 +45,7 @@ static bool send_message(struct conversation *conversation, struct buf *message,
     struct str text;
     json_close(message, '}');
     return buf_finish(message, &text, err) &&
-           conversation->link->transport->send(conversation, text, exchange, err);
+           conversation->rpc->transport->send(conversation, text, exchange, err);
 }
 
 bool rpc_client_notify(struct conversation *conversation, const char *method, struct error *err)
@@ -60,11 +60,11 @@ bool rpc_client_ask(struct exchange *exchange, struct error *err)
     struct conversation *conversation = exchange->conversation;
     conversation->delivered = conversation->forgotten = false;
     CLEANUP(buf_release) struct buf message = open_message();
-    json_put_int(&message, "id", ++conversation->link->last_id);
+    json_put_int(&message, "id", ++conversation->rpc->last_id);
     json_put_text(&message, "method", exchange->method);
     json_open(&message, "params", '{');
     buf_add(&message, exchange->members);
-    if (rpc_client_is_stateless(conversation->link))
+    if (rpc_client_is_stateless(conversation->rpc))
         json_put_raw(&message, "_meta",
                      STR("{\"" META "protocolVersion\":\"" RPC_CLIENT_STATELESS "\","
                          "\"" META "clientCapabilities\":{},"
@@ -95,7 +95,7 @@ static bool take_answer(struct exchange *exchange, const struct json *message, s
 {
     const struct json *result = json_get(message, "result"), *error = json_get(message, "error");
     int64_t id = 0, code = 0;
-    if (!json_get_int(message, "id", &id) || id != exchange->conversation->link->last_id)
+    if (!json_get_int(message, "id", &id) || id != exchange->conversation->rpc->last_id)
         return fail(err, ERR_INVALID, "answered a request that is not open");
     if (result ? error || result->type != JSON_OBJECT : !json_get_int(error, "code", &code))
         return fail(err, ERR_INVALID, "sent a malformed answer");
@@ -128,6 +128,6 @@ bool rpc_client_take(struct exchange *exchange, struct str text, struct error *e
     if (id)
         return take_request(exchange->conversation, method, id, err);
     if (str_is(method, "notifications/tools/list_changed"))
-        exchange->conversation->link->tools_changed = true;
+        exchange->conversation->rpc->tools_changed = true;
     return true;
 }

@@ -4,7 +4,7 @@
  * notification is dropped, and anything else but the answer is a fault.
  *
  * Trust:   the server is hostile. Its words never go into an error, which the agent reads as ours.
- * Errors:  phrases that follow the server's name. After one, the link is of no more use.
+ * Errors:  phrases that follow the server's name. After one, the client is of no more use.
  * Threads: one at a time.
  */
 #pragma once
@@ -29,9 +29,9 @@ struct rpc_client {
     char session[1024];
 };
 
-/* The use of a link by one job. */
+/* The use of a client by one job. */
 struct conversation {
-    struct rpc_client *link;
+    struct rpc_client *rpc;
     struct remote_job job; /* its report takes the server's stderr, and a limit that was reached */
     uint64_t received;     /* bytes */
     bool delivered;        /* the last request may have reached the server */
@@ -57,7 +57,7 @@ struct transport {
                  struct error *err);
 };
 extern const struct transport transport_http, transport_stdio;
-/* Tells a remote server that the link's session is over. Any answer will do. */
+/* Tells a remote server that the client's session is over. Any answer will do. */
 MUST_CHECK bool transport_http_leave(struct conversation *conversation, struct error *err);
 
 /* True if it was answered, be it with an error. */
@@ -65,7 +65,7 @@ MUST_CHECK bool rpc_client_ask(struct exchange *exchange, struct error *err);
 MUST_CHECK bool rpc_client_notify(struct conversation *conversation, const char *method,
                                   struct error *err);
 void rpc_client_release_exchange(struct exchange *exchange);
-bool rpc_client_is_stateless(const struct rpc_client *link);
+bool rpc_client_is_stateless(const struct rpc_client *rpc);
 
 /* For the transports. */
 MUST_CHECK bool rpc_client_take(struct exchange *exchange, struct str message, struct error *err);

@@ -14,7 +14,7 @@ struct sse {
 
 struct sse sse_begin(void);
 /* Passes over what follows the exchange's answer. */
-MUST_CHECK bool sse_take(struct sse *events, struct exchange *exchange, struct str bytes,
+MUST_CHECK bool sse_take(struct sse *sse, struct exchange *exchange, struct str bytes,
                          struct error *err);
-size_t sse_pending(const struct sse *events); /* bytes of an event that has not ended */
-void sse_release(struct sse *events);
+size_t sse_pending(const struct sse *sse); /* bytes of an event that has not ended */
+void sse_release(struct sse *sse);

@@ -21,7 +21,7 @@ static void drop_front(struct buf *buf, size_t len)
 /* What follows the answer stays, for the next exchange to judge. No line ends before `from`. */
 static bool take_lines(struct exchange *exchange, size_t from, struct error *err)
 {
-    struct buf *unread = &exchange->conversation->link->unread;
+    struct buf *unread = &exchange->conversation->rpc->unread;
     size_t start = 0;
     for (const char *end; !rpc_client_is_answered(exchange) && from < unread->len &&
                           (end = memchr(unread->ptr + from, '\n', unread->len - from));
@@ -40,7 +40,7 @@ static bool read_stream(struct exchange *exchange, struct pollfd *event, bool is
                         struct error *err)
 {
     struct conversation *conversation = exchange->conversation;
-    struct buf *unread = &conversation->link->unread;
+    struct buf *unread = &conversation->rpc->unread;
     char bytes[CHUNK_BYTES];
     const ssize_t len = TEMP_FAILURE_RETRY(read(event->fd, bytes, sizeof bytes));
     if (len == 0 || (len < 0 && errno != EAGAIN))
@@ -64,8 +64,8 @@ static bool read_stream(struct exchange *exchange, struct pollfd *event, bool is
 /* A server that has closed its input shows that by ending, or by its silence. */
 static void write_some(struct conversation *conversation)
 {
-    struct buf *unsent = &conversation->link->unsent;
-    const ssize_t len = write(conversation->link->input, unsent->ptr, unsent->len);
+    struct buf *unsent = &conversation->rpc->unsent;
+    const ssize_t len = write(conversation->rpc->input, unsent->ptr, unsent->len);
     if (len > 0)
         conversation->delivered = true;
     if (len > 0 || (errno != EAGAIN && errno != EINTR))
@@ -74,7 +74,7 @@ static void write_some(struct conversation *conversation)
 
 static bool check_limits(struct conversation *conversation, struct error *err)
 {
-    struct sandbox *sandbox = conversation->link->sandbox;
+    struct sandbox *sandbox = conversation->rpc->sandbox;
     struct report *report = conversation->job.report;
     if (clock_monotonic_ms() >= conversation->job.deadline) {
         report->limit = LIMIT_TIME;
@@ -90,13 +90,13 @@ static bool check_limits(struct conversation *conversation, struct error *err)
 static bool await_answer(struct exchange *exchange, struct error *err)
 {
     struct conversation *conversation = exchange->conversation;
-    const struct rpc_client *link = conversation->link;
+    const struct rpc_client *rpc = conversation->rpc;
     enum { OUTPUT, LOG, INPUT, ENDED, STOP };
     struct pollfd events[] = {
-        [OUTPUT] = {link->sandbox->streams[0], POLLIN, 0},
-        [LOG] = {link->sandbox->streams[1], POLLIN, 0},
+        [OUTPUT] = {rpc->sandbox->streams[0], POLLIN, 0},
+        [LOG] = {rpc->sandbox->streams[1], POLLIN, 0},
         [INPUT] = {-1, POLLOUT, 0},
-        [ENDED] = {link->sandbox->ended_fd, POLLIN, 0},
+        [ENDED] = {rpc->sandbox->ended_fd, POLLIN, 0},
         [STOP] = {conversation->job.stop_fd, POLLIN, 0},
     };
     for (int64_t checked = clock_monotonic_ms(); !rpc_client_is_answered(exchange);) {
@@ -105,7 +105,7 @@ static bool await_answer(struct exchange *exchange, struct error *err)
             if (!check_limits(conversation, err))
                 return false;
         }
-        events[INPUT].fd = link->unsent.len ? link->input : -1;
+        events[INPUT].fd = rpc->unsent.len ? rpc->input : -1;
         if (TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), CHECK_EVERY_MS)) < 0 ||
             events[STOP].revents) {
             conversation->job.report->stopped = true;
@@ -127,7 +127,7 @@ static bool await_answer(struct exchange *exchange, struct error *err)
 static bool send_line(struct conversation *conversation, struct str message,
                       struct exchange *exchange, struct error *err)
 {
-    struct buf *unsent = &conversation->link->unsent;
+    struct buf *unsent = &conversation->rpc->unsent;
     buf_add(unsent, message);
     buf_add_byte(unsent, '\n');
     if (unsent->state != BUF_OK)

@@ -21,12 +21,12 @@ struct request {
 
 struct hop {
     struct request *request;
-    struct http_request query;
+    struct http_request http;
 };
 
 static void hop_release(struct hop *hop)
 {
-    http_request_release(&hop->query);
+    http_request_release(&hop->http);
 }
 
 static bool check_http(const struct json *run, struct error *err)
@@ -49,7 +49,7 @@ static bool add_header(struct hop *hop, const char *name, struct str value, stru
     value = str_trim(value);
     return arena_printf(hop->request->job->arena, &line, err, "%s%s%.*s", name,
                         value.len ? ": " : ";", STR_ARG(value)) &&
-           curl_util_list_add(&hop->query.headers, line.ptr, err);
+           curl_util_list_add(&hop->http.headers, line.ptr, err);
 }
 
 static bool add_headers(struct hop *hop, struct error *err)
@@ -65,15 +65,15 @@ static bool add_headers(struct hop *hop, struct error *err)
     }
     const char *type = request->body.ptr ? "Content-Type: application/json" : "Content-Type:";
     return add_header(hop, "Idempotency-Key", job->key, err) &&
-           curl_util_list_add(&hop->query.headers, "Expect:", err) &&
-           (has_type || curl_util_list_add(&hop->query.headers, type, err)) &&
-           (request->has_left || http_request_authorize(&hop->query, err));
+           curl_util_list_add(&hop->http.headers, "Expect:", err) &&
+           (has_type || curl_util_list_add(&hop->http.headers, type, err)) &&
+           (request->has_left || http_request_authorize(&hop->http, err));
 }
 
 /* Of the final answer, or 0 while there is none. */
 static long status_of(const struct hop *hop)
 {
-    const long status = http_request_status(&hop->query);
+    const long status = http_request_status(&hop->http);
     return status < 200 ? 0 : status;
 }
 
@@ -83,7 +83,7 @@ static bool goes_on(const struct hop *hop)
     const long status = status_of(hop);
     return json_get_bool(hop->request->job->run, "follow_redirects") &&
            ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
-           http_request_header(&hop->query, "Location").ptr;
+           http_request_header(&hop->http, "Location").ptr;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): libcurl's type
@@ -102,7 +102,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *argument)
 static bool prepare(struct hop *hop, struct error *err)
 {
     struct request *request = hop->request;
-    struct transfer *transfer = &hop->query.transfer;
+    struct transfer *transfer = &hop->http.transfer;
     struct str origin;
     if (!transfer_begin(transfer, request->job, request->url.ptr,
                         request->was_secure ? "https" : "https http", err) ||
@@ -116,7 +116,7 @@ static bool prepare(struct hop *hop, struct error *err)
     if (curl_easy_setopt(transfer->curl, CURLOPT_PATH_AS_IS, 1L))
         return fail(err, ERR_INTERNAL, "libcurl refused an option");
     return add_headers(hop, err) &&
-           http_request_prepare(&hop->query, request->method.ptr, request->body, on_body, hop, err);
+           http_request_prepare(&hop->http, request->method.ptr, request->body, on_body, hop, err);
 }
 
 /* Makes a sentence of the phrase in `err`, that says how far the request got. */
@@ -132,10 +132,10 @@ static bool explain(const struct hop *hop, struct error *err)
     if (hop->request->redirects > 0)
         return fail(err, err->kind,
                     "The request was received and answered with a redirect, which %s: %s.",
-                    hop->query.connected ? "may have been received too, but got no answer"
-                                         : "was not followed",
+                    hop->http.connected ? "may have been received too, but got no answer"
+                                        : "was not followed",
                     err->text);
-    if (hop->query.connected)
+    if (hop->http.connected)
         return fail(err, err->kind,
                     "The request may have been received and carried out, but no answer came: %s.",
                     err->text);
@@ -160,7 +160,7 @@ static bool turn(struct request *request, long status, const char *location, str
 static bool take_hop(struct request *request, struct error *err)
 {
     CLEANUP(hop_release) struct hop hop = {.request = request};
-    const bool whole = prepare(&hop, err) && transfer_perform(&hop.query.transfer, err);
+    const bool whole = prepare(&hop, err) && transfer_perform(&hop.http.transfer, err);
     const long status = status_of(&hop);
     if (status)
         request->job->report->http_status = status;
@@ -168,7 +168,7 @@ static bool take_hop(struct request *request, struct error *err)
         return explain(&hop, err);
 
     const char *location = NULL;
-    curl_easy_getinfo(hop.query.transfer.curl, CURLINFO_REDIRECT_URL, &location);
+    curl_easy_getinfo(hop.http.transfer.curl, CURLINFO_REDIRECT_URL, &location);
     request->url = (struct str){0};
     if (location && goes_on(&hop))
         return turn(request, status, location, err);

@@ -24,7 +24,7 @@ bool remote_parse_spec(const struct json *sandbox, struct sandbox_spec *out, str
         out->time_ms > INT32_MAX || !json_get_int(sandbox, "output", &out->output) ||
         out->output < 1)
         return fail(err, ERR_INVALID, "sandbox.time_ms and sandbox.output must be above zero");
-    return schema_check_check_keys(sandbox, "sandbox", "time_ms output network", err);
+    return schema_check_keys(sandbox, "sandbox", "time_ms output network", err);
 }
 
 static bool make_key(const struct runner_task *task, struct arena *arena, struct str *out,
@@ -50,7 +50,7 @@ static bool carry_out(const struct remote_tool *tool, const struct runner_task *
                              .stop_fd = task->stop_fd,
                              .report = report};
     const struct json *network = json_get(json_get(task->action, "sandbox"), "network");
-    if (!schema_check_check_keys(job.run, "run", tool->keys, err) || !tool->check(job.run, err) ||
+    if (!schema_check_keys(job.run, "run", tool->keys, err) || !tool->check(job.run, err) ||
         !network_parse(arena, network, &job.network, err) || !make_key(task, arena, &job.key, err))
         return false;
 

@@ -9,8 +9,8 @@
 #pragma once
 #include "executor/egress/network.h"
 #include "executor/host/secrets.h"
+#include "executor/job_start.h"
 #include "executor/report/report.h"
-#include "executor/runner.h"
 
 struct remote_job {
     struct arena *arena;

@@ -1,8 +1,9 @@
-/* transfer - one exchange with one server through libcurl, within a job's grant.
+/* transfer - one exchange with one server through libcurl, within a job's permissions.
  *
- * It dials only the addresses that the network grant gives, with no proxy, and verifies the server.
- * It has a connection of its own, so libcurl never repeats a request. The job's deadline and a stop
- * order end it at once, by shutting its sockets: libcurl's own time-out misses parts of SMTP.
+ * It dials only the addresses that the network permission gives, with no proxy, and verifies the
+ * server. It has a connection of its own, so libcurl never repeats a request. The job's deadline
+ * and a stop order end it at once, by shutting its sockets: libcurl's own time-out misses parts of
+ * SMTP.
  *
  * Memory:  CLEANUP(transfer_release) struct transfer transfer = {0}.
  * Errors:  phrases, for the caller's sentence.

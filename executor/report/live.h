@@ -11,17 +11,16 @@
 
 struct live {
     int fd, stop_fd;
-    int64_t deadline; /* on the steady clock: a reader that stalls holds us up no longer */
+    int64_t deadline; /* on the monotonic clock: a reader that stalls holds us up no longer */
     struct filter *filter;
-    bool broken;
 
     /* The rest starts zeroed. */
     struct arena arena;
     struct filter_stream *stream; /* NULL until there is output */
-    bool unflushed;
     int64_t began_at, added_at;
+    size_t held; /* of a line that has not ended */
+    bool broken, unflushed;
     bool inside_line; /* the stream has the start of a very long one */
-    size_t held;      /* of a line that has not ended */
     char line[16 * KIB];
 };
 

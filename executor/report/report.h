@@ -6,11 +6,18 @@
 #include "executor/egress/connection_log.h"
 #include "executor/egress/refusals.h"
 #include "executor/report/capture.h"
-#include "executor/report/excerpt.h"
 #include "executor/sandbox/sandbox.h"
 
 /* A report, wrapped in an outcome and then in a result, has to fit into a Kafka message. */
 #define REPORT_BYTES (896 * KIB)
+
+/* A range of a file, which a report has in place of the job's standard output. */
+struct excerpt {
+    struct marked rest;   /* from its start to well beyond its end, or to the file's */
+    int64_t offset, size; /* where it starts, and the whole file's */
+    size_t length;        /* that was asked for */
+    bool is_base64;
+};
 
 struct report {
     const struct sandbox_spec *spec;
@@ -31,11 +38,11 @@ struct report {
     struct str files;                /* JSON, or empty: see files/outputs.h */
     struct str mcp;                  /* JSON, or empty: see docs/tools.md */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
-    const struct refusals *refusals; /* NULL without a network grant */
+    const struct refusals *refusals; /* NULL without a network permission */
     struct connection_log connections;
 };
 
-/* For a report that has its grant and its filter. */
+/* For a report that has its spec and its filter. */
 MUST_CHECK bool report_open_streams(struct report *report, struct arena *arena, struct error *err);
 const char *report_limit_name(enum sandbox_limit limit); /* its key in a rule file */
 

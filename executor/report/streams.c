@@ -1,6 +1,8 @@
 #include "executor/report/streams.h"
 
 #include "common/digest.h"
+#include "common/text.h"
+#include "executor/filter/marked.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -41,6 +43,31 @@ static unsigned put_base64(struct marked bytes, struct shown *shown, struct buf 
     put_text(out, "stdout_base64", &encoded);
     shown->has_base64 = true;
     return altered;
+}
+
+/* The length of the character, or the CRLF, that starts here. */
+static size_t length_at(struct str bytes, size_t at)
+{
+    uint32_t character = 0;
+    const struct str rest = str_skip(bytes, at);
+    return str_starts(rest, STR("\r\n")) ? 2 : text_decode(rest, &character);
+}
+
+/* About `room` bytes at most. It ends neither inside a secret nor, as text, inside a character. */
+static struct marked excerpt_take(const struct excerpt *excerpt, size_t room)
+{
+    const struct marked rest = excerpt->rest;
+    size_t end = MIN(MIN(excerpt->length, room), rest.bytes.len);
+    for (size_t back = 1; !excerpt->is_base64 && back <= MIN(end, 3); back++) {
+        const size_t len = length_at(rest.bytes, end - back);
+        if (len > back) {
+            end = back < end ? end - back : len;
+            break;
+        }
+    }
+    while (end && end < rest.bytes.len && rest.marks[end - 1] && rest.marks[end])
+        end++;
+    return marked_slice(rest, 0, end);
 }
 
 static void put_excerpt(const struct excerpt *excerpt, size_t room, struct shown *shown,

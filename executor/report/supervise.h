@@ -1,4 +1,4 @@
-/* supervise - attend a running job: collect its output, and end it at a limit or an order.
+/* supervise - watch a running job: collect its output, and end it at a limit or an order.
  *
  * Trust:   the output is hostile, and goes nowhere but through the report's filter.
  * Errors:  none. A job that cannot be watched is stopped.
@@ -6,7 +6,7 @@
 #pragma once
 #include "executor/report/report.h"
 
-/* Returns when nothing of the job is alive. `report` comes with its grant and empty streams, and
+/* Returns when nothing of the job is alive. `report` comes with its spec and empty streams, and
  * gets the rest. The job is killed when stop_fd, unless it is -1, becomes readable. */
 void supervise_job(struct sandbox *sandbox, int stop_fd, struct report *report);
 /* The same, and its output goes to ours as it comes. */

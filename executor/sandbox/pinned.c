@@ -5,7 +5,6 @@
 #include "executor/sandbox/sandbox_spec.h"
 
 #include <errno.h>
-#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -59,19 +58,17 @@ void pinned_put(struct buf *out, const struct pinned *pinned)
 
 bool pinned_hash(int from, int to, struct digest *out, struct error *err)
 {
-    crypto_hash_sha256_state state;
-    crypto_hash_sha256_init(&state);
+    struct sha256_ctx state;
+    sha256_init(&state);
     char chunk[64 * KIB];
     for (ssize_t len; (len = TEMP_FAILURE_RETRY(read(from, chunk, sizeof chunk)));) {
         if (len < 0)
             return fail_errno(err, "cannot read it");
-        crypto_hash_sha256_update(&state, (const unsigned char *)chunk, (size_t)len);
+        sha256_update(&state, (size_t)len, (const uint8_t *)chunk);
         if (to >= 0 && !io_write_all(to, (struct str){chunk, (size_t)len}, err))
             return fail_context(err, "copying it");
     }
-    unsigned char bytes[DIGEST_BYTES];
-    crypto_hash_sha256_final(&state, bytes);
-    sodium_bin2hex(out->hex, sizeof out->hex, bytes, sizeof bytes);
+    *out = digest_finish(state);
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* pinned - the `pins`, `image` and `module` of a grant, and the check of a file against its digest.
+/* pinned - the `pins`, `image` and `module` of a sandbox spec, and the check of a file against its
+ * digest.
  *
  * A file is hashed while it is copied to where nobody else can write, and only the copy is used.
  *
@@ -8,7 +9,7 @@
 #include "common/digest.h"
 #include "common/json.h"
 
-/* The executor adds an unpacked image to the grant's mounts, at this place. */
+/* The executor adds an unpacked image to the spec's mounts, at this place. */
 #define PINNED_IMAGE_AT "/job/image"
 
 struct pinned {

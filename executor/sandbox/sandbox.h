@@ -19,6 +19,9 @@
 #define SANDBOX_SCRIPT "/job/main" /* the tool's script, read-only */
 #define SANDBOX_PROGRAM "/job/module" /* at `wasm`, read-only */
 enum { SANDBOX_ID = 1000 };           /* its user and group */
+/* The same on the host, under root: above the ranges of accounts and of containers. */
+enum { SANDBOX_HOST_ID = 2000000000 };
+enum { SANDBOX_MAX_DEVICES = 8 }; /* of the host's, for a runtime */
 
 enum sandbox_layer {
     LAYER_NAMESPACES = 1 << 0,
@@ -62,8 +65,8 @@ struct sandbox_options {
 #define SANDBOX_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
 enum { SANDBOX_MAX_PORTS = DOOR_MAX_COUNT + 1 };
 
-/* What a network grant puts into a sandbox. */
-struct sandbox_outlets {
+/* What a network permission puts into a sandbox. */
+struct sandbox_egress {
     uint16_t ports[SANDBOX_MAX_PORTS]; /* to listen on, at the job's own 127.0.0.1 */
     size_t port_count;
     struct str_list variables; /* NAME=value */
@@ -75,10 +78,11 @@ enum { SANDBOX_MAX_ARCHIVES = 2 };
 struct sandbox_job {
     const struct sandbox_spec *spec;    /* resolved */
     const struct json *run;             /* checked by its tool */
-    int archives[SANDBOX_MAX_ARCHIVES]; /* files/archive.h: unpacked into SANDBOX_WORK, in order */
+    int archives[SANDBOX_MAX_ARCHIVES]; /* archive/archive.h: unpacked into SANDBOX_WORK, in order
+                                         */
     size_t archive_count;
-    const struct sandbox_outlets *outlets; /* or NULL */
-    struct str handed; /* from secrets_for_job(): added to its environment at the last step */
+    const struct sandbox_egress *egress; /* or NULL */
+    struct str secret_env; /* from secrets_for_job(): added to its environment at the last step */
     /* NULL for /dev/null, or the reading end of a pipe that becomes its standard input. The caller
      * closes it after start(), and may write to the other end for as long as the job runs. */
     const int *input;
@@ -96,7 +100,7 @@ struct sandbox {
     int streams[2];  /* the job's standard output and error, not blocking */
     int ended_fd;    /* readable once the job has ended */
     int work;        /* SANDBOX_WORK as an O_PATH descriptor, to be read after finish() */
-    int listeners[SANDBOX_MAX_PORTS]; /* for the outlets' ports, not blocking */
+    int listeners[SANDBOX_MAX_PORTS]; /* for the egress ports, not blocking */
     size_t listener_count;
 };
 

@@ -37,23 +37,23 @@ static bool parse_limit(const struct json *sandbox, const char *key, int64_t *ou
 
 static bool add_mount(struct sandbox_spec *spec, const struct json *item, struct error *err)
 {
-    const struct sandbox_spec_mount mount = {
-        json_get_string(item, "host"), json_get_string(item, "at"), json_get_bool(item, "write")};
+    const struct sandbox_mount mount = {json_get_string(item, "host"), json_get_string(item, "at"),
+                                        json_get_bool(item, "write")};
     if (!str_starts(mount.host, STR("/")) || str_has(mount.host, '\0'))
         return fail(err, ERR_INVALID, "a mount's `host` must be an absolute path");
     if (!sandbox_spec_is_plain_path(mount.at) || sandbox_spec_lies_in(mount.at, STR("/proc")))
         return fail(err, ERR_INVALID, "nothing can be mounted at \"%.*s\"; use a path like /data",
                     STR_ARG(mount.at));
-    return schema_check_check_keys(item, "a mount", "host at write", err) &&
+    return schema_check_keys(item, "a mount", "host at write", err) &&
            sandbox_spec_add_mount(spec, mount, err);
 }
 
-bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_spec_mount mount,
+bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_mount mount,
                             struct error *err)
 {
     if (spec->mount_count == SANDBOX_SPEC_MAX_MOUNTS)
         return fail(err, ERR_INVALID, "a job can have at most %d mounts", SANDBOX_SPEC_MAX_MOUNTS);
-    const struct sandbox_spec_mount *outer = sandbox_spec_mount_of(spec, mount.at);
+    const struct sandbox_mount *outer = sandbox_spec_mount_of(spec, mount.at);
     if (outer && str_equal(outer->at, mount.at))
         return fail(err, ERR_INVALID, "there are two mounts at %s", mount.at.ptr);
 
@@ -83,7 +83,7 @@ bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, st
     out->leaves_files = out->has_workspace || json_get(sandbox, "outputs");
     if (!out->isolation.len)
         return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
-    if (!schema_check_check_keys(sandbox, "sandbox", keys, err) ||
+    if (!schema_check_keys(sandbox, "sandbox", keys, err) ||
         !parse_env(json_get(sandbox, "env"), out, err) ||
         !pinned_parse(sandbox, &out->pinned, err) ||
         !parse_limit(sandbox, "time_ms", &out->time_ms, err) ||
@@ -132,8 +132,7 @@ bool sandbox_spec_is_in_work(struct str path)
     return sandbox_spec_lies_in(path, STR(SANDBOX_WORK));
 }
 
-const struct sandbox_spec_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec,
-                                                       struct str path)
+const struct sandbox_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec, struct str path)
 {
     for (size_t i = spec->mount_count; i-- > 0;)
         if (sandbox_spec_lies_in(path, spec->mounts[i].at))

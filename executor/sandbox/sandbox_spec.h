@@ -2,14 +2,14 @@
  *
  * Trust:   the form is checked in full. A key that this version does not know refuses the job,
  *          since it may be a restriction.
- * Memory:  a grant points into the JSON tree and the arena. A NUL follows its strings.
+ * Memory:  a spec points into the JSON tree and the arena. A NUL follows its strings.
  */
 #pragma once
 #include "executor/sandbox/pinned.h"
 
 enum { SANDBOX_SPEC_MAX_MOUNTS = 64 };
 
-struct sandbox_spec_mount {
+struct sandbox_mount {
     struct str host, at; /* absolute */
     bool write;
 };
@@ -17,8 +17,8 @@ struct sandbox_spec_mount {
 struct sandbox_spec {
     struct str isolation;
     int64_t time_ms, memory, processes, disk, output;
-    int64_t cpu_ms;                                            /* 0 if only its time bounds that */
-    struct sandbox_spec_mount mounts[SANDBOX_SPEC_MAX_MOUNTS]; /* each after any that it lies in */
+    int64_t cpu_ms;                                       /* 0 if only its time bounds that */
+    struct sandbox_mount mounts[SANDBOX_SPEC_MAX_MOUNTS]; /* each after any that it lies in */
     size_t mount_count;
     bool has_workspace;
     bool leaves_files;      /* its /work is read once it has ended */
@@ -29,12 +29,11 @@ struct sandbox_spec {
 MUST_CHECK bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out,
                                    struct error *err);
 void sandbox_spec_put(struct buf *out, const char *key, const struct sandbox_spec *spec);
-MUST_CHECK bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_spec_mount mount,
+MUST_CHECK bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_mount mount,
                                        struct error *err);
 
 /* The innermost mount that holds this path of the job's, or NULL. */
-const struct sandbox_spec_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec,
-                                                       struct str path);
+const struct sandbox_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec, struct str path);
 /* Whether this path of the job's is its working directory, or lies in it. */
 bool sandbox_spec_is_in_work(struct str path);
 /* Whether `path` is `folder` or lies in it, by their spelling alone. */

@@ -20,11 +20,11 @@ struct executor_context {
 };
 
 /* A GET from the warden. The errors are those of http_send(). */
-MUST_CHECK bool executor_context_get(const struct executor_context *executor_context,
-                                     const char *path, int64_t timeout_ms, struct arena *arena,
+MUST_CHECK bool executor_context_get(const struct executor_context *executor, const char *path,
+                                     int64_t timeout_ms, struct arena *arena,
                                      struct http_reply *reply, struct error *err);
 /* A POST to the warden, which this executor signs for `purpose`. */
-MUST_CHECK bool executor_context_post(const struct executor_context *executor_context,
-                                      const char *path, const char *purpose, struct str json,
-                                      int64_t timeout_ms, struct arena *arena,
-                                      struct http_reply *reply, struct error *err);
+MUST_CHECK bool executor_context_post(const struct executor_context *executor, const char *path,
+                                      const char *purpose, struct str json, int64_t timeout_ms,
+                                      struct arena *arena, struct http_reply *reply,
+                                      struct error *err);

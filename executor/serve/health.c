@@ -8,44 +8,44 @@
 enum { ASK_MS = 2000 };
 enum { PART_KAFKA, PART_WARDEN };
 
-struct executor_vitals {
-    const struct executor_context *executor_context;
-    struct health_server *monitor;
+struct executor_health {
+    const struct executor_context *executor;
+    struct health_server *server;
     struct str_list pools;
-    struct kafka_lag *gauges[]; /* one for each pool */
+    struct kafka_lag *lags[]; /* one for each pool */
 };
 
-static bool reaches_warden(const struct executor_context *executor_context)
+static bool reaches_warden(const struct executor_context *executor)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct http_reply reply = {0};
     struct error ignored = {0};
-    return executor_context_get(executor_context, "/healthz", ASK_MS, &arena, &reply, &ignored) &&
+    return executor_context_get(executor, "/healthz", ASK_MS, &arena, &reply, &ignored) &&
            reply.status == 200;
 }
 
 static void examine(void *context, struct readiness *out)
 {
-    const struct executor_vitals *vitals = context;
+    const struct executor_health *health = context;
     bool has_kafka = true;
-    for (size_t i = 0; has_kafka && i < vitals->pools.count; i++)
+    for (size_t i = 0; has_kafka && i < health->pools.count; i++)
         has_kafka = kafka_lag_reaches(
-            vitals->gauges[i],
-            kafka_name(vitals->executor_context->config, "jobs", vitals->pools.items[i]).text);
+            health->lags[i],
+            kafka_name(health->executor->config, "jobs", health->pools.items[i]).text);
     readiness_note(out, "kafka", has_kafka);
-    readiness_note(out, "warden", reaches_warden(vitals->executor_context));
+    readiness_note(out, "warden", reaches_warden(health->executor));
 }
 
-static void put_lags(const struct executor_vitals *vitals, struct buf *out)
+static void put_lags(const struct executor_health *health, struct buf *out)
 {
     const struct metric metric = metric_begin(out, "gauge", "warden_executor_lag_messages", "pool",
                                               "Jobs that no executor of the pool has taken yet.");
-    for (size_t i = 0; i < vitals->pools.count; i++) {
-        const struct str pool = vitals->pools.items[i];
-        const struct kafka_name name = kafka_name(vitals->executor_context->config, "jobs", pool);
+    for (size_t i = 0; i < health->pools.count; i++) {
+        const struct str pool = health->pools.items[i];
+        const struct kafka_name name = kafka_name(health->executor->config, "jobs", pool);
         const struct str topic = str_from(name.text);
         int64_t lag = 0;
-        if (kafka_lag(vitals->gauges[i], (struct str_list){&topic, 1}, &lag))
+        if (kafka_lag(health->lags[i], (struct str_list){&topic, 1}, &lag))
             metric_put(metric, topic.ptr + topic.len - pool.len, lag);
     }
 }
@@ -86,40 +86,40 @@ static void put_sandboxes(struct buf *out)
 
 static void put_metrics(void *context, struct buf *out, const struct readiness *readiness)
 {
-    const struct executor_vitals *vitals = context;
-    put_jobs(vitals->executor_context->config, out);
+    const struct executor_health *health = context;
+    put_jobs(health->executor->config, out);
     put_sandboxes(out);
     if (readiness->parts[PART_KAFKA].is_there)
-        put_lags(vitals, out);
+        put_lags(health, out);
 }
 
-bool executor_vitals_open(const struct executor_context *executor_context,
-                          struct executor_vitals **out, struct error *err)
+bool executor_health_open(const struct executor_context *executor, struct executor_health **out,
+                          struct error *err)
 {
-    const struct config *config = executor_context->config;
+    const struct config *config = executor->config;
     const struct str_list pools = config_list(config, "executor.pools");
-    CLEANUP(executor_vitals_closep)
-    struct executor_vitals *vitals = calloc(1, sizeof *vitals + pools.count * sizeof(void *));
-    if (!vitals)
+    CLEANUP(executor_health_closep)
+    struct executor_health *health = calloc(1, sizeof *health + pools.count * sizeof(void *));
+    if (!health)
         return fail(err, ERR_RETRY, "out of memory");
-    vitals->executor_context = executor_context;
-    vitals->pools = pools;
+    health->executor = executor;
+    health->pools = pools;
     for (size_t i = 0; i < pools.count; i++)
         if (!kafka_lag_new(config, kafka_name(config, "executors", pools.items[i]),
-                           &vitals->gauges[i], err))
+                           &health->lags[i], err))
             return false;
     if (!health_server_start(config, "executor.monitor_listen",
-                             (struct monitored){vitals, examine, put_metrics}, &vitals->monitor,
+                             (struct monitored){health, examine, put_metrics}, &health->server,
                              err))
         return false;
-    *out = TAKE(vitals);
+    *out = TAKE(health);
     return true;
 }
 
-void executor_vitals_close(struct executor_vitals *vitals)
+void executor_health_close(struct executor_health *health)
 {
-    health_server_stopp(&vitals->monitor);
-    for (size_t i = 0; i < vitals->pools.count; i++)
-        kafka_lag_free(vitals->gauges[i]);
-    free(vitals);
+    health_server_stopp(&health->server);
+    for (size_t i = 0; i < health->pools.count; i++)
+        kafka_lag_free(health->lags[i]);
+    free(health);
 }

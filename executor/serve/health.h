@@ -2,10 +2,10 @@
 #pragma once
 #include "executor/serve/executor_context.h"
 
-struct executor_vitals;
+struct executor_health;
 
 /* Serves `executor.monitor_listen`, if it is set. The executor context must outlive it. */
-MUST_CHECK bool executor_vitals_open(const struct executor_context *executor_context,
-                                     struct executor_vitals **out, struct error *err);
-void executor_vitals_close(struct executor_vitals *vitals);
-DEFINE_CLEANUP(struct executor_vitals *, executor_vitals_close)
+MUST_CHECK bool executor_health_open(const struct executor_context *executor,
+                                     struct executor_health **out, struct error *err);
+void executor_health_close(struct executor_health *health);
+DEFINE_CLEANUP(struct executor_health *, executor_health_close)

@@ -14,140 +14,136 @@ enum {
     LAST_ABSENCE_MS = 30000,
 };
 
-/* One stay in the group. */
+/* From joining the group to leaving it. */
 struct group_session {
-    const struct job_consumer *feed;
+    const struct job_consumer *consumer;
     struct kafka_name topic;
-    rd_kafka_t *consumer;
+    rd_kafka_t *kafka;
     rd_kafka_topic_partition_list_t *paused;
     struct task *waiting; /* for a slot: one, and one more for each rebalance meanwhile */
     int64_t waiting_since;
 };
 
-static void store_offsets(const struct group_session *group_session)
+static void store_offsets(const struct group_session *session)
 {
-    for (struct position move;
-         offset_tracker_next_move(group_session->feed->offset_tracker, &move);) {
-        CLEANUP(rd_kafka_topic_partition_list_destroyp)
-        rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-        rd_kafka_topic_partition_list_add(list, group_session->topic.text, move.partition)->offset =
+    for (struct position move; offset_tracker_next_move(session->consumer->offsets, &move);) {
+        KAFKA_OWNED_LIST list = rd_kafka_topic_partition_list_new(1);
+        rd_kafka_topic_partition_list_add(list, session->topic.text, move.partition)->offset =
             move.offset;
         /* It fails for a partition that has gone to another, who then claims in vain. */
-        rd_kafka_offsets_store(group_session->consumer, list);
+        rd_kafka_offsets_store(session->kafka, list);
     }
 }
 
 /* A pause outlasts a rebalance, so remember every partition that was ever given one. */
-static void pause_reading(struct group_session *group_session)
+static void pause_reading(struct group_session *session)
 {
-    CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ours = NULL;
-    if (rd_kafka_assignment(group_session->consumer, &ours))
+    KAFKA_OWNED_LIST ours = NULL;
+    if (rd_kafka_assignment(session->kafka, &ours))
         return;
-    rd_kafka_pause_partitions(group_session->consumer, ours);
-    group_session->paused = group_session->paused ?: rd_kafka_topic_partition_list_new(ours->cnt);
+    rd_kafka_pause_partitions(session->kafka, ours);
+    session->paused = session->paused ?: rd_kafka_topic_partition_list_new(ours->cnt);
     for (int i = 0; i < ours->cnt; i++) {
         const int32_t partition = ours->elems[i].partition;
-        if (!rd_kafka_topic_partition_list_find(group_session->paused, group_session->topic.text,
-                                                partition))
-            rd_kafka_topic_partition_list_add(group_session->paused, group_session->topic.text,
-                                              partition);
+        if (!rd_kafka_topic_partition_list_find(session->paused, session->topic.text, partition))
+            rd_kafka_topic_partition_list_add(session->paused, session->topic.text, partition);
     }
 }
 
-static void resume_reading(struct group_session *group_session)
+static void resume_reading(struct group_session *session)
 {
-    if (!group_session->paused)
+    if (!session->paused)
         return;
-    rd_kafka_resume_partitions(group_session->consumer, group_session->paused);
-    rd_kafka_topic_partition_list_destroy(TAKE(group_session->paused));
+    rd_kafka_resume_partitions(session->kafka, session->paused);
+    rd_kafka_topic_partition_list_destroy(TAKE(session->paused));
 }
 
 /* True if there was a message, job or not. */
-static bool read_one(struct group_session *group_session, int wait_ms)
+static bool read_one(struct group_session *session, int wait_ms)
 {
-    const struct job_consumer *feed = group_session->feed;
+    const struct job_consumer *consumer = session->consumer;
     CLEANUP(rd_kafka_message_destroyp)
-    rd_kafka_message_t *message = kafka_poll(group_session->consumer, wait_ms);
+    rd_kafka_message_t *message = kafka_poll(session->kafka, wait_ms);
     if (!message)
         return false;
-    if (!group_session->waiting)
-        group_session->waiting_since = clock_monotonic_ms();
-    struct task **last = &group_session->waiting;
+    if (!session->waiting)
+        session->waiting_since = clock_monotonic_ms();
+    struct task **last = &session->waiting;
     while (*last)
         last = &(*last)->next;
-    *last = task_read(feed->executor_context, feed->pool, feed->offset_tracker, message);
+    *last = task_read(consumer->executor, consumer->pool, consumer->offsets, message);
     return true;
 }
 
 /* False if the oldest job has waited for a slot too long. */
-static bool offer_one(struct group_session *group_session)
+static bool offer_one(struct group_session *session)
 {
-    struct task *next = group_session->waiting->next;
-    if (worker_pool_offer(group_session->feed->worker_pool, group_session->waiting, OFFER_MS)) {
-        group_session->waiting = next;
-        group_session->waiting_since = clock_monotonic_ms();
+    struct task *next = session->waiting->next;
+    if (worker_pool_offer(session->consumer->workers, session->waiting, OFFER_MS)) {
+        session->waiting = next;
+        session->waiting_since = clock_monotonic_ms();
         return true;
     }
     /* Polling goes on, so that rebalances do. They can bring partitions that are not paused. */
-    if (!group_session->paused || read_one(group_session, 0))
-        pause_reading(group_session);
-    return clock_monotonic_ms() - group_session->waiting_since < FULL_MS;
+    if (!session->paused || read_one(session, 0))
+        pause_reading(session);
+    return clock_monotonic_ms() - session->waiting_since < FULL_MS;
 }
 
-static void leave(struct group_session *group_session)
+static void leave(struct group_session *session)
 {
-    if (group_session->consumer)
-        store_offsets(group_session);
-    while (group_session->waiting) {
-        struct task *task = group_session->waiting;
-        group_session->waiting = task->next;
+    if (session->kafka)
+        store_offsets(session);
+    while (session->waiting) {
+        struct task *task = session->waiting;
+        session->waiting = task->next;
         task_give_back(task);
     }
-    rd_kafka_topic_partition_list_destroyp(&group_session->paused);
-    kafka_consumer_freep(&group_session->consumer);
+    rd_kafka_topic_partition_list_destroyp(&session->paused);
+    kafka_consumer_freep(&session->kafka);
 }
 
 /* Takes jobs until there is a reason to leave. *refused tells whether a job was given back. */
-static bool stay_in_group(const struct job_consumer *feed, bool *refused, struct error *err)
+static bool stay_in_group(const struct job_consumer *consumer, bool *refused, struct error *err)
 {
-    const struct config *config = feed->executor_context->config;
+    const struct config *config = consumer->executor->config;
     CLEANUP(leave)
-    struct group_session group_session = {feed, .topic = kafka_name(config, "jobs", feed->pool)};
-    const struct kafka_name group = kafka_name(config, "executors", feed->pool);
-    const struct str topic = str_from(group_session.topic.text);
-    offset_tracker_restart(feed->offset_tracker);
-    if (!kafka_consumer_new(config, group.text, &group_session.consumer, err) ||
-        !kafka_subscribe(group_session.consumer, (struct str_list){&topic, 1}, err))
+    struct group_session session = {consumer, .topic = kafka_name(config, "jobs", consumer->pool)};
+    const struct kafka_name group = kafka_name(config, "executors", consumer->pool);
+    const struct str topic = str_from(session.topic.text);
+    offset_tracker_restart(consumer->offsets);
+    if (!kafka_consumer_new(config, group.text, &session.kafka, err) ||
+        !kafka_subscribe(session.kafka, (struct str_list){&topic, 1}, err))
         return false;
 
-    while (!daemon_draining() && !(*refused = offset_tracker_owes(feed->offset_tracker))) {
-        store_offsets(&group_session);
-        if (!group_session.waiting) {
-            resume_reading(&group_session);
-            read_one(&group_session, POLL_MS);
-        } else if (!offer_one(&group_session)) {
+    while (!daemon_draining() && !(*refused = offset_tracker_owes(consumer->offsets))) {
+        store_offsets(&session);
+        if (!session.waiting) {
+            resume_reading(&session);
+            read_one(&session, POLL_MS);
+        } else if (!offer_one(&session)) {
             log_info("pool %.*s: every slot is busy; leaving its jobs to others until one is free",
-                     STR_ARG(feed->pool));
+                     STR_ARG(consumer->pool));
             break;
         }
     }
     return true;
 }
 
-bool job_consumer_run(const struct job_consumer *feed, struct error *err)
+bool job_consumer_run(const struct job_consumer *consumer, struct error *err)
 {
     int64_t absence = FIRST_ABSENCE_MS;
     while (!daemon_draining()) {
-        if (!worker_pool_offer(feed->worker_pool, NULL, OFFER_MS))
+        if (!worker_pool_offer(consumer->workers, NULL, OFFER_MS))
             continue;
         const int64_t joined_at = clock_monotonic_ms();
         bool refused = false;
-        if (!stay_in_group(feed, &refused, err))
+        if (!stay_in_group(consumer, &refused, err))
             return false;
         if (clock_monotonic_ms() - joined_at > LAST_ABSENCE_MS)
             absence = FIRST_ABSENCE_MS;
         if (refused && !daemon_draining()) {
-            log_warning("pool %.*s: leaving its jobs to others for %s", STR_ARG(feed->pool),
+            log_warning("pool %.*s: leaving its jobs to others for %s", STR_ARG(consumer->pool),
                         clock_format_span(absence).text);
             program_pause(absence);
             absence = MIN(2 * absence, LAST_ABSENCE_MS);

@@ -7,11 +7,11 @@
 #include "executor/serve/worker_pool.h"
 
 struct job_consumer {
-    const struct executor_context *executor_context;
-    struct worker_pool *worker_pool;
+    const struct executor_context *executor;
+    struct worker_pool *workers;
     struct str pool;
-    struct offset_tracker *offset_tracker; /* must outlive the worker pool */
+    struct offset_tracker *offsets; /* must outlive the worker pool */
 };
 
 /* Returns when the program stops. */
-MUST_CHECK bool job_consumer_run(const struct job_consumer *feed, struct error *err);
+MUST_CHECK bool job_consumer_run(const struct job_consumer *consumer, struct error *err);

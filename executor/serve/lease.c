@@ -27,13 +27,10 @@ enum answer {
     ANSWER_RUN,
 };
 
-struct lease lease_for(const struct executor_context *executor_context, const struct job *job)
+struct lease lease_for(const struct executor_context *executor, const struct job *job)
 {
-    return (struct lease){.nonce = digest_random(),
-                          .stop_fd = -1,
-                          .executor_context = executor_context,
-                          .job = job,
-                          .done_fd = -1};
+    return (struct lease){
+        .nonce = digest_random(), .stop_fd = -1, .executor = executor, .job = job, .done_fd = -1};
 }
 
 static bool send_claim(const struct lease *lease, struct arena *arena, int64_t timeout_ms,
@@ -46,26 +43,25 @@ static bool send_claim(const struct lease *lease, struct arena *arena, int64_t t
     if (!buf_finish(&claim, &text, err))
         return false;
     *sent = digest_of(text);
-    return executor_context_post(lease->executor_context, JOB_CLAIM_PATH, SIGN_CLAIM, text,
-                                 timeout_ms, arena, reply, err);
+    return executor_context_post(lease->executor, JOB_CLAIM_PATH, SIGN_CLAIM, text, timeout_ms,
+                                 arena, reply, err);
 }
 
-static bool read_lease(const struct executor_context *executor_context, struct arena *arena,
+static bool read_lease(const struct executor_context *executor, struct arena *arena,
                        struct digest claim, const struct http_reply *reply, struct job_lease *out,
                        struct error *err)
 {
     if (reply->status != 200) {
         const bool passing = reply->status >= 500 || reply->status == 408 || reply->status == 429;
         return fail(err, passing ? ERR_RETRY : ERR_INVALID, "HTTP %ld from %s: %.*s", reply->status,
-                    executor_context->url, STR_ARG(str_trim(str_slice(reply->body, 0, 300))));
+                    executor->url, STR_ARG(str_trim(str_slice(reply->body, 0, 300))));
     }
-    if (!sign_verify(executor_context->warden_keys, SIGN_LEASE,
-                     str_from(executor_context->key.public_text), reply->body, reply->signature,
-                     err) ||
+    if (!sign_verify(executor->warden_keys, SIGN_LEASE, str_from(executor->key.public_text),
+                     reply->body, reply->signature, err) ||
         !job_read_lease(arena, reply->body, out, err))
-        return fail_context(err, "the lease from %s", executor_context->url);
+        return fail_context(err, "the lease from %s", executor->url);
     return str_is(out->claim, claim.hex) ||
-           fail(err, ERR_INVALID, "the lease from %s answers another claim", executor_context->url);
+           fail(err, ERR_INVALID, "the lease from %s answers another claim", executor->url);
 }
 
 /* One claim or heartbeat. Moves lease->ends_at for ANSWER_RUN, and fills in `why` for the rest. */
@@ -78,7 +74,7 @@ static enum answer ask(struct lease *lease, int64_t timeout_ms, struct error *wh
     struct job_lease granted = {0};
     if (!send_claim(lease, &arena, timeout_ms, &claim, &reply, why))
         return ANSWER_NONE;
-    if (!read_lease(lease->executor_context, &arena, claim, &reply, &granted, why)) {
+    if (!read_lease(lease->executor, &arena, claim, &reply, &granted, why)) {
         if (reply.status == 403)
             return ANSWER_FORBIDDEN;
         return why->kind == ERR_INVALID ? ANSWER_UNUSABLE : ANSWER_NONE;
@@ -150,7 +146,7 @@ static void *beat(void *argument)
 static enum claim start_beating(struct lease *lease)
 {
     stop_job_at(lease, lease->ends_at);
-    lease->beating = pthread_create(&lease->heart, NULL, beat, lease) == 0;
+    lease->beating = pthread_create(&lease->heartbeat, NULL, beat, lease) == 0;
     if (!lease->beating) {
         log_error("job %.*s: cannot start a thread for its heartbeat",
                   STR_ARG(lease->job->name.id));
@@ -171,7 +167,7 @@ static enum claim conclude(struct lease *lease, enum answer answer, const struct
     case ANSWER_FORBIDDEN:
         log_error("job %.*s: the warden refuses this executor (%s). If it is not enrolled, run: "
                   "warden executor enrol NAME --key %s --pool %.*s",
-                  STR_ARG(job->name.id), why->text, lease->executor_context->key.public_text,
+                  STR_ARG(job->name.id), why->text, lease->executor->key.public_text,
                   STR_ARG(job->pool));
         return CLAIM_UNSETTLED;
     default:
@@ -191,8 +187,7 @@ enum claim lease_claim(struct lease *lease)
         return CLAIM_UNSETTLED;
     }
     struct error no_folder; /* the warden then fails the job, and tells the agent */
-    if (!runner_workspaces(lease->executor_context->runner, job->action, &lease->workspaces,
-                           &no_folder)) {
+    if (!runner_workspaces(lease->executor->runner, job->action, &lease->workspaces, &no_folder)) {
         log_error("job %.*s: %s", STR_ARG(job->name.id), no_folder.text);
         lease->workspaces = (struct digest){JOB_NO_WORKSPACES};
     }
@@ -227,7 +222,7 @@ void lease_end(struct lease *lease)
 {
     if (lease->beating) {
         eventfd_write(lease->done_fd, 1);
-        pthread_join(lease->heart, NULL);
+        pthread_join(lease->heartbeat, NULL);
     }
     closep(&lease->stop_fd);
     closep(&lease->done_fd);

@@ -3,7 +3,7 @@
  * The right is a timer that each heartbeat pushes back. The job is killed when it fires, so a
  * heartbeat that hangs cannot keep a job alive.
  *
- * Memory:  CLEANUP(lease_end) struct lease lease = lease_for(executor context, job).
+ * Memory:  CLEANUP(lease_end) struct lease lease = lease_for(executor, job).
  * Threads: one, besides the heartbeat's own.
  */
 #pragma once
@@ -19,17 +19,17 @@ struct lease {
     int stop_fd; /* readable when the job has to end */
 
     /* The rest is the module's. */
-    const struct executor_context *executor_context;
+    const struct executor_context *executor;
     const struct job *job;
     struct digest workspaces;
-    int64_t ends_at, beat_ms; /* on the steady clock */
+    int64_t ends_at, beat_ms; /* on the monotonic clock */
     int done_fd;
-    pthread_t heart;
+    pthread_t heartbeat;
     bool beating;
     atomic_bool was_told_to_stop;
 };
 
-struct lease lease_for(const struct executor_context *executor_context, const struct job *job);
+struct lease lease_for(const struct executor_context *executor, const struct job *job);
 
 enum claim {
     CLAIM_UNSETTLED, /* we cannot claim it, but another executor may */

@@ -27,105 +27,103 @@ bool offset_tracker_new(struct offset_tracker **out, struct error *err)
     return true;
 }
 
-void offset_tracker_free(struct offset_tracker *offset_tracker)
+void offset_tracker_free(struct offset_tracker *tracker)
 {
-    if (!offset_tracker)
+    if (!tracker)
         return;
-    free(offset_tracker->partitions);
-    free(offset_tracker->open);
-    free(offset_tracker);
+    free(tracker->partitions);
+    free(tracker->open);
+    free(tracker);
 }
 
-static struct offset_tracker *lock(struct offset_tracker *offset_tracker)
+static struct offset_tracker *lock(struct offset_tracker *tracker)
 {
-    pthread_mutex_lock(&offset_tracker->lock);
-    return offset_tracker;
+    pthread_mutex_lock(&tracker->lock);
+    return tracker;
 }
 
-static void unlock(struct offset_tracker **offset_tracker)
+static void unlock(struct offset_tracker **tracker)
 {
-    pthread_mutex_unlock(&(*offset_tracker)->lock);
+    pthread_mutex_unlock(&(*tracker)->lock);
 }
 
-#define LOCKED(offset_tracker) \
-    CLEANUP(unlock) __attribute__((unused)) struct offset_tracker *locked_ = lock(offset_tracker)
+#define LOCKED(tracker) \
+    CLEANUP(unlock) __attribute__((unused)) struct offset_tracker *locked_ = lock(tracker)
 
-static struct partition *find_partition(struct offset_tracker *offset_tracker, int32_t number)
+static struct partition *find_partition(struct offset_tracker *tracker, int32_t number)
 {
-    for (size_t i = 0; i < offset_tracker->partition_count; i++)
-        if (offset_tracker->partitions[i].number == number)
-            return &offset_tracker->partitions[i];
-    struct partition *grown = reallocarray(offset_tracker->partitions,
-                                           offset_tracker->partition_count + 1, sizeof *grown);
+    for (size_t i = 0; i < tracker->partition_count; i++)
+        if (tracker->partitions[i].number == number)
+            return &tracker->partitions[i];
+    struct partition *grown =
+        reallocarray(tracker->partitions, tracker->partition_count + 1, sizeof *grown);
     if (!grown)
         return NULL;
-    offset_tracker->partitions = grown;
-    grown[offset_tracker->partition_count] = (struct partition){.number = number, .yielded = -1};
-    return &grown[offset_tracker->partition_count++];
+    tracker->partitions = grown;
+    grown[tracker->partition_count] = (struct partition){.number = number, .yielded = -1};
+    return &grown[tracker->partition_count++];
 }
 
-bool offset_tracker_open(struct offset_tracker *offset_tracker, struct position job,
-                         struct error *err)
+bool offset_tracker_open(struct offset_tracker *tracker, struct position job, struct error *err)
 {
-    LOCKED(offset_tracker);
-    struct position *grown =
-        reallocarray(offset_tracker->open, offset_tracker->open_count + 1, sizeof *grown);
-    offset_tracker->open = grown ?: offset_tracker->open;
-    struct partition *partition = grown ? find_partition(offset_tracker, job.partition) : NULL;
+    LOCKED(tracker);
+    struct position *grown = reallocarray(tracker->open, tracker->open_count + 1, sizeof *grown);
+    tracker->open = grown ?: tracker->open;
+    struct partition *partition = grown ? find_partition(tracker, job.partition) : NULL;
     if (!partition) {
-        offset_tracker->owes = true;
+        tracker->owes = true;
         return fail(err, ERR_RETRY, "out of memory");
     }
     partition->next = job.offset + 1; /* it goes back when a rebalance makes us read again */
-    grown[offset_tracker->open_count++] = job;
+    grown[tracker->open_count++] = job;
     return true;
 }
 
-static void close_job(struct offset_tracker *offset_tracker, struct position job)
+static void close_job(struct offset_tracker *tracker, struct position job)
 {
     size_t i = 0;
-    while (i < offset_tracker->open_count && (offset_tracker->open[i].partition != job.partition ||
-                                              offset_tracker->open[i].offset != job.offset))
+    while (i < tracker->open_count &&
+           (tracker->open[i].partition != job.partition || tracker->open[i].offset != job.offset))
         i++;
-    REQUIRE(i < offset_tracker->open_count);
-    offset_tracker->open[i] = offset_tracker->open[--offset_tracker->open_count];
+    REQUIRE(i < tracker->open_count);
+    tracker->open[i] = tracker->open[--tracker->open_count];
 }
 
-void offset_tracker_settle(struct offset_tracker *offset_tracker, struct position job)
+void offset_tracker_settle(struct offset_tracker *tracker, struct position job)
 {
-    LOCKED(offset_tracker);
-    close_job(offset_tracker, job);
+    LOCKED(tracker);
+    close_job(tracker, job);
 }
 
-void offset_tracker_give_back(struct offset_tracker *offset_tracker, struct position job)
+void offset_tracker_give_back(struct offset_tracker *tracker, struct position job)
 {
-    LOCKED(offset_tracker);
-    close_job(offset_tracker, job);
-    offset_tracker->owes = true;
+    LOCKED(tracker);
+    close_job(tracker, job);
+    tracker->owes = true;
 }
 
-bool offset_tracker_owes(struct offset_tracker *offset_tracker)
+bool offset_tracker_owes(struct offset_tracker *tracker)
 {
-    LOCKED(offset_tracker);
-    return offset_tracker->owes;
+    LOCKED(tracker);
+    return tracker->owes;
 }
 
-void offset_tracker_restart(struct offset_tracker *offset_tracker)
+void offset_tracker_restart(struct offset_tracker *tracker)
 {
-    LOCKED(offset_tracker);
-    offset_tracker->partition_count = 0;
-    offset_tracker->owes = false;
+    LOCKED(tracker);
+    tracker->partition_count = 0;
+    tracker->owes = false;
 }
 
-bool offset_tracker_next_move(struct offset_tracker *offset_tracker, struct position *out)
+bool offset_tracker_next_move(struct offset_tracker *tracker, struct position *out)
 {
-    LOCKED(offset_tracker);
-    for (size_t i = 0; !offset_tracker->owes && i < offset_tracker->partition_count; i++) {
-        struct partition *partition = &offset_tracker->partitions[i];
+    LOCKED(tracker);
+    for (size_t i = 0; !tracker->owes && i < tracker->partition_count; i++) {
+        struct partition *partition = &tracker->partitions[i];
         int64_t resume = partition->next;
-        for (size_t j = 0; j < offset_tracker->open_count; j++)
-            if (offset_tracker->open[j].partition == partition->number)
-                resume = MIN(resume, offset_tracker->open[j].offset);
+        for (size_t j = 0; j < tracker->open_count; j++)
+            if (tracker->open[j].partition == partition->number)
+                resume = MIN(resume, tracker->open[j].offset);
         if (resume != partition->yielded) {
             partition->yielded = resume;
             *out = (struct position){partition->number, resume};

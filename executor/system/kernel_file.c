@@ -37,17 +37,17 @@ bool kernel_file_set(int fd, int64_t number)
 
 struct kernel_file kernel_file_get(int fd)
 {
-    struct kernel_file knob;
-    const ssize_t len = pread(fd, knob.text, sizeof knob.text - 1, 0);
-    knob.text[len < 0 ? 0 : len] = '\0';
-    return knob;
+    struct kernel_file file;
+    const ssize_t len = pread(fd, file.text, sizeof file.text - 1, 0);
+    file.text[len < 0 ? 0 : len] = '\0';
+    return file;
 }
 
-int64_t kernel_file_number(const struct kernel_file *knob, const char *key)
+int64_t kernel_file_number(const struct kernel_file *file, const char *key)
 {
     const size_t len = strlen(key);
-    for (const char *at = knob->text; (at = strstr(at, key)); at += len)
-        if ((at == knob->text || at[-1] == '\n') && (at[len] == ' ' || at[len] == '\t'))
+    for (const char *at = file->text; (at = strstr(at, key)); at += len)
+        if ((at == file->text || at[-1] == '\n') && (at[len] == ' ' || at[len] == '\t'))
             return strtoll(at + len, NULL, 10);
     return 0;
 }

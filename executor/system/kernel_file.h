@@ -17,4 +17,4 @@ struct kernel_file kernel_file_read(int folder, const char *name);
 MUST_CHECK bool kernel_file_set(int fd, int64_t number);
 struct kernel_file kernel_file_get(int fd);
 /* The number on the line that starts with `key` and a blank, or 0. */
-int64_t kernel_file_number(const struct kernel_file *knob, const char *key);
+int64_t kernel_file_number(const struct kernel_file *file, const char *key);

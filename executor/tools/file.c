@@ -2,21 +2,25 @@
  *
  * Path rules judge a path by its text, so it must lead nowhere else than it says.
  */
+#include "common/digest.h"
 #include "common/io.h"
 #include "common/text.h"
 #include "executor/schema_check.h"
 #include "executor/system/beneath.h"
 #include "executor/system/dir.h"
-#include "executor/tools/diff.h"
+#include "executor/tools/file_ipc.h"
+#include "executor/tools/file_replace.h"
 #include "executor/tools/process.h"
-#include "executor/tools/replace.h"
 #include "executor/tools/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -77,7 +81,7 @@ static bool list_folder(const struct target *target)
 
 static const struct action {
     const char *name, *keys;
-    bool (*act)(const struct target *target); /* unless it needs an exchange */
+    bool (*act)(const struct target *target); /* unless it needs the executor */
     bool changes;
 } actions[] = {
     {"read", "kind action path offset length encoding", read_file, false},
@@ -104,8 +108,8 @@ static bool is_at_least(const struct json *run, const char *key, int64_t least)
 
 static bool check_members(const struct json *run, const struct action *action, struct error *err)
 {
-    if (!schema_check_check_keys(run, "run", action->keys, err) ||
-        !schema_check_check_type(run, "run", "content old new encoding", JSON_STRING, err))
+    if (!schema_check_keys(run, "run", action->keys, err) ||
+        !schema_check_type(run, "run", "content old new encoding", JSON_STRING, err))
         return false;
     if (str_is(str_from(action->name), "write") && !json_get(run, "content"))
         return fail(err, ERR_INVALID, "a write needs run.content, a string");
@@ -130,7 +134,7 @@ static bool file_check(const struct json *run, const struct sandbox_spec *spec, 
         return fail(err, ERR_INVALID, "run.path must be absolute, with no \".\" or \"..\" in it");
     if (spec->has_workspace && sandbox_spec_is_in_work(path))
         return true;
-    const struct sandbox_spec_mount *mount = sandbox_spec_mount_of(spec, path);
+    const struct sandbox_mount *mount = sandbox_spec_mount_of(spec, path);
     if (!mount)
         return fail(err, ERR_INVALID, "%s is outside every mount of this tool", path.ptr);
     if (action->changes && !mount->write)
@@ -169,11 +173,11 @@ static int complain(const struct json *run)
 
 static bool send_file(const struct json *run, const struct replaced *file)
 {
-    const int64_t size = file->status.st_size, margin = EXCHANGE_MARGIN;
-    struct exchange_header header = {file->fd < 0 ? -1 : size, 0,
-                                     MIN(size, (int64_t)EXCHANGE_BYTES)};
+    const int64_t size = file->status.st_size, margin = FILE_IPC_MARGIN;
+    struct file_ipc_header header = {file->fd < 0 ? -1 : size, 0,
+                                     MIN(size, (int64_t)FILE_IPC_BYTES)};
     if (find_action(run)->act == read_file) {
-        const struct exchange_range range = exchange_range_of(run);
+        const struct file_ipc_range range = file_ipc_range_of(run);
         const int64_t offset = MIN(range.offset, size);
         header.from = MAX(offset - margin, 0);
         header.len = offset - header.from + MIN(size - offset, range.length + margin);
@@ -181,26 +185,63 @@ static bool send_file(const struct json *run, const struct replaced *file)
     struct error ignored;
     return io_write_all(STDOUT_FILENO, (struct str){(char *)&header, sizeof header}, &ignored) &&
            (!header.len || (lseek(file->fd, header.from, SEEK_SET) >= 0 &&
-                            exchange_copy(file->fd, header.len, STDOUT_FILENO)));
+                            file_ipc_copy(file->fd, header.len, STDOUT_FILENO)));
 }
 
-static int follow_order(const struct json *run, const struct replaced *file)
+#define NOTHING "/dev/null"
+
+enum { DIFF_DIFFERENT = 1 };
+
+/* With the system's diff. A label is NULL where no file is. A change has the exit code 0 too. */
+static int print_diff(const struct file_ipc_command *command, const char *old_label,
+                      const char *new_label)
+{
+    char paths[2][32];
+    for (size_t i = 0; i < 2; i++) {
+        const int fd = memfd_create("text", 0); /* open until the job ends */
+        if (fd < 0 || !file_ipc_copy(STDIN_FILENO, command->lens[i], fd))
+            return process_complain(PROCESS_FAILED, "diff");
+        snprintf(paths[i], sizeof paths[i], "/proc/self/fd/%d", fd);
+    }
+    const int code = process_run(
+        (char *[]){"/usr/bin/diff", "-u", "-L", old_label ? (char *)old_label : NOTHING, "-L",
+                   new_label ? (char *)new_label : NOTHING, paths[0], paths[1], NULL});
+    return code == DIFF_DIFFERENT ? 0 : code;
+}
+
+static int print_digest(const char *path, int fd)
+{
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    uint8_t chunk[64 * KIB];
+    int64_t size = 0;
+    ssize_t len;
+    for (; (len = pread(fd, chunk, sizeof chunk, size)) > 0; size += len)
+        sha256_update(&hash, (size_t)len, chunk);
+    if (len < 0 ||
+        dprintf(STDOUT_FILENO, "The present one has %" PRId64 " bytes, with the SHA-256 %s.\n",
+                size, digest_finish(hash).hex) < 0)
+        return process_complain(PROCESS_FAILED, path);
+    return 0;
+}
+
+static int run_command(const struct json *run, const struct replaced *file)
 {
     const char *path = json_get_string(run, "path").ptr;
     const bool remains = json_get(run, "content") || json_get(run, "new");
-    struct exchange_order order;
+    struct file_ipc_command command;
     setvbuf(stdin, NULL, _IONBF, 0); /* the texts are read from the descriptor */
-    if (fread(&order, sizeof order, 1, stdin) != 1)
+    if (fread(&command, sizeof command, 1, stdin) != 1)
         return PROCESS_FAILED;
-    switch (order.kind) {
-    case EXCHANGE_SUCCEED:
+    switch (command.kind) {
+    case FILE_IPC_SUCCEED:
         return 0;
-    case EXCHANGE_REPLACE:
-        return replace_file(file, &order) ? 0 : complain(run);
-    case EXCHANGE_COMPARE:
-        return diff_print(&order, file->fd < 0 ? NULL : path, remains ? path : NULL);
-    case EXCHANGE_DIGEST:
-        return diff_print_digest(path, file->fd);
+    case FILE_IPC_REPLACE:
+        return file_replace(file, &command) ? 0 : complain(run);
+    case FILE_IPC_COMPARE:
+        return print_diff(&command, file->fd < 0 ? NULL : path, remains ? path : NULL);
+    case FILE_IPC_DIGEST:
+        return print_digest(path, file->fd);
     default:
         return PROCESS_FAILED;
     }
@@ -210,11 +251,11 @@ static int follow_order(const struct json *run, const struct replaced *file)
 static int lock_folder(int folder)
 {
     const int fd = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
-    flock(fd, LOCK_EX); /* without it, replace_file() still notices most changes */
+    flock(fd, LOCK_EX); /* without it, file_replace() still notices most changes */
     return fd;
 }
 
-static int exchange(const struct json *run, const struct target *target)
+static int run_with_executor(const struct json *run, const struct target *target)
 {
     const struct action *action = find_action(run);
     CLEANUP(closep)
@@ -226,12 +267,12 @@ static int exchange(const struct json *run, const struct target *target)
     const bool may_be_missing = !action->act && (target->folder >= 0 || !action->changes);
     if (fd < 0 ? errno != ENOENT || !may_be_missing : fstat(fd, &file.status) < 0)
         return complain(run);
-    return send_file(run, &file) ? follow_order(run, &file) : complain(run);
+    return send_file(run, &file) ? run_command(run, &file) : complain(run);
 }
 
 static int file_run(const struct json *run, const struct sandbox_spec *spec)
 {
-    (void)spec; /* file_check() saw that the path is granted, and no link can lead out */
+    (void)spec; /* file_check() saw that the path is permitted, and no link can lead out */
     const bool makes_folders = str_is(json_get_string(run, "action"), "write");
     struct target target = {0};
     CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
@@ -239,8 +280,8 @@ static int file_run(const struct json *run, const struct sandbox_spec *spec)
     const int folder = beneath_parent(root, json_get_string(run, "path").ptr + 1,
                                       makes_folders ? BENEATH_MAKE : BENEATH_FAIL, &target.name);
     target.folder = folder;
-    if (exchange_is_needed(run))
-        return exchange(run, &target);
+    if (file_ipc_is_needed(run))
+        return run_with_executor(run, &target);
     return folder >= 0 && find_action(run)->act(&target) ? 0 : complain(run);
 }
 

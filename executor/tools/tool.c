@@ -1,7 +1,5 @@
 #include "executor/tools/tool.h"
 
-#include "executor/sandbox/microvm/guest_proxy.h"
-
 static const struct tool *const tools[] = {&tool_code, &tool_command, &tool_file, &tool_inspect,
                                            &tool_guest_proxy};
 

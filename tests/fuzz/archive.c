@@ -2,8 +2,8 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "common/io.h"
-#include "executor/files/archive.h"
-#include "executor/image/unpack.h"
+#include "executor/archive/archive.h"
+#include "executor/image/untar.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -58,6 +58,6 @@ FUZZ_TARGET(archive)
     CLEANUP(closep) const int file = memfd_create("input", MFD_CLOEXEC);
     REQUIRE(work >= 0 && io_write_all(file, input, &err) && lseek(file, 0, SEEK_SET) == 0);
     const bool is_ours = str_starts(input, STR(ARCHIVE_MAGIC));
-    REQUIRE((is_ours ? archive_unpack : unpack_tar)(file, work, &err) || err.text[0] != '\0');
+    REQUIRE((is_ours ? archive_unpack : untar)(file, work, &err) || err.text[0] != '\0');
     REQUIRE(fuzz_empty_folder(yard, ".") == 1);
 }

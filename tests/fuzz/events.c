@@ -42,7 +42,7 @@ static void capture(struct arena *arena, const struct exchange *exchange)
 static void read_in_pieces(struct arena *arena, struct str input, size_t size, struct buf *out)
 {
     static const struct transport transport = {.send = send_pong};
-    struct conversation conversation = {.link = &(struct rpc_client){&transport, .last_id = 1}};
+    struct conversation conversation = {.rpc = &(struct rpc_client){&transport, .last_id = 1}};
     CLEANUP(rpc_client_release_exchange) struct exchange exchange = {.conversation = &conversation};
     CLEANUP(sse_release) struct sse events = sse_begin();
     struct error err = {0};

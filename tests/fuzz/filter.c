@@ -3,7 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "common/text.h"
-#include "executor/content/write_back.h"
+#include "executor/file_tool/lossy_write.h"
 #include "executor/filter/filter.h"
 
 #define SECRET STR("s3cr3t-value")
@@ -48,7 +48,7 @@ FUZZ_TARGET(filter)
     marked_add(&exact, marked, MARKED_EXACT);
     REQUIRE(str_count(fuzz_text(&exact), SECRET) == 0);
     REQUIRE(marked_has_marks(marked) || str_equal(fuzz_text(&exact), input));
-    if (FUZZ_ACCEPTS(write_back_check(arena, the_filter(), input, text, KIB, &err)))
+    if (FUZZ_ACCEPTS(lossy_write_check(arena, the_filter(), input, text, KIB, &err)))
         REQUIRE(!text.len || str_equal(text, input) || str_count(input, STR(FILTER_MASK)) ||
                 str_count(input, STR("\xEF\xBF\xBD")));
 }

@@ -10,14 +10,15 @@ FUZZER       = $(BUILD)/fuzz/fuzzer
 # What the targets reach. The link names any file that is missing here.
 FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client.c common/curl_util.c,$(COMMON)) \
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
-               $(patsubst %,warden/authoring/%.c,draft shape shape_schema shape_write yaml) \
-               $(patsubst %,warden/web/%.c,peer template url) warden/notify/slack/button_press.c \
-               $(patsubst %,executor/%.c,mcp/events mcp/link mcp/reply report/report report/capture \
-                   egress/connections egress/door egress/refusals sandbox/sandbox site/secrets) \
-               $(patsubst %,executor/%.c,report/excerpt report/streams content/write_back) \
-               $(patsubst %,executor/%.c,egress/hello egress/message files/archive_read form \
-                   image/unpack sandbox/grant sandbox/pinned system/beneath system/handle) \
-               $(patsubst %,executor/sandbox/microvm/%.c,fileop link nodes protocol share)
+               $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
+                   inferred_type_write yaml_write) \
+               $(patsubst %,warden/web/%.c,peer template) warden/notify/slack/button_press.c \
+               $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
+                   report/capture report/streams file_tool/lossy_write host/secrets schema_check \
+                   archive/read image/untar system/beneath system/path_fd) \
+               $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
+               $(patsubst %,executor/sandbox/%.c,sandbox sandbox_spec pinned) \
+               $(patsubst %,executor/sandbox/microvm/%.c,fuse_ops fuse_server inode_table mux protocol)
 
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)

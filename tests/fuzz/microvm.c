@@ -26,9 +26,9 @@ static bool hear(void *context, struct frame frame, struct str payload, struct e
     struct host *host = context;
     struct event event;
     if (frame.type == FRAME_FILES)
-        mux_say(host->link, FRAME_FILES, 0, fuse_server_answer(host->nodes, payload, room));
-    else if (frame.type == FRAME_CONNECT && mux_is_idle(host->link, frame.lane))
-        mux_connect(host->link, frame.lane, open("/dev/null", O_RDWR));
+        mux_send_frame(host->link, FRAME_FILES, 0, fuse_server_answer(host->nodes, payload, room));
+    else if (frame.type == FRAME_CONNECT && mux_is_idle(host->link, frame.stream))
+        mux_connect(host->link, frame.stream, open("/dev/null", O_RDWR));
     else if (!protocol_parse_event(payload, &event))
         return fail(err, ERR_INVALID, "out of turn");
     return true;
@@ -52,10 +52,10 @@ FUZZ_TARGET(microvm)
     struct error err = {0};
     struct host host = {.nodes = inode_table_new(root)};
     REQUIRE(host.nodes && mux_new((struct wire){wire[0], wire[0]}, hear, &host, &host.link, &err));
-    mux_receive_into(host.link, LANE_STDOUT, open("/dev/null", O_WRONLY), KIB);
-    mux_send_from(host.link, LANE_STDIN, -1);
+    mux_receive_into(host.link, STREAM_STDOUT, open("/dev/null", O_WRONLY), KIB);
+    mux_send_from(host.link, STREAM_STDIN, -1);
     send(wire[1], input.ptr, input.len, MSG_DONTWAIT);
-    for (int turn = 0; turn < 3 && mux_turn(host.link, NULL, 0, 0, &err); turn++)
+    for (int turn = 0; turn < 3 && mux_poll(host.link, NULL, 0, 0, &err); turn++)
         continue;
     mux_free(host.link);
     inode_table_free(host.nodes);

@@ -30,14 +30,13 @@ static struct instance *take(struct instance_pool *roster, const char *name, boo
     static struct json url = {.type = JSON_STRING, .key = STR_INIT("url")};
     static struct json run = {.type = JSON_OBJECT, .key = STR_INIT("run"), .first = &url};
     static const struct json action = {.type = JSON_OBJECT, .first = &run};
-    const struct instance_pool_order order = {digest_of(str_from(name)), {name, 1}, .stop_fd = -1};
+    const struct instance_request order = {digest_of(str_from(name)), {name, 1}, .stop_fd = -1};
     struct instance *instance = NULL;
     struct error err = {0};
     if (!instance_pool_take(roster, &order, &instance, &err))
         return NULL;
-    *was_kept = instance->link.transport != NULL;
-    assert_true(*was_kept ||
-                instance_start(instance, &(struct instance_site){0}, &action, -1, &err));
+    *was_kept = instance->rpc.transport != NULL;
+    assert_true(*was_kept || instance_start(instance, &(struct mcp_context){0}, &action, -1, &err));
     return instance;
 }
 

@@ -43,8 +43,8 @@ static void turn_both(struct mux *a, struct mux *b, int turns)
 {
     struct error err = {0};
     while (turns--) {
-        EXPECT_OK(mux_turn(a, NULL, 0, 0, &err));
-        EXPECT_OK(mux_turn(b, NULL, 0, 0, &err));
+        EXPECT_OK(mux_poll(a, NULL, 0, 0, &err));
+        EXPECT_OK(mux_poll(b, NULL, 0, 0, &err));
     }
 }
 
@@ -55,15 +55,15 @@ TEST(a_stalled_lane_holds_up_no_other_and_loses_nothing)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, wire) | pipe2(stalled, O_NONBLOCK), 0);
     CLEANUP(mux_freep) struct mux *from = link_on(wire[0]), *to = link_on(wire[1]);
     CLEANUP(closep) const int copy = memfd_create("copy", 0), capped = memfd_create("capped", 0);
-    mux_receive_into(to, LANE_STDOUT, stalled[1], UINT64_MAX);
-    mux_receive_into(to, LANE_STDERR, dup(copy), UINT64_MAX);
-    mux_receive_into(to, LANE_WORK, dup(capped), SIZE / 2);
-    for (size_t lane = LANE_STDOUT; lane <= LANE_WORK; lane++)
-        mux_send_from(from, lane, file_of(SIZE));
+    mux_receive_into(to, STREAM_STDOUT, stalled[1], UINT64_MAX);
+    mux_receive_into(to, STREAM_STDERR, dup(copy), UINT64_MAX);
+    mux_receive_into(to, STREAM_WORK, dup(capped), SIZE / 2);
+    for (size_t stream = STREAM_STDOUT; stream <= STREAM_WORK; stream++)
+        mux_send_from(from, stream, file_of(SIZE));
 
     turn_both(from, to, 100);
-    assert_true(mux_is_idle(from, LANE_STDERR) && mux_is_idle(from, LANE_WORK));
-    assert_false(mux_is_idle(from, LANE_STDOUT));
+    assert_true(mux_is_idle(from, STREAM_STDERR) && mux_is_idle(from, STREAM_WORK));
+    assert_false(mux_is_idle(from, STREAM_STDOUT));
     assert_int_equal(lseek(copy, 0, SEEK_END), SIZE);
     assert_in_range(lseek(capped, 0, SEEK_END), 1, SIZE / 2);
 
@@ -85,16 +85,16 @@ TEST(a_frame_out_of_turn_ends_the_link)
         int times;
         bool sound;
     } rows[] = {
-        {"a window of data", {FRAME_DATA, LANE_STDOUT, 64 * KIB}, 2, true},
-        {"data beyond the window", {FRAME_DATA, LANE_STDOUT, 64 * KIB}, 4, false},
-        {"data for a closed lane", {FRAME_DATA, LANE_WORK, 1}, 1, false},
-        {"data against a lane's direction", {FRAME_DATA, LANE_STDIN, 1}, 1, false},
-        {"a lane that does not exist", {FRAME_ENOUGH, LANE_COUNT, 0}, 1, false},
-        {"a frame that is too long", {FRAME_DATA, LANE_STDOUT, FRAME_MAX_BYTES + 1}, 1, false},
-        {"an end", {FRAME_END, LANE_STDOUT, 0}, 1, true},
-        {"two ends", {FRAME_END, LANE_STDOUT, 0}, 2, false},
-        {"credit that was not earned", {FRAME_CREDIT, LANE_STDIN, 0}, 1, false},
-        {"done before the end", {FRAME_DONE, LANE_STDIN, 0}, 1, false},
+        {"a window of data", {FRAME_DATA, STREAM_STDOUT, 64 * KIB}, 2, true},
+        {"data beyond the window", {FRAME_DATA, STREAM_STDOUT, 64 * KIB}, 4, false},
+        {"data for a closed lane", {FRAME_DATA, STREAM_WORK, 1}, 1, false},
+        {"data against a lane's direction", {FRAME_DATA, STREAM_STDIN, 1}, 1, false},
+        {"a lane that does not exist", {FRAME_ENOUGH, STREAM_COUNT, 0}, 1, false},
+        {"a frame that is too long", {FRAME_DATA, STREAM_STDOUT, FRAME_MAX_BYTES + 1}, 1, false},
+        {"an end", {FRAME_END, STREAM_STDOUT, 0}, 1, true},
+        {"two ends", {FRAME_END, STREAM_STDOUT, 0}, 2, false},
+        {"credit that was not earned", {FRAME_CREDIT, STREAM_STDIN, 0}, 1, false},
+        {"done before the end", {FRAME_DONE, STREAM_STDIN, 0}, 1, false},
         {"an unknown type", {999, 0, 0}, 1, false},
     };
     static char payload[FRAME_MAX_BYTES + 1];
@@ -103,14 +103,14 @@ TEST(a_frame_out_of_turn_ends_the_link)
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, wire) | pipe(silent) | pipe(unread),
                          0);
         CLEANUP(mux_freep) struct mux *link = link_on(wire[0]);
-        mux_send_from(link, LANE_STDIN, silent[0]);
-        mux_receive_into(link, LANE_STDOUT, unread[1], UINT64_MAX);
+        mux_send_from(link, STREAM_STDIN, silent[0]);
+        mux_receive_into(link, STREAM_STDOUT, unread[1], UINT64_MAX);
         struct error err = {0};
         bool sound = true;
         for (int n = 0; n < rows[i].times && sound; n++) {
             send(wire[1], &rows[i].frame, sizeof rows[i].frame, 0);
             send(wire[1], payload, rows[i].frame.len, 0);
-            sound = mux_turn(link, NULL, 0, 0, &err);
+            sound = mux_poll(link, NULL, 0, 0, &err);
         }
         EXPECT(sound == rows[i].sound, "%s: %s", rows[i].name, err.text);
         close(wire[0]), close(wire[1]), close(silent[1]), close(unread[0]);

@@ -2,7 +2,6 @@
 #include "common/digest.h"
 #include "common/text.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,10 +17,8 @@ static void put_reason(struct buf *out, struct str reason)
         return;
     }
     char sentence[MAX_REASON + sizeof "..."];
-    memcpy(sentence, kept.ptr, kept.len);
-    sentence[0] = (char)toupper((unsigned char)sentence[0]);
-    const char *end = stpcpy(sentence + kept.len, reason.len > MAX_REASON ? "..." : ".");
-    json_put_string(out, "reason", (struct str){sentence, (size_t)(end - sentence)});
+    const char *stop = reason.len > MAX_REASON ? "..." : ".";
+    json_put_string(out, "reason", text_sentence(kept, stop, sentence));
 }
 
 void result_put(struct buf *out, const struct result *result)

@@ -4,7 +4,6 @@
 #include "executor/launcher/confine.h"
 #include "executor/launcher/environment.h"
 #include "executor/launcher/identity.h"
-#include "executor/launcher/job_secrets.h"
 #include "executor/launcher/listeners.h"
 #include "executor/launcher/oci/helper.h"
 #include "executor/launcher/oci/runtime.h"
@@ -39,7 +38,7 @@ static bool get_ready(const struct guest *guest, struct error *err)
     const struct channel_message ready = {
         .type = CHANNEL_READY,
         .value = (is_on_gvisor() ? RUNTIME_IS_GVISOR : 0U) |
-                 (preload_shim_gvisor_is_needed() ? RUNTIME_NEEDS_MENDING : 0U)};
+                 (preload_shim_gvisor_is_needed() ? RUNTIME_NEEDS_SHIM : 0U)};
     CLEANUP(closep) const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || !identity_nest(SANDBOX_ID, 0, 0))
         return fail_errno(err, "cannot become the sandbox's user");
@@ -67,10 +66,10 @@ static bool take_job(struct guest *guest, struct error *err)
         (job->has_input && dup2(message.fds[RUNTIME_INPUT], STDIN_FILENO) < 0))
         return fail_errno(err, "cannot give the job its folder and input");
     const int64_t processes = job->spec.processes + OUR_PROCESSES;
-    return environment_set(job, err) && listeners_listen(job->outlets, &listeners, err) &&
+    return environment_set(job, err) && listeners_listen(job->egress, &listeners, err) &&
            confine_guest_resources(processes, err) &&
            (!filter.len || confine_system_calls(filter, guest->tool->starts_programs, err)) &&
-           job_secrets_take(message.fds[RUNTIME_HANDED], &guest->arena, err) &&
+           environment_add_secrets(message.fds[RUNTIME_SECRETS], &guest->arena, err) &&
            helper_start(guest->channel, &listeners, processes, err) &&
            channel_send(guest->channel, &started, err) &&
            channel_expect(guest->channel, CHANNEL_STARTED, &started, err);

@@ -133,7 +133,7 @@ bool helper_start(int channel, const struct channel_message *listeners, int64_t 
         if (clock_monotonic_ms() - counted < COUNT_EVERY_MS)
             continue;
         if (proc_usage_take(proc).threads > processes)
-            send(channel, &(uint8_t){RUNTIME_CROWDED}, 1, MSG_NOSIGNAL);
+            send(channel, &(uint8_t){RUNTIME_OVER_LIMIT}, 1, MSG_NOSIGNAL);
         counted = clock_monotonic_ms();
     }
 }

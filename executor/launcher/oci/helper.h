@@ -1,6 +1,6 @@
 /* helper - a process beside a job in an OCI runtime, for what cannot be done from outside.
  *
- * It carries the connections to the job's outlets over sockets that init hands it, and says when
+ * It carries the connections to the job's egress over sockets that init hands it, and says when
  * the job has too many processes. A job that kills it loses its network and that explanation, and
  * gains nothing: an rlimit refuses the processes.
  */

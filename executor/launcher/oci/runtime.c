@@ -75,8 +75,9 @@ bool runtime_start(const struct json *plan, struct str filter, int complaints, s
     int ends[2];
     if (!write_config(json_get_string(plan, "config"), err) || !channel_pair(ends, err))
         return false;
-    *out = (struct runtime){.channel = ends[0], .crowded = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    out->pid = out->crowded < 0 ? -1 : fork();
+    *out =
+        (struct runtime){.channel = ends[0], .over_limit = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    out->pid = out->over_limit < 0 ? -1 : fork();
     if (out->pid == 0)
         become_runtime(json_get(plan, "command"), filter, ends[1]);
     if (out->pid < 0)
@@ -86,14 +87,14 @@ bool runtime_start(const struct json *plan, struct str filter, int complaints, s
     if (!channel_expect(out->channel, CHANNEL_READY, &ready, err))
         return fail_with_complaints(complaints, err);
     out->layer = ready.value & RUNTIME_IS_GVISOR ? LAYER_GVISOR : LAYER_OCI;
-    return !(ready.value & RUNTIME_NEEDS_MENDING) || preload_shim_gvisor(err);
+    return !(ready.value & RUNTIME_NEEDS_SHIM) || preload_shim_gvisor(err);
 }
 
 /* Unix sockets, the only kind that gVisor takes from outside. Their names are abstract, and belong
  * to a network namespace that the guest is not in. */
-bool runtime_listen(const struct json *outlets, struct channel_message *message, struct error *err)
+bool runtime_listen(const struct json *egress, struct channel_message *message, struct error *err)
 {
-    JSON_EACH (port, json_get(outlets, "ports")) {
+    JSON_EACH (port, json_get(egress, "ports")) {
         REQUIRE(message->fd_count < SANDBOX_MAX_PORTS);
         const struct sockaddr any = {.sa_family = AF_UNIX};
         const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -121,7 +122,7 @@ static _Noreturn void serve_guest(const struct runtime *runtime,
     struct error ignored;
     for (uint8_t asked; TEMP_FAILURE_RETRY(recv(runtime->channel, &asked, 1, 0)) == 1;) {
         if (asked >= listeners->fd_count) {
-            eventfd_write(runtime->crowded, 1);
+            eventfd_write(runtime->over_limit, 1);
             continue;
         }
         const int fd = dial(listeners->fds[asked]);

@@ -4,11 +4,11 @@
  *       builds the job's root, and starts the runtime in a root and a user namespace of its own
  *          ◄───────────────────────────────── READY, with enum runtime_finding
  *       gets the job, and adds its files and mounts to the root; they reach the guest by
- * propagation JOB ──────────────────────────────────► gives up all power
+ * propagation JOB ──────────────────────────────────► gives up all privileges
  *          ◄───────────────────────────────── STARTED
  *     STARTED ──────────────────────────────► runs the tool
- *          ◄───────────────────────────────── one byte: a port's number in the outlets, or CROWDED
- *     a socket that leads to that port's listener ►
+ *          ◄───────────────────────────────── one byte: a port's number in the egress, or
+ * OVER_LIMIT a socket that leads to that port's listener ►
  *
  * Trust:   from STARTED on the guest is hostile. Nothing is read from it but single bytes.
  */
@@ -17,14 +17,14 @@
 
 #include <sys/types.h>
 
-enum { RUNTIME_CROWDED = 0xFF }; /* the job has more processes than it may */
-enum runtime_finding { RUNTIME_IS_GVISOR = 1, RUNTIME_NEEDS_MENDING = 2 };
-enum runtime_job { RUNTIME_JOB, RUNTIME_HANDED, RUNTIME_FILTER, RUNTIME_INPUT }; /* descriptors */
+enum { RUNTIME_OVER_LIMIT = 0xFF }; /* the job has more processes than it may */
+enum runtime_finding { RUNTIME_IS_GVISOR = 1, RUNTIME_NEEDS_SHIM = 2 };
+enum runtime_job { RUNTIME_JOB, RUNTIME_SECRETS, RUNTIME_FILTER, RUNTIME_INPUT }; /* descriptors */
 
 struct runtime {
     pid_t pid;
     int channel;
-    int crowded; /* an eventfd, for the executor */
+    int over_limit; /* an eventfd, for the executor */
     unsigned layer;
 };
 
@@ -33,7 +33,7 @@ struct runtime {
 MUST_CHECK bool runtime_start(const struct json *plan, struct str filter, int complaints,
                               struct runtime *out, struct error *err);
 /* Adds a listener for each port to the message, in place of listeners_listen(). */
-MUST_CHECK bool runtime_listen(const struct json *outlets, struct channel_message *message,
+MUST_CHECK bool runtime_listen(const struct json *egress, struct channel_message *message,
                                struct error *err);
 /* Has the guest start the job, and serves its connections to `listeners` from then on. */
 MUST_CHECK bool runtime_run(const struct runtime *runtime, const struct channel_message *job,

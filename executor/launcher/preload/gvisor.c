@@ -1,4 +1,4 @@
-/* A shared object for the programs of a job, and no part of the launcher. See mend.h.
+/* A shared object for the programs of a job, and no part of the launcher. See preload_shim.h.
  *
  * It is linked against no C library, so that it suits the one of any image.
  */

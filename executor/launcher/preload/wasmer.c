@@ -1,4 +1,4 @@
-/* A shared object for Wasmer, and no part of the launcher. See mend.h. */
+/* A shared object for Wasmer, and no part of the launcher. See preload_shim.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>

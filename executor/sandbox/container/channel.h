@@ -3,7 +3,7 @@
  *     executor                  launcher                     its child, the sandbox's init
  *     BUILD ──────────────────► makes the namespaces ──────► builds the root
  *           ◄──────────────────────────────────────────────── READY
- *     JOB ────────────────────► opens the mounts ── JOB ───► attaches them, gives up all power
+ *     JOB ────────────────────► opens the mounts ── JOB ───► attaches them, gives up all privileges
  *           ◄──────────────────────────────────────────────── STARTED, then closes its end
  *           ◄────────────────── ENDED, when no process is left
  *
@@ -25,8 +25,8 @@ enum channel_type {
     CHANNEL_JOB,     /* descriptors: a file of {"sandbox", "run"}, one of the job's secrets,
                         `value` archives, its "program" and "input" if the file says so and, for
                         init, each mount */
-    CHANNEL_SOCKETS, /* to init, after a job with mounts: the file of launcher/sockets.h */
-    CHANNEL_STARTED, /* descriptors: a listener for each port of the job's outlets */
+    CHANNEL_SOCKETS, /* to init, after a job with mounts: the file of launcher/unix_sockets.h */
+    CHANNEL_STARTED, /* descriptors: a listener for each port of the job's egress */
     CHANNEL_ENDED,   /* value: the exit code */
     CHANNEL_FAILED,  /* why */
 };
@@ -40,7 +40,7 @@ enum channel_ready {
     READY_WORK,
     READY_PROC,
     READY_INIT,
-    READY_CROWDED, /* only with a runtime: readable once the job has too many processes */
+    READY_OVER_LIMIT, /* only with a runtime: readable once the job has too many processes */
 };
 
 struct channel_message {

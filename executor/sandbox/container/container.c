@@ -9,7 +9,7 @@
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/container/proc_usage.h"
 #include "executor/sandbox/container/syscalls.h"
-#include "executor/sandbox/container/warm_pool.h"
+#include "executor/sandbox/warm_pool.h"
 #include "executor/system/await.h"
 #include "executor/system/spawn.h"
 
@@ -38,7 +38,7 @@ struct container {
     pid_t launcher;
     struct cgroup cgroup;
     int proc, init;   /* once it is ready: its /proc and a pidfd */
-    int crowded;      /* only with a runtime: see READY_CROWDED */
+    int over_limit;   /* only with a runtime: see READY_OVER_LIMIT */
     int guest_memory; /* only with gVisor and no cgroups */
     int64_t memory, processes, cpu_ms;
 };
@@ -54,8 +54,9 @@ struct pool {
     struct warm_pool *warm_pool; /* the launchers of its spares may still be building */
 };
 
-static void container_free(struct container *box)
+static void container_free(void *item)
 {
+    struct container *box = item;
     closep(&box->base.ended_fd); /* which has the launcher kill the sandbox and exit */
     if (box->launcher > 0)
         TEMP_FAILURE_RETRY(waitpid(box->launcher, NULL, 0));
@@ -66,7 +67,7 @@ static void container_free(struct container *box)
         closep(&box->base.listeners[--box->base.listener_count]);
     closep(&box->proc);
     closep(&box->init);
-    closep(&box->crowded);
+    closep(&box->over_limit);
     closep(&box->guest_memory);
     cgroup_remove(&box->cgroup);
     free(box);
@@ -82,7 +83,7 @@ static int spawn_launcher(const char *path, int channel, pid_t *pid)
 }
 
 /* Sets a launcher building, and does not wait for it. */
-static bool begin_building(void *context, struct container **out, struct error *err)
+static bool begin_building(void *context, void **out, struct error *err)
 {
     struct pool *pool = context;
     CLEANUP(container_freep) struct container *box = malloc(sizeof *box);
@@ -92,7 +93,7 @@ static bool begin_building(void *context, struct container **out, struct error *
                               .cgroup = CGROUP_NONE,
                               .proc = -1,
                               .init = -1,
-                              .crowded = -1,
+                              .over_limit = -1,
                               .guest_memory = -1};
 
     CLEANUP(channel_release)
@@ -118,16 +119,17 @@ static bool begin_building(void *context, struct container **out, struct error *
     return true;
 }
 
-static bool await_ready(struct container *box, struct error *err)
+static bool await_ready(void *item, struct error *err)
 {
+    struct container *box = item;
     if (box->proc >= 0)
         return true;
     struct channel_message ready;
     if (!channel_expect(box->base.ended_fd, CHANNEL_READY, &ready, err))
         return false;
-    REQUIRE(ready.fd_count >= READY_CROWDED);
+    REQUIRE(ready.fd_count >= READY_OVER_LIMIT);
     box->base.layers |= ready.value;
-    box->crowded = ready.fd_count > READY_CROWDED ? ready.fds[READY_CROWDED] : -1;
+    box->over_limit = ready.fd_count > READY_OVER_LIMIT ? ready.fds[READY_OVER_LIMIT] : -1;
     box->base.streams[0] = ready.fds[READY_STDOUT];
     box->base.streams[1] = ready.fds[READY_STDERR];
     box->base.work = ready.fds[READY_WORK];
@@ -150,29 +152,31 @@ static bool is_silent(const struct container *box)
 static bool take_ready(struct pool *pool, struct container **out, struct error *err)
 {
     const int64_t began_at = clock_monotonic_ms();
-    *out = warm_pool_take(pool->warm_pool);
-    if (*out && await_ready(*out, err) && is_silent(*out)) {
-        job_metrics.started_ahead++;
-    } else {
-        container_freep(out);
-        *out = NULL;
-        if (!begin_building(pool, out, err) || !await_ready(*out, err))
-            return false;
-        job_metrics.started_cold++;
-    }
+    void *item = NULL;
+    warm_pool_take(pool->warm_pool, &item);
+    const bool is_spare = item && await_ready(item, err) && is_silent(item);
+    if (item && !is_spare)
+        container_free(item);
+    if (!is_spare && !begin_building(pool, &item, err))
+        return false;
+    *out = item;
+    if (!await_ready(item, err))
+        return false;
+    job_metrics.started_ahead += is_spare;
+    job_metrics.started_cold += !is_spare;
     histogram_add(&job_metrics.sandbox_waits, clock_monotonic_ms() - began_at, 1);
     return true;
 }
 
-static void put_outlets(struct buf *out, const struct sandbox_outlets *outlets)
+static void put_egress(struct buf *out, const struct sandbox_egress *egress)
 {
-    json_open(out, "outlets", '{');
+    json_open(out, "egress", '{');
     json_open(out, "ports", '[');
-    for (size_t i = 0; i < outlets->port_count; i++)
-        json_put_int(out, NULL, outlets->ports[i]);
+    for (size_t i = 0; i < egress->port_count; i++)
+        json_put_int(out, NULL, egress->ports[i]);
     json_close(out, ']');
-    json_put_strings(out, "variables", outlets->variables);
-    json_put_string(out, "certificates", outlets->certificates);
+    json_put_strings(out, "variables", egress->variables);
+    json_put_string(out, "certificates", egress->certificates);
     json_close(out, '}');
 }
 
@@ -182,19 +186,19 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
     json_open(&json, NULL, '{');
     sandbox_spec_put(&json, "sandbox", job->spec);
     json_put_value(&json, "run", job->run);
-    if (job->outlets)
-        put_outlets(&json, job->outlets);
+    if (job->egress)
+        put_egress(&json, job->egress);
     json_put_bool(&json, "input", job->input != NULL);
     json_put_bool(&json, "program", job->program != NULL);
     json_close(&json, '}');
     struct str text;
-    CLEANUP(closep) int order = -1;
-    CLEANUP(closep) int handed = -1;
-    if (!buf_finish(&json, &text, err) || !channel_pack(text, &order, err) ||
-        !channel_pack(job->handed, &handed, err))
+    CLEANUP(closep) int job_file = -1;
+    CLEANUP(closep) int secret_env = -1;
+    if (!buf_finish(&json, &text, err) || !channel_pack(text, &job_file, err) ||
+        !channel_pack(job->secret_env, &secret_env, err))
         return false;
 
-    struct channel_message message = {CHANNEL_JOB, 0, {order, handed}, 2};
+    struct channel_message message = {CHANNEL_JOB, 0, {job_file, secret_env}, 2};
     for (; message.value < job->archive_count; message.value++)
         message.fds[message.fd_count++] = job->archives[message.value];
     if (job->program)
@@ -210,12 +214,12 @@ static int64_t cpu_ms_used(const struct container *box)
     return counted < 0 ? proc_usage_take(box->proc).cpu_ms : counted;
 }
 
-static int64_t memory_used(const struct container *box, const struct proc_usage *proc_usage)
+static int64_t memory_used(const struct container *box, const struct proc_usage *usage)
 {
     struct stat file;
     if (box->guest_memory < 0 || fstat(box->guest_memory, &file) < 0)
-        return proc_usage->memory;
-    return proc_usage->memory - proc_usage->shared + file.st_blocks * 512;
+        return usage->memory;
+    return usage->memory - usage->shared + file.st_blocks * 512;
 }
 
 /* What init uses, and what a runtime used to start, is ours and not the job's. */
@@ -224,11 +228,11 @@ static void set_limits(struct container *box, const struct sandbox_spec *spec)
     box->cpu_ms = spec->cpu_ms;
     box->memory = spec->memory;
     box->processes = spec->processes + 1;
-    if (box->crowded < 0)
+    if (box->over_limit < 0)
         return;
     box->cpu_ms += box->cpu_ms ? cpu_ms_used(box) : 0;
-    const struct proc_usage proc_usage = proc_usage_take(box->proc);
-    box->memory += memory_used(box, &proc_usage);
+    const struct proc_usage usage = proc_usage_take(box->proc);
+    box->memory += memory_used(box, &usage);
     box->processes = RUNTIME_THREADS + RUNTIME_THREADS_EACH * spec->processes;
 }
 
@@ -258,10 +262,10 @@ static bool container_start(struct sandbox_pool *base, const struct sandbox_job 
 /* Without cgroups: rlimits bind each process alone. */
 static enum sandbox_limit add_up_processes(const struct container *box)
 {
-    const struct proc_usage proc_usage = proc_usage_take(box->proc);
-    if (proc_usage.threads > box->processes)
+    const struct proc_usage usage = proc_usage_take(box->proc);
+    if (usage.threads > box->processes)
         return LIMIT_PROCESSES;
-    return memory_used(box, &proc_usage) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
+    return memory_used(box, &usage) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
 }
 
 static enum sandbox_limit container_reached(struct sandbox *base)
@@ -272,7 +276,7 @@ static enum sandbox_limit container_reached(struct sandbox *base)
         return LIMIT_DISK;
     if (box->cpu_ms && cpu_ms_used(box) > box->cpu_ms)
         return LIMIT_CPU;
-    if (box->crowded >= 0 && await_readable(box->crowded, 0))
+    if (box->over_limit >= 0 && await_readable(box->over_limit, 0))
         return LIMIT_PROCESSES;
     return base->layers & LAYER_CGROUPS ? cgroup_reached(&box->cgroup) : add_up_processes(box);
 }
@@ -298,8 +302,8 @@ static void container_destroy(struct sandbox *base)
         container_free(box);
         return;
     }
-    if (warm_pool_hurries(box->warm_pool))
-        close(TAKE_FD(base->ended_fd)); /* so that the launcher has gone when the keeper comes */
+    if (warm_pool_is_busy(box->warm_pool))
+        close(TAKE_FD(base->ended_fd)); /* so that the launcher has gone when it is cleared */
     warm_pool_retire(box->warm_pool, box);
 }
 
@@ -359,10 +363,10 @@ bool container_open_with(struct str plan, const struct sandbox_options *options,
         !channel_pack(plan, &pool->files[BUILD_PLAN], err))
         return false;
 
-    const struct warm_pool_supplier supplier = {pool, begin_building, container_free};
-    if (!warm_pool_new(supplier, options->spares, !options->is_for_one_job, &pool->warm_pool,
-                       err) ||
-        !await_ready(warm_pool_first(pool->warm_pool), err))
+    const struct warm_pool_supplier supplier = {pool, begin_building, await_ready, container_free,
+                                                options->is_for_one_job ? REFILL_NEVER
+                                                                        : REFILL_WHEN_TAKEN};
+    if (!warm_pool_new(supplier, options->spares, &pool->warm_pool, err))
         return false;
     *out = &TAKE(pool)->base;
     return true;

@@ -30,20 +30,20 @@ static int64_t cpu_ticks(int process)
 
 struct proc_usage proc_usage_take(int proc)
 {
-    struct proc_usage proc_usage = {0};
+    struct proc_usage usage = {0};
     CLEANUP(closedirp) DIR *listing = dir_list(proc, ".");
     for (const struct dirent *entry; (entry = dir_next(listing));) {
         if (!is_process(entry))
             continue;
         CLEANUP(closep) const int process = openat(proc, entry->d_name, O_PATH | O_CLOEXEC);
         const struct kernel_file status = kernel_file_read(process, "status");
-        proc_usage.threads += kernel_file_number(&status, "Threads:");
-        proc_usage.memory += 1024 * (kernel_file_number(&status, "RssAnon:") +
-                                     kernel_file_number(&status, "RssShmem:"));
-        proc_usage.shared += 1024 * kernel_file_number(&status, "RssShmem:");
-        proc_usage.cpu_ms += cpu_ticks(process) * 1000 / sysconf(_SC_CLK_TCK);
+        usage.threads += kernel_file_number(&status, "Threads:");
+        usage.memory += 1024 * (kernel_file_number(&status, "RssAnon:") +
+                                kernel_file_number(&status, "RssShmem:"));
+        usage.shared += 1024 * kernel_file_number(&status, "RssShmem:");
+        usage.cpu_ms += cpu_ticks(process) * 1000 / sysconf(_SC_CLK_TCK);
     }
-    return proc_usage;
+    return usage;
 }
 
 int proc_usage_open_gvisor_memory(int proc)

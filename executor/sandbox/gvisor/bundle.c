@@ -65,7 +65,7 @@ void bundle_put_config(struct buf *out, bool with_inner_root)
     /* It starts as the runtime's root, which is the job's user outside, to call itself SANDBOX_ID
      * in a user namespace of its own. Linux wants CAP_SETFCAP for that. */
     bundle_begin_config(out, BUNDLE_INIT " " BUNDLE_INIT_ARGUMENT, "CAP_SETFCAP");
-    /* Not "readonly": the host's kernel holds each mount to its grant, in any runtime. */
+    /* Not "readonly": the host's kernel holds each mount to its permissions, in any runtime. */
     json_put_raw(out, "root", STR("{\"path\":\"" BUNDLE_ROOT "\"}"));
     json_open(out, "mounts", '[');
     bundle_put_mount(out, "/proc", "proc", "proc", "nosuid nodev noexec");

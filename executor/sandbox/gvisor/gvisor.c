@@ -1,14 +1,13 @@
 /* gvisor - a container that holds an OCI runtime, which holds the job.
  *
  * The container has the job's files, limits and listeners, and confines the runtime. So whoever
- * breaks out of the runtime has no more than the job was granted. See launcher/oci/, and
+ * breaks out of the runtime has no more than the job is permitted. See launcher/oci/, and
  * unconfined.h for a runtime that cannot work in a container.
  */
-#include "executor/launcher/devices.h"
 #include "executor/sandbox/container/container.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/gvisor/unconfined.h"
-#include "executor/sandbox/microvm/microvm.h"
+#include "executor/sandbox/microvm/machine.h"
 
 #include <sys/stat.h>
 
@@ -41,8 +40,9 @@ static void put_command(struct buf *out, struct str_list words)
 
 static bool check_devices(struct str_list devices, struct error *err)
 {
-    if (devices.count > DEVICES_MOST)
-        return fail(err, ERR_INVALID, "executor.oci_devices names more than %d", DEVICES_MOST);
+    if (devices.count > SANDBOX_MAX_DEVICES)
+        return fail(err, ERR_INVALID, "executor.oci_devices names more than %d",
+                    SANDBOX_MAX_DEVICES);
     for (const struct str *path = devices.items; path < devices.items + devices.count; path++) {
         struct stat status;
         if (!sandbox_spec_is_plain_path(*path) || !sandbox_spec_lies_in(*path, STR("/dev")) ||

@@ -1,6 +1,5 @@
 #include "executor/sandbox/microvm/fuse_ops.h"
 
-#include "executor/launcher/identity.h"
 #include "executor/system/path_fd.h"
 
 #include <dirent.h>
@@ -25,7 +24,7 @@ static bool put(struct fuse_op *op, const void *bytes, size_t len)
 /* The job's user has one number for us and another for the guest's kernel. */
 static uint32_t swap_id(uint32_t id)
 {
-    return id == SANDBOX_ID ? IDENTITY_JOB_ID : id == IDENTITY_JOB_ID ? SANDBOX_ID : id;
+    return id == SANDBOX_ID ? SANDBOX_HOST_ID : id == SANDBOX_HOST_ID ? SANDBOX_ID : id;
 }
 
 static bool describe(int fd, struct fuse_attr *out)
@@ -65,7 +64,7 @@ static uint64_t put_entry(struct fuse_op *op, int fd)
     if (!describe(fd, &entry.attr))
         return 0;
     entry.entry_valid = S_ISDIR(entry.attr.mode) ? FOLDER_NAME_SECONDS : 0;
-    entry.nodeid = inode_table_mention(op->nodes, op->header.nodeid, op->names[0], fd);
+    entry.nodeid = inode_table_mention(op->inodes, op->header.nodeid, op->names[0], fd);
     put(op, &entry, sizeof entry);
     return entry.nodeid;
 }
@@ -74,7 +73,7 @@ static uint64_t put_entry(struct fuse_op *op, int fd)
 static bool put_open(struct fuse_op *op, uint64_t node, int fd)
 {
     CLEANUP(closep) int file = fd;
-    if (file < 0 || !inode_table_hold(op->nodes, node, file))
+    if (file < 0 || !inode_table_hold(op->inodes, node, file))
         return false;
     const struct fuse_open_out opened = {.fh = (uint64_t)TAKE_FD(file)};
     return put(op, &opened, sizeof opened);
@@ -96,7 +95,7 @@ bool fuse_op_init(struct fuse_op *op)
 
 bool fuse_op_forget(struct fuse_op *op)
 {
-    inode_table_forget(op->nodes, op->header.nodeid, op->in.forget.nlookup);
+    inode_table_forget(op->inodes, op->header.nodeid, op->in.forget.nlookup);
     return true;
 }
 
@@ -104,7 +103,7 @@ bool fuse_op_forget_many(struct fuse_op *op)
 {
     for (struct fuse_forget_one one; op->rest.len >= sizeof one;) {
         memcpy(&one, op->rest.ptr, sizeof one);
-        inode_table_forget(op->nodes, one.nodeid, one.nlookup);
+        inode_table_forget(op->inodes, one.nodeid, one.nlookup);
         op->rest = str_skip(op->rest, sizeof one);
     }
     return true;
@@ -146,7 +145,7 @@ bool fuse_op_setattr(struct fuse_op *op)
                  valid & FATTR_GID ? swap_id(in->gid) : (gid_t)-1, AT_EMPTY_PATH) < 0)
         return false;
     if ((valid & FATTR_SIZE) &&
-        (valid & FATTR_FH ? ftruncate(inode_table_held(op->nodes, in->fh), (off_t)in->size)
+        (valid & FATTR_FH ? ftruncate(inode_table_held(op->inodes, in->fh), (off_t)in->size)
                           : truncate(path.text, (off_t)in->size)) < 0)
         return false;
     if ((valid & (FATTR_ATIME | FATTR_MTIME)) && utimensat(AT_FDCWD, path.text, times, 0) < 0)
@@ -197,17 +196,17 @@ bool fuse_op_rename(struct fuse_op *op)
     const struct fuse_rename2_in *in = &op->in.rename;
     if (in->flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return fuse_op_refuse(EINVAL);
-    CLEANUP(closep) const int to = inode_table_find(op->nodes, in->newdir);
+    CLEANUP(closep) const int to = inode_table_find(op->inodes, in->newdir);
     if (to < 0 || renameat2(op->fd, op->names[0], to, op->names[1], in->flags) < 0)
         return false;
-    inode_table_moved(op->nodes, op->header.nodeid, op->fd, op->names[0]);
-    inode_table_moved(op->nodes, in->newdir, to, op->names[1]);
+    inode_table_moved(op->inodes, op->header.nodeid, op->fd, op->names[0]);
+    inode_table_moved(op->inodes, in->newdir, to, op->names[1]);
     return true;
 }
 
 bool fuse_op_link(struct fuse_op *op)
 {
-    CLEANUP(closep) const int old = inode_table_find(op->nodes, op->in.link.oldnodeid);
+    CLEANUP(closep) const int old = inode_table_find(op->inodes, op->in.link.oldnodeid);
     return old >= 0 &&
            linkat(AT_FDCWD, path_fd_path(old).text, op->fd, op->names[0], AT_SYMLINK_FOLLOW) == 0 &&
            fuse_op_lookup(op);
@@ -239,7 +238,7 @@ bool fuse_op_create(struct fuse_op *op)
 
 bool fuse_op_release(struct fuse_op *op)
 {
-    inode_table_release(op->nodes, op->in.release.fh);
+    inode_table_release(op->inodes, op->in.release.fh);
     return true;
 }
 
@@ -329,7 +328,7 @@ static bool set_record_lock(struct fuse_op *op)
 {
     const struct fuse_lk_in *in = &op->in.lock;
     const struct flock range = range_of(&in->lk);
-    uint64_t *locker = inode_table_locker(op->nodes, op->fd);
+    uint64_t *locker = inode_table_locker(op->inodes, op->fd);
     if (*locker && *locker != in->owner)
         return range.l_type == F_UNLCK || fuse_op_refuse(EAGAIN);
     if (fcntl(op->fd, F_OFD_SETLK, &range) < 0)

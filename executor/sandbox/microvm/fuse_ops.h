@@ -14,7 +14,7 @@
 
 /* One request, taken apart, and its answer. */
 struct fuse_op {
-    struct inode_table *nodes;
+    struct inode_table *inodes;
     struct fuse_in_header header;
     union {
         struct fuse_forget_in forget;

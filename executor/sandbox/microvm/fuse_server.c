@@ -70,27 +70,27 @@ static bool carry_out(struct fuse_op *op)
     if (opcode >= ARRAY_LEN(operations) || !operations[opcode].run)
         return fuse_op_refuse(ENOSYS);
     const struct operation *operation = &operations[opcode];
-    if (!op->nodes)
+    if (!op->inodes)
         return fuse_op_refuse(EIO);
     if (!take_arguments(op, operation))
         return false;
     const bool is_about_node = operation->about == ABOUT_NODE;
     CLEANUP(closep)
-    const int node = is_about_node ? inode_table_find(op->nodes, op->header.nodeid) : -1;
+    const int node = is_about_node ? inode_table_find(op->inodes, op->header.nodeid) : -1;
     op->fd = node;
     if (is_about_node && node < 0)
         return false;
     if (operation->about == ABOUT_OPEN_FILE &&
-        (op->fd = inode_table_held(op->nodes, op->in.read.fh)) < 0)
+        (op->fd = inode_table_held(op->inodes, op->in.read.fh)) < 0)
         return fuse_op_refuse(EBADF);
     return operation->run(op);
 }
 
-struct str fuse_server_answer(struct inode_table *nodes, struct str request,
+struct str fuse_server_answer(struct inode_table *inodes, struct str request,
                               char room[FRAME_MAX_BYTES])
 {
     struct fuse_out_header answer = {.len = sizeof answer};
-    struct fuse_op op = {.nodes = nodes, .fd = -1, .out = room + sizeof answer};
+    struct fuse_op op = {.inodes = inodes, .fd = -1, .out = room + sizeof answer};
     if (request.len < sizeof op.header)
         return STR("");
     memcpy(&op.header, request.ptr, sizeof op.header);

@@ -1,7 +1,7 @@
 #include "executor/sandbox/microvm/initrd.h"
 
 #include "common/io.h"
-#include "executor/files/archive.h"
+#include "executor/archive/archive.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/microvm/protocol.h"
 

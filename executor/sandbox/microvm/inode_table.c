@@ -48,25 +48,25 @@ static bool identify(int folder, const char *name, struct identity *out)
     return true;
 }
 
-static struct node *by_id(const struct inode_table *nodes, uint64_t id)
+static struct node *by_id(const struct inode_table *inodes, uint64_t id)
 {
-    return id < MAX_NODES ? nodes->by_id[id] : NULL;
+    return id < MAX_NODES ? inodes->by_id[id] : NULL;
 }
 
-static struct node *by_identity(const struct inode_table *nodes, const struct identity *identity)
+static struct node *by_identity(const struct inode_table *inodes, const struct identity *identity)
 {
-    struct node **found = tfind(identity, &nodes->by_identity, compare);
+    struct node **found = tfind(identity, &inodes->by_identity, compare);
     return found ? *found : NULL;
 }
 
 struct inode_table *inode_table_new(int root)
 {
-    struct inode_table *nodes = calloc(1, sizeof *nodes);
-    if (nodes) {
-        nodes->root = root;
-        nodes->next_id = INODE_TABLE_ROOT + 1;
+    struct inode_table *inodes = calloc(1, sizeof *inodes);
+    if (inodes) {
+        inodes->root = root;
+        inodes->next_id = INODE_TABLE_ROOT + 1;
     }
-    return nodes;
+    return inodes;
 }
 
 static void node_free(void *node)
@@ -75,27 +75,27 @@ static void node_free(void *node)
     free(node);
 }
 
-void inode_table_free(struct inode_table *nodes)
+void inode_table_free(struct inode_table *inodes)
 {
     for (uint64_t number = 0; number < MAX_HELD; number++)
-        inode_table_release(nodes, number);
-    tdestroy(nodes->by_identity, node_free);
-    free(nodes);
+        inode_table_release(inodes, number);
+    tdestroy(inodes->by_identity, node_free);
+    free(inodes);
 }
 
-static struct node *add(struct inode_table *nodes, const struct identity *identity)
+static struct node *add(struct inode_table *inodes, const struct identity *identity)
 {
     errno = ENOMEM;
     CLEANUP(freep)
     struct node *node =
-        nodes->unused_count || nodes->next_id < MAX_NODES ? calloc(1, sizeof *node) : NULL;
+        inodes->unused_count || inodes->next_id < MAX_NODES ? calloc(1, sizeof *node) : NULL;
     if (!node)
         return NULL;
     node->identity = *identity;
-    if (!tsearch(node, &nodes->by_identity, compare))
+    if (!tsearch(node, &inodes->by_identity, compare))
         return NULL;
-    node->id = nodes->unused_count ? nodes->unused[--nodes->unused_count] : nodes->next_id++;
-    nodes->by_id[node->id] = node;
+    node->id = inodes->unused_count ? inodes->unused[--inodes->unused_count] : inodes->next_id++;
+    inodes->by_id[node->id] = node;
     return TAKE(node);
 }
 
@@ -107,56 +107,56 @@ static void place(struct node *node, uint64_t parent, char *name)
     node->parent = parent;
 }
 
-uint64_t inode_table_mention(struct inode_table *nodes, uint64_t parent, const char *name, int fd)
+uint64_t inode_table_mention(struct inode_table *inodes, uint64_t parent, const char *name, int fd)
 {
     struct identity identity;
     CLEANUP(freep) char *copy = strdup(name);
     if (!copy || !identify(fd, "", &identity))
         return 0;
-    struct node *node = by_identity(nodes, &identity);
-    if (!node && !(node = add(nodes, &identity)))
+    struct node *node = by_identity(inodes, &identity);
+    if (!node && !(node = add(inodes, &identity)))
         return 0;
     place(node, parent, TAKE(copy));
     node->mentions++;
     return node->id;
 }
 
-void inode_table_forget(struct inode_table *nodes, uint64_t id, uint64_t mentions)
+void inode_table_forget(struct inode_table *inodes, uint64_t id, uint64_t mentions)
 {
-    struct node *node = by_id(nodes, id);
+    struct node *node = by_id(inodes, id);
     if (!node)
         return;
     if (mentions < node->mentions) {
         node->mentions -= mentions;
         return;
     }
-    tdelete(node, &nodes->by_identity, compare);
-    nodes->by_id[id] = NULL;
-    nodes->unused[nodes->unused_count++] = (uint32_t)id;
+    tdelete(node, &inodes->by_identity, compare);
+    inodes->by_id[id] = NULL;
+    inodes->unused[inodes->unused_count++] = (uint32_t)id;
     node_free(node);
 }
 
-void inode_table_moved(struct inode_table *nodes, uint64_t parent, int folder, const char *name)
+void inode_table_moved(struct inode_table *inodes, uint64_t parent, int folder, const char *name)
 {
     struct identity identity;
-    struct node *node = identify(folder, name, &identity) ? by_identity(nodes, &identity) : NULL;
+    struct node *node = identify(folder, name, &identity) ? by_identity(inodes, &identity) : NULL;
     char *copy = node ? strdup(name) : NULL;
     if (copy)
         place(node, parent, copy);
 }
 
 /* Opens whatever is now where the node was last seen. */
-static int walk(const struct inode_table *nodes, uint64_t id)
+static int walk(const struct inode_table *inodes, uint64_t id)
 {
     const char *names[MAX_DEPTH];
     size_t depth = 0;
     for (const struct node *node; id != INODE_TABLE_ROOT; id = node->parent) {
         errno = ESTALE;
-        if (!(node = by_id(nodes, id)) || depth == MAX_DEPTH)
+        if (!(node = by_id(inodes, id)) || depth == MAX_DEPTH)
             return -1;
         names[depth++] = node->name;
     }
-    int fd = fcntl(nodes->root, F_DUPFD_CLOEXEC, 0);
+    int fd = fcntl(inodes->root, F_DUPFD_CLOEXEC, 0);
     while (fd >= 0 && depth > 0) {
         CLEANUP(closep) const int folder = fd;
         fd = openat(folder, names[--depth], O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -170,42 +170,42 @@ static bool is_node(const struct node *node, int fd)
     return node && identify(fd, "", &identity) && compare(&identity, node) == 0;
 }
 
-int inode_table_find(const struct inode_table *nodes, uint64_t id)
+int inode_table_find(const struct inode_table *inodes, uint64_t id)
 {
-    const struct node *node = by_id(nodes, id);
-    CLEANUP(closep) int fd = walk(nodes, id);
+    const struct node *node = by_id(inodes, id);
+    CLEANUP(closep) int fd = walk(inodes, id);
     if (fd >= 0 && (id == INODE_TABLE_ROOT || is_node(node, fd)))
         return TAKE_FD(fd);
     const int cause = fd >= 0 || errno == ENOENT || errno == ENOTDIR ? ESTALE : errno;
     for (int held = 0; node && held < MAX_HELD; held++)
-        if (nodes->held[held].node == id && is_node(node, held))
+        if (inodes->held[held].node == id && is_node(node, held))
             return fcntl(held, F_DUPFD_CLOEXEC, 0);
     errno = cause;
     return -1;
 }
 
-bool inode_table_hold(struct inode_table *nodes, uint64_t id, int fd)
+bool inode_table_hold(struct inode_table *inodes, uint64_t id, int fd)
 {
     errno = EMFILE;
     if (fd < MAX_HELD)
-        nodes->held[fd].node = id;
+        inodes->held[fd].node = id;
     return fd < MAX_HELD;
 }
 
-int inode_table_held(const struct inode_table *nodes, uint64_t number)
+int inode_table_held(const struct inode_table *inodes, uint64_t number)
 {
-    return number < MAX_HELD && nodes->held[number].node ? (int)number : -1;
+    return number < MAX_HELD && inodes->held[number].node ? (int)number : -1;
 }
 
-void inode_table_release(struct inode_table *nodes, uint64_t number)
+void inode_table_release(struct inode_table *inodes, uint64_t number)
 {
-    if (inode_table_held(nodes, number) < 0)
+    if (inode_table_held(inodes, number) < 0)
         return;
     close((int)number);
-    nodes->held[number].node = nodes->held[number].locker = 0;
+    inodes->held[number].node = inodes->held[number].locker = 0;
 }
 
-uint64_t *inode_table_locker(struct inode_table *nodes, int fd)
+uint64_t *inode_table_locker(struct inode_table *inodes, int fd)
 {
-    return &nodes->held[fd].locker;
+    return &inodes->held[fd].locker;
 }

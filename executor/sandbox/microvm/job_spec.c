@@ -6,18 +6,17 @@
 
 #include <unistd.h>
 
-#define ORDER_BYTES (8 * MIB)
+#define JOB_SPEC_BYTES (8 * MIB)
 
 bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct sandbox_spec spec = *job->spec;
-    for (struct sandbox_spec_mount *each = spec.mounts; each < spec.mounts + spec.mount_count;
-         each++)
+    for (struct sandbox_mount *each = spec.mounts; each < spec.mounts + spec.mount_count; each++)
         if (!arena_printf(&arena, &each->host, err, GUEST_MOUNTS "%s", each->at.ptr))
             return false;
 
-    CLEANUP(buf_release) struct buf json = buf_with_limit(ORDER_BYTES);
+    CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_SPEC_BYTES);
     json_open(&json, NULL, '{');
     sandbox_spec_put(&json, "sandbox", &spec);
     json_put_value(&json, "run", job->run);
@@ -26,13 +25,13 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
     json_put_int(&json, "archives", (int64_t)job->archive_count);
     json_put_bool(&json, "input", job->input != NULL);
     json_put_bool(&json, "leaves_files", spec.leaves_files);
-    if (job->outlets) {
+    if (job->egress) {
         json_open(&json, "ports", '[');
-        for (size_t i = 0; i < job->outlets->port_count; i++)
-            json_put_int(&json, NULL, job->outlets->ports[i]);
+        for (size_t i = 0; i < job->egress->port_count; i++)
+            json_put_int(&json, NULL, job->egress->ports[i]);
         json_close(&json, ']');
-        json_put_strings(&json, "variables", job->outlets->variables);
-        json_put_string(&json, "certificates", job->outlets->certificates);
+        json_put_strings(&json, "variables", job->egress->variables);
+        json_put_string(&json, "certificates", job->egress->certificates);
     }
     json_close(&json, '}');
     struct str text;
@@ -40,23 +39,23 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
            (lseek(*fd, 0, SEEK_SET) == 0 || fail_errno(err, "cannot rewind the job"));
 }
 
-static bool read_outlets(const struct json *order, struct arena *arena, struct sandbox_outlets *out,
-                         struct error *err)
+static bool read_egress(const struct json *json, struct arena *arena, struct sandbox_egress *out,
+                        struct error *err)
 {
-    JSON_EACH (item, json_get(order, "ports")) {
+    JSON_EACH (item, json_get(json, "ports")) {
         int64_t port = 0;
         REQUIRE(str_to_int(item->text, &port) && out->port_count < SANDBOX_MAX_PORTS);
         out->ports[out->port_count++] = (uint16_t)port;
     }
     struct str *variables = NULL;
-    JSON_EACH (item, json_get(order, "variables")) {
+    JSON_EACH (item, json_get(json, "variables")) {
         struct str *variable = ARENA_PUSH(arena, variables, out->variables.count, err);
         if (!variable)
             return false;
         *variable = item->text;
     }
     out->variables.items = variables;
-    out->certificates = json_get_string(order, "certificates");
+    out->certificates = json_get_string(json, "certificates");
     return true;
 }
 
@@ -64,20 +63,20 @@ bool job_spec_unpack(int fd, struct arena *arena, struct job_spec *out, struct e
 {
     *out = (struct job_spec){0};
     struct str text;
-    const struct json *order = NULL;
+    const struct json *json = NULL;
     if (!channel_unpack(fd, arena, &text, err) ||
-        !json_parse(arena, text, JSON_MESSAGE_DEPTH, &order, err) ||
-        !sandbox_spec_parse(json_get(order, "sandbox"), &out->spec, err) ||
-        !read_outlets(order, arena, &out->outlets, err))
+        !json_parse(arena, text, JSON_MESSAGE_DEPTH, &json, err) ||
+        !sandbox_spec_parse(json_get(json, "sandbox"), &out->spec, err) ||
+        !read_egress(json, arena, &out->egress, err))
         return false;
     int64_t archives = 0;
-    REQUIRE(json_get_int(order, "cpu_ms", &out->spec.cpu_ms) &&
-            json_get_int(order, "now", &out->now) && json_get_int(order, "archives", &archives));
-    out->spec.leaves_files = json_get_bool(order, "leaves_files");
-    out->has_input = json_get_bool(order, "input");
+    REQUIRE(json_get_int(json, "cpu_ms", &out->spec.cpu_ms) &&
+            json_get_int(json, "now", &out->now) && json_get_int(json, "archives", &archives));
+    out->spec.leaves_files = json_get_bool(json, "leaves_files");
+    out->has_input = json_get_bool(json, "input");
     out->job = (struct sandbox_job){.spec = &out->spec,
-                                    .run = json_get(order, "run"),
+                                    .run = json_get(json, "run"),
                                     .archive_count = (size_t)archives,
-                                    .outlets = json_get(order, "ports") ? &out->outlets : NULL};
+                                    .egress = json_get(json, "ports") ? &out->egress : NULL};
     return true;
 }

@@ -8,7 +8,7 @@
 struct job_spec {
     struct sandbox_job job;   /* with no descriptors and no secrets; it points into this struct */
     struct sandbox_spec spec; /* its mounts lie beneath GUEST_MOUNTS */
-    struct sandbox_outlets outlets;
+    struct sandbox_egress egress;
     int64_t now;
     bool has_input;
 };

@@ -37,8 +37,9 @@ static bool fail_with_console(const struct machine *machine, const char *what, s
                 STR_ARG(text));
 }
 
-bool machine_await(struct machine *machine, struct error *err)
+bool machine_await(void *item, struct error *err)
 {
+    struct machine *machine = item;
     struct pollfd wire = {machine->wire, POLLIN, 0};
     if (!machine->is_ready) {
         struct frame frame;
@@ -53,8 +54,9 @@ bool machine_await(struct machine *machine, struct error *err)
     return poll(&wire, 1, 0) == 0 || fail_with_console(machine, "has ended", err);
 }
 
-void machine_free(struct machine *machine)
+void machine_free(void *item)
 {
+    struct machine *machine = item;
     if (!machine)
         return;
     closep(&machine->wire);

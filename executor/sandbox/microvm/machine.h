@@ -28,12 +28,18 @@ struct machine_maker {
 typedef bool machine_open_fn(const struct sandbox_options *options, struct sandbox_pool *containers,
                              struct machine_maker **out, struct error *err);
 
+MUST_CHECK machine_open_fn qemu_open;
+/* The `microvm` level, with the machines of this maker. */
+MUST_CHECK bool microvm_open_with(machine_open_fn *open_maker,
+                                  const struct sandbox_options *options, struct sandbox_pool **out,
+                                  struct error *err);
+
 /* What a machine needs so that its job can have `memory`. */
 int64_t machine_ram(int64_t memory);
 /* Sets the machine's wire, and gives the guest's end of it. */
 MUST_CHECK bool machine_make_wire(struct machine *machine, int *theirs, struct error *err);
 
-/* Fails too if it was ready once and has died since. */
-MUST_CHECK bool machine_await(struct machine *machine, struct error *err);
-void machine_free(struct machine *machine); /* NULL is fine */
+/* These two serve warm_pool.h too. The first also fails if it was ready once and has died since. */
+MUST_CHECK bool machine_await(void *machine, struct error *err);
+void machine_free(void *machine); /* NULL is fine */
 DEFINE_CLEANUP(struct machine *, machine_free)

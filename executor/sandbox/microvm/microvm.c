@@ -1,17 +1,15 @@
 /* microvm - the executor's side of the `microvm` level. protocol.h shows the other parts.
  *
- * Of all that a guest sends once it has a job, only a `struct news` gets here, through the guest
+ * Of all that a guest sends once it has a job, only a `struct event` gets here, through the guest
  * proxy.
  */
-#include "executor/sandbox/microvm/microvm.h"
 
 #include "common/clock.h"
 #include "executor/sandbox/container/channel.h"
-#include "executor/sandbox/microvm/guest_proxy.h"
 #include "executor/sandbox/microvm/job_spec.h"
+#include "executor/sandbox/microvm/machine.h"
 #include "executor/sandbox/microvm/protocol.h"
-#include "executor/sandbox/microvm/qemu.h"
-#include "executor/sandbox/microvm/vm_pool.h"
+#include "executor/sandbox/warm_pool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,13 +28,14 @@ struct pool {
     struct sandbox_pool base;
     struct sandbox_pool *containers;
     struct machine_maker *maker;
-    struct vm_pool *vm_pool;
+    struct warm_pool *spares;
+    int64_t memory; /* the most that a job in a spare can have */
 };
 
 struct microvm {
     struct sandbox base; /* a copy of the guest proxy's, whose descriptors those are */
     struct pool *pool;
-    struct slot *slot;
+    bool has_place; /* in the warm pool */
     struct machine *machine;
     struct sandbox *guest_proxy;
     int event; /* the guest proxy's standard input */
@@ -49,7 +48,10 @@ static void microvm_free(struct microvm *vm)
     if (vm->guest_proxy)
         sandbox_container.destroy(vm->guest_proxy);
     closep(&vm->event);
-    vm_pool_retire(vm->slot, vm->machine);
+    if (vm->has_place)
+        warm_pool_retire(vm->pool->spares, vm->machine);
+    else
+        machine_free(vm->machine);
     free(vm);
 }
 DEFINE_CLEANUP(struct microvm *, microvm_free)
@@ -65,6 +67,20 @@ static int64_t memory_for(const struct sandbox_job *job)
     return MAX(job->spec->memory, 2 * files);
 }
 
+/* One that is ready: a spare if one will do, and else one that boots now. */
+static bool take_machine(struct microvm *vm, int64_t memory, struct error *err)
+{
+    const struct pool *pool = vm->pool;
+    void *spare = NULL;
+    vm->has_place = memory <= pool->memory && warm_pool_take(pool->spares, &spare);
+    vm->machine = spare;
+    if (spare && machine_await(spare, err))
+        return true;
+    machine_free(TAKE(vm->machine));
+    return pool->maker->boot(pool->maker, memory, &vm->machine, err) &&
+           machine_await(vm->machine, err);
+}
+
 static bool send_job(const struct microvm *vm, const struct sandbox_job *job, struct error *err)
 {
     CLEANUP(channel_release)
@@ -76,9 +92,9 @@ static bool send_job(const struct microvm *vm, const struct sandbox_job *job, st
         message.fds[message.fd_count++] = fcntl(job->archives[message.value], F_DUPFD_CLOEXEC, 0);
     if (job->input)
         message.fds[message.fd_count++] = fcntl(*job->input, F_DUPFD_CLOEXEC, 0);
-    return job_spec_pack(job, &message.fds[GUEST_PROXY_ORDER], err) &&
-           channel_pack(job->handed, &message.fds[GUEST_PROXY_HANDED], err) &&
-           (lseek(message.fds[GUEST_PROXY_HANDED], 0, SEEK_SET) == 0 ||
+    return job_spec_pack(job, &message.fds[GUEST_PROXY_JOB_SPEC], err) &&
+           channel_pack(job->secret_env, &message.fds[GUEST_PROXY_SECRETS], err) &&
+           (lseek(message.fds[GUEST_PROXY_SECRETS], 0, SEEK_SET) == 0 ||
             fail_errno(err, "cannot rewind the job's secrets")) &&
            channel_send(vm->event, &message, err);
 }
@@ -88,11 +104,11 @@ static bool make_guest_proxy_run(const struct sandbox_job *job, struct arena *ar
 {
     CLEANUP(buf_release) struct buf json = buf_with_limit(KIB);
     json_open(&json, NULL, '{');
-    json_put_text(&json, "kind", tool_guest_proxy.kind);
+    json_put_text(&json, "kind", GUEST_PROXY_KIND);
     json_put_bool(&json, "leaves_files", job->spec->leaves_files);
     json_open(&json, "ports", '[');
-    for (size_t i = 0; job->outlets && i < job->outlets->port_count; i++)
-        json_put_int(&json, NULL, job->outlets->ports[i]);
+    for (size_t i = 0; job->egress && i < job->egress->port_count; i++)
+        json_put_int(&json, NULL, job->egress->ports[i]);
     json_close(&json, ']');
     json_close(&json, '}');
     struct str text;
@@ -130,15 +146,15 @@ static bool start_guest_proxy(struct microvm *vm, const struct sandbox_job *job,
 
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct sandbox_spec spec;
-    struct sandbox_outlets outlets = job->outlets ? *job->outlets : (struct sandbox_outlets){0};
-    outlets.certificates = STR("");
-    struct sandbox_job guest_proxy = {.spec = &spec, .outlets = &outlets, .input = &theirs};
+    struct sandbox_egress egress = job->egress ? *job->egress : (struct sandbox_egress){0};
+    egress.certificates = STR("");
+    struct sandbox_job guest_proxy = {.spec = &spec, .egress = &egress, .input = &theirs};
     return make_guest_proxy_spec(job->spec, &arena, &spec, err) &&
            make_guest_proxy_run(job, &arena, &guest_proxy.run, err) && send_job(vm, job, err) &&
            sandbox_container.start(vm->pool->containers, &guest_proxy, &vm->guest_proxy, err);
 }
 
-static bool hear_event(const struct microvm *vm, int timeout_ms, struct event *out)
+static bool read_event(const struct microvm *vm, int timeout_ms, struct event *out)
 {
     char bytes[sizeof *out + 1];
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){vm->event, POLLIN, 0}, 1, timeout_ms));
@@ -154,12 +170,11 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
         return fail(err, ERR_RETRY, "no memory for a sandbox");
     *vm = (struct microvm){
         .pool = (struct pool *)base, .event = -1, .leaves_files = job->spec->leaves_files};
-    if (!vm_pool_take(vm->pool->vm_pool, memory_for(job), &vm->slot, &vm->machine, err) ||
-        !start_guest_proxy(vm, job, err))
+    if (!take_machine(vm, memory_for(job), err) || !start_guest_proxy(vm, job, err))
         return false;
     /* A guest that dies or is silent may have run the job, so that counts as a start. */
     struct event event;
-    if (hear_event(vm, START_MS, &event) && event.kind == EVENT_REFUSED)
+    if (read_event(vm, START_MS, &event) && event.kind == EVENT_REFUSED)
         return fail(err, event.error_kind, "%s", event.text);
     vm->base = *vm->guest_proxy;
     vm->base.level = &sandbox_microvm;
@@ -187,7 +202,7 @@ static int microvm_finish(struct sandbox *base)
     if (vm->leaves_files && shutdown(vm->event, SHUT_WR) == 0)
         TEMP_FAILURE_RETRY(poll(&(struct pollfd){base->ended_fd, POLLIN, 0}, 1, LAST_FILES_MS));
     const int exit_code = sandbox_container.finish(vm->guest_proxy);
-    for (struct event event; hear_event(vm, 0, &event);) {
+    for (struct event event; read_event(vm, 0, &event);) {
         vm->limit = event.limit;
         base->work = event.has_work ? vm->guest_proxy->work : -1;
     }
@@ -201,7 +216,7 @@ static void microvm_destroy(struct sandbox *base)
 
 static void pool_free(struct pool *pool)
 {
-    vm_pool_free(pool->vm_pool);
+    warm_pool_free(pool->spares);
     if (pool->maker)
         pool->maker->close(pool->maker);
     if (pool->containers)
@@ -215,6 +230,15 @@ static void microvm_close(struct sandbox_pool *base)
     pool_free((struct pool *)base);
 }
 
+static bool boot_spare(void *context, void **out, struct error *err)
+{
+    const struct pool *pool = context;
+    struct machine *machine = NULL;
+    const bool boots = pool->maker->boot(pool->maker, pool->memory, &machine, err);
+    *out = machine;
+    return boots;
+}
+
 bool microvm_open_with(machine_open_fn *open_maker, const struct sandbox_options *options,
                        struct sandbox_pool **out, struct error *err)
 {
@@ -222,10 +246,12 @@ bool microvm_open_with(machine_open_fn *open_maker, const struct sandbox_options
     if (!pool)
         return fail(err, ERR_RETRY, "no memory for sandboxes");
     *pool = (struct pool){.base = {&sandbox_microvm}};
-    const int64_t memory = config_number(options->config, "executor.microvm_memory");
+    pool->memory = config_number(options->config, "executor.microvm_memory");
+    const struct warm_pool_supplier supplier = {pool, boot_spare, machine_await, machine_free,
+                                                REFILL_WHEN_RETIRED};
     if (!sandbox_container.open(options, &pool->containers, err) ||
         !open_maker(options, pool->containers, &pool->maker, err) ||
-        !vm_pool_new(pool->maker, options->spares, memory, &pool->vm_pool, err))
+        !warm_pool_new(supplier, options->spares, &pool->spares, err))
         return false;
     *out = &TAKE(pool)->base;
     return true;

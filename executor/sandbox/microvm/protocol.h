@@ -1,6 +1,6 @@
 /* protocol - what the three parts of the `microvm` level tell each other.
  *
- *     executor ◄── news ── guest proxy ◄══ mux.h, to a machine ══► the guest's init ── the job
+ *     executor ◄── event ─ guest proxy ◄══ mux.h, to a machine ══► the guest's init ── the job
  *
  * The guest proxy is a job of the `container` level, with the real job's mounts, ports and limits.
  * It acts out there what the guest reports, so the executor sees an ordinary sandbox.
@@ -24,25 +24,39 @@ enum { GUEST_SEED_BYTES = 64 };
 #define GUEST_PROXY_MOUNTS "/job/mounts"
 #define GUEST_MOUNTS "/mnt"
 
-enum lane {
+/* The kind of the guest proxy's `run`, which lists the job's `ports` and says whether it
+ * `leaves_files`. No action can ask for it. */
+#define GUEST_PROXY_KIND "porter"
+
+/* The descriptors that come with a CHANNEL_JOB on the guest proxy's standard input, where it also
+ * writes each `struct event`. When that is shut, it has the job killed. */
+enum guest_proxy_fd {
+    GUEST_PROXY_WIRE,
+    GUEST_PROXY_JOB_SPEC,
+    GUEST_PROXY_SECRETS,
+    GUEST_PROXY_ARCHIVES, /* the message's `value` of them, and then the job's standard input, if
+                             any */
+};
+
+enum mux_stream {
     /* to the guest */
-    LANE_ORDER, /* job_spec.h */
-    LANE_HANDED,
-    LANE_ARCHIVES,
-    LANE_STDIN = LANE_ARCHIVES + SANDBOX_MAX_ARCHIVES,
+    STREAM_JOB_SPEC, /* job_spec.h */
+    STREAM_SECRETS,
+    STREAM_ARCHIVES,
+    STREAM_STDIN = STREAM_ARCHIVES + SANDBOX_MAX_ARCHIVES,
     /* from it */
-    LANE_STDOUT,
-    LANE_STDERR,
-    LANE_WORK, /* an archive, once the job has ended */
+    STREAM_STDOUT,
+    STREAM_STDERR,
+    STREAM_WORK, /* an archive, once the job has ended */
     /* both ways: one for each connection */
-    LANE_CONNECTIONS,
-    LANE_COUNT = LANE_CONNECTIONS + 128,
+    STREAM_CONNECTIONS,
+    STREAM_COUNT = STREAM_CONNECTIONS + 128,
 };
 
 enum frame_type {
     FRAME_READY = 1, /* the guest's first */
     FRAME_EVENT,     /* from the guest */
-    FRAME_CONNECT,   /* from the guest, on the lane to use; one byte counts the outlets' ports */
+    FRAME_CONNECT,   /* from the guest, on the stream to use; one byte counts the egress ports */
     FRAME_FILES,     /* a FUSE request, or the answer to one */
     FRAME_KILL,      /* to the guest */
     /* mux.c's own */
@@ -50,11 +64,11 @@ enum frame_type {
     FRAME_END,    /* no more data */
     FRAME_CREDIT, /* the receiver has passed on another quarter of a window */
     FRAME_ENOUGH, /* it drops whatever follows */
-    FRAME_DONE,   /* it has passed on all up to the end, and the lane is free */
+    FRAME_DONE,   /* it has passed on all up to the end, and the stream is free */
 };
 
 struct frame { /* in the machine's byte order; `len` bytes follow */
-    uint16_t type, lane;
+    uint16_t type, stream;
     uint32_t len;
 };
 
@@ -71,6 +85,6 @@ struct event {
     char text[sizeof((struct error *)0)->text];
 };
 
-/* False unless the bytes are one `struct news` with every field in its range. */
+/* False unless the bytes are one `struct event` with every field in its range. */
 MUST_CHECK bool protocol_parse_event(struct str bytes, struct event *out);
 struct event protocol_refusal(const struct error *why);

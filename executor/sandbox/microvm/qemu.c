@@ -1,10 +1,10 @@
-#include "executor/sandbox/microvm/qemu.h"
-
+/* qemu - machines that are each one QEMU, as a job of the `container` level. */
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/log.h"
 #include "executor/sandbox/argv_json.h"
 #include "executor/sandbox/microvm/initrd.h"
+#include "executor/sandbox/microvm/machine.h"
 #include "executor/sandbox/microvm/protocol.h"
 
 #include <errno.h>
@@ -23,7 +23,7 @@
 #define QEMU_BYTES ((int64_t)(384 * MIB)) /* beside the machine's own memory */
 
 /* What all machines of a pool have in common. */
-struct model {
+struct qemu {
     struct machine_maker base;
     struct arena arena;
     struct str image, initrd;
@@ -111,13 +111,13 @@ static int64_t measure_tsc_khz(void)
 }
 #endif
 
-static bool choose_processor(const struct config *config, struct model *model, struct error *err)
+static bool choose_processor(const struct config *config, struct qemu *qemu, struct error *err)
 {
-    model->tsc_khz = measure_tsc_khz();
-    if (!model->tsc_khz)
+    qemu->tsc_khz = measure_tsc_khz();
+    if (!qemu->tsc_khz)
         return fail(err, ERR_INTERNAL, "it needs an x86-64 processor");
-    model->base.layer = probe_kvm(err) ? LAYER_KVM : LAYER_EMULATION;
-    if (model->base.layer == LAYER_KVM)
+    qemu->base.layer = probe_kvm(err) ? LAYER_KVM : LAYER_EMULATION;
+    if (qemu->base.layer == LAYER_KVM)
         return true;
     if (!config_flag(config, "executor.microvm_emulation"))
         return fail(err, ERR_INTERNAL,
@@ -128,7 +128,7 @@ static bool choose_processor(const struct config *config, struct model *model, s
     return true;
 }
 
-static bool read_settings(const struct config *config, struct model *out, struct error *err)
+static bool read_settings(const struct config *config, struct qemu *out, struct error *err)
 {
     const char *image = config_text(config, "executor.microvm_image");
     char folder[PATH_MAX];
@@ -147,16 +147,16 @@ static bool read_settings(const struct config *config, struct model *out, struct
            initrd_load(&out->arena, folder, &out->initrd, err);
 }
 
-static bool make_run(const struct model *model, int64_t ram, struct arena *arena,
+static bool make_run(const struct qemu *qemu, int64_t ram, struct arena *arena,
                      const struct json **run, struct error *err)
 {
-    const bool is_emulated = model->base.layer == LAYER_EMULATION;
+    const bool is_emulated = qemu->base.layer == LAYER_EMULATION;
     struct str size, options = str_from(kernel_options);
     if (!arena_printf(arena, &size, err, "-m %" PRId64 "M -append", ram / (int64_t)MIB) ||
         (is_emulated &&
          !arena_printf(arena, &options, err,
                        "%s mitigations=off no_timer_check tsc=reliable tsc_early_khz=%" PRId64,
-                       kernel_options, model->tsc_khz)))
+                       kernel_options, qemu->tsc_khz)))
         return false;
     CLEANUP(buf_release) struct buf json = buf_with_limit(64 * KIB);
     argv_json_begin_run(&json, "");
@@ -170,7 +170,7 @@ static bool make_run(const struct model *model, int64_t ram, struct arena *arena
 static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct machine **out,
                       struct error *err)
 {
-    const struct model *model = (const struct model *)maker;
+    const struct qemu *qemu = (const struct qemu *)maker;
     CLEANUP(machine_freep) struct machine *machine = malloc(sizeof *machine);
     if (!machine)
         return fail(err, ERR_RETRY, "no memory for a virtual machine");
@@ -184,15 +184,15 @@ static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct 
                                       .memory = ram + ram / 64 + QEMU_BYTES,
                                       .processes = 32,
                                       .disk = 32 * MIB,
-                                      .mounts = {{model->image, STR(IMAGE_AT), false}},
+                                      .mounts = {{qemu->image, STR(IMAGE_AT), false}},
                                       .mount_count = 1};
     struct sandbox_job job = {.spec = &spec, .archive_count = 1, .input = &theirs};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!machine_make_wire(machine, &theirs, err) || !make_run(model, ram, &arena, &job.run, err) ||
-        !initrd_pack(model->initrd, &initrd, err))
+    if (!machine_make_wire(machine, &theirs, err) || !make_run(qemu, ram, &arena, &job.run, err) ||
+        !initrd_pack(qemu->initrd, &initrd, err))
         return false;
     job.archives[0] = initrd;
-    if (!sandbox_container.start(model->containers, &job, &machine->container, err))
+    if (!sandbox_container.start(qemu->containers, &job, &machine->container, err))
         return fail_context(err, "starting QEMU");
     machine->console = machine->container->streams[1];
     *out = TAKE(machine);
@@ -207,30 +207,30 @@ static void qemu_end(struct machine *machine)
 
 static void qemu_close(struct machine_maker *maker)
 {
-    struct model *model = (struct model *)maker;
-    if (model->containers && maker->layer == LAYER_KVM)
-        sandbox_container.close(model->containers);
-    arena_release(&model->arena);
-    free(model);
+    struct qemu *qemu = (struct qemu *)maker;
+    if (qemu->containers && maker->layer == LAYER_KVM)
+        sandbox_container.close(qemu->containers);
+    arena_release(&qemu->arena);
+    free(qemu);
 }
 DEFINE_CLEANUP(struct machine_maker *, qemu_close)
 
 bool qemu_open(const struct sandbox_options *options, struct sandbox_pool *containers,
                struct machine_maker **out, struct error *err)
 {
-    struct model *model = malloc(sizeof *model);
-    if (!model)
+    struct qemu *qemu = malloc(sizeof *qemu);
+    if (!qemu)
         return fail(err, ERR_RETRY, "no memory for virtual machines");
-    *model = (struct model){.base = {.boot = qemu_boot, .end = qemu_end, .close = qemu_close},
-                            .arena = arena_with_limit(64 * MIB)};
-    CLEANUP(qemu_closep) struct machine_maker *maker = &model->base;
-    if (!read_settings(options->config, model, err))
+    *qemu = (struct qemu){.base = {.boot = qemu_boot, .end = qemu_end, .close = qemu_close},
+                          .arena = arena_with_limit(64 * MIB)};
+    CLEANUP(qemu_closep) struct machine_maker *maker = &qemu->base;
+    if (!read_settings(options->config, qemu, err))
         return false;
     struct sandbox_options own = *options;
     own.with_kvm = maker->layer == LAYER_KVM;
     if (!own.with_kvm)
-        model->containers = containers;
-    else if (!sandbox_container.open(&own, &model->containers, err))
+        qemu->containers = containers;
+    else if (!sandbox_container.open(&own, &qemu->containers, err))
         return false;
     *out = TAKE(maker);
     return true;

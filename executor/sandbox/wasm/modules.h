@@ -1,7 +1,7 @@
 /* modules - WebAssembly modules, each compiled once for as long as the executor lives.
  *
  * Trust:   a module is hostile. It is hashed before anything parses it, and compiled in a sandbox
- *          that has no grant. The result is a sealed file in memory, which nobody can write.
+ *          that has no permissions. The result is a sealed file in memory, which nobody can write.
  * Threads: any. A job waits only for the module that it needs.
  */
 #pragma once

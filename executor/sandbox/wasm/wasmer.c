@@ -53,8 +53,8 @@ bool wasmer_find(const struct config *config, struct arena *arena, struct wasmer
 
 bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec, struct error *err)
 {
-    const struct sandbox_spec_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
-                                    libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
+    const struct sandbox_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
+                               libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
     return sandbox_spec_add_mount(spec, program, err) &&
            (!libraries.host.len || sandbox_spec_add_mount(spec, libraries, err));
 }
@@ -89,14 +89,14 @@ static const struct json *lone_words(const struct json *run)
 }
 
 static bool put_volume(struct buf *out, const struct sandbox_spec *spec,
-                       const struct sandbox_spec_mount *mount, struct error *err)
+                       const struct sandbox_mount *mount, struct error *err)
 {
     struct stat status;
     if (sandbox_spec_lies_in(mount->at, STR("/job")) || str_has(mount->at, ':'))
         return fail(err, ERR_INVALID, "a module can have no mount at %s", mount->at.ptr);
     if (sandbox_spec_is_in_work(mount->at) || sandbox_spec_lies_in(mount->at, STR("/tmp")))
         return true;
-    for (const struct sandbox_spec_mount *outer = spec->mounts; outer < mount; outer++)
+    for (const struct sandbox_mount *outer = spec->mounts; outer < mount; outer++)
         if (sandbox_spec_lies_in(mount->at, outer->at))
             return true;
     if (stat(mount->host.ptr, &status) == 0 && !S_ISDIR(status.st_mode))
@@ -116,7 +116,7 @@ bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct
         return fail(err, ERR_INVALID,
                     "isolation: wasm runs one command of plain words, with no pipe, redirect or "
                     "assignment");
-    if (job->outlets || spec->pinned.programs || spec->pinned.image_file.len)
+    if (job->egress || spec->pinned.programs || spec->pinned.image_file.len)
         return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
 
     CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
