@@ -73,7 +73,8 @@ def test_every_setting_is_read_and_documented():
     code = "".join(path.read_text() for path in sources if path != table)
     assert [name for name in declared if f'"{name}"' not in code] == []
 
-    general, executor = (ROOT / "docs/settings.md").read_text().split("## The executor")
+    page = (ROOT / "docs/settings.md").read_text().partition("## Size and rate limits")[0]
+    general, executor = page.split("## The executor")
     documented = {
         prefix + name
         for prefix, text in (("", general), ("executor.", executor))

@@ -19,7 +19,8 @@ TEXT = "s: {type: string}"
 
 
 def test_every_limit_in_the_manual_names_a_test_that_exists():
-    page = (ROOT / "docs/settings.md").read_text().partition("## Not tested")[0]
+    limits = (ROOT / "docs/settings.md").read_text().partition("## Size and rate limits")[2]
+    page = limits.partition("### Not tested")[0]
     rows = re.findall(r"^\| (?!What \|).*", page, re.M)
     assert len(rows) > 50
     for row in rows:
