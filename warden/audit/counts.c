@@ -1,4 +1,5 @@
 #include "warden/audit/counts.h"
+#include "common/document.h"
 #include "common/json.h"
 #include "warden/audit/csv.h"
 
@@ -41,10 +42,10 @@ void counts_add(struct buf *out, const struct grouping *by, const struct str *va
         add_row(out, number, values, by->count, form);
         return;
     }
-    json_open(out, NULL, '{');
-    json_put_int(out, "events", events);
+    CLEANUP(doc_release) struct doc doc = doc_new_object(RENDER_BYTES);
+    doc_int(doc, "events", events);
     for (size_t i = 0; i < by->count; i++)
-        json_put_string(out, search_facet_name(by->facets[i]), values[i]);
-    json_close(out, '}');
+        doc_string(doc, search_facet_name(by->facets[i]), values[i]);
+    doc_write(doc, out);
     buf_add_byte(out, '\n');
 }

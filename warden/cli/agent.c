@@ -140,20 +140,19 @@ static bool print_agent(struct str name, const struct agent *agent, bool frozen,
 {
     const char *auth = !agent ? "none" : agent->auth == AGENT_BY_TOPIC ? "topic" : "key";
     const struct str_list tools = agent ? agent->tools : (struct str_list){0};
-    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
     if (as_json) {
-        json_open(&line, NULL, '{');
-        json_put_string(&line, "name", name);
-        json_put_text(&line, "auth", auth);
-        json_put_bool(&line, "frozen", frozen);
-        json_put_strings(&line, "tools", tools);
-        json_close(&line, '}');
-    } else {
-        buf_printf(&line, "%-20.*s  %-6s  %-5s", STR_ARG(name), frozen ? "frozen" : "active", auth);
-        for (size_t i = 0; i < tools.count; i++)
-            buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(tools.items[i]));
+        CLEANUP(doc_release) struct doc doc = doc_new_object(LINE_BYTES);
+        doc_string(doc, "name", name);
+        doc_text(doc, "auth", auth);
+        doc_bool(doc, "frozen", frozen);
+        doc_strings(doc, "tools", tools);
+        return print_json(doc, err);
     }
-    return (as_json ? print_line : print_visible_line)(&line, err);
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    buf_printf(&line, "%-20.*s  %-6s  %-5s", STR_ARG(name), frozen ? "frozen" : "active", auth);
+    for (size_t i = 0; i < tools.count; i++)
+        buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(tools.items[i]));
+    return print_visible_line(&line, err);
 }
 
 static bool list_agents(struct database *db, bool as_json, struct error *err)

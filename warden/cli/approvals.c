@@ -15,9 +15,10 @@
 #define LINE_BYTES (16 * MIB)
 enum { CALL_TIMEOUT_MS = 60000 };
 
-/* A GET, or a POST if there is a body. Any answer but 200 is an error. */
+/* A GET, or a POST if there is a body. Any answer but 200 is an error, and a warden's 404 also
+ * sets *is_missing. */
 static bool call_api(const struct config *config, struct arena *arena, const struct buf *path,
-                     struct str body, const struct json **out, struct error *err)
+                     struct str body, const struct json **out, bool *is_missing, struct error *err)
 {
     struct http_call call = {
         .ca_file = config_text(config, "tls.ca"), .json = body, .timeout_ms = CALL_TIMEOUT_MS};
@@ -32,11 +33,7 @@ static bool call_api(const struct config *config, struct arena *arena, const str
 
     const bool is_json = json_parse(arena, reply.body, 2 * JSON_MESSAGE_DEPTH, out, err);
     const struct str refusal = json_get_string(is_json ? *out : NULL, "error");
-    if (refusal.len && reply.status == 404)
-        return fail(
-            err, ERR_INVALID,
-            "%.*s Take its id from `warden approvals list`: it is not the agent's request_id.",
-            STR_ARG(refusal));
+    *is_missing = refusal.len && reply.status == 404;
     if (refusal.len)
         return fail(err, ERR_INVALID, "%.*s", STR_ARG(refusal));
     if (reply.status != 200 || !is_json || !(json_get(*out, "id") || json_get(*out, "approvals")))
@@ -54,10 +51,16 @@ static bool call_on_request(const struct config *config, struct arena *arena, st
                     STR_ARG(id));
     CLEANUP(buf_release) struct buf path = buf_with_limit(KIB);
     buf_printf(&path, "/v1/approvals/%.*s%s", STR_ARG(id), verb);
-    return call_api(config, arena, &path, body, out, err);
+    bool is_missing = false;
+    if (call_api(config, arena, &path, body, out, &is_missing, err))
+        return true;
+    return is_missing &&
+           fail(err, ERR_INVALID,
+                "%s Take its id from `warden approvals list`: it is not the agent's request_id.",
+                err->text);
 }
 
-static bool print_json(const struct json *value, struct error *err)
+static bool print_as_received(const struct json *value, struct error *err)
 {
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
     json_put_value(&line, NULL, value);
@@ -83,10 +86,10 @@ static bool list(const struct config *config, bool as_json, struct error *err)
         CLEANUP(buf_release) struct buf path = buf_with_limit(KIB);
         const struct json *page = NULL;
         buf_printf(&path, "/v1/approvals?after=%" PRId64, after);
-        if (!call_api(config, &arena, &path, (struct str){0}, &page, err))
+        if (!call_api(config, &arena, &path, (struct str){0}, &page, &(bool){0}, err))
             return false;
         JSON_EACH (item, json_get(page, "approvals"))
-            if (!(as_json ? print_json(item, err) : print_summary(&arena, item, err)))
+            if (!(as_json ? print_as_received(item, err) : print_summary(&arena, item, err)))
                 return false;
         if (!json_get_int(page, "next", &after))
             return true;
@@ -147,7 +150,7 @@ static int run_show(int argc, char **argv)
     const struct json *request = NULL;
     if (!config_load(args.config_path, &config, &err) ||
         !call_on_request(config, &arena, str_from(id), "", (struct str){0}, &request, &err) ||
-        !(args.as_json ? print_json(request, &err) : print_request(&arena, request, &err)))
+        !(args.as_json ? print_as_received(request, &err) : print_request(&arena, request, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }

@@ -15,23 +15,18 @@ enum { NAME_BYTES = 64, MAX_POOLS = 64 };
 
 #define RECORD_BYTES (64 * KIB)
 
-static void put_executor(struct buf *out, const struct executor *executor)
-{
-    json_open(out, NULL, '{');
-    json_put_string(out, "name", executor->name);
-    json_put_string(out, "key", executor->public_key);
-    json_put_strings(out, "pools", executor->pools);
-    if (executor->levels.count)
-        json_put_strings(out, "levels", executor->levels);
-    json_put_bool(out, "revoked", executor->revoked);
-    json_close(out, '}');
-}
-
 static bool record(struct txn *txn, const char *kind, const struct executor *executor,
                    struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(RECORD_BYTES);
-    put_executor(&payload, executor);
+    json_open(&payload, NULL, '{');
+    json_put_string(&payload, "name", executor->name);
+    json_put_string(&payload, "key", executor->public_key);
+    json_put_strings(&payload, "pools", executor->pools);
+    if (executor->levels.count)
+        json_put_strings(&payload, "levels", executor->levels);
+    json_put_bool(&payload, "revoked", executor->revoked);
+    json_close(&payload, '}');
     return audit_add(txn, kind, (struct audit_subject){.actor = audit_shell_actor()}, &payload,
                      err);
 }
@@ -139,14 +134,26 @@ static int run_revoke(int argc, char **argv)
     return EXIT_DONE;
 }
 
-static void put_columns(struct buf *out, const struct executor *executor)
+static bool print_executor(const struct executor *executor, bool as_json, struct error *err)
 {
-    buf_printf(out, "%-20.*s  %-8s  %.*s  ", STR_ARG(executor->name),
+    if (as_json) {
+        CLEANUP(doc_release) struct doc doc = doc_new_object(RECORD_BYTES);
+        doc_string(doc, "name", executor->name);
+        doc_string(doc, "key", executor->public_key);
+        doc_strings(doc, "pools", executor->pools);
+        if (executor->levels.count)
+            doc_strings(doc, "levels", executor->levels);
+        doc_bool(doc, "revoked", executor->revoked);
+        return print_json(doc, err);
+    }
+    CLEANUP(buf_release) struct buf line = buf_with_limit(RECORD_BYTES);
+    buf_printf(&line, "%-20.*s  %-8s  %.*s  ", STR_ARG(executor->name),
                executor->revoked ? "revoked" : "enrolled", STR_ARG(executor->public_key));
     for (size_t i = 0; i < executor->pools.count; i++)
-        buf_printf(out, "%s%.*s", i ? "," : "", STR_ARG(executor->pools.items[i]));
+        buf_printf(&line, "%s%.*s", i ? "," : "", STR_ARG(executor->pools.items[i]));
     for (size_t i = 0; i < executor->levels.count; i++)
-        buf_printf(out, "%s%.*s", i ? "," : "  ", STR_ARG(executor->levels.items[i]));
+        buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(executor->levels.items[i]));
+    return print_visible_line(&line, err);
 }
 
 static bool list_executors(struct database *db, bool as_json, struct error *err)
@@ -156,12 +163,9 @@ static bool list_executors(struct database *db, bool as_json, struct error *err)
         return false;
     if (!all.count && !as_json)
         log_info("no executor is enrolled");
-    for (size_t i = 0; i < all.count; i++) {
-        CLEANUP(buf_release) struct buf line = buf_with_limit(RECORD_BYTES);
-        (as_json ? put_executor : put_columns)(&line, &all.items[i]);
-        if (!(as_json ? print_line : print_visible_line)(&line, err))
+    for (size_t i = 0; i < all.count; i++)
+        if (!print_executor(&all.items[i], as_json, err))
             return false;
-    }
     return true;
 }
 

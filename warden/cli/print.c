@@ -27,3 +27,10 @@ bool print_visible_line(const struct buf *line, struct error *err)
     text_print(bytes, TEXT_ONE_LINE);
     return print_bytes(STR("\n"), err);
 }
+
+bool print_json(struct doc doc, struct error *err)
+{
+    CLEANUP(buf_release) struct buf line = buf_with_limit(SIZE_MAX / 2); /* `doc` has the cap */
+    doc_write(doc, &line);
+    return print_line(&line, err);
+}

@@ -30,21 +30,20 @@ static const char usage[] =
 static bool print_warning(const struct lint_warning *warning, bool as_json, struct error *err)
 {
     const struct node *place = warning->place;
-    CLEANUP(buf_release) struct buf out = buf_with_limit(16 * MIB);
     if (as_json) {
-        json_open(&out, NULL, '{');
-        json_put_text(&out, "file", place->file);
-        json_put_int(&out, "line", (int64_t)place->line);
-        json_put_int(&out, "column", (int64_t)place->column);
-        json_put_text(&out, "code", warning->code);
-        json_put_string(&out, "text", warning->text);
-        json_close(&out, '}');
-    } else {
-        text_add_visible(&out, str_from(place->file), TEXT_ONE_LINE);
-        buf_printf(&out, ":%zu:%zu: warning: ", place->line, place->column);
-        text_add_visible(&out, warning->text, TEXT_ONE_LINE);
-        buf_printf(&out, " [%s]", warning->code);
+        CLEANUP(doc_release) struct doc doc = doc_new_object(16 * MIB);
+        doc_text(doc, "file", place->file);
+        doc_int(doc, "line", (int64_t)place->line);
+        doc_int(doc, "column", (int64_t)place->column);
+        doc_text(doc, "code", warning->code);
+        doc_string(doc, "text", warning->text);
+        return print_json(doc, err);
     }
+    CLEANUP(buf_release) struct buf out = buf_with_limit(16 * MIB);
+    text_add_visible(&out, str_from(place->file), TEXT_ONE_LINE);
+    buf_printf(&out, ":%zu:%zu: warning: ", place->line, place->column);
+    text_add_visible(&out, warning->text, TEXT_ONE_LINE);
+    buf_printf(&out, " [%s]", warning->code);
     return print_line(&out, err);
 }
 

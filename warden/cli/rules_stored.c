@@ -30,22 +30,21 @@ static const char show_usage[] =
 
 static bool print_set(const struct rule_set *set, bool as_json, struct error *err)
 {
-    CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
     if (as_json) {
-        json_open(&out, NULL, '{');
-        json_put_string(&out, "digest", set->digest);
-        json_put_text(&out, "first_loaded_at", clock_format(set->first_loaded_at).text);
-        json_put_text(&out, "last_loaded_at", clock_format(set->last_loaded_at).text);
-        json_put_int(&out, "files", set->file_count);
-        json_put_string(&out, "first_file", set->first_file);
-        json_close(&out, '}');
-    } else {
-        text_add_visible(&out, str_slice(set->digest, 0, 16), TEXT_ONE_LINE);
-        buf_printf(&out, "  loaded %s  ", clock_format(set->last_loaded_at).text);
-        text_add_visible(&out, set->first_file, TEXT_ONE_LINE);
-        if (set->file_count > 1)
-            buf_printf(&out, " and %" PRId64 " more", set->file_count - 1);
+        CLEANUP(doc_release) struct doc doc = doc_new_object(MIB);
+        doc_string(doc, "digest", set->digest);
+        doc_text(doc, "first_loaded_at", clock_format(set->first_loaded_at).text);
+        doc_text(doc, "last_loaded_at", clock_format(set->last_loaded_at).text);
+        doc_int(doc, "files", set->file_count);
+        doc_string(doc, "first_file", set->first_file);
+        return print_json(doc, err);
     }
+    CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
+    text_add_visible(&out, str_slice(set->digest, 0, 16), TEXT_ONE_LINE);
+    buf_printf(&out, "  loaded %s  ", clock_format(set->last_loaded_at).text);
+    text_add_visible(&out, set->first_file, TEXT_ONE_LINE);
+    if (set->file_count > 1)
+        buf_printf(&out, " and %" PRId64 " more", set->file_count - 1);
     return print_line(&out, err);
 }
 

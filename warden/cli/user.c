@@ -2,15 +2,186 @@
 #include "common/log.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/database.h"
 #include "warden/cli/password_input.h"
 #include "warden/cli/print.h"
-#include "warden/cli/user_change.h"
+#include "warden/store/accounts.h"
+#include "warden/store/audit.h"
+#include "warden/store/requests.h"
+#include "warden/store/tokens.h"
+#include "warden/web/signin_link.h"
 
 #include <stdio.h>
 
 #define LINE_BYTES MIB
 
-static int apply_change(user_change_fn *change, const struct args *args, struct user_flags flags)
+/* What was typed. NULL where a flag was not. */
+struct user_flags {
+    struct str name, password_hash;
+    const char *role, *groups, *request, *slack;
+};
+
+/* Changes a locked account, and adds the audit event. *report is printed after the commit. */
+typedef bool change_fn(struct database *db, const struct user_flags *flags, struct account *account,
+                       struct str *report, struct error *err);
+
+static bool record(struct txn *txn, const char *kind, const struct account *account,
+                   struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(MIB);
+    json_open(&payload, NULL, '{');
+    json_put_string(&payload, "name", account->name);
+    json_put_text(&payload, "role", role_name(account->role));
+    json_put_strings(&payload, "groups", account->groups);
+    json_put_optional(&payload, "slack", account->slack);
+    json_put_bool(&payload, "has_password", account->password_hash.len > 0);
+    json_put_bool(&payload, "disabled", account->disabled);
+    json_close(&payload, '}');
+    return audit_add(txn, kind, (struct audit_subject){.actor = audit_shell_actor()}, &payload,
+                     err);
+}
+
+static bool read_groups(struct arena *arena, struct str text, struct str_list *out,
+                        struct error *err)
+{
+    struct str *groups = NULL;
+    size_t count = 0;
+    for (bool more = text.len > 0; more;) {
+        struct str group = {0};
+        more = str_cut(text, ',', &group, &text);
+        group = str_trim(group);
+        if (!str_is(group, "*") && !str_is_name(group, "_.-", 64))
+            return fail(err, ERR_INVALID,
+                        "\"%.*s\" is no group: use 1 to 64 of A-Z a-z 0-9 _ . - or * for all",
+                        STR_ARG(group));
+        if (str_list_has((struct str_list){groups, count}, group))
+            continue;
+        struct str *slot = ARENA_PUSH(arena, groups, count, err);
+        if (!slot)
+            return false;
+        *slot = group;
+    }
+    *out = (struct str_list){groups, count};
+    return true;
+}
+
+/* Sets the role and the groups that the flags name, in memory alone. */
+static bool read_rights(struct arena *arena, const struct user_flags *flags,
+                        struct account *account, struct error *err)
+{
+    if (flags->role && !role_from_name(str_from(flags->role), &account->role))
+        return fail(err, ERR_INVALID, "unknown role \"%s\"; use approver, auditor or admin",
+                    flags->role);
+    return !flags->groups || read_groups(arena, str_from(flags->groups), &account->groups, err);
+}
+
+static bool take_slack_id(struct txn *txn, const char *id, struct account *account,
+                          struct error *err)
+{
+    if (!id)
+        return true;
+    account->slack = str_from(id);
+    if (*id && !accounts_is_slack_id(account->slack))
+        return fail(err, ERR_INVALID,
+                    "--slack takes the ids of the workspace and of the member, as in "
+                    "T012AB3CD:U045EF6GH, and not their names");
+    struct account *holder = NULL;
+    return accounts_get_by_slack(txn, account->slack, &holder, err) &&
+           (!holder || str_equal(holder->name, account->name) ||
+            fail(err, ERR_INVALID, "%s belongs to %s; free it with `warden user set %s --slack ''`",
+                 id, holder->name.ptr, holder->name.ptr));
+}
+
+static bool end_sessions(struct txn *txn, struct str name, struct error *err)
+{
+    size_t count = 0;
+    return tokens_revoke_all(txn, TOKEN_LINK, name, &count, err) &&
+           tokens_revoke_all(txn, TOKEN_BROWSER, name, &count, err);
+}
+
+static bool end_all_access(struct txn *txn, struct str name, struct error *err)
+{
+    size_t count = 0;
+    return end_sessions(txn, name, err) && tokens_revoke_all(txn, TOKEN_API, name, &count, err);
+}
+
+static bool check_enabled(const struct account *account, struct error *err)
+{
+    return !account->disabled ||
+           fail(err, ERR_INVALID, "%.*s is disabled; see `warden user enable`",
+                STR_ARG(account->name));
+}
+
+static bool set_rights(struct database *db, const struct user_flags *flags, struct account *account,
+                       struct str *report, struct error *err)
+{
+    *report = STR("changed the account");
+    return read_rights(&db->txn.arena, flags, account, err) &&
+           take_slack_id(&db->txn, flags->slack, account, err) &&
+           accounts_update(&db->txn, account, err) &&
+           record(&db->txn, "account.changed", account, err);
+}
+
+static bool set_password(struct database *db, const struct user_flags *flags,
+                         struct account *account, struct str *report, struct error *err)
+{
+    *report = STR("changed the password, and ended the account's sessions");
+    account->password_hash = flags->password_hash;
+    return accounts_update(&db->txn, account, err) && end_sessions(&db->txn, flags->name, err) &&
+           record(&db->txn, "account.password_changed", account, err);
+}
+
+static bool disable(struct database *db, const struct user_flags *flags, struct account *account,
+                    struct str *report, struct error *err)
+{
+    *report = STR("disabled the account, and ended its sessions and tokens");
+    account->disabled = true;
+    return accounts_update(&db->txn, account, err) && end_all_access(&db->txn, flags->name, err) &&
+           record(&db->txn, "account.disabled", account, err);
+}
+
+static bool enable(struct database *db, const struct user_flags *flags, struct account *account,
+                   struct str *report, struct error *err)
+{
+    (void)flags;
+    *report = STR("enabled the account");
+    account->disabled = false;
+    return accounts_update(&db->txn, account, err) &&
+           record(&db->txn, "account.enabled", account, err);
+}
+
+static bool issue_token(struct database *db, const struct user_flags *flags,
+                        struct account *account, struct str *report, struct error *err)
+{
+    return check_enabled(account, err) &&
+           tokens_issue(&db->txn, TOKEN_API, flags->name, TOKEN_FOREVER, report, err) &&
+           record(&db->txn, "account.token_issued", account, err);
+}
+
+static bool revoke_tokens(struct database *db, const struct user_flags *flags,
+                          struct account *account, struct str *report, struct error *err)
+{
+    *report = STR("ended the account's tokens, links and sessions");
+    return end_all_access(&db->txn, flags->name, err) &&
+           record(&db->txn, "account.tokens_revoked", account, err);
+}
+
+static bool issue_link(struct database *db, const struct user_flags *flags, struct account *account,
+                       struct str *report, struct error *err)
+{
+    const struct str id = str_from(flags->request);
+    struct request_row *row = NULL;
+    if (id.ptr && !requests_get(&db->txn, id, ROW_READ, &row, err))
+        return false;
+    if (id.ptr && !row)
+        return fail(err, ERR_INVALID, "there is no request %s; see `warden approvals list`",
+                    id.ptr);
+    return check_enabled(account, err) &&
+           signin_link_issue(&db->txn, db->config, flags->name, id, report, err) &&
+           record(&db->txn, "account.link_issued", account, err);
+}
+
+static int apply_change(change_fn *change, const struct args *args, struct user_flags flags)
 {
     flags.name = str_from(args->operands[0]);
     struct error err = {0};
@@ -31,7 +202,7 @@ static int apply_change(user_change_fn *change, const struct args *args, struct 
 }
 
 /* For the commands that take nothing but a name. */
-static int run_plain(user_change_fn *change, const char *usage, int argc, char **argv)
+static int run_plain(change_fn *change, const char *usage, int argc, char **argv)
 {
     const struct args args = args_parse(usage, NULL, 1, 1, argc, argv);
     return apply_change(change, &args, (struct user_flags){0});
@@ -62,13 +233,14 @@ static int run_add(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!user_change_read_rights(&arena, &flags, &account, &err))
+    if (!read_rights(&arena, &flags, &account, &err))
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
     if ((password_stdin && !password_input_stdin(&arena, &account.password_hash, &err)) ||
         !database_open(&db, args.config_path, DATABASE_WRITE, &err) ||
-        !user_change_add(&db, &account, &err) || !txn_commit(&db.txn, &err))
+        !accounts_insert(&db.txn, &account, &err) ||
+        !record(&db.txn, "account.added", &account, &err) || !txn_commit(&db.txn, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     printf("added %s %.*s\n", role_name(account.role), STR_ARG(account.name));
     return EXIT_DONE;
@@ -90,7 +262,7 @@ static int run_set(int argc, char **argv)
                                       {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
     if (flags.role || flags.groups || flags.slack)
-        return apply_change(user_change_rights, &args, flags);
+        return apply_change(set_rights, &args, flags);
     log_error("say what to change, with --role, --group or --slack");
     return EXIT_USAGE;
 }
@@ -112,7 +284,7 @@ static int run_password(int argc, char **argv)
     if (!(password_stdin ? password_input_stdin
                          : password_input_terminal)(&arena, &flags.password_hash, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    return apply_change(user_change_password, &args, flags);
+    return apply_change(set_password, &args, flags);
 }
 
 static int run_link(int argc, char **argv)
@@ -126,7 +298,7 @@ static int run_link(int argc, char **argv)
     struct user_flags flags = {0};
     const struct option_spec own[] = {{"request", .value = &flags.request}, {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
-    return apply_change(user_change_issue_link, &args, flags);
+    return apply_change(issue_link, &args, flags);
 }
 
 static int run_disable(int argc, char **argv)
@@ -137,7 +309,7 @@ static int run_disable(int argc, char **argv)
         "counting.\n"
         "\n"
         "Example: warden user disable sre-oncall\n";
-    return run_plain(user_change_disable, usage, argc, argv);
+    return run_plain(disable, usage, argc, argv);
 }
 
 static int run_enable(int argc, char **argv)
@@ -146,7 +318,7 @@ static int run_enable(int argc, char **argv)
                                 "Lets a disabled account sign in again. It needs new tokens.\n"
                                 "\n"
                                 "Example: warden user enable sre-oncall\n";
-    return run_plain(user_change_enable, usage, argc, argv);
+    return run_plain(enable, usage, argc, argv);
 }
 
 static int run_token(int argc, char **argv)
@@ -155,7 +327,7 @@ static int run_token(int argc, char **argv)
                                 "Prints a new API token. It is shown only this once.\n"
                                 "\n"
                                 "Example: warden user token sre-oncall >sre-oncall.token\n";
-    return run_plain(user_change_issue_token, usage, argc, argv);
+    return run_plain(issue_token, usage, argc, argv);
 }
 
 static int run_revoke(int argc, char **argv)
@@ -164,24 +336,30 @@ static int run_revoke(int argc, char **argv)
                                 "Ends all of the account's API tokens, links and sessions.\n"
                                 "\n"
                                 "Example: warden user revoke sre-oncall\n";
-    return run_plain(user_change_revoke_tokens, usage, argc, argv);
+    return run_plain(revoke_tokens, usage, argc, argv);
 }
 
 static bool print_account(const struct account *account, bool as_json, struct error *err)
 {
-    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
     if (as_json) {
-        user_change_put(&line, account);
-    } else {
-        const char *entry = account->password_hash.len ? "password" : "link only";
-        buf_printf(&line, "%-24.*s  %-8s  %-9s", STR_ARG(account->name), role_name(account->role),
-                   account->disabled ? "disabled" : entry);
-        for (size_t i = 0; i < account->groups.count; i++)
-            buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(account->groups.items[i]));
-        if (account->slack.len)
-            buf_printf(&line, "  (Slack %.*s)", STR_ARG(account->slack));
+        CLEANUP(doc_release) struct doc doc = doc_new_object(LINE_BYTES);
+        doc_string(doc, "name", account->name);
+        doc_text(doc, "role", role_name(account->role));
+        doc_strings(doc, "groups", account->groups);
+        doc_optional(doc, "slack", account->slack);
+        doc_bool(doc, "has_password", account->password_hash.len > 0);
+        doc_bool(doc, "disabled", account->disabled);
+        return print_json(doc, err);
     }
-    return (as_json ? print_line : print_visible_line)(&line, err);
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    const char *entry = account->password_hash.len ? "password" : "link only";
+    buf_printf(&line, "%-24.*s  %-8s  %-9s", STR_ARG(account->name), role_name(account->role),
+               account->disabled ? "disabled" : entry);
+    for (size_t i = 0; i < account->groups.count; i++)
+        buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(account->groups.items[i]));
+    if (account->slack.len)
+        buf_printf(&line, "  (Slack %.*s)", STR_ARG(account->slack));
+    return print_visible_line(&line, err);
 }
 
 static bool list_accounts(struct database *db, bool as_json, struct error *err)

@@ -44,11 +44,6 @@ bool pipeline_new(struct pipeline **out, struct error *err)
     return true;
 }
 
-void pipeline_free(struct pipeline *pipeline)
-{
-    free(pipeline);
-}
-
 /* Waits for the first only. */
 static void gather(struct pipeline *pipeline, rd_kafka_t *consumer)
 {

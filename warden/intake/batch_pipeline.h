@@ -11,9 +11,7 @@
 #include "common/kafka_offsets.h"
 
 struct pipeline;
-MUST_CHECK bool pipeline_new(struct pipeline **out, struct error *err);
-void pipeline_free(struct pipeline *pipeline);
-DEFINE_CLEANUP(struct pipeline *, pipeline_free)
+MUST_CHECK bool pipeline_new(struct pipeline **out, struct error *err); /* free() it */
 
 struct pipeline_batch {
     rd_kafka_message_t *const *records;

@@ -211,7 +211,7 @@ bool consumer_run(const struct consumer_spec *spec, const struct service *servic
     if (!kafka_consumer_new(service->config, kafka_name(service->config, spec->group, STR("")).text,
                             &consumer, err))
         return false;
-    CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
+    CLEANUP(freep) struct pipeline *pipeline = NULL;
     if (!pipeline_new(&pipeline, err))
         return false;
 

@@ -58,9 +58,8 @@ static bool refuse(enum error_kind kind, struct error *err)
 }
 
 /* Every error is ERR_RETRY, since it is no fault of whatever the transaction was to store. */
-static bool check(struct txn *txn, void *unused, struct error *err)
+static bool check(struct txn *txn, struct error *err)
 {
-    (void)unused;
     if (state.loss.symptom[0])
         return fail(err, ERR_RETRY, "the database has lost commits");
     if (!find_loss(txn, err) && !state.loss.symptom[0])
@@ -83,17 +82,17 @@ bool restore_check_first(const struct service *service, const struct rules *rule
 {
     state.service = service;
     state.first_rules = rules;
-    restore_guard_set(service->store, check, NULL);
+    restore_guard_set(service->store, check);
     CLEANUP(txn_end) struct txn txn = {0};
     const bool passed = txn_begin(service->store, &txn, err);
-    restore_guard_set(service->store, NULL, NULL);
+    restore_guard_set(service->store, NULL);
     state.first_rules = NULL;
     return state.loss.symptom[0] ? refuse(ERR_INVALID, err) : passed || state.kafka_failed;
 }
 
 void restore_check_enforce(const struct service *service)
 {
-    restore_guard_set(service->store, check, NULL);
+    restore_guard_set(service->store, check);
 }
 
 bool restore_check_run(const struct service *service, struct error *err)

@@ -22,11 +22,9 @@ bool audience_sees(struct txn *txn, const struct account *viewer, struct str id,
                    struct error *err)
 {
     struct str groups = {0};
-    struct rows rows = {0};
-    const bool ok = !str_is_name(id, "", sizeof(struct row_id)) ||
-                    (audience_parameter(txn, viewer, &groups, err) &&
-                     SQL(txn, &rows, err,
-                         "SELECT FROM requests WHERE id = $1 AND " SQL_IS_SEEN("$2"), id, groups));
-    *sees = rows.count > 0;
-    return ok;
+    *sees = false;
+    return !str_is_name(id, "", sizeof(struct row_id)) ||
+           (audience_parameter(txn, viewer, &groups, err) &&
+            SQL_ANY(txn, sees, err, "SELECT FROM requests WHERE id = $1 AND " SQL_IS_SEEN("$2"), id,
+                    groups));
 }

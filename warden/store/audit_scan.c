@@ -41,18 +41,9 @@ bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *
 bool audit_scan_events(struct txn *txn, int64_t through, stored_event_visitor *visit, void *context,
                        struct error *err)
 {
-    if (!SQL(txn, NULL, err,
-             "DECLARE events NO SCROLL CURSOR FOR SELECT " STORED_EVENT_COLUMNS
-             " FROM audit_events WHERE id <= $1 ORDER BY id",
-             SQL_INT(through)))
-        return false;
-    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "events");
-    while (cursor_next(&cursor, err)) {
-        const struct stored_event event = stored_event_read(&cursor.page, cursor.row);
-        if (!visit(&event, context, err))
-            return false;
-    }
-    return !cursor.failed;
+    return SQL(txn, NULL, err, DECLARE_EVENTS " FROM audit_events WHERE id <= $1 ORDER BY id",
+               SQL_INT(through)) &&
+           stored_event_visit(txn, NULL, visit, context, err);
 }
 
 /* Payloads are compared as text: Postgres's JSON refuses strings that ours may hold. Within a JSON
@@ -147,11 +138,7 @@ bool audit_scan_conflicts(struct txn *txn, conflict_visitor *visit, void *contex
 
 bool audit_scan_count_requests(struct txn *txn, int64_t *count, struct error *err)
 {
-    struct rows rows;
-    if (!SQL(txn, &rows, err, "SELECT count(*) FROM requests"))
-        return false;
-    *count = sql_int(&rows, 0, 0);
-    return true;
+    return SQL_FIRST_INT(txn, count, err, "SELECT count(*) FROM requests");
 }
 
 /* The ends are read by a second statement, which sees all that those connections committed. */

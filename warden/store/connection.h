@@ -1,4 +1,4 @@
-/* connection - one pooled connection, and the steps of a commit. For warden/store/ alone. */
+/* connection - the pool, its connections and the steps of a commit. For warden/store/ alone. */
 #pragma once
 #include "common/metrics.h"
 #include "warden/store/pg_pipeline.h"
@@ -15,7 +15,6 @@ struct database_id {
 
 struct restore_guard {
     restore_guard_check *check;
-    void *context;
     pthread_mutex_t lock;
     struct database_id passed;
 };
@@ -47,20 +46,32 @@ struct connection {
     bool in_use;
 };
 
+struct store {
+    char *address;
+    const char *wanted; /* libpq's target_session_attrs */
+    struct restore_guard guard;
+    struct send_queue *send_queue;
+    struct watchdog *watchdog; /* only under STORE_SERVE */
+    int64_t timeout_ms;        /* of a statement; 0 if there is none */
+    pthread_mutex_t lock;
+    pthread_cond_t returned;
+    struct connection connections[STORE_MAX_CONNECTIONS];
+    struct chain_end ends[STORE_MAX_ENDS];
+    size_t end_count;
+};
+
 /* Waits for a free one, which may not be connected yet. */
 struct connection *store_borrow(struct store *store);
 void store_give_back(struct txn *txn);
 MUST_CHECK bool store_connect(const struct store *store, struct connection *connection,
                               struct error *err);
 void connection_close(struct connection *connection);
-int64_t store_timeout(const struct store *store); /* of a statement, in ms; 0 if there is none */
 bool store_is_serving(const struct store *store);
-void store_note_end(struct store *store,
-                    struct connection *connection); /* its draft has committed */
+/* Once its draft has committed. */
+void store_note_end(struct store *store, struct connection *connection);
 void store_copy_latest_ends(struct store *store,
                             struct chain_end out[static STORE_MAX_CONNECTIONS]);
 
-struct restore_guard *store_restore_guard(struct store *store);
 bool restore_guard_admits(struct txn *txn);
 MUST_CHECK bool restore_guard_examine(struct txn *txn, struct error *err);
 

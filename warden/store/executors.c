@@ -46,16 +46,16 @@ bool executors_list(struct txn *txn, struct executor_list *out, struct error *er
 bool executors_enrol(struct txn *txn, const struct executor *executor, bool *changed,
                      struct error *err)
 {
-    struct rows rows;
     struct str pools;
     struct executor *now = NULL;
     if (!sql_join(txn, executor->pools, &pools, err) ||
-        !SQL(txn, &rows, err,
-             "INSERT INTO executors AS old (public_key, name, pools) "
-             "VALUES ($1, $2, string_to_array($3, ',')) "
-             "ON CONFLICT (public_key) DO UPDATE SET pools = excluded.pools "
-             "WHERE old.name = excluded.name AND NOT old.revoked AND old.pools <> excluded.pools",
-             executor->public_key, executor->name, pools) ||
+        !SQL_ANY(
+            txn, changed, err,
+            "INSERT INTO executors AS old (public_key, name, pools) "
+            "VALUES ($1, $2, string_to_array($3, ',')) "
+            "ON CONFLICT (public_key) DO UPDATE SET pools = excluded.pools "
+            "WHERE old.name = excluded.name AND NOT old.revoked AND old.pools <> excluded.pools",
+            executor->public_key, executor->name, pools) ||
         !executors_get(txn, executor->public_key, &now, err))
         return false;
     if (!now || now->revoked)
@@ -63,17 +63,15 @@ bool executors_enrol(struct txn *txn, const struct executor *executor, bool *cha
                     "this key was revoked, and stays so; make another with `warden keygen`");
     if (!str_equal(now->name, executor->name))
         return fail(err, ERR_INVALID, "this key is enrolled as %.*s", STR_ARG(now->name));
-    *changed = rows.count > 0;
     return true;
 }
 
 bool executors_set_levels(struct txn *txn, struct str public_key, struct str_list levels,
                           int64_t said_at, struct error *err)
 {
-    struct rows rows;
     struct str joined;
     return sql_join(txn, levels, &joined, err) &&
-           SQL(txn, &rows, err,
+           SQL(txn, NULL, err,
                "UPDATE executors SET levels = string_to_array($2, ','), levels_at = $3 "
                "WHERE public_key = $1 AND levels_at < $3",
                public_key, joined, SQL_INT(said_at));
@@ -81,11 +79,7 @@ bool executors_set_levels(struct txn *txn, struct str public_key, struct str_lis
 
 bool executors_revoke(struct txn *txn, struct str public_key, bool *changed, struct error *err)
 {
-    struct rows rows;
-    if (!SQL(txn, &rows, err,
-             "UPDATE executors SET revoked = true WHERE public_key = $1 AND NOT revoked",
-             public_key))
-        return false;
-    *changed = rows.count > 0;
-    return true;
+    return SQL_ANY(txn, changed, err,
+                   "UPDATE executors SET revoked = true WHERE public_key = $1 AND NOT revoked",
+                   public_key);
 }

@@ -25,24 +25,16 @@ bool frozen_expect_none(struct txn *txn, struct str_list agents, struct error *e
                      names);
 }
 
-static bool change(struct txn *txn, const char *statement, struct str agent, bool *changed,
-                   struct error *err)
-{
-    struct rows rows = {0};
-    const bool ok = SQL(txn, &rows, err, statement, agent);
-    *changed = rows.count;
-    return ok;
-}
-
 bool frozen_add(struct txn *txn, struct str agent, bool *changed, struct error *err)
 {
-    return change(txn, "INSERT INTO frozen_agents (name) VALUES ($1) ON CONFLICT DO NOTHING", agent,
-                  changed, err);
+    return SQL_ANY(txn, changed, err,
+                   "INSERT INTO frozen_agents (name) VALUES ($1) ON CONFLICT DO NOTHING", agent);
 }
 
 bool frozen_set(struct txn *txn, struct str agent, bool frozen, bool *changed, struct error *err)
 {
     return SQL(txn, NULL, err, "SELECT pg_advisory_xact_lock(" LOCK_FREEZE ")") &&
-           (frozen ? frozen_add(txn, agent, changed, err)
-                   : change(txn, "DELETE FROM frozen_agents WHERE name = $1", agent, changed, err));
+           (frozen
+                ? frozen_add(txn, agent, changed, err)
+                : SQL_ANY(txn, changed, err, "DELETE FROM frozen_agents WHERE name = $1", agent));
 }

@@ -1,20 +1,14 @@
 #include "warden/store/mcp_calls.h"
 #include "warden/store/sql.h"
 
-static struct str first_text(const struct rows *rows)
-{
-    return rows->count ? sql_text(rows, 0, 0) : (struct str){0};
-}
-
 /* The equal calls that have not been seen with a client since this one came. */
 #define UNSEEN "SELECT request_id FROM mcp_calls WHERE call = $1 AND seen_at <= $2"
 
 bool mcp_calls_join(struct txn *txn, const struct mcp_calls_arrival *arrival,
                     struct str *request_id, struct error *err)
 {
-    struct rows rows = {0};
-    const bool ok = SQL(
-        txn, &rows, err,
+    return SQL_FIRST_TEXT(
+        txn, request_id, err,
         "WITH gone AS MATERIALIZED (" UNSEEN " AND (NOT held OR asked_at < $6::bigint - 5000)"
         "  ORDER BY joined_at LIMIT 1 FOR UPDATE SKIP LOCKED),"
         " joined AS (UPDATE mcp_calls SET holder = $3, held = true, joined_at = now(),"
@@ -28,8 +22,6 @@ bool mcp_calls_join(struct txn *txn, const struct mcp_calls_arrival *arrival,
         arrival->call, SQL_INT(arrival->is_connected ? arrival->at : INT64_MAX), arrival->holder,
         arrival->agent, *request_id, SQL_INT(txn->now),
         SQL_INT(arrival->is_connected ? txn->now : 0));
-    *request_id = first_text(&rows);
-    return ok;
 }
 
 bool mcp_calls_rejoin(struct txn *txn, struct str agent, struct str request_id, struct str holder,
@@ -61,16 +53,13 @@ bool mcp_calls_leave(struct txn *txn, struct str holder, struct str request_id, 
 bool mcp_calls_take(struct txn *txn, struct str holder, struct str wanted, struct str ticket,
                     struct str *request_id, struct error *err)
 {
-    struct rows rows = {0};
-    const bool ok =
-        SQL(txn, &rows, err,
-            "UPDATE mcp_calls SET holder = $3, held = true, asked_at = NULL"
-            " WHERE holder = $1 AND request_id = (SELECT request_id FROM mcp_calls"
-            " WHERE holder = $1 AND $2 IN ('', request_id) ORDER BY joined_at DESC LIMIT 1)"
-            " RETURNING request_id",
-            holder, wanted, ticket);
-    *request_id = first_text(&rows);
-    return ok;
+    return SQL_FIRST_TEXT(
+        txn, request_id, err,
+        "UPDATE mcp_calls SET holder = $3, held = true, asked_at = NULL"
+        " WHERE holder = $1 AND request_id = (SELECT request_id FROM mcp_calls"
+        " WHERE holder = $1 AND $2 IN ('', request_id) ORDER BY joined_at DESC LIMIT 1)"
+        " RETURNING request_id",
+        holder, wanted, ticket);
 }
 
 bool mcp_calls_end(struct txn *txn, struct str ticket, struct error *err)

@@ -16,12 +16,9 @@ bool notifications_add(struct txn *txn, const struct notification *notification,
 
 bool notifications_enrol(struct txn *txn, struct str sink, bool *is_new, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "INSERT INTO notice_sinks (name) VALUES ($1) ON CONFLICT DO NOTHING",
-             sink))
-        return false;
-    *is_new = rows.count > 0;
-    return SQL(txn, NULL, err, "UPDATE notice_sinks SET seen_at = now() WHERE name = $1", sink);
+    return SQL_ANY(txn, is_new, err,
+                   "INSERT INTO notice_sinks (name) VALUES ($1) ON CONFLICT DO NOTHING", sink) &&
+           SQL(txn, NULL, err, "UPDATE notice_sinks SET seen_at = now() WHERE name = $1", sink);
 }
 
 bool notifications_each_waiting(struct txn *txn,
@@ -128,16 +125,12 @@ bool notifications_spend_quota(struct txn *txn, const struct notification *notif
 bool notifications_await_quota(struct txn *txn, const struct notification *notification,
                                struct str quota, bool *waits, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
-             "INSERT INTO notice_pauses (sink, kind, audience, quota, ends_at)"
-             " SELECT sink, $2, $3, quota, ends_at FROM notice_pauses"
-             " WHERE sink = $1 AND quota = $4 AND ends_at > now()"
-             " ORDER BY ends_at DESC LIMIT 1" REPLACE_PAUSE,
-             notification->sink, notification->kind, notification->audience, quota))
-        return false;
-    *waits = rows.count > 0;
-    return true;
+    return SQL_ANY(txn, waits, err,
+                   "INSERT INTO notice_pauses (sink, kind, audience, quota, ends_at)"
+                   " SELECT sink, $2, $3, quota, ends_at FROM notice_pauses"
+                   " WHERE sink = $1 AND quota = $4 AND ends_at > now()"
+                   " ORDER BY ends_at DESC LIMIT 1" REPLACE_PAUSE,
+                   notification->sink, notification->kind, notification->audience, quota);
 }
 
 bool notifications_lane(struct txn *txn, const struct notification *notification, struct lane *out,

@@ -58,21 +58,18 @@ bool pruning_check_role(struct txn *txn, struct error *err)
 bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_t *through,
                       struct error *err)
 {
-    struct rows rows;
-    if (!SQL(txn, &rows, err,
-             "WITH in_use AS (SELECT id, prompt FROM requests WHERE pruned = 0 AND"
-             "  (" SQL_REQUEST_IS_OPEN " OR changed_at >= from_ms($1)"
-             "  OR id IN (SELECT request FROM grants WHERE expires_at > now())"
-             "  OR prompt IN (SELECT key FROM notices WHERE key <> '')))"
-             " SELECT max(id) FROM audit_events WHERE id < least(9223372036854775807,"
-             "  (SELECT min(id) FROM audit_events WHERE at >= from_ms($1)),"
-             "  (SELECT min(id + 0) FROM audit_events WHERE request IN (SELECT id FROM in_use"
-             "   UNION SELECT prompt FROM in_use WHERE prompt <> '')),"
-             "  (SELECT sent + 1 FROM audit_topic WHERE $2))",
-             SQL_INT(before), SQL_BOOL(spare_unsent)))
-        return false;
-    *through = sql_text(&rows, 0, 0).len ? sql_int(&rows, 0, 0) : 0;
-    return true;
+    return SQL_FIRST_INT(
+        txn, through, err,
+        "WITH in_use AS (SELECT id, prompt FROM requests WHERE pruned = 0 AND"
+        "  (" SQL_REQUEST_IS_OPEN " OR changed_at >= from_ms($1)"
+        "  OR id IN (SELECT request FROM grants WHERE expires_at > now())"
+        "  OR prompt IN (SELECT key FROM notices WHERE key <> '')))"
+        " SELECT max(id) FROM audit_events WHERE id < least(9223372036854775807,"
+        "  (SELECT min(id) FROM audit_events WHERE at >= from_ms($1)),"
+        "  (SELECT min(id + 0) FROM audit_events WHERE request IN (SELECT id FROM in_use"
+        "   UNION SELECT prompt FROM in_use WHERE prompt <> '')),"
+        "  (SELECT sent + 1 FROM audit_topic WHERE $2))",
+        SQL_INT(before), SQL_BOOL(spare_unsent));
 }
 
 bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct error *err)

@@ -3,10 +3,7 @@
 
 bool recovery_is_under_way(struct txn *txn, bool *is, struct error *err)
 {
-    struct rows rows = {0};
-    const bool ok = SQL(txn, &rows, err, "SELECT FROM recovery");
-    *is = rows.count > 0;
-    return ok;
+    return SQL_ANY(txn, is, err, "SELECT FROM recovery");
 }
 
 /* A result's own status is the first in its text. */
@@ -53,11 +50,7 @@ bool recovery_each_gap(struct txn *txn, pruning_record_visitor *visit, void *con
 
 bool recovery_next_gap(struct txn *txn, int64_t *number, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "SELECT greatest(max(number), 0) + 1 FROM audit_gaps"))
-        return false;
-    *number = sql_int(&rows, 0, 0);
-    return true;
+    return SQL_FIRST_INT(txn, number, err, "SELECT greatest(max(number), 0) + 1 FROM audit_gaps");
 }
 
 bool recovery_add_gap(struct txn *txn, int64_t number, struct str record, struct error *err)

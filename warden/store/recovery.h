@@ -3,8 +3,8 @@
 #include "warden/store/pruning.h"
 #include "warden/store/requests.h"
 
-#define RECOVERY_EVENT \
-    "request.recovered" /* the first of a row that was made from Kafka's messages */
+/* The first event of a row that was made from Kafka's messages. */
+#define RECOVERY_EVENT "request.recovered"
 
 MUST_CHECK bool recovery_is_under_way(struct txn *txn, bool *is, struct error *err);
 /* Also drops the unsent messages that later ones may have overtaken: jobs, and `pending`. */

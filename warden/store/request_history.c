@@ -8,11 +8,8 @@
 bool request_history_count(struct txn *txn, int64_t since, struct str agent, int64_t *count,
                            struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "SELECT count(*) FROM requests WHERE " CHOSEN, SQL_INT(since), agent))
-        return false;
-    *count = sql_int(&rows, 0, 0);
-    return true;
+    return SQL_FIRST_INT(txn, count, err, "SELECT count(*) FROM requests WHERE " CHOSEN,
+                         SQL_INT(since), agent);
 }
 
 /* The payload is read here and not by Postgres, whose JSON refuses strings that ours may hold. */

@@ -15,20 +15,13 @@
     "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1) AND " SQL_IS_SEEN("$2")
 
 /* The start of the first slot that has not been summed. */
-static bool read_unsummed(struct txn *txn, int64_t *from, struct error *err)
-{
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "SELECT to_ms(max(slot) + interval '5 minutes') FROM verdict_sums"))
-        return false;
-    *from = sql_int(&rows, 0, 0);
-    return true;
-}
+#define SELECT_UNSUMMED "SELECT to_ms(max(slot) + interval '5 minutes') FROM verdict_sums"
 
 bool request_stats_sum_up(struct txn *txn, struct error *err)
 {
     int64_t from = 0;
     /* A row bears the time at which its transaction began, so the latest slots may still grow. */
-    return read_unsummed(txn, &from, err) &&
+    return SQL_FIRST_INT(txn, &from, err, SELECT_UNSUMMED) &&
            SQL(txn, NULL, err,
                "INSERT INTO verdict_sums " COUNT_SLOTS " AND created_at >= from_ms($1)"
                " AND created_at < (SELECT date_bin('5 minutes',"
@@ -44,7 +37,7 @@ bool request_stats_verdicts(struct txn *txn, int64_t since, int64_t step_ms, siz
     int64_t unsummed = 0;
     struct rows rows = {0};
     *out = ARENA_NEW(&txn->arena, struct request_stats_step, count, err);
-    if (!*out || !read_unsummed(txn, &unsummed, err) ||
+    if (!*out || !SQL_FIRST_INT(txn, &unsummed, err, SELECT_UNSUMMED) ||
         !SQL(txn, &rows, err,
              "SELECT (to_ms(slot) - $1) / $2, sum(allowed), sum(asked), sum(denied), sum(invalid)"
              " FROM (SELECT * FROM verdict_sums WHERE slot >= from_ms($1) UNION ALL " COUNT_SLOTS

@@ -211,11 +211,7 @@ bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t aft
 
 bool requests_any_checking(struct txn *txn, bool *any, struct error *err)
 {
-    struct rows rows = {0};
-    const bool ok =
-        SQL(txn, &rows, err, "SELECT 1 FROM requests WHERE status = 'checking' LIMIT 1");
-    *any = rows.count;
-    return ok;
+    return SQL_ANY(txn, any, err, "SELECT 1 FROM requests WHERE status = 'checking' LIMIT 1");
 }
 
 #define CHOSEN                                                                                 \
@@ -252,13 +248,9 @@ bool requests_lock_due(struct txn *txn, struct request_choice choice, struct req
 
 bool requests_any_lease_ended(struct txn *txn, bool *any, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
-             "SELECT FROM requests WHERE status = 'running' AND due_at <= now()"
-             " ORDER BY due_at LIMIT 1"))
-        return false;
-    *any = rows.count > 0;
-    return true;
+    return SQL_ANY(txn, any, err,
+                   "SELECT FROM requests WHERE status = 'running' AND due_at <= now()"
+                   " ORDER BY due_at LIMIT 1");
 }
 
 bool requests_lock_lease_ended(struct txn *txn, int64_t until, struct request_choice choice,

@@ -3,16 +3,14 @@
 
 #include <string.h>
 
-void restore_guard_set(struct store *store, restore_guard_check *check, void *context)
+void restore_guard_set(struct store *store, restore_guard_check *check)
 {
-    struct restore_guard *guard = store_restore_guard(store);
-    guard->check = check;
-    guard->context = context;
+    store->guard.check = check;
 }
 
 void restore_guard_doubt(struct store *store)
 {
-    struct restore_guard *guard = store_restore_guard(store);
+    struct restore_guard *guard = &store->guard;
     pthread_mutex_lock(&guard->lock);
     guard->passed = (struct database_id){0};
     pthread_mutex_unlock(&guard->lock);
@@ -39,7 +37,7 @@ static bool has_passed(const struct restore_guard *guard, const struct txn *txn)
 
 bool restore_guard_admits(struct txn *txn)
 {
-    struct restore_guard *guard = store_restore_guard(txn->store);
+    struct restore_guard *guard = &txn->store->guard;
     if (!guard->check)
         return true;
     pthread_mutex_lock(&guard->lock);
@@ -50,9 +48,9 @@ bool restore_guard_admits(struct txn *txn)
 
 bool restore_guard_examine(struct txn *txn, struct error *err)
 {
-    struct restore_guard *guard = store_restore_guard(txn->store);
+    struct restore_guard *guard = &txn->store->guard;
     pthread_mutex_lock(&guard->lock);
-    const bool passes = has_passed(guard, txn) || guard->check(txn, guard->context, err);
+    const bool passes = has_passed(guard, txn) || guard->check(txn, err);
     guard->passed = passes ? txn->connection->database : (struct database_id){0};
     pthread_mutex_unlock(&guard->lock);
     return passes;

@@ -9,10 +9,10 @@
 
 /* Runs in the thread that wants to begin a transaction, while all others wait. Each of its queries
  * sees the latest state. If it fails, so does that txn_begin(), and the next one calls it again. */
-typedef bool restore_guard_check(struct txn *txn, void *context, struct error *err);
+typedef bool restore_guard_check(struct txn *txn, struct error *err);
 
 /* NULL takes it away. No other thread may be using the store. */
-void restore_guard_set(struct store *store, restore_guard_check *check, void *context);
+void restore_guard_set(struct store *store, restore_guard_check *check);
 /* Has the next transaction check again. Any thread. */
 void restore_guard_doubt(struct store *store);
 

@@ -33,9 +33,9 @@ static const char entry_grants[] =
 /* GRANT takes no parameters, so Postgres quotes the names and gives us the statements to run. */
 static bool run_composed(struct txn *txn, const char *composer, struct str role, struct error *err)
 {
-    struct rows rows = {0};
-    return SQL(txn, &rows, err, composer, role) &&
-           (!sql_text(&rows, 0, 0).len || sql_script(txn, NULL, err, sql_text(&rows, 0, 0).ptr));
+    struct str script;
+    return SQL_FIRST_TEXT(txn, &script, err, composer, role) &&
+           (!script.len || sql_script(txn, NULL, err, script.ptr));
 }
 
 static const char *option_of(const PQconninfoOption *options, const char *keyword)
@@ -110,10 +110,6 @@ bool roles_set_up_reader(struct txn *txn, struct str name, struct error *err)
 
 bool roles_may_rewrite(struct txn *txn, bool *may, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
-             "SELECT has_table_privilege('audit_events', 'UPDATE, DELETE, TRUNCATE')"))
-        return false;
-    *may = sql_bool(&rows, 0, 0);
-    return true;
+    return SQL_ANY(txn, may, err,
+                   "SELECT WHERE has_table_privilege('audit_events', 'UPDATE, DELETE, TRUNCATE')");
 }

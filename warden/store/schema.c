@@ -49,10 +49,7 @@ static bool stored_version(struct txn *txn, int64_t *version, bool *may_migrate,
     if (!sql_bool(&rows, 0, 3))
         return fail(err, ERR_INVALID, "the role %s may not use this database; " ASK_THE_OWNER,
                     sql_text(&rows, 0, 4).ptr);
-    if (!SQL(txn, &rows, err, "SELECT max(version) FROM migrations"))
-        return false;
-    *version = sql_int(&rows, 0, 0);
-    return true;
+    return SQL_FIRST_INT(txn, version, err, "SELECT max(version) FROM migrations");
 }
 
 static bool apply(struct txn *txn, int64_t version, struct error *err)

@@ -254,22 +254,6 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
     return true;
 }
 
-#define DECLARE_EVENTS "DECLARE found NO SCROLL CURSOR FOR SELECT " STORED_EVENT_COLUMNS
-
-static bool visit_found(struct txn *txn, const bool *enough, stored_event_visitor *visit,
-                        void *context, struct error *err)
-{
-    CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "found");
-    while (cursor_next(&cursor, err)) {
-        const struct stored_event event = stored_event_read(&cursor.page, cursor.row);
-        if (!visit(&event, context, err))
-            return false;
-        if (enough && *enough)
-            return SQL(txn, NULL, err, "CLOSE found");
-    }
-    return !cursor.failed;
-}
-
 bool search_each(struct txn *txn, struct event_numbers numbers, stored_event_visitor *visit,
                  void *context, struct error *err)
 {
@@ -286,7 +270,7 @@ bool search_each(struct txn *txn, struct event_numbers numbers, stored_event_vis
                 " LATERAL (SELECT * FROM audit_events WHERE id = number OFFSET 0) AS e"
                 " ORDER BY place",
                 joined) &&
-            visit_found(txn, NULL, visit, context, err));
+            stored_event_visit(txn, NULL, visit, context, err));
 }
 
 bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
@@ -295,7 +279,7 @@ bool search_each_in(struct txn *txn, struct search_range range, const bool *enou
     return SQL(txn, NULL, err,
                DECLARE_EVENTS " FROM audit_events WHERE id > $1 AND id < $2 ORDER BY id",
                SQL_INT(range.after), SQL_INT(range.before)) &&
-           visit_found(txn, enough, visit, context, err);
+           stored_event_visit(txn, enough, visit, context, err);
 }
 
 static void add_columns(struct buf *sql, const struct grouping *by)

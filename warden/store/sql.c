@@ -50,6 +50,33 @@ bool sql_run_often(struct txn *txn, struct rows *rows, struct error *err, const 
            (!rows || pg_pipeline_sync(txn, rows, err));
 }
 
+bool sql_run_any(struct txn *txn, bool *any, struct error *err, const char *statement,
+                 const struct str *values, size_t count)
+{
+    struct rows rows = {0};
+    const bool ok = sql_run(txn, &rows, err, statement, values, count);
+    *any = rows.count > 0;
+    return ok;
+}
+
+bool sql_run_text(struct txn *txn, struct str *text, struct error *err, const char *statement,
+                  const struct str *values, size_t count)
+{
+    struct rows rows = {0};
+    const bool ok = sql_run(txn, &rows, err, statement, values, count);
+    *text = rows.count ? sql_text(&rows, 0, 0) : (struct str){0};
+    return ok;
+}
+
+bool sql_run_int(struct txn *txn, int64_t *number, struct error *err, const char *statement,
+                 const struct str *values, size_t count)
+{
+    struct rows rows = {0};
+    const bool ok = sql_run(txn, &rows, err, statement, values, count);
+    *number = rows.count ? sql_int(&rows, 0, 0) : 0;
+    return ok;
+}
+
 bool sql_keep_to_indexes(struct txn *txn, struct error *err)
 {
     return SQL_OFTEN(txn, NULL, err, "SELECT set_config('enable_seqscan', 'off', true)");

@@ -26,6 +26,14 @@ enum { SQL_MAX_VALUES = 40 };
  * NULL it is not waited for, and its failure is reported by a later statement or by the commit. */
 #define SQL_OFTEN(txn, rows, err, statement, ...) \
     sql_run_often(txn, rows, err, statement, SQL_VALUES(__VA_ARGS__))
+/* SQL() for one answer: whether any row was returned or changed, or the first column of the first
+ * row. That is zeroed if there is none. */
+#define SQL_ANY(txn, any, err, statement, ...) \
+    sql_run_any(txn, any, err, statement, SQL_VALUES(__VA_ARGS__))
+#define SQL_FIRST_TEXT(txn, text, err, statement, ...) \
+    sql_run_text(txn, text, err, statement, SQL_VALUES(__VA_ARGS__))
+#define SQL_FIRST_INT(txn, number, err, statement, ...) \
+    sql_run_int(txn, number, err, statement, SQL_VALUES(__VA_ARGS__))
 #define SQL_VALUES(...)                         \
     (const struct str[]){{0}, __VA_ARGS__} + 1, \
         ARRAY_LEN(((const struct str[]){{0}, __VA_ARGS__})) - 1
@@ -33,6 +41,12 @@ MUST_CHECK bool sql_run(struct txn *txn, struct rows *rows, struct error *err,
                         const char *statement, const struct str *values, size_t count);
 MUST_CHECK bool sql_run_often(struct txn *txn, struct rows *rows, struct error *err,
                               const char *statement, const struct str *values, size_t count);
+MUST_CHECK bool sql_run_any(struct txn *txn, bool *any, struct error *err, const char *statement,
+                            const struct str *values, size_t count);
+MUST_CHECK bool sql_run_text(struct txn *txn, struct str *text, struct error *err,
+                             const char *statement, const struct str *values, size_t count);
+MUST_CHECK bool sql_run_int(struct txn *txn, int64_t *number, struct error *err,
+                            const char *statement, const struct str *values, size_t count);
 /* Runs statements that take no values; `rows` gets the last one's. */
 MUST_CHECK bool sql_script(struct txn *txn, struct rows *rows, struct error *err,
                            const char *statements);

@@ -6,20 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct store {
-    char *address;
-    const char *wanted; /* libpq's target_session_attrs */
-    struct restore_guard guard;
-    struct send_queue *send_queue;
-    struct watchdog *watchdog; /* NULL: statements may take any time */
-    int64_t timeout_ms;
-    pthread_mutex_t lock;
-    pthread_cond_t returned;
-    struct connection connections[STORE_MAX_CONNECTIONS];
-    struct chain_end ends[STORE_MAX_ENDS];
-    size_t end_count;
-};
-
 /* Where its chain ends is now in doubt, so the next connection starts a new one. */
 void connection_close(struct connection *connection)
 {
@@ -136,19 +122,9 @@ void store_free(struct store *store)
     free(store);
 }
 
-int64_t store_timeout(const struct store *store)
-{
-    return store->timeout_ms;
-}
-
 bool store_is_serving(const struct store *store)
 {
     return store->watchdog;
-}
-
-struct restore_guard *store_restore_guard(struct store *store)
-{
-    return &store->guard;
 }
 
 struct send_queue *store_send_queue(const struct store *store)

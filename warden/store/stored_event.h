@@ -16,9 +16,10 @@ struct stored_event {
 typedef bool stored_event_visitor(const struct stored_event *event, void *context,
                                   struct error *err);
 
-/* For warden/store/: what to select from audit_events, and the event of such a row. */
-#define STORED_EVENT_COLUMNS                                                               \
-    "id, seq, to_ms(at), chain, kind, request, agent, actor, session, tool, status, rule," \
-    " approvers, masked, payload, salt, hash"
-struct rows;
-struct stored_event stored_event_read(const struct rows *rows, size_t row);
+/* For warden/store/: the start of a query of audit_events, and a visit to its rows that ends early
+ * at *enough, unless that is NULL. */
+#define DECLARE_EVENTS                                                                           \
+    "DECLARE found NO SCROLL CURSOR FOR SELECT id, seq, to_ms(at), chain, kind, request, agent," \
+    " actor, session, tool, status, rule, approvers, masked, payload, salt, hash"
+MUST_CHECK bool stored_event_visit(struct txn *txn, const bool *enough, stored_event_visitor *visit,
+                                   void *context, struct error *err);

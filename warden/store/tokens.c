@@ -28,23 +28,11 @@ bool tokens_issue(struct txn *txn, enum token_kind kind, struct str subject, int
 
 #define IS_LIVE "digest = $1 AND kind = $2 AND expires_at > now()"
 
-static bool find_subject(struct txn *txn, const char *statement, enum token_kind kind,
-                         struct str token, struct str *subject, struct error *err)
-{
-    *subject = (struct str){0};
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err, statement, str_from(digest_of(token).hex), kind_name(kind)))
-        return false;
-    if (rows.count)
-        *subject = sql_text(&rows, 0, 0);
-    return true;
-}
-
 bool tokens_check(struct txn *txn, enum token_kind kind, struct str token, struct str *subject,
                   struct error *err)
 {
-    return find_subject(txn, "SELECT subject FROM tokens WHERE " IS_LIVE, kind, token, subject,
-                        err);
+    return SQL_FIRST_TEXT(txn, subject, err, "SELECT subject FROM tokens WHERE " IS_LIVE,
+                          str_from(digest_of(token).hex), kind_name(kind));
 }
 
 bool tokens_tie(struct txn *txn, struct str token, struct str session, struct error *err)
@@ -68,8 +56,9 @@ bool tokens_check_agent(struct txn *txn, struct str token, struct str *agent, st
 bool tokens_use_up(struct txn *txn, enum token_kind kind, struct str token, struct str *subject,
                    struct error *err)
 {
-    return find_subject(txn, "DELETE FROM tokens WHERE " IS_LIVE " RETURNING subject", kind, token,
-                        subject, err);
+    return SQL_FIRST_TEXT(txn, subject, err,
+                          "DELETE FROM tokens WHERE " IS_LIVE " RETURNING subject",
+                          str_from(digest_of(token).hex), kind_name(kind));
 }
 
 bool tokens_revoke_all(struct txn *txn, enum token_kind kind, struct str subject, size_t *count,

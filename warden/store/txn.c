@@ -48,7 +48,7 @@ struct str txn_random_hex(struct txn *txn, size_t digits)
  * a query by its estimated cost, which grows with the table even if the query reads one row. */
 static bool set_up_session(struct txn *txn, struct error *err)
 {
-    const int64_t timeout = store_timeout(txn->store);
+    const int64_t timeout = txn->store->timeout_ms;
     return SQL(txn, NULL, err, "SET jit = off") &&
            (!timeout || SQL(txn, NULL, err, "SELECT set_config('statement_timeout', $1, false)",
                             SQL_INT(timeout)));
@@ -108,7 +108,7 @@ static bool connect_anew(struct txn *txn, const struct opening *opening, struct 
     connection_close(txn->connection);
     if (!store_connect(txn->store, txn->connection, err))
         return false;
-    if (!store_restore_guard(txn->store)->check)
+    if (!txn->store->guard.check)
         return open_txn(txn, opening, err);
     bool is_lost = false;
     if (!open_txn(txn, &to_write, err) || !restore_guard_find_loss(txn, &is_lost, err)) {
