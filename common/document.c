@@ -1,11 +1,10 @@
 #include "common/document.h"
 
 #include <errno.h>
+#include <json-c/linkhash.h>
+#include <json-c/printbuf.h>
 #include <limits.h>
 #include <stdlib.h>
-
-#define json_type json_c_type /* json.h has an enum of that name too */
-#include <json-c/json.h>
 
 /* The default hash waits for the kernel's random numbers, which a machine that has just booted may
  * lack. It guards against chosen keys, and those stay inside doc_value()'s text. */
@@ -94,6 +93,23 @@ void doc_text(struct doc parent, const char *key, const char *value)
     add_bytes(parent, key, str_from(value));
 }
 
+struct str doc_built(struct doc doc, const struct buf *text)
+{
+    if (doc.budget && text->state != BUF_OK)
+        doc.budget->state = text->state;
+    return (struct str){text->ptr, text->len};
+}
+
+void doc_printf(struct doc parent, const char *key, const char *format, ...)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(budget_of(parent)->limit);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    add_bytes(parent, key, doc_built(parent, &text));
+}
+
 void doc_optional(struct doc parent, const char *key, struct str value)
 {
     if (value.len)
@@ -143,8 +159,12 @@ void doc_value(struct doc parent, const char *key, const struct json *value)
         return;
     CLEANUP(buf_release) struct buf text = buf_with_limit(parent.budget->limit);
     json_put_value(&text, NULL, value);
-    parent.budget->state = text.state;
-    doc_raw(parent, key, (struct str){text.ptr, text.len});
+    doc_raw(parent, key, doc_built(parent, &text));
+}
+
+size_t doc_size(struct doc doc)
+{
+    return budget_of(doc)->len;
 }
 
 bool doc_check(struct doc doc, struct error *err)

@@ -16,6 +16,10 @@
 #pragma once
 #include "common/json.h"
 
+#define json_type json_c_type /* json.h has an enum of that name too */
+#include <json-c/json_object.h>
+#undef json_type
+
 struct doc {
     struct buf *budget; /* the whole tree's size, cap and failure; it holds no bytes */
     struct json_object *node;
@@ -30,16 +34,20 @@ struct doc doc_object(struct doc parent, const char *key);
 struct doc doc_array(struct doc parent, const char *key);
 void doc_string(struct doc parent, const char *key, struct str value);
 void doc_text(struct doc parent, const char *key, const char *value);
+void doc_printf(struct doc parent, const char *key, const char *format, ...) PRINTF(3, 4);
 void doc_optional(struct doc parent, const char *key, struct str value); /* none if empty */
 void doc_strings(struct doc parent, const char *key, struct str_list values);
 void doc_int(struct doc parent, const char *key, int64_t value);
 void doc_bool(struct doc parent, const char *key, bool value);
 void doc_null(struct doc parent, const char *key);
+/* The bytes of `text`, to be added. If that buffer has failed, so does the document. */
+struct str doc_built(struct doc doc, const struct buf *text);
 /* These two add one piece of text, which json-c never parses: numbers stay as they were written,
  * and a hostile value costs no more than its length. */
 void doc_raw(struct doc parent, const char *key, struct str json);            /* that we wrote */
 void doc_value(struct doc parent, const char *key, const struct json *value); /* none if NULL */
 
+size_t doc_size(struct doc doc); /* of the whole tree's text, without quotes and escapes */
 /* ERR_INVALID if it ran over its cap, ERR_RETRY if out of memory. */
 MUST_CHECK bool doc_check(struct doc doc, struct error *err);
 /* Adds the JSON text to `out`, which fails if the document has. */

@@ -8,24 +8,34 @@ static int hex_value(char c)
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+int url_escaped_byte(struct str text)
+{
+    if (text.len < 3 || text.ptr[0] != '%')
+        return -1;
+    const int high = hex_value(text.ptr[1]), low = hex_value(text.ptr[2]);
+    return high < 0 || low < 0 ? -1 : (16 * high) + low;
+}
+
+size_t url_decode_into(char *room, struct str text, enum url_part part)
+{
+    size_t len = 0;
+    for (size_t at = 0; at < text.len; at++) {
+        const int byte =
+            text.ptr[at] == '+' && part == URL_FIELD ? ' ' : (unsigned char)text.ptr[at];
+        const int escaped = byte == '%' ? url_escaped_byte(str_skip(text, at)) : -1;
+        room[len++] = (char)(escaped < 0 ? byte : escaped);
+        at += escaped < 0 ? 0 : 2;
+    }
+    return len;
+}
+
 bool url_decode(struct arena *arena, struct str text, enum url_part part, struct str *out,
                 struct error *err)
 {
-    char *bytes = ARENA_NEW(arena, char, text.len + 1, err);
-    if (!bytes)
-        return false;
-    size_t len = 0;
-    for (size_t at = 0; at < text.len; at++) {
-        const char *c = text.ptr + at;
-        if (*c == '%' && text.len - at > 2 && hex_value(c[1]) >= 0 && hex_value(c[2]) >= 0) {
-            bytes[len++] = (char)(hex_value(c[1]) * 16 + hex_value(c[2]));
-            at += 2;
-        } else {
-            bytes[len++] = (char)(*c == '+' && part == URL_FIELD ? ' ' : *c);
-        }
-    }
-    *out = (struct str){bytes, len};
-    return true;
+    char *room = ARENA_NEW(arena, char, text.len + 1, err);
+    if (room)
+        *out = (struct str){room, url_decode_into(room, text, part)};
+    return room;
 }
 
 void url_add_encoded(struct buf *out, struct str text)

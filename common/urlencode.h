@@ -4,9 +4,13 @@
 
 enum url_part { URL_PATH, URL_FIELD }; /* in a field, "+" is a space */
 
+/* The byte that a "%" and two hex digits at the start stand for, or -1. */
+int url_escaped_byte(struct str text);
 /* A "%" that no two hex digits follow stands for itself. The result may hold any byte. */
 MUST_CHECK bool url_decode(struct arena *arena, struct str text, enum url_part part,
                            struct str *out, struct error *err);
+/* The same into room for text.len bytes, which may be the text itself. Returns the length. */
+size_t url_decode_into(char *room, struct str text, enum url_part part);
 /* Encodes all but letters, digits and -._~/ */
 void url_add_encoded(struct buf *out, struct str text);
 

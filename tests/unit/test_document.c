@@ -14,7 +14,7 @@ TEST(members_keep_their_order_and_need_no_closing)
 {
     CLEANUP(doc_release) struct doc root = doc_new_object(KIB);
     const struct doc list = doc_array(root, "z");
-    doc_text(root, "path", "/a/b");
+    doc_printf(root, "path", "/a/%s", "b");
     doc_int(doc_object(list, NULL), "least", INT64_MIN);
     doc_bool(list, NULL, false);
     doc_null(list, NULL);
@@ -73,6 +73,19 @@ TEST(a_document_over_its_cap_says_so_at_the_end)
     EXPECT(!buf_finish(&out, &text, &err), "the buffer has not failed");
 }
 
+TEST(a_buffer_that_failed_fails_the_document)
+{
+    struct error err = {0};
+    CLEANUP(doc_release) struct doc root = doc_new_array(KIB);
+    CLEANUP(buf_release) struct buf text = buf_with_limit(2);
+    buf_add_text(&text, "ab");
+    doc_string(root, NULL, doc_built(root, &text));
+    expect_text(root, STR("[\"ab\"]"));
+    buf_add_text(&text, "c");
+    doc_string(root, NULL, doc_built(root, &text));
+    EXPECT(!doc_check(root, &err), "cut text was taken");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -80,6 +93,7 @@ int main(void)
         cmocka_unit_test(numbers_stay_as_they_were_written),
         cmocka_unit_test(keys_and_values_are_escaped_as_by_our_own_writer),
         cmocka_unit_test(a_document_over_its_cap_says_so_at_the_end),
+        cmocka_unit_test(a_buffer_that_failed_fails_the_document),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

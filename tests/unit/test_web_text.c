@@ -4,6 +4,7 @@
 #include "warden/present/describe.h"
 #include "warden/web/template.h"
 
+#include <json-c/json_tokener.h>
 #include <string.h>
 
 TEST(templates_escape_and_choose)
@@ -14,6 +15,7 @@ TEST(templates_escape_and_choose)
         {"a{{x}}b", "{\"x\":\"<&>\\\"'\"}", "a&lt;&amp;&gt;&quot;&#39;b"},
         {"{{x}}", "{\"x\":\"{{y}}\",\"y\":1}", "{{y}}"},
         {"{{x}}", "{\"x\":\"a\\n\\u0000\\u202e\"}", "a\\n\\u{0}\\u{202E}"},
+        {"{{line x}}", "{\"x\":\"\xff<\"}", "\uFFFD&lt;"},
         {"{{line x}}", "{\"x\":\"\\\\n\\n\\t\"}", "\\n<mark>\\n\\t</mark>"},
         {"{{lines x}}", "{\"x\":\"é\\r\\n\\t\"}", "é<mark>\\u{D}</mark>\n\t"},
         {"{{#x}}{{.}}{{y}}{{/x}}", "{\"x\":[1,2],\"y\":\",\"}", "1,2,"},
@@ -28,13 +30,13 @@ TEST(templates_escape_and_choose)
         {"{{>missing}}", "{}", NULL},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
-        CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
         CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
         struct error err = {0};
-        const struct json *data = NULL;
         struct str got = {0};
-        EXPECT_OK(json_parse(&arena, str_from(rows[i].data), JSON_REQUEST_DEPTH, &data, &err));
+        struct json_object *data = json_tokener_parse(rows[i].data);
+        EXPECT(data, "%s is not JSON", rows[i].data);
         const bool ok = template_render(&out, str_from(rows[i].source), NULL, data, &err);
+        json_object_put(data);
         EXPECT_OK(buf_finish(&out, &got, &err));
         EXPECT(rows[i].want ? ok && str_is(got, rows[i].want) : !ok, "%s: got %s %s",
                rows[i].source, got.ptr, err.text);

@@ -11,9 +11,9 @@
 #include <sys/param.h>
 
 #define BODY_BYTES (8 * RPC_MAX_BYTES) /* writing JSON again can lengthen it sixfold */
-#define DOOR STR("mcp")
+#define VIA_MCP STR("mcp")
 enum {
-    SHORTEST_TICK_MS = 1000, /* between two signs of life, which come less often as time passes */
+    SHORTEST_TICK_MS = 1000, /* between two keep-alives, which come less often as time passes */
     LONGEST_TICK_MS = 5000,
     GRACE_MS = 5000,        /* for the retry that follows a broken stream */
     CONFIRM_MS = 1000,      /* between two looks for an equal call that asks whether we are there */
@@ -28,7 +28,7 @@ struct mcp_call {
     struct str request_id;
     bool joined; /* an earlier call made the request */
     int64_t since, deadline, progress;
-    struct request_status request_status;
+    struct request_status status;
     bool hung_up;  /* before the answer was written */
     bool has_left; /* a retry may join */
     bool failed;
@@ -36,7 +36,7 @@ struct mcp_call {
     struct digest ticket; /* empty unless this call is delivering the result */
 };
 
-int64_t mcp_call_patience(const struct config *config)
+int64_t mcp_call_max_wait_ms(const struct config *config)
 {
     return MIN(config_number(config, "mcp_wait"), LONG_POLL_MAX_SECONDS * SECOND_MS);
 }
@@ -55,11 +55,11 @@ static bool has_hung_up(const struct mcp_caller *caller)
     return poll(&(struct pollfd){caller->socket, POLLRDHUP, 0}, 1, 0) > 0;
 }
 
-static bool look(struct mcp_call *call, struct error *err)
+static bool load_status(struct mcp_call *call, struct error *err)
 {
     struct mcp_caller *caller = &call->caller;
     return http_intake_look(caller->service, caller->arena, &caller->bearer, call->request_id,
-                            &call->request_status, err);
+                            &call->status, err);
 }
 
 /* *request_id is left empty if it has to be tried again. */
@@ -76,7 +76,7 @@ static bool try_to_join(const struct mcp_caller *caller, struct mcp_calls_arriva
 }
 
 /* The socket is looked at after the transaction has begun, whose time is the one recorded. */
-static bool confirm(const struct mcp_call *call, struct error *err)
+static bool confirm_waiting(const struct mcp_call *call, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(call->caller.service->store, &txn, err) &&
@@ -145,20 +145,20 @@ static bool submit(struct mcp_call *call, struct str name, const struct json *ar
     call->request_id = request_id;
     struct request_id answered_as;
     return buf_finish(&body, &text, err) &&
-           http_intake_submit(caller->service, &caller->bearer, caller->peer.ptr, DOOR, text,
+           http_intake_submit(caller->service, &caller->bearer, caller->peer.ptr, VIA_MCP, text,
                               &answered_as, err) &&
            http_intake_look(caller->service, caller->arena, &caller->bearer,
-                            str_from(answered_as.text), &call->request_status, err);
+                            str_from(answered_as.text), &call->status, err);
 }
 
 static bool fetch(struct mcp_call *call, const struct json *arguments, struct error *err)
 {
     const struct mcp_caller *caller = &call->caller;
     call->request_id = json_get_string(arguments, "request_id");
-    if (!look(call, err))
+    if (!load_status(call, err))
         return false;
     CLEANUP(txn_end) struct txn txn = {0};
-    return call->request_status.result.len == 0 ||
+    return call->status.result.len == 0 ||
            (txn_begin(caller->service->store, &txn, err) &&
             mcp_calls_rejoin(&txn, caller->bearer.name, call->request_id,
                              str_from(call->holder.hex), err) &&
@@ -184,7 +184,7 @@ bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, stru
     call->rpc = *rpc;
     call->holder = holder_of(caller, rpc->id);
     call->since = clock_monotonic_ms();
-    call->deadline = call->since + mcp_call_patience(caller->service->config);
+    call->deadline = call->since + mcp_call_max_wait_ms(caller->service->config);
     if (str_is(name, CATALOG_RESULT_TOOL) ? fetch(call, arguments, err)
                                           : submit(call, name, arguments, err))
         return true;
@@ -194,7 +194,7 @@ bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc, stru
 
 bool mcp_call_is_due(const struct mcp_call *call)
 {
-    return call->failed || call->request_status.final || call->request_status.result.len == 0 ||
+    return call->failed || call->status.final || call->status.result.len == 0 ||
            clock_monotonic_ms() >= call->deadline || program_stopping() ||
            has_hung_up(&call->caller);
 }
@@ -212,12 +212,12 @@ static bool wait_until(struct mcp_call *call, int64_t end, struct error *err)
     const struct mcp_caller *caller = &call->caller;
     for (int64_t now = clock_monotonic_ms(); now < end; now = clock_monotonic_ms()) {
         const int64_t ms = MIN(end - now, CONFIRM_MS);
-        if (!long_poll_wait(caller->service->waiters, caller->bearer.name, call->request_status.id,
-                            ms, caller->socket))
+        if (!long_poll_wait(caller->service->waiters, caller->bearer.name, call->status.id, ms,
+                            caller->socket))
             call->deadline = 0;
         if (clock_monotonic_ms() < now + ms)
             break;
-        if (!confirm(call, err))
+        if (!confirm_waiting(call, err))
             return false;
     }
     return true;
@@ -228,16 +228,16 @@ void mcp_call_wait(struct mcp_call *call)
     const int64_t now = clock_monotonic_ms();
     const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
     call->failed = !wait_until(call, MIN(now + tick, call->deadline), &call->failure) ||
-                   !check_token(&call->caller, &call->failure) || !look(call, &call->failure);
+                   !check_token(&call->caller, &call->failure) ||
+                   !load_status(call, &call->failure);
 }
 
-static bool parse_result(const struct mcp_caller *caller,
-                         const struct request_status *request_status, const struct json **out,
-                         struct error *err)
+static bool parse_result(const struct mcp_caller *caller, const struct request_status *status,
+                         const struct json **out, struct error *err)
 {
     *out = NULL;
-    return request_status->result.len == 0 ||
-           json_parse(caller->arena, request_status->result, JSON_MESSAGE_DEPTH, out, err);
+    return status->result.len == 0 ||
+           json_parse(caller->arena, status->result, JSON_MESSAGE_DEPTH, out, err);
 }
 
 bool mcp_call_wants_progress(const struct mcp_call *call)
@@ -249,19 +249,22 @@ void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
 {
     const struct json *result = NULL;
     struct error ignored = {0};
-    rpc_open_notification(out, "notifications/progress");
-    json_put_value(out, "progressToken", json_get(call->rpc.meta, "progressToken"));
-    json_put_int(out, "progress", ++call->progress);
-    if (parse_result(&call->caller, &call->request_status, &result, &ignored))
-        json_put_string(out, "message",
-                        json_get(result, "stage") ? json_get_string(result, "reason")
-                                                  : STR(TOOL_RESULT_WAITS));
-    rpc_close(out);
+    CLEANUP(doc_release) struct doc message = rpc_new_message();
+    doc_text(message, "method", "notifications/progress");
+    const struct doc params = doc_object(message, "params");
+    doc_value(params, "progressToken", json_get(call->rpc.meta, "progressToken"));
+    doc_int(params, "progress", ++call->progress);
+    if (parse_result(&call->caller, &call->status, &result, &ignored))
+        doc_string(params, "message",
+                   json_get(result, "stage") ? json_get_string(result, "reason")
+                                             : STR(TOOL_RESULT_WAITS));
+    doc_write(message, out);
 }
 
 /* *ticket is left empty if the holder has no such call. `request_id` may be NULL. */
-static bool take(const struct mcp_caller *caller, const struct digest *holder, struct str wanted,
-                 struct digest *ticket, struct str *request_id, struct error *err)
+static bool take_ticket(const struct mcp_caller *caller, const struct digest *holder,
+                        struct str wanted, struct digest *ticket, struct str *request_id,
+                        struct error *err)
 {
     const struct digest fresh = digest_random();
     struct str found = {0};
@@ -274,8 +277,8 @@ static bool take(const struct mcp_caller *caller, const struct digest *holder, s
     return !request_id || arena_copy(caller->arena, found, request_id, err);
 }
 
-static bool settle(const struct mcp_caller *caller, const struct digest *ticket, bool ends,
-                   struct error *err)
+static bool return_ticket(const struct mcp_caller *caller, const struct digest *ticket, bool ends,
+                          struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(caller->service->store, &txn, err) &&
@@ -288,9 +291,9 @@ static bool put_result(struct mcp_call *call, struct buf *out, struct error *err
 {
     const struct mcp_caller *caller = &call->caller;
     const struct json *result = NULL;
-    return parse_result(caller, &call->request_status, &result, err) &&
-           (!call->request_status.final || call->hung_up ||
-            take(caller, &call->holder, call->request_id, &call->ticket, NULL, err)) &&
+    return parse_result(caller, &call->status, &result, err) &&
+           (!call->status.final || call->hung_up ||
+            take_ticket(caller, &call->holder, call->request_id, &call->ticket, NULL, err)) &&
            tool_result_put(out, &call->rpc, result, call->joined, err);
 }
 
@@ -305,11 +308,10 @@ void mcp_call_put_answer(struct mcp_call *call, struct buf *out)
     const bool is_ours = call->failure.kind != ERR_INVALID;
     if (is_ours)
         log_error("an MCP call: %s", call->failure.text);
-    rpc_open_error(out, call->rpc.id, RPC_INTERNAL_ERROR,
-                   is_ours ? "The warden cannot answer now. Make the same call again: it will not "
-                             "run twice."
-                           : call->failure.text);
-    rpc_close(out);
+    rpc_write_error(out, call->rpc.id, RPC_INTERNAL_ERROR,
+                    is_ours ? "The warden cannot answer now. Make the same call again: it will not "
+                              "run twice."
+                            : call->failure.text);
 }
 
 /* A call whose job had started is kept, so that its retry learns what came of that. */
@@ -318,18 +320,19 @@ static bool withdraw(const struct mcp_caller *caller, const struct digest *holde
 {
     struct digest ticket;
     struct str request_id = {0};
-    if (!take(caller, holder, wanted, &ticket, &request_id, err))
+    if (!take_ticket(caller, holder, wanted, &ticket, &request_id, err))
         return false;
     struct request_id id;
-    struct request_status request_status = {0};
+    struct request_status status = {0};
     const struct json *result = NULL;
     return request_id.len == 0 ||
-           (http_intake_cancel(caller->service, &caller->bearer, caller->peer.ptr, DOOR, request_id,
-                               &id, err) &&
+           (http_intake_cancel(caller->service, &caller->bearer, caller->peer.ptr, VIA_MCP,
+                               request_id, &id, err) &&
             http_intake_look(caller->service, caller->arena, &caller->bearer, str_from(id.text),
-                             &request_status, err) &&
-            parse_result(caller, &request_status, &result, err) &&
-            settle(caller, &ticket, str_is(json_get_string(result, "status"), "cancelled"), err));
+                             &status, err) &&
+            parse_result(caller, &status, &result, err) &&
+            return_ticket(caller, &ticket, str_is(json_get_string(result, "status"), "cancelled"),
+                          err));
 }
 
 bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id, struct error *err)
@@ -342,12 +345,12 @@ bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id, str
 static bool was_abandoned(const struct mcp_call *call)
 {
     const struct mcp_caller *caller = &call->caller;
-    if (!call->rpc.stateless || !call->hung_up || !call->request_status.id.len ||
-        call->request_status.final || call->failed)
+    if (!call->rpc.stateless || !call->hung_up || !call->status.id.len || call->status.final ||
+        call->failed)
         return false;
-    const int64_t grace = MIN(GRACE_MS, mcp_call_patience(caller->service->config));
-    return !long_poll_wait(caller->service->waiters, caller->bearer.name, call->request_status.id,
-                           grace, -1) ||
+    const int64_t grace = MIN(GRACE_MS, mcp_call_max_wait_ms(caller->service->config));
+    return !long_poll_wait(caller->service->waiters, caller->bearer.name, call->status.id, grace,
+                           -1) ||
            !program_stopping();
 }
 
@@ -357,7 +360,7 @@ void mcp_call_end(struct mcp_call *call, bool sent)
     bool ok = true;
     call->hung_up |= !sent;
     if (call->ticket.hex[0]) {
-        ok = settle(&call->caller, &call->ticket, sent && !call->failed, &err);
+        ok = return_ticket(&call->caller, &call->ticket, sent && !call->failed, &err);
     } else {
         leave(call);
         ok = !was_abandoned(call) || withdraw(&call->caller, &call->holder, call->request_id, &err);

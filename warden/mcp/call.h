@@ -44,4 +44,4 @@ MUST_CHECK bool mcp_call_cancel(const struct mcp_caller *caller, const struct js
                                 struct error *err);
 
 /* The longest that a call waits, in ms. */
-int64_t mcp_call_patience(const struct config *config);
+int64_t mcp_call_max_wait_ms(const struct config *config);

@@ -45,44 +45,37 @@ const struct json *rpc_cancelled_id(const struct rpc *rpc)
     return !rpc->id && str_is(rpc->method, "notifications/cancelled") && rpc_is_id(id) ? id : NULL;
 }
 
-static void open_message(struct buf *out)
+struct doc rpc_new_message(void)
 {
-    buf_add_byte(out, '{'); /* with no comma, whatever frames it */
-    json_put_text(out, "jsonrpc", "2.0");
+    const struct doc message = doc_new_object(RPC_REPLY_BYTES);
+    doc_text(message, "jsonrpc", "2.0");
+    return message;
 }
 
-void rpc_open_result(struct buf *out, const struct rpc *request)
+struct doc rpc_add_result(struct doc message, const struct rpc *request)
 {
-    open_message(out);
-    json_put_value(out, "id", request->id);
-    json_open(out, "result", '{');
+    doc_value(message, "id", request->id);
+    const struct doc result = doc_object(message, "result");
     if (request->stateless)
-        json_put_text(out, "resultType", "complete");
+        doc_text(result, "resultType", "complete");
+    return result;
 }
 
-void rpc_open_error(struct buf *out, const struct json *id, enum rpc_code code, const char *text)
+struct doc rpc_add_error(struct doc message, const struct json *id, enum rpc_code code,
+                         const char *text)
 {
-    open_message(out);
-    if (id)
-        json_put_value(out, "id", id);
-    else
-        json_put_null(out, "id");
-    json_open(out, "error", '{');
-    json_put_int(out, "code", code);
-    json_put_text(out, "message", text);
+    doc_value(message, "id", id ?: &(struct json){.type = JSON_NULL});
+    const struct doc error = doc_object(message, "error");
+    doc_int(error, "code", code);
+    doc_text(error, "message", text);
+    return error;
 }
 
-void rpc_open_notification(struct buf *out, const char *method)
+void rpc_write_error(struct buf *out, const struct json *id, enum rpc_code code, const char *text)
 {
-    open_message(out);
-    json_put_text(out, "method", method);
-    json_open(out, "params", '{');
-}
-
-void rpc_close(struct buf *out)
-{
-    json_close(out, '}');
-    json_close(out, '}');
+    CLEANUP(doc_release) struct doc message = rpc_new_message();
+    rpc_add_error(message, id, code, text);
+    doc_write(message, out);
 }
 
 void rpc_add_wrapped(struct buf *out, struct str value)

@@ -1,8 +1,9 @@
 /* rpc - JSON-RPC 2.0 messages, as MCP uses them. Input is hostile. */
 #pragma once
-#include "common/json.h"
+#include "common/document.h"
 
 #define RPC_MAX_BYTES MIB /* well over a request's limit, so that the intake names that one */
+#define RPC_REPLY_BYTES (64 * MIB)
 #define RPC_META "io.modelcontextprotocol/"
 
 enum rpc_code {
@@ -32,11 +33,12 @@ bool rpc_is_id(const struct json *value);
 /* The id that a notifications/cancelled names. NULL for any other message. */
 const struct json *rpc_cancelled_id(const struct rpc *rpc);
 
-/* The caller adds the members of the result, the error or the parameters, and then closes. */
-void rpc_open_result(struct buf *out, const struct rpc *request);
-void rpc_open_error(struct buf *out, const struct json *id, enum rpc_code code, const char *text);
-void rpc_open_notification(struct buf *out, const char *method);
-void rpc_close(struct buf *out);
+struct doc rpc_new_message(void);
+/* These return the result or the error, for further members. */
+struct doc rpc_add_result(struct doc message, const struct rpc *request);
+struct doc rpc_add_error(struct doc message, const struct json *id, enum rpc_code code,
+                         const char *text);
+void rpc_write_error(struct buf *out, const struct json *id, enum rpc_code code, const char *text);
 
 /* A header's value in the form for one that is not plain ASCII. */
 void rpc_add_wrapped(struct buf *out, struct str value);

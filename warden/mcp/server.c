@@ -25,30 +25,29 @@ static bool refuse(struct mcp_answer *answer, unsigned status, const struct rpc 
                    enum rpc_code code, const char *text)
 {
     answer->status = status;
-    rpc_open_error(answer->body, rpc->id, code, text);
-    rpc_close(answer->body);
+    rpc_write_error(answer->body, rpc->id, code, text);
     return true;
 }
 
-static void put_versions(struct buf *out, const char *key)
+static void put_versions(struct doc out, const char *key)
 {
-    json_open(out, key, '[');
+    const struct doc versions = doc_array(out, key);
     for (struct str rest = STR(STATELESS_VERSION " " HANDSHAKE_VERSIONS), one; rest.len;) {
         str_cut(rest, ' ', &one, &rest);
-        json_put_string(out, NULL, one);
+        doc_string(versions, NULL, one);
     }
-    json_close(out, ']');
 }
 
 static bool refuse_version(struct mcp_answer *answer, const struct rpc *rpc, struct str version)
 {
     answer->status = BAD_REQUEST;
-    rpc_open_error(answer->body, rpc->id, RPC_UNSUPPORTED_VERSION, "Unsupported protocol version");
-    json_open(answer->body, "data", '{');
-    put_versions(answer->body, "supported");
-    json_put_string(answer->body, "requested", version);
-    json_close(answer->body, '}');
-    rpc_close(answer->body);
+    CLEANUP(doc_release) struct doc message = rpc_new_message();
+    const struct doc error =
+        rpc_add_error(message, rpc->id, RPC_UNSUPPORTED_VERSION, "Unsupported protocol version");
+    const struct doc data = doc_object(error, "data");
+    put_versions(data, "supported");
+    doc_string(data, "requested", version);
+    doc_write(message, answer->body);
     return true;
 }
 
@@ -87,44 +86,45 @@ static bool refuse_envelope(const struct mcp_headers *headers, const struct rpc 
     return !str_is(rpc->version, STATELESS_VERSION) && refuse_version(answer, rpc, rpc->version);
 }
 
-static void put_identity(struct buf *out, const char *key)
+static void put_identity(struct doc out, const char *key)
 {
-    json_put_raw(out, key, STR("{\"name\":\"warden\",\"version\":\"" WARDEN_VERSION "\"}"));
+    const struct doc info = doc_object(out, key);
+    doc_text(info, "name", "warden");
+    doc_text(info, "version", WARDEN_VERSION);
 }
 
-static void put_abilities(struct buf *out)
+static void put_capabilities(struct doc out)
 {
-    json_put_raw(out, "capabilities", STR("{\"tools\":{}}"));
-    json_put_text(out, "instructions", INSTRUCTIONS);
+    doc_object(doc_object(out, "capabilities"), "tools");
+    doc_text(out, "instructions", INSTRUCTIONS);
 }
 
-static void put_stateless_trailer(struct buf *out)
+static void put_stateless_trailer(struct doc out)
 {
-    json_put_int(out, "ttlMs", CACHE_MS);
-    json_put_text(out, "cacheScope", "private");
-    json_open(out, "_meta", '{');
-    put_identity(out, RPC_META "serverInfo");
-    json_close(out, '}');
+    doc_int(out, "ttlMs", CACHE_MS);
+    doc_text(out, "cacheScope", "private");
+    put_identity(doc_object(out, "_meta"), RPC_META "serverInfo");
 }
 
-static void put_handshake(struct buf *out, const struct rpc *rpc)
+static void put_handshake(struct doc out, const struct rpc *rpc)
 {
     const struct str wanted = json_get_string(rpc->params, "protocolVersion");
-    json_put_string(out, "protocolVersion",
-                    str_is_among(wanted, HANDSHAKE_VERSIONS) ? wanted
-                                                             : STR(LAST_HANDSHAKE_VERSION));
+    doc_string(out, "protocolVersion",
+               str_is_among(wanted, HANDSHAKE_VERSIONS) ? wanted : STR(LAST_HANDSHAKE_VERSION));
     put_identity(out, "serverInfo");
-    put_abilities(out);
+    put_capabilities(out);
 }
 
-static bool put_tools(struct buf *out, const struct mcp_caller *caller, struct error *err)
+static bool put_tools(struct doc out, const struct mcp_caller *caller, struct error *err)
 {
-    json_open(out, "tools", '[');
-    if (!catalog_put(caller->arena, out, caller->bearer.rules, caller->bearer.agent,
+    CLEANUP(buf_release) struct buf tools = buf_with_limit(RPC_REPLY_BYTES);
+    json_open(&tools, NULL, '[');
+    if (!catalog_put(caller->arena, &tools, caller->bearer.rules, caller->bearer.agent,
                      caller->session, CATALOG_MCP, err))
         return false;
-    json_put_raw(out, NULL, STR(RESULT_TOOL));
-    json_close(out, ']');
+    json_put_raw(&tools, NULL, STR(RESULT_TOOL));
+    json_close(&tools, ']');
+    doc_raw(out, "tools", doc_built(out, &tools));
     return true;
 }
 
@@ -147,20 +147,20 @@ static bool answer_request(const struct mcp_caller *caller, const struct rpc *rp
     if (json_get_string(rpc->params, "cursor").len)
         return refuse(answer, malformed, rpc, RPC_INVALID_PARAMS, "the list has only one page");
 
-    struct buf *out = answer->body;
-    rpc_open_result(out, rpc);
+    CLEANUP(doc_release) struct doc message = rpc_new_message();
+    const struct doc out = rpc_add_result(message, rpc);
     if (str_is(rpc->method, "initialize")) {
-        answer->shook_hands = true;
+        answer->initialized = true;
         put_handshake(out, rpc);
     } else if (str_is(rpc->method, "server/discover")) {
         put_versions(out, "supportedVersions");
-        put_abilities(out);
+        put_capabilities(out);
     } else if (str_is(rpc->method, "tools/list") && !put_tools(out, caller, err)) {
         return false;
     }
     if (rpc->stateless)
         put_stateless_trailer(out);
-    rpc_close(out);
+    doc_write(message, answer->body);
     return true;
 }
 

@@ -16,7 +16,7 @@ struct mcp_headers {
 struct mcp_answer {
     unsigned status;       /* of HTTP */
     struct buf *body;      /* set by the caller. Stays empty for a notification, and for a call */
-    bool shook_hands;      /* the client needs an Mcp-Session-Id */
+    bool initialized;      /* the client needs an Mcp-Session-Id */
     struct mcp_call *call; /* has been started, and gives the answer */
 };
 

@@ -10,12 +10,11 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#define REPLY_BYTES (64 * MIB)
-enum { MAX_TRIPS = 60 }; /* below the warden's limits for one address and one agent */
+enum { MAX_POSTS = 60 }; /* below the warden's limits for one address and one agent */
 
-/* One message's way to the warden and back. */
-struct trip {
-    LIST_ENTRY(trip) link;
+/* One message, from its POST to the end of the reply. */
+struct post {
+    LIST_ENTRY(post) link;
     struct relay *relay;
     struct arena arena;
     struct str message;
@@ -24,9 +23,9 @@ struct trip {
     bool answered;
 
     /* Under the relay's lock. */
-    bool admitted;       /* the reply has begun, so the warden knows the call */
+    bool reply_begun;    /* so the warden knows the call */
     bool cancelled;      /* the client wants to hear no more of it */
-    struct trip *cancel; /* held back until then, or it could overtake the call */
+    struct post *cancel; /* held back until then, or it could overtake the call */
 };
 
 struct relay {
@@ -35,7 +34,7 @@ struct relay {
     pthread_mutex_t output; /* keeps lines whole */
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    LIST_HEAD(, trip) trips;
+    LIST_HEAD(, post) posts;
     size_t count;
     size_t cancels; /* under way or held back. A retry must not overtake one */
     /* Each thread joins the one that ended before it. None may outlive the program, whose exit
@@ -44,13 +43,13 @@ struct relay {
     bool any_ended;
 };
 
-static void trip_free(struct trip *trip)
+static void post_free(struct post *post)
 {
-    buf_release(&trip->line);
-    arena_release(&trip->arena);
-    free(trip);
+    buf_release(&post->line);
+    arena_release(&post->arena);
+    free(post);
 }
-DEFINE_CLEANUP(struct trip *, trip_free)
+DEFINE_CLEANUP(struct post *, post_free)
 
 static void print(struct relay *relay, struct str message)
 {
@@ -65,77 +64,76 @@ static void print(struct relay *relay, struct str message)
 static void print_error(struct relay *relay, const struct json *id, enum rpc_code code,
                         const char *text)
 {
-    CLEANUP(buf_release) struct buf out = buf_with_limit(REPLY_BYTES);
+    CLEANUP(buf_release) struct buf out = buf_with_limit(RPC_REPLY_BYTES);
     struct str message = {0};
     struct error err = {0};
-    rpc_open_error(&out, id, code, text);
-    rpc_close(&out);
+    rpc_write_error(&out, id, code, text);
     if (buf_finish(&out, &message, &err))
         print(relay, message);
 }
 
-static bool is_wanted(struct trip *trip)
+static bool is_wanted(struct post *post)
 {
-    pthread_mutex_lock(&trip->relay->lock);
-    const bool wanted = trip->rpc.id && !trip->cancelled;
-    pthread_mutex_unlock(&trip->relay->lock);
+    pthread_mutex_lock(&post->relay->lock);
+    const bool wanted = post->rpc.id && !post->cancelled;
+    pthread_mutex_unlock(&post->relay->lock);
     return wanted;
 }
 
 /* A line is a whole body, or a part of an event. The warden writes no message over two. */
-static void pass_line(struct trip *trip, struct error *refusal)
+static void pass_line(struct post *post, struct error *refusal)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * REPLY_BYTES);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * RPC_REPLY_BYTES);
     struct str line = {0};
     const struct json *message = NULL;
     struct error ignored = {0};
-    if (!buf_finish(&trip->line, &line, &ignored))
+    if (!buf_finish(&post->line, &line, &ignored))
         return;
     line = str_trim(str_starts(line, STR("data:")) ? str_skip(line, strlen("data:")) : line);
     if (!json_parse(&arena, line, 2 * JSON_MESSAGE_DEPTH, &message, &ignored))
         return;
     if (json_get(message, "jsonrpc")) {
-        trip->answered |= json_get(message, "id") != NULL;
-        if (is_wanted(trip))
-            print(trip->relay, line);
+        post->answered |= json_get(message, "id") != NULL;
+        if (is_wanted(post))
+            print(post->relay, line);
     } else if (refusal && json_get_string(message, "error").len) {
         error_set(refusal, ERR_INVALID, "%s", json_get_string(message, "error").ptr);
     }
 }
 
-static void *travel(void *argument);
+static void *post_thread(void *argument);
 
-/* The relay's lock is held, and the trip has been counted. */
-static void depart(struct trip *trip)
+/* The relay's lock is held, and the post has been counted. */
+static void start_post(struct post *post)
 {
     pthread_t thread;
-    LIST_INSERT_HEAD(&trip->relay->trips, trip, link);
-    if (pthread_create(&thread, NULL, travel, trip) != 0) {
+    LIST_INSERT_HEAD(&post->relay->posts, post, link);
+    if (pthread_create(&thread, NULL, post_thread, post) != 0) {
         log_error("cannot start a thread");
         _exit(EXIT_FAILURE);
     }
 }
 
-static void note_admission(struct trip *trip)
+static void note_reply_begun(struct post *post)
 {
-    pthread_mutex_lock(&trip->relay->lock);
-    trip->admitted = true;
-    if (trip->cancel)
-        depart(TAKE(trip->cancel));
-    pthread_mutex_unlock(&trip->relay->lock);
+    pthread_mutex_lock(&post->relay->lock);
+    post->reply_begun = true;
+    if (post->cancel)
+        start_post(TAKE(post->cancel));
+    pthread_mutex_unlock(&post->relay->lock);
 }
 
 static void take_piece(void *context, struct str piece)
 {
-    struct trip *trip = context;
-    note_admission(trip);
+    struct post *post = context;
+    note_reply_begun(post);
     struct str part = {0};
     while (str_cut(piece, '\n', &part, &piece)) {
-        buf_add(&trip->line, part);
-        pass_line(trip, NULL);
-        buf_clear(&trip->line);
+        buf_add(&post->line, part);
+        pass_line(post, NULL);
+        buf_clear(&post->line);
     }
-    buf_add(&trip->line, part);
+    buf_add(&post->line, part);
 }
 
 static bool make_header(struct arena *arena, const char *name, struct str value, struct str *out,
@@ -150,47 +148,47 @@ static bool make_header(struct arena *arena, const char *name, struct str value,
     return arena_copy_buf(arena, &line, out, err);
 }
 
-static bool post(struct trip *trip, struct error *err)
+static bool send_post(struct post *post, struct error *err)
 {
-    const struct rpc *rpc = &trip->rpc;
-    struct arena *arena = &trip->arena;
+    const struct rpc *rpc = &post->rpc;
+    struct arena *arena = &post->arena;
     struct str headers[5] = {STR("Accept: application/json, text/event-stream")};
-    if (!make_header(arena, "Mcp-Session-Id", str_from(trip->relay->session.hex), &headers[1],
+    if (!make_header(arena, "Mcp-Session-Id", str_from(post->relay->session.hex), &headers[1],
                      err) ||
         !make_header(arena, "MCP-Protocol-Version", rpc->version, &headers[2], err) ||
         !make_header(arena, "Mcp-Method", rpc->method, &headers[3], err) ||
         !make_header(arena, "Mcp-Name", json_get_string(rpc->params, "name"), &headers[4], err))
         return false;
 
-    struct http_call call = *trip->relay->warden;
-    call.json = trip->message;
+    struct http_call call = *post->relay->warden;
+    call.json = post->message;
     call.headers = (struct str_list){headers, ARRAY_LEN(headers)};
     call.take_piece = take_piece;
-    call.context = trip;
+    call.context = post;
     struct http_reply reply = {0};
     if (!http_send(arena, &call, &reply, err))
-        return trip->answered;
+        return post->answered;
     error_set(err, ERR_RETRY, "%s answered %ld with no MCP message; check WARDEN_URL",
               call.base_url, reply.status);
-    pass_line(trip, err);
-    return trip->answered || (!rpc->id && reply.status == 202);
+    pass_line(post, err);
+    return post->answered || (!rpc->id && reply.status == 202);
 }
 
-static void *travel(void *argument)
+static void *post_thread(void *argument)
 {
-    struct trip *trip = argument;
-    struct relay *relay = trip->relay;
+    struct post *post = argument;
+    struct relay *relay = post->relay;
     struct error err = {0};
-    if (!post(trip, &err)) {
+    if (!send_post(post, &err)) {
         log_warning("%s", err.text);
-        if (is_wanted(trip))
-            print_error(relay, trip->rpc.id, RPC_INTERNAL_ERROR, err.text);
+        if (is_wanted(post))
+            print_error(relay, post->rpc.id, RPC_INTERNAL_ERROR, err.text);
     }
-    note_admission(trip);
+    note_reply_begun(post);
     pthread_mutex_lock(&relay->lock);
-    LIST_REMOVE(trip, link);
-    relay->cancels -= rpc_cancelled_id(&trip->rpc) != NULL;
-    trip_free(trip);
+    LIST_REMOVE(post, link);
+    relay->cancels -= rpc_cancelled_id(&post->rpc) != NULL;
+    post_free(post);
     relay->count--;
     const pthread_t previous = TAKE_LEAVING(relay->last_ended, pthread_self());
     const bool has_previous = TAKE_LEAVING(relay->any_ended, true);
@@ -202,54 +200,54 @@ static void *travel(void *argument)
 }
 
 /* The relay's lock is held. */
-static struct trip *find_target(const struct relay *relay, const struct json *id)
+static struct post *find_target(const struct relay *relay, const struct json *id)
 {
-    for (struct trip *trip = LIST_FIRST(&relay->trips); id && trip; trip = LIST_NEXT(trip, link)) {
-        const struct json *own = trip->rpc.id;
-        if (own && !trip->cancelled && own->type == id->type && str_equal(own->text, id->text))
-            return trip;
+    for (struct post *post = LIST_FIRST(&relay->posts); id && post; post = LIST_NEXT(post, link)) {
+        const struct json *own = post->rpc.id;
+        if (own && !post->cancelled && own->type == id->type && str_equal(own->text, id->text))
+            return post;
     }
     return NULL;
 }
 
-static void dispatch(struct relay *relay, struct trip *trip)
+static void dispatch(struct relay *relay, struct post *post)
 {
     pthread_mutex_lock(&relay->lock);
-    const struct json *cancelled = rpc_cancelled_id(&trip->rpc);
-    const bool is_call = str_is(trip->rpc.method, "tools/call");
-    struct trip *target = find_target(relay, cancelled);
-    while (!target && (relay->count >= MAX_TRIPS || (is_call && relay->cancels)))
+    const struct json *cancelled = rpc_cancelled_id(&post->rpc);
+    const bool is_call = str_is(post->rpc.method, "tools/call");
+    struct post *target = find_target(relay, cancelled);
+    while (!target && (relay->count >= MAX_POSTS || (is_call && relay->cancels)))
         pthread_cond_wait(&relay->ended, &relay->lock);
     relay->count++;
     relay->cancels += cancelled != NULL;
     if (target)
         target->cancelled = true;
-    if (target && !target->admitted)
-        target->cancel = trip;
+    if (target && !target->reply_begun)
+        target->cancel = post;
     else
-        depart(trip);
+        start_post(post);
     pthread_mutex_unlock(&relay->lock);
 }
 
 static void take_line(struct relay *relay, const struct buf *line)
 {
-    CLEANUP(trip_freep) struct trip *trip = malloc(sizeof *trip);
-    if (!trip) {
+    CLEANUP(post_freep) struct post *post = malloc(sizeof *post);
+    if (!post) {
         print_error(relay, NULL, RPC_INTERNAL_ERROR, "out of memory");
         return;
     }
-    *trip = (struct trip){.relay = relay,
-                          .arena = arena_with_limit(REPLY_BYTES),
-                          .line = buf_with_limit(REPLY_BYTES)};
+    *post = (struct post){.relay = relay,
+                          .arena = arena_with_limit(RPC_REPLY_BYTES),
+                          .line = buf_with_limit(RPC_REPLY_BYTES)};
     enum rpc_code code = RPC_INVALID_REQUEST;
     struct error err = {0};
-    if (!arena_copy_buf(&trip->arena, line, &trip->message, &err) ||
-        !rpc_parse(&trip->arena, trip->message, &trip->rpc, &code, &err))
-        print_error(relay, trip->rpc.id, code, err.text);
-    else if (trip->message.len > RPC_MAX_BYTES)
-        print_error(relay, trip->rpc.id, RPC_INVALID_REQUEST, "the message is over 1 MiB");
+    if (!arena_copy_buf(&post->arena, line, &post->message, &err) ||
+        !rpc_parse(&post->arena, post->message, &post->rpc, &code, &err))
+        print_error(relay, post->rpc.id, code, err.text);
+    else if (post->message.len > RPC_MAX_BYTES)
+        print_error(relay, post->rpc.id, RPC_INVALID_REQUEST, "the message is over 1 MiB");
     else
-        dispatch(relay, TAKE(trip));
+        dispatch(relay, TAKE(post));
 }
 
 bool stdio_relay_run(const struct http_call *warden, struct error *err)

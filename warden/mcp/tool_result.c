@@ -108,24 +108,20 @@ static void add_advice(struct buf *text, const struct json *result)
     }
 }
 
-static void put_text_item(struct buf *out, struct str text)
+static void put_text_item(struct doc out, struct str text)
 {
-    json_open(out, NULL, '{');
-    json_put_text(out, "type", "text");
-    json_put_string(out, "text", text);
-    json_close(out, '}');
+    const struct doc item = doc_object(out, NULL);
+    doc_text(item, "type", "text");
+    doc_string(item, "text", text);
 }
 
 /* For programs. With no text of the tool's, since some clients show all of an answer to a model. */
-static void put_meta(struct buf *out, const struct json *result)
+static void put_meta(struct doc out, const struct json *result)
 {
-    json_open(out, "_meta", '{');
-    json_open(out, "warden/result", '{');
+    const struct doc meta = doc_object(doc_object(out, "_meta"), "warden/result");
     JSON_EACH (member, result)
         if (str_is_among(member->key, "request_id status stage retryable rule decided_by marks"))
-            json_put_value(out, member->key.ptr, member);
-    json_close(out, '}');
-    json_close(out, '}');
+            doc_value(meta, member->key.ptr, member);
 }
 
 bool tool_result_put(struct buf *out, const struct rpc *request, const struct json *result,
@@ -142,16 +138,17 @@ bool tool_result_put(struct buf *out, const struct rpc *request, const struct js
         return false;
 
     const struct str status = json_get_string(result, "status");
-    rpc_open_result(out, request);
-    json_open(out, "content", '[');
-    put_text_item(out, bytes);
+    CLEANUP(doc_release) struct doc message = rpc_new_message();
+    const struct doc answer = rpc_add_result(message, request);
+    const struct doc content = doc_array(answer, "content");
+    put_text_item(content, bytes);
     if (joined && !str_is(status, "pending"))
-        put_text_item(out, STR("This is the result of the same call that you made earlier, which "
-                               "was not run a second time. Call once more for a new run."));
-    json_close(out, ']');
-    json_put_bool(out, "isError", !result || !str_is_among(status, "succeeded allowed pending"));
+        put_text_item(content,
+                      STR("This is the result of the same call that you made earlier, which "
+                          "was not run a second time. Call once more for a new run."));
+    doc_bool(answer, "isError", !result || !str_is_among(status, "succeeded allowed pending"));
     if (result)
-        put_meta(out, result);
-    rpc_close(out);
+        put_meta(answer, result);
+    doc_write(message, out);
     return true;
 }

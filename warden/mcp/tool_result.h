@@ -1,8 +1,8 @@
 /* tool_result - a result of ours as the answer to a tools/call: text for a model to read.
  *
  * Trust:   the output is hostile. If it is marked `untrusted`, it stands between two lines that
- * hold its own SHA-256, which it therefore cannot hold itself. The Python client's Result.text
- *          words results in the same way.
+ *          hold its own SHA-256, which it therefore cannot hold itself. The Python client's
+ *          Result.text words results in the same way.
  */
 #pragma once
 #include "warden/mcp/rpc.h"

@@ -26,7 +26,7 @@ static struct logged_error *find_logged_error(struct delivery *delivery, const c
     return NULL;
 }
 
-void delivery_complain(struct delivery *delivery, const char *place, const struct error *why)
+void delivery_log_failure(struct delivery *delivery, const char *place, const struct error *why)
 {
     const struct digest text = digest_of(str_from(why->text));
     struct logged_error *known = find_logged_error(delivery, place);
@@ -40,7 +40,7 @@ void delivery_complain(struct delivery *delivery, const char *place, const struc
                                          delivery->sink->name, place, why->text);
 }
 
-void delivery_relieved(struct delivery *delivery, const char *place)
+void delivery_log_recovery(struct delivery *delivery, const char *place)
 {
     struct logged_error *known = find_logged_error(delivery, place);
     if (!known)
@@ -54,19 +54,18 @@ int64_t delivery_backoff_ms(int64_t failures)
     return MIN(SECOND_MS << MIN(failures, 6), MINUTE_MS);
 }
 
-bool delivery_rest(struct attempt_context *attempt_context, int64_t retry_after_ms,
-                   struct error *err)
+bool delivery_pause_sink(struct delivery_attempt *attempt, int64_t retry_after_ms,
+                         struct error *err)
 {
     return program_stopping() || /* we may have broken the call off ourselves */
-           notifications_rest(attempt_context->txn, attempt_context->notification,
-                              MAX(retry_after_ms, delivery_backoff_ms(attempt_context->failures)),
-                              err);
+           notifications_rest(attempt->txn, attempt->notification,
+                              MAX(retry_after_ms, delivery_backoff_ms(attempt->failures)), err);
 }
 
-bool delivery_done(struct attempt_context *attempt_context, struct error *err)
+bool delivery_done(struct delivery_attempt *attempt, struct error *err)
 {
-    return notifications_done(attempt_context->txn, attempt_context->notification->sink,
-                              (struct str_list){&attempt_context->notification->id, 1}, err);
+    return notifications_done(attempt->txn, attempt->notification->sink,
+                              (struct str_list){&attempt->notification->id, 1}, err);
 }
 
 static bool enrol(struct txn *txn, struct str sink, struct error *err)
@@ -83,8 +82,8 @@ bool delivery_enrol(const struct service *service, const char *sink, struct erro
            txn_commit(&txn, err);
 }
 
-static bool keep_house(const struct service *service, const struct sink *sink, bool set_up,
-                       struct error *err)
+static bool run_housekeeping(const struct service *service, const struct sink *sink, bool set_up,
+                             struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     const struct str name = str_from(sink->name);
@@ -99,21 +98,19 @@ static bool keep_house(const struct service *service, const struct sink *sink, b
     return true;
 }
 
-static bool take_turn(const struct service *service, struct delivery *delivery, bool *busy,
-                      struct error *err)
+static bool deliver_next(const struct service *service, struct delivery *delivery, bool *busy,
+                         struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct notification *notification = NULL;
-    struct attempt_context attempt_context = {
-        .service = service, .delivery = delivery, .txn = &txn};
+    struct delivery_attempt attempt = {.service = service, .delivery = delivery, .txn = &txn};
     if (!txn_begin(service->store, &txn, err) ||
         !notifications_take_turn(&txn, str_from(delivery->sink->name), &notification,
-                                 &attempt_context.failures, err))
+                                 &attempt.failures, err))
         return false;
-    attempt_context.notification = notification;
+    attempt.notification = notification;
     *busy = notification;
-    return !notification ||
-           (delivery->sink->deliver(&attempt_context, err) && txn_commit(&txn, err));
+    return !notification || (delivery->sink->deliver(&attempt, err) && txn_commit(&txn, err));
 }
 
 bool delivery_run(const struct service *service, const struct sink *sink, bool set_up,
@@ -121,14 +118,14 @@ bool delivery_run(const struct service *service, const struct sink *sink, bool s
 {
     struct delivery delivery = {.sink = sink};
     struct backoff backoff = {.task = sink->name};
-    int64_t chores_time = 0;
+    int64_t housekeeping_at = 0;
     while (!program_stopping()) {
-        const bool chores = !set_up || clock_monotonic_ms() >= chores_time;
+        const bool housekeeping = !set_up || clock_monotonic_ms() >= housekeeping_at;
         bool busy = false;
-        if (chores)
-            chores_time = clock_monotonic_ms() + MINUTE_MS;
-        if ((chores && !keep_house(service, sink, set_up, err)) ||
-            (set_up && !take_turn(service, &delivery, &busy, err))) {
+        if (housekeeping)
+            housekeeping_at = clock_monotonic_ms() + MINUTE_MS;
+        if ((housekeeping && !run_housekeeping(service, sink, set_up, err)) ||
+            (set_up && !deliver_next(service, &delivery, &busy, err))) {
             backoff_wait(&backoff, err);
             continue;
         }

@@ -1,6 +1,6 @@
-/* delivery - take a sink's notices in turn and have them delivered, until the program stops.
+/* delivery - take a sink's notifications in turn and have them delivered, until the program stops.
  *
- * A notice leaves when the far end has taken it, so a crash can repeat one and loses none. An
+ * A notification leaves when the far end has taken it, so a crash can repeat one and loses none. An
  * orderly stop waits for the answer to a call that has gone out, and repeats nothing.
  */
 #pragma once
@@ -11,7 +11,7 @@
 
 struct delivery;
 
-struct attempt_context {
+struct delivery_attempt {
     const struct service *service;
     struct delivery *delivery;
     struct txn *txn;
@@ -21,8 +21,8 @@ struct attempt_context {
 
 struct sink {
     const char *name;
-    /* Has to end the notice or put it off. False only if the database failed. */
-    bool (*deliver)(struct attempt_context *attempt_context, struct error *err);
+    /* Has to end the notification or put it off. False only if the database failed. */
+    bool (*deliver)(struct delivery_attempt *attempt, struct error *err);
     bool (*tidy)(struct txn *txn, struct error *err); /* once a minute; may be NULL */
 };
 
@@ -35,10 +35,10 @@ MUST_CHECK bool delivery_run(const struct service *service, const struct sink *s
 /* From a second to a minute. */
 int64_t delivery_backoff_ms(int64_t failures);
 /* The far end is away or busy: all wardens leave it alone for a while, and at least that long. */
-MUST_CHECK bool delivery_rest(struct attempt_context *attempt_context, int64_t retry_after_ms,
-                              struct error *err);
-MUST_CHECK bool delivery_done(struct attempt_context *attempt_context, struct error *err);
+MUST_CHECK bool delivery_pause_sink(struct delivery_attempt *attempt, int64_t retry_after_ms,
+                                    struct error *err);
+MUST_CHECK bool delivery_done(struct delivery_attempt *attempt, struct error *err);
 
 /* Logs a place's trouble unless it is the one logged last, and then its end. */
-void delivery_complain(struct delivery *delivery, const char *place, const struct error *why);
-void delivery_relieved(struct delivery *delivery, const char *place);
+void delivery_log_failure(struct delivery *delivery, const char *place, const struct error *why);
+void delivery_log_recovery(struct delivery *delivery, const char *place);

@@ -71,17 +71,17 @@ static bool post(struct arena *arena, const struct webhook *webhook,
             fail(err, ERR_RETRY, "the answer was HTTP %ld, not 2xx", reply->status));
 }
 
-static bool deliver(struct attempt_context *attempt_context, struct error *err)
+static bool deliver(struct delivery_attempt *attempt, struct error *err)
 {
     struct http_reply reply = {0};
     struct error why = {0};
-    if (!post(&attempt_context->txn->arena, attempt_context->service->webhook,
-              attempt_context->notification, &reply, &why)) {
-        delivery_complain(attempt_context->delivery, URL_SETTING, &why);
-        return delivery_rest(attempt_context, reply.retry_after_ms, err);
+    if (!post(&attempt->txn->arena, attempt->service->webhook, attempt->notification, &reply,
+              &why)) {
+        delivery_log_failure(attempt->delivery, URL_SETTING, &why);
+        return delivery_pause_sink(attempt, reply.retry_after_ms, err);
     }
-    delivery_relieved(attempt_context->delivery, URL_SETTING);
-    return delivery_done(attempt_context, err);
+    delivery_log_recovery(attempt->delivery, URL_SETTING);
+    return delivery_done(attempt, err);
 }
 
 bool webhook_run(const struct service *service, struct error *err)

@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/text.h"
-#include "warden/present/describe_network.h"
 #include "warden/present/describe_steps.h"
 
 #include <inttypes.h>
@@ -167,6 +166,71 @@ static bool write_yes(struct buf *out, const struct json *value)
     return value->type == JSON_BOOL && value->truth;
 }
 
+static bool add_text(struct buf *out, const char *before, const struct json *value)
+{
+    buf_printf(out, "%s%.*s", before, STR_ARG(value->text));
+    return (value->type == JSON_STRING || value->type == JSON_NUMBER) &&
+           !text_has_control(value->text);
+}
+
+static bool add_list(struct buf *out, const char *before, const struct json *list)
+{
+    JSON_EACH (item, list)
+        if (!add_text(out, item == list->first ? before : " or ", item))
+            return false;
+    return list->type == JSON_ARRAY;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): json_parse() has capped the depth
+static bool add_channel(struct buf *out, const struct json *object)
+{
+    static const struct phrase {
+        const char *key, *before;
+        bool (*add)(struct buf *out, const char *before, const struct json *value);
+    } phrases[] = {
+        {"door", "port ", add_text},
+        {"to", " leads to ", add_text},
+        {"secret", ", with the secret ", add_text},
+        {"user", " as the user ", add_text},
+        {"header", " in the header ", add_text},
+        {"ca", ", trusting ", add_text},
+        {"methods", ", only ", add_list},
+        {"addresses", ", also at ", add_list},
+    };
+    JSON_EACH (member, object) {
+        const struct phrase *phrase = phrases, *end = phrases + ARRAY_LEN(phrases);
+        while (phrase < end && !str_is(member->key, phrase->key))
+            phrase++;
+        if (!(phrase < end ? phrase->add(out, phrase->before, member)
+                           : str_is(member->key, "auth") && add_channel(out, member)))
+            return false;
+    }
+    return object->type == JSON_OBJECT;
+}
+
+/* A line for each item. */
+static bool write_network(struct buf *out, const struct json *list)
+{
+    buf_add_text(out, list->count ? "" : "none");
+    JSON_EACH (item, list) {
+        if (!(item->type == JSON_STRING ? add_text(out, "", item) : add_channel(out, item)))
+            return false;
+        buf_add_text(out, item->next ? "\n" : "");
+    }
+    return list->type == JSON_ARRAY;
+}
+
+static bool write_variables(struct buf *out, const struct json *object)
+{
+    JSON_EACH (member, object) {
+        buf_add(out, member->key);
+        if (!add_text(out, "=", member))
+            return false;
+        buf_add_text(out, member->next ? "\n" : "");
+    }
+    return object->type == JSON_OBJECT;
+}
+
 struct known_member {
     const char *key, *label;
     writer_fn *write;
@@ -211,8 +275,8 @@ static const struct known_member run_members[] = {
 
 static const struct known_member sandbox_members[] = {
     {"mounts", "Folders", write_mounts, true},
-    {"network", "Network", describe_network, true},
-    {"env", "Variables", describe_variables, true},
+    {"network", "Network", write_network, true},
+    {"env", "Variables", write_variables, true},
     {"inputs", "Inputs", write_inputs, true},
     {"outputs", "Files returned", write_names, false},
     {"workspace", "Workspace", write_workspace, false},

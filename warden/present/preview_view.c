@@ -1,26 +1,42 @@
 #include "warden/present/preview_view.h"
-#include "warden/policy/policy.h"
 #include "warden/present/describe.h"
 
-#define DESCRIPTION_BYTES (ACTION_MAX_BYTES + 2 * RESULT_MAX_BYTES)
-
-static bool parse_built(struct arena *arena, const struct buf *built, const struct json **out,
-                        struct error *err)
+/* An object of those members that have a key. It points into what they point into. */
+static bool make_object(struct arena *arena, const struct json *members, size_t count,
+                        const struct json **out, struct error *err)
 {
-    struct str text = {0};
-    return buf_finish(built, &text, err) && json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err);
+    struct json *object = ARENA_NEW(arena, struct json, 1 + count, err);
+    if (!object)
+        return false;
+    object->type = JSON_OBJECT;
+    for (size_t i = count; i-- > 0;) {
+        if (!members[i].key.ptr)
+            continue;
+        struct json *member = &object[++object->count];
+        *member = members[i];
+        member->next = TAKE_LEAVING(object->first, member);
+    }
+    *out = object;
+    return true;
+}
+
+static struct json changed_member(bool changed)
+{
+    return (struct json){JSON_BOOL, true, .key = str_from(changed ? "changed" : NULL)};
+}
+
+static struct json string_member(const char *key, struct str text)
+{
+    return (struct json){JSON_STRING, .key = str_from(key), .text = text.ptr ? text : STR("")};
 }
 
 bool preview_describe_missing(struct arena *arena, struct str why, bool changed,
                               const struct json **out, struct error *err)
 {
-    CLEANUP(buf_release) struct buf json = buf_with_limit(DESCRIPTION_BYTES);
-    json_open(&json, NULL, '{');
-    json_put_string(&json, "missing", why);
-    if (changed)
-        json_put_bool(&json, "changed", true);
-    json_close(&json, '}');
-    return parse_built(arena, &json, out, err);
+    return arena_copy(arena, why, &why, err) &&
+           make_object(arena,
+                       (struct json[]){string_member("missing", why), changed_member(changed)}, 2,
+                       out, err);
 }
 
 bool preview_describe(struct arena *arena, struct str action, const struct json *report,
@@ -37,17 +53,15 @@ bool preview_describe(struct arena *arena, struct str action, const struct json 
     if (!summary.len && !describe_briefly(arena, parsed, &summary, err))
         return false;
 
-    CLEANUP(buf_release) struct buf json = buf_with_limit(DESCRIPTION_BYTES);
-    json_open(&json, NULL, '{');
-    json_put_raw(&json, "action", action);
-    json_put_string(&json, "summary", summary);
-    json_put_string(&json, "reason", json_get_string(report, "reason"));
-    json_put_value(&json, "output", output);
-    json_put_optional(&json, "digest", digest);
-    if (changed)
-        json_put_bool(&json, "changed", true);
-    json_close(&json, '}');
-    return parse_built(arena, &json, out, err);
+    const struct json members[] = {
+        {JSON_OBJECT, .key = STR("action"), .count = parsed->count, .first = parsed->first},
+        string_member("summary", summary),
+        string_member("reason", json_get_string(report, "reason")),
+        *output,
+        string_member(digest.len ? "digest" : NULL, digest),
+        changed_member(changed),
+    };
+    return make_object(arena, members, ARRAY_LEN(members), out, err);
 }
 
 bool preview_load(struct txn *txn, const struct request_row *row, const struct json **out,

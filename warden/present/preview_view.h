@@ -1,6 +1,8 @@
 /* preview_view - a preview as approvers read it.
  *
  * Trust:   the output is hostile, and is for approvers alone.
+ * Memory:  a description points into the arena, the report and the digest. It is a tree of json.h,
+ *          as a terminal gets it from the API.
  */
 #pragma once
 #include "warden/store/requests.h"

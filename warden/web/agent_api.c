@@ -41,11 +41,11 @@ static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
 
 static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, struct error *err)
 {
-    struct request_status request_status = {0};
-    if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &request_status, err))
+    struct request_status status = {0};
+    if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
         return false;
-    if (request_status.result.len && !request_status.final && wait_ms) {
-        if (!long_poll_wait(x->service->waiters, x->bearer->name, request_status.id, wait_ms,
+    if (status.result.len && !status.final && wait_ms) {
+        if (!long_poll_wait(x->service->waiters, x->bearer->name, status.id, wait_ms,
                             exchange_socket(x)) &&
             !exchange_add_header(x, "Retry-After", STR("1"), err))
             return false;
@@ -54,13 +54,12 @@ static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, s
             return false;
         if (x->reply.status)
             return true;
-        if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &request_status, err))
+        if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
             return false;
     }
-    if (request_status.result.len)
-        buf_add(
-            exchange_reply(x, request_status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
-            request_status.result);
+    if (status.result.len)
+        buf_add(exchange_reply(x, status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
+                status.result);
     else
         exchange_json_error(x, MHD_HTTP_NOT_FOUND, "You have no request with this request_id.");
     return true;
@@ -85,16 +84,16 @@ static bool check_id(struct str id, struct error *err)
 bool agent_api_fetch(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
-    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
-           answer(x, x->operand, wait_ms, err);
+    return check_id(x->path_arg, err) && read_wait(x, &wait_ms, err) &&
+           answer(x, x->path_arg, wait_ms, err);
 }
 
 bool agent_api_cancel(struct exchange *x, struct error *err)
 {
     int64_t wait_ms = 0;
     struct request_id id;
-    return check_id(x->operand, err) && read_wait(x, &wait_ms, err) &&
-           http_intake_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->operand,
+    return check_id(x->path_arg, err) && read_wait(x, &wait_ms, err) &&
+           http_intake_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->path_arg,
                               &id, err) &&
            answer(x, str_from(id.text), wait_ms, err);
 }
@@ -120,12 +119,12 @@ bool agent_api_list_tools(struct exchange *x, struct error *err)
         (name.ptr && !catalog_format_named(name, &format, err)) ||
         !agent_api_session(x, &session, err))
         return false;
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    json_open(out, "tools", '[');
-    if (!catalog_put(&x->arena, out, x->bearer->rules, x->bearer->agent, session, format, err))
+    CLEANUP(buf_release) struct buf tools = buf_with_limit(EXCHANGE_REPLY_BYTES);
+    json_open(&tools, NULL, '[');
+    if (!catalog_put(&x->arena, &tools, x->bearer->rules, x->bearer->agent, session, format, err))
         return false;
-    json_close(out, ']');
-    json_close(out, '}');
+    json_close(&tools, ']');
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    doc_raw(out, "tools", doc_built(out, &tools));
     return true;
 }

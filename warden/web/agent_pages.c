@@ -6,61 +6,54 @@
 #include "warden/web/page.h"
 #include "warden/web/routes.h"
 
-struct roster {
+struct agent_states {
     const struct rules *rules;
     struct str_list frozen;
     struct request_counts waiting, jobs;
 };
 
-static void put_agent(struct buf *out, const struct roster *roster, const struct agent *agent)
+static void put_agent(struct doc out, const struct agent_states *states, const struct agent *agent)
 {
-    json_open(out, NULL, '{');
-    json_put_string(out, "name", agent->name);
-    json_put_bool(out, "frozen", str_list_has(roster->frozen, agent->name));
-    json_put_strings(out, "owners", agent->owners);
-    json_put_strings(out, "tools", agent->tools);
-    json_put_int(out, "waiting", request_list_sum(roster->waiting, agent->name, STR("")));
-    json_put_int(out, "jobs", request_list_sum(roster->jobs, agent->name, STR("")));
-    json_close(out, '}');
+    const struct doc item = doc_object(out, NULL);
+    doc_string(item, "name", agent->name);
+    doc_bool(item, "frozen", str_list_has(states->frozen, agent->name));
+    doc_strings(item, "owners", agent->owners);
+    doc_strings(item, "tools", agent->tools);
+    doc_int(item, "waiting", request_list_sum(states->waiting, agent->name, STR("")));
+    doc_int(item, "jobs", request_list_sum(states->jobs, agent->name, STR("")));
 }
 
 /* Those of the rules, and then frozen ones that the rules no longer have. */
-static bool put_agents(struct exchange *x, struct buf *out, struct error *err)
+static bool put_agents(struct exchange *x, struct doc out, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct roster roster = {0};
-    if (!active_rules_borrow(x->service->active_rules, &x->arena, &roster.rules, err) ||
+    struct agent_states states = {0};
+    if (!active_rules_borrow(x->service->active_rules, &x->arena, &states.rules, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !request_list_count_waiting(&txn, x->account, &roster.waiting, err) ||
-        !request_list_count_jobs(&txn, x->account, &roster.jobs, err) ||
-        !frozen_list(&txn, &roster.frozen, err) || !txn_commit(&txn, err))
+        !request_list_count_waiting(&txn, x->account, &states.waiting, err) ||
+        !request_list_count_jobs(&txn, x->account, &states.jobs, err) ||
+        !frozen_list(&txn, &states.frozen, err) || !txn_commit(&txn, err))
         return false;
-    json_open(out, "agents", '[');
-    for (size_t i = 0; i < rules_agent_count(roster.rules); i++)
-        put_agent(out, &roster, rules_agent_at(roster.rules, i));
-    for (size_t i = 0; i < roster.frozen.count; i++)
-        if (!rules_agent(roster.rules, roster.frozen.items[i]))
-            put_agent(out, &roster, &(struct agent){.name = roster.frozen.items[i]});
-    json_close(out, ']');
+    const struct doc agents = doc_array(out, "agents");
+    for (size_t i = 0; i < rules_agent_count(states.rules); i++)
+        put_agent(agents, &states, rules_agent_at(states.rules, i));
+    for (size_t i = 0; i < states.frozen.count; i++)
+        if (!rules_agent(states.rules, states.frozen.items[i]))
+            put_agent(agents, &states, &(struct agent){.name = states.frozen.items[i]});
     return true;
 }
 
 bool agent_pages_show(struct exchange *x, struct error *err)
 {
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Agents");
-    json_put_bool(&data, "may_freeze", freeze_is_for(x->account));
-    json_put_bool(&data, "may_unfreeze", freeze_lift_is_for(x->account));
-    return put_agents(x, &data, err) && page_send(x, MHD_HTTP_OK, "agents", &data, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Agents");
+    doc_bool(data, "may_freeze", freeze_is_for(x->account));
+    doc_bool(data, "may_unfreeze", freeze_lift_is_for(x->account));
+    return put_agents(x, data, err) && page_send(x, MHD_HTTP_OK, "agents", data, err);
 }
 
 bool agent_pages_api_list(struct exchange *x, struct error *err)
 {
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    if (!put_agents(x, out, err))
-        return false;
-    json_close(out, '}');
-    return true;
+    return put_agents(x, exchange_reply_json(x, MHD_HTTP_OK), err);
 }
 
 /* An agent that has left the rules may still have jobs to stop, or a freeze to lift. */
@@ -71,10 +64,10 @@ static bool change_in(struct exchange *x, struct txn *txn, bool freeze, size_t *
     bool was_frozen = false;
     if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err) ||
         !txn_begin(x->service->store, txn, err) ||
-        !(freeze ? freeze_agent(txn, x->operand, x->account->name, stopped, err)
-                 : freeze_lift(txn, x->operand, x->account->name, &was_frozen, err)))
+        !(freeze ? freeze_agent(txn, x->path_arg, x->account->name, stopped, err)
+                 : freeze_lift(txn, x->path_arg, x->account->name, &was_frozen, err)))
         return false;
-    *exists = rules_agent(rules, x->operand) || *stopped > 0 || was_frozen;
+    *exists = rules_agent(rules, x->path_arg) || *stopped > 0 || was_frozen;
     return true;
 }
 
@@ -89,7 +82,7 @@ static bool change(struct exchange *x, bool freeze, size_t *stopped, struct erro
     }
     CLEANUP(txn_end) struct txn txn = {0};
     bool exists = false;
-    if (str_is_name(x->operand, "_-", 64) && !change_in(x, &txn, freeze, stopped, &exists, err))
+    if (str_is_name(x->path_arg, "_-", 64) && !change_in(x, &txn, freeze, stopped, &exists, err))
         return false;
     if (exists)
         return txn_commit(&txn, err);
@@ -112,12 +105,10 @@ static bool change_by_api(struct exchange *x, bool freeze, struct error *err)
         return false;
     if (x->reply.status)
         return true;
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    json_put_string(out, "name", x->operand);
-    json_put_bool(out, "frozen", freeze);
-    json_put_int(out, "stopped", (int64_t)stopped);
-    json_close(out, '}');
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    doc_string(out, "name", x->path_arg);
+    doc_bool(out, "frozen", freeze);
+    doc_int(out, "stopped", (int64_t)stopped);
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
 #include "warden/request/redact.h"
 #include "warden/web/handlers.h"
-#include "warden/web/request_view.h"
 
 enum { MAX_PAGE = 100 };
 #define PAGE_FULL_BYTES (4 * MIB)
@@ -31,17 +30,21 @@ bool approval_api_list(struct exchange *x, struct error *err)
         !load_waiting(x, &txn, size + 1, &rows, err))
         return false;
 
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    json_open(out, "approvals", '[');
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    const struct doc list = doc_array(out, "approvals");
     size_t count = 0;
-    for (; count < rows.count && count < (size_t)size && out->len <= PAGE_FULL_BYTES; count++)
-        if (!request_view_put_item(out, &rows.items[count], err))
+    for (; count < rows.count && count < (size_t)size && doc_size(list) <= PAGE_FULL_BYTES;
+         count++) {
+        CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+        const struct json *action = NULL;
+        if (!request_view_parse(&scratch, rows.items[count].action, &action, err))
             return false;
-    json_close(out, ']');
+        const struct doc item = doc_object(list, NULL);
+        request_view_put_summary(item, &rows.items[count]);
+        doc_value(item, "parameters", json_get(action, "parameters"));
+    }
     if (count < rows.count)
-        json_put_int(out, "next", rows.items[count - 1].seq);
-    json_close(out, '}');
+        doc_int(out, "next", rows.items[count - 1].seq);
     return true;
 }
 
@@ -55,10 +58,14 @@ bool approval_api_show(struct exchange *x, struct error *err)
         exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
         return true;
     }
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    request_view_put_whole(out, &view);
-    json_close(out, '}');
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    request_view_put(out, &view);
+    doc_value(out, "parameters", json_get(view.action, "parameters"));
+    doc_value(out, "action", view.action);
+    doc_value(out, "preview", view.preview);
+    if (view.row->origin.len)
+        doc_raw(out, "origin", view.row->origin);
+    doc_value(out, "result", status_is_final(view.row->status) ? view.result : NULL);
     return true;
 }
 
@@ -85,7 +92,7 @@ static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
 static bool decide(struct exchange *x, bool approve, struct error *err)
 {
     struct vote vote = {
-        .id = x->operand, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
+        .id = x->path_arg, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
     struct vote_answer answer = {0};
     if (!read_vote(x, &vote, err) || !approval_cast(x->service, &vote, &answer, err))
         return false;
@@ -93,12 +100,10 @@ static bool decide(struct exchange *x, bool approve, struct error *err)
         exchange_json_error(x, request_view_vote_status(&answer), answer.text);
         return true;
     }
-    struct buf *out = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    json_put_string(out, "id", vote.id);
-    json_put_text(out, "status", status_name(answer.status));
-    json_put_text(out, "message", answer.text);
-    json_close(out, '}');
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    doc_string(out, "id", vote.id);
+    doc_text(out, "status", status_name(answer.status));
+    doc_text(out, "message", answer.text);
     return true;
 }
 

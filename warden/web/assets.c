@@ -15,11 +15,11 @@ static const struct {
 bool assets_get(struct exchange *x, struct error *err)
 {
     struct str path = {0};
-    if (!arena_printf(&x->arena, &path, err, "warden/web/assets/%.*s", STR_ARG(x->operand)))
+    if (!arena_printf(&x->arena, &path, err, "warden/web/assets/%.*s", STR_ARG(x->path_arg)))
         return false;
     const struct str content = embedded_find(path);
     for (size_t i = 0; content.ptr && i < ARRAY_LEN(kinds); i++)
-        if (str_ends(x->operand, kinds[i].ending)) {
+        if (str_ends(x->path_arg, kinds[i].ending)) {
             buf_add(exchange_reply(x, MHD_HTTP_OK, kinds[i].media_type), content);
             return true;
         }

@@ -1,8 +1,8 @@
-/* The audit API. docs/audit.md is its manual. */
+/* The audit API. docs/audit.md is its manual. Its lines are those of an export, whose hashes can be
+ * checked, so json.h writes them. */
 #include "warden/audit/counts.h"
 #include "warden/web/audit_query.h"
 #include "warden/web/handlers.h"
-#include "warden/web/request_view.h"
 
 #include <inttypes.h>
 
@@ -36,38 +36,28 @@ static bool begin_reply(struct exchange *x, const char *list, struct reply *repl
                                           STR("attachment; filename=audit.csv"), err);
 }
 
-static void put_line(struct buf *out, const struct stored_event *event)
-{
-    render_event(out, event, RENDER_JSON);
-}
-
-static void put_row(struct buf *out, const struct stored_event *event)
-{
-    render_event(out, event, RENDER_CSV);
-}
-
 /* A line ends in a newline, after which the writer of JSON would put no comma. */
-static void begin_item(struct buf *out)
+static void begin_item(const struct reply *reply)
 {
-    if (out->len && out->ptr[out->len - 1] == '\n')
-        buf_add_text(out, ",\n");
+    if (reply->is_wrapped && reply->out->len && reply->out->ptr[reply->out->len - 1] == '\n')
+        buf_add_text(reply->out, ",\n");
 }
 
-static void put_item(struct buf *out, const struct stored_event *event)
+static size_t put_event(void *context, const struct stored_event *event)
 {
-    begin_item(out);
-    put_line(out, event);
+    const struct reply *reply = context;
+    begin_item(reply);
+    render_event(reply->out, event, reply->form);
+    return reply->out->len;
 }
 
 static bool send_events(struct exchange *x, bool is_story, struct error *err)
 {
     struct reply reply = {0};
-    struct audit_query_page page = {.limit = 50};
+    struct audit_query_page page = {.out = &reply, .put = put_event, .limit = 50};
     if (!exchange_query_int(x, "limit", 1, AUDIT_QUERY_MAX_EVENTS, &page.limit, err) ||
         !begin_reply(x, "events", &reply, err))
         return false;
-    page.out = reply.out;
-    page.put = reply.is_wrapped ? put_item : reply.form == RENDER_CSV ? put_row : put_line;
     render_heading(reply.out, reply.form);
     if (!(is_story ? audit_query_fill_story : audit_query_fill_page)(x, &page, err))
         return false;
@@ -109,8 +99,7 @@ static bool put_group(const struct str *values, int64_t events, void *context, s
         return fail(err, ERR_INVALID,
                     "there are over %d groups; narrow the filter, or use `warden audit count`",
                     AUDIT_QUERY_MAX_GROUPS);
-    if (counting->reply.is_wrapped)
-        begin_item(counting->reply.out);
+    begin_item(&counting->reply);
     counts_add(counting->reply.out, &counting->by, values, events, counting->reply.form);
     return true;
 }

@@ -50,9 +50,8 @@ static bool put_event(const struct stored_event *event, void *context, struct er
     struct audit_query_page *page = context;
     if (page->is_full)
         return true;
-    page->put(page->out, event);
     page->count++;
-    page->is_full = page->out->len > PAGE_FULL_BYTES;
+    page->is_full = page->put(page->out, event) > PAGE_FULL_BYTES;
     return true;
 }
 
@@ -107,7 +106,7 @@ bool audit_query_fill_story(struct exchange *x, struct audit_query_page *page, s
         !exchange_query_int(x, "after", 0, INT64_MAX, &after, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err))
         return false;
-    if (!request_events_find(&txn, x->account, x->operand, agent, &story, err))
+    if (!request_events_find(&txn, x->account, x->path_arg, agent, &story, err))
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_INVALID && !agent.len ? "; choose one with ?agent=NAME" : "");
     struct event_numbers rest = story.events;

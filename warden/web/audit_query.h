@@ -12,8 +12,8 @@ MUST_CHECK bool audit_query_read_grouping(struct exchange *x, struct grouping *o
 
 /* One page of events, each written by `put`. */
 struct audit_query_page {
-    struct buf *out;
-    void (*put)(struct buf *out, const struct stored_event *event);
+    void *out;
+    size_t (*put)(void *out, const struct stored_event *event); /* returns the bytes so far */
     int64_t limit;
 
     size_t count;

@@ -12,7 +12,7 @@ static bool begin(struct exchange *x, struct error *err)
     return txn_begin_snapshot(x->service->store, &x->account_txn, err);
 }
 
-static bool conclude(struct exchange *x, struct str name, struct error *err)
+static bool load_account(struct exchange *x, struct str name, struct error *err)
 {
     struct account *account = NULL;
     if (!accounts_get(&x->account_txn, name, &account, err) || !txn_commit(&x->account_txn, err))
@@ -23,27 +23,27 @@ static bool conclude(struct exchange *x, struct str name, struct error *err)
 }
 
 /* Also gives back the connection of a look-up that failed, and so yields false. */
-static bool forget(struct exchange *x)
+static bool clear_account(struct exchange *x)
 {
     x->account = NULL;
     txn_end(&x->account_txn);
     return false;
 }
 
-bool auth_assume(struct exchange *x, struct str name, struct error *err)
+bool auth_by_name(struct exchange *x, struct str name, struct error *err)
 {
-    forget(x);
-    return (begin(x, err) && conclude(x, name, err)) || forget(x);
+    clear_account(x);
+    return (begin(x, err) && load_account(x, name, err)) || clear_account(x);
 }
 
-bool auth_identify(struct exchange *x, enum token_kind kind, struct str token, struct error *err)
+bool auth_by_token(struct exchange *x, enum token_kind kind, struct str token, struct error *err)
 {
-    forget(x);
+    clear_account(x);
     struct str name = {0};
     return token.len == 0 ||
            (begin(x, err) && tokens_check(&x->account_txn, kind, token, &name, err) &&
-            conclude(x, name, err)) ||
-           forget(x);
+            load_account(x, name, err)) ||
+           clear_account(x);
 }
 
 bool auth_ask_for_token(struct exchange *x, const char *text, struct error *err)
@@ -54,7 +54,7 @@ bool auth_ask_for_token(struct exchange *x, const char *text, struct error *err)
 
 bool auth_api_guard(struct exchange *x, struct error *err)
 {
-    if (!auth_identify(x, TOKEN_API, auth_bearer_token(x), err))
+    if (!auth_by_token(x, TOKEN_API, auth_bearer_token(x), err))
         return false;
     if (x->account)
         return true;

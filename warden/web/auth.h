@@ -7,9 +7,9 @@
 struct str auth_bearer_token(const struct exchange *x);
 
 /* Sets x->account if there is one of that name that is not disabled. */
-MUST_CHECK bool auth_assume(struct exchange *x, struct str name, struct error *err);
+MUST_CHECK bool auth_by_name(struct exchange *x, struct str name, struct error *err);
 /* Sets x->account if the token is live, of that kind, and of an account that is not disabled. */
-MUST_CHECK bool auth_identify(struct exchange *x, enum token_kind kind, struct str token,
+MUST_CHECK bool auth_by_token(struct exchange *x, enum token_kind kind, struct str token,
                               struct error *err);
 
 /* Replies 401, with that sentence. */

@@ -1,5 +1,4 @@
 #include "warden/web/exchange.h"
-#include "common/json.h"
 #include "common/urlencode.h"
 #include "warden/web/tls.h"
 
@@ -46,10 +45,11 @@ void exchange_free(struct exchange *x)
 {
     if (!x)
         return;
-    if (x->reply.sequel.end)
-        x->reply.sequel.end(x->reply.sequel.context, x->reply.sent);
+    if (x->reply.stream.end)
+        x->reply.stream.end(x->reply.stream.context, x->reply.sent);
     txn_end(&x->account_txn);
     buf_release(&x->reply.body);
+    doc_release(&x->reply.json);
     arena_release(&x->arena);
     free(x);
 }
@@ -91,7 +91,7 @@ bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64
     return true;
 }
 
-static struct peer other_end(const struct exchange *x)
+static struct peer socket_peer(const struct exchange *x)
 {
     return peer_of_socket(
         MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
@@ -102,39 +102,39 @@ static struct str_list proxies_of(const struct exchange *x)
     return config_list(x->service->config, "trusted_proxies");
 }
 
-struct gathering {
+struct header_join {
     const char *name;
     struct buf *values;
     size_t count;
 };
 
-static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char *name,
-                              const char *value)
+static enum MHD_Result join_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
 {
     (void)kind;
-    struct gathering *gathering = context;
-    if (str_is_caseless(str_from(name), gathering->name)) {
-        buf_add_text(gathering->values, gathering->count++ ? "," : "");
-        buf_add(gathering->values, str_from(value));
+    struct header_join *join = context;
+    if (str_is_caseless(str_from(name), join->name)) {
+        buf_add_text(join->values, join->count++ ? "," : "");
+        buf_add(join->values, str_from(value));
     }
     return MHD_YES;
 }
 
 struct str exchange_proxy_header(const struct exchange *x, const char *name, struct buf *room)
 {
-    const struct peer peer = other_end(x);
-    struct gathering gathering = {.name = name, .values = room};
+    const struct peer peer = socket_peer(x);
+    struct header_join join = {.name = name, .values = room};
     struct str joined = {0};
     struct error err = {0};
     if (peer_is_among(&peer, proxies_of(x)))
-        MHD_get_connection_values(x->connection, MHD_HEADER_KIND, gather, &gathering);
-    return gathering.count && buf_finish(room, &joined, &err) ? joined : (struct str){0};
+        MHD_get_connection_values(x->connection, MHD_HEADER_KIND, join_header, &join);
+    return join.count && buf_finish(room, &joined, &err) ? joined : (struct str){0};
 }
 
 struct peer exchange_peer(const struct exchange *x)
 {
     CLEANUP(buf_release) struct buf room = buf_with_limit(EXCHANGE_HEADER_BYTES);
-    return peer_behind(other_end(x), exchange_proxy_header(x, "X-Forwarded-For", &room),
+    return peer_behind(socket_peer(x), exchange_proxy_header(x, "X-Forwarded-For", &room),
                        proxies_of(x));
 }
 
@@ -143,7 +143,16 @@ struct buf *exchange_reply(struct exchange *x, unsigned status, const char *medi
     x->reply.status = status;
     x->reply.media_type = media_type;
     buf_clear(&x->reply.body);
+    doc_release(&x->reply.json);
+    x->reply.is_json = false;
     return &x->reply.body;
+}
+
+struct doc exchange_reply_json(struct exchange *x, unsigned status)
+{
+    exchange_reply(x, status, MEDIA_JSON);
+    x->reply.is_json = true;
+    return x->reply.json = doc_new_object(EXCHANGE_REPLY_BYTES);
 }
 
 bool exchange_add_header(struct exchange *x, const char *name, struct str value, struct error *err)
@@ -167,26 +176,23 @@ bool exchange_redirect(struct exchange *x, struct str target, struct error *err)
 
 void exchange_json_error(struct exchange *x, unsigned status, const char *text)
 {
-    struct buf *out = exchange_reply(x, status, MEDIA_JSON);
-    json_open(out, NULL, '{');
-    json_put_text(out, "error", text);
-    json_close(out, '}');
+    doc_text(exchange_reply_json(x, status), "error", text);
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *room, size_t size)
 {
     (void)position;
     struct exchange *x = context;
-    struct reply_sequel *sequel = &x->reply.sequel;
+    struct reply_stream *stream = &x->reply.stream;
     if (x->reply.taken == x->reply.body.len) {
-        if (!sequel->more) {
+        if (!stream->more) {
             x->reply.sent = true; /* a client that has all it needs may not wait for the end */
             return MHD_CONTENT_READER_END_OF_STREAM;
         }
         buf_clear(&x->reply.body);
         x->reply.taken = 0;
-        if (!sequel->more(sequel->context, &x->reply.body))
-            sequel->more = NULL;
+        if (!stream->more(stream->context, &x->reply.body))
+            stream->more = NULL;
     }
     struct str body = {0};
     struct error ignored = {0};
@@ -201,12 +207,15 @@ static ssize_t read_stream(void *context, uint64_t position, char *room, size_t 
 bool exchange_send(struct exchange *x, struct error *err)
 {
     REQUIRE(x->reply.status != 0);
+    if (x->reply.is_json)
+        doc_write(x->reply.json, &x->reply.body);
+    doc_release(&x->reply.json);
     struct str body = {0};
     if (!buf_finish(&x->reply.body, &body, err))
         return false;
     CLEANUP(MHD_destroy_responsep)
     struct MHD_Response *response =
-        x->reply.sequel.more
+        x->reply.stream.more
             ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 32 * KIB, read_stream, x, NULL)
             : MHD_create_response_from_buffer(body.len, (void *)body.ptr, MHD_RESPMEM_PERSISTENT);
 

@@ -6,6 +6,7 @@
  *          uses program_pause(), and holds no transaction meanwhile.
  */
 #pragma once
+#include "common/document.h"
 #include "warden/runtime/service.h"
 #include "warden/store/accounts.h"
 #include "warden/web/peer.h"
@@ -21,7 +22,7 @@
 #define MEDIA_HTML "text/html; charset=utf-8"
 
 /* For a reply that takes time, or whose maker has to know whether it left. */
-struct reply_sequel {
+struct reply_stream {
     void *context;
     /* If not NULL, is called whenever the body so far has been written. Adds the next piece, and
      * may block. False with the last. */
@@ -39,11 +40,11 @@ struct exchange {
     const char *method;
     struct str target;      /* path and query, as sent */
     struct str path, query; /* not decoded */
-    struct str operand;     /* the segment that the route's "*" matched, decoded */
+    struct str path_arg;    /* the segment that the route's "*" matched, decoded */
     struct str body;
 
     const struct account *account; /* on a route that demands one */
-    struct str vouched_name;       /* whom a proxy has signed in; empty if it named nobody */
+    struct str sso_name;           /* whom a proxy has signed in; empty if it named nobody */
     struct str form_secret;        /* see session.h */
     struct txn account_txn;        /* committed; it holds the account's memory */
     struct bearer *bearer;         /* on a route for agents */
@@ -52,12 +53,14 @@ struct exchange {
         unsigned status;
         const char *media_type;
         struct buf body;
+        bool is_json; /* the body is still to be written from `json` */
+        struct doc json;
         struct reply_header {
             const char *name;
             struct str value;
         } * headers;
         size_t header_count;
-        struct reply_sequel sequel;
+        struct reply_stream stream;
         size_t taken; /* of the body, by libmicrohttpd */
         bool sent;
     } reply;
@@ -89,6 +92,8 @@ struct str exchange_proxy_header(const struct exchange *x, const char *name, str
 
 /* Starts the reply, or starts it again, and returns its empty body. */
 struct buf *exchange_reply(struct exchange *x, unsigned status, const char *media_type);
+/* The same for a reply that is a JSON object, which the exchange owns. */
+struct doc exchange_reply_json(struct exchange *x, unsigned status);
 MUST_CHECK bool exchange_add_header(struct exchange *x, const char *name, struct str value,
                                     struct error *err);
 MUST_CHECK bool exchange_redirect(struct exchange *x, struct str target, struct error *err);

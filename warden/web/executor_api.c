@@ -36,11 +36,11 @@ bool executor_api_claim(struct exchange *x, struct error *err)
     return exchange_add_header(x, HEADER_SIGNATURE, str_from(signature.text), err);
 }
 
-static bool take_offer(struct txn *txn, const struct executor_message *message, struct error *err)
+static bool store_offer(struct txn *txn, const struct executor_message *message, struct error *err)
 {
-    struct executor_auth executor_auth;
+    struct executor_auth auth;
     const struct json *offer = NULL;
-    if (!executor_auth_prove(txn, SIGN_OFFER, message, &executor_auth, err) ||
+    if (!executor_auth_prove(txn, SIGN_OFFER, message, &auth, err) ||
         !json_parse(&txn->arena, message->body, JSON_MESSAGE_DEPTH, &offer, err))
         return false;
     struct str names[MAX_LEVELS];
@@ -68,8 +68,8 @@ bool executor_api_offer(struct exchange *x, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     if (!txn_begin(x->service->store, &txn, err))
         return false;
-    if (!take_offer(&txn, &message, err))
+    if (!store_offer(&txn, &message, err))
         return refuse_invalid(x, err);
-    buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), STR("{}"));
+    exchange_reply_json(x, MHD_HTTP_OK);
     return true;
 }

@@ -1,5 +1,4 @@
 /* Giving a grant takes two steps, so that its terms are read back beside the whole action. */
-#include "warden/web/grant_pages.h"
 #include "common/clock.h"
 #include "warden/present/describe.h"
 #include "warden/request/grant.h"
@@ -18,28 +17,25 @@ static bool read_terms(struct str span, struct str uses, struct grant_terms *out
     return true;
 }
 
-static void put_span(struct buf *data, const char *key, int64_t ms)
+static void put_span(struct doc data, const char *key, int64_t ms)
 {
-    json_open(data, key, '{');
-    json_put_int(data, "ms", ms);
-    json_put_text(data, "text", clock_format_span(ms).text);
-    json_close(data, '}');
+    const struct doc span = doc_object(data, key);
+    doc_int(span, "ms", ms);
+    doc_text(span, "text", clock_format_span(ms).text);
 }
 
-static void put_choices(struct buf *data, struct grant_terms limit)
+static void put_choices(struct doc data, struct grant_terms limit)
 {
     static const int64_t spans[] = {15 * MINUTE_MS, HOUR_MS, 8 * HOUR_MS, DAY_MS, 7 * DAY_MS};
-    json_open(data, "grant_offer", '{');
-    json_open(data, "spans", '[');
+    const struct doc offer = doc_object(data, "grant_offer");
+    const struct doc choices = doc_array(offer, "spans");
     for (size_t i = 0; i < ARRAY_LEN(spans) && spans[i] < limit.span_ms; i++)
-        put_span(data, NULL, spans[i]);
-    put_span(data, NULL, limit.span_ms);
-    json_close(data, ']');
-    json_put_int(data, "most_uses", limit.uses);
-    json_close(data, '}');
+        put_span(choices, NULL, spans[i]);
+    put_span(choices, NULL, limit.span_ms);
+    doc_int(offer, "most_uses", limit.uses);
 }
 
-bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct request_view *view,
+bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct request_view *view,
                            int64_t now, struct error *err)
 {
     const struct grant_terms limit = grant_limit(&view->quorum);
@@ -58,11 +54,10 @@ bool grant_pages_put_offer(struct exchange *x, struct buf *data, const struct re
     struct grant_terms terms = {0};
     if (!read_terms(span, uses, &terms, err) || !grant_is_permitted(&view->quorum, terms, err))
         return false;
-    json_open(data, "grant_draft", '{');
-    put_span(data, "span", terms.span_ms);
-    page_put_time(data, "until", now + terms.span_ms);
-    json_put_int(data, "uses", terms.uses);
-    json_close(data, '}');
+    const struct doc draft = doc_object(data, "grant_draft");
+    put_span(draft, "span", terms.span_ms);
+    page_put_time(draft, "until", now + terms.span_ms);
+    doc_int(draft, "uses", terms.uses);
     return true;
 }
 
@@ -72,10 +67,10 @@ bool grant_pages_give(struct exchange *x, struct error *err)
     struct grant_terms terms = {0};
     return exchange_form(x, "for", &span, err) && exchange_form(x, "uses", &uses, err) &&
            read_terms(span, uses, &terms, err) &&
-           review_cast(x, (struct vote){.approve = true, .grant = terms}, err);
+           request_page_vote(x, (struct vote){.approve = true, .grant = terms}, err);
 }
 
-static bool put_item(struct buf *data, const struct grant *grant, int64_t now, struct error *err)
+static bool put_item(struct doc data, const struct grant *grant, int64_t now, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     const struct json *action = NULL;
@@ -83,13 +78,17 @@ static bool put_item(struct buf *data, const struct grant *grant, int64_t now, s
     if (!json_parse(&scratch, grant->action, JSON_MESSAGE_DEPTH, &action, err) ||
         !describe_briefly(&scratch, action, &brief, err))
         return false;
-    json_open(data, NULL, '{');
-    grant_put_members(data, grant);
-    json_put_string(data, "tool", grant->tool_name);
-    json_put_optional(data, "session_id", grant->session_id);
-    json_put_string(data, "brief", brief);
-    page_put_time_left(data, "left", grant->expires_at, now);
-    json_close(data, '}');
+    const struct doc item = doc_object(data, NULL);
+    doc_string(item, "grant", grant->id);
+    doc_string(item, "account", grant->account);
+    doc_string(item, "agent", grant->agent);
+    doc_string(item, "given_on", grant->request);
+    doc_int(item, "uses", grant->uses);
+    doc_int(item, "used", grant->used);
+    doc_string(item, "tool", grant->tool_name);
+    doc_optional(item, "session_id", grant->session_id);
+    doc_string(item, "brief", brief);
+    page_put_time_left(item, "left", grant->expires_at, now);
     return true;
 }
 
@@ -103,15 +102,14 @@ bool grant_pages_list(struct exchange *x, struct error *err)
         !grants_list(&txn, x->account, skip, PAGE_SIZE + 1, &grants, err) || !txn_commit(&txn, err))
         return false;
 
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Grants");
-    json_open(&data, "grants", '[');
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Grants");
+    const struct doc list = doc_array(data, "grants");
     for (size_t i = 0; i < grants.count && i < PAGE_SIZE; i++)
-        if (!put_item(&data, &grants.items[i], txn.now, err))
+        if (!put_item(list, &grants.items[i], txn.now, err))
             return false;
-    json_close(&data, ']');
-    json_put_bool(&data, "may_revoke", accounts_may_act(x->account));
-    json_put_int(&data, "next", grants.count > PAGE_SIZE ? skip + PAGE_SIZE : 0);
-    return page_send(x, MHD_HTTP_OK, "grants", &data, err);
+    doc_bool(data, "may_revoke", accounts_may_act(x->account));
+    doc_int(data, "next", grants.count > PAGE_SIZE ? skip + PAGE_SIZE : 0);
+    return page_send(x, MHD_HTTP_OK, "grants", data, err);
 }
 
 /* Any approver who sees it may, since that can only make the warden ask more. */
@@ -123,7 +121,7 @@ bool grant_pages_revoke(struct exchange *x, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     size_t count = 0;
     return txn_begin(x->service->store, &txn, err) &&
-           grant_revoke(&txn, (struct grant_choice){.id = x->operand, .viewer = x->account},
+           grant_revoke(&txn, (struct grant_choice){.id = x->path_arg, .viewer = x->account},
                         x->account->name, &count, err) &&
            txn_commit(&txn, err) && exchange_redirect(x, STR("/grants"), err);
 }

@@ -1,7 +1,6 @@
 /* handlers - what the routes call. Each prefix is a file; routes.h says how they are called. */
 #pragma once
-#include "warden/request/approval.h"
-#include "warden/web/exchange.h"
+#include "warden/web/request_view.h"
 
 bool health_get(struct exchange *x, struct error *err);
 bool health_get_readiness(struct exchange *x, struct error *err);
@@ -26,7 +25,7 @@ bool approval_api_approve(struct exchange *x, struct error *err);
 bool approval_api_deny(struct exchange *x, struct error *err);
 
 bool slack_guard(struct exchange *x, struct error *err); /* admits what Slack has signed */
-bool slack_take_click(struct exchange *x, struct error *err);
+bool slack_post_click(struct exchange *x, struct error *err);
 
 bool assets_get(struct exchange *x, struct error *err);
 
@@ -54,12 +53,17 @@ bool agent_pages_api_list(struct exchange *x, struct error *err);
 bool agent_pages_api_freeze(struct exchange *x, struct error *err);
 bool agent_pages_api_unfreeze(struct exchange *x, struct error *err);
 
-bool review_show(struct exchange *x, struct error *err);
-bool review_approve(struct exchange *x, struct error *err);
-bool review_deny(struct exchange *x, struct error *err);
+bool request_page_show(struct exchange *x, struct error *err);
+bool request_page_approve(struct exchange *x, struct error *err);
+bool request_page_deny(struct exchange *x, struct error *err);
 /* For the handlers above and below: completes the vote from the form, and casts it. */
-bool review_cast(struct exchange *x, struct vote vote, struct error *err);
+bool request_page_vote(struct exchange *x, struct vote vote, struct error *err);
 
 bool grant_pages_list(struct exchange *x, struct error *err);
 bool grant_pages_give(struct exchange *x, struct error *err);
 bool grant_pages_revoke(struct exchange *x, struct error *err);
+/* For a request's page: `grant_offer` or, once the query has the terms, `grant_draft`. Neither if
+ * no grant is permitted. */
+MUST_CHECK bool grant_pages_put_offer(struct exchange *x, struct doc data,
+                                      const struct request_view *view, int64_t now,
+                                      struct error *err);

@@ -3,7 +3,6 @@
 #include "common/urlencode.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
-#include "warden/web/request_view.h"
 
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* The choices of a filter: the names that something waits under, and the chosen one. */
-static bool put_options(struct exchange *x, struct buf *data, struct request_counts counts,
+static bool put_options(struct exchange *x, struct doc data, struct request_counts counts,
                         bool of_agents, struct str chosen, struct error *err)
 {
     const size_t count = counts.count + 1;
@@ -27,46 +26,38 @@ static bool put_options(struct exchange *x, struct buf *data, struct request_cou
     names[counts.count] = chosen;
     qsort(names, count, sizeof *names, compare_names);
 
-    json_open(data, of_agents ? "agents" : "tools", '[');
+    const struct doc options = doc_array(data, of_agents ? "agents" : "tools");
     for (size_t i = 0; i < count; i++) {
         if (names[i].len == 0 || (i > 0 && str_equal(names[i], names[i - 1])))
             continue;
-        json_open(data, NULL, '{');
-        json_put_string(data, "name", names[i]);
-        json_put_bool(data, "chosen", str_equal(names[i], chosen));
-        json_close(data, '}');
+        const struct doc option = doc_object(options, NULL);
+        doc_string(option, "name", names[i]);
+        doc_bool(option, "chosen", str_equal(names[i], chosen));
     }
-    json_close(data, ']');
     return true;
 }
 
-static bool put_first_page(struct buf *data, const struct request_filter *filter, struct error *err)
+static void put_first_page(struct doc data, const struct request_filter *filter)
 {
     CLEANUP(buf_release) struct buf target = buf_with_limit(128 * KIB);
     buf_add_text(&target, "/?agent=");
     url_add_encoded(&target, filter->agent);
     buf_add_text(&target, "&tool=");
     url_add_encoded(&target, filter->tool_name);
-    struct str text = {0};
-    if (!buf_finish(&target, &text, err))
-        return false;
-    json_put_string(data, "first_page", text);
-    return true;
+    doc_string(data, "first_page", doc_built(data, &target));
 }
 
-static bool put_requests(struct buf *data, struct request_list page, int64_t now, struct error *err)
+static bool put_requests(struct doc data, struct request_list page, int64_t now, struct error *err)
 {
-    json_open(data, "requests", '[');
+    const struct doc requests = doc_array(data, "requests");
     for (size_t i = 0; i < page.count && i < PAGE_SIZE; i++) {
-        json_open(data, NULL, '{');
-        if (!request_view_put_list_item(data, &page.items[i], err))
+        const struct doc item = doc_object(requests, NULL);
+        if (!request_view_put_list_item(item, &page.items[i], err))
             return false;
-        page_put_time_left(data, "left", page.items[i].due_at, now);
-        json_close(data, '}');
+        page_put_time_left(item, "left", page.items[i].due_at, now);
     }
-    json_close(data, ']');
-    json_put_bool(data, "shown", page.count > 0);
-    json_put_int(data, "next", page.count > PAGE_SIZE ? page.items[PAGE_SIZE - 1].seq : 0);
+    doc_bool(data, "shown", page.count > 0);
+    doc_int(data, "next", page.count > PAGE_SIZE ? page.items[PAGE_SIZE - 1].seq : 0);
     return true;
 }
 
@@ -84,17 +75,18 @@ bool inbox_show(struct exchange *x, struct error *err)
         !request_list_count_waiting(&txn, x->account, &counts, err) || !txn_commit(&txn, err))
         return false;
 
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Inbox");
-    json_put_int(&data, "total", request_list_sum(counts, STR(""), STR("")));
-    json_put_int(&data, "matching", request_list_sum(counts, filter.agent, filter.tool_name));
-    json_put_bool(&data, "filtered", filter.agent.len || filter.tool_name.len);
-    json_put_int(&data, "after", filter.after_seq);
-    json_put_int(&data, "page_size", PAGE_SIZE);
-    json_put_bool(&data, "may_deny", accounts_may_act(x->account));
-    return put_requests(&data, page, txn.now, err) && put_first_page(&data, &filter, err) &&
-           put_options(x, &data, counts, true, filter.agent, err) &&
-           put_options(x, &data, counts, false, filter.tool_name, err) &&
-           page_send(x, MHD_HTTP_OK, "inbox", &data, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Inbox");
+    doc_int(data, "total", request_list_sum(counts, STR(""), STR("")));
+    doc_int(data, "matching", request_list_sum(counts, filter.agent, filter.tool_name));
+    doc_bool(data, "filtered", filter.agent.len || filter.tool_name.len);
+    doc_int(data, "after", filter.after_seq);
+    doc_int(data, "page_size", PAGE_SIZE);
+    doc_bool(data, "may_deny", accounts_may_act(x->account));
+    put_first_page(data, &filter);
+    return put_requests(data, page, txn.now, err) &&
+           put_options(x, data, counts, true, filter.agent, err) &&
+           put_options(x, data, counts, false, filter.tool_name, err) &&
+           page_send(x, MHD_HTTP_OK, "inbox", data, err);
 }
 
 /* Each is a vote of its own, so one that is refused does not hold back the others. */
@@ -109,9 +101,9 @@ bool inbox_deny(struct exchange *x, struct error *err)
     if (ids.count == 0 || ids.count > PAGE_SIZE)
         return fail(err, ERR_INVALID, "Tick from 1 to %d requests to deny.", PAGE_SIZE);
 
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Denied");
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Denied");
     int64_t denied = 0;
-    json_open(&data, "refusals", '[');
+    const struct doc refusals = doc_array(data, "refusals");
     for (size_t i = 0; i < ids.count; i++) {
         struct vote_answer answer = {0};
         vote.id = ids.items[i];
@@ -121,14 +113,12 @@ bool inbox_deny(struct exchange *x, struct error *err)
             denied++;
             continue;
         }
-        json_open(&data, NULL, '{');
-        json_put_text(&data, "id", answer.id.text);
-        json_put_text(&data, "text", answer.text);
-        json_close(&data, '}');
+        const struct doc refusal = doc_object(refusals, NULL);
+        doc_text(refusal, "id", answer.id.text);
+        doc_text(refusal, "text", answer.text);
     }
-    json_close(&data, ']');
-    json_put_int(&data, "denied", denied);
-    json_put_int(&data, "ticked", (int64_t)ids.count);
-    json_put_string(&data, "back", url_is_local(back) ? back : STR("/"));
-    return page_send(x, MHD_HTTP_OK, "denied", &data, err);
+    doc_int(data, "denied", denied);
+    doc_int(data, "ticked", (int64_t)ids.count);
+    doc_string(data, "back", url_is_local(back) ? back : STR("/"));
+    return page_send(x, MHD_HTTP_OK, "denied", data, err);
 }

@@ -19,7 +19,7 @@ bool mcp_guard(struct exchange *x, struct error *err)
 }
 
 /* Without progress, a comment keeps proxies from giving up. */
-static void put_sign_of_life(struct mcp_call *call, struct buf *out)
+static void put_keepalive(struct mcp_call *call, struct buf *out)
 {
     const bool has_progress = mcp_call_wants_progress(call);
     buf_add_text(out, has_progress ? "event: message\ndata: " : ": waiting");
@@ -32,7 +32,7 @@ static bool next_event(void *call, struct buf *out)
 {
     mcp_call_wait(call);
     if (!mcp_call_is_due(call)) {
-        put_sign_of_life(call, out);
+        put_keepalive(call, out);
         return true;
     }
     buf_add_text(out, "event: message\ndata: ");
@@ -49,13 +49,13 @@ static void end_call(void *call, bool sent)
 static bool answer_call(struct exchange *x, struct mcp_call *call, struct error *err)
 {
     const struct str accepted = exchange_header(x, "Accept");
-    x->reply.sequel = (struct reply_sequel){.context = call, .end = end_call};
+    x->reply.stream = (struct reply_stream){.context = call, .end = end_call};
     if (!mcp_call_is_due(call) && str_find(accepted, STR(MEDIA_EVENTS)) < accepted.len) {
         if (!exchange_add_header(x, "X-Accel-Buffering", STR("no"), err))
             return false;
-        put_sign_of_life(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
-        x->reply.sequel.more = next_event;
-        x->reply.sequel.ms = mcp_call_patience(x->service->config);
+        put_keepalive(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
+        x->reply.stream.more = next_event;
+        x->reply.stream.ms = mcp_call_max_wait_ms(x->service->config);
         return true;
     }
     while (!mcp_call_is_due(call))
@@ -87,6 +87,6 @@ bool mcp_post(struct exchange *x, struct error *err)
     x->reply.status = answer.status;
     if (answer.call)
         return answer_call(x, answer.call, err);
-    return !answer.shook_hands ||
+    return !answer.initialized ||
            exchange_add_header(x, "Mcp-Session-Id", str_from(digest_random().hex), err);
 }

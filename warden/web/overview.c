@@ -4,7 +4,6 @@
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -32,21 +31,19 @@ static bool read_period(struct exchange *x, const struct period **out, struct er
     return fail(err, ERR_INVALID, "The period is one of 24h, 7d and 30d.");
 }
 
-static void put_periods(struct buf *data, const struct period *chosen)
+static void put_periods(struct doc data, const struct period *chosen)
 {
-    json_put_text(data, "step", chosen->step_label);
-    json_open(data, "periods", '[');
+    doc_text(data, "step", chosen->step_label);
+    const struct doc list = doc_array(data, "periods");
     for (size_t i = 0; i < ARRAY_LEN(periods); i++) {
-        json_open(data, NULL, '{');
-        json_put_text(data, "key", periods[i].key);
-        json_put_text(data, "label", periods[i].label);
-        json_put_bool(data, "chosen", &periods[i] == chosen);
-        json_close(data, '}');
+        const struct doc item = doc_object(list, NULL);
+        doc_text(item, "key", periods[i].key);
+        doc_text(item, "label", periods[i].label);
+        doc_bool(item, "chosen", &periods[i] == chosen);
     }
-    json_close(data, ']');
 }
 
-static void put_step_start(struct buf *data, const char *key, const struct period *period,
+static void put_step_start(struct doc data, const char *key, const struct period *period,
                            int64_t since, size_t step)
 {
     const time_t seconds = (since + (int64_t)step * period->step_ms) / SECOND_MS;
@@ -54,14 +51,12 @@ static void put_step_start(struct buf *data, const char *key, const struct perio
     char text[32] = "";
     gmtime_r(&seconds, &utc);
     strftime(text, sizeof text, period->step_ms < DAY_MS ? "%b %d, %H:%M" : "%b %d", &utc);
-    json_put_text(data, key, text);
+    doc_text(data, key, text);
 }
 
-static void put_percent(struct buf *data, const char *key, double value)
+static void put_percent(struct doc data, const char *key, double value)
 {
-    char text[32];
-    snprintf(text, sizeof text, "%.2f%%", value);
-    json_put_text(data, key, text);
+    doc_printf(data, key, "%.2f%%", value);
 }
 
 /* One among millions is still seen. */
@@ -70,7 +65,7 @@ static double share(int64_t count, int64_t most)
     return count > 0 ? MAX(100.0 * (double)count / (double)most, 2.0) : 0;
 }
 
-static void put_strip(struct buf *data, const struct request_stats_step *steps, size_t count,
+static void put_chart(struct doc data, const struct request_stats_step *steps, size_t count,
                       int verdict)
 {
     static const char *const names[REQUEST_STATS_VERDICTS] = {"allowed", "asked", "denied",
@@ -81,61 +76,53 @@ static void put_strip(struct buf *data, const struct request_stats_step *steps, 
         peak = MAX(peak, steps[i].counts[verdict]);
     }
     const double pitch = 100.0 / (double)count;
-    json_open(data, NULL, '{');
-    json_put_text(data, "verdict", names[verdict]);
-    json_put_int(data, "total", total);
-    json_put_int(data, "peak", peak);
-    put_percent(data, "width", 0.8 * pitch);
-    json_open(data, "bars", '[');
+    const struct doc strip = doc_object(data, NULL);
+    doc_text(strip, "verdict", names[verdict]);
+    doc_int(strip, "total", total);
+    doc_int(strip, "peak", peak);
+    put_percent(strip, "width", 0.8 * pitch);
+    const struct doc bars = doc_array(strip, "bars");
     for (size_t i = 0; i < count; i++) {
         const double height = share(steps[i].counts[verdict], peak);
-        json_open(data, NULL, '{');
-        put_percent(data, "x", ((double)i + 0.1) * pitch);
-        put_percent(data, "y", 100 - height);
-        put_percent(data, "height", height);
-        json_close(data, '}');
+        const struct doc bar = doc_object(bars, NULL);
+        put_percent(bar, "x", ((double)i + 0.1) * pitch);
+        put_percent(bar, "y", 100 - height);
+        put_percent(bar, "height", height);
     }
-    json_close(data, ']');
-    json_close(data, '}');
 }
 
-static void put_verdicts(struct buf *data, const struct period *period, int64_t since,
+static void put_verdicts(struct doc data, const struct period *period, int64_t since,
                          const struct request_stats_step *steps)
 {
     put_step_start(data, "since", period, since, 0);
-    json_open(data, "strips", '[');
+    const struct doc strips = doc_array(data, "strips");
     for (int verdict = 0; verdict < REQUEST_STATS_VERDICTS; verdict++)
-        put_strip(data, steps, period->steps, verdict);
-    json_close(data, ']');
+        put_chart(strips, steps, period->steps, verdict);
 
-    json_open(data, "steps", '[');
+    const struct doc rows = doc_array(data, "steps");
     for (size_t i = 0; i < period->steps; i++) {
-        json_open(data, NULL, '{');
-        put_step_start(data, "start", period, since, i);
-        json_open(data, "counts", '[');
+        const struct doc row = doc_object(rows, NULL);
+        put_step_start(row, "start", period, since, i);
+        const struct doc counts = doc_array(row, "counts");
         for (int verdict = 0; verdict < REQUEST_STATS_VERDICTS; verdict++)
-            json_put_int(data, NULL, steps[i].counts[verdict]);
-        json_close(data, ']');
-        json_close(data, '}');
+            doc_int(counts, NULL, steps[i].counts[verdict]);
     }
-    json_close(data, ']');
 }
 
-static void put_band(struct buf *data, const char *label, int64_t count, int64_t most)
+static void put_band(struct doc data, const char *label, int64_t count, int64_t most)
 {
-    json_open(data, NULL, '{');
-    json_put_text(data, "label", label);
-    json_put_int(data, "count", count);
-    put_percent(data, "width", share(count, most));
-    json_close(data, '}');
+    const struct doc band = doc_object(data, NULL);
+    doc_text(band, "label", label);
+    doc_int(band, "count", count);
+    put_percent(band, "width", share(count, most));
 }
 
-static void put_wait(struct buf *data, const char *key, int64_t ms)
+static void put_wait(struct doc data, const char *key, int64_t ms)
 {
-    json_put_text(data, key, clock_format_span(MAX(ms - ms % SECOND_MS, SECOND_MS)).text);
+    doc_text(data, key, clock_format_span(MAX(ms - ms % SECOND_MS, SECOND_MS)).text);
 }
 
-static void put_waits(struct buf *data, const struct request_stats_waits *waits)
+static void put_waits(struct doc data, const struct request_stats_waits *waits)
 {
     static const char *const labels[REQUEST_STATS_BANDS] = {
         "Under a minute", "1 to 5 minutes", "5 to 15 minutes", "15 to 60 minutes", "Over an hour"};
@@ -144,30 +131,27 @@ static void put_waits(struct buf *data, const struct request_stats_waits *waits)
         answered += waits->answered[i];
         most = MAX(most, waits->answered[i]);
     }
-    json_put_int(data, "answered", answered);
+    doc_int(data, "answered", answered);
     put_wait(data, "median", waits->median_ms);
     put_wait(data, "ninetieth", waits->ninetieth_ms);
-    json_open(data, "bands", '[');
+    const struct doc bands = doc_array(data, "bands");
     for (size_t i = 0; i < REQUEST_STATS_BANDS; i++)
-        put_band(data, labels[i], waits->answered[i], most);
-    put_band(data, "Expired unanswered", waits->expired, most);
-    json_close(data, ']');
+        put_band(bands, labels[i], waits->answered[i], most);
+    put_band(bands, "Expired unanswered", waits->expired, most);
 }
 
-static void put_rules(struct buf *data, struct request_stats_rules rules)
+static void put_rules(struct doc data, struct request_stats_rules rules)
 {
-    json_put_bool(data, "has_rules", rules.count > 0);
-    json_open(data, "rules", '[');
+    doc_bool(data, "has_rules", rules.count > 0);
+    const struct doc list = doc_array(data, "rules");
     for (size_t i = 0; i < rules.count; i++) {
-        json_open(data, NULL, '{');
-        json_put_string(data, "rule", rules.items[i].id);
-        json_put_int(data, "asked", rules.items[i].asked);
-        json_put_int(data, "approved", rules.items[i].approved);
-        json_put_int(data, "denied", rules.items[i].denied);
-        put_percent(data, "width", share(rules.items[i].asked, rules.items[0].asked));
-        json_close(data, '}');
+        const struct doc item = doc_object(list, NULL);
+        doc_string(item, "rule", rules.items[i].id);
+        doc_int(item, "asked", rules.items[i].asked);
+        doc_int(item, "approved", rules.items[i].approved);
+        doc_int(item, "denied", rules.items[i].denied);
+        put_percent(item, "width", share(rules.items[i].asked, rules.items[0].asked));
     }
-    json_close(data, ']');
 }
 
 bool overview_show(struct exchange *x, struct error *err)
@@ -189,10 +173,10 @@ bool overview_show(struct exchange *x, struct error *err)
         !txn_commit(&txn, err))
         return false;
 
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Overview");
-    put_periods(&data, period);
-    put_verdicts(&data, period, since, steps);
-    put_waits(&data, &waits);
-    put_rules(&data, rules);
-    return page_send(x, MHD_HTTP_OK, "overview", &data, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Overview");
+    put_periods(data, period);
+    put_verdicts(data, period, since, steps);
+    put_waits(data, &waits);
+    put_rules(data, rules);
+    return page_send(x, MHD_HTTP_OK, "overview", data, err);
 }

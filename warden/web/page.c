@@ -30,84 +30,71 @@ const char *page_headline(enum status status)
 }
 
 /* For the navigation: "/agents" sets `at_agents`. */
-static void put_place(struct buf *data, struct str path)
+static void put_place(struct doc data, struct str path)
 {
     const struct str place = str_is(path, "/") ? STR("inbox") : str_skip(path, 1);
     if (!str_is_name(place, "", 16))
         return;
     char key[32];
     snprintf(key, sizeof key, "at_%.*s", STR_ARG(place));
-    json_put_bool(data, key, true);
+    doc_bool(data, key, true);
 }
 
-struct buf page_begin(const struct exchange *x, const char *title)
+struct doc page_begin(const struct exchange *x, const char *title)
 {
-    struct buf data = buf_with_limit(EXCHANGE_REPLY_BYTES);
-    json_open(&data, NULL, '{');
-    json_put_text(&data, "title", title);
+    const struct doc data = doc_new_object(EXCHANGE_REPLY_BYTES);
+    doc_text(data, "title", title);
     if (x->account) {
-        json_open(&data, "user", '{');
-        json_put_string(&data, "name", x->account->name);
-        json_put_text(&data, "role", role_name(x->account->role));
-        json_put_bool(&data, "by_proxy", x->vouched_name.len > 0);
-        json_close(&data, '}');
-        json_put_bool(&data, "sees_all", audience_sees_all(x->account));
-        json_put_text(&data, "csrf", session_csrf(x).hex);
-        put_place(&data, x->path);
+        const struct doc user = doc_object(data, "user");
+        doc_string(user, "name", x->account->name);
+        doc_text(user, "role", role_name(x->account->role));
+        doc_bool(user, "by_proxy", x->sso_name.len > 0);
+        doc_bool(data, "sees_all", audience_sees_all(x->account));
+        doc_text(data, "csrf", session_csrf(x).hex);
+        put_place(data, x->path);
     }
     return data;
 }
 
-bool page_send(struct exchange *x, unsigned status, const char *page, struct buf *data,
+bool page_send(struct exchange *x, unsigned status, const char *page, struct doc data,
                struct error *err)
 {
     const struct rules *rules = NULL;
     if (x->account) {
         if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err))
             return false;
-        json_put_optional(data, "rules_notice", pair_notification(rules));
+        doc_optional(data, "rules_notice", pair_notification(rules));
     }
-    json_close(data, '}');
-    struct str text = {0};
-    const struct json *tree = NULL;
-    if (!buf_finish(data, &text, err) ||
-        !json_parse(&x->arena, text, 2 * JSON_MESSAGE_DEPTH, &tree, err))
+    if (!doc_check(data, err))
         return fail(err, ERR_INTERNAL, "the data of the page \"%s\": %s", page, err->text);
-    return template_render(exchange_reply(x, status, MEDIA_HTML), STR("{{>layout}}"), page, tree,
-                           err);
+    return template_render(exchange_reply(x, status, MEDIA_HTML), STR("{{>layout}}"), page,
+                           data.node, err);
 }
 
 bool page_message(struct exchange *x, unsigned status, const char *title, const char *text,
                   struct str back, struct error *err)
 {
-    CLEANUP(buf_release) struct buf data = page_begin(x, title);
-    json_put_text(&data, "text", text);
-    json_put_optional(&data, "back", back);
-    return page_send(x, status, "message", &data, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, title);
+    doc_text(data, "text", text);
+    doc_optional(data, "back", back);
+    return page_send(x, status, "message", data, err);
 }
 
-static void open_moment(struct buf *data, const char *key, const char *text, int64_t ms)
-{
-    json_open(data, key, '{');
-    json_put_text(data, "text", text);
-    json_put_text(data, "exact", clock_format(ms).text);
-}
-
-void page_put_time(struct buf *data, const char *key, int64_t ms)
+void page_put_time(struct doc data, const char *key, int64_t ms)
 {
     const struct clock_text exact = clock_format(ms);
-    char text[32];
-    snprintf(text, sizeof text, "%.10s %.8s UTC", exact.text, exact.text + sizeof "2026-12-25");
-    open_moment(data, key, text, ms);
-    json_close(data, '}');
+    const struct doc time = doc_object(data, key);
+    doc_printf(time, "text", "%.10s %.8s UTC", exact.text, exact.text + sizeof "2026-12-25");
+    doc_text(time, "exact", exact.text);
 }
 
-void page_put_time_left(struct buf *data, const char *key, int64_t due_at, int64_t now)
+void page_put_time_left(struct doc data, const char *key, int64_t due_at, int64_t now)
 {
     const int64_t left = MAX(due_at - now, 0);
     const int64_t shown = left - left % (left >= 2 * MINUTE_MS ? MINUTE_MS : SECOND_MS);
-    open_moment(data, key, shown ? clock_format_span(shown).text : "no time", due_at);
-    json_put_int(data, "ms", left);
-    json_put_bool(data, "soon", left < 5 * MINUTE_MS);
-    json_close(data, '}');
+    const struct doc time = doc_object(data, key);
+    doc_text(time, "text", shown ? clock_format_span(shown).text : "no time");
+    doc_text(time, "exact", clock_format(due_at).text);
+    doc_int(time, "ms", left);
+    doc_bool(time, "soon", left < 5 * MINUTE_MS);
 }

@@ -1,60 +1,173 @@
 /* A request's page, and its two buttons. */
 #include "warden/present/describe.h"
-#include "warden/web/grant_pages.h"
+#include "warden/request/freeze.h"
+#include "warden/store/frozen_agents.h"
 #include "warden/web/handlers.h"
-#include "warden/web/output.h"
 #include "warden/web/page.h"
-#include "warden/web/preview_card.h"
-#include "warden/web/request_context.h"
-#include "warden/web/request_view.h"
+#include "warden/web/request_output.h"
 
+#include <sys/param.h>
+
+enum { NAMES_SHOWN = 6, STEPS_UNFOLDED = 3, STEPS_SHOWN = 20 };
 enum { COLUMN_BYTES = 10 }; /* what fits beside other facts, as a limit does */
 
-static void put_facts(struct buf *data, const char *key, struct facts facts)
+static void put_term(struct doc data, const struct quorum *quorum, const struct quorum_line *line,
+                     const struct account *accounts, size_t account_count)
 {
-    json_open(data, key, '[');
-    for (const struct fact *fact = facts.items; fact < facts.items + facts.count; fact++) {
-        json_open(data, NULL, '{');
-        json_put_string(data, "label", fact->label);
-        json_put_string(data, "text", fact->text);
-        json_put_string(data, "remark", fact->remark);
-        json_put_bool(data, "keeps_lines", fact->lines);
-        json_put_bool(data, "wide", fact->lines || fact->text.len > COLUMN_BYTES);
-        json_close(data, '}');
-    }
-    json_close(data, ']');
+    const int64_t missing = MAX(line->need.count - (int64_t)line->approvers.count, 0);
+    CLEANUP(buf_release) struct buf names = buf_with_limit(4 * KIB);
+    int64_t could = 0;
+    for (size_t i = 0; i < account_count; i++)
+        if (quorum_counts_for(quorum, &line->need, &accounts[i], true) &&
+            !(missing && str_list_has(line->approvers, accounts[i].name)) && ++could <= NAMES_SHOWN)
+            buf_printf(&names, "%s%.*s", could > 1 ? ", " : "", STR_ARG(accounts[i].name));
+
+    const struct doc term = doc_object(data, NULL);
+    request_view_put_need(term, line);
+    doc_bool(term, "too_few", could < missing);
+    if (could > NAMES_SHOWN)
+        doc_int(term, "many", could);
+    else
+        doc_string(term, "could", (struct str){names.ptr, names.len});
 }
 
-static bool put_description(struct exchange *x, struct buf *data, const struct json *action,
+static bool put_terms(struct txn *txn, struct doc data, const struct request_view *view,
+                      struct error *err)
+{
+    struct account *accounts = NULL;
+    size_t count = 0;
+    if (view->row->status == STATUS_PENDING && !accounts_list(txn, &accounts, &count, err))
+        return false;
+    const struct doc terms = doc_array(data, "terms");
+    for (size_t i = 0; i < view->quorum.count; i++)
+        put_term(terms, &view->quorum, &view->quorum.lines[i], accounts, count);
+    return true;
+}
+
+static bool put_steps(struct doc data, const char *key, struct request_list steps, size_t from,
+                      size_t to, struct error *err)
+{
+    const struct doc list = doc_array(data, key);
+    for (size_t i = from; i < MIN(to, steps.count); i++) {
+        const struct doc item = doc_object(list, NULL);
+        if (!request_view_put_list_item(item, &steps.items[i], err))
+            return false;
+        doc_text(item, "headline", page_headline(steps.items[i].status));
+        page_put_time(item, "asked", steps.items[i].created_at);
+    }
+    return true;
+}
+
+static bool put_session(struct txn *txn, const struct account *viewer, struct doc data,
+                        const struct request_row *row, struct error *err)
+{
+    struct request_list steps = {0};
+    if (row->session_id.len == 0)
+        return true;
+    if (!request_list_before(txn, viewer, row, STEPS_SHOWN + 1, &steps, err))
+        return false;
+    const struct doc session = doc_object(data, "session");
+    doc_bool(session, "has_steps", steps.count > 0);
+    doc_int(session, "folded", MAX((int64_t)MIN(steps.count, STEPS_SHOWN) - STEPS_UNFOLDED, 0));
+    doc_bool(session, "goes_on", steps.count > STEPS_SHOWN);
+    if (!put_steps(session, "latest", steps, 0, STEPS_UNFOLDED, err) ||
+        !put_steps(session, "older", steps, STEPS_UNFOLDED, STEPS_SHOWN, err))
+        return false;
+    return true;
+}
+
+static bool put_successor(struct txn *txn, const struct account *viewer, struct doc data,
+                          const struct request_row *row, struct error *err)
+{
+    struct request_row *current = NULL;
+    if (row->replaced_by.len && !requests_get_current(txn, row->id, ROW_READ, &current, err))
+        return false;
+    bool sees = false;
+    if (current && !audience_sees(txn, viewer, current->id, &sees, err))
+        return false;
+    if (current && sees) {
+        const struct doc successor = doc_object(data, "successor");
+        doc_string(successor, "id", current->id);
+        doc_text(successor, "status", status_name(current->status));
+        doc_text(successor, "headline", page_headline(current->status));
+    }
+    return true;
+}
+
+/* What the page shows around the request itself. */
+static bool put_context(struct exchange *x, struct doc data, const struct request_view *view,
+                        struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct str_list frozen = {0};
+    if (!txn_begin_snapshot(x->service->store, &txn, err) || !put_terms(&txn, data, view, err) ||
+        !put_session(&txn, x->account, data, view->row, err) ||
+        !put_successor(&txn, x->account, data, view->row, err) || !frozen_list(&txn, &frozen, err))
+        return false;
+    const bool is_frozen = str_list_has(frozen, view->row->agent);
+    if (is_frozen || freeze_is_for(x->account))
+        doc_bool(doc_object(data, "asker"), "frozen", is_frozen);
+    return txn_commit(&txn, err);
+}
+
+static bool put_origin(struct exchange *x, struct doc data, const struct request_row *row,
+                       struct error *err)
+{
+    const struct json *origins = NULL;
+    if (!request_view_parse(&x->arena, row->origin, &origins, err))
+        return false;
+    doc_bool(data, "has_origin", origins);
+    const struct doc list = doc_array(data, "origin");
+    JSON_EACH (origin, origins) {
+        const struct doc item = doc_object(list, NULL);
+        JSON_EACH (member, origin)
+            doc_string(item, member->key.ptr, member->text);
+    }
+    return true;
+}
+
+static void put_facts(struct doc data, const char *key, struct facts facts)
+{
+    const struct doc list = doc_array(data, key);
+    for (const struct fact *fact = facts.items; fact < facts.items + facts.count; fact++) {
+        const struct doc item = doc_object(list, NULL);
+        doc_string(item, "label", fact->label);
+        doc_string(item, "text", fact->text);
+        doc_string(item, "remark", fact->remark);
+        doc_bool(item, "keeps_lines", fact->lines);
+        doc_bool(item, "wide", fact->lines || fact->text.len > COLUMN_BYTES);
+    }
+}
+
+static bool put_description(struct exchange *x, struct doc data, const struct json *action,
                             struct error *err)
 {
     struct description description = {0};
     if (!describe_action(&x->arena, action, &description, err))
         return false;
-    json_put_bool(data, "runs", json_get(action, "run") != NULL);
-    json_put_bool(data, "is_job", json_get(action, "sandbox") != NULL);
-    json_put_bool(data, "has_parameters", description.parameters.count > 0);
+    doc_bool(data, "runs", json_get(action, "run") != NULL);
+    doc_bool(data, "is_job", json_get(action, "sandbox") != NULL);
+    doc_bool(data, "has_parameters", description.parameters.count > 0);
     put_facts(data, "run_facts", description.run);
     put_facts(data, "parameter_facts", description.parameters);
     put_facts(data, "sandbox_facts", description.sandbox);
     return true;
 }
 
-static void put_choices(const struct exchange *x, struct buf *data, const struct request_view *view,
+static void put_choices(const struct exchange *x, struct doc data, const struct request_view *view,
                         int64_t now)
 {
     struct error why = {0};
-    json_open(data, "waiting", '{');
-    page_put_time_left(data, "left", view->row->due_at, now);
-    json_put_bool(data, "may_deny",
-                  quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, false, &why));
-    json_put_bool(data, "may_approve",
-                  quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why));
-    json_put_text(data, "why_not", why.text);
-    json_close(data, '}');
+    const struct doc waiting = doc_object(data, "waiting");
+    page_put_time_left(waiting, "left", view->row->due_at, now);
+    doc_bool(waiting, "may_deny",
+             quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, false, &why));
+    doc_bool(waiting, "may_approve",
+             quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why));
+    doc_text(waiting, "why_not", why.text);
 }
 
-bool review_show(struct exchange *x, struct error *err)
+bool request_page_show(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct request_view view = {0};
@@ -65,32 +178,31 @@ bool review_show(struct exchange *x, struct error *err)
         return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", REQUEST_VIEW_NOT_FOUND, STR(""),
                             err);
 
-    CLEANUP(buf_release) struct buf data = page_begin(x, page_headline(row->status));
-    request_view_put_whole(&data, &view);
-    preview_card_put(&data, view.preview);
-    if (!put_description(x, &data, view.action, err) ||
-        !request_context_put(x, &data, &view, err) ||
-        !grant_pages_put_offer(x, &data, &view, txn.now, err))
+    CLEANUP(doc_release) struct doc data = page_begin(x, page_headline(row->status));
+    request_view_put(data, &view);
+    request_output_put_preview(data, view.preview);
+    if (!put_description(x, data, view.action, err) || !put_origin(x, data, row, err) ||
+        !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err))
         return false;
-    json_put_string(&data, "preview_digest", json_get_string(view.preview, "digest"));
-    json_put_bool(&data, "was_pruned", row->digest.len && !row->action.len);
-    json_put_bool(&data, "has_origin", row->origin.len > 0);
-    json_put_bool(&data, "was_asked", view.quorum.count > 0);
-    json_put_bool(&data, "was_decided", row->decided_by.count > 0);
+    doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
+    doc_bool(data, "was_pruned", row->digest.len && !row->action.len);
+    doc_bool(data, "was_asked", view.quorum.count > 0);
+    doc_bool(data, "was_decided", row->decided_by.count > 0);
     if (row->decided_by.count && row->prompt.len == 0)
-        json_put_text(&data, "unprompted",
-                      row->status == STATUS_REJECTED ? "by denying the same action just before"
-                                                     : "through a grant");
-    json_put_bool(&data, "has_claims",
-                  view.request.justification.len || view.request.source_log_line.len);
-    page_put_time(&data, "asked", row->created_at);
-    page_put_time(&data, "changed", row->changed_at);
-    output_put(&data, json_get(view.result, "output"));
+        doc_text(data, "unprompted",
+                 row->status == STATUS_REJECTED ? "by denying the same action just before"
+                                                : "through a grant");
+    doc_bool(data, "has_claims",
+             view.request.justification.len || view.request.source_log_line.len);
+    page_put_time(data, "asked", row->created_at);
+    page_put_time(data, "changed", row->changed_at);
+    if (status_is_final(row->status) && view.result)
+        request_output_put_result(data, view.result);
     if (row->status == STATUS_PENDING)
-        put_choices(x, &data, &view, txn.now);
+        put_choices(x, data, &view, txn.now);
     else if (!status_is_final(row->status) && !exchange_add_header(x, "Refresh", STR("2"), err))
         return false;
-    return page_send(x, MHD_HTTP_OK, "request", &data, err);
+    return page_send(x, MHD_HTTP_OK, "request", data, err);
 }
 
 /* Browsers end the lines of a text area with CR LF. */
@@ -106,9 +218,9 @@ static bool read_note(struct exchange *x, struct str *out, struct error *err)
     return arena_copy_buf(&x->arena, &note, out, err);
 }
 
-bool review_cast(struct exchange *x, struct vote vote, struct error *err)
+bool request_page_vote(struct exchange *x, struct vote vote, struct error *err)
 {
-    vote.id = x->operand;
+    vote.id = x->path_arg;
     vote.account = x->account->name;
     vote.channel = CHANNEL_WEB;
     if (!exchange_form(x, "digest", &vote.digest, err) ||
@@ -131,12 +243,12 @@ bool review_cast(struct exchange *x, struct vote vote, struct error *err)
                         answer.is_seen ? back : STR(""), err);
 }
 
-bool review_approve(struct exchange *x, struct error *err)
+bool request_page_approve(struct exchange *x, struct error *err)
 {
-    return review_cast(x, (struct vote){.approve = true}, err);
+    return request_page_vote(x, (struct vote){.approve = true}, err);
 }
 
-bool review_deny(struct exchange *x, struct error *err)
+bool request_page_deny(struct exchange *x, struct error *err)
 {
-    return review_cast(x, (struct vote){.approve = false}, err);
+    return request_page_vote(x, (struct vote){.approve = false}, err);
 }

@@ -4,8 +4,8 @@
 #include "warden/present/preview_view.h"
 #include "warden/request/redact.h"
 
-static bool parse_stored(struct arena *arena, struct str text, const struct json **out,
-                         struct error *err)
+bool request_view_parse(struct arena *arena, struct str text, const struct json **out,
+                        struct error *err)
 {
     *out = NULL;
     return text.len == 0 || json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err) ||
@@ -31,8 +31,8 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
     struct request_row *row = NULL;
     bool sees = false;
     if (!txn_begin_snapshot(x->service->store, txn, err) ||
-        !audience_sees(txn, x->account, x->operand, &sees, err) ||
-        (sees && !requests_get(txn, x->operand, ROW_READ, &row, err)))
+        !audience_sees(txn, x->account, x->path_arg, &sees, err) ||
+        (sees && !requests_get(txn, x->path_arg, ROW_READ, &row, err)))
         return false;
     if (!row || row->parent.len) /* a side job is no request */
         return txn_commit(txn, err);
@@ -43,97 +43,68 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
            (!row->needs.len || quorum_load(txn, row, &out->quorum, err)) &&
            (!accounts_may_act(x->account) || out->is_masked ||
             preview_load(txn, row, &out->preview, err)) &&
-           txn_commit(txn, err) && parse_stored(&x->arena, row->action, &out->action, err) &&
-           parse_stored(&x->arena, row->result, &out->result, err) && note_reader(x, out, err);
+           txn_commit(txn, err) && request_view_parse(&x->arena, row->action, &out->action, err) &&
+           request_view_parse(&x->arena, row->result, &out->result, err) &&
+           note_reader(x, out, err);
 }
 
-static void put_if_any(struct buf *out, const char *key, const struct json *value)
+void request_view_put_summary(struct doc out, const struct request_row *row)
 {
-    if (value)
-        json_put_value(out, key, value);
-}
-
-static void put_summary(struct buf *out, const struct request_row *row, const struct json *action)
-{
-    json_put_string(out, "id", row->id);
-    json_put_string(out, "agent", row->agent);
-    json_put_string(out, "request_id", row->request_id);
-    json_put_optional(out, "session_id", row->session_id);
-    json_put_optional(out, "tool_name", row->tool_name);
-    put_if_any(out, "parameters", json_get(action, "parameters"));
-    json_put_optional(out, "digest", row->digest);
-    json_put_text(out, "status", status_name(row->status));
-    json_put_optional(out, "rule", row->rule);
-    json_put_optional(out, "replaced_by", row->replaced_by);
-    json_put_text(out, "created_at", clock_format(row->created_at).text);
+    doc_string(out, "id", row->id);
+    doc_string(out, "agent", row->agent);
+    doc_string(out, "request_id", row->request_id);
+    doc_optional(out, "session_id", row->session_id);
+    doc_optional(out, "tool_name", row->tool_name);
+    doc_optional(out, "digest", row->digest);
+    doc_text(out, "status", status_name(row->status));
+    doc_optional(out, "rule", row->rule);
+    doc_optional(out, "replaced_by", row->replaced_by);
+    doc_text(out, "created_at", clock_format(row->created_at).text);
     if (row->status == STATUS_PENDING)
-        json_put_text(out, "expires_at", clock_format(row->due_at).text);
+        doc_text(out, "expires_at", clock_format(row->due_at).text);
 }
 
-bool request_view_put_item(struct buf *out, const struct request_row *row, struct error *err)
-{
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
-    const struct json *action = NULL;
-    if (!parse_stored(&scratch, row->action, &action, err))
-        return false;
-    json_open(out, NULL, '{');
-    put_summary(out, row, action);
-    json_close(out, '}');
-    return true;
-}
-
-void request_view_put_need(struct buf *out, const struct quorum_line *line)
+void request_view_put_need(struct doc out, const struct quorum_line *line)
 {
     const int64_t missing = line->need.count - (int64_t)line->approvers.count;
-    json_put_string(out, "rule", line->need.rule);
-    json_put_string(out, "reason", line->need.reason);
-    json_put_optional(out, "group", line->need.group);
-    json_put_int(out, "count", line->need.count);
-    json_put_bool(out, "web_only", line->need.web_only);
-    json_put_strings(out, "barred", line->need.barred);
-    json_put_strings(out, "approved_by", line->approvers);
-    json_put_int(out, "missing", missing > 0 ? missing : 0);
+    doc_string(out, "rule", line->need.rule);
+    doc_string(out, "reason", line->need.reason);
+    doc_optional(out, "group", line->need.group);
+    doc_int(out, "count", line->need.count);
+    doc_bool(out, "web_only", line->need.web_only);
+    doc_strings(out, "barred", line->need.barred);
+    doc_strings(out, "approved_by", line->approvers);
+    doc_int(out, "missing", missing > 0 ? missing : 0);
 }
 
-void request_view_put_whole(struct buf *out, const struct request_view *view)
+void request_view_put(struct doc out, const struct request_view *view)
 {
-    put_summary(out, view->row, view->action);
+    request_view_put_summary(out, view->row);
     if (view->is_masked)
-        json_put_bool(out, "masked", true);
-    put_if_any(out, "action", view->action);
-    put_if_any(out, "preview", view->preview);
-    if (view->row->origin.len)
-        json_put_raw(out, "origin", view->row->origin);
-    json_put_optional(out, "justification", view->request.justification);
-    json_put_optional(out, "source_log_line", view->request.source_log_line);
-    json_open(out, "needs", '[');
-    for (size_t i = 0; i < view->quorum.count; i++) {
-        json_open(out, NULL, '{');
-        request_view_put_need(out, &view->quorum.lines[i]);
-        json_close(out, '}');
-    }
-    json_close(out, ']');
-    json_put_strings(out, "decided_by", view->row->decided_by);
-    if (status_is_final(view->row->status))
-        put_if_any(out, "result", view->result);
+        doc_bool(out, "masked", true);
+    doc_optional(out, "justification", view->request.justification);
+    doc_optional(out, "source_log_line", view->request.source_log_line);
+    const struct doc needs = doc_array(out, "needs");
+    for (size_t i = 0; i < view->quorum.count; i++)
+        request_view_put_need(doc_object(needs, NULL), &view->quorum.lines[i]);
+    doc_strings(out, "decided_by", view->row->decided_by);
 }
 
-bool request_view_put_list_item(struct buf *out, const struct list_item *list_item,
-                                struct error *err)
+bool request_view_put_list_item(struct doc out, const struct list_item *item, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     const struct json *action = NULL;
     struct str brief = {0};
-    if (!parse_stored(&scratch, list_item->action, &action, err) ||
+    if (!request_view_parse(&scratch, item->action, &action, err) ||
         !describe_briefly(&scratch, action, &brief, err))
         return false;
-    json_put_string(out, "id", list_item->id);
-    json_put_int(out, "seq", list_item->seq);
-    json_put_string(out, "agent", list_item->agent);
-    json_put_string(out, "tool_name", list_item->tool_name);
-    json_put_text(out, "status", status_name(list_item->status));
-    json_put_string(out, "brief", brief);
-    json_put_int(out, "large_kib", action ? 0 : list_item->action_bytes / (int64_t)KIB);
+    doc_string(out, "id", item->id);
+    doc_int(out, "seq", item->seq);
+    doc_string(out, "agent", item->agent);
+    doc_string(out, "tool_name", item->tool_name);
+    doc_text(out, "status", status_name(item->status));
+    doc_string(out, "brief", brief);
+    doc_int(out, "large_kib", action ? 0 : item->action_bytes / (int64_t)KIB);
     return true;
 }
 

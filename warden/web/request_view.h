@@ -1,6 +1,5 @@
-/* request_view - a request as JSON. The API sends this, and the pages add to it. docs/api.md has
- * the members. They are written into an object that the caller has opened.
- */
+/* request_view - what the approvals API and the pages both show of a request. docs/api.md has the
+ * members. */
 #pragma once
 #include "warden/request/approval.h"
 #include "warden/store/request_list.h"
@@ -21,16 +20,19 @@ struct request_view {
 /* The request that the path names. Begins and commits `txn`, which then holds the view's memory. */
 MUST_CHECK bool request_view_load(struct exchange *x, struct txn *txn, struct request_view *out,
                                   struct error *err);
-void request_view_put_whole(struct buf *out, const struct request_view *view);
+/* Stored JSON. *out is NULL if the text is empty. */
+MUST_CHECK bool request_view_parse(struct arena *arena, struct str text, const struct json **out,
+                                   struct error *err);
 
-/* A whole object, with the first members of a view. The row has been through redact_row(). */
-MUST_CHECK bool request_view_put_item(struct buf *out, const struct request_row *row,
-                                      struct error *err);
+/* All members but `parameters`, `action`, `preview`, `origin` and `result`. */
+void request_view_put(struct doc out, const struct request_view *view);
+/* The first of those. The row has been through redact_row(). */
+void request_view_put_summary(struct doc out, const struct request_row *row);
 /* Where a request stands with one rule. */
-void request_view_put_need(struct buf *out, const struct quorum_line *line);
+void request_view_put_need(struct doc out, const struct quorum_line *line);
 
 /* Writes what a list shows of a request. brief.html shows the start of its action. */
-MUST_CHECK bool request_view_put_list_item(struct buf *out, const struct list_item *list_item,
+MUST_CHECK bool request_view_put_list_item(struct doc out, const struct list_item *item,
                                            struct error *err);
 
 /* The HTTP status that tells what became of a vote. */

@@ -20,7 +20,7 @@ static const struct route routes[] = {
     {"GET",  "/healthz",                NULL,                  health_get,               0},
     {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,       SMALL_BODY},
     {"POST", OFFER_PATH,                NULL,                  executor_api_offer,       SMALL_BODY},
-    {"POST", "/v1/slack/actions",       slack_guard,           slack_take_click,         256 * KIB},
+    {"POST", "/v1/slack/actions",       slack_guard,           slack_post_click,         256 * KIB},
 
     {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,         REQUEST_MAX_BYTES},
     {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,          0},
@@ -28,22 +28,22 @@ static const struct route routes[] = {
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,     0},
     {"POST", "/mcp",                    mcp_guard,             mcp_post,                 RPC_MAX_BYTES},
 
-    {"GET",  "/v1/approvals",           auth_api_guard,      approval_api_list,        0},
-    {"GET",  "/v1/approvals/*",         auth_api_guard,      approval_api_show,        0},
-    {"POST", "/v1/approvals/*/approve", auth_api_guard,      approval_api_approve,     SMALL_BODY},
-    {"POST", "/v1/approvals/*/deny",    auth_api_guard,      approval_api_deny,        SMALL_BODY},
-    {"GET",  "/v1/agents",              auth_api_guard,      agent_pages_api_list,     0},
-    {"POST", "/v1/agents/*/freeze",     auth_api_guard,      agent_pages_api_freeze,   SMALL_BODY},
-    {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,      agent_pages_api_unfreeze, SMALL_BODY},
-    {"GET",  "/v1/audit/events",        auth_api_guard,      audit_api_events,         0},
-    {"GET",  "/v1/audit/counts",        auth_api_guard,      audit_api_counts,         0},
-    {"GET",  "/v1/audit/requests/*",    auth_api_guard,      audit_api_story,          0},
+    {"GET",  "/v1/approvals",           auth_api_guard,        approval_api_list,        0},
+    {"GET",  "/v1/approvals/*",         auth_api_guard,        approval_api_show,        0},
+    {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_approve,     SMALL_BODY},
+    {"POST", "/v1/approvals/*/deny",    auth_api_guard,        approval_api_deny,        SMALL_BODY},
+    {"GET",  "/v1/agents",              auth_api_guard,        agent_pages_api_list,     0},
+    {"POST", "/v1/agents/*/freeze",     auth_api_guard,        agent_pages_api_freeze,   SMALL_BODY},
+    {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,        agent_pages_api_unfreeze, SMALL_BODY},
+    {"GET",  "/v1/audit/events",        auth_api_guard,        audit_api_events,         0},
+    {"GET",  "/v1/audit/counts",        auth_api_guard,        audit_api_counts,         0},
+    {"GET",  "/v1/audit/requests/*",    auth_api_guard,        audit_api_story,          0},
 
     {"GET",  "/assets/*",               NULL,                  assets_get,               0},
     {"GET",  "/signin",                 NULL,                  signin_form,              0},
     {"POST", "/signin",                 session_visitor_guard, signin_by_password,       SMALL_BODY},
-    {"GET",  SIGNIN_LINK_SIGNIN_PATH,          NULL,                  signin_link_form,         0},
-    {"POST", SIGNIN_LINK_SIGNIN_PATH,          session_visitor_guard, signin_by_link,           SMALL_BODY},
+    {"GET",  SIGNIN_LINK_PATH,          NULL,                  signin_link_form,         0},
+    {"POST", SIGNIN_LINK_PATH,          session_visitor_guard, signin_by_link,           SMALL_BODY},
     {"POST", "/signout",                session_guard,         signin_out,               SMALL_BODY},
 
     {"GET",  "/",                       session_guard,         inbox_show,               0},
@@ -52,9 +52,9 @@ static const struct route routes[] = {
     {"GET",  "/agents",                 session_guard,         agent_pages_show,         0},
     {"POST", "/agents/*/freeze",        session_guard,         agent_pages_freeze,       SMALL_BODY},
     {"POST", "/agents/*/unfreeze",      session_guard,         agent_pages_unfreeze,     SMALL_BODY},
-    {"GET",  "/requests/*",             session_guard,         review_show,              0},
-    {"POST", "/requests/*/approve",     session_guard,         review_approve,           SMALL_BODY},
-    {"POST", "/requests/*/deny",        session_guard,         review_deny,              SMALL_BODY},
+    {"GET",  "/requests/*",             session_guard,         request_page_show,        0},
+    {"POST", "/requests/*/approve",     session_guard,         request_page_approve,     SMALL_BODY},
+    {"POST", "/requests/*/deny",        session_guard,         request_page_deny,        SMALL_BODY},
     {"POST", "/requests/*/grant",       session_guard,         grant_pages_give,         SMALL_BODY},
     {"GET",  "/audit",                  session_guard,         audit_pages_search,       0},
     {"GET",  "/audit/*",                session_guard,         audit_pages_story,        0},
@@ -63,16 +63,16 @@ static const struct route routes[] = {
 };
 // clang-format on
 
-static bool path_matches(const char *pattern, struct str path, struct str *operand)
+static bool path_matches(const char *pattern, struct str path, struct str *path_arg)
 {
     struct str before = {0}, after = {0};
-    *operand = (struct str){0};
+    *path_arg = (struct str){0};
     if (!str_cut(str_from(pattern), '*', &before, &after))
         return str_is(path, pattern);
     if (path.len <= before.len + after.len || !str_starts(path, before) || !str_ends(path, after))
         return false;
-    *operand = str_slice(path, before.len, path.len - after.len);
-    return !str_has(*operand, '/');
+    *path_arg = str_slice(path, before.len, path.len - after.len);
+    return !str_has(*path_arg, '/');
 }
 
 void routes_refuse(struct exchange *x, unsigned status, const char *text)
@@ -93,7 +93,8 @@ static void report_failure(struct exchange *x, const struct error *err)
     const bool is_agents = str_starts(x->path, STR("/v1/requests/"));
     const bool is_rows =
         str_starts(x->path, STR("/requests/")) || str_starts(x->path, STR("/v1/approvals/"));
-    LOG_ABOUT(.id = is_rows ? x->operand : STR(""), .request_id = is_agents ? x->operand : STR(""));
+    LOG_ABOUT(.id = is_rows ? x->path_arg : STR(""),
+              .request_id = is_agents ? x->path_arg : STR(""));
     log_error("%s %.*s: %s", x->method, STR_ARG(x->path), err->text);
     routes_refuse(x, MHD_HTTP_SERVICE_UNAVAILABLE,
                   "The warden cannot answer now; its log says why. Try again.");
@@ -105,14 +106,14 @@ const struct route *routes_find(struct exchange *x)
     CLEANUP(buf_release) struct buf others = buf_with_limit(KIB);
     struct error err = {0};
     for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
-        struct str operand = {0};
-        if (!path_matches(route->path, x->path, &operand))
+        struct str path_arg = {0};
+        if (!path_matches(route->path, x->path, &path_arg))
             continue;
         if (strcmp(route->method, method) != 0) {
             buf_printf(&others, "%s%s", others.len ? ", " : "", route->method);
             continue;
         }
-        if (url_decode(&x->arena, operand, URL_PATH, &x->operand, &err))
+        if (url_decode(&x->arena, path_arg, URL_PATH, &x->path_arg, &err))
             return route;
         report_failure(x, &err);
         return NULL;

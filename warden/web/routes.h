@@ -12,7 +12,7 @@ struct route {
     size_t body_limit;
 };
 
-/* Sets x->operand. NULL, with a refusal as the reply, if there is no such route. */
+/* Sets x->path_arg. NULL, with a refusal as the reply, if there is no such route. */
 const struct route *routes_find(struct exchange *x);
 /* Always leaves a reply. */
 void routes_answer(const struct route *route, struct exchange *x);

@@ -92,36 +92,36 @@ static bool visitor_secret(struct exchange *x, struct str *out, struct error *er
 }
 
 /* A header that comes twice holds a comma, and so is no account's name. */
-static bool read_vouched_name(struct exchange *x, struct error *err)
+static bool read_sso_name(struct exchange *x, struct error *err)
 {
     const char *header = config_text(x->service->config, "sso_header");
     CLEANUP(buf_release) struct buf room = buf_with_limit(EXCHANGE_HEADER_BYTES);
     return !header || arena_copy(&x->arena, str_trim(exchange_proxy_header(x, header, &room)),
-                                 &x->vouched_name, err);
+                                 &x->sso_name, err);
 }
 
 bool session_identify(struct exchange *x, struct error *err)
 {
-    if (!read_vouched_name(x, err))
+    if (!read_sso_name(x, err))
         return false;
-    if (x->vouched_name.len == 0) {
+    if (x->sso_name.len == 0) {
         x->form_secret = cookie_value(x, COOKIE_SESSION);
-        return auth_identify(x, TOKEN_BROWSER, x->form_secret, err);
+        return auth_by_token(x, TOKEN_BROWSER, x->form_secret, err);
     }
     struct str visitor = {0};
-    return auth_assume(x, x->vouched_name, err) &&
+    return auth_by_name(x, x->sso_name, err) &&
            (!x->account || (visitor_secret(x, &visitor, err) &&
                             arena_printf(&x->arena, &x->form_secret, err, "%.*s\n%.*s",
                                          STR_ARG(x->account->name), STR_ARG(visitor))));
 }
 
-static bool refuse_stranger(struct exchange *x, struct error *err)
+static bool refuse_unknown_name(struct exchange *x, struct error *err)
 {
     struct str text = {0};
     return arena_printf(&x->arena, &text, err,
                         "You are signed in as \"%.*s\", and warden has no enabled account of that "
                         "name. An operator can add one with `warden user add`.",
-                        STR_ARG(x->vouched_name)) &&
+                        STR_ARG(x->sso_name)) &&
            page_message(x, MHD_HTTP_FORBIDDEN, "No account", text.ptr, STR(""), err);
 }
 
@@ -144,8 +144,8 @@ bool session_guard(struct exchange *x, struct error *err)
         return false;
     if (x->account)
         return reads || refuse_foreign_form(x, x->form_secret, err);
-    if (x->vouched_name.len)
-        return refuse_stranger(x, err);
+    if (x->sso_name.len)
+        return refuse_unknown_name(x, err);
     if (reads)
         return send_to_signin(x, err);
     return page_message(x, MHD_HTTP_FORBIDDEN, "Nothing was done",

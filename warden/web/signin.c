@@ -17,14 +17,14 @@ enum {
     ATTEMPTS_PER_WINDOW = 10,
     ATTEMPTS_PER_ADDRESS = 50, /* an office shares one */
     HASHES_AT_ONCE = 2,        /* each takes 64 MiB and a core */
-    TURN_WAIT_MS = 5000,
+    SLOT_WAIT_MS = 5000,
 };
 
 static atomic_int hashing;
 
-static bool take_turn(void)
+static bool take_hash_slot(void)
 {
-    const int64_t end = clock_monotonic_ms() + TURN_WAIT_MS;
+    const int64_t end = clock_monotonic_ms() + SLOT_WAIT_MS;
     while (++hashing > HASHES_AT_ONCE) {
         hashing--;
         if (clock_monotonic_ms() > end)
@@ -34,14 +34,14 @@ static bool take_turn(void)
     return true;
 }
 
-static void end_turn(const bool *taken)
+static void free_hash_slot(const bool *taken)
 {
     if (*taken)
         hashing--;
 }
 
-static bool record(const struct exchange *x, struct txn *txn, const char *kind, struct str account,
-                   const char *by, struct error *err)
+static bool audit_signin(const struct exchange *x, struct txn *txn, const char *kind,
+                         struct str account, const char *by, struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
     json_open(&payload, NULL, '{');
@@ -63,22 +63,22 @@ static bool send_form(struct exchange *x, unsigned status, const char *page, str
     struct digest csrf = {0};
     if (!session_visitor_csrf(x, &csrf, err))
         return false;
-    CLEANUP(buf_release) struct buf data = page_begin(x, "Sign in");
-    json_put_text(&data, "visitor_csrf", csrf.hex);
-    json_put_optional(&data, "next", form.next);
-    json_put_optional(&data, "account", form.name);
-    json_put_optional(&data, "token", form.token);
-    json_put_optional(&data, "problem", str_from(form.problem));
-    return page_send(x, status, page, &data, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Sign in");
+    doc_text(data, "visitor_csrf", csrf.hex);
+    doc_optional(data, "next", form.next);
+    doc_optional(data, "account", form.name);
+    doc_optional(data, "token", form.token);
+    doc_optional(data, "problem", str_from(form.problem));
+    return page_send(x, status, page, data, err);
 }
 
 /* The account is locked, so a change that ends its sessions comes wholly before or after. */
-static bool admit(struct exchange *x, struct txn *txn, const struct account *account,
-                  const char *by, struct str next, struct error *err)
+static bool sign_in(struct exchange *x, struct txn *txn, const struct account *account,
+                    const char *by, struct str next, struct error *err)
 {
     return session_start(x, txn, account->name, err) &&
-           record(x, txn, "signin.succeeded", account->name, by, err) && txn_commit(txn, err) &&
-           exchange_redirect(x, next, err);
+           audit_signin(x, txn, "signin.succeeded", account->name, by, err) &&
+           txn_commit(txn, err) && exchange_redirect(x, next, err);
 }
 
 bool signin_form(struct exchange *x, struct error *err)
@@ -92,17 +92,17 @@ bool signin_form(struct exchange *x, struct error *err)
 
 /* Strangers can cause these, so a window adds at most two events for an account, and one for all
  * unknown names together. */
-static bool record_failure(const struct exchange *x, struct txn *txn, const struct account *account,
-                           int64_t attempts, struct error *err)
+static bool audit_failure(const struct exchange *x, struct txn *txn, const struct account *account,
+                          int64_t attempts, struct error *err)
 {
     struct signin_window unknown = {0};
     if (!account)
         return signins_count(txn, STR("(unknown names)"), WINDOW_MS, &unknown, err) &&
-               (unknown.attempts > 1 || record(x, txn, "signin.failed", STR(""), NULL, err));
+               (unknown.attempts > 1 || audit_signin(x, txn, "signin.failed", STR(""), NULL, err));
     if (attempts == 1)
-        return record(x, txn, "signin.failed", account->name, NULL, err);
+        return audit_signin(x, txn, "signin.failed", account->name, NULL, err);
     return attempts < ATTEMPTS_PER_WINDOW ||
-           record(x, txn, "signin.throttled", account->name, NULL, err);
+           audit_signin(x, txn, "signin.throttled", account->name, NULL, err);
 }
 
 static bool refuse_for_now(struct exchange *x, struct form form, int64_t wait_ms,
@@ -136,7 +136,7 @@ static bool throttle_address(struct exchange *x, struct form form, struct error 
     if (!txn_begin(x->service->store, &txn, err) ||
         !signins_count(&txn, str_from(address_key(x).text), WINDOW_MS, &window, err) ||
         (window.attempts == ATTEMPTS_PER_ADDRESS + 1 &&
-         !record(x, &txn, "signin.throttled", STR(""), NULL, err)) ||
+         !audit_signin(x, &txn, "signin.throttled", STR(""), NULL, err)) ||
         !txn_commit(&txn, err))
         return false;
     return window.attempts <= ATTEMPTS_PER_ADDRESS ||
@@ -147,8 +147,8 @@ static bool throttle_address(struct exchange *x, struct form form, struct error 
 }
 
 /* `matched` is the hash that the password fitted, or empty. It may have been replaced since. */
-static bool conclude(struct exchange *x, struct form form, struct str matched, int64_t attempts,
-                     struct error *err)
+static bool finish_attempt(struct exchange *x, struct form form, struct str matched,
+                           int64_t attempts, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct account *account = NULL;
@@ -157,9 +157,9 @@ static bool conclude(struct exchange *x, struct form form, struct str matched, i
     if (matched.len && account && !account->disabled && str_equal(account->password_hash, matched))
         return signins_forget(&txn, form.name, err) &&
                signins_take_back(&txn, str_from(address_key(x).text), err) &&
-               admit(x, &txn, account, "password", form.next, err);
+               sign_in(x, &txn, account, "password", form.next, err);
     form.problem = "The name or the password is wrong.";
-    return record_failure(x, &txn, account, attempts, err) && txn_commit(&txn, err) &&
+    return audit_failure(x, &txn, account, attempts, err) && txn_commit(&txn, err) &&
            send_form(x, MHD_HTTP_FORBIDDEN, "signin", form, err);
 }
 
@@ -179,9 +179,9 @@ bool signin_by_password(struct exchange *x, struct error *err)
     if (x->reply.status)
         return true;
 
-    CLEANUP(end_turn) const bool has_turn = take_turn();
-    if (!has_turn)
-        return refuse_for_now(x, form, TURN_WAIT_MS, "Too many are signing in. Try again.", err);
+    CLEANUP(free_hash_slot) const bool has_slot = take_hash_slot();
+    if (!has_slot)
+        return refuse_for_now(x, form, SLOT_WAIT_MS, "Too many are signing in. Try again.", err);
 
     /* Counted before it is tried, so that attempts at the same moment cannot pass the limit. */
     CLEANUP(txn_end) struct txn txn = {0};
@@ -197,8 +197,8 @@ bool signin_by_password(struct exchange *x, struct error *err)
                               err);
 
     const struct str hash = account ? account->password_hash : STR("");
-    return conclude(x, form, password_matches(hash, password) ? hash : STR(""), window.attempts,
-                    err);
+    return finish_attempt(x, form, password_matches(hash, password) ? hash : STR(""),
+                          window.attempts, err);
 }
 
 static bool refuse_link(struct exchange *x, struct form form, struct error *err)
@@ -242,7 +242,7 @@ bool signin_by_link(struct exchange *x, struct error *err)
         !tokens_use_up(&txn, TOKEN_LINK, form.token, &form.name, err))
         return false;
     if (form.name.len && account && !account->disabled)
-        return admit(x, &txn, account, "link", form.next, err);
+        return sign_in(x, &txn, account, "link", form.next, err);
     return refuse_link(x, form, err);
 }
 
@@ -250,6 +250,6 @@ bool signin_out(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(x->service->store, &txn, err) && session_end(x, &txn, err) &&
-           record(x, &txn, "signin.ended", x->account->name, NULL, err) && txn_commit(&txn, err) &&
-           exchange_redirect(x, STR("/signin"), err);
+           audit_signin(x, &txn, "signin.ended", x->account->name, NULL, err) &&
+           txn_commit(&txn, err) && exchange_redirect(x, STR("/signin"), err);
 }

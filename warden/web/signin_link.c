@@ -13,7 +13,7 @@ bool signin_link_issue(struct txn *txn, const struct config *config, struct str 
 
     CLEANUP(buf_wipe) struct buf link = buf_with_limit(8 * KIB);
     buf_add(&link, url_origin(str_from(url)));
-    buf_add_text(&link, SIGNIN_LINK_SIGNIN_PATH "?token=");
+    buf_add_text(&link, SIGNIN_LINK_PATH "?token=");
     url_add_encoded(&link, token);
     if (request.len) {
         buf_add_text(&link, "&next=/requests/");

@@ -1,9 +1,9 @@
-/* signin_link - addresses that lead people to the pages. */
+/* signin_link - a link that signs an account in once. */
 #pragma once
 #include "common/clock.h"
 #include "warden/store/store.h"
 
-#define SIGNIN_LINK_SIGNIN_PATH "/signin/link"
+#define SIGNIN_LINK_PATH "/signin/link"
 #define SIGNIN_LINK_LIFE_MS HOUR_MS
 
 /* A URL that signs the account in once, and then opens the page of the request with that id or,

@@ -32,7 +32,7 @@ bool slack_guard(struct exchange *x, struct error *err)
     return true;
 }
 
-bool slack_take_click(struct exchange *x, struct error *err)
+bool slack_post_click(struct exchange *x, struct error *err)
 {
     struct str text = {0};
     const struct json *payload = NULL;

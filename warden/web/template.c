@@ -2,13 +2,14 @@
 #include "common/embedded.h"
 #include "common/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { MAX_DEPTH = 32 };
 
 struct scope {
-    const struct json *value;
+    struct json_object *value;
     const struct scope *outer;
 };
 
@@ -35,9 +36,10 @@ static void add_escaped(struct buf *out, struct str text, enum style style)
     while (text.len) {
         uint32_t c = 0;
         const size_t len = text_decode(text, &c);
-        const struct str bytes = str_slice(text, 0, len ? len : 1);
+        const struct str bytes = len ? str_slice(text, 0, len) : STR("\uFFFD");
+        c = len ? c : 0xFFFD;
         const bool layout = style == STYLE_LINES && (c == '\n' || c == '\t');
-        const bool hidden = len == 0 || (text_is_hidden(c) && !layout);
+        const bool hidden = text_is_hidden(c) && !layout;
         if (style != STYLE_PLAIN && hidden != in_mark) {
             buf_add_text(out, hidden ? "<mark>" : "</mark>");
             in_mark = hidden;
@@ -46,26 +48,31 @@ static void add_escaped(struct buf *out, struct str text, enum style style)
             text_add_visible(out, bytes, TEXT_ONE_LINE);
         else
             buf_add(out, entity(c) ? str_from(entity(c)) : bytes);
-        text = str_skip(text, bytes.len);
+        text = str_skip(text, len ? len : 1);
     }
     buf_add_text(out, in_mark ? "</mark>" : "");
 }
 
-static const struct json *look_up(const struct scope *scope, struct str name)
+static struct json_object *look_up(const struct scope *scope, struct str name)
 {
     if (scope && str_is(name, "."))
         return scope->value;
-    const struct json *found = NULL;
+    char key[64] = "";
+    if (name.len && name.len < sizeof key)
+        memcpy(key, name.ptr, name.len);
+    struct json_object *found = NULL;
     for (; scope && !found; scope = scope->outer)
-        found = json_find(scope->value, name);
+        found = json_object_object_get(scope->value, key);
     return found;
 }
 
-static bool is_set(const struct json *value)
+static bool is_set(const struct json_object *value)
 {
-    if (json_is(value, JSON_NUMBER))
-        return !str_is(value->text, "0");
-    return value && (value->truth || value->text.len || value->count);
+    if (json_object_is_type(value, json_type_array))
+        return json_object_array_length(value) > 0;
+    if (json_object_is_type(value, json_type_object))
+        return json_object_object_length(value) > 0;
+    return json_object_get_boolean(value); /* false for 0 and "" too */
 }
 
 static bool add_value(const struct renderer *r, struct str tag, const struct scope *scope)
@@ -78,9 +85,14 @@ static bool add_value(const struct renderer *r, struct str tag, const struct sco
         style = str_is(word, "line") ? STYLE_LINE : STYLE_LINES;
     else
         return fail(r->err, ERR_INTERNAL, "unknown tag {{%.*s}}", STR_ARG(tag));
-    const struct json *value = look_up(scope, name);
-    if (value)
-        add_escaped(r->out, value->text, style);
+    struct json_object *value = look_up(scope, name);
+    if (json_object_is_type(value, json_type_int))
+        buf_printf(r->out, "%" PRId64, json_object_get_int64(value));
+    else if (json_object_is_type(value, json_type_string))
+        add_escaped(
+            r->out,
+            (struct str){json_object_get_string(value), (size_t)json_object_get_string_len(value)},
+            style);
     return true;
 }
 
@@ -101,16 +113,16 @@ static bool add_section(struct renderer *r, struct str *rest, struct str tag,
                         const struct scope *scope)
 {
     const struct str name = str_skip(tag, 1), start = *rest;
-    const struct json *value = look_up(scope, name);
+    struct json_object *value = look_up(scope, name);
     if (tag.ptr[0] == '^')
         return render(r, rest, name, is_set(value) ? NULL : scope);
     if (!is_set(value))
         return render(r, rest, name, NULL);
-    if (value->type != JSON_ARRAY)
+    if (!json_object_is_type(value, json_type_array))
         return render(r, rest, name, &(struct scope){value, scope});
-    JSON_EACH (item, value) {
+    for (size_t i = 0; i < json_object_array_length(value); i++) {
         *rest = start;
-        if (!render(r, rest, name, &(struct scope){item, scope}))
+        if (!render(r, rest, name, &(struct scope){json_object_array_get_idx(value, i), scope}))
             return false;
     }
     return true;
@@ -161,7 +173,7 @@ static bool render(struct renderer *r, struct str *rest, struct str section,
                 STR_ARG(closed));
 }
 
-bool template_render(struct buf *out, struct str source, const char *page, const struct json *data,
+bool template_render(struct buf *out, struct str source, const char *page, struct json_object *data,
                      struct error *err)
 {
     struct renderer r = {.out = out, .page = page, .err = err};

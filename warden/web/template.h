@@ -1,4 +1,4 @@
-/* template - fill HTML from JSON. All text reaches a page through here, and none unescaped.
+/* template - fill HTML from a json-c tree. All text reaches a page through here, escaped.
  *
  *   {{name}}             a string or number, fit for text and for a quoted attribute. Hidden
  *                        characters (common/text.h) are spelled out, as \n or \u{202E}
@@ -16,7 +16,7 @@
  * Errors:  ERR_INTERNAL for a mistake in a template.
  */
 #pragma once
-#include "common/json.h"
+#include "common/document.h"
 
 MUST_CHECK bool template_render(struct buf *out, struct str source, const char *page,
-                                const struct json *data, struct error *err);
+                                struct json_object *data, struct error *err);

@@ -3,9 +3,8 @@
 #include "common/clock.h"
 #include "common/listener.h"
 #include "common/log.h"
-#include "warden/web/connection_limit.h"
-#include "warden/web/connection_timeout.h"
 #include "warden/web/routes.h"
+#include "warden/web/timeouts.h"
 #include "warden/web/tls.h"
 
 #include <stdatomic.h>
@@ -22,46 +21,74 @@ struct web {
     const struct service *service;
     int64_t timeout_ms;
     int socket;
-    struct connection_timeout *watchdog;
-    struct connection_limit *census;
+    struct timeouts *timeouts;
+    /* peer_origin() of each open connection, so that one address cannot take them all. Only for
+     * libmicrohttpd's listening thread, which opens and closes every connection. */
+    struct in6_addr origins[MAX_CONNECTIONS];
+    size_t origin_count;
     struct arena arena; /* holds the certificate and key */
     struct MHD_Daemon *daemon;
     atomic_int answering;
 };
 
 /* A request, from its first line until its reply has left. */
-struct call {
+struct web_request {
     struct exchange *exchange;
-    struct watch *watch;
+    struct timeout *timeout;
     const struct route *route; /* once the headers have been accepted */
     struct buf body;
     bool answering;
 };
 
-static enum MHD_Result on_knock(void *context, const struct sockaddr *address, socklen_t len)
+static struct in6_addr origin_of(const struct sockaddr *address)
+{
+    const struct peer peer = peer_of_socket(address);
+    return peer_origin(&peer).bytes;
+}
+
+static void forget_origin(struct web *web, struct in6_addr origin)
+{
+    for (size_t i = 0; i < web->origin_count; i++)
+        if (IN6_ARE_ADDR_EQUAL(&web->origins[i], &origin)) {
+            web->origins[i] = web->origins[--web->origin_count];
+            return;
+        }
+}
+
+/* Proxies and localhost speak for many, and are always admitted. */
+static enum MHD_Result on_accept(void *context, const struct sockaddr *address, socklen_t len)
 {
     (void)len;
     const struct web *web = context;
-    return connection_limit_admits(web->census, address) ? MHD_YES : MHD_NO;
+    const struct config *config = web->service->config;
+    const struct peer peer = peer_of_socket(address);
+    if (peer_is_localhost(&peer) || peer_is_among(&peer, config_list(config, "trusted_proxies")))
+        return MHD_YES;
+    const struct in6_addr origin = origin_of(address);
+    int64_t open = 0;
+    for (size_t i = 0; i < web->origin_count; i++)
+        open += IN6_ARE_ADDR_EQUAL(&web->origins[i], &origin);
+    return open < config_number(config, "connections_per_address") ? MHD_YES : MHD_NO;
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **watch,
+static void on_connection(void *context, struct MHD_Connection *connection, void **timeout,
                           enum MHD_ConnectionNotificationCode event)
 {
-    const struct web *web = context;
+    struct web *web = context;
     const struct sockaddr *address =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        connection_limit_add(web->census, address);
+        if (web->origin_count < MAX_CONNECTIONS)
+            web->origins[web->origin_count++] = origin_of(address);
         const int socket =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        *watch = connection_timeout_add(web->watchdog, socket, web->timeout_ms);
-        if (!*watch)
+        *timeout = timeout_add(web->timeouts, socket, web->timeout_ms);
+        if (!*timeout)
             shutdown(socket, SHUT_RDWR);
     } else {
-        connection_limit_remove(web->census, address);
-        if (*watch)
-            connection_timeout_remove(web->watchdog, *watch);
+        forget_origin(web, origin_of(address));
+        if (*timeout)
+            timeout_remove(web->timeouts, *timeout);
     }
 }
 
@@ -69,15 +96,15 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 static void *on_first_line(void *context, const char *target, struct MHD_Connection *connection)
 {
     const struct web *web = context;
-    struct watch *watch =
+    struct timeout *timeout =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    CLEANUP(freep) struct call *call = calloc(1, sizeof *call);
-    if (!watch || !call)
+    CLEANUP(freep) struct web_request *request = calloc(1, sizeof *request);
+    if (!timeout || !request)
         return NULL;
-    connection_timeout_allow(watch, web->timeout_ms);
-    call->watch = watch;
-    call->exchange = exchange_new(web->service, connection, target);
-    return call->exchange ? TAKE(call) : NULL;
+    timeout_reset(timeout, web->timeout_ms);
+    request->timeout = timeout;
+    request->exchange = exchange_new(web->service, connection, target);
+    return request->exchange ? TAKE(request) : NULL;
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
@@ -85,16 +112,16 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 {
     (void)connection;
     struct web *web = context;
-    struct call *call = TAKE(*state);
-    if (!call)
+    struct web_request *request = TAKE(*state);
+    if (!request)
         return;
-    call->exchange->reply.sent |= why == MHD_REQUEST_TERMINATED_COMPLETED_OK;
-    exchange_free(call->exchange);
-    if (call->answering)
+    request->exchange->reply.sent |= why == MHD_REQUEST_TERMINATED_COMPLETED_OK;
+    exchange_free(request->exchange);
+    if (request->answering)
         web->answering--;
-    connection_timeout_allow(call->watch, web->timeout_ms);
-    buf_wipe(&call->body); /* it may hold a password */
-    free(call);
+    timeout_reset(request->timeout, web->timeout_ms);
+    buf_wipe(&request->body); /* it may hold a password */
+    free(request);
 }
 
 static enum MHD_Result count_lengths(void *count, enum MHD_ValueKind kind, const char *name,
@@ -108,7 +135,7 @@ static enum MHD_Result count_lengths(void *count, enum MHD_ValueKind kind, const
 }
 
 /* A proxy in front of us might take such a body to end elsewhere than we do. */
-static bool has_doubtful_length(const struct exchange *x)
+static bool has_ambiguous_length(const struct exchange *x)
 {
     int count = 0;
     MHD_get_connection_values(x->connection, MHD_HEADER_KIND, count_lengths, &count);
@@ -119,7 +146,7 @@ static bool has_doubtful_length(const struct exchange *x)
 /* The route, or NULL with a refusal as the reply. */
 static const struct route *accept_headers(struct exchange *x)
 {
-    if (has_doubtful_length(x)) {
+    if (has_ambiguous_length(x)) {
         routes_refuse(x, MHD_HTTP_BAD_REQUEST, "The length of the body is ambiguous.");
         return NULL;
     }
@@ -134,14 +161,15 @@ static const struct route *accept_headers(struct exchange *x)
     return route;
 }
 
-static enum MHD_Result send_reply(const struct web *web, struct call *call)
+static enum MHD_Result send_reply(const struct web *web, struct web_request *request)
 {
-    connection_timeout_allow(call->watch,
-                             REPLY_TIMEOUTS * web->timeout_ms + call->exchange->reply.sequel.ms);
+    timeout_reset(request->timeout,
+                  REPLY_TIMEOUTS * web->timeout_ms + request->exchange->reply.stream.ms);
     struct error err = {0};
-    if (exchange_send(call->exchange, &err))
+    if (exchange_send(request->exchange, &err))
         return MHD_YES;
-    log_warning("%s %.*s: %s", call->exchange->method, STR_ARG(call->exchange->path), err.text);
+    log_warning("%s %.*s: %s", request->exchange->method, STR_ARG(request->exchange->path),
+                err.text);
     return MHD_NO;
 }
 
@@ -152,32 +180,32 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 {
     (void)connection, (void)url, (void)version;
     struct web *web = context;
-    struct call *call = *state;
-    if (!call)
+    struct web_request *request = *state;
+    if (!request)
         return MHD_NO;
-    struct exchange *x = call->exchange;
+    struct exchange *x = request->exchange;
 
-    if (!call->route) {
+    if (!request->route) {
         x->method = method;
-        call->route = accept_headers(x);
-        if (!call->route)
-            return send_reply(web, call);
-        call->body = buf_with_limit(call->route->body_limit);
+        request->route = accept_headers(x);
+        if (!request->route)
+            return send_reply(web, request);
+        request->body = buf_with_limit(request->route->body_limit);
         return MHD_YES;
     }
     if (*piece_len) {
-        buf_add(&call->body, (struct str){piece, TAKE_LEAVING(*piece_len, 0)});
-        return call->body.state == BUF_OK ? MHD_YES : MHD_NO;
+        buf_add(&request->body, (struct str){piece, TAKE_LEAVING(*piece_len, 0)});
+        return request->body.state == BUF_OK ? MHD_YES : MHD_NO;
     }
 
     struct error err = {0};
-    if (call->answering || !buf_finish(&call->body, &x->body, &err))
+    if (request->answering || !buf_finish(&request->body, &x->body, &err))
         return MHD_NO;
-    connection_timeout_suspend(call->watch);
-    call->answering = true;
+    timeout_suspend(request->timeout);
+    request->answering = true;
     web->answering++;
-    routes_answer(call->route, x);
-    return send_reply(web, call);
+    routes_answer(request->route, x);
+    return send_reply(web, request);
 }
 
 static bool check_proxies(const struct config *config, struct error *err)
@@ -201,20 +229,17 @@ bool web_start(const struct service *service, struct web **out, struct error *er
     web->timeout_ms = config_number(service->config, "http_timeout");
     web->socket = -1;
     web->arena = arena_with_limit(8 * MIB);
-    web->census = connection_limit_new(service->config, MAX_CONNECTIONS);
-    if (!web->census)
-        return fail(err, ERR_RETRY, "no memory for the HTTP server");
     struct tls tls = {0};
     if (!check_proxies(service->config, err) ||
         !tls_load(service->config, &web->arena, &tls, err) ||
         !listener_open("listen", config_text(service->config, "listen"), &web->socket, err) ||
-        !connection_timeout_start(&web->watchdog, err))
+        !timeouts_start(&web->timeouts, err))
         return false;
 
     // clang-format off
     web->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | tls.flags,
-        0, on_knock, web, on_request, web,
+        0, on_accept, web, on_request, web,
         MHD_OPTION_ARRAY, tls.options,
         MHD_OPTION_LISTEN_SOCKET, web->socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
@@ -244,8 +269,7 @@ void web_stop(struct web *web)
         MHD_stop_daemon(web->daemon);
     }
     closep(&web->socket);
-    connection_timeout_stop(web->watchdog);
-    free(web->census);
+    timeouts_stop(web->timeouts);
     arena_release(&web->arena);
     free(web);
 }

@@ -20,14 +20,14 @@ static const char *title_of(const struct json *alert)
                                       : "Alert";
 }
 
-static void put_line(struct buf *out, const struct json *alert, const char *key, const char *label)
+static void put_line(struct doc out, const struct json *alert, const char *key, const char *label)
 {
     const struct str text = json_get_string(alert, key);
     if (text.len)
         blocks_line(out, str_from(label), text, LINE_ROOM);
 }
 
-static void put_member(struct buf *out, const struct json *value, struct str label, size_t room)
+static void put_member(struct doc out, const struct json *value, struct str label, size_t room)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(4 * MIB);
     if (!value)
@@ -36,7 +36,7 @@ static void put_member(struct buf *out, const struct json *value, struct str lab
     blocks_quote(out, label, STR(""), (struct str){text.ptr, text.len}, TEXT_ONE_LINE, room);
 }
 
-static void put_details(struct buf *out, const struct json *alert)
+static void put_details(struct doc out, const struct json *alert)
 {
     put_line(out, alert, "actor", "By");
     put_line(out, alert, "tool_name", "Command");
@@ -51,39 +51,37 @@ static void put_details(struct buf *out, const struct json *alert)
                   json_get_string(alert, "source_log_line"));
 }
 
-bool alert_message_put_alert(struct buf *out, struct txn *txn, const struct slack *slack,
+bool alert_message_put_alert(struct doc message, struct txn *txn, const struct slack *slack,
                              struct str json, bool bare, struct error *err)
 {
     const struct json *alert = NULL;
     if (!json_parse(&txn->arena, json, JSON_MESSAGE_DEPTH, &alert, err))
         return false;
-    blocks_begin(out, title_of(alert));
+    const struct doc out = blocks_begin(message, title_of(alert)).text;
     put_line(out, alert, "agent", "Agent");
     if (!bare)
         put_details(out, alert);
     put_line(out, alert, "at", "Time");
     if (json_get(alert, "id"))
         blocks_link(out, "Open the request", slack->page_url, json_get_string(alert, "id"));
-    blocks_end_text(out);
-    blocks_end(out);
     return true;
 }
 
-static bool put_sample_ask(struct buf *out, struct txn *txn, struct str prompt, bool first,
+static bool put_sample_ask(struct doc out, struct txn *txn, struct str prompt, bool first,
                            bool bare, struct error *err)
 {
-    struct approval_message card = {0};
-    if (!approval_message_load(txn, prompt, &card, err))
+    struct approval_message approval = {0};
+    if (!approval_message_load(txn, prompt, &approval, err))
         return false;
-    if (card.row && first)
-        blocks_line(out, STR("Agent"), card.row->agent, LINE_ROOM);
-    if (card.row && !bare)
-        blocks_quote(out, card.row->tool_name, str_from(status_name(card.row->status)), card.brief,
-                     TEXT_ONE_LINE, SAMPLE_ROOM);
+    if (approval.row && first)
+        blocks_line(out, STR("Agent"), approval.row->agent, LINE_ROOM);
+    if (approval.row && !bare)
+        blocks_quote(out, approval.row->tool_name, str_from(status_name(approval.row->status)),
+                     approval.brief, TEXT_ONE_LINE, SAMPLE_ROOM);
     return true;
 }
 
-static bool put_sample_alert(struct buf *out, struct txn *txn, struct str id, bool first, bool bare,
+static bool put_sample_alert(struct doc out, struct txn *txn, struct str id, bool first, bool bare,
                              struct error *err)
 {
     struct str json = {0};
@@ -106,7 +104,7 @@ static bool put_sample_alert(struct buf *out, struct txn *txn, struct str id, bo
     return true;
 }
 
-bool alert_message_put_digest(struct buf *out, struct txn *txn, const struct slack *slack,
+bool alert_message_put_digest(struct doc message, struct txn *txn, const struct slack *slack,
                               const struct notification *notification, const struct lane *lane,
                               bool bare, struct error *err)
 {
@@ -115,7 +113,7 @@ bool alert_message_put_digest(struct buf *out, struct txn *txn, const struct sla
     char title[80];
     snprintf(title, sizeof title, "Digest: %zu %s%s%s", count, asks ? "request" : "alert",
              count == 1 ? "" : "s", asks ? " for approval" : "");
-    blocks_begin(out, title);
+    const struct doc out = blocks_begin(message, title).text;
     for (size_t i = 0; i < MIN(count, SAMPLES); i++)
         if (!(asks ? put_sample_ask(out, txn, lane->keys.items[i], i == 0, bare, err)
                    : put_sample_alert(out, txn, lane->ids.items[i], i == 0, bare, err)))
@@ -125,7 +123,5 @@ bool alert_message_put_digest(struct buf *out, struct txn *txn, const struct sla
                      : STR("Too many came to post each one. `warden audit` has them all."),
                 LINE_ROOM);
     blocks_link(out, "Open the inbox", slack->page_url, STR(""));
-    blocks_end_text(out);
-    blocks_end(out);
     return true;
 }

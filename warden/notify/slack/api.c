@@ -31,7 +31,8 @@ static const char *fix_for(struct str code)
     return "check the slack settings and the app's installation";
 }
 
-static void judge_failure(struct slack_call *call, const struct http_reply *reply, struct str code)
+static void classify_failure(struct slack_call *call, const struct http_reply *reply,
+                             struct str code)
 {
     /* Anything else may be a proxy's page, which could repeat our URL. */
     code = str_is_name(code, "_", 64) ? code : STR("no reason");
@@ -66,7 +67,7 @@ struct slack_call slack_call_api(struct arena *arena, const struct slack *slack,
     if (reply.status == 200 && json_get_bool(call.answer, "ok"))
         call.outcome = CALL_DONE;
     else
-        judge_failure(&call, &reply, json_get_string(call.answer, "error"));
+        classify_failure(&call, &reply, json_get_string(call.answer, "error"));
     return call;
 }
 
@@ -82,7 +83,7 @@ struct slack_call slack_call_hook(struct arena *arena, struct str url, struct st
     if (reply.status == 200 && !says_no)
         call.outcome = CALL_DONE;
     else
-        judge_failure(&call, &reply,
-                      says_no ? json_get_string(answer, "error") : str_trim(reply.body));
+        classify_failure(&call, &reply,
+                         says_no ? json_get_string(answer, "error") : str_trim(reply.body));
     return call;
 }

@@ -5,7 +5,7 @@
 #include "warden/request/redact.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Slack folds long text away, and refuses messages of some 12,000 characters. */
@@ -17,34 +17,30 @@ static enum text_lines lines_of(const struct fact *fact)
     return fact->lines ? TEXT_KEEP_LINES : TEXT_ONE_LINE;
 }
 
-static void put_facts(struct buf *out, const char *prefix, const struct facts *facts)
+static void put_facts(struct doc out, const char *prefix, const struct facts *facts)
 {
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
         CLEANUP(buf_release) struct buf label = buf_with_limit(BLOCKS_BYTES);
         buf_add_text(&label, prefix);
         buf_add(&label, fact->label);
-        if (label.state != BUF_OK)
-            out->state = label.state;
-        blocks_quote(out, (struct str){label.ptr, label.len}, fact->remark, fact->text,
-                     lines_of(fact), BLOCKS_WHOLE);
+        blocks_quote(out, doc_built(out, &label), fact->remark, fact->text, lines_of(fact),
+                     BLOCKS_WHOLE);
     }
 }
 
-static void put_sandbox(struct buf *out, const struct facts *facts)
+static void put_sandbox(struct doc out, const struct facts *facts)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
     for (size_t i = 0; i < facts->count; i++) {
         buf_printf(&text, "%s%.*s: ", i ? " · " : "", STR_ARG(facts->items[i].label));
         text_add_visible(&text, facts->items[i].text, lines_of(&facts->items[i]));
     }
-    if (text.state != BUF_OK)
-        out->state = text.state;
     if (facts->count)
-        blocks_quote(out, STR("Sandbox"), STR(""), (struct str){text.ptr, text.len},
-                     TEXT_KEEP_LINES, BLOCKS_WHOLE);
+        blocks_quote(out, STR("Sandbox"), STR(""), doc_built(out, &text), TEXT_KEEP_LINES,
+                     BLOCKS_WHOLE);
 }
 
-static void put_action(struct buf *out, const struct description *description)
+static void put_action(struct doc out, const struct description *description)
 {
     put_facts(out, "", &description->run);
     put_facts(out, "Parameter ", &description->parameters);
@@ -65,8 +61,10 @@ static bool fits(const struct description *description)
             if (width > ACTION_ROOM || lines > ACTION_LINES)
                 return false;
         }
-    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_JSON_BYTES);
-    put_action(&json, description);
+    CLEANUP(doc_release) struct doc trial = doc_new_array(BLOCKS_BYTES);
+    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_JSON_BYTES + strlen("[]"));
+    put_action(trial, description);
+    doc_write(trial, &json);
     return json.state == BUF_OK;
 }
 
@@ -93,19 +91,20 @@ bool approval_message_load(struct txn *txn, struct str id, struct approval_messa
     return quorum_load(txn, out->row, &out->quorum, err);
 }
 
-const char *approval_message_needs_page(const struct approval_message *card)
+const char *approval_message_needs_page(const struct approval_message *approval)
 {
-    for (size_t i = 0; i < card->quorum.count; i++)
-        if (card->quorum.lines[i].need.web_only)
+    for (size_t i = 0; i < approval->quorum.count; i++)
+        if (approval->quorum.lines[i].need.web_only)
             return "This request can be approved only on the web page.";
-    if (card->row->preview_changed)
+    if (approval->row->preview_changed)
         return "Its preview has changed, so it can be approved only on the web page.";
-    if (card->is_masked)
+    if (approval->is_masked)
         return "This action has sensitive values, which are masked here. Approve it on the web "
                "page.";
-    return card->fits ? NULL
-                      : "This action is too long to show whole, so it can be approved only on the "
-                        "web page.";
+    return approval->fits
+               ? NULL
+               : "This action is too long to show whole, so it can be approved only on the "
+                 "web page.";
 }
 
 static const char *title_of(const struct request_row *row)
@@ -132,17 +131,17 @@ static void add_names(struct buf *out, const char *before, struct str_list names
         buf_printf(out, "%s%.*s", i ? ", " : before, STR_ARG(names.items[i]));
 }
 
-static void put_standing(struct buf *out, const struct approval_message *card, int64_t now)
+static void put_progress(struct doc out, const struct approval_message *approval, int64_t now)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
-    if (card->row->status != STATUS_PENDING) {
-        add_names(&text, "", card->row->decided_by);
+    if (approval->row->status != STATUS_PENDING) {
+        add_names(&text, "", approval->row->decided_by);
         if (text.len)
             blocks_line(out, STR("Decided by"), (struct str){text.ptr, text.len}, LINE_ROOM);
         return;
     }
-    for (size_t i = 0; i < card->quorum.count; i++) {
-        const struct quorum_line *line = &card->quorum.lines[i];
+    for (size_t i = 0; i < approval->quorum.count; i++) {
+        const struct quorum_line *line = &approval->quorum.lines[i];
         buf_printf(&text, "%s%zu of %" PRId64 "%s%.*s", i ? "; " : "", line->approvers.count,
                    line->need.count, line->need.group.len ? " from the group " : "",
                    STR_ARG(line->need.group));
@@ -150,44 +149,33 @@ static void put_standing(struct buf *out, const struct approval_message *card, i
     }
     blocks_line(out, STR("Approvals"), (struct str){text.ptr, text.len}, LINE_ROOM);
 
-    const int64_t seconds = MAX((card->row->due_at - now + SECOND_MS / 2) / SECOND_MS, 1);
+    const int64_t seconds = MAX((approval->row->due_at - now + SECOND_MS / 2) / SECOND_MS, 1);
     buf_clear(&text);
     buf_printf(&text, "%s when this was written; until %.10s %.8s UTC",
-               clock_format_span(seconds * SECOND_MS).text, clock_format(card->row->due_at).text,
-               &clock_format(card->row->due_at).text[11]);
+               clock_format_span(seconds * SECOND_MS).text,
+               clock_format(approval->row->due_at).text,
+               &clock_format(approval->row->due_at).text[11]);
     blocks_line(out, STR("Time left"), (struct str){text.ptr, text.len}, LINE_ROOM);
 }
 
-static void put_button(struct buf *out, const struct request_row *row, const char *action,
+static void put_button(struct doc out, const struct request_row *row, const char *action,
                        const char *label, const char *style)
 {
-    char value[128];
-    snprintf(value, sizeof value, "%.*s:%.*s", STR_ARG(row->prompt), STR_ARG(row->digest));
-    json_open(out, NULL, '{');
-    json_put_text(out, "type", "button");
-    json_put_text(out, "action_id", action);
-    json_put_text(out, "value", value);
-    json_put_text(out, "style", style);
-    json_open(out, "text", '{');
-    json_put_text(out, "type", "plain_text");
-    json_put_text(out, "text", label);
-    json_close(out, '}');
-    json_close(out, '}');
+    const struct doc button = blocks_element(out, NULL, "button");
+    doc_text(button, "action_id", action);
+    doc_printf(button, "value", "%.*s:%.*s", STR_ARG(row->prompt), STR_ARG(row->digest));
+    doc_text(button, "style", style);
+    doc_text(blocks_element(button, "text", "plain_text"), "text", label);
 }
 
-static void put_buttons(struct buf *out, const struct approval_message *card)
+static void put_buttons(struct doc out, const struct approval_message *approval)
 {
-    json_open(out, NULL, '{');
-    json_put_text(out, "type", "actions");
-    json_open(out, "elements", '[');
-    if (!approval_message_needs_page(card))
-        put_button(out, card->row, APPROVAL_MESSAGE_APPROVE, "Approve", "primary");
-    put_button(out, card->row, APPROVAL_MESSAGE_DENY, "Deny", "danger");
-    json_close(out, ']');
-    json_close(out, '}');
+    if (!approval_message_needs_page(approval))
+        put_button(out, approval->row, APPROVAL_MESSAGE_APPROVE, "Approve", "primary");
+    put_button(out, approval->row, APPROVAL_MESSAGE_DENY, "Deny", "danger");
 }
 
-static void put_origin(struct buf *out, const struct json *origin)
+static void put_origin(struct doc out, const struct json *origin)
 {
     size_t shown = 0;
     for (const struct json *item = json_first(origin); item && shown++ < ORIGINS_SHOWN;
@@ -199,19 +187,20 @@ static void put_origin(struct buf *out, const struct json *origin)
     }
 }
 
-static void put_request(struct buf *out, const struct approval_message *card)
+static void put_request(struct doc out, const struct approval_message *approval)
 {
-    const struct facts *run = &card->description.run;
-    const bool has_command = card->fits && run->count && str_is(run->items[0].label, "Command");
-    blocks_line(out, STR("Agent"), card->row->agent, LINE_ROOM);
-    blocks_line(out, has_command ? STR("Tool") : STR("Command"), card->row->tool_name, LINE_ROOM);
-    if (card->fits)
-        put_action(out, &card->description);
+    const struct facts *run = &approval->description.run;
+    const bool has_command = approval->fits && run->count && str_is(run->items[0].label, "Command");
+    blocks_line(out, STR("Agent"), approval->row->agent, LINE_ROOM);
+    blocks_line(out, has_command ? STR("Tool") : STR("Command"), approval->row->tool_name,
+                LINE_ROOM);
+    if (approval->fits)
+        put_action(out, &approval->description);
     else
-        blocks_quote(out, STR("The start of the action"), STR("the rest is not shown"), card->brief,
-                     TEXT_ONE_LINE, LINE_ROOM);
-    for (size_t i = 0; i < MIN(card->quorum.count, RULES_SHOWN); i++) {
-        const struct approval_need *need = &card->quorum.lines[i].need;
+        blocks_quote(out, STR("The start of the action"), STR("the rest is not shown"),
+                     approval->brief, TEXT_ONE_LINE, LINE_ROOM);
+    for (size_t i = 0; i < MIN(approval->quorum.count, RULES_SHOWN); i++) {
+        const struct approval_need *need = &approval->quorum.lines[i].need;
         CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
         buf_printf(&text, "%.*s (rule %.*s)",
                    STR_ARG(need->reason.len ? text_prefix(need->reason, 2 * KIB)
@@ -219,32 +208,29 @@ static void put_request(struct buf *out, const struct approval_message *card)
                    STR_ARG(need->rule));
         blocks_line(out, STR("Reason"), (struct str){text.ptr, text.len}, LINE_ROOM);
     }
-    put_origin(out, card->origin);
-    blocks_claims(out, card->request.justification, card->request.source_log_line);
+    put_origin(out, approval->origin);
+    blocks_claims(out, approval->request.justification, approval->request.source_log_line);
 }
 
-void approval_message_put(struct buf *out, const struct slack *slack,
-                          const struct approval_message *card, int64_t now)
+void approval_message_put(struct doc message, const struct slack *slack,
+                          const struct approval_message *approval, int64_t now)
 {
-    const bool waits = card->row->status == STATUS_PENDING;
-    blocks_begin(out, title_of(card->row));
-    put_request(out, card);
-    put_standing(out, card, now);
-    if (waits && approval_message_needs_page(card))
-        blocks_line(out, STR("Note"), str_from(approval_message_needs_page(card)), LINE_ROOM);
-    blocks_link(out, "Open the request", slack->page_url, card->row->id);
-    blocks_end_text(out);
+    const bool waits = approval->row->status == STATUS_PENDING;
+    const struct blocks blocks = blocks_begin(message, title_of(approval->row));
+    const struct doc out = blocks.text;
+    put_request(out, approval);
+    put_progress(out, approval, now);
+    if (waits && approval_message_needs_page(approval))
+        blocks_line(out, STR("Note"), str_from(approval_message_needs_page(approval)), LINE_ROOM);
+    blocks_link(out, "Open the request", slack->page_url, approval->row->id);
     if (waits && slack_takes_clicks(slack))
-        put_buttons(out, card);
-    blocks_end(out);
+        put_buttons(blocks_container(blocks.list, "actions"), approval);
 }
 
-void approval_message_put_bare(struct buf *out, const struct slack *slack,
-                               const struct approval_message *card)
+void approval_message_put_bare(struct doc message, const struct slack *slack,
+                               const struct approval_message *approval)
 {
-    blocks_begin(out, title_of(card->row));
-    blocks_line(out, STR("Agent"), card->row->agent, LINE_ROOM);
-    blocks_link(out, "Open the request", slack->page_url, card->row->id);
-    blocks_end_text(out);
-    blocks_end(out);
+    const struct doc out = blocks_begin(message, title_of(approval->row)).text;
+    blocks_line(out, STR("Agent"), approval->row->agent, LINE_ROOM);
+    blocks_link(out, "Open the request", slack->page_url, approval->row->id);
 }

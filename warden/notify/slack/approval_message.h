@@ -1,6 +1,7 @@
 /* approval_message - the message about a prompt, as things stand now. It never holds a job's
  * output. */
 #pragma once
+#include "common/document.h"
 #include "warden/notify/slack/slack.h"
 #include "warden/present/describe.h"
 #include "warden/request/approval.h"
@@ -19,15 +20,15 @@ struct approval_message {
     bool is_masked; /* it has sensitive values */
 };
 
-/* `id` may be hostile. The card lives in the transaction's arena. */
+/* `id` may be hostile. *out lives in the transaction's arena. */
 MUST_CHECK bool approval_message_load(struct txn *txn, struct str id, struct approval_message *out,
                                       struct error *err);
 /* Why it cannot be approved in Slack, as a sentence; NULL if it can. */
-const char *approval_message_needs_page(const struct approval_message *card);
+const char *approval_message_needs_page(const struct approval_message *approval);
 
-/* Leaves the message open, as blocks_end() does. A button's value is "ID:DIGEST". */
-void approval_message_put(struct buf *out, const struct slack *slack,
-                          const struct approval_message *card, int64_t now);
+/* A button's value is "ID:DIGEST". */
+void approval_message_put(struct doc message, const struct slack *slack,
+                          const struct approval_message *approval, int64_t now);
 /* For when Slack refuses the other: no text of the agent's, and no buttons. */
-void approval_message_put_bare(struct buf *out, const struct slack *slack,
-                               const struct approval_message *card);
+void approval_message_put_bare(struct doc message, const struct slack *slack,
+                               const struct approval_message *approval);

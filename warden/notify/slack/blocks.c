@@ -9,22 +9,16 @@ size_t blocks_width(struct str text, enum text_lines lines)
     return visible.state == BUF_OK ? visible.len : BLOCKS_BYTES;
 }
 
-static void open_typed(struct buf *out, const char *type)
+struct doc blocks_element(struct doc parent, const char *key, const char *type)
 {
-    json_open(out, NULL, '{');
-    json_put_text(out, "type", type);
+    const struct doc element = doc_object(parent, key);
+    doc_text(element, "type", type);
+    return element;
 }
 
-static void open_parent(struct buf *out, const char *type)
+struct doc blocks_container(struct doc list, const char *type)
 {
-    open_typed(out, type);
-    json_open(out, "elements", '[');
-}
-
-static void close_parent(struct buf *out)
-{
-    json_close(out, ']');
-    json_close(out, '}');
+    return doc_array(blocks_element(list, NULL, type), "elements");
 }
 
 struct span {
@@ -34,7 +28,7 @@ struct span {
     size_t room;
 };
 
-static void put_span(struct buf *out, struct span span)
+static void put_span(struct doc out, struct span span)
 {
     CLEANUP(buf_release) struct buf text = buf_with_limit(8 * BLOCKS_BYTES);
     buf_add(&text, str_from(span.before));
@@ -45,81 +39,64 @@ static void put_span(struct buf *out, struct span span)
         buf_add_text(&text, "… (cut)");
     }
     buf_add(&text, str_from(span.after));
-    if (text.state != BUF_OK)
-        out->state = text.state;
-    if (text.len == 0) /* Slack refuses an empty element */
+    const struct str shown = doc_built(out, &text);
+    if (shown.len == 0) /* Slack refuses an empty element */
         return;
 
-    open_typed(out, "text");
-    json_put_string(out, "text", (struct str){text.ptr, text.len});
-    if (span.style) {
-        json_open(out, "style", '{');
-        json_put_bool(out, span.style, true);
-        json_close(out, '}');
-    }
-    json_close(out, '}');
+    const struct doc element = blocks_element(out, NULL, "text");
+    doc_string(element, "text", shown);
+    if (span.style)
+        doc_bool(doc_object(element, "style"), span.style, true);
 }
 
-void blocks_begin(struct buf *out, const char *title)
+struct blocks blocks_begin(struct doc message, const char *title)
 {
-    json_open(out, NULL, '{');
-    json_put_text(out, "text", title);
-    json_put_bool(out, "mrkdwn", false);
-    json_put_text(out, "parse", "none");
-    json_put_bool(out, "unfurl_links", false);
-    json_put_bool(out, "unfurl_media", false);
-    json_open(out, "blocks", '[');
-    open_typed(out, "header");
-    json_open(out, "text", '{');
-    json_put_text(out, "type", "plain_text");
-    json_put_text(out, "text", title);
-    json_put_bool(out, "emoji", false);
-    json_close(out, '}');
-    json_close(out, '}');
-    open_parent(out, "rich_text");
+    doc_text(message, "text", title);
+    doc_bool(message, "mrkdwn", false);
+    doc_text(message, "parse", "none");
+    doc_bool(message, "unfurl_links", false);
+    doc_bool(message, "unfurl_media", false);
+    const struct doc list = doc_array(message, "blocks");
+    const struct doc header =
+        blocks_element(blocks_element(list, NULL, "header"), "text", "plain_text");
+    doc_text(header, "text", title);
+    doc_bool(header, "emoji", false);
+    return (struct blocks){list, blocks_container(list, "rich_text")};
 }
 
-void blocks_line(struct buf *out, struct str label, struct str text, size_t room)
+void blocks_line(struct doc out, struct str label, struct str text, size_t room)
 {
-    open_parent(out, "rich_text_section");
-    put_span(out, (struct span){.text = label, .after = ": ", .style = "bold", .room = LABEL_ROOM});
-    put_span(out, (struct span){.text = text, .after = "\n", .room = room});
-    close_parent(out);
+    const struct doc line = blocks_container(out, "rich_text_section");
+    put_span(line,
+             (struct span){.text = label, .after = ": ", .style = "bold", .room = LABEL_ROOM});
+    put_span(line, (struct span){.text = text, .after = "\n", .room = room});
 }
 
-void blocks_quote(struct buf *out, struct str label, struct str remark, struct str text,
+void blocks_quote(struct doc out, struct str label, struct str remark, struct str text,
                   enum text_lines lines, size_t room)
 {
-    open_parent(out, "rich_text_section");
-    put_span(out, (struct span){.text = label, .after = ":", .style = "bold", .room = room});
+    const struct doc line = blocks_container(out, "rich_text_section");
+    put_span(line, (struct span){.text = label, .after = ":", .style = "bold", .room = room});
     if (remark.len)
-        put_span(out, (struct span){.before = " (", .text = remark, .after = ")", .room = room});
-    put_span(out, (struct span){.after = text.len ? NULL : "\n"});
-    close_parent(out);
-    if (text.len == 0)
-        return;
-    open_parent(out, "rich_text_preformatted");
-    put_span(out, (struct span){.text = text, .lines = lines, .room = room});
-    close_parent(out);
+        put_span(line, (struct span){.before = " (", .text = remark, .after = ")", .room = room});
+    if (text.len)
+        put_span(blocks_container(out, "rich_text_preformatted"),
+                 (struct span){.text = text, .lines = lines, .room = room});
+    else
+        put_span(line, (struct span){.after = "\n"});
 }
 
-void blocks_link(struct buf *out, const char *words, struct str site, struct str request)
+void blocks_link(struct doc out, const char *words, struct str site, struct str request)
 {
-    CLEANUP(buf_release) struct buf url = buf_with_limit(4 * KIB);
-    buf_printf(&url, "%.*s/%s%.*s", STR_ARG(site), request.len ? "requests/" : "",
+    const struct doc line = blocks_container(out, "rich_text_section");
+    const struct doc link = blocks_element(line, NULL, "link");
+    doc_printf(link, "url", "%.*s/%s%.*s", STR_ARG(site), request.len ? "requests/" : "",
                STR_ARG(request));
-    if (url.state != BUF_OK)
-        out->state = url.state;
-    open_parent(out, "rich_text_section");
-    open_typed(out, "link");
-    json_put_string(out, "url", (struct str){url.ptr, url.len});
-    json_put_text(out, "text", words);
-    json_close(out, '}');
-    put_span(out, (struct span){.after = "\n"});
-    close_parent(out);
+    doc_text(link, "text", words);
+    put_span(line, (struct span){.after = "\n"});
 }
 
-void blocks_claims(struct buf *out, struct str justification, struct str source_log_line)
+void blocks_claims(struct doc out, struct str justification, struct str source_log_line)
 {
     const struct str remark = STR("the agent's own claim, not checked");
     if (justification.len)
@@ -127,14 +104,4 @@ void blocks_claims(struct buf *out, struct str justification, struct str source_
     if (source_log_line.len)
         blocks_quote(out, STR("Source log line"), remark, source_log_line, TEXT_ONE_LINE,
                      CLAIM_ROOM);
-}
-
-void blocks_end_text(struct buf *out)
-{
-    close_parent(out);
-}
-
-void blocks_end(struct buf *out)
-{
-    json_close(out, ']');
 }

@@ -27,25 +27,25 @@ struct interaction {
     struct vote_answer answer;
 };
 
-struct clicks {
+struct interaction_pool {
     pthread_mutex_t lock;
     uint64_t last_serial;
     struct interaction slots[MAX_CLICKS];
 };
 
-#define SAY(answer, ...) (void)snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__)
+#define SET_TEXT(answer, ...) (void)snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__)
 
 static bool decide(const struct interaction *click, struct vote_answer *answer, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct account *account = NULL;
-    struct approval_message card = {0};
+    struct approval_message approval = {0};
     bool sees = false;
     if (!txn_begin(click->service->store, &txn, err) ||
         !accounts_get_by_slack(&txn, str_from(click->press.member), &account, err) ||
         (accounts_may_act(account) &&
-         !approval_message_load(&txn, str_from(click->press.id), &card, err)) ||
-        (card.row && !audience_sees(&txn, account, card.row->id, &sees, err)) ||
+         !approval_message_load(&txn, str_from(click->press.id), &approval, err)) ||
+        (approval.row && !audience_sees(&txn, account, approval.row->id, &sees, err)) ||
         !txn_commit(&txn, err))
         return false;
 
@@ -55,25 +55,25 @@ static bool decide(const struct interaction *click, struct vote_answer *answer, 
                               .channel = CHANNEL_SLACK,
                               .approve = click->press.approve};
     if (!account)
-        SAY(answer,
-            "No account is linked to you. An operator can link one with: warden user set NAME "
-            "--slack %s",
-            click->press.member);
-    else if (sees && click->press.approve && card.row->status == STATUS_PENDING &&
-             approval_message_needs_page(&card))
-        SAY(answer, "%s", approval_message_needs_page(&card));
+        SET_TEXT(answer,
+                 "No account is linked to you. An operator can link one with: warden user set NAME "
+                 "--slack %s",
+                 click->press.member);
+    else if (sees && click->press.approve && approval.row->status == STATUS_PENDING &&
+             approval_message_needs_page(&approval))
+        SET_TEXT(answer, "%s", approval_message_needs_page(&approval));
     else
         return approval_cast(click->service, &vote, answer, err);
     return true;
 }
 
-static bool respond(const struct interaction *click, struct buf *message, int most_tries)
+static bool respond(const struct interaction *click, struct doc message, int most_tries)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(32 * MIB);
     struct slack_call call = {0};
     struct str json = {0};
-    json_close(message, '}');
-    for (int tries = 1; buf_finish(message, &json, &call.why); tries++) {
+    const bool is_written = doc_finish(message, &arena, &json, &call.why);
+    for (int tries = 1; is_written; tries++) {
         call = slack_call_hook(&arena, str_from(click->press.response_url), json);
         if (call.outcome != CALL_LATER || tries == most_tries || call.retry_after_ms > MINUTE_MS ||
             !program_pause(MAX(call.retry_after_ms, SECOND_MS)))
@@ -87,38 +87,36 @@ static bool respond(const struct interaction *click, struct buf *message, int mo
 static bool reply_in_private(const struct interaction *click, const char *title, const char *text,
                              int most_tries)
 {
-    CLEANUP(buf_release) struct buf message = buf_with_limit(BLOCKS_BYTES);
-    blocks_begin(&message, title);
-    blocks_line(&message, click->press.approve ? STR("Approve") : STR("Deny"), str_from(text),
+    CLEANUP(doc_release) struct doc message = doc_new_object(BLOCKS_BYTES);
+    const struct doc out = blocks_begin(message, title).text;
+    blocks_line(out, click->press.approve ? STR("Approve") : STR("Deny"), str_from(text),
                 BLOCKS_WHOLE);
-    blocks_link(&message, "Open the request", click->service->slack->page_url,
+    blocks_link(out, "Open the request", click->service->slack->page_url,
                 str_from(click->press.id));
-    blocks_end_text(&message);
-    blocks_end(&message);
-    json_put_text(&message, "response_type", "ephemeral");
-    json_put_bool(&message, "replace_original", false);
-    return respond(click, &message, most_tries);
+    doc_text(message, "response_type", "ephemeral");
+    doc_bool(message, "replace_original", false);
+    return respond(click, message, most_tries);
 }
 
 /* A click is the only chance to change a webhook's message. */
-static bool retire_buttons(const struct interaction *click, struct error *err)
+static bool remove_buttons(const struct interaction *click, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct approval_message card = {0};
+    struct approval_message approval = {0};
     if (!txn_begin(click->service->store, &txn, err) ||
-        !approval_message_load(&txn, str_from(click->press.id), &card, err) ||
+        !approval_message_load(&txn, str_from(click->press.id), &approval, err) ||
         !txn_commit(&txn, err))
         return false;
-    if (!card.row || card.row->status == STATUS_PENDING)
+    if (!approval.row || approval.row->status == STATUS_PENDING)
         return true;
-    CLEANUP(buf_release) struct buf message = buf_with_limit(BLOCKS_BYTES);
-    approval_message_put(&message, click->service->slack, &card, txn.now);
-    json_put_bool(&message, "replace_original", true);
-    respond(click, &message, REPLY_TRIES);
+    CLEANUP(doc_release) struct doc message = doc_new_object(BLOCKS_BYTES);
+    approval_message_put(message, click->service->slack, &approval, txn.now);
+    doc_bool(message, "replace_original", true);
+    respond(click, message, REPLY_TRIES);
     return true;
 }
 
-static void *store(void *argument)
+static void *store_vote(void *argument)
 {
     struct interaction *click = argument;
     LOG_ABOUT(.id = str_from(click->press.id));
@@ -127,8 +125,9 @@ static void *store(void *argument)
     if (!decide(click, answer, &err)) {
         log_error("slack: a click by %s: %s", click->press.member, err.text);
         *answer = (struct vote_answer){0};
-        SAY(answer, "The warden could not make sure that this was stored. Look at the request, "
-                    "and click again if it still waits.");
+        SET_TEXT(answer,
+                 "The warden could not make sure that this was stored. Look at the request, "
+                 "and click again if it still waits.");
     } else if (answer->outcome != VOTE_COUNTED) {
         log_info("slack: a click by %s on %s did not count: %s", click->press.member,
                  click->press.id, answer->text);
@@ -141,8 +140,8 @@ static void *store(void *argument)
 static void store_or_warn(struct interaction *click)
 {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, store, click) != 0) {
-        store(click);
+    if (pthread_create(&thread, NULL, store_vote, click) != 0) {
+        store_vote(click);
         return;
     }
     struct timespec deadline;
@@ -172,17 +171,17 @@ static void *handle(void *argument)
                                                          : "Your click did not count",
                          answer->text, REPLY_TRIES);
         if (!click->service->slack->bot_token.len && answer->outcome >= VOTE_STALE &&
-            !retire_buttons(click, &err))
+            !remove_buttons(click, &err))
             log_warning("slack: %s", err.text);
     }
     click->finished = true;
     return NULL;
 }
 
-static struct interaction *free_slot(struct clicks *clicks)
+static struct interaction *free_slot(struct interaction_pool *pool)
 {
     struct interaction *found = NULL;
-    for (struct interaction *slot = clicks->slots; slot < clicks->slots + MAX_CLICKS; slot++) {
+    for (struct interaction *slot = pool->slots; slot < pool->slots + MAX_CLICKS; slot++) {
         if (slot->started && slot->finished) {
             pthread_join(slot->thread, NULL);
             slot->started = false;
@@ -199,42 +198,42 @@ bool interaction_start(const struct service *service, const struct json *payload
     struct interaction click = {.service = service};
     if (!button_press_read(service->slack, payload, &click.press))
         return true;
-    struct clicks *clicks = service->slack->clicks;
-    pthread_mutex_lock(&clicks->lock);
-    struct interaction *slot = free_slot(clicks);
+    struct interaction_pool *pool = service->slack->clicks;
+    pthread_mutex_lock(&pool->lock);
+    struct interaction *slot = free_slot(pool);
     if (slot) {
         *slot = click;
-        slot->serial = ++clicks->last_serial;
+        slot->serial = ++pool->last_serial;
         *out = (struct interaction_ticket){slot->serial};
         slot->started = pthread_create(&slot->thread, NULL, handle, slot) == 0;
     }
     const bool started = slot && slot->started;
-    pthread_mutex_unlock(&clicks->lock);
+    pthread_mutex_unlock(&pool->lock);
     return started || fail(err, ERR_RETRY, "too many clicks from Slack are under way");
 }
 
 bool interaction_is_due(const struct service *service, struct interaction_ticket ticket)
 {
-    struct clicks *clicks = service->slack->clicks;
+    struct interaction_pool *pool = service->slack->clicks;
     bool waits = false;
-    pthread_mutex_lock(&clicks->lock);
-    for (const struct interaction *slot = clicks->slots; slot < clicks->slots + MAX_CLICKS; slot++)
+    pthread_mutex_lock(&pool->lock);
+    for (const struct interaction *slot = pool->slots; slot < pool->slots + MAX_CLICKS; slot++)
         waits = waits || (slot->started && slot->serial == ticket.serial && !slot->is_due);
-    pthread_mutex_unlock(&clicks->lock);
+    pthread_mutex_unlock(&pool->lock);
     return !waits;
 }
 
 static void join_all(void *argument)
 {
-    struct clicks *clicks = argument;
+    struct interaction_pool *pool = argument;
     for (size_t i = 0; i < MAX_CLICKS; i++)
-        if (clicks->slots[i].started)
-            pthread_join(clicks->slots[i].thread, NULL);
+        if (pool->slots[i].started)
+            pthread_join(pool->slots[i].thread, NULL);
 }
 
-bool clicks_new(struct arena *arena, struct clicks **out, struct error *err)
+bool interaction_pool_new(struct arena *arena, struct interaction_pool **out, struct error *err)
 {
-    if (!(*out = ARENA_NEW(arena, struct clicks, 1, err)))
+    if (!(*out = ARENA_NEW(arena, struct interaction_pool, 1, err)))
         return false;
     pthread_mutex_init(&(*out)->lock, NULL);
     return arena_own(arena, join_all, *out, err);

@@ -8,10 +8,11 @@
 #pragma once
 #include "warden/runtime/service.h"
 
-struct clicks;
+struct interaction_pool;
 
 /* Releasing the arena waits for the clicks that are under way. */
-MUST_CHECK bool clicks_new(struct arena *arena, struct clicks **out, struct error *err);
+MUST_CHECK bool interaction_pool_new(struct arena *arena, struct interaction_pool **out,
+                                     struct error *err);
 
 struct interaction_ticket {
     uint64_t serial; /* 0 if there is nothing to wait for */

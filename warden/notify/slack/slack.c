@@ -39,10 +39,10 @@ static bool load_route(struct arena *arena, const struct slack *slack, const cha
     }
     if (!endpoint_check_url(name, route->target, err))
         return fail_context(err, "without slack.bot_token, each channel is an incoming webhook");
-    const struct slack_route *twin = &slack->usual;
-    for (size_t i = 0; i < slack->route_count && !str_equal(twin->target, route->target); i++)
-        twin = &slack->routes[i];
-    route->name = str_equal(twin->target, route->target) ? twin->name : (struct str){0};
+    const struct slack_route *same = &slack->default_route;
+    for (size_t i = 0; i < slack->route_count && !str_equal(same->target, route->target); i++)
+        same = &slack->routes[i];
+    route->name = str_equal(same->target, route->target) ? same->name : (struct str){0};
     return route->name.len || arena_copy(arena, str_from(name), &route->name, err);
 }
 
@@ -75,13 +75,13 @@ static bool load_routes(struct arena *arena, const struct service *service,
         return fail(err, ERR_INVALID,
                     "slack.channel needs slack.bot_token; a webhook has its own channel");
     const char *name = slack->bot_token.len ? "slack.channel" : "slack.webhook_url";
-    const char *usual = NULL;
-    if (!config_require(config, name, &usual, err) ||
-        !load_route(arena, slack, name, str_from(usual), &slack->usual, err) ||
+    const char *target = NULL;
+    if (!config_require(config, name, &target, err) ||
+        !load_route(arena, slack, name, str_from(target), &slack->default_route, err) ||
         !load_group_routes(arena, service, rules, slack, err))
         return false;
     const char *alerts = config_text(config, "slack.alert_channel");
-    slack->alerts = slack->usual;
+    slack->alerts = slack->default_route;
     return !alerts ||
            load_route(arena, slack, "slack.alert_channel", str_from(alerts), &slack->alerts, err);
 }
@@ -125,7 +125,7 @@ bool slack_load(struct arena *arena, const struct service *service, const struct
         !load_token(arena, config, "slack.app_token", "xapp-", &slack->app_token, err) ||
         !endpoint_setting(arena, config, "slack.signing_secret", &slack->signing_secret, err) ||
         !load_urls(config, slack, err) || !load_routes(arena, service, rules, slack, err) ||
-        !clicks_new(arena, &slack->clicks, err))
+        !interaction_pool_new(arena, &slack->clicks, err))
         return false;
     slack->per_minute = config_number(config, "slack.messages_per_minute");
     *out = slack;
@@ -137,7 +137,7 @@ const struct slack_route *slack_route_of(const struct slack *slack, struct str g
     for (size_t i = 0; i < slack->route_count; i++)
         if (str_equal(slack->routes[i].group, group))
             return &slack->routes[i];
-    return &slack->usual;
+    return &slack->default_route;
 }
 
 bool slack_takes_clicks(const struct slack *slack)

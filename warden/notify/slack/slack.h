@@ -1,6 +1,6 @@
 /* slack - ask people in Slack, and take their clicks. docs/slack.md describes the set-ups.
  *
- * This is the settings, checked. send.h posts, interaction.h decides, and socket.h and
+ * This is the settings, checked. send.c posts, interaction.c decides, and socket.c and
  * warden/web/slack.c are the two ways in which a click arrives.
  *
  * Trust:   tokens, the signing secret and a webhook's URL go into no log, error or table.
@@ -20,15 +20,19 @@ struct slack {
     struct str api_url, page_url; /* without a last slash */
     struct str bot_token, app_token, signing_secret;
     int64_t per_minute;
-    struct slack_route usual, alerts, *routes;
+    struct slack_route default_route, alerts, *routes;
     size_t route_count;
-    struct clicks *clicks;
+    struct interaction_pool *clicks;
 };
 
 /* *out is NULL if Slack is not set up. It lives in the arena, whose release waits for the clicks
  * that are under way. ERR_INVALID for settings that cannot work together. */
 MUST_CHECK bool slack_load(struct arena *arena, const struct service *service,
                            const struct rules *rules, const struct slack **out, struct error *err);
+
+/* These run until the program stops. The second returns at once without an app token. */
+MUST_CHECK bool slack_send_run(const struct service *service, struct error *err);
+MUST_CHECK bool slack_socket_run(const struct service *service, struct error *err);
 
 const struct slack_route *slack_route_of(const struct slack *slack, struct str group);
 bool slack_takes_clicks(const struct slack *slack);

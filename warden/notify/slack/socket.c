@@ -1,4 +1,8 @@
-#include "warden/notify/slack/socket.h"
+/* socket - Socket Mode: clicks come over a WebSocket that we open (libwebsockets).
+ *
+ * Trust:   nothing on it is signed. What makes it Slack's is the certificate, which is checked
+ *          against the system's authorities and the host's name.
+ */
 #include "common/clock.h"
 #include "common/host.h"
 #include "common/log.h"
@@ -14,88 +18,87 @@
 #define ENVELOPE_BYTES MIB
 enum { TICK_MS = 200, HELLO_WAIT_MS = 20000, ACK_BYTES = 256, MAX_PENDING_ACKS = 256 };
 
-/* An envelope that is owed an acknowledgement. */
+/* An envelope that waits for its acknowledgement. */
 struct pending_ack {
     char id[ACK_BYTES / 2];
     struct interaction_ticket ticket;
 };
 
 /* One connection, with a libwebsockets context of its own. */
-struct line {
+struct connection {
     const struct service *service;
     struct lws_context *context;
     struct lws *socket; /* from its first message until it closes */
     lws_sorted_usec_list_t tick;
     struct buf envelope;
     struct pending_ack pending_acks[MAX_PENDING_ACKS]; /* a ring */
-    size_t owed, paid;                                 /* how many so far */
-    bool greeted, dismissed, closed;
+    size_t queued, acked;                              /* how many so far */
+    bool greeted, told_to_close, closed;
     struct error why;
 };
 
-static void line_release(struct line *line)
+static void connection_release(struct connection *conn)
 {
-    if (line->context) {
-        lws_sul_cancel(&line->tick);
-        lws_context_destroy(line->context);
+    if (conn->context) {
+        lws_sul_cancel(&conn->tick);
+        lws_context_destroy(conn->context);
     }
-    buf_release(&line->envelope);
+    buf_release(&conn->envelope);
 }
 
-static bool take_envelope(struct line *line, struct error *err)
+static bool take_envelope(struct connection *conn, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * ENVELOPE_BYTES);
     struct str text = {0};
     const struct json *envelope = NULL;
-    if (!buf_finish(&line->envelope, &text, err) ||
+    if (!buf_finish(&conn->envelope, &text, err) ||
         !json_parse(&arena, text, JSON_MESSAGE_DEPTH, &envelope, err))
         return false;
 
     const struct str type = json_get_string(envelope, "type");
-    if (str_is(type, "hello") && !line->greeted) {
-        line->greeted = true;
+    if (str_is(type, "hello") && !conn->greeted) {
+        conn->greeted = true;
         log_info("slack: Socket Mode is connected");
     }
-    line->dismissed = line->dismissed || str_is(type, "disconnect");
-    if (line->owed - line->paid == MAX_PENDING_ACKS)
+    conn->told_to_close = conn->told_to_close || str_is(type, "disconnect");
+    if (conn->queued - conn->acked == MAX_PENDING_ACKS)
         return fail(err, ERR_RETRY, "too many wait for their acknowledgement");
-    struct pending_ack pending_ack = {0};
+    struct pending_ack ack = {0};
     if (str_is(type, "interactive") &&
-        !interaction_start(line->service, json_get(envelope, "payload"), &pending_ack.ticket, err))
+        !interaction_start(conn->service, json_get(envelope, "payload"), &ack.ticket, err))
         return false; /* unacknowledged, so that Slack tells the person */
     const struct str id = json_get_string(envelope, "envelope_id");
-    if (str_is_name(id, "-_.:", sizeof pending_ack.id - 1)) {
-        snprintf(pending_ack.id, sizeof pending_ack.id, "%.*s", STR_ARG(id));
-        line->pending_acks[line->owed++ % MAX_PENDING_ACKS] = pending_ack;
+    if (str_is_name(id, "-_.:", sizeof ack.id - 1)) {
+        snprintf(ack.id, sizeof ack.id, "%.*s", STR_ARG(id));
+        conn->pending_acks[conn->queued++ % MAX_PENDING_ACKS] = ack;
     }
     return true;
 }
 
-static void on_bytes(struct line *line, struct lws *socket, struct str bytes)
+static void on_bytes(struct connection *conn, struct lws *socket, struct str bytes)
 {
-    line->socket = socket;
-    buf_add(&line->envelope, bytes);
+    conn->socket = socket;
+    buf_add(&conn->envelope, bytes);
     if (!lws_is_final_fragment(socket) || lws_remaining_packet_payload(socket))
         return;
     struct error err = {0};
-    if (!take_envelope(line, &err))
+    if (!take_envelope(conn, &err))
         log_warning("slack: passed over a message in Socket Mode: %s", err.text);
-    buf_clear(&line->envelope);
+    buf_clear(&conn->envelope);
     lws_callback_on_writable(socket);
 }
 
 /* One write at a time is allowed. False to hang up. */
-static bool on_writable(struct line *line, struct lws *socket)
+static bool on_writable(struct connection *conn, struct lws *socket)
 {
-    if (line->paid == line->owed)
-        return !line->dismissed;
-    const struct pending_ack *pending_ack = &line->pending_acks[line->paid % MAX_PENDING_ACKS];
-    if (!interaction_is_due(line->service, pending_ack->ticket))
+    if (conn->acked == conn->queued)
+        return !conn->told_to_close;
+    const struct pending_ack *ack = &conn->pending_acks[conn->acked % MAX_PENDING_ACKS];
+    if (!interaction_is_due(conn->service, ack->ticket))
         return true; /* on_tick() asks again */
-    line->paid++;
+    conn->acked++;
     char frame[LWS_PRE + ACK_BYTES];
-    const int len =
-        snprintf(frame + LWS_PRE, ACK_BYTES, "{\"envelope_id\":\"%s\"}", pending_ack->id);
+    const int len = snprintf(frame + LWS_PRE, ACK_BYTES, "{\"envelope_id\":\"%s\"}", ack->id);
     lws_callback_on_writable(socket);
     return lws_write(socket, (unsigned char *)frame + LWS_PRE, (size_t)len, LWS_WRITE_TEXT) >= len;
 }
@@ -103,18 +106,18 @@ static bool on_writable(struct line *line, struct lws *socket)
 static int on_event(struct lws *socket, enum lws_callback_reasons event, void *user, void *bytes,
                     size_t len)
 {
-    struct line *line = user;
-    if (!line)
+    struct connection *conn = user;
+    if (!conn)
         return 0;
     if (event == LWS_CALLBACK_CLIENT_RECEIVE)
-        on_bytes(line, socket, (struct str){bytes, len});
-    if (event == LWS_CALLBACK_CLIENT_WRITEABLE && !on_writable(line, socket))
+        on_bytes(conn, socket, (struct str){bytes, len});
+    if (event == LWS_CALLBACK_CLIENT_WRITEABLE && !on_writable(conn, socket))
         return -1;
     if (event == LWS_CALLBACK_CLIENT_CONNECTION_ERROR)
-        error_set(&line->why, ERR_RETRY, "cannot connect: %s", bytes ? (char *)bytes : "no reason");
+        error_set(&conn->why, ERR_RETRY, "cannot connect: %s", bytes ? (char *)bytes : "no reason");
     if (event == LWS_CALLBACK_CLIENT_CONNECTION_ERROR || event == LWS_CALLBACK_CLIENT_CLOSED) {
-        line->closed = true;
-        line->socket = NULL;
+        conn->closed = true;
+        conn->socket = NULL;
     }
     return 0;
 }
@@ -122,11 +125,11 @@ static int on_event(struct lws *socket, enum lws_callback_reasons event, void *u
 /* lws_service() has no time-out of its own. */
 static void on_tick(lws_sorted_usec_list_t *tick)
 {
-    struct line *line = lws_container_of(tick, struct line, tick);
-    if (line->socket && line->paid < line->owed)
-        lws_callback_on_writable(line->socket);
-    lws_cancel_service(line->context);
-    lws_sul_schedule(line->context, 0, tick, on_tick, TICK_MS * LWS_US_PER_MS);
+    struct connection *conn = lws_container_of(tick, struct connection, tick);
+    if (conn->socket && conn->acked < conn->queued)
+        lws_callback_on_writable(conn->socket);
+    lws_cancel_service(conn->context);
+    lws_sul_schedule(conn->context, 0, tick, on_tick, TICK_MS * LWS_US_PER_MS);
 }
 
 /* The URL holds a ticket, so no error repeats it. */
@@ -153,7 +156,8 @@ static bool read_address(struct arena *arena, const struct slack *slack, struct 
     return true;
 }
 
-static bool dial(struct line *line, struct arena *arena, struct str url, struct error *err)
+static bool open_connection(struct connection *conn, struct arena *arena, struct str url,
+                            struct error *err)
 {
     static const struct lws_protocols protocols[] = {{.name = "slack", .callback = on_event}, {0}};
     /* Pings find a connection that has died without a word. */
@@ -162,8 +166,8 @@ static bool dial(struct line *line, struct arena *arena, struct str url, struct 
     struct lws_client_connect_info call = {.local_protocol_name = protocols[0].name,
                                            .alpn = "http/1.1",
                                            .retry_and_idle_policy = &idling,
-                                           .userdata = line};
-    if (!read_address(arena, line->service->slack, url, &call, err))
+                                           .userdata = conn};
+    if (!read_address(arena, conn->service->slack, url, &call, err))
         return false;
     const struct lws_context_creation_info settings = {
         .port = CONTEXT_PORT_NO_LISTEN,
@@ -172,10 +176,10 @@ static bool dial(struct line *line, struct arena *arena, struct str url, struct 
         .http_proxy_address = "", /* or else it would obey $http_proxy */
         .fd_limit_per_thread = 8,
     };
-    if (!(call.context = line->context = lws_create_context(&settings)))
+    if (!(call.context = conn->context = lws_create_context(&settings)))
         return fail(err, ERR_RETRY, "libwebsockets did not start");
-    on_tick(&line->tick);
-    line->closed = !lws_client_connect_via_info(&call) || line->closed;
+    on_tick(&conn->tick);
+    conn->closed = !lws_client_connect_via_info(&call) || conn->closed;
     return true;
 }
 
@@ -190,19 +194,19 @@ static bool listen_once(const struct service *service, int64_t *retry_after_ms, 
     if (call.outcome != CALL_DONE)
         return fail(err, call.why.kind, "%s", call.why.text);
 
-    CLEANUP(line_release)
-    struct line line = {
+    CLEANUP(connection_release)
+    struct connection conn = {
         .service = service,
         .envelope = buf_with_limit(ENVELOPE_BYTES),
         .why = {ERR_RETRY, "no greeting; is Socket Mode on in the app's settings?"}};
-    if (!dial(&line, &arena, json_get_string(call.answer, "url"), err))
+    if (!open_connection(&conn, &arena, json_get_string(call.answer, "url"), err))
         return false;
-    const int64_t patience = clock_monotonic_ms() + HELLO_WAIT_MS;
-    while (!line.closed && !program_stopping() && (line.greeted || clock_monotonic_ms() < patience))
-        if (lws_service(line.context, 0) < 0)
+    const int64_t deadline = clock_monotonic_ms() + HELLO_WAIT_MS;
+    while (!conn.closed && !program_stopping() && (conn.greeted || clock_monotonic_ms() < deadline))
+        if (lws_service(conn.context, 0) < 0)
             break;
-    *err = line.why;
-    return line.greeted;
+    *err = conn.why;
+    return conn.greeted;
 }
 
 bool slack_socket_run(const struct service *service, struct error *err)

@@ -1,0 +1,7 @@
+/* request_output - what jobs printed, for a request's page. */
+#pragma once
+#include "common/document.h"
+
+void request_output_put_result(struct doc data, const struct json *result); /* for result.html */
+/* For preview.html. `preview` is as in warden/present/preview_view.h. Adds nothing for NULL. */
+void request_output_put_preview(struct doc data, const struct json *preview);
