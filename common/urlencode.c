@@ -90,6 +90,11 @@ bool url_is_local(struct str target)
            !str_starts(target, STR("//"));
 }
 
+bool url_is_https(struct str url)
+{
+    return str_is_caseless(str_slice(url, 0, 6), "https:");
+}
+
 struct str url_origin(struct str url)
 {
     int slashes = 0;

@@ -23,5 +23,6 @@ MUST_CHECK bool url_fields(struct arena *arena, struct str fields, const char *n
 
 /* Whether a browser that is sent to `target` is sure to stay on this site. */
 bool url_is_local(struct str target);
+bool url_is_https(struct str url);
 /* "https://host:1" of "https://host:1/path". */
 struct str url_origin(struct str url);

@@ -6,17 +6,16 @@
 #include "warden/web/auth.h"
 #include "warden/web/handlers.h"
 
-/* Turns the caller away by making the reply. */
-static bool identify(struct exchange *x, struct bearer *bearer, struct error *err)
+bool agent_api_guard(struct exchange *x, struct error *err)
 {
-    if (!http_intake_identify(x->service, &x->arena, auth_bearer_token(x), bearer, err))
+    struct bearer *bearer = x->bearer = ARENA_NEW(&x->arena, struct bearer, 1, err);
+    if (!bearer || !http_intake_identify(x->service, &x->arena, auth_bearer_token(x), bearer, err))
         return false;
     if (bearer->agent)
         return true;
-    if (bearer->name.len) {
-        exchange_json_error(x, MHD_HTTP_FORBIDDEN, "The rules do not have this token's agent.");
-        return true;
-    }
+    if (bearer->name.len)
+        return exchange_json_error(x, MHD_HTTP_FORBIDDEN,
+                                   "The rules do not have this token's agent.");
     return auth_ask_for_token(
         x,
         "This needs an agent's token that is neither revoked nor expired, as "
@@ -24,55 +23,45 @@ static bool identify(struct exchange *x, struct bearer *bearer, struct error *er
         err);
 }
 
-bool agent_api_guard(struct exchange *x, struct error *err)
+static bool read_wait(struct exchange *x, int64_t *seconds, struct error *err)
 {
-    x->bearer = ARENA_NEW(&x->arena, struct bearer, 1, err);
-    return x->bearer && identify(x, x->bearer, err);
+    return exchange_query_int(x, "wait", 0, LONG_POLL_MAX_SECONDS, seconds, err);
 }
 
-static bool read_wait(struct exchange *x, int64_t *ms, struct error *err)
-{
-    int64_t seconds = 0;
-    if (!exchange_query_int(x, "wait", 0, LONG_POLL_MAX_SECONDS, &seconds, err))
-        return false;
-    *ms = seconds * SECOND_MS;
-    return true;
-}
-
-static bool answer(struct exchange *x, struct str request_id, int64_t wait_ms, struct error *err)
+static bool answer(struct exchange *x, struct str request_id, int64_t seconds, struct error *err)
 {
     struct request_status status = {0};
     if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
         return false;
-    if (status.result.len && !status.final && wait_ms) {
-        if (!long_poll_wait(x->service->waiters, x->bearer->name, status.id, wait_ms,
+    if (status.result.len && !status.final && seconds) {
+        if (!long_poll_wait(x->service->waiters, x->bearer->name, status.id, seconds * SECOND_MS,
                             exchange_socket(x)) &&
-            !exchange_add_header(x, "Retry-After", STR("1"), err))
+            !exchange_add_header(x, "Retry-After", err, "1"))
             return false;
         /* The token may have been revoked meanwhile. */
-        if (!identify(x, x->bearer, err))
+        if (!agent_api_guard(x, err))
             return false;
         if (x->reply.status)
             return true;
         if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
             return false;
     }
-    if (status.result.len)
-        buf_add(exchange_reply(x, status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
-                status.result);
-    else
-        exchange_json_error(x, MHD_HTTP_NOT_FOUND, "You have no request with this request_id.");
+    if (!status.result.len)
+        return exchange_json_error(x, MHD_HTTP_NOT_FOUND,
+                                   "You have no request with this request_id.");
+    buf_add(exchange_reply(x, status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
+            status.result);
     return true;
 }
 
 bool agent_api_submit(struct exchange *x, struct error *err)
 {
-    int64_t wait_ms = 0;
+    int64_t seconds = 0;
     struct request_id id;
-    return read_wait(x, &wait_ms, err) &&
+    return read_wait(x, &seconds, err) &&
            http_intake_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body,
                               &id, err) &&
-           answer(x, str_from(id.text), wait_ms, err);
+           answer(x, str_from(id.text), seconds, err);
 }
 
 static bool check_id(struct str id, struct error *err)
@@ -83,19 +72,19 @@ static bool check_id(struct str id, struct error *err)
 
 bool agent_api_fetch(struct exchange *x, struct error *err)
 {
-    int64_t wait_ms = 0;
-    return check_id(x->path_arg, err) && read_wait(x, &wait_ms, err) &&
-           answer(x, x->path_arg, wait_ms, err);
+    int64_t seconds = 0;
+    return check_id(x->path_arg, err) && read_wait(x, &seconds, err) &&
+           answer(x, x->path_arg, seconds, err);
 }
 
 bool agent_api_cancel(struct exchange *x, struct error *err)
 {
-    int64_t wait_ms = 0;
+    int64_t seconds = 0;
     struct request_id id;
-    return check_id(x->path_arg, err) && read_wait(x, &wait_ms, err) &&
+    return check_id(x->path_arg, err) && read_wait(x, &seconds, err) &&
            http_intake_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->path_arg,
                               &id, err) &&
-           answer(x, str_from(id.text), wait_ms, err);
+           answer(x, str_from(id.text), seconds, err);
 }
 
 bool agent_api_session(struct exchange *x, struct str *out, struct error *err)

@@ -2,7 +2,6 @@
 #include "warden/request/freeze.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/store/request_list.h"
-#include "warden/web/handlers.h"
 #include "warden/web/page.h"
 #include "warden/web/routes.h"
 
@@ -72,62 +71,40 @@ static bool change_in(struct exchange *x, struct txn *txn, bool freeze, size_t *
 }
 
 /* A refusal is made the reply. */
-static bool change(struct exchange *x, bool freeze, size_t *stopped, struct error *err)
+static bool change(struct exchange *x, size_t *stopped, struct error *err)
 {
-    if (!(freeze ? freeze_is_for(x->account) : freeze_lift_is_for(x->account))) {
-        routes_refuse(x, MHD_HTTP_FORBIDDEN,
-                      freeze ? "Only an approver or an admin may freeze an agent."
-                             : "Only an admin may unfreeze an agent.");
-        return true;
-    }
+    const bool freeze = exchange_verb_is(x, "freeze");
+    if (!(freeze ? freeze_is_for(x->account) : freeze_lift_is_for(x->account)))
+        return routes_refuse(x, MHD_HTTP_FORBIDDEN,
+                             freeze ? "Only an approver or an admin may freeze an agent."
+                                    : "Only an admin may unfreeze an agent.");
     CLEANUP(txn_end) struct txn txn = {0};
     bool exists = false;
     if (str_is_name(x->path_arg, "_-", 64) && !change_in(x, &txn, freeze, stopped, &exists, err))
         return false;
     if (exists)
         return txn_commit(&txn, err);
-    routes_refuse(x, MHD_HTTP_NOT_FOUND, "The rules have no such agent.");
-    return true;
+    return routes_refuse(x, MHD_HTTP_NOT_FOUND, "The rules have no such agent.");
 }
 
-static bool change_on_page(struct exchange *x, bool freeze, struct error *err)
+bool agent_pages_freeze(struct exchange *x, struct error *err)
 {
     size_t stopped = 0;
     struct str back = {0};
-    return exchange_form(x, "back", &back, err) && change(x, freeze, &stopped, err) &&
+    return exchange_form(x, "back", &back, err) && change(x, &stopped, err) &&
            (x->reply.status || exchange_redirect(x, back.len ? back : STR("/agents"), err));
 }
 
-static bool change_by_api(struct exchange *x, bool freeze, struct error *err)
+bool agent_pages_api_freeze(struct exchange *x, struct error *err)
 {
     size_t stopped = 0;
-    if (!change(x, freeze, &stopped, err))
+    if (!change(x, &stopped, err))
         return false;
     if (x->reply.status)
         return true;
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     doc_string(out, "name", x->path_arg);
-    doc_bool(out, "frozen", freeze);
+    doc_bool(out, "frozen", exchange_verb_is(x, "freeze"));
     doc_int(out, "stopped", (int64_t)stopped);
     return true;
-}
-
-bool agent_pages_freeze(struct exchange *x, struct error *err)
-{
-    return change_on_page(x, true, err);
-}
-
-bool agent_pages_unfreeze(struct exchange *x, struct error *err)
-{
-    return change_on_page(x, false, err);
-}
-
-bool agent_pages_api_freeze(struct exchange *x, struct error *err)
-{
-    return change_by_api(x, true, err);
-}
-
-bool agent_pages_api_unfreeze(struct exchange *x, struct error *err)
-{
-    return change_by_api(x, false, err);
 }

@@ -54,10 +54,8 @@ bool approval_api_show(struct exchange *x, struct error *err)
     struct request_view view = {0};
     if (!request_view_load(x, &txn, &view, err))
         return false;
-    if (!view.row) {
-        exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
-        return true;
-    }
+    if (!view.row)
+        return exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     request_view_put(out, &view);
     doc_value(out, "parameters", json_get(view.action, "parameters"));
@@ -89,30 +87,19 @@ static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
     return true;
 }
 
-static bool decide(struct exchange *x, bool approve, struct error *err)
+bool approval_api_vote(struct exchange *x, struct error *err)
 {
+    const bool approve = exchange_verb_is(x, "approve");
     struct vote vote = {
         .id = x->path_arg, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
     struct vote_answer answer = {0};
     if (!read_vote(x, &vote, err) || !approval_cast(x->service, &vote, &answer, err))
         return false;
-    if (answer.outcome != VOTE_COUNTED) {
-        exchange_json_error(x, request_view_vote_status(&answer), answer.text);
-        return true;
-    }
+    if (answer.outcome != VOTE_COUNTED)
+        return exchange_json_error(x, request_view_vote_status(&answer), answer.text);
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     doc_string(out, "id", vote.id);
     doc_text(out, "status", status_name(answer.status));
     doc_text(out, "message", answer.text);
     return true;
-}
-
-bool approval_api_approve(struct exchange *x, struct error *err)
-{
-    return decide(x, true, err);
-}
-
-bool approval_api_deny(struct exchange *x, struct error *err)
-{
-    return decide(x, false, err);
 }

@@ -1,6 +1,5 @@
 /* The files of assets/, which are the same for everybody. */
 #include "common/embedded.h"
-#include "warden/web/handlers.h"
 #include "warden/web/routes.h"
 
 static const struct {
@@ -23,6 +22,5 @@ bool assets_get(struct exchange *x, struct error *err)
             buf_add(exchange_reply(x, MHD_HTTP_OK, kinds[i].media_type), content);
             return true;
         }
-    routes_refuse(x, MHD_HTTP_NOT_FOUND, "There is no such file.");
-    return true;
+    return routes_refuse(x, MHD_HTTP_NOT_FOUND, "There is no such file.");
 }

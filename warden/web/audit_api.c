@@ -32,8 +32,8 @@ static bool begin_reply(struct exchange *x, const char *list, struct reply *repl
         json_open(reply->out, NULL, '{');
         json_open(reply->out, list, '[');
     }
-    return !is_csv || exchange_add_header(x, "Content-Disposition",
-                                          STR("attachment; filename=audit.csv"), err);
+    return !is_csv ||
+           exchange_add_header(x, "Content-Disposition", err, "attachment; filename=audit.csv");
 }
 
 /* A line ends in a newline, after which the writer of JSON would put no comma. */
@@ -51,8 +51,9 @@ static size_t put_event(void *context, const struct stored_event *event)
     return reply->out->len;
 }
 
-static bool send_events(struct exchange *x, bool is_story, struct error *err)
+bool audit_api_events(struct exchange *x, struct error *err)
 {
+    const bool is_story = x->path_arg.len > 0;
     struct reply reply = {0};
     struct audit_query_page page = {.out = &reply, .put = put_event, .limit = 50};
     if (!exchange_query_int(x, "limit", 1, AUDIT_QUERY_MAX_EVENTS, &page.limit, err) ||
@@ -61,29 +62,15 @@ static bool send_events(struct exchange *x, bool is_story, struct error *err)
     render_heading(reply.out, reply.form);
     if (!(is_story ? audit_query_fill_story : audit_query_fill_page)(x, &page, err))
         return false;
-    if (is_story && page.count == 0) {
-        exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
-        return true;
-    }
+    if (is_story && page.count == 0)
+        return exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
     if (reply.is_wrapped) {
         json_close(reply.out, ']');
         if (page.next >= 0)
             json_put_int(reply.out, "next", page.next);
         json_close(reply.out, '}');
     }
-    struct str next = {0};
-    return page.next < 0 || (arena_printf(&x->arena, &next, err, "%" PRId64, page.next) &&
-                             exchange_add_header(x, "Warden-Next", next, err));
-}
-
-bool audit_api_events(struct exchange *x, struct error *err)
-{
-    return send_events(x, false, err);
-}
-
-bool audit_api_story(struct exchange *x, struct error *err)
-{
-    return send_events(x, true, err);
+    return page.next < 0 || exchange_add_header(x, "Warden-Next", err, "%" PRId64, page.next);
 }
 
 struct counting {

@@ -194,6 +194,6 @@ bool audit_pages_search(struct exchange *x, struct error *err)
     doc_bool(data, "follows", follows.len > 0);
     return put_form(x, data, &by, err) &&
            (by.count ? put_counts(x, data, &by, err) : put_found(x, data, err)) &&
-           (!follows.len || exchange_add_header(x, "Refresh", STR("3"), err)) &&
+           (!follows.len || exchange_add_header(x, "Refresh", err, "3")) &&
            page_send(x, MHD_HTTP_OK, "audit", data, err);
 }

@@ -7,11 +7,6 @@ struct str auth_bearer_token(const struct exchange *x)
     return str_is_caseless(scheme, "Bearer") ? str_trim(token) : (struct str){0};
 }
 
-static bool begin(struct exchange *x, struct error *err)
-{
-    return txn_begin_snapshot(x->service->store, &x->account_txn, err);
-}
-
 static bool load_account(struct exchange *x, struct str name, struct error *err)
 {
     struct account *account = NULL;
@@ -33,7 +28,9 @@ static bool clear_account(struct exchange *x)
 bool auth_by_name(struct exchange *x, struct str name, struct error *err)
 {
     clear_account(x);
-    return (begin(x, err) && load_account(x, name, err)) || clear_account(x);
+    return (txn_begin_snapshot(x->service->store, &x->account_txn, err) &&
+            load_account(x, name, err)) ||
+           clear_account(x);
 }
 
 bool auth_by_token(struct exchange *x, enum token_kind kind, struct str token, struct error *err)
@@ -41,15 +38,15 @@ bool auth_by_token(struct exchange *x, enum token_kind kind, struct str token, s
     clear_account(x);
     struct str name = {0};
     return token.len == 0 ||
-           (begin(x, err) && tokens_check(&x->account_txn, kind, token, &name, err) &&
-            load_account(x, name, err)) ||
+           (txn_begin_snapshot(x->service->store, &x->account_txn, err) &&
+            tokens_check(&x->account_txn, kind, token, &name, err) && load_account(x, name, err)) ||
            clear_account(x);
 }
 
 bool auth_ask_for_token(struct exchange *x, const char *text, struct error *err)
 {
     exchange_json_error(x, MHD_HTTP_UNAUTHORIZED, text);
-    return exchange_add_header(x, "WWW-Authenticate", STR("Bearer"), err);
+    return exchange_add_header(x, "WWW-Authenticate", err, "Bearer");
 }
 
 bool auth_api_guard(struct exchange *x, struct error *err)

@@ -1,6 +1,5 @@
 #include "warden/web/exchange.h"
 #include "common/urlencode.h"
-#include "warden/web/tls.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,6 +56,24 @@ void exchange_free(struct exchange *x)
 int exchange_socket(const struct exchange *x)
 {
     return MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+bool exchange_is_https(const struct exchange *x)
+{
+    const struct config *config = x->service->config;
+    return config_text(config, "tls.certificate") ||
+           url_is_https(str_from(config_text(config, "url")));
+}
+
+bool exchange_is_own_origin(const struct exchange *x, struct str origin)
+{
+    return str_equal(origin, url_origin(str_from(config_text(x->service->config, "url"))));
+}
+
+bool exchange_verb_is(const struct exchange *x, const char *verb)
+{
+    const char *slash = memrchr(x->path.ptr, '/', x->path.len);
+    return slash && str_is(str_skip(x->path, (size_t)(slash + 1 - x->path.ptr)), verb);
 }
 
 struct str exchange_header(const struct exchange *x, const char *name)
@@ -155,28 +172,33 @@ struct doc exchange_reply_json(struct exchange *x, unsigned status)
     return x->reply.json = doc_new_object(EXCHANGE_REPLY_BYTES);
 }
 
-bool exchange_add_header(struct exchange *x, const char *name, struct str value, struct error *err)
+bool exchange_add_header(struct exchange *x, const char *name, struct error *err,
+                         const char *format, ...)
 {
-    struct str copy = {0};
-    if (!arena_copy(&x->arena, value, &copy, err))
+    CLEANUP(buf_release) struct buf text = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    struct reply_header header = {.name = name};
+    if (!arena_copy_buf(&x->arena, &text, &header.value, err) ||
+        !ARENA_PUSH(&x->arena, x->reply.headers, x->reply.header_count, err))
         return false;
-    struct reply_header *header =
-        ARENA_PUSH(&x->arena, x->reply.headers, x->reply.header_count, err);
-    if (!header)
-        return false;
-    *header = (struct reply_header){name, copy};
+    x->reply.headers[x->reply.header_count - 1] = header;
     return true;
 }
 
 bool exchange_redirect(struct exchange *x, struct str target, struct error *err)
 {
     exchange_reply(x, MHD_HTTP_SEE_OTHER, MEDIA_HTML);
-    return exchange_add_header(x, "Location", url_is_local(target) ? target : STR("/"), err);
+    return exchange_add_header(x, "Location", err, "%.*s",
+                               STR_ARG(url_is_local(target) ? target : STR("/")));
 }
 
-void exchange_json_error(struct exchange *x, unsigned status, const char *text)
+bool exchange_json_error(struct exchange *x, unsigned status, const char *text)
 {
     doc_text(exchange_reply_json(x, status), "error", text);
+    return true;
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *room, size_t size)
@@ -223,7 +245,7 @@ bool exchange_send(struct exchange *x, struct error *err)
     bool ok = response && MHD_add_response_header(response, "Content-Type", x->reply.media_type);
     for (size_t i = 0; ok && i < ARRAY_LEN(security_headers); i++)
         ok = MHD_add_response_header(response, security_headers[i].name, security_headers[i].value);
-    if (ok && tls_is_used(x->service->config))
+    if (ok && exchange_is_https(x))
         ok = MHD_add_response_header(response, "Strict-Transport-Security", "max-age=31536000");
     for (size_t i = 0; ok && i < x->reply.header_count; i++)
         ok = MHD_add_response_header(response, x->reply.headers[i].name,

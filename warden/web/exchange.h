@@ -72,6 +72,11 @@ struct exchange *exchange_new(const struct service *service, struct MHD_Connecti
 void exchange_free(struct exchange *x);
 
 int exchange_socket(const struct exchange *x);
+bool exchange_is_https(const struct exchange *x); /* by our own TLS, or by a proxy's */
+
+bool exchange_is_own_origin(const struct exchange *x, struct str origin); /* that of `url` */
+/* Whether the path ends in that segment, for a handler that serves "approve" and "deny" alike. */
+bool exchange_verb_is(const struct exchange *x, const char *verb);
 
 /* The zeroed str if absent. */
 struct str exchange_header(const struct exchange *x, const char *name);
@@ -94,11 +99,11 @@ struct str exchange_proxy_header(const struct exchange *x, const char *name, str
 struct buf *exchange_reply(struct exchange *x, unsigned status, const char *media_type);
 /* The same for a reply that is a JSON object, which the exchange owns. */
 struct doc exchange_reply_json(struct exchange *x, unsigned status);
-MUST_CHECK bool exchange_add_header(struct exchange *x, const char *name, struct str value,
-                                    struct error *err);
+MUST_CHECK bool exchange_add_header(struct exchange *x, const char *name, struct error *err,
+                                    const char *format, ...) PRINTF(4, 5);
 MUST_CHECK bool exchange_redirect(struct exchange *x, struct str target, struct error *err);
-/* Replies {"error": text}. */
-void exchange_json_error(struct exchange *x, unsigned status, const char *text);
+/* Replies {"error": text}. Yields true, since the handler has then done its work. */
+bool exchange_json_error(struct exchange *x, unsigned status, const char *text);
 
 /* Hands the reply to libmicrohttpd. Every reply leaves through here. */
 MUST_CHECK bool exchange_send(struct exchange *x, struct error *err);

@@ -20,10 +20,7 @@ static struct executor_message message_of(const struct exchange *x)
 /* Makes the reply to a message that is not sound, and passes any other error on. */
 static bool refuse_invalid(struct exchange *x, const struct error *err)
 {
-    if (err->kind != ERR_INVALID)
-        return false;
-    exchange_json_error(x, MHD_HTTP_FORBIDDEN, err->text);
-    return true;
+    return err->kind == ERR_INVALID && exchange_json_error(x, MHD_HTTP_FORBIDDEN, err->text);
 }
 
 bool executor_api_claim(struct exchange *x, struct error *err)
@@ -33,7 +30,7 @@ bool executor_api_claim(struct exchange *x, struct error *err)
     struct signature signature = {0};
     if (!claim_answer(x->service, &message, lease, &signature, err))
         return refuse_invalid(x, err);
-    return exchange_add_header(x, HEADER_SIGNATURE, str_from(signature.text), err);
+    return exchange_add_header(x, HEADER_SIGNATURE, err, "%s", signature.text);
 }
 
 static bool store_offer(struct txn *txn, const struct executor_message *message, struct error *err)

@@ -1,14 +1,19 @@
 /* Giving a grant takes two steps, so that its terms are read back beside the whole action. */
 #include "common/clock.h"
-#include "warden/present/describe.h"
+#include "common/urlencode.h"
 #include "warden/request/grant.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
 enum { PAGE_SIZE = 50 };
 
-static bool read_terms(struct str span, struct str uses, struct grant_terms *out, struct error *err)
+bool grant_pages_read_terms(struct exchange *x, struct str fields, struct grant_terms *out,
+                            struct error *err)
 {
+    struct str span = {0}, uses = {0};
+    if (!url_field(&x->arena, fields, "for", &span, err) ||
+        !url_field(&x->arena, fields, "uses", &uses, err))
+        return false;
     *out = (struct grant_terms){0};
     if (!str_to_int(span, &out->span_ms) || out->span_ms <= 0)
         return fail(err, ERR_INVALID, "The form does not say how long the grant is to last.");
@@ -44,15 +49,16 @@ bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct req
         !quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why))
         return true;
 
-    struct str span = {0}, uses = {0};
-    if (!exchange_query(x, "for", &span, err) || !exchange_query(x, "uses", &uses, err))
+    struct str span = {0};
+    if (!exchange_query(x, "for", &span, err))
         return false;
     if (span.len == 0) {
         put_choices(data, limit);
         return true;
     }
     struct grant_terms terms = {0};
-    if (!read_terms(span, uses, &terms, err) || !grant_is_permitted(&view->quorum, terms, err))
+    if (!grant_pages_read_terms(x, x->query, &terms, err) ||
+        !grant_is_permitted(&view->quorum, terms, err))
         return false;
     const struct doc draft = doc_object(data, "grant_draft");
     put_span(draft, "span", terms.span_ms);
@@ -61,23 +67,8 @@ bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct req
     return true;
 }
 
-bool grant_pages_give(struct exchange *x, struct error *err)
-{
-    struct str span = {0}, uses = {0};
-    struct grant_terms terms = {0};
-    return exchange_form(x, "for", &span, err) && exchange_form(x, "uses", &uses, err) &&
-           read_terms(span, uses, &terms, err) &&
-           request_page_vote(x, (struct vote){.approve = true, .grant = terms}, err);
-}
-
 static bool put_item(struct doc data, const struct grant *grant, int64_t now, struct error *err)
 {
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
-    const struct json *action = NULL;
-    struct str brief = {0};
-    if (!json_parse(&scratch, grant->action, JSON_MESSAGE_DEPTH, &action, err) ||
-        !describe_briefly(&scratch, action, &brief, err))
-        return false;
     const struct doc item = doc_object(data, NULL);
     doc_string(item, "grant", grant->id);
     doc_string(item, "account", grant->account);
@@ -87,9 +78,8 @@ static bool put_item(struct doc data, const struct grant *grant, int64_t now, st
     doc_int(item, "used", grant->used);
     doc_string(item, "tool", grant->tool_name);
     doc_optional(item, "session_id", grant->session_id);
-    doc_string(item, "brief", brief);
     page_put_time_left(item, "left", grant->expires_at, now);
-    return true;
+    return request_view_put_brief(item, grant->action, err);
 }
 
 bool grant_pages_list(struct exchange *x, struct error *err)

@@ -1,69 +1,38 @@
-/* handlers - what the routes call. Each prefix is a file; routes.h says how they are called. */
+/* handlers - what the routes call. Each prefix is a file. */
 #pragma once
 #include "warden/web/request_view.h"
 
-bool health_get(struct exchange *x, struct error *err);
-bool health_get_readiness(struct exchange *x, struct error *err);
+/* Makes the reply, or fails: ERR_INVALID is told to the caller with 400, others are logged. */
+typedef bool handler_fn(struct exchange *x, struct error *err);
 
-bool executor_api_claim(struct exchange *x, struct error *err);
-bool executor_api_offer(struct exchange *x, struct error *err);
+handler_fn agent_api_guard; /* admits an agent's token alone */
+handler_fn mcp_guard;       /* an agent's token, and no foreign page */
+handler_fn slack_guard;     /* what Slack has signed */
 
-bool agent_api_guard(struct exchange *x, struct error *err); /* admits an agent's token alone */
-bool agent_api_submit(struct exchange *x, struct error *err);
-bool agent_api_fetch(struct exchange *x, struct error *err);
-bool agent_api_cancel(struct exchange *x, struct error *err);
-bool agent_api_list_tools(struct exchange *x, struct error *err);
-/* For handlers: the session that the token is tied to, or that the query names. May be empty. */
-bool agent_api_session(struct exchange *x, struct str *out, struct error *err);
+handler_fn health_get, health_get_readiness;
+handler_fn executor_api_claim, executor_api_offer;
+handler_fn agent_api_submit, agent_api_fetch, agent_api_cancel, agent_api_list_tools;
+handler_fn mcp_post;
+handler_fn approval_api_list, approval_api_show, approval_api_vote;
+handler_fn audit_api_events, audit_api_counts;
+handler_fn slack_post_click;
 
-bool mcp_guard(struct exchange *x, struct error *err); /* an agent's token, and no foreign page */
-bool mcp_post(struct exchange *x, struct error *err);
+handler_fn assets_get;
+handler_fn signin_form, signin_by_password, signin_link_form, signin_by_link, signin_out;
+handler_fn inbox_show, inbox_deny;
+handler_fn request_page_show, request_page_vote;
+handler_fn agent_pages_show, agent_pages_freeze, agent_pages_api_list, agent_pages_api_freeze;
+handler_fn audit_pages_search, audit_pages_story;
+handler_fn grant_pages_list, grant_pages_revoke;
+handler_fn overview_show;
 
-bool approval_api_list(struct exchange *x, struct error *err);
-bool approval_api_show(struct exchange *x, struct error *err);
-bool approval_api_approve(struct exchange *x, struct error *err);
-bool approval_api_deny(struct exchange *x, struct error *err);
-
-bool slack_guard(struct exchange *x, struct error *err); /* admits what Slack has signed */
-bool slack_post_click(struct exchange *x, struct error *err);
-
-bool assets_get(struct exchange *x, struct error *err);
-
-bool signin_form(struct exchange *x, struct error *err);
-bool signin_by_password(struct exchange *x, struct error *err);
-bool signin_link_form(struct exchange *x, struct error *err);
-bool signin_by_link(struct exchange *x, struct error *err);
-bool signin_out(struct exchange *x, struct error *err);
-
-bool inbox_show(struct exchange *x, struct error *err);
-bool inbox_deny(struct exchange *x, struct error *err);
-
-bool audit_pages_search(struct exchange *x, struct error *err);
-bool audit_pages_story(struct exchange *x, struct error *err);
-bool audit_api_events(struct exchange *x, struct error *err);
-bool audit_api_counts(struct exchange *x, struct error *err);
-bool audit_api_story(struct exchange *x, struct error *err);
-
-bool overview_show(struct exchange *x, struct error *err);
-
-bool agent_pages_show(struct exchange *x, struct error *err);
-bool agent_pages_freeze(struct exchange *x, struct error *err);
-bool agent_pages_unfreeze(struct exchange *x, struct error *err);
-bool agent_pages_api_list(struct exchange *x, struct error *err);
-bool agent_pages_api_freeze(struct exchange *x, struct error *err);
-bool agent_pages_api_unfreeze(struct exchange *x, struct error *err);
-
-bool request_page_show(struct exchange *x, struct error *err);
-bool request_page_approve(struct exchange *x, struct error *err);
-bool request_page_deny(struct exchange *x, struct error *err);
-/* For the handlers above and below: completes the vote from the form, and casts it. */
-bool request_page_vote(struct exchange *x, struct vote vote, struct error *err);
-
-bool grant_pages_list(struct exchange *x, struct error *err);
-bool grant_pages_give(struct exchange *x, struct error *err);
-bool grant_pages_revoke(struct exchange *x, struct error *err);
+/* The session that the token is tied to, or that the query names. May be empty. */
+MUST_CHECK bool agent_api_session(struct exchange *x, struct str *out, struct error *err);
 /* For a request's page: `grant_offer` or, once the query has the terms, `grant_draft`. Neither if
  * no grant is permitted. */
 MUST_CHECK bool grant_pages_put_offer(struct exchange *x, struct doc data,
                                       const struct request_view *view, int64_t now,
                                       struct error *err);
+/* From a query or a form. */
+MUST_CHECK bool grant_pages_read_terms(struct exchange *x, struct str fields,
+                                       struct grant_terms *out, struct error *err);

@@ -1,5 +1,4 @@
 /* MCP's streamable HTTP. warden/mcp/ makes the answers; this carries them. */
-#include "common/urlencode.h"
 #include "warden/mcp/server.h"
 #include "warden/web/auth.h"
 #include "warden/web/handlers.h"
@@ -10,12 +9,9 @@
 bool mcp_guard(struct exchange *x, struct error *err)
 {
     const struct str origin = exchange_header(x, "Origin");
-    if (!origin.ptr ||
-        (origin.len &&
-         str_equal(origin, url_origin(str_from(config_text(x->service->config, "url"))))))
+    if (!origin.ptr || (origin.len && exchange_is_own_origin(x, origin)))
         return agent_api_guard(x, err);
-    exchange_json_error(x, MHD_HTTP_FORBIDDEN, "Pages of other sites may not call this.");
-    return true;
+    return exchange_json_error(x, MHD_HTTP_FORBIDDEN, "Pages of other sites may not call this.");
 }
 
 /* Without progress, a comment keeps proxies from giving up. */
@@ -51,7 +47,7 @@ static bool answer_call(struct exchange *x, struct mcp_call *call, struct error 
     const struct str accepted = exchange_header(x, "Accept");
     x->reply.stream = (struct reply_stream){.context = call, .end = end_call};
     if (!mcp_call_is_due(call) && str_find(accepted, STR(MEDIA_EVENTS)) < accepted.len) {
-        if (!exchange_add_header(x, "X-Accel-Buffering", STR("no"), err))
+        if (!exchange_add_header(x, "X-Accel-Buffering", err, "no"))
             return false;
         put_keepalive(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
         x->reply.stream.more = next_event;
@@ -88,5 +84,5 @@ bool mcp_post(struct exchange *x, struct error *err)
     if (answer.call)
         return answer_call(x, answer.call, err);
     return !answer.initialized ||
-           exchange_add_header(x, "Mcp-Session-Id", str_from(digest_random().hex), err);
+           exchange_add_header(x, "Mcp-Session-Id", err, "%s", digest_random().hex);
 }

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#define PERCENT "%.2f%%"
 enum { RULES_SHOWN = 10 };
 
 static const struct period {
@@ -54,11 +55,6 @@ static void put_step_start(struct doc data, const char *key, const struct period
     doc_text(data, key, text);
 }
 
-static void put_percent(struct doc data, const char *key, double value)
-{
-    doc_printf(data, key, "%.2f%%", value);
-}
-
 /* One among millions is still seen. */
 static double share(int64_t count, int64_t most)
 {
@@ -80,14 +76,14 @@ static void put_chart(struct doc data, const struct request_stats_step *steps, s
     doc_text(strip, "verdict", names[verdict]);
     doc_int(strip, "total", total);
     doc_int(strip, "peak", peak);
-    put_percent(strip, "width", 0.8 * pitch);
+    doc_printf(strip, "width", PERCENT, 0.8 * pitch);
     const struct doc bars = doc_array(strip, "bars");
     for (size_t i = 0; i < count; i++) {
         const double height = share(steps[i].counts[verdict], peak);
         const struct doc bar = doc_object(bars, NULL);
-        put_percent(bar, "x", ((double)i + 0.1) * pitch);
-        put_percent(bar, "y", 100 - height);
-        put_percent(bar, "height", height);
+        doc_printf(bar, "x", PERCENT, ((double)i + 0.1) * pitch);
+        doc_printf(bar, "y", PERCENT, 100 - height);
+        doc_printf(bar, "height", PERCENT, height);
     }
 }
 
@@ -114,7 +110,7 @@ static void put_band(struct doc data, const char *label, int64_t count, int64_t 
     const struct doc band = doc_object(data, NULL);
     doc_text(band, "label", label);
     doc_int(band, "count", count);
-    put_percent(band, "width", share(count, most));
+    doc_printf(band, "width", PERCENT, share(count, most));
 }
 
 static void put_wait(struct doc data, const char *key, int64_t ms)
@@ -150,7 +146,7 @@ static void put_rules(struct doc data, struct request_stats_rules rules)
         doc_int(item, "asked", rules.items[i].asked);
         doc_int(item, "approved", rules.items[i].approved);
         doc_int(item, "denied", rules.items[i].denied);
-        put_percent(item, "width", share(rules.items[i].asked, rules.items[0].asked));
+        doc_printf(item, "width", PERCENT, share(rules.items[i].asked, rules.items[0].asked));
     }
 }
 

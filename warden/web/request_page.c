@@ -1,4 +1,4 @@
-/* A request's page, and its two buttons. */
+/* A request's page, and its buttons. */
 #include "warden/present/describe.h"
 #include "warden/request/freeze.h"
 #include "warden/store/frozen_agents.h"
@@ -200,7 +200,7 @@ bool request_page_show(struct exchange *x, struct error *err)
         request_output_put_result(data, view.result);
     if (row->status == STATUS_PENDING)
         put_choices(x, data, &view, txn.now);
-    else if (!status_is_final(row->status) && !exchange_add_header(x, "Refresh", STR("2"), err))
+    else if (!status_is_final(row->status) && !exchange_add_header(x, "Refresh", err, "2"))
         return false;
     return page_send(x, MHD_HTTP_OK, "request", data, err);
 }
@@ -218,12 +218,13 @@ static bool read_note(struct exchange *x, struct str *out, struct error *err)
     return arena_copy_buf(&x->arena, &note, out, err);
 }
 
-bool request_page_vote(struct exchange *x, struct vote vote, struct error *err)
+bool request_page_vote(struct exchange *x, struct error *err)
 {
-    vote.id = x->path_arg;
-    vote.account = x->account->name;
-    vote.channel = CHANNEL_WEB;
-    if (!exchange_form(x, "digest", &vote.digest, err) ||
+    struct vote vote = {.id = x->path_arg, .account = x->account->name, .channel = CHANNEL_WEB};
+    const bool grants = exchange_verb_is(x, "grant");
+    vote.approve = grants || exchange_verb_is(x, "approve");
+    if ((grants && !grant_pages_read_terms(x, x->body, &vote.grant, err)) ||
+        !exchange_form(x, "digest", &vote.digest, err) ||
         !exchange_form(x, "preview", &vote.preview_digest, err) || !read_note(x, &vote.note, err))
         return false;
     if (vote.digest.len == 0)
@@ -241,14 +242,4 @@ bool request_page_vote(struct exchange *x, struct vote vote, struct error *err)
     return page_message(x, request_view_vote_status(&answer),
                         vote.approve ? "Not approved" : "Your denial was not recorded", answer.text,
                         answer.is_seen ? back : STR(""), err);
-}
-
-bool request_page_approve(struct exchange *x, struct error *err)
-{
-    return request_page_vote(x, (struct vote){.approve = true}, err);
-}
-
-bool request_page_deny(struct exchange *x, struct error *err)
-{
-    return request_page_vote(x, (struct vote){.approve = false}, err);
 }

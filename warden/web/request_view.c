@@ -90,22 +90,27 @@ void request_view_put(struct doc out, const struct request_view *view)
     doc_strings(out, "decided_by", view->row->decided_by);
 }
 
-bool request_view_put_list_item(struct doc out, const struct list_item *item, struct error *err)
+bool request_view_put_brief(struct doc out, struct str stored_action, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     const struct json *action = NULL;
     struct str brief = {0};
-    if (!request_view_parse(&scratch, item->action, &action, err) ||
+    if (!request_view_parse(&scratch, stored_action, &action, err) ||
         !describe_briefly(&scratch, action, &brief, err))
         return false;
+    doc_string(out, "brief", brief);
+    return true;
+}
+
+bool request_view_put_list_item(struct doc out, const struct list_item *item, struct error *err)
+{
     doc_string(out, "id", item->id);
     doc_int(out, "seq", item->seq);
     doc_string(out, "agent", item->agent);
     doc_string(out, "tool_name", item->tool_name);
     doc_text(out, "status", status_name(item->status));
-    doc_string(out, "brief", brief);
-    doc_int(out, "large_kib", action ? 0 : item->action_bytes / (int64_t)KIB);
-    return true;
+    doc_int(out, "large_kib", item->action.len ? 0 : item->action_bytes / (int64_t)KIB);
+    return request_view_put_brief(out, item->action, err);
 }
 
 unsigned request_view_vote_status(const struct vote_answer *answer)

@@ -31,7 +31,8 @@ void request_view_put_summary(struct doc out, const struct request_row *row);
 /* Where a request stands with one rule. */
 void request_view_put_need(struct doc out, const struct quorum_line *line);
 
-/* Writes what a list shows of a request. brief.html shows the start of its action. */
+/* For lists: `brief`, the start of an action; and all that they show of a request. */
+MUST_CHECK bool request_view_put_brief(struct doc out, struct str stored_action, struct error *err);
 MUST_CHECK bool request_view_put_list_item(struct doc out, const struct list_item *item,
                                            struct error *err);
 

@@ -5,7 +5,6 @@
 #include "common/urlencode.h"
 #include "warden/mcp/rpc.h"
 #include "warden/web/auth.h"
-#include "warden/web/handlers.h"
 #include "warden/web/page.h"
 #include "warden/web/session.h"
 #include "warden/web/signin_link.h"
@@ -16,50 +15,50 @@
 
 // clang-format off
 static const struct route routes[] = {
-    {"GET",  "/readyz",                 NULL,                  health_get_readiness,     0},
-    {"GET",  "/healthz",                NULL,                  health_get,               0},
-    {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,       SMALL_BODY},
-    {"POST", OFFER_PATH,                NULL,                  executor_api_offer,       SMALL_BODY},
-    {"POST", "/v1/slack/actions",       slack_guard,           slack_post_click,         256 * KIB},
+    {"GET",  "/readyz",                 NULL,                  health_get_readiness,   0},
+    {"GET",  "/healthz",                NULL,                  health_get,             0},
+    {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,     SMALL_BODY},
+    {"POST", OFFER_PATH,                NULL,                  executor_api_offer,     SMALL_BODY},
+    {"POST", "/v1/slack/actions",       slack_guard,           slack_post_click,       256 * KIB},
 
-    {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,         REQUEST_MAX_BYTES},
-    {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,          0},
-    {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,         SMALL_BODY},
-    {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,     0},
-    {"POST", "/mcp",                    mcp_guard,             mcp_post,                 RPC_MAX_BYTES},
+    {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,       REQUEST_MAX_BYTES},
+    {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,        0},
+    {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,       SMALL_BODY},
+    {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,   0},
+    {"POST", "/mcp",                    mcp_guard,             mcp_post,               RPC_MAX_BYTES},
 
-    {"GET",  "/v1/approvals",           auth_api_guard,        approval_api_list,        0},
-    {"GET",  "/v1/approvals/*",         auth_api_guard,        approval_api_show,        0},
-    {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_approve,     SMALL_BODY},
-    {"POST", "/v1/approvals/*/deny",    auth_api_guard,        approval_api_deny,        SMALL_BODY},
-    {"GET",  "/v1/agents",              auth_api_guard,        agent_pages_api_list,     0},
-    {"POST", "/v1/agents/*/freeze",     auth_api_guard,        agent_pages_api_freeze,   SMALL_BODY},
-    {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,        agent_pages_api_unfreeze, SMALL_BODY},
-    {"GET",  "/v1/audit/events",        auth_api_guard,        audit_api_events,         0},
-    {"GET",  "/v1/audit/counts",        auth_api_guard,        audit_api_counts,         0},
-    {"GET",  "/v1/audit/requests/*",    auth_api_guard,        audit_api_story,          0},
+    {"GET",  "/v1/approvals",           auth_api_guard,        approval_api_list,      0},
+    {"GET",  "/v1/approvals/*",         auth_api_guard,        approval_api_show,      0},
+    {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_vote,      SMALL_BODY},
+    {"POST", "/v1/approvals/*/deny",    auth_api_guard,        approval_api_vote,      SMALL_BODY},
+    {"GET",  "/v1/agents",              auth_api_guard,        agent_pages_api_list,   0},
+    {"POST", "/v1/agents/*/freeze",     auth_api_guard,        agent_pages_api_freeze, SMALL_BODY},
+    {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,        agent_pages_api_freeze, SMALL_BODY},
+    {"GET",  "/v1/audit/events",        auth_api_guard,        audit_api_events,       0},
+    {"GET",  "/v1/audit/counts",        auth_api_guard,        audit_api_counts,       0},
+    {"GET",  "/v1/audit/requests/*",    auth_api_guard,        audit_api_events,       0},
 
-    {"GET",  "/assets/*",               NULL,                  assets_get,               0},
-    {"GET",  "/signin",                 NULL,                  signin_form,              0},
-    {"POST", "/signin",                 session_visitor_guard, signin_by_password,       SMALL_BODY},
-    {"GET",  SIGNIN_LINK_PATH,          NULL,                  signin_link_form,         0},
-    {"POST", SIGNIN_LINK_PATH,          session_visitor_guard, signin_by_link,           SMALL_BODY},
-    {"POST", "/signout",                session_guard,         signin_out,               SMALL_BODY},
+    {"GET",  "/assets/*",               NULL,                  assets_get,             0},
+    {"GET",  "/signin",                 NULL,                  signin_form,            0},
+    {"POST", "/signin",                 session_visitor_guard, signin_by_password,     SMALL_BODY},
+    {"GET",  SIGNIN_LINK_PATH,          NULL,                  signin_link_form,       0},
+    {"POST", SIGNIN_LINK_PATH,          session_visitor_guard, signin_by_link,         SMALL_BODY},
+    {"POST", "/signout",                session_guard,         signin_out,             SMALL_BODY},
 
-    {"GET",  "/",                       session_guard,         inbox_show,               0},
-    {"POST", "/deny",                   session_guard,         inbox_deny,               SMALL_BODY},
-    {"GET",  "/overview",               session_guard,         overview_show,            0},
-    {"GET",  "/agents",                 session_guard,         agent_pages_show,         0},
-    {"POST", "/agents/*/freeze",        session_guard,         agent_pages_freeze,       SMALL_BODY},
-    {"POST", "/agents/*/unfreeze",      session_guard,         agent_pages_unfreeze,     SMALL_BODY},
-    {"GET",  "/requests/*",             session_guard,         request_page_show,        0},
-    {"POST", "/requests/*/approve",     session_guard,         request_page_approve,     SMALL_BODY},
-    {"POST", "/requests/*/deny",        session_guard,         request_page_deny,        SMALL_BODY},
-    {"POST", "/requests/*/grant",       session_guard,         grant_pages_give,         SMALL_BODY},
-    {"GET",  "/audit",                  session_guard,         audit_pages_search,       0},
-    {"GET",  "/audit/*",                session_guard,         audit_pages_story,        0},
-    {"GET",  "/grants",                 session_guard,         grant_pages_list,         0},
-    {"POST", "/grants/*/revoke",        session_guard,         grant_pages_revoke,       SMALL_BODY},
+    {"GET",  "/",                       session_guard,         inbox_show,             0},
+    {"POST", "/deny",                   session_guard,         inbox_deny,             SMALL_BODY},
+    {"GET",  "/overview",               session_guard,         overview_show,          0},
+    {"GET",  "/agents",                 session_guard,         agent_pages_show,       0},
+    {"POST", "/agents/*/freeze",        session_guard,         agent_pages_freeze,     SMALL_BODY},
+    {"POST", "/agents/*/unfreeze",      session_guard,         agent_pages_freeze,     SMALL_BODY},
+    {"GET",  "/requests/*",             session_guard,         request_page_show,      0},
+    {"POST", "/requests/*/approve",     session_guard,         request_page_vote,      SMALL_BODY},
+    {"POST", "/requests/*/deny",        session_guard,         request_page_vote,      SMALL_BODY},
+    {"POST", "/requests/*/grant",       session_guard,         request_page_vote,      SMALL_BODY},
+    {"GET",  "/audit",                  session_guard,         audit_pages_search,     0},
+    {"GET",  "/audit/*",                session_guard,         audit_pages_story,      0},
+    {"GET",  "/grants",                 session_guard,         grant_pages_list,       0},
+    {"POST", "/grants/*/revoke",        session_guard,         grant_pages_revoke,     SMALL_BODY},
 };
 // clang-format on
 
@@ -75,12 +74,14 @@ static bool path_matches(const char *pattern, struct str path, struct str *path_
     return !str_has(*path_arg, '/');
 }
 
-void routes_refuse(struct exchange *x, unsigned status, const char *text)
+bool routes_refuse(struct exchange *x, unsigned status, const char *text)
 {
     struct error err = {0};
-    if (str_starts(x->path, STR("/v1/")) || str_is_among(x->path, "/healthz /readyz /mcp") ||
-        !page_message(x, status, MHD_get_reason_phrase_for(status), text, STR(""), &err))
-        exchange_json_error(x, status, text);
+    const bool is_api =
+        str_starts(x->path, STR("/v1/")) || str_is_among(x->path, "/healthz /readyz /mcp");
+    return (!is_api &&
+            page_message(x, status, MHD_get_reason_phrase_for(status), text, STR(""), &err)) ||
+           exchange_json_error(x, status, text);
 }
 
 static void report_failure(struct exchange *x, const struct error *err)
@@ -119,10 +120,9 @@ const struct route *routes_find(struct exchange *x)
         return NULL;
     }
 
-    struct str allow = {0};
     if (others.len == 0)
         routes_refuse(x, MHD_HTTP_NOT_FOUND, "There is nothing at this address.");
-    else if (buf_finish(&others, &allow, &err) && exchange_add_header(x, "Allow", allow, &err))
+    else if (exchange_add_header(x, "Allow", &err, "%s", others.ptr))
         routes_refuse(x, MHD_HTTP_METHOD_NOT_ALLOWED, "This address does not take that method.");
     else
         report_failure(x, &err);

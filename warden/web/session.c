@@ -3,7 +3,6 @@
 #include "common/urlencode.h"
 #include "warden/web/auth.h"
 #include "warden/web/page.h"
-#include "warden/web/tls.h"
 
 #include <string.h>
 
@@ -11,22 +10,12 @@
 
 enum cookie { COOKIE_SESSION, COOKIE_VISITOR };
 
-static struct str own_url(const struct exchange *x)
-{
-    return str_from(config_text(x->service->config, "url"));
-}
-
-static bool is_https(const struct exchange *x)
-{
-    return tls_is_used(x->service->config);
-}
-
 /* Browsers let no neighbouring host set a cookie whose name starts with __Host-. */
 static const char *cookie_name(const struct exchange *x, enum cookie cookie)
 {
     if (cookie == COOKIE_SESSION)
-        return is_https(x) ? "__Host-warden_session" : "warden_session";
-    return is_https(x) ? "__Host-warden_visitor" : "warden_visitor";
+        return exchange_is_https(x) ? "__Host-warden_session" : "warden_session";
+    return exchange_is_https(x) ? "__Host-warden_visitor" : "warden_visitor";
 }
 
 static struct str cookie_value(const struct exchange *x, enum cookie cookie)
@@ -37,12 +26,10 @@ static struct str cookie_value(const struct exchange *x, enum cookie cookie)
 /* Lax, because people come by links in chat messages. An empty value removes the cookie. */
 static bool set_cookie(struct exchange *x, enum cookie cookie, struct str value, struct error *err)
 {
-    struct str header = {0};
-    return arena_printf(
-               &x->arena, &header, err, "%s=%.*s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s",
-               cookie_name(x, cookie), STR_ARG(value),
-               value.len ? (int)(SESSION_LIFE_MS / SECOND_MS) : 0, is_https(x) ? "; Secure" : "") &&
-           exchange_add_header(x, "Set-Cookie", header, err);
+    return exchange_add_header(
+        x, "Set-Cookie", err, "%s=%.*s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s",
+        cookie_name(x, cookie), STR_ARG(value), value.len ? (int)(SESSION_LIFE_MS / SECOND_MS) : 0,
+        exchange_is_https(x) ? "; Secure" : "");
 }
 
 static struct digest csrf_of(struct str cookie)
@@ -66,7 +53,7 @@ static bool comes_from_elsewhere(const struct exchange *x)
     str_cut(origin, ':', &scheme, &host);
     const bool is_this_host =
         str_starts(host, STR("//")) && str_equal(str_skip(host, 2), exchange_header(x, "Host"));
-    return origin.ptr && !is_this_host && !str_equal(origin, url_origin(own_url(x)));
+    return origin.ptr && !is_this_host && !exchange_is_own_origin(x, origin);
 }
 
 static bool refuse_foreign_form(struct exchange *x, struct str secret, struct error *err)

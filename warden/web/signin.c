@@ -108,10 +108,8 @@ static bool audit_failure(const struct exchange *x, struct txn *txn, const struc
 static bool refuse_for_now(struct exchange *x, struct form form, int64_t wait_ms,
                            const char *problem, struct error *err)
 {
-    struct str seconds = {0};
     form.problem = problem;
-    return arena_printf(&x->arena, &seconds, err, "%" PRId64, wait_ms / SECOND_MS + 1) &&
-           exchange_add_header(x, "Retry-After", seconds, err) &&
+    return exchange_add_header(x, "Retry-After", err, "%" PRId64, wait_ms / SECOND_MS + 1) &&
            send_form(x, MHD_HTTP_TOO_MANY_REQUESTS, "signin", form, err);
 }
 
@@ -210,11 +208,6 @@ static bool refuse_link(struct exchange *x, struct form form, struct error *err)
                      err);
 }
 
-static bool read_link(struct txn *txn, struct form *form, struct error *err)
-{
-    return tokens_check(txn, TOKEN_LINK, form->token, &form->name, err);
-}
-
 /* Chat and mail programs fetch links to preview them, so only the button uses one up. */
 bool signin_link_form(struct exchange *x, struct error *err)
 {
@@ -222,8 +215,8 @@ bool signin_link_form(struct exchange *x, struct error *err)
     CLEANUP(txn_end) struct txn txn = {0};
     if (!exchange_query(x, "token", &form.token, err) ||
         !exchange_query(x, "next", &form.next, err) || !session_identify(x, err) ||
-        !txn_begin_snapshot(x->service->store, &txn, err) || !read_link(&txn, &form, err) ||
-        !txn_commit(&txn, err))
+        !txn_begin_snapshot(x->service->store, &txn, err) ||
+        !tokens_check(&txn, TOKEN_LINK, form.token, &form.name, err) || !txn_commit(&txn, err))
         return false;
     if (form.name.len)
         return send_form(x, MHD_HTTP_OK, "signin_link", form, err);
@@ -238,7 +231,8 @@ bool signin_by_link(struct exchange *x, struct error *err)
     /* The account before the token: `warden user` locks them in that order. */
     if (!exchange_form(x, "token", &form.token, err) ||
         !exchange_form(x, "next", &form.next, err) || !txn_begin(x->service->store, &txn, err) ||
-        !read_link(&txn, &form, err) || !accounts_lock(&txn, form.name, &account, err) ||
+        !tokens_check(&txn, TOKEN_LINK, form.token, &form.name, err) ||
+        !accounts_lock(&txn, form.name, &account, err) ||
         !tokens_use_up(&txn, TOKEN_LINK, form.token, &form.name, err))
         return false;
     if (form.name.len && account && !account->disabled)

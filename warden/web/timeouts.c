@@ -44,11 +44,9 @@ bool timeouts_start(struct timeouts **out, struct error *err)
     if (!all)
         return fail(err, ERR_RETRY, "no memory for the HTTP server");
     *all = (struct timeouts){.lock = PTHREAD_MUTEX_INITIALIZER};
-    const int code = pthread_create(&all->thread, NULL, cut_off_overdue, all);
-    if (code != 0) {
-        errno = code;
+    errno = pthread_create(&all->thread, NULL, cut_off_overdue, all);
+    if (errno != 0)
         return fail_errno(err, "cannot start a thread");
-    }
     *out = TAKE(all);
     return true;
 }

@@ -1,16 +1,18 @@
 /* The life of connections and requests, and their limits. routes.c says what answers them. */
 #include "warden/web/web.h"
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/listener.h"
 #include "common/log.h"
+#include "common/urlencode.h"
 #include "warden/web/routes.h"
 #include "warden/web/timeouts.h"
-#include "warden/web/tls.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 enum {
     MAX_CONNECTIONS = 512, /* half of the usual limit on descriptors */
     REPLY_TIMEOUTS = 4,    /* a reply can be far larger than a request */
@@ -220,6 +222,34 @@ static bool check_proxies(const struct config *config, struct error *err)
     return peer_check_ranges(proxies, err) || fail_context(err, "the setting `trusted_proxies`");
 }
 
+static bool read_pem(const struct config *config, struct arena *arena, const char *setting,
+                     struct str *out, struct error *err)
+{
+    const char *path = NULL;
+    return config_require(config, setting, &path, err) &&
+           (io_read_file(arena, path, MIB, out, err) ||
+            fail_context(err, "the setting `%s`", setting));
+}
+
+/* Leaves `options` empty if there is no certificate. They point into the arena. */
+static bool load_tls(const struct config *config, struct arena *arena,
+                     struct MHD_OptionItem options[static 3], struct error *err)
+{
+    if (!config_text(config, "tls.certificate") && !config_text(config, "tls.key"))
+        return true;
+    struct str certificate = {0}, key = {0};
+    if (!read_pem(config, arena, "tls.certificate", &certificate, err) ||
+        !read_pem(config, arena, "tls.key", &key, err))
+        return false;
+    const char *url = config_text(config, "url");
+    if (url && !url_is_https(str_from(url)))
+        return fail(err, ERR_INVALID, "with `tls.certificate`, `url` has to start with https://");
+    options[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)certificate.ptr};
+    options[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key.ptr};
+    options[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)TLS_VERSIONS};
+    return true;
+}
+
 bool web_start(const struct service *service, struct web **out, struct error *err)
 {
     CLEANUP(web_stopp) struct web *web = calloc(1, sizeof *web);
@@ -229,18 +259,18 @@ bool web_start(const struct service *service, struct web **out, struct error *er
     web->timeout_ms = config_number(service->config, "http_timeout");
     web->socket = -1;
     web->arena = arena_with_limit(8 * MIB);
-    struct tls tls = {0};
-    if (!check_proxies(service->config, err) ||
-        !tls_load(service->config, &web->arena, &tls, err) ||
+    struct MHD_OptionItem tls[4] = {{.option = MHD_OPTION_END}};
+    if (!check_proxies(service->config, err) || !load_tls(service->config, &web->arena, tls, err) ||
         !listener_open("listen", config_text(service->config, "listen"), &web->socket, err) ||
         !timeouts_start(&web->timeouts, err))
         return false;
 
+    const unsigned tls_flag = tls[0].ptr_value ? MHD_USE_TLS : 0;
     // clang-format off
     web->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | tls.flags,
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | tls_flag,
         0, on_accept, web, on_request, web,
-        MHD_OPTION_ARRAY, tls.options,
+        MHD_OPTION_ARRAY, tls,
         MHD_OPTION_LISTEN_SOCKET, web->socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
@@ -248,7 +278,7 @@ bool web_start(const struct service *service, struct web **out, struct error *er
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, web,
         MHD_OPTION_END);
     // clang-format on
-    if (!web->daemon && tls.flags)
+    if (!web->daemon && tls_flag)
         return fail(err, ERR_INVALID,
                     "cannot start the HTTPS server: `tls.certificate` and `tls.key` have to be PEM "
                     "files that belong together, and the key must have no passphrase");

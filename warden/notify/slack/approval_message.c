@@ -168,13 +168,6 @@ static void put_button(struct doc out, const struct request_row *row, const char
     doc_text(blocks_element(button, "text", "plain_text"), "text", label);
 }
 
-static void put_buttons(struct doc out, const struct approval_message *approval)
-{
-    if (!approval_message_needs_page(approval))
-        put_button(out, approval->row, APPROVAL_MESSAGE_APPROVE, "Approve", "primary");
-    put_button(out, approval->row, APPROVAL_MESSAGE_DENY, "Deny", "danger");
-}
-
 static void put_origin(struct doc out, const struct json *origin)
 {
     size_t shown = 0;
@@ -191,7 +184,6 @@ static void put_request(struct doc out, const struct approval_message *approval)
 {
     const struct facts *run = &approval->description.run;
     const bool has_command = approval->fits && run->count && str_is(run->items[0].label, "Command");
-    blocks_line(out, STR("Agent"), approval->row->agent, LINE_ROOM);
     blocks_line(out, has_command ? STR("Tool") : STR("Command"), approval->row->tool_name,
                 LINE_ROOM);
     if (approval->fits)
@@ -213,24 +205,23 @@ static void put_request(struct doc out, const struct approval_message *approval)
 }
 
 void approval_message_put(struct doc message, const struct slack *slack,
-                          const struct approval_message *approval, int64_t now)
+                          const struct approval_message *approval, int64_t now, bool bare)
 {
-    const bool waits = approval->row->status == STATUS_PENDING;
+    const bool offers_vote = !bare && approval->row->status == STATUS_PENDING;
+    const char *needs_page = approval_message_needs_page(approval);
     const struct blocks blocks = blocks_begin(message, title_of(approval->row));
-    const struct doc out = blocks.text;
-    put_request(out, approval);
-    put_progress(out, approval, now);
-    if (waits && approval_message_needs_page(approval))
-        blocks_line(out, STR("Note"), str_from(approval_message_needs_page(approval)), LINE_ROOM);
-    blocks_link(out, "Open the request", slack->page_url, approval->row->id);
-    if (waits && slack_takes_clicks(slack))
-        put_buttons(blocks_container(blocks.list, "actions"), approval);
-}
-
-void approval_message_put_bare(struct doc message, const struct slack *slack,
-                               const struct approval_message *approval)
-{
-    const struct doc out = blocks_begin(message, title_of(approval->row)).text;
-    blocks_line(out, STR("Agent"), approval->row->agent, LINE_ROOM);
-    blocks_link(out, "Open the request", slack->page_url, approval->row->id);
+    blocks_line(blocks.text, STR("Agent"), approval->row->agent, LINE_ROOM);
+    if (!bare) {
+        put_request(blocks.text, approval);
+        put_progress(blocks.text, approval, now);
+    }
+    if (offers_vote && needs_page)
+        blocks_line(blocks.text, STR("Note"), str_from(needs_page), LINE_ROOM);
+    blocks_link(blocks.text, "Open the request", slack->page_url, approval->row->id);
+    if (!offers_vote || !slack_takes_clicks(slack))
+        return;
+    const struct doc buttons = blocks_container(blocks.list, "actions");
+    if (!needs_page)
+        put_button(buttons, approval->row, APPROVAL_MESSAGE_APPROVE, "Approve", "primary");
+    put_button(buttons, approval->row, APPROVAL_MESSAGE_DENY, "Deny", "danger");
 }

@@ -26,9 +26,7 @@ MUST_CHECK bool approval_message_load(struct txn *txn, struct str id, struct app
 /* Why it cannot be approved in Slack, as a sentence; NULL if it can. */
 const char *approval_message_needs_page(const struct approval_message *approval);
 
-/* A button's value is "ID:DIGEST". */
+/* A button's value is "ID:DIGEST". `bare` is for when Slack refuses the message: no text of the
+ * agent's, and no buttons. */
 void approval_message_put(struct doc message, const struct slack *slack,
-                          const struct approval_message *approval, int64_t now);
-/* For when Slack refuses the other: no text of the agent's, and no buttons. */
-void approval_message_put_bare(struct doc message, const struct slack *slack,
-                               const struct approval_message *approval);
+                          const struct approval_message *approval, int64_t now, bool bare);

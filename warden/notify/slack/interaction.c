@@ -110,7 +110,7 @@ static bool remove_buttons(const struct interaction *click, struct error *err)
     if (!approval.row || approval.row->status == STATUS_PENDING)
         return true;
     CLEANUP(doc_release) struct doc message = doc_new_object(BLOCKS_BYTES);
-    approval_message_put(message, click->service->slack, &approval, txn.now);
+    approval_message_put(message, click->service->slack, &approval, txn.now, false);
     doc_bool(message, "replace_original", true);
     respond(click, message, REPLY_TRIES);
     return true;

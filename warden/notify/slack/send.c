@@ -54,10 +54,7 @@ static bool compose(const struct send_task *task, bool bare, struct doc out, str
                                         err);
     if (str_is(notification->kind, NOTIFICATION_ALERT))
         return alert_message_put_alert(out, txn, task->slack, notification->payload, bare, err);
-    if (bare)
-        approval_message_put_bare(out, task->slack, &task->approval);
-    else
-        approval_message_put(out, task->slack, &task->approval, txn->now);
+    approval_message_put(out, task->slack, &task->approval, txn->now, bare);
     return true;
 }
 
