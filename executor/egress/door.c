@@ -2,8 +2,8 @@
 
 #include "common/door.h"
 #include "common/text.h"
+#include "common/urlencode.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,19 +71,11 @@ static bool takes_path(const struct network_door *spec, struct str path)
 /* In place. Returns the new length. */
 static size_t decode(char *text, size_t len)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < len; i++) {
-        char byte = text[i];
-        if (byte == '%' && i + 2 < len && isxdigit((unsigned char)text[i + 1]) &&
-            isxdigit((unsigned char)text[i + 2])) {
-            byte = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        }
-        if (byte == '\\')
-            byte = '/';
-        text[kept++] = byte;
-    }
-    return kept;
+    len = url_decode_into(text, (struct str){text, len}, URL_PATH);
+    for (size_t i = 0; i < len; i++)
+        if (text[i] == '\\')
+            text[i] = '/';
+    return len;
 }
 
 /* As the most forgiving server reads it: decoded over and over, with \ for / and without ";x". */

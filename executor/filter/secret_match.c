@@ -1,6 +1,7 @@
 #include "executor/filter/secret_match.h"
 
 #include "common/text.h"
+#include "common/urlencode.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -137,10 +138,9 @@ static int32_t read_hex(struct str text, struct str prefix, size_t digits)
     return number;
 }
 
-static struct decoded decode_byte(struct str text, struct str prefix)
+static struct decoded one_byte(int32_t byte, size_t len)
 {
-    const int32_t byte = read_hex(text, prefix, 2);
-    return (struct decoded){byte < 0 ? 0 : prefix.len + 2, {(char)byte}, 1};
+    return (struct decoded){byte < 0 ? 0 : len, {(char)byte}, 1};
 }
 
 static struct decoded decode_backslash(struct str text)
@@ -153,7 +153,7 @@ static struct decoded decode_backslash(struct str text)
         return (struct decoded){.len = 2};
     int32_t character = read_hex(text, STR("\\u"), 4);
     if (character < 0)
-        return decode_byte(text, STR("\\x"));
+        return one_byte(read_hex(text, STR("\\x"), 2), 4);
     struct decoded decoded = {.len = 6};
     if (character >> 11 == 0xD800 >> 11) {
         const int32_t low = read_hex(str_skip(text, 6), STR("\\u"), 4);
@@ -175,7 +175,7 @@ static void read_view(struct secret_match *matcher, struct str text, int escape)
     for (size_t at = 0; at < text.len;) {
         struct decoded decoded = {0};
         if ((unsigned char)text.ptr[at] == escape)
-            decoded = escape == '%' ? decode_byte(str_skip(text, at), STR("%"))
+            decoded = escape == '%' ? one_byte(url_escaped_byte(str_skip(text, at)), 3)
                                     : decode_backslash(str_skip(text, at));
         if (!decoded.len) {
             origins[len] = (struct origin){at & 0xFFFFFFF, 1};
