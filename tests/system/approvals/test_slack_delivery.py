@@ -114,13 +114,15 @@ def test_a_429_on_a_post_holds_up_the_posts_of_its_channel_alone(s, slack):
 def test_two_wardens_post_once_a_second_to_a_channel_and_in_order(stack):
     with Slack() as slack:
         settings = slack.bot_settings(channels={"sre": "C0SRE"}, post_interval=None)
-        s = stack(asking_rules(), settings, wardens=2, executors=0)
+        rules = asking_rules()
+        rules["agents"]["idle"] = {"auth": "topic", "tools": ["anyone"]}
+        s = stack(rules, settings, wardens=2, executors=0)
         s.add_user("approver1", groups=["*"])
         released = threading.Event()
         slack.fault = lambda call: released.wait(PATIENCE) and None
         busy = [ask_anew(s) for _ in range(3)]
-        s.publish("requests", {})  # a forgery, whose alert goes to the same channel
-        wait_for(lambda: s.read("alerts"), "the alert")
+        # Its alert goes to the same channel. One for a Kafka message could repeat at a rebalance.
+        s.run("agent", "freeze", "idle")
         other = ask_anew(s, "sre")
         released.set()
         wait_until_sent(s)
