@@ -7,7 +7,6 @@
 #include "common/options.h"
 #include "executor/guest/boot.h"
 #include "executor/guest/job.h"
-#include "executor/sandbox/argv_json.h"
 #include "executor/sandbox/microvm/job_spec.h"
 #include "executor/sandbox/sandbox.h"
 
@@ -20,6 +19,10 @@
 #include <termios.h>
 #include <unistd.h>
 
+#define WARM_UP_RUN                                          \
+    "{\"kind\":\"command\",\"steps\":[{\"when\":\"always\"," \
+    "\"pipeline\":[{\"words\":[\"echo\",\"ready\"]}]}]}"
+
 /* A job of our own, in another sandbox than the real one's. That then finds the code that starts it
  * read from the image and, under emulation, translated. */
 static bool warm_up(struct sandbox_pool *pool, struct error *err)
@@ -31,15 +34,11 @@ static bool warm_up(struct sandbox_pool *pool, struct error *err)
                                              .disk = MIB,
                                              .output = KIB};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    CLEANUP(buf_release) struct buf json = buf_with_limit(KIB);
-    struct sandbox_job job = {.spec = &spec};
+    struct sandbox_job job = {.spec = &spec, .own_run = STR(WARM_UP_RUN)};
     CLEANUP(closep) int packed = -1;
     struct job_spec job_spec;
     struct sandbox *sandbox = NULL;
-    argv_json_begin_run(&json, "");
-    argv_json_put(&json, "echo ready");
-    if (!argv_json_end_run(&json, &arena, &job.run, err) || !job_spec_pack(&job, &packed, err) ||
-        !job_spec_unpack(packed, &arena, &job_spec, err) ||
+    if (!job_spec_pack(&job, &packed, err) || !job_spec_unpack(packed, &arena, &job_spec, err) ||
         !sandbox_container.start(pool, &job_spec.job, &sandbox, err))
         return false;
     /* The host bounds the wait. */

@@ -1,31 +1,19 @@
 #include "executor/sandbox/argv_json.h"
 
-void argv_json_put(struct buf *out, const char *line)
+void argv_json_add(struct doc array, const char *line)
 {
     for (struct str word, rest = str_from(line); rest.len;) {
         str_cut(rest, ' ', &word, &rest);
-        json_put_string(out, NULL, word);
+        doc_string(array, NULL, word);
     }
 }
 
-void argv_json_put_array(struct buf *out, const char *key, const char *line)
+struct doc argv_json_command(struct doc run, const char *variables)
 {
-    json_open(out, key, '[');
-    argv_json_put(out, line);
-    json_close(out, ']');
-}
-
-void argv_json_begin_run(struct buf *out, const char *variables)
-{
-    buf_add_text(out, "{\"kind\":\"command\",\"steps\":[{\"when\":\"always\",\"pipeline\":[{");
-    argv_json_put_array(out, "env", variables);
-    json_open(out, "words", '[');
-}
-
-bool argv_json_end_run(struct buf *out, struct arena *arena, const struct json **run,
-                       struct error *err)
-{
-    struct str text;
-    buf_add_text(out, "]}]}]}");
-    return buf_finish(out, &text, err) && json_parse(arena, text, JSON_MESSAGE_DEPTH, run, err);
+    doc_text(run, "kind", "command");
+    const struct doc step = doc_object(doc_array(run, "steps"), NULL);
+    doc_text(step, "when", "always");
+    const struct doc command = doc_object(doc_array(step, "pipeline"), NULL);
+    argv_json_add(doc_array(command, "env"), variables);
+    return doc_array(command, "words");
 }

@@ -2,6 +2,29 @@
 
 #include "common/log.h"
 
+static void put_egress(struct buf *out, const struct sandbox_egress *egress)
+{
+    json_open(out, "egress", '{');
+    json_open(out, "ports", '[');
+    for (size_t i = 0; i < egress->port_count; i++)
+        json_put_int(out, NULL, egress->ports[i]);
+    json_close(out, ']');
+    json_put_strings(out, "variables", egress->variables);
+    json_put_string(out, "certificates", egress->certificates);
+    json_close(out, '}');
+}
+
+void sandbox_put_job(struct buf *out, const struct sandbox_job *job)
+{
+    if (job->own_run.len)
+        json_put_raw(out, "run", job->own_run);
+    else
+        json_put_value(out, "run", job->run);
+    json_put_bool(out, "input", job->input != NULL);
+    if (job->egress)
+        put_egress(out, job->egress);
+}
+
 const char *sandbox_layer_name(enum sandbox_layer layer)
 {
     switch (layer) {

@@ -87,6 +87,7 @@ struct sandbox_job {
      * closes it after start(), and may write to the other end for as long as the job runs. */
     const int *input;
     const int *program; /* between levels: NULL, or a file to copy to SANDBOX_PROGRAM */
+    struct str own_run; /* between levels: JSON text that takes the place of `run` */
 };
 
 /* A level's own structures begin with these two. */
@@ -126,6 +127,9 @@ struct sandbox_level {
 extern const struct sandbox_level sandbox_gvisor, sandbox_wasm;
 extern const struct sandbox_level sandbox_container;
 extern const struct sandbox_level sandbox_microvm;
+
+/* Writes the members "run", "input" and, if the job has a network, "egress". */
+void sandbox_put_job(struct buf *out, const struct sandbox_job *job);
 
 const char *sandbox_layer_name(enum sandbox_layer layer);
 /* For a level that finds a layer missing, with the cause and the fix in `err`. Warns and returns

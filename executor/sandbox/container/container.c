@@ -168,27 +168,12 @@ static bool take_ready(struct pool *pool, struct container **out, struct error *
     return true;
 }
 
-static void put_egress(struct buf *out, const struct sandbox_egress *egress)
-{
-    json_open(out, "egress", '{');
-    json_open(out, "ports", '[');
-    for (size_t i = 0; i < egress->port_count; i++)
-        json_put_int(out, NULL, egress->ports[i]);
-    json_close(out, ']');
-    json_put_strings(out, "variables", egress->variables);
-    json_put_string(out, "certificates", egress->certificates);
-    json_close(out, '}');
-}
-
 static bool send_job(const struct container *box, const struct sandbox_job *job, struct error *err)
 {
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_BYTES);
     json_open(&json, NULL, '{');
     sandbox_spec_put(&json, "sandbox", job->spec);
-    json_put_value(&json, "run", job->run);
-    if (job->egress)
-        put_egress(&json, job->egress);
-    json_put_bool(&json, "input", job->input != NULL);
+    sandbox_put_job(&json, job);
     json_put_bool(&json, "program", job->program != NULL);
     json_close(&json, '}');
     struct str text;

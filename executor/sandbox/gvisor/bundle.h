@@ -1,7 +1,7 @@
 /* bundle - the OCI bundle of the `gvisor` level. It is the same for every job, so that the runtime
  * can start before the job is known. */
 #pragma once
-#include "common/buf.h"
+#include "common/document.h"
 
 /* As the runtime sees them, in a root of its own. */
 #define BUNDLE_FOLDER "/bundle"
@@ -18,11 +18,13 @@
  * too, which the guest then takes for its root. */
 #define BUNDLE_INNER_ROOT "/job/.root"
 
-void bundle_put_config(struct buf *out, bool with_inner_root);
+/* Fills an empty object. */
+void bundle_fill_config(struct doc config, bool with_inner_root);
 
-/* Parts of any config.json. Lists are our own words, with a space between them. The first opens the
- * whole, and adds a process that runs as root. */
-void bundle_begin_config(struct buf *out, const char *words, const char *capabilities);
-void bundle_put_mount(struct buf *out, const char *at, const char *type, const char *source,
+/* Parts of any config.json. Lists are our own words, with a space between them. The first adds a
+ * process that runs as root. */
+void bundle_begin_config(struct doc config, const char *words, const char *capabilities);
+void bundle_add_mount(struct doc mounts, const char *at, const char *type, const char *source,
                       const char *options);
-void bundle_put_namespaces(struct buf *out, const char *types);
+/* Returns the member "linux". */
+struct doc bundle_add_linux(struct doc config, const char *namespaces);

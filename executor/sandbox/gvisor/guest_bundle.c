@@ -11,7 +11,6 @@
 
 #define ROOT "rootfs"
 #define CONFIG "config.json"
-#define FUSE_DEVICE "\"type\":\"c\",\"major\":10,\"minor\":229"
 #define CAPABILITIES                                                                    \
     "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_KILL CAP_SETGID CAP_SETUID CAP_SETFCAP " \
     "CAP_SYS_ADMIN CAP_SYS_PTRACE"
@@ -69,58 +68,60 @@ static bool add_entry(int folder, const struct entry *entry)
            fchmodat(folder, path.text, 0755, 0) == 0;
 }
 
-static bool put_mounts(struct buf *out, struct arena *arena, struct error *err)
+static bool add_mounts(struct doc mounts, struct arena *arena, struct error *err)
 {
-    json_open(out, "mounts", '[');
-    bundle_put_mount(out, "/proc", "proc", "proc", "nosuid nodev noexec");
-    bundle_put_mount(out, "/dev", "tmpfs", "tmpfs", "nosuid mode=755");
-    bundle_put_mount(out, "/sys", "sysfs", "sysfs", "nosuid nodev noexec ro");
-    bundle_put_mount(out, "/sys/fs/cgroup", "cgroup", "cgroup", "nosuid nodev noexec rw");
+    bundle_add_mount(mounts, "/proc", "proc", "proc", "nosuid nodev noexec");
+    bundle_add_mount(mounts, "/dev", "tmpfs", "tmpfs", "nosuid mode=755");
+    bundle_add_mount(mounts, "/sys", "sysfs", "sysfs", "nosuid nodev noexec ro");
+    bundle_add_mount(mounts, "/sys/fs/cgroup", "cgroup", "cgroup", "nosuid nodev noexec rw");
     for (const struct entry *entry = layout; entry < layout + ARRAY_LEN(layout); entry++) {
         struct str source = str_from(entry->path);
         if (entry->mounted == PROGRAM &&
             !io_sibling_program(arena, entry->path + sizeof GUEST_FOLDER, &source, err))
             return false;
         if (entry->mounted == PROGRAM || (entry->mounted == HOSTS && access(source.ptr, F_OK) == 0))
-            bundle_put_mount(out, entry->path, "bind", source.ptr, "bind ro nosuid nodev");
+            bundle_add_mount(mounts, entry->path, "bind", source.ptr, "bind ro nosuid nodev");
     }
-    json_close(out, ']');
     return true;
 }
 
-static void put_linux(struct buf *out, int64_t ram)
+static struct doc add_fuse_device(struct doc parent)
 {
-    json_open(out, "linux", '{');
-    bundle_put_namespaces(out, "mount pid network ipc uts cgroup");
-    json_put_raw(out, "devices",
-                 STR("[{\"path\":\"/dev/fuse\",\"fileMode\":384," FUSE_DEVICE "}]"));
-    json_open(out, "resources", '{');
-    json_put_raw(out, "devices", STR("[{\"allow\":true,\"access\":\"rw\"," FUSE_DEVICE "}]"));
-    json_open(out, "memory", '{');
-    json_put_int(out, "limit", ram);
-    json_close(out, '}');
-    json_close(out, '}');
-    json_close(out, '}');
+    const struct doc device = doc_object(doc_array(parent, "devices"), NULL);
+    doc_text(device, "type", "c");
+    doc_int(device, "major", 10);
+    doc_int(device, "minor", 229);
+    return device;
+}
+
+static void add_linux(struct doc config, int64_t ram)
+{
+    const struct doc platform = bundle_add_linux(config, "mount pid network ipc uts cgroup");
+    const struct doc resources = doc_object(platform, "resources");
+    const struct doc node = add_fuse_device(platform), rule = add_fuse_device(resources);
+    doc_text(node, "path", "/dev/fuse");
+    doc_int(node, "fileMode", 0600);
+    doc_bool(rule, "allow", true);
+    doc_text(rule, "access", "rw");
+    doc_int(doc_object(resources, "memory"), "limit", ram);
 }
 
 static bool write_config(const char *folder, int64_t ram, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    CLEANUP(buf_release) struct buf out = buf_with_limit(64 * KIB);
+    CLEANUP(doc_release) struct doc config = doc_new_object(64 * KIB);
     struct str root, file, text;
     if (!arena_printf(&arena, &root, err, "%s/" ROOT, folder) ||
         !arena_printf(&arena, &file, err, "%s/" CONFIG, folder))
         return false;
-    bundle_begin_config(&out, GUEST_FOLDER "/" GUEST_PROGRAM " " GUEST_IN_RUNTIME, CAPABILITIES);
-    json_open(&out, "root", '{');
-    json_put_string(&out, "path", root);
-    json_put_bool(&out, "readonly", true);
-    json_close(&out, '}');
-    if (!put_mounts(&out, &arena, err))
-        return false;
-    put_linux(&out, ram);
-    json_close(&out, '}');
-    return buf_finish(&out, &text, err) && io_write_file(file.ptr, text, 0600, IO_REPLACE, err);
+    bundle_begin_config(config, GUEST_FOLDER "/" GUEST_PROGRAM " " GUEST_IN_RUNTIME, CAPABILITIES);
+    const struct doc rootfs = doc_object(config, "root");
+    doc_string(rootfs, "path", root);
+    doc_bool(rootfs, "readonly", true);
+    add_linux(config, ram);
+    return add_mounts(doc_array(config, "mounts"), &arena, err) &&
+           doc_finish(config, &arena, &text, err) &&
+           io_write_file(file.ptr, text, 0600, IO_REPLACE, err);
 }
 
 bool guest_bundle_make(int64_t ram, struct guest_bundle *out, struct error *err)

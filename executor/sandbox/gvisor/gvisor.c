@@ -4,6 +4,7 @@
  * breaks out of the runtime has no more than the job is permitted. See launcher/oci/, and
  * unconfined.h for a runtime that cannot work in a container.
  */
+#include "executor/sandbox/argv_json.h"
 #include "executor/sandbox/container/container.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/gvisor/unconfined.h"
@@ -15,27 +16,20 @@
 #define PLAN_BYTES (64 * KIB)
 
 /* Nothing is cached, since mounts come after the start and the host may change them. */
-static const char *const runsc_options[] = {"--rootless", "--network=none", "--ignore-cgroups",
-                                            "--file-access=shared"};
-static const char *const run_bundle[] = {"--root",   BUNDLE_STATE,  "run",
-                                         "--bundle", BUNDLE_FOLDER, "job"};
+#define RUNSC_OPTIONS "--rootless --network=none --ignore-cgroups --file-access=shared"
 
 static bool is_runsc(struct str program)
 {
     return str_is(program, "runsc") || str_ends(program, STR("/runsc"));
 }
 
-static void put_command(struct buf *out, struct str_list words)
+static void add_command(struct doc argv, struct str_list words)
 {
-    json_open(out, "command", '[');
-    json_put_string(out, NULL, words.items[0]);
-    for (size_t i = 0; is_runsc(words.items[0]) && i < ARRAY_LEN(runsc_options); i++)
-        json_put_text(out, NULL, runsc_options[i]);
+    doc_string(argv, NULL, words.items[0]);
+    argv_json_add(argv, is_runsc(words.items[0]) ? RUNSC_OPTIONS : "");
     for (size_t i = 1; i < words.count; i++)
-        json_put_string(out, NULL, words.items[i]);
-    for (size_t i = 0; i < ARRAY_LEN(run_bundle); i++)
-        json_put_text(out, NULL, run_bundle[i]);
-    json_close(out, ']');
+        doc_string(argv, NULL, words.items[i]);
+    argv_json_add(argv, "--root " BUNDLE_STATE " run --bundle " BUNDLE_FOLDER " job");
 }
 
 static bool check_devices(struct str_list devices, struct error *err)
@@ -66,18 +60,17 @@ static bool gvisor_open(const struct sandbox_options *options, struct sandbox_po
     if (!check_devices(devices, err))
         return false;
 
-    CLEANUP(buf_release) struct buf config = buf_with_limit(PLAN_BYTES);
-    CLEANUP(buf_release) struct buf plan = buf_with_limit(PLAN_BYTES);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    CLEANUP(doc_release) struct doc config = doc_new_object(PLAN_BYTES);
+    CLEANUP(doc_release) struct doc plan = doc_new_object(PLAN_BYTES);
     struct str text;
-    bundle_put_config(&config, !is_runsc(words.items[0]));
-    if (!buf_finish(&config, &text, err))
+    bundle_fill_config(config, !is_runsc(words.items[0]));
+    if (!doc_finish(config, &arena, &text, err))
         return false;
-    json_open(&plan, NULL, '{');
-    put_command(&plan, words);
-    json_put_string(&plan, "config", text);
-    json_put_strings(&plan, "devices", devices);
-    json_close(&plan, '}');
-    return buf_finish(&plan, &text, err) && container_open_with(text, options, out, err);
+    add_command(doc_array(plan, "command"), words);
+    doc_string(plan, "config", text);
+    doc_strings(plan, "devices", devices);
+    return doc_finish(plan, &arena, &text, err) && container_open_with(text, options, out, err);
 }
 
 const struct sandbox_level sandbox_gvisor = {.name = "gvisor", .open = gvisor_open};

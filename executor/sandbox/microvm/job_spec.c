@@ -19,20 +19,11 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_SPEC_BYTES);
     json_open(&json, NULL, '{');
     sandbox_spec_put(&json, "sandbox", &spec);
-    json_put_value(&json, "run", job->run);
+    sandbox_put_job(&json, job);
     json_put_int(&json, "cpu_ms", spec.cpu_ms);
     json_put_int(&json, "now", clock_now());
     json_put_int(&json, "archives", (int64_t)job->archive_count);
-    json_put_bool(&json, "input", job->input != NULL);
     json_put_bool(&json, "leaves_files", spec.leaves_files);
-    if (job->egress) {
-        json_open(&json, "ports", '[');
-        for (size_t i = 0; i < job->egress->port_count; i++)
-            json_put_int(&json, NULL, job->egress->ports[i]);
-        json_close(&json, ']');
-        json_put_strings(&json, "variables", job->egress->variables);
-        json_put_string(&json, "certificates", job->egress->certificates);
-    }
     json_close(&json, '}');
     struct str text;
     return buf_finish(&json, &text, err) && channel_pack(text, fd, err) &&
@@ -67,7 +58,7 @@ bool job_spec_unpack(int fd, struct arena *arena, struct job_spec *out, struct e
     if (!channel_unpack(fd, arena, &text, err) ||
         !json_parse(arena, text, JSON_MESSAGE_DEPTH, &json, err) ||
         !sandbox_spec_parse(json_get(json, "sandbox"), &out->spec, err) ||
-        !read_egress(json, arena, &out->egress, err))
+        !read_egress(json_get(json, "egress"), arena, &out->egress, err))
         return false;
     int64_t archives = 0;
     REQUIRE(json_get_int(json, "cpu_ms", &out->spec.cpu_ms) &&
@@ -77,6 +68,6 @@ bool job_spec_unpack(int fd, struct arena *arena, struct job_spec *out, struct e
     out->job = (struct sandbox_job){.spec = &out->spec,
                                     .run = json_get(json, "run"),
                                     .archive_count = (size_t)archives,
-                                    .egress = json_get(json, "ports") ? &out->egress : NULL};
+                                    .egress = json_get(json, "egress") ? &out->egress : NULL};
     return true;
 }

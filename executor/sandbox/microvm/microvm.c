@@ -5,6 +5,7 @@
  */
 
 #include "common/clock.h"
+#include "common/document.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/microvm/job_spec.h"
 #include "executor/sandbox/microvm/machine.h"
@@ -100,19 +101,15 @@ static bool send_job(const struct microvm *vm, const struct sandbox_job *job, st
 }
 
 static bool make_guest_proxy_run(const struct sandbox_job *job, struct arena *arena,
-                                 const struct json **run, struct error *err)
+                                 struct str *out, struct error *err)
 {
-    CLEANUP(buf_release) struct buf json = buf_with_limit(KIB);
-    json_open(&json, NULL, '{');
-    json_put_text(&json, "kind", GUEST_PROXY_KIND);
-    json_put_bool(&json, "leaves_files", job->spec->leaves_files);
-    json_open(&json, "ports", '[');
+    CLEANUP(doc_release) struct doc run = doc_new_object(KIB);
+    doc_text(run, "kind", GUEST_PROXY_KIND);
+    doc_bool(run, "leaves_files", job->spec->leaves_files);
+    const struct doc ports = doc_array(run, "ports");
     for (size_t i = 0; job->egress && i < job->egress->port_count; i++)
-        json_put_int(&json, NULL, job->egress->ports[i]);
-    json_close(&json, ']');
-    json_close(&json, '}');
-    struct str text;
-    return buf_finish(&json, &text, err) && json_parse(arena, text, JSON_MESSAGE_DEPTH, run, err);
+        doc_int(ports, NULL, job->egress->ports[i]);
+    return doc_finish(run, arena, out, err);
 }
 
 /* The mounts lie in one another as they do for the job, so the host hides and protects the same. */
@@ -150,7 +147,7 @@ static bool start_guest_proxy(struct microvm *vm, const struct sandbox_job *job,
     egress.certificates = STR("");
     struct sandbox_job guest_proxy = {.spec = &spec, .egress = &egress, .input = &theirs};
     return make_guest_proxy_spec(job->spec, &arena, &spec, err) &&
-           make_guest_proxy_run(job, &arena, &guest_proxy.run, err) && send_job(vm, job, err) &&
+           make_guest_proxy_run(job, &arena, &guest_proxy.own_run, err) && send_job(vm, job, err) &&
            sandbox_container.start(vm->pool->containers, &guest_proxy, &vm->guest_proxy, err);
 }
 

@@ -147,8 +147,8 @@ static bool read_settings(const struct config *config, struct qemu *out, struct 
            initrd_load(&out->arena, folder, &out->initrd, err);
 }
 
-static bool make_run(const struct qemu *qemu, int64_t ram, struct arena *arena,
-                     const struct json **run, struct error *err)
+static bool make_run(const struct qemu *qemu, int64_t ram, struct arena *arena, struct str *out,
+                     struct error *err)
 {
     const bool is_emulated = qemu->base.layer == LAYER_EMULATION;
     struct str size, options = str_from(kernel_options);
@@ -158,13 +158,13 @@ static bool make_run(const struct qemu *qemu, int64_t ram, struct arena *arena,
                        "%s mitigations=off no_timer_check tsc=reliable tsc_early_khz=%" PRId64,
                        kernel_options, qemu->tsc_khz)))
         return false;
-    CLEANUP(buf_release) struct buf json = buf_with_limit(64 * KIB);
-    argv_json_begin_run(&json, "");
-    argv_json_put(&json, arguments);
-    argv_json_put(&json, is_emulated ? with_emulation : with_kvm);
-    argv_json_put(&json, size.ptr);
-    json_put_string(&json, NULL, options);
-    return argv_json_end_run(&json, arena, run, err);
+    CLEANUP(doc_release) struct doc run = doc_new_object(64 * KIB);
+    const struct doc words = argv_json_command(run, "");
+    argv_json_add(words, arguments);
+    argv_json_add(words, is_emulated ? with_emulation : with_kvm);
+    argv_json_add(words, size.ptr);
+    doc_string(words, NULL, options);
+    return doc_finish(run, arena, out, err);
 }
 
 static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct machine **out,
@@ -188,8 +188,8 @@ static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct 
                                       .mount_count = 1};
     struct sandbox_job job = {.spec = &spec, .archive_count = 1, .input = &theirs};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!machine_make_wire(machine, &theirs, err) || !make_run(qemu, ram, &arena, &job.run, err) ||
-        !initrd_pack(qemu->initrd, &initrd, err))
+    if (!machine_make_wire(machine, &theirs, err) ||
+        !make_run(qemu, ram, &arena, &job.own_run, err) || !initrd_pack(qemu->initrd, &initrd, err))
         return false;
     job.archives[0] = initrd;
     if (!sandbox_container.start(qemu->containers, &job, &machine->container, err))

@@ -84,7 +84,7 @@ static bool compile(const struct modules *modules, int source, int *out, struct 
     struct sandbox_spec spec = to_compile;
     struct sandbox_job job = {.spec = &spec, .program = &source};
     struct sandbox *sandbox = NULL;
-    if (!wasmer_mount(modules->wasmer, &spec, err) || !wasmer_compile(&arena, &job.run, err) ||
+    if (!wasmer_mount(modules->wasmer, &spec, err) || !wasmer_compile(&arena, &job.own_run, err) ||
         !sandbox_container.start(modules->containers, &job, &sandbox, err))
         return false;
     const bool compiled = await_compiler(sandbox, err) && keep_sealed(sandbox->work, out, err);

@@ -60,7 +60,7 @@ static bool wasm_start(struct sandbox_pool *base, const struct sandbox_job *aske
     job.program = &compiled;
     if (!spec.pinned.module_file.len)
         return fail(err, ERR_INVALID, "isolation: wasm needs a sandbox.module");
-    if (!wasmer_run(asked, &arena, &job.run, err) || !wasmer_mount(&pool->wasmer, &spec, err) ||
+    if (!wasmer_run(asked, &arena, &job.own_run, err) || !wasmer_mount(&pool->wasmer, &spec, err) ||
         !modules_get(&pool->modules, spec.pinned.module_file, spec.pinned.module_sha256, &compiled,
                      err) ||
         !sandbox_container.start(pool->modules.containers, &job, out, err))

@@ -11,6 +11,7 @@
 #define PROGRAM PREFIX "/bin/wasmer"
 /* Beneath /job, Wasmer would make that folder up, and take writes to it. */
 #define MODULE_HOME "/home/job"
+/* Wasmer would otherwise read its settings from the job's home, which the module can write. */
 #define VARIABLES "WASMER_DIR=" PREFIX " WASMER_CACHE_DIR=" PREFIX
 #define RUN_BYTES (2 * MIB)
 
@@ -59,20 +60,12 @@ bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec, struct
            (!libraries.host.len || sandbox_spec_add_mount(spec, libraries, err));
 }
 
-/* Wasmer would otherwise read its settings from the job's home, which the module can write. */
-static void begin_command(struct buf *out, bool sets_home, const char *words)
+bool wasmer_compile(struct arena *arena, struct str *out, struct error *err)
 {
-    argv_json_begin_run(out, sets_home ? VARIABLES " HOME=" MODULE_HOME : VARIABLES);
-    argv_json_put(out, words);
-}
-
-bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err)
-{
-    CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out, false,
-                  PROGRAM " compile --cranelift --disable-threads -o " WASMER_COMPILED
-                          " " SANDBOX_PROGRAM);
-    return argv_json_end_run(&out, arena, run, err);
+    CLEANUP(doc_release) struct doc run = doc_new_object(RUN_BYTES);
+    argv_json_add(argv_json_command(run, VARIABLES), PROGRAM
+                  " compile --cranelift --disable-threads -o " WASMER_COMPILED " " SANDBOX_PROGRAM);
+    return doc_finish(run, arena, out, err);
 }
 
 /* The words of a command that has nothing else; or NULL. */
@@ -88,7 +81,7 @@ static const struct json *lone_words(const struct json *run)
     return lone ? words : NULL;
 }
 
-static bool put_volume(struct buf *out, const struct sandbox_spec *spec,
+static bool add_volume(struct doc argv, const struct sandbox_spec *spec,
                        const struct sandbox_mount *mount, struct error *err)
 {
     struct stat status;
@@ -102,12 +95,12 @@ static bool put_volume(struct buf *out, const struct sandbox_spec *spec,
     if (stat(mount->host.ptr, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(err, ERR_INVALID, "a module can be given only folders; mount %s beneath /work",
                     mount->host.ptr);
-    json_put_text(out, NULL, "--volume");
-    json_put_string(out, NULL, mount->at);
+    doc_text(argv, NULL, "--volume");
+    doc_string(argv, NULL, mount->at);
     return true;
 }
 
-bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct json **run,
+bool wasmer_run(const struct sandbox_job *job, struct arena *arena, struct str *out,
                 struct error *err)
 {
     const struct sandbox_spec *spec = job->spec;
@@ -119,17 +112,19 @@ bool wasmer_run(const struct sandbox_job *job, struct arena *arena, const struct
     if (job->egress || spec->pinned.programs || spec->pinned.image_file.len)
         return fail(err, ERR_INVALID, "isolation: wasm has no network, pins or image");
 
-    CLEANUP(buf_release) struct buf out = buf_with_limit(RUN_BYTES);
-    begin_command(&out, !json_get(spec->env, "HOME"),
+    CLEANUP(doc_release) struct doc run = doc_new_object(RUN_BYTES);
+    const struct doc argv = argv_json_command(
+        run, json_get(spec->env, "HOME") ? VARIABLES : VARIABLES " HOME=" MODULE_HOME);
+    argv_json_add(argv,
                   PROGRAM " run --quiet --cranelift --disable-threads --disable-cache "
                           "--no-tty --forward-host-env --volume " SANDBOX_WORK " --volume /tmp");
-    argv_json_put(&out, "--volume " SANDBOX_HOME ":" MODULE_HOME);
+    argv_json_add(argv, "--volume " SANDBOX_HOME ":" MODULE_HOME);
     for (size_t i = 0; i < spec->mount_count; i++)
-        if (!put_volume(&out, spec, &spec->mounts[i], err))
+        if (!add_volume(argv, spec, &spec->mounts[i], err))
             return false;
-    json_put_text(&out, NULL, SANDBOX_PROGRAM);
-    json_put_text(&out, NULL, "--");
+    doc_text(argv, NULL, SANDBOX_PROGRAM);
+    doc_text(argv, NULL, "--");
     for (const struct json *word = words->first->next; word; word = word->next)
-        json_put_string(&out, NULL, word->text);
-    return argv_json_end_run(&out, arena, run, err);
+        doc_string(argv, NULL, word->text);
+    return doc_finish(run, arena, out, err);
 }

@@ -3,7 +3,7 @@
  *
  * Both read their module from SANDBOX_PROGRAM.
  *
- * Memory:  what is returned lies in the arena.
+ * Memory:  a `run` is returned as JSON text in the arena.
  */
 #pragma once
 #include "executor/sandbox/sandbox.h"
@@ -19,8 +19,8 @@ MUST_CHECK bool wasmer_find(const struct config *config, struct arena *arena, st
                             struct error *err);
 MUST_CHECK bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec,
                              struct error *err);
-MUST_CHECK bool wasmer_compile(struct arena *arena, const struct json **run, struct error *err);
+MUST_CHECK bool wasmer_compile(struct arena *arena, struct str *out, struct error *err);
 /* Runs the compiled module with the words of a job's command, and with its folders alone.
  * ERR_INVALID for a job that a module cannot do. */
-MUST_CHECK bool wasmer_run(const struct sandbox_job *job, struct arena *arena,
-                           const struct json **run, struct error *err);
+MUST_CHECK bool wasmer_run(const struct sandbox_job *job, struct arena *arena, struct str *out,
+                           struct error *err);
