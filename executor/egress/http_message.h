@@ -2,8 +2,8 @@
  *
  * Trust:   the bytes are hostile. Nothing read here is passed on as it came: whoever forwards a
  *          message writes its head and its framing anew, so no two parsers can disagree on them.
- * Memory:  CLEANUP(http_message_release) struct http_message m; http_message_init(&m, ...). It must
- * not move. Errors:  ERR_INVALID, with a phrase that goes after "the request" or "the answer".
+ * Memory:  CLEANUP(http_message_release), after http_message_init(). It must not move.
+ * Errors:  ERR_INVALID, with a phrase that goes after "the request" or "the answer".
  */
 #pragma once
 #include "common/buf.h"

@@ -2,8 +2,8 @@
  *
  *     proxy_new, start the sandbox with proxy_egress(), proxy_start, the job runs, proxy_stop
  *
- * Memory:  a proxy ends with its arena. NULL is the proxy of a job without a network, and does
- * nothing. Threads: it has one to accept and one for each connection, until proxy_stop().
+ * Memory:  a proxy ends with its arena. A job without a network has NULL, which does nothing.
+ * Threads: it has one to accept and one for each connection, until proxy_stop().
  */
 #pragma once
 #include "executor/egress/connection_log.h"

@@ -10,7 +10,6 @@
 /* Enough for the largest file before and after a change, with its marks. */
 #define FILE_JOB_ARENA_BYTES (640 * MIB)
 
-/* In place of supervise_job(), for a job of tools/file_ipc.h. `input` leads to its standard input.
- */
+/* In place of supervise_job(), for a job of tools/file_ipc.h. `input` feeds that job. */
 void file_job_supervise(struct arena *arena, const struct json *run, struct sandbox *sandbox,
                         int input, int stop_fd, struct report *report);

@@ -23,8 +23,7 @@ MUST_CHECK bool workspace_store_new(const struct config *config, struct workspac
                                     struct error *err);
 void workspace_store_free(struct workspace_store *store);
 
-const char *
-workspace_store_path(const struct workspace_store *store); /* empty if there is no folder */
+const char *workspace_store_path(const struct workspace_store *store); /* empty for none */
 /* As it is now: a folder that was emptied has another. */
 MUST_CHECK bool workspace_store_id(const struct workspace_store *store, struct digest *out,
                                    struct error *err);

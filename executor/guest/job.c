@@ -24,7 +24,7 @@ struct guest {
     struct mux *mux;
     struct arena arena;
     struct job_spec job_spec;
-    int files[STREAM_STDIN]; /* what came with the order, by stream */
+    int files[STREAM_STDIN]; /* what came with the job, by stream */
     int input, fuse, work;   /* the last: where the archive of /work is written */
     struct sandbox *sandbox;
     bool sets_clock, listening, must_kill;

@@ -2,7 +2,7 @@
 #pragma once
 #include "executor/launcher/init.h"
 
-/* The fixed ones, those of the network permission, then the tool's `env`. A later one wins. */
+/* The fixed ones, those of the job's `network`, then the tool's `env`. A later one wins. */
 MUST_CHECK bool environment_set(const struct init_job *job, struct error *err);
 
 /* Adds each "NAME=value" of the file, which the launcher has passed on unread. Call it last of all,

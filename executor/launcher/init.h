@@ -1,5 +1,4 @@
-/* init - process 1 of a sandbox. It builds the inside, gives up all privileges and then runs the
- * tool.
+/* init - process 1 of a sandbox. It builds the inside, drops all privileges and runs the tool.
  *
  * The job cannot signal it or read its memory. When it exits, the kernel kills whatever is left.
  */

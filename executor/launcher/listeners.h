@@ -1,5 +1,4 @@
-/* listeners - the inside of a network permission: listeners on the job's loopback, and
- * certificates.
+/* listeners - a job's side of its network: listeners on its loopback, and certificates.
  *
  * The listeners are served by the executor. Init keeps none of them.
  */

@@ -7,7 +7,7 @@
 #include "executor/launcher/identity.h"
 #include "executor/launcher/init.h"
 #include "executor/launcher/mounts.h"
-#include "executor/launcher/oci/guest.h"
+#include "executor/launcher/oci/runtime.h"
 #include "executor/launcher/unix_sockets.h"
 #include "executor/sandbox/gvisor/bundle.h"
 

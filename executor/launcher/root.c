@@ -260,7 +260,7 @@ static bool bind_folder(const char *from, const char *to)
  * /tmp and our files in /etc. Changes the working directory. */
 static bool fill_from_image(struct error *err)
 {
-    const bool ssl_is_ours = access("/etc/ssl", F_OK) == 0; /* made for a network permission */
+    const bool ssl_is_ours = access("/etc/ssl", F_OK) == 0; /* made for a network */
     return (bind_folder(PINNED_IMAGE_AT, "") && bind_folder(PINNED_IMAGE_AT "/etc", "/etc") &&
             (!ssl_is_ours || bind_folder(PINNED_IMAGE_AT "/etc/ssl", "/etc/ssl"))) ||
            fail_errno(err, "cannot build the sandbox's root from its image");

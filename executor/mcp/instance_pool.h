@@ -19,8 +19,8 @@ struct instance_request {
 
 MUST_CHECK bool instance_pool_new(size_t capacity, size_t places, struct instance_pool **out,
                                   struct error *err);
-void instance_pool_free(
-    struct instance_pool *pool); /* once none is taken. Ends them all; NULL is fine */
+/* Once none is taken. Ends them all; NULL is fine. */
+void instance_pool_free(struct instance_pool *pool);
 
 /* The instance with this key, which nobody else has until it is given back; or else a zeroed one.
  * If the instance pool is full, an idle one makes way, of the agent that has the most. */

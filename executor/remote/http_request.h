@@ -5,7 +5,8 @@
  * transfer_perform
  *
  * Memory:  CLEANUP(http_request_release) struct http_request http = {0}. That wipes the headers,
- * since one may be a credential. It must not be moved. Errors:  phrases, for the caller's sentence.
+ *          since one may be a credential. It must not be moved.
+ * Errors:  phrases, for the caller's sentence.
  */
 #pragma once
 #include "executor/remote/transfer.h"

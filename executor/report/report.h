@@ -38,7 +38,7 @@ struct report {
     struct str files;                /* JSON, or empty: see files/outputs.h */
     struct str mcp;                  /* JSON, or empty: see docs/tools.md */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
-    const struct refusals *refusals; /* NULL without a network permission */
+    const struct refusals *refusals; /* NULL without a network */
     struct connection_log connections;
 };
 

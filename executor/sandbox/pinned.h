@@ -1,5 +1,4 @@
-/* pinned - the `pins`, `image` and `module` of a sandbox spec, and the check of a file against its
- * digest.
+/* pinned - a spec's `pins`, `image` and `module`, and the check of a file against its digest.
  *
  * A file is hashed while it is copied to where nobody else can write, and only the copy is used.
  *

@@ -27,29 +27,10 @@ void sandbox_put_job(struct buf *out, const struct sandbox_job *job)
 
 const char *sandbox_layer_name(enum sandbox_layer layer)
 {
-    switch (layer) {
-    case LAYER_NAMESPACES:
-        return "namespaces";
-    case LAYER_SECCOMP:
-        return "seccomp";
-    case LAYER_LANDLOCK:
-        return "landlock";
-    case LAYER_CGROUPS:
-        return "cgroups";
-    case LAYER_RLIMITS:
-        return "rlimits";
-    case LAYER_GVISOR:
-        return "gvisor";
-    case LAYER_OCI:
-        return "oci";
-    case LAYER_KVM:
-        return "kvm";
-    case LAYER_EMULATION:
-        return "emulation";
-    case LAYER_WASM:
-        return "wasm";
-    }
-    return "unknown";
+    static const char *const names[] = {"namespaces", "seccomp", "landlock", "cgroups",   "rlimits",
+                                        "gvisor",     "oci",     "kvm",      "emulation", "wasm"};
+    _Static_assert(LAYER_LAST == 1 << (ARRAY_LEN(names) - 1), "in the order of their bits");
+    return names[__builtin_ctz(layer)];
 }
 
 void sandbox_note(struct sandbox_findings *findings, enum sandbox_layer layer,

@@ -65,7 +65,7 @@ struct sandbox_options {
 #define SANDBOX_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
 enum { SANDBOX_MAX_PORTS = DOOR_MAX_COUNT + 1 };
 
-/* What a network permission puts into a sandbox. */
+/* What a network puts into a sandbox. */
 struct sandbox_egress {
     uint16_t ports[SANDBOX_MAX_PORTS]; /* to listen on, at the job's own 127.0.0.1 */
     size_t port_count;
@@ -78,8 +78,7 @@ enum { SANDBOX_MAX_ARCHIVES = 2 };
 struct sandbox_job {
     const struct sandbox_spec *spec;    /* resolved */
     const struct json *run;             /* checked by its tool */
-    int archives[SANDBOX_MAX_ARCHIVES]; /* archive/archive.h: unpacked into SANDBOX_WORK, in order
-                                         */
+    int archives[SANDBOX_MAX_ARCHIVES]; /* archive.h: unpacked into SANDBOX_WORK, in order */
     size_t archive_count;
     const struct sandbox_egress *egress; /* or NULL */
     struct str secret_env; /* from secrets_for_job(): added to its environment at the last step */

@@ -132,8 +132,7 @@ bool warm_pool_new(struct warm_pool_supplier supplier, size_t size, struct warm_
     *pool = (struct warm_pool){supplier, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
                                .used = {.items = items + size, .size = size}};
     pool->spares = (struct ring){.items = TAKE(items), .size = size};
-    /* If they are slow, the first comes alone: it is ready sooner, and the rest would fail alike.
-     */
+    /* If they are slow, the first comes alone: it is ready sooner, and all would fail alike. */
     const size_t await_at = is_slow ? 1 : size;
     for (void *item = NULL; pool->spares.count < size;) {
         if (!supplier.make(supplier.context, &item, err))

@@ -16,5 +16,5 @@ struct replaced {
     struct stat status; /* from before it was read */
 };
 
-/* Carries out an FILE_IPC_REPLACE, whose text is on standard input. */
+/* Carries out a FILE_IPC_REPLACE, whose text is on standard input. */
 MUST_CHECK bool file_replace(const struct replaced *old, const struct file_ipc_command *command);

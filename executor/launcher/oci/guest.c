@@ -1,5 +1,4 @@
-#include "executor/launcher/oci/guest.h"
-
+/* guest - process 1 inside an OCI runtime. */
 #include "common/options.h"
 #include "executor/launcher/confine.h"
 #include "executor/launcher/environment.h"

@@ -3,12 +3,12 @@
  *     init                                  the runtime's process: warden-launcher guest
  *       builds the job's root, and starts the runtime in a root and a user namespace of its own
  *          ◄───────────────────────────────── READY, with enum runtime_finding
- *       gets the job, and adds its files and mounts to the root; they reach the guest by
- * propagation JOB ──────────────────────────────────► gives up all privileges
+ *       gets the job, and adds its files and mounts to the root, from where they propagate
+ *     JOB ──────────────────────────────────► gives up all privileges
  *          ◄───────────────────────────────── STARTED
  *     STARTED ──────────────────────────────► runs the tool
- *          ◄───────────────────────────────── one byte: a port's number in the egress, or
- * OVER_LIMIT a socket that leads to that port's listener ►
+ *          ◄───────────────────────────────── one byte: an egress port's index, or OVER_LIMIT
+ *     a socket that leads to that port's listener ►
  *
  * Trust:   from STARTED on the guest is hostile. Nothing is read from it but single bytes.
  */
@@ -38,3 +38,6 @@ MUST_CHECK bool runtime_listen(const struct json *egress, struct channel_message
 /* Has the guest start the job, and serves its connections to `listeners` from then on. */
 MUST_CHECK bool runtime_run(const struct runtime *runtime, const struct channel_message *job,
                             const struct channel_message *listeners, struct error *err);
+
+/* The guest's side. Its standard input is the channel. */
+_Noreturn void guest_main(void);

@@ -10,6 +10,5 @@
 /* Reads the part that all guests have in common. */
 MUST_CHECK bool initrd_load(struct arena *arena, const char *image, struct str *common,
                             struct error *err);
-/* Adds fresh random bytes, and gives an archive (archive/archive.h) that holds it as INITRD_NAME.
- */
+/* Adds fresh random bytes, and gives an archive.h stream that holds it as INITRD_NAME. */
 MUST_CHECK bool initrd_pack(struct str common, int *archive, struct error *err);

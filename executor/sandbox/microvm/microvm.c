@@ -1,7 +1,6 @@
 /* microvm - the executor's side of the `microvm` level. protocol.h shows the other parts.
  *
- * Of all that a guest sends once it has a job, only a `struct event` gets here, through the guest
- * proxy.
+ * Of all that a guest sends once it has a job, only a `struct event` gets here, by its proxy.
  */
 
 #include "common/clock.h"

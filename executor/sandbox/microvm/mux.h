@@ -28,8 +28,7 @@ MUST_CHECK bool mux_new(struct wire wire, mux_frame_fn *on_frame, void *context,
 void mux_free(struct mux *mux);
 DEFINE_CLEANUP(struct mux *, mux_free)
 
-/* The stream must be idle in that direction. With -1, it is sent empty, or what comes is dropped.
- */
+/* The stream must be idle in that direction. With -1, it is sent empty, or its input dropped. */
 void mux_send_from(struct mux *mux, size_t stream, int fd);
 /* What comes beyond `most` bytes is dropped. */
 void mux_receive_into(struct mux *mux, size_t stream, int fd, uint64_t most);

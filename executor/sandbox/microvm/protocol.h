@@ -34,8 +34,7 @@ enum guest_proxy_fd {
     GUEST_PROXY_WIRE,
     GUEST_PROXY_JOB_SPEC,
     GUEST_PROXY_SECRETS,
-    GUEST_PROXY_ARCHIVES, /* the message's `value` of them, and then the job's standard input, if
-                             any */
+    GUEST_PROXY_ARCHIVES, /* `value` of them, then the job's standard input, if any */
 };
 
 enum mux_stream {
