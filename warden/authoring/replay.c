@@ -1,6 +1,7 @@
 #include "warden/authoring/replay.h"
 
 #include "common/clock.h"
+#include "common/document.h"
 #include "common/text.h"
 #include "warden/authoring/simulation.h"
 #include "warden/model/mask.h"
@@ -46,31 +47,29 @@ static const char *verdict_of(const struct decision *decision)
     return decision->code_check ? "undecided" : verdict_name(decision->verdict);
 }
 
-static void put_verdict(struct buf *out, const char *key, const struct decision *decision)
+static void put_verdict(struct doc out, const struct decision *decision)
 {
-    json_open(out, key, '{');
-    json_put_text(out, "verdict", verdict_of(decision));
-    json_put_optional(out, "rule", decision->rule);
+    doc_text(out, "verdict", verdict_of(decision));
+    doc_optional(out, "rule", decision->rule);
     if (!decision->code_check)
-        json_put_optional(out, "reason", decision->reason);
-    json_close(out, '}');
+        doc_optional(out, "reason", decision->reason);
 }
 
 static void add_json(struct buf *out, const struct change *change)
 {
     const struct past_request *past = change->past;
-    json_open(out, NULL, '{');
-    json_put_text(out, "change", changes[change->kind].name);
-    json_put_string(out, "id", past->id);
-    json_put_text(out, "at", clock_format(past->at).text);
-    json_put_string(out, "agent", past->agent);
-    json_put_string(out, "tool_name", past->request.tool_name);
-    json_put_raw(out, "parameters", change->parameters);
+    CLEANUP(doc_release) struct doc root = doc_new_object(out->limit);
+    doc_text(root, "change", changes[change->kind].name);
+    doc_string(root, "id", past->id);
+    doc_text(root, "at", clock_format(past->at).text);
+    doc_string(root, "agent", past->agent);
+    doc_string(root, "tool_name", past->request.tool_name);
+    doc_raw(root, "parameters", change->parameters);
     if (past->has_status)
-        json_put_text(out, "status", status_name(past->status));
-    put_verdict(out, "old", &change->then);
-    put_verdict(out, "new", &change->now);
-    json_close(out, '}');
+        doc_text(root, "status", status_name(past->status));
+    put_verdict(doc_object(root, "old"), &change->then);
+    put_verdict(doc_object(root, "new"), &change->now);
+    doc_write(root, out);
     buf_add_byte(out, '\n');
 }
 

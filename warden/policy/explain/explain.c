@@ -1,5 +1,6 @@
 #include "warden/policy/explain/explain.h"
 
+#include "common/document.h"
 #include "common/text.h"
 
 enum { PARAMETERS_SHOWN_BYTES = 2000 };
@@ -85,61 +86,53 @@ void explain_add_text(struct buf *out, const struct decision *decision, const st
         buf_printf(out, "%8sthe explanation is too long, and was cut\n", "");
 }
 
-static void put_place(struct buf *out, const struct node *node)
+static void put_place(struct doc out, const struct node *node)
 {
-    json_put_text(out, "file", node->file);
-    json_put_int(out, "line", (int64_t)node->line);
-    json_put_int(out, "column", (int64_t)node->column);
+    doc_text(out, "file", node->file);
+    doc_int(out, "line", (int64_t)node->line);
+    doc_int(out, "column", (int64_t)node->column);
 }
 
-static void put_rule(struct buf *out, const struct trace *trace, const struct trace_rule *entry)
+static void put_rule(struct doc out, const struct trace *trace, const struct trace_rule *entry)
 {
-    json_open(out, NULL, '{');
-    json_put_string(out, "id", entry->rule->id);
-    json_put_text(out, "then", then_of(entry->rule));
+    doc_string(out, "id", entry->rule->id);
+    doc_text(out, "then", then_of(entry->rule));
     if (entry->rule->is_watched)
-        json_put_text(out, "mode", "watch");
-    json_put_text(out, "outcome", outcome_name(entry));
+        doc_text(out, "mode", "watch");
+    doc_text(out, "outcome", outcome_name(entry));
     put_place(out, entry->rule->node);
-    json_open(out, "parts", '[');
+    const struct doc parts = doc_array(out, "parts");
+    const struct doc notes = doc_array(out, "notes");
     for (size_t i = 0; i < trace->part_count; i++)
         if ((entry->parts >> i) & 1)
-            json_put_int(out, NULL, (int64_t)i + 1);
-    json_close(out, ']');
-    json_open(out, "notes", '[');
+            doc_int(parts, NULL, (int64_t)i + 1);
     for (size_t i = 0; i < entry->note_count; i++) {
-        const struct node *place = entry->notes[i].place;
-        json_open(out, NULL, '{');
-        json_put_optional(out, "key", place->text);
-        json_put_string(out, "text", entry->notes[i].text);
-        put_place(out, place);
-        json_close(out, '}');
+        const struct doc note = doc_object(notes, NULL);
+        doc_optional(note, "key", entry->notes[i].place->text);
+        doc_string(note, "text", entry->notes[i].text);
+        put_place(note, entry->notes[i].place);
     }
-    json_close(out, ']');
-    json_close(out, '}');
 }
 
 void explain_put(struct buf *out, const struct decision *decision, const struct trace *trace)
 {
-    json_open(out, "explain", '{');
-    json_put_optional(out, "rule_set", decision->rule_set);
+    CLEANUP(doc_release) struct doc root = doc_new_object(out->limit);
+    doc_optional(root, "rule_set", decision->rule_set);
     if (decision->action.parameters.len > 0)
-        json_put_raw(out, "parameters", decision->action.parameters);
-    json_put_strings(out, "repairs", decision->repairs);
-    json_put_strings(out, "alerts", decision->alerts);
-    json_open(out, "parts", '[');
+        doc_raw(root, "parameters", decision->action.parameters);
+    doc_strings(root, "repairs", decision->repairs);
+    doc_strings(root, "alerts", decision->alerts);
+    const struct doc parts = doc_array(root, "parts");
+    const struct doc rules = doc_array(root, "rules");
     for (size_t i = 0; i < trace->part_count; i++) {
-        json_open(out, NULL, '{');
-        json_put_string(out, "text", trace->parts[i].text);
-        json_put_bool(out, "covered", trace->parts[i].is_covered);
-        json_close(out, '}');
+        const struct doc part = doc_object(parts, NULL);
+        doc_string(part, "text", trace->parts[i].text);
+        doc_bool(part, "covered", trace->parts[i].is_covered);
     }
-    json_close(out, ']');
-    json_open(out, "rules", '[');
     for (size_t i = 0; i < trace->rule_count; i++)
-        put_rule(out, trace, &trace->rules[i]);
-    json_close(out, ']');
+        put_rule(doc_object(rules, NULL), trace, &trace->rules[i]);
     if (trace->is_cut || trace->parts_left_out > 0)
-        json_put_bool(out, "cut", true);
-    json_close(out, '}');
+        doc_bool(root, "cut", true);
+    json_put_key(out, STR("explain"));
+    doc_write(root, out);
 }
