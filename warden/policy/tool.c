@@ -114,17 +114,6 @@ bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count, str
     return true;
 }
 
-static bool put_sandbox(struct arena *arena, struct buf *out, const struct tool *tool,
-                        const struct value *parameters, const struct scope *scope,
-                        struct error *err)
-{
-    const struct url *server = NULL;
-    if (!run_is_remote(tool->run, &server))
-        return sandbox_spec_put(arena, out, tool->sandbox, parameters, scope, err);
-    sandbox_spec_put_remote(out, tool->sandbox);
-    return true;
-}
-
 bool tool_action(struct arena *arena, const struct tool *tool, const struct value *parameters,
                  const struct scope *scope, struct action *out, struct error *err)
 {
@@ -138,7 +127,7 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     value_put(&json, NULL, parameters);
     const size_t parameters_to = json.len;
     if (tool->run && !(run_put(arena, &json, tool->run, parameters, scope, err) &&
-                       put_sandbox(arena, &json, tool, parameters, scope, err)))
+                       sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err)))
         return false;
     if (tool->mailbox && !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->mailbox,
                                            parameters, scope, err))

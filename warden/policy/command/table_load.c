@@ -135,6 +135,15 @@ static bool mark_flag(struct loader *l, const struct node *node, struct level *l
                               STR_ARG(node->text));
 }
 
+static bool mark_flags(struct loader *l, const struct node *list, struct level *level,
+                       enum trait trait)
+{
+    NODE_EACH (item, list)
+        if (!mark_flag(l, item, level, trait))
+            return false;
+    return true;
+}
+
 static bool load_flags(struct loader *l, const struct node *map, struct level *level)
 {
     static const char *const keys[] = {[TAKES_NOTHING] = "switches",
@@ -158,15 +167,7 @@ static bool load_flags(struct loader *l, const struct node *map, struct level *l
                 return false;
         }
     }
-    NODE_EACH (item, harmless) {
-        if (!mark_flag(l, item, level, HARMLESS))
-            return false;
-    }
-    NODE_EACH (item, positional) {
-        if (!mark_flag(l, item, level, POSITIONAL))
-            return false;
-    }
-    return true;
+    return mark_flags(l, harmless, level, HARMLESS) && mark_flags(l, positional, level, POSITIONAL);
 }
 
 static bool load_defaults(struct loader *l, const struct node *map, struct level *level)
@@ -303,17 +304,6 @@ static bool load_resources(struct loader *l, const struct node *map)
     return true;
 }
 
-static bool load_early(struct loader *l, const struct node *list)
-{
-    if (!expect_optional(list, NODE_LIST, l->err))
-        return false;
-    NODE_EACH (item, list) {
-        if (!mark_flag(l, item, &l->table->top, EARLY))
-            return false;
-    }
-    return true;
-}
-
 static bool load_table(struct arena *arena, struct programs *programs, const struct node *map,
                        struct error *err)
 {
@@ -341,7 +331,9 @@ static bool load_table(struct arena *arena, struct programs *programs, const str
     if (leading &&
         (!node_expect_keys(leading, FLAG_KEYS, err) || !load_flags(&l, leading, &l.table->leading)))
         return false;
-    return load_level(&l, map, &l.table->top) && load_early(&l, node_get(map, "early")) &&
+    return load_level(&l, map, &l.table->top) &&
+           expect_optional(node_get(map, "early"), NODE_LIST, err) &&
+           mark_flags(&l, node_get(map, "early"), &l.table->top, EARLY) &&
            load_resources(&l, node_get(map, "resources"));
 }
 

@@ -221,10 +221,7 @@ bool mcp_put_listing(struct arena *arena, struct buf *out, const struct mcp_serv
     if (!put_server(arena, out, server, scope, err))
         return false;
     json_close(out, '}');
-    if (!server->target.origin)
-        return sandbox_spec_put(arena, out, server->sandbox, &no_values, scope, err);
-    sandbox_spec_put_remote(out, server->sandbox);
-    return true;
+    return sandbox_spec_put(arena, out, server->sandbox, &no_values, scope, err);
 }
 
 static const struct url *server_of_mcp(const void *self)

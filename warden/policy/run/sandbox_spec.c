@@ -251,7 +251,7 @@ bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *param
                      "{network: [api.example.org:443]}");
 }
 
-void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *spec)
+static void put_remote(struct buf *out, const struct sandbox_spec *spec)
 {
     json_open(out, "sandbox", '{');
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
@@ -264,6 +264,10 @@ void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *spec)
 bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
                       const struct value *parameters, const struct scope *scope, struct error *err)
 {
+    if (spec->isolation.len == 0) {
+        put_remote(out, spec);
+        return true;
+    }
     json_open(out, "sandbox", '{');
     json_put_string(out, "isolation", spec->isolation);
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)

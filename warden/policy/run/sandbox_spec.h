@@ -25,4 +25,3 @@ bool sandbox_spec_shares_files(const struct sandbox_spec *a, const struct sandbo
 MUST_CHECK bool sandbox_spec_put(struct arena *arena, struct buf *out,
                                  const struct sandbox_spec *spec, const struct value *parameters,
                                  const struct scope *scope, struct error *err);
-void sandbox_spec_put_remote(struct buf *out, const struct sandbox_spec *spec);

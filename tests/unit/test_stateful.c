@@ -28,7 +28,7 @@ static void play(const struct step *steps, size_t count)
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(local_state_freep) struct local_state *state = NULL;
-    EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
+    EXPECT_OK(rules_load("tests/unit/stateful.yaml", &rules, &err));
     EXPECT_OK(local_state_new(&state, &err));
     for (const struct step *step = steps; step < steps + count; step++) {
         CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
@@ -103,7 +103,7 @@ static void test_a_form_that_lacks_an_answer_denies(void **state)
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
+    EXPECT_OK(rules_load("tests/unit/stateful.yaml", &rules, &err));
     static const char *const tools[] = {"count", "send", "deploy"};
     for (size_t i = 0; i < ARRAY_LEN(tools); i++) {
         const struct request request = request_of(&arena, &(struct step){.tool = tools[i]});
@@ -124,13 +124,13 @@ static void test_a_run_counts_for_30_days_at_most(void **state)
 }
 
 /* Whoever sees `lookup` takes the agent's lock before any row's. */
-static void test_an_ask_with_a_preview_calls_for_memory_at_once(void **state)
+static void test_an_ask_with_a_preview_asks_for_the_state_at_once(void **state)
 {
     (void)state;
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    EXPECT_OK(rules_load("tests/unit/memory.yaml", &rules, &err));
+    EXPECT_OK(rules_load("tests/unit/stateful.yaml", &rules, &err));
     const struct request request = request_of(&arena, &(struct step){.tool = "apply"});
     assert_non_null(policy_decide(rules, rules_agent(rules, STR("c")), &request, 0, &arena).lookup);
     PLAY(STEP(0, "c", "apply", ASK));
@@ -146,7 +146,7 @@ int main(void)
         cmocka_unit_test(test_the_breaker_counts_within_its_window),
         cmocka_unit_test(test_a_form_that_lacks_an_answer_denies),
         cmocka_unit_test(test_a_run_counts_for_30_days_at_most),
-        cmocka_unit_test(test_an_ask_with_a_preview_calls_for_memory_at_once),
+        cmocka_unit_test(test_an_ask_with_a_preview_asks_for_the_state_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
