@@ -189,10 +189,7 @@ bool checkpoint_signer_run(const struct service *service, struct error *err)
     struct backoff backoff = {.task = "checkpoints"};
     while (program_pause(config_number(service->config, "checkpoint_interval"))) {
         const bool placed = checkpoint(service, err);
-        if (checkpoint_signer_witness(service, err) && placed)
-            backoff_over(&backoff);
-        else
-            backoff_wait(&backoff, err);
+        backoff_after(&backoff, checkpoint_signer_witness(service, err) && placed, err);
     }
     return true;
 }

@@ -9,14 +9,14 @@ enum { SILENCE_MS = 15000, END_BYTES = 128 * 1024 };
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-/* `tail` is how many of its last bytes to read, or 0 for all. */
-static bool read_file(struct checkpoint_index *index, const char *path, long tail,
-                      struct error *err)
+bool checkpoints_read_file(struct checkpoint_index *index, const char *path,
+                           enum checkpoints_part part, struct error *err)
 {
     CLEANUP(fclosep) FILE *in = fopen(path, "re");
     if (!in)
         return fail_errno(err, "cannot open the checkpoints in %s", path);
-    if (tail && fseek(in, -tail, SEEK_END) != 0 && errno != EINVAL) /* which a short one gives */
+    if (part == CHECKPOINTS_NEWEST && fseek(in, -END_BYTES, SEEK_END) != 0 &&
+        errno != EINVAL) /* which a short one gives */
         return fail_errno(err, "cannot read %s", path);
     CLEANUP(buf_release) struct buf line = buf_with_limit(SIGNED_RECORD_MAX_BYTES);
     for (int64_t number = 1; io_next_line(in, &line); number++) {
@@ -29,16 +29,6 @@ static bool read_file(struct checkpoint_index *index, const char *path, long tai
             return false;
     }
     return !ferror(in) || fail_errno(err, "cannot read %s", path);
-}
-
-bool checkpoints_read_file(struct checkpoint_index *index, const char *path, struct error *err)
-{
-    return read_file(index, path, 0, err);
-}
-
-bool checkpoints_read_file_end(struct checkpoint_index *index, const char *path, struct error *err)
-{
-    return read_file(index, path, END_BYTES, err);
 }
 
 static bool topic_exists(const struct config *config, const char *topic, bool *exists,

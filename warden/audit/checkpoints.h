@@ -6,11 +6,10 @@
 #include "common/config.h"
 #include "warden/audit/checkpoint_index.h"
 
+/* The first line of the newest may be cut, and is then ignored like any other garbage. */
+enum checkpoints_part { CHECKPOINTS_ALL, CHECKPOINTS_NEWEST };
 MUST_CHECK bool checkpoints_read_file(struct checkpoint_index *index, const char *path,
-                                      struct error *err);
-/* Only the newest. The first line may be cut, and is then ignored like any other garbage. */
-MUST_CHECK bool checkpoints_read_file_end(struct checkpoint_index *index, const char *path,
-                                          struct error *err);
+                                      enum checkpoints_part part, struct error *err);
 /* Up to the topic's present end. *exists is false if there is no such topic. */
 MUST_CHECK bool checkpoints_read_topic(struct checkpoint_index *index, const struct config *config,
                                        bool *exists, struct error *err);

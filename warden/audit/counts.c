@@ -1,6 +1,5 @@
 #include "warden/audit/counts.h"
 #include "common/document.h"
-#include "common/json.h"
 #include "warden/audit/csv.h"
 
 #include <inttypes.h>

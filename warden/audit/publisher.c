@@ -101,11 +101,7 @@ bool publisher_run(const struct service *service, struct error *err)
     struct publisher publisher = {service->store, producer,
                                   .topic = kafka_name(service->config, "audit", STR(""))};
     struct backoff backoff = {.task = "audit topic"};
-    for (bool more = false; program_pause(more ? 0 : PAUSE_MS);) {
-        if (publish(&publisher, &more, err))
-            backoff_over(&backoff);
-        else
-            backoff_wait(&backoff, err);
-    }
+    for (bool more = false; program_pause(more ? 0 : PAUSE_MS);)
+        backoff_after(&backoff, publish(&publisher, &more, err), err);
     return true;
 }

@@ -75,7 +75,7 @@ static bool open_check(struct audit_check *check, struct error *err)
 static bool read_named_files(struct audit_check *check, struct error *err)
 {
     for (size_t i = 0; i < check->files.count; i++)
-        if (!checkpoints_read_file(&check->index, check->files.items[i].ptr, err))
+        if (!checkpoints_read_file(&check->index, check->files.items[i].ptr, CHECKPOINTS_ALL, err))
             return false;
     return true;
 }
@@ -87,7 +87,8 @@ static bool read_checkpoints(struct audit_check *check, struct error *err)
     const char *own = check->files.count ? NULL : config_text(config, "checkpoint_file");
     if (own && access(own, F_OK) != 0)
         check->absent_file = TAKE(own);
-    if (!read_named_files(check, err) || (own && !checkpoints_read_file(&check->index, own, err)))
+    if (!read_named_files(check, err) ||
+        (own && !checkpoints_read_file(&check->index, own, CHECKPOINTS_ALL, err)))
         return false;
     bool exists = false;
     struct error why = {0};

@@ -30,11 +30,8 @@ int cmd_agent_marks(int argc, char **argv);
 int cmd_agent_run(int argc, char **argv);
 int cmd_agent_unmark(int argc, char **argv);
 
-int cmd_audit_count(int argc, char **argv);
 int cmd_audit_export(int argc, char **argv);
-int cmd_audit_list(int argc, char **argv);
 int cmd_audit_prune(int argc, char **argv);
-int cmd_audit_show(int argc, char **argv);
 int cmd_audit_verify(int argc, char **argv);
 
 int cmd_mcp_import(int argc, char **argv);
@@ -42,7 +39,6 @@ int cmd_mcp_import(int argc, char **argv);
 int cmd_rules_init(int argc, char **argv);
 int cmd_rules_lint(int argc, char **argv);
 int cmd_rules_list(int argc, char **argv);
-int cmd_rules_packs(int argc, char **argv);
 int cmd_rules_replay(int argc, char **argv);
 int cmd_rules_show(int argc, char **argv);
 int cmd_rules_suggest(int argc, char **argv);

@@ -12,26 +12,35 @@
 
 #include <stdio.h>
 
+#define LINE_BYTES (2 * ACTION_MAX_BYTES)
+
 static bool print_grant(const struct grant *grant, bool as_json, struct error *err)
 {
+    if (as_json) {
+        CLEANUP(doc_release) struct doc doc = doc_new_object(LINE_BYTES);
+        doc_string(doc, "grant", grant->id);
+        doc_string(doc, "account", grant->account);
+        doc_string(doc, "agent", grant->agent);
+        doc_string(doc, "digest", grant->digest);
+        doc_string(doc, "given_on", grant->request);
+        doc_text(doc, "expires_at", clock_format(grant->expires_at).text);
+        if (grant->uses)
+            doc_int(doc, "uses", grant->uses);
+        doc_int(doc, "used", grant->used);
+        doc_raw(doc, "action", grant->action);
+        return print_json(doc, err);
+    }
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
-    CLEANUP(buf_release) struct buf line = buf_with_limit(2 * ACTION_MAX_BYTES);
     const struct json *action = NULL;
     struct str text = {0};
-    if (as_json) {
-        json_open(&line, NULL, '{');
-        grant_put_members(&line, grant);
-        json_put_raw(&line, "action", grant->action);
-        json_close(&line, '}');
-    } else if (json_parse(&arena, grant->action, JSON_MESSAGE_DEPTH, &action, err) &&
-               describe_briefly(&arena, action, &text, err)) {
-        buf_printf(&line, "%s  until %s  by %s  %s  %s  ", grant->id.ptr,
-                   clock_format(grant->expires_at).text, grant->account.ptr, grant->agent.ptr,
-                   grant->tool_name.ptr);
-        text_add_visible(&line, text, TEXT_ONE_LINE);
-    } else {
+    if (!json_parse(&arena, grant->action, JSON_MESSAGE_DEPTH, &action, err) ||
+        !describe_briefly(&arena, action, &text, err))
         return false;
-    }
+    CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
+    buf_printf(&line, "%s  until %s  by %s  %s  %s  ", grant->id.ptr,
+               clock_format(grant->expires_at).text, grant->account.ptr, grant->agent.ptr,
+               grant->tool_name.ptr);
+    text_add_visible(&line, text, TEXT_ONE_LINE);
     return print_line(&line, err);
 }
 

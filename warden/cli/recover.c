@@ -78,7 +78,8 @@ static bool read_checkpoints(struct recovery *recovery, struct error *err)
     checkpoint_index_open_for_lengths(&recovery->index, recovery->installation.keys,
                                       &recovery->report);
     for (size_t i = 0; i < recovery->files.count; i++)
-        if (!checkpoints_read_file(&recovery->index, recovery->files.items[i].ptr, err))
+        if (!checkpoints_read_file(&recovery->index, recovery->files.items[i].ptr, CHECKPOINTS_ALL,
+                                   err))
             return false;
     bool exists = false;
     return checkpoints_read_topic(&recovery->index, recovery->db.config, &exists, err);

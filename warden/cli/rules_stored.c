@@ -1,6 +1,5 @@
 /* warden rules list, warden rules show - the rule sets that have been in force. */
 #include "common/clock.h"
-#include "common/json.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "warden/cli/args.h"

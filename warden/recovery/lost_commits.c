@@ -35,7 +35,7 @@ bool lost_commits_find_locally(struct txn *txn, const struct installation *insta
     checkpoint_index_open_for_lengths(&index, installation->keys, &report);
     for (size_t i = 0; i < files.count; i++)
         if (access(files.items[i].ptr, F_OK) == 0 &&
-            !checkpoints_read_file_end(&index, files.items[i].ptr, err))
+            !checkpoints_read_file(&index, files.items[i].ptr, CHECKPOINTS_NEWEST, err))
             return false;
     bool lacks_ours = false, is_unfinished = false;
     if (!restore_guard_find_loss(txn, &lacks_ours, err) ||

@@ -23,3 +23,11 @@ void backoff_over(struct backoff *backoff)
         log_info("%s: working again", backoff->task);
     backoff->pause_ms = 0;
 }
+
+void backoff_after(struct backoff *backoff, bool worked, const struct error *err)
+{
+    if (worked)
+        backoff_over(backoff);
+    else
+        backoff_wait(backoff, err);
+}

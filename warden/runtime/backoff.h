@@ -11,3 +11,5 @@ struct backoff {
 /* Logs the first failure and then one a minute, and pauses, longer each time. */
 void backoff_wait(struct backoff *backoff, const struct error *err);
 void backoff_over(struct backoff *backoff);
+/* One or the other, after each round of a loop. */
+void backoff_after(struct backoff *backoff, bool worked, const struct error *err);

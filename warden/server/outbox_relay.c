@@ -170,10 +170,9 @@ bool outbox_relay_run(const struct service *service, struct error *err)
         poll(fds, ARRAY_LEN(fds), more ? 0 : LOOK_AGAIN_MS);
         last = program_stopping(); /* one more round, so that what was sent is not sent again */
         bool grew = false;
-        if (send_queued(&relay, &grew, err) && (!(more || grew) || send_outbox(&relay, &more, err)))
-            backoff_over(&backoff);
-        else
-            backoff_wait(&backoff, err);
+        const bool sent =
+            send_queued(&relay, &grew, err) && (!(more || grew) || send_outbox(&relay, &more, err));
+        backoff_after(&backoff, sent, err);
     }
     buf_release(&relay.sent);
     return true;

@@ -32,10 +32,7 @@ bool sweeper_run(const struct service *service, struct error *err)
         bool more_due = false, more_checked = false;
         bool worked = sweep_once(&due, &more_due, err);
         worked &= sweep_once(&checked, &more_checked, err);
-        if (worked)
-            backoff_over(&backoff);
-        else
-            backoff_wait(&backoff, err);
+        backoff_after(&backoff, worked, err);
         pause_ms = more_due || more_checked ? 0 : trial.any_waits ? SHORT_PAUSE_MS : PAUSE_MS;
     }
     return true;

@@ -5,18 +5,15 @@ bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbo
                          bool *was_taken, struct error *err)
 {
     struct str marks = {0};
-    struct rows rows = {0};
-    const bool ok =
-        sql_join(txn, mailbox->marks, &marks, err) &&
-        SQL(txn, &rows, err,
-            "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
-            " SELECT $1, $2, $3, $4, $5"
-            " WHERE (SELECT count(*) FROM agent_messages WHERE recipient = $1 AND sender = $2) < "
-            "$6",
-            mailbox->to, sender, mailbox->text, marks, SQL_INT(txn->now),
-            SQL_INT(MAILBOX_UNREAD_MAX));
-    *was_taken = rows.count;
-    return ok;
+    return sql_join(txn, mailbox->marks, &marks, err) &&
+           SQL_ANY(txn, was_taken, err,
+                   "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
+                   " SELECT $1, $2, $3, $4, $5"
+                   " WHERE (SELECT count(*) FROM agent_messages WHERE recipient = $1 AND sender = "
+                   "$2) < "
+                   "$6",
+                   mailbox->to, sender, mailbox->text, marks, SQL_INT(txn->now),
+                   SQL_INT(MAILBOX_UNREAD_MAX));
 }
 
 bool agent_messages_take(struct txn *txn, struct str recipient, struct mailbox_message **out,

@@ -14,12 +14,9 @@ bool rule_state_lock(struct txn *txn, struct str_list agents, struct error *err)
 
 bool rule_state_try_lock(struct txn *txn, struct str agent, bool *is_ours, struct error *err)
 {
-    struct rows rows = {0};
-    if (!SQL(txn, &rows, err,
-             "SELECT pg_try_advisory_xact_lock(" LOCK_CLASS_MEMORY ", hashtext($1))", agent))
-        return false;
-    *is_ours = sql_bool(&rows, 0, 0);
-    return true;
+    return SQL_ANY(txn, is_ours, err,
+                   "SELECT WHERE pg_try_advisory_xact_lock(" LOCK_CLASS_MEMORY ", hashtext($1))",
+                   agent);
 }
 
 static bool drop_expired(struct txn *txn, struct str agent, struct error *err)

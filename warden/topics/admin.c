@@ -1,11 +1,50 @@
 #include "warden/topics/admin.h"
 #include "common/clock.h"
 #include "common/kafka_watermarks.h"
-#include "warden/topics/admin_call.h"
 
 #include <stdio.h>
 
-enum { LEADER_MS = 10000, USABLE_MS = 60000, AGAIN_MS = 50 };
+enum { LEADER_MS = 10000, USABLE_MS = 60000, AGAIN_MS = 50, ASK_MS = 15000 };
+#define CALL_ARENA_BYTES (64 * MIB)
+
+struct admin_call admin_call_new(rd_kafka_t *kafka)
+{
+    const struct admin_call call = {
+        .arena = arena_with_limit(CALL_ARENA_BYTES),
+        .queue = rd_kafka_queue_new(kafka),
+        .options = rd_kafka_AdminOptions_new(kafka, RD_KAFKA_ADMIN_OP_ANY),
+    };
+    rd_kafka_AdminOptions_set_request_timeout(call.options, ASK_MS, NULL, 0);
+    return call;
+}
+
+void admin_call_release(struct admin_call *call)
+{
+    rd_kafka_event_destroy(call->answer);
+    rd_kafka_AdminOptions_destroy(call->options);
+    rd_kafka_queue_destroy(call->queue);
+    arena_release(&call->arena);
+}
+
+bool admin_call_wait(struct admin_call *call, struct error *err)
+{
+    call->answer = rd_kafka_queue_poll(call->queue, -1); /* a time-out is an answer too */
+    const rd_kafka_resp_err_t code = rd_kafka_event_error(call->answer);
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        return fail(err, ERR_RETRY,
+                    "no Kafka broker answered; check the settings kafka and kafka_properties");
+    return !code || fail(err, ERR_RETRY, "Kafka: %s", rd_kafka_event_error_string(call->answer));
+}
+
+const char *admin_setting(const rd_kafka_ConfigResource_t *resource, const char *name)
+{
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    for (size_t i = 0; i < count; i++)
+        if (str_is(str_from(rd_kafka_ConfigEntry_name(entries[i])), name))
+            return rd_kafka_ConfigEntry_value(entries[i]) ?: "";
+    return NULL;
+}
 
 static void release_topic(void *topic)
 {
@@ -146,10 +185,6 @@ bool admin_lacks_authorizer(rd_kafka_t *kafka, int broker)
     size_t count = 0;
     const rd_kafka_ConfigResource_t **told = rd_kafka_DescribeConfigs_result_resources(
         rd_kafka_event_DescribeConfigs_result(call.answer), &count);
-    const rd_kafka_ConfigEntry_t **entries =
-        count ? rd_kafka_ConfigResource_configs(told[0], &count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        if (str_is(str_from(rd_kafka_ConfigEntry_name(entries[i])), "authorizer.class.name"))
-            return !*(rd_kafka_ConfigEntry_value(entries[i]) ?: "");
-    return false;
+    const char *authorizer = count ? admin_setting(told[0], "authorizer.class.name") : NULL;
+    return authorizer && !*authorizer;
 }

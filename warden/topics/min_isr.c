@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "common/kafka_watermarks.h"
 #include "common/log.h"
-#include "warden/topics/admin_call.h"
+#include "warden/topics/admin.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -56,16 +56,9 @@ static void count_replicas(const rd_kafka_metadata_t *cluster, struct topic *top
 
 static bool read_minimum(struct topic *topic, struct error *err)
 {
-    if (!check_resource(topic->settings, "read", err))
-        return false;
-    size_t count = 0;
-    const rd_kafka_ConfigEntry_t **entries =
-        rd_kafka_ConfigResource_configs(topic->settings, &count);
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), SETTING) == 0 &&
-            str_to_int(str_from(rd_kafka_ConfigEntry_value(entries[i])), &topic->minimum))
-            return true;
-    return fail(err, ERR_INVALID, "the broker does not tell " SETTING " of %s", topic->name);
+    return check_resource(topic->settings, "read", err) &&
+           (str_to_int(str_from(admin_setting(topic->settings, SETTING)), &topic->minimum) ||
+            fail(err, ERR_INVALID, "the broker does not tell " SETTING " of %s", topic->name));
 }
 
 /* One for each of the layout's. They live as long as the call. */

@@ -125,6 +125,9 @@ def test_an_invalid_request_has_a_page_too(s):
     for verb in "show", "approve":
         done = s.run("approvals", verb, request_id, settings={"token": token}, check=False)
         assert "not the agent's request_id" in done.stderr
+    wrong_url = {"token": token, "url": f"{s.url}/v1/nothing"}
+    done = s.run("approvals", "list", settings=wrong_url, check=False)
+    assert done.returncode == 1 and "request_id" not in done.stderr
 
 
 def test_hostile_text_stays_text_on_the_terminal(s, token):

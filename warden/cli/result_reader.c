@@ -1,4 +1,4 @@
-#include "warden/cli/submit/result_reader.h"
+#include "warden/cli/result_reader.h"
 #include "common/clock.h"
 #include "common/kafka_watermarks.h"
 #include "common/log.h"
