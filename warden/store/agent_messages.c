@@ -9,9 +9,8 @@ bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbo
            SQL_ANY(txn, was_taken, err,
                    "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
                    " SELECT $1, $2, $3, $4, $5"
-                   " WHERE (SELECT count(*) FROM agent_messages WHERE recipient = $1 AND sender = "
-                   "$2) < "
-                   "$6",
+                   " WHERE $6 > (SELECT count(*) FROM agent_messages"
+                   "  WHERE recipient = $1 AND sender = $2)",
                    mailbox->to, sender, mailbox->text, marks, SQL_INT(txn->now),
                    SQL_INT(MAILBOX_UNREAD_MAX));
 }

@@ -121,12 +121,11 @@ bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
         return false;
     /* Goes round again only if the prompt was taken over once more while we waited for the lock. */
     while (*out && (*out)->replaced_by.len) {
-        struct rows rows = {0};
-        if (!SQL(txn, &rows, err, "SELECT id FROM requests WHERE prompt = $1 AND " HOLDS_PROMPT,
-                 (*out)->prompt))
-            return false;
-        *out = NULL;
-        if (rows.count && !requests_get(txn, sql_text(&rows, 0, 0), lock, out, err))
+        struct str holder;
+        if (!SQL_FIRST_TEXT(txn, &holder, err,
+                            "SELECT id FROM requests WHERE prompt = $1 AND " HOLDS_PROMPT,
+                            (*out)->prompt) ||
+            !requests_get(txn, holder, lock, out, err))
             return false;
     }
     return true;

@@ -4,6 +4,7 @@
 #include "warden/store/sql.h"
 
 #define MS(column) "(extract(epoch FROM " column ") * 1000)::bigint"
+#define LOADED_MS MS("first_loaded_at") ", " MS("last_loaded_at")
 
 /* Neither a file nor its name has to be UTF-8. */
 static bool put_file(struct txn *txn, struct str digest, size_t place, const struct source *source,
@@ -39,15 +40,11 @@ bool rule_sets_list(struct txn *txn, struct str prefix, struct rule_set **out, s
                     struct error *err)
 {
     struct rows rows;
-    if (!SQL(
-            txn, &rows, err,
-            "SELECT digest, min(name) FILTER (WHERE place = 0), count(*), " MS(
-                "first_loaded_at") ", " MS("last_loaded_at") " FROM rule_sets "
-                                                             "JOIN rule_files ON rule_set = digest "
-                                                             "WHERE starts_with(digest, $1) "
-                                                             "GROUP BY digest ORDER BY "
-                                                             "last_loaded_at DESC",
-            prefix))
+    if (!SQL(txn, &rows, err,
+             "SELECT digest, min(name) FILTER (WHERE place = 0), count(*), " LOADED_MS
+             " FROM rule_sets JOIN rule_files ON rule_set = digest"
+             " WHERE starts_with(digest, $1) GROUP BY digest ORDER BY last_loaded_at DESC",
+             prefix))
         return false;
     *out = ARENA_NEW(&txn->arena, struct rule_set, rows.count, err);
     *count = rows.count;
