@@ -103,7 +103,7 @@ bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, st
     return true;
 }
 
-void sandbox_spec_put(struct buf *out, const char *key, const struct sandbox_spec *spec)
+void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_spec *spec)
 {
     json_open(out, key, '{');
     json_put_string(out, "isolation", spec->isolation);

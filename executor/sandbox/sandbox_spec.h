@@ -28,7 +28,7 @@ struct sandbox_spec {
 
 MUST_CHECK bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out,
                                    struct error *err);
-void sandbox_spec_put(struct buf *out, const char *key, const struct sandbox_spec *spec);
+void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_spec *spec);
 MUST_CHECK bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_mount mount,
                                        struct error *err);
 

@@ -172,7 +172,7 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
 {
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_BYTES);
     json_open(&json, NULL, '{');
-    sandbox_spec_put(&json, "sandbox", job->spec);
+    sandbox_spec_write(&json, "sandbox", job->spec);
     sandbox_put_job(&json, job);
     json_put_bool(&json, "program", job->program != NULL);
     json_close(&json, '}');

@@ -18,7 +18,7 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
 
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_SPEC_BYTES);
     json_open(&json, NULL, '{');
-    sandbox_spec_put(&json, "sandbox", &spec);
+    sandbox_spec_write(&json, "sandbox", &spec);
     sandbox_put_job(&json, job);
     json_put_int(&json, "cpu_ms", spec.cpu_ms);
     json_put_int(&json, "now", clock_now());
