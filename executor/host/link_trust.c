@@ -91,10 +91,10 @@ bool link_trust_new(struct arena *arena, const struct config *config, struct lin
         if (realpath(paths.items[i].ptr, real) && !add_folder(arena, &trust->named, real, err))
             return false;
     /* One may lie in another, where a job can replace it. It then permits nothing. */
-    const struct resolve_steps steps = {note_leading, check_link, trust};
+    const struct path_walk_steps steps = {note_leading, check_link, trust};
     struct error ignored;
     for (size_t i = 0; i < paths.count; i++)
-        if (resolve_path(paths.items[i].ptr, steps, real, &ignored) &&
+        if (path_walk(paths.items[i].ptr, steps, real, &ignored) &&
             !add_folder(arena, &trust->listed, real, err))
             return false;
     return true;
@@ -103,8 +103,8 @@ bool link_trust_new(struct arena *arena, const struct config *config, struct lin
 bool link_trust_resolve(struct link_trust *trust, const char *path, char real[PATH_MAX],
                         struct error *err)
 {
-    const struct resolve_steps steps = {.follow = check_link, .context = trust};
-    return resolve_path(path, steps, real, err);
+    const struct path_walk_steps steps = {.follow = check_link, .context = trust};
+    return path_walk(path, steps, real, err);
 }
 
 bool link_trust_is_listed(const struct link_trust *trust, struct str real)

@@ -12,7 +12,7 @@
 #pragma once
 #include "common/arena.h"
 #include "common/config.h"
-#include "common/resolve.h"
+#include "common/path_walk.h"
 
 struct link_trust;
 

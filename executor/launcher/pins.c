@@ -1,6 +1,6 @@
 #include "executor/launcher/pins.h"
 
-#include "common/resolve.h"
+#include "common/path_walk.h"
 #include "executor/launcher/bind_tree.h"
 #include "executor/launcher/mounts.h"
 
@@ -104,12 +104,12 @@ static bool replace(const struct sandbox_spec *spec, const char *path, struct st
 bool pins_apply(const struct sandbox_spec *spec, struct error *err)
 {
     struct covers covers = {0};
-    const struct resolve_steps steps = {.enter = cover, .context = &covers};
+    const struct path_walk_steps steps = {.enter = cover, .context = &covers};
     size_t number = 0;
     JSON_EACH (pin, spec->pinned.programs) {
         char real[PATH_MAX];
         if ((!covers.count && !note_cover(&covers, "/", err)) ||
-            !resolve_path(pin->key.ptr, steps, real, err) ||
+            !path_walk(pin->key.ptr, steps, real, err) ||
             !replace(spec, real, pin->text, ++number, err))
             return fail_context(err, "the pinned file %s", pin->key.ptr);
     }

@@ -1,5 +1,6 @@
 #include "warden/policy/decide.h"
 
+#include "common/text.h"
 #include "warden/policy/code/findings.h"
 #include "warden/policy/explain/trace.h"
 #include "warden/policy/hint.h"
@@ -8,7 +9,6 @@
 #include "warden/policy/stateful/state_query.h"
 #include "warden/policy/watch_mode.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
@@ -49,10 +49,7 @@ static void refuse(struct arena *arena, struct decision *decision, enum verdict 
         decision->reason = STR("The request needs too much memory to judge; send a smaller one.");
         return;
     }
-    memcpy(sentence, text.ptr, text.len);
-    sentence[0] = (char)toupper((unsigned char)sentence[0]);
-    sentence[text.len] = is_ended ? '\0' : '.';
-    decision->reason = (struct str){sentence, text.len + !is_ended};
+    decision->reason = text_sentence(text, is_ended ? "" : ".", sentence);
 }
 
 static void refuse_unjudged(struct arena *arena, struct decision *decision, struct error *why)

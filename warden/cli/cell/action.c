@@ -1,7 +1,7 @@
 #include "common/door.h"
 #include "common/host.h"
 #include "common/json.h"
-#include "common/resolve.h"
+#include "common/path_walk.h"
 #include "common/text.h"
 #include "warden/cli/cell/cell.h"
 #include "warden/policy/command/command.h"
@@ -68,11 +68,11 @@ static bool check_link(void *context, const char *link, struct error *err)
 static bool put_input(struct arena *arena, struct buf *out, const struct config *config,
                       struct str path, struct str *name, struct error *err)
 {
-    const struct resolve_steps steps = {.follow = check_link, .context = (void *)config};
+    const struct path_walk_steps steps = {.follow = check_link, .context = (void *)config};
     char host[PATH_MAX];
     if (access(path.ptr, F_OK) < 0)
         return fail_errno(err, "--input %s", path.ptr);
-    if (!resolve_path(path.ptr, steps, host, err))
+    if (!path_walk(path.ptr, steps, host, err))
         return fail_context(err, "--input %s", path.ptr);
     struct str stack, bare = path;
     while (str_ends(bare, STR("/")))

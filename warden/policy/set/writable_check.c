@@ -1,6 +1,6 @@
 #include "warden/policy/set/writable_check.h"
 
-#include "common/resolve.h"
+#include "common/path_walk.h"
 #include "warden/policy/run/host_path.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
@@ -66,9 +66,9 @@ static bool add_places(struct arena *arena, struct places *places, const struct 
                        struct error *err)
 {
     struct lookup lookup = {arena, places, source};
-    const struct resolve_steps steps = {.enter = add_folder, .context = &lookup};
+    const struct path_walk_steps steps = {.enter = add_folder, .context = &lookup};
     char real[PATH_MAX];
-    if (!resolve_path(source->name.ptr, steps, real, err))
+    if (!path_walk(source->name.ptr, steps, real, err))
         return err->kind == ERR_INTERNAL; /* no such file: it was a pipe, or has just gone */
     return add_folder(&lookup, real, err);
 }

@@ -1,4 +1,4 @@
-#include "common/resolve.h"
+#include "common/path_walk.h"
 
 #include "common/str.h"
 
@@ -11,7 +11,7 @@ enum { MAX_LINKS = 40 };
 
 /* A path that is being resolved: `done` has no link in it, and is empty for the root. */
 struct walk {
-    struct resolve_steps steps;
+    struct path_walk_steps steps;
     char done[PATH_MAX], rest[PATH_MAX];
     int links;
 };
@@ -74,8 +74,8 @@ static bool step(struct walk *walk, struct error *err)
     return !descends || follow_link(walk, err);
 }
 
-bool resolve_path(const char *path, struct resolve_steps steps, char real[PATH_MAX],
-                  struct error *err)
+bool path_walk(const char *path, struct path_walk_steps steps, char real[PATH_MAX],
+               struct error *err)
 {
     struct walk walk = {.steps = steps};
     if (!prepend(&walk, path, err))

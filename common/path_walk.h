@@ -1,4 +1,4 @@
-/* resolve - realpath(), with a say for the caller at each step.
+/* path_walk - realpath(), with a say for the caller at each step.
  *
  * Errors:  that of a step, or of the file system with the path so far. errno is set for the latter.
  */
@@ -8,7 +8,7 @@
 #include <limits.h>
 
 /* Either may be NULL. No path that they are given leads through a link. */
-struct resolve_steps {
+struct path_walk_steps {
     /* Before a name is looked up in a folder, unless that is the root. */
     bool (*enter)(void *context, const char *folder, struct error *err);
     /* Before a link is followed. */
@@ -17,5 +17,5 @@ struct resolve_steps {
 };
 
 /* A relative path starts from the working directory. */
-MUST_CHECK bool resolve_path(const char *path, struct resolve_steps steps, char real[PATH_MAX],
-                             struct error *err);
+MUST_CHECK bool path_walk(const char *path, struct path_walk_steps steps, char real[PATH_MAX],
+                          struct error *err);
