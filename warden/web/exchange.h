@@ -73,7 +73,6 @@ void exchange_free(struct exchange *x);
 
 int exchange_socket(const struct exchange *x);
 bool exchange_is_https(const struct exchange *x); /* by our own TLS, or by a proxy's */
-
 bool exchange_is_own_origin(const struct exchange *x, struct str origin); /* that of `url` */
 /* Whether the path ends in that segment, for a handler that serves "approve" and "deny" alike. */
 bool exchange_verb_is(const struct exchange *x, const char *verb);
@@ -89,8 +88,7 @@ MUST_CHECK bool exchange_form(struct exchange *x, const char *name, struct str *
 MUST_CHECK bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64_t max,
                                    int64_t *out, struct error *err);
 
-/* The client: the other end of the connection or, if that is a trusted proxy, whom it speaks for.
- */
+/* The client: the other end of the connection, or whom a trusted proxy there speaks for. */
 struct peer exchange_peer(const struct exchange *x);
 /* All headers of that name, joined by commas. The zeroed str unless a trusted proxy sent them. */
 struct str exchange_proxy_header(const struct exchange *x, const char *name, struct buf *room);

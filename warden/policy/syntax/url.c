@@ -2,11 +2,11 @@
 
 #include "common/host.h"
 #include "common/text.h"
+#include "common/urlencode.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { SCHEME_MAX_BYTES = 32, ESCAPE_BYTES = 3 };
@@ -66,10 +66,10 @@ bool url_parse_scheme(struct arena *arena, struct str text, struct str *out, str
 
 static bool decode_escape(struct str text, unsigned char *byte, struct error *err)
 {
-    if (text.len < ESCAPE_BYTES || !isxdigit((unsigned char)text.ptr[1]) ||
-        !isxdigit((unsigned char)text.ptr[2]))
+    const int decoded = url_escaped_byte(text);
+    if (decoded < 0)
         return fail(err, ERR_INVALID, "has a %% that starts no escape; write it as %%25");
-    *byte = (unsigned char)strtoul((const char[]){text.ptr[1], text.ptr[2], '\0'}, NULL, 16);
+    *byte = (unsigned char)decoded;
     if (*byte == '/' || *byte == '\\')
         return fail(err, ERR_INVALID, "must not have an encoded slash or backslash in its path");
     if (iscntrl(*byte))
