@@ -117,14 +117,11 @@ static void put_handshake(struct doc out, const struct rpc *rpc)
 
 static bool put_tools(struct doc out, const struct mcp_caller *caller, struct error *err)
 {
-    CLEANUP(buf_release) struct buf tools = buf_with_limit(RPC_REPLY_BYTES);
-    json_open(&tools, NULL, '[');
-    if (!catalog_put(caller->arena, &tools, caller->bearer.rules, caller->bearer.agent,
+    const struct doc tools = doc_array(out, "tools");
+    if (!catalog_put(caller->arena, tools, caller->bearer.rules, caller->bearer.agent,
                      caller->session, CATALOG_MCP, err))
         return false;
-    json_put_raw(&tools, NULL, STR(RESULT_TOOL));
-    json_close(&tools, ']');
-    doc_raw(out, "tools", doc_built(out, &tools));
+    doc_raw(tools, NULL, STR(RESULT_TOOL));
     return true;
 }
 

@@ -9,13 +9,19 @@
 #include "warden/policy/types/type.h"
 #include "warden/policy/value.h"
 
+/* An MCP client runs nothing itself, so its model has to know that a yes is all there is. */
+#define ONLY_ASKS "This tool only asks for permission. It does not do the work."
+#define TEXT_MAX_BYTES (64 * MIB)
+
+/* One schema (2020-12) that is being built, in the keywords that model APIs take. */
 struct writer {
     struct arena *arena;
-    struct buf *out;
     const struct scope *scope;
+    struct doc out;
 };
 
-static bool put_schema(const struct writer *w, const struct parameter *declared, struct error *err);
+static bool put_schema(struct writer w, const char *key, const struct parameter *declared,
+                       struct error *err);
 
 /* Whether a relative path will do, to which `pattern` and `max_length` do not apply as it is. */
 static bool takes_relative(const struct writer *w, const struct parameter *declared)
@@ -29,12 +35,12 @@ static bool put_text_limits(const struct writer *w, const struct parameter *decl
 {
     const bool as_sent = !takes_relative(w, declared);
     if (declared->max_length && as_sent)
-        json_put_int(w->out, "maxLength", declared->max_length);
+        doc_int(w->out, "maxLength", declared->max_length);
     else if (declared->max_length)
         buf_printf(notes, " The absolute path has at most %" PRId64 " characters.",
                    declared->max_length);
 
-    CLEANUP(buf_release) struct buf ecma = buf_with_limit(w->out->limit);
+    CLEANUP(buf_release) struct buf ecma = buf_with_limit(TEXT_MAX_BYTES);
     struct str pattern = declared->type == &type_path && as_sent ? STR("^/") : STR("");
     if (declared->pattern && as_sent && ecma_add_pattern(&ecma, declared->pattern_source)) {
         if (!buf_finish(&ecma, &pattern, err))
@@ -43,16 +49,16 @@ static bool put_text_limits(const struct writer *w, const struct parameter *decl
         buf_printf(notes, " %s has to match this PCRE pattern as a whole: %.*s",
                    as_sent ? "It" : "The absolute path", STR_ARG(declared->pattern_source));
     }
-    json_put_optional(w->out, "pattern", pattern);
+    doc_optional(w->out, "pattern", pattern);
     return true;
 }
 
 static bool put_text(const struct writer *w, const struct parameter *declared, struct buf *notes,
                      struct error *err)
 {
-    json_put_text(w->out, "type", "string");
+    doc_text(w->out, "type", "string");
     if (declared->type == &type_email)
-        json_put_text(w->out, "format", "email");
+        doc_text(w->out, "format", "email");
     if (declared->type == &type_url)
         buf_add_text(notes, " A URL with its scheme.");
     if (declared->type == &type_command)
@@ -76,7 +82,7 @@ static bool put_bound(const struct writer *w, const char *key, const struct deci
         return true;
     if (!decimal_format(w->arena, bound, &text, err))
         return false;
-    json_put_raw(w->out, key, text);
+    doc_raw(w->out, key, text);
     return true;
 }
 
@@ -92,24 +98,18 @@ static bool find_default(const struct writer *w, const struct parameter *declare
 static bool put_object(const struct writer *w, const struct parameter *declared, struct error *err)
 {
     const struct parameter *end = declared->fields + declared->field_names.count;
-    json_put_text(w->out, "type", "object");
-    json_open(w->out, "properties", '{');
-    for (const struct parameter *field = declared->fields; field < end; field++) {
-        json_put_key(w->out, field->name);
-        if (!put_schema(w, field, err))
-            return false;
-    }
-    json_close(w->out, '}');
-    json_open(w->out, "required", '[');
+    doc_text(w->out, "type", "object");
+    const struct writer properties = {w->arena, w->scope, doc_object(w->out, "properties")};
+    const struct doc required = doc_array(w->out, "required");
     for (const struct parameter *field = declared->fields; field < end; field++) {
         const struct value *fallback = NULL;
-        if (!find_default(w, field, &fallback, err))
+        if (!put_schema(properties, field->name.ptr, field, err) ||
+            !find_default(w, field, &fallback, err))
             return false;
         if (!fallback && !parameter_may_be_absent(field))
-            json_put_string(w->out, NULL, field->name);
+            doc_string(required, NULL, field->name);
     }
-    json_close(w->out, ']');
-    json_put_bool(w->out, "additionalProperties", false);
+    doc_bool(w->out, "additionalProperties", false);
     return true;
 }
 
@@ -121,17 +121,26 @@ static bool put_type(const struct writer *w, const struct parameter *declared, s
     if (type == &type_object)
         return put_object(w, declared, err);
     if (type == &type_list) {
-        json_put_text(w->out, "type", "array");
+        doc_text(w->out, "type", "array");
         if (declared->max_length)
-            json_put_int(w->out, "maxItems", declared->max_length);
-        json_put_key(w->out, STR("items"));
-        return put_schema(w, declared->items, err);
+            doc_int(w->out, "maxItems", declared->max_length);
+        return put_schema(*w, "items", declared->items, err);
     }
     if (type != &type_integer && type != &type_number && type != &type_boolean)
         return put_text(w, declared, notes, err);
-    json_put_text(w->out, "type", type->name);
+    doc_text(w->out, "type", type->name);
     return put_bound(w, "minimum", declared->min, err) &&
            put_bound(w, "maximum", declared->max, err);
+}
+
+/* `value` may be NULL. It goes in as the text that would be judged, so that numbers stay exact. */
+static void put_value(struct doc out, const char *key, const struct value *value)
+{
+    if (!value)
+        return;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(TEXT_MAX_BYTES);
+    value_put(&text, NULL, value);
+    doc_raw(out, key, doc_built(out, &text));
 }
 
 static bool put_literals(const struct writer *w, const struct parameter *declared,
@@ -140,47 +149,31 @@ static bool put_literals(const struct writer *w, const struct parameter *declare
     const struct value *value = NULL;
     if (!find_default(w, declared, &value, err))
         return false;
-    if (value)
-        value_put(w->out, "default", value);
+    put_value(w->out, "default", value);
     if (declared->choice_count == 0)
         return true;
-    json_open(w->out, "enum", '[');
+    const struct doc choices = doc_array(w->out, "enum");
     for (size_t i = 0; i < declared->choice_count; i++) {
         if (!literal_value(w->arena, &declared->choices[i], w->scope, &value, err))
             return false;
-        if (value)
-            value_put(w->out, NULL, value);
+        put_value(choices, NULL, value);
     }
-    json_close(w->out, ']');
     return true;
 }
 
+/* Adds the declaration's schema to `w.out`, under `key`. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
-static bool put_schema(const struct writer *w, const struct parameter *declared, struct error *err)
+static bool put_schema(struct writer w, const char *key, const struct parameter *declared,
+                       struct error *err)
 {
-    CLEANUP(buf_release) struct buf notes = buf_with_limit(w->out->limit);
-    struct str description = {0};
+    CLEANUP(buf_release) struct buf notes = buf_with_limit(TEXT_MAX_BYTES);
     buf_add(&notes, str_trim(declared->description));
-    json_open(w->out, NULL, '{');
-    if (!put_type(w, declared, &notes, err) || !put_literals(w, declared, err) ||
-        !buf_finish(&notes, &description, err))
+    w.out = doc_object(w.out, key);
+    if (!put_type(&w, declared, &notes, err) || !put_literals(&w, declared, err))
         return false;
-    json_put_optional(w->out, "description", str_trim(description));
-    json_close(w->out, '}');
+    doc_optional(w.out, "description", str_trim(doc_built(w.out, &notes)));
     return true;
 }
-
-/* A declaration as JSON Schema (2020-12), in the keywords that model APIs take. */
-static bool json_schema_put(struct arena *arena, struct buf *out, const char *key,
-                            const struct parameter *declared, const struct scope *scope,
-                            struct error *err)
-{
-    json_put_key(out, str_from(key));
-    return put_schema(&(struct writer){arena, out, scope}, declared, err);
-}
-
-/* An MCP client runs nothing itself, so its model has to know that a yes is all there is. */
-#define ONLY_ASKS "This tool only asks for permission. It does not do the work."
 
 static const struct {
     const char *name, *schema_key;
@@ -204,7 +197,7 @@ bool catalog_format_named(struct str name, enum catalog_format *out, struct erro
                 "\"format\" is warden, anthropic, openai, openai-responses or mcp");
 }
 
-static bool put_tool(struct arena *arena, struct buf *out, const struct tool *tool,
+static bool put_tool(struct arena *arena, struct doc out, const struct tool *tool,
                      const struct scope *scope, enum catalog_format format, struct error *err)
 {
     const bool runs = tool->run || tool->mailbox;
@@ -214,35 +207,32 @@ static bool put_tool(struct arena *arena, struct buf *out, const struct tool *to
                       description.len ? "\n\n" : ""))
         return false;
 
-    json_open(out, NULL, '{');
     if (format == CATALOG_OPENAI_CHAT || format == CATALOG_OPENAI_RESPONSES)
-        json_put_text(out, "type", "function");
+        doc_text(out, "type", "function");
     if (format == CATALOG_OPENAI_CHAT)
-        json_open(out, "function", '{');
-    json_put_string(out, "name", tool->name);
-    json_put_string(out, "description", description);
-    if (!json_schema_put(arena, out, formats[format].schema_key, &tool->parameters, scope, err))
+        out = doc_object(out, "function");
+    doc_string(out, "name", tool->name);
+    doc_string(out, "description", description);
+    if (!put_schema((struct writer){arena, scope, out}, formats[format].schema_key,
+                    &tool->parameters, err))
         return false;
     if (format == CATALOG_OPENAI_RESPONSES) /* the default there, which has no optional members */
-        json_put_bool(out, "strict", false);
+        doc_bool(out, "strict", false);
     if (format == CATALOG_WARDEN) {
-        json_put_bool(out, "runs", runs);
-        json_put_strings(out, "marks", tool->marks);
+        doc_bool(out, "runs", runs);
+        doc_strings(out, "marks", tool->marks);
     }
-    if (format == CATALOG_OPENAI_CHAT)
-        json_close(out, '}');
-    json_close(out, '}');
     return true;
 }
 
-bool catalog_put(struct arena *arena, struct buf *out, const struct rules *rules,
+bool catalog_put(struct arena *arena, struct doc tools, const struct rules *rules,
                  const struct agent *agent, struct str session, enum catalog_format format,
                  struct error *err)
 {
     const struct scope scope = {.agent = agent->name, .session = session};
     for (size_t i = 0; i < agent->tools.count; i++) {
         const struct tool *tool = rules_tool(rules, agent->tools.items[i]);
-        if (!put_tool(arena, out, tool, &scope, format, err))
+        if (!put_tool(arena, doc_object(tools, NULL), tool, &scope, format, err))
             return false;
     }
     return true;

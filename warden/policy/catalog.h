@@ -7,6 +7,7 @@
  * Trust:   all the text is the rule file's. Nothing of the rules, `run` or `sandbox` is told.
  */
 #pragma once
+#include "common/document.h"
 #include "warden/policy/policy.h"
 
 /* The MCP server's own tool. No rule file may use the name. */
@@ -22,8 +23,8 @@ enum catalog_format {
 /* ERR_INVALID lists the names. */
 MUST_CHECK bool catalog_format_named(struct str name, enum catalog_format *out, struct error *err);
 
-/* Adds an item to an open array for each tool. `session`, which may be empty, fills in the defaults
- * and choices that name one. */
-MUST_CHECK bool catalog_put(struct arena *arena, struct buf *out, const struct rules *rules,
+/* Adds an item to the array `tools` for each tool. `session`, which may be empty, fills in the
+ * defaults and choices that name one. */
+MUST_CHECK bool catalog_put(struct arena *arena, struct doc tools, const struct rules *rules,
                             const struct agent *agent, struct str session,
                             enum catalog_format format, struct error *err);

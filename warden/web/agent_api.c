@@ -108,12 +108,6 @@ bool agent_api_list_tools(struct exchange *x, struct error *err)
         (name.ptr && !catalog_format_named(name, &format, err)) ||
         !agent_api_session(x, &session, err))
         return false;
-    CLEANUP(buf_release) struct buf tools = buf_with_limit(EXCHANGE_REPLY_BYTES);
-    json_open(&tools, NULL, '[');
-    if (!catalog_put(&x->arena, &tools, x->bearer->rules, x->bearer->agent, session, format, err))
-        return false;
-    json_close(&tools, ']');
-    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
-    doc_raw(out, "tools", doc_built(out, &tools));
-    return true;
+    const struct doc tools = doc_array(exchange_reply_json(x, MHD_HTTP_OK), "tools");
+    return catalog_put(&x->arena, tools, x->bearer->rules, x->bearer->agent, session, format, err);
 }
