@@ -1,5 +1,6 @@
 #include "warden/audit/render.h"
 #include "common/clock.h"
+#include "common/document.h"
 #include "common/text.h"
 #include "warden/audit/csv.h"
 
@@ -8,13 +9,15 @@
 
 enum {
     SUMMARY_PART_BYTES = 100,
+    COLUMN_WIDTH = 20,
     KIND_WIDTH = 20,
     ID_WIDTH = 24,
     AGENT_WIDTH = 12,
     TOOL_WIDTH = 12
 };
 
-void render_column(struct buf *out, struct str text, size_t width)
+/* A cell of a table, after a gap. */
+static void add_column(struct buf *out, struct str text, size_t width)
 {
     buf_add_text(out, "  ");
     text_add_visible(out, text.len ? text : STR("-"), TEXT_ONE_LINE);
@@ -58,10 +61,10 @@ static void add_actor(struct buf *out, const struct event *event)
 static void add_line(struct buf *out, const struct event *event, const struct json *payload)
 {
     buf_add_text(out, clock_format(event->at).text);
-    render_column(out, event->kind, KIND_WIDTH);
-    render_column(out, event->request, ID_WIDTH);
-    render_column(out, event->agent, AGENT_WIDTH);
-    render_column(out, event->tool, TOOL_WIDTH);
+    add_column(out, event->kind, KIND_WIDTH);
+    add_column(out, event->request, ID_WIDTH);
+    add_column(out, event->agent, AGENT_WIDTH);
+    add_column(out, event->tool, TOOL_WIDTH);
     add_actor(out, event);
     add_summary(out, event, payload);
 }
@@ -71,7 +74,7 @@ static void add_whole(struct buf *out, const struct stored_event *stored,
 {
     const struct event *event = &stored->event;
     buf_add_text(out, clock_format(event->at).text);
-    render_column(out, event->kind, 0);
+    add_column(out, event->kind, 0);
     add_actor(out, event);
     buf_printf(out, "  (number %" PRId64 ")", stored->number);
     if (!payload) {
@@ -195,5 +198,47 @@ void render_event(struct buf *out, const struct stored_event *event, enum render
         add_whole(out, event, payload);
     else
         add_json(out, event, payload, form);
+    buf_add_byte(out, '\n');
+}
+
+static void add_count_row(struct buf *out, const char *events, const struct str *values,
+                          size_t count, enum render_form form)
+{
+    if (form == RENDER_CSV) {
+        struct str cells[1 + FACETS] = {str_from(events)};
+        for (size_t i = 0; i < count; i++)
+            cells[1 + i] = values[i];
+        csv_add_row(out, cells, 1 + count);
+        return;
+    }
+    buf_printf(out, "%9s", events);
+    for (size_t i = 0; i < count; i++)
+        add_column(out, values[i], i + 1 < count ? COLUMN_WIDTH : 0);
+    buf_add_byte(out, '\n');
+}
+
+void render_count_heading(struct buf *out, const struct grouping *by, enum render_form form)
+{
+    struct str names[FACETS];
+    for (size_t i = 0; i < by->count; i++)
+        names[i] = str_from(search_facet_name(by->facets[i]));
+    if (form != RENDER_JSON)
+        add_count_row(out, "events", names, by->count, form);
+}
+
+void render_count(struct buf *out, const struct grouping *by, const struct str *values,
+                  int64_t events, enum render_form form)
+{
+    if (form != RENDER_JSON) {
+        char number[24];
+        snprintf(number, sizeof number, "%" PRId64, events);
+        add_count_row(out, number, values, by->count, form);
+        return;
+    }
+    CLEANUP(doc_release) struct doc doc = doc_new_object(RENDER_BYTES);
+    doc_int(doc, "events", events);
+    for (size_t i = 0; i < by->count; i++)
+        doc_string(doc, search_facet_name(by->facets[i]), values[i]);
+    doc_write(doc, out);
     buf_add_byte(out, '\n');
 }

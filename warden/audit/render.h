@@ -1,11 +1,11 @@
-/* render - an event as text. Each form ends in a newline.
+/* render - an event, or a count of events, as text. Each form ends in a newline.
  *
  * Trust:   any part of an event may be hostile, and its payload need not be JSON. What is written
  *          is safe on a terminal, and nothing in an event can pass for a line of its own.
  */
 #pragma once
 #include "common/json.h"
-#include "warden/store/stored_event.h"
+#include "warden/store/search.h"
 
 #define RENDER_BYTES (64 * MIB)
 #define RENDER_ARENA_BYTES (512 * MIB) /* enough to parse any payload */
@@ -27,5 +27,8 @@ void render_event(struct buf *out, const struct stored_event *event, enum render
 struct str render_payload(const struct event *event);
 /* The same as a tree. NULL if it is no JSON object. */
 const struct json *render_parse(struct arena *arena, const struct event *event);
-/* A cell of a table, after a gap. */
-void render_column(struct buf *out, struct str text, size_t width);
+
+/* The groups of a count, a line each. */
+void render_count_heading(struct buf *out, const struct grouping *by, enum render_form form);
+void render_count(struct buf *out, const struct grouping *by, const struct str *values,
+                  int64_t events, enum render_form form);

@@ -2,8 +2,8 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "common/text.h"
-#include "warden/audit/counts.h"
 #include "warden/audit/query.h"
+#include "warden/audit/render.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/cli/print.h"
@@ -86,7 +86,7 @@ static bool print_heading(const struct printer *printer, struct error *err)
 {
     CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
     if (printer->by)
-        counts_add_heading(&out, printer->by, printer->form);
+        render_count_heading(&out, printer->by, printer->form);
     else
         render_heading(&out, printer->form);
     return print_text(&out, err);
@@ -248,7 +248,7 @@ static bool print_group(const struct str *values, int64_t events, void *context,
 {
     const struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
-    counts_add(&out, printer->by, values, events, printer->form);
+    render_count(&out, printer->by, values, events, printer->form);
     return print_text(&out, err);
 }
 

@@ -29,6 +29,8 @@ static const char usage[] =
     "\n"
     "Example: warden check --rules rules.yaml --agent assistant --explain request.json";
 
+#define VERDICT_BYTES (16 * MIB)
+
 struct check {
     struct offline offline;
     const struct agent *agent;
@@ -36,20 +38,27 @@ struct check {
     int64_t now_ms;
 };
 
-static void add_json(struct buf *out, const struct decision *decision, const struct trace *trace)
+static bool print_as_json(const struct decision *decision, const struct trace *trace,
+                          struct error *err)
 {
-    json_open(out, NULL, '{');
-    json_put_text(out, "verdict", verdict_name(decision->verdict));
+    CLEANUP(doc_release) struct doc doc = doc_new_object(VERDICT_BYTES);
+    doc_text(doc, "verdict", verdict_name(decision->verdict));
     if (decision->rule.len > 0)
-        json_put_string(out, "rule", decision->rule);
+        doc_string(doc, "rule", decision->rule);
     else
-        json_put_null(out, "rule");
-    json_put_string(out, "reason", decision->reason);
-    watch_put(out, &decision->watch);
+        doc_null(doc, "rule");
+    doc_string(doc, "reason", decision->reason);
+    if (decision->watch.rules.count > 0) {
+        const struct doc watch = doc_object(doc, "watch");
+        doc_strings(watch, "rules", decision->watch.rules);
+        if (decision->watch.is_known) {
+            doc_text(watch, "verdict", verdict_name(decision->watch.verdict));
+            doc_optional(watch, "rule", decision->watch.rule);
+        }
+    }
     if (trace)
-        explain_put(out, decision, trace);
-    json_close(out, '}');
-    buf_add_byte(out, '\n');
+        explain_put(doc, decision, trace);
+    return print_json(doc, err);
 }
 
 static bool decide(struct check *check, const struct request *request, struct trace *trace,
@@ -81,12 +90,10 @@ static bool answer(struct check *check, struct request_file *file, enum verdict 
         return false;
     *verdict = decision.verdict;
 
-    CLEANUP(buf_release) struct buf out = buf_with_limit(16 * MIB);
-    if (check->as_json)
-        add_json(&out, &decision, trace);
-    else
+    CLEANUP(buf_release) struct buf out = buf_with_limit(VERDICT_BYTES);
+    if (!check->as_json)
         verdict_text_add(&out, request.tool_name, &decision, trace);
-    return print_text(&out, err) &&
+    return (check->as_json ? print_as_json(&decision, trace, err) : print_text(&out, err)) &&
            (fflush(stdout) == 0 || fail_errno(err, "cannot write the verdict"));
 }
 

@@ -134,7 +134,7 @@ static void release_service(struct service *service)
     health_close();
     store_free(service->store);
     active_rules_free(service->active_rules);
-    long_poll_free(service->waiters);
+    long_poll_free(service->long_poll);
     checkpoint_signer_free(service->signer);
     sign_key_wipe(&service->key);
 }
@@ -167,7 +167,7 @@ int cmd_serve(int argc, char **argv)
         !webhook_load(&sinks, config, &service.webhook, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    if (!await_database(&service, &loader, &err) || !long_poll_new(&service.waiters, &err) ||
+    if (!await_database(&service, &loader, &err) || !long_poll_new(&service.long_poll, &err) ||
         (!program_stopping() && !serve(&service, &loader, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     if (service.store)

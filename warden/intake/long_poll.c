@@ -114,12 +114,12 @@ static bool wake_finished(const struct service *service, const struct snapshot *
                                   &finished, err) ||
         !txn_commit(&txn, err))
         return false;
-    pthread_mutex_lock(&service->waiters->lock);
-    for (struct waiter *w = LIST_FIRST(&service->waiters->list); w; w = LIST_NEXT(w, link)) {
+    pthread_mutex_lock(&service->long_poll->lock);
+    for (struct waiter *w = LIST_FIRST(&service->long_poll->list); w; w = LIST_NEXT(w, link)) {
         if (str_list_has(finished, w->id))
             eventfd_write(w->wake_fd, 1);
     }
-    pthread_mutex_unlock(&service->waiters->lock);
+    pthread_mutex_unlock(&service->long_poll->lock);
     return true;
 }
 
@@ -139,13 +139,13 @@ bool long_poll_run(const struct service *service, struct error *err)
     struct backoff backoff = {.task = "waiting for results"};
     struct snapshot snapshot = {0};
     while (program_pause(SHORTEST_PAUSE_MS)) {
-        take_snapshot(service->waiters, &snapshot);
+        take_snapshot(service->long_poll, &snapshot);
         if (snapshot.count && !wake_finished(service, &snapshot, err)) {
             backoff_wait(&backoff, err);
             continue;
         }
         backoff_over(&backoff);
-        pause_until_next_look(service->waiters, &snapshot);
+        pause_until_next_look(service->long_poll, &snapshot);
     }
     return true;
 }

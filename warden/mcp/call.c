@@ -212,7 +212,7 @@ static bool wait_until(struct mcp_call *call, int64_t end, struct error *err)
     const struct mcp_caller *caller = &call->caller;
     for (int64_t now = clock_monotonic_ms(); now < end; now = clock_monotonic_ms()) {
         const int64_t ms = MIN(end - now, CONFIRM_MS);
-        if (!long_poll_wait(caller->service->waiters, caller->bearer.name, call->status.id, ms,
+        if (!long_poll_wait(caller->service->long_poll, caller->bearer.name, call->status.id, ms,
                             caller->socket))
             call->deadline = 0;
         if (clock_monotonic_ms() < now + ms)
@@ -349,7 +349,7 @@ static bool was_abandoned(const struct mcp_call *call)
         call->failed)
         return false;
     const int64_t grace = MIN(GRACE_MS, mcp_call_max_wait_ms(caller->service->config));
-    return !long_poll_wait(caller->service->waiters, caller->bearer.name, call->status.id, grace,
+    return !long_poll_wait(caller->service->long_poll, caller->bearer.name, call->status.id, grace,
                            -1) ||
            !program_stopping();
 }

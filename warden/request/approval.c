@@ -7,8 +7,8 @@
 #include "warden/request/notify.h"
 #include "warden/request/preview.h"
 #include "warden/request/state.h"
-#include "warden/store/audience.h"
 #include "warden/store/audit.h"
+#include "warden/store/visibility.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -225,14 +225,14 @@ bool approval_cast(const struct service *service, const struct vote *vote,
     bool sees = false;
     if (!lock_state(&context, err) ||
         !requests_get_current(&txn, vote->id, ROW_LOCK, &context.row, err) ||
-        (context.row && !audience_sees(&txn, account, context.row->id, &sees, err)))
+        (context.row && !visibility_check(&txn, account, context.row->id, &sees, err)))
         return false;
     if (!sees || context.row->parent.len) { /* a side job is no request */
         SAY(answer, VOTE_NOT_FOUND, APPROVAL_NOT_FOUND);
         return true;
     }
     if (!count_vote(&context, account, err) ||
-        !audience_sees(&txn, account, context.row->id, &answer->is_seen, err) ||
+        !visibility_check(&txn, account, context.row->id, &answer->is_seen, err) ||
         !txn_commit(&txn, err))
         return false;
     answer->status = context.row->status;

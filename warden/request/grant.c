@@ -35,7 +35,7 @@ bool grant_is_permitted(const struct quorum *quorum, struct grant_terms terms, s
     return true;
 }
 
-void grant_put_members(struct buf *out, const struct grant *grant)
+static void put_members(struct buf *out, const struct grant *grant)
 {
     json_put_string(out, "grant", grant->id);
     json_put_string(out, "account", grant->account);
@@ -53,7 +53,7 @@ static bool audit_grant(struct txn *txn, const char *kind, const struct grant *g
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     json_open(&payload, NULL, '{');
-    grant_put_members(&payload, grant);
+    put_members(&payload, grant);
     json_close(&payload, '}');
     return audit_add(txn, kind, audit_about(row, actor), &payload, err);
 }

@@ -22,6 +22,3 @@ MUST_CHECK bool grant_use(struct txn *txn, struct request_row *row, struct str n
                           struct error *err);
 MUST_CHECK bool grant_revoke(struct txn *txn, struct grant_choice choice, struct str actor,
                              size_t *count, struct error *err);
-
-/* Members for an object that the caller has opened. */
-void grant_put_members(struct buf *out, const struct grant *grant);

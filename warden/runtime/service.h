@@ -11,7 +11,7 @@ struct service {
     struct active_rules *active_rules;
     const struct slack *slack;     /* NULL unless it is set up */
     const struct webhook *webhook; /* the same */
-    struct long_poll *waiters;     /* see long_poll.h */
+    struct long_poll *long_poll;
     struct checkpoint_signer *signer;
 };
 

@@ -38,11 +38,11 @@ bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset, 
 {
     struct str groups = {0};
     struct rows rows = {0};
-    if (!audience_parameter(txn, viewer, &groups, err) ||
+    if (!visibility_parameter(txn, viewer, &groups, err) ||
         !SQL(txn, &rows, err,
              "SELECT " COLUMNS ", r.tool_name, r.session_id, r.action, r.sensitive"
              " FROM grants g JOIN requests r ON r.id = g.request WHERE " IN_FORCE
-             " AND " SQL_IS_SEEN("$3") " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
+             " AND " SQL_IS_VISIBLE("$3") " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
              SQL_INT(offset), SQL_INT(limit), groups) ||
         !read_grants(txn, &rows, out, err))
         return false;
@@ -80,11 +80,11 @@ bool grants_remove(struct txn *txn, struct grant_choice choice, struct grants *o
     REQUIRE(choice.id.len || choice.digest.len || choice.agent.len || choice.account.len);
     struct str groups = {0};
     struct rows rows = {0};
-    return audience_parameter(txn, choice.viewer, &groups, err) &&
+    return visibility_parameter(txn, choice.viewer, &groups, err) &&
            SQL(txn, &rows, err,
                "DELETE FROM grants g WHERE $1 IN ('', id) AND $2 IN ('', digest)"
                " AND $3 IN ('', agent) AND $4 IN ('', account) AND " IN_FORCE
-               " AND EXISTS (SELECT FROM requests WHERE id = g.request AND " SQL_IS_SEEN(
+               " AND EXISTS (SELECT FROM requests WHERE id = g.request AND " SQL_IS_VISIBLE(
                    "$5") ")"
                          " RETURNING " COLUMNS WITHOUT_ACTION,
                choice.id, choice.digest, choice.agent, choice.account, groups) &&

@@ -1,6 +1,6 @@
 /* grants - standing approvals. A row goes when it is revoked, used up or out of date. */
 #pragma once
-#include "warden/store/audience.h"
+#include "warden/store/visibility.h"
 
 struct grant {
     struct str id;

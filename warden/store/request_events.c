@@ -48,7 +48,7 @@ static bool drop_unseen(struct txn *txn, const struct account *viewer, struct re
     size_t kept = 0;
     for (size_t i = 0; i < rows->count; i++) {
         bool sees = false;
-        if (!audience_sees(txn, viewer, rows->items[i].id, &sees, err))
+        if (!visibility_check(txn, viewer, rows->items[i].id, &sees, err))
             return false;
         if (sees)
             rows->items[kept++] = rows->items[i];
@@ -63,8 +63,8 @@ bool request_events_find(struct txn *txn, const struct account *viewer, struct s
     /* A row's id comes first, or an agent could hide another's request by using it as its own. */
     *out = (struct request_events){0};
     struct request_rows rows = {0};
-    bool sees = audience_sees_all(viewer);
-    if ((!sees && !audience_sees(txn, viewer, name, &sees, err)) ||
+    bool sees = visibility_is_total(viewer);
+    if ((!sees && !visibility_check(txn, viewer, name, &sees, err)) ||
         (sees && !read_events(txn, name, agent, out, err)) ||
         (out->events.count == 0 && !find_rows(txn, name, agent, &rows, err)) ||
         !drop_unseen(txn, viewer, &rows, err))

@@ -10,7 +10,7 @@
     "FROM requests "
 #define SELECT_COUNTS(condition)                                       \
     "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
-    " AND " SQL_IS_SEEN("$1") " GROUP BY 1, 2"
+    " AND " SQL_IS_VISIBLE("$1") " GROUP BY 1, 2"
 
 static bool read_list(struct txn *txn, const struct rows *rows, struct request_list *out,
                       struct error *err)
@@ -43,11 +43,11 @@ bool request_list_waiting(struct txn *txn, const struct account *viewer,
 {
     struct str groups = {0};
     struct rows rows = {0};
-    return audience_parameter(txn, viewer, &groups, err) &&
+    return visibility_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
                SELECT_ITEMS "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
                             " AND ($3 = '' OR tool_name = $3)"
-                            " AND " SQL_IS_SEEN("$5") " ORDER BY seq LIMIT $4",
+                            " AND " SQL_IS_VISIBLE("$5") " ORDER BY seq LIMIT $4",
                SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit),
                groups) &&
            read_list(txn, &rows, out, err);
@@ -60,14 +60,14 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
 {
     struct str groups = {0};
     struct rows rows = {0};
-    return audience_parameter(txn, viewer, &groups, err) &&
+    return visibility_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
                SELECT_ITEMS
                "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
                " AND created_at <= from_ms($3)"
                " AND (created_at, seq) < (from_ms($3), $4::bigint)"
                " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
-               " AND " SQL_IS_SEEN("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
+               " AND " SQL_IS_VISIBLE("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
                row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
                SQL_INT(limit), groups) &&
            read_list(txn, &rows, out, err);
@@ -78,7 +78,8 @@ static bool count(struct txn *txn, const struct account *viewer, const char *sta
 {
     struct rows rows = {0};
     struct str groups = {0};
-    if (!audience_parameter(txn, viewer, &groups, err) || !SQL(txn, &rows, err, statement, groups))
+    if (!visibility_parameter(txn, viewer, &groups, err) ||
+        !SQL(txn, &rows, err, statement, groups))
         return false;
     out->count = rows.count;
     out->items = ARENA_NEW(&txn->arena, struct request_count, rows.count, err);

@@ -1,7 +1,7 @@
 /* request_list - requests as lists show them to a viewer. Large ones cost no more. */
 #pragma once
-#include "warden/store/audience.h"
 #include "warden/store/requests.h"
+#include "warden/store/visibility.h"
 
 struct list_item {
     struct str id, agent, tool_name;

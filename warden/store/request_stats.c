@@ -12,7 +12,7 @@
     " count(*) FILTER (WHERE prompt = '' AND status = 'invalid')"                               \
     " FROM requests WHERE " HAD_VERDICT " AND " SQL_REQUEST_IS_OWN
 #define PROMPTS_SINCE \
-    "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1) AND " SQL_IS_SEEN("$2")
+    "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1) AND " SQL_IS_VISIBLE("$2")
 
 /* The start of the first slot that has not been summed. */
 #define SELECT_UNSUMMED "SELECT to_ms(max(slot) + interval '5 minutes') FROM verdict_sums"
@@ -58,7 +58,7 @@ bool request_stats_waits(struct txn *txn, const struct account *viewer, int64_t 
 {
     struct str groups = {0};
     struct rows rows = {0};
-    if (!audience_parameter(txn, viewer, &groups, err) ||
+    if (!visibility_parameter(txn, viewer, &groups, err) ||
         !SQL(txn, &rows, err,
              "WITH waits AS MATERIALIZED (SELECT status, CASE WHEN decided_by <> '' THEN"
              "  1000 * date_part('epoch', CASE WHEN status = 'rejected' THEN changed_at ELSE"
@@ -90,7 +90,7 @@ bool request_stats_rules(struct txn *txn, const struct account *viewer, int64_t 
 {
     struct str groups = {0};
     struct rows rows = {0};
-    if (!audience_parameter(txn, viewer, &groups, err) ||
+    if (!visibility_parameter(txn, viewer, &groups, err) ||
         !SQL(txn, &rows, err,
              "SELECT need->>'rule', sum(asked), sum(approved), sum(denied) FROM (SELECT needs,"
              "  count(*) AS asked,"

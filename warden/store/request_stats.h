@@ -4,7 +4,7 @@
  * of time, five minutes to a row of `verdict_sums`. Prompts are few, and are read as they are.
  */
 #pragma once
-#include "warden/store/audience.h"
+#include "warden/store/visibility.h"
 
 /* What became of a request before any person answered. */
 enum {

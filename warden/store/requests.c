@@ -200,9 +200,9 @@ bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t aft
 {
     struct str groups = {0};
     struct rows rows = {0};
-    return audience_parameter(txn, viewer, &groups, err) &&
+    return visibility_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
-               SELECT_WHOLE " WHERE status = 'pending' AND seq > $1 AND " SQL_IS_SEEN(
+               SELECT_WHOLE " WHERE status = 'pending' AND seq > $1 AND " SQL_IS_VISIBLE(
                    "$3") " ORDER BY seq LIMIT $2",
                SQL_INT(after_seq), SQL_INT(limit), groups) &&
            read_rows(txn, &rows, out, err);

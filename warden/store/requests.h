@@ -1,7 +1,7 @@
 /* requests - one row for each request, kept for as long as its id must not be used again. */
 #pragma once
 #include "warden/model/result.h"
-#include "warden/store/audience.h"
+#include "warden/store/visibility.h"
 
 struct request_row {
     /* Set when it arrives. */

@@ -26,12 +26,12 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
     SUMS_MATCH                                           \
     " AND $8 IN ('', session) AND at >= $9 AND at < $10" \
     " AND ($11 = '' OR " HAS("$11") " OR $12 <> $11 AND (" HAS("$12") " OR " HAS("$13") "))"
-#define EVENT_IS_SEEN                                                                    \
-    "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_SEEN( \
+#define EVENT_IS_SEEN                                                                       \
+    "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"
 /* The same events, found from the requests' side. */
 #define SEEN_EVENTS                                                                         \
-    "(SELECT id AS seen FROM requests WHERE " SQL_IS_SEEN(                                  \
+    "(SELECT id AS seen FROM requests WHERE " SQL_IS_VISIBLE(                               \
         "$14") " OFFSET 0) AS r, LATERAL (SELECT * FROM audit_events WHERE request = seen " \
                "AND " EVENTS_MATCH " OFFSET 0) AS e"
 #define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
@@ -92,7 +92,7 @@ static bool begin(struct txn *txn, const struct search_filter *filter,
            write_time(&txn->arena, filter->until, "infinity", &rest[1], err) &&
            escape(&txn->arena, rest[2], &rest[3], err) &&
            escape(&txn->arena, rest[3], &rest[4], err) &&
-           audience_parameter(txn, filter->viewer, &values[VIEWER], err) &&
+           visibility_parameter(txn, filter->viewer, &values[VIEWER], err) &&
            sql_keep_to_indexes(txn, err);
 }
 
@@ -214,7 +214,7 @@ static bool read_if_few_are_seen(struct finder *f, struct error *err)
     const struct search_range *range = f->range;
     struct rows rows = {0};
     if (!SQL(f->txn, &rows, err,
-             "SELECT FROM requests WHERE " SQL_IS_SEEN("$1") " OFFSET " FEW_REQUESTS " LIMIT 1",
+             "SELECT FROM requests WHERE " SQL_IS_VISIBLE("$1") " OFFSET " FEW_REQUESTS " LIMIT 1",
              f->values[VIEWER]))
         return false;
     if (rows.count)
@@ -246,7 +246,7 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
         return false;
     range->after = MAX(range->after, sql_int(&ends, 0, 0) - 1);
     range->before = MIN(range->before, sql_int(&ends, 0, 1) + 1);
-    if (!audience_sees_all(filter->viewer) && !is_done(&f) && !read_if_few_are_seen(&f, err))
+    if (!visibility_is_total(filter->viewer) && !is_done(&f) && !read_if_few_are_seen(&f, err))
         return false;
     for (int books = 0; books < BOOK_EFFORT && !is_done(&f); books += BOOKS_AT_ONCE)
         if (!read_books(&f, err))
@@ -326,7 +326,7 @@ static void write_count(struct buf *sql, const struct search_filter *filter,
     buf_add_text(sql, "coalesce(sum(events), 0) AS total FROM (SELECT ");
     add_columns(sql, by);
     buf_add_text(sql, "1 AS events FROM ");
-    if (audience_sees_all(filter->viewer))
+    if (visibility_is_total(filter->viewer))
         add_all_books(sql, filter, by);
     else
         buf_add_text(sql, SEEN_EVENTS);

@@ -4,8 +4,8 @@
  * Memory:  what a visitor is given is gone when it returns.
  */
 #pragma once
-#include "warden/store/audience.h"
 #include "warden/store/stored_event.h"
+#include "warden/store/visibility.h"
 
 /* What events are chosen and grouped by. The last two only group. */
 enum facet {

@@ -34,7 +34,7 @@ static bool answer(struct exchange *x, struct str request_id, int64_t seconds, s
     if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
         return false;
     if (status.result.len && !status.final && seconds) {
-        if (!long_poll_wait(x->service->waiters, x->bearer->name, status.id, seconds * SECOND_MS,
+        if (!long_poll_wait(x->service->long_poll, x->bearer->name, status.id, seconds * SECOND_MS,
                             exchange_socket(x)) &&
             !exchange_add_header(x, "Retry-After", err, "1"))
             return false;

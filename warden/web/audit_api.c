@@ -1,6 +1,6 @@
 /* The audit API. docs/audit.md is its manual. Its lines are those of an export, whose hashes can be
  * checked, so json.h writes them. */
-#include "warden/audit/counts.h"
+#include "warden/audit/render.h"
 #include "warden/web/audit_query.h"
 #include "warden/web/handlers.h"
 
@@ -87,7 +87,7 @@ static bool put_group(const struct str *values, int64_t events, void *context, s
                     "there are over %d groups; narrow the filter, or use `warden audit count`",
                     AUDIT_QUERY_MAX_GROUPS);
     begin_item(&counting->reply);
-    counts_add(counting->reply.out, &counting->by, values, events, counting->reply.form);
+    render_count(counting->reply.out, &counting->by, values, events, counting->reply.form);
     return true;
 }
 
@@ -100,7 +100,7 @@ bool audit_api_counts(struct exchange *x, struct error *err)
         !audit_query_read_grouping(x, &counting.by, err) ||
         !begin_reply(x, "counts", &counting.reply, err))
         return false;
-    counts_add_heading(counting.reply.out, &counting.by, counting.reply.form);
+    render_count_heading(counting.reply.out, &counting.by, counting.reply.form);
     if (!txn_begin_snapshot(x->service->store, &txn, err) ||
         !search_count(&txn, &filter, &counting.by, AUDIT_QUERY_MAX_GROUPS + 1, put_group, &counting,
                       err))

@@ -1,7 +1,7 @@
 #include "warden/web/page.h"
 #include "common/clock.h"
 #include "warden/policy/set/pair.h"
-#include "warden/store/audience.h"
+#include "warden/store/visibility.h"
 #include "warden/web/session.h"
 #include "warden/web/template.h"
 
@@ -49,7 +49,7 @@ struct doc page_begin(const struct exchange *x, const char *title)
         doc_string(user, "name", x->account->name);
         doc_text(user, "role", role_name(x->account->role));
         doc_bool(user, "by_proxy", x->sso_name.len > 0);
-        doc_bool(data, "sees_all", audience_sees_all(x->account));
+        doc_bool(data, "sees_all", visibility_is_total(x->account));
         doc_text(data, "csrf", session_csrf(x).hex);
         put_place(data, x->path);
     }

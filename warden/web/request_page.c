@@ -83,7 +83,7 @@ static bool put_successor(struct txn *txn, const struct account *viewer, struct 
     if (row->replaced_by.len && !requests_get_current(txn, row->id, ROW_READ, &current, err))
         return false;
     bool sees = false;
-    if (current && !audience_sees(txn, viewer, current->id, &sees, err))
+    if (current && !visibility_check(txn, viewer, current->id, &sees, err))
         return false;
     if (current && sees) {
         const struct doc successor = doc_object(data, "successor");

@@ -31,7 +31,7 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
     struct request_row *row = NULL;
     bool sees = false;
     if (!txn_begin_snapshot(x->service->store, txn, err) ||
-        !audience_sees(txn, x->account, x->path_arg, &sees, err) ||
+        !visibility_check(txn, x->account, x->path_arg, &sees, err) ||
         (sees && !requests_get(txn, x->path_arg, ROW_READ, &row, err)))
         return false;
     if (!row || row->parent.len) /* a side job is no request */

@@ -6,7 +6,7 @@
 #include "warden/notify/slack/approval_message.h"
 #include "warden/notify/slack/blocks.h"
 #include "warden/notify/slack/button_press.h"
-#include "warden/store/audience.h"
+#include "warden/store/visibility.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -45,7 +45,7 @@ static bool decide(const struct interaction *click, struct vote_answer *answer, 
         !accounts_get_by_slack(&txn, str_from(click->press.member), &account, err) ||
         (accounts_may_act(account) &&
          !approval_message_load(&txn, str_from(click->press.id), &approval, err)) ||
-        (approval.row && !audience_sees(&txn, account, approval.row->id, &sees, err)) ||
+        (approval.row && !visibility_check(&txn, account, approval.row->id, &sees, err)) ||
         !txn_commit(&txn, err))
         return false;
 

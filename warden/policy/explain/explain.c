@@ -1,6 +1,5 @@
 #include "warden/policy/explain/explain.h"
 
-#include "common/document.h"
 #include "common/text.h"
 
 enum { PARAMETERS_SHOWN_BYTES = 2000 };
@@ -114,9 +113,9 @@ static void put_rule(struct doc out, const struct trace *trace, const struct tra
     }
 }
 
-void explain_put(struct buf *out, const struct decision *decision, const struct trace *trace)
+void explain_put(struct doc parent, const struct decision *decision, const struct trace *trace)
 {
-    CLEANUP(doc_release) struct doc root = doc_new_object(out->limit);
+    const struct doc root = doc_object(parent, "explain");
     doc_optional(root, "rule_set", decision->rule_set);
     if (decision->action.parameters.len > 0)
         doc_raw(root, "parameters", decision->action.parameters);
@@ -133,6 +132,4 @@ void explain_put(struct buf *out, const struct decision *decision, const struct 
         put_rule(doc_object(rules, NULL), trace, &trace->rules[i]);
     if (trace->is_cut || trace->parts_left_out > 0)
         doc_bool(root, "cut", true);
-    json_put_key(out, STR("explain"));
-    doc_write(root, out);
 }

@@ -3,9 +3,10 @@
  * Trust:   the request's text is hostile, and is escaped here.
  */
 #pragma once
+#include "common/document.h"
 #include "warden/policy/explain/trace.h"
 
 /* Lines that go under a verdict. */
 void explain_add_text(struct buf *out, const struct decision *decision, const struct trace *trace);
 /* The member "explain". */
-void explain_put(struct buf *out, const struct decision *decision, const struct trace *trace);
+void explain_put(struct doc parent, const struct decision *decision, const struct trace *trace);
