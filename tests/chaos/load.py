@@ -63,7 +63,8 @@ class Load:
             "log_level": 0,
             "reconnect.backoff.max.ms": 1000,
         }
-        self._producer = Producer(client | {"acks": "all", "linger.ms": 50})  # see docs/monitoring.md
+        # Without idempotence: docs/monitoring.md says why.
+        self._producer = Producer(client | {"acks": "all", "linger.ms": 50})
         self._consumer = Consumer(
             client
             | {"group.id": "agents", "enable.auto.commit": False, "auto.offset.reset": "earliest"}

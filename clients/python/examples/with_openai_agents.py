@@ -4,8 +4,9 @@ import asyncio
 import sys
 from typing import Any
 
-from agents import Agent, FunctionTool, Model, RunConfig, Runner
 from warden_client import AsyncClient
+
+from agents import Agent, FunctionTool, Model, RunConfig, Runner
 
 
 def as_tool(warden: AsyncClient, tool: dict[str, Any]) -> FunctionTool:

@@ -5,9 +5,9 @@ import signal
 
 import psycopg
 import pytest
+from test_intake import RULES, note
 
 from harness.programs import wait_for
-from test_intake import RULES, note
 
 
 @pytest.fixture
