@@ -4,9 +4,8 @@ import asyncio
 import sys
 from typing import Any
 
-from warden_client import AsyncClient
-
 from agents import Agent, FunctionTool, Model, RunConfig, Runner
+from warden_client import AsyncClient
 
 
 def as_tool(warden: AsyncClient, tool: dict[str, Any]) -> FunctionTool:
