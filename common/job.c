@@ -49,7 +49,7 @@ static bool read_message(struct arena *arena, struct str text, const struct json
            read_positive(*message, "attempt", &name->attempt, err);
 }
 
-void job_put(struct buf *out, const struct job *job, struct str action, struct str preview)
+void job_put(struct buf *out, const struct job *job, struct job_texts texts)
 {
     open_message(out, &job->name);
     json_put_string(out, "request_id", job->request_id);
@@ -57,9 +57,11 @@ void job_put(struct buf *out, const struct job *job, struct str action, struct s
     json_put_text(out, "deadline", clock_format(job->deadline).text);
     if (job->wants_findings)
         json_put_bool(out, "wants_findings", true);
-    json_put_raw(out, "action", action);
-    if (preview.len)
-        json_put_raw(out, "preview", preview);
+    json_put_raw(out, "action", texts.action);
+    if (texts.preview.len)
+        json_put_raw(out, "preview", texts.preview);
+    if (texts.changes.len)
+        json_put_raw(out, "changes", texts.changes);
     json_close(out, '}');
 }
 
@@ -70,6 +72,7 @@ bool job_read(struct arena *arena, struct str text, struct job *out, struct erro
         return false;
     out->wants_findings = json_get_bool(message, "wants_findings");
     out->preview = json_get(message, "preview");
+    out->changes = json_get(message, "changes");
     return read_name(message, "request_id", &out->request_id, err) &&
            read_name(message, "pool", &out->pool, err) &&
            read_time(message, "deadline", &out->deadline, err) &&
@@ -136,7 +139,8 @@ bool job_read_outcome(struct arena *arena, struct str text, struct job_outcome *
     const struct json *message = NULL;
     if (!read_message(arena, text, &message, &out->name, err))
         return false;
-    out->is_stale = json_get_bool(message, "stale");
+    out->is_stale =
+        json_get_bool(message, "stale") || json_get_bool(json_get(message, "report"), "stale");
     out->interrupted = json_get_string(message, "interrupted");
     return read_name(message, "nonce", &out->nonce, err) &&
            read_object(message, "report", &out->report, err);

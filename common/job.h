@@ -39,9 +39,14 @@ struct job {
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
     const struct json *action;
     const struct json *preview; /* or NULL: the dry run's `action`, and the `findings` to hold */
+    const struct json *changes; /* or NULL: the change set's `findings` to hold, `all` and `omit` */
 };
-/* Takes the action and the preview as text, and ignores the job's own. `preview` may be empty. */
-void job_put(struct buf *out, const struct job *job, struct str action, struct str preview);
+/* Those members of a job as JSON text. The last two may be empty. */
+struct job_texts {
+    struct str action, preview, changes;
+};
+/* Takes them from `texts`, and ignores the job's own. */
+void job_put(struct buf *out, const struct job *job, struct job_texts texts);
 MUST_CHECK bool job_read(struct arena *arena, struct str text, struct job *out, struct error *err);
 
 struct job_claim {
@@ -67,7 +72,7 @@ MUST_CHECK bool job_read_lease(struct arena *arena, struct str text, struct job_
 struct job_outcome {
     struct job_name name;
     struct str nonce;
-    bool is_stale;             /* the job's preview did not hold, so it was not started */
+    bool is_stale;             /* its preview or change set did not hold: it was not started */
     struct str interrupted;    /* a sentence, if the executor stopped the job with no order to */
     const struct json *report; /* docs/messages.md */
 };

@@ -7,8 +7,10 @@ struct runner;
 
 struct runner_task {
     const struct json *action; /* docs/messages.md */
+    struct str id;             /* the job's own, by which an apply is undone; may be empty */
     struct str request_id;
-    int stop_fd;         /* the job is killed when this becomes readable; -1 for never */
+    const struct json *changes; /* or NULL: the change set that it is bound to (common/job.h) */
+    int stop_fd;                /* the job is killed when this becomes readable; -1 for never */
     bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };

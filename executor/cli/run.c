@@ -40,6 +40,8 @@ static void run_line(struct runner *runner, const struct buf *line, struct buf *
     struct str text;
     if (buf_finish(line, &text, &err) &&
         json_parse(&arena, text, JSON_MESSAGE_DEPTH, &task.action, &err)) {
+        task.id = json_get_string(task.action, "id");
+        task.changes = json_get(task.action, "changes");
         task.request_id = json_get_string(task.action, "request_id");
         task.wants_findings = json_get_bool(task.action, "wants_findings");
         runner_run(runner, &task, report);

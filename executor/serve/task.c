@@ -121,7 +121,9 @@ void task_carry_out(const struct executor_context *executor, struct task *task)
     CLEANUP(buf_release) struct buf report = buf_with_limit(REPORT_BYTES);
     const int64_t began_at = clock_monotonic_ms();
     const struct runner_task run = {.action = job->action,
+                                    .id = job->name.id,
                                     .request_id = job->request_id,
+                                    .changes = job->changes,
                                     .stop_fd = lease.stop_fd,
                                     .wants_findings = job->wants_findings};
     struct job_outcome outcome = {.name = job->name, .nonce = str_from(lease.nonce.hex)};

@@ -51,7 +51,7 @@ bool job_queue_attempt(const struct service *service, struct txn *txn, struct re
     if (!preview_for_job(txn, row, &preview, err) ||
         !choose_key(txn, row, preview.len > 0, &message.key, err))
         return false;
-    job_put(&text, &job, row->action, preview);
+    job_put(&text, &job, (struct job_texts){.action = row->action, .preview = preview});
 
     struct signature signature;
     if (!buf_finish(&text, &message.payload, err) ||
