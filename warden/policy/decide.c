@@ -18,7 +18,7 @@ struct rule_matches {
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
     const struct rule *failed;  /* the first that could not be evaluated */
-    bool needs_findings;
+    bool needs_findings, needs_changes;
     struct code_hit deny_hit, ask_hit, allow_hit; /* the last kept an allow rule from matching */
     struct names alerts;
     struct approval_need *needs;
@@ -94,7 +94,8 @@ static bool count_rule(struct match *match, const struct rule *rule, struct rule
     if (result.matches)
         matches->matched = rule;
     matches->needs_findings |= result.matches && match->code->assumed;
-    if (!result.matches || match->code->assumed)
+    matches->needs_changes |= result.matches && rule->changes;
+    if (!result.matches || match_is_assumed(match, rule))
         return true;
     if (rule->then == THEN_DENY && !matches->deny) {
         matches->deny = rule;
@@ -165,6 +166,25 @@ static void decide_by(struct decision *decision, enum verdict verdict, const str
     decision->reason = rule->reason;
 }
 
+/* What an uncontained job would do depends on what the agent left in its layers, so whoever
+ * approves it has to see that. */
+static bool needs_changes(const struct tool *tool, const struct rule_matches *matches)
+{
+    return tool->applies || matches->needs_changes ||
+           (matches->ask && tool->has_layer && !tool->is_contained);
+}
+
+static void ask_for_changes(struct decision *decision, const struct tool *tool,
+                            const struct match *match, struct error *err)
+{
+    decision->alerts = (struct str_list){0};
+    decision->reason = STR("The verdict depends on the staged changes, which were not listed.");
+    decision->retryable = true;
+    if (!tool_changes_trial(match->arena, tool, match->parameters, match->scope,
+                            &decision->changes_trial, err))
+        refuse_unjudged(match->arena, decision, err);
+}
+
 /* False, with nothing decided, if the verdict depends on findings that the match lacks. */
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
                   struct state_query *query, struct error *err)
@@ -188,6 +208,8 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
     } else if (matches.needs_findings) {
         decision->alerts = (struct str_list){0};
         return false;
+    } else if (!match->changes && needs_changes(query->tool, &matches)) {
+        ask_for_changes(decision, query->tool, match, err);
     } else if (matches.ask) {
         decide_by(decision, VERDICT_ASK, matches.ask);
         decision->needs = matches.needs;
@@ -220,6 +242,7 @@ static void judge_code(struct decision *decision, const struct agent *agent,
         refuse(arena, decision, err->kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, err);
         decision->retryable = findings_are_missing(findings);
     } else {
+        match.changes = first->changes;
         judge(decision, agent, &match, query, err);
     }
 }
@@ -232,10 +255,12 @@ static void withdraw_decision(struct arena *arena, struct decision *decision, st
 }
 
 static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
-                        struct str findings, struct state_query *query, struct error *err)
+                        const struct evidence *evidence, struct state_query *query,
+                        struct error *err)
 {
+    match->changes = evidence->changes;
     if (!judge(decision, agent, match, query, err))
-        judge_code(decision, agent, match, findings, query, err);
+        judge_code(decision, agent, match, evidence->findings, query, err);
     if (!state_query_finish(query, match, decision, err))
         withdraw_decision(match->arena, decision, err);
 }
@@ -269,7 +294,7 @@ static void decide(struct decision *decision, const struct agent *agent, const s
     else if (!valid || !match_begin(arena, &scope, &parameters, evidence->trace, &match, err))
         refuse_unjudged(arena, decision, err);
     else
-        judge_whole(decision, agent, &match, evidence->findings, &query, err);
+        judge_whole(decision, agent, &match, evidence, &query, err);
 }
 
 struct decision decide_for_tool(const struct agent *agent, const struct tool *tool,

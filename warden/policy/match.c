@@ -1,5 +1,7 @@
 #include "warden/policy/match.h"
 
+#include "warden/policy/changes/changes_condition.h"
+
 /* One command's parts are capped where it is parsed. This caps what a second multiplies them to. */
 enum { COMBINATIONS_MAX = 4096 };
 
@@ -41,7 +43,8 @@ bool match_begin(struct arena *arena, const struct scope *scope, const struct va
                           count,
                           ARENA_NEW(arena, bool, count, err),
                           ARENA_NEW(arena, struct code_judging, 1, err),
-                          trace};
+                          trace,
+                          NULL};
     return out->covered && out->code;
 }
 
@@ -110,7 +113,7 @@ static bool find_gap(const struct match *match, const struct rule *rule, size_t 
                      struct command_gap *gap, struct error *err)
 {
     *gap = (struct command_gap){0};
-    for (size_t i = 0; !gap->what && i < match->parameters->count; i++) {
+    for (size_t i = 0; !gap->what && !rule->covers_all && i < match->parameters->count; i++) {
         const struct value *value = &match->parameters->items[i];
         if (!is_command(value))
             continue;
@@ -120,6 +123,19 @@ static bool find_gap(const struct match *match, const struct rule *rule, size_t 
             return false;
     }
     return true;
+}
+
+static bool find_changes_miss(const struct match *match, const struct rule *rule,
+                              const struct node **miss, struct error *err)
+{
+    *miss = NULL;
+    return !rule->changes || !match->changes ||
+           changes_condition_failing(rule->changes, match->changes, match->scope, miss, err);
+}
+
+bool match_is_assumed(const struct match *match, const struct rule *rule)
+{
+    return match->code->assumed || (rule->changes && !match->changes);
 }
 
 bool match_rule(struct match *match, const struct rule *rule, struct match_result *out,
@@ -133,8 +149,12 @@ bool match_rule(struct match *match, const struct rule *rule, struct match_resul
     if (!may_match)
         return true;
     exceptions possible;
-    if (!find_exceptions(match, rule, &possible, err))
+    const struct node *miss = NULL;
+    if (!find_exceptions(match, rule, &possible, err) ||
+        !find_changes_miss(match, rule, &miss, err))
         return false;
+    if (miss)
+        return true;
     const bool may_cover =
         rule->then != THEN_DENY && type_url_ports_covered(&rule->ports, match->parameters);
 
@@ -188,10 +208,11 @@ bool match_examine(const struct match *match, const struct rule *rule, size_t ca
     *out = (struct match_finding){0};
     exceptions possible;
     if (!find_misses(&own, &rule->when, case_number, out, err) ||
+        !find_changes_miss(&own, rule, &out->changes, err) ||
         !find_exceptions(&own, rule, &possible, err) ||
         !choose_exception(&own, rule, possible, case_number, &out->exception, err))
         return false;
-    if (out->miss_count > 0 || out->exception || rule->then == THEN_DENY)
+    if (out->miss_count > 0 || out->exception || out->changes || rule->then == THEN_DENY)
         return true;
     struct command_gap gap = {.what = "the URL's port"};
     if (type_url_ports_covered(&rule->ports, own.parameters) &&

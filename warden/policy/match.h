@@ -18,6 +18,8 @@ struct match {
     bool *covered;             /* for each case: some allow or ask rule has covered it */
     struct code_judging *code; /* of the rule that was matched last. The caller sets `findings` */
     struct trace *trace;       /* or NULL; for whoever goes through the rules */
+    /* The caller sets this too. While it is NULL, each `changes` is taken to hold. */
+    const struct json *changes;
 };
 
 /* What one rule made of it. */
@@ -32,6 +34,8 @@ MUST_CHECK bool match_begin(struct arena *arena, const struct scope *scope,
                             struct error *err);
 MUST_CHECK bool match_rule(struct match *match, const struct rule *rule, struct match_result *out,
                            struct error *err);
+/* Whether the rule that was matched last took for granted what only a trial can tell. */
+bool match_is_assumed(const struct match *match, const struct rule *rule);
 bool match_all_covered(const struct match *match);
 /* For a reason: the commands of the first case that is not covered. Nothing if there are none. */
 void match_describe_uncovered(struct buf *out, const struct match *match);
@@ -45,6 +49,7 @@ struct match_finding {
     } * misses; /* one for each condition of `when` that is false */
     size_t miss_count;
     const struct clause *exception; /* one of `unless` that holds, or NULL */
+    const struct node *changes;     /* the key of `changes` that does not hold, or NULL */
     struct str gap; /* of a rule that matches: what it would have to name to cover the case */
 };
 /* For a trace. It changes nothing in the match, and uses no memory but `arena`. */

@@ -92,7 +92,7 @@ struct action {
 /* What would have been, if the rules with `mode: watch` were enforced. */
 struct watch_report {
     struct str_list rules; /* those of them that matched, sorted. With none, the rest is void */
-    bool is_known;         /* else it would have taken a check of the code to tell */
+    bool is_known;         /* else it would have taken a trial to tell */
     enum verdict verdict;
     struct str rule;
 };
@@ -111,6 +111,10 @@ struct decision {
     /* With a deny: it depends on what the code imports and calls. Run this action, and decide again
      * with its findings (code/findings.h). */
     const struct action *code_check;
+    /* With a deny: it depends on the session's staged changes, or people have to see them. Run this
+     * action, and decide again with its change set. A check of the code comes first, and its
+     * findings are needed again. */
+    const struct action *changes_trial;
     /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
     struct state_facts *lookup;
     struct state_effects effects;
@@ -121,6 +125,12 @@ struct decision {
     struct str rule_set; /* rules_digest() */
 };
 
+/* Nothing is decided until a job has run: its `code_check` or its `changes_trial`. */
+static inline bool decision_needs_trial(const struct decision *decision)
+{
+    return decision->code_check || decision->changes_trial;
+}
+
 #define REASON_FROZEN "This agent is frozen: nothing runs until an operator unfreezes it."
 
 /* What is known beside the request. A decision that needs more is a deny that asks for it. */
@@ -128,6 +138,7 @@ struct evidence {
     struct str findings;             /* of its `code_check` */
     const struct state_facts *facts; /* its `lookup`, filled in for the same time */
     struct trace *trace;             /* if not NULL, receives how it went: see explain/trace.h */
+    const struct json *changes;      /* `output.changes` in the report of its `changes_trial` */
 };
 
 /* With no evidence. To keep state with no server, see policy/stateful/local_state.h. */

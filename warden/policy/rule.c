@@ -1,11 +1,14 @@
 #include "warden/policy/rule.h"
 
 #include "common/clock.h"
+#include "warden/policy/changes/changes_condition.h"
+#include "warden/policy/run/run.h"
+#include "warden/policy/tool.h"
 #include "warden/policy/yaml_member.h"
 
 #define RULE_KEYS                                                                    \
     "id tool then mode agent when unless hours outside_hours reason alert approval " \
-    "examples " RULE_STATE_TERMS_KEYS
+    "examples contained changes " RULE_STATE_TERMS_KEYS
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 
@@ -146,21 +149,55 @@ static bool load_exceptions(const struct condition_site *site, const struct para
     return true;
 }
 
-bool rule_load_clauses(struct arena *arena, const struct node *map,
-                       const struct parameter *parameters, const struct run *run, struct rule *rule,
-                       struct error *err)
+static bool names_command(const struct clause *clauses, size_t count)
 {
+    for (const struct clause *clause = clauses; count-- > 0; clause++)
+        for (size_t i = 0; i < clause->count; i++)
+            if (clause->conditions[i]->declared->type == &type_command)
+                return true;
+    return false;
+}
+
+static bool load_contained(const struct node *node, const struct tool *tool, struct rule *rule,
+                           struct error *err)
+{
+    bool wanted = tool->is_contained;
+    if (!node_bool(node, &wanted, err))
+        return false;
+    rule->misses_tool = wanted != tool->is_contained;
+    rule->covers_all = node && wanted && tool->is_contained && rule->then == THEN_ALLOW &&
+                       !names_command(&rule->when, 1) &&
+                       !names_command(rule->unless, rule->unless_count);
+    return true;
+}
+
+static bool load_changes(struct arena *arena, const struct node *map, const struct tool *tool,
+                         struct rule *rule, struct error *err)
+{
+    if (map && !tool->has_layer && run_changes_action(tool->run).len == 0)
+        return node_fail(map->key, err,
+                         "the tool has no staged mount and no workspace, so it sees no changes; "
+                         "give it one, or remove \"changes\"");
+    return !map || changes_condition_load(arena, map, rule->then, &rule->changes, err);
+}
+
+bool rule_load_clauses(struct arena *arena, const struct node *map, const struct tool *tool,
+                       struct rule *rule, struct error *err)
+{
+    const struct parameter *parameters = &tool->parameters;
     struct condition_site site = {
         .arena = arena,
         .then = rule->then,
         .ports = rule->then == THEN_ALLOW ? &rule->ports : NULL,
-        .run = run,
+        .run = tool->run,
         .checks_code = &rule->checks_code,
     };
     if (!load_clause(&site, parameters, node_get(map, "when"), &rule->when, err))
         return false;
     site.in_unless = site.negated = true;
-    return load_exceptions(&site, parameters, node_get(map, "unless"), rule, err);
+    return load_exceptions(&site, parameters, node_get(map, "unless"), rule, err) &&
+           load_contained(node_get(map, "contained"), tool, rule, err) &&
+           load_changes(arena, node_get(map, "changes"), tool, rule, err);
 }
 
 static bool is_during(const struct schedule *schedule, int64_t now_ms)
@@ -178,5 +215,5 @@ unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms
         blockers |= BLOCKED_BY_AGENT;
     if (rule->hours.count > 0 && !is_during(&rule->hours, now_ms))
         blockers |= BLOCKED_BY_HOURS;
-    return blockers;
+    return blockers | (rule->misses_tool ? BLOCKED_BY_CONTAINED : 0);
 }

@@ -10,6 +10,9 @@
 
 #define RULE_STATE_TERMS_KEYS "marks marked after until over"
 
+struct changes_condition;
+struct tool;
+
 enum { RULE_EXCEPTIONS_MAX = 64 };
 
 /* A `when`, or one exception of an `unless`: a condition for each parameter that it names. */
@@ -33,12 +36,15 @@ struct rule {
     struct schedule hours, outside_hours;
 
     /* These depend on the tool. */
+    bool misses_tool; /* its `contained` is not the tool's */
+    bool covers_all;  /* it allows what is contained, and names nothing of a command */
     struct clause when;
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
     struct url_ports ports;
     const struct rule_state_terms *state; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
     bool checks_code;                     /* it has `imports` or `calls` */
+    const struct changes_condition *changes;
 
     struct approval_need need; /* of an ask rule */
     const struct node *node;
@@ -49,8 +55,12 @@ MUST_CHECK bool rule_load(struct arena *arena, const struct node *map, struct ru
                           struct error *err);
 /* Reads the rest, into a copy of what rule_load() gave. */
 MUST_CHECK bool rule_load_clauses(struct arena *arena, const struct node *map,
-                                  const struct parameter *parameters, const struct run *run,
-                                  struct rule *rule, struct error *err);
-/* What keeps it from applying, of its agents and its hours: 0 if nothing does. */
-enum { BLOCKED_BY_AGENT = 1, BLOCKED_BY_HOURS = 2, BLOCKED_BY_OUTSIDE_HOURS = 4 };
+                                  const struct tool *tool, struct rule *rule, struct error *err);
+/* What keeps it from applying, of its agents, its hours and `contained`: 0 if nothing does. */
+enum {
+    BLOCKED_BY_AGENT = 1,
+    BLOCKED_BY_HOURS = 2,
+    BLOCKED_BY_OUTSIDE_HOURS = 4,
+    BLOCKED_BY_CONTAINED = 8,
+};
 unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms);

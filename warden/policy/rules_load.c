@@ -244,7 +244,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
         if (!rule || !check_owners(rules, map, &common, tool, err))
             return false;
         *rule = common;
-        if (!rule_load_clauses(&rules->arena, map, &tool->parameters, tool->run, rule, err) ||
+        if (!rule_load_clauses(&rules->arena, map, tool, rule, err) ||
             !stateful_config_add_rule(&rules->stateful, map, tool, rule, err))
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));

@@ -8,7 +8,7 @@
 #include "warden/policy/stateful/mailbox_tool.h"
 #include "warden/policy/yaml_member.h"
 
-#define KEYS_OF_JOBS "sandbox mask pool idempotent"
+#define KEYS_OF_JOBS "sandbox hide mask pool idempotent"
 
 enum { NAME_MAX_BYTES = 128, POOL_MAX_BYTES = 64 };
 
@@ -34,7 +34,7 @@ static bool load_sandbox(struct arena *arena, const struct node *map, struct too
     const struct url *server = NULL;
     if (run_is_remote(tool->run, &server))
         return sandbox_spec_load_remote(arena, &tool->parameters, map, server, &tool->sandbox, err);
-    if (!sandbox_spec_load(arena, &tool->parameters, node_get(map, "sandbox"), &tool->sandbox, err))
+    if (!sandbox_spec_load(arena, &tool->parameters, map, &tool->sandbox, err))
         return false;
     const struct node *kind = node_get(node_get(map, "run"), "kind");
     return !str_is(sandbox_spec_isolation(tool->sandbox), "wasm") || !kind ||
@@ -54,8 +54,7 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (str_is(out->name, CATALOG_RESULT_TOOL))
         return node_fail(map->key, err,
                          "this is the name of the MCP server's own tool; use another");
-    if (!node_expect_keys(
-            map, "description parameters preview run sandbox mask pool idempotent marks", err) ||
+    if (!node_expect_keys(map, "description parameters preview run " KEYS_OF_JOBS " marks", err) ||
         !node_text(node_get(map, "description"), &out->description, err) ||
         !parameter_load_all(arena, programs, node_get(map, "parameters"), &out->parameters, err))
         return false;
@@ -75,10 +74,14 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     out->pool = pool ? pool->text : STR("default");
     if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
         return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);
-    return run_load(arena, &out->parameters, run, &out->run, err) &&
-           (run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox, err)
-                                 : load_sandbox(arena, map, out, err)) &&
-           load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
+    if (!run_load(arena, &out->parameters, run, &out->run, err) ||
+        !(run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox, err)
+                               : load_sandbox(arena, map, out, err)))
+        return false;
+    out->applies = str_is(run_changes_action(out->run), "apply");
+    out->is_contained = !out->applies && sandbox_spec_is_contained(out->sandbox);
+    out->has_layer = sandbox_spec_has_layer(out->sandbox);
+    return load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
            node_bool(node_get(map, "idempotent"), &out->idempotent, err);
 }
 
@@ -105,13 +108,26 @@ bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count, str
         return false;
     for (size_t i = 0; i < count; i++) {
         masks[i] = tools[i].mask;
-        if (str_is_among(run_file_action(tools[i].run), "write edit diff") &&
+        if ((str_is_among(run_file_action(tools[i].run), "write edit diff") ||
+             run_changes_action(tools[i].run).len > 0) &&
             !gather_masks(arena, &tools[i], tools, count, &masks[i], err))
             return false;
     }
     for (size_t i = 0; i < count; i++)
         tools[i].mask = masks[i];
     return true;
+}
+
+/* Not an error of the rule file, since a pack's tools are there whether they are used or not. */
+static bool check_layer(const struct tool *tool, struct error *err)
+{
+    if (tool->applies ? sandbox_spec_is_staged(tool->sandbox)
+                      : tool->has_layer || run_changes_action(tool->run).len == 0)
+        return true;
+    return fail(err, ERR_INVALID,
+                "this tool has no staged folder, so there is nothing to %.*s; an operator can "
+                "give it a mount with \"write: staged\"",
+                STR_ARG(run_changes_action(tool->run)));
 }
 
 bool tool_action(struct arena *arena, const struct tool *tool, const struct value *parameters,
@@ -126,8 +142,9 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     const size_t parameters_from = json.len;
     value_put(&json, NULL, parameters);
     const size_t parameters_to = json.len;
-    if (tool->run && !(run_put(arena, &json, tool->run, parameters, scope, err) &&
-                       sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err)))
+    if (tool->run &&
+        !(check_layer(tool, err) && run_put(arena, &json, tool->run, parameters, scope, err) &&
+          sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err)))
         return false;
     if (tool->mailbox && !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->mailbox,
                                            parameters, scope, err))
@@ -151,5 +168,35 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
         .pool = tool->pool,
         .follows_session = run_is_mcp(tool->run),
     };
+    return true;
+}
+
+bool tool_changes_trial(struct arena *arena, const struct tool *tool,
+                        const struct value *parameters, const struct scope *scope,
+                        const struct action **out, struct error *err)
+{
+    /* A job that is not contained may run or send whatever it sees, so all of that counts. */
+    const bool all = !tool->is_contained && run_changes_action(tool->run).len == 0;
+    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_MAX_BYTES);
+    json_open(&json, NULL, '{');
+    json_put_string(&json, "agent", scope->agent);
+    json_put_optional(&json, "session", scope->session);
+    json_put_string(&json, "tool", tool->name);
+    json_put_raw(&json, "parameters", STR("{}"));
+    if (!run_put_listing(arena, &json, tool->run, all, parameters, scope, err) ||
+        !sandbox_spec_put_layers(arena, &json, tool->sandbox, scope, err))
+        return false;
+    if (tool->mask.count)
+        json_put_strings(&json, "mask", tool->mask);
+    json_close(&json, '}');
+
+    struct action *action = ARENA_NEW(arena, struct action, 1, err);
+    if (!action)
+        return false;
+    *action = (struct action){.runs = true, .idempotent = true, .pool = tool->pool};
+    if (!arena_copy_buf(arena, &json, &action->json, err))
+        return false;
+    action->digest = digest_of(action->json);
+    *out = action;
     return true;
 }

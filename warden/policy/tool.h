@@ -16,6 +16,9 @@ struct tool {
     const struct sandbox_spec *sandbox;
     struct str pool;
     bool idempotent;
+    bool is_contained;        /* its jobs can leave nothing behind but staged changes */
+    bool has_layer;           /* they see a staged mount or a workspace */
+    bool applies;             /* it makes staged changes real */
     struct str_list mask;     /* patterns for the output filter */
     struct dry_run *dry_runs; /* its `preview`: the first that the rules allow is run */
     size_t dry_run_count;
@@ -43,3 +46,7 @@ MUST_CHECK bool tool_share_masks(struct arena *arena, struct tool *tools, size_t
 MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,
                             const struct value *parameters, const struct scope *scope,
                             struct action *out, struct error *err);
+/* The action that lists the changes which that one would see or apply. The tool has a layer. */
+MUST_CHECK bool tool_changes_trial(struct arena *arena, const struct tool *tool,
+                                   const struct value *parameters, const struct scope *scope,
+                                   const struct action **out, struct error *err);

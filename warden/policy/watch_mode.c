@@ -80,7 +80,7 @@ void watch_judge(const struct agent *agent, const struct tool *tool, const struc
                  const struct evidence *evidence, int64_t now_ms, struct arena *arena,
                  struct decision *decision)
 {
-    if (decision->action.json.len == 0 || decision->code_check)
+    if (decision->action.json.len == 0 || decision_needs_trial(decision))
         return;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
     struct trace trace = evidence->trace ? *evidence->trace : (struct trace){.arena = &scratch};
@@ -112,8 +112,8 @@ void watch_judge(const struct agent *agent, const struct tool *tool, const struc
         if (e->outcome != TRACE_MISSED && ARENA_PUSH(arena, ids, count, &ignored))
             ids[count - 1] = e->rule->id;
     }
-    decision->watch =
-        (struct watch_report){{ids, count}, !would.code_check, would.verdict, would.rule};
+    decision->watch = (struct watch_report){
+        {ids, count}, !decision_needs_trial(&would), would.verdict, would.rule};
 }
 
 void watch_put(struct buf *out, const struct watch_report *report)

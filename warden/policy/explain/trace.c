@@ -82,7 +82,7 @@ static void add_miss(struct buf *out, const struct miss *miss, size_t part)
 /* How far a case is from matching. Another program counts double, so that it is never near. */
 static size_t distance(const struct match_finding *finding)
 {
-    size_t far = finding->exception != NULL;
+    size_t far = (size_t)(finding->exception != NULL) + (finding->changes != NULL);
     for (size_t i = 0; i < finding->miss_count; i++)
         far += finding->misses[i].miss.is_far ? 2 : 1;
     return far;
@@ -130,6 +130,11 @@ static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
         add_miss(&text, &nearest.misses[i].miss, nearest.misses[i].part);
         add_note(trace, entry, nearest.misses[i].miss.node, &text);
     }
+    if (nearest.changes) {
+        buf_add_text(&text, "the change set fails ");
+        add_written(&text, nearest.changes);
+        add_note(trace, entry, nearest.changes, &text);
+    }
     if (nearest.exception) {
         const struct node *unless = nearest.exception->node;
         buf_add_text(&text, "it is switched off by ");
@@ -140,10 +145,10 @@ static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
 }
 
 /* Returns how many things were in the way. */
-static size_t note_blockers(struct trace *trace, struct trace_rule *entry, struct str agent,
-                            int64_t now_ms)
+static size_t note_blockers(struct trace *trace, struct trace_rule *entry, const struct tool *tool,
+                            struct str agent, int64_t now_ms)
 {
-    static const char *const keys[] = {"agent", "hours", "outside_hours"};
+    static const char *const keys[] = {"agent", "hours", "outside_hours", "contained"};
     CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
     const unsigned blockers = rule_blockers(entry->rule, agent, now_ms);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
@@ -151,6 +156,9 @@ static size_t note_blockers(struct trace *trace, struct trace_rule *entry, struc
             continue;
         if ((1U << i) == BLOCKED_BY_AGENT)
             buf_printf(&text, "the agent is %.*s, which fails ", STR_ARG(agent));
+        else if ((1U << i) == BLOCKED_BY_CONTAINED)
+            buf_printf(&text, "the tool is %scontained, which fails ",
+                       tool->is_contained ? "" : "not ");
         else
             buf_printf(&text, "the time is %s, which fails ", clock_format(now_ms).text);
         add_written(&text, node_get(entry->rule->node, keys[i]));
@@ -214,7 +222,7 @@ void trace_rule(struct trace *trace, const struct match *match, const struct rul
     }
     entry->rule = rule;
     if (matched)
-        entry->outcome = match->code->assumed ? TRACE_UNCHECKED : TRACE_MATCHED;
+        entry->outcome = match_is_assumed(match, rule) ? TRACE_UNCHECKED : TRACE_MATCHED;
     if (failure)
         entry->outcome = TRACE_FAILED;
     if (!trace->is_detailed)
@@ -225,7 +233,7 @@ void trace_rule(struct trace *trace, const struct match *match, const struct rul
         add_note(trace, entry, rule->node, &text);
         return;
     }
-    size_t far = note_blockers(trace, entry, match->scope->agent, query->now_ms);
+    size_t far = note_blockers(trace, entry, query->tool, match->scope->agent, query->now_ms);
     if (far == 0)
         far = note_state(trace, entry, query);
     far += note_conditions(trace, entry, match);

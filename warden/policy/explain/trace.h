@@ -12,7 +12,7 @@ enum trace_outcome {
     TRACE_MISSED,
     TRACE_MATCHED,
     TRACE_FAILED,    /* it could not be evaluated */
-    TRACE_UNCHECKED, /* it matches if the code says so, and the verdict did not need to know */
+    TRACE_UNCHECKED, /* it matches if a trial says so, and there has been none */
 };
 
 enum { TRACE_PARTS_MAX = 64 };

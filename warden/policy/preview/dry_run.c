@@ -158,9 +158,15 @@ static bool make_read_only(struct arena *arena, struct node *sandbox, struct err
         if (!str_is(values[i].key->text, "mounts"))
             continue;
         struct node *mounts = copy_children(arena, &values[i], NULL, err);
-        for (size_t m = 0; m < values[i].count; m++)
-            if (!mounts || !copy_children(arena, &mounts[m], "host at", err))
+        if (!mounts)
+            return false;
+        for (size_t m = 0; m < values[i].count; m++) {
+            /* The file to compare with is the one in the session's layer. */
+            const struct node *write = node_get(&mounts[m], "write");
+            const bool is_staged = write && str_is(write->text, "staged");
+            if (!is_staged && !copy_children(arena, &mounts[m], "host at", err))
                 return false;
+        }
     }
     return values;
 }
@@ -185,7 +191,7 @@ bool dry_run_diff_tool(struct arena *arena, const struct node *map, const struct
     *name = *preview;
     *tool = *map;
     tool->key = name;
-    struct node *values = copy_children(arena, tool, "parameters run sandbox mask pool", err);
+    struct node *values = copy_children(arena, tool, "parameters run sandbox hide mask pool", err);
     if (!values || !arena_printf(arena, &name->text, err, "%.*s.diff", STR_ARG(map->key->text)))
         return false;
     for (struct node *value = values; value < values + tool->count; value++)

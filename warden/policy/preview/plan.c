@@ -78,6 +78,8 @@ static bool try_one(struct arena *arena, const struct original *original, const 
     out->decision.effects.marks = out->decision.effects.last_runs = (struct str_list){0};
     if (out->decision.code_check)
         return fail(err, ERR_INVALID, "the dry run's code would have to be checked first");
+    if (out->decision.changes_trial)
+        return fail(err, ERR_INVALID, "the staged changes would have to be judged first");
     if (out->decision.verdict != VERDICT_ALLOW)
         return fail(err, ERR_INVALID, "the rules do not allow %.*s by themselves (%s: %.*s)",
                     STR_ARG(dry->tool->name), verdict_name(out->decision.verdict),

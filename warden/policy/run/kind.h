@@ -17,10 +17,15 @@ struct run_kind {
     const struct url *(*server)(const void *self);
 };
 
-extern const struct run_kind kind_code, kind_command, kind_email, kind_file, kind_http, kind_mcp;
+extern const struct run_kind kind_changes, kind_code, kind_command, kind_email, kind_file,
+    kind_http, kind_mcp;
 
 const struct template *kind_code_python(const void *self); /* NULL for another language */
 struct str kind_file_action(const void *self);
+struct str kind_changes_action(const void *self);
+MUST_CHECK bool kind_changes_put_paths(struct arena *arena, struct buf *out, const void *self,
+                                       const struct value *parameters, const struct scope *scope,
+                                       struct error *err);
 
 /* `choices` are separated by spaces. */
 MUST_CHECK bool kind_require_choice(const struct node *map, const char *key, const char *choices,

@@ -49,7 +49,11 @@ static bool load_local(struct arena *arena, const struct node *map, struct mcp_s
                          "is for a server with a url; give this one a door in sandbox.network",
                          err) &&
            argv_load(arena, &no_parameters, command, &server->argv, err) &&
-           sandbox_spec_load(arena, &no_parameters, sandbox, &server->sandbox, err) &&
+           sandbox_spec_load(arena, &no_parameters, map, &server->sandbox, err) &&
+           (!sandbox_spec_is_staged(server->sandbox) ||
+            node_fail(node_get(sandbox, "mounts"), err,
+                      "a server cannot have a staged mount, since changes are staged when a job "
+                      "ends, and a server goes on running")) &&
            member_refuse(
                sandbox, "workspace outputs",
                "is not for a server, whose /work is its own and lasts as long as it runs; "
@@ -85,7 +89,7 @@ static bool load_server(struct arena *arena, const struct node *map, struct mcp_
     if (!str_is_name(server->name, "_-", SERVER_NAME_BYTES))
         return node_fail(map->key, err, "a server's name is 1 to %d of A-Za-z0-9_-",
                          SERVER_NAME_BYTES);
-    if (!node_expect_keys(map, "command url auth ca sandbox idle rate", err))
+    if (!node_expect_keys(map, "command url auth ca sandbox hide idle rate", err))
         return false;
     const struct node *rate = node_get(map, "rate"), *calls = NULL;
     const bool is_remote = node_get(map, "url") != NULL;
@@ -174,8 +178,8 @@ bool mcp_bind(void *self, const struct mcp_servers *servers, const struct node *
         !mcp_servers_find(servers, name, &run->server, err))
         return false;
     *out = run->server->sandbox;
-    return member_refuse(tool, "sandbox", "is the server's, for all of its tools; move it there",
-                         err);
+    return member_refuse(tool, "sandbox hide",
+                         "is the server's, for all of its tools; move it there", err);
 }
 
 static bool put_server(struct arena *arena, struct buf *out, const struct mcp_server *server,

@@ -124,6 +124,11 @@ bool network_load(struct arena *arena, const struct node *list, struct network_s
     return true;
 }
 
+bool network_is_empty(const struct network_spec *network)
+{
+    return network->tunnels.count == 0 && network->door_count == 0;
+}
+
 void network_put(struct buf *out, const struct network_spec *network)
 {
     json_open(out, "network", '[');

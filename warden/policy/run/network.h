@@ -13,5 +13,6 @@ MUST_CHECK bool network_load(struct arena *arena, const struct node *list,
 /* Adds a tunnel, unless it is there. The host is spelled as host_parse() spells it. */
 MUST_CHECK bool network_add_tunnel(struct arena *arena, struct network_spec *network,
                                    struct str host, uint16_t port, struct error *err);
+bool network_is_empty(const struct network_spec *network);
 /* Writes the member "network". */
 void network_put(struct buf *out, const struct network_spec *network);

@@ -8,8 +8,8 @@ struct run {
     void *self;
 };
 
-static const struct run_kind *const kinds[] = {&kind_code, &kind_command, &kind_email,
-                                               &kind_file, &kind_http,    &kind_mcp};
+static const struct run_kind *const kinds[] = {
+    &kind_changes, &kind_code, &kind_command, &kind_email, &kind_file, &kind_http, &kind_mcp};
 
 bool run_load(struct arena *arena, const struct parameter *parameters, const struct node *map,
               const struct run **out, struct error *err)
@@ -62,6 +62,21 @@ bool run_put(struct arena *arena, struct buf *out, const struct run *run,
     return true;
 }
 
+bool run_put_listing(struct arena *arena, struct buf *out, const struct run *run, bool all,
+                     const struct value *parameters, const struct scope *scope, struct error *err)
+{
+    json_open(out, "run", '{');
+    json_put_text(out, "kind", kind_changes.name);
+    json_put_text(out, "action", "list");
+    if (all)
+        json_put_bool(out, "all", true);
+    if (run->kind == &kind_changes &&
+        !kind_changes_put_paths(arena, out, run->self, parameters, scope, err))
+        return false;
+    json_close(out, '}');
+    return true;
+}
+
 const struct template *run_python(const struct run *run)
 {
     return run && run->kind == &kind_code ? kind_code_python(run->self) : NULL;
@@ -70,6 +85,11 @@ const struct template *run_python(const struct run *run)
 struct str run_file_action(const struct run *run)
 {
     return run && run->kind == &kind_file ? kind_file_action(run->self) : (struct str){0};
+}
+
+struct str run_changes_action(const struct run *run)
+{
+    return run && run->kind == &kind_changes ? kind_changes_action(run->self) : (struct str){0};
 }
 
 bool kind_require_choice(const struct node *map, const char *key, const char *choices,

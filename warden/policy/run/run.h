@@ -25,6 +25,12 @@ MUST_CHECK bool run_bind_mcp(const struct run *run, const struct mcp_servers *se
 const struct template *run_python(const struct run *run);
 /* The action of a `file` run. Empty for any other run, and for none. */
 struct str run_file_action(const struct run *run);
+/* The same of a `changes` run. */
+struct str run_changes_action(const struct run *run);
+/* Writes the member "run" of the action that lists the changes which this run would see. */
+MUST_CHECK bool run_put_listing(struct arena *arena, struct buf *out, const struct run *run,
+                                bool all, const struct value *parameters, const struct scope *scope,
+                                struct error *err);
 /* Writes an action's member "run". */
 MUST_CHECK bool run_put(struct arena *arena, struct buf *out, const struct run *run,
                         const struct value *parameters, const struct scope *scope,

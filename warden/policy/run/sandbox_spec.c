@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/yaml_node.h"
 #include "warden/policy/condition.h"
+#include "warden/policy/names.h"
 #include "warden/policy/run/host_path.h"
 #include "warden/policy/run/network.h"
 #include "warden/policy/run/pins.h"
@@ -14,8 +15,11 @@
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
 #include "warden/policy/syntax/url.h"
+#include "warden/policy/types/type.h"
+#include "warden/policy/yaml_member.h"
 
 enum { MOUNTS_MAX = 64 }; /* what an executor takes */
+#define LAYER_EXPIRES_MS (7 * DAY_MS)
 
 enum { ENV_NAME_MAX_BYTES = 128, ENV_VALUE_MAX_BYTES = 32 * KIB };
 
@@ -78,7 +82,7 @@ static const struct limit {
 struct mount {
     struct host_path host;
     struct str at;
-    bool write;
+    bool write, is_staged; /* never both */
 };
 
 struct sandbox_spec {
@@ -91,6 +95,7 @@ struct sandbox_spec {
     const struct node *secrets;
     struct network_spec *network;
     const struct node *env;
+    struct str_list hide;
 };
 
 static bool load_mount(struct arena *arena, const struct node *map, struct mount *mount,
@@ -99,9 +104,12 @@ static bool load_mount(struct arena *arena, const struct node *map, struct mount
     const struct node *host = NULL, *at = NULL;
     if (!node_expect_keys(map, "host at write", err) || !node_require(map, "host", &host, err) ||
         !node_require(map, "at", &at, err) || !host_path_load(arena, host, &mount->host, err) ||
-        !node_expect(at, NODE_SCALAR, err) ||
-        !node_bool(node_get(map, "write"), &mount->write, err))
+        !node_expect(at, NODE_SCALAR, err))
         return false;
+    const struct node *write = node_get(map, "write");
+    mount->is_staged = write && str_is(write->text, "staged");
+    if (!mount->is_staged && !node_bool(write, &mount->write, err))
+        return node_fail(write, err, "expected true, false or staged");
 
     struct str example;
     if (!scope_fill_path(arena, &scope_example, at->text, &example, err) ||
@@ -169,6 +177,27 @@ bool sandbox_spec_shares_files(const struct sandbox_spec *a, const struct sandbo
     return workdir_has_workspace(a->work) && workdir_has_workspace(b->work);
 }
 
+bool sandbox_spec_is_staged(const struct sandbox_spec *spec)
+{
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (spec->mounts[i].is_staged)
+            return true;
+    return false;
+}
+
+bool sandbox_spec_has_layer(const struct sandbox_spec *spec)
+{
+    return sandbox_spec_is_staged(spec) || workdir_has_workspace(spec->work);
+}
+
+bool sandbox_spec_is_contained(const struct sandbox_spec *spec)
+{
+    for (size_t i = 0; i < spec->mount_count; i++)
+        if (spec->mounts[i].write)
+            return false;
+    return spec->isolation.len > 0 && network_is_empty(spec->network) && !node_first(spec->secrets);
+}
+
 struct str sandbox_spec_isolation(const struct sandbox_spec *spec)
 {
     return spec->isolation;
@@ -217,12 +246,27 @@ static bool load_keys(struct arena *arena, const struct parameter *parameters,
            check_workspace(map, spec, err);
 }
 
+static bool load_hide(struct arena *arena, const struct node *list, struct str_list *out,
+                      struct error *err)
+{
+    struct names globs = {0};
+    ONE_OR_EACH (node, list) {
+        struct str glob;
+        if (!node_expect(node, NODE_SCALAR, err) || !path_glob_load(arena, node, &glob, err) ||
+            !names_add_once(arena, &globs, glob, err))
+            return false;
+    }
+    *out = names_list(globs);
+    return true;
+}
+
 bool sandbox_spec_load(struct arena *arena, const struct parameter *parameters,
-                       const struct node *map, const struct sandbox_spec **out, struct error *err)
+                       const struct node *owner, const struct sandbox_spec **out, struct error *err)
 {
     struct sandbox_spec *spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
     *out = spec;
-    return spec && load_keys(arena, parameters, map, spec, err);
+    return spec && load_keys(arena, parameters, node_get(owner, "sandbox"), spec, err) &&
+           load_hide(arena, node_get(owner, "hide"), &spec->hide, err);
 }
 
 bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
@@ -235,6 +279,9 @@ bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *param
     if (!spec || !load_keys(arena, parameters, map, spec, err))
         return false;
     spec->isolation = STR("");
+    if (!member_refuse(tool, "hide", "does nothing for a tool that starts no program; remove it",
+                       err))
+        return false;
     NODE_EACH (node, map)
         if (!str_is_among(node->key->text, REMOTE_KEYS))
             return node_fail(node->key, err,
@@ -261,22 +308,15 @@ static void put_remote(struct buf *out, const struct sandbox_spec *spec)
     json_close(out, '}');
 }
 
-bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
-                      const struct value *parameters, const struct scope *scope, struct error *err)
+static bool put_mounts(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
+                       bool staged_only, const struct scope *scope, struct error *err)
 {
-    if (spec->isolation.len == 0) {
-        put_remote(out, spec);
-        return true;
-    }
-    json_open(out, "sandbox", '{');
-    json_put_string(out, "isolation", spec->isolation);
-    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
-        if (spec->limits[i])
-            json_put_int(out, limits[i].member, spec->limits[i]);
     json_open(out, "mounts", '[');
     for (size_t i = 0; i < spec->mount_count; i++) {
         const struct mount *mount = &spec->mounts[i];
         struct str host, at;
+        if (staged_only && !mount->is_staged)
+            continue;
         if (!host_path_fill(arena, &mount->host, scope, &host, err) ||
             !scope_fill(arena, scope, mount->at, &at, err))
             return fail(err, err->kind, "the tool has a mount that %s", err->text);
@@ -284,15 +324,83 @@ bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox
         json_put_string(out, "host", host);
         json_put_string(out, "at", at);
         json_put_bool(out, "write", mount->write);
+        if (mount->is_staged)
+            json_put_bool(out, "staged", true);
         json_close(out, '}');
     }
     json_close(out, ']');
+    if (sandbox_spec_is_staged(spec)) {
+        json_open(out, "layer", '{');
+        json_put_int(out, "expires_ms", LAYER_EXPIRES_MS);
+        json_close(out, '}');
+    }
+    return true;
+}
+
+static bool put_hide(struct arena *arena, struct buf *out, struct str_list globs,
+                     const struct scope *scope, struct error *err)
+{
+    if (globs.count == 0)
+        return true;
+    json_open(out, "hide", '[');
+    for (size_t i = 0; i < globs.count; i++) {
+        struct str glob;
+        if (!scope_fill(arena, scope, globs.items[i], &glob, err))
+            return fail(err, err->kind, "the tool hides a path that %s", err->text);
+        json_put_string(out, NULL, glob);
+    }
+    json_close(out, ']');
+    return true;
+}
+
+static void open_sandbox(struct buf *out, const struct sandbox_spec *spec)
+{
+    json_open(out, "sandbox", '{');
+    json_put_string(out, "isolation", spec->isolation);
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (spec->limits[i])
+            json_put_int(out, limits[i].member, spec->limits[i]);
+}
+
+bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
+                      const struct value *parameters, const struct scope *scope, struct error *err)
+{
+    if (spec->isolation.len == 0) {
+        put_remote(out, spec);
+        return true;
+    }
+    open_sandbox(out, spec);
+    if (!put_mounts(arena, out, spec, false, scope, err) ||
+        !put_hide(arena, out, spec->hide, scope, err))
+        return false;
     secret_use_put(out, spec->secrets);
     if (!pins_put(arena, out, &spec->pins, scope, err) ||
         !workdir_put(arena, out, spec->work, parameters, scope, err))
         return false;
     network_put(out, spec->network);
     put_env(out, spec->env);
+    json_close(out, '}');
+    return true;
+}
+
+bool sandbox_spec_put_layers(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
+                             const struct scope *scope, struct error *err)
+{
+    /* The tool's limits are for its own work. The person is to see all that fits a report. */
+    struct sandbox_spec listing = *spec;
+    listing.isolation = STR("container");
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        if (str_is(str_from(limits[i].key), "output"))
+            listing.limits[i] = limits[i].ceiling;
+        if (str_is(str_from(limits[i].key), "time"))
+            listing.limits[i] = limits[i].fallback;
+    }
+    open_sandbox(out, &listing);
+    if (!put_mounts(arena, out, spec, true, scope, err) ||
+        !put_hide(arena, out, spec->hide, scope, err))
+        return false;
+    workdir_put_workspace(out, spec->work);
+    json_put_raw(out, "network", STR("[]"));
     json_close(out, '}');
     return true;
 }

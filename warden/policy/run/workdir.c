@@ -153,6 +153,15 @@ static bool put_inputs(struct arena *arena, struct buf *out, const struct workdi
     return true;
 }
 
+void workdir_put_workspace(struct buf *out, const struct workdir *work)
+{
+    if (!workdir_has_workspace(work))
+        return;
+    json_open(out, "workspace", '{');
+    json_put_int(out, "expires_ms", work->expires_ms);
+    json_close(out, '}');
+}
+
 bool workdir_put(struct arena *arena, struct buf *out, const struct workdir *work,
                  const struct value *parameters, const struct scope *scope, struct error *err)
 {
@@ -166,10 +175,6 @@ bool workdir_put(struct arena *arena, struct buf *out, const struct workdir *wor
         return false;
     if (work->outputs.count)
         json_put_strings(out, "outputs", work->outputs);
-    if (work->expires_ms) {
-        json_open(out, "workspace", '{');
-        json_put_int(out, "expires_ms", work->expires_ms);
-        json_close(out, '}');
-    }
+    workdir_put_workspace(out, work);
     return true;
 }

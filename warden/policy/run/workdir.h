@@ -16,3 +16,4 @@ bool workdir_has_workspace(const struct workdir *work); /* which may be NULL */
 MUST_CHECK bool workdir_put(struct arena *arena, struct buf *out, const struct workdir *work,
                             const struct value *parameters, const struct scope *scope,
                             struct error *err);
+void workdir_put_workspace(struct buf *out, const struct workdir *work); /* that one alone */

@@ -79,13 +79,23 @@ struct str pair_notification(const struct rules *rules)
     return rules->notice;
 }
 
-/* The lower, the stricter. A refusal makes a check of the code needless. */
-enum rank { RANK_DENY, RANK_INVALID, RANK_DENY_FOR_NOW, RANK_CODE_CHECK, RANK_ASK, RANK_ALLOW };
+/* The lower, the stricter. A refusal makes a trial needless. */
+enum rank {
+    RANK_DENY,
+    RANK_INVALID,
+    RANK_DENY_FOR_NOW,
+    RANK_CODE_CHECK,
+    RANK_CHANGES_TRIAL,
+    RANK_ASK,
+    RANK_ALLOW
+};
 
 static enum rank rank_of(const struct decision *decision)
 {
     if (decision->code_check)
         return RANK_CODE_CHECK;
+    if (decision->changes_trial)
+        return RANK_CHANGES_TRIAL;
     if (decision->verdict == VERDICT_DENY)
         return decision->retryable ? RANK_DENY_FOR_NOW : RANK_DENY;
     return decision->verdict == VERDICT_ALLOW ? RANK_ALLOW
@@ -213,7 +223,7 @@ static bool join(struct arena *arena, struct decision *decision, const struct de
             .rule_set = decision->rule_set};
         return true;
     }
-    if (decision->code_check)
+    if (decision_needs_trial(decision))
         return true;
     decision->action.idempotent &= other->action.idempotent;
     if (decision->origin_value_count == 0) {

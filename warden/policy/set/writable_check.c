@@ -127,8 +127,9 @@ static bool check_mounts(const struct rules *rules, const struct node *owner, st
     const struct str_list agents = rules_agent_names(rules);
     NODE_EACH (mount, node_get(node_get(owner, "sandbox"), "mounts")) {
         const struct node *host = node_get(mount, "host");
+        const struct node *how = node_get(mount, "write");
         bool write = false;
-        if (!node_bool(node_get(mount, "write"), &write, err))
+        if (how && !str_is(how->text, "staged") && !node_bool(how, &write, err))
             return false;
         for (size_t i = 0; write && i < agents.count && (i == 0 || scope_is_named(host->text)); i++)
             if (!check_host(host, agents.items[i], places, err))

@@ -23,12 +23,13 @@ static struct digest breaker_key(const struct agent *agent)
 
 static bool would_wait(const struct decision *decision)
 {
-    return decision->code_check || decision->verdict == VERDICT_ASK;
+    return decision_needs_trial(decision) || decision->verdict == VERDICT_ASK;
 }
 
 static bool would_run(const struct decision *decision)
 {
-    return decision->code_check || (decision->verdict == VERDICT_ALLOW && decision->action.runs);
+    return decision_needs_trial(decision) ||
+           (decision->verdict == VERDICT_ALLOW && decision->action.runs);
 }
 
 static bool ask(struct arena *arena, const struct agent *agent, const struct request *request,

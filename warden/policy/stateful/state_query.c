@@ -156,7 +156,7 @@ bool state_query_match(struct state_query *query, struct match *match, const str
     }
     for (size_t i = 0; i < match->case_count; i++)
         match->covered[i] |= tentative.covered[i];
-    return match->code->assumed ||
+    return match_is_assumed(match, rule) ||
            marks_add(match->arena,
                      rule->then == THEN_DENY ? &query->marks_of_denial : &query->marks,
                      rule->state->marks, err);

@@ -29,15 +29,20 @@ static bool load_under(const struct condition_site *site, const struct parameter
            condition_blame(node, err);
 }
 
+bool path_glob_load(struct arena *arena, const struct node *node, struct str *out,
+                    struct error *err)
+{
+    struct str example;
+    return (scope_fill(arena, &scope_example, node->text, &example, err) &&
+            glob_check(example, err) && path_fold(arena, STR("/"), node->text, out, err)) ||
+           condition_blame(node, err);
+}
+
 static bool load_glob(const struct condition_site *site, const struct parameter *declared,
                       const struct node *node, union operand *out, struct error *err)
 {
     (void)declared;
-    struct str example;
-    return (scope_fill(site->arena, &scope_example, node->text, &example, err) &&
-            glob_check(example, err) &&
-            path_fold(site->arena, STR("/"), node->text, &out->text, err)) ||
-           condition_blame(node, err);
+    return path_glob_load(site->arena, node, &out->text, err);
 }
 
 static bool place_holds(const struct judging *judging, const struct test *test,

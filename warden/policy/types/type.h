@@ -51,6 +51,10 @@ MUST_CHECK bool path_condition_holds(struct arena *arena, const struct condition
                                      struct str path, const struct scope *scope, bool *holds,
                                      struct error *err);
 
+/* Checks a scalar as `glob` does, and folds it. */
+MUST_CHECK bool path_glob_load(struct arena *arena, const struct node *node, struct str *out,
+                               struct error *err);
+
 /* An allow rule covers only the default port of the URLs that it looks at, unless it names one. */
 struct url_ports {
     struct url_use {
