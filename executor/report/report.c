@@ -115,7 +115,9 @@ static void put_verdict(const struct report *report, struct buf *out)
 /* Of the raw bytes, so that it also shows a change in what was masked or cut. */
 static void put_findings(const struct report *report, struct buf *out)
 {
-    if (!report->wants_findings || report->limit != LIMIT_NONE || report->stopped)
+    json_put_optional(out, "findings", report->findings);
+    if (!report->wants_findings || report->findings.len || report->limit != LIMIT_NONE ||
+        report->stopped)
         return;
     char codes[48];
     snprintf(codes, sizeof codes, "%d\n%ld", report->exit_code, report->http_status);
@@ -134,6 +136,8 @@ void report_write(const struct report *report, struct buf *out)
         json_open(out, NULL, '{');
         put_verdict(report, out);
         put_findings(report, out);
+        if (report->is_stale)
+            json_put_bool(out, "stale", true);
         json_open(out, "output", '{');
         json_put_int(out, "exit_code", report->exit_code);
         if (report->http_status)
@@ -141,6 +145,8 @@ void report_write(const struct report *report, struct buf *out)
         const uint64_t masked = streams_put(report, room, out);
         if (report->files.len)
             json_put_raw(out, "files", report->files);
+        if (report->changes.len)
+            json_put_raw(out, "changes", report->changes);
         if (report->mcp.len)
             json_put_raw(out, "mcp", report->mcp);
         if (report->limit != LIMIT_NONE)

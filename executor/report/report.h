@@ -37,6 +37,9 @@ struct report {
     unsigned files_altered;          /* `enum altered` */
     struct str files;                /* JSON, or empty: see files/outputs.h */
     struct str mcp;                  /* JSON, or empty: see docs/tools.md */
+    struct str changes;              /* JSON, or empty: see changes/listing.h */
+    struct str findings;             /* of a change set, in place of those of the output */
+    bool is_stale;                   /* the change set that it is bound to is another by now */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
     const struct refusals *refusals; /* NULL without a network */
     struct connection_log connections;

@@ -1,14 +1,13 @@
 #include "executor/tools/file_replace.h"
 
+#include "executor/system/attributes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 static bool copy_range(int from, int64_t start, int64_t end, int to)
@@ -25,19 +24,6 @@ static bool write_content(const struct replaced *old, const struct file_ipc_comm
            copy_range(old->fd, command->to, old->status.st_size, to);
 }
 
-/* Access control lists are among them. Like a write in place, this drops capabilities. */
-static void copy_attributes(int from, int to)
-{
-    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-    fremovexattr(to, "system.posix_acl_access"); /* that of the folder */
-    const ssize_t len = flistxattr(from, names, sizeof names);
-    for (ssize_t at = 0; at < len; at += (ssize_t)strlen(names + at) + 1) {
-        const ssize_t size = fgetxattr(from, names + at, value, sizeof value);
-        if (size >= 0 && strcmp(names + at, "security.capability") != 0)
-            fsetxattr(to, names + at, value, (size_t)size, 0);
-    }
-}
-
 /* False if the new file cannot have the owner, group and mode of the old one. */
 static bool copy_rights(const struct replaced *old, int to)
 {
@@ -46,7 +32,7 @@ static bool copy_rights(const struct replaced *old, int to)
         ((made.st_uid != old->status.st_uid || made.st_gid != old->status.st_gid) &&
          fchown(to, old->status.st_uid, old->status.st_gid) < 0))
         return false;
-    copy_attributes(old->fd, to);
+    attributes_copy(old->fd, to);
     return fchmod(to, old->status.st_mode & ACCESSPERMS) == 0;
 }
 
