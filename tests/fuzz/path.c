@@ -1,8 +1,8 @@
 /* A folded path stays under its base and folds to itself. The second line is a glob. */
 #include "tests/fuzz/fuzz.h"
 
+#include "common/glob.h"
 #include "common/text.h"
-#include "warden/policy/syntax/glob.h"
 #include "warden/policy/syntax/path.h"
 
 FUZZ_TARGET(path)

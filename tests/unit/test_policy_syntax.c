@@ -1,9 +1,9 @@
 #include "tests/unit/unit.h"
 
+#include "common/glob.h"
 #include "common/io.h"
 #include "warden/policy/syntax/decimal.h"
 #include "warden/policy/syntax/email.h"
-#include "warden/policy/syntax/glob.h"
 #include "warden/policy/syntax/path.h"
 #include "warden/policy/syntax/url.h"
 #include "warden/policy/syntax/zone.h"

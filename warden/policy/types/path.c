@@ -1,8 +1,8 @@
 #include "warden/policy/syntax/path.h"
 
+#include "common/glob.h"
 #include "common/yaml_node.h"
 #include "warden/policy/scope.h"
-#include "warden/policy/syntax/glob.h"
 #include "warden/policy/types/type.h"
 
 static bool read_path(struct value_reading *reading, const struct json *json, struct value *value,

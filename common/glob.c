@@ -1,6 +1,4 @@
-#include "warden/policy/syntax/glob.h"
-
-#include "warden/policy/syntax/path.h"
+#include "common/glob.h"
 
 static struct str take_segment(struct str *rest)
 {
@@ -15,7 +13,7 @@ bool glob_check(struct str pattern, struct error *err)
     if (str_has(pattern, '?') || str_has(pattern, '[') || str_has(pattern, '{'))
         return fail(err, ERR_INVALID,
                     "knows only * and **; in place of ?, [] or {} list several, or use matches");
-    if (!path_is_absolute(pattern) && !str_starts(pattern, STR("**")))
+    if (!str_starts(pattern, STR("/")) && !str_starts(pattern, STR("**")))
         return fail(err, ERR_INVALID,
                     "is held against the whole path, so it must start with / or **/");
     for (struct str rest = pattern; rest.len > 0;) {
@@ -54,8 +52,8 @@ bool glob_matches(struct str pattern, struct str path)
 {
     struct str after_stars = {0}, retry = {0};
     bool seen_stars = false;
-    pattern = str_skip(pattern, 1);
-    path = str_skip(path, 1);
+    str_take_byte(&pattern, '/');
+    str_take_byte(&path, '/');
     while (path.len > 0) {
         const struct str wanted = take_segment(&pattern);
         if (str_is(wanted, "**")) {

@@ -9,5 +9,5 @@
 #include "common/str.h"
 
 MUST_CHECK bool glob_check(struct str pattern, struct error *err);
-/* Both are folded, the pattern as a path relative to "/". */
+/* Both are folded, and are taken from "/" whether or not they start with it. */
 bool glob_matches(struct str pattern, struct str path);

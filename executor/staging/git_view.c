@@ -1,0 +1,130 @@
+#include "executor/staging/git_view.h"
+
+#include "executor/system/path_fd.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct git_path git_path_join(struct str folder, struct str name)
+{
+    struct git_path path;
+    if (snprintf(path.text, sizeof path.text, "%.*s%s%.*s", STR_ARG(folder),
+                 folder.len && name.len ? "/" : "", STR_ARG(name)) >= (int)sizeof path.text)
+        memset(path.text, '?', sizeof path.text - 1);
+    return path;
+}
+
+struct str git_path_parent(struct str path)
+{
+    const char *slash = path.len ? memrchr(path.ptr, '/', path.len) : NULL;
+    return slash ? (struct str){path.ptr, (size_t)(slash - path.ptr)} : STR("");
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return str_compare(*(const struct str *)a, *(const struct str *)b);
+}
+
+size_t git_path_sort(struct str *paths, size_t count)
+{
+    size_t kept = 0;
+    if (count)
+        qsort(paths, count, sizeof *paths, compare_paths);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || !str_equal(paths[kept - 1], paths[i]))
+            paths[kept++] = paths[i];
+    return kept;
+}
+
+bool git_path_is_among(struct str path, struct str_list sorted)
+{
+    return sorted.count && bsearch(&path, sorted.items, sorted.count, sizeof path, compare_paths);
+}
+
+bool git_path_follow(struct str folder, struct str relative, struct git_path *out)
+{
+    *out = git_path_join(folder, STR(""));
+    if (str_starts(relative, STR("/")))
+        return false;
+    while (relative.len) {
+        struct str name;
+        str_cut(relative, '/', &name, &relative);
+        if (str_is(name, "..") && !out->text[0])
+            return false;
+        if (str_is(name, ".."))
+            out->text[git_path_parent(str_from(out->text)).len] = '\0';
+        else if (!str_is(name, "."))
+            *out = git_path_join(str_from(out->text), name);
+    }
+    return true;
+}
+
+int git_view_find(struct git_view view, struct str path, struct stat *status)
+{
+    const struct git_path name = git_path_join(path.len ? path : STR("."), STR(""));
+    if (view.only && !git_path_is_among(path, *view.only))
+        view.layer = -1;
+    errno = ENOENT;
+    CLEANUP(closep) int found = view.layer < 0 ? -1 : path_fd_find(view.layer, name.text, status);
+    if (found < 0 && errno == ENOENT && view.real >= 0)
+        found = path_fd_find(view.real, name.text, status);
+    const bool is_whiteout = found >= 0 && S_ISCHR(status->st_mode) && status->st_rdev == 0;
+    if (is_whiteout || (found < 0 && (errno == ENOTDIR || errno == ELOOP)))
+        errno = ENOENT;
+    return is_whiteout ? -1 : TAKE_FD(found);
+}
+
+mode_t git_view_type(struct git_view view, struct str path)
+{
+    struct stat status;
+    CLEANUP(closep) const int found = git_view_find(view, path, &status);
+    return found < 0 ? 0 : status.st_mode & S_IFMT;
+}
+
+int git_view_open(struct git_view view, struct str path, struct stat *status)
+{
+    CLEANUP(closep) const int found = git_view_find(view, path, status);
+    if (found < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status->st_mode) ? path_fd_open(found) : -1;
+}
+
+bool git_view_read(struct git_view view, struct str path, size_t limit, struct arena *arena,
+                   struct str *out, struct error *err)
+{
+    *out = (struct str){0};
+    struct stat status;
+    CLEANUP(closep) const int fd = git_view_open(view, path, &status);
+    if (fd < 0)
+        return errno == ENOENT || fail_errno(err, "cannot read %.*s", STR_ARG(path));
+    const size_t size = (size_t)status.st_size;
+    if (size > limit)
+        return fail(err, ERR_INVALID, "%.*s is over %zu bytes", STR_ARG(path), limit);
+    char *bytes = arena_alloc(arena, size + 1, 1, err);
+    if (!bytes)
+        return false;
+    if (read(fd, bytes, size) != status.st_size)
+        return fail(err, ERR_RETRY, "%.*s changed while it was read", STR_ARG(path));
+    *out = (struct str){bytes, size};
+    return true;
+}
+
+bool git_view_repository(struct git_view view, struct str top, struct git_path *out)
+{
+    *out = git_path_join(top, STR(".git"));
+    const mode_t type = git_view_type(view, str_from(out->text));
+    if (type != S_IFREG)
+        return type == S_IFDIR;
+    const struct str prefix = STR("gitdir: ");
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct error ignored;
+    struct str text;
+    return git_view_read(view, str_from(out->text), PATH_MAX, &arena, &text, &ignored) &&
+           str_starts(text, prefix) &&
+           git_path_follow(top, str_trim(str_skip(text, prefix.len)), out) &&
+           git_view_type(view, str_from(out->text)) == S_IFDIR;
+}
