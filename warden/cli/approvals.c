@@ -113,6 +113,9 @@ static bool print_request(struct arena *arena, const struct json *request, struc
                              json_get_string(request, "source_log_line"));
     terminal_view_add_origin(&out, json_get(request, "origin"));
     terminal_view_add_preview(&out, json_get(request, "preview"));
+    if (!terminal_view_add_changes(&out, arena, json_get(request, "changes"),
+                                   json_get(request, "action"), CHANGES_WHOLE, err))
+        return false;
     terminal_view_add_needs(&out, json_get(request, "needs"));
     terminal_view_add_result(&out, json_get(request, "result"));
     return print_text(&out, err);

@@ -76,11 +76,14 @@ static bool write_mounts(struct buf *out, const struct json *list)
     buf_add_text(out, list->count ? "" : "none");
     JSON_EACH (mount, list) {
         const struct str host = json_get_string(mount, "host"), at = json_get_string(mount, "at");
-        if (mount->count != 3 || !host.ptr || !at.ptr || str_has(host, '\n') || str_has(at, '\n') ||
-            !json_is(json_get(mount, "write"), JSON_BOOL))
+        const bool staged = json_get_bool(mount, "staged"), write = json_get_bool(mount, "write");
+        if (mount->count != (staged ? 4 : 3) || !host.ptr || !at.ptr || str_has(host, '\n') ||
+            str_has(at, '\n') || !json_is(json_get(mount, "write"), JSON_BOOL))
             return false;
-        buf_printf(out, "%.*s, %s (the host's %.*s)%s", STR_ARG(at),
-                   json_get_bool(mount, "write") ? "writable" : "read-only", STR_ARG(host),
+        const char *access = write    ? "writable"
+                             : staged ? "staged: changes are kept aside until they are applied"
+                                      : "read-only";
+        buf_printf(out, "%.*s, %s (the host's %.*s)%s", STR_ARG(at), access, STR_ARG(host),
                    mount->next ? "\n" : "");
     }
     return list->type == JSON_ARRAY;
@@ -108,11 +111,11 @@ static bool write_inputs(struct buf *out, const struct json *list)
     return list->type == JSON_ARRAY;
 }
 
-static bool write_workspace(struct buf *out, const struct json *workspace)
+static bool write_layer(struct buf *out, const struct json *layer)
 {
-    const struct json *expires = json_get(workspace, "expires_ms");
+    const struct json *expires = json_get(layer, "expires_ms");
     buf_add_text(out, "the session's, which is then kept for ");
-    return expires && workspace->count == 1 && write_span(out, expires);
+    return expires && layer->count == 1 && write_span(out, expires);
 }
 
 static bool write_rate(struct buf *out, const struct json *rate)
@@ -246,6 +249,8 @@ static const struct known_member run_members[] = {
     {"language", "Language", write_string, false},
     {"source", "Code", write_string, true},
     {"action", "Operation", write_string, false},
+    {"of", "Of the request", write_string, false},
+    {"paths", "Only these paths", write_names, false},
     {"path", "File", write_string, false},
     {"offset", "From byte", write_number, false},
     {"length", "Bytes at most", write_number, false},
@@ -275,11 +280,13 @@ static const struct known_member run_members[] = {
 
 static const struct known_member sandbox_members[] = {
     {"mounts", "Folders", write_mounts, true},
+    {"layer", "Layer of staged changes", write_layer, false},
+    {"hide", "Files hidden from the job", write_names, false},
     {"network", "Network", write_network, true},
     {"env", "Variables", write_variables, true},
     {"inputs", "Inputs", write_inputs, true},
     {"outputs", "Files returned", write_names, false},
-    {"workspace", "Workspace", write_workspace, false},
+    {"workspace", "Workspace", write_layer, false},
     {"secrets", "Secrets that the job holds", write_pairs, true},
     {"pins", "Pinned files", write_pairs, true},
     {"image", "Root image", write_pairs, true},
@@ -334,7 +341,7 @@ static bool add_fact(struct arena *arena, struct facts *facts, const struct json
 static bool goes_without_saying(const struct json *member)
 {
     return str_is(member->key, "kind") &&
-           str_is_among(member->text, "code command email file http mcp");
+           str_is_among(member->text, "changes code command email file http mcp");
 }
 
 static bool is_in(const struct known_member *table, const struct json *member)
@@ -391,6 +398,24 @@ static bool refer_back(struct arena *arena, const struct facts *run, struct fact
     return true;
 }
 
+/* Empty unless `run` is of the kind `changes`. */
+static struct str explain_operation(const struct json *run)
+{
+    static const struct {
+        const char *action, *words;
+    } operations[] = {
+        {"apply", "apply the session's staged changes to the real folder"},
+        {"show", "show the session's staged changes"},
+        {"discard", "discard the session's staged changes"},
+        {"undo", "undo changes that were applied"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(operations); i++)
+        if (str_is(json_get_string(run, "kind"), "changes") &&
+            str_is(json_get_string(run, "action"), operations[i].action))
+            return str_from(operations[i].words);
+    return (struct str){0};
+}
+
 bool describe_action(struct arena *arena, const struct json *action, struct description *out,
                      struct error *err)
 {
@@ -398,6 +423,10 @@ bool describe_action(struct arena *arena, const struct json *action, struct desc
     if (!add_members(arena, &out->run, json_get(action, "run"), run_members, err) ||
         !add_members(arena, &out->sandbox, json_get(action, "sandbox"), sandbox_members, err))
         return false;
+    const struct str operation = explain_operation(json_get(action, "run"));
+    for (size_t i = 0; operation.len && i < out->run.count; i++)
+        if (str_is(out->run.items[i].label, "Operation"))
+            out->run.items[i].text = operation;
     const struct json *mask = json_get(action, "mask");
     if (mask && !add_fact(arena, &out->sandbox, mask, &mask_member, err))
         return false;
@@ -428,6 +457,7 @@ bool describe_briefly(struct arena *arena, const struct json *action, struct str
     /* The command of an MCP server is the same for every call. */
     if (json_get(run, "mcp_server") || !describe_steps(&text, json_get(run, "steps"))) {
         buf_clear(&text);
+        buf_add(&text, explain_operation(run));
         add_parameters(&text, json_get(action, "parameters"), true);
         add_parameters(&text, json_get(action, "parameters"), false);
     }

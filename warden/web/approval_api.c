@@ -61,6 +61,7 @@ bool approval_api_show(struct exchange *x, struct error *err)
     doc_value(out, "parameters", json_get(view.action, "parameters"));
     doc_value(out, "action", view.action);
     doc_value(out, "preview", view.preview);
+    doc_value(out, "changes", view.changes);
     if (view.row->origin.len)
         doc_raw(out, "origin", view.row->origin);
     doc_value(out, "result", status_is_final(view.row->status) ? view.result : NULL);

@@ -49,15 +49,17 @@ bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct req
         !quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why))
         return true;
 
-    struct str span = {0};
-    if (!exchange_query(x, "for", &span, err))
+    /* They are posted if files can be left out, since those may be too many for an address. */
+    const struct str fields = x->body.len ? x->body : x->query;
+    struct str span = {0}, back = {0};
+    if (!url_field(&x->arena, fields, "for", &span, err) || !exchange_form(x, "back", &back, err))
         return false;
-    if (span.len == 0) {
+    if (span.len == 0 || back.len) {
         put_choices(data, limit);
         return true;
     }
     struct grant_terms terms = {0};
-    if (!grant_pages_read_terms(x, x->query, &terms, err) ||
+    if (!grant_pages_read_terms(x, fields, &terms, err) ||
         !grant_is_permitted(&view->quorum, terms, err))
         return false;
     const struct doc draft = doc_object(data, "grant_draft");

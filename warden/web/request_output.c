@@ -57,7 +57,7 @@ static void put_output_facts(struct doc data, const struct json *output)
 {
     const struct doc facts = doc_array(data, "output_facts");
     JSON_EACH (member, output) {
-        if (str_is_among(member->key, "stdout stdout_base64 stderr files notice"))
+        if (str_is_among(member->key, "stdout stdout_base64 stderr files notice changes"))
             continue;
         const struct doc fact = doc_object(facts, NULL);
         doc_string(fact, "label", label_of(member->key));
@@ -113,7 +113,7 @@ static const char *kind_of(struct str line, bool *in_hunk)
 }
 
 /* A stretch is as many lines as are of one kind. */
-static void put_stretches(struct doc data, struct str text)
+void request_output_put_diff(struct doc data, struct str text)
 {
     const struct doc stretches = doc_array(data, "stretches");
     const char *kind = NULL;
@@ -153,6 +153,6 @@ void request_output_put_preview(struct doc data, const struct json *preview)
     doc_bool(card, "was_masked", json_get(output, "masked"));
     doc_bool(card, "lost_characters", describe_lost_characters(output));
     doc_bool(card, "printed", json_get_string(output, "stdout").len);
-    put_stretches(card, json_get_string(output, "stdout"));
+    request_output_put_diff(card, json_get_string(output, "stdout"));
     doc_string(card, "complaints", json_get_string(output, "stderr"));
 }

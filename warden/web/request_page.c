@@ -4,6 +4,7 @@
 #include "warden/store/frozen_agents.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
+#include "warden/web/request_changes.h"
 #include "warden/web/request_output.h"
 
 #include <sys/param.h>
@@ -182,9 +183,11 @@ bool request_page_show(struct exchange *x, struct error *err)
     request_view_put(data, &view);
     request_output_put_preview(data, view.preview);
     if (!put_description(x, data, view.action, err) || !put_origin(x, data, row, err) ||
-        !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err))
+        !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err) ||
+        !request_changes_put(x, data, &view, err))
         return false;
-    doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
+    doc_string(data, "preview_digest",
+               json_get_string(view.preview ? view.preview : view.changes, "digest"));
     doc_bool(data, "was_pruned", row->digest.len && !row->action.len);
     doc_bool(data, "was_asked", view.quorum.count > 0);
     doc_bool(data, "was_decided", row->decided_by.count > 0);

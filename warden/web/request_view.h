@@ -12,8 +12,11 @@ struct request_view {
     const struct json *action;     /* NULL if its parameters were never valid */
     const struct json *result;
     const struct json *preview; /* NULL if there is none, or the account may not see it */
+    const struct json *changes; /* the same for its change set */
     struct request request;     /* zeroed if the body was no request */
     struct quorum quorum;       /* no lines if nobody was asked */
+    bool may_undo;
+    struct str undone_by;
     bool is_masked; /* it has sensitive values, and the account is not asked to approve it */
 };
 
@@ -24,7 +27,7 @@ MUST_CHECK bool request_view_load(struct exchange *x, struct txn *txn, struct re
 MUST_CHECK bool request_view_parse(struct arena *arena, struct str text, const struct json **out,
                                    struct error *err);
 
-/* All members but `parameters`, `action`, `preview`, `origin` and `result`. */
+/* All members but `parameters`, `action`, `preview`, `changes`, `origin` and `result`. */
 void request_view_put(struct doc out, const struct request_view *view);
 /* The first of those. The row has been through redact_row(). */
 void request_view_put_summary(struct doc out, const struct request_row *row);

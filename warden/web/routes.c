@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define SMALL_BODY (16 * KIB)
+#define VOTE_BODY (2 * MIB) /* it may name every file of a change set, to leave it out */
 
 // clang-format off
 static const struct route routes[] = {
@@ -29,8 +30,8 @@ static const struct route routes[] = {
 
     {"GET",  "/v1/approvals",           auth_api_guard,        approval_api_list,      0},
     {"GET",  "/v1/approvals/*",         auth_api_guard,        approval_api_show,      0},
-    {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_vote,      SMALL_BODY},
-    {"POST", "/v1/approvals/*/deny",    auth_api_guard,        approval_api_vote,      SMALL_BODY},
+    {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_vote,      VOTE_BODY},
+    {"POST", "/v1/approvals/*/deny",    auth_api_guard,        approval_api_vote,      VOTE_BODY},
     {"GET",  "/v1/agents",              auth_api_guard,        agent_pages_api_list,   0},
     {"POST", "/v1/agents/*/freeze",     auth_api_guard,        agent_pages_api_freeze, SMALL_BODY},
     {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,        agent_pages_api_freeze, SMALL_BODY},
@@ -52,9 +53,10 @@ static const struct route routes[] = {
     {"POST", "/agents/*/freeze",        session_guard,         agent_pages_freeze,     SMALL_BODY},
     {"POST", "/agents/*/unfreeze",      session_guard,         agent_pages_freeze,     SMALL_BODY},
     {"GET",  "/requests/*",             session_guard,         request_page_show,      0},
-    {"POST", "/requests/*/approve",     session_guard,         request_page_vote,      SMALL_BODY},
-    {"POST", "/requests/*/deny",        session_guard,         request_page_vote,      SMALL_BODY},
-    {"POST", "/requests/*/grant",       session_guard,         request_page_vote,      SMALL_BODY},
+    {"POST", "/requests/*/approve",     session_guard,         request_page_vote,      VOTE_BODY},
+    {"POST", "/requests/*/deny",        session_guard,         request_page_vote,      VOTE_BODY},
+    {"POST", "/requests/*/grant",       session_guard,         request_page_vote,      VOTE_BODY},
+    {"POST", "/requests/*/review",      session_guard,         request_page_show,      VOTE_BODY},
     {"GET",  "/audit",                  session_guard,         audit_pages_search,     0},
     {"GET",  "/audit/*",                session_guard,         audit_pages_story,      0},
     {"GET",  "/grants",                 session_guard,         grant_pages_list,       0},

@@ -1,7 +1,10 @@
 #include "warden/cli/local/terminal_view.h"
 #include "common/text.h"
 #include "warden/present/describe.h"
+#include "warden/present/describe_changes.h"
 #include "warden/request/origin.h"
+
+enum { FILES_IN_SUMMARY = 5 }; /* of each group */
 
 static void add_visible(struct buf *out, const char *before, struct str text)
 {
@@ -119,6 +122,43 @@ void terminal_view_add_preview(struct buf *out, const struct json *preview)
     add_stream(out, output, "stderr");
 }
 
+static void add_diffs(struct buf *out, const struct change_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (group->items[i].diff.len) {
+            add_visible(out, "\n  Diff of ", group->items[i].name);
+            add_block(out, group->items[i].diff);
+        }
+}
+
+bool terminal_view_add_changes(struct buf *out, struct arena *arena, const struct json *changes,
+                               const struct json *action, enum changes_detail detail,
+                               struct error *err)
+{
+    struct changes_description description = {0};
+    if (!changes || !describe_changes(arena, changes, &description, err))
+        return !changes;
+    add_line(out, "\nStaged changes: ", description.summary);
+    if (json_get_bool(changes, "changed"))
+        buf_add_text(out, "  " CHANGES_HAVE_CHANGED "\n");
+    if (!describe_is_apply(action))
+        buf_add_text(out, "  " CHANGES_IN_PLACE "\n");
+    for (size_t i = 0; i < description.note_count; i++)
+        add_line(out, "  ", description.notes[i]);
+
+    const bool is_whole = detail == CHANGES_WHOLE;
+    for (size_t i = 0; i < CHANGE_GROUP_COUNT; i++) {
+        const struct change_group *group = &description.groups[i];
+        if (group->count && (is_whole || group->stands_out)) {
+            buf_printf(out, "  %s\n", group->heading);
+            describe_change_group(out, group, "    ", is_whole ? SIZE_MAX : FILES_IN_SUMMARY);
+        }
+    }
+    for (size_t i = 0; is_whole && i < CHANGE_GROUP_COUNT; i++)
+        add_diffs(out, &description.groups[i]);
+    return true;
+}
+
 static void add_member(struct buf *out, const char *before, const struct json *object,
                        const char *key)
 {
@@ -169,5 +209,6 @@ void terminal_view_add_result(struct buf *out, const struct json *result)
     add_names(out, "  decided by: ", decided_by);
     buf_add_text(out, json_first(decided_by) ? "\n" : "");
     JSON_EACH (member, json_get(result, "output"))
-        add_output_member(out, member);
+        if (!str_is(member->key, "changes")) /* `stdout` says the same */
+            add_output_member(out, member);
 }

@@ -3,7 +3,7 @@
  * Each part starts with a blank line and its heading, and adds nothing if there is nothing to show.
  *
  * Trust:   all of it is hostile. Nothing in it can move the cursor or pass for a line of ours.
- * Errors:  but for terminal_view_add_action(), they show at buf_finish().
+ * Errors:  those that are not returned show at buf_finish().
  */
 #pragma once
 #include "common/json.h"
@@ -18,6 +18,13 @@ MUST_CHECK bool terminal_view_add_action(struct buf *out, struct arena *arena,
                                          const struct json *action, struct error *err);
 void terminal_view_add_claims(struct buf *out, struct str justification,
                               struct str source_log_line);
+
+/* The change set that `action` applies or runs on, or NULL. Whole, it is every file and then the
+ * diffs. The summary has the counts, and the first files of those that stand out. */
+enum changes_detail { CHANGES_WHOLE, CHANGES_SUMMARY };
+MUST_CHECK bool terminal_view_add_changes(struct buf *out, struct arena *arena,
+                                          const struct json *changes, const struct json *action,
+                                          enum changes_detail detail, struct error *err);
 
 /* These take the member of that name in docs/api.md, or NULL. */
 void terminal_view_add_origin(struct buf *out, const struct json *origin);

@@ -11,6 +11,7 @@
 /* Slack folds long text away, and refuses messages of some 12,000 characters. */
 enum { ACTION_ROOM = 2500, ACTION_LINES = 40, ACTION_JSON_BYTES = 7000 };
 enum { LINE_ROOM = 400, RULES_SHOWN = 4, ORIGINS_SHOWN = 2 };
+enum { FILES_SHOWN = 5, FILES_ROOM = 2000 }; /* the first is for each group */
 
 static enum text_lines lines_of(const struct fact *fact)
 {
@@ -68,6 +69,38 @@ static bool fits(const struct description *description)
     return json.state == BUF_OK;
 }
 
+/* False if that is not all of the list. */
+static bool write_files(struct buf *out, const struct changes_description *changes)
+{
+    bool is_whole = true;
+    for (size_t i = 0; i < CHANGE_GROUP_COUNT; i++) {
+        const struct change_group *group = &changes->groups[i];
+        if (group->count == 0 || !group->can_be_omitted)
+            continue;
+        buf_printf(out, "%s\n", group->heading);
+        describe_change_group(out, group, "  ", FILES_SHOWN);
+        is_whole = is_whole && group->count <= FILES_SHOWN;
+    }
+    return is_whole && out->state == BUF_OK && out->len <= FILES_ROOM;
+}
+
+static void put_changes(struct doc out, const struct approval_message *approval)
+{
+    blocks_line(out, approval->applies ? STR("Changes") : STR("Runs with these changes in place"),
+                approval->changes->summary, LINE_ROOM);
+    CLEANUP(buf_release) struct buf files = buf_with_limit(16 * MIB);
+    write_files(&files, approval->changes);
+    if (files.len && !approval->is_masked)
+        blocks_quote(out, STR("Files"), STR(""), doc_built(out, &files), TEXT_KEEP_LINES,
+                     FILES_ROOM);
+}
+
+static bool shows_all_changes(const struct changes_description *changes)
+{
+    CLEANUP(buf_release) struct buf files = buf_with_limit(FILES_ROOM);
+    return !changes->has_content && write_files(&files, changes);
+}
+
 bool approval_message_load(struct txn *txn, struct str id, struct approval_message *out,
                            struct error *err)
 {
@@ -100,6 +133,9 @@ const char *approval_message_needs_page(const struct approval_message *approval)
         return "Its preview has changed, so it can be approved only on the web page.";
     if (approval->is_masked)
         return "This action has sensitive values, which are masked here. Approve it on the web "
+               "page.";
+    if (approval->changes && !shows_all_changes(approval->changes))
+        return "Its changes cannot be shown whole here, so it can be approved only on the web "
                "page.";
     return approval->fits
                ? NULL
@@ -186,6 +222,8 @@ static void put_request(struct doc out, const struct approval_message *approval)
     const bool has_command = approval->fits && run->count && str_is(run->items[0].label, "Command");
     blocks_line(out, has_command ? STR("Tool") : STR("Command"), approval->row->tool_name,
                 LINE_ROOM);
+    if (approval->changes)
+        put_changes(out, approval);
     if (approval->fits)
         put_action(out, &approval->description);
     else

@@ -1,9 +1,10 @@
 /* approval_message - the message about a prompt, as things stand now. It never holds a job's
- * output. */
+ * output, or a changed file's content. */
 #pragma once
 #include "common/document.h"
 #include "warden/notify/slack/slack.h"
 #include "warden/present/describe.h"
+#include "warden/present/describe_changes.h"
 #include "warden/request/approval.h"
 
 #define APPROVAL_MESSAGE_APPROVE "approve"
@@ -14,8 +15,10 @@ struct approval_message {
     struct request request;
     struct description description;
     struct str brief;
-    const struct json *origin; /* may be NULL */
+    const struct json *origin;           /* may be NULL */
+    struct changes_description *changes; /* may be NULL */
     struct quorum quorum;
+    bool applies;   /* the changes, and does not merely run on them */
     bool fits;      /* the action can be shown whole */
     bool is_masked; /* it has sensitive values */
 };
