@@ -130,7 +130,8 @@ bool runner_workspaces(const struct runner *runner, const struct json *action, s
                        struct error *err)
 {
     *id = (struct digest){0};
-    return !json_get(json_get(action, "sandbox"), "workspace") ||
+    const struct json *sandbox = json_get(action, "sandbox");
+    return (!json_get(sandbox, "workspace") && !json_get(sandbox, "layer")) ||
            workspace_store_id(runner->store, id, err);
 }
 
@@ -159,7 +160,7 @@ static bool start_job(const struct runner *runner, const struct start_args *args
         return fail(err, ERR_RETRY, "it was stopped first");
 
     const struct files_context context = {runner->store, &paths};
-    if (!files_prepare(&context, args->action, args->stop_fd, &out->files, &job, err) ||
+    if (!files_prepare(&context, args->action, args->stop_fd, spec, &out->files, &job, err) ||
         !proxy_new(arena, json_get(asked, "network"), args->secrets, &out->proxy, err))
         return false;
     job.egress = proxy_egress(out->proxy);
@@ -205,7 +206,7 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
         (task->live ? supervise_job_live : supervise_job)(job.sandbox, task->stop_fd, &report);
     report.refusals = proxy_stop(job.proxy);
     proxy_take_connections(job.proxy, &report.connections);
-    files_collect(&job.files, job.sandbox->work, &report);
+    files_collect(&job.files, job.sandbox, &report);
     job.sandbox->level->destroy(job.sandbox);
     report_write(&report, out);
     return true;

@@ -27,7 +27,7 @@ DEFINE_CLEANUP(struct runner *, runner_free)
 
 struct levels *runner_levels(const struct runner *runner);
 
-/* The id of the folder in which this action's workspace would be; empty if it needs none. */
+/* The id of the folder in which this action's layers would be; empty if it needs none. */
 MUST_CHECK bool runner_workspaces(const struct runner *runner, const struct json *action,
                                   struct digest *id, struct error *err);
 

@@ -1,5 +1,5 @@
-/* archive - a tree of files as one stream: how inputs and workspaces reach a job's /work, and how
- * a workspace is stored. So nothing that a job made ever exists as a file of the host's.
+/* archive - a tree of files as one stream: how inputs reach a job's /work, and how that comes back
+ * from a virtual machine. Release 0.1.0 stored workspaces in this form.
  *
  * The stream is ARCHIVE_MAGIC and the entries of a folder. Each entry is a header, its name, and
  * then a file's bytes, a link's target or a folder's entries. ARCHIVE_END closes each folder.

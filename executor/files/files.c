@@ -1,18 +1,16 @@
 #include "executor/files/files.h"
 
-#include "common/clock.h"
 #include "common/text.h"
 #include "executor/archive/archive.h"
 #include "executor/files/outputs.h"
+#include "executor/staging/merge.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
-enum { NAME_BYTES = 255, ID_BYTES = 64 };
-#define LONGEST_EXPIRY_MS (3660 * DAY_MS)
+enum { NAME_BYTES = 255 };
 
 static bool is_file_name(struct str name)
 {
@@ -85,77 +83,50 @@ static bool pack_inputs(const struct files_context *context, const struct json *
     return archive_finish(&archive, err);
 }
 
-static bool read_request(const struct json *action, const struct json *workspace,
-                         struct workspace_request *request, struct error *err)
+static bool check_layers(const struct session *session, int64_t disk, struct error *err)
 {
-    request->agent = json_get_string(action, "agent");
-    request->session = json_get_string(action, "session");
-    if (!str_is_name(request->agent, "_-", ID_BYTES) ||
-        !str_is_name(request->session, "_-", ID_BYTES))
-        return fail(err, ERR_INVALID, "a workspace needs the action's agent and session");
-    return (json_get_int(workspace, "expires_ms", &request->expires_ms) && workspace->count == 1 &&
-            request->expires_ms > 0 && request->expires_ms <= LONGEST_EXPIRY_MS) ||
-           fail(err, ERR_INVALID, "sandbox.workspace must have expires_ms, and nothing else");
-}
-
-static bool hand_over(const struct files *files, struct sandbox_job *job, struct error *err)
-{
-    const int archives[SANDBOX_MAX_ARCHIVES] = {files->workspace.stored, files->inputs};
-    int64_t size = 0;
-    for (size_t i = 0; i < ARRAY_LEN(archives); i++) {
-        struct stat status;
-        if (archives[i] < 0)
-            continue;
-        if (fstat(archives[i], &status) < 0)
-            return fail_errno(err, "cannot size the job's files");
-        size += status.st_size;
-        job->archives[job->archive_count++] = archives[i];
-    }
-    return size < job->spec->memory || fail_memory(err);
+    for (size_t i = 0; i < session->layer_count; i++)
+        if (!layer_fits(&session->layers[i].state, disk))
+            return fail(err, ERR_INVALID,
+                        "the session has more in %s than this tool's limit `disk` allows",
+                        session->layers[i].at.ptr);
+    return true;
 }
 
 bool files_prepare(const struct files_context *context, const struct json *action, int stop_fd,
-                   struct files *files, struct sandbox_job *job, struct error *err)
+                   struct sandbox_spec *spec, struct files *files, struct sandbox_job *job,
+                   struct error *err)
 {
-    const struct json *sandbox = json_get(action, "sandbox");
-    const struct json *inputs = json_get(sandbox, "inputs"),
-                      *outputs = json_get(sandbox, "outputs");
-    const struct json *workspace = json_get(sandbox, "workspace");
-    struct workspace_request request = {.wait_ms = job->spec->time_ms, .stop_fd = stop_fd};
-    if (!inputs && !outputs && !workspace)
-        return true;
-    files->outputs = outputs;
-    return check_mounts(job->spec, err) && check_outputs(outputs, err) &&
-           (!inputs || pack_inputs(context, inputs, job->spec, &files->inputs, err)) &&
-           (!workspace || (read_request(action, workspace, &request, err) &&
-                           workspace_take(context->store, &request, &files->workspace, err))) &&
-           hand_over(files, job, err);
+    const struct json *sandbox = json_get(action, "sandbox"), *inputs = json_get(sandbox, "inputs");
+    files->outputs = json_get(sandbox, "outputs");
+    if (((inputs || files->outputs || spec->has_workspace) && !check_mounts(spec, err)) ||
+        !check_outputs(files->outputs, err) ||
+        (inputs && !pack_inputs(context, inputs, spec, &files->inputs, err)))
+        return false;
+    if (inputs)
+        job->archives[job->archive_count++] = files->inputs;
+    return !session_is_needed(spec) ||
+           (session_take(context->store, action, spec, stop_fd, &files->session, err) &&
+            check_layers(files->session, spec->disk, err));
 }
 
-static void keep_workspace(struct files *files, int work, struct report *report)
+/* `why` is empty if the report has the cause. */
+static void report_not_kept(const struct error *why, struct report *report)
 {
-    const bool cut_short = report->limit != LIMIT_NONE || report->stopped;
-    struct error why = {0};
-    bool full = false;
-    if (!cut_short && workspace_save(&files->workspace, work, report->spec->disk, &full, &why))
-        return;
-    if (full)
-        report->limit = LIMIT_DISK;
-    CLEANUP(buf_release) struct buf cause = buf_with_limit(MIB); /* it may name a job's file */
-    if (!full)
-        filter_text(report->filter, str_from(why.text), &cause);
-    snprintf(report->unsaved, sizeof report->unsaved,
-             " Its changes to the workspace were not kept%s%.*s.", cause.len ? ": " : "",
+    CLEANUP(buf_release) struct buf cause = buf_with_limit(MIB);
+    filter_text(report->filter, str_from(why->text), &cause);
+    snprintf(report->unsaved, sizeof report->unsaved, " Its changes to the %s were not kept%s%.*s.",
+             report->spec->has_workspace ? "workspace" : "staged folders", cause.len ? ": " : "",
              STR_ARG(text_prefix((struct str){cause.ptr, cause.len}, 200)));
 }
 
-void files_collect(struct files *files, int work, struct report *report)
+static void collect_outputs(struct files *files, const struct sandbox *sandbox,
+                            struct report *report)
 {
-    /* First, since reading an output may change its mode. */
-    if (files->workspace.store)
-        keep_workspace(files, work, report);
-    if (!files->outputs)
-        return;
+    int work = report->spec->has_workspace ? -1 : sandbox->work;
+    for (size_t i = 0; i < sandbox->overlay_count; i++)
+        if (files->session->layers[i].is_workspace)
+            work = sandbox->overlays[i].view;
     struct error ignored;
     files->collected = buf_with_limit(OUTPUTS_JSON_BYTES);
     report->files_altered =
@@ -164,9 +135,26 @@ void files_collect(struct files *files, int work, struct report *report)
         report->files = (struct str){0};
 }
 
+void files_collect(struct files *files, const struct sandbox *sandbox, struct report *report)
+{
+    struct error why = {0};
+    bool full = false;
+    const bool prepared = files->session && report->limit == LIMIT_NONE && !report->stopped &&
+                          merge_prepare(files->session, sandbox, report->spec->disk, &full, &why);
+    /* In between: reading an output may change its mode, and a commit what lies under it. */
+    if (files->outputs)
+        collect_outputs(files, sandbox, report);
+    if (!files->session || (prepared && merge_commit(files->session, &why)))
+        return;
+    if (full)
+        report->limit = LIMIT_DISK;
+    report_not_kept(full ? &(struct error){0} : &why, report);
+}
+
 void files_release(struct files *files)
 {
     buf_release(&files->collected);
-    workspace_release(&files->workspace);
+    session_releasep(&files->session);
+    files->session = NULL;
     closep(&files->inputs);
 }

@@ -1,5 +1,5 @@
 /* files - what goes into a job's /work and what comes out of it: an action's `sandbox.inputs`,
- * `outputs` and `workspace` (docs/sandbox.md).
+ * `outputs` and `workspace` (docs/sandbox.md), and the layers of its staged mounts.
  *
  *     files_prepare, run the job with its `archives`, files_collect, files_release
  *
@@ -7,9 +7,9 @@
  * Memory:  CLEANUP(files_release) struct files files = FILES_NONE. It points into the action.
  */
 #pragma once
-#include "executor/files/workspace_store.h"
 #include "executor/host/host_paths.h"
 #include "executor/report/report.h"
+#include "executor/staging/session.h"
 
 /* An executor's settings. */
 struct files_context {
@@ -18,19 +18,18 @@ struct files_context {
 };
 
 struct files {
-    struct workspace workspace;
-    int inputs; /* an archive, or -1 */
+    struct session *session; /* or NULL */
+    int inputs;              /* an archive, or -1 */
     const struct json *outputs;
     struct buf collected;
 };
-#define FILES_NONE ((struct files){.workspace = WORKSPACE_NONE, .inputs = -1})
+#define FILES_NONE ((struct files){.inputs = -1})
 
-/* Packs the inputs, takes the workspace, and gives both to `job`. Waits for a workspace that is in
- * use, but no longer than the job's own time, or until stop_fd is readable. */
+/* Packs the inputs for `job`, and takes the session as session_take() does. `spec` is the job's. */
 MUST_CHECK bool files_prepare(const struct files_context *context, const struct json *action,
-                              int stop_fd, struct files *files, struct sandbox_job *job,
-                              struct error *err);
+                              int stop_fd, struct sandbox_spec *spec, struct files *files,
+                              struct sandbox_job *job, struct error *err);
 /* Once nothing of the job is alive: gives the report its outputs, which last as long as `files`,
- * and saves the workspace or has the report say that it did not. */
-void files_collect(struct files *files, int work, struct report *report);
+ * and keeps the job's changes in the session or has the report say that it did not. */
+void files_collect(struct files *files, const struct sandbox *sandbox, struct report *report);
 void files_release(struct files *files);

@@ -79,7 +79,8 @@ bool host_paths_admit_mounts(const struct host_paths *paths, struct sandbox_spec
                              struct arena *arena, struct error *err)
 {
     for (struct sandbox_mount *each = spec->mounts; each < spec->mounts + spec->mount_count; each++)
-        if (!host_paths_admit(paths, &each->host, each->write ? HOST_MOUNT_WRITABLE : HOST_MOUNT,
+        if (!host_paths_admit(paths, &each->host,
+                              sandbox_spec_may_write(each) ? HOST_MOUNT_WRITABLE : HOST_MOUNT,
                               arena, err))
             return false;
     return true;

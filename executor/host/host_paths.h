@@ -22,7 +22,7 @@ enum host_use { HOST_MOUNT, HOST_MOUNT_WRITABLE, HOST_COPY, HOST_READ };
 /* Replaces *path by one with no link in it. Whoever opens that must follow none. */
 MUST_CHECK bool host_paths_admit(const struct host_paths *paths, struct str *path,
                                  enum host_use use, struct arena *arena, struct error *err);
-/* The same for each mount. */
+/* The same for each mount. A staged one counts as writable, since its changes can be applied. */
 MUST_CHECK bool host_paths_admit_mounts(const struct host_paths *paths, struct sandbox_spec *spec,
                                         struct arena *arena, struct error *err);
 /* Fails if a job could read one of those things in the folders that every sandbox has. */

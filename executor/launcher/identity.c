@@ -8,32 +8,16 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NOBODY_ID = 65534 }; /* what a container that has only 65,536 ids leaves us */
-
-static bool has_every_id(const char *map_file)
-{
-    struct kernel_file map = kernel_file_read(AT_FDCWD, map_file);
-    char *at = map.text;
-    unsigned long count = 0;
-    for (int field = 0; field < 3; field++)
-        count = strtoul(at, &at, 10);
-    return count == UINT32_MAX;
-}
-
 bool identity_choose(struct identity *out, struct error *err)
 {
-    *out = (struct identity){geteuid() == 0, geteuid(), getegid()};
-    if (!out->by_root)
-        return true;
-    out->uid = has_every_id("/proc/self/uid_map") ? SANDBOX_HOST_ID : NOBODY_ID;
-    out->gid = has_every_id("/proc/self/gid_map") ? SANDBOX_HOST_ID : NOBODY_ID;
-    return setgroups(0, NULL) == 0 ||
+    const struct sandbox_user user = sandbox_host_user();
+    *out = (struct identity){geteuid() == 0, user.uid, user.gid};
+    return !out->by_root || setgroups(0, NULL) == 0 ||
            fail_errno(err, "cannot give up root's groups (run the executor as an ordinary user)");
 }
 

@@ -57,7 +57,12 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
     out->egress = json_get(job, "egress");
     out->has_program = json_get_bool(job, "program");
     out->has_input = json_get_bool(job, "input");
-    return sandbox_spec_parse(json_get(job, "sandbox"), &out->spec, err);
+    if (!sandbox_spec_parse(json_get(job, "sandbox"), &out->spec, err))
+        return false;
+    struct sandbox_mount *mount = out->spec.mounts;
+    JSON_EACH (layer, json_get(job, "layers"))
+        (mount++)->layer = layer->text;
+    return true;
 }
 
 static bool await_build(struct init *init, struct error *err)

@@ -8,6 +8,7 @@
 #include "executor/launcher/init.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/oci/runtime.h"
+#include "executor/launcher/overlay.h"
 #include "executor/launcher/unix_sockets.h"
 #include "executor/sandbox/gvisor/bundle.h"
 
@@ -94,12 +95,17 @@ static bool pass_job(const struct launch *launch, struct error *err)
     struct channel_message sockets = {CHANNEL_SOCKETS, .fds = {-1}, .fd_count = 1};
     if (job.spec.mount_count && !unix_sockets_find(&job.spec, &sockets.fds[0], err))
         return false;
+    int *const trees = message.fds + message.fd_count;
     for (size_t i = 0; i < job.spec.mount_count; i++) {
-        if (!mounts_detach(&job.spec.mounts[i], &launch->identity, launch->init_fd,
-                           &message.fds[message.fd_count], err))
+        if (!mounts_detach(&job.spec.mounts[i], &launch->identity, launch->init_fd, &trees[i], err))
             return false;
         message.fd_count++;
     }
+    CLEANUP(channel_release) struct channel_message overlays = {.type = CHANNEL_OVERLAYS};
+    if (sandbox_spec_count_staged(&job.spec) &&
+        (!overlay_make_all(&job.spec, trees, &overlays, err) ||
+         !channel_send(CHANNEL_LAUNCHER_FD, &overlays, err)))
+        return false;
     return channel_send(launch->inner, &message, err) &&
            (!job.spec.mount_count || channel_send(launch->inner, &sockets, err));
 }

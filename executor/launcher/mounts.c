@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -52,34 +54,41 @@ bool mounts_detach(const struct sandbox_mount *mount, const struct identity *ide
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return fail(err, ERR_INVALID, "cannot mount %s: it is neither a folder nor a plain file",
                     mount->host.ptr);
-    if (identity->by_root)
+    if (identity->by_root && status.st_uid != identity->uid)
         map_owner(copy, &status, identity);
     *tree = TAKE_FD(copy);
     return true;
 }
 
-static int make_point(const char *at, bool folder)
+int mounts_make_point(int top, const char *path, int tree)
 {
+    struct stat status;
     const char *name = NULL;
-    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int parent = beneath_parent(root, at + 1, BENEATH_MAKE, &name);
-    if (parent < 0)
+    CLEANUP(closep) const int parent = beneath_parent(top, path, BENEATH_MAKE, &name);
+    if (parent < 0 || fstat(tree, &status) < 0)
         return -1;
-    const int made =
-        folder ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0644, 0);
+    const int made = S_ISDIR(status.st_mode) ? mkdirat(parent, name, 0755)
+                                             : mknodat(parent, name, S_IFREG | 0644, 0);
     return made < 0 && errno != EEXIST ? -1 : beneath_open(parent, name, O_PATH);
 }
 
 bool mounts_attach(const struct sandbox_mount *mount, int tree, struct error *err)
 {
-    struct stat status;
-    CLEANUP(closep)
-    const int point =
-        fstat(tree, &status) < 0 ? -1 : make_point(mount->at.ptr, S_ISDIR(status.st_mode));
+    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
+    CLEANUP(closep) const int point = mounts_make_point(root, mount->at.ptr + 1, tree);
     if (point < 0 ||
         move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
         return fail_errno(err, "cannot put a mount at %s", mount->at.ptr);
     return true;
+}
+
+/* One page more than the limit, so that a full disk means that the job went beyond it. */
+struct mounts_options mounts_disk_options(int64_t bytes)
+{
+    struct mounts_options options;
+    snprintf(options.text, sizeof options.text, "size=%" PRId64 ",nr_inodes=%" PRId64,
+             bytes + getpagesize(), bytes / 4096 + 1024);
+    return options;
 }
 
 bool mounts_seal(const char *path)
@@ -89,12 +98,13 @@ bool mounts_seal(const char *path)
 
 bool mounts_check(const struct sandbox_mount *mount, struct error *err)
 {
-    if (access(mount->at.ptr, mount->write ? W_OK : R_OK) == 0)
+    const bool writes = sandbox_spec_may_write(mount);
+    if (access(mount->at.ptr, writes ? W_OK : R_OK) == 0)
         return true;
     return fail(
         err, ERR_INVALID,
         "it may not %s the mount %s (%s). Give the executor's user that right. Under a root "
         "executor, use a file system with id-mapped mounts (ext4, XFS, Btrfs) or open the "
         "folder to all users",
-        mount->write ? "write to" : "read", mount->host.ptr, strerror(errno));
+        writes ? "write to" : "read", mount->host.ptr, strerror(errno));
 }

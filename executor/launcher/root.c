@@ -13,7 +13,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
@@ -221,15 +220,6 @@ bool root_enter_bundle(struct error *err)
            fail_errno(err, "cannot enter the job's root");
 }
 
-/* One page more than the limit, so that a full disk means that the job went beyond it. */
-static bool cap_disk(int64_t bytes)
-{
-    char options[80];
-    snprintf(options, sizeof options, "size=%" PRId64 ",nr_inodes=%" PRId64, bytes + getpagesize(),
-             bytes / 4096 + 1024);
-    return mount(NULL, SANDBOX_WORK, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV, options) == 0;
-}
-
 /* A link is only moved aside: a runtime may hold it open, and a file system with a deleted file
  * that is open cannot be made read-only. */
 static bool take_out(const char *path, size_t number)
@@ -297,7 +287,8 @@ static bool attach_mounts(const struct sandbox_spec *spec, const int *trees, str
 bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str script,
                  struct error *err)
 {
-    if (!cap_disk(spec->disk))
+    if (mount(NULL, SANDBOX_WORK, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV,
+              mounts_disk_options(spec->disk).text) < 0)
         return fail_errno(err, "cannot limit the disk");
     if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
@@ -323,7 +314,7 @@ bool root_draft_rules(int *rules, struct error *err)
 bool root_restrict(int rules, const struct sandbox_spec *spec, struct error *err)
 {
     for (size_t i = 0; i < spec->mount_count; i++)
-        if (spec->mounts[i].write &&
+        if (sandbox_spec_may_write(&spec->mounts[i]) &&
             !landlock_allow(rules, spec->mounts[i].at.ptr, LANDLOCK_WRITE, err))
             return false;
     return landlock_enforce(rules, err);

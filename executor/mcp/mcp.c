@@ -98,8 +98,9 @@ static bool read_spec(const struct json *action, struct remote_job *job, struct 
         return remote_parse_spec(sandbox, spec, err) &&
                network_parse(job->arena, json_get(sandbox, "network"), &job->network, err);
     return sandbox_spec_parse(sandbox, spec, err) &&
-           (!spec->leaves_files ||
-            fail(err, ERR_INVALID, "an MCP server can have neither a workspace nor outputs"));
+           ((!spec->leaves_files && !session_is_needed(spec)) ||
+            fail(err, ERR_INVALID,
+                 "an MCP server can have neither a workspace nor outputs, nor a staged mount"));
 }
 
 /* Leaves *out NULL, and fails the report, unless the server has the tool just as it was pinned. */

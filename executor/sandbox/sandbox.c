@@ -1,6 +1,31 @@
 #include "executor/sandbox/sandbox.h"
 
 #include "common/log.h"
+#include "executor/system/kernel_file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { NOBODY_ID = 65534 }; /* what a container that has only 65,536 ids leaves us */
+
+static bool has_every_id(const char *map_file)
+{
+    struct kernel_file map = kernel_file_read(AT_FDCWD, map_file);
+    char *at = map.text;
+    unsigned long count = 0;
+    for (int field = 0; field < 3; field++)
+        count = strtoul(at, &at, 10);
+    return count == UINT32_MAX;
+}
+
+struct sandbox_user sandbox_host_user(void)
+{
+    if (geteuid() != 0)
+        return (struct sandbox_user){geteuid(), getegid()};
+    return (struct sandbox_user){has_every_id("/proc/self/uid_map") ? SANDBOX_HOST_ID : NOBODY_ID,
+                                 has_every_id("/proc/self/gid_map") ? SANDBOX_HOST_ID : NOBODY_ID};
+}
 
 static void put_egress(struct buf *out, const struct sandbox_egress *egress)
 {

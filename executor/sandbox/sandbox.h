@@ -13,6 +13,8 @@
 #include "common/door.h"
 #include "executor/sandbox/sandbox_spec.h"
 
+#include <sys/types.h>
+
 /* What a job sees at every level. */
 #define SANDBOX_WORK "/work"       /* its working directory */
 #define SANDBOX_HOME "/job/home"   /* never kept: programs obey the settings that they find there */
@@ -22,6 +24,11 @@ enum { SANDBOX_ID = 1000 };           /* its user and group */
 /* The same on the host, under root: above the ranges of accounts and of containers. */
 enum { SANDBOX_HOST_ID = 2000000000 };
 enum { SANDBOX_MAX_DEVICES = 8 }; /* of the host's, for a runtime */
+
+/* In the folder of a staged mount's layer (staging/layer.h). */
+#define SANDBOX_LAYER_TREE "tree"
+#define SANDBOX_LAYER_SCRATCH "scratch"
+#define SANDBOX_LAYER_JOB "job" /* all that a launcher makes in the scratch folder */
 
 enum sandbox_layer {
     LAYER_NAMESPACES = 1 << 0,
@@ -89,6 +96,13 @@ struct sandbox_job {
     struct str own_run; /* between levels: JSON text that takes the place of `run` */
 };
 
+/* A staged mount, as O_PATH descriptors to be read after finish(). */
+struct sandbox_overlay {
+    int upper;    /* what the job has changed, in the form of overlayfs */
+    int view;     /* what it saw, without the mounts in it */
+    bool by_root; /* so its attributes are `trusted` ones, and folders can have been moved */
+};
+
 /* A level's own structures begin with these two. */
 struct sandbox_pool {
     const struct sandbox_level *level;
@@ -102,6 +116,9 @@ struct sandbox {
     int work;        /* SANDBOX_WORK as an O_PATH descriptor, to be read after finish() */
     int listeners[SANDBOX_MAX_PORTS]; /* for the egress ports, not blocking */
     size_t listener_count;
+    /* In the order of the spec's staged mounts; none if the job's changes are not whole. */
+    struct sandbox_overlay overlays[SANDBOX_SPEC_MAX_STAGED];
+    size_t overlay_count;
 };
 
 /* A pool and a sandbox each name the level that looks after them. So a level that only sets up
@@ -126,6 +143,13 @@ struct sandbox_level {
 extern const struct sandbox_level sandbox_gvisor, sandbox_wasm;
 extern const struct sandbox_level sandbox_container;
 extern const struct sandbox_level sandbox_microvm;
+
+struct sandbox_user {
+    uid_t uid;
+    gid_t gid;
+};
+/* Who a job is on the host: we ourselves, unless we are root. */
+struct sandbox_user sandbox_host_user(void);
 
 /* Writes the members "run", "input" and, if the job has a network, "egress". */
 void sandbox_put_job(struct buf *out, const struct sandbox_job *job);

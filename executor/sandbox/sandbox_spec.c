@@ -38,13 +38,17 @@ static bool parse_limit(const struct json *sandbox, const char *key, int64_t *ou
 static bool add_mount(struct sandbox_spec *spec, const struct json *item, struct error *err)
 {
     const struct sandbox_mount mount = {json_get_string(item, "host"), json_get_string(item, "at"),
-                                        json_get_bool(item, "write")};
+                                        json_get_bool(item, "write"),
+                                        .staged = json_get_bool(item, "staged")};
     if (!str_starts(mount.host, STR("/")) || str_has(mount.host, '\0'))
         return fail(err, ERR_INVALID, "a mount's `host` must be an absolute path");
     if (!sandbox_spec_is_plain_path(mount.at) || sandbox_spec_lies_in(mount.at, STR("/proc")))
         return fail(err, ERR_INVALID, "nothing can be mounted at \"%.*s\"; use a path like /data",
                     STR_ARG(mount.at));
-    return schema_check_keys(item, "a mount", "host at write", err) &&
+    if (mount.write && mount.staged)
+        return fail(err, ERR_INVALID, "a mount cannot have both `write` and `staged`");
+    return schema_check_keys(item, "a mount", "host at write staged", err) &&
+           schema_check_type(item, "a mount", "staged", JSON_BOOL, err) &&
            sandbox_spec_add_mount(spec, mount, err);
 }
 
@@ -53,6 +57,9 @@ bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_mount moun
 {
     if (spec->mount_count == SANDBOX_SPEC_MAX_MOUNTS)
         return fail(err, ERR_INVALID, "a job can have at most %d mounts", SANDBOX_SPEC_MAX_MOUNTS);
+    if (mount.staged && sandbox_spec_count_staged(spec) == SANDBOX_SPEC_MAX_STAGED)
+        return fail(err, ERR_INVALID, "a job can have at most %d staged mounts",
+                    SANDBOX_SPEC_MAX_STAGED);
     const struct sandbox_mount *outer = sandbox_spec_mount_of(spec, mount.at);
     if (outer && str_equal(outer->at, mount.at))
         return fail(err, ERR_INVALID, "there are two mounts at %s", mount.at.ptr);
@@ -74,17 +81,28 @@ static bool parse_env(const struct json *env, struct sandbox_spec *spec, struct 
     return sound || fail(err, ERR_INVALID, "sandbox.env must map names of variables to text");
 }
 
+static bool parse_hide(const struct json *hide, struct sandbox_spec *spec, struct error *err)
+{
+    bool sound = !hide || hide->type == JSON_ARRAY;
+    JSON_EACH (glob, hide)
+        sound = sound && glob->type == JSON_STRING && glob->text.len && !str_has(glob->text, '\0');
+    spec->hide = hide;
+    return sound || fail(err, ERR_INVALID, "sandbox.hide must be a list of globs");
+}
+
 bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, struct error *err)
 {
     static const char keys[] = "isolation time_ms cpu_ms memory processes disk output mounts "
-                               "inputs outputs workspace network env secrets pins image module";
+                               "inputs outputs workspace network env secrets pins image module "
+                               "layer hide";
     *out = (struct sandbox_spec){.isolation = json_get_string(sandbox, "isolation")};
     out->has_workspace = json_get(sandbox, "workspace") != NULL;
-    out->leaves_files = out->has_workspace || json_get(sandbox, "outputs");
+    out->leaves_files = !out->has_workspace && json_get(sandbox, "outputs");
     if (!out->isolation.len)
         return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
     if (!schema_check_keys(sandbox, "sandbox", keys, err) ||
         !parse_env(json_get(sandbox, "env"), out, err) ||
+        !parse_hide(json_get(sandbox, "hide"), out, err) ||
         !pinned_parse(sandbox, &out->pinned, err) ||
         !parse_limit(sandbox, "time_ms", &out->time_ms, err) ||
         (json_get(sandbox, "cpu_ms") && !parse_limit(sandbox, "cpu_ms", &out->cpu_ms, err)) ||
@@ -114,6 +132,8 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
     json_put_int(out, "output", spec->output);
     if (spec->env)
         json_put_value(out, "env", spec->env);
+    if (spec->hide)
+        json_put_value(out, "hide", spec->hide);
     pinned_put(out, &spec->pinned);
     json_open(out, "mounts", '[');
     for (size_t i = 0; i < spec->mount_count; i++) {
@@ -121,10 +141,25 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
         json_put_string(out, "host", spec->mounts[i].host);
         json_put_string(out, "at", spec->mounts[i].at);
         json_put_bool(out, "write", spec->mounts[i].write);
+        if (spec->mounts[i].staged)
+            json_put_bool(out, "staged", true);
         json_close(out, '}');
     }
     json_close(out, ']');
     json_close(out, '}');
+}
+
+bool sandbox_spec_may_write(const struct sandbox_mount *mount)
+{
+    return mount->write || mount->staged;
+}
+
+size_t sandbox_spec_count_staged(const struct sandbox_spec *spec)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < spec->mount_count; i++)
+        count += spec->mounts[i].staged;
+    return count;
 }
 
 bool sandbox_spec_is_in_work(struct str path)

@@ -7,11 +7,13 @@
 #pragma once
 #include "executor/sandbox/pinned.h"
 
-enum { SANDBOX_SPEC_MAX_MOUNTS = 64 };
+enum { SANDBOX_SPEC_MAX_MOUNTS = 64, SANDBOX_SPEC_MAX_STAGED = 32 };
 
 struct sandbox_mount {
     struct str host, at; /* absolute */
     bool write;
+    bool staged;      /* the job may change it, but its changes go to a layer. Never with `write` */
+    struct str layer; /* that layer's folder, once the session is taken; no action can name it */
 };
 
 struct sandbox_spec {
@@ -21,8 +23,9 @@ struct sandbox_spec {
     struct sandbox_mount mounts[SANDBOX_SPEC_MAX_MOUNTS]; /* each after any that it lies in */
     size_t mount_count;
     bool has_workspace;
-    bool leaves_files;      /* its /work is read once it has ended */
-    const struct json *env; /* an object of strings, or NULL */
+    bool leaves_files;       /* its /work is no workspace, but is read once it has ended */
+    const struct json *hide; /* a list of globs, or NULL */
+    const struct json *env;  /* an object of strings, or NULL */
     struct pinned pinned;
 };
 
@@ -32,6 +35,8 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
 MUST_CHECK bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox_mount mount,
                                        struct error *err);
 
+bool sandbox_spec_may_write(const struct sandbox_mount *mount); /* directly or not */
+size_t sandbox_spec_count_staged(const struct sandbox_spec *spec);
 /* The innermost mount that holds this path of the job's, or NULL. */
 const struct sandbox_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec, struct str path);
 /* Whether this path of the job's is its working directory, or lies in it. */

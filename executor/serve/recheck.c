@@ -33,6 +33,11 @@ static bool have_same(const struct json *a, const struct json *b, const char *ke
     return str_equal(json_get_string(a, key), json_get_string(b, key));
 }
 
+static bool has_layer(const struct json *sandbox)
+{
+    return json_get(sandbox, "workspace") || json_get(sandbox, "layer");
+}
+
 static bool actions_conflict(const struct json *a, const struct json *b)
 {
     const struct json *ours = json_get(a, "sandbox"), *theirs = json_get(b, "sandbox");
@@ -40,9 +45,8 @@ static bool actions_conflict(const struct json *a, const struct json *b)
         JSON_EACH (other, json_get(theirs, "mounts"))
             if (mounts_conflict(one, other))
                 return true;
-    return have_same(a, b, "tool") ||
-           (json_get(ours, "workspace") && json_get(theirs, "workspace") &&
-            have_same(a, b, "agent") && have_same(a, b, "session"));
+    return have_same(a, b, "tool") || (has_layer(ours) && has_layer(theirs) &&
+                                       have_same(a, b, "agent") && have_same(a, b, "session"));
 }
 
 static bool has_conflict(const struct json *action)

@@ -137,7 +137,7 @@ static bool file_check(const struct json *run, const struct sandbox_spec *spec, 
     const struct sandbox_mount *mount = sandbox_spec_mount_of(spec, path);
     if (!mount)
         return fail(err, ERR_INVALID, "%s is outside every mount of this tool", path.ptr);
-    if (action->changes && !mount->write)
+    if (action->changes && !sandbox_spec_may_write(mount))
         return fail(err, ERR_INVALID, "%s is on a read-only mount", path.ptr);
     return true;
 }

@@ -7,6 +7,8 @@
 #include "warden/store/audit.h"
 #include "warden/store/workspaces.h"
 
+#include <sys/param.h>
+
 #include <stdlib.h>
 
 /* How long a claim that somebody overheard could keep a dead executor's lease alive. */
@@ -34,7 +36,13 @@ static bool refuse(struct txn *txn, const struct executor_auth *auth, struct req
     return job_queue_end_unstarted(txn, row, result, auth->actor, err);
 }
 
-/* Keeps a session with the folder that holds its workspace, so that an executor with another folder
+static int64_t expiry_of(const struct json *sandbox, const char *key)
+{
+    int64_t expires_ms = 0;
+    return json_get_int(json_get(sandbox, key), "expires_ms", &expires_ms) ? expires_ms : 0;
+}
+
+/* Keeps a session with the folder that holds its layers, so that an executor with another folder
  * never hands it an empty one: such a claim gives the row its final result instead. */
 static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
                             const struct job_claim *claim, struct request_row *row,
@@ -51,14 +59,15 @@ static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
     if (!json_parse(&txn->arena, row->action, JSON_MESSAGE_DEPTH, &action, err))
         return false;
     const struct json *sandbox = json_get(action, "sandbox");
-    int64_t expires_ms = 0, time_ms = 0;
-    if (!json_get_int(json_get(sandbox, "workspace"), "expires_ms", &expires_ms) ||
-        !json_get_int(sandbox, "time_ms", &time_ms))
+    const int64_t expires_ms = MAX(expiry_of(sandbox, "workspace"), expiry_of(sandbox, "layer"));
+    int64_t time_ms = 0;
+    if (!expires_ms || !json_get_int(sandbox, "time_ms", &time_ms))
         return true;
 
     /* A job may wait for the workspace as long as it may run. */
+    const struct str session = row->session_id.len ? row->session_id : STR("");
     bool here = false;
-    if (!workspaces_place(txn, row->agent, row->session_id, claim->workspaces,
+    if (!workspaces_place(txn, row->agent, session, claim->workspaces,
                           txn->now + 2 * time_ms + expires_ms, &here, err))
         return false;
     if (here)

@@ -20,16 +20,21 @@ enum { CHANNEL_MAX_FDS = 6 + SANDBOX_SPEC_MAX_MOUNTS };
 enum { CHANNEL_LAUNCHER_FD = 3 };
 
 enum channel_type {
-    CHANNEL_BUILD,   /* value: the layers. Descriptors: enum channel_build, then cgroups to join */
-    CHANNEL_READY,   /* value: the layer of a runtime. Descriptors: enum channel_ready */
-    CHANNEL_JOB,     /* descriptors: a file of {"sandbox", "run"}, one of the job's secrets,
-                        `value` archives, its "program" and "input" if the file says so and, for
-                        init, each mount */
-    CHANNEL_SOCKETS, /* to init, after a job with mounts: the file of launcher/unix_sockets.h */
-    CHANNEL_STARTED, /* descriptors: a listener for each port of the job's egress */
-    CHANNEL_ENDED,   /* value: the exit code */
-    CHANNEL_FAILED,  /* why */
+    CHANNEL_BUILD, /* value: the layers. Descriptors: enum channel_build, then cgroups to join */
+    CHANNEL_READY, /* value: the layer of a runtime. Descriptors: enum channel_ready */
+    CHANNEL_JOB,   /* descriptors: a file of {"sandbox", "run", "layers"}, one of the job's secrets,
+                      `value` archives, its "program" and "input" if the file says so and, for
+                      init, each mount */
+    CHANNEL_SOCKETS,  /* to init, after a job with mounts: the file of launcher/unix_sockets.h */
+    CHANNEL_OVERLAYS, /* from the launcher, before STARTED, if the job has staged mounts. Value:
+                         enum channel_overlays. Descriptors: each one's upper folder and view */
+    CHANNEL_STARTED,  /* descriptors: a listener for each port of the job's egress */
+    CHANNEL_ENDED,    /* value: the exit code */
+    CHANNEL_FAILED,   /* why */
 };
+
+enum channel_overlays { OVERLAYS_BY_ROOT = 1, OVERLAYS_ON_DISK = 2 }; /* launcher/overlay.h */
+_Static_assert(2 * SANDBOX_SPEC_MAX_STAGED <= CHANNEL_MAX_FDS, "one message has them all");
 
 /* Files, which are empty where there is no such thing. */
 enum channel_build { BUILD_FILTER, BUILD_RUNTIME_FILTER, BUILD_PLAN, BUILD_COUNT };

@@ -6,6 +6,7 @@
 #include "executor/job_metrics.h"
 #include "executor/sandbox/container/cgroup.h"
 #include "executor/sandbox/container/channel.h"
+#include "executor/sandbox/container/disk_usage.h"
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/container/proc_usage.h"
 #include "executor/sandbox/container/syscalls.h"
@@ -21,7 +22,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,6 +41,7 @@ struct container {
     int over_limit;   /* only with a runtime: see READY_OVER_LIMIT */
     int guest_memory; /* only with gVisor and no cgroups */
     int64_t memory, processes, cpu_ms;
+    struct disk_usage disk;
 };
 
 struct pool {
@@ -65,6 +66,10 @@ static void container_free(void *item)
     closep(&box->base.work);
     while (box->base.listener_count)
         closep(&box->base.listeners[--box->base.listener_count]);
+    for (size_t i = 0; i < box->base.overlay_count; i++) {
+        closep(&box->base.overlays[i].upper);
+        closep(&box->base.overlays[i].view);
+    }
     closep(&box->proc);
     closep(&box->init);
     closep(&box->over_limit);
@@ -175,6 +180,10 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
     sandbox_spec_write(&json, "sandbox", job->spec);
     sandbox_put_job(&json, job);
     json_put_bool(&json, "program", job->program != NULL);
+    json_open(&json, "layers", '[');
+    for (size_t i = 0; i < job->spec->mount_count; i++)
+        json_put_string(&json, NULL, job->spec->mounts[i].layer);
+    json_close(&json, ']');
     json_close(&json, '}');
     struct str text;
     CLEANUP(closep) int job_file = -1;
@@ -191,6 +200,21 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
     if (job->input)
         message.fds[message.fd_count++] = *job->input;
     return channel_send(box->base.ended_fd, &message, err);
+}
+
+static bool await_overlays(struct container *box, const struct sandbox_spec *spec,
+                           struct error *err)
+{
+    struct channel_message made = {0};
+    if (sandbox_spec_count_staged(spec) &&
+        !channel_expect(box->base.ended_fd, CHANNEL_OVERLAYS, &made, err))
+        return false;
+    REQUIRE(made.fd_count == 2 * sandbox_spec_count_staged(spec));
+    for (size_t i = 0; i < made.fd_count; i += 2)
+        box->base.overlays[box->base.overlay_count++] =
+            (struct sandbox_overlay){made.fds[i], made.fds[i + 1], made.value & OVERLAYS_BY_ROOT};
+    box->disk = disk_usage_begin(&box->base, spec->disk, made.value & OVERLAYS_ON_DISK);
+    return true;
 }
 
 static int64_t cpu_ms_used(const struct container *box)
@@ -234,7 +258,7 @@ static bool container_start(struct sandbox_pool *base, const struct sandbox_job 
         !cgroup_limit(&box->cgroup, box->memory, box->processes, err))
         return false;
     struct channel_message started;
-    if (!send_job(box, job, err) ||
+    if (!send_job(box, job, err) || !await_overlays(box, job->spec, err) ||
         !channel_expect(box->base.ended_fd, CHANNEL_STARTED, &started, err))
         return false;
     REQUIRE(started.fd_count <= SANDBOX_MAX_PORTS);
@@ -256,8 +280,7 @@ static enum sandbox_limit add_up_processes(const struct container *box)
 static enum sandbox_limit container_reached(struct sandbox *base)
 {
     const struct container *box = (struct container *)base;
-    struct statfs disk;
-    if (fstatfs(box->base.work, &disk) == 0 && (disk.f_bfree == 0 || disk.f_ffree == 0))
+    if (disk_usage_is_over(&box->disk, base))
         return LIMIT_DISK;
     if (box->cpu_ms && cpu_ms_used(box) > box->cpu_ms)
         return LIMIT_CPU;

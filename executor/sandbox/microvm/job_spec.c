@@ -12,9 +12,12 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct sandbox_spec spec = *job->spec;
-    for (struct sandbox_mount *each = spec.mounts; each < spec.mounts + spec.mount_count; each++)
+    for (struct sandbox_mount *each = spec.mounts; each < spec.mounts + spec.mount_count; each++) {
+        each->write = sandbox_spec_may_write(each);
+        each->staged = false; /* its guest proxy has the overlay */
         if (!arena_printf(&arena, &each->host, err, GUEST_MOUNTS "%s", each->at.ptr))
             return false;
+    }
 
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_SPEC_BYTES);
     json_open(&json, NULL, '{');

@@ -115,14 +115,14 @@ static bool make_guest_proxy_run(const struct sandbox_job *job, struct arena *ar
 static bool make_guest_proxy_spec(const struct sandbox_spec *job, struct arena *arena,
                                   struct sandbox_spec *out, struct error *err)
 {
-    *out =
-        (struct sandbox_spec){.isolation = STR("container"),
-                              .time_ms = job->time_ms,
-                              .output = job->output,
-                              .memory = GUEST_PROXY_BYTES + (job->leaves_files ? 3 * job->disk : 0),
-                              .processes = 1,
-                              .disk = job->disk,
-                              .mount_count = job->mount_count};
+    const int copies = (job->leaves_files ? 3 : 0) + (sandbox_spec_count_staged(job) ? 2 : 0);
+    *out = (struct sandbox_spec){.isolation = STR("container"),
+                                 .time_ms = job->time_ms,
+                                 .output = job->output,
+                                 .memory = GUEST_PROXY_BYTES + copies * job->disk,
+                                 .processes = 1,
+                                 .disk = job->disk,
+                                 .mount_count = job->mount_count};
     for (size_t i = 0; i < job->mount_count; i++) {
         out->mounts[i] = job->mounts[i];
         if (!arena_printf(arena, &out->mounts[i].at, err, GUEST_PROXY_MOUNTS "%s",
@@ -178,6 +178,7 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
         vm->base.layers &= vm->machine->container->layers;
     vm->base.layers |= vm->pool->maker->layer;
     vm->base.work = -1; /* until the job's files are there */
+    vm->base.overlay_count = 0;
     *out = &TAKE(vm)->base;
     return true;
 }
@@ -201,6 +202,7 @@ static int microvm_finish(struct sandbox *base)
     for (struct event event; read_event(vm, 0, &event);) {
         vm->limit = event.limit;
         base->work = event.has_work ? vm->guest_proxy->work : -1;
+        base->overlay_count = vm->guest_proxy->overlay_count;
     }
     return exit_code;
 }

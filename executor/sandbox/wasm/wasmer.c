@@ -54,8 +54,9 @@ bool wasmer_find(const struct config *config, struct arena *arena, struct wasmer
 
 bool wasmer_mount(const struct wasmer *wasmer, struct sandbox_spec *spec, struct error *err)
 {
-    const struct sandbox_mount program = {wasmer->program, STR_INIT(PROGRAM), false},
-                               libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"), false};
+    const struct sandbox_mount program = {wasmer->program, STR_INIT(PROGRAM), .write = false},
+                               libraries = {wasmer->libraries, STR_INIT(PREFIX "/lib"),
+                                            .write = false};
     return sandbox_spec_add_mount(spec, program, err) &&
            (!libraries.host.len || sandbox_spec_add_mount(spec, libraries, err));
 }

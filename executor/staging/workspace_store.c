@@ -1,12 +1,12 @@
-#include "executor/files/workspace_store.h"
+#include "executor/staging/workspace_store.h"
 
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/log.h"
-#include "executor/archive/archive.h"
 #include "executor/system/await.h"
 #include "executor/system/dir.h"
 #include "executor/system/thread.h"
+#include "executor/system/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,10 @@
 #include <unistd.h>
 
 enum { KEY_DIGITS = 15 }; /* in hex, so that it is a file offset */
-#define DRAFT ".new"
+#define FOLDER ".d"
+#define DRAFT ".new" /* of an archive */
+#define STAGED_EXPIRY "expires"
+#define WORKSPACE_EXPIRY WORKSPACE_LAYER ".expires"
 #define ID_FILE ".id"
 #define SWEEP_EVERY_MS MINUTE_MS /* for what other executors have left */
 #define SWEEP_REST_MS SECOND_MS
@@ -106,16 +109,37 @@ static void unlock(int lock, const char *key)
     set_lock(lock, key, F_UNLCK);
 }
 
-/* Of a workspace's file; 0 if there is none, and -1 with errno set if that cannot be told. */
-static int64_t expiry_of(int agent_folder, const char *name)
+/* A file's time of change; 0 if there is none, and -1 with errno set if that cannot be told. */
+static int64_t read_time(int folder, const char *name, const char *inner)
 {
+    char path[2 * NAME_MAX];
+    snprintf(path, sizeof path, "%s%s", name, inner);
     /* Opened, since NFS may answer a bare stat from its cache. */
     struct stat status;
     CLEANUP(closep)
-    const int fd = openat(agent_folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const int fd = openat(folder, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return errno == ENOENT ? 0 : -1;
     return MAX(1, status.st_mtim.tv_sec * SECOND_MS + status.st_mtim.tv_nsec / 1000000);
+}
+
+/* Of a session's folder or an archive. Each is as read_time() gives it. */
+struct expiry {
+    int64_t whole;
+    int64_t first; /* earlier, if the session outlasts its workspace */
+};
+
+static struct expiry expiry_of(int agent_folder, const char *name)
+{
+    if (!str_ends(str_from(name), STR(FOLDER))) {
+        const int64_t changed = read_time(agent_folder, name, "");
+        return (struct expiry){changed, changed};
+    }
+    const int64_t staged = read_time(agent_folder, name, "/" STAGED_EXPIRY),
+                  workspace = read_time(agent_folder, name, "/" WORKSPACE_EXPIRY);
+    if (staged < 0 || workspace < 0)
+        return (struct expiry){-1, -1};
+    return (struct expiry){MAX(staged, workspace), workspace ? workspace : staged};
 }
 
 /* NULL for a name that is not ours, so that a wrong setting removes nobody's files. */
@@ -125,17 +149,32 @@ static const char *key_of(const char *name)
     if (!dot || strspn(dot + 1, "0123456789abcdef") != KEY_DIGITS)
         return NULL;
     const char *rest = dot + 1 + KEY_DIGITS;
-    return !*rest || strcmp(rest, DRAFT) == 0 ? dot + 1 : NULL;
+    return !*rest || strcmp(rest, FOLDER) == 0 || strcmp(rest, DRAFT) == 0 ? dot + 1 : NULL;
 }
 
-static bool remove_if_expired(int lock, int folder, const char *name, int64_t now)
+/* With its lock held. Sets errno. What says that a thing has expired is never removed before it. */
+static bool remove_expired(int agent_folder, const char *name, int64_t now, bool *is_gone)
+{
+    const struct expiry expiry = expiry_of(agent_folder, name);
+    *is_gone = expiry.whole >= 0 && expiry.whole <= now && tree_remove(agent_folder, name);
+    if (expiry.whole <= now)
+        return *is_gone;
+    if (expiry.first > now)
+        return true;
+    CLEANUP(closep) const int session = openat(agent_folder, name, O_PATH | O_CLOEXEC);
+    return session >= 0 && tree_remove(session, WORKSPACE_LAYER) &&
+           tree_remove(session, WORKSPACE_EXPIRY);
+}
+
+/* Whether all of it has gone. */
+static bool remove_if_free(int lock, int agent_folder, const char *name, int64_t now)
 {
     if (!try_lock(lock, key_of(name)))
         return false;
-    const int64_t expiry = expiry_of(folder, name);
-    const bool gone = expiry == 0 || (expiry > 0 && expiry <= now && !unlinkat(folder, name, 0));
+    bool is_gone = false;
+    remove_expired(agent_folder, name, now, &is_gone);
     unlock(lock, key_of(name));
-    return gone;
+    return is_gone;
 }
 
 /* A draft that nobody holds was left by a crash, and its time of change makes it expired. */
@@ -150,10 +189,10 @@ static bool sweep_agent(const struct workspace_store *store, int parent, const c
     for (const struct dirent *entry; (entry = dir_next(listing));) {
         if (!key_of(entry->d_name))
             continue;
-        const int64_t expiry = expiry_of(dirfd(listing), entry->d_name);
+        const int64_t expiry = expiry_of(dirfd(listing), entry->d_name).first;
         if (expiry > sweep->now)
             sweep->next_expiry = MIN(sweep->next_expiry, expiry);
-        else if (remove_if_expired(lock, dirfd(listing), entry->d_name, sweep->now))
+        else if (remove_if_free(lock, dirfd(listing), entry->d_name, sweep->now))
             continue;
         sweep->kept += !str_ends(str_from(entry->d_name), STR(DRAFT));
     }
@@ -180,8 +219,8 @@ static bool check_room(const struct workspace_store *store, int agent_folder, st
         return fail_errno(err, "cannot count the agent's workspaces");
     return sweep.kept < store->per_agent ||
            fail(err, ERR_INVALID,
-                "this agent has %" PRId64 " workspaces, which is all that "
-                "executor.workspaces_per_agent allows; use a session that has one, or wait until "
+                "this agent has %" PRId64 " sessions with a workspace or staged changes, which is "
+                "all that executor.workspaces_per_agent allows; use one of them, or wait until "
                 "one expires",
                 sweep.kept);
 }
@@ -291,103 +330,84 @@ static bool await_lock(int lock, const char *key, int64_t wait_ms, int stop_fd, 
     return true;
 }
 
-static bool set_expiry(const struct workspace *workspace, int fd)
+static bool set_expiry(const struct workspace_lock *lock, const char *file, int64_t after_ms)
 {
-    const int64_t when = clock_now() + workspace->expires_ms;
+    if (!after_ms)
+        return true;
+    const int64_t when = clock_now() + after_ms;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {when / 1000, when % 1000 * 1000000}};
-    expect_expiry(workspace->store, when);
-    return futimens(fd, times) == 0;
+    CLEANUP(closep)
+    const int fd = openat(lock->session, file, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    const bool is_set = fd >= 0 && futimens(fd, times) == 0;
+    expect_expiry(lock->store, when);
+    return is_set;
 }
 
-/* An empty file holds its place among the agent's workspaces from now on. */
-static bool start_afresh(struct workspace *workspace, const struct workspace_request *request,
-                         struct error *err)
+static bool renew(const struct workspace_lock *lock)
+{
+    return set_expiry(lock, STAGED_EXPIRY, lock->staged_ms) &&
+           set_expiry(lock, WORKSPACE_EXPIRY, lock->workspace_ms);
+}
+
+/* The folder holds its place among the agent's sessions from now on. An archive has one already. */
+static bool make_session(const struct workspace_lock *lock, const char *name,
+                         const struct workspace_request *request, struct error *err)
 {
     const struct digest agent_key = digest_of(request->agent);
-    if (unlinkat(workspace->folder, workspace->name, 0) < 0 && errno != ENOENT)
-        return fail_errno(err, "cannot remove the expired workspace");
-    if (!await_lock(workspace->lock, agent_key.hex, QUOTA_WAIT_MS, request->stop_fd, err) ||
-        !check_room(workspace->store, workspace->folder, err))
+    if (!await_lock(lock->lock, agent_key.hex, QUOTA_WAIT_MS, request->stop_fd, err))
         return false;
-    CLEANUP(closep)
-    const int fd = openat(workspace->folder, workspace->name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    unlock(workspace->lock, agent_key.hex);
-    return (fd >= 0 && set_expiry(workspace, fd)) || fail_errno(err, "cannot make the workspace");
+    const bool made =
+        (lock->archive >= 0 || check_room(lock->store, lock->agent, err)) &&
+        (mkdirat(lock->agent, name, 0700) == 0 || fail_errno(err, "cannot make the workspace"));
+    unlock(lock->lock, agent_key.hex);
+    return made;
 }
 
-static bool open_stored(struct workspace *workspace, struct error *err)
+bool workspace_store_take(struct workspace_store *store, const struct workspace_request *request,
+                          struct workspace_lock *out, struct error *err)
 {
-    struct stat status;
-    CLEANUP(closep)
-    int fd = openat(workspace->folder, workspace->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) < 0 || !set_expiry(workspace, fd))
-        return fail_errno(err, "cannot open the workspace");
-    if (status.st_size > 0)
-        workspace->stored = TAKE_FD(fd);
-    return true;
-}
-
-bool workspace_take(struct workspace_store *store, const struct workspace_request *request,
-                    struct workspace *out, struct error *err)
-{
-    *out = WORKSPACE_NONE;
-    out->expires_ms = request->expires_ms;
+    *out = WORKSPACE_LOCK_NONE;
+    out->store = store;
+    out->staged_ms = request->staged_ms;
+    out->workspace_ms = request->workspace_ms;
     const struct digest key = DIGEST_OF_LINES(request->agent, request->session);
-    snprintf(out->name, sizeof out->name, "%.*s.%.*s", STR_ARG(request->session), KEY_DIGITS,
-             key.hex);
+    char name[sizeof out->archive_name + sizeof FOLDER];
+    snprintf(out->archive_name, sizeof out->archive_name, "%.*s.%.*s", STR_ARG(request->session),
+             KEY_DIGITS, key.hex);
+    snprintf(name, sizeof name, "%s" FOLDER, out->archive_name);
     CLEANUP(closep) int top = -1;
     if (!open_store(store, &top, &out->lock, err) ||
         !await_lock(out->lock, key.hex, request->wait_ms, request->stop_fd, err))
         return false;
-    out->store = store;
 
-    const char *agent = request->agent.ptr;
-    int64_t expiry = -1;
-    if ((mkdirat(top, agent, 0700) < 0 && errno != EEXIST) ||
-        (out->folder = openat(top, agent, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0 ||
-        (expiry = expiry_of(out->folder, out->name)) < 0)
+    const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
+    bool is_new = false, has_no_archive = false;
+    if ((mkdirat(top, request->agent.ptr, 0700) < 0 && errno != EEXIST) ||
+        (out->agent = openat(top, request->agent.ptr, flags | O_DIRECTORY)) < 0 ||
+        !remove_expired(out->agent, name, clock_now(), &is_new) ||
+        !remove_expired(out->agent, out->archive_name, clock_now(), &has_no_archive) ||
+        (!has_no_archive && (out->archive = openat(out->agent, out->archive_name, flags)) < 0))
         return fail_errno(err, "cannot reach the workspace");
-    return expiry > clock_now() ? open_stored(out, err) : start_afresh(out, request, err);
+    if (is_new && !make_session(out, name, request, err))
+        return false;
+    out->session = openat(out->agent, name, flags | O_DIRECTORY);
+    return (out->session >= 0 && renew(out)) || fail_errno(err, "cannot open the workspace");
 }
 
-bool workspace_save(struct workspace *workspace, int work, int64_t disk, bool *full,
-                    struct error *err)
+bool workspace_store_remove_archive(struct workspace_lock *lock, struct error *err)
 {
-    const int folder = workspace->folder;
-    char draft[sizeof workspace->name + sizeof DRAFT];
-    snprintf(draft, sizeof draft, "%s" DRAFT, workspace->name);
-    CLEANUP(closep)
-    const int fd =
-        openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail_errno(err, "cannot write");
-
-    /* The first flush: a late write to a file server would change the time again. */
-    struct archive archive = {0};
-    const bool saved =
-        archive_begin(fd, disk, &archive, err) && archive_add_work(&archive, work, err) &&
-        archive_finish(&archive, err) &&
-        ((fdatasync(fd) == 0 && set_expiry(workspace, fd) && fsync(fd) == 0 &&
-          renameat(folder, draft, folder, workspace->name) == 0 && fsync(folder) == 0) ||
-         fail_errno(err, "cannot write"));
-    *full = archive.full;
-    if (!saved)
-        unlinkat(folder, draft, 0);
-    return saved;
+    return (unlinkat(lock->agent, lock->archive_name, 0) == 0 && fsync(lock->agent) == 0) ||
+           fail_errno(err, "cannot remove the workspace's old file");
 }
 
-void workspace_release(struct workspace *workspace)
+void workspace_store_release(struct workspace_lock *lock)
 {
-    /* Its time runs from the end of its last job, saved or not. */
-    if (workspace->folder >= 0) {
-        CLEANUP(closep)
-        const int fd =
-            openat(workspace->folder, workspace->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-        if (fd >= 0)
-            set_expiry(workspace, fd);
-    }
-    closep(&workspace->stored);
-    closep(&workspace->folder);
-    closep(&workspace->lock);
-    *workspace = WORKSPACE_NONE;
+    /* Its time runs from the end of its last job, whether that was kept or not. */
+    if (lock->session >= 0)
+        renew(lock);
+    closep(&lock->session);
+    closep(&lock->archive);
+    closep(&lock->agent);
+    closep(&lock->lock);
+    *lock = WORKSPACE_LOCK_NONE;
 }
