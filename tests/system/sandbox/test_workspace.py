@@ -1,6 +1,8 @@
 """A session's workspace: it lasts, is capped, expires, and is nobody else's."""
 
 import os
+import time
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ from harness.jobs import MIB, mount, python, shell, status_of, stdout
 from harness.programs import wait_for
 
 WAIT_FOR_GO = "touch /data/up; until [ -e /data/go ]; do sleep 0.02; done"
+RELEASED = Path(__file__).parents[1] / "release" / "workspace"
 NOT_KEPT = "Its changes to the workspace were not kept"
 
 
@@ -35,6 +38,15 @@ class Shelf:
         self.send(f"{script}; {WAIT_FOR_GO}", mounts=[mount(data, write=True)], **grant)
         wait_for((data / "up").exists)
         return data / "go"
+
+    def restore(self, content, name="s.633681b12fe3382", expires_in=600):
+        """Puts a file where release 0.1.0 kept the workspace of the agent `worker`."""
+        stored = self.folder / "worker" / name
+        stored.parent.mkdir(exist_ok=True)
+        stored.write_bytes(content)
+        os.utime(stored, (0, time.time() + expires_in))
+        self.host.own(self.folder)
+        return stored
 
     def stored(self):
         return sorted(path.name.partition(".")[0] for path in self.folder.glob("*/*"))
@@ -94,7 +106,7 @@ def test_no_other_session_agent_or_tool_sees_it(shelf):
     assert stdout(other.run(shell(look), agent="a", session="b-c")) == "4\n"
     go.touch()
     stdout(shelf.executor.report())
-    assert {path.stat().st_mode & 0o077 for path in shelf.folder.rglob("*")} == {0}
+    assert {path.stat().st_mode & 0o077 for path in shelf.folder.glob("*/*")} == {0}
 
 
 BEYOND = {
@@ -114,8 +126,8 @@ def test_its_cap_holds_over_all_its_jobs(shelf, name):
     assert NOT_KEPT in report["reason"]
     assert stdout(shelf.run("ls; head -c 424K /dev/zero >rest", disk=MIB)) == "first\n"
     assert stdout(shelf.run("cat * | wc -c", disk=MIB)) == f"{MIB}\n"
-    [stored] = shelf.folder.glob("*/*")
-    assert MIB < stored.stat().st_size < MIB + 200
+    stored = sum(path.stat().st_size for path in shelf.folder.rglob("*") if path.is_file())
+    assert MIB < stored < MIB + 200
 
 
 def test_a_tool_with_a_smaller_disk_leaves_it_alone(shelf):
@@ -163,14 +175,31 @@ def test_a_job_that_is_cut_short_leaves_the_last_good_state(shelf, end):
     assert stdout(shelf.run("cat f", on=shelf.start())) == "good\n"
 
 
+def test_a_released_one_opens_whole(shelf):
+    stored = shelf.restore(RELEASED.read_bytes())
+    look = r"find . -mindepth 1 -printf '%p %y %m %Ts %U %l\n' 2>&- | tr '\377' X | LC_ALL=C sort"
+    assert stdout(shelf.run(look)).replace(" 1000000000 1000 ", ":").splitlines() == [
+        *("./a d 755:", "./a/b d 755:", "./a/b/f f 644:", "./empty d 755:"),
+        *("./link l 777:/etc/passwd", "./odd", "./run f 750:", "./shut d 0:", "X f 644:"),
+    ]
+    assert not stored.exists()
+    use = "./run; echo more >>a/b/f; chmod 700 shut shut/f; cat shut/f; rm -r shut"
+    assert stdout(shelf.run(use)) == "ran\n1\n"
+    assert stdout(shelf.run("wc -l <a/b/f; test ! -e shut")) == "1000\n"
+    assert "`disk`" in shelf.run("true", disk=4096)["reason"]
+
+
+def test_a_released_one_may_be_empty_or_expired(shelf):
+    for content, expires_in in (RELEASED.read_bytes(), -1), (b"", 600):
+        stored = shelf.restore(content, expires_in=expires_in)
+        assert stdout(shelf.run("ls -A")) == "" and not stored.exists()
+
+
 def test_a_damaged_one_is_refused_and_not_emptied(shelf):
-    stdout(shelf.run("seq 999 >f"))
-    [stored] = shelf.folder.glob("*/*")
-    whole, status = stored.read_bytes(), stored.stat()
+    whole = RELEASED.read_bytes()
     for content in whole[:-1], whole[:200], b"?" + whole[1:], whole:
-        stored.write_bytes(content)
-        os.utime(stored, (status.st_atime, status.st_mtime))
-        report = shelf.run("wc -l <f")
+        shelf.restore(content)
+        report = shelf.run("wc -l <a/b/f")
         assert stdout(report) == "999\n" if content == whole else "damaged" in report["reason"]
 
 
@@ -207,10 +236,7 @@ def test_it_expires_with_no_job_coming_but_never_under_one(shelf):
 
 def test_the_draft_of_a_crashed_executor_is_swept(shelf):
     stdout(shelf.run("touch f"))
-    [stored] = shelf.folder.glob("*/*")
-    draft = stored.with_name(f"{stored.name}.new")
-    draft.write_text("half")
-    os.utime(draft, (1, 1))
+    draft = shelf.restore(b"half", "s.633681b12fe3382.new", expires_in=-1)
     shelf.start()
     wait_for(lambda: not draft.exists())
     assert stdout(shelf.run("ls")) == "f\n"
