@@ -1,8 +1,8 @@
 #include "warden/dispatch/outcomes.h"
 #include "warden/dispatch/executor_auth.h"
 #include "warden/request/job_queue.h"
-#include "warden/request/preview.h"
 #include "warden/request/state.h"
+#include "warden/request/trial_sweep.h"
 #include "warden/runtime/alert.h"
 
 static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
@@ -36,8 +36,7 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
     if (result.status != STATUS_FAILED)
         return request_answer(txn, row, result, actor, err);
     if (outcome->is_stale && !row->lost_attempts && !row->stop_reason.len)
-        return (outcome->interrupted.len ? job_queue_attempt : preview_renew)(service, txn, row,
-                                                                              err);
+        return (outcome->interrupted.len ? job_queue_attempt : trial_renew)(service, txn, row, err);
 
     const bool was_interrupted = outcome->interrupted.len && !json_get(result.output, "limit");
     if (was_interrupted && job_queue_may_retry(row))
@@ -76,7 +75,7 @@ static bool take_outcome(const struct service *service, struct txn *txn,
         struct audit_subject subject =
             row ? audit_about(row, auth.actor) : (struct audit_subject){.actor = auth.actor};
         /* As one text, it would show the digests and the base64 that a result has masked. */
-        if (!row || row->sensitive.len || audit_is_preview(row))
+        if (!row || row->sensitive.len || audit_withholds_output(row))
             subject.withheld = RAW_MESSAGE_BODY_KEYS;
         return raw_message_record(txn, "job.outcome_ignored", subject, &message->raw,
                                   row && status_is_final(row->status)

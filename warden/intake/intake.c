@@ -76,7 +76,7 @@ static bool is_stale(const struct txn *txn, const struct judged_request *entry)
 
 static bool is_plain_ask(const struct decision *decision)
 {
-    return decision->verdict == VERDICT_ASK && !decision->lookup && !decision->code_check;
+    return decision->verdict == VERDICT_ASK && !decision->lookup;
 }
 
 /* What involves other requests has to wait until the row is stored. */
@@ -84,7 +84,7 @@ static bool follow_or_defer(struct batch *batch, const struct decision *decision
                             struct request_row *row, struct deferred_step *later, struct error *err)
 {
     bool stands_alone =
-        decision->verdict != VERDICT_ASK && !decision->code_check && !decision->lookup;
+        decision->verdict != VERDICT_ASK && !decision_needs_trial(decision) && !decision->lookup;
     if (is_plain_ask(decision) && !decision->has_preview &&
         !prompt_is_new(batch->txn, &batch->prompts, row->digest, &stands_alone, err))
         return false;

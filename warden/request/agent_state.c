@@ -1,5 +1,6 @@
 #include "warden/request/agent_state.h"
 #include "warden/policy/stateful/config.h"
+#include "warden/request/changes.h"
 #include "warden/store/agent_messages.h"
 
 bool agent_state_decide(struct txn *txn, const struct rules *rules, const struct request *request,
@@ -9,9 +10,10 @@ bool agent_state_decide(struct txn *txn, const struct rules *rules, const struct
     const bool is_approved = row->status == STATUS_PENDING || row->decided_by.count;
     struct state_facts *facts = decision->lookup;
     facts->wants_load &= !is_approved;
-    if (!rule_state_lookup(txn, facts, row->id, err))
+    struct evidence evidence;
+    if (!rule_state_lookup(txn, facts, row->id, err) || !changes_evidence(txn, row, &evidence, err))
         return false;
-    const struct evidence evidence = {.findings = row->findings, .facts = facts};
+    evidence.facts = facts;
     *decision = policy_decide_with(rules, rules_agent(rules, row->agent), request, &evidence,
                                    txn->now, arena);
     if (is_approved && decision->verdict == VERDICT_DENY) {

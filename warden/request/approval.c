@@ -1,7 +1,9 @@
 #include "warden/request/approval.h"
 #include "common/text.h"
+#include "warden/present/changes_view.h"
 #include "warden/request/agent_state.h"
 #include "warden/request/approval_needs.h"
+#include "warden/request/changes.h"
 #include "warden/request/decision.h"
 #include "warden/request/grant.h"
 #include "warden/request/notify.h"
@@ -11,7 +13,6 @@
 #include "warden/store/visibility.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* One vote, with its request locked. */
 struct vote_context {
@@ -20,13 +21,16 @@ struct vote_context {
     const struct vote *vote;
     struct request_row *row;
     struct vote_answer *answer;
+    struct str changes_digest; /* of the row's change set, if it has one */
 };
 
 static const char *const channel_names[] = {
     [CHANNEL_API] = "api", [CHANNEL_WEB] = "web", [CHANNEL_SLACK] = "slack"};
 
-#define SAY(answer, verdict, ...) \
-    ((answer)->outcome = (verdict), snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__))
+static bool omits(const struct vote *vote)
+{
+    return vote->approve && vote->omit.count;
+}
 
 static bool audit_vote(const struct vote_context *context, struct error *err)
 {
@@ -35,6 +39,9 @@ static bool audit_vote(const struct vote_context *context, struct error *err)
     json_put_text(&payload, "door", channel_names[context->vote->channel]);
     json_put_string(&payload, "digest", context->row->digest);
     json_put_optional(&payload, "preview", context->row->preview_digest);
+    json_put_optional(&payload, "changes", context->changes_digest);
+    if (omits(context->vote))
+        json_put_strings(&payload, "omit", context->vote->omit);
     json_put_optional(&payload, "note", context->vote->note);
     json_close(&payload, '}');
     struct audit_subject subject = audit_about(context->row, context->vote->account);
@@ -52,7 +59,7 @@ static bool reject(const struct vote_context *context, struct error *err)
                                   "A person said no: %.*s", STR_ARG(note)))
         return false;
     context->row->decided_by = (struct str_list){&context->vote->account, 1};
-    SAY(context->answer, VOTE_COUNTED, "Denied. Nothing will run.");
+    VOTE_SAY(context->answer, VOTE_COUNTED, "Denied. Nothing will run.");
     size_t revoked = 0;
     return grant_revoke(context->txn, (struct grant_choice){.digest = context->row->digest},
                         context->vote->account, &revoked, err) &&
@@ -84,15 +91,23 @@ static bool release(const struct vote_context *context, const struct decision *d
                     struct error *err)
 {
     enum preview_check next = PREVIEW_ASK_AGAIN;
+    struct evaluation whole = {0};
+    const bool was_partial = context->row->omitted.len;
     if (!preview_check(context->service, context->txn, context->row, decision, &next, err))
         return false;
     if (next == PREVIEW_ASK_AGAIN) {
-        SAY(context->answer, VOTE_STALE,
-            "The rules have changed how this is previewed. Look again.");
-        return decision_apply(context->service, context->txn, NULL, context->row, decision, err);
+        VOTE_SAY(context->answer, VOTE_STALE,
+                 "The rules have changed how this is previewed. Look again.");
+        /* With the approvals void, no file is left out any more. */
+        return (!was_partial ||
+                request_reevaluate(context->service, context->txn, context->row, &whole, err)) &&
+               decision_apply(context->service, context->txn, NULL, context->row,
+                              whole.decision ?: decision, err);
     }
-    SAY(context->answer, VOTE_COUNTED, "Approved.%s",
-        context->row->preview_digest.len ? " It goes ahead if its preview still holds." : "");
+    VOTE_SAY(context->answer, VOTE_COUNTED, "Approved.%s",
+             context->row->preview_digest.len ? " It goes ahead if its preview still holds."
+             : context->row->changes.len      ? " It goes ahead if the changes are still the same."
+                                              : "");
     return next == PREVIEW_WAIT || request_proceed(context->service, context->txn, context->row,
                                                    decision, STR(REASON_APPROVED), err);
 }
@@ -107,26 +122,28 @@ static bool approve(const struct vote_context *context, struct error *err)
         return false;
 
     struct evaluation evaluation = {0};
-    if (quorum.missing == 0) {
+    if (quorum.missing == 0 || omits(context->vote)) { /* what is left may need fewer people */
         if (!request_reevaluate(context->service, context->txn, context->row, &evaluation, err))
             return false;
         const struct decision *decision = evaluation.decision;
         if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK) {
-            SAY(context->answer, VOTE_STALE,
-                "The rules no longer allow this, so it was denied. %.*s",
-                STR_ARG(text_prefix(decision->reason, 400)));
+            VOTE_SAY(context->answer, VOTE_STALE,
+                     "The rules no longer allow this, so it was denied. %.*s",
+                     STR_ARG(text_prefix(decision->reason, 400)));
             return decision_apply(context->service, context->txn, NULL, context->row, decision,
                                   err);
         }
         if (decision->verdict == VERDICT_ASK && !adopt_needs(context, decision, &quorum, err))
             return false;
+        if (decision->verdict == VERDICT_ALLOW)
+            quorum.missing = 0;
     }
     if (context->vote->grant.span_ms &&
         !grant_give(context->txn, context->row, approval.account, context->vote->grant, err))
         return false;
     if (!evaluation.decision || quorum.missing > 0) {
-        SAY(context->answer, VOTE_COUNTED, "Your approval is recorded. It needs %" PRId64 " more.",
-            quorum.missing);
+        VOTE_SAY(context->answer, VOTE_COUNTED,
+                 "Your approval is recorded. It needs %" PRId64 " more.", quorum.missing);
         return requests_update(context->txn, context->row, err);
     }
     context->row->decided_by = quorum.approvers;
@@ -145,53 +162,87 @@ static bool digest_fits(const struct vote *vote, const struct request_row *row)
            str_equal(vote->digest, row->digest);
 }
 
-/* Who names no preview means the one that they were last shown. */
-static bool preview_fits(const struct vote *vote, const struct request_row *row)
+/* Who names no preview, or no change set, means the one that they were last shown. */
+static bool saw(const struct vote_context *context, struct str named, struct str digest)
 {
-    if (vote->preview_digest.len)
-        return str_equal(vote->preview_digest, row->preview_digest);
-    return !row->preview_changed || str_list_has(row->preview_readers, vote->account);
+    const struct request_row *row = context->row;
+    if (named.len)
+        return str_equal(named, digest);
+    return !row->preview_changed || str_list_has(row->preview_readers, context->vote->account);
 }
 
-static bool count_vote(const struct vote_context *context, const struct account *account,
+/* The name of what is no longer as the person saw it, or NULL. */
+static const char *unseen_part(const struct vote_context *context)
+{
+    const struct vote *vote = context->vote;
+    const struct request_row *row = context->row;
+    if ((row->changes.len || vote->changes_digest.len) &&
+        !saw(context, vote->changes_digest, context->changes_digest))
+        return "change set";
+    const bool has_preview = row->preview.len || vote->preview_digest.len || !row->changes.len;
+    return has_preview && !saw(context, vote->preview_digest, row->preview_digest) ? "preview"
+                                                                                   : NULL;
+}
+
+/* ERR_INVALID has a sentence for the person. */
+static bool take_omissions(const struct vote_context *context, struct error *err)
+{
+    const struct vote *vote = context->vote;
+    if (vote->grant.span_ms && (omits(vote) || context->row->omitted.len))
+        return fail(err, ERR_INVALID, "An approval cannot stand if files are left out of it.");
+    return !omits(vote) || changes_omit(context->txn, context->row, vote->omit, err);
+}
+
+static bool count_vote(struct vote_context *context, const struct account *account,
                        struct error *err)
 {
     const struct vote *vote = context->vote;
     struct request_row *row = context->row;
     if (row->status == STATUS_CHECKING) {
-        SAY(context->answer, VOTE_STALE, "This request does not wait yet: it is being checked.");
+        VOTE_SAY(context->answer, VOTE_STALE,
+                 "This request does not wait yet: it is being checked.");
         return true;
     }
     if (row->status != STATUS_PENDING) {
-        SAY(context->answer, VOTE_STALE, "This request no longer waits: its status is %s.",
-            status_name(row->status));
+        VOTE_SAY(context->answer, VOTE_STALE, "This request no longer waits: its status is %s.",
+                 status_name(row->status));
         return true;
     }
     if (context->txn->now >= row->due_at) {
-        SAY(context->answer, VOTE_STALE, "This request no longer waits: its status is expired.");
+        VOTE_SAY(context->answer, VOTE_STALE,
+                 "This request no longer waits: its status is expired.");
         return prompt_expire(context->txn, row, err);
     }
 
     struct quorum quorum = {0};
-    if (!quorum_load(context->txn, row, &quorum, err))
+    const struct json *changes = NULL;
+    if (!quorum_load(context->txn, row, &quorum, err) ||
+        !changes_load(context->txn, row, &changes, err))
         return false;
+    context->changes_digest = json_get_string(changes, "digest");
+    const char *unseen = vote->approve ? unseen_part(context) : NULL;
     struct error why = {0};
     if (!quorum_may_decide(&quorum, account, vote->channel, vote->approve, &why) ||
         (vote->grant.span_ms && !grant_is_permitted(&quorum, vote->grant, &why)))
-        SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
+        VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
     else if (!digest_fits(vote, row))
-        SAY(context->answer, VOTE_STALE, "The digest is not that of this request's action.");
-    else if (vote->approve && !preview_fits(vote, row))
-        SAY(context->answer, VOTE_STALE,
-            "The preview has changed. Look at the request again, on its page or with `warden "
-            "approvals show`, before you approve it.");
+        VOTE_SAY(context->answer, VOTE_STALE, "The digest is not that of this request's action.");
+    else if (unseen)
+        VOTE_SAY(context->answer, VOTE_STALE,
+                 "The %s has changed. Look at the request again, on its page or with `warden "
+                 "approvals show`, before you approve it.",
+                 unseen);
     else if (!note_is_sound(vote->note))
-        SAY(context->answer, VOTE_FORBIDDEN, "A note is at most %d bytes of text.",
-            APPROVAL_NOTE_BYTES);
-    else
+        VOTE_SAY(context->answer, VOTE_FORBIDDEN, "A note is at most %d bytes of text.",
+                 APPROVAL_NOTE_BYTES);
+    else if (take_omissions(context, err))
         return audit_vote(context, err) &&
                (vote->approve ? approve(context, err) : reject(context, err)) &&
                notify_vote(context->txn, row, err);
+    else if (err->kind == ERR_INVALID)
+        VOTE_SAY(context->answer, VOTE_INVALID, "%.400s", err->text);
+    else
+        return false;
     return true;
 }
 
@@ -214,12 +265,12 @@ bool approval_cast(const struct service *service, const struct vote *vote,
     REQUIRE(vote->grant.span_ms == 0 || (vote->approve && vote->channel == CHANNEL_WEB));
     *answer = (struct vote_answer){0};
     CLEANUP(txn_end) struct txn txn = {0};
-    struct vote_context context = {service, &txn, vote, NULL, answer};
+    struct vote_context context = {service, &txn, vote, .answer = answer};
     struct account *account = NULL;
     if (!txn_begin(service->store, &txn, err) || !accounts_get(&txn, vote->account, &account, err))
         return false;
     if (!account || account->disabled) {
-        SAY(answer, VOTE_FORBIDDEN, QUORUM_NOT_FOR_ACCOUNT);
+        VOTE_SAY(answer, VOTE_FORBIDDEN, QUORUM_NOT_FOR_ACCOUNT);
         return true;
     }
     bool sees = false;
@@ -228,7 +279,7 @@ bool approval_cast(const struct service *service, const struct vote *vote,
         (context.row && !visibility_check(&txn, account, context.row->id, &sees, err)))
         return false;
     if (!sees || context.row->parent.len) { /* a side job is no request */
-        SAY(answer, VOTE_NOT_FOUND, APPROVAL_NOT_FOUND);
+        VOTE_SAY(answer, VOTE_NOT_FOUND, APPROVAL_NOT_FOUND);
         return true;
     }
     if (!count_vote(&context, account, err) ||

@@ -6,6 +6,8 @@
 #include "warden/request/quorum.h"
 #include "warden/runtime/service.h"
 
+#include <stdio.h>
+
 enum { APPROVAL_NOTE_BYTES = 2000 };
 
 /* The answer is the same whether it does not exist or the account may not see it. */
@@ -15,10 +17,12 @@ struct vote {
     struct str id;
     struct str digest;         /* of the action that was shown; empty if none was */
     struct str preview_digest; /* the same for its preview */
+    struct str changes_digest; /* and for its change set */
     struct str account;
     enum approval_channel channel;
     bool approve;
     struct str note;          /* with a denial: for the agent */
+    struct str_list omit;     /* with an approval of an apply: files to leave out */
     struct grant_terms grant; /* with an approval on the web: let it stand */
 };
 
@@ -26,7 +30,8 @@ struct vote_answer {
     enum {
         VOTE_FORBIDDEN, /* not this account, or not through this channel */
         VOTE_NOT_FOUND,
-        VOTE_STALE, /* it no longer waits, is another action, or the rules now deny it */
+        VOTE_INVALID, /* those files cannot be left out */
+        VOTE_STALE,   /* it no longer waits, is another action, or the rules now deny it */
         VOTE_COUNTED,
     } outcome;
     struct row_id id;   /* the vote's, or that of the request which has taken its prompt over */
@@ -34,6 +39,9 @@ struct vote_answer {
     bool is_seen;       /* by the account, afterwards: changed rules may ask another group */
     char text[512];     /* a sentence for the person */
 };
+
+#define VOTE_SAY(answer, verdict, ...) \
+    ((answer)->outcome = (verdict), snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__))
 
 /* One transaction. False only if it could not be done; a refusal is an answer. */
 MUST_CHECK bool approval_cast(const struct service *service, const struct vote *vote,

@@ -2,6 +2,7 @@
 #include "warden/policy/watch_mode.h"
 #include "warden/request/agent_state.h"
 #include "warden/request/approval_needs.h"
+#include "warden/request/changes.h"
 #include "warden/request/job_queue.h"
 #include "warden/request/received_event.h"
 #include "warden/request/state.h"
@@ -90,7 +91,7 @@ bool decision_record(struct txn *txn, struct request_row *row, const struct requ
         row->rule = decision->rule;
         row->action = decision->action.json;
         row->digest = row->action.len ? str_from(decision->action.digest.hex) : STR("");
-        if (decision->code_check || decision->lookup)
+        if (decision_needs_trial(decision) || decision->lookup)
             return decision->lookup || agent_state_take_verdict(txn, row, decision, err);
         counters_verdict(txn, decision->verdict);
         if (!audit_verdict(txn, row, request, decision, err))
@@ -114,7 +115,9 @@ static bool evaluate_row(const struct service *service, struct txn *txn,
     out->request->session_is_tied = row->session_is_tied;
 
     const struct agent *agent = rules_agent(out->rules, row->agent);
-    const struct evidence evidence = {.findings = row->findings};
+    struct evidence evidence;
+    if (!changes_evidence(txn, row, &evidence, err))
+        return false;
     *out->decision = (struct decision){.reason = STR("The agent is no longer in the rules."),
                                        .rule_set = rules_digest(out->rules)};
     if (agent)
@@ -133,7 +136,7 @@ bool request_reevaluate(const struct service *service, struct txn *txn, struct r
                                                 evaluation->arena, decision, err))
         return false;
     const bool may_go_on = decision->verdict == VERDICT_ALLOW || decision->verdict == VERDICT_ASK ||
-                           decision->code_check;
+                           decision_needs_trial(decision);
     if (may_go_on && !str_is(row->digest, decision->action.digest.hex))
         *decision = (struct decision){
             .reason = STR("The tool changed while the request waited, so something else would run "
@@ -167,8 +170,10 @@ bool decision_apply(const struct service *service, struct txn *txn, struct promp
                (!approved.len || request_proceed(service, txn, row, decision, approved, err));
 
     row->rule = decision->rule;
-    row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
     const bool was_shown = row->status == STATUS_PENDING; /* then anything but a yes denies it */
+    if (decision->changes_trial && !was_shown)
+        return changes_begin(service, txn, row, decision->changes_trial, err);
+    row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
     if (decision->code_check && !was_shown) {
         const struct trial check = {&trial_code_check, decision->code_check,
                                     .tool_name = row->tool_name};

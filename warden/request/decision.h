@@ -6,7 +6,7 @@
 #include "warden/request/prompt.h"
 
 /* Gives the row its action, audits the decision, raises its alert and reserves what it takes of
- * limits. One that has a `code_check` or a `lookup` is no verdict yet, and gets no event. */
+ * limits. One that needs a trial or has a `lookup` is no verdict yet, and gets no event. */
 MUST_CHECK bool decision_record(struct txn *txn, struct request_row *row,
                                 const struct request *request, const struct decision *decision,
                                 struct error *err);

@@ -1,6 +1,6 @@
 #include "warden/request/grant.h"
 #include "common/clock.h"
-#include "warden/request/preview_binding.h"
+#include "warden/request/binding.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>
@@ -89,7 +89,7 @@ bool grant_give(struct txn *txn, const struct request_row *row, struct str accou
                           .uses = terms.uses,
                           .expires_at = txn->now + terms.span_ms};
     size_t replaced = 0;
-    return preview_findings(txn, row, &grant.findings, err) &&
+    return binding_findings(txn, row, &grant.findings, err) &&
            grant_revoke(txn, (struct grant_choice){.digest = row->digest, .account = account},
                         account, &replaced, err) &&
            grants_add(txn, &grant, err) &&
@@ -112,7 +112,7 @@ bool grant_use(struct txn *txn, struct request_row *row, struct str needs, struc
     struct grants grants = {0};
     struct str findings = {0};
     if (limit.span_ms && !(grants_lock_for(txn, row->digest, &grants, err) &&
-                           preview_findings(txn, row, &findings, err)))
+                           binding_findings(txn, row, &findings, err)))
         return false;
 
     struct approvals given = {ARENA_NEW(&txn->arena, struct approval, grants.count, err), 0};

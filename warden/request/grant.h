@@ -1,8 +1,8 @@
 /* grant - "approve this for an hour, or N times".
  *
- * A grant is one account's approval, given ahead, of one action with the preview that it saw. It
- * counts as that account's approval would at the time of use, so it cannot lift a deny, stand in
- * for a second person, or outlast its giver's right to approve.
+ * A grant is one account's approval, given ahead, of one action with the preview and the change set
+ * that it saw. It counts as that account's approval would at the time of use, so it cannot lift a
+ * deny, stand in for a second person, or outlast its giver's right to approve.
  */
 #pragma once
 #include "warden/request/quorum.h"

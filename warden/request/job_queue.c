@@ -46,12 +46,13 @@ bool job_queue_attempt(const struct service *service, struct txn *txn, struct re
                             .pool = row->pool,
                             .deadline = row->due_at,
                             .wants_findings = row->binds};
-    struct str preview = {0};
+    struct job_texts texts = {.action = row->action};
     struct outbox_message message = {0};
-    if (!preview_for_job(txn, row, &preview, err) ||
-        !choose_key(txn, row, preview.len > 0, &message.key, err))
+    if (!preview_for_job(txn, row, &texts.preview, err) ||
+        !binding_changes_for_job(txn, row, &texts.changes, err) ||
+        !choose_key(txn, row, texts.preview.len > 0, &message.key, err))
         return false;
-    job_put(&text, &job, (struct job_texts){.action = row->action, .preview = preview});
+    job_put(&text, &job, texts);
 
     struct signature signature;
     if (!buf_finish(&text, &message.payload, err) ||

@@ -5,7 +5,8 @@
 #include "warden/request/preview_binding.h"
 #include "warden/runtime/alert.h"
 
-const struct trial_kind trial_preview = {"preview", "preview_deadline", 0, preview_take};
+const struct trial_kind trial_preview = {"preview", "preview_deadline",
+                                         .take_findings = preview_take};
 
 static bool start(const struct service *service, struct txn *txn, struct request_row *row,
                   const struct preview_plan *plan, struct error *err)
@@ -68,24 +69,6 @@ bool preview_begin(const struct service *service, struct txn *txn, struct reques
     return arena_copy_buf(&txn->arena, &text, &row->preview, err);
 }
 
-/* It counted against the agent's limits the first time. */
-static bool repeat(const struct service *service, struct txn *txn, struct request_row *row,
-                   const struct request_row *side, struct error *err)
-{
-    const struct action action = {.json = side->action,
-                                  .digest = digest_of(side->action),
-                                  .runs = true,
-                                  .idempotent = side->idempotent,
-                                  .follows_session = side->follows_session,
-                                  .pool = side->pool};
-    const struct trial trial = {.kind = &trial_preview,
-                                .action = &action,
-                                .tool_name = side->tool_name,
-                                .rule = side->rule,
-                                .binds = true};
-    return trial_start(service, txn, row, &trial, err);
-}
-
 bool preview_check(const struct service *service, struct txn *txn, struct request_row *row,
                    const struct decision *decision, enum preview_check *next, struct error *err)
 {
@@ -103,23 +86,12 @@ bool preview_check(const struct service *service, struct txn *txn, struct reques
         !str_is(side->digest, plan.decision.action.digest.hex)) {
         *next = PREVIEW_ASK_AGAIN;
         row->preview = row->preview_digest = STR("");
-        return preview_void_approvals(txn, row, err);
+        return binding_void_approvals(txn, row, err);
     }
     struct str for_job = {0};
     if (decision->action.runs &&
         !preview_write_check(txn, decision->action.pool, row->action, side, &for_job, err))
         return false;
     *next = for_job.len ? PREVIEW_RELEASE : PREVIEW_WAIT;
-    return for_job.len || repeat(service, txn, row, side, err);
-}
-
-bool preview_renew(const struct service *service, struct txn *txn, struct request_row *row,
-                   struct error *err)
-{
-    struct request_row *side = NULL;
-    if (!preview_binding_job(txn, row, &side, err))
-        return false;
-    if (!side)
-        return fail(err, ERR_INVALID, "the executor calls a job stale that had no preview");
-    return preview_void_approvals(txn, row, err) && repeat(service, txn, row, side, err);
+    return for_job.len || trial_repeat(service, txn, row, &trial_preview, side, err);
 }

@@ -22,6 +22,3 @@ enum preview_check {
 MUST_CHECK bool preview_check(const struct service *service, struct txn *txn,
                               struct request_row *row, const struct decision *decision,
                               enum preview_check *next, struct error *err);
-/* For a job whose executor found it stale: voids the approvals, and makes the dry run again. */
-MUST_CHECK bool preview_renew(const struct service *service, struct txn *txn,
-                              struct request_row *row, struct error *err);

@@ -2,36 +2,21 @@
 #include "common/digest.h"
 #include "common/job.h"
 #include "warden/present/preview_view.h"
-#include "warden/store/approvals.h"
-#include "warden/store/audit.h"
-
-#define JOB_HEAD_BYTES KIB /* more than a job has beside its action and its preview */
 
 bool preview_binding_job(struct txn *txn, const struct request_row *row, struct request_row **out,
                          struct error *err)
 {
-    *out = NULL;
-    return !row->preview_digest.len ||
-           (requests_get(txn, row->preview, ROW_READ, out, err) &&
-            (*out || fail(err, ERR_INTERNAL, "the job of an approved preview is missing")));
+    return binding_job(txn, row->preview_digest.len ? row->preview : STR(""), out, err);
 }
 
-bool preview_findings(struct txn *txn, const struct request_row *row, struct str *out,
-                      struct error *err)
+static bool preview_findings(struct txn *txn, const struct request_row *row, struct str *out,
+                             struct error *err)
 {
     struct request_row *side = NULL;
     if (!preview_binding_job(txn, row, &side, err))
         return false;
     *out = side ? side->findings : STR("");
     return true;
-}
-
-bool preview_void_approvals(struct txn *txn, struct request_row *row, struct error *err)
-{
-    row->decided_by = row->preview_readers = (struct str_list){0};
-    row->preview_changed = true;
-    return approvals_void(txn, row->prompt, err) &&
-           audit_add(txn, "approval.preview_changed", audit_about(row, STR("")), NULL, err);
 }
 
 bool preview_take(struct txn *txn, struct request_row *row, const struct request_row *side,
@@ -47,7 +32,7 @@ bool preview_take(struct txn *txn, struct request_row *row, const struct request
     const struct digest salted = DIGEST_OF_LINES(side->claim_nonce, side->findings);
     return (!side->findings.len ||
             arena_copy(&txn->arena, str_from(salted.hex), &row->preview_digest, err)) &&
-           (!row->decided_by.count || preview_void_approvals(txn, row, err));
+           (!row->decided_by.count || binding_void_approvals(txn, row, err));
 }
 
 bool preview_take_over(struct txn *txn, struct request_row *row, const struct request_row *older,
@@ -57,7 +42,8 @@ bool preview_take_over(struct txn *txn, struct request_row *row, const struct re
     if (!preview_findings(txn, row, &ours, err) || !preview_findings(txn, older, &theirs, err))
         return false;
     if (ours.len && !str_equal(ours, theirs))
-        return preview_void_approvals(txn, row, err);
+        return binding_void_approvals(txn, row, err);
+    row->omitted = older->omitted;
     row->preview_changed = older->preview_changed;
     row->preview_readers = older->preview_readers;
     if (theirs.len || !str_equal(row->preview, row->side) || !row->side.len) {

@@ -1,20 +1,14 @@
 /* preview_binding - an approval holds only while the preview's dry run finds the same.
  *
- * The side job's *findings* are a digest of its raw output. The dry run is made once more to
- * compare them: by the executor just before the job, or else as another trial just before the
- * release.
- *
- * Trust:   the findings would let approvers test guesses at what was masked, so they see only
- *          `preview_digest`, which is salted.
+ * The dry run is made once more to compare its findings (binding.h): by the executor just before
+ * the job, or else as another trial just before the release. Approvers see only `preview_digest`.
  */
 #pragma once
-#include "warden/store/requests.h"
+#include "warden/request/binding.h"
 
-/* These give NULL and the empty string if the row's preview binds nothing. */
+/* *out is NULL if the row's preview binds nothing. */
 MUST_CHECK bool preview_binding_job(struct txn *txn, const struct request_row *row,
                                     struct request_row **out, struct error *err);
-MUST_CHECK bool preview_findings(struct txn *txn, const struct request_row *row, struct str *out,
-                                 struct error *err);
 
 /* For the row's side job, which has ended or is late. Approvals stay only if it found the same. */
 MUST_CHECK bool preview_take(struct txn *txn, struct request_row *row,
@@ -22,7 +16,6 @@ MUST_CHECK bool preview_take(struct txn *txn, struct request_row *row,
 /* For a row that takes over the older one's prompt. It keeps the better of the two previews. */
 MUST_CHECK bool preview_take_over(struct txn *txn, struct request_row *row,
                                   const struct request_row *older, struct error *err);
-MUST_CHECK bool preview_void_approvals(struct txn *txn, struct request_row *row, struct error *err);
 
 /* The member `preview` of a job (common/job.h). It is empty if `side` is NULL, if the pool cannot
  * make the dry run, or if a message cannot hold that and the action. */

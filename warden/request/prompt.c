@@ -1,4 +1,5 @@
 #include "warden/request/prompt.h"
+#include "warden/model/change_set.h"
 #include "warden/request/approval_needs.h"
 #include "warden/request/grant.h"
 #include "warden/request/notify.h"
@@ -28,6 +29,21 @@ static bool reject_again(struct txn *txn, struct request_row *row,
     const struct result result = {.status = STATUS_REJECTED,
                                   .reason = json_get_string(earlier, "reason")};
     return request_answer(txn, row, result, STR(""), err);
+}
+
+/* An apply is nothing but its changes, so a no to those is not a no to others. */
+static bool was_refused(const struct service *service, struct txn *txn,
+                        const struct request_row *row, const struct request_row *last,
+                        bool same_changes, bool *refused, struct error *err)
+{
+    const struct json *action = NULL;
+    *refused = last->status == STATUS_REJECTED &&
+               txn->now - last->changed_at < config_number(service->config, "rejection_memory");
+    if (*refused && !same_changes &&
+        !json_parse(&txn->arena, row->action, JSON_MESSAGE_DEPTH, &action, err))
+        return false;
+    *refused &= !change_set_is_applied_by(action);
+    return true;
 }
 
 static bool give_way(struct txn *txn, struct request_row *older, const struct request_row *newer,
@@ -107,7 +123,7 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct p
     if (waits)
         return true;
 
-    /* Once a preview has failed to hold, only people are trusted to end the matter. */
+    /* Once a trial has failed to hold, only people are trusted to end the matter. */
     const bool may_use_grant = !row->preview_changed && !row->prompt.len &&
                                !(decision->action.runs && decision->effects.is_at_job_cap);
     if (may_use_grant && !grant_use(txn, row, needs, err))
@@ -147,14 +163,21 @@ bool prompt_begin(const struct service *service, struct txn *txn, struct prompt_
     if (!requests_lock_last_prompt(txn, row->digest, &last, err))
         return false;
 
-    if (last && str_equal(last->id, row->id)) /* it is back from a preview that did not hold */
+    if (last && str_equal(last->id, row->id)) /* it is back from a trial that did not hold */
         last = NULL;
-    if (last && last->status == STATUS_REJECTED &&
-        txn->now - last->changed_at < config_number(service->config, "rejection_memory"))
+    bool same_changes = false, refused = false;
+    if (last && !(binding_same_changes(txn, row, last, &same_changes, err) &&
+                  was_refused(service, txn, row, last, same_changes, &refused, err)))
+        return false;
+    if (refused)
         return reject_again(txn, row, last, err);
     if (last && last->status == STATUS_PENDING && txn->now < last->due_at) {
         if (was_overtaken(row, last))
             return give_way(txn, row, last, err);
+        if (!same_changes) /* it is another question, which may be for other people */
+            return give_way(txn, last, row, err) &&
+                   open_prompt(service, txn, &(struct prompt_batch){0}, row, decision, approved,
+                               err);
         bool waits = false;
         const struct result result = {.status = STATUS_PENDING, .reason = decision->reason};
         return preview_begin(service, txn, row, decision, &waits, err) &&

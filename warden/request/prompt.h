@@ -3,6 +3,7 @@
  * People see a *prompt*. It begins with one request and is named by that one's id. If the agent
  * asks for the same action again, the new request takes the prompt over, with its place in the
  * inbox, its deadline and its approvals. So one approval is one run, however often it was asked.
+ * If the session's staged changes are others by then, the new request gets a prompt of its own.
  */
 #pragma once
 #include "warden/runtime/service.h"

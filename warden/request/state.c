@@ -39,7 +39,8 @@ bool request_transition(struct txn *txn, struct request_row *row, enum status to
 
 bool request_repeat_answer(struct txn *txn, const struct request_row *row, struct error *err)
 {
-    if (row->parent.len || (!status_is_final(row->status) && row->status != STATUS_PENDING))
+    if (row->parent.len || row->undoes.len ||
+        (!status_is_final(row->status) && row->status != STATUS_PENDING))
         return true;
     /* Only a request that has waited for people gets two answers that differ. */
     struct outbox_message message = {
@@ -57,7 +58,7 @@ static bool audit_answer(struct txn *txn, const struct request_row *row,
     struct audit_subject subject = audit_about(row, actor);
     if (!row->parent.len) /* so that a count by status is one of requests */
         subject.status = str_from(status_name(result->status));
-    if (audit_is_preview(row) && result->output) /* the reason may quote the output */
+    if (audit_withholds_output(row) && result->output) /* the reason may quote the output */
         subject.withheld = "reason stdout stderr files";
     return audit_add(txn, status_is_final(result->status) ? "request.finished" : "request.pending",
                      subject, text, err);

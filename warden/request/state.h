@@ -16,7 +16,7 @@ MUST_CHECK bool request_transition(struct txn *txn, struct request_row *row, enu
 MUST_CHECK bool request_answer(struct txn *txn, struct request_row *row, struct result result,
                                struct str actor, struct error *err);
 /* Sends the stored answer again, unless work is under way, whose result will follow.
- * A side job's is never sent. */
+ * That of a side job or an undo is never sent. */
 MUST_CHECK bool request_repeat_answer(struct txn *txn, const struct request_row *row,
                                       struct error *err);
 /* For a row that has been given the text of a final result which the agent was sent before a

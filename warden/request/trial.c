@@ -18,7 +18,7 @@ static bool take_code_findings(struct txn *txn, struct request_row *row,
 }
 
 const struct trial_kind trial_code_check = {"code check", "job_deadline", MINUTE_MS,
-                                            take_code_findings};
+                                            .take_findings = take_code_findings};
 
 static bool audit_start(struct txn *txn, const struct request_row *parent,
                         const struct trial *trial, struct error *err)
@@ -48,6 +48,21 @@ static bool audit_start(struct txn *txn, const struct request_row *parent,
     return audit_add(txn, "side_job.created", subject, &made, err);
 }
 
+static bool set_deadline(const struct service *service, struct txn *txn, struct request_row *parent,
+                         const struct trial *trial, struct error *err)
+{
+    const struct trial_kind *kind = trial->kind;
+    const struct json *action = NULL;
+    int64_t time_ms = 0;
+    if (kind->awaits_session &&
+        !json_parse(&txn->arena, trial->action->json, JSON_MESSAGE_DEPTH, &action, err))
+        return false;
+    parent->due_at = txn->now + config_number(service->config, kind->deadline) + kind->extra_ms;
+    if (json_get_int(json_get(action, "sandbox"), "time_ms", &time_ms))
+        parent->due_at += 2 * time_ms;
+    return true;
+}
+
 bool trial_start(const struct service *service, struct txn *txn, struct request_row *parent,
                  const struct trial *trial, struct error *err)
 {
@@ -69,13 +84,25 @@ bool trial_start(const struct service *service, struct txn *txn, struct request_
         !arena_printf(&txn->arena, &row.request_id, err, "side-%s", row.id.ptr))
         return false;
     parent->side = row.id;
-    parent->due_at =
-        txn->now + config_number(service->config, trial->kind->deadline) + trial->kind->extra_ms;
-    return request_transition(txn, parent, STATUS_CHECKING, err) &&
+    return set_deadline(service, txn, parent, trial, err) &&
+           request_transition(txn, parent, STATUS_CHECKING, err) &&
            audit_start(txn, parent, trial, err) &&
            requests_insert(txn, (struct request_rows){&row, 1}, err) &&
            (!trial->effects || agent_state_reserve(txn, &row, trial->effects, err)) &&
            job_queue_release(service, txn, &row, trial->action, STR(""), err);
+}
+
+bool trial_repeat(const struct service *service, struct txn *txn, struct request_row *parent,
+                  const struct trial_kind *kind, const struct request_row *side, struct error *err)
+{
+    const struct action action = {.json = side->action,
+                                  .digest = digest_of(side->action),
+                                  .runs = true,
+                                  .idempotent = side->idempotent,
+                                  .follows_session = side->follows_session,
+                                  .pool = side->pool};
+    const struct trial trial = {kind, &action, side->tool_name, side->rule, .binds = true};
+    return trial_start(service, txn, parent, &trial, err);
 }
 
 bool trial_stop(struct txn *txn, const struct request_row *parent, struct str reason,

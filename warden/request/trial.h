@@ -16,7 +16,9 @@ struct trial_kind {
     const char *name;     /* for the audit trail */
     const char *deadline; /* the setting that says how long the request waits */
     int64_t extra_ms;     /* on top of that */
-    /* `job` may not have ended, and is NULL if it is missing. */
+    bool
+        awaits_session; /* and twice the job's time: it may wait that long for the session's lock */
+    /* `job` may not have ended, and is NULL if it is missing. It may end the request. */
     bool (*take_findings)(struct txn *txn, struct request_row *row, const struct request_row *job,
                           struct error *err);
 };
@@ -28,13 +30,18 @@ struct trial {
     struct str tool_name;
     struct str rule;                     /* that allows it, if it needs one */
     const struct state_effects *effects; /* of that rule's decision; may be NULL */
-    bool binds;                          /* approvals will name its findings */
+    bool binds;                          /* the request will be bound to its findings */
 };
 
 /* The parent is stored and locked. */
 MUST_CHECK bool trial_start(const struct service *service, struct txn *txn,
                             struct request_row *parent, const struct trial *trial,
                             struct error *err);
+/* The same for the action of an earlier side job that binds, which has counted against the agent's
+ * limits already. */
+MUST_CHECK bool trial_repeat(const struct service *service, struct txn *txn,
+                             struct request_row *parent, const struct trial_kind *kind,
+                             const struct request_row *side, struct error *err);
 /* Ends the trial that the request waits for, if there is one. A running job is ordered to stop. */
 MUST_CHECK bool trial_stop(struct txn *txn, const struct request_row *parent, struct str reason,
                            struct str actor, struct error *err);

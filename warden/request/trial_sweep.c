@@ -1,12 +1,45 @@
 #include "warden/request/trial_sweep.h"
+#include "warden/model/change_set.h"
+#include "warden/request/changes.h"
 #include "warden/request/decision.h"
 #include "warden/request/freeze.h"
 #include "warden/request/preview.h"
+#include "warden/request/preview_binding.h"
+#include "warden/request/state.h"
 #include "warden/store/audit.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/store/rule_state.h"
 
 #include <stdio.h>
+
+bool trial_renew(const struct service *service, struct txn *txn, struct request_row *row,
+                 struct error *err)
+{
+    struct request_row *preview = NULL, *list = NULL;
+    if (!preview_binding_job(txn, row, &preview, err) ||
+        !binding_job(txn, row->changes, &list, err))
+        return false;
+    if (!preview && !list)
+        return fail(err, ERR_INVALID, "the executor calls a job stale that was bound to nothing");
+    const bool was_approved = row->decided_by.count || row->prompt.len;
+    if (!row->decided_by.count && row->attempt >= CHANGE_SET_MAX_ATTEMPTS)
+        return request_answer(txn, row, change_set_unsettled(), STR(""), err);
+    if (!(was_approved ? binding_void_approvals(txn, row, err)
+                       : audit_add(txn, "job.stale", audit_about(row, STR("")), NULL, err)))
+        return false;
+    /* The rules ask for the changes again after the preview, whose dry run may add to them. */
+    row->changes = row->changes_summary = STR("");
+    return trial_repeat(service, txn, row, preview ? &trial_preview : &trial_changes,
+                        preview ?: list, err);
+}
+
+/* Only a preview needs a rule, and only a code check never binds. */
+static const struct trial_kind *kind_of(const struct request_row *job)
+{
+    if (job && job->rule.len)
+        return &trial_preview;
+    return job && job->binds ? &trial_changes : &trial_code_check;
+}
 
 static bool end_trial(const struct service *service, struct txn *txn, struct request_row *row,
                       struct error *err)
@@ -16,12 +49,13 @@ static bool end_trial(const struct service *service, struct txn *txn, struct req
         return false;
     if (job && !status_is_final(job->status) && txn->now < row->due_at)
         return true; /* another warden went on with it just now, and this is its next trial */
-    const struct trial_kind *kind =
-        job && audit_is_preview(job) ? &trial_preview : &trial_code_check;
     struct evaluation evaluation = {0};
     if (!trial_stop(txn, row, STR("Its request could wait no longer."), STR(""), err) ||
-        !kind->take_findings(txn, row, job, err) ||
-        !request_reevaluate(service, txn, row, &evaluation, err))
+        !kind_of(job)->take_findings(txn, row, job, err))
+        return false;
+    if (status_is_final(row->status))
+        return true;
+    if (!request_reevaluate(service, txn, row, &evaluation, err))
         return false;
     const struct decision *decision = evaluation.decision;
     return decision_apply(service, txn, NULL, row, decision, err) &&

@@ -1,4 +1,4 @@
-/* trial_sweep - go on with the requests whose trial has ended or is late. */
+/* trial_sweep - go on with the requests whose trial has ended, is late or no longer holds. */
 #pragma once
 #include "warden/request/sweep.h"
 
@@ -11,3 +11,8 @@ struct trial_state {
 };
 
 struct sweep trial_sweep(const struct service *service, struct trial_state *state);
+
+/* For a locked row whose executor found its job stale: voids the approvals, and starts its trials
+ * again. */
+MUST_CHECK bool trial_renew(const struct service *service, struct txn *txn, struct request_row *row,
+                            struct error *err);

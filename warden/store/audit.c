@@ -47,9 +47,9 @@ struct audit_subject audit_about(const struct request_row *row, struct str actor
                                   .sensitive = row->sensitive};
 }
 
-bool audit_is_preview(const struct request_row *row)
+bool audit_withholds_output(const struct request_row *row)
 {
-    return row->parent.len && row->rule.len; /* the other side jobs need no rule */
+    return row->parent.len && (row->rule.len || row->binds); /* a code check has neither */
 }
 
 struct audit_place {

@@ -19,8 +19,8 @@ struct audit_subject {
 /* For an event of this request. */
 struct audit_subject audit_about(const struct request_row *row, struct str actor);
 
-/* Whether it is the side job of a preview, whose output is for approvers alone. */
-bool audit_is_preview(const struct request_row *row);
+/* Whether it is the side job of a preview or a change set: its output is for approvers alone. */
+bool audit_withholds_output(const struct request_row *row);
 
 /* `kind` is "thing.verb", and listed in docs/audit.md. `payload` holds a JSON object; NULL is {}.
  */

@@ -96,10 +96,10 @@ static const struct conflict {
      "  OR digest <> substr(payload, strpos(payload, " DIGEST_KEY ") + 11, 64))"},
     {"its rule differs from the event that has its result",
      ROWS_AND_EVENTS_WHERE IS_LAST " AND r.rule <> e.rule"},
-    {"the people who decided it are others than its events name",
-     ROWS_AND_EVENTS_WHERE "decided_by <> approvers AND (" IS_LAST " OR kind = 'job.queued'"
-                           " AND NOT EXISTS (SELECT FROM audit_events later WHERE request = r.id"
-                           " AND id > e.id AND kind = 'approval.preview_changed'))"},
+    {"the people who decided it are others than its events name", ROWS_AND_EVENTS_WHERE
+     "decided_by <> approvers AND (" IS_LAST " OR kind = 'job.queued'"
+     " AND NOT EXISTS (SELECT FROM audit_events later WHERE request = r.id"
+     " AND id > e.id AND kind IN ('approval.preview_changed', 'job.stale')))"},
     {"it has an approval that counts, though its preview has changed since",
      CONFLICTS "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
                " WHERE p.pruned = 0 AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"

@@ -81,7 +81,7 @@ bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct erro
         !SQL(txn, NULL, err, "SET LOCAL warden.pruning = on") ||
         !SQL(txn, &requests, err,
              "UPDATE requests SET pruned = $1, body = '', action = '', findings = '', preview = '',"
-             " origin = '' WHERE " IS_CANDIDATE,
+             " origin = '', changes = '', changes_summary = '', omitted = '' WHERE " IS_CANDIDATE,
              through) ||
         !SQL(txn, &events, err, "DELETE FROM audit_events WHERE id <= $1", through) ||
         /* Or a summary that is being written would go on counting the events that went. */

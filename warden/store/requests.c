@@ -10,7 +10,7 @@
     " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
     " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"            \
     " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts,"          \
-    " follows_session"
+    " follows_session, changes, changes_summary, omitted, undoes"
 #define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action FROM requests"
 #define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
@@ -69,6 +69,10 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     const struct str alerted = sql_text(rows, i, column++);
     row->lost_attempts = sql_int(rows, i, column++);
     row->follows_session = sql_bool(rows, i, column++);
+    row->changes = sql_text(rows, i, column++);
+    row->changes_summary = sql_text(rows, i, column++);
+    row->omitted = sql_text(rows, i, column++);
+    row->undoes = sql_text(rows, i, column++);
     row->findings = sql_text(rows, i, column++);
     row->body = sql_text(rows, i, column++);
     row->action = sql_text(rows, i, column);
@@ -193,6 +197,14 @@ bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_l
                " WHERE id = ANY (string_to_array($1, ',')) AND NOT " SQL_REQUEST_IS_OPEN,
                joined) &&
            sql_split(txn, sql_text(&rows, 0, 0), out, err);
+}
+
+bool requests_find_undo(struct txn *txn, struct str id, struct str *out, struct error *err)
+{
+    return SQL_FIRST_TEXT(txn, out, err,
+                          "SELECT id FROM requests WHERE undoes = $1 AND undoes <> ''"
+                          " AND status IN ('queued', 'running', 'succeeded')",
+                          id);
 }
 
 bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t after_seq,
@@ -320,8 +332,9 @@ bool requests_add_reader(struct txn *txn, const struct request_row *row, struct 
 {
     return SQL(txn, NULL, err,
                "UPDATE requests SET preview_readers = concat_ws(',', nullif(preview_readers, ''),"
-               " $3::text) WHERE id = $1 AND preview = $2 AND status = 'pending'",
-               row->id, row->preview, account);
+               " $3::text) WHERE id = $1 AND preview = $2 AND changes = $4"
+               " AND status = 'pending'",
+               row->id, row->preview, account, row->changes);
 }
 
 bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,
@@ -351,6 +364,7 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                " tied = $20, has_shares = $21, marks = $22, milestones = $23, origin = $24,"
                " preview_digest = $25, preview_changed = $26, preview_readers = $27, binds = $28,"
                " alerted = $29, lost_attempts = $30, follows_session = $31,"
+               " changes = $32, changes_summary = $33, omitted = $34, undoes = $35,"
                " findings = coalesce(nullif($19, ''), findings),"
                " seq = coalesce(nullif($16::bigint, 0), seq)"
                " WHERE id = $1 AND (status = 'new' OR " SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
@@ -362,5 +376,6 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                row->findings, SQL_BOOL(row->session_is_tied), SQL_BOOL(row->has_shares), marks,
                last_runs, row->origin, row->preview_digest, SQL_BOOL(row->preview_changed), readers,
                SQL_BOOL(row->binds), alerted, SQL_INT(row->lost_attempts),
-               SQL_BOOL(row->follows_session));
+               SQL_BOOL(row->follows_session), row->changes, row->changes_summary, row->omitted,
+               row->undoes);
 }

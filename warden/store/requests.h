@@ -29,16 +29,20 @@ struct request_row {
 
     struct str parent; /* not empty: this is no request but a side job (warden/request/trial.h) */
     struct str side;   /* the request's latest side job */
-    /* Of a request: JSON, from the check of its code. Of a preview's job: the digest of its raw
-     * output, which nobody is shown. Is left out wherever the body is. */
+    struct str undoes; /* not empty: a person has asked to undo that (warden/request/undo.h) */
+    /* Of a request: JSON, from the check of its code. Of a side job that binds: the digest of what
+     * it found, which nobody is shown. Is left out wherever the body is. */
     struct str findings;
 
-    /* See warden/request/preview.h. requests_insert() leaves these out. */
+    /* See preview.h, changes.h and binding.h in warden/request/. requests_insert() leaves these
+     * out, and `undoes` too. */
+    struct str changes, changes_summary;
+    struct str omitted; /* JSON: the paths that approvers have left out; or empty */
     struct str preview;
     struct str preview_digest; /* what an approval names; empty if the preview binds nothing */
-    bool preview_changed;      /* since people were first asked */
+    bool preview_changed;      /* it or the change set, since people were first asked */
     struct str_list preview_readers; /* the accounts that have been shown a changed one */
-    bool binds;                      /* of a preview's job: it is to report its findings */
+    bool binds;                      /* of a side job: it is to report its findings */
 
     /* See warden/request/agent_state.h. requests_insert() leaves these out. */
     bool session_is_tied, has_shares;
@@ -95,6 +99,9 @@ MUST_CHECK bool requests_get_answers(struct txn *txn, const struct request_name 
                                      size_t count, struct request_rows *out, struct error *err);
 MUST_CHECK bool requests_which_are_final(struct txn *txn, struct str_list ids, struct str_list *out,
                                          struct error *err);
+/* The id of the undo of this request that has succeeded or is under way; or empty. */
+MUST_CHECK bool requests_find_undo(struct txn *txn, struct str id, struct str *out,
+                                   struct error *err);
 /* Those that wait for people, oldest first. */
 MUST_CHECK bool requests_waiting(struct txn *txn, const struct account *viewer, int64_t after_seq,
                                  int64_t limit, struct request_rows *out, struct error *err);
@@ -122,7 +129,8 @@ MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct req
 
 /* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
-/* Adds to preview_readers, if the row still has that preview. It need not be locked. */
+/* Adds to preview_readers, if the row still has that preview and change set. It need not be locked.
+ */
 MUST_CHECK bool requests_add_reader(struct txn *txn, const struct request_row *row,
                                     struct str account, struct error *err);
 /* For request_transition() alone. Saves the row now or, if it is not stored yet, makes the commit
