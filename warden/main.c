@@ -11,6 +11,7 @@ static const struct subcommand commands[] = {
     {"submit", "publish requests to Kafka, and wait for their results", cmd_submit},
     {"mcp", "be an MCP server on standard input and output", cmd_mcp},
     {"approvals", "list, show, approve and deny waiting requests", cmd_approvals},
+    {"changes", "undo changes that were applied to a staged folder", cmd_changes},
     {"grants", "list and revoke standing approvals", cmd_grants},
     {"audit", "read and verify the audit trail", cmd_audit},
     {"init", "write settings, keys and starter rules", cmd_init},

@@ -3,6 +3,7 @@
 #include "common/base.h"
 #include "common/clock.h"
 #include "common/io.h"
+#include "warden/model/change_set.h"
 #include "warden/store/request_history.h"
 
 #include <inttypes.h>
@@ -141,8 +142,11 @@ static bool read_row(const struct request_history_row *row, void *context, struc
     };
     if (!request_parse(&arena, row->body, &item.request, err))
         return pass_over(walk->log, row->id, err);
-    if (!read_outcome(&item, row->verdict, row->status, err))
+    const struct json *listing = NULL;
+    if (!read_outcome(&item, row->verdict, row->status, err) ||
+        (row->listing.len && !json_parse(&arena, row->listing, JSON_MESSAGE_DEPTH, &listing, err)))
         return fail_context(err, "the request %.*s", STR_ARG(row->id));
+    item.changes = change_set_of(listing);
     /* Intake refused it, for another session than the token's or the like. */
     if (item.request.cancels ||
         (item.request.session_id.len && !str_equal(item.request.session_id, row->session_id)))

@@ -16,8 +16,9 @@ struct past_request {
     struct str agent;
     int64_t at;
     struct request request;
-    struct str findings;  /* empty if its code was not inspected */
-    struct str sensitive; /* by the rules of its time: see warden/model/mask.h */
+    struct str findings;        /* empty if its code was not inspected */
+    const struct json *changes; /* NULL if its staged changes were not listed */
+    struct str sensitive;       /* by the rules of its time: see warden/model/mask.h */
 
     /* What became of it, as far as that is known. */
     bool has_verdict, has_status;

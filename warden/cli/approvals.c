@@ -1,7 +1,6 @@
 /* warden approvals - see and decide waiting requests, through the HTTP API. */
-#include "common/config.h"
-#include "common/http_client.h"
 #include "common/text.h"
+#include "warden/cli/api_client.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/local/terminal_view.h"
@@ -11,54 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define REPLY_ARENA_BYTES (512 * MIB)
 #define LINE_BYTES (16 * MIB)
-enum { CALL_TIMEOUT_MS = 60000 };
-
-/* A GET, or a POST if there is a body. Any answer but 200 is an error, and a warden's 404 also
- * sets *is_missing. */
-static bool call_api(const struct config *config, struct arena *arena, const struct buf *path,
-                     struct str body, const struct json **out, bool *is_missing, struct error *err)
-{
-    struct http_call call = {
-        .ca_file = config_text(config, "tls.ca"), .json = body, .timeout_ms = CALL_TIMEOUT_MS};
-    struct http_reply reply = {0};
-    struct str path_text = {0};
-    if (!config_require(config, "url", &call.base_url, err) ||
-        !config_require(config, "token", &call.token, err) || !buf_finish(path, &path_text, err))
-        return false;
-    call.path = path_text.ptr;
-    if (!http_send(arena, &call, &reply, err))
-        return false;
-
-    const bool is_json = json_parse(arena, reply.body, 2 * JSON_MESSAGE_DEPTH, out, err);
-    const struct str refusal = json_get_string(is_json ? *out : NULL, "error");
-    *is_missing = refusal.len && reply.status == 404;
-    if (refusal.len)
-        return fail(err, ERR_INVALID, "%.*s", STR_ARG(refusal));
-    if (reply.status != 200 || !is_json || !(json_get(*out, "id") || json_get(*out, "approvals")))
-        return fail(err, ERR_INVALID, "%s answered %ld, and not as a warden does; check `url`",
-                    call.base_url, reply.status);
-    return true;
-}
-
-static bool call_on_request(const struct config *config, struct arena *arena, struct str id,
-                            const char *verb, struct str body, const struct json **out,
-                            struct error *err)
-{
-    if (!str_is_name(id, "_-", 128))
-        return fail(err, ERR_INVALID, "\"%.*s\" is no id; see `warden approvals list`",
-                    STR_ARG(id));
-    CLEANUP(buf_release) struct buf path = buf_with_limit(KIB);
-    buf_printf(&path, "/v1/approvals/%.*s%s", STR_ARG(id), verb);
-    bool is_missing = false;
-    if (call_api(config, arena, &path, body, out, &is_missing, err))
-        return true;
-    return is_missing &&
-           fail(err, ERR_INVALID,
-                "%s Take its id from `warden approvals list`: it is not the agent's request_id.",
-                err->text);
-}
 
 static bool print_as_received(const struct json *value, struct error *err)
 {
@@ -82,11 +34,11 @@ static bool print_summary(struct arena *arena, const struct json *item, struct e
 static bool list(const struct config *config, bool as_json, struct error *err)
 {
     for (int64_t after = 0;;) {
-        CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
+        CLEANUP(arena_release) struct arena arena = arena_with_limit(API_CLIENT_ARENA_BYTES);
         CLEANUP(buf_release) struct buf path = buf_with_limit(KIB);
         const struct json *page = NULL;
         buf_printf(&path, "/v1/approvals?after=%" PRId64, after);
-        if (!call_api(config, &arena, &path, (struct str){0}, &page, &(bool){0}, err))
+        if (!api_client_call(config, &arena, &path, (struct str){0}, &page, &(bool){0}, err))
             return false;
         JSON_EACH (item, json_get(page, "approvals"))
             if (!(as_json ? print_as_received(item, err) : print_summary(&arena, item, err)))
@@ -149,34 +101,39 @@ static int run_show(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(API_CLIENT_ARENA_BYTES);
     const struct json *request = NULL;
     if (!config_load(args.config_path, &config, &err) ||
-        !call_on_request(config, &arena, str_from(id), "", (struct str){0}, &request, &err) ||
+        !api_client_on_request(config, &arena, str_from(id), "", (struct str){0}, &request, &err) ||
         !(args.as_json ? print_as_received(request, &err) : print_request(&arena, request, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }
 
-static int run_decision(const char *verb, const char *usage, int argc, char **argv)
+static int run_decision(bool approves, const char *usage, int argc, char **argv)
 {
     const char *note = NULL;
-    const struct option_spec own[] = {{"note", .value = &note}, {0}};
+    struct option_list omit = {0};
+    const struct option_spec own[] = {
+        {"note", .value = &note}, {approves ? "omit" : NULL, .list = &omit}, {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
     const char *id = args.operands[0];
 
     CLEANUP(buf_release) struct buf vote = buf_with_limit(LINE_BYTES);
     json_open(&vote, NULL, '{');
     json_put_optional(&vote, "note", str_from(note));
+    if (omit.count)
+        json_put_strings(&vote, "omit", (struct str_list){omit.items, omit.count});
     json_close(&vote, '}');
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(REPLY_ARENA_BYTES);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(API_CLIENT_ARENA_BYTES);
     struct str body = {0};
     const struct json *answer = NULL;
     if (!config_load(args.config_path, &config, &err) || !buf_finish(&vote, &body, &err) ||
-        !call_on_request(config, &arena, str_from(id), verb, body, &answer, &err))
+        !api_client_on_request(config, &arena, str_from(id), approves ? "/approve" : "/deny", body,
+                               &answer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     text_print(json_get_string(answer, "message"), TEXT_ONE_LINE);
     putchar('\n');
@@ -186,11 +143,14 @@ static int run_decision(const char *verb, const char *usage, int argc, char **ar
 static int run_approve(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden approvals approve ID [--note TEXT] [--config FILE]\n\n"
+        "usage: warden approvals approve ID [--note TEXT] [--omit PATH]... [--config FILE]\n\n"
         "Exits with 0 if the approval was counted. The request may still need other people's.\n"
         "\n"
+        "  --note TEXT  a remark for the audit trail\n"
+        "  --omit PATH  leave this file out of the changes that are applied; may be repeated\n"
+        "\n"
         "Example: warden approvals approve 5f0c3a9e1b7d4c2a8e6f0b1d\n";
-    return run_decision("/approve", usage, argc, argv);
+    return run_decision(true, usage, argc, argv);
 }
 
 static int run_deny(int argc, char **argv)
@@ -200,7 +160,7 @@ static int run_deny(int argc, char **argv)
         "Ends the request. The agent is told the note.\n"
         "\n"
         "Example: warden approvals deny 5f0c3a9e1b7d4c2a8e6f0b1d --note 'Not during the sale'\n";
-    return run_decision("/deny", usage, argc, argv);
+    return run_decision(false, usage, argc, argv);
 }
 
 int cmd_approvals(int argc, char **argv)

@@ -9,6 +9,7 @@
 int cmd_agent(int argc, char **argv);
 int cmd_approvals(int argc, char **argv);
 int cmd_audit(int argc, char **argv);
+int cmd_changes(int argc, char **argv);
 int cmd_check(int argc, char **argv);
 int cmd_dev(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);

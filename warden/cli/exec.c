@@ -4,11 +4,12 @@
 #include "common/log.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/cli/local/changes.h"
 #include "warden/cli/local/origin.h"
 #include "warden/cli/local/preview.h"
 #include "warden/cli/local/terminal.h"
 #include "warden/cli/request_file.h"
-#include "warden/model/result.h"
+#include "warden/model/change_set.h"
 #include "warden/policy/stateful/local_state.h"
 
 #include <pwd.h>
@@ -41,8 +42,8 @@ static void set_status(struct result *result, enum status status, const char *re
 
 /* True for a yes; else the result says why not. */
 static bool get_approval(struct exec *exec, const struct request *request,
-                         const struct decision *decision, struct arena *arena,
-                         struct result *result)
+                         const struct decision *decision, const struct json *changes,
+                         struct arena *arena, struct result *result)
 {
     for (size_t i = 0; i < decision->need_count; i++) {
         if (decision->needs[i].count > 1 || decision->needs[i].web_only) {
@@ -62,7 +63,7 @@ static bool get_approval(struct exec *exec, const struct request *request,
         log_warning("cannot tell where the request's values come from: %s", why.text);
     enum terminal_answer answer = TERMINAL_ABSENT;
     do
-        answer = terminal_ask(request, decision, preview.shown, origin, arena);
+        answer = terminal_ask(request, decision, preview.shown, changes, origin, arena);
     while (answer == TERMINAL_YES && !local_preview_holds(&exec->executor, &preview, arena));
     if (answer == TERMINAL_YES || answer == TERMINAL_NO)
         result->decided_by = (struct str_list){&exec->user, 1};
@@ -77,7 +78,8 @@ static bool get_approval(struct exec *exec, const struct request *request,
     return answer == TERMINAL_YES;
 }
 
-static void carry_out(struct exec *exec, const struct action *action, struct arena *arena,
+/* False if the job was stale, so that nothing has happened. */
+static bool carry_out(struct exec *exec, const struct action *action, struct arena *arena,
                       struct result *result, struct error *err)
 {
     const struct json *report = NULL;
@@ -94,6 +96,7 @@ static void carry_out(struct exec *exec, const struct action *action, struct are
     } else if (result_breaks_pin(result)) {
         log_warning("alert: %.*s", STR_ARG(result->reason));
     }
+    return !json_get_bool(report, "stale");
 }
 
 static struct decision decide(struct exec *exec, const struct request *request,
@@ -111,36 +114,82 @@ static void log_alerts(struct str request_id, struct str_list rules, struct str_
                         STR_ARG(rules.items[i]));
 }
 
-/* Gives the decision that counted. The result may point into `err`. */
+/* One request on its way. */
+struct attempt {
+    const struct request *request;
+    struct evidence evidence;
+    struct decision decision; /* the latest */
+    struct str_list alerted;
+    bool was_shown; /* to the person, in an earlier attempt */
+};
+
+static void decide_again(struct exec *exec, struct attempt *attempt, struct str request_id,
+                         struct arena *arena)
+{
+    attempt->decision = decide(exec, attempt->request, attempt->evidence, arena);
+    log_alerts(request_id, attempt->decision.alerts, attempt->alerted);
+    if (attempt->decision.alerts.count)
+        attempt->alerted = attempt->decision.alerts;
+}
+
+/* Takes it from its trials to its result, which may point into `err`. False if the job was stale.
+ */
+static bool try_once(struct exec *exec, struct attempt *attempt, struct arena *arena,
+                     struct result *result, struct error *err)
+{
+    const struct decision *decision = &attempt->decision;
+    struct local_changes changes = {0};
+    attempt->evidence.changes = NULL;
+    decide_again(exec, attempt, result->request_id, arena);
+    if (decision->code_check) {
+        attempt->evidence.findings =
+            local_executor_inspect(&exec->executor, decision->code_check, arena);
+        decide_again(exec, attempt, result->request_id, arena);
+    }
+    if (decision->changes_trial) {
+        if (!local_changes_list(&exec->executor, decision, attempt->was_shown, arena, &changes,
+                                result, err))
+            return true;
+        attempt->evidence.changes = changes.shown;
+        decide_again(exec, attempt, result->request_id, arena);
+    }
+    result->rule = decision->rule;
+
+    bool approved = false;
+    if (decision->verdict == VERDICT_ASK) {
+        if (!get_approval(exec, attempt->request, decision, changes.shown, arena, result))
+            return true;
+        attempt->was_shown = true;
+        /* Time has passed, and a rule with `hours` may say no by now. */
+        decide_again(exec, attempt, result->request_id, arena);
+        approved = decision->verdict == VERDICT_ASK;
+        result->rule = decision->rule;
+    }
+    result->reason = approved ? STR("The person at the terminal approved it.") : decision->reason;
+    if (!approved && decision->verdict != VERDICT_ALLOW) {
+        result->status = decision->verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED;
+        return true;
+    }
+    exec->executor.changes = changes.binding;
+    const bool held = carry_out(exec, &decision->action, arena, result, err);
+    exec->executor.changes = STR("");
+    return held;
+}
+
+/* Gives the decision that counted. */
 static struct decision handle(struct exec *exec, const struct request *request, struct arena *arena,
                               struct result *result, struct error *err)
 {
-    struct evidence evidence = {0};
-    struct decision decision = decide(exec, request, evidence, arena);
-    if (decision.code_check) {
-        evidence.findings = local_executor_inspect(&exec->executor, decision.code_check, arena);
-        decision = decide(exec, request, evidence, arena);
+    const struct str request_id = result->request_id;
+    struct attempt attempt = {.request = request};
+    for (int count = 1; !try_once(exec, &attempt, arena, result, err); count++) {
+        const bool gives_up = !result->decided_by.count && count >= CHANGE_SET_MAX_ATTEMPTS;
+        *result = gives_up ? change_set_unsettled() : (struct result){0};
+        result->request_id = request_id;
+        if (gives_up)
+            break;
     }
-    const struct str_list alerted = decision.alerts;
-    log_alerts(result->request_id, alerted, (struct str_list){0});
-    result->rule = decision.rule;
-
-    bool approved = false;
-    if (decision.verdict == VERDICT_ASK) {
-        if (!get_approval(exec, request, &decision, arena, result))
-            return decision;
-        /* Time has passed, and a rule with `hours` may say no by now. */
-        decision = decide(exec, request, evidence, arena);
-        log_alerts(result->request_id, decision.alerts, alerted);
-        approved = decision.verdict == VERDICT_ASK;
-        result->rule = decision.rule;
-    }
-    result->reason = approved ? STR("The person at the terminal approved it.") : decision.reason;
-    if (approved || decision.verdict == VERDICT_ALLOW)
-        carry_out(exec, &decision.action, arena, result, err);
-    else
-        result->status = decision.verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED;
-    return decision;
+    return attempt.decision;
 }
 
 /* The result gets its marks here and, for a mailbox tool, all the rest. */

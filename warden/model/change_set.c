@@ -162,9 +162,7 @@ bool change_set_settle(struct arena *arena, const struct json *action, const str
     *result = (struct result){.status = STATUS_FAILED};
     if (!changes || !str_is(status, "succeeded")) {
         result->retryable = !str_is(status, "failed") || !json_get(report, "output");
-        return arena_printf(arena, &result->reason, err,
-                            "Nothing was done, since the session's staged changes could not be "
-                            "listed. %.*s",
+        return arena_printf(arena, &result->reason, err, CHANGE_SET_NOT_LISTED ". %.*s",
                             STR_ARG(report ? json_get_string(report, "reason")
                                            : STR("It took too long; ask again once the session's "
                                                  "other jobs have ended.")));

@@ -8,6 +8,8 @@
 #pragma once
 #include "warden/model/result.h"
 
+#define CHANGE_SET_NOT_LISTED "Nothing was done, since the staged changes could not be listed"
+
 /* Of a report or a result; NULL if it has none. */
 const struct json *change_set_of(const struct json *report);
 bool change_set_is_empty(const struct json *changes);

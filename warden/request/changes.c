@@ -2,6 +2,7 @@
 #include "common/job.h"
 #include "warden/model/change_set.h"
 #include "warden/present/changes_view.h"
+#include "warden/present/describe_changes.h"
 #include "warden/request/binding.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
@@ -33,7 +34,9 @@ static bool take_changes(struct txn *txn, struct request_row *row, const struct 
     if (!job->findings.len)
         return fail(err, ERR_INVALID, "the executor listed changes, but gave no findings");
     row->changes = job->id;
-    return audit_changes(txn, row, change_set_of(report), err);
+    return describe_changes_briefly(&txn->arena, change_set_of(report), &row->changes_summary,
+                                    err) &&
+           audit_changes(txn, row, change_set_of(report), err);
 }
 
 const struct trial_kind trial_changes = {"change set", "job_deadline", .awaits_session = true,

@@ -27,6 +27,7 @@ static bool visit_row(const struct cursor *cursor, request_history_visitor *visi
         .body = cursor_text(cursor, 3),
         .findings = cursor_text(cursor, 4),
         .sensitive = cursor_text(cursor, 9),
+        .listing = cursor_text(cursor, 10),
         .created_at = cursor_int(cursor, 5),
         .status = cursor_text(cursor, 6),
         .was_answered = sql_bool(&cursor->page, cursor->row, 7),
@@ -43,7 +44,9 @@ bool request_history_each(struct txn *txn, int64_t since, struct str agent,
     if (!SQL(txn, NULL, err,
              "DECLARE judged NO SCROLL CURSOR FOR"
              " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
-             "  prompt <> '' AND replaced_by = '' AND decided_by <> '', payload, sensitive"
+             "  prompt <> '' AND replaced_by = '' AND decided_by <> '', payload, sensitive,"
+             "  CASE changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = "
+             "r.changes) END"
              " FROM requests AS r, LATERAL (SELECT id AS event, payload FROM audit_events"
              "  WHERE request = r.id AND kind IN ('request.received', 'request.decided')"
              "  AND strpos(payload, ',\"rule_set\":\"') > 0 ORDER BY id LIMIT 1) AS decided"

@@ -7,6 +7,7 @@
 
 struct request_history_row {
     struct str id, agent, session_id, body, findings, sensitive;
+    struct str listing; /* the result of the job that listed its staged changes, or empty */
     int64_t created_at;
     bool session_is_tied;
     struct str verdict, rule; /* as the trail first has them */

@@ -70,8 +70,12 @@ bool local_executor_run(struct local_executor *executor, struct str request_id, 
     bool late = false;
     const int fd = fileno(executor->link);
     /* These go in as the action's first members. The id has nothing that JSON would escape. */
-    if (arena_printf(arena, &text, err, "{\"request_id\":\"%.*s\",\"wants_findings\":%s,",
-                     STR_ARG(request_id), executor->wants_findings ? "true" : "false") &&
+    if (arena_printf(arena, &text, err,
+                     "{\"id\":\"" LOCAL_JOB_PREFIX "%.*s\",\"request_id\":\"%.*s\","
+                     "\"wants_findings\":%s%s%.*s,",
+                     STR_ARG(request_id), STR_ARG(request_id),
+                     executor->wants_findings ? "true" : "false",
+                     executor->changes.len ? ",\"changes\":" : "", STR_ARG(executor->changes)) &&
         io_write_all(fd, text, err) && io_write_all(fd, str_skip(action, 1), err) &&
         io_write_all(fd, STR("\n"), err) && await_report(executor, &late) &&
         io_next_line(executor->link, &line) && buf_finish(&line, &text, err) &&

@@ -8,12 +8,16 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+/* A job's id is this and its request_id, so no command undoes a server's job off the trail. */
+#define LOCAL_JOB_PREFIX "exec:"
+
 /* Starts out zeroed, but for the first two. */
 struct local_executor {
     const char *config_path;           /* or NULL */
     const struct secret_list *secrets; /* replace those of its settings; or NULL */
     int64_t patience_ms; /* not 0: a job that takes longer is stopped, with ERR_RETRY */
     bool wants_findings; /* jobs are dry runs, whose reports are to have their findings */
+    struct str changes;  /* not empty: jobs are bound to this (common/job.h) */
     pid_t pid;
     FILE *link; /* its standard input and output */
 };

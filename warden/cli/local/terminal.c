@@ -22,8 +22,8 @@ static bool parse_needs(struct arena *arena, const struct decision *decision,
 
 /* The claims come first, so that long ones cannot push the action off the screen. */
 static bool show(int terminal, const struct request *request, const struct decision *decision,
-                 const struct json *preview, const struct json *origin, struct arena *arena,
-                 struct error *err)
+                 const struct json *preview, const struct json *changes, const struct json *origin,
+                 struct arena *arena, struct error *err)
 {
     const struct json *action = NULL, *needs = NULL;
     if (!json_parse(arena, decision->action.json, JSON_MESSAGE_DEPTH, &action, err) ||
@@ -40,6 +40,11 @@ static bool show(int terminal, const struct request *request, const struct decis
     terminal_view_add_needs(&out, needs);
     terminal_view_add_origin(&out, origin);
     terminal_view_add_preview(&out, preview);
+    /* The summary comes last too, so that a long diff cannot push it off the screen. */
+    if (!terminal_view_add_changes(&out, arena, changes, action, CHANGES_WHOLE, err) ||
+        (json_first(json_get(changes, "files")) &&
+         !terminal_view_add_changes(&out, arena, changes, action, CHANGES_SUMMARY, err)))
+        return false;
     buf_add_text(&out, "\nApprove? [y/N] ");
     struct str question;
     return buf_finish(&out, &question, err) && io_write_all(terminal, question, err);
@@ -78,14 +83,14 @@ bool terminal_is_there(void)
 }
 
 enum terminal_answer terminal_ask(const struct request *request, const struct decision *decision,
-                                  const struct json *preview, const struct json *origin,
-                                  struct arena *arena)
+                                  const struct json *preview, const struct json *changes,
+                                  const struct json *origin, struct arena *arena)
 {
     struct error ignored;
     CLEANUP(closep) const int terminal = open_terminal();
     /* What was typed before the question is no answer to it. */
     if (terminal < 0 || tcflush(terminal, TCIFLUSH) < 0 ||
-        !show(terminal, request, decision, preview, origin, arena, &ignored))
+        !show(terminal, request, decision, preview, changes, origin, arena, &ignored))
         return TERMINAL_ABSENT;
     return read_answer(terminal, clock_monotonic_ms() + approval_needs_wait_ms(decision));
 }

@@ -9,7 +9,7 @@
 enum terminal_answer { TERMINAL_ABSENT, TERMINAL_NO, TERMINAL_TOO_LATE, TERMINAL_YES };
 
 bool terminal_is_there(void);
-/* `preview` and `origin` may be NULL. An error counts as TERMINAL_ABSENT. */
+/* `preview`, `changes` and `origin` may be NULL. An error counts as TERMINAL_ABSENT. */
 enum terminal_answer terminal_ask(const struct request *request, const struct decision *decision,
-                                  const struct json *preview, const struct json *origin,
-                                  struct arena *arena);
+                                  const struct json *preview, const struct json *changes,
+                                  const struct json *origin, struct arena *arena);
