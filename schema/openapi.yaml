@@ -173,6 +173,14 @@ paths:
       requestBody: {$ref: '#/components/requestBodies/Ballot'}
       responses: *ballot
 
+  /v1/approvals/{id}/undo:
+    post:
+      operationId: undo
+      summary: Put back what a request applied. The reply's `id` is that of the undo, a new request
+      security: [{account: []}]
+      parameters: [{$ref: '#/components/parameters/id'}]
+      responses: *ballot
+
   /v1/agents:
     get:
       operationId: listAgents
@@ -407,6 +415,11 @@ components:
             properties:
               digest: {type: string, minLength: 1, description: It counts only for this action.}
               preview: {type: string, minLength: 1, description: It counts only for this preview.}
+              changes: {type: string, minLength: 1, description: It counts only for this change set.}
+              omit:
+                type: array
+                items: {type: string}
+                description: With an approval of an apply, the paths of the files to leave out.
               note: {type: string, description: 'At most 2,000 bytes.'}
 
   responses:
@@ -498,6 +511,7 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         replaced_by: {type: string}
+        changes_summary: {type: string, description: Its change set in a few words.}
     Whole:
       allOf: [{$ref: '#/components/schemas/Summary'}]
       properties:
@@ -514,6 +528,29 @@ components:
             summary: {type: string}
             reason: {type: string}
             output: {type: object}
+        changes:
+          type: object
+          description: Only for approvers and admins. The change set of docs/messages.md, with diffs.
+          required: [digest, files]
+          properties:
+            digest: {type: string}
+            changed: {const: true, description: People were first shown another.}
+            omitted: {type: array, items: {type: string}, description: What approvers left out.}
+            files:
+              type: array
+              items:
+                type: object
+                required: [path, change]
+                properties:
+                  path: {type: string}
+                  change: {enum: [added, modified, deleted]}
+                  plus: {type: integer}
+                  minus: {type: integer}
+                  diff: {type: string}
+        may_undo: {const: true, description: This account may undo what it applied.}
+        undo: {type: string, description: The id of its undo that has succeeded or is under way.}
+        undone_by: {type: string, description: The account whose undo of it has succeeded.}
+        undoes: {type: string, description: 'Of an undo, the id of the request that it undoes.'}
         origin:
           type: array
           description: Values that the agent first met in the output of a tool marked untrusted.

@@ -310,12 +310,6 @@ bool describe_changes_briefly(struct arena *arena, const struct json *changes, s
            arena_copy(arena, description.summary, out, err);
 }
 
-bool describe_is_apply(const struct json *action)
-{
-    const struct json *run = json_get(action, "run");
-    return says(run, "kind", "changes") && says(run, "action", "apply");
-}
-
 /* Moves *rest past a "\u{202E}", if it starts with one. */
 static bool take_escape(struct str *rest, uint32_t *character)
 {

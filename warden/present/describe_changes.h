@@ -64,8 +64,6 @@ MUST_CHECK bool describe_changes_briefly(struct arena *arena, const struct json 
  * the rest. Their hidden characters are spelled out. */
 void describe_change_group(struct buf *out, const struct change_group *group, const char *indent,
                            size_t most);
-/* Whether the action makes a change set real, and does not merely run on top of one. */
-bool describe_is_apply(const struct json *action);
 
 /* Gives the names of files, sorted, from the way text_add_visible() shows them. */
 MUST_CHECK bool describe_read_names(struct arena *arena, struct str_list shown,

@@ -6,7 +6,8 @@
 #define SELECT_ITEMS                                                                  \
     "SELECT id, agent, tool_name, seq, status, to_ms(created_at), to_ms(due_at),"     \
     " CASE WHEN octet_length(action) <= 16384 THEN action END, octet_length(action)," \
-    " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END "         \
+    " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END,"         \
+    " changes_summary "                                                               \
     "FROM requests "
 #define SELECT_COUNTS(condition)                                       \
     "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
@@ -27,6 +28,7 @@ static bool read_list(struct txn *txn, const struct rows *rows, struct request_l
             .due_at = sql_int(rows, i, 6),
             .action = sql_text(rows, i, 7),
             .action_bytes = sql_int(rows, i, 8),
+            .changes_summary = sql_text(rows, i, 10),
         };
         if (!mask_json(&txn->arena, sql_text(rows, i, 9), &out->items[i].action, err))
             return false;

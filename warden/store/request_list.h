@@ -10,6 +10,7 @@ struct list_item {
     int64_t created_at, due_at;
     struct str action; /* masked; empty if it has none, or a large one */
     int64_t action_bytes;
+    struct str changes_summary;
 };
 
 struct request_list {

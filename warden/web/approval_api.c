@@ -1,5 +1,7 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
+#include "warden/present/describe_changes.h"
 #include "warden/request/redact.h"
+#include "warden/request/undo.h"
 #include "warden/web/handlers.h"
 
 enum { MAX_PAGE = 100 };
@@ -68,6 +70,21 @@ bool approval_api_show(struct exchange *x, struct error *err)
     return true;
 }
 
+static bool read_omit(struct exchange *x, const struct json *list, struct str_list *out,
+                      struct error *err)
+{
+    struct str *names = ARENA_NEW(&x->arena, struct str, list->count, err);
+    size_t count = 0;
+    if (!names)
+        return false;
+    JSON_EACH (item, list)
+        if (item->type == JSON_STRING)
+            names[count++] = item->text;
+    if (list->type != JSON_ARRAY || count != list->count)
+        return fail(err, ERR_INVALID, "\"omit\" is a list of paths");
+    return describe_read_names(&x->arena, (struct str_list){names, count}, out, err);
+}
+
 /* Strict, because a digest that was misspelt or left empty would otherwise go unchecked. */
 static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
 {
@@ -76,15 +93,28 @@ static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
         return true;
     if (!json_parse(&x->arena, x->body, JSON_REQUEST_DEPTH, &body, err))
         return fail_context(err, "the body is not JSON");
+    const struct json *omit = json_get(body, "omit");
     vote->digest = json_get_string(body, "digest");
     vote->preview_digest = json_get_string(body, "preview");
+    vote->changes_digest = json_get_string(body, "changes");
     vote->note = json_get_string(body, "note");
-    if (body->type != JSON_OBJECT || body->count != (size_t)(vote->digest.len > 0) +
-                                                        (vote->preview_digest.len > 0) +
-                                                        (vote->note.ptr != NULL))
+    const int known = (vote->digest.len > 0) + (vote->preview_digest.len > 0) +
+                      (vote->changes_digest.len > 0) + (vote->note.ptr != NULL) + (omit != NULL);
+    if (body->type != JSON_OBJECT || body->count != (size_t)known)
         return fail(err, ERR_INVALID,
-                    "the body is an object with at most \"digest\", \"preview\" and \"note\", all "
-                    "strings; a digest is not empty");
+                    "the body is an object with at most the strings \"digest\", \"preview\", "
+                    "\"changes\" and \"note\", and the list \"omit\"; a digest is not empty");
+    return !omit || read_omit(x, omit, &vote->omit, err);
+}
+
+static bool reply(struct exchange *x, struct str id, const struct vote_answer *answer)
+{
+    if (answer->outcome != VOTE_COUNTED)
+        return exchange_json_error(x, request_view_vote_status(answer), answer->text);
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    doc_string(out, "id", id);
+    doc_text(out, "status", status_name(answer->status));
+    doc_text(out, "message", answer->text);
     return true;
 }
 
@@ -94,13 +124,13 @@ bool approval_api_vote(struct exchange *x, struct error *err)
     struct vote vote = {
         .id = x->path_arg, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
     struct vote_answer answer = {0};
-    if (!read_vote(x, &vote, err) || !approval_cast(x->service, &vote, &answer, err))
-        return false;
-    if (answer.outcome != VOTE_COUNTED)
-        return exchange_json_error(x, request_view_vote_status(&answer), answer.text);
-    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
-    doc_string(out, "id", vote.id);
-    doc_text(out, "status", status_name(answer.status));
-    doc_text(out, "message", answer.text);
-    return true;
+    return read_vote(x, &vote, err) && approval_cast(x->service, &vote, &answer, err) &&
+           reply(x, vote.id, &answer);
+}
+
+bool approval_api_undo(struct exchange *x, struct error *err)
+{
+    struct vote_answer answer = {0};
+    return undo_ask(x->service, x->path_arg, x->account, &answer, err) &&
+           reply(x, str_from(answer.id.text), &answer);
 }

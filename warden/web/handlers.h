@@ -13,14 +13,14 @@ handler_fn health_get, health_get_readiness;
 handler_fn executor_api_claim, executor_api_offer;
 handler_fn agent_api_submit, agent_api_fetch, agent_api_cancel, agent_api_list_tools;
 handler_fn mcp_post;
-handler_fn approval_api_list, approval_api_show, approval_api_vote;
+handler_fn approval_api_list, approval_api_show, approval_api_vote, approval_api_undo;
 handler_fn audit_api_events, audit_api_counts;
 handler_fn slack_post_click;
 
 handler_fn assets_get;
 handler_fn signin_form, signin_by_password, signin_link_form, signin_by_link, signin_out;
 handler_fn inbox_show, inbox_deny;
-handler_fn request_page_show, request_page_vote;
+handler_fn request_page_show, request_page_vote, request_page_offer_undo, request_page_undo;
 handler_fn agent_pages_show, agent_pages_freeze, agent_pages_api_list, agent_pages_api_freeze;
 handler_fn audit_pages_search, audit_pages_story;
 handler_fn grant_pages_list, grant_pages_revoke;

@@ -1,5 +1,6 @@
 #include "warden/web/request_changes.h"
 #include "common/urlencode.h"
+#include "warden/model/change_set.h"
 #include "warden/present/describe_changes.h"
 #include "warden/web/request_output.h"
 
@@ -64,12 +65,12 @@ static const char *heading_of(const struct request_view *view, bool is_apply)
 bool request_changes_put(struct exchange *x, struct doc data, const struct request_view *view,
                          struct error *err)
 {
-    const bool is_apply = describe_is_apply(view->action);
+    const bool is_apply = change_set_is_applied_by(view->action);
     const bool was_applied = is_apply && view->row->status == STATUS_SUCCEEDED;
     const bool waits = view->row->status == STATUS_PENDING;
     const struct json *changes = view->changes;
     if (!changes && was_applied) /* who is not shown the diffs still sees the result's list */
-        changes = json_get(json_get(view->result, "output"), "changes");
+        changes = change_set_of(view->result);
     if (!changes)
         return true;
 

@@ -1,6 +1,7 @@
 /* A request's page, and its buttons. */
 #include "warden/present/describe.h"
 #include "warden/request/freeze.h"
+#include "warden/request/undo.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
@@ -186,12 +187,12 @@ bool request_page_show(struct exchange *x, struct error *err)
         !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err) ||
         !request_changes_put(x, data, &view, err))
         return false;
-    doc_string(data, "preview_digest",
-               json_get_string(view.preview ? view.preview : view.changes, "digest"));
+    doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
+    doc_string(data, "changes_digest", json_get_string(view.changes, "digest"));
     doc_bool(data, "was_pruned", row->digest.len && !row->action.len);
-    doc_bool(data, "was_asked", view.quorum.count > 0);
+    doc_bool(data, "was_asked", view.quorum.count > 0 && !row->undoes.len);
     doc_bool(data, "was_decided", row->decided_by.count > 0);
-    if (row->decided_by.count && row->prompt.len == 0)
+    if (row->decided_by.count && row->prompt.len == 0 && !row->undoes.len)
         doc_text(data, "unprompted",
                  row->status == STATUS_REJECTED ? "by denying the same action just before"
                                                 : "through a grant");
@@ -228,7 +229,10 @@ bool request_page_vote(struct exchange *x, struct error *err)
     vote.approve = grants || exchange_verb_is(x, "approve");
     if ((grants && !grant_pages_read_terms(x, x->body, &vote.grant, err)) ||
         !exchange_form(x, "digest", &vote.digest, err) ||
-        !exchange_form(x, "preview", &vote.preview_digest, err) || !read_note(x, &vote.note, err))
+        !exchange_form(x, "preview", &vote.preview_digest, err) ||
+        !exchange_form(x, "changes", &vote.changes_digest, err) ||
+        (vote.approve && !request_changes_read_omitted(x, &vote.omit, err)) ||
+        !read_note(x, &vote.note, err))
         return false;
     if (vote.digest.len == 0)
         return fail(err, ERR_INVALID, "The form does not name the action that was shown.");
@@ -245,4 +249,30 @@ bool request_page_vote(struct exchange *x, struct error *err)
     return page_message(x, request_view_vote_status(&answer),
                         vote.approve ? "Not approved" : "Your denial was not recorded", answer.text,
                         answer.is_seen ? back : STR(""), err);
+}
+
+bool request_page_offer_undo(struct exchange *x, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct request_view view = {0};
+    if (!request_view_load(x, &txn, &view, err))
+        return false;
+    if (!view.may_undo) /* its page says why not */
+        return request_page_show(x, err);
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Undo");
+    request_view_put_summary(data, view.row);
+    return request_changes_put(x, data, &view, err) && page_send(x, MHD_HTTP_OK, "undo", data, err);
+}
+
+bool request_page_undo(struct exchange *x, struct error *err)
+{
+    struct vote_answer answer = {0};
+    struct str next = {0};
+    if (!undo_ask(x->service, x->path_arg, x->account, &answer, err) ||
+        !arena_printf(&x->arena, &next, err, "/requests/%s", answer.id.text))
+        return false;
+    return answer.outcome == VOTE_COUNTED
+               ? exchange_redirect(x, next, err)
+               : page_message(x, request_view_vote_status(&answer), "Not undone", answer.text,
+                              answer.is_seen ? next : STR(""), err);
 }

@@ -1,8 +1,10 @@
 #include "warden/web/request_view.h"
 #include "common/clock.h"
+#include "warden/present/changes_view.h"
 #include "warden/present/describe.h"
 #include "warden/present/preview_view.h"
 #include "warden/request/redact.h"
+#include "warden/request/undo.h"
 
 bool request_view_parse(struct arena *arena, struct str text, const struct json **out,
                         struct error *err)
@@ -12,16 +14,29 @@ bool request_view_parse(struct arena *arena, struct str text, const struct json 
            fail(err, ERR_INTERNAL, "reading a stored request: %s", err->text);
 }
 
-/* An approval that names no preview counts for a changed one only after this. */
+/* An approval that names no preview or change set counts for a changed one only after this. */
 static bool note_reader(struct exchange *x, const struct request_view *view, struct error *err)
 {
     const struct request_row *row = view->row;
-    if (!view->preview || !row->preview_changed || row->status != STATUS_PENDING ||
-        str_list_has(row->preview_readers, x->account->name))
+    if ((!view->preview && !view->changes) || !row->preview_changed ||
+        row->status != STATUS_PENDING || str_list_has(row->preview_readers, x->account->name))
         return true;
     CLEANUP(txn_end) struct txn txn = {0};
     return txn_begin(x->service->store, &txn, err) &&
            requests_add_reader(&txn, row, x->account->name, err) && txn_commit(&txn, err);
+}
+
+static bool load_undo(struct txn *txn, const struct account *account, struct request_view *view,
+                      struct error *err)
+{
+    struct undo_status status = {0};
+    struct request_row *undo = NULL;
+    if (!undo_status(txn, view->row, account, &status, err) ||
+        (status.undone_by.len && !requests_get(txn, status.undone_by, ROW_READ, &undo, err)))
+        return false;
+    view->may_undo = status.may_undo;
+    view->undo = undo;
+    return true;
 }
 
 bool request_view_load(struct exchange *x, struct txn *txn, struct request_view *out,
@@ -42,8 +57,10 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
            redact_row(txn, row, &out->request, x->account, &out->is_masked, err) &&
            (!row->needs.len || quorum_load(txn, row, &out->quorum, err)) &&
            (!accounts_may_act(x->account) || out->is_masked ||
-            preview_load(txn, row, &out->preview, err)) &&
-           txn_commit(txn, err) && request_view_parse(&x->arena, row->action, &out->action, err) &&
+            (preview_load(txn, row, &out->preview, err) &&
+             changes_load(txn, row, &out->changes, err))) &&
+           load_undo(txn, x->account, out, err) && txn_commit(txn, err) &&
+           request_view_parse(&x->arena, row->action, &out->action, err) &&
            request_view_parse(&x->arena, row->result, &out->result, err) &&
            note_reader(x, out, err);
 }
@@ -59,6 +76,7 @@ void request_view_put_summary(struct doc out, const struct request_row *row)
     doc_text(out, "status", status_name(row->status));
     doc_optional(out, "rule", row->rule);
     doc_optional(out, "replaced_by", row->replaced_by);
+    doc_optional(out, "changes_summary", row->changes_summary);
     doc_text(out, "created_at", clock_format(row->created_at).text);
     if (row->status == STATUS_PENDING)
         doc_text(out, "expires_at", clock_format(row->due_at).text);
@@ -88,6 +106,13 @@ void request_view_put(struct doc out, const struct request_view *view)
     for (size_t i = 0; i < view->quorum.count; i++)
         request_view_put_need(doc_object(needs, NULL), &view->quorum.lines[i]);
     doc_strings(out, "decided_by", view->row->decided_by);
+    doc_optional(out, "undoes", view->row->undoes);
+    if (view->may_undo)
+        doc_bool(out, "may_undo", true);
+    if (view->undo)
+        doc_string(out, "undo", view->undo->id);
+    if (view->undo && view->undo->status == STATUS_SUCCEEDED && view->undo->decided_by.count)
+        doc_string(out, "undone_by", view->undo->decided_by.items[0]);
 }
 
 bool request_view_put_brief(struct doc out, struct str stored_action, struct error *err)
@@ -109,6 +134,7 @@ bool request_view_put_list_item(struct doc out, const struct list_item *item, st
     doc_string(out, "agent", item->agent);
     doc_string(out, "tool_name", item->tool_name);
     doc_text(out, "status", status_name(item->status));
+    doc_string(out, "changes_summary", item->changes_summary);
     doc_int(out, "large_kib", item->action.len ? 0 : item->action_bytes / (int64_t)KIB);
     return request_view_put_brief(out, item->action, err);
 }
@@ -120,6 +146,8 @@ unsigned request_view_vote_status(const struct vote_answer *answer)
         return MHD_HTTP_OK;
     case VOTE_NOT_FOUND:
         return MHD_HTTP_NOT_FOUND;
+    case VOTE_INVALID:
+        return MHD_HTTP_BAD_REQUEST;
     case VOTE_STALE:
         return MHD_HTTP_CONFLICT;
     case VOTE_FORBIDDEN:

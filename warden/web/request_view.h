@@ -11,12 +11,12 @@ struct request_view {
     const struct request_row *row; /* NULL if the account sees no such request */
     const struct json *action;     /* NULL if its parameters were never valid */
     const struct json *result;
-    const struct json *preview; /* NULL if there is none, or the account may not see it */
-    const struct json *changes; /* the same for its change set */
-    struct request request;     /* zeroed if the body was no request */
-    struct quorum quorum;       /* no lines if nobody was asked */
+    const struct json *preview;     /* NULL if there is none, or the account may not see it */
+    const struct json *changes;     /* the same for its change set */
+    struct request request;         /* zeroed if the body was no request */
+    struct quorum quorum;           /* no lines if nobody was asked */
+    const struct request_row *undo; /* of its changes, if one has succeeded or is under way */
     bool may_undo;
-    struct str undone_by;
     bool is_masked; /* it has sensitive values, and the account is not asked to approve it */
 };
 

@@ -1,5 +1,6 @@
 #include "warden/cli/local/terminal_view.h"
 #include "common/text.h"
+#include "warden/model/change_set.h"
 #include "warden/present/describe.h"
 #include "warden/present/describe_changes.h"
 #include "warden/request/origin.h"
@@ -141,7 +142,7 @@ bool terminal_view_add_changes(struct buf *out, struct arena *arena, const struc
     add_line(out, "\nStaged changes: ", description.summary);
     if (json_get_bool(changes, "changed"))
         buf_add_text(out, "  " CHANGES_HAVE_CHANGED "\n");
-    if (!describe_is_apply(action))
+    if (!change_set_is_applied_by(action))
         buf_add_text(out, "  " CHANGES_IN_PLACE "\n");
     for (size_t i = 0; i < description.note_count; i++)
         add_line(out, "  ", description.notes[i]);

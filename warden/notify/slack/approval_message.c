@@ -1,6 +1,8 @@
 #include "warden/notify/slack/approval_message.h"
 #include "common/clock.h"
+#include "warden/model/change_set.h"
 #include "warden/notify/slack/blocks.h"
+#include "warden/present/changes_view.h"
 #include "warden/request/origin.h"
 #include "warden/request/redact.h"
 
@@ -101,6 +103,18 @@ static bool shows_all_changes(const struct changes_description *changes)
     return !changes->has_content && write_files(&files, changes);
 }
 
+static bool load_changes(struct txn *txn, struct approval_message *out, struct error *err)
+{
+    const struct json *changes = NULL;
+    if (!changes_load(txn, out->row, &changes, err))
+        return false;
+    if (!changes)
+        return true;
+    out->changes_digest = json_get_string(changes, "digest");
+    out->changes = ARENA_NEW(&txn->arena, struct changes_description, 1, err);
+    return out->changes && describe_changes(&txn->arena, changes, out->changes, err);
+}
+
 bool approval_message_load(struct txn *txn, struct str id, struct approval_message *out,
                            struct error *err)
 {
@@ -121,7 +135,8 @@ bool approval_message_load(struct txn *txn, struct str id, struct approval_messa
         !describe_briefly(&txn->arena, action, &out->brief, err))
         return false;
     out->fits = fits(&out->description);
-    return quorum_load(txn, out->row, &out->quorum, err);
+    out->applies = change_set_is_applied_by(action);
+    return load_changes(txn, out, err) && quorum_load(txn, out->row, &out->quorum, err);
 }
 
 const char *approval_message_needs_page(const struct approval_message *approval)
@@ -130,7 +145,9 @@ const char *approval_message_needs_page(const struct approval_message *approval)
         if (approval->quorum.lines[i].need.web_only)
             return "This request can be approved only on the web page.";
     if (approval->row->preview_changed)
-        return "Its preview has changed, so it can be approved only on the web page.";
+        return approval->changes
+                   ? "What it would do has changed, so it can be approved only on the web page."
+                   : "Its preview has changed, so it can be approved only on the web page.";
     if (approval->is_masked)
         return "This action has sensitive values, which are masked here. Approve it on the web "
                "page.";

@@ -17,6 +17,7 @@ struct approval_message {
     struct str brief;
     const struct json *origin;           /* may be NULL */
     struct changes_description *changes; /* may be NULL */
+    struct str changes_digest;
     struct quorum quorum;
     bool applies;   /* the changes, and does not merely run on them */
     bool fits;      /* the action can be shown whole */

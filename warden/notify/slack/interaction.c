@@ -51,6 +51,7 @@ static bool decide(const struct interaction *click, struct vote_answer *answer, 
 
     const struct vote vote = {.id = str_from(click->press.id),
                               .digest = str_from(click->press.digest),
+                              .changes_digest = approval.changes_digest,
                               .account = account ? account->name : STR(""),
                               .channel = CHANNEL_SLACK,
                               .approve = click->press.approve};
