@@ -1,7 +1,23 @@
-# A coding agent: read and edit in /work freely; run code, commit and push with approval.
-# Each session has a workspace of its own, with no network.
+# A coding agent: do anything in /work, and ask once to make the changes real.
+# Each session has an empty workspace, with no network. docs/staging.md puts a folder in its place.
 version: 1
 programs: [git]
+
+defaults:
+  hide: ['**/.env', '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.netrc', '**/.git-credentials',
+         '**/.ssh/**', '**/.aws/**', '**/.gnupg/**', '**/id_rsa*', '**/id_dsa*', '**/id_ecdsa*',
+         '**/id_ed25519*', '**/*.pem', '**/*.key', '**/*.p8', '**/*.p12', '**/*.pfx', '**/*.ppk',
+         '**/*.jks', '**/*.keystore']
+  sandbox:
+    workspace: true
+    time: 5m
+    memory: 1GiB
+    disk: 256MiB
+    processes: 256
+    # So that git commits with no change to its settings, and does not repack in the background.
+    env: {EMAIL: agent@warden.invalid, GIT_CONFIG_COUNT: 2,
+          GIT_CONFIG_KEY_0: safe.directory, GIT_CONFIG_VALUE_0: '*',
+          GIT_CONFIG_KEY_1: gc.auto, GIT_CONFIG_VALUE_1: 0}
 
 tools:
   shell:
@@ -9,7 +25,6 @@ tools:
     parameters:
       command: {type: command}
     run: {kind: command, command: '${command}'}
-    sandbox: {workspace: true, time: 5m, memory: 1GiB, disk: 256MiB, processes: 256}
     marks: [private]
   read_file:
     description: Read a file, or a range of a large one.
@@ -20,7 +35,6 @@ tools:
       encoding: {type: string, one_of: [text, base64], optional: true}
     run: {kind: file, action: read, path: '${path}', offset: '${offset}', length: '${length}',
           encoding: '${encoding}'}
-    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
     marks: [private]
   write_file:
     description: Create or replace a file. To change one, use edit_file.
@@ -28,7 +42,6 @@ tools:
       path: {type: path, base: /work}
       content: {type: string}
     run: {kind: file, action: write, path: '${path}', content: '${content}'}
-    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
   edit_file:
     description: Replace text that occurs once in a file. All other bytes stay as they are.
     parameters:
@@ -38,7 +51,6 @@ tools:
       encoding: {type: string, one_of: [text, base64], optional: true}
     run: {kind: file, action: edit, path: '${path}', old: '${old}', new: '${new}',
           encoding: '${encoding}'}
-    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
     marks: [private]  # whether it matches tells what the file holds
   write_bytes:
     description: Create or replace a file that is not UTF-8 text.
@@ -46,9 +58,91 @@ tools:
       path: {type: path, base: /work}
       base64: {type: string}
     run: {kind: file, action: write, path: '${path}', content: '${base64}', encoding: base64}
-    sandbox: {workspace: true, memory: 1GiB, disk: 256MiB}
+  show_changes:
+    description: List your changes in /work that are not applied yet, with a diff.
+    parameters:
+      paths: {type: list, items: {type: path, base: /work}, optional: true,
+              description: Only these files or folders.}
+    run: {kind: changes, action: show, paths: '${paths}'}
+    marks: [private]
+  apply_changes:
+    description: >-
+      Make your changes and commits real. A person reviews them, so call this once, when the work
+      is done.
+    parameters:
+      paths: {type: list, items: {type: path, base: /work}, optional: true,
+              description: Only these files or folders.}
+    run: {kind: changes, action: apply, paths: '${paths}'}
+  discard_changes:
+    description: Drop your changes in /work that are not applied yet.
+    parameters:
+      paths: {type: list, items: {type: path, base: /work}, optional: true,
+              description: Only these files or folders. Leave it out to drop all changes.}
+    run: {kind: changes, action: discard, paths: '${paths}'}
 
 rules:
+  - id: coding/contained
+    tool: shell
+    contained: true
+    then: allow
+    examples:
+      match: [{command: 'rm -rf build && for f in *.c; do cc -c "$f" 2>>log; done'}]
+
+  - id: coding/changes
+    tool: [show_changes, discard_changes]
+    then: allow
+
+  - id: coding/apply
+    tool: apply_changes
+    then: ask
+    reason: This changes the real folder.
+
+  # New commits and moved branches are not among the files. Everything else in .git is.
+  - id: coding/apply-no-git-settings
+    tool: apply_changes
+    changes:
+      any: {glob: ['**/.git/**', '**/.gitconfig', '**/.config/git/**', '**/HEAD']}
+    then: deny
+    alert: true
+    reason: >-
+      git runs the programs that its settings and hooks name. Find the paths in .git, or named
+      .gitconfig or HEAD, with show_changes, drop them with discard_changes, and apply again.
+    examples:
+      match: [{changes: {added: [/work/.git/hooks/pre-commit]}}]
+      no_match: [{changes: {modified: [/work/.gitignore]}}]
+
+  - id: coding/apply-self-starting-files
+    tool: apply_changes
+    changes:
+      any:
+        glob: ['**/.github/workflows/**', '**/.gitlab-ci.yml', '**/.husky/**', '**/.githooks/**',
+               '**/.pre-commit-config.yaml', '**/.gitattributes', '**/.gitmodules', '**/.vscode/**',
+               '**/.devcontainer/**', '**/.claude/**', '**/.cursor/**', '**/*mcp.json', '**/.envrc',
+               '**/.profile', '**/.bash*', '**/.zsh*']
+    then: ask
+    reason: >-
+      Among the changes is a file that starts by itself: a CI workflow, a hook, or the settings of
+      an editor, an agent or a shell. Other programs run what it says, without asking.
+    examples:
+      match: [{changes: {added: [/work/.mcp.json]}}]
+
+  # With a network or a secret, even `git status` may run and send what the agent has staged.
+  - id: coding/not-contained
+    tool: shell
+    contained: false
+    writes_directly: false
+    then: ask
+    reason: This command has a network or a secret, and sees the staged changes.
+
+  - id: coding/push
+    tool: shell
+    when:
+      command: {words: 'git push **'}
+    then: ask
+    reason: This publishes commits.
+    examples:
+      match: [{command: 'git push origin fix'}]
+
   - id: coding/files
     tool: [read_file, write_file, edit_file, write_bytes]
     when:
@@ -58,9 +152,11 @@ rules:
       match: [{path: src/main.c}]
       no_match: [{path: /etc/passwd}]
 
+  # Where the shell writes straight to a folder, only its words can be judged.
   # No find, sed, awk or sort: each has a way to run a program or to write a file.
   - id: coding/look
     tool: shell
+    writes_directly: true
     when:
       command: {words: ['{ls,cat,head,tail,wc,grep,diff,echo,pwd,mkdir} **', 'cd *']}
     then: allow
@@ -70,6 +166,7 @@ rules:
 
   - id: coding/look-at-git
     tool: shell
+    writes_directly: true
     when:
       command:
         words: ['git {status,log,show,diff,blame,grep,ls-files,rev-parse} **', 'git branch']
@@ -83,6 +180,7 @@ rules:
 
   - id: coding/run-code
     tool: shell
+    writes_directly: true
     when:
       command: {words: '{make,cmake,cc,cargo,go,npm,node,pytest,python3,rm,mv,cp} **'}
     then: ask
@@ -92,6 +190,7 @@ rules:
 
   - id: coding/scripts
     tool: shell
+    contained: false
     when:
       command: {opaque: true}
     then: ask
@@ -101,6 +200,7 @@ rules:
 
   - id: coding/change-git
     tool: shell
+    writes_directly: true
     when:
       command:
         words: ['git {init,add,rm,mv,restore,commit,stash,switch,checkout,merge,rebase} **',
@@ -142,6 +242,7 @@ rules:
 
   - id: coding/self-starting-files
     tool: [write_file, edit_file, write_bytes]
+    contained: false
     when:
       path:
         under: /work
@@ -153,13 +254,18 @@ rules:
     examples:
       match: [{path: .mcp.json, content: '{}'}]
 
-  # A tripwire: `grep -r` reads these too. Keep keys out of the workspace.
+  # `hide` keeps these from every program. This tells somebody that the agent has looked.
   - id: coding/no-credentials
     tool: [read_file, write_file, edit_file, write_bytes]
     when:
-      path: {glob: ['**/.env', '**/.ssh/**', '**/.aws/**', '**/.netrc', '**/*.pem', '**/*.key']}
+      path:
+        glob: ['**/.env', '**/.env.*', '**/.npmrc', '**/.git-credentials', '**/.netrc',
+               '**/.ssh/**', '**/.aws/**', '**/*.pem', '**/*.key',
+               '**/id_rsa', '**/id_dsa', '**/id_ecdsa', '**/id_ed25519']
+        not: {matches: '(?!.*/\.(ssh|aws)/).*/\.env\.(example|sample|template)'}
     then: deny
     alert: true
     reason: Credentials are not for agents.
     examples:
       match: [{path: deploy/.env}]
+      no_match: [{path: .env.example}]

@@ -8,6 +8,7 @@ tools:
     description: Run kubectl. Its output may be piped to grep, head, tail or wc.
     parameters:
       command: {type: command}
+    programs: [grep, head, tail, wc]
     run: {kind: command, command: '${command}'}
     sandbox: {memory: 2GiB, processes: 256} # reaches no cluster: give it a door
     marks: [private, untrusted] # anyone who can reach a pod can write into its log
@@ -33,14 +34,25 @@ rules:
       match: [{command: 'kubectl -n shop get po,svc -o wide'}, {command: 'kubectl logs web-0 -p'}]
       no_match: [{command: 'kubectl get configmaps'}, {command: 'kubectl get all'}]
 
+  # They filter a pipe: a further word would be a file to read.
   - id: kubernetes/filter
     tool: kubectl
     when:
-      command: {words: '{grep,head,tail,wc} **'}
+      command: {words: ['grep *', '{head,tail,wc}']}
     then: allow
     examples:
       match: [{command: 'grep -c Running'}]
-      no_match: [{command: 'grep Running >/tmp/pods'}]
+      no_match: [{command: 'grep Running >/tmp/pods'}, {command: 'grep -r token'},
+                 {command: 'head /etc/passwd'}]
+
+  - id: kubernetes/filter-by-patterns
+    tool: kubectl
+    when:
+      command: {words: grep, flags: {regexp: any}}
+    then: allow
+    examples:
+      match: [{command: 'grep -e Error -e Pending'}]
+      no_match: [{command: 'grep -e . /etc/passwd'}]
 
   - id: kubernetes/repair
     tool: kubectl

@@ -15,7 +15,8 @@ static const struct {
     const char *name, *heading;
 } changes[REPLAY_CHANGES] = {
     [REPLAY_LOOSENED] = {"loosened", "Loosened"},
-    [REPLAY_UNDECIDED] = {"undecided", "Undecided, since the code was not inspected then"},
+    [REPLAY_UNDECIDED] = {"undecided",
+                          "Undecided, for lack of a check of the code or a change set"},
     [REPLAY_TIGHTENED] = {"tightened", "Tightened"},
     [REPLAY_RECLASSED] = {"reclassed", "Refused as before, in another way"},
 };
@@ -44,14 +45,14 @@ static void run_end(struct run *run)
 
 static const char *verdict_of(const struct decision *decision)
 {
-    return decision->code_check ? "undecided" : verdict_name(decision->verdict);
+    return decision_needs_trial(decision) ? "undecided" : verdict_name(decision->verdict);
 }
 
 static void put_verdict(struct doc out, const struct decision *decision)
 {
     doc_text(out, "verdict", verdict_of(decision));
     doc_optional(out, "rule", decision->rule);
-    if (!decision->code_check)
+    if (!decision_needs_trial(decision))
         doc_optional(out, "reason", decision->reason);
 }
 
@@ -104,7 +105,7 @@ static void add_readable(struct buf *out, const struct change *change)
     add_cut(out, past->request.tool_name, NAME_SHOWN_BYTES);
     buf_add_byte(out, ' ');
     add_cut(out, change->parameters, PARAMETERS_SHOWN_BYTES);
-    if (change->now.rule.len == 0 && !change->now.code_check) {
+    if (change->now.rule.len == 0 && !decision_needs_trial(&change->now)) {
         buf_add_text(out, "\n      ");
         add_cut(out, change->now.reason, PARAMETERS_SHOWN_BYTES);
     }
@@ -165,7 +166,7 @@ static bool compare(const struct past_request *past, struct arena *arena, void *
         !simulation_next(&run->draft, past, (struct evidence){0}, arena, &change.now, err))
         return false;
     const int loosening = simulation_loosening(change.then.verdict, change.now.verdict);
-    if (change.then.code_check || change.now.code_check)
+    if (decision_needs_trial(&change.then) || decision_needs_trial(&change.now))
         change.kind = REPLAY_UNDECIDED;
     else if (change.then.verdict == change.now.verdict)
         return true;

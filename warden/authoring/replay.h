@@ -8,7 +8,7 @@
 /* In the order in which they are printed. */
 enum replay_change {
     REPLAY_LOOSENED,
-    REPLAY_UNDECIDED, /* the draft needs findings of its code, and none were stored */
+    REPLAY_UNDECIDED, /* the draft needs findings of its code or its change set, and has none */
     REPLAY_TIGHTENED,
     REPLAY_RECLASSED, /* between deny and invalid */
     REPLAY_CHANGES,

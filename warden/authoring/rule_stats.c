@@ -64,6 +64,9 @@ static bool note_code(struct tool_stats *use, const struct action *action, struc
 static bool add_prompt(struct collector *s, struct tool_stats *use, const struct past_request *past,
                        const struct decision *decision, struct error *err)
 {
+    /* People approved the changes that they saw, of which the parameters say nothing. */
+    if (use->tool->has_layer && !use->tool->is_contained)
+        return true;
     /* A rule that was proposed from sensitive values would show them. */
     if (use->samples.count == RULE_STATS_SAMPLES_MAX || past->sensitive.len ||
         use->tool->parameters.holds_sensitive)
@@ -98,7 +101,7 @@ static bool take_evidence(struct collector *s, struct tool_stats *use,
         return add_prompt(s, use, past, decision, err);
 
     const bool is_uncovered = decision->verdict == VERDICT_DENY && decision->rule.len == 0 &&
-                              decision->action.json.len > 0;
+                              decision->action.json.len > 0 && !decision->changes_trial;
     const bool bars = (asks && request_log_was_refused(past)) ||
                       (was_rejected && decision->action.json.len > 0) ||
                       (is_uncovered && use->uncovered_count++ < RULE_STATS_SAMPLES_MAX);

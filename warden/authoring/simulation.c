@@ -1,5 +1,6 @@
 #include "warden/authoring/simulation.h"
 
+#include "warden/policy/changes/changes_condition.h"
 #include "warden/policy/stateful/local_state.h"
 
 /* What went ahead then is taken to be approved, if it now has to ask. */
@@ -32,7 +33,12 @@ bool simulation_next(struct simulation *simulation, const struct past_request *p
     evidence.findings = past->findings;
     *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request, evidence,
                               past->at, arena);
-    return out->code_check ||
+    if (out->changes_trial && !out->depends_on_changes) { /* it was for people to see */
+        evidence.changes = &changes_none;
+        *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request,
+                                  evidence, past->at, arena);
+    }
+    return decision_needs_trial(out) ||
            local_state_record(simulation->state, out, outcome_of(past, out->verdict), past->at,
                               arena, NULL, err);
 }

@@ -12,7 +12,7 @@ struct simulation {
 };
 
 /* Give it every request, in order. What it asks for is answered as people answered then. The
- * decision has a `code_check` if it needs findings that were not stored. */
+ * decision asks for a trial if it needs findings or a change set that were not stored. */
 MUST_CHECK bool simulation_next(struct simulation *simulation, const struct past_request *past,
                                 struct evidence evidence, struct arena *arena, struct decision *out,
                                 struct error *err);

@@ -8,6 +8,7 @@
 #include "warden/cli/verdict_text.h"
 #include "warden/policy/cases.h"
 #include "warden/policy/explain/trace.h"
+#include "warden/policy/yaml_member.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -67,8 +68,8 @@ static bool run_once(struct test_run *run, const struct rule_case *c, int64_t ro
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
     CLEANUP(arena_release) struct arena notes = arena_with_limit(REQUEST_ARENA_BYTES);
     struct trace trace = {.arena = &notes, .is_detailed = true};
-    const struct offline_question question = {c->agent,      &c->request, c->now_ms,
-                                              c->if_allowed, c->if_asked, &trace};
+    const struct offline_question question = {c->agent,    &c->request, c->now_ms, c->if_allowed,
+                                              c->if_asked, &trace,      c->changes};
     struct decision decision = {.verdict = VERDICT_INVALID, .reason = c->malformed};
     if (c->malformed.len == 0 && !offline_decide(&run->offline, &question, &arena, &decision, err))
         return false;
@@ -124,11 +125,25 @@ static bool run_files_beside(struct test_run *run, struct arena *arena, struct s
            fail(err, ERR_INVALID, "the folder %s has no *" SOURCE_CASES, path.ptr);
 }
 
+/* No case can reach a rule whose `contained` or `writes_directly` fits none of its tools. */
+static bool fits_a_tool(const struct rules *rules, const struct node *map)
+{
+    ONE_OR_EACH (name, node_get(map, "tool")) {
+        const struct tool *tool = rules_tool(rules, name->text);
+        tool = tool->watching ? tool->watching : tool;
+        const struct rule *rule =
+            names_find(node_get(map, "id")->text, tool->rules, tool->rule_count, sizeof *rule);
+        if (!rule->tool_blockers)
+            return true;
+    }
+    return false;
+}
+
 static size_t print_unreached(const struct test_run *run, bool with_packs)
 {
     size_t place = 0, count = 0;
     NODE_EACH (rule, run->rules) {
-        if (run->reached[place++] ||
+        if (run->reached[place++] || !fits_a_tool(run->offline.rules, rule) ||
             (!with_packs && source_of(rules_sources(run->offline.rules), rule)->built_in))
             continue;
         text_print(str_from(rule->file), TEXT_ONE_LINE);

@@ -27,7 +27,8 @@ static void add_watch(struct buf *out, const struct watch_report *watch)
     for (size_t i = 0; i < watch->rules.count; i++)
         buf_printf(out, "%s%.*s", i > 0 ? ", " : "", STR_ARG(watch->rules.items[i]));
     buf_printf(out, " enforced it would be %s",
-               watch->is_known ? verdict_name(watch->verdict) : "up to a check of the code");
+               watch->is_known ? verdict_name(watch->verdict)
+                               : "up to a check of the code, or the staged changes");
     if (watch->rule.len > 0)
         buf_printf(out, " (rule %.*s)", STR_ARG(watch->rule));
     buf_add_byte(out, '\n');

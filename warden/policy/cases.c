@@ -1,11 +1,13 @@
 #include "warden/policy/cases.h"
 
 #include "common/clock.h"
+#include "warden/policy/changes/changes_condition.h"
 #include "warden/policy/literal.h"
 #include "warden/policy/yaml_member.h"
 
 #define SHARED_KEYS "agent tool session now outcome"
-#define CASE_KEYS SHARED_KEYS " name times parameters request expect rule reason alerts watch"
+#define CASE_KEYS \
+    SHARED_KEYS " name times parameters request changes expect rule reason alerts watch"
 
 enum { TIMES_MAX = 100000 };
 
@@ -118,6 +120,7 @@ static bool load_case(struct loader *l, const struct node *map, struct rule_case
            node_text(node_get(map, "reason"), &text, l->err) &&
            node_texts(l->arena, node_get(map, "alerts"), &texts, l->err) && load_agent(l, c) &&
            read_time(node_get(map, "now"), &l->now_ms, l->err) && load_outcome(l, c) &&
+           changes_from_yaml(l->arena, node_get(map, "changes"), &c->changes, l->err) &&
            load_request(l, c);
 }
 
@@ -181,6 +184,10 @@ static bool compare_watch(const struct node *wanted, const struct decision *deci
 bool cases_compare(const struct rule_case *c, const struct decision *decision, struct error *err)
 {
     const struct node *reason = node_get(c->node, "reason");
+    if (decision->changes_trial)
+        return node_fail(c->node, err,
+                         "the verdict depends on the staged changes; give some, as in changes: "
+                         "{modified: [/work/a.c]}");
     if (decision->verdict != c->verdict)
         return node_fail(node_get(c->node, "expect"), err, "expected %s, got %s",
                          verdict_name(c->verdict), verdict_name(decision->verdict));

@@ -12,7 +12,8 @@ struct rule_case {
     struct str name; /* may be empty */
     const struct agent *agent;
     struct request request;
-    struct str malformed; /* why a raw request is no request; else empty */
+    struct str malformed;       /* why a raw request is no request; else empty */
+    const struct json *changes; /* or NULL */
     int64_t now_ms, times;
     enum run_outcome if_allowed, if_asked;
     enum verdict verdict;

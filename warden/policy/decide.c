@@ -7,6 +7,7 @@
 #include "warden/policy/set/pair.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/stateful/state_query.h"
+#include "warden/policy/syntax/path.h"
 #include "warden/policy/watch_mode.h"
 
 #include <string.h>
@@ -185,6 +186,20 @@ static void ask_for_changes(struct decision *decision, const struct tool *tool,
         refuse_unjudged(match->arena, decision, err);
 }
 
+static bool changes_rule_files(const struct tool *tool, const struct json *changes,
+                               struct error *why)
+{
+    for (size_t i = 0; i < tool->rule_files.count; i++) {
+        JSON_EACH (file, json_get(changes, "files")) {
+            const struct str path = json_get_string(file, "path"), own = tool->rule_files.items[i];
+            if (path_is_under(path, own) || path_is_under(own, path))
+                return !fail(why, ERR_INVALID, "applying %.*s would change the rules; discard it",
+                             STR_ARG(path));
+        }
+    }
+    return false;
+}
+
 /* False, with nothing decided, if the verdict depends on findings that the match lacks. */
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
                   struct state_query *query, struct error *err)
@@ -202,6 +217,8 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
         decision->rule = matches.failed->id;
         error_add_context(err, "the rule \"%.*s\" could not be evaluated", STR_ARG(decision->rule));
         refuse(match->arena, decision, VERDICT_DENY, err);
+    } else if (match->changes && changes_rule_files(query->tool, match->changes, err)) {
+        refuse(match->arena, decision, VERDICT_DENY, err);
     } else if (!match_all_covered(match)) {
         refuse_uncovered(decision, query->tool, match, err);
         hit = matches.allow_hit;
@@ -210,6 +227,7 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
         return false;
     } else if (!match->changes && needs_changes(query->tool, &matches)) {
         ask_for_changes(decision, query->tool, match, err);
+        decision->depends_on_changes = matches.needs_changes;
     } else if (matches.ask) {
         decide_by(decision, VERDICT_ASK, matches.ask);
         decision->needs = matches.needs;

@@ -29,6 +29,7 @@ struct parameter {
 
     struct str base;                 /* path */
     const struct programs *programs; /* command */
+    bool takes_unsplit;              /* command: a rule may allow it whatever its words are */
     const struct parameter *items;   /* list */
     const struct parameter *fields;  /* object, in the order of field_names */
     struct str_list field_names;

@@ -115,6 +115,7 @@ struct decision {
      * action, and decide again with its change set. A check of the code comes first, and its
      * findings are needed again. */
     const struct action *changes_trial;
+    bool depends_on_changes; /* with that: a rule with `changes` may match */
     /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
     struct state_facts *lookup;
     struct state_effects effects;

@@ -8,7 +8,7 @@
 
 #define RULE_KEYS                                                                    \
     "id tool then mode agent when unless hours outside_hours reason alert approval " \
-    "examples contained changes " RULE_STATE_TERMS_KEYS
+    "examples contained writes_directly changes " RULE_STATE_TERMS_KEYS
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 
@@ -158,14 +158,17 @@ static bool names_command(const struct clause *clauses, size_t count)
     return false;
 }
 
-static bool load_contained(const struct node *node, const struct tool *tool, struct rule *rule,
-                           struct error *err)
+static bool load_containment(const struct node *map, const struct tool *tool, struct rule *rule,
+                             struct error *err)
 {
-    bool wanted = tool->is_contained;
-    if (!node_bool(node, &wanted, err))
+    bool contained = tool->is_contained, writes_directly = tool->writes_directly;
+    if (!node_bool(node_get(map, "contained"), &contained, err) ||
+        !node_bool(node_get(map, "writes_directly"), &writes_directly, err))
         return false;
-    rule->misses_tool = wanted != tool->is_contained;
-    rule->covers_all = node && wanted && tool->is_contained && rule->then == THEN_ALLOW &&
+    rule->tool_blockers =
+        (contained != tool->is_contained ? BLOCKED_BY_CONTAINED : 0) |
+        (writes_directly != tool->writes_directly ? BLOCKED_BY_WRITES_DIRECTLY : 0);
+    rule->covers_all = node_get(map, "contained") && contained && rule->then == THEN_ALLOW &&
                        !names_command(&rule->when, 1) &&
                        !names_command(rule->unless, rule->unless_count);
     return true;
@@ -196,7 +199,7 @@ bool rule_load_clauses(struct arena *arena, const struct node *map, const struct
         return false;
     site.in_unless = site.negated = true;
     return load_exceptions(&site, parameters, node_get(map, "unless"), rule, err) &&
-           load_contained(node_get(map, "contained"), tool, rule, err) &&
+           load_containment(map, tool, rule, err) &&
            load_changes(arena, node_get(map, "changes"), tool, rule, err);
 }
 
@@ -215,5 +218,5 @@ unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms
         blockers |= BLOCKED_BY_AGENT;
     if (rule->hours.count > 0 && !is_during(&rule->hours, now_ms))
         blockers |= BLOCKED_BY_HOURS;
-    return blockers | (rule->misses_tool ? BLOCKED_BY_CONTAINED : 0);
+    return blockers | rule->tool_blockers;
 }

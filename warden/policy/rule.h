@@ -36,8 +36,8 @@ struct rule {
     struct schedule hours, outside_hours;
 
     /* These depend on the tool. */
-    bool misses_tool; /* its `contained` is not the tool's */
-    bool covers_all;  /* it allows what is contained, and names nothing of a command */
+    unsigned char tool_blockers; /* by `contained` and `writes_directly`: see rule_blockers() */
+    bool covers_all;             /* it allows what is contained, and names nothing of a command */
     struct clause when;
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
@@ -56,11 +56,12 @@ MUST_CHECK bool rule_load(struct arena *arena, const struct node *map, struct ru
 /* Reads the rest, into a copy of what rule_load() gave. */
 MUST_CHECK bool rule_load_clauses(struct arena *arena, const struct node *map,
                                   const struct tool *tool, struct rule *rule, struct error *err);
-/* What keeps it from applying, of its agents, its hours and `contained`: 0 if nothing does. */
+/* What keeps it from applying, of its agents, its hours and its tool: 0 if nothing does. */
 enum {
     BLOCKED_BY_AGENT = 1,
     BLOCKED_BY_HOURS = 2,
     BLOCKED_BY_OUTSIDE_HOURS = 4,
     BLOCKED_BY_CONTAINED = 8,
+    BLOCKED_BY_WRITES_DIRECTLY = 16,
 };
 unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms);

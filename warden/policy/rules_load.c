@@ -1,6 +1,7 @@
 /* Loading a rule set: its sections in their order, and what has to hold between them. */
 #include "warden/policy/rules_internal.h"
 
+#include "warden/policy/changes/changes_condition.h"
 #include "warden/policy/match.h"
 #include "warden/policy/preview/dry_run.h"
 #include "warden/policy/rule.h"
@@ -15,24 +16,45 @@
 
 #include <stdlib.h>
 
-#define FILE_KEYS "version include programs secrets servers marks agents tools rules"
+#define FILE_KEYS "version include programs secrets servers marks agents defaults tools rules"
 #define RULES_ARENA_BYTES (512 * MIB)
 
 /* An allow rule has to cover all of an example; the others have their say once they match. */
 static bool fires(struct arena *arena, const struct rule *rule, const struct scope *scope,
-                  const struct value *parameters, bool *fired, struct error *err)
+                  const struct value *parameters, const struct json *changes, bool *fired,
+                  struct error *err)
 {
     struct match match;
     struct match_result result;
-    if (!match_begin(arena, scope, parameters, NULL, &match, err) ||
-        !match_rule(&match, rule, &result, err))
+    if (!match_begin(arena, scope, parameters, NULL, &match, err))
         return false;
+    match.changes = changes;
+    if (!match_rule(&match, rule, &result, err))
+        return false;
+    if (result.matches && rule->changes && !changes)
+        return fail(err, ERR_INVALID,
+                    "it needs a change set, as in {changes: {deleted: [/work/a.c]}}");
     if (result.matches && match.code->assumed)
         return fail(err, ERR_INVALID,
                     "imports and calls are found in a sandbox, and loading starts none; try it "
                     "with `warden check`");
     *fired = rule->then == THEN_ALLOW ? match_all_covered(&match) : result.matches;
     return true;
+}
+
+/* Takes `changes` out of an example, unless that is a parameter of the tool. */
+static bool split_example(struct arena *arena, const struct node *example, const struct tool *tool,
+                          struct member_copy *parameters, const struct json **changes,
+                          struct error *err)
+{
+    const struct node *given =
+        parameter_field(&tool->parameters, STR("changes")) ? NULL : node_get(example, "changes");
+    parameters->node = *example;
+    member_clear(parameters);
+    NODE_EACH (node, example)
+        if (node != given && !member_append(arena, parameters, node, err))
+            return false;
+    return changes_from_yaml(arena, given, changes, err);
 }
 
 static bool try_example(const struct node *example, bool should_fire, struct tool *const *tools,
@@ -48,11 +70,15 @@ static bool try_example(const struct node *example, bool should_fire, struct too
             scope.agent = rule->agents.items[0];
         struct value_reading reading = {.arena = &arena, .scope = &scope};
         struct value parameters = {.declared = &tools[i]->parameters};
-        if (!literal_read(&reading, example, &parameters, i == 0 ? &misfit : err))
+        struct member_copy given;
+        const struct json *changes = NULL;
+        if (!split_example(&arena, example, tools[i], &given, &changes, err))
+            return false;
+        if (!literal_read(&reading, &given.node, &parameters, i == 0 ? &misfit : err))
             continue;
         fitted = true;
         bool fired = false;
-        if (!fires(&arena, rule, &scope, &parameters, &fired, err))
+        if (!fires(&arena, rule, &scope, &parameters, changes, &fired, err))
             return node_fail(example, err, "this example cannot be evaluated: %s", err->text);
         if (fired != should_fire)
             return node_fail(example, err,
@@ -65,8 +91,8 @@ static bool try_example(const struct node *example, bool should_fire, struct too
                                STR_ARG(tools[0]->name), misfit.text);
 }
 
-/* A rule's `examples`, which may be NULL. Agents and hours play no part. `tools` are those that the
- * rule names, and the rule is the last of each one's rules. */
+/* A rule's `examples`, which may be NULL. Agents, hours and containment play no part. `tools` are
+ * those that the rule names, and the rule is the last of each one's rules. */
 static bool try_examples(const struct node *map, struct tool *const *tools, size_t count,
                          struct error *err)
 {
@@ -87,7 +113,8 @@ static bool add_tool(struct rules *rules, const struct programs *programs, const
                      struct error *err)
 {
     struct tool *tool = &rules->tools[rules->tool_names.count];
-    return tool_load(&rules->arena, programs, rules->servers, map, tool, err) &&
+    return programs_add(&rules->sources, node_get(map, "programs"), &programs, err) &&
+           tool_load(&rules->arena, programs, rules->servers, map, tool, err) &&
            stateful_config_add_tool(&rules->stateful, map, tool, err) &&
            names_add(&rules->arena, &rules->tool_names, tool->name, err) &&
            (!tool->pool.len || names_add_once(&rules->arena, &rules->pools, tool->pool, err));
@@ -248,6 +275,8 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
             !stateful_config_add_rule(&rules->stateful, map, tool, rule, err))
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));
+        if (rule->covers_all && !rule->tool_blockers && !rule->is_watched)
+            tool_take_unsplit_commands(tool);
     }
     return try_examples(node_get(map, "examples"), tools.items, tools.count, err);
 }

@@ -54,7 +54,8 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (str_is(out->name, CATALOG_RESULT_TOOL))
         return node_fail(map->key, err,
                          "this is the name of the MCP server's own tool; use another");
-    if (!node_expect_keys(map, "description parameters preview run " KEYS_OF_JOBS " marks", err) ||
+    if (!node_expect_keys(map, "description parameters programs preview run " KEYS_OF_JOBS " marks",
+                          err) ||
         !node_text(node_get(map, "description"), &out->description, err) ||
         !parameter_load_all(arena, programs, node_get(map, "parameters"), &out->parameters, err))
         return false;
@@ -80,9 +81,16 @@ bool tool_load(struct arena *arena, const struct programs *programs,
         return false;
     out->applies = str_is(run_changes_action(out->run), "apply");
     out->is_contained = !out->applies && sandbox_spec_is_contained(out->sandbox);
+    out->writes_directly = sandbox_spec_writes_directly(out->sandbox);
     out->has_layer = sandbox_spec_has_layer(out->sandbox);
     return load_mask(arena, node_get(map, "mask"), &out->mask, err) &&
            node_bool(node_get(map, "idempotent"), &out->idempotent, err);
+}
+
+void tool_take_unsplit_commands(struct tool *tool)
+{
+    for (size_t i = 0; i < tool->parameters.field_names.count; i++)
+        ((struct parameter *)tool->parameters.fields)[i].takes_unsplit = true;
 }
 
 static bool gather_masks(struct arena *arena, const struct tool *tool, const struct tool *tools,

@@ -16,11 +16,13 @@ struct tool {
     const struct sandbox_spec *sandbox;
     struct str pool;
     bool idempotent;
-    bool is_contained;        /* its jobs can leave nothing behind but staged changes */
-    bool has_layer;           /* they see a staged mount or a workspace */
-    bool applies;             /* it makes staged changes real */
-    struct str_list mask;     /* patterns for the output filter */
-    struct dry_run *dry_runs; /* its `preview`: the first that the rules allow is run */
+    bool is_contained;          /* its jobs can leave nothing behind but staged changes */
+    bool writes_directly;       /* it has a mount with `write: true` */
+    bool has_layer;             /* they see a staged mount or a workspace */
+    bool applies;               /* it makes staged changes real */
+    struct str_list rule_files; /* if it applies: the paths by which it could reach the rule set */
+    struct str_list mask;       /* patterns for the output filter */
+    struct dry_run *dry_runs;   /* its `preview`: the first that the rules allow is run */
     size_t dry_run_count;
 
     const struct mailbox_tool *mailbox; /* in place of `run`: the warden does the work */
@@ -39,6 +41,9 @@ struct tool {
 MUST_CHECK bool tool_load(struct arena *arena, const struct programs *programs,
                           const struct mcp_servers *servers, const struct node *map,
                           struct tool *out, struct error *err);
+/* For a rule that `covers_all`: text that a shell may read, though we cannot, is no longer invalid.
+ */
+void tool_take_unsplit_commands(struct tool *tool);
 /* A tool that changes a file has to know what an agent could not see of it. So each gets the masks
  * of all tools that reach the same files. */
 MUST_CHECK bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count,

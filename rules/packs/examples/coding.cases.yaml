@@ -1,21 +1,12 @@
 tool: shell
 session: s1
 cases:
-  - {parameters: {command: cd src && grep -rn TODO .}, expect: allow, rule: coding/look}
-  - {parameters: {command: git status -s; git diff --stat}, expect: allow, rule: coding/look-at-git}
-  - {parameters: {command: make test 2>&1 | tail}, expect: ask, rule: coding/run-code}
-  - {parameters: {command: 'cat src/*.c'}, expect: ask, rule: coding/scripts}
-  - {parameters: {command: git push origin fix}, expect: ask, rule: coding/change-git}
-
+  - {parameters: {command: cd src && grep -rn TODO .}, expect: allow, rule: coding/contained}
+  - {parameters: {command: 'rm -rf build; CC=gcc make >log 2>&1'}, expect: allow}
+  - {parameters: {command: 'sed -i s/a/b/ src/*.c && git commit -am Fix'}, expect: allow}
+  - {parameters: {command: git push origin fix}, expect: ask, rule: coding/push}
   - {parameters: {command: git push -uf origin main}, expect: deny, rule: coding/no-force-push}
   - {parameters: {command: git push origin '+main'}, expect: deny, rule: coding/no-force-refspec}
-  - {parameters: {command: git -c core.fsmonitor=./x status}, expect: deny, rule: null}
-  - {parameters: {command: git config core.fsmonitor ./x}, expect: deny, rule: null}
-  - {parameters: {command: git grep -O./x a}, expect: deny, rule: null}
-  - {parameters: {command: GIT_EXTERNAL_DIFF=./x git diff}, expect: deny, rule: null}
-  - {parameters: {command: echo x >>.git/config}, expect: deny, rule: null}
-  - {parameters: {command: find . -delete}, expect: deny, rule: null}
-  - {parameters: {command: ./ls}, expect: deny, rule: null}
 
   - {tool: read_file, parameters: {path: .git/config}, expect: allow, rule: coding/files}
   - {tool: read_file, parameters: {path: /etc/passwd}, expect: deny, rule: null}
@@ -27,12 +18,13 @@ cases:
     parameters: {path: .git/config, old: x, new: y}
     expect: deny
     alerts: [coding/no-git-settings]
-  - {tool: write_bytes, parameters: {path: .mcp.json, base64: e30=}, expect: ask}
-  - tool: write_file
-    parameters: {path: .github/workflows/ci.yml, content: x}
-    expect: ask
-    rule: coding/self-starting-files
-  - tool: write_file
-    parameters: {path: .gitconfig, content: x}
+  - {tool: write_bytes, parameters: {path: .mcp.json, base64: e30=}, expect: allow}
+
+  - {tool: show_changes, expect: allow, rule: coding/changes}
+  - {tool: discard_changes, parameters: {paths: [build]}, expect: allow}
+  - {tool: apply_changes, changes: {modified: [/work/src/a.c]}, expect: ask, rule: coding/apply}
+  - {tool: apply_changes, changes: {added: [/work/.github/workflows/ci.yml]}, expect: ask}
+  - tool: apply_changes
+    changes: {modified: [/work/src/a.c, /work/.git/config]}
     expect: deny
-    rule: coding/no-git-settings
+    rule: coding/apply-no-git-settings

@@ -2,6 +2,8 @@ tool: kubectl
 cases:
   - {parameters: {command: kubectl -n shop get pods -o wide}, expect: allow, rule: kubernetes/look}
   - {parameters: {command: kubectl -n shop logs deploy/web | tail -5}, expect: allow}
+  - {parameters: {command: kubectl -n shop get pods | grep -e Error -e Pending}, expect: allow}
+  - {parameters: {command: grep token /etc/kubeconfig}, expect: deny, rule: null}
   - {parameters: {command: kubectl get pods}, expect: deny, rule: only-the-shop}
   - {parameters: {command: kubectl -n shop get pods -A}, expect: deny, rule: only-the-shop}
 

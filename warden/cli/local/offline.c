@@ -1,13 +1,34 @@
 #include "warden/cli/local/offline.h"
 
 #include "common/log.h"
+#include "warden/policy/changes/changes_condition.h"
+
+#define DEPENDS "The verdict depends on the session's staged changes."
+
+static bool decide_without_changes(struct offline *offline, const struct offline_question *q,
+                                   struct evidence evidence, struct arena *arena,
+                                   struct decision *out, struct error *err)
+{
+    const bool depends = out->depends_on_changes;
+    evidence.changes = &changes_none;
+    evidence.trace = depends ? NULL : evidence.trace; /* which has those rules as unchecked */
+    const struct decision with_none = local_state_decide(offline->state, offline->rules, q->agent,
+                                                         q->request, evidence, q->now_ms, arena);
+    if (depends && with_none.verdict != VERDICT_ASK) {
+        out->reason = STR(DEPENDS " Try some with `warden rules test`.");
+        return true;
+    }
+    *out = with_none;
+    return !depends ||
+           arena_printf(arena, &out->reason, err, "%.*s " DEPENDS, STR_ARG(with_none.reason));
+}
 
 bool offline_decide(struct offline *offline, const struct offline_question *q, struct arena *arena,
                     struct decision *out, struct error *err)
 {
     if (!offline->state && !local_state_new(&offline->state, err))
         return false;
-    struct evidence evidence = {.trace = q->trace};
+    struct evidence evidence = {.trace = q->trace, .changes = q->changes};
     *out = local_state_decide(offline->state, offline->rules, q->agent, q->request, evidence,
                               q->now_ms, arena);
     if (out->code_check) {
@@ -17,7 +38,10 @@ bool offline_decide(struct offline *offline, const struct offline_question *q, s
         *out = local_state_decide(offline->state, offline->rules, q->agent, q->request, evidence,
                                   q->now_ms, arena);
     }
-    return local_state_record(offline->state, out,
+    if (out->changes_trial && !decide_without_changes(offline, q, evidence, arena, out, err))
+        return false;
+    return out->changes_trial ||
+           local_state_record(offline->state, out,
                               out->verdict == VERDICT_ASK ? q->if_asked : q->if_allowed, q->now_ms,
                               arena, NULL, err);
 }

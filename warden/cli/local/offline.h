@@ -18,9 +18,12 @@ struct offline_question {
     const struct request *request;
     int64_t now_ms;
     enum run_outcome if_allowed, if_asked;
-    struct trace *trace; /* or NULL */
+    struct trace *trace;        /* or NULL */
+    const struct json *changes; /* the session's change set, or NULL if it is not known */
 };
 
+/* If the verdict depends on a change set that is not known, the reason says so. The decision then
+ * has a `changes_trial`, unless people would be asked even about no changes. */
 MUST_CHECK bool offline_decide(struct offline *offline, const struct offline_question *question,
                                struct arena *arena, struct decision *out, struct error *err);
 void offline_forget(struct offline *offline); /* all earlier requests */

@@ -12,6 +12,8 @@ struct changes_condition {
     const struct condition *tests[]; /* the node of each has its key */
 };
 
+const struct json changes_none = {.type = JSON_OBJECT};
+
 static const struct decimal zero;
 static const struct parameter a_path = {.name = STR_INIT("path"), .type = &type_path};
 static const struct parameter a_number = {

@@ -16,6 +16,8 @@ MUST_CHECK bool changes_condition_failing(const struct changes_condition *condit
                                           const struct json *changes, const struct scope *scope,
                                           const struct node **miss, struct error *err);
 
+extern const struct json changes_none; /* the empty change set */
+
 /* A change set as an example or a case writes it: the paths under `added`, `modified` and
  * `deleted`, and `bytes`. *out is NULL if `map` is. */
 MUST_CHECK bool changes_from_yaml(struct arena *arena, const struct node *map,

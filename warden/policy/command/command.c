@@ -58,6 +58,21 @@ bool command_parse(struct arena *arena, const struct programs *programs, const s
     return true;
 }
 
+bool command_take_unsplit(struct arena *arena, const struct json *value, const struct command **out,
+                          struct error *why)
+{
+    if (why->kind != ERR_INVALID || !json_is(value, JSON_STRING) || str_has(value->text, '\0') ||
+        str_trim(value->text).len == 0)
+        return false;
+    struct command *command = ARENA_NEW(arena, struct command, 1, why);
+    if (!command)
+        return false;
+    *command = (struct command){value->text, value->text,
+                                .script.opaque = "text that cannot be split", .is_unsplit = true};
+    *out = command;
+    return ARENA_PUSH(arena, command->parts, command->part_count, why) != NULL;
+}
+
 struct str command_text(const struct command *command)
 {
     return command->raw;
@@ -107,7 +122,7 @@ void command_describe_part(struct buf *out, const struct command *command, size_
     if (part->words.count > 0)
         add_words(out, part->words);
     else
-        buf_add_text(out, "a command without a program");
+        buf_add_text(out, command->is_unsplit ? "this command" : "a command without a program");
 
     size_t extras = 0;
     if (part->unlisted_flag.ptr)

@@ -22,12 +22,19 @@ struct sources;
 /* `list` is the rule file's `programs`, or NULL. The tables become sources of the rule set. */
 MUST_CHECK bool programs_load(struct sources *sources, const struct node *list,
                               const struct programs **out, struct error *err);
+/* For a tool's `programs`: *programs becomes those tables, and its own for all other programs. */
+MUST_CHECK bool programs_add(struct sources *sources, const struct node *list,
+                             const struct programs **programs, struct error *err);
 const struct programs *programs_none(void);
 
 /* `value` is a string in shell syntax or a list of words. */
 MUST_CHECK bool command_parse(struct arena *arena, const struct programs *programs,
                               const struct json *value, const struct command **out,
                               struct error *err);
+/* For a string that command_parse() has refused with `why`: an opaque command of one part, for a
+ * shell to make sense of. Fails with that error again if no shell could. */
+MUST_CHECK bool command_take_unsplit(struct arena *arena, const struct json *value,
+                                     const struct command **out, struct error *why);
 struct str command_text(const struct command *command);   /* as sent, a list joined by spaces */
 size_t command_part_count(const struct command *command); /* at least 1 */
 /* Writes the member of an action's `run` that says what runs: "steps", or "shell" if opaque. */

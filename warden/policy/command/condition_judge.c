@@ -119,6 +119,17 @@ static bool contains_holds(const struct command_condition *c, const struct comma
     return true;
 }
 
+/* Nothing is known of its words, so nothing is certain, and whatever it mentions may be run. */
+static const char *failing_unsplit(const struct command_condition *c, const struct command *command)
+{
+    if (c->has_opaque && !c->opaque)
+        return "opaque";
+    bool may_hold = c->pattern_count == 0;
+    for (size_t i = 0; !may_hold && i < c->pattern_count; i++)
+        may_hold = word_pattern_is_mentioned(&c->patterns[i], command->raw);
+    return may_hold && c->certainty != IF_CERTAIN ? NULL : "words";
+}
+
 static const char *first_failing(const struct command_condition *c, const struct command *command,
                                  const struct part *part)
 {
@@ -139,12 +150,12 @@ bool command_condition_failing(struct arena *arena, const struct command_conditi
 {
     REQUIRE(index < command->part_count);
     const struct part *part = &command->parts[index];
-    *key = first_failing(c, command, part);
+    *key = command->is_unsplit ? failing_unsplit(c, command) : first_failing(c, command, part);
     if (*key)
         return true;
 
     *key = "redirects";
-    if (c->redirects) {
+    if (c->redirects && !command->is_unsplit) {
         struct name_count count = {0};
         if (!count_redirects(arena, c, part, scope, &count, err))
             return false;
@@ -206,7 +217,9 @@ bool command_find_gap(struct arena *arena, const struct command_condition *condi
 
     struct name_count redirects = {0};
     *gap = then == THEN_ALLOW || c->has_flags ? gap_in_flags(c, part) : (struct command_gap){0};
-    if (command->script.opaque && !c->opaque)
+    if (command->is_unsplit)
+        *gap = (struct command_gap){.what = "contained: true, and nothing of the command"};
+    else if (command->script.opaque && !c->opaque)
         *gap = (struct command_gap){.what = "opaque: true"};
     else if (then == THEN_ASK && c->has_flags && part->unlisted_flag.ptr)
         *gap = (struct command_gap){"the flag ", part->unlisted_flag};

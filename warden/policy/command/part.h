@@ -32,6 +32,7 @@ struct command {
     struct part *parts;
     size_t part_count;
     size_t flag_lookups;
+    bool is_unsplit; /* see command_take_unsplit(). Its one part has no words */
 };
 
 /* One way in which a program may read its arguments. */

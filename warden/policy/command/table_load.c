@@ -2,6 +2,7 @@
 #include "warden/policy/command/table.h"
 
 #include "common/io.h"
+#include "warden/policy/names.h"
 #include "warden/policy/set/source.h"
 
 #define FLAG_KEYS "use switches values optional_values harmless positional"
@@ -348,11 +349,14 @@ static bool read_table(struct sources *sources, const struct node *item, const s
            (source_read_file(sources, path.ptr, out, err) || node_blame(item, err));
 }
 
-bool programs_load(struct sources *sources, const struct node *list, const struct programs **out,
-                   struct error *err)
+bool programs_add(struct sources *sources, const struct node *list, const struct programs **known,
+                  struct error *err)
 {
+    if (!list)
+        return true;
     struct programs *programs = ARENA_NEW(sources->arena, struct programs, 1, err);
-    if (!programs || !expect_optional(list, NODE_LIST, err))
+    struct names loaded = {0};
+    if (!programs || !node_expect(list, NODE_LIST, err))
         return false;
     /* Built-in tables come first, so that a file can add to one wherever it is listed. */
     for (int files = 0; files <= 1; files++) {
@@ -362,13 +366,27 @@ bool programs_load(struct sources *sources, const struct node *list, const struc
                 return false;
             if (source_is_path(item->text) != files)
                 continue;
-            if (!read_table(sources, item, &map, err) ||
-                (map && !load_table(sources->arena, programs, map, err)))
+            if (!read_table(sources, item, &map, err))
+                return false;
+            if (!str_list_has(names_list(loaded), str_from(map->file)) &&
+                !(names_add(sources->arena, &loaded, str_from(map->file), err) &&
+                  load_table(sources->arena, programs, map, err)))
                 return false;
         }
     }
-    *out = programs;
+    struct table **last = &programs->tables;
+    while (*last)
+        last = &(*last)->next;
+    *last = (*known)->tables;
+    *known = programs;
     return true;
+}
+
+bool programs_load(struct sources *sources, const struct node *list, const struct programs **out,
+                   struct error *err)
+{
+    *out = programs_none();
+    return programs_add(sources, list, out, err);
 }
 
 const struct programs *programs_none(void)

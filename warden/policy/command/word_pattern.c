@@ -161,6 +161,21 @@ bool word_pattern_admits(struct str_list choices, struct str text)
     return false;
 }
 
+bool word_pattern_is_mentioned(const struct word_pattern *pattern, struct str text)
+{
+    for (size_t i = 0; i < pattern->count; i++) {
+        bool found = false;
+        for (size_t c = 0; !found && c < pattern->words[i].count; c++) {
+            const struct str choice = pattern->words[i].items[c];
+            found = !word_pattern_is_literal(choice) ||
+                    str_find(text, i == 0 ? word_base_name(choice) : choice) < text.len;
+        }
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
 static bool climbs(struct str path)
 {
     return memmem(path.ptr, path.len, "/../", 4) || str_starts(path, STR("../"));

@@ -22,6 +22,8 @@ MUST_CHECK bool word_pattern_load(struct arena *arena, const struct node *node,
 bool word_pattern_matches(const struct word_pattern *pattern, const struct part *part,
                           enum certainty certainty);
 bool word_pattern_admits(struct str_list choices, struct str text);
+/* Whether each of its words stands somewhere in the text, as far as it is spelled out. */
+bool word_pattern_is_mentioned(const struct word_pattern *pattern, struct str text);
 bool word_pattern_is_literal(struct str choice);
 
 /* pattern_check.c. Refuses what the tables show could never match. */

@@ -148,7 +148,8 @@ static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
 static size_t note_blockers(struct trace *trace, struct trace_rule *entry, const struct tool *tool,
                             struct str agent, int64_t now_ms)
 {
-    static const char *const keys[] = {"agent", "hours", "outside_hours", "contained"};
+    static const char *const keys[] = {"agent", "hours", "outside_hours", "contained",
+                                       "writes_directly"};
     CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
     const unsigned blockers = rule_blockers(entry->rule, agent, now_ms);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
@@ -159,6 +160,9 @@ static size_t note_blockers(struct trace *trace, struct trace_rule *entry, const
         else if ((1U << i) == BLOCKED_BY_CONTAINED)
             buf_printf(&text, "the tool is %scontained, which fails ",
                        tool->is_contained ? "" : "not ");
+        else if ((1U << i) == BLOCKED_BY_WRITES_DIRECTLY)
+            buf_printf(&text, "the tool has %s mount with write: true, which fails ",
+                       tool->writes_directly ? "a" : "no");
         else
             buf_printf(&text, "the time is %s, which fails ", clock_format(now_ms).text);
         add_written(&text, node_get(entry->rule->node, keys[i]));

@@ -272,6 +272,13 @@ static const struct rule *find_wider_allow(const struct tool *tool, const struct
 static bool check_rule(struct lint *lint, const struct tool *tool, const struct rule *rule,
                        struct error *err)
 {
+    if (rule->covers_all && !tool->is_contained)
+        return lint_warn(lint, rule->node, "not-contained", err,
+                         "the rule \"%.*s\" never allows %.*s, which is not contained: it has a "
+                         "network, a secret or a mount with write: true, or is no sandboxed job",
+                         STR_ARG(rule->id), STR_ARG(tool->name));
+    if (rule->tool_blockers)
+        return true;
     if (rule->alert || node_get(rule->node, "marks"))
         return true; /* it has its effect whoever decides */
     const struct rule *hider = find_hider(tool, rule);
@@ -298,7 +305,7 @@ static bool is_shut_by_mistake(const struct tool *tool, struct str agent)
         const struct rule *rule = &tool->rules[i];
         if (rule->then == THEN_DENY) {
             is_denied = is_denied || implies_always(rule, agent);
-        } else if (!(rule_blockers(rule, agent, 0) & BLOCKED_BY_AGENT)) {
+        } else if (!rule->tool_blockers && !(rule_blockers(rule, agent, 0) & BLOCKED_BY_AGENT)) {
             const struct rule *hider = find_hider(tool, rule);
             is_named = true;
             is_open = is_open || !hider || hider->then != THEN_DENY;

@@ -99,6 +99,12 @@ static bool check_parameter(struct lint *lint, const struct rule *rule,
     return true;
 }
 
+/* A rule that allows whatever is contained means shells too. */
+static bool is_unconfined_allow(const struct rule *rule)
+{
+    return rule->then == THEN_ALLOW && !rule->covers_all && !rule->tool_blockers;
+}
+
 bool lint_shells(struct lint *lint, const struct tool *tool, const struct node *declaration,
                  struct error *err)
 {
@@ -107,7 +113,7 @@ bool lint_shells(struct lint *lint, const struct tool *tool, const struct node *
     for (size_t r = 0; r < tool->rule_count; r++) {
         for (size_t p = 0; p < tool->parameters.field_names.count; p++) {
             const struct parameter *parameter = &tool->parameters.fields[p];
-            if (tool->rules[r].then == THEN_ALLOW && parameter->type == &type_command &&
+            if (is_unconfined_allow(&tool->rules[r]) && parameter->type == &type_command &&
                 !check_parameter(lint, &tool->rules[r], parameter, err))
                 return false;
         }

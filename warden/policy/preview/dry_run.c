@@ -1,6 +1,7 @@
 #include "warden/policy/preview/dry_run.h"
 
 #include "warden/policy/rules.h"
+#include "warden/policy/run/sandbox_spec.h"
 
 static bool take_namesake(struct arena *arena, const struct parameter *own, struct template *out,
                           struct error *err)
@@ -162,9 +163,8 @@ static bool make_read_only(struct arena *arena, struct node *sandbox, struct err
             return false;
         for (size_t m = 0; m < values[i].count; m++) {
             /* The file to compare with is the one in the session's layer. */
-            const struct node *write = node_get(&mounts[m], "write");
-            const bool is_staged = write && str_is(write->text, "staged");
-            if (!is_staged && !copy_children(arena, &mounts[m], "host at", err))
+            if (!sandbox_spec_mount_is_staged(&mounts[m]) &&
+                !copy_children(arena, &mounts[m], "host at", err))
                 return false;
         }
     }

@@ -98,6 +98,12 @@ struct sandbox_spec {
     struct str_list hide;
 };
 
+bool sandbox_spec_mount_is_staged(const struct node *mount)
+{
+    const struct node *write = node_get(mount, "write");
+    return write && str_is(write->text, "staged");
+}
+
 static bool load_mount(struct arena *arena, const struct node *map, struct mount *mount,
                        struct error *err)
 {
@@ -107,7 +113,7 @@ static bool load_mount(struct arena *arena, const struct node *map, struct mount
         !node_expect(at, NODE_SCALAR, err))
         return false;
     const struct node *write = node_get(map, "write");
-    mount->is_staged = write && str_is(write->text, "staged");
+    mount->is_staged = sandbox_spec_mount_is_staged(map);
     if (!mount->is_staged && !node_bool(write, &mount->write, err))
         return node_fail(write, err, "expected true, false or staged");
 
@@ -190,12 +196,23 @@ bool sandbox_spec_has_layer(const struct sandbox_spec *spec)
     return sandbox_spec_is_staged(spec) || workdir_has_workspace(spec->work);
 }
 
-bool sandbox_spec_is_contained(const struct sandbox_spec *spec)
+bool sandbox_spec_writes_directly(const struct sandbox_spec *spec)
 {
     for (size_t i = 0; i < spec->mount_count; i++)
         if (spec->mounts[i].write)
-            return false;
-    return spec->isolation.len > 0 && network_is_empty(spec->network) && !node_first(spec->secrets);
+            return true;
+    return false;
+}
+
+struct str_list sandbox_spec_hide(const struct sandbox_spec *spec)
+{
+    return spec->hide;
+}
+
+bool sandbox_spec_is_contained(const struct sandbox_spec *spec)
+{
+    return spec->isolation.len > 0 && !sandbox_spec_writes_directly(spec) &&
+           network_is_empty(spec->network) && !node_first(spec->secrets);
 }
 
 struct str sandbox_spec_isolation(const struct sandbox_spec *spec)
@@ -388,7 +405,8 @@ bool sandbox_spec_put_layers(struct arena *arena, struct buf *out, const struct 
 {
     /* The tool's limits are for its own work. The person is to see all that fits a report. */
     struct sandbox_spec listing = *spec;
-    listing.isolation = STR("container");
+    if (str_is(spec->isolation, "wasm")) /* which would need a module */
+        listing.isolation = STR("container");
     for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
         if (str_is(str_from(limits[i].key), "output"))
             listing.limits[i] = limits[i].ceiling;

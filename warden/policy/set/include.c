@@ -1,12 +1,14 @@
 #include "warden/policy/set/include.h"
 
 #include "common/io.h"
-#include "warden/policy/yaml_member.h"
+#include "warden/policy/set/shared_keys.h"
 
 struct loader {
     struct sources *sources;
     const char *keys;
     struct error *err;
+    struct pack_item *packs;
+    size_t pack_count;
 };
 
 static bool check_file(const struct loader *l, const struct node *root)
@@ -22,6 +24,9 @@ static bool check_file(const struct loader *l, const struct node *root)
                          "this is a case file, not a rule file; end its name in " SOURCE_CASES);
     if (!node_expect_keys(root, l->keys, l->err))
         return false;
+    const struct node *defaults = node_get(root, "defaults");
+    if (defaults && !node_expect_keys(defaults, "sandbox hide", l->err))
+        return false;
     const struct node *version = node_get(root, "version");
     if (!version)
         return node_fail(root, l->err,
@@ -30,19 +35,21 @@ static bool check_file(const struct loader *l, const struct node *root)
            node_fail(version, l->err, "this warden reads version 1 of the rule file only");
 }
 
-static bool read_file(const struct loader *l, const char *path, const struct node *named_at)
+static bool read_file(const struct loader *l, const char *path, const struct node *named_at,
+                      bool in_folder)
 {
     const struct node *root = NULL;
     if (!source_read_file(l->sources, path, &root, l->err))
         return named_at && l->err->kind != ERR_INVALID && node_blame(named_at, l->err);
-    return !root || check_file(l, root);
+    l->sources->items[source_of(l->sources, root) - l->sources->items].in_folder |= in_folder;
+    return check_file(l, root);
 }
 
 /* `named_at` is NULL for the path that loading began with. */
 static bool read_path(const struct loader *l, const char *path, const struct node *named_at)
 {
     if (!source_is_folder(path))
-        return read_file(l, path, named_at);
+        return read_file(l, path, named_at, false);
     if (l->sources->observer)
         l->sources->observer->reading(l->sources->observer->context, path);
     struct str_list files = {0};
@@ -51,14 +58,38 @@ static bool read_path(const struct loader *l, const char *path, const struct nod
          !fail(l->err, ERR_INVALID, "the folder %s has no rule file (*.yaml or *.yml)", path)))
         return named_at && node_blame(named_at, l->err);
     for (size_t i = 0; i < files.count; i++)
-        if (!read_file(l, files.items[i].ptr, named_at))
+        if (!read_file(l, files.items[i].ptr, named_at, true))
             return false;
     return true;
 }
 
-static bool read_included(const struct loader *l, const struct node *item)
+/* An item of `include` that gives keys to the tools of a pack. */
+struct pack_item {
+    const struct node *item, *root;
+};
+
+static bool read_pack_item(struct loader *l, const struct node *item)
+{
+    const struct node *name = NULL, *root = NULL;
+    if (!node_expect_keys(item, "pack sandbox hide", l->err) ||
+        !node_require(item, "pack", &name, l->err) || !node_expect(name, NODE_SCALAR, l->err) ||
+        !source_read_built_in(l->sources, SOURCE_PACKS, "pack", name, &root, l->err))
+        return false;
+    for (size_t i = 0; i < l->pack_count; i++)
+        if (l->packs[i].root == root)
+            return node_fail(name, l->err, "this pack is given keys at %s:%zu too; keep one",
+                             l->packs[i].item->file, l->packs[i].item->line);
+    if (!ARENA_PUSH(l->sources->arena, l->packs, l->pack_count, l->err))
+        return false;
+    l->packs[l->pack_count - 1] = (struct pack_item){item, root};
+    return check_file(l, root);
+}
+
+static bool read_included(struct loader *l, const struct node *item)
 {
     struct str name = {0}, path = {0};
+    if (item->kind == NODE_MAP)
+        return read_pack_item(l, item);
     if (!node_text(item, &name, l->err))
         return false;
     if (source_is_path(name))
@@ -68,11 +99,11 @@ static bool read_included(const struct loader *l, const struct node *item)
     if (!source_read_built_in(l->sources, SOURCE_PACKS, "pack", item, &root, l->err))
         return fail(l->err, l->err->kind, "%s (for a file or a folder, write ./%s)", l->err->text,
                     name.ptr);
-    return !root || check_file(l, root);
+    return check_file(l, root);
 }
 
 /* The list of sources grows while it is walked, and holds each once, so cycles end. */
-static bool read_all(const struct loader *l, const char *path)
+static bool read_all(struct loader *l, const char *path)
 {
     if (!read_path(l, path, NULL))
         return false;
@@ -127,8 +158,11 @@ static bool refuse_repeat(const struct loader *l, const struct node *again,
 }
 
 static bool merge_member(const struct loader *l, struct member_copy *section,
-                         const struct node *member)
+                         const struct node *member, const struct node *defaults)
 {
+    if (member->key && str_is(section->node.key->text, "tools") &&
+        !shared_keys_add_defaults(l->sources->arena, defaults, &member, l->err))
+        return false;
     struct member_copy *old = member->key ? member_named(section, member) : NULL;
     if (!old)
         return append(l, section, member) != NULL;
@@ -139,7 +173,7 @@ static bool merge_member(const struct loader *l, struct member_copy *section,
 }
 
 static bool merge_section(const struct loader *l, struct member_copy *root,
-                          const struct node *given)
+                          const struct node *given, const struct node *defaults)
 {
     struct member_copy *section = member_named(root, given);
     if (!section) {
@@ -154,7 +188,7 @@ static bool merge_section(const struct loader *l, struct member_copy *root,
         return refuse_repeat(l, given, &section->node);
     }
     NODE_EACH (member, given)
-        if (!merge_member(l, section, member))
+        if (!merge_member(l, section, member, defaults))
             return false;
     return true;
 }
@@ -172,9 +206,26 @@ static bool merge_files(const struct loader *l, struct member_copy *root, bool b
         if (l->sources->items[i].built_in != built_in)
             continue;
         NODE_EACH (section, l->sources->items[i].root)
-            if (!str_is_among(section->key->text, "version include") && !is_bare_rules(section) &&
-                !merge_section(l, root, section))
+            if (!str_is_among(section->key->text, "version include defaults") &&
+                !is_bare_rules(section) &&
+                !merge_section(l, root, section, node_get(l->sources->items[i].root, "defaults")))
                 return false;
+    }
+    return true;
+}
+
+static bool give_keys(const struct loader *l, const struct pack_item *pack,
+                      const struct member_copy *root)
+{
+    const struct member_copy *tools = (struct member_copy *)node_get(&root->node, "tools");
+    NODE_EACH (packed, node_get(pack->root, "tools")) {
+        struct member_copy *merged = member_named(tools, packed);
+        const struct node *tool = &merged->node, *sandbox = node_get(tool, "sandbox");
+        if (!shared_keys_add_included(l->sources->arena, pack->item,
+                                      !sandbox || is_built_in(l, sandbox), &tool, l->err))
+            return false;
+        merged->node.first = tool->first;
+        merged->node.count = tool->count;
     }
     return true;
 }
@@ -182,12 +233,17 @@ static bool merge_files(const struct loader *l, struct member_copy *root, bool b
 bool include_tree(struct sources *sources, const char *path, const char *keys,
                   const struct node **out, struct error *err)
 {
-    const struct loader l = {sources, keys, err};
+    struct loader l = {sources, keys, .err = err};
     struct member_copy *root = ARENA_NEW(sources->arena, struct member_copy, 1, err);
     if (!root || !read_all(&l, path))
         return false;
     const struct node *first = sources->items[0].root;
     root->node = (struct node){NODE_MAP, .file = first->file, first->line, first->column};
     *out = &root->node;
-    return merge_files(&l, root, false) && merge_files(&l, root, true);
+    if (!merge_files(&l, root, false) || !merge_files(&l, root, true))
+        return false;
+    for (size_t i = 0; i < l.pack_count; i++)
+        if (!give_keys(&l, &l.packs[i], root))
+            return false;
+    return true;
 }

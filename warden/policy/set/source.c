@@ -43,8 +43,10 @@ bool source_read_file(struct sources *sources, const char *path, const struct no
         return fail_errno(err, "cannot open %s", path);
     for (size_t i = 0; i < sources->count; i++) {
         const struct source *old = &sources->items[i];
-        if (!old->built_in && old->device == status.st_dev && old->inode == status.st_ino)
+        if (!old->built_in && old->device == status.st_dev && old->inode == status.st_ino) {
+            *out = old->root;
             return true;
+        }
     }
     struct source source = {.device = status.st_dev, .inode = status.st_ino};
     return io_read_file(sources->arena, path, FILE_MAX_BYTES, &source.text, err) &&
@@ -65,9 +67,12 @@ bool source_read_built_in(struct sources *sources, const char *folder, const cha
             return false;
         if (!str_equal(stem, name->text))
             continue;
-        for (size_t i = 0; i < sources->count; i++)
-            if (sources->items[i].text.ptr == file->start)
+        for (size_t i = 0; i < sources->count; i++) {
+            if (sources->items[i].text.ptr == file->start) {
+                *out = sources->items[i].root;
                 return true;
+            }
+        }
         return add(sources, file->path,
                    (struct source){.text = embedded_content(file), .built_in = true}, out, err);
     }

@@ -20,6 +20,7 @@ struct source {
     struct str text;
     const struct node *root;
     bool built_in;
+    bool in_folder; /* it was read with all of its folder, as a new file there would be */
     dev_t device;
     ino_t inode;
 };
@@ -41,7 +42,7 @@ struct sources {
 /* An item of `include` or `programs` names a file if it has a "/" or a ".". */
 bool source_is_path(struct str name);
 
-/* These give the tree, or NULL if that text was read before. */
+/* These give the same tree again for a text that was read before. */
 MUST_CHECK bool source_read_file(struct sources *sources, const char *path, const struct node **out,
                                  struct error *err);
 MUST_CHECK bool source_read_built_in(struct sources *sources, const char *folder, const char *what,

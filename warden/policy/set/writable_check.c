@@ -1,7 +1,10 @@
 #include "warden/policy/set/writable_check.h"
 
+#include "common/glob.h"
 #include "common/path_walk.h"
+#include "warden/policy/rules_internal.h"
 #include "warden/policy/run/host_path.h"
+#include "warden/policy/run/sandbox_spec.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
 
@@ -21,6 +24,7 @@ struct places {
     struct place *items;
     size_t count;
     const char *advice; /* ends the error */
+    bool counts_staged; /* a mount that a tool applies is as good as writable */
 };
 
 /* *out is empty if there is no such thing. */
@@ -121,19 +125,30 @@ static bool check_host(const struct node *node, struct str agent, struct places 
     return true;
 }
 
+static bool check_mount(const struct rules *rules, const struct node *mount, struct places places,
+                        struct error *err)
+{
+    const struct str_list agents = rules_agent_names(rules);
+    const struct node *host = node_get(mount, "host");
+    for (size_t i = 0; i < agents.count && (i == 0 || scope_is_named(host->text)); i++)
+        if (!check_host(host, agents.items[i], places, err))
+            return false;
+    return true;
+}
+
 static bool check_mounts(const struct rules *rules, const struct node *owner, struct places places,
                          struct error *err)
 {
-    const struct str_list agents = rules_agent_names(rules);
+    const struct tool *tool = rules_tool(rules, owner->key->text);
     NODE_EACH (mount, node_get(node_get(owner, "sandbox"), "mounts")) {
-        const struct node *host = node_get(mount, "host");
-        const struct node *how = node_get(mount, "write");
-        bool write = false;
-        if (how && !str_is(how->text, "staged") && !node_bool(how, &write, err))
-            return false;
-        for (size_t i = 0; write && i < agents.count && (i == 0 || scope_is_named(host->text)); i++)
-            if (!check_host(host, agents.items[i], places, err))
+        bool write = places.counts_staged && tool && tool->applies;
+        if (!sandbox_spec_mount_is_staged(mount)) {
+            write = false;
+            if (!node_bool(node_get(mount, "write"), &write, err))
                 return false;
+        }
+        if (write && !check_mount(rules, mount, places, err))
+            return false;
     }
     return true;
 }
@@ -149,8 +164,81 @@ static bool check_places(const struct rules *rules, struct places places, struct
     return true;
 }
 
-bool writable_check(const struct rules *rules, struct error *err)
+static bool refuse_link(void *context, const char *link, struct error *err)
 {
+    const struct str *mounted = context;
+    return !path_is_under(str_from(link), *mounted) || fail(err, ERR_INVALID, "a link");
+}
+
+/* What the tool would have to change to change a source, as its jobs see it: the file, or the
+ * folder that is read whole. *out is empty unless the tool hides that. */
+static bool find_hidden(struct arena *arena, const struct tool *tool, const struct node *mount,
+                        const struct source *source, struct str *out, struct error *err)
+{
+    const struct node *host = node_get(mount, "host"), *at = node_get(mount, "at");
+    struct host_path path;
+    struct str mounted, seen;
+    char real[PATH_MAX];
+    *out = (struct str){0};
+    if (scope_is_named(host->text) || scope_is_named(at->text))
+        return true;
+    if (!host_path_load(arena, host, &path, err) ||
+        !host_path_fill(arena, &path, &scope_example, &mounted, err) ||
+        !resolve(arena, mounted, &mounted, err))
+        return false;
+    const struct path_walk_steps steps = {.follow = refuse_link, .context = &mounted};
+    if (mounted.len == 0 || !path_walk(source->name.ptr, steps, real, err) ||
+        !path_is_under(str_from(real), mounted))
+        return true;
+    if (!arena_printf(arena, &seen, err, "%s/%s", at->text.ptr, real + mounted.len) ||
+        !path_fold(arena, (struct str){0}, seen, &seen, err))
+        return false;
+    const struct str folder = {seen.ptr,
+                               (size_t)((char *)memrchr(seen.ptr, '/', seen.len) - seen.ptr)};
+    if (source->in_folder && !arena_printf(arena, &seen, err, "%.*s/*", STR_ARG(folder)))
+        return false;
+    const struct str_list globs = sandbox_spec_hide(tool->sandbox);
+    for (size_t i = 0; i < globs.count; i++)
+        if (glob_matches(globs.items[i], seen))
+            *out = source->in_folder ? folder : seen;
+    return true;
+}
+
+/* A file that git tracks is never hidden, so the tool also learns which paths to refuse. */
+static bool check_applying(struct rules *rules, struct tool *tool, const struct node *map,
+                           struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
+    struct names files = {0};
+    NODE_EACH (mount, node_get(node_get(map, "sandbox"), "mounts")) {
+        if (!sandbox_spec_mount_is_staged(mount))
+            continue;
+        struct places places = {
+            .advice = ", once its changes are applied, and so set its own rules; move the rules "
+                      "out, or name them in the tool's \"hide\""};
+        for (size_t i = 0; i < rules->sources.count; i++) {
+            const struct source *source = &rules->sources.items[i];
+            struct str hidden;
+            if (!source->built_in &&
+                !(find_hidden(&rules->arena, tool, mount, source, &hidden, err) &&
+                  (hidden.len > 0 ? names_add_once(&rules->arena, &files, hidden, err)
+                                  : add_places(&arena, &places, source, err))))
+                return false;
+        }
+        if (!check_mount(rules, mount, places, err))
+            return false;
+    }
+    tool->rule_files = names_list(files);
+    return true;
+}
+
+bool writable_check(struct rules *rules, struct error *err)
+{
+    NODE_EACH (map, node_get(rules->root, "tools")) {
+        struct tool *tool = rules_find_tool(rules, map->key->text);
+        if (tool->applies && !check_applying(rules, tool, map, err))
+            return false;
+    }
     CLEANUP(arena_release) struct arena arena = arena_with_limit(SCRATCH_BYTES);
     const struct sources *sources = rules_sources(rules);
     struct places places = {
@@ -165,6 +253,6 @@ bool writable_check_link(const struct rules *rules, struct str link, struct str 
                          struct error *err)
 {
     struct place place = {folder.len ? folder : STR("/"), link};
-    return check_places(rules, (struct places){&place, 1, "; name that link's target instead"},
-                        err);
+    return check_places(rules,
+                        (struct places){&place, 1, "; name that link's target instead", true}, err);
 }

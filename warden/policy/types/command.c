@@ -8,7 +8,9 @@ static bool read_command(struct value_reading *reading, const struct json *json,
     if (json->type != JSON_STRING && json->type != JSON_ARRAY)
         return fail(err, ERR_INVALID, "must be a string or a list of words, not %s",
                     json_type_name(json->type));
-    if (!command_parse(reading->arena, value->declared->programs, json, &value->command, err))
+    if (!command_parse(reading->arena, value->declared->programs, json, &value->command, err) &&
+        !(value->declared->takes_unsplit &&
+          command_take_unsplit(reading->arena, json, &value->command, err)))
         return fail(err, err->kind, "is no valid command: %s", err->text);
     value->command_json = json;
     value->text = command_text(value->command);
