@@ -52,3 +52,8 @@ $(BUILD)/release/warden.a: $(call objects,release,$(filter-out %/main.c,$(WARDEN
 $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/warden.a $(BUILD)/release/common.a
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
+
+# For a system test that calls the warden's code itself.
+$(BUILD)/system/%: $(BUILD)/release/tests/system/%.o $(BUILD)/release/warden.a $(BUILD)/release/common.a
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from harness.programs import ROOT, free_port
+from harness.programs import ROOT, free_port, run
 
 MIGRATIONS = sorted(path.name for path in (ROOT / "migrations").iterdir())
 RULES = """
@@ -64,3 +64,11 @@ def test_the_trail_only_grows(s):
     ]:
         with pytest.raises(psycopg.errors.RaiseException, match="append-only"):
             s.sql(change)
+
+
+def test_a_connection_prepares_any_number_of_statements(s):
+    program = "build/system/server/prepare_statements"
+    run("make", "-s", program, cwd=ROOT, check=True, timeout=900)
+    s.run("migrate")
+    answers = run(ROOT / program, env=s.env(), check=True).stdout.splitlines()
+    assert answers == 2 * [*map(str, range(300)), "300 prepared"]

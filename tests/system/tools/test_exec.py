@@ -14,7 +14,7 @@ from harness.terminal import on_terminal, start
 RULES = """
 version: 1
 agents:
-  worker: {auth: topic, tools: [shell, command, write, note]}
+  worker: {auth: topic, tools: [shell, command, write, note, in_part]}
 tools:
   shell:
     parameters: {script: {type: string}}
@@ -27,10 +27,14 @@ tools:
     parameters: {path: {type: path, base: /data}, content: {type: string}}
     run: {kind: file, action: write, path: '${path}', content: '${content}'}
     sandbox: &&&
+  in_part:
+    parameters: {script: {type: string}}
+    run: {kind: code, language: shell, source: '${script}'}
+    sandbox: {mounts: [{host: data/part, at: /data, write: true}]}
   note:
     parameters: {text: {type: string}}
 rules:
-  - {id: free, tool: [shell, note], then: allow}
+  - {id: free, tool: [shell, note, in_part], then: allow}
   - {id: words, tool: command, when: {command: {words: '{echo,wc,false} **'}}, then: allow}
   - {id: writes, tool: write, then: ask, reason: Files are precious.}
   - {id: two, tool: write, when: {path: {is: /data/two}}, then: ask, approval: {count: 2}}
@@ -87,6 +91,23 @@ def test_a_sandbox_that_cannot_be_built_gives_its_cause(warden, argv):
     env = {"WARDEN_EXECUTOR_ACCEPT_MISSING": "all"}
     [result] = json_lines(warden(*argv, input=request("shell", script="true"), env=env).stdout)
     assert result["status"] == "failed" and "executor.accept_missing" in result["reason"]
+
+
+def test_a_link_in_the_place_of_a_nested_mount_leads_no_job_to_a_sibling(warden, argv, data):
+    sibling = data.with_name("sibling")
+    for folder in data / "part", sibling:
+        folder.mkdir()
+        (folder / "f").write_text(folder.name)
+    use = request("in_part", script="cat /data/f; touch /data/new")
+    swap = request("shell", script="rm -r /data/part; ln -s ../sibling /data/part")
+    before, swapped, after = json_lines(warden(*argv, input=[use, swap, use]).stdout)
+    assert (before["status"], before["output"]["stdout"]) == ("succeeded", "part")
+    assert swapped["status"] == "succeeded" and (data / "part").is_symlink()
+    [later] = json_lines(warden(*argv, input=use).stdout)  # the rules are loaded anew
+    for result in after, later:
+        assert result["status"] == "failed" and "output" not in result
+        assert f"{data / 'part'} is a symbolic link" in result["reason"]
+    assert os.listdir(sibling) == ["f"]
 
 
 def test_a_lost_executor_gives_unknown_and_is_replaced(argv, data):
