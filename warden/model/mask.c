@@ -18,7 +18,7 @@ enum { PIECE_BYTES = 8, WORD_BYTES = 4, MAX_DECODINGS = 4 };
     "request_id rule rule_set rules seen_at session session_id side_job stage status tool "    \
     "tool_name topic verdict when"
 /* those that would give a value away in another form, */
-#define TELLING_KEYS "digest sha256 base64 body_base64"
+#define TELLING_KEYS "digest sha256 base64 body_base64 stdout_base64"
 /* and those inside which the keys and the numbers are not ours. */
 #define DATA_KEYS "parameters arguments body headers env connections"
 

@@ -1,5 +1,6 @@
 """A dry run goes before the question: what runs, when nothing does, and who sees its output."""
 
+import base64
 import hashlib
 import json
 import re
@@ -22,7 +23,9 @@ RULES = """
 version: 1
 programs: [kubectl, git]
 agents:
-  worker: {auth: topic, tools: [write, edit, delete, save, kubectl, command, slow, python, same]}
+  worker:
+    auth: topic
+    tools: [write, edit, delete, save, kubectl, command, slow, python, same, drop]
 tools:
   write:
     parameters: {path: {type: path, base: /data}, content: {type: string}}
@@ -77,9 +80,16 @@ tools:
     parameters: {text: {type: string}}
     run: {kind: command, command: [echo, '${text}']}
     preview: {tool: say}
+  drop:
+    parameters: {path: {type: path, base: /data}}
+    preview: {tool: read}
+  read:
+    parameters: {path: {type: path, base: /data}}
+    run: {kind: file, action: read, path: '${path}', offset: 0}
+    sandbox: {mounts: [{host: data, at: /data}]}
 rules:
-  - {id: edits, tool: edit, then: ask}
-  - {id: edit-diffs, tool: edit.diff, then: allow}
+  - {id: edits, tool: [edit, drop], then: ask}
+  - {id: edit-diffs, tool: [edit.diff, read], then: allow}
   - {id: asks, tool: [write, delete, save, kubectl, command, slow, same], then: ask, alert: true}
   - {id: python, tool: python, then: allow}
   - {id: os, tool: python, when: {code: {imports: os}}, then: ask}
@@ -191,6 +201,16 @@ def test_only_approvers_see_the_output(s, name):
     output = json_lines(story)[-1]["payload"]["output"]
     assert (output["stdout"], output["exit_code"]) == ("[masked]", 0)
     assert "for approvers" not in story + str(s.sql("TABLE audit_log"))
+
+
+def test_the_trail_does_not_show_the_output_in_base64(s, name):
+    (s.data / name).write_bytes(content := b"\xe9 for approvers")
+    (s.data / name).chmod(0o666)
+    asked, encoded = ask(s, "drop", {"path": name}), base64.b64encode(content).decode()
+    assert preview_of(asked)["output"]["stdout_base64"] == encoded
+    [job] = side_jobs(s, asked.request_id)
+    story = s.run("audit", "show", job["id"], "--json").stdout
+    assert encoded not in story + str(s.sql("TABLE audit_log"))
 
 
 def test_an_edit_and_its_diff_hide_no_change(s, name, page):

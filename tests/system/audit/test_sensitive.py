@@ -1,5 +1,6 @@
 """`sensitive: true`: who sees the value, and everywhere that it must not show."""
 
+import base64
 import hashlib
 import json
 
@@ -11,11 +12,12 @@ from harness.agents import Agent
 from harness.mcp_clients import OverHttp
 from harness.slack import link_member, wait_until_sent
 from harness.web import ask, signed_in
+from harness.work import PlayedExecutor
 
 RULES = r"""
 version: 1
 agents:
-  worker: {auth: topic, owner: owner1, tools: [login, pay, call, vault, look]}
+  worker: {auth: topic, owner: owner1, tools: [login, pay, call, vault, look, dump]}
 tools:
   login:
     parameters: {user: {type: string}, password: {type: string, sensitive: true}}
@@ -35,13 +37,16 @@ tools:
     parameters: {command: {type: command, sensitive: true}}
   look:
     parameters: {place: {type: string}}
+  dump:
+    parameters: {password: {type: string, sensitive: true}}
+    run: {kind: command, command: [printf, '\351%s', '${password}']}
 rules:
   - id: logins
     tool: [login, call]
     then: ask
     alert: true
     approval: {group: sre, exclude_owner: true, grant: {for: 1h}}
-  - {id: payments, tool: pay, then: allow}
+  - {id: payments, tool: [pay, dump], then: allow}
 """
 # Every secret has one of these, which no encoding changes.
 MARKS = ["hunter", "4111222233334444"]
@@ -237,3 +242,27 @@ def test_an_outcome_that_comes_again_shows_no_digest(s):
     ignored = "audit", "list", "--json", "--kind=job.outcome_ignored"
     [event] = wait_for(lambda: json_lines(s.run(*ignored).stdout), "the repeat")
     assert (event["id"], event["payload"]["body"]) == (s.ran.id, "[masked]")
+    assert "already has its final result" in event["payload"]["reason"]
+    assert not leaks(str(s.sql("TABLE audit_log")))
+
+
+def test_an_outcome_of_an_unknown_job_is_masked_whole(s):
+    job = {"id": "0" * 24, "digest": s.ran.digest, "attempt": 1}
+    PlayedExecutor(s, "lost").report(job, "It printed hunter8.")
+    stored = "SELECT payload FROM audit_events WHERE actor = 'executor:lost'"
+    assert leaks(str(wait_for(lambda: s.sql(stored), "the outcome")))
+    listed = s.run("audit", "list", "--json", "--kind=job.outcome_ignored").stdout
+    [event] = [event for event in json_lines(listed) if event["actor"] == "executor:lost"]
+    assert event["payload"]["body"] == "[masked]"
+    page = signed_in(s, "auditor1").get("/audit?kind=job.outcome_ignored").text
+    for text in listed, page, str(s.sql("TABLE audit_log")):
+        assert "executor:lost" in text and not leaks(text) and s.ran.digest not in text
+
+
+def test_output_that_is_no_text_does_not_show_the_value_in_base64(s):
+    request_id = s.ask("worker", "dump", {"password": "hunter9"})
+    encoded = base64.b64encode(b"\xe9hunter9").decode()
+    assert s.result("worker", request_id)["output"]["stdout_base64"] == encoded
+    story = s.run("audit", "show", request_id, "--json").stdout
+    assert json_lines(story)[-1]["payload"]["output"]["stdout_base64"] == "[masked]"
+    assert encoded not in story + str(s.sql("TABLE audit_log"))
