@@ -106,6 +106,7 @@ static bool answer_read(struct job *job, struct error *err)
         .is_base64 = str_is(json_get_string(job->run, "encoding"), "base64"),
     };
     job->report->excerpt = excerpt;
+    capture_hash(&job->report->streams[0], marked_slice(excerpt->rest, 0, excerpt->length).bytes);
     job->command.kind = FILE_IPC_SUCCEED;
     return true;
 }

@@ -11,7 +11,7 @@
 enum {
     MASKED_LINES_TRIED = 64,
     SAMPLE_BYTES = 48,
-    LEAST_PIECE_BYTES = 1000, /* a shorter text may well end in the middle of a line on purpose */
+    LEAST_PIECE_BYTES = 1000,
     BLOCK_BYTES = 16,
     BLOCK_BITS = 24,
 };
@@ -145,21 +145,26 @@ static bool breaks_off_at(struct str file, struct str content, size_t place)
            !contains(content, str_slice(file, after, after + SAMPLE_BYTES));
 }
 
+/* A short piece of one line may well be dropped on purpose. */
+static bool is_much(struct str dropped)
+{
+    return dropped.len >= LEAST_PIECE_BYTES || str_has(str_trim(dropped), '\n');
+}
+
 /* Whether it ends as only the middle of a line of the file does. */
 static bool ends_inside_line(struct str file, struct str content)
 {
-    if (content.len < LEAST_PIECE_BYTES || str_ends(content, STR("\n")))
+    if (content.len < SAMPLE_BYTES || str_ends(content, STR("\n")))
         return false;
     const struct str end = str_skip(content, content.len - SAMPLE_BYTES);
     const struct str rest = str_skip(file, str_find(file, end) + end.len);
-    return rest.len >= LEAST_PIECE_BYTES && !str_ends(str_trim(file), end) &&
-           !str_has(STR("\r\n"), rest.ptr[0]);
+    return is_much(rest) && !str_ends(str_trim(file), end) && !str_has(STR("\r\n"), rest.ptr[0]);
 }
 
 static bool starts_inside_line(struct str file, struct str content)
 {
     const size_t at = str_find(file, str_slice(content, 0, SAMPLE_BYTES));
-    if (content.len < LEAST_PIECE_BYTES || at < LEAST_PIECE_BYTES || at == file.len)
+    if (content.len < SAMPLE_BYTES || at == file.len || !is_much(str_slice(file, 0, at)))
         return false;
     const char *newline = memrchr(file.ptr, '\n', at);
     return str_trim(str_slice(file, newline ? (size_t)(newline - file.ptr) : 0, at)).len > 0;

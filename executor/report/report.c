@@ -121,7 +121,10 @@ static void put_findings(const struct report *report, struct buf *out)
         return;
     char codes[48];
     snprintf(codes, sizeof codes, "%d\n%ld", report->exit_code, report->http_status);
-    const struct digest printed = digest_finish(report->streams[0].hash),
+    struct sha256_ctx shown = report->streams[0].hash;
+    if (report->files.len)
+        sha256_update(&shown, report->files.len, (const uint8_t *)report->files.ptr);
+    const struct digest printed = digest_finish(shown),
                         complained = digest_finish(report->streams[1].hash);
     json_put_text(
         out, "findings",

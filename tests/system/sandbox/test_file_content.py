@@ -16,6 +16,7 @@ URL = b"host=db\nurl=postgres://app:devpassword@db/app\nport=1\n"
 KEY_LINES = [base64.b64encode(hashlib.sha384(bytes([n])).digest()) for n in range(40)]
 KEY = b"-----BEGIN PRIVATE KEY-----\n%s\n-----END PRIVATE KEY-----\n" % b"\n".join(KEY_LINES)
 LONG = b"port=1\n" + b"".join(b"line %d of a long file\n" % n for n in range(9000))
+SENTENCE = "This is a sentence of some length, which somebody means to keep."
 
 
 class File:
@@ -116,6 +117,15 @@ def test_cut_text_is_refused_without_its_note_and_from_any_range(make):
         assert "only the part" in file.refuses("write", content=content)
 
 
+@pytest.mark.parametrize("lines", [20, 9000])
+@pytest.mark.parametrize("piece", [{"length": 100}, {"offset": 100, "length": 200}], ids=str)
+def test_a_short_range_is_refused_too(make, lines, piece):
+    file = make(b"".join(LONG.splitlines(keepends=True)[:lines]))
+    text = stdout(file.do("read", **piece))
+    for content in text, text.replace("port=1", "port=22"):
+        assert "only the part" in file.refuses("write", content=content)
+
+
 @pytest.mark.parametrize(
     "content", [b"\xef\xbb\xbfa=1\r\nb=2\r\n", "a=1 \ufffd \u202e é".encode(), b"a=1\n[masked]\n"]
 )
@@ -139,8 +149,11 @@ def test_exact_text_has_no_notice_and_is_written_back(make, content):
         (LONG, LONG.decode().replace("line 5000 ", "")),
         (LONG, "".join(LONG.decode().splitlines(keepends=True)[:10])),
         (b"hello world", "hello"),
+        (b"%s Or not.\n" % SENTENCE.encode(), SENTENCE),
+        (b"Title\n\n%s\nThe end.\n" % SENTENCE.encode(), SENTENCE),
+        (b'{\n  "a": {},\n  "b": 1\n}\n', "{}"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_an_honest_write_passes(make, before, after):
     file = make(before)
@@ -326,6 +339,25 @@ def test_a_dry_run_spells_out_what_it_prints_and_is_bound_to_what_is_masked(make
     )
     assert stdout(first) == stdout(other)
     assert first["findings"] == same["findings"] != other["findings"]
+
+
+@pytest.mark.parametrize(
+    ("run", "sandbox"),
+    [
+        ({"kind": "file", "action": "read", "path": "/data/f"}, {}),
+        ({"kind": "file", "action": "read", "path": "/data/f", "offset": 2}, {}),
+        ({"kind": "file", "action": "read", "path": "/data/f", "encoding": "base64"}, {}),
+        (shell("cp /data/f plan"), {"outputs": ["plan"]}),
+    ],
+    ids=["whole", "range", "base64", "returned file"],
+)
+def test_a_dry_run_is_bound_to_all_that_it_shows(make, executor, run, sandbox):
+    def findings(content):
+        grant = {"isolation": executor.level, "mounts": [mount(make(content).folder)]} | sandbox
+        executor.send_line(json.dumps(action(run, **grant) | {"wants_findings": True}))
+        return executor.report()["findings"]
+
+    assert findings(b"rows: 1\n") == findings(b"rows: 1\n") != findings(b"rows: 9\n")
 
 
 def test_a_diff_names_a_binary_file_and_foretells_a_refusal(make):
