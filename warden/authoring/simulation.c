@@ -31,6 +31,7 @@ bool simulation_next(struct simulation *simulation, const struct past_request *p
         return true;
     }
     evidence.findings = past->findings;
+    evidence.changes = past->changes;
     *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request, evidence,
                               past->at, arena);
     if (out->changes_trial && !out->depends_on_changes) { /* it was for people to see */
