@@ -46,6 +46,8 @@ static bool follow_link(struct walk *walk, struct error *err)
         return errno == EINVAL || fail_walk(walk, errno, err);
     if (++walk->links > MAX_LINKS)
         return fail_walk(walk, ELOOP, err);
+    if (target[0] == '/' && walk->steps.translate)
+        walk->steps.translate(walk->steps.context, target);
     if ((walk->steps.follow && !walk->steps.follow(walk->steps.context, walk->done, err)) ||
         !prepend(walk, target, err))
         return false;

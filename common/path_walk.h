@@ -7,13 +7,15 @@
 
 #include <limits.h>
 
-/* Either may be NULL. No path that they are given leads through a link. */
+/* Any may be NULL. No path that they are given leads through a link. */
 struct path_walk_steps {
     /* Before a name is looked up in a folder, unless that is the root. */
     bool (*enter)(void *context, const char *folder, struct error *err);
     /* Before a link is followed. */
     bool (*follow)(void *context, const char *link, struct error *err);
     void *context;
+    /* May put another path in the place of a link's absolute target. */
+    void (*translate)(void *context, char target[PATH_MAX]);
 };
 
 /* A relative path starts from the working directory. */

@@ -1,6 +1,7 @@
 #include "common/str.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
@@ -52,6 +53,27 @@ bool str_list_has(struct str_list list, struct str s)
         if (str_equal(list.items[i], s))
             return true;
     return false;
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    return str_compare(*(const struct str *)a, *(const struct str *)b);
+}
+
+struct str_list str_sort(struct str *items, size_t count)
+{
+    size_t kept = 0;
+    if (count)
+        qsort(items, count, sizeof *items, compare_items);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || !str_equal(items[kept - 1], items[i]))
+            items[kept++] = items[i];
+    return (struct str_list){items, kept};
+}
+
+bool str_sorted_has(struct str_list sorted, struct str s)
+{
+    return sorted.count && bsearch(&s, sorted.items, sorted.count, sizeof s, compare_items);
 }
 
 struct str str_slice(struct str s, size_t from, size_t to)

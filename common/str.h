@@ -38,6 +38,10 @@ bool str_is_among(struct str s, const char *words); /* which are separated by sp
 size_t str_find(struct str s, struct str part);     /* where it first starts, or s.len */
 size_t str_count(struct str s, struct str part);    /* without overlaps; `part` is not empty */
 
+/* Sorts in place by str_compare(), and drops repeats. */
+struct str_list str_sort(struct str *items, size_t count);
+bool str_sorted_has(struct str_list sorted, struct str s);
+
 /* Bytes [from, to), both clamped to the length. */
 struct str str_slice(struct str s, size_t from, size_t to);
 struct str str_skip(struct str s, size_t count);

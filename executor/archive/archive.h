@@ -38,9 +38,10 @@ MUST_CHECK bool archive_begin(int fd, int64_t disk, struct archive *out, struct 
 /* `path` is relative and plain. Its folders are made as needed. */
 MUST_CHECK bool archive_add_text(struct archive *archive, struct str path, struct str text,
                                  struct error *err);
-/* Copies the file or folder at `host`, a path with no link in it. Its owner may write the copy. */
+/* Copies the file or folder at `host`, a path with no link in it. Its owner may write the copy.
+ * `left_out` has paths from that folder, sorted by str_compare(). */
 MUST_CHECK bool archive_add_host(struct archive *archive, struct str path, const char *host,
-                                 struct error *err);
+                                 struct str_list left_out, struct error *err);
 /* Copies what is in the /work of a job that has ended, and may change modes there to read it. */
 MUST_CHECK bool archive_add_work(struct archive *archive, int work, struct error *err);
 /* Ends the stream, and goes back to its start unless it is a pipe. */

@@ -21,6 +21,8 @@ struct walk {
     struct archive *archive;
     bool from_host;
     int depth;
+    struct str_list left_out;
+    char path[PATH_MAX]; /* from the top, if anything is left out */
 };
 
 static bool charge(struct archive *archive, int64_t size, struct error *err)
@@ -118,9 +120,14 @@ static bool put_contents(struct walk *walk, int handle, const struct stat *statu
     CLEANUP(closedirp) DIR *folder = dir_list_open(open_handle(walk, handle, status));
     if (!folder)
         return fail_errno(err, "cannot open a folder");
-    for (const struct dirent *entry; (entry = dir_next(folder));)
-        if (!put_entry(walk, dirfd(folder), entry->d_name, str_from(entry->d_name), err))
+    const size_t len = strlen(walk->path);
+    for (const struct dirent *entry; (entry = dir_next(folder));) {
+        if (walk->left_out.count)
+            snprintf(walk->path + len, sizeof walk->path - len, "/%s", entry->d_name);
+        if (!str_sorted_has(walk->left_out, str_skip(str_from(walk->path), 1)) &&
+            !put_entry(walk, dirfd(folder), entry->d_name, str_from(entry->d_name), err))
             return false;
+    }
     return errno == 0 || fail_errno(err, "cannot list a folder");
 }
 
@@ -186,9 +193,10 @@ bool archive_add_text(struct archive *archive, struct str path, struct str text,
            io_write_all(archive->fd, text, err) && close_parents(&walk, err);
 }
 
-bool archive_add_host(struct archive *archive, struct str path, const char *host, struct error *err)
+bool archive_add_host(struct archive *archive, struct str path, const char *host,
+                      struct str_list left_out, struct error *err)
 {
-    struct walk walk = {.archive = archive, .from_host = true};
+    struct walk walk = {.archive = archive, .from_host = true, .left_out = left_out};
     struct stat status;
     const char *relative = host[1] ? host + 1 : ".";
     CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);

@@ -4,6 +4,7 @@
 #include "executor/cli/commands.h"
 #include "executor/report/report.h"
 #include "executor/runner.h"
+#include "executor/staging/hide.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -75,6 +76,7 @@ int run_command(int argc, char **argv)
         if (!buf_finish(&report, &text, &err) || !io_write_all(STDOUT_FILENO, text, &err) ||
             !io_write_all(STDOUT_FILENO, STR("\n"), &err))
             return options_fail(EXIT_NOT_DONE, &err);
+        hide_start_watching(); /* not before: for a single job it would only cost time */
     }
     return ferror(stdin) || program_stopping() ? EXIT_NOT_DONE : code;
 }

@@ -7,6 +7,7 @@
 #include "executor/serve/capabilities.h"
 #include "executor/serve/health.h"
 #include "executor/serve/job_consumer.h"
+#include "executor/staging/hide.h"
 
 #include <pthread.h>
 
@@ -83,6 +84,7 @@ static bool read_settings(struct server *server, const char *path, struct error 
 static bool server_open(struct server *server, struct error *err)
 {
     struct executor_context *executor = &server->executor;
+    hide_start_watching();
     if (!runner_new(executor->config, server->slots, &executor->runner, err) ||
         !kafka_repeating_producer_new(executor->config, &executor->producer, err) ||
         !worker_pool_new(executor, server->slots, &server->workers, err))

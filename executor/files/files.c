@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "executor/archive/archive.h"
 #include "executor/files/outputs.h"
+#include "executor/staging/hide_job.h"
 #include "executor/staging/merge.h"
 
 #include <limits.h>
@@ -43,21 +44,52 @@ static bool check_mounts(const struct sandbox_spec *spec, struct error *err)
     return true;
 }
 
-static bool pack_input(const struct files_context *context, const struct json *input,
-                       struct archive *archive, struct error *err)
+/* The inputs that are copied from the host, in their order. */
+struct copies {
+    struct hide_mount *items;
+    size_t count;
+};
+
+static bool admit_input(const struct files_context *context, const struct json *input,
+                        struct copies *copies, struct arena *arena, struct error *err)
 {
     const struct str name = json_get_string(input, "name"), text = json_get_string(input, "text");
-    struct str host = json_get_string(input, "host");
+    const struct str host = json_get_string(input, "host");
     if (!is_file_name(name) || input->count != 2 ||
         !(text.ptr || (str_starts(host, STR("/")) && !str_has(host, '\0'))))
         return fail(err, ERR_INVALID,
                     "an input needs a `name` inside /work, and `text` or an absolute `host`");
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (text.ptr ? archive_add_text(archive, name, text, err)
-                 : host_paths_admit(context->paths, &host, HOST_COPY, &arena, err) &&
-                       archive_add_host(archive, name, host.ptr, err))
+    if (text.ptr)
         return true;
-    return fail_context(err, "the input %s", name.ptr);
+    struct hide_mount *copy = ARENA_PUSH(arena, copies->items, copies->count, err);
+    if (!copy || !arena_printf(arena, &copy->at, err, SANDBOX_WORK "/%s", name.ptr))
+        return false;
+    copy->host = host;
+    return host_paths_admit(context->paths, &copy->host, HOST_COPY, arena, err) ||
+           fail_context(err, "the input %s", name.ptr);
+}
+
+static bool admit_inputs(const struct files_context *context, const struct json *inputs,
+                         struct copies *copies, struct arena *arena, struct error *err)
+{
+    if (inputs && inputs->type != JSON_ARRAY)
+        return fail(err, ERR_INVALID, "sandbox.inputs must be a list");
+    JSON_EACH (input, inputs)
+        if (!admit_input(context, input, copies, arena, err))
+            return false;
+    return true;
+}
+
+static bool pack_input(const struct json *input, const struct hide_mount **next_copy,
+                       struct archive *archive, struct error *err)
+{
+    const struct str name = json_get_string(input, "name"), text = json_get_string(input, "text");
+    const struct hide_mount *copy = text.ptr ? NULL : (*next_copy)++;
+    if (copy && hide_has(copy, STR("")))
+        return fail(err, ERR_INVALID, "the input %s is hidden by the tool's `hide`", name.ptr);
+    return (copy ? archive_add_host(archive, name, copy->host.ptr, copy->hidden, err)
+                 : archive_add_text(archive, name, text, err)) ||
+           fail_context(err, "the input %s", name.ptr);
 }
 
 /* Unpacking counts towards the job's memory, and would be killed with no word of why. */
@@ -66,11 +98,9 @@ static bool fail_memory(struct error *err)
     return fail(err, ERR_INVALID, "its files are more than the limit `memory` allows");
 }
 
-static bool pack_inputs(const struct files_context *context, const struct json *inputs,
+static bool pack_inputs(const struct json *inputs, const struct hide_mount *copies,
                         const struct sandbox_spec *spec, int *fd, struct error *err)
 {
-    if (inputs->type != JSON_ARRAY)
-        return fail(err, ERR_INVALID, "sandbox.inputs must be a list");
     *fd = memfd_create("inputs", MFD_CLOEXEC);
     if (*fd < 0)
         return fail_errno(err, "cannot pack the inputs");
@@ -78,7 +108,7 @@ static bool pack_inputs(const struct files_context *context, const struct json *
     if (!archive_begin(*fd, MIN(spec->disk, spec->memory), &archive, err))
         return false;
     JSON_EACH (input, inputs)
-        if (!pack_input(context, input, &archive, err))
+        if (!pack_input(input, &copies, &archive, err))
             return archive.full && spec->memory < spec->disk ? fail_memory(err) : false;
     return archive_finish(&archive, err);
 }
@@ -99,15 +129,22 @@ bool files_prepare(const struct files_context *context, const struct json *actio
 {
     const struct json *sandbox = json_get(action, "sandbox"), *inputs = json_get(sandbox, "inputs");
     files->outputs = json_get(sandbox, "outputs");
+    files->arena = arena_with_limit(32 * MIB);
+    struct copies copies = {0};
     if (((inputs || files->outputs || spec->has_workspace) && !check_mounts(spec, err)) ||
         !check_outputs(files->outputs, err) ||
-        (inputs && !pack_inputs(context, inputs, spec, &files->inputs, err)))
+        !admit_inputs(context, inputs, &copies, &files->arena, err))
+        return false;
+    if (session_is_needed(spec) &&
+        (!session_take(context->store, action, spec, stop_fd, &files->session, err) ||
+         !check_layers(files->session, spec->disk, err)))
+        return false;
+    if (!hide_job(spec, files->session, copies.items, copies.count, &files->arena, err) ||
+        (inputs && !pack_inputs(inputs, copies.items, spec, &files->inputs, err)))
         return false;
     if (inputs)
         job->archives[job->archive_count++] = files->inputs;
-    return !session_is_needed(spec) ||
-           (session_take(context->store, action, spec, stop_fd, &files->session, err) &&
-            check_layers(files->session, spec->disk, err));
+    return true;
 }
 
 /* `why` is empty if the report has the cause. */
@@ -157,4 +194,5 @@ void files_release(struct files *files)
     session_releasep(&files->session);
     files->session = NULL;
     closep(&files->inputs);
+    arena_release(&files->arena);
 }

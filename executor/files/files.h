@@ -22,6 +22,7 @@ struct files {
     int inputs;              /* an archive, or -1 */
     const struct json *outputs;
     struct buf collected;
+    struct arena arena; /* of what the spec's mounts hide */
 };
 #define FILES_NONE ((struct files){.inputs = -1})
 

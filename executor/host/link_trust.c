@@ -91,7 +91,7 @@ bool link_trust_new(struct arena *arena, const struct config *config, struct lin
         if (realpath(paths.items[i].ptr, real) && !add_folder(arena, &trust->named, real, err))
             return false;
     /* One may lie in another, where a job can replace it. It then permits nothing. */
-    const struct path_walk_steps steps = {note_leading, check_link, trust};
+    const struct path_walk_steps steps = {note_leading, check_link, trust, NULL};
     struct error ignored;
     for (size_t i = 0; i < paths.count; i++)
         if (path_walk(paths.items[i].ptr, steps, real, &ignored) &&

@@ -46,6 +46,14 @@ struct init {
     int job_file, filter_file;
 };
 
+static bool read_paths(struct str base64, struct arena *arena, struct str *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf paths = buf_with_limit(INIT_ARENA_BYTES);
+    return !base64.len || (digest_decode_base64(base64, &paths)
+                               ? arena_copy_buf(arena, &paths, out, err)
+                               : fail(err, ERR_INTERNAL, "cannot read the paths to hide"));
+}
+
 bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct error *err)
 {
     struct str text;
@@ -60,8 +68,13 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
     if (!sandbox_spec_parse(json_get(job, "sandbox"), &out->spec, err))
         return false;
     struct sandbox_mount *mount = out->spec.mounts;
-    JSON_EACH (layer, json_get(job, "layers"))
-        (mount++)->layer = layer->text;
+    JSON_EACH (more, json_get(job, "mounts")) {
+        mount->layer = json_get_string(more, "layer");
+        if (!read_paths(json_get_string(more, "hidden"), arena, &mount->hidden, err) ||
+            !read_paths(json_get_string(more, "held"), arena, &mount->held, err))
+            return false;
+        mount++;
+    }
     return true;
 }
 

@@ -99,7 +99,8 @@ bool mounts_seal(const char *path)
 bool mounts_check(const struct sandbox_mount *mount, struct error *err)
 {
     const bool writes = sandbox_spec_may_write(mount);
-    if (access(mount->at.ptr, writes ? W_OK : R_OK) == 0)
+    const bool is_hidden = mount->hidden.len && !mount->hidden.ptr[0];
+    if (is_hidden || access(mount->at.ptr, writes ? W_OK : R_OK) == 0)
         return true;
     return fail(
         err, ERR_INVALID,

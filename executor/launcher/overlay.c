@@ -1,5 +1,6 @@
 #include "executor/launcher/overlay.h"
 
+#include "executor/launcher/hidden.h"
 #include "executor/launcher/mounts.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/system/beneath.h"
@@ -98,6 +99,14 @@ static bool make_upper(int scratch)
            fchmodat(scratch, UPPER, real.st_mode & ACCESSPERMS, 0) == 0;
 }
 
+static bool make_whiteouts(const struct sandbox_mount *mount, int layer, struct error *err)
+{
+    CLEANUP(closep) const int top = open("hide", O_PATH | O_CLOEXEC);
+    CLEANUP(closep) const int tree = beneath_open(layer, SANDBOX_LAYER_TREE, O_PATH);
+    CLEANUP(closep) const int real = open("real", O_PATH | O_CLOEXEC);
+    return hidden_make_whiteouts(mount, top, tree, real, err);
+}
+
 static int open_scratch(size_t index, int layer, unsigned flags)
 {
     if (flags & OVERLAYS_ON_DISK)
@@ -119,6 +128,8 @@ static bool make_overlay(const struct sandbox_spec *spec, size_t index, int laye
     CLEANUP(closep) const int scratch = open_scratch(index, layer, out->value);
     if (scratch < 0 || !make_folders(spec, index, trees) || !make_upper(scratch))
         return fail_errno(err, "cannot prepare the overlay at %s", at);
+    if (!make_whiteouts(&spec->mounts[index], layer, err))
+        return false;
     if ((out->value & OVERLAYS_ON_DISK) && !can_mark(scratch, "user.warden"))
         return fail_errno(err, "before Linux 6.6, an executor that is not root needs "
                                "executor.workspaces on a local disk with extended attributes");

@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/io.h"
 #include "executor/launcher/bind_tree.h"
+#include "executor/launcher/hidden.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/pins.h"
 #include "executor/sandbox/container/landlock.h"
@@ -292,7 +293,7 @@ bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str s
         return fail_errno(err, "cannot limit the disk");
     if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
-    if (!attach_mounts(spec, trees, err) || !pins_apply(spec, err))
+    if (!attach_mounts(spec, trees, err) || !hidden_cover(spec, err) || !pins_apply(spec, err))
         return false;
     if (!mounts_seal("/") || chdir(SANDBOX_WORK) < 0)
         return fail_errno(err, "cannot seal the sandbox's root");

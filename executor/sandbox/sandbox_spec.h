@@ -14,6 +14,8 @@ struct sandbox_mount {
     bool write;
     bool staged;      /* the job may change it, but its changes go to a layer. Never with `write` */
     struct str layer; /* that layer's folder, once the session is taken; no action can name it */
+    /* Nor these, from staging/hide.h: paths from its top, each followed by a NUL. */
+    struct str hidden, held;
 };
 
 struct sandbox_spec {

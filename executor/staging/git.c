@@ -243,8 +243,7 @@ static bool add_change(struct git *git, struct git_change *change, struct error 
                                           : find_module_top(git, repository, err)))
             return false;
     }
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers
-    struct git_change **item =
+    struct git_change **item = // NOLINTNEXTLINE(bugprone-sizeof-expression): of pointers
         ARENA_PUSH(git->arena, repository->changes, repository->change_count, err);
     if (item)
         *item = change;
@@ -262,7 +261,7 @@ bool git_sort_changes(struct git *git, struct git_change *changes, size_t count,
         if (!add_change(git, &changes[i], err))
             return false;
     }
-    const struct str_list listed = {paths, git_path_sort(paths, count)};
+    const struct str_list listed = str_sort(paths, count);
     const struct git_view view = {git->view.layer, git->view.real, &listed};
     size_t kept = 0;
     for (size_t i = 0; i < git->repository_count; i++) {

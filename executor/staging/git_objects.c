@@ -89,8 +89,9 @@ static bool add_pack(struct git_objects *objects, struct str name, struct error 
         ARENA_PUSH(&objects->arena, objects->packs, objects->pack_count, err);
     if (!added)
         return false;
+    pack.data = TAKE_FD(data);
+    pack.index = TAKE_FD(index);
     *added = (struct git_named_pack){id, pack};
-    data = index = -1;
     return true;
 }
 

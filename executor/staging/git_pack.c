@@ -56,10 +56,10 @@ static char *allocate(uint64_t size, size_t *budget, struct git_object *out, str
 }
 
 /* Fills `room`, or as much as the stream gives. Returns where the stream ends, or else -1. */
-static off_t inflate_at(int fd, off_t at, char *room, size_t *len)
+static off_t inflate_at(int fd, off_t at, void *room, size_t *len)
 {
     unsigned char chunk[4 * KIB];
-    z_stream stream = {.next_out = (unsigned char *)room, .avail_out = (unsigned)*len};
+    z_stream stream = {.next_out = room, .avail_out = (unsigned)*len};
     int state = inflateInit(&stream);
     /* Empty blocks must not keep us reading for ever. */
     while (state == Z_OK && stream.avail_out && stream.total_in < 2 * stream.total_out + 64 * KIB) {

@@ -186,9 +186,9 @@ static bool check_refs(struct check *check, struct error *err)
             !add_name(check, &names, &count, name, err))
             return false;
     }
-    count = git_path_sort(names, count);
-    for (size_t i = 0; i < count; i++)
-        if (!add_move(check, names[i], err))
+    const struct str_list sorted = str_sort(names, count);
+    for (size_t i = 0; i < sorted.count; i++)
+        if (!add_move(check, sorted.items[i], err))
             return false;
     for (size_t i = 0; i < repository->move_count; i++) {
         struct git_move *move = &repository->moves[i];
@@ -244,7 +244,7 @@ static bool take_difference(void *context, struct str path, struct git_file befo
     struct check *check = context;
     check->summary.differs =
         check->summary.differs ||
-        !git_path_is_among(GIT_PATH(check->repository->top, path), *check->view.only) ||
+        !str_sorted_has(*check->view.only, GIT_PATH(check->repository->top, path)) ||
         !holds(check, check->view, path, after) ||
         (!holds(check, check->real, path, before) && git_objects_has(&check->before, before.id));
     return check_blob(check, after, err) && add_file(check, path, err);

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,27 +20,6 @@ struct str git_path_parent(struct str path)
 {
     const char *slash = path.len ? memrchr(path.ptr, '/', path.len) : NULL;
     return slash ? (struct str){path.ptr, (size_t)(slash - path.ptr)} : STR("");
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return str_compare(*(const struct str *)a, *(const struct str *)b);
-}
-
-size_t git_path_sort(struct str *paths, size_t count)
-{
-    size_t kept = 0;
-    if (count)
-        qsort(paths, count, sizeof *paths, compare_paths);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || !str_equal(paths[kept - 1], paths[i]))
-            paths[kept++] = paths[i];
-    return kept;
-}
-
-bool git_path_is_among(struct str path, struct str_list sorted)
-{
-    return sorted.count && bsearch(&path, sorted.items, sorted.count, sizeof path, compare_paths);
 }
 
 bool git_path_follow(struct str folder, struct str relative, struct git_path *out)
@@ -65,7 +43,7 @@ bool git_path_follow(struct str folder, struct str relative, struct git_path *ou
 int git_view_find(struct git_view view, struct str path, struct stat *status)
 {
     const struct git_path name = git_path_join(path.len ? path : STR("."), STR(""));
-    if (view.only && !git_path_is_among(path, *view.only))
+    if (view.only && !str_sorted_has(*view.only, path))
         view.layer = -1;
     errno = ENOENT;
     CLEANUP(closep) int found = view.layer < 0 ? -1 : path_fd_find(view.layer, name.text, status);

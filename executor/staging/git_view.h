@@ -21,9 +21,6 @@ struct git_path git_path_join(struct str folder, struct str name);
 #define GIT_PATH(folder, name) str_from(git_path_join(folder, name).text)
 /* What is before the last slash, or "". */
 struct str git_path_parent(struct str path);
-/* Sorts by str_compare() and drops repeats. Returns how many are left. */
-size_t git_path_sort(struct str *paths, size_t count);
-bool git_path_is_among(struct str path, struct str_list sorted);
 
 /* An O_PATH descriptor, or -1 with errno set: ENOENT if nothing is there or a link is on the way.
  */

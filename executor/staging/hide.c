@@ -1,6 +1,7 @@
 #include "executor/staging/hide.h"
 
 #include "common/glob.h"
+#include "common/path_walk.h"
 #include "executor/sandbox/sandbox_spec.h"
 #include "executor/staging/git_tracked.h"
 #include "executor/staging/hide_search.h"
@@ -8,12 +9,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_HIDDEN = 10000, MAX_LINKED_FOLDERS = 256, MAX_LINKS = 40 };
+enum { MAX_HIDDEN = 10000, MAX_LINKED_FOLDERS = 256 };
 #define FOUND_BYTES (32 * MIB)
 
 struct paths {
@@ -56,16 +56,17 @@ static bool add_parents(struct arena *arena, struct paths *paths, struct str pat
 
 static struct str_list sorted(struct paths *paths)
 {
-    paths->count = git_path_sort(paths->items, paths->count);
-    return (struct str_list){paths->items, paths->count};
+    const struct str_list list = str_sort(paths->items, paths->count);
+    paths->count = list.count;
+    return list;
 }
 
 static bool is_in_any(struct str path, struct str_list folders)
 {
     for (; path.len; path = git_path_parent(path))
-        if (git_path_is_among(path, folders))
+        if (str_sorted_has(folders, path))
             return true;
-    return git_path_is_among(path, folders);
+    return str_sorted_has(folders, path);
 }
 
 bool hide_has(const struct hide_mount *mount, struct str path)
@@ -125,54 +126,39 @@ static bool add_file(struct finder *finder, struct str path, const struct stat *
     return add(&finder->arena, &finder->files, path, err);
 }
 
-/* The host's path for an absolute one of the job's. One outside its mounts stays as it is. */
-static struct git_path on_host(const struct finder *finder, struct str path)
+/* From a path of the job's, like /work/a, to the host's. */
+static void translate(void *context, char target[PATH_MAX])
 {
-    struct git_path found = git_path_join(path, STR(""));
+    const struct finder *finder = context;
+    const struct git_path seen = git_path_join(str_from(target), STR(""));
     struct str inside;
     for (size_t i = 0, longest = 0; i < finder->mount_count; i++) {
         const struct hide_mount *mount = &finder->mounts[i];
-        if (from_top(path, mount->at, &inside) && mount->at.len > longest) {
+        if (from_top(str_from(seen.text), mount->at, &inside) && mount->at.len > longest) {
             longest = mount->at.len;
-            found = git_path_join(mount->host, inside);
+            memcpy(target, git_path_join(mount->host, inside).text, PATH_MAX);
         }
     }
-    return found;
 }
 
-/* Like realpath(), but it notes each step, and can take a link to /work/a as the job would. Gives
- * "" for a link that leads nowhere. */
+static bool note_way(void *context, const char *path, struct error *err)
+{
+    struct finder *finder = context;
+    if (add(&finder->arena, &finder->ways, str_from(path), err))
+        return true;
+    errno = ENOMEM;
+    return false;
+}
+
+/* Gives "" for a link that leads nowhere. */
 static bool resolve(struct finder *finder, struct str link, bool as_job, struct git_path *real,
                     struct error *err)
 {
-    struct git_path left = git_path_join(link, STR(""));
-    struct str name, rest = str_from(left.text);
-    *real = (struct git_path){""};
-    for (int links = 0; rest.len;) {
-        const size_t len = strlen(real->text);
-        char target[PATH_MAX] = "";
-        str_cut(rest, '/', &name, &rest);
-        if (str_is(name, ".."))
-            real->text[git_path_parent(str_from(real->text)).len] = '\0';
-        if (!name.len || str_is_among(name, ". .."))
-            continue;
-        snprintf(real->text + len, sizeof real->text - len, "/%.*s", STR_ARG(name));
-        const bool is_link = readlink(real->text, target, sizeof target - 1) > 0;
-        if (is_link ? ++links > MAX_LINKS : errno != EINVAL) {
-            real->text[0] = '\0';
-            return true;
-        }
-        if (!add(&finder->arena, &finder->ways, str_from(real->text), err))
-            return false;
-        if (!is_link)
-            continue;
-        left = git_path_join(str_from(target), rest);
-        if (as_job && target[0] == '/')
-            left = on_host(finder, str_from(left.text));
-        rest = str_from(left.text);
-        real->text[target[0] == '/' ? 0 : len] = '\0';
-    }
-    return true;
+    const struct path_walk_steps steps = {note_way, note_way, finder, as_job ? translate : NULL};
+    if (path_walk(link.ptr, steps, real->text, err))
+        return note_way(finder, real->text, err);
+    real->text[0] = '\0';
+    return errno != ENOMEM;
 }
 
 static bool search(struct finder *finder, struct hide_query query, struct error *err);
@@ -280,7 +266,7 @@ static bool choose_folders(struct finder *finder, const struct hide_mount *mount
     for (size_t i = 0; i < finder->folders.count; i++) {
         struct str inside;
         if (from_top(finder->folders.items[i], mount->host, &inside) && inside.len &&
-            !git_path_is_among(finder->folders.items[i], shown) &&
+            !str_sorted_has(shown, finder->folders.items[i]) &&
             git_view_type((struct git_view){layer, -1, NULL}, inside) != S_IFDIR &&
             !add(&finder->arena, out, inside, err))
             return false;
@@ -336,9 +322,9 @@ static bool choose_held(struct finder *finder, struct hide_mount *mount, struct 
             !add(&finder->arena, &all, path, err))
             return false;
     }
-    sorted(&all);
-    for (size_t i = 0; i < all.count; i++)
-        if (!hide_has(mount, all.items[i]) && !add(arena, &held, all.items[i], err))
+    const struct str_list names = sorted(&all);
+    for (size_t i = 0; i < names.count; i++)
+        if (!hide_has(mount, names.items[i]) && !add(arena, &held, names.items[i], err))
             return false;
     mount->held = sorted(&held);
     return true;

@@ -173,6 +173,17 @@ static bool take_ready(struct pool *pool, struct container **out, struct error *
     return true;
 }
 
+/* In base64, since a file's name need not be UTF-8. */
+static void put_paths(struct buf *out, const char *key, struct str paths)
+{
+    if (!paths.len)
+        return;
+    json_put_key(out, str_from(key));
+    buf_add_byte(out, '"');
+    digest_add_base64(out, paths);
+    buf_add_byte(out, '"');
+}
+
 static bool send_job(const struct container *box, const struct sandbox_job *job, struct error *err)
 {
     CLEANUP(buf_release) struct buf json = buf_with_limit(JOB_BYTES);
@@ -180,9 +191,14 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
     sandbox_spec_write(&json, "sandbox", job->spec);
     sandbox_put_job(&json, job);
     json_put_bool(&json, "program", job->program != NULL);
-    json_open(&json, "layers", '[');
-    for (size_t i = 0; i < job->spec->mount_count; i++)
-        json_put_string(&json, NULL, job->spec->mounts[i].layer);
+    json_open(&json, "mounts", '[');
+    for (size_t i = 0; i < job->spec->mount_count; i++) {
+        json_open(&json, NULL, '{');
+        json_put_string(&json, "layer", job->spec->mounts[i].layer);
+        put_paths(&json, "hidden", job->spec->mounts[i].hidden);
+        put_paths(&json, "held", job->spec->mounts[i].held);
+        json_close(&json, '}');
+    }
     json_close(&json, ']');
     json_close(&json, '}');
     struct str text;

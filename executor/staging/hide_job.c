@@ -1,0 +1,62 @@
+#include "executor/staging/hide_job.h"
+
+static bool join(struct str_list paths, struct arena *arena, struct str *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf joined = buf_with_limit(2 * MIB);
+    for (size_t i = 0; i < paths.count; i++) {
+        buf_add(&joined, paths.items[i]);
+        buf_add_byte(&joined, '\0');
+    }
+    return arena_copy_buf(arena, &joined, out, err) || fail_context(err, "what `hide` matches");
+}
+
+static bool read_globs(const struct json *hide, struct arena *arena, struct str_list *out,
+                       struct error *err)
+{
+    struct str *globs = ARENA_NEW(arena, struct str, hide->count, err);
+    *out = (struct str_list){globs, 0};
+    if (!globs)
+        return false;
+    JSON_EACH (glob, hide)
+        globs[out->count++] = glob->text;
+    return true;
+}
+
+bool hide_job(struct sandbox_spec *spec, const struct session *session, struct hide_mount *inputs,
+              size_t input_count, struct arena *arena, struct error *err)
+{
+    if (!spec->hide)
+        return true;
+    struct str_list globs;
+    struct sandbox_mount *mounts[SANDBOX_SPEC_MAX_MOUNTS];
+    struct hide_mount *all =
+        ARENA_NEW(arena, struct hide_mount, spec->mount_count + input_count, err);
+    if (!all || !read_globs(spec->hide, arena, &globs, err))
+        return false;
+
+    size_t count = 0, staged = 0;
+    for (struct sandbox_mount *each = spec->mounts; each < spec->mounts + spec->mount_count;
+         each++) {
+        const struct layer *layer = each->staged ? &session->layers[staged++] : NULL;
+        if ((layer && layer->is_workspace) ||
+            (spec->pinned.image_file.len && str_is(each->at, PINNED_IMAGE_AT)))
+            continue;
+        const enum hide_use use = layer         ? HIDE_STAGED
+                                  : each->write ? HIDE_WRITABLE
+                                                : HIDE_READ_ONLY;
+        all[count] =
+            (struct hide_mount){each->host, each->at, use, .layer = layer ? layer->tree : -1};
+        mounts[count++] = each;
+    }
+    for (size_t i = 0; i < input_count; i++)
+        all[count + i] = inputs[i];
+    if (!hide_find(globs, all, count + input_count, arena, err))
+        return false;
+    for (size_t i = 0; i < input_count; i++)
+        inputs[i] = all[count + i];
+    for (size_t i = 0; i < count; i++)
+        if (!join(all[i].hidden, arena, &mounts[i]->hidden, err) ||
+            !join(all[i].held, arena, &mounts[i]->held, err))
+            return false;
+    return true;
+}
