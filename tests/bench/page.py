@@ -15,7 +15,7 @@ from rows import Row, digits, show
 
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "build/bench/results"
-HEADLINE = ["verdict", "rules", "throughput", "latency", "sandbox", "path", "idle"]
+HEADLINE = ["verdict", "rules", "throughput", "latency", "sandbox", "path", "idle", "coding"]
 FURTHER = ["signed", "limits", "shell", "python", "jobs", "approval", "storage", "wardens"]
 USUAL, LONG = [*HEADLINE, *FURTHER, "size"], ["backlog", "growth"]
 GOAL, BUSY = 100_000, 0.7  # of the sizing: requests a second, and how busy a core may be

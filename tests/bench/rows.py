@@ -8,6 +8,8 @@ UNITS = {
     "seconds": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "bytes")],
     "a second": [(1, "a second")],
+    "a task": [(1, "a task")],
+    "share": [(0.01, "%")],
 }
 
 
@@ -21,7 +23,7 @@ def digits(number, count=3):
 
 def show(number, unit):
     size, name = next((each for each in UNITS[unit] if number >= each[0]), UNITS[unit][-1])
-    return f"{digits(number / size)} {name}"
+    return f"{digits(number / size)} {name}".replace(" %", "%")
 
 
 def summary(values, unit):
