@@ -20,7 +20,7 @@ LAYERS = [
 # The same for executor/, whose few files at the top have a place too.
 EXECUTOR_LAYERS = [
     "schema_check", "job_metrics", "system", "archive", "filter", "sandbox", "tools", "launcher",
-    "guest", "host", "image", "egress", "report", "staging", "files", "file_tool", "job_start", "remote",
+    "guest", "host", "image", "egress", "report", "staging", "files", "file_tool", "job_start", "changes", "remote",
     "mcp", "runner", "serve", "cli", "main",
 ]  # fmt: skip
 

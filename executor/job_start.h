@@ -22,6 +22,7 @@ struct start_args {
     const struct secrets *secrets;
     const int *input; /* as in struct sandbox_job */
     int stop_fd;
+    const struct json *changes; /* as in struct runner_task */
 };
 
 /* It ends with: finish(), proxy_stop(), destroy(), files_release(), and then its arena. */
@@ -30,6 +31,7 @@ struct running_job {
     struct files files;       /* FILES_NONE at first; to be released after a failure too */
     struct proxy *proxy;
     struct sandbox *sandbox;
+    bool is_stale; /* it was not started, since its layers do not hold its `changes` */
 };
 
 /* Holds the spec against the executor's settings. After a failure nothing of the job has run. */

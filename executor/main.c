@@ -1,5 +1,6 @@
 /* warden-executor - runs the jobs that a warden has signed, each in a sandbox. */
 #include "common/program.h"
+#include "executor/changes/writer.h"
 #include "executor/cli/commands.h"
 
 #include <malloc.h>
@@ -27,5 +28,7 @@ int main(int argc, char **argv)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (argc == 2 && str_is(str_from(argv[1]), WRITER_COMMAND))
+        return write_changes_command();
     return program_finish(options_dispatch("warden-executor", commands, argc, argv));
 }

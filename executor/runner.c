@@ -1,6 +1,8 @@
 #include "executor/runner.h"
 
 #include "common/config.h"
+#include "executor/changes/apply_store.h"
+#include "executor/changes/changes.h"
 #include "executor/egress/proxy.h"
 #include "executor/file_tool/file_job.h"
 #include "executor/files/files.h"
@@ -95,6 +97,8 @@ static bool build(const struct config *config, struct sandbox_options options, s
     if (!host_paths_check_system(&paths, err) ||
         !mcp_new((struct mcp_context){config, runner, start_job}, &runner->mcp, err))
         return false;
+    if (!options.findings)
+        apply_store_tidy(config);
     *out = TAKE(runner);
     return true;
 }
@@ -159,8 +163,10 @@ static bool start_job(const struct runner *runner, const struct start_args *args
     if (await_readable(args->stop_fd, 0))
         return fail(err, ERR_RETRY, "it was stopped first");
 
-    const struct files_context context = {runner->store, &paths};
+    const struct files_context context = {runner->store, &paths, changes_recover};
     if (!files_prepare(&context, args->action, args->stop_fd, spec, &out->files, &job, err) ||
+        !changes_check_bound(out->files.session, spec, job.run, args->changes, &out->is_stale,
+                             err) ||
         !proxy_new(arena, json_get(asked, "network"), args->secrets, &out->proxy, err))
         return false;
     job.egress = proxy_egress(out->proxy);
@@ -186,7 +192,8 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
     struct start_args args = {.action = task->action,
                               .run = json_get(task->action, "run"),
                               .secrets = secrets,
-                              .stop_fd = task->stop_fd};
+                              .stop_fd = task->stop_fd,
+                              .changes = task->changes};
     report.spec = &job.spec;
     int ends[2] = {-1, -1};
     if (file_ipc_is_needed(args.run) && pipe2(ends, O_CLOEXEC) < 0)
@@ -197,8 +204,13 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
     const struct tool *tool = NULL;
     if (!tool_find(args.run, &tool, err) ||
         !sandbox_spec_parse(json_get(task->action, "sandbox"), &job.spec, err) ||
-        !report_open_streams(&report, &arena, err) || !start_job(runner, &args, &arena, &job, err))
+        !report_open_streams(&report, &arena, err))
         return false;
+    if (!start_job(runner, &args, &arena, &job, err)) {
+        if (job.is_stale)
+            report_stale(err, out);
+        return job.is_stale;
+    }
     report.stderr_is_reason = !tool->starts_programs;
     if (args.input)
         file_job_supervise(&content, args.run, job.sandbox, input, task->stop_fd, &report);
@@ -218,6 +230,12 @@ static bool run_by_kind(const struct runner *runner, const struct runner_task *t
 {
     const struct json *run = json_get(task->action, "run");
     const struct remote_tool *remote = remote_find(run);
+    const struct host_paths paths = {runner->config, secrets, workspace_store_path(runner->store)};
+    if (changes_takes(run))
+        return changes_run(&(struct changes_context){runner->store, &paths, filter}, task, out,
+                           err);
+    if (task->changes && (remote || mcp_takes(run)))
+        return fail(err, ERR_INVALID, "it is bound to changes, but sees no layer");
     if (mcp_takes(run))
         return mcp_run(runner->mcp, task, secrets, filter, out, err);
     return remote ? remote_run(remote, task, secrets, filter, out, err)

@@ -7,6 +7,7 @@ int digest_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int run_command(int argc, char **argv);
 int serve_command(int argc, char **argv);
+int write_changes_command(void); /* not for people, so not in the help */
 
 /* The flags of a command that has none but --config. Returns its value, or NULL. */
 static inline const char *command_config_path(const char *usage, int argc, char **argv)

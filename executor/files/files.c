@@ -137,6 +137,7 @@ bool files_prepare(const struct files_context *context, const struct json *actio
         return false;
     if (session_is_needed(spec) &&
         (!session_take(context->store, action, spec, stop_fd, &files->session, err) ||
+         !context->recover(context->paths->config, files->session, spec, stop_fd, err) ||
          !check_layers(files->session, spec->disk, err)))
         return false;
     if (!hide_job(spec, files->session, copies.items, copies.count, &files->arena, err) ||

@@ -15,6 +15,9 @@
 struct files_context {
     struct workspace_store *store;
     const struct host_paths *paths;
+    /* Called as soon as the session is taken, to finish an apply that was interrupted. */
+    bool (*recover)(const struct config *config, struct session *session,
+                    const struct sandbox_spec *spec, int stop_fd, struct error *err);
 };
 
 struct files {

@@ -139,8 +139,6 @@ void report_write(const struct report *report, struct buf *out)
         json_open(out, NULL, '{');
         put_verdict(report, out);
         put_findings(report, out);
-        if (report->is_stale)
-            json_put_bool(out, "stale", true);
         json_open(out, "output", '{');
         json_put_int(out, "exit_code", report->exit_code);
         if (report->http_status)
@@ -170,7 +168,7 @@ void report_write(const struct report *report, struct buf *out)
     }
 }
 
-void report_refusal(const struct error *why, struct filter *filter, struct buf *out)
+static void open_refusal(const struct error *why, struct filter *filter, struct buf *out)
 {
     char reason[REASON_BYTES];
     snprintf(reason, sizeof reason, "The job was not started: %s.", why->text);
@@ -181,5 +179,17 @@ void report_refusal(const struct error *why, struct filter *filter, struct buf *
         filter_put_string(filter, out, "reason", str_from(reason));
     else
         json_put_text(out, "reason", reason);
+}
+
+void report_refusal(const struct error *why, struct filter *filter, struct buf *out)
+{
+    open_refusal(why, filter, out);
+    json_close(out, '}');
+}
+
+void report_stale(const struct error *why, struct buf *out)
+{
+    open_refusal(why, NULL, out);
+    json_put_bool(out, "stale", true);
     json_close(out, '}');
 }

@@ -39,7 +39,6 @@ struct report {
     struct str mcp;                  /* JSON, or empty: see docs/tools.md */
     struct str changes;              /* JSON, or empty: see changes/listing.h */
     struct str findings;             /* of a change set, in place of those of the output */
-    bool is_stale;                   /* the change set that it is bound to is another by now */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
     const struct refusals *refusals; /* NULL without a network */
     struct connection_log connections;
@@ -49,7 +48,9 @@ struct report {
 MUST_CHECK bool report_open_streams(struct report *report, struct arena *arena, struct error *err);
 const char *report_limit_name(enum sandbox_limit limit); /* its key in a rule file */
 
-/* Both replace what is in the buffer. */
+/* These replace what is in the buffer. */
 void report_write(const struct report *report, struct buf *out);
 /* `filter` is NULL only where none could be made, and nothing of a job was touched. */
 void report_refusal(const struct error *why, struct filter *filter, struct buf *out);
+/* The same for a job whose change set is another by now. `why` quotes nothing of a job's. */
+void report_stale(const struct error *why, struct buf *out);

@@ -21,6 +21,7 @@ struct drop {
     struct paths emptied;        /* those of them that go too */
     struct buf bases;            /* new ones */
     struct sandbox_user owner;
+    enum drop_reason reason;
 };
 
 static int compare(const void *a, const void *b)
@@ -116,7 +117,8 @@ static bool drop_entry(struct drop *drop, const struct edit_entry *entry, bool i
 {
     if (has(drop->named, entry->path) || has(drop->named, STR("")))
         return edit_remove(&drop->edit, entry, err);
-    const bool is_gone = is_deleted || layer_is_whiteout(&entry->old);
+    const bool is_gone =
+        is_deleted || (drop->reason == DROP_DISCARDED && layer_is_whiteout(&entry->old));
     if (has(drop->leading, entry->path) &&
         (S_ISDIR(entry->old.st_mode) ||
          (is_gone && (S_ISDIR(entry->real.st_mode) || !entry->real.st_mode))))
@@ -163,11 +165,12 @@ static void drop_release(struct drop *drop)
 }
 
 bool session_drop(struct session *session, struct layer *layer, struct str_list paths,
-                  struct error *err)
+                  enum drop_reason reason, struct error *err)
 {
     CLEANUP(drop_release)
     struct drop drop = {EDIT_NONE, arena_with_limit(DROP_BYTES),
-                        .bases = buf_with_limit(DROP_BYTES), .owner = sandbox_host_user()};
+                        .bases = buf_with_limit(DROP_BYTES), .owner = sandbox_host_user(),
+                        .reason = reason};
     CLEANUP(edit_close) struct edit_folder top = EDIT_NO_FOLDER;
     bool kept = false;
     return journal_settle(session->folder, err) && index_paths(&drop, paths, err) &&

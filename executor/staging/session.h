@@ -34,8 +34,11 @@ MUST_CHECK bool session_take(struct workspace_store *store, const struct json *a
 void session_release(struct session *session);
 DEFINE_CLEANUP(struct session *, session_release)
 
+/* Beneath a deleted folder, what was applied stays deleted, and what is discarded comes back. */
+enum drop_reason { DROP_DISCARDED, DROP_APPLIED };
+
 /* Takes these paths, and all beneath them, out of a layer and its bases, so that jobs see the real
  * folder there again. "" is everything. A path may lie in a deleted folder, and a folder that is
  * left with no change goes too. It is whole or not at all, and may be repeated. */
 MUST_CHECK bool session_drop(struct session *session, struct layer *layer, struct str_list paths,
-                             struct error *err);
+                             enum drop_reason reason, struct error *err);

@@ -90,10 +90,12 @@ static bool walk_folder(struct walk *walk, int parent, const char *name, size_t 
     if (depth > TREE_MAX_DEPTH)
         return lenient ||
                fail(err, ERR_INVALID, "folders are nested more than %d deep", TREE_MAX_DEPTH);
+    /* A mode is widened only where it has to be, since a crash would leave it so. */
+    const bool is_open = lenient || faccessat(parent, name, R_OK | X_OK, AT_EACCESS) == 0;
     CLEANUP(tree_leave)
-    struct tree_folder entered = lenient ? TREE_NO_FOLDER : tree_enter(parent, name);
+    struct tree_folder entered = is_open ? TREE_NO_FOLDER : tree_enter(parent, name);
     CLEANUP(closedirp)
-    DIR *listing = lenient ? dir_list(parent, name) : dir_list(entered.fd, ".");
+    DIR *listing = is_open ? dir_list(parent, name) : dir_list(entered.fd, ".");
     if (!listing)
         return lenient || fail_errno(err, "cannot open a folder");
     for (const struct dirent *each; (each = dir_next(listing));) {
