@@ -17,7 +17,8 @@ Example: microvm-image.sh git jq"
 
 packages="base-files bash dash coreutils diffutils findutils grep gzip mawk sed tar util-linux curl
           python3 libc-bin libseccomp2 libsodium23 libnettle8"
-modules="virtio_ring virtio virtio_mmio virtio_blk virtio_console fuse" # as in microvm/protocol.h
+# As in microvm/protocol.h, and overlay for a machine that is to run an executor itself.
+modules="virtio_ring virtio virtio_mmio virtio_blk virtio_console fuse overlay"
 kernel_file=
 
 die() {
@@ -130,6 +131,6 @@ fi
 contents=$(closure "$packages")
 python_tag=$(/usr/bin/python3 -Sc 'import sys; print(sys.implementation.cache_tag)')
 
-kernel_folder=$(cached "microvm-kernel-$kernel" make_kernel)
+kernel_folder=$(cached "microvm-kernel-$kernel-$(echo "$modules" | fingerprint)" make_kernel)
 image=$(cached "microvm-$({ echo "$kernel $contents" && cat "$0"; } | fingerprint)" make_image)
 echo "$image"

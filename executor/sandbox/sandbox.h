@@ -116,9 +116,10 @@ struct sandbox {
     int work;        /* SANDBOX_WORK as an O_PATH descriptor, to be read after finish() */
     int listeners[SANDBOX_MAX_PORTS]; /* for the egress ports, not blocking */
     size_t listener_count;
-    /* In the order of the spec's staged mounts; none if the job's changes are not whole. */
+    /* In the order of the spec's staged mounts. */
     struct sandbox_overlay overlays[SANDBOX_SPEC_MAX_STAGED];
     size_t overlay_count;
+    bool is_lost; /* its machine never told of the job's end, so its changes may not be whole */
 };
 
 /* A pool and a sandbox each name the level that looks after them. So a level that only sets up

@@ -228,7 +228,8 @@ static bool prepare_layer(const struct session *session, const struct layer *lay
 bool merge_prepare(struct session *session, const struct sandbox *sandbox, int64_t disk, bool *full,
                    struct error *err)
 {
-    if (sandbox->overlay_count != session->layer_count)
+    REQUIRE(sandbox->overlay_count == session->layer_count);
+    if (sandbox->is_lost)
         return fail(err, ERR_INTERNAL, "its sandbox was lost");
     for (size_t i = 0; i < session->layer_count; i++)
         if (!prepare_layer(session, &session->layers[i], &sandbox->overlays[i], disk, full, err))

@@ -178,7 +178,7 @@ static bool microvm_start(struct sandbox_pool *base, const struct sandbox_job *j
         vm->base.layers &= vm->machine->container->layers;
     vm->base.layers |= vm->pool->maker->layer;
     vm->base.work = -1; /* until the job's files are there */
-    vm->base.overlay_count = 0;
+    vm->base.is_lost = true;
     *out = &TAKE(vm)->base;
     return true;
 }
@@ -202,7 +202,7 @@ static int microvm_finish(struct sandbox *base)
     for (struct event event; read_event(vm, 0, &event);) {
         vm->limit = event.limit;
         base->work = event.has_work ? vm->guest_proxy->work : -1;
-        base->overlay_count = vm->guest_proxy->overlay_count;
+        base->is_lost = false;
     }
     return exit_code;
 }

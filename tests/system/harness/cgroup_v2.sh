@@ -5,7 +5,7 @@
 set -eu
 
 if [ ! -e /usr/bin/python3 ]; then
-    for name in virtio_ring virtio virtio_mmio virtio_blk virtio_console; do
+    for name in virtio_ring virtio virtio_mmio virtio_blk virtio_console overlay; do
         [ ! -e /$name.ko ] || /busybox insmod /$name.ko
     done
     /busybox mkdir -p /dev /new
@@ -20,6 +20,8 @@ export PATH=/usr/bin
 /warden/busybox mount -t proc proc /proc
 /warden/busybox mount -t cgroup2 cgroup2 /sys
 echo '+memory +pids +cpu' >/sys/cgroup.subtree_control
+/warden/busybox mount -t ext4 /dev/vdc /mnt
+export WARDEN_EXECUTOR_WORKSPACES=/mnt/own/store WARDEN_EXECUTOR_MOUNTS='[/mnt/own/real]'
 set -- /dev/vport*p1
 exec >"$1"
 
@@ -27,6 +29,10 @@ exec >"$1"
 run() (
     echo "== $1"
     echo 0 >"/sys/$1/cgroup.procs"
+    rm -rf /mnt/own
+    mkdir -p /mnt/own/real/d
+    touch /mnt/own/real/d/old
+    chown -R "$2:$2" /mnt/own
     LD_LIBRARY_PATH=/warden/lib setpriv --reuid "$2" --regid "$2" --clear-groups \
         /warden/warden-executor run </warden/actions 2>&1 || true
     echo "== $1 left"

@@ -1,6 +1,8 @@
 """The limits that cgroups enforce, under cgroup v2, whatever the host has: in one emulated guest.
 
 It runs the cases of test_limits.py as root, and as an ordinary user with a delegated cgroup.
+Its kernel is Debian's, on whose tmpfs an ordinary user's overlay cannot mark a folder as replaced,
+so it also tries layers.
 
 The guest's clock counts instructions. On the host's clock the start of bash alone can use up the
 300 ms that the controls of `cpu` allow, since emulation is slow and a guest is charged for the time
@@ -17,14 +19,27 @@ import pytest
 from test_limits import CASES
 
 from harness import microvm
-from harness.jobs import action, shell
+from harness.jobs import MIB, action, mount, python, shell, stdout
 from harness.programs import BIN, need
 
 NAMES = [name for name, (limit, *_) in CASES.items() if limit in ("cpu", "memory", "processes")]
 USERS = ["root", "delegated"]
+LASTING = {"expires_ms": 3_600_000}
+STAGED = {"mounts": [mount("/mnt/own/real", "/work") | {"staged": True}], "layer": LASTING}
+LAYERS = {"staged": STAGED, "workspace": {"workspace": LASTING}}
+LAYER_STEPS = {
+    "make": shell("mkdir -p d; : >d/made"),
+    "replace": shell("rm -r d && mkdir d && : >d/new"),
+    "fill": shell("rm d/new; cat /dev/zero >big; sleep 999"),
+    "nest": python("import os\nfor _ in range(200): os.mkdir('x'); os.chdir('x')"),
+    "look": shell("echo * d/*"),
+}
 
 
 def jobs():
+    for kind, grant in LAYERS.items():
+        for step, run in LAYER_STEPS.items():
+            yield (kind, step), action(run, disk=MIB, **grant)
     for name in NAMES:
         _, grant, beyond, within = CASES[name]
         yield (name, "beyond"), action(beyond, **grant)
@@ -55,12 +70,13 @@ def make_disk(folder, init):
         "256M",
     ]
     subprocess.run(make, check=True)
+    subprocess.run(["/sbin/mke2fs", "-qt", "ext4", folder / "store", "256M"], check=True)
 
 
 def make_initrd(folder, init):
     tree = folder / "first"
     tree.mkdir()
-    for file in (need("busybox"), *microvm.image().glob("virtio*.ko")):
+    for file in (need("busybox"), *microvm.image().glob("*.ko")):
         shutil.copy(file, tree)
     shutil.copy(init, tree / "init")
     subprocess.run("ls | ./busybox cpio -o -H newc >../initrd", shell=True, cwd=tree, check=True)
@@ -82,7 +98,9 @@ def said(tmp_path_factory):
         -kernel {image}/kernel -initrd initrd
         -drive file={image}/root,format=raw,if=none,id=a,readonly=on
         -drive file=disk,format=raw,if=none,id=b,readonly=on
+        -drive file=store,format=raw,if=none,id=c
         -device virtio-blk-device,drive=a -device virtio-blk-device,drive=b
+        -device virtio-blk-device,drive=c
         -chardev file,id=port,path=said -device virtio-serial-device,max_ports=2
         -device virtserialport,chardev=port,nr=1 -append
     """.split()
@@ -104,6 +122,16 @@ def test_a_limit_stops_the_job_beyond_it_and_not_the_one_within(said, user, name
     assert (beyond["status"], beyond["output"].get("limit")) == ("failed", CASES[name][0])
     assert within["status"] == "succeeded", within
     assert "cgroups" in within["output"]["layers"]
+
+
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("kind", LAYERS)
+def test_a_layer_works_and_is_capped_on_this_kernel(said, user, kind):
+    make, replace, fill, nest, look = (reports(said, user)[kind, step] for step in LAYER_STEPS)
+    assert stdout(make) == stdout(replace) == ""
+    assert fill["output"].get("limit") == "disk", fill
+    assert "folders are nested" in nest["reason"]
+    assert stdout(look) == "d d/new\n"
 
 
 @pytest.mark.parametrize("user", USERS)

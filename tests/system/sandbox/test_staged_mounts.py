@@ -92,6 +92,14 @@ def test_changes_last_for_the_session_and_the_real_folder_is_untouched(project):
     assert stdout(project.run("ls | xargs")) == "a d later n\n"
 
 
+@pytest.mark.every_level
+def test_every_level_stages(project):
+    before = snapshot(project.real)
+    stdout(project.run("echo more >>a; rm -r b d; mkdir d; touch d/x"))
+    assert stdout(project.run("cat a; echo * d/*")) == "a\nmore\na d d/x\n"
+    assert snapshot(project.real) == before
+
+
 def test_requests_without_a_session_share_the_agents_own(project):
     stdout(project.run("rm a", session=""))
     assert stdout(project.run("ls | xargs", session="")) == "b d\n"
