@@ -165,8 +165,7 @@ static bool start_job(const struct runner *runner, const struct start_args *args
 
     const struct files_context context = {runner->store, &paths, changes_recover};
     if (!files_prepare(&context, args->action, args->stop_fd, spec, &out->files, &job, err) ||
-        !changes_check_bound(out->files.session, spec, job.run, args->changes, &out->is_stale,
-                             err) ||
+        !changes_check_bound(out->files.session, job.run, args->changes, &out->is_stale, err) ||
         !proxy_new(arena, json_get(asked, "network"), args->secrets, &out->proxy, err))
         return false;
     job.egress = proxy_egress(out->proxy);

@@ -1,5 +1,7 @@
 #include "executor/changes/change_set.h"
 
+#include "executor/staging/git_tracked.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -128,14 +130,16 @@ static void select_change(const struct change_set *set, struct change *change)
     }
 }
 
-static bool is_hidden(const struct change_set *set, size_t root, struct str path, bool has_base)
+/* Its other names are known from the session's jobs, so the real folder need not be searched. */
+static bool is_hidden(const struct change_set *set, size_t root, struct str path)
 {
     const struct change_root *from = &set->roots[root];
     if (!from->globs.count)
         return false;
     char seen[PATH_MAX + TREE_PATH_BYTES];
     snprintf(seen, sizeof seen, "%s/%.*s", from->layer->at.ptr, STR_ARG(path));
-    return hide_has(&from->hide, path) || (!has_base && hide_matches(from->globs, str_from(seen)));
+    return hide_has(&from->hide, path) || (hide_matches(from->globs, str_from(seen)) &&
+                                           !git_tracks(from->layer->host.ptr, path, true));
 }
 
 static bool is_applicable(mode_t mode)
@@ -170,7 +174,7 @@ static bool decide(const struct change_set *set, struct change *change, struct e
     select_change(set, change);
     if (!find_ignored(set, change, err))
         return false;
-    const bool hides = is_hidden(set, step->root, step->path, step->before.mode);
+    const bool hides = is_hidden(set, step->root, step->path);
     if (hides && set->all && step->after.mode)
         step->before = (struct entry){0}; /* only the session's own text is shown */
 
@@ -241,40 +245,19 @@ static bool sort_for_git(struct change_set *set, size_t first, struct error *err
     return true;
 }
 
-static bool find_hidden(const struct change_set *set, struct change_root *root,
-                        const struct json *hide, struct error *err)
-{
-    struct str_list recorded;
-    if (!layer_read_hide(root->layer, set->arena, &recorded, err))
-        return false;
-    struct str *globs =
-        ARENA_NEW(set->arena, struct str, recorded.count + (hide ? hide->count : 0), err);
-    if (!globs)
-        return false;
-    size_t count = 0;
-    for (; count < recorded.count; count++)
-        globs[count] = recorded.items[count];
-    JSON_EACH (glob, hide)
-        if (!str_list_has(recorded, glob->text))
-            globs[count++] = glob->text;
-    root->globs = (struct str_list){globs, root->layer->is_workspace ? 0 : count};
-    root->hide = (struct hide_mount){root->layer->host, root->layer->at, HIDE_STAGED, .layer = -1};
-    return hide_find(root->globs, &root->hide, 1, set->arena, err);
-}
-
-static bool read_layer(struct change_set *set, struct layer *layer, const struct json *hide,
-                       struct error *err)
+static bool read_layer(struct change_set *set, struct layer *layer, struct error *err)
 {
     const size_t first = set->count;
     struct change_root *root = &set->roots[set->plan.root_count];
     set->plan.roots[set->plan.root_count++] =
         (struct plan_root){.host = layer->host, .at = layer->at, .fd = layer->real};
-    root->layer = layer;
+    *root = (struct change_root){layer, .hide = {layer->host, layer->at, HIDE_STAGED, .layer = -1}};
     struct layer_bases bases;
     if (!tree_walk(layer->tree, visit, set, err) ||
         !layer_read_bases(layer, set->arena, &bases, err) ||
         !git_open(set->arena, layer->tree, layer->real, &root->git, err) ||
-        (set->count > first && !find_hidden(set, root, hide, err)))
+        !layer_read_names(layer, LAYER_HIDE, set->arena, &root->globs, err) ||
+        !layer_read_names(layer, LAYER_HIDDEN, set->arena, &root->hide.hidden, err))
         return false;
     for (const struct layer_base *base = bases.items; base < bases.items + bases.count; base++) {
         struct change *change = add_change(set, base->path, err);
@@ -367,8 +350,7 @@ static bool check_paths(const struct change_set *set, struct error *err)
     return true;
 }
 
-bool change_set_read(struct change_set *set, struct session *session, const struct json *hide,
-                     struct error *err)
+bool change_set_read(struct change_set *set, struct session *session, struct error *err)
 {
     const size_t most = session->layer_count;
     if (!(set->roots = ARENA_NEW(set->arena, struct change_root, most, err)) ||
@@ -376,7 +358,7 @@ bool change_set_read(struct change_set *set, struct session *session, const stru
         return false;
     for (struct layer *layer = session->layers; layer < session->layers + most; layer++)
         if ((!layer->is_workspace || set->all || set->with_workspace) &&
-            !read_layer(set, layer, hide, err))
+            !read_layer(set, layer, err))
             return false;
     settle_folders(set);
     set->findings = find_findings(set);
@@ -418,7 +400,7 @@ static bool note_conflict(void *context, size_t root, struct str path)
     const struct change *change = set->roots ? find_change(set, root, path) : NULL;
     const char *slash = memrchr(path.ptr, '/', path.len);
     if (set->roots && slash &&
-        (change ? change->fate == CHANGE_HIDDEN : is_hidden(set, root, path, false))) {
+        (change ? change->fate == CHANGE_HIDDEN : is_hidden(set, root, path))) {
         path.len = (size_t)(slash - path.ptr); /* a hidden file is not even named */
         struct change *folder = find_change(set, root, path);
         if (folder && !folder->step.after.mode && !folder->holds_hidden) {

@@ -67,10 +67,8 @@ struct change_set {
     size_t conflict_count;
 };
 
-/* Fills in a set that has its first members. `hide` is the tool's list of globs, or NULL. The time
- * depends on the layers, and the findings on nothing else. */
-MUST_CHECK bool change_set_read(struct change_set *set, struct session *session,
-                                const struct json *hide, struct error *err);
+/* Fills in a set that has its first members, in time that depends on the layers. */
+MUST_CHECK bool change_set_read(struct change_set *set, struct session *session, struct error *err);
 /* Leaves out the listed files that have these names or lie in them. Each has to match. */
 MUST_CHECK bool change_set_omit(struct change_set *set, const struct json *names,
                                 struct error *err);

@@ -32,12 +32,6 @@ struct job {
     bool is_stale;
 };
 
-static bool path_in(struct arena *arena, int folder, const char *name, struct str *out,
-                    struct error *err)
-{
-    return arena_printf(arena, out, err, "%s/%s", path_fd_path(folder).text, name);
-}
-
 /* What has been applied leaves its layer. The paths wait there in a file, with a NUL after each,
  * whose name says whether the plan was committed (writer.h). */
 
@@ -56,13 +50,12 @@ static bool note_applying(struct job *job, size_t root, struct error *err)
         buf_add_byte(&paths, '\0');
     }
     char folder[PATH_MAX];
-    struct str text, file;
+    struct str text;
     if (!realpath(path_fd_path(layer->folder).text, folder))
         return fail_errno(err, "cannot find the session's folder");
     return arena_copy(set->arena, str_from(folder), &set->plan.roots[root].layer, err) &&
            buf_finish(&paths, &text, err) &&
-           path_in(set->arena, layer->folder, WRITER_APPLYING, &file, err) &&
-           io_write_file(file.ptr, text, 0600, IO_REPLACE, err);
+           layer_write_file(layer->folder, WRITER_APPLYING, text, err);
 }
 
 /* No writer may be at work for this layer. */
@@ -73,18 +66,9 @@ static bool drop_applied(struct session *session, struct layer *layer, struct er
     if (faccessat(layer->folder, WRITER_APPLIED, F_OK, 0) < 0 && errno == ENOENT)
         return true;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(CHANGE_SET_ARENA_BYTES);
-    struct str file, text, path, *paths = NULL;
-    size_t count = 0;
-    if (!path_in(&arena, layer->folder, WRITER_APPLIED, &file, err) ||
-        !io_read_file(&arena, file.ptr, arena.limit, &text, err))
-        return false;
-    while (str_cut(text, '\0', &path, &text)) {
-        struct str *added = ARENA_PUSH(&arena, paths, count, err);
-        if (!added)
-            return false;
-        *added = path;
-    }
-    return session_drop(session, layer, (struct str_list){paths, count}, DROP_APPLIED, err) &&
+    struct str_list paths;
+    return layer_read_names(layer, WRITER_APPLIED, &arena, &paths, err) &&
+           session_drop(session, layer, paths, DROP_APPLIED, err) &&
            ((unlinkat(layer->folder, WRITER_APPLIED, 0) == 0 && fsync(layer->folder) == 0) ||
             fail_errno(err, "cannot write the session's layer"));
 }
@@ -123,9 +107,8 @@ static bool holds(const struct change_set *set, const struct json *bound)
     return str_is(json_get_string(bound, "findings"), set->findings.hex);
 }
 
-bool changes_check_bound(struct session *session, const struct sandbox_spec *spec,
-                         const struct json *run, const struct json *bound, bool *is_stale,
-                         struct error *err)
+bool changes_check_bound(struct session *session, const struct json *run, const struct json *bound,
+                         bool *is_stale, struct error *err)
 {
     if (!bound)
         return true;
@@ -135,7 +118,7 @@ bool changes_check_bound(struct session *session, const struct sandbox_spec *spe
     struct change_set set = {.arena = &arena,
                              .paths = changes_takes(run) ? json_get(run, "paths") : NULL,
                              .all = json_get_bool(bound, "all")};
-    if (!check_binding(bound, err) || !change_set_read(&set, session, spec->hide, err))
+    if (!check_binding(bound, err) || !change_set_read(&set, session, err))
         return false;
     if (json_first(json_get(bound, "omit")))
         return fail(err, ERR_INVALID, "only an apply can leave files out");
@@ -147,7 +130,8 @@ bool changes_check_bound(struct session *session, const struct sandbox_spec *spe
 static bool read_salt(const struct job *job, struct str *out, struct error *err)
 {
     struct str file;
-    return path_in(job->set.arena, job->session->folder, SALT_FILE, &file, err) &&
+    return arena_printf(job->set.arena, &file, err, "%s/" SALT_FILE,
+                        path_fd_path(job->session->folder).text) &&
            (access(file.ptr, F_OK) == 0 ||
             io_write_file(file.ptr, str_from(digest_random().hex), 0600, IO_REPLACE, err)) &&
            io_read_file(job->set.arena, file.ptr, KIB, out, err);
@@ -162,7 +146,7 @@ static bool describe(struct job *job, struct listing_options options, struct err
 static bool read_and_plan(struct job *job, const struct json *omit, struct error *err)
 {
     struct change_set *set = &job->set;
-    if (!change_set_read(set, job->session, job->spec.hide, err))
+    if (!change_set_read(set, job->session, err))
         return false;
     listing_skip_masked_names(set, job->report.filter);
     if (job->task->changes && !holds(set, job->task->changes))
@@ -209,7 +193,7 @@ static bool discard_from(struct job *job, size_t root, struct error *err)
 static bool run_discard(struct job *job, struct error *err)
 {
     job->set.with_workspace = true;
-    if (!change_set_read(&job->set, job->session, job->spec.hide, err) ||
+    if (!change_set_read(&job->set, job->session, err) ||
         !describe(job, (struct listing_options){LISTING_NO_DIFFS, true, .verb = "Discarded"}, err))
         return false;
     for (size_t i = 0; i < job->set.plan.root_count; i++)
@@ -381,7 +365,7 @@ static bool carry_out(struct job *job, const struct action *action, struct error
     /* An apply compares its own paths, and after its conflicts. */
     const struct json *bound = action->run == run_apply ? NULL : task->changes;
     return changes_recover(config, job->session, &job->spec, task->stop_fd, err) &&
-           changes_check_bound(job->session, &job->spec, job->run, bound, &job->is_stale, err) &&
+           changes_check_bound(job->session, job->run, bound, &job->is_stale, err) &&
            action->run(job, err);
 }
 

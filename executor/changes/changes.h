@@ -27,6 +27,5 @@ MUST_CHECK bool changes_run(const struct changes_context *context, const struct 
 MUST_CHECK bool changes_recover(const struct config *config, struct session *session,
                                 const struct sandbox_spec *spec, int stop_fd, struct error *err);
 /* Fails, and sets *is_stale, unless the layers hold what `bound` says: a task's `changes`. */
-MUST_CHECK bool changes_check_bound(struct session *session, const struct sandbox_spec *spec,
-                                    const struct json *run, const struct json *bound,
-                                    bool *is_stale, struct error *err);
+MUST_CHECK bool changes_check_bound(struct session *session, const struct json *run,
+                                    const struct json *bound, bool *is_stale, struct error *err);

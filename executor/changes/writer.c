@@ -145,11 +145,16 @@ static bool move(const struct writer *writer, size_t top, enum side from, enum s
 /* Makes the names on this side durable. A folder that is gone or closed to us is passed over. */
 static bool sync_folders(const struct writer *writer, enum side side, struct error *err)
 {
+    struct stat status, last = {0};
     for (size_t i = 0; i < writer->plan.count; i++) {
         CLEANUP(closep)
         const int parent = open_parent(writer, i, place_of(writer, i, side), O_RDONLY);
-        if (parent >= 0 && fsync(parent) < 0 && errno != EINVAL)
+        if (parent < 0 || fstat(parent, &status) < 0 ||
+            (status.st_ino == last.st_ino && status.st_dev == last.st_dev))
+            continue;
+        if (fsync(parent) < 0 && errno != EINVAL)
             return plan_fail(&writer->plan, &writer->plan.steps[i], "flush the folder of", err);
+        last = status;
     }
     return true;
 }
@@ -222,7 +227,12 @@ static bool make_file(const struct writer *writer, size_t index, int parent, con
         S_ISREG(step->before.mode) ? entry_open(root_of(writer, index), step->path.ptr) : -1;
     if (old >= 0)
         attributes_copy(old, fd);
-    return set_owner(fd, entry) && fchmod(fd, entry->mode & ALLPERMS) == 0 && fsync(fd) == 0;
+    struct stat made;
+    if (!set_owner(fd, entry) || fstat(fd, &made) < 0)
+        return false;
+    /* Only an undo has set-ID bits, which were given for one owner. */
+    const bool is_theirs = made.st_uid == entry->owner && made.st_gid == entry->group;
+    return fchmod(fd, entry->mode & (is_theirs ? ALLPERMS : ACCESSPERMS)) == 0 && fsync(fd) == 0;
 }
 
 static bool make_link(const struct writer *writer, size_t index, int parent, const char *name,

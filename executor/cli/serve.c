@@ -2,6 +2,7 @@
 #include "common/daemon.h"
 #include "common/log.h"
 #include "common/program.h"
+#include "executor/changes/apply_store.h"
 #include "executor/cli/commands.h"
 #include "executor/job_metrics.h"
 #include "executor/serve/capabilities.h"
@@ -134,6 +135,8 @@ static void run_consumers(struct server *server)
         log_error("cannot start a thread for each pool");
         program_fail();
     }
+    while (program_pause(HOUR_MS))
+        apply_store_tidy(server->executor.config);
     while (started)
         pthread_join(threads[--started], NULL);
     while (job_metrics.busy_slots && program_pause(DRAIN_LOOK_MS))

@@ -10,10 +10,10 @@ static bool join(struct str_list paths, struct arena *arena, struct str *out, st
     return arena_copy_buf(arena, &joined, out, err) || fail_context(err, "what `hide` matches");
 }
 
-static bool read_globs(const struct json *hide, struct arena *arena, struct str_list *out,
-                       struct error *err)
+bool hide_job_globs(const struct json *hide, struct arena *arena, struct str_list *out,
+                    struct error *err)
 {
-    struct str *globs = ARENA_NEW(arena, struct str, hide->count, err);
+    struct str *globs = ARENA_NEW(arena, struct str, hide ? hide->count : 0, err);
     *out = (struct str_list){globs, 0};
     if (!globs)
         return false;
@@ -29,9 +29,10 @@ bool hide_job(struct sandbox_spec *spec, const struct session *session, struct h
         return true;
     struct str_list globs;
     struct sandbox_mount *mounts[SANDBOX_SPEC_MAX_MOUNTS];
+    const struct layer *layers[SANDBOX_SPEC_MAX_MOUNTS];
     struct hide_mount *all =
         ARENA_NEW(arena, struct hide_mount, spec->mount_count + input_count, err);
-    if (!all || !read_globs(spec->hide, arena, &globs, err))
+    if (!all || !hide_job_globs(spec->hide, arena, &globs, err))
         return false;
 
     size_t count = 0, staged = 0;
@@ -46,6 +47,7 @@ bool hide_job(struct sandbox_spec *spec, const struct session *session, struct h
                                                 : HIDE_READ_ONLY;
         all[count] =
             (struct hide_mount){each->host, each->at, use, .layer = layer ? layer->tree : -1};
+        layers[count] = layer;
         mounts[count++] = each;
     }
     for (size_t i = 0; i < input_count; i++)
@@ -55,7 +57,8 @@ bool hide_job(struct sandbox_spec *spec, const struct session *session, struct h
     for (size_t i = 0; i < input_count; i++)
         inputs[i] = all[count + i];
     for (size_t i = 0; i < count; i++)
-        if (!join(all[i].hidden, arena, &mounts[i]->hidden, err) ||
+        if ((layers[i] && !layer_add_names(layers[i], LAYER_HIDDEN, all[i].hidden, err)) ||
+            !join(all[i].hidden, arena, &mounts[i]->hidden, err) ||
             !join(all[i].held, arena, &mounts[i]->held, err))
             return false;
     return true;

@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 #define STATE "state"
-#define HIDE "hide"
-#define HIDE_BYTES (16 * MIB)
+#define NAMES_BYTES (256 * MIB)
 
 enum {
     PAGE_BYTES = 4096,
@@ -213,39 +212,39 @@ const struct layer_base *layer_base_of(struct layer_bases bases, struct str path
     return bases.count ? bsearch(&key, bases.items, bases.count, sizeof key, compare_paths) : NULL;
 }
 
-bool layer_read_hide(const struct layer *layer, struct arena *arena, struct str_list *out,
-                     struct error *err)
+bool layer_read_names(const struct layer *layer, const char *file, struct arena *arena,
+                      struct str_list *out, struct error *err)
 {
-    struct str text, glob, *globs = NULL;
-    *out = (struct str_list){0};
-    if (!read_file(layer, HIDE, arena, &text, err))
+    struct str text;
+    if (!read_file(layer, file, arena, &text, err))
         return false;
-    while (str_cut(text, '\0', &glob, &text)) {
-        struct str *added = ARENA_PUSH(arena, globs, out->count, err);
-        if (!added)
-            return false;
-        *added = glob;
-    }
-    out->items = globs;
+    const size_t count = str_count(text, STR("\0"));
+    struct str *names = ARENA_NEW(arena, struct str, count, err);
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        str_cut(text, '\0', &names[i], &text);
+    *out = str_sort(names, count);
     return true;
 }
 
-bool layer_add_hide(const struct layer *layer, const struct json *globs, struct error *err)
+bool layer_add_names(const struct layer *layer, const char *file, struct str_list names,
+                     struct error *err)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(HIDE_BYTES);
-    CLEANUP(buf_release) struct buf all = buf_with_limit(HIDE_BYTES / 4);
-    struct str_list known;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(4 * NAMES_BYTES);
+    CLEANUP(buf_release) struct buf all = buf_with_limit(NAMES_BYTES);
+    struct str_list known = {0};
     struct str text;
-    if (!globs)
-        return true;
-    if (!layer_read_hide(layer, &arena, &known, err))
+    if (names.count && !layer_read_names(layer, file, &arena, &known, err))
         return false;
-    JSON_EACH (glob, globs)
-        if (!str_list_has(known, glob->text))
-            buf_add(&all, (struct str){glob->text.ptr, glob->text.len + 1});
+    for (size_t i = 0; i < names.count; i++)
+        if (!str_sorted_has(known, names.items[i])) {
+            buf_add(&all, names.items[i]);
+            buf_add_byte(&all, '\0');
+        }
     if (!all.len)
         return buf_finish(&all, &text, err);
     for (size_t i = 0; i < known.count; i++)
         buf_add(&all, (struct str){known.items[i].ptr, known.items[i].len + 1});
-    return buf_finish(&all, &text, err) && layer_write_file(layer->folder, HIDE, text, err);
+    return buf_finish(&all, &text, err) && layer_write_file(layer->folder, file, text, err);
 }

@@ -9,6 +9,7 @@
  *     state     struct layer_state
  *     bases     for each path, what the real folder had there when the session first changed it
  *     hide      the `hide` globs of the jobs that have used it
+ *     hidden    the paths that those globs have hidden from them
  *     empty/    a workspace's real folder
  *     scratch/  a running job's changes, where a tmpfs cannot hold them (launcher/overlay.h)
  *
@@ -21,6 +22,8 @@
 #include "executor/system/tree.h"
 
 #define LAYER_BASES "bases"
+#define LAYER_HIDE "hide"
+#define LAYER_HIDDEN "hidden"
 #define LAYER_EMPTY "empty"
 
 struct layer_state {
@@ -58,8 +61,11 @@ MUST_CHECK bool layer_read_bases(const struct layer *layer, struct arena *arena,
 const struct layer_base *layer_base_of(struct layer_bases bases, struct str path);
 /* As a base has it, of what `name` in `folder` is now. It is opened without changing any mode. */
 struct digest layer_hash(int folder, const char *name);
-MUST_CHECK bool layer_read_hide(const struct layer *layer, struct arena *arena,
-                                struct str_list *out, struct error *err);
+/* A set of names, in a file of the layer's with a NUL after each. They come sorted. */
+MUST_CHECK bool layer_read_names(const struct layer *layer, const char *file, struct arena *arena,
+                                 struct str_list *out, struct error *err);
+MUST_CHECK bool layer_add_names(const struct layer *layer, const char *file, struct str_list names,
+                                struct error *err);
 
 /* The rest is for this folder's other modules. */
 
@@ -68,9 +74,6 @@ MUST_CHECK bool layer_read_hide(const struct layer *layer, struct arena *arena,
 MUST_CHECK bool layer_open(int session, struct layer *layer, struct error *err);
 MUST_CHECK bool layer_read_state(struct layer *layer, struct error *err);
 void layer_close(struct layer *layer);
-/* `globs` is a list of strings, or NULL. */
-MUST_CHECK bool layer_add_hide(const struct layer *layer, const struct json *globs,
-                               struct error *err);
 /* Adds an entry to the sums, or takes it off if `sign` is -1. */
 void layer_count(struct layer_state *state, const struct stat *status, int sign);
 bool layer_fits(const struct layer_state *state, int64_t disk);

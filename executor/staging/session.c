@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "executor/archive/archive.h"
+#include "executor/staging/hide_job.h"
 #include "executor/staging/journal.h"
 #include "executor/system/beneath.h"
 #include "executor/system/path_fd.h"
@@ -100,8 +101,10 @@ static bool open_layer(struct session *session, const char *folder, struct sandb
     layer->real = beneath_root(mount->host.ptr, O_PATH | O_DIRECTORY);
     if (layer->real < 0 && errno == ENOTDIR)
         return fail(err, ERR_INVALID, "cannot stage %s: it is not a folder", mount->host.ptr);
+    struct str_list globs;
     return (layer->real >= 0 || fail_errno(err, "cannot stage %s", mount->host.ptr)) &&
-           (layer->is_workspace || layer_add_hide(layer, spec->hide, err));
+           (layer->is_workspace || (hide_job_globs(spec->hide, &session->arena, &globs, err) &&
+                                    layer_add_names(layer, LAYER_HIDE, globs, err)));
 }
 
 static bool open_layers(struct session *session, struct sandbox_spec *spec, struct error *err)

@@ -15,7 +15,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                $(patsubst %,warden/web/%.c,peer template) warden/notify/slack/button_press.c \
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
-                   archive/read image/untar system/beneath system/path_fd) \
+                   archive/read changes/plan image/untar system/beneath system/path_fd) \
                $(wildcard executor/staging/git_*.c) executor/system/dir.c \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
                $(patsubst %,executor/sandbox/%.c,sandbox sandbox_spec pinned) \

@@ -182,6 +182,13 @@ def test_hidden_files_are_never_listed_changed_or_deleted(stage):
     assert not (staged.real / "n").exists() and not kinds(staged.list())
 
 
+def test_a_tracked_file_is_not_hidden(stage):
+    setup = f"{GIT}; echo 1 | tee .env.example .env.local; git add .env.example"
+    staged = stage(setup, hide=["**/.env.*"])
+    staged.shell("echo 2 | tee .env.example .env.local")
+    assert kinds(staged.apply()) == {".env.example": "modified"}
+
+
 def test_a_secret_is_masked_in_a_diff_and_exact_in_the_file(stage):
     staged = stage()
     staged.shell(f"echo key={TOKEN} >a; touch {TOKEN}; ln -s {TOKEN} link")
