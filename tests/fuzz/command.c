@@ -24,7 +24,8 @@ FUZZ_TARGET(command)
     struct error err = {0};
     const struct json value = {.type = JSON_STRING, .text = input};
     const struct command *command = NULL;
-    if (!FUZZ_ACCEPTS(command_parse(arena, built_in(), &value, &command, &err)))
+    if (!FUZZ_ACCEPTS(command_parse(arena, built_in(), &value, &command, &err)) &&
+        !command_take_unsplit(arena, &value, &command, &err))
         return;
 
     struct str text = {0};

@@ -5,13 +5,21 @@
 #include "warden/policy/stateful/local_state.h"
 
 /* A table that is named by a path would be read from this machine's disk. */
-static bool names_a_file(const struct node *root)
+static bool lists_a_file(const struct node *owner)
 {
-    const struct node *programs = node_get(root, "programs");
+    const struct node *programs = node_get(owner, "programs");
     NODE_EACH (name, programs)
         if (source_is_path(name->text))
             return true;
     return programs && source_is_path(programs->text);
+}
+
+static bool names_a_file(const struct node *root)
+{
+    NODE_EACH (tool, node_get(root, "tools"))
+        if (lists_a_file(tool))
+            return true;
+    return lists_a_file(root);
 }
 
 FUZZ_TARGET(rules)

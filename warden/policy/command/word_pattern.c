@@ -1,5 +1,6 @@
 #include "warden/policy/command/word_pattern.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define STAR '\0'
@@ -161,6 +162,17 @@ bool word_pattern_admits(struct str_list choices, struct str text)
     return false;
 }
 
+static bool has_whole_word(struct str text, struct str word)
+{
+    for (size_t at = 0; (at += str_find(str_skip(text, at), word)) < text.len; at++) {
+        const size_t end = at + word.len;
+        if ((at == 0 || !isalnum((unsigned char)text.ptr[at - 1])) &&
+            (end == text.len || !isalnum((unsigned char)text.ptr[end])))
+            return true;
+    }
+    return false;
+}
+
 bool word_pattern_is_mentioned(const struct word_pattern *pattern, struct str text)
 {
     for (size_t i = 0; i < pattern->count; i++) {
@@ -168,7 +180,7 @@ bool word_pattern_is_mentioned(const struct word_pattern *pattern, struct str te
         for (size_t c = 0; !found && c < pattern->words[i].count; c++) {
             const struct str choice = pattern->words[i].items[c];
             found = !word_pattern_is_literal(choice) ||
-                    str_find(text, i == 0 ? word_base_name(choice) : choice) < text.len;
+                    has_whole_word(text, i == 0 ? word_base_name(choice) : choice);
         }
         if (!found)
             return false;

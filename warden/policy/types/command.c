@@ -43,7 +43,7 @@ static bool own_keys_hold(const struct judging *judging, const struct test *test
         return false;
     *holds = !key;
     if (key && miss) {
-        miss->node = node_get(miss->node, key);
+        miss->node = node_get(miss->node, key) ?: miss->node; /* unsplit text fails it whole */
         miss->is_far = !command_condition_names_program(condition, value->command, judging->part);
     }
     return true;
