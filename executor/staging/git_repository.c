@@ -5,7 +5,7 @@
 #include "executor/staging/git_index.h"
 
 enum { SHOWN_COMMITS = 100, SHOWN_FILES = 100, ALL_SHOWN_FILES = 1000, TEXT_BYTES = 200 };
-enum { MAX_MOVES = 1000, MAX_STEPS = 500000 };
+enum { MAX_MOVES = 1000, MAX_UNLISTED = 2000, MAX_STEPS = 500000 };
 #define SCRATCH_BYTES (8 * GIT_INDEX_BYTES)
 
 /* What git keeps for its own use. It obeys none of them. */
@@ -22,7 +22,7 @@ struct check {
     struct git_refs old_refs, new_refs;
     struct git_history history;
     struct git_summary summary; /* that is being made */
-    size_t shown_files;
+    size_t shown_files, unlisted_files;
 };
 
 static void release(struct check *check)
@@ -215,10 +215,21 @@ static bool holds(const struct check *check, struct git_view view, struct str pa
            git_file_equal(found, file);
 }
 
+static bool is_listed(const struct check *check, struct str path)
+{
+    return check->repository->top.ptr &&
+           str_sorted_has(*check->view.only, GIT_PATH(check->repository->top, path));
+}
+
+/* A path that is not among the listed files is never left out, for rules have to see it. */
 static bool add_file(struct check *check, struct str path, struct error *err)
 {
     struct git_summary *summary = &check->summary;
-    if (summary->file_count == SHOWN_FILES || check->shown_files == ALL_SHOWN_FILES) {
+    if (!is_listed(check, path)) {
+        if (++check->unlisted_files > MAX_UNLISTED)
+            return fail(err, ERR_INVALID, "git would get over %d files that are not listed",
+                        MAX_UNLISTED);
+    } else if (summary->file_count >= SHOWN_FILES || check->shown_files >= ALL_SHOWN_FILES) {
         summary->more_files++;
         return true;
     }
@@ -243,8 +254,7 @@ static bool take_difference(void *context, struct str path, struct git_file befo
 {
     struct check *check = context;
     check->summary.differs =
-        check->summary.differs ||
-        !str_sorted_has(*check->view.only, GIT_PATH(check->repository->top, path)) ||
+        check->summary.differs || !is_listed(check, path) ||
         !holds(check, check->view, path, after) ||
         (!holds(check, check->real, path, before) && git_objects_has(&check->before, before.id));
     return check_blob(check, after, err) && add_file(check, path, err);
@@ -278,11 +288,15 @@ static bool check_commits(struct check *check, struct error *err)
             return false;
         check->summary =
             (struct git_summary){node->id, .author = commit.author, .subject = commit.subject};
-        if (!git_trees_compare(&comparison, parent->tree, node->tree, err) ||
-            (i < SHOWN_COMMITS && !keep_summary(check, err)))
+        const size_t unlisted = check->unlisted_files;
+        if (!git_trees_compare(&comparison, parent->tree, node->tree, err))
             return fail_context(err, "the commit %s", git_id_hex(node->id).text);
-        repository->more_commits += i >= SHOWN_COMMITS;
-        repository->more_differ |= i >= SHOWN_COMMITS && check->summary.differs;
+        if (i >= SHOWN_COMMITS && check->unlisted_files == unlisted) {
+            repository->more_commits++;
+            repository->more_differ |= check->summary.differs;
+        } else if (!keep_summary(check, err)) {
+            return false;
+        }
     }
     return true;
 }

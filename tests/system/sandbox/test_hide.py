@@ -75,7 +75,10 @@ def test_renaming_in_one_job_shows_nothing_to_the_next(host, executor, use):
 def test_every_level_hides(host, executor, use):
     folder = tree(host, {"conf/x.key": "secret\n", "conf/a": "open\n"})
     move = "import os; os.rename('conf/a', 'a'); os.rename('conf', 'b')"
-    assert read(executor, folder, use, f'python3 -c "{move}" 2>&-; ls a; {READ_ALL}') == ["a", "open"]
+    assert read(executor, folder, use, f'python3 -c "{move}" 2>&-; ls a; {READ_ALL}') == [
+        "a",
+        "open",
+    ]
     assert read(executor, folder, use) == ["open"]
 
 
@@ -83,7 +86,9 @@ def test_a_file_is_hidden_in_every_mount_and_input_that_has_it(host, executor):
     folder = tree(host, {"conf/x.key": "secret\n", "conf/a": "open\n", "sub/.env": "secret\n"})
     mounts = [mount(folder, "/work"), mount(folder / "conf", "/data/conf")]
     mounts += [mount(folder / "conf/x.key", "/data/one"), mount(folder / "sub/.env", "/data/two")]
-    assert stdout(executor.run(shell(f"cd /data; {READ_ALL}"), mounts=mounts, hide=HIDE)) == "open\n"
+    assert (
+        stdout(executor.run(shell(f"cd /data; {READ_ALL}"), mounts=mounts, hide=HIDE)) == "open\n"
+    )
 
     inputs = [{"name": name, "host": str(folder / name)} for name in ("conf", "sub")]
     listing = executor.run(shell("find . -type f"), inputs=inputs, hide=HIDE)
@@ -108,7 +113,10 @@ def test_in_a_staged_mount_they_are_absent_and_the_sessions_own_files_are_not(ho
 
 def test_a_copy_that_another_tool_left_in_the_layer_is_hidden_too(host, executor):
     folder = tree(host, {".env": "secret\n"})
-    assert read(executor, folder, "staged", "echo more >>.env; cat .env", None) == ["secret", "more"]
+    assert read(executor, folder, "staged", "echo more >>.env; cat .env", None) == [
+        "secret",
+        "more",
+    ]
     assert read(executor, folder, "staged") == []
 
 
