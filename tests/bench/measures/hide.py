@@ -45,7 +45,7 @@ def measure(lab):
     pack = yaml.safe_load((ROOT / "rules/packs/coding.yaml").read_text())
     folders, files = [Path(lab.new_folder()), Path(lab.new_folder())], lab.size(20_000)
     fill(folders[0], files)
-    hide = pack["tools"]["shell"]["hide"]
+    hide = pack["defaults"]["hide"]
     grants = [{"mounts": [staged(each)], "layer": LASTING, "hide": hide} for each in folders]
     lasting = partial(time_true, lab.this_measure.enter_context(start()))
     for how, timer in ("", lasting), (", in an executor started for it", time_alone):
