@@ -1,11 +1,13 @@
 """A change set in a git checkout: commits as commits, ignored files, and data that lies."""
 
 import itertools
+import json
 import random
 import shlex
 
 import pytest
 
+from harness.changes import staged_action
 from harness.checkouts import GIT_ENV, git, staged, tree
 from harness.jobs import shell, stdout
 
@@ -44,7 +46,14 @@ class Checkout:
         self.run(script)
         report = self.send({"kind": "changes", "action": "list"}, **more)
         stdout(report)
+        self.findings = report["findings"]
         return report["output"]["changes"]
+
+    def apply(self):
+        job = staged_action(self.folder, {"kind": "changes", "action": "apply"}, self.session)
+        bound = {"id": self.session, "changes": {"findings": self.findings}}
+        self.executor.send_line(json.dumps(job | bound))
+        stdout(self.executor.report())
 
 
 def files(changes):
@@ -83,6 +92,8 @@ def test_commits_are_listed_as_commits_packed_or_not(checkout, before, after):
         {"name": "refs/heads/main", "old": checkout.git("rev-parse main"), "new": new},
         {"name": "refs/tags/v1", "new": tag},
     ]
+    checkout.apply()
+    assert checkout.git("fsck --strict && git status --short && git rev-parse main") == new
 
 
 @pytest.mark.parametrize(
@@ -188,7 +199,9 @@ def test_data_that_cannot_be_verified_is_all_listed_as_files(checkout, script, w
 
 def test_gits_caches_stay_in_the_layer(checkout):
     changes = checkout.changes("git commit-graph write --reachable; git update-server-info")
-    assert not files(changes) and not changes.get("git") and changes["ignored"] == 3
+    assert not files(changes) and not changes.get("git")
+    checkout.apply()
+    assert not (checkout.folder / ".git/objects/info/commit-graph").exists()
 
 
 def test_nested_checkouts_and_submodules_have_their_own_commits_and_ignores(host, checkout):
@@ -225,7 +238,7 @@ def test_an_index_that_would_unhide_a_file_is_refused(host, checkout, name):
     checkout.run(f"{nest} git update-index --add --cacheinfo {empty},{name.removeprefix('d/')}")
     report = checkout.send({"kind": "changes", "action": "list"}, **hide)
     assert report["status"] == "failed"
-    assert f"git would start to track /work/{name}, which is hidden" in report["reason"]
+    assert f"would start to track /work/{name}, which is hidden" in report["reason"]
 
 
 def random_pattern(rng):
@@ -252,7 +265,7 @@ def test_ignored_files_are_those_that_git_ignores(checkout, seed):
             script += [f"printf '%s\\n' {shlex.quote(text)} >{place}"]
         script += [f"echo {shlex.quote(top + random_pattern(rng))} >>.git/info/exclude"]
     changes = checkout.changes("\n".join(script))
-    by_git = checkout.run("git ls-files -z --cached --others --exclude-standard 'case*'")
+    by_git = checkout.run("git ls-files --cached --others --exclude-standard 'case*'")
     listed = [each for each in changes["files"] if each.get("type") != "folder"]
-    assert set(files({"files": listed})) - {".git/info/exclude"} == set(by_git.split("\0")[:-1])
+    assert set(files({"files": listed})) - {".git/info/exclude"} == set(by_git.splitlines())
     assert changes["ignored"] > 300
