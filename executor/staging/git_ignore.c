@@ -21,20 +21,22 @@ static struct str without_last_spaces(struct str line)
     return str_slice(line, 0, end);
 }
 
-/* To git such a pattern matches nothing, where fnmatch() takes the bracket as it is. */
-static bool has_open_bracket(struct str line)
+/* Puts a NUL for each slash outside brackets. False if one is left open: to git such a pattern
+ * matches nothing, where fnmatch() takes the bracket as it is. */
+static bool split_segments(char *text)
 {
-    size_t first = 0; /* of a set's members; 0 outside one */
-    for (size_t i = 0; i < line.len; i++) {
-        if (line.ptr[i] == '\\')
-            i++;
-        else if (!first && line.ptr[i] == '[')
-            first =
-                i + 1 + (i + 1 < line.len && (line.ptr[i + 1] == '!' || line.ptr[i + 1] == '^'));
-        else if (line.ptr[i] == ']' && i > first)
-            first = 0;
+    const char *first = NULL; /* of a set's members */
+    for (char *at = text; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (!first && *at == '/')
+            *at = '\0';
+        else if (!first && *at == '[')
+            first = at + 1 + (at[1] == '!' || at[1] == '^');
+        else if (first && *at == ']' && at > first)
+            first = NULL;
     }
-    return first > 0;
+    return !first;
 }
 
 bool git_ignore_parse(struct str text, struct arena *arena, struct git_ignore *out,
@@ -48,7 +50,7 @@ bool git_ignore_parse(struct str text, struct arena *arena, struct git_ignore *o
         str_cut(text, '\n', &line, &text);
         str_cut(str_slice(line, 0, line.len - str_ends(line, STR("\r"))), '\0', &line, &rest);
         line = without_last_spaces(line);
-        if (!line.len || line.len >= PATH_MAX || line.ptr[0] == '#' || has_open_bracket(line))
+        if (!line.len || line.len >= PATH_MAX || line.ptr[0] == '#')
             continue;
         struct git_pattern *pattern = ARENA_PUSH(arena, out->patterns, out->count, err);
         if (!pattern)
@@ -58,12 +60,10 @@ bool git_ignore_parse(struct str text, struct arena *arena, struct git_ignore *o
         line.len -= pattern->is_for_folders;
         pattern->is_anchored = str_has(line, '/');
         str_take_byte(&line, '/');
-        char *segments = arena_alloc(arena, line.len + 1, 1, err);
-        if (!segments)
+        if (!arena_copy(arena, line, &line, err))
             return false;
-        for (size_t i = 0; i < line.len; i++)
-            segments[i] = (char)(line.ptr[i] == '/' ? '\0' : line.ptr[i]);
-        pattern->segments = (struct str){segments, line.len + 1};
+        pattern->segments = split_segments((char *)line.ptr) ? (struct str){line.ptr, line.len + 1}
+                                                             : (struct str){"", 1};
     }
     return true;
 }

@@ -39,11 +39,11 @@ class Checkout:
         grant = {"mounts": [staged(self.folder)], "layer": {"expires_ms": 600_000}}
         return self.executor.run(run, session=self.session, env=GIT_ENV, **grant | more)
 
-    def run(self, script):
-        return stdout(self.send(shell(f"set -e\n{FORGE}\n{script}")))
+    def run(self, script, **more):
+        return stdout(self.send(shell(f"set -e\n{FORGE}\n{script}"), **more))
 
     def changes(self, script, **more):
-        self.run(script)
+        self.run(script, **more)
         report = self.send({"kind": "changes", "action": "list"}, **more)
         stdout(report)
         self.findings = report["findings"]
