@@ -191,10 +191,11 @@ static bool changes_rule_files(const struct tool *tool, const struct json *chang
 {
     for (size_t i = 0; i < tool->rule_files.count; i++) {
         JSON_EACH (file, json_get(changes, "files")) {
-            const struct str path = json_get_string(file, "path"), own = tool->rule_files.items[i];
-            if (path_is_under(path, own) || path_is_under(own, path))
+            const struct str changed = json_get_string(file, "path");
+            const struct str own = tool->rule_files.items[i];
+            if (path_is_under(changed, own) || path_is_under(own, changed))
                 return !fail(why, ERR_INVALID, "applying %.*s would change the rules; discard it",
-                             STR_ARG(path));
+                             STR_ARG(changed));
         }
     }
     return false;
