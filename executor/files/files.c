@@ -143,8 +143,7 @@ bool files_prepare(const struct files_context *context, const struct json *actio
     if (!hide_job(spec, files->session, copies.items, copies.count, &files->arena, err) ||
         (inputs && !pack_inputs(inputs, copies.items, spec, &files->inputs, err)))
         return false;
-    if (inputs)
-        job->archives[job->archive_count++] = files->inputs;
+    job->archive = inputs ? &files->inputs : NULL;
     return true;
 }
 

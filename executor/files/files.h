@@ -1,7 +1,7 @@
 /* files - what goes into a job's /work and what comes out of it: an action's `sandbox.inputs`,
  * `outputs` and `workspace` (docs/sandbox.md), and the layers of its staged mounts.
  *
- *     files_prepare, run the job with its `archives`, files_collect, files_release
+ *     files_prepare, run the job with its `archive`, files_collect, files_release
  *
  * Trust:   the action's form is checked in full.
  * Memory:  CLEANUP(files_release) struct files files = FILES_NONE. It points into the action.

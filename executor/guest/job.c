@@ -176,10 +176,8 @@ static bool read_job(struct guest *guest, struct error *err)
         !channel_unpack(guest->files[STREAM_SECRETS], &guest->arena, &job_spec->job.secret_env,
                         err))
         return false;
-    for (size_t i = 0; i < SANDBOX_MAX_ARCHIVES; i++) {
-        job_spec->job.archives[i] = guest->files[STREAM_ARCHIVES + i];
-        lseek(job_spec->job.archives[i], 0, SEEK_SET);
-    }
+    lseek(guest->files[STREAM_ARCHIVE], 0, SEEK_SET);
+    job_spec->job.archive = job_spec->has_archive ? &guest->files[STREAM_ARCHIVE] : NULL;
     job_spec->job.input = job_spec->has_input ? &guest->input : NULL;
     const struct timespec now = {job_spec->now / SECOND_MS, job_spec->now % SECOND_MS * 1000000};
     if (guest->sets_clock && clock_settime(CLOCK_REALTIME, &now) < 0)

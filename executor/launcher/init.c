@@ -183,14 +183,10 @@ static bool build(struct init *init, struct error *err)
 
 /* Here and not in the executor, so that the files are the job's own and count towards its limits.
  */
-static bool fill_work(const int *archives, size_t count, struct error *err)
+static bool fill_work(int archive, struct error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        CLEANUP(closep) const int work = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
-        if (!archive_unpack(archives[i], work, err))
-            return fail_context(err, "filling " SANDBOX_WORK);
-    }
-    return true;
+    CLEANUP(closep) const int work = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
+    return archive_unpack(archive, work, err) || fail_context(err, "filling " SANDBOX_WORK);
 }
 
 static bool await_sockets(struct init *init, struct str *paths, struct error *err)
@@ -223,7 +219,7 @@ static bool await_job(struct init *init, struct error *err)
     return (!job->has_program || preload_shim_wasmer(err)) &&
            listeners_write_certificates(job->egress, err) && environment_set(job, err) &&
            root_finish(&job->spec, message.fds + mounts_at, script, err) &&
-           unix_sockets_cover(sockets, err) && fill_work(message.fds + 2, message.value, err);
+           unix_sockets_cover(sockets, err) && (!message.value || fill_work(message.fds[2], err));
 }
 
 static bool check_mounts(const struct sandbox_spec *spec, struct error *err)

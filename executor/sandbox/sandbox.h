@@ -80,13 +80,10 @@ struct sandbox_egress {
     struct str certificates;   /* for SANDBOX_CERTIFICATES */
 };
 
-enum { SANDBOX_MAX_ARCHIVES = 2 };
-
 struct sandbox_job {
-    const struct sandbox_spec *spec;    /* resolved */
-    const struct json *run;             /* checked by its tool */
-    int archives[SANDBOX_MAX_ARCHIVES]; /* archive.h: unpacked into SANDBOX_WORK, in order */
-    size_t archive_count;
+    const struct sandbox_spec *spec; /* resolved */
+    const struct json *run;          /* checked by its tool */
+    const int *archive;              /* NULL, or an archive.h file to unpack into SANDBOX_WORK */
     const struct sandbox_egress *egress; /* or NULL */
     struct str secret_env; /* from secrets_for_job(): added to its environment at the last step */
     /* NULL for /dev/null, or the reading end of a pipe that becomes its standard input. The caller

@@ -108,12 +108,10 @@ static bool open_streams(struct guest_proxy *proxy, const struct sandbox_spec *s
     if (!mux_new(wire, on_frame, proxy, &proxy->mux, err))
         return false;
     struct mux *mux = proxy->mux;
-    const size_t input = GUEST_PROXY_ARCHIVES + job.value;
+    const size_t input = GUEST_PROXY_ARCHIVE + job.value;
     mux_send_from(mux, STREAM_JOB_SPEC, job.fds[GUEST_PROXY_JOB_SPEC]);
     mux_send_from(mux, STREAM_SECRETS, job.fds[GUEST_PROXY_SECRETS]);
-    for (size_t i = 0; i < SANDBOX_MAX_ARCHIVES; i++)
-        mux_send_from(mux, STREAM_ARCHIVES + i,
-                      i < job.value ? job.fds[GUEST_PROXY_ARCHIVES + i] : -1);
+    mux_send_from(mux, STREAM_ARCHIVE, job.value ? job.fds[GUEST_PROXY_ARCHIVE] : -1);
     mux_send_from(mux, STREAM_STDIN, input < job.fd_count ? job.fds[input] : -1);
 
     mux_receive_into(mux, STREAM_STDOUT, dup(STDOUT_FILENO), UINT64_MAX);

@@ -34,5 +34,7 @@ struct str fuzz_text(const struct buf *buf);
 bool fuzz_is_visible(struct str text);
 /* Those of seeds/rules/all-kinds.yaml. */
 const struct rules *fuzz_sample_rules(void);
+/* An empty folder. From then on, the target can write only beneath build/fuzz. */
+int fuzz_yard(void);
 /* Follows no link. Returns how many entries the folder itself had. */
 size_t fuzz_empty_folder(int parent, const char *name);

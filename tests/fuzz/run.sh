@@ -15,7 +15,7 @@ for target; do
         corpus=build/fuzz/quick
         rm -rf "$corpus"
         case $target in # by what one input costs
-        archive | events | files | filter | microvm | page | pattern) runs=1500 ;;
+        archive | events | files | filter | layer | microvm | page | pattern) runs=1500 ;;
         command | job | rules) runs=3000 ;;
         *) runs=6000 ;;
         esac

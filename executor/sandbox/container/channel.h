@@ -23,8 +23,8 @@ enum channel_type {
     CHANNEL_BUILD, /* value: the layers. Descriptors: enum channel_build, then cgroups to join */
     CHANNEL_READY, /* value: the layer of a runtime. Descriptors: enum channel_ready */
     CHANNEL_JOB,   /* descriptors: a file of {"sandbox", "run", "mounts"}, one of the job's secrets,
-                      `value` archives, its "program" and "input" if the file says so and, for
-                      init, each mount */
+                      an archive if `value` is 1, its "program" and "input" if the file says so and,
+                      for   init, each mount */
     CHANNEL_SOCKETS,  /* to init, after a job with mounts: the file of launcher/unix_sockets.h */
     CHANNEL_OVERLAYS, /* from the launcher, before STARTED, if the job has staged mounts. Value:
                          enum channel_overlays. Descriptors: each one's upper folder and view */

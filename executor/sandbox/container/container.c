@@ -208,9 +208,9 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
         !channel_pack(job->secret_env, &secret_env, err))
         return false;
 
-    struct channel_message message = {CHANNEL_JOB, 0, {job_file, secret_env}, 2};
-    for (; message.value < job->archive_count; message.value++)
-        message.fds[message.fd_count++] = job->archives[message.value];
+    struct channel_message message = {CHANNEL_JOB, job->archive != NULL, {job_file, secret_env}, 2};
+    if (job->archive)
+        message.fds[message.fd_count++] = *job->archive;
     if (job->program)
         message.fds[message.fd_count++] = *job->program;
     if (job->input)

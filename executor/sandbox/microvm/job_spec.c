@@ -25,7 +25,7 @@ bool job_spec_pack(const struct sandbox_job *job, int *fd, struct error *err)
     sandbox_put_job(&json, job);
     json_put_int(&json, "cpu_ms", spec.cpu_ms);
     json_put_int(&json, "now", clock_now());
-    json_put_int(&json, "archives", (int64_t)job->archive_count);
+    json_put_bool(&json, "archive", job->archive != NULL);
     json_put_bool(&json, "leaves_files", spec.leaves_files);
     json_close(&json, '}');
     struct str text;
@@ -63,14 +63,13 @@ bool job_spec_unpack(int fd, struct arena *arena, struct job_spec *out, struct e
         !sandbox_spec_parse(json_get(json, "sandbox"), &out->spec, err) ||
         !read_egress(json_get(json, "egress"), arena, &out->egress, err))
         return false;
-    int64_t archives = 0;
     REQUIRE(json_get_int(json, "cpu_ms", &out->spec.cpu_ms) &&
-            json_get_int(json, "now", &out->now) && json_get_int(json, "archives", &archives));
+            json_get_int(json, "now", &out->now));
     out->spec.leaves_files = json_get_bool(json, "leaves_files");
+    out->has_archive = json_get_bool(json, "archive");
     out->has_input = json_get_bool(json, "input");
     out->job = (struct sandbox_job){.spec = &out->spec,
                                     .run = json_get(json, "run"),
-                                    .archive_count = (size_t)archives,
                                     .egress = json_get(json, "egress") ? &out->egress : NULL};
     return true;
 }

@@ -10,7 +10,7 @@ struct job_spec {
     struct sandbox_spec spec; /* its mounts lie beneath GUEST_MOUNTS */
     struct sandbox_egress egress;
     int64_t now;
-    bool has_input;
+    bool has_archive, has_input;
 };
 
 /* Gives a file in memory, to be read from its start. */

@@ -59,11 +59,8 @@ DEFINE_CLEANUP(struct microvm *, microvm_free)
 /* While its files are unpacked, the guest holds them twice. */
 static int64_t memory_for(const struct sandbox_job *job)
 {
-    int64_t files = 0;
     struct stat status;
-    for (size_t i = 0; i < job->archive_count; i++)
-        if (fstat(job->archives[i], &status) == 0)
-            files += status.st_size;
+    const int64_t files = job->archive && fstat(*job->archive, &status) == 0 ? status.st_size : 0;
     return MAX(job->spec->memory, 2 * files);
 }
 
@@ -85,11 +82,11 @@ static bool send_job(const struct microvm *vm, const struct sandbox_job *job, st
 {
     CLEANUP(channel_release)
     struct channel_message message = {CHANNEL_JOB,
-                                      0,
+                                      job->archive != NULL,
                                       {fcntl(vm->machine->wire, F_DUPFD_CLOEXEC, 0), -1, -1},
-                                      GUEST_PROXY_ARCHIVES};
-    for (; message.value < job->archive_count; message.value++)
-        message.fds[message.fd_count++] = fcntl(job->archives[message.value], F_DUPFD_CLOEXEC, 0);
+                                      GUEST_PROXY_ARCHIVE};
+    if (job->archive)
+        message.fds[message.fd_count++] = fcntl(*job->archive, F_DUPFD_CLOEXEC, 0);
     if (job->input)
         message.fds[message.fd_count++] = fcntl(*job->input, F_DUPFD_CLOEXEC, 0);
     return job_spec_pack(job, &message.fds[GUEST_PROXY_JOB_SPEC], err) &&

@@ -34,15 +34,15 @@ enum guest_proxy_fd {
     GUEST_PROXY_WIRE,
     GUEST_PROXY_JOB_SPEC,
     GUEST_PROXY_SECRETS,
-    GUEST_PROXY_ARCHIVES, /* `value` of them, then the job's standard input, if any */
+    GUEST_PROXY_ARCHIVE, /* if `value` is 1; then the job's standard input, if any */
 };
 
 enum mux_stream {
     /* to the guest */
     STREAM_JOB_SPEC, /* job_spec.h */
     STREAM_SECRETS,
-    STREAM_ARCHIVES,
-    STREAM_STDIN = STREAM_ARCHIVES + SANDBOX_MAX_ARCHIVES,
+    STREAM_ARCHIVE,
+    STREAM_STDIN,
     /* from it */
     STREAM_STDOUT,
     STREAM_STDERR,

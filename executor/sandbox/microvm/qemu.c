@@ -186,12 +186,12 @@ static bool qemu_boot(const struct machine_maker *maker, int64_t memory, struct 
                                       .disk = 32 * MIB,
                                       .mounts = {{qemu->image, STR(IMAGE_AT), false}},
                                       .mount_count = 1};
-    struct sandbox_job job = {.spec = &spec, .archive_count = 1, .input = &theirs};
+    struct sandbox_job job = {.spec = &spec, .input = &theirs};
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     if (!machine_make_wire(machine, &theirs, err) ||
         !make_run(qemu, ram, &arena, &job.own_run, err) || !initrd_pack(qemu->initrd, &initrd, err))
         return false;
-    job.archives[0] = initrd;
+    job.archive = &initrd;
     if (!sandbox_container.start(qemu->containers, &job, &machine->container, err))
         return fail_context(err, "starting QEMU");
     machine->console = machine->container->streams[1];

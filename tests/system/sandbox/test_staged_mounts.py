@@ -1,5 +1,6 @@
 """A staged mount: the job changes it freely, the session remembers, the real folder is untouched."""
 
+import ctypes
 import hashlib
 import os
 import random
@@ -282,6 +283,19 @@ def test_under_root_a_job_acts_as_the_owner_among_files_of_any_owner(project):
     stdout(project.run("echo 1 >>a && echo 1 >>d/f && ! echo 1 >>b && mv b c"))
     stdout(project.run("echo 2 >>a && echo 2 >>d/f && ! echo 2 >>c && ! touch d/new"))
     assert stdout(project.run("cat a c d/f | xargs")) == "a 1 2 b f 1 2\n"
+
+
+def test_root_in_a_container_needs_no_right_to_mount(project):
+    if project.host.user != "root":
+        pytest.skip("it is about root")
+    sys_admin, drop_from_bounding_set = 21, 24
+    env = {"WARDEN_EXECUTOR_WORKSPACES": str(project.store)}
+    prctl = ctypes.CDLL(None).prctl
+    bound = project.host.start(env, preexec_fn=lambda: prctl(drop_from_bounding_set, sys_admin))
+    grant = {"mounts": [], "workspace": LASTING}
+    stdout(project.run("mkdir d; echo 1 >d/f", bound, **grant))
+    stdout(project.run("rm -r d; mkdir d; echo 2 >d/g", bound, **grant))
+    assert stdout(project.run("cat d/*", bound, **grant)) == "2\n"
 
 
 def test_a_file_system_mounted_in_the_real_folder_is_refused(project):

@@ -145,6 +145,18 @@ def test_two_executors_share_a_session_s_workspace(stack, tmp_path):
     assert answer(s, "ls", agent="other")["output"]["stdout"] == ""
 
 
+def test_staged_changes_stay_with_their_folder_even_without_a_session(stack, tmp_path):
+    staged = RULES.replace("SANDBOX", "{mounts: [{host: data, at: /work, write: staged}]}")
+    s = stack(staged, executors=0)
+    results = []
+    for folder, text in ("first", "touch kept"), ("second", "ls"), ("first", "ls"):
+        s.start_executor({"executor.workspaces": tmp_path / folder})
+        results.append(s.result("worker", s.ask("worker", "shell", {"script": text})))
+        s.executors[-1].stop()
+    assert "do not share executor.workspaces" in results[1]["reason"]
+    assert results[2]["output"]["stdout"] == "kept\n" and not (s.data / "kept").exists()
+
+
 def test_an_executor_with_another_folder_never_hands_out_an_empty_workspace(stack, tmp_path):
     s = stack(WITH_WORKSPACE, executors=0)
 
