@@ -22,6 +22,8 @@
 #define UPPER SANDBOX_LAYER_JOB "/upper"
 #define WORK SANDBOX_LAYER_JOB "/work"
 
+enum { LAYER_TREE_FD, LAYER_SCRATCH_FD, LAYER_FD_COUNT };
+
 /* An overlay would show what such a mount covers, and not the mount. */
 static bool check_no_inner_mount(const struct sandbox_mount *mount, struct error *err)
 {
@@ -99,18 +101,17 @@ static bool make_upper(int scratch)
            fchmodat(scratch, UPPER, real.st_mode & ACCESSPERMS, 0) == 0;
 }
 
-static bool make_whiteouts(const struct sandbox_mount *mount, int layer, struct error *err)
+static bool make_whiteouts(const struct sandbox_mount *mount, int tree, struct error *err)
 {
     CLEANUP(closep) const int top = open("hide", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) const int tree = beneath_open(layer, SANDBOX_LAYER_TREE, O_PATH);
     CLEANUP(closep) const int real = open("real", O_PATH | O_CLOEXEC);
     return hidden_make_whiteouts(mount, top, tree, real, err);
 }
 
-static int open_scratch(size_t index, int layer, unsigned flags)
+static int open_scratch(size_t index, const int *layer, unsigned flags)
 {
     if (flags & OVERLAYS_ON_DISK)
-        return beneath_open(layer, SANDBOX_LAYER_SCRATCH, O_PATH);
+        return fcntl(layer[LAYER_SCRATCH_FD], F_DUPFD_CLOEXEC, 0);
     char name[48];
     snprintf(name, sizeof name, SCRATCH "/changes/%zu", index);
     return mkdir(name, 0700) < 0 ? -1 : open(name, O_PATH | O_CLOEXEC);
@@ -121,14 +122,14 @@ static int clone_view(void)
     return open_tree(AT_FDCWD, "view", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
-static bool make_overlay(const struct sandbox_spec *spec, size_t index, int layer, int *trees,
-                         struct channel_message *out, struct error *err)
+static bool make_overlay(const struct sandbox_spec *spec, size_t index, const int *layer,
+                         int *trees, struct channel_message *out, struct error *err)
 {
     const char *at = spec->mounts[index].at.ptr;
     CLEANUP(closep) const int scratch = open_scratch(index, layer, out->value);
     if (scratch < 0 || !make_folders(spec, index, trees) || !make_upper(scratch))
         return fail_errno(err, "cannot prepare the overlay at %s", at);
-    if (!make_whiteouts(&spec->mounts[index], layer, err))
+    if (!make_whiteouts(&spec->mounts[index], layer[LAYER_TREE_FD], err))
         return false;
     if ((out->value & OVERLAYS_ON_DISK) && !can_mark(scratch, "user.warden"))
         return fail_errno(err, "before Linux 6.6, an executor that is not root needs "
@@ -139,13 +140,12 @@ static bool make_overlay(const struct sandbox_spec *spec, size_t index, int laye
     char options[320];
     const struct path_fd_path changes = path_fd_path(scratch);
     snprintf(options, sizeof options,
-             "lowerdir=hide:%s/" SANDBOX_LAYER_TREE ":real:points,upperdir=%s/" UPPER
-             ",workdir=%s/" WORK ",index=off,metacopy=off,xino=off,volatile,%s",
-             path_fd_path(layer).text, changes.text, changes.text,
+             "lowerdir=hide:%s:real:points,upperdir=%s/" UPPER ",workdir=%s/" WORK
+             ",index=off,metacopy=off,xino=off,volatile,%s",
+             path_fd_path(layer[LAYER_TREE_FD]).text, changes.text, changes.text,
              out->value & OVERLAYS_BY_ROOT ? "redirect_dir=on" : "userxattr");
     if (mount("overlay", "view", "overlay", MS_NOSUID | MS_NODEV, options) < 0)
-        return fail_errno(err, "cannot mount an overlay at %s, which needs overlayfs in the kernel",
-                          at);
+        return fail_errno(err, "cannot mount an overlay (overlayfs) at %s", at);
     closep(&trees[index]);
     const int upper = out->fds[out->fd_count++] = beneath_open(scratch, UPPER, O_PATH);
     const int view = out->fds[out->fd_count++] = clone_view();
@@ -154,20 +154,28 @@ static bool make_overlay(const struct sandbox_spec *spec, size_t index, int laye
            fail_errno(err, "cannot pass on the overlay at %s", at);
 }
 
+/* Now, since the job's user may use these two but cannot get to them. */
+static bool open_layer(const struct sandbox_mount *mount, struct channel_message *out,
+                       struct error *err)
+{
+    CLEANUP(closep) const int folder = beneath_root(mount->layer.ptr, O_PATH);
+    if (folder < 0 ||
+        (out->fds[out->fd_count++] = beneath_open(folder, SANDBOX_LAYER_TREE, O_PATH)) < 0 ||
+        (out->fds[out->fd_count++] = beneath_open(folder, SANDBOX_LAYER_SCRATCH, O_PATH)) < 0)
+        return fail_errno(err, "cannot open the layer for %s", mount->at.ptr);
+    return true;
+}
+
 bool overlay_make_all(const struct sandbox_spec *spec, int *trees, struct channel_message *overlays,
                       struct error *err)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(err, "cannot make a namespace for overlays");
     CLEANUP(channel_release) struct channel_message layers = {0}; /* for its descriptors */
-    for (size_t i = 0; i < spec->mount_count; i++) {
-        const struct sandbox_mount *each = &spec->mounts[i];
-        layers.fds[layers.fd_count++] = each->staged ? beneath_root(each->layer.ptr, O_PATH) : -1;
-        if (each->staged && layers.fds[i] < 0)
-            return fail_errno(err, "cannot open the layer for %s", each->at.ptr);
-        if (each->staged && !check_no_inner_mount(each, err))
+    for (const struct sandbox_mount *each = spec->mounts; each < spec->mounts + spec->mount_count;
+         each++)
+        if (each->staged && (!open_layer(each, &layers, err) || !check_no_inner_mount(each, err)))
             return false;
-    }
     if (!mount_scratch(spec->disk, err))
         return false;
 
@@ -175,8 +183,9 @@ bool overlay_make_all(const struct sandbox_spec *spec, int *trees, struct channe
     overlays->value = can_mark(changes, "trusted.warden") ? OVERLAYS_BY_ROOT
                       : can_mark(changes, "user.warden")  ? 0
                                                           : OVERLAYS_ON_DISK;
-    for (size_t i = 0; i < spec->mount_count; i++)
-        if (spec->mounts[i].staged && !make_overlay(spec, i, layers.fds[i], trees, overlays, err))
+    for (size_t i = 0, made = 0; i < spec->mount_count; i++)
+        if (spec->mounts[i].staged &&
+            !make_overlay(spec, i, &layers.fds[LAYER_FD_COUNT * made++], trees, overlays, err))
             return false;
     return true;
 }

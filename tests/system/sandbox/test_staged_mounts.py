@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from harness.jobs import MIB, command, holdings, mount, python, shell, spare_of, stdout
+from harness.jobs import MIB, command, descriptors, mount, python, shell, stdout
 from harness.programs import wait_for
 
 LASTING = {"expires_ms": 600_000}
@@ -310,12 +310,8 @@ def test_a_file_system_mounted_in_the_real_folder_is_refused(project):
 
 
 def test_the_executor_holds_on_to_nothing(project):
-    def held():
-        stdout(project.run("date >a"))
-        spare_of(project.executor.pid)
-        return holdings(project.executor.pid)["descriptors"]
-
-    first = held()
-    for _ in range(8):
-        held()
-    assert held() < first + 8
+    stdout(project.run("date >a"))
+    first = descriptors(project.executor.pid)
+    for _ in range(40):
+        stdout(project.run("date >a; rm -rf d; mkdir d"))
+    wait_for(lambda: descriptors(project.executor.pid) < first + 20)
