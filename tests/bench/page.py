@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "build/bench/results"
 HEADLINE = ["verdict", "rules", "throughput", "latency", "sandbox", "path", "idle", "coding"]
 FURTHER = ["signed", "limits", "shell", "python", "jobs", "approval", "storage", "wardens"]
-USUAL, LONG = [*HEADLINE, *FURTHER, "size", "layers", "hide"], ["backlog", "growth"]
+USUAL, LONG = [*HEADLINE, *FURTHER, "size", "layers", "hide", "changes"], ["backlog", "growth"]
 GOAL, BUSY = 100_000, 0.7  # of the sizing: requests a second, and how busy a core may be
 
 
@@ -60,7 +60,7 @@ class Results:
             f"\n\n**`{name}` has not been measured.**" for name in LONG if name not in self.saved
         ]
         return self.table(
-            *(name for name in [*LONG, "size", "layers", "hide"] if name in self.saved)
+            *(name for name in [*LONG, "size", "layers", "hide", "changes"] if name in self.saved)
         ) + "".join(missing)
 
     def warning(self):
