@@ -1,4 +1,4 @@
-"""`true` on a staged checkout of many files, with the `coding` pack's `hide`, beside an empty one."""
+"""`true` on a large staged checkout with the `coding` pack's `hide`, beside an empty one."""
 
 import statistics
 import subprocess
