@@ -127,9 +127,13 @@ static bool approve(const struct vote_context *context, struct error *err)
             return false;
         const struct decision *decision = evaluation.decision;
         if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK) {
-            VOTE_SAY(context->answer, VOTE_STALE,
-                     "The rules no longer allow this, so it was denied. %.*s",
-                     STR_ARG(text_prefix(decision->reason, 400)));
+            if (decision->changes_trial)
+                VOTE_SAY(context->answer, VOTE_STALE,
+                         "The session's staged changes now have to be judged too. Look again.");
+            else
+                VOTE_SAY(context->answer, VOTE_STALE,
+                         "The rules no longer allow this, so it was denied. %.*s",
+                         STR_ARG(text_prefix(decision->reason, 400)));
             return decision_apply(context->service, context->txn, NULL, context->row, decision,
                                   err);
         }

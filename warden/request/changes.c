@@ -47,7 +47,8 @@ bool changes_begin(const struct service *service, struct txn *txn, struct reques
 {
     const struct trial trial = {&trial_changes, list, row->tool_name, .binds = true};
     /* It has approvals only if the rules have changed since, and nobody saw changes then. */
-    return (!row->decided_by.count || binding_void_approvals(txn, row, err)) &&
+    const bool has_approvals = row->status == STATUS_PENDING || row->decided_by.count;
+    return (!has_approvals || binding_void_approvals(txn, row, err)) &&
            trial_start(service, txn, row, &trial, err);
 }
 

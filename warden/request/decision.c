@@ -85,7 +85,7 @@ bool decision_record(struct txn *txn, struct request_row *row, const struct requ
     const bool asks_as_before = row->preview.len && decision->verdict == VERDICT_ASK &&
                                 str_equal(decision->rule, row->rule);
     if (row->status == STATUS_PENDING) {
-        if (!audit_recheck(txn, row, decision, err))
+        if (!decision->changes_trial && !audit_recheck(txn, row, decision, err))
             return false;
     } else if (!asks_as_before) {
         row->rule = decision->rule;
@@ -170,10 +170,10 @@ bool decision_apply(const struct service *service, struct txn *txn, struct promp
                (!approved.len || request_proceed(service, txn, row, decision, approved, err));
 
     row->rule = decision->rule;
-    const bool was_shown = row->status == STATUS_PENDING; /* then anything but a yes denies it */
-    if (decision->changes_trial && !was_shown)
+    if (decision->changes_trial)
         return changes_begin(service, txn, row, decision->changes_trial, err);
     row->decided_by = (struct str_list){0}; /* of one that waited for its preview's check */
+    const bool was_shown = row->status == STATUS_PENDING; /* then anything but a yes denies it */
     if (decision->code_check && !was_shown) {
         const struct trial check = {&trial_code_check, decision->code_check,
                                     .tool_name = row->tool_name};
