@@ -8,7 +8,7 @@ import pytest
 from harness import backup, json_lines, trails
 from harness.programs import run
 
-RELEASE = Path(__file__).parent / "release"
+RELEASE = Path(__file__).parents[1] / "release"
 KEY = (RELEASE / "warden.pub").read_text().strip()
 EXPORT = RELEASE / "export.jsonl"
 
