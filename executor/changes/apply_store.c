@@ -186,6 +186,21 @@ static bool carry_out(const struct apply_store *store, const struct plan *plan, 
                       : fail(err, why.kind, "some files may have changed: %s", why.text);
 }
 
+static bool run_plan(const struct apply_store *store, const struct plan *plan,
+                     apply_content_fn *content, void *context, struct error *err)
+{
+    CLEANUP(closep)
+    int fd = openat(store->folder, WRITER_PLAN, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_written = fd >= 0 && plan_write(plan, fd, err);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++)
+        is_written = is_written && (!step->after.size || content(context, step, entry_to_fd, &fd));
+    if (is_written && fsync(fd) == 0)
+        return carry_out(store, plan, err);
+    error_set_errno(err, "nothing was changed, since the journal cannot be written");
+    unlinkat(store->folder, WRITER_PLAN, 0);
+    return false;
+}
+
 bool apply_store_apply(const struct apply_store *store, struct plan plan, struct str id,
                        apply_content_fn *content, void *context, struct error *err)
 {
@@ -193,17 +208,7 @@ bool apply_store_apply(const struct apply_store *store, struct plan plan, struct
     plan.token = (struct str){token.hex, 16};
     plan.record = str_from(record.hex);
     plan.kind = PLAN_APPLY;
-    CLEANUP(closep)
-    int fd = openat(store->folder, WRITER_PLAN, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool is_written = fd >= 0 && plan_write(&plan, fd, err);
-    for (size_t i = 0; is_written && i < plan.count; i++)
-        is_written =
-            !plan.steps[i].after.size || content(context, &plan.steps[i], entry_to_fd, &fd);
-    if (is_written && fsync(fd) == 0)
-        return carry_out(store, &plan, err);
-    error_set_errno(err, "nothing was changed, since the journal cannot be written");
-    unlinkat(store->folder, WRITER_PLAN, 0);
-    return false;
+    return run_plan(store, &plan, content, context, err);
 }
 
 bool apply_store_find(const struct apply_store *store, struct str id, struct arena *arena,
@@ -213,9 +218,13 @@ bool apply_store_find(const struct apply_store *store, struct str id, struct are
            (out->kind == PLAN_UNDO || fail(err, ERR_INVALID, "it was undone already"));
 }
 
+static bool recorded_content(void *fd, const struct step *step, entry_sink *sink, void *context)
+{
+    return entry_read_stored(&step->after, *(const int *)fd, step->offset, sink, context);
+}
+
 bool apply_store_undo(const struct apply_store *store, const struct plan *plan, struct error *err)
 {
-    if (linkat(store->folder, plan->record.ptr, store->folder, WRITER_PLAN, 0) < 0)
-        return fail_errno(err, "nothing was changed, since the journal cannot be written");
-    return carry_out(store, plan, err);
+    CLEANUP(closep) int fd = entry_open(store->folder, plan->record.ptr);
+    return run_plan(store, plan, recorded_content, &fd, err);
 }

@@ -7,6 +7,7 @@
 #include "executor/changes/listing.h"
 #include "executor/changes/writer.h"
 #include "executor/schema_check.h"
+#include "executor/staging/git_index.h"
 #include "executor/system/await.h"
 #include "executor/system/path_fd.h"
 
@@ -218,6 +219,49 @@ static bool fail_conflicts(const struct change_set *set, const char *what, const
                 advice);
 }
 
+/* Even `git status` rewrites the index, with new times. So an undo compares only its entries. */
+static struct digest hash_index(struct git_view view, struct str path)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * GIT_INDEX_BYTES);
+    struct git_index index;
+    struct error ignored;
+    struct sha256_ctx hash;
+    if (!git_index_read(view, path, &arena, &index, &ignored))
+        return digest_random();
+    sha256_init(&hash);
+    for (const struct git_entry *each = index.entries; each < index.entries + index.count; each++) {
+        const uint32_t numbers[] = {each->mode, each->stage, each->is_unchecked, each->is_promised,
+                                    (uint32_t)each->path.len};
+        sha256_update(&hash, sizeof numbers, (const uint8_t *)numbers);
+        sha256_update(&hash, sizeof each->id.bytes, each->id.bytes);
+        sha256_update(&hash, each->path.len, (const uint8_t *)each->path.ptr);
+    }
+    return digest_finish(hash);
+}
+
+static bool note_indexes(const struct change_set *set, struct error *err)
+{
+    for (struct step *step = set->plan.steps; step < set->plan.steps + set->plan.count; step++) {
+        const struct git_view view = {set->roots[step->root].layer->tree, .real = -1};
+        if (step->is_unlisted && S_ISREG(step->after.mode) && str_ends(step->path, STR("/index")) &&
+            !arena_copy(set->arena, str_from(hash_index(view, step->path).hex), &step->tracked,
+                        err))
+            return false;
+    }
+    return true;
+}
+
+static void accept_refreshed_indexes(const struct plan *plan)
+{
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        const struct git_view view = {.layer = -1, .real = plan->roots[step->root].fd};
+        struct entry now;
+        if (step->tracked.len && entry_read(view.real, step->path.ptr, NULL, NULL, &now) &&
+            S_ISREG(now.mode) && str_is(step->tracked, hash_index(view, step->path).hex))
+            step->before = now;
+    }
+}
+
 static bool write_changes(struct job *job, const struct apply_store *store, struct error *err)
 {
     struct change_set *set = &job->set;
@@ -225,6 +269,8 @@ static bool write_changes(struct job *job, const struct apply_store *store, stru
     for (size_t i = 0; i < set->plan.root_count; i++)
         if (!note_applying(job, i, err))
             return false;
+    if (!note_indexes(set, err))
+        return false;
     if (await_readable(job->task->stop_fd, 0))
         return fail(err, ERR_RETRY, "it was stopped, so nothing was applied");
     if (set->plan.count && !apply_store_apply(store, set->plan, id, change_set_content, set, err))
@@ -234,7 +280,7 @@ static bool write_changes(struct job *job, const struct apply_store *store, stru
         struct layer *layer = set->roots[i].layer;
         if (!set->plan.count) /* only folders that are there already */
             renameat(layer->folder, WRITER_APPLYING, layer->folder, WRITER_APPLIED);
-        /* The session's next job tries again. After a failure the writer may still have to. */
+        /* If this fails, the session's next job tries again. */
         if (faccessat(layer->folder, WRITER_APPLIED, F_OK, 0) == 0 &&
             !drop_applied(job->session, layer, &why))
             log_warning("applied changes are still in their layer: %s", why.text);
@@ -280,7 +326,10 @@ static bool run_undo(struct job *job, struct error *err)
         if (!host_paths_admit(paths, &host, HOST_MOUNT_WRITABLE, arena, err))
             return fail_context(err, "the request cannot be undone");
     }
-    if (!plan_open_roots(arena, &plan, err) || !change_set_from_plan(&job->set, plan, err))
+    if (!plan_open_roots(arena, &plan, err))
+        return false;
+    accept_refreshed_indexes(&plan);
+    if (!change_set_from_plan(&job->set, plan, err))
         return false;
     const char *verb = job->set.conflict_count ? "Not undone" : "Undone";
     if (!describe(job, (struct listing_options){LISTING_NO_DIFFS, true, verb, plan.token}, err))

@@ -101,6 +101,7 @@ bool plan_write(const struct plan *plan, int fd, struct error *err)
         put_entry(&out, "before", &step->before);
         put_entry(&out, "after", &step->after);
         json_put_bool(&out, "unlisted", step->is_unlisted);
+        json_put_optional(&out, "tracked", step->tracked);
         json_close(&out, '}');
     }
     json_close(&out, ']');
@@ -147,6 +148,7 @@ static bool get_step(struct arena *arena, const struct json *object, const struc
         return false;
     out->root = (size_t)root;
     out->is_unlisted = json_get_bool(object, "unlisted");
+    out->tracked = json_get_string(object, "tracked");
     snprintf(absolute, sizeof absolute, "/%s", out->path.ptr);
     return sandbox_spec_is_plain_path(str_from(absolute)) &&
            get_entry(json_get(object, "before"), &out->before) &&

@@ -23,8 +23,9 @@ struct step {
     size_t root;
     struct str path; /* beneath the root */
     struct entry before, after;
-    bool is_unlisted; /* git's data, or a folder that its files speak for */
-    int64_t offset;   /* of the content, in the file that the plan was read from */
+    bool is_unlisted;   /* git's data, or a folder that its files speak for */
+    struct str tracked; /* if it applies an index of git's: a digest of the entries in that */
+    int64_t offset;     /* of the content, in the file that the plan was read from */
 };
 
 struct plan {

@@ -30,8 +30,7 @@ static bool is_after_step(pid_t pid, bool *is_in_step)
         return false;
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
         return has_begun && *is_in_step && !call.exit.is_error;
-    *is_in_step = call.entry.nr == SYS_linkat ||
-                  (call.entry.nr == SYS_openat && (call.entry.args[2] & (O_EXCL | O_TRUNC)) &&
+    *is_in_step = (call.entry.nr == SYS_openat && (call.entry.args[2] & (O_EXCL | O_TRUNC)) &&
                    (call.entry.args[2] & O_CREAT));
     has_begun |= *is_in_step;
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)

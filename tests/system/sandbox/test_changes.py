@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness.changes import Staged, changes, listed, snapshot
-from harness.jobs import python, shell, stdout
+from harness.jobs import USERS, python, shell, stdout
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 FILES = "seq 20 >a; echo b >b; mkdir -p d/e; echo 1 >d/one; echo 2 >d/e/two"
@@ -215,6 +215,19 @@ def test_in_a_checkout_commits_are_applied_and_ignored_files_stay(stage):
     assert staged.list()["output"]["changes"]["ignored"] == 1
 
 
+def test_a_commit_is_undone_after_git_status_but_not_after_git_add(stage):
+    staged = stage(f"{FILES}; {GIT}; git add .; git commit -qm first")
+    staged.shell("echo x >a; git -c safe.directory='*' commit -qam second")
+    stdout(staged.apply())
+    applied = staged.tree()[b".git/index"]
+    staged.directly("git rm -q --cached b")
+    refused(staged.undo(), "/work/.git/index")
+    staged.directly("git add b; git status")
+    assert staged.tree()[b".git/index"] != applied
+    stdout(staged.undo())
+    assert staged.directly("git status -s; git log --format=%s") == "first\n"
+
+
 def test_links_and_names_lead_nowhere_else(host, stage):
     outside = host.folder(secret="canary", shared="shared")
     staged = stage(f"{FILES}; ln -s {outside} out; ln -s {outside}/secret file")
@@ -323,6 +336,7 @@ def test_without_a_store_records_are_private_to_the_user_and_last_a_week(host):
     assert (staged.real / "b").read_text() == "b\n" and not records[0].exists()
 
 
+@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
 def test_too_much_is_cut_summed_up_or_refused(stage):
     staged = stage("seq 200000 >long; echo 1 >small", disk=256 << 20)
     staged.shell("shuf -o long long; echo 2 >small; seq 3000000 >huge")
