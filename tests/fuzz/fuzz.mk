@@ -16,7 +16,8 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
                    archive/read changes/plan image/untar system/beneath system/path_fd) \
-               $(wildcard executor/staging/git_*.c) executor/system/dir.c \
+               $(wildcard executor/staging/git_*.c) executor/staging/layer.c executor/staging/journal.c \
+               $(patsubst %,executor/system/%.c,dir kernel_file tree) \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
                $(patsubst %,executor/sandbox/%.c,sandbox sandbox_spec pinned) \
                $(patsubst %,executor/sandbox/microvm/%.c,fuse_ops fuse_server inode_table mux protocol)

@@ -2,11 +2,12 @@
 
 import ctypes
 import hashlib
+import itertools
 import os
 import random
-import select
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -238,21 +239,26 @@ def test_a_job_that_is_cut_short_keeps_nothing(project):
     assert stdout(project.run("ls | xargs", on=project.start())) == "a b d\n"
 
 
-def test_a_crash_in_a_merge_leaves_all_of_it_or_none(project):
-    second = project.make_folder()
-    mounts = [staged(project.real), staged(second, "/second")]
-    for turn, (moment, kept) in enumerate([("draft/*/0", 0), ("journal", 2)]):
-        victim, grant = project.start(), {"mounts": mounts, "session": f"s{turn}"}
-        project.send(
-            "for d in /work /second; do cd $d; rm a; touch {1..2000}; done", victim, **grant
-        )
-        while not any(project.store.glob(f"*/s{turn}.*/{moment}")):
-            assert not select.select([victim.popen.stdout], [], [], 0)[0], victim.report()
-        victim.popen.kill()
-        count = stdout(
-            project.run("ls /work /second | grep -c '^[0-9]'; ls a /second/a; :", **grant)
-        )
-        assert count in ("0\n/second/a\na\n", "4000\n")[kept // 2 :]
+def test_a_crash_at_any_step_of_a_merge_leaves_all_of_it_or_none(project):
+    source, shim = Path(__file__).with_name("die_in_merge.c"), project.host.home / "die.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", shim, source], check=True)
+    mounts = [staged(project.real), staged(project.make_folder(), "/second")]
+    change = "rm -r n a /second/d; touch n; mkdir a; echo 1 >a/f; chmod 555 a"
+    seen = []
+    for step in itertools.count(1):
+        grant = {"mounts": mounts, "session": f"s{step}"}
+        stdout(project.run("mkdir n; touch n/f", **grant))
+        victim = project.start(LD_PRELOAD=str(shim), DIE_AT=str(step))
+        project.send(change, victim, **grant)
+        has_lived = victim.popen.stdout.readline()
+        victim.stop()
+        seen.append(stdout(project.run("echo $(stat -c %A a n) a/* n/* /second/*", **grant)))
+        if has_lived:
+            break
+    assert [view for view, _ in itertools.groupby(seen)] == [
+        "-rw-r--r-- drwxr-xr-x a/* n/f /second/a /second/b /second/d\n",
+        "dr-xr-xr-x -rw-r--r-- a/f n/* /second/a /second/b\n",
+    ]
 
 
 def test_each_kind_of_layer_expires_in_its_own_time(project):
