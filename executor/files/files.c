@@ -161,7 +161,7 @@ static void collect_outputs(struct files *files, const struct sandbox *sandbox,
                             struct report *report)
 {
     int work = report->spec->has_workspace ? -1 : sandbox->work;
-    for (size_t i = 0; i < sandbox->overlay_count; i++)
+    for (size_t i = 0; files->session && i < files->session->layer_count; i++)
         if (files->session->layers[i].is_workspace)
             work = sandbox->overlays[i].view;
     struct error ignored;

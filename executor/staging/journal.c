@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "executor/system/dir.h"
+#include "executor/system/path_fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -247,12 +248,10 @@ static bool replay_layer(int session, int committed, const char *name, struct er
 {
     CLEANUP(closep) const int layer = open_folder(session, name);
     CLEANUP(closep) const int files = layer < 0 ? -1 : open_folder(committed, name);
-    CLEANUP(closep) int fd = files < 0 ? -1 : openat(files, STEPS, O_RDONLY | O_CLOEXEC);
+    CLEANUP(closep) const int fd = files < 0 ? -1 : openat(files, STEPS, O_PATH | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return true; /* the layer has expired, or the journal was being removed */
-    CLEANUP(fclosep) FILE *steps = fd < 0 ? NULL : fdopen(fd, "r");
-    if (steps)
-        fd = -1;
+    CLEANUP(fclosep) FILE *steps = fd < 0 ? NULL : fopen(path_fd_path(fd).text, "re");
     struct replay replay = {steps, files, 0};
     struct layer_state state;
     if (!steps || !replay_folder(&replay, layer, SANDBOX_LAYER_TREE, NULL, 0) ||

@@ -10,12 +10,13 @@ FUZZER       = $(BUILD)/fuzz/fuzzer
 # What the targets reach. The link names any file that is missing here.
 FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client.c common/curl_util.c,$(COMMON)) \
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
+               warden/present/describe_changes.c \
                $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
                    inferred_type_write yaml_write) \
                $(patsubst %,warden/web/%.c,peer template) warden/notify/slack/button_press.c \
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
-                   archive/read changes/plan image/untar system/beneath system/path_fd) \
+                   archive/read changes/entry changes/plan image/untar system/beneath system/path_fd) \
                $(wildcard executor/staging/git_*.c) executor/staging/layer.c executor/staging/journal.c \
                $(patsubst %,executor/system/%.c,dir kernel_file tree) \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
