@@ -1,9 +1,7 @@
 /* Queries, forms and X-Forwarded-For: encoding loses nothing, and strangers are not believed. */
 #include "tests/fuzz/fuzz.h"
 
-#include "common/text.h"
 #include "common/urlencode.h"
-#include "warden/present/describe_changes.h"
 #include "warden/web/peer.h"
 
 static void read_forwarded(struct str input)
@@ -14,21 +12,6 @@ static void read_forwarded(struct str input)
     REQUIRE(str_is(str_from(peer_behind(stranger, input, proxies).address), "192.0.2.1"));
     const struct peer client = peer_behind(proxy, input, proxies);
     REQUIRE(peer_parse(str_from(client.address), &again));
-}
-
-/* A file that a form leaves out is the one that the page showed. */
-static void read_name(struct arena *arena, struct str input)
-{
-    CLEANUP(buf_release) struct buf shown = buf_with_limit(16 * MIB);
-    struct error err = {0};
-    struct str_list names;
-    REQUIRE(describe_read_names(arena, (struct str_list){&input, 1}, &names, &err));
-    if (!text_is_utf8(input) || text_has_control(input) || str_has(input, '\\'))
-        return; /* a change set has no such name */
-    text_add_visible(&shown, input, TEXT_ONE_LINE);
-    const struct str text = fuzz_text(&shown);
-    REQUIRE(describe_read_names(arena, (struct str_list){&text, 1}, &names, &err) &&
-            describe_has_name(names, input));
 }
 
 FUZZ_TARGET(form)
@@ -51,5 +34,4 @@ FUZZ_TARGET(form)
                                      !str_starts(input, STR("/\\")) && !str_has(input, '\n')));
     REQUIRE(url_origin(input).len <= input.len);
     read_forwarded(input);
-    read_name(arena, input);
 }

@@ -127,6 +127,12 @@ static int compare_names(const void *a, const void *b)
     return str_compare(*(const struct str *)a, *(const struct str *)b);
 }
 
+void describe_sort_names(struct str *names, size_t count)
+{
+    if (count)
+        qsort(names, count, sizeof *names, compare_names);
+}
+
 bool describe_has_name(struct str_list sorted, struct str name)
 {
     return sorted.count && bsearch(&name, sorted.items, sorted.count, sizeof name, compare_names);
@@ -142,7 +148,7 @@ static bool add_files(struct describer *d, const struct json *changes)
     JSON_EACH (name, omitted)
         if (!add_item(d, GROUP_OMITTED, (struct change_item){.name = names[count++] = name->text}))
             return false;
-    qsort(names, count, sizeof *names, compare_names);
+    describe_sort_names(names, count);
 
     JSON_EACH (file, json_get(changes, "files")) {
         if (describe_has_name((struct str_list){names, count}, json_get_string(file, "path"))) {
@@ -308,51 +314,4 @@ bool describe_changes_briefly(struct arena *arena, const struct json *changes, s
     struct changes_description description = {0};
     return describe_changes(&scratch, changes, &description, err) &&
            arena_copy(arena, description.summary, out, err);
-}
-
-/* Moves *rest past a "\u{202E}", if it starts with one. */
-static bool take_escape(struct str *rest, uint32_t *character)
-{
-    struct str digits = {0}, after = {0};
-    if (!str_starts(*rest, STR("\\u{")) ||
-        !str_cut(str_slice(*rest, 3, sizeof "\\u{10FFFF}" - 1), '}', &digits, &after))
-        return false;
-    char *end = NULL; /* the brace stops it */
-    const unsigned long value = strtoul(digits.ptr, &end, 16);
-    if (digits.len == 0 || end != digits.ptr + digits.len || value > 0x10FFFF)
-        return false;
-    *character = (uint32_t)value;
-    *rest = str_skip(*rest, digits.len + sizeof "\\u{}" - 1);
-    return true;
-}
-
-/* A name's own backslash is spelt \x5C, so an escape can only be ours. */
-static bool read_name(struct arena *arena, struct str shown, struct str *out, struct error *err)
-{
-    CLEANUP(buf_release) struct buf name = buf_with_limit(shown.len + 1);
-    while (shown.len) {
-        uint32_t character = 0;
-        char bytes[4];
-        if (take_escape(&shown, &character)) {
-            buf_add(&name, (struct str){bytes, text_encode(character, bytes)});
-        } else {
-            buf_add_byte(&name, shown.ptr[0]);
-            shown = str_skip(shown, 1);
-        }
-    }
-    return arena_copy_buf(arena, &name, out, err);
-}
-
-bool describe_read_names(struct arena *arena, struct str_list shown, struct str_list *out,
-                         struct error *err)
-{
-    struct str *names = ARENA_NEW(arena, struct str, shown.count, err);
-    if (!names)
-        return false;
-    for (size_t i = 0; i < shown.count; i++)
-        if (!read_name(arena, shown.items[i], &names[i], err))
-            return false;
-    qsort(names, shown.count, sizeof *names, compare_names);
-    *out = (struct str_list){names, shown.count};
-    return true;
 }

@@ -65,7 +65,6 @@ MUST_CHECK bool describe_changes_briefly(struct arena *arena, const struct json 
 void describe_change_group(struct buf *out, const struct change_group *group, const char *indent,
                            size_t most);
 
-/* Gives the names of files, sorted, from the way text_add_visible() shows them. */
-MUST_CHECK bool describe_read_names(struct arena *arena, struct str_list shown,
-                                    struct str_list *out, struct error *err);
+/* For looking up each of thousands of files among as many. */
+void describe_sort_names(struct str *names, size_t count);
 bool describe_has_name(struct str_list sorted, struct str name);

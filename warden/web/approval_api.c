@@ -1,5 +1,4 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
-#include "warden/present/describe_changes.h"
 #include "warden/request/redact.h"
 #include "warden/request/undo.h"
 #include "warden/web/handlers.h"
@@ -80,9 +79,9 @@ static bool read_omit(struct exchange *x, const struct json *list, struct str_li
     JSON_EACH (item, list)
         if (item->type == JSON_STRING)
             names[count++] = item->text;
-    if (list->type != JSON_ARRAY || count != list->count)
-        return fail(err, ERR_INVALID, "\"omit\" is a list of paths");
-    return describe_read_names(&x->arena, (struct str_list){names, count}, out, err);
+    *out = (struct str_list){names, count};
+    return (list->type == JSON_ARRAY && count == list->count) ||
+           fail(err, ERR_INVALID, "\"omit\" is a list of paths");
 }
 
 /* Strict, because a digest that was misspelt or left empty would otherwise go unchecked. */

@@ -12,12 +12,6 @@ struct card {
     struct str_list ticked;
 };
 
-bool request_changes_read_omitted(struct exchange *x, struct str_list *out, struct error *err)
-{
-    return url_fields(&x->arena, x->body, "omit", out, err) &&
-           describe_read_names(&x->arena, *out, out, err);
-}
-
 static struct doc put_item(struct doc list, const struct change_item *item, int64_t number)
 {
     const struct doc out = doc_object(list, NULL);
@@ -29,7 +23,8 @@ static struct doc put_item(struct doc list, const struct change_item *item, int6
     return out;
 }
 
-static void put_group(struct card *card, const struct change_group *group, bool may_omit)
+static void put_group(struct card *card, const struct change_group *group, bool is_deleted,
+                      bool may_omit)
 {
     const struct doc out = doc_object(card->groups, NULL);
     const struct doc first = doc_array(out, "first"), rest = doc_array(out, "rest");
@@ -43,8 +38,11 @@ static void put_group(struct card *card, const struct change_group *group, bool 
         const struct change_item *item = &group->items[i];
         const int64_t number = item->diff.len ? ++card->diff_count : 0;
         const struct doc line = put_item(i < FILES_UNFOLDED ? first : rest, item, number);
-        if (number)
-            request_output_put_diff(put_item(card->diffs, item, number), item->diff);
+        if (number) {
+            const struct doc diff = put_item(card->diffs, item, number);
+            doc_bool(diff, "is_deletion", is_deleted);
+            request_output_put_diff(diff, item->diff);
+        }
         if (!describe_has_name(card->ticked, item->name))
             continue;
         doc_bool(line, "ticked", true);
@@ -79,8 +77,9 @@ bool request_changes_put(struct exchange *x, struct doc data, const struct reque
     const struct doc out = doc_object(data, "changes_card");
     struct card card = {.groups = doc_array(out, "groups"), .diffs = doc_array(out, "diffs")};
     if (!describe_changes(&x->arena, changes, &description, err) ||
-        !request_changes_read_omitted(x, &card.ticked, err))
+        !url_fields(&x->arena, x->body, "omit", &card.ticked, err))
         return false;
+    describe_sort_names((struct str *)card.ticked.items, card.ticked.count);
     const bool may_omit =
         is_apply && waits && quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why);
     doc_bool(data, "may_omit", may_omit);
@@ -99,6 +98,6 @@ bool request_changes_put(struct exchange *x, struct doc data, const struct reque
 
     for (size_t i = 0; i < CHANGE_GROUP_COUNT; i++)
         if (description.groups[i].count)
-            put_group(&card, &description.groups[i], may_omit);
+            put_group(&card, &description.groups[i], i == GROUP_DELETED, may_omit);
     return true;
 }

@@ -5,6 +5,3 @@
 /* Adds nothing if the view has none. The files that the posted form leaves out are ticked. */
 MUST_CHECK bool request_changes_put(struct exchange *x, struct doc data,
                                     const struct request_view *view, struct error *err);
-/* The files that the posted form leaves out, sorted. */
-MUST_CHECK bool request_changes_read_omitted(struct exchange *x, struct str_list *out,
-                                             struct error *err);

@@ -1,4 +1,5 @@
 /* A request's page, and its buttons. */
+#include "common/urlencode.h"
 #include "warden/present/describe.h"
 #include "warden/request/freeze.h"
 #include "warden/request/undo.h"
@@ -231,7 +232,7 @@ bool request_page_vote(struct exchange *x, struct error *err)
         !exchange_form(x, "digest", &vote.digest, err) ||
         !exchange_form(x, "preview", &vote.preview_digest, err) ||
         !exchange_form(x, "changes", &vote.changes_digest, err) ||
-        (vote.approve && !request_changes_read_omitted(x, &vote.omit, err)) ||
+        (vote.approve && !url_fields(&x->arena, x->body, "omit", &vote.omit, err)) ||
         !read_note(x, &vote.note, err))
         return false;
     if (vote.digest.len == 0)

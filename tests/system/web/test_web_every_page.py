@@ -13,7 +13,7 @@ from harness.web import ask, asking_rules, button, link, open_as, signed_in
 HOSTILE = "</code></pre></a><b data-hostile>\"'><img data-hostile src=x>\u202e{{csrf}}"
 SUM = "5e" * 32
 
-# Each of these asks, with a hostile reason. Only `edit` and `export` are ever run.
+# Each of these asks, with a hostile reason. Only `export`, `stage` and `apply` are ever run.
 TOOLS = r"""
 edit:
   parameters: {path: {type: path, base: /data}, content: {type: string}}
@@ -43,6 +43,23 @@ mail:
     to: '${to}'
     subject: Your refund
     body: '${text}'
+stage:
+  parameters: {text: {type: string}}
+  run:
+    kind: code
+    language: shell
+    source: >-
+      t=$(cat in.txt); n=$(echo "$t" | tr / _); cd /data; rm old.txt; echo "$t" >"$n";
+      ln -s "$t" link; echo "$t" >run; chmod +x run; touch $(seq 25)
+  hide: ['**/.env']
+  sandbox: {inputs: {in.txt: {text: '${text}'}}, mounts: [{host: data, at: /data, write: staged}]}
+apply:
+  run: {kind: changes, action: apply}
+  sandbox: {mounts: [{host: data, at: /data, write: staged}]}
+publish:
+  run: {kind: command, command: [/data/run]}
+  hide: ['**/.env']
+  sandbox: {mounts: [{host: data, at: /data, write: staged}], network: ['example.org:443']}
 deploy:
   parameters: {text: {type: string}}
   run: {kind: command, command: [/opt/deploy]}
@@ -71,6 +88,11 @@ def deny_ticked(page):
     button(page, "Deny ticked").click()
 
 
+def review_grant(page):
+    page.get_by_text("Approve it for a while").click()
+    button(page, "Review the grant").click()
+
+
 def wrong_password(page):
     page.get_by_label("Name").fill(HOSTILE)
     page.get_by_label("Password").fill(HOSTILE)
@@ -95,6 +117,11 @@ PAGES = {
     "result with files": ("auditor1", "{export}", None, "not returned"),
     "denied with a note": ("auditor1", "{rejected}", None, "A person said no"),
     "grant draft": ("admin1", "{edit}?for=900000&uses=2", None, "not saved yet"),
+    "change set": ("admin1", "{apply}", tick, "New executables"),
+    "change set and grant draft": ("admin1", "{apply}", review_grant, "not saved yet"),
+    "job on a change set": ("admin1", "{publish}", None, "Files hidden from the job"),
+    "change set applied": ("admin1", "{applied}", None, "Left out"),
+    "undo": ("admin1", "{applied}/undo", None, "Undo these changes?"),
     "grants": ("admin1", "/grants", None, "Revoke"),
     "agents": ("admin1", "/agents", None, "Unfreeze"),
     "overview": ("auditor1", "/overview?period=7d", None, "Half were answered"),
@@ -120,7 +147,7 @@ def scene(module_stack):
         rules["rules"].append({"id": name, "tool": name, "then": "ask", "reason": HOSTILE})
     rules["rules"].append({"id": "diffs", "tool": "edit.diff", "then": "allow"})
     for rule in rules["rules"]:
-        if rule["tool"] in ("write_file", "edit"):
+        if rule["tool"] in ("write_file", "edit", "apply"):
             rule["approval"] = {"exclude_owner": True, "grant": {"for": "1h", "uses": 5}}
     s = module_stack(rules, {"rejection_memory": "1h"})  # the last tests come minutes later
     token = s.add_user("admin1", role="admin", groups=["*"])
@@ -152,6 +179,16 @@ def scene(module_stack):
     }
     more["export"].decide("approve", token)
     more["export"].result()
+
+    (s.data / "old.txt").write_text(HOSTILE)
+    for session, name in (("first", "apply"), ("second", "applied")):
+        staged = ask(s, "stage", {"text": HOSTILE}, session_id=session)
+        staged.decide("approve", token)
+        assert staged.result()["status"] == "succeeded"
+        more[name] = ask(s, "apply", {}, session_id=session)
+    more["publish"] = ask(s, "publish", {}, session_id="first")
+    more["applied"].decide("approve", token, "--omit", "/data/old.txt")
+    assert more["applied"].result()["status"] == "succeeded"
 
     day, minute = timedelta(days=1), timedelta(minutes=1)
     history.add(s, "succeeded", 12_000, minute, over=6 * day)
@@ -248,6 +285,7 @@ def test_a_decision_without_a_prompt_is_shown_as_one(scene, tool, parameters, ho
         ("export", '"absent.csv":{"problem":"missing"}'),
         ("edit", "barred, as the agent's owner: approver1"),
         ("replaced", "replaced_by: "),
+        ("apply", "Diff of /data/run\n    | @@"),
         ("rejected", "Not now.\n    | </code>"),
     ],
 )
