@@ -20,8 +20,8 @@ LAYERS = [
 # The same for executor/, whose few files at the top have a place too.
 EXECUTOR_LAYERS = [
     "schema_check", "job_metrics", "system", "archive", "filter", "sandbox", "tools", "launcher",
-    "guest", "host", "image", "egress", "report", "staging", "files", "file_tool", "job_start", "changes", "remote",
-    "mcp", "runner", "serve", "cli", "main",
+    "guest", "host", "image", "egress", "report", "staging", "files", "file_tool", "job_start",
+    "changes", "remote", "mcp", "runner", "serve", "cli", "main",
 ]  # fmt: skip
 
 # The files, the headers that they may not reach, and the rule. A pattern matches a path's start.

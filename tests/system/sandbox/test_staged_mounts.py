@@ -1,4 +1,4 @@
-"""A staged mount: the job changes it freely, the session remembers, the real folder is untouched."""
+"""A staged mount: a job changes it freely, the session remembers, and the real folder stays."""
 
 import ctypes
 import hashlib
