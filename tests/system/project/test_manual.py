@@ -1,12 +1,17 @@
 """The manual's links lead somewhere, and its YAML loads. CONTRIBUTING.md has the conventions."""
 
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 import yaml
 
-from harness import BIN, ROOT, json_lines, run
+from harness import BIN, ROOT, json_lines
 from harness.manual import PAGES, anchors, blocks, links
+from harness.programs import PATIENCE, environment
+from harness.terminal import read_question
 
 README = ROOT / "README.md"
 RULE_FILE_KEYS = set(yaml.safe_load((ROOT / "schema/rules.schema.json").read_text())["properties"])
@@ -65,13 +70,27 @@ def test_the_map_has_every_folder_of_the_programs():
     assert [name for name in named if not (ROOT / name).is_dir()] == []
 
 
-def test_the_readme_s_request_runs(tmp_path):
+@pytest.mark.parametrize(("answer", "status"), [(b"n\n", "rejected"), (b"y\n", "succeeded")])
+def test_the_readme_s_example_runs(tmp_path, answer, status):
     [rules] = [text for language, text in blocks(README) if language == "yaml"]
     [commands] = [text for _, text in blocks(README) if "warden exec" in text]
+    [promised] = [text for _, text in blocks(README) if "Approve?" in text]
     (tmp_path / "rules.yaml").write_text(rules)
     (tmp_path / "build").symlink_to(BIN.parent)
-    [result] = json_lines(run("sh", "-ec", commands, cwd=tmp_path, check=True).stdout)
-    assert result["output"]["stdout"] == "2\n"
+    near, far = pty.openpty()
+    argv, env = ["setsid", "--ctty", "sh", "-ec", commands], environment({"HOME": tmp_path})
+    with subprocess.Popen(argv, cwd=tmp_path, env=env, stdin=far, stdout=subprocess.PIPE) as shell:
+        try:
+            shown = read_question(near).decode().replace("\r\n", "\n")
+            assert (tmp_path / "project/src/main.py").exists()
+            os.write(near, answer)
+            results = json_lines(shell.communicate(timeout=PATIENCE)[0].decode())
+        finally:
+            os.close(near)
+            os.close(far)
+    assert shown.endswith(promised.removesuffix("n\n"))
+    assert [result["status"] for result in results] == ["succeeded", status]
+    assert (tmp_path / "project/src").exists() == (status == "rejected")
 
 
 def completed(part):
