@@ -107,9 +107,8 @@ def private_stack(warden: str) -> Iterator[Stack]:
         folder = Path(name)
         shutil.copy(HERE / "rules.yaml", folder)
         shutil.copytree(HERE / "data", folder / "data", copy_function=shutil.copyfile)
-        (folder / "data").chmod(0o777)  # a job is not root, even if we are
-        for file in (folder / "data").iterdir():
-            file.chmod(0o644)
+        for path in (folder / "data", *(folder / "data").rglob("*")):
+            path.chmod(0o777 if path.is_dir() else 0o644)  # a job is not root, even if we are
 
         command = [warden, "dev", "--rules", f"{name}/rules.yaml", "--dir", f"{name}/stack"]
         with open(folder / "dev.log", "wb") as log:
@@ -206,6 +205,28 @@ def denied_request(stack: Stack, log_line: str) -> None:
     row("source line", alert["source_log_line"])
 
 
+def wait_for_person(stack: Stack, request_id: str, verb: str) -> None:
+    """`verb` is what the demo does itself if nobody is there."""
+    if ON_TERMINAL:
+        print(
+            f"\n   {paint('You are that person.', YELLOW)} Sign in, then click Approve or Deny:\n"
+        )
+        print(f"   {stack.warden('user', 'link', 'admin')}\n")
+        print("   Waiting for your click. Ctrl-C ends the demo.\n")
+    else:
+        waiting = json.loads(stack.warden("approvals", "list", "--json"))
+        does = {"approve": "approves", "deny": "says no"}[verb]
+        print(f"\n   There is no terminal to wait on, so the demo {does} through the API:\n")
+        print(f"   $ warden approvals {verb} {waiting['id']}\n")
+        stack.warden("approvals", verb, waiting["id"])
+
+    patience = float("inf") if ON_TERMINAL else PATIENCE  # until the request expires
+    result = stack.read(f"warden.results.{AGENT}", request_id, but="pending", seconds=patience)
+    show_result(result)
+    if result["status"] not in ("succeeded", "rejected", "expired"):
+        raise DemoError(f"The approved job did not run: {json.dumps(result)}")
+
+
 def approved_request(stack: Stack) -> None:
     heading("3. The agent wants to delete an important file. That waits for a person.")
     request = {
@@ -221,30 +242,48 @@ def approved_request(stack: Stack) -> None:
 
     ask(stack, request, "pending")
     show_file()
-    if ON_TERMINAL:
-        print(
-            f"\n   {paint('You are that person.', YELLOW)} Sign in, then click Approve or Deny:\n"
-        )
-        print(f"   {stack.warden('user', 'link', 'admin')}\n")
-        print("   Waiting for your click. Ctrl-C ends the demo.\n")
-    else:
-        waiting = json.loads(stack.warden("approvals", "list", "--json"))
-        print("\n   There is no terminal to wait on, so the demo approves through the API:\n")
-        print(f"   $ warden approvals approve {waiting['id']}\n")
-        stack.warden("approvals", "approve", waiting["id"])
-
-    patience = float("inf") if ON_TERMINAL else PATIENCE  # until the request expires
-    result = stack.read(f"warden.results.{AGENT}", "free-space", but="pending", seconds=patience)
-    show_result(result)
+    wait_for_person(stack, "free-space", "approve")
     show_file()
-    if result["status"] not in ("succeeded", "rejected", "expired"):
-        raise DemoError(f"The approved job did not run: {json.dumps(result)}")
+
+
+def show_real_files(stack: Stack) -> None:
+    data = stack.folder / "data"
+    names = sorted(str(file.relative_to(data)) for file in data.rglob("*") if file.is_file())
+    row("real files", ", ".join(names) or "none")
+
+
+def staged_request(stack: Stack) -> None:
+    heading("4. Next it tries rm -rf. That runs at once, but on a copy-on-write view.")
+    request = {
+        "request_id": "clean-up",
+        "tool_name": "run_command",
+        "parameters": {"command": "rm -rf /data/orders && ls /data"},
+    }
+    row("output", ask(stack, request, "succeeded")["output"]["stdout"])
+    show_real_files(stack)
+
+    heading("5. To make that real, it has to ask. A person sees what would go, and can say no.")
+    request = {
+        "request_id": "apply",
+        "tool_name": "apply",
+        "parameters": {},
+        "justification": "I only removed some temporary files.",
+    }
+    ask(stack, request, "pending")
+    waiting = json.loads(stack.warden("approvals", "list", "--json"))
+    view = json.loads(stack.warden("approvals", "show", waiting["id"], "--json"))
+    row("justification", view["justification"])
+    for file in view["changes"]["files"]:
+        row("would go", f"{file['path']} ({file['minus']} lines)", RED)
+    wait_for_person(stack, "apply", "deny")
+    show_real_files(stack)
 
 
 def audit_trail(stack: Stack) -> None:
-    heading("4. Every step is on the record, in a hash chain that shows any change.")
+    heading("6. Every step is on the record, in a hash chain that shows any change.")
     events = [json.loads(line) for line in stack.warden("audit", "list", "--json").splitlines()]
-    steps = [event for event in events if event["id"]]
+    side_jobs = {event["id"] for event in events if event["kind"] == "side_job.created"}
+    steps = [event for event in events if event["id"] and event["id"] not in side_jobs]
     names = {e["id"]: e["payload"]["request_id"] for e in steps if "request_id" in e["payload"]}
     print(paint(f"   {'time (UTC)':<14} {'request':<11} {'event':<18} {'outcome':<10} by", DIM))
     for step in steps:
@@ -267,6 +306,7 @@ def play(warden: str) -> None:
         print(f"{time.monotonic() - began:.0f} s")
         denied_request(stack, allowed_request(stack))
         approved_request(stack)
+        staged_request(stack)
         audit_trail(stack)
     print("Everything is stopped and removed. The rules were examples/demo/rules.yaml.")
     print(f"For a stack of your own that keeps its data, run {os.path.relpath(warden)} dev.")

@@ -1,19 +1,25 @@
-# The rules of `make demo`: an on-call agent that may look at /data, and needs a person to delete.
+# The rules of `make demo`: an on-call agent that may try anything on /data, and needs a
+# person to make it real.
 version: 1
 
 agents:
   oncall:
     auth: topic
-    tools: [run_command, delete_file]
+    tools: [run_command, apply, delete_file]
 
 tools:
   run_command:
-    description: Run a command that can read /data, and has no network.
+    description: Run a command with no network. What it changes in /data is only staged.
     parameters:
       command: {type: command}
     run: {kind: command, command: '${command}'}
     sandbox:
-      mounts: [{host: data, at: /data}]
+      mounts: [{host: data, at: /data, write: staged}]
+  apply:
+    description: Make the staged changes real.
+    run: {kind: changes, action: apply}
+    sandbox:
+      mounts: [{host: data, at: /data, write: staged}]
   delete_file:
     description: Delete a file.
     parameters:
@@ -23,10 +29,9 @@ tools:
       mounts: [{host: data, at: /data, write: true}]
 
 rules:
-  - id: look-around
+  - id: anything-contained
     tool: run_command
-    when:
-      command: {words: '{cat,grep,head,ls,tail,wc} **'}
+    contained: true
     then: allow
 
   - id: no-remote-code
@@ -44,3 +49,14 @@ rules:
     then: ask
     approval: {group: sre}
     reason: A deleted file cannot be brought back.
+
+  - id: edits
+    tool: apply
+    then: allow
+
+  - id: deletions
+    tool: apply
+    changes: {deleted: {min: 1}}
+    then: ask
+    approval: {group: sre}
+    reason: This would delete files.

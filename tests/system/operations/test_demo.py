@@ -78,7 +78,13 @@ def assert_tells_the_story(output):
         r"result +succeeded",
         r"decided by +admin",
         r"the file +is gone",
+        r"rm -rf /data/orders.*\n +result +succeeded",
+        r"output +app.log\n +real files +app.log, orders/open.csv",
+        r"would go +/data/orders/open.csv \(3 lines\)",
+        r"result +rejected",
+        r"real files +.*orders/open.csv",
         r"free-space +approval.given +admin",
+        r"apply +approval.denied +admin",
         r"The audit trail verifies",
     ]
     assert re.search("(?s:.*)".join(steps), output), output
@@ -125,6 +131,10 @@ def test_an_ordinary_user_at_a_terminal_clicks_the_link(scratch, page):
         page.get_by_role("button", name="Sign in").click()
         page.get_by_role("link", name="delete_file").click()
         page.get_by_role("button", name="Approve").click()
+        terminal.expect(r"(?s)would go.*Waiting for your click")
+        page.get_by_role("link", name="Inbox").click()
+        page.get_by_role("link", name="2 files: 2 deleted").click()
+        page.get_by_role("button", name="Deny").click()
         terminal.expect("Everything is stopped")
         assert terminal.popen.wait(PATIENCE) == 0
         assert_tells_the_story(terminal.screen())
