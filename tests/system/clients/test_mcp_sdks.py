@@ -84,7 +84,7 @@ def test_the_typescript_sdks(s):
         "warden": str(BIN / "warden"),
         "runs": [each | {"asked": t.arguments} for each, t in zip(runs, tallies, strict=True)],
     }
-    script = Path(__file__).parent / "harness/mcp_sdk_client.mjs"
+    script = Path(__file__).parents[1] / "harness/mcp_sdk_client.mjs"
     with ThreadPoolExecutor() as pool:
         done = pool.submit(run, node(), script, node_modules(), json.dumps(plan), check=True)
         for tally in tallies:

@@ -208,7 +208,11 @@ def recreate(s, *topics):
 @pytest.mark.parametrize(("more", "unseen"), [(10, False), (40, True)], ids=["short", "long"])
 def test_topics_that_are_made_anew_are_read_from_their_start(stack, more, unseen):
     """A new topic that is long by the next fetch has the old offset too, so no fetch fails."""
-    s = stack(RULES)
+    s = stack(RULES, wardens=0, executors=0)
+    # With more, the one new job could fill its partition up to the executor's old offset.
+    s.run("topics", "--create", "--partitions", 1)
+    s.start_warden()
+    s.start_executor()
     s.publish("requests.worker", *stream(0, 20))
     assert_each_once(s, 20)
     wait_for(lambda: s.committed("intake", "requests.worker") == 20)
