@@ -2,6 +2,7 @@
 #include "common/urlencode.h"
 #include "tests/unit/unit.h"
 #include "warden/present/describe.h"
+#include "warden/present/describe_changes.h"
 #include "warden/web/template.h"
 
 #include <json-c/json_tokener.h>
@@ -74,6 +75,20 @@ static void add_facts(struct buf *out, struct facts facts)
 
 #define STEPS(element) "{'run':{'steps':[{'when':'always','pipeline':[" element "]}]}}"
 
+/* JSON with single quotes. */
+static const struct json *parse_row(struct arena *arena, const char *row)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(MIB);
+    struct error err = {0};
+    struct str text = {0};
+    const struct json *value = NULL;
+    for (const char *c = row; *c; c++)
+        buf_add_byte(&json, (char)(*c == '\'' ? '"' : *c));
+    EXPECT_OK(buf_finish(&json, &text, &err));
+    EXPECT_OK(json_parse(arena, text, JSON_MESSAGE_DEPTH, &value, &err));
+    return value;
+}
+
 TEST(descriptions_leave_nothing_out)
 {
     static const struct {
@@ -106,19 +121,52 @@ TEST(descriptions_leave_nothing_out)
         CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
         struct error err = {0};
         struct str text = {0};
-        const struct json *action = NULL;
         struct description description = {0};
-        for (const char *c = rows[i].action; *c; c++)
-            buf_add_byte(&out, (char)(*c == '\'' ? '"' : *c));
-        EXPECT_OK(buf_finish(&out, &text, &err));
-        EXPECT_OK(json_parse(&arena, text, JSON_MESSAGE_DEPTH, &action, &err));
-        EXPECT_OK(describe_action(&arena, action, &description, &err));
-        buf_clear(&out);
+        EXPECT_OK(describe_action(&arena, parse_row(&arena, rows[i].action), &description, &err));
         add_facts(&out, description.run);
         add_facts(&out, description.parameters);
         add_facts(&out, description.sandbox);
         EXPECT_OK(buf_finish(&out, &text, &err));
         EXPECT(strstr(text.ptr, rows[i].part), "%s: got %s", rows[i].action, text.ptr);
+    }
+}
+
+TEST(change_sets_say_what_they_do_not_show)
+{
+    static const struct {
+        const char *changes, *part;
+        bool has_content;
+    } rows[] = {
+        {"{'skipped':[{'path':'/p','why':'a FIFO'}]}", "/p (a FIFO)\n", false},
+        {"{'conflicts':['/a\\n']}", "/a\\n\n", false},
+        {"{'ignored':2}", "2 files that git ignores", false},
+        {"{'files':[{'path':'/a','diff_cut':true}]}", "no room for the diff of 1 file.", true},
+        {"{'files':[{'path':'/a','plus':1,'masked':true}]}", "where it says [masked]", true},
+        {"{'files':[{'path':'/a','binary':true}]}", "/a (binary)", true},
+        {"{'files':[{'path':'/a','type':'folder','holds':7}]}", "with 7 changed files", true},
+        {"{'deleted':2,'omitted':['/b'],'files':[{'path':'/a','change':'deleted','minus':1},"
+         "{'path':'/b','change':'deleted'}]}",
+         "1 file: 1 deleted; 1 left out", false},
+        {"{'git':[{'commits':[{'id':'a','differs':true}]}]}", "(differs from the diffs)", true},
+        {"{'git':[{'commits':[{'id':'index'}],'more_commits':2}]}", "2 commits\n", true},
+        {"{'git':[{'refs':[{'name':'r','old':'a','rewrites':true}]}]}", "history, deleted", true},
+        {"{'git':[{'unverified':'why'}]}", "could not be verified in 1 checkout", true},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+        CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
+        struct error err = {0};
+        struct str text = {0};
+        struct changes_description got = {0};
+        EXPECT_OK(describe_changes(&arena, parse_row(&arena, rows[i].changes), &got, &err));
+        buf_printf(&out, "%.*s\n", STR_ARG(got.summary));
+        for (size_t j = 0; j < CHANGE_GROUP_COUNT; j++)
+            describe_change_group(&out, &got.groups[j], "", SIZE_MAX);
+        for (size_t j = 0; j < got.note_count; j++)
+            buf_add(&out, got.notes[j]);
+        EXPECT_OK(buf_finish(&out, &text, &err));
+        EXPECT(strstr(text.ptr, rows[i].part) && got.has_content == rows[i].has_content,
+               "%s: got %s", rows[i].changes, text.ptr);
     }
 }
 
@@ -128,6 +176,7 @@ int main(void)
         cmocka_unit_test(templates_escape_and_choose),
         cmocka_unit_test(fields_are_decoded),
         cmocka_unit_test(descriptions_leave_nothing_out),
+        cmocka_unit_test(change_sets_say_what_they_do_not_show),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,6 +28,8 @@ static bool print_summary(struct arena *arena, const struct json *item, struct e
     buf_printf(&line, "%.*s  %.*s  %.*s  %.*s", STR_ARG(json_get_string(item, "id")),
                STR_ARG(json_get_string(item, "agent")), STR_ARG(json_get_string(item, "tool_name")),
                STR_ARG(brief));
+    const struct str changes = json_get_string(item, "changes_summary");
+    buf_printf(&line, "%s%.*s", changes.len && brief.len ? "  " : "", STR_ARG(changes));
     return print_visible_line(&line, err);
 }
 
@@ -50,9 +52,9 @@ static bool list(const struct config *config, bool as_json, struct error *err)
 
 static bool print_request(struct arena *arena, const struct json *request, struct error *err)
 {
-    static const char *const keys[] = {"status",     "agent",      "tool_name",
-                                       "request_id", "session_id", "created_at",
-                                       "expires_at", "digest",     "replaced_by"};
+    static const char *const keys[] = {"status",      "agent",      "tool_name",  "request_id",
+                                       "session_id",  "created_at", "expires_at", "digest",
+                                       "replaced_by", "undoes",     "undone_by"};
     CLEANUP(buf_release) struct buf out = buf_with_limit(TERMINAL_VIEW_BYTES);
     buf_add_text(&out, "Request ");
     text_add_visible(&out, json_get_string(request, "id"), TEXT_ONE_LINE);

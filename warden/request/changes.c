@@ -18,6 +18,19 @@ static bool audit_changes(struct txn *txn, const struct request_row *row,
     return audit_add(txn, "changes.listed", audit_about(row, STR("")), &payload, err);
 }
 
+/* For lists of requests. */
+static bool summarise(struct txn *txn, struct request_row *row, const struct json *action,
+                      const struct json *changes, struct error *err)
+{
+    struct str counts = {0};
+    row->changes_summary = STR("");
+    return change_set_is_empty(changes) ||
+           (describe_changes_briefly(&txn->arena, changes, &counts, err) &&
+            arena_printf(&txn->arena, &row->changes_summary, err, "%s%.*s",
+                         change_set_is_applied_by(action) ? "" : "With staged changes in place. ",
+                         STR_ARG(counts)));
+}
+
 static bool take_changes(struct txn *txn, struct request_row *row, const struct request_row *job,
                          struct error *err)
 {
@@ -34,8 +47,7 @@ static bool take_changes(struct txn *txn, struct request_row *row, const struct 
     if (!job->findings.len)
         return fail(err, ERR_INVALID, "the executor listed changes, but gave no findings");
     row->changes = job->id;
-    return describe_changes_briefly(&txn->arena, change_set_of(report), &row->changes_summary,
-                                    err) &&
+    return summarise(txn, row, action, change_set_of(report), err) &&
            audit_changes(txn, row, change_set_of(report), err);
 }
 

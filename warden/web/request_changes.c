@@ -69,6 +69,8 @@ bool request_changes_put(struct exchange *x, struct doc data, const struct reque
     const struct json *changes = view->changes;
     if (!changes && was_applied) /* who is not shown the diffs still sees the result's list */
         changes = change_set_of(view->result);
+    if (!is_apply && change_set_is_empty(changes) && !json_get_bool(changes, "changed"))
+        return true;
     if (!changes)
         return true;
 

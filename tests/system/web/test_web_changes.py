@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from harness.agents import Agent
 from harness.programs import run, wait_for
-from harness.slack import wait_until_sent
+from harness.slack import TEAM, wait_until_sent
 from harness.terminal import on_terminal
 from harness.web import ask, button, open_as, signed_in
 
@@ -42,6 +42,7 @@ def s(module_stack, slack):
     s = module_stack(RULES, slack.bot_settings())
     s.token, s.second = s.add_user("approver1"), s.add_user("approver2")
     s.auditor = s.add_user("auditor1", role="auditor")
+    s.run("user", "set", "approver1", "--slack", f"{TEAM}:U0ONE")
     return s
 
 
@@ -228,6 +229,12 @@ def test_a_job_that_is_not_contained_is_shown_with_what_it_would_run(s, work, pa
     expect(page.locator(".diff .added")).to_have_text("+echo surprise")
     expect(page.get_by_role("checkbox")).to_have_count(0)
     assert page.locator(".card").first.get_attribute("id") == "action"
+    listing = s.run("approvals", "list", settings={"token": s.token}).stdout
+    assert "With staged changes in place. 1 file: 1 added" in listing
+
+    page.goto(s.url + Work(s).ask("publish", script="true").path)
+    expect(page.locator("#action")).to_be_visible()
+    expect(page.locator("#changes")).to_have_count(0)
 
 
 @pytest.mark.parametrize(
@@ -247,6 +254,9 @@ def test_slack_gets_no_content_and_approves_only_what_it_shows(
     assert line.format(work.at) in message.text
     assert "CONTENT" not in message.text
     assert list(message.buttons()) == buttons
+    forged = message.buttons()["Deny"] | {"action_id": "approve"}
+    reply = slack.click(s, forged, "U0ONE").text
+    assert ("Approved" if "Approve" in buttons else "only on the web page") in reply
 
 
 def test_the_terminal_shows_the_diff_as_text(s, work):

@@ -137,8 +137,10 @@ bool terminal_view_add_changes(struct buf *out, struct arena *arena, const struc
                                struct error *err)
 {
     struct changes_description description = {0};
-    if (!changes || !describe_changes(arena, changes, &description, err))
-        return !changes;
+    if (change_set_is_empty(changes) && !json_get_bool(changes, "changed"))
+        return true;
+    if (!describe_changes(arena, changes, &description, err))
+        return false;
     add_line(out, "\nStaged changes: ", description.summary);
     if (json_get_bool(changes, "changed"))
         buf_add_text(out, "  " CHANGES_HAVE_CHANGED "\n");

@@ -108,9 +108,9 @@ static bool load_changes(struct txn *txn, struct approval_message *out, struct e
     const struct json *changes = NULL;
     if (!changes_load(txn, out->row, &changes, err))
         return false;
-    if (!changes)
-        return true;
     out->changes_digest = json_get_string(changes, "digest");
+    if (change_set_is_empty(changes))
+        return true;
     out->changes = ARENA_NEW(&txn->arena, struct changes_description, 1, err);
     return out->changes && describe_changes(&txn->arena, changes, out->changes, err);
 }
