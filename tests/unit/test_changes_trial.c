@@ -97,6 +97,29 @@ TEST(commits_are_judged_by_their_files)
                rows[i].changes);
 }
 
+TEST(an_omitted_file_counts_if_a_commit_may_hold_it)
+{
+#define OMITTED(git) "{\"omitted\": [\"/work/run.sh\"], \"git\": [{\"path\": \"/work\", " git "}]}"
+    static const struct {
+        const char *changes;
+        enum verdict want;
+    } rows[] = {
+        {OMITTED("\"commits\": [{\"files\": [\"a\"]}]"), VERDICT_ALLOW},
+        {OMITTED("\"commits\": [{\"files\": [\"run.sh\"]}]"), VERDICT_ASK},
+        {OMITTED("\"commits\": [{\"files\": [\"a\"], \"more_files\": 1}]"), VERDICT_ASK},
+        {OMITTED("\"more_commits\": 1"), VERDICT_ASK},
+    };
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
+    CLEANUP(rules_freep)
+    struct rules *rules = load(
+        &arena,
+        TOOLS ALL(
+            "allow") "  - {id: sh, tool: apply, changes: {any: {glob: '**/*.sh'}}, then: ask}");
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++)
+        EXPECT(decide(&arena, rules, "apply", rows[i].changes).verdict == rows[i].want, "%s",
+               rows[i].changes);
+}
+
 TEST(either_set_of_a_pair_gets_its_trial)
 {
     static const char *const texts[] = {
@@ -136,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(who_needs_a_trial),
         cmocka_unit_test(commits_are_judged_by_their_files),
+        cmocka_unit_test(an_omitted_file_counts_if_a_commit_may_hold_it),
         cmocka_unit_test(either_set_of_a_pair_gets_its_trial),
         cmocka_unit_test(a_diff_sees_what_its_tool_sees),
     };

@@ -60,7 +60,8 @@ struct tally {
     const struct condition *test;
     const struct scope *scope;
     size_t met, missed;
-    bool is_partial; /* more changes than these paths tell */
+    bool is_partial;  /* more changes than these paths tell */
+    bool is_abridged; /* commits hold some of the changed files without naming them */
 };
 
 static bool count_path(struct tally *tally, struct str base, struct str path, struct error *err)
@@ -80,14 +81,16 @@ static bool count_path(struct tally *tally, struct str base, struct str path, st
 /* A commit may hold a file that the working tree does not. */
 static bool count_commits(struct tally *tally, const struct json *git, struct error *err)
 {
-    int64_t unlisted = 0;
-    tally->is_partial |= json_get_int(git, "more_commits", &unlisted) && unlisted > 0;
+    if (json_get(git, "more_commits"))
+        tally->is_partial = tally->is_abridged = true;
     JSON_EACH (ref, json_get(git, "refs"))
         tally->is_partial |= json_get_bool(ref, "rewrites");
-    JSON_EACH (commit, json_get(git, "commits"))
+    JSON_EACH (commit, json_get(git, "commits")) {
+        tally->is_abridged |= json_get(commit, "more_files") != NULL;
         JSON_EACH (file, json_get(commit, "files"))
             if (!count_path(tally, json_get_string(git, "path"), file->text, err))
                 return false;
+    }
     return true;
 }
 
@@ -100,6 +103,10 @@ static bool paths_hold(const struct condition *test, enum then then, const struc
             return false;
     JSON_EACH (git, json_get(changes, "git"))
         if (!count_commits(&tally, git, err))
+            return false;
+    /* Leaving a file out does not take it out of a commit. */
+    JSON_EACH (path, tally.is_abridged ? json_get(changes, "omitted") : NULL)
+        if (!count_path(&tally, (struct str){0}, path->text, err))
             return false;
     *holds = tally.met > 0 && (str_is(test->node->key->text, "any") ||
                                (tally.missed == 0 && !(tally.is_partial && then == THEN_ALLOW)));
