@@ -14,6 +14,7 @@ static const char usage[] =
     "[FILE]\n"
     "\n"
     "Prints the verdict on each request. Nothing runs, and no server is needed.\n"
+    "It prints `depends` where only a session's staged changes could settle the verdict.\n"
     "It starts a sandbox only to parse code, where a rule names `imports` or `calls`.\n"
     "FILE holds JSON Lines, one request or an array; without it, standard input is read.\n"
     "Limits and marks are kept from one request to the next: what is allowed is taken to succeed.\n"
@@ -42,7 +43,7 @@ static bool print_as_json(const struct decision *decision, const struct trace *t
                           struct error *err)
 {
     CLEANUP(doc_release) struct doc doc = doc_new_object(VERDICT_BYTES);
-    doc_text(doc, "verdict", verdict_name(decision->verdict));
+    doc_text(doc, "verdict", verdict_text_word(decision));
     if (decision->rule.len > 0)
         doc_string(doc, "rule", decision->rule);
     else

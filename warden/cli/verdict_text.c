@@ -34,11 +34,16 @@ static void add_watch(struct buf *out, const struct watch_report *watch)
     buf_add_byte(out, '\n');
 }
 
+const char *verdict_text_word(const struct decision *decision)
+{
+    return decision->changes_trial ? "depends" : verdict_name(decision->verdict);
+}
+
 void verdict_text_add(struct buf *out, struct str tool, const struct decision *decision,
                       const struct trace *trace)
 {
     enum { TOOL_SHOWN_BYTES = 128 };
-    buf_printf(out, "%-8s", verdict_name(decision->verdict));
+    buf_printf(out, "%-8s", verdict_text_word(decision));
     text_add_visible(out, tool.len > 0 ? text_prefix(tool, TOOL_SHOWN_BYTES) : STR("-"),
                      TEXT_ONE_LINE);
     if (decision->rule.len > 0)

@@ -177,7 +177,7 @@ def test_check_says_when_the_verdict_depends_on_the_changes(author):
     deletions = {"changes": {"deleted": {"min": 1}}, "then": "deny"}
     for rules, verdict, depends in [
         ([{"then": "allow"}], "allow", False),
-        ([{"then": "allow"}, deletions], "deny", True),
+        ([{"then": "allow"}, deletions], "depends", True),
         ([{"then": "ask"}, deletions], "ask", True),
         ([{"then": "deny"}, deletions], "deny", False),
     ]:

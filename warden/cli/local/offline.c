@@ -15,7 +15,8 @@ static bool decide_without_changes(struct offline *offline, const struct offline
     const struct decision with_none = local_state_decide(offline->state, offline->rules, q->agent,
                                                          q->request, evidence, q->now_ms, arena);
     if (depends && with_none.verdict != VERDICT_ASK) {
-        out->reason = STR(DEPENDS " Try some with `warden rules test`.");
+        out->reason =
+            STR(DEPENDS " To try some, give a case `changes` and run `warden rules test`.");
         return true;
     }
     *out = with_none;
