@@ -290,6 +290,7 @@ static void put_line(const struct listing *listing, const struct line *line, boo
     put_flag(out, "binary", line->diff.is_binary);
     put_flag(out, "masked", line->diff.is_masked);
     if (listing->options->diffs == LISTING_DIFFS_IN_JSON) {
+        put_count(out, "bytes", line->after.size);
         json_put_optional(out, "diff", with_diff ? line->diff.hunks : STR(""));
         put_flag(out, "diff_cut", line->diff.is_cut || (!with_diff && line->diff.hunks.len));
     }

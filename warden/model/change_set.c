@@ -65,22 +65,29 @@ static bool parse_buf(struct arena *arena, const struct buf *json, const struct 
     return buf_finish(json, &text, err) && json_parse(arena, text, JSON_MESSAGE_DEPTH, out, err);
 }
 
+/* What the file adds to the change set's member of this name. */
+static int64_t share_of(const struct json *file, const char *sum)
+{
+    int64_t share = 0;
+    return json_get_int(file, sum, &share) ? share : str_is(json_get_string(file, "change"), sum);
+}
+
 bool change_set_remainder(struct arena *arena, const struct json *changes,
                           const struct json *omitted, const struct json **out, struct error *err)
 {
-    static const char *const kinds[] = {"added", "modified", "deleted"};
+    static const char *const sums[] = {"added", "modified", "deleted", "bytes"};
     struct str_list gone = {0};
     if (!sort_paths(arena, omitted, gone, &gone, err))
         return false;
-    int64_t left_out[ARRAY_LEN(kinds)] = {0};
+    int64_t left_out[ARRAY_LEN(sums)] = {0};
     CLEANUP(buf_release) struct buf json = buf_with_limit(RESULT_MAX_BYTES);
     json_open(&json, NULL, '{');
-    put_other_members(&json, changes, "added modified deleted files");
+    put_other_members(&json, changes, "added modified deleted bytes files");
     json_open(&json, "files", '[');
     JSON_EACH (file, json_get(changes, "files")) {
         if (has_path(gone, json_get_string(file, "path"))) {
-            for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-                left_out[i] += str_is(json_get_string(file, "change"), kinds[i]);
+            for (size_t i = 0; i < ARRAY_LEN(sums); i++)
+                left_out[i] += share_of(file, sums[i]);
             continue;
         }
         json_open(&json, NULL, '{');
@@ -88,10 +95,10 @@ bool change_set_remainder(struct arena *arena, const struct json *changes,
         json_close(&json, '}');
     }
     json_close(&json, ']');
-    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(sums); i++) {
         int64_t count = 0;
-        if (json_get_int(changes, kinds[i], &count))
-            json_put_int(&json, kinds[i], count - left_out[i]);
+        if (json_get_int(changes, sums[i], &count))
+            json_put_int(&json, sums[i], count - left_out[i]);
     }
     json_close(&json, '}');
     return parse_buf(arena, &json, out, err);

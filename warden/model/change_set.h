@@ -15,8 +15,7 @@ const struct json *change_set_of(const struct json *report);
 bool change_set_is_empty(const struct json *changes);
 bool change_set_is_applied_by(const struct json *action);
 
-/* Without its diffs, and without the files in `omitted`, a list of paths or NULL. `bytes` stays
- * that of the whole. */
+/* Without its diffs, and without the files in `omitted`, a list of paths or NULL. */
 MUST_CHECK bool change_set_remainder(struct arena *arena, const struct json *changes,
                                      const struct json *omitted, const struct json **out,
                                      struct error *err);

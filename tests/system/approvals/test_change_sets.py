@@ -46,6 +46,8 @@ rules:
   - {id: no-hooks, tool: apply, changes: {any: {glob: '**/.git/hooks/**'}}, then: deny}
   - {id: asks, tool: [pair, previewed, publish], then: ask}
   - {id: two, tool: pair, changes: {deleted: {min: 1}}, then: ask, approval: {count: 2}}
+  - {id: large, tool: pair, changes: {bytes: {min: 1000}}, then: ask, approval: {count: 2}}
+  - {id: scripts, tool: pair, changes: {any: {glob: '**/*.sh'}}, then: ask, approval: {count: 2}}
   - {id: granted, tool: granted, then: ask, approval: {grant: {for: 1h}}}
   - {id: peek, tool: peek, then: allow}
 """
@@ -220,8 +222,8 @@ def test_changes_that_were_not_shown_go_back_to_the_rules(session):
     assert content(session.folder) == FILES
 
 
-def test_what_a_rule_allowed_is_bound_too(s, session):
-    """A lock holds the apply between its trial and its job, while the session deletes a file."""
+def stale_apply(s, session, command, earlier_attempts=0):
+    """A lock holds the apply between its trial and its job, while the session runs a command."""
     session.shell("echo more >>a")
     with psycopg.connect(s.database) as holder:
         s.executors[0].signal(signal.SIGSTOP)
@@ -232,7 +234,26 @@ def test_what_a_rule_allowed_is_bound_too(s, session):
         finally:
             s.executors[0].signal(signal.SIGCONT)
         wait_for(lambda: s.sql("SELECT 1 FROM requests WHERE id = %s AND result <> ''", side))
-        session.shell("rm b")
+        session.shell(command)
+        holder.execute(
+            "UPDATE requests SET attempt = %s WHERE id = %s", [earlier_attempts, request]
+        )
+    return request, request_id
+
+
+def test_an_apply_that_is_stale_five_times_fails(s, session):
+    _, request_id = stale_apply(s, session, "echo new >d", earlier_attempts=4)
+    result = s.result("worker", request_id)
+    assert (result["status"], result["retryable"]) == ("failed", True)
+    assert "kept changing" in result["reason"] and content(session.folder) == FILES
+
+    request, request_id = stale_apply(s, session, "echo newer >d", earlier_attempts=3)
+    assert s.result("worker", request_id)["status"] == "succeeded"
+    assert events(s, request, "job.stale") and content(session.folder)["d"] == "newer\n"
+
+
+def test_what_a_rule_allowed_is_bound_too(s, session):
+    request, request_id = stale_apply(s, session, "rm b")
     result = s.result("worker", request_id, final=False)
     assert (result["status"], result["rule"]) == ("pending", "deletions")
     assert events(s, request, "job.stale") and content(session.folder) == FILES
@@ -294,17 +315,30 @@ def test_omissions_add_up_and_stay_staged(s, session):
     assert content(session.folder) == {"a": "one\n", "b": "two\n", "d": "new\n"}
     output = asked.result()["output"]
     assert output["changes"]["omitted"] == ["/work/a", "/work/b"] and "/work/b" in output["stdout"]
-    assert [e["omit"] for e in events(s, asked.id, "approval.given")] == [
+    assert [sorted(e["omit"]) for e in events(s, asked.id, "approval.given")] == [
         ["/work/a"],
         ["/work/a", "/work/b"],
     ]
     assert session.shell("ls; cat a") == "a\nd\none\nmore\n"
 
 
-def test_the_rules_judge_what_is_left(session):
-    session.shell("echo more >>a; rm b")
+@pytest.mark.parametrize("command", ["rm b", "seq 1000 >b"])
+def test_the_rules_judge_what_is_left(session, command):
+    session.shell(f"echo more >>a; {command}")
     assert approve(session.ask("pair"), "--omit", "/work/b") == "succeeded"  # with one approval
     assert content(session.folder) == FILES | {"a": "one\nmore\n"}
+
+
+def test_leaving_out_a_committed_file_spares_no_approval(s, session):
+    """The commit has too many files for its list to name the script."""
+    git = "git -c safe.directory=/work -c user.name=job -c user.email=job@warden.invalid"
+    session.shell(f"{git} init -q; rm -r .git/hooks; touch $(seq 120) z.sh")
+    session.shell(f"{git} add .; {git} commit -qm many")
+    asked = session.ask("pair")
+    [commit] = look(asked)["changes"]["git"][0]["commits"]
+    assert commit["more_files"] and "z.sh" not in commit["files"]
+    assert approve(asked, "--omit", "/work/z.sh") == "pending"
+    assert approve(asked, token=s.second) == "succeeded"
 
 
 def test_a_job_that_is_not_contained_is_bound_to_what_it_would_run(s, session):

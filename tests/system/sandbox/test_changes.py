@@ -48,6 +48,8 @@ def test_the_list_has_each_change_and_nothing_that_was_only_touched(stage):
     report = staged.list()
     files = {path: file | {"path": 0} for path, file in listed(report).items()}
     assert [*files] == sorted(files)
+    sizes = {path: file.pop("bytes") for path, file in files.items() if "bytes" in file}
+    assert (sizes["bin"], sizes["new/f"], sum(sizes.values())) == (2, 6, 68)
     assert files == {
         path: {"path": 0, "change": change, **more}
         for path, change, more in [
