@@ -1,7 +1,7 @@
 /* hidden - keep a job from the paths that the executor found for `hide` (staging/hide.h).
  *
- * In a staged mount a whiteout makes each one absent. In any other it is covered by an empty file or
- * folder that nobody may read. The kernel lets no mount point be renamed, removed or linked.
+ * In a staged mount a whiteout makes each one absent. In any other it is covered by an empty file
+ * or folder that nobody may read. The kernel lets no mount point be renamed, removed or linked.
  */
 #pragma once
 #include "executor/sandbox/sandbox_spec.h"
