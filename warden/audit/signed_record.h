@@ -7,7 +7,7 @@
 #pragma once
 #include "common/json.h"
 #include "common/sign.h"
-#include "warden/model/chain.h"
+#include "warden/model/hash_chain.h"
 
 #define SIGNED_RECORD_MAX_BYTES (15 * MIB)
 

@@ -4,7 +4,7 @@
 #include "warden/cli/api_client.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local/executor.h"
+#include "warden/cli/local/child_executor.h"
 #include "warden/cli/print.h"
 #include "warden/model/change_set.h"
 
@@ -42,12 +42,12 @@ static bool undo_here(const char *config_path, struct arena *arena, struct str r
 {
     if (!request_is_id(request_id))
         return fail(err, ERR_INVALID, "\"%.*s\" is no request_id", STR_ARG(request_id));
-    CLEANUP(local_executor_stop) struct local_executor executor = {.config_path = config_path};
+    CLEANUP(child_executor_stop) struct child_executor executor = {.config_path = config_path};
     struct str id, action;
     return arena_printf(arena, &id, err, LOCAL_JOB_PREFIX "%.*s", STR_ARG(request_id)) &&
            change_set_write_undo(arena, NULL, id, &action, err) &&
-           local_executor_start(&executor, arena, err) &&
-           local_executor_run(&executor, STR("undo"), action, arena, out, err);
+           child_executor_start(&executor, arena, err) &&
+           child_executor_run(&executor, STR("undo"), action, arena, out, err);
 }
 
 static bool print_outcome(const struct json *result, bool is_local, struct error *err)

@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local/offline.h"
+#include "warden/cli/local/offline_check.h"
 #include "warden/cli/print.h"
 #include "warden/cli/request_file.h"
 #include "warden/cli/verdict_text.h"

@@ -29,7 +29,7 @@ struct exec {
     const struct agent *agent;
     struct local_state *state;
     struct local_origin origin;
-    struct local_executor executor;
+    struct child_executor executor;
     struct str user; /* who answers on the terminal */
     int64_t count;
 };
@@ -86,9 +86,9 @@ static bool carry_out(struct exec *exec, const struct action *action, struct are
     if (!action->runs) {
         result->status = STATUS_ALLOWED;
         result->parameters = action->parameters;
-    } else if (!local_executor_start(&exec->executor, arena, err)) {
+    } else if (!child_executor_start(&exec->executor, arena, err)) {
         set_status(result, STATUS_FAILED, err->text);
-    } else if (!local_executor_run(&exec->executor, result->request_id, action->json, arena,
+    } else if (!child_executor_run(&exec->executor, result->request_id, action->json, arena,
                                    &report, err) ||
                !result_from_report(report, result, err)) {
         set_status(result, STATUS_UNKNOWN, err->text);
@@ -143,7 +143,7 @@ static bool try_once(struct exec *exec, struct attempt *attempt, struct arena *a
     decide_again(exec, attempt, result->request_id, arena);
     if (decision->code_check) {
         attempt->evidence.findings =
-            local_executor_inspect(&exec->executor, decision->code_check, arena);
+            child_executor_inspect(&exec->executor, decision->code_check, arena);
         decide_again(exec, attempt, result->request_id, arena);
     }
     if (decision->changes_trial) {
@@ -285,7 +285,7 @@ int cmd_exec(int argc, char **argv)
         .executor = {.config_path = args.config_path, .secrets = rules_secrets(rules)},
         .user = account ? str_from(account->pw_name) : STR("terminal")};
     const int code = answer_all(&exec, args.operands[0]);
-    local_executor_stop(&exec.executor);
+    child_executor_stop(&exec.executor);
     local_origin_release(&exec.origin);
     return code;
 }

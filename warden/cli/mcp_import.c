@@ -4,7 +4,7 @@
 #include "warden/authoring/mcp_draft.h"
 #include "warden/authoring/yaml_write.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local/executor.h"
+#include "warden/cli/local/child_executor.h"
 #include "warden/policy/rules.h"
 
 #include <limits.h>
@@ -182,7 +182,7 @@ static void show_log(const struct json *output)
         log_info("network: %.*s", STR_ARG(refusal->text));
 }
 
-static bool list_tools(struct arena *arena, struct local_executor *executor, struct str agent,
+static bool list_tools(struct arena *arena, struct child_executor *executor, struct str agent,
                        const struct mcp_server *server, const struct json **out, struct error *err)
 {
     const struct scope scope = {.agent = agent, .session = STR("import")};
@@ -196,8 +196,8 @@ static bool list_tools(struct arena *arena, struct local_executor *executor, str
 
     struct str text;
     const struct json *report = NULL;
-    if (!buf_finish(&action, &text, err) || !local_executor_start(executor, arena, err) ||
-        !local_executor_run(executor, STR("import"), text, arena, &report, err))
+    if (!buf_finish(&action, &text, err) || !child_executor_start(executor, arena, err) ||
+        !child_executor_run(executor, STR("import"), text, arena, &report, err))
         return false;
     *out = json_get(json_get(json_get(report, "output"), "mcp"), "tools");
     if (*out)
@@ -230,8 +230,8 @@ static int run_import(const struct import *import)
         !load_server(&arena, &out, import, rules, &draft, &server, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    CLEANUP(local_executor_stop)
-    struct local_executor executor = {.config_path = import->config,
+    CLEANUP(child_executor_stop)
+    struct child_executor executor = {.config_path = import->config,
                                       .secrets = rules ? rules_secrets(rules) : NULL};
     struct str_list tools;
     if (!list_tools(&arena, &executor, str_from(import->agent ?: "import"), server, &draft.listed,

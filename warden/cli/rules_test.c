@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
-#include "warden/cli/local/offline.h"
+#include "warden/cli/local/offline_check.h"
 #include "warden/cli/print.h"
 #include "warden/cli/verdict_text.h"
 #include "warden/policy/cases.h"

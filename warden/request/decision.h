@@ -3,7 +3,7 @@
  * On a request's arrival these fill in its one event: see received_event.h.
  */
 #pragma once
-#include "warden/request/prompt.h"
+#include "warden/request/approval_prompt.h"
 
 /* Gives the row its action, audits the decision, raises its alert and reserves what it takes of
  * limits. One that needs a trial or has a `lookup` is no verdict yet, and gets no event. */

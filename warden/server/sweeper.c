@@ -1,7 +1,7 @@
 #include "warden/server/sweeper.h"
 #include "common/program.h"
+#include "warden/request/approval_prompt.h"
 #include "warden/request/job_queue.h"
-#include "warden/request/prompt.h"
 #include "warden/request/trial_sweep.h"
 #include "warden/runtime/backoff.h"
 

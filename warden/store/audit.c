@@ -1,5 +1,5 @@
 #include "warden/store/audit.h"
-#include "warden/model/chain.h"
+#include "warden/model/hash_chain.h"
 #include "warden/model/mask.h"
 #include "warden/store/connection.h"
 

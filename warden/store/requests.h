@@ -24,7 +24,7 @@ struct request_row {
     int64_t changed_at;
     int64_t due_at; /* while open: the end of the wait, of the job's deadline or of its lease */
 
-    struct str prompt;      /* see warden/request/prompt.h; empty if nobody was asked */
+    struct str prompt;      /* see warden/request/approval_prompt.h; empty if nobody was asked */
     struct str replaced_by; /* the request that took the prompt over */
 
     struct str parent; /* not empty: this is no request but a side job (warden/request/trial.h) */

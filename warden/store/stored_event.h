@@ -5,7 +5,7 @@
  *          transaction's arena, is gone when it returns. Visitors may run queries.
  */
 #pragma once
-#include "warden/model/chain.h"
+#include "warden/model/hash_chain.h"
 #include "warden/store/store.h"
 
 struct stored_event {

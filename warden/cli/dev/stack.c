@@ -11,7 +11,7 @@
 #include "warden/cli/dev/logins.h"
 #include "warden/cli/dev/settings.h"
 #include "warden/cli/local/environment.h"
-#include "warden/store/server_info.h"
+#include "warden/store/postgres_info.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -92,7 +92,7 @@ static bool ready_kafka(void)
 
 static bool ready_postgres(void)
 {
-    return server_info_ping(getenv("WARDEN_POSTGRES"));
+    return postgres_info_ping(getenv("WARDEN_POSTGRES"));
 }
 
 /* After a crash, a group still lists the members of the last run for a while. */

@@ -1,10 +1,10 @@
 #include "warden/cli/doctor/doctor.h"
+#include "warden/store/postgres_info.h"
 #include "warden/store/roles.h"
-#include "warden/store/server_info.h"
 
 enum { OLDEST_VERSION = 14 };
 
-static void judge_tls(const struct server_info *info, struct findings *findings)
+static void judge_tls(const struct postgres_info *info, struct findings *findings)
 {
     if (info->is_local)
         findings_add(findings, "  tls", FINDING_HOLDS, "a Unix socket needs none");
@@ -44,7 +44,7 @@ static void judge_schema(const struct config *config, struct findings *findings)
     judge_role(store, findings);
 }
 
-static void judge_durability(const struct server_info *info, struct findings *findings)
+static void judge_durability(const struct postgres_info *info, struct findings *findings)
 {
     if (info->lax_setting[0])
         findings_add(findings, "  commits", FINDING_WEAK,
@@ -57,8 +57,8 @@ static void judge_durability(const struct server_info *info, struct findings *fi
 void doctor_examine_postgres(const struct config *config, struct findings *findings)
 {
     struct error err = {0};
-    struct server_info info;
-    if (!server_info_read(config_text(config, "postgres"), &info, &err)) {
+    struct postgres_info info;
+    if (!postgres_info_read(config_text(config, "postgres"), &info, &err)) {
         findings_add(findings, "postgres", FINDING_FAILED, "%s", err.text);
         return;
     }

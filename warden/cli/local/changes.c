@@ -3,7 +3,7 @@
 #include "warden/model/change_set.h"
 #include "warden/present/changes_view.h"
 
-bool local_changes_list(struct local_executor *executor, const struct decision *decision,
+bool local_changes_list(struct child_executor *executor, const struct decision *decision,
                         bool is_repeat, struct arena *arena, struct local_changes *out,
                         struct result *result, struct error *err)
 {
@@ -12,8 +12,8 @@ bool local_changes_list(struct local_executor *executor, const struct decision *
     struct result settled = {0};
     bool ends = false;
     if (!json_parse(arena, decision->action.json, JSON_MESSAGE_DEPTH, &action, err) ||
-        !local_executor_start(executor, arena, err) ||
-        !local_executor_run(executor, STR("list"), list, arena, &report, err) ||
+        !child_executor_start(executor, arena, err) ||
+        !child_executor_run(executor, STR("list"), list, arena, &report, err) ||
         !change_set_settle(arena, action, report, &settled, &ends, err) ||
         (!ends &&
          !(changes_view_make(arena, change_set_of(report), is_repeat, STR(""), &out->shown, err) &&

@@ -9,20 +9,20 @@ static bool lookup(void *state, struct state_facts *query, struct arena *arena, 
     return local_state_lookup(state, query, clock_now(), arena, err);
 }
 
-static bool run(struct local_executor *executor, bool binds, bool is_repeat, struct arena *arena,
+static bool run(struct child_executor *executor, bool binds, bool is_repeat, struct arena *arena,
                 struct local_preview *preview, struct error *err)
 {
     CLEANUP(config_freep) struct config *config = NULL;
     struct str id;
     if (!config_load(executor->config_path, &config, err) ||
         !arena_printf(arena, &id, err, "side-%.24s", digest_random().hex) ||
-        !local_executor_start(executor, arena, err))
+        !child_executor_start(executor, arena, err))
         return false;
 
     const struct json *report = NULL;
     executor->patience_ms = config_number(config, "preview_deadline");
     executor->wants_findings = binds;
-    const bool ran = local_executor_run(executor, id, preview->dry_run, arena, &report, err);
+    const bool ran = child_executor_run(executor, id, preview->dry_run, arena, &report, err);
     executor->patience_ms = 0;
     executor->wants_findings = false;
     if (!ran)
@@ -40,7 +40,7 @@ static struct local_preview missing(struct arena *arena, struct error *why, bool
                : (struct local_preview){0};
 }
 
-struct local_preview local_preview(struct local_executor *executor, const struct rules *rules,
+struct local_preview local_preview(struct child_executor *executor, const struct rules *rules,
                                    struct local_state *state, const struct decision *decision,
                                    struct arena *arena)
 {
@@ -58,7 +58,7 @@ struct local_preview local_preview(struct local_executor *executor, const struct
                                                                    : missing(arena, &why, false);
 }
 
-bool local_preview_holds(struct local_executor *executor, struct local_preview *preview,
+bool local_preview_holds(struct child_executor *executor, struct local_preview *preview,
                          struct arena *arena)
 {
     const struct str before = preview->findings;

@@ -1,4 +1,4 @@
-#include "warden/model/chain.h"
+#include "warden/model/hash_chain.h"
 
 #include <inttypes.h>
 #include <stdio.h>

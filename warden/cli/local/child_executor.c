@@ -1,4 +1,4 @@
-#include "warden/cli/local/executor.h"
+#include "warden/cli/local/child_executor.h"
 
 #include "common/io.h"
 #include "common/log.h"
@@ -25,7 +25,7 @@ static _Noreturn void become_executor(const char *program, const char *config_pa
     _exit(EXIT_NOT_DONE);
 }
 
-bool local_executor_start(struct local_executor *executor, struct arena *arena, struct error *err)
+bool child_executor_start(struct child_executor *executor, struct arena *arena, struct error *err)
 {
     if (executor->link)
         return true;
@@ -52,7 +52,7 @@ bool local_executor_start(struct local_executor *executor, struct arena *arena, 
     return true;
 }
 
-static bool await_report(const struct local_executor *executor, bool *late)
+static bool await_report(const struct child_executor *executor, bool *late)
 {
     struct pollfd link = {fileno(executor->link), POLLIN, 0};
     *late = executor->patience_ms &&
@@ -62,7 +62,7 @@ static bool await_report(const struct local_executor *executor, bool *late)
     return !*late;
 }
 
-bool local_executor_run(struct local_executor *executor, struct str request_id, struct str action,
+bool child_executor_run(struct child_executor *executor, struct str request_id, struct str action,
                         struct arena *arena, const struct json **report, struct error *err)
 {
     CLEANUP(buf_release) struct buf line = buf_with_limit(RESULT_MAX_BYTES);
@@ -81,25 +81,25 @@ bool local_executor_run(struct local_executor *executor, struct str request_id, 
         io_next_line(executor->link, &line) && buf_finish(&line, &text, err) &&
         json_parse(arena, text, JSON_MESSAGE_DEPTH, report, err))
         return true;
-    local_executor_stop(executor);
+    child_executor_stop(executor);
     return fail(err, late ? ERR_RETRY : ERR_INTERNAL,
                 "the executor ended without a report, so the job may have run");
 }
 
-struct str local_executor_inspect(struct local_executor *executor, const struct action *code_check,
+struct str child_executor_inspect(struct child_executor *executor, const struct action *code_check,
                                   struct arena *arena)
 {
     const struct json *report = NULL;
     struct error err = {0};
-    if (!local_executor_start(executor, arena, &err) ||
-        !local_executor_run(executor, STR("check"), code_check->json, arena, &report, &err))
+    if (!child_executor_start(executor, arena, &err) ||
+        !child_executor_run(executor, STR("check"), code_check->json, arena, &report, &err))
         log_warning("checking the code: %s", err.text);
     else if (!str_is(json_get_string(report, "status"), "succeeded"))
         log_warning("checking the code: %.*s", STR_ARG(json_get_string(report, "reason")));
     return findings_from_report(report);
 }
 
-void local_executor_stop(struct local_executor *executor)
+void child_executor_stop(struct child_executor *executor)
 {
     if (executor->link)
         fclose(TAKE(executor->link));

@@ -1,4 +1,4 @@
-/* local_executor - a `warden-executor run` of our own, for `warden exec` and `warden check`.
+/* child_executor - a `warden-executor run` of our own, for `warden exec` and `warden check`.
  *
  * It starts with the first job, trusts the rule file's mounts and secrets, and ends when we do.
  */
@@ -12,7 +12,7 @@
 #define LOCAL_JOB_PREFIX "exec:"
 
 /* Starts out zeroed, but for the first two. */
-struct local_executor {
+struct child_executor {
     const char *config_path;           /* or NULL */
     const struct secret_list *secrets; /* replace those of its settings; or NULL */
     int64_t patience_ms; /* not 0: a job that takes longer is stopped, with ERR_RETRY */
@@ -23,13 +23,13 @@ struct local_executor {
 };
 
 /* After a failure here nothing has run. */
-MUST_CHECK bool local_executor_start(struct local_executor *executor, struct arena *arena,
+MUST_CHECK bool child_executor_start(struct child_executor *executor, struct arena *arena,
                                      struct error *err);
 /* After a failure here the job may have run, and the executor has to be started again. */
-MUST_CHECK bool local_executor_run(struct local_executor *executor, struct str request_id,
+MUST_CHECK bool child_executor_run(struct child_executor *executor, struct str request_id,
                                    struct str action, struct arena *arena,
                                    const struct json **report, struct error *err);
 /* Runs a decision's `code_check`, and gives its findings. Why it failed goes to the log. */
-struct str local_executor_inspect(struct local_executor *executor, const struct action *code_check,
+struct str child_executor_inspect(struct child_executor *executor, const struct action *code_check,
                                   struct arena *arena);
-void local_executor_stop(struct local_executor *executor);
+void child_executor_stop(struct child_executor *executor);

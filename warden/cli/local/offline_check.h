@@ -1,15 +1,15 @@
-/* offline - decide with no server, for `warden check` and `warden rules test`.
+/* offline_check - decide with no server, for `warden check` and `warden rules test`.
  *
  * Memory:  set `rules`, zero the rest, and end with offline_release().
  */
 #pragma once
-#include "warden/cli/local/executor.h"
+#include "warden/cli/local/child_executor.h"
 #include "warden/policy/stateful/local_state.h"
 
 struct offline {
     const struct rules *rules;
     struct local_state *state;
-    struct local_executor executor; /* started only to parse code */
+    struct child_executor executor; /* started only to parse code */
 };
 
 /* One request, and what is taken to become of it. */

@@ -1,4 +1,4 @@
-/* prompt - bring a request before people, unless there is a reason not to trouble them.
+/* approval_prompt - bring a request before people, unless there is a reason not to trouble them.
  *
  * People see a *prompt*. It begins with one request and is named by that one's id. If the agent
  * asks for the same action again, the new request takes the prompt over, with its place in the

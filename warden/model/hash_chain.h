@@ -1,4 +1,4 @@
-/* chain - the hashes of the audit trail. Pure functions, which writing and verifying share.
+/* hash_chain - the hashes of the audit trail. Pure functions, which writing and verifying share.
  *
  * Each database connection of each process writes a chain of its own, so that no writer waits for
  * another. A chain is registered with its first event, names an event of the chain before it, and

@@ -1,8 +1,9 @@
-/* server_info - how Postgres and the connection to it are set up, whatever the schema's version. */
+/* postgres_info - how Postgres and the connection to it are set up, whatever the schema's version.
+ */
 #pragma once
 #include "common/error.h"
 
-struct server_info {
+struct postgres_info {
     int version; /* 150004 for 15.4 */
     bool is_local, has_tls, is_verified;
     char lax_setting[64]; /* one that is off, so that a commit can be lost; or empty */
@@ -11,6 +12,7 @@ struct server_info {
 };
 
 /* `address` is the setting `postgres`. The error is libpq's own first line. */
-MUST_CHECK bool server_info_read(const char *address, struct server_info *out, struct error *err);
+MUST_CHECK bool postgres_info_read(const char *address, struct postgres_info *out,
+                                   struct error *err);
 /* Whether it takes connections. Needs no login, and waits two seconds at most. */
-bool server_info_ping(const char *address);
+bool postgres_info_ping(const char *address);

@@ -1,4 +1,4 @@
-#include "warden/store/server_info.h"
+#include "warden/store/postgres_info.h"
 #include "warden/store/sql.h"
 
 #include <poll.h>
@@ -67,7 +67,7 @@ static bool is_shared(PGconn *pg, const char *address)
     return false;
 }
 
-bool server_info_read(const char *address, struct server_info *out, struct error *err)
+bool postgres_info_read(const char *address, struct postgres_info *out, struct error *err)
 {
     CLEANUP(PQfinishp) PGconn *pg = connect_to(address);
     if (PQstatus(pg) != CONNECTION_OK)
@@ -81,7 +81,7 @@ bool server_info_read(const char *address, struct server_info *out, struct error
         return fail_as_told(pg, err);
 
     const struct rows rows = {result, 1};
-    *out = (struct server_info){
+    *out = (struct postgres_info){
         .version = PQserverVersion(pg),
         .is_local = !*PQhostaddr(pg), /* a Unix socket */
         .has_tls = PQsslInUse(pg),
@@ -94,7 +94,7 @@ bool server_info_read(const char *address, struct server_info *out, struct error
     return true;
 }
 
-bool server_info_ping(const char *address)
+bool postgres_info_ping(const char *address)
 {
     const char *const keys[] = {"dbname", "connect_timeout", NULL};
     const char *const values[] = {address, "2", NULL};

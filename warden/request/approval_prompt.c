@@ -1,4 +1,4 @@
-#include "warden/request/prompt.h"
+#include "warden/request/approval_prompt.h"
 #include "warden/model/change_set.h"
 #include "warden/request/approval_needs.h"
 #include "warden/request/grant.h"

@@ -1,4 +1,4 @@
-#include "warden/cli/local/offline.h"
+#include "warden/cli/local/offline_check.h"
 
 #include "common/log.h"
 #include "warden/policy/changes/changes_condition.h"
@@ -35,7 +35,7 @@ bool offline_decide(struct offline *offline, const struct offline_question *q, s
     if (out->code_check) {
         if (!offline->executor.link)
             log_info("starting a sandbox, only to parse code; none of it runs");
-        evidence.findings = local_executor_inspect(&offline->executor, out->code_check, arena);
+        evidence.findings = child_executor_inspect(&offline->executor, out->code_check, arena);
         *out = local_state_decide(offline->state, offline->rules, q->agent, q->request, evidence,
                                   q->now_ms, arena);
     }
@@ -56,5 +56,5 @@ void offline_forget(struct offline *offline)
 void offline_release(struct offline *offline)
 {
     offline_forget(offline);
-    local_executor_stop(&offline->executor);
+    child_executor_stop(&offline->executor);
 }
