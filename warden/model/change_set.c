@@ -104,8 +104,8 @@ bool change_set_remainder(struct arena *arena, const struct json *changes,
     return parse_buf(arena, &json, out, err);
 }
 
-bool change_set_omit(struct arena *arena, const struct json *changes, struct str_list paths,
-                     struct str *omitted, struct error *err)
+bool change_set_leave_out(struct arena *arena, const struct json *changes, struct str_list paths,
+                          struct str *omitted, struct error *err)
 {
     const struct json *earlier = NULL;
     struct str_list files = {0}, all = {0};

@@ -21,8 +21,8 @@ MUST_CHECK bool change_set_remainder(struct arena *arena, const struct json *cha
                                      struct error *err);
 /* Adds the paths to *omitted, a list as JSON text or empty. ERR_INVALID, with a sentence, for one
  * that is not among the files. */
-MUST_CHECK bool change_set_omit(struct arena *arena, const struct json *changes,
-                                struct str_list paths, struct str *omitted, struct error *err);
+MUST_CHECK bool change_set_leave_out(struct arena *arena, const struct json *changes,
+                                     struct str_list paths, struct str *omitted, struct error *err);
 
 /* For the report of the trial of `action`, or NULL if it was late. *ends: there is nothing for
  * rules or people to judge, and *result is the request's. That is so if the trial failed, and for

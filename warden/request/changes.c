@@ -84,7 +84,7 @@ bool changes_omit(struct txn *txn, struct request_row *row, struct str_list path
         return false;
     if (!changes || !change_set_is_applied_by(action))
         return fail(err, ERR_INVALID, "Files can be left out only where changes are applied.");
-    if (!change_set_omit(&txn->arena, changes, paths, &omitted, err))
+    if (!change_set_leave_out(&txn->arena, changes, paths, &omitted, err))
         return false;
     if (JOB_HEAD_BYTES + row->action.len + omitted.len > JOB_MESSAGE_BYTES)
         return fail(err, ERR_INVALID,
