@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "executor/changes/writer.h"
+#include "executor/host/host_paths.h"
 #include "executor/system/await.h"
 #include "executor/system/dir.h"
 #include "executor/system/spawn.h"
@@ -22,13 +23,8 @@ enum { TRY_LOCK_EVERY_MS = 5 };
 static bool find_path(const struct config *config, char path[static PATH_MAX])
 {
     const char *workspaces = config_text(config, "executor.workspaces");
-    const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
-    if (workspaces)
-        return snprintf(path, PATH_MAX, "%s/.applied", workspaces) < PATH_MAX;
-    if (state && state[0] == '/')
-        return snprintf(path, PATH_MAX, "%s/warden/applied", state) < PATH_MAX;
-    return home && home[0] == '/' &&
-           snprintf(path, PATH_MAX, "%s/.local/state/warden/applied", home) < PATH_MAX;
+    return workspaces ? snprintf(path, PATH_MAX, "%s/.applied", workspaces) < PATH_MAX
+                      : host_paths_default_journal(path);
 }
 
 static int open_existing(const struct config *config)

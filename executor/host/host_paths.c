@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,6 +38,42 @@ static bool check_hidden(struct view view, const char *ours, const char *kind, c
     return true;
 }
 
+bool host_paths_default_journal(char path[static PATH_MAX])
+{
+    const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
+    if (state && state[0] == '/')
+        return snprintf(path, PATH_MAX, "%s/warden/applied", state) < PATH_MAX;
+    return home && home[0] == '/' &&
+           snprintf(path, PATH_MAX, "%s/.local/state/warden/applied", home) < PATH_MAX;
+}
+
+/* Whether it has one of the folders above this path, and so could make the rest. */
+static bool holds_way_to(struct view view, char *path)
+{
+    char real[PATH_MAX];
+    bool holds = false;
+    for (char *slash = path; !holds && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        holds = realpath(path, real) && sandbox_spec_lies_in(str_from(real), view.path);
+    }
+    return holds;
+}
+
+/* Even if we have another, since the user's next `warden exec` would obey this one. */
+static bool check_journal(struct view view, struct error *err)
+{
+    char path[PATH_MAX];
+    struct error ignored;
+    if (!host_paths_default_journal(path) ||
+        (check_hidden(view, path, "", "", &ignored) &&
+         !(view.writable && holds_way_to(view, path))))
+        return true;
+    return fail(err, ERR_INVALID,
+                "%.*s would give a job the journal of applied changes, %s; mount less, or set "
+                "XDG_STATE_HOME to a folder elsewhere",
+                STR_ARG(view.path), path);
+}
+
 static bool check_view(const struct host_paths *paths, struct view view, struct error *err)
 {
     /* The warden's too, since the two may share a file of settings. */
@@ -51,7 +89,7 @@ static bool check_view(const struct host_paths *paths, struct view view, struct 
             !check_hidden(view, each->file.ptr, "file of the secret", each->name.ptr, err))
             return false;
     return check_hidden(view, paths->workspaces, "folder of the setting", "executor.workspaces",
-                        err);
+                        err) && check_journal(view, err);
 }
 
 bool host_paths_admit(const struct host_paths *paths, struct str *path, enum host_use use,

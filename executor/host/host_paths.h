@@ -2,7 +2,7 @@
  *
  * A path has to lie beneath `executor.mounts`; under `executor.trust_rules` it may lie anywhere.
  * Either way it may not lead through a link that a job could have made (link_trust.h), nor hold a
- * key, a secret's file or the workspaces.
+ * key, a secret's file, the workspaces or the journal of applies.
  *
  * Errors:  ERR_INVALID, with the fix.
  * Threads: any.
@@ -11,6 +11,8 @@
 #include "executor/host/secrets.h"
 #include "executor/sandbox/sandbox_spec.h"
 
+#include <limits.h>
+
 struct host_paths {
     const struct config *config;
     const struct secrets *secrets;
@@ -18,6 +20,9 @@ struct host_paths {
 };
 
 enum host_use { HOST_MOUNT, HOST_MOUNT_WRITABLE, HOST_COPY, HOST_READ };
+
+/* The folder in which applies are journalled without executor.workspaces, if there is one. */
+MUST_CHECK bool host_paths_default_journal(char path[static PATH_MAX]);
 
 /* Replaces *path by one with no link in it. Whoever opens that must follow none. */
 MUST_CHECK bool host_paths_admit(const struct host_paths *paths, struct str *path,

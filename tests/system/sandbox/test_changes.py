@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness.changes import Staged, changes, listed, snapshot
-from harness.jobs import USERS, python, shell, stdout
+from harness.jobs import USERS, mount, python, shell, stdout
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 FILES = "seq 20 >a; echo b >b; mkdir -p d/e; echo 1 >d/one; echo 2 >d/e/two"
@@ -336,6 +336,28 @@ def test_without_a_store_records_are_private_to_the_user_and_last_a_week(host):
     refused(later.run(changes("undo", of=ids[0])), "kept for 7 days")
     stdout(later.run(changes("undo", of=ids[1])))
     assert (staged.real / "b").read_text() == "b\n" and not records[0].exists()
+
+
+def test_no_job_gets_the_journal_or_a_folder_in_which_it_could_make_one(host):
+    home, other = host.folder(), host.folder()
+    (other / "link").symlink_to(home)
+    executor = host.start(env={"HOME": str(other / "link"), "XDG_STATE_HOME": None})
+    staged = Staged(host, executor, FILES)
+
+    def is_refused(folder, **how):
+        layer = {"layer": {"expires_ms": 60000}} if "staged" in how else {}
+        report = executor.run(shell("true"), mounts=[mount(folder) | how], **layer)
+        assert report["status"] == "succeeded" or "set XDG_STATE_HOME" in report["reason"], report
+        return report["status"] != "succeeded"
+
+    assert is_refused(home, staged=True) and is_refused(home, write=True)
+    assert is_refused(other, write=True) and not is_refused(home)
+    staged.shell("echo x >a")
+    stdout(staged.apply())
+    assert is_refused(home) and is_refused(home / ".local/state/warden/applied")
+    (home / ".local/project").mkdir()
+    host.own(home)
+    assert not is_refused(home / ".local/project", staged=True)
 
 
 @pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
