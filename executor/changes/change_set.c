@@ -1,5 +1,6 @@
 #include "executor/changes/change_set.h"
 
+#include "executor/staging/git_index.h"
 #include "executor/staging/git_tracked.h"
 
 #include <errno.h>
@@ -166,6 +167,14 @@ static bool find_ignored(const struct change_set *set, struct change *change, st
     return true;
 }
 
+/* As after `git status` in the session. A job that is not contained would obey the rest of it. */
+static bool is_refreshed_index(const struct change_set *set, const struct step *step)
+{
+    const struct git_view view = {set->roots[step->root].layer->tree, .real = -1};
+    return !set->all && step->before.digest.hex[0] && git_is_index(step->path) &&
+           str_is(str_from(git_index_digest(view, step->path).hex), step->before.digest.hex);
+}
+
 static bool decide(const struct change_set *set, struct change *change, struct error *err)
 {
     struct step *step = &change->step;
@@ -196,7 +205,7 @@ static bool decide(const struct change_set *set, struct change *change, struct e
         !read_from_layer(set, step, NULL, NULL, &found))
         return fail_errno(err, "cannot read %s", change->name.ptr);
     step->after.digest = found.digest;
-    if (entry_equal(&step->before, &step->after))
+    if (entry_equal(&step->before, &step->after) || is_refreshed_index(set, step))
         change->fate = CHANGE_NONE;
     else if (!is_applicable(step->before.mode) || !is_applicable(step->after.mode))
         change->why = "a device, FIFO or socket";
@@ -432,6 +441,8 @@ static bool make_step(const struct change_set *set, const struct change *change,
     const bool is_taken = change->fate == CHANGE_TAKEN;
     if (!is_taken && !change->holds_taken)
         return false;
+    if (git_is_index(out->path))
+        plan_accept_index(&set->plan, out, str_from(change->step.before.digest.hex));
     const bool goes = is_taken && (!S_ISDIR(out->after.mode) || out->before.mode);
     if (goes && (out->after.mode || !change->holds_hidden))
         return true;

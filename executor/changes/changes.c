@@ -219,47 +219,16 @@ static bool fail_conflicts(const struct change_set *set, const char *what, const
                 advice);
 }
 
-/* Even `git status` rewrites the index, with new times. So an undo compares only its entries. */
-static struct digest hash_index(struct git_view view, struct str path)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * GIT_INDEX_BYTES);
-    struct git_index index;
-    struct error ignored;
-    struct sha256_ctx hash;
-    if (!git_index_read(view, path, &arena, &index, &ignored))
-        return digest_random();
-    sha256_init(&hash);
-    for (const struct git_entry *each = index.entries; each < index.entries + index.count; each++) {
-        const uint32_t numbers[] = {each->mode, each->stage, each->is_unchecked, each->is_promised,
-                                    (uint32_t)each->path.len};
-        sha256_update(&hash, sizeof numbers, (const uint8_t *)numbers);
-        sha256_update(&hash, sizeof each->id.bytes, each->id.bytes);
-        sha256_update(&hash, each->path.len, (const uint8_t *)each->path.ptr);
-    }
-    return digest_finish(hash);
-}
-
 static bool note_indexes(const struct change_set *set, struct error *err)
 {
     for (struct step *step = set->plan.steps; step < set->plan.steps + set->plan.count; step++) {
         const struct git_view view = {set->roots[step->root].layer->tree, .real = -1};
-        if (step->is_unlisted && S_ISREG(step->after.mode) && str_ends(step->path, STR("/index")) &&
-            !arena_copy(set->arena, str_from(hash_index(view, step->path).hex), &step->tracked,
-                        err))
+        if (step->is_unlisted && git_is_index(step->path) &&
+            !arena_copy(set->arena, str_from(git_index_digest(view, step->path).hex),
+                        &step->tracked, err))
             return false;
     }
     return true;
-}
-
-static void accept_refreshed_indexes(const struct plan *plan)
-{
-    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        const struct git_view view = {.layer = -1, .real = plan->roots[step->root].fd};
-        struct entry now;
-        if (step->tracked.len && entry_read(view.real, step->path.ptr, NULL, NULL, &now) &&
-            S_ISREG(now.mode) && str_is(step->tracked, hash_index(view, step->path).hex))
-            step->before = now;
-    }
 }
 
 static bool write_changes(struct job *job, const struct apply_store *store, struct error *err)
@@ -328,7 +297,8 @@ static bool run_undo(struct job *job, struct error *err)
     }
     if (!plan_open_roots(arena, &plan, err))
         return false;
-    accept_refreshed_indexes(&plan);
+    for (struct step *step = plan.steps; step < plan.steps + plan.count; step++)
+        plan_accept_index(&plan, step, step->tracked);
     if (!change_set_from_plan(&job->set, plan, err))
         return false;
     const char *verb = job->set.conflict_count ? "Not undone" : "Undone";

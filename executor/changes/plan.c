@@ -3,6 +3,7 @@
 #include "common/io.h"
 #include "common/json.h"
 #include "executor/sandbox/sandbox_spec.h"
+#include "executor/staging/git_index.h"
 #include "executor/system/beneath.h"
 #include "executor/system/dir.h"
 
@@ -220,6 +221,15 @@ bool plan_open_roots(struct arena *arena, struct plan *plan, struct error *err)
             return false;
     }
     return true;
+}
+
+void plan_accept_index(const struct plan *plan, struct step *step, struct str entries)
+{
+    const struct git_view view = {.layer = -1, .real = plan->roots[step->root].fd};
+    struct entry now;
+    if (entries.len && entry_read(view.real, step->path.ptr, NULL, NULL, &now) &&
+        str_is(entries, git_index_digest(view, step->path).hex))
+        step->before = now;
 }
 
 bool plan_fail(const struct plan *plan, const struct step *step, const char *verb,

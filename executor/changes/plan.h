@@ -53,6 +53,10 @@ MUST_CHECK bool plan_read(struct arena *arena, int fd, struct plan *out, struct 
 /* They are closed with the arena. A folder that is gone gets -1. */
 MUST_CHECK bool plan_open_roots(struct arena *arena, struct plan *plan, struct error *err);
 
+/* If the step replaces an index that still has these entries (git_index_digest()), makes it expect
+ * that file as it is now. */
+void plan_accept_index(const struct plan *plan, struct step *step, struct str entries);
+
 /* Fails with "cannot VERB PATH: " and the text of errno, which it keeps. */
 bool plan_fail(const struct plan *plan, const struct step *step, const char *verb,
                struct error *err);

@@ -76,6 +76,11 @@ bool git_is_inside(struct str path)
     return split(path, &top, &inside);
 }
 
+bool git_is_index(struct str path)
+{
+    return str_ends(path, STR("/index")) && git_is_inside(path);
+}
+
 static struct str from_folder(struct str path, struct str folder)
 {
     return str_skip(path, folder.len + (folder.len > 0));

@@ -35,6 +35,8 @@ MUST_CHECK bool git_is_ignored(struct git *git, struct str path, bool is_folder,
                                struct error *err);
 /* Whether the path is, or lies in, a ".git". Only these can be anything but GIT_FILE. */
 bool git_is_inside(struct str path);
+/* Whether it has the name of an index. */
+bool git_is_index(struct str path);
 
 /* Takes every change that would be listed or applied, in any order: the work tree's too, for
  * commits are compared with them. Pass each GIT_DATA or GIT_FILE to hide_check_index(). */

@@ -119,6 +119,26 @@ bool git_index_read(struct git_view view, struct str path, struct arena *arena,
            (!bytes.ptr || git_index_parse(bytes, arena, out, err));
 }
 
+struct digest git_index_digest(struct git_view view, struct str path)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * GIT_INDEX_BYTES);
+    struct git_index index;
+    struct error ignored;
+    struct sha256_ctx hash;
+    if (git_view_type(view, path) != S_IFREG ||
+        !git_index_read(view, path, &arena, &index, &ignored))
+        return (struct digest){0};
+    sha256_init(&hash);
+    for (const struct git_entry *each = index.entries; each < index.entries + index.count; each++) {
+        const uint32_t numbers[] = {each->mode, each->stage, each->is_unchecked, each->is_promised,
+                                    (uint32_t)each->path.len};
+        sha256_update(&hash, sizeof numbers, (const uint8_t *)numbers);
+        sha256_update(&hash, sizeof each->id.bytes, each->id.bytes);
+        sha256_update(&hash, each->path.len, (const uint8_t *)each->path.ptr);
+    }
+    return digest_finish(hash);
+}
+
 /* The place of the first entry that does not come before this path. */
 static size_t place_of(const struct git_index *index, struct str path)
 {

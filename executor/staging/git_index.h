@@ -5,6 +5,7 @@
  * Errors:  ERR_INVALID, also for a split or sparse index and that of a SHA-256 repository.
  */
 #pragma once
+#include "common/digest.h"
 #include "executor/staging/git_id.h"
 
 #define GIT_INDEX_BYTES (128 * MIB)
@@ -30,6 +31,8 @@ MUST_CHECK bool git_index_parse(struct str bytes, struct arena *arena, struct gi
 /* A file that is not there has no entries. So has `out` after a failure. */
 MUST_CHECK bool git_index_read(struct git_view view, struct str path, struct arena *arena,
                                struct git_index *out, struct error *err);
+/* Of its entries alone, since even `git status` rewrites the rest. Empty if it is not an index. */
+struct digest git_index_digest(struct git_view view, struct str path);
 const struct git_entry *git_index_find(const struct git_index *index, struct str path);
 bool git_index_has_beneath(const struct git_index *index, struct str folder);
 /* Fails unless each id in `trees` is what the entries add up to. */

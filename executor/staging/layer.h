@@ -44,7 +44,7 @@ struct layer_base {
     struct str path; /* a NUL follows */
     mode_t mode;     /* its type and its nine permission bits */
     /* Of a file's content or a link's target. Empty for other types, and if it could not be read or
-     * changed while the job ran: then nothing matches it. */
+     * changed while the job ran: then nothing matches it. Of an index, git_index_digest(). */
     struct digest sha256;
 };
 

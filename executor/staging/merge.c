@@ -3,6 +3,8 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "executor/staging/edit.h"
+#include "executor/staging/git.h"
+#include "executor/staging/git_index.h"
 #include "executor/system/dir.h"
 
 #include <errno.h>
@@ -39,8 +41,12 @@ static void note_base(struct merge *merge, const struct edit_entry *entry)
 {
     if (entry->old.st_mode || !entry->real.st_mode)
         return;
-    struct layer_base base = {entry->path, entry->real.st_mode,
-                              layer_hash(entry->folder->real, entry->name)};
+    const struct git_view view = {.layer = -1, .real = entry->folder->real};
+    struct layer_base base = {entry->path, .mode = entry->real.st_mode};
+    if (git_is_index(entry->path))
+        base.sha256 = git_index_digest(view, str_from(entry->name));
+    if (!base.sha256.hex[0])
+        base.sha256 = layer_hash(view.real, entry->name);
     /* The job may have read it before such a change. Its time is asked for after the hashing. */
     struct stat now;
     if (fstatat(entry->folder->real, entry->name, &now, AT_SYMLINK_NOFOLLOW) < 0 ||

@@ -230,6 +230,30 @@ def test_a_commit_is_undone_after_git_status_but_not_after_git_add(stage):
     assert staged.directly("git status -s; git log --format=%s") == "first\n"
 
 
+REFRESH = "touch -d @$(($(stat -c %Y b) - 9)) b; git -c safe.directory='*' status"
+
+
+def test_a_commit_is_applied_after_git_status_but_not_after_git_add(stage):
+    staged = stage(f"{FILES}; {GIT}; git add .; git commit -qm first")
+    staged.shell("echo x >a; git -c safe.directory='*' commit -qam second")
+    binding, based = staged.binding(), staged.tree()[b".git/index"]
+    staged.directly("git rm -q --cached b")
+    refused(staged.run(changes("apply"), **binding), "/work/.git/index")
+    staged.directly(f"git add b; {REFRESH}")
+    assert staged.tree()[b".git/index"] != based
+    stdout(staged.run(changes("apply"), **binding))
+    assert staged.directly("git status -s; git log --format=%s") == "second\nfirst\n"
+
+
+def test_git_status_in_the_session_is_no_change(stage):
+    staged = stage(f"{FILES}; {GIT}; git add .; git commit -qm first")
+    staged.shell(f"echo x >a; cp .git/index /tmp; {REFRESH}; ! cmp .git/index /tmp/index")
+    staged.directly("echo mine >new; git add new")
+    assert list(listed(staged.list())) == ["a"]
+    stdout(staged.apply())
+    assert staged.directly("git status -s") == " M a\nA  new\n"
+
+
 def test_links_and_names_lead_nowhere_else(host, stage):
     outside = host.folder(secret="canary", shared="shared")
     staged = stage(f"{FILES}; ln -s {outside} out; ln -s {outside}/secret file")
