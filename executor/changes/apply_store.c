@@ -5,7 +5,9 @@
 #include "executor/host/host_paths.h"
 #include "executor/system/await.h"
 #include "executor/system/dir.h"
+#include "executor/system/path_fd.h"
 #include "executor/system/spawn.h"
+#include "executor/system/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define STUCK "stuck"
 enum { TRY_LOCK_EVERY_MS = 5 };
 
 static bool find_path(const struct config *config, char path[static PATH_MAX])
@@ -94,6 +97,71 @@ static bool clear_up(const struct apply_store *store, struct error *err)
            fail_context(err, "a change that was interrupted cannot be cleared up yet");
 }
 
+static const char *half_done_name(int folder)
+{
+    return has(folder, WRITER_SWAPPING) ? WRITER_SWAPPING : WRITER_PREPARING;
+}
+
+/* Makes room for other plans. The journal moves last: without the reverse it says "committed". */
+static bool set_aside(int folder, struct error *err)
+{
+    char name[32];
+    snprintf(name, sizeof name, STUCK "/%.16s", digest_random().hex);
+    mkdirat(folder, STUCK, 0700);
+    CLEANUP(closep)
+    const int aside = mkdirat(folder, name, 0700) < 0 ? -1 : entry_find(folder, name, O_DIRECTORY);
+    const char *journal = half_done_name(folder);
+    return (aside >= 0 &&
+            (!has(folder, WRITER_REVERSE) || mknodat(aside, WRITER_REVERSE, S_IFREG | 0600, 0) == 0) &&
+            syncfs(aside) == 0 && renameat(folder, journal, aside, journal) == 0) ||
+           fail_errno(err, "cannot set the journal of an interrupted change aside");
+}
+
+/* One that cannot be read might be for any folder. */
+static bool is_for(int aside, struct str host)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(PLAN_ARENA_BYTES);
+    CLEANUP(closep) const int fd = entry_open(aside, half_done_name(aside));
+    struct plan plan;
+    struct error ignored;
+    if (fd < 0 || !plan_read(&arena, fd, &plan, &ignored))
+        return true;
+    for (size_t i = 0; i < plan.root_count; i++)
+        if (sandbox_spec_lies_in(host, plan.roots[i].host) ||
+            sandbox_spec_lies_in(plan.roots[i].host, host))
+            return true;
+    return false;
+}
+
+static bool fail_stuck(int aside, struct error *err)
+{
+    char path[PATH_MAX];
+    const struct error why = *err;
+    return fail(err, ERR_INVALID,
+                "an interrupted apply or undo has left the folder half changed (%.400s). Mend that "
+                "and ask again; or put the folder right by hand, where .warden-*.old are the old "
+                "files, and remove %s",
+                why.text, realpath(path_fd_path(aside).text, path) ? path : "its journal");
+}
+
+bool apply_store_settle(const struct apply_store *store, struct str host, struct error *err)
+{
+    CLEANUP(closedirp) DIR *listing = dir_list(store->folder, STUCK);
+    bool is_settled = listing || errno == ENOENT || fail_errno(err, "cannot list the journals");
+    for (const struct dirent *entry; (entry = dir_next(listing));) {
+        CLEANUP(closep) const int aside = entry_find(dirfd(listing), entry->d_name, O_DIRECTORY);
+        if (aside < 0)
+            return fail_errno(err, "cannot open a journal");
+        if (is_half_done(aside) && is_for(aside, host) &&
+            !run_writer(&(struct apply_store){aside, store->lock}, err))
+            is_settled = fail_stuck(aside, err);
+        if (!is_half_done(aside) && !tree_remove(dirfd(listing), entry->d_name))
+            log_warning("cannot remove an old journal: %s", strerror(errno));
+    }
+    unlinkat(store->folder, STUCK, AT_REMOVEDIR); /* if it is empty */
+    return is_settled;
+}
+
 static void remove_expired(int folder)
 {
     CLEANUP(closedirp) DIR *listing = dir_list(folder, ".");
@@ -118,8 +186,12 @@ bool apply_store_take(const struct config *config, int64_t wait_ms, int stop_fd,
         if (clock_monotonic_ms() >= deadline || await_readable(stop_fd, TRY_LOCK_EVERY_MS))
             return fail(err, ERR_RETRY, "other changes are being applied; ask again after that");
     }
-    if (!clear_up(out, err))
-        return false;
+    struct error why = {0};
+    if (!clear_up(out, &why)) {
+        log_warning("%s", why.text);
+        if (!set_aside(out->folder, err))
+            return false;
+    }
     remove_expired(out->folder);
     return true;
 }
@@ -131,15 +203,12 @@ void apply_store_release(struct apply_store *store)
     *store = APPLY_STORE_NONE;
 }
 
-bool apply_store_recover(const struct config *config, int64_t wait_ms, int stop_fd,
-                         struct error *err)
+bool apply_store_is_unsettled(const struct config *config)
 {
     CLEANUP(closep) const int folder = open_existing(config);
-    CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
     /* In the order of the renames, so that none of them can slip between two looks. */
-    const bool is_begun = folder >= 0 && (has(folder, WRITER_PLAN) || is_half_done(folder) ||
-                                          has(folder, WRITER_PREPARING));
-    return !is_begun || apply_store_take(config, wait_ms, stop_fd, &store, err);
+    return folder >= 0 && (has(folder, WRITER_PLAN) || is_half_done(folder) ||
+                           has(folder, WRITER_PREPARING) || has(folder, STUCK));
 }
 
 void apply_store_tidy(const struct config *config)
@@ -147,7 +216,7 @@ void apply_store_tidy(const struct config *config)
     CLEANUP(closep) const int folder = open_existing(config);
     CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
     struct error why = {0};
-    if (folder >= 0 && !apply_store_take(config, 0, -1, &store, &why) && why.kind != ERR_RETRY)
+    if (folder >= 0 && !(apply_store_take(config, 0, -1, &store, &why) && apply_store_settle(&store, STR("/"), &why)) && why.kind != ERR_RETRY)
         log_warning("%s", why.text);
 }
 

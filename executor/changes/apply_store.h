@@ -3,6 +3,7 @@
  * It is `.applied` in executor.workspaces or, without that setting, warden/applied in the user's
  * folder for state. One plan is carried out at a time, by a process of its own (writer.h) that
  * shares the lock and so outlives an executor. A record is named by the hash of its job's id.
+ * A journal that cannot be cleared up is set aside in `stuck`, and holds up only its own folders.
  *
  * Threads: any. A store belongs to the one that took it.
  */
@@ -23,10 +24,13 @@ struct apply_store {
 MUST_CHECK bool apply_store_take(const struct config *config, int64_t wait_ms, int stop_fd,
                                  struct apply_store *out, struct error *err);
 void apply_store_release(struct apply_store *store);
-/* Takes and releases it, if a plan has been begun and not ended. */
-MUST_CHECK bool apply_store_recover(const struct config *config, int64_t wait_ms, int stop_fd,
-                                    struct error *err);
-/* The same for an executor that starts or idles. It does not wait, and only logs a failure. */
+/* Tries again to clear up what was set aside for this folder of the host's, or one above or beneath
+ * it. Until that succeeds, the folder may be half changed. */
+MUST_CHECK bool apply_store_settle(const struct apply_store *store, struct str host,
+                                   struct error *err);
+/* Whether a plan has been begun and not ended. */
+bool apply_store_is_unsettled(const struct config *config);
+/* Clears up, for an executor that starts or idles. It does not wait, and only logs a failure. */
 void apply_store_tidy(const struct config *config);
 
 /* Passes the content of a step's `after` to the sink. False with errno set. */

@@ -74,12 +74,25 @@ static bool drop_applied(struct session *session, struct layer *layer, struct er
             fail_errno(err, "cannot write the session's layer"));
 }
 
+static bool take_store(const struct config *config, const struct session *session, int64_t wait_ms,
+                       int stop_fd, struct apply_store *out, struct error *err)
+{
+    if (!apply_store_take(config, wait_ms, stop_fd, out, err))
+        return false;
+    for (size_t i = 0; i < session->layer_count; i++)
+        if (!apply_store_settle(out, session->layers[i].host, err))
+            return false;
+    return true;
+}
+
 bool changes_recover(const struct config *config, struct session *session,
                      const struct sandbox_spec *spec, int stop_fd, struct error *err)
 {
     if (!session || session->layer_count == spec->has_workspace)
         return true;
-    if (!apply_store_recover(config, spec->time_ms, stop_fd, err))
+    CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
+    if (apply_store_is_unsettled(config) &&
+        !take_store(config, session, spec->time_ms, stop_fd, &store, err))
         return false;
     for (size_t i = 0; i < session->layer_count; i++)
         if (!drop_applied(session, &session->layers[i], err))
@@ -261,7 +274,7 @@ static bool run_apply(struct job *job, struct error *err)
 {
     const struct json *bound = job->task->changes;
     CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
-    if (!apply_store_take(job->context->paths->config, job->spec.time_ms, job->task->stop_fd,
+    if (!take_store(job->context->paths->config, job->session, job->spec.time_ms, job->task->stop_fd,
                           &store, err) ||
         !read_and_plan(job, json_get(bound, "omit"), err))
         return false;
@@ -292,7 +305,8 @@ static bool run_undo(struct job *job, struct error *err)
         return fail_context(err, "the request cannot be undone");
     for (size_t i = 0; i < plan.root_count; i++) {
         struct str host = plan.roots[i].host;
-        if (!host_paths_admit(paths, &host, HOST_MOUNT_WRITABLE, arena, err))
+        if (!host_paths_admit(paths, &host, HOST_MOUNT_WRITABLE, arena, err) ||
+ !apply_store_settle(&store, host, err))
             return fail_context(err, "the request cannot be undone");
     }
     if (!plan_open_roots(arena, &plan, err))

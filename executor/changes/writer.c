@@ -11,8 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define REVERSE "reverse"
-
 struct writer {
     int folder, journal;
     struct plan plan;
@@ -193,7 +191,7 @@ static bool write_reverse(const struct writer *writer, struct plan reverse, stru
     reverse.kind = writer->plan.kind == PLAN_APPLY ? PLAN_UNDO : PLAN_UNDONE;
     reverse.count = reverse.kind == PLAN_UNDO ? reverse.count : 0;
     CLEANUP(closep)
-    int fd = openat(writer->folder, REVERSE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = openat(writer->folder, WRITER_REVERSE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || !plan_write(&reverse, fd, err))
         return fail_errno(err, "cannot write the record for undoing it");
     for (size_t i = 0; i < reverse.count; i++) {
@@ -326,7 +324,7 @@ static bool carry_out(const struct writer *writer, struct arena *arena, struct e
     for (size_t i = 0; i < plan->count; i++)
         if (!swap(writer, i))
             return fail_step(writer, i, err);
-    return sync_folders(writer, IN_PLACE, err) && advance(writer, REVERSE, plan->record.ptr, err);
+    return sync_folders(writer, IN_PLACE, err) && advance(writer, WRITER_REVERSE, plan->record.ptr, err);
 }
 
 /* If somebody has changed the new meanwhile, it stays, and the old stays beside it. */
@@ -377,7 +375,7 @@ static bool tell_layers(const struct plan *plan, struct error *err)
 static bool settle(const struct writer *writer, struct error *err)
 {
     const bool is_swapping = exists(writer->folder, WRITER_SWAPPING);
-    const bool is_committed = is_swapping && !exists(writer->folder, REVERSE);
+    const bool is_committed = is_swapping && !exists(writer->folder, WRITER_REVERSE);
     if (is_swapping && !is_committed) {
         for (size_t i = writer->plan.count; i-- > 0;)
             if (!swap_back(writer, i))
@@ -389,7 +387,7 @@ static bool settle(const struct writer *writer, struct error *err)
     clear_away(writer, is_committed ? OLD : NEW);
     if (!sync_folders(writer, IN_PLACE, err) || (is_committed && !tell_layers(&writer->plan, err)))
         return false;
-    unlinkat(writer->folder, REVERSE, 0);
+    unlinkat(writer->folder, WRITER_REVERSE, 0);
     return unlinkat(writer->folder, is_committed ? WRITER_SWAPPING : WRITER_PREPARING, 0) == 0 ||
            errno == ENOENT || fail_errno(err, "cannot remove the journal");
 }

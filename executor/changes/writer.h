@@ -19,6 +19,7 @@
 #define WRITER_PLAN "plan"
 #define WRITER_PREPARING "preparing"
 #define WRITER_SWAPPING "swapping"
+#define WRITER_REVERSE "reverse"
 /* In each root's layer, the first is renamed to the second once the plan is committed. */
 #define WRITER_APPLYING "applying"
 #define WRITER_APPLIED "applied"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.changes import Staged, changes, listed
-from harness.jobs import ORDINARY_ID, stdout
+from harness.jobs import ORDINARY_ID, shell, stdout
 from harness.programs import PATIENCE, environment
 
 SETUP = "echo old >kept; mkdir gone shut; echo 1 >gone/a; echo 2 >shut/b; chmod 555 shut"
@@ -55,6 +55,13 @@ class Crashes:
         )
         assert ended.returncode in (0, 1), ended.stderr
         return ended.returncode == 0, json.loads(ended.stdout or "null")
+
+    def half_applied(self):
+        staged = self.stage()
+        for step in itertools.count(1):
+            self.kill("both", step, staged.line(changes("apply"), **staged.binding()))
+            if (staged.real / "made").exists():
+                return staged
 
     def is_new(self, staged):
         assert staged.tree() in (self.old, self.new)
@@ -109,11 +116,7 @@ def test_a_killed_undo_is_whole_or_not_at_all(crashes):
 
 
 def test_an_executor_that_starts_rolls_back_and_keeps_what_was_edited_since(crashes):
-    staged = crashes.stage()
-    for step in itertools.count(1):
-        crashes.kill("both", step, staged.line(changes("apply"), **staged.binding()))
-        if (staged.real / "made").exists():
-            break
+    staged = crashes.half_applied()
     (staged.real / "kept").write_text("edited since")
     started = crashes.host.start(env=crashes.env)
     started.run(changes("undo", of="none"))
@@ -122,3 +125,20 @@ def test_an_executor_that_starts_rolls_back_and_keeps_what_was_edited_since(cras
     assert aside.read_text() == "old\n" and (staged.real / "kept").read_text() == "edited since"
     shutil.move(aside, staged.real / "kept")
     assert not crashes.is_new(staged)
+
+
+@pytest.mark.parametrize("host", [("ordinary", "container")], ids=["ordinary"], indirect=True)
+def test_a_journal_that_cannot_be_rolled_back_holds_up_only_its_folder(crashes):
+    other, staged = crashes.stage(), crashes.half_applied()
+    staged.real.chmod(0o555)
+    stdout(other.apply())
+    stdout(other.undo())
+    [journal] = (crashes.store / ".applied/stuck").iterdir()
+    for run in shell("true"), changes("list"):
+        reason = staged.run(run)["reason"]
+        assert "Permission denied" in reason and f"and remove {journal}" in reason
+    staged.real.chmod(0o755)
+    assert listed(staged.list()) and not crashes.is_new(staged)
+    assert crashes.leftovers() == ["lock"]
+    stdout(staged.apply())
+    assert crashes.is_new(staged)
