@@ -112,7 +112,8 @@ static bool set_aside(int folder, struct error *err)
     const int aside = mkdirat(folder, name, 0700) < 0 ? -1 : entry_find(folder, name, O_DIRECTORY);
     const char *journal = half_done_name(folder);
     return (aside >= 0 &&
-            (!has(folder, WRITER_REVERSE) || mknodat(aside, WRITER_REVERSE, S_IFREG | 0600, 0) == 0) &&
+            (!has(folder, WRITER_REVERSE) ||
+             mknodat(aside, WRITER_REVERSE, S_IFREG | 0600, 0) == 0) &&
             syncfs(aside) == 0 && renameat(folder, journal, aside, journal) == 0) ||
            fail_errno(err, "cannot set the journal of an interrupted change aside");
 }
@@ -216,7 +217,10 @@ void apply_store_tidy(const struct config *config)
     CLEANUP(closep) const int folder = open_existing(config);
     CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
     struct error why = {0};
-    if (folder >= 0 && !(apply_store_take(config, 0, -1, &store, &why) && apply_store_settle(&store, STR("/"), &why)) && why.kind != ERR_RETRY)
+    if (folder >= 0 &&
+        !(apply_store_take(config, 0, -1, &store, &why) &&
+          apply_store_settle(&store, STR("/"), &why)) &&
+        why.kind != ERR_RETRY)
         log_warning("%s", why.text);
 }
 

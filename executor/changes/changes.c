@@ -274,8 +274,8 @@ static bool run_apply(struct job *job, struct error *err)
 {
     const struct json *bound = job->task->changes;
     CLEANUP(apply_store_release) struct apply_store store = APPLY_STORE_NONE;
-    if (!take_store(job->context->paths->config, job->session, job->spec.time_ms, job->task->stop_fd,
-                          &store, err) ||
+    if (!take_store(job->context->paths->config, job->session, job->spec.time_ms,
+                    job->task->stop_fd, &store, err) ||
         !read_and_plan(job, json_get(bound, "omit"), err))
         return false;
     if (!job->set.conflict_count && !holds(&job->set, bound)) {
@@ -306,7 +306,7 @@ static bool run_undo(struct job *job, struct error *err)
     for (size_t i = 0; i < plan.root_count; i++) {
         struct str host = plan.roots[i].host;
         if (!host_paths_admit(paths, &host, HOST_MOUNT_WRITABLE, arena, err) ||
- !apply_store_settle(&store, host, err))
+            !apply_store_settle(&store, host, err))
             return fail_context(err, "the request cannot be undone");
     }
     if (!plan_open_roots(arena, &plan, err))

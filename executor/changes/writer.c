@@ -324,7 +324,8 @@ static bool carry_out(const struct writer *writer, struct arena *arena, struct e
     for (size_t i = 0; i < plan->count; i++)
         if (!swap(writer, i))
             return fail_step(writer, i, err);
-    return sync_folders(writer, IN_PLACE, err) && advance(writer, WRITER_REVERSE, plan->record.ptr, err);
+    return sync_folders(writer, IN_PLACE, err) &&
+           advance(writer, WRITER_REVERSE, plan->record.ptr, err);
 }
 
 /* If somebody has changed the new meanwhile, it stays, and the old stays beside it. */

@@ -64,9 +64,8 @@ static bool check_journal(struct view view, struct error *err)
 {
     char path[PATH_MAX];
     struct error ignored;
-    if (!host_paths_default_journal(path) ||
-        (check_hidden(view, path, "", "", &ignored) &&
-         !(view.writable && holds_way_to(view, path))))
+    if (!host_paths_default_journal(path) || (check_hidden(view, path, "", "", &ignored) &&
+                                              !(view.writable && holds_way_to(view, path))))
         return true;
     return fail(err, ERR_INVALID,
                 "%.*s would give a job the journal of applied changes, %s; mount less, or set "
@@ -89,7 +88,8 @@ static bool check_view(const struct host_paths *paths, struct view view, struct 
             !check_hidden(view, each->file.ptr, "file of the secret", each->name.ptr, err))
             return false;
     return check_hidden(view, paths->workspaces, "folder of the setting", "executor.workspaces",
-                        err) && check_journal(view, err);
+                        err) &&
+           check_journal(view, err);
 }
 
 bool host_paths_admit(const struct host_paths *paths, struct str *path, enum host_use use,

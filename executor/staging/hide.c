@@ -24,11 +24,11 @@ struct paths {
 /* All its paths are the host's, so that a file is the same in every mount that has it. */
 struct finder {
     struct arena arena;
-    struct str_list globs;
+    struct str_list patterns, globs; /* the second: without the exceptions */
     struct hide_mount *mounts;
     size_t mount_count;
     struct paths files, folders; /* to hide */
-    struct paths shown;          /* the folders above what is tracked */
+    struct paths shown;          /* the folders above what is tracked or excepted */
     struct paths ways;           /* what a link leads through */
     struct hide_inode *inodes;   /* of hidden files that have several names */
     size_t inode_count, linked_folders;
@@ -74,13 +74,42 @@ bool hide_has(const struct hide_mount *mount, struct str path)
     return is_in_any(path, mount->hidden);
 }
 
-bool hide_matches(struct str_list globs, struct str path)
+/* To match a folder is to match all in it, so "**" at the end adds nothing. */
+static struct str shortened(struct str glob)
+{
+    while (str_ends(glob, STR("/**")) || str_ends(glob, STR("/")))
+        glob = git_path_parent(glob);
+    return glob.len && !str_is(glob, "**") ? glob : STR("/*");
+}
+
+static bool covers(struct str glob, struct str path)
 {
     for (; path.len; path = git_path_parent(path))
-        for (size_t i = 0; i < globs.count; i++)
-            if (glob_matches(globs.items[i], path))
-                return true;
+        if (glob_matches(glob, path))
+            return true;
     return false;
+}
+
+static bool matches(struct str_list patterns, struct str path,
+                    bool (*test)(struct str glob, struct str path))
+{
+    for (size_t i = 0; i < patterns.count; i++) {
+        struct str glob, rest;
+        str_cut(patterns.items[i], HIDE_EXCEPT, &glob, &rest);
+        bool holds = test(shortened(glob), path);
+        while (holds && rest.len) {
+            str_cut(rest, HIDE_EXCEPT, &glob, &rest);
+            holds = !test(glob, path);
+        }
+        if (holds)
+            return true;
+    }
+    return false;
+}
+
+bool hide_matches(struct str_list globs, struct str path)
+{
+    return matches(globs, path, covers);
 }
 
 /* Gives the path from the folder, if it lies in that. */
@@ -172,14 +201,14 @@ static bool follow(struct finder *finder, const char *real, struct str seen, str
         return true;
     const struct str target = str_from(real);
     if (!S_ISDIR(status.st_mode))
-        return !hide_matches(finder->globs, seen) || add_file(finder, target, &status, err);
+        return !hide_matches(finder->patterns, seen) || add_file(finder, target, &status, err);
     if (!is_mounted(finder, target, false) ||
         str_list_has((struct str_list){finder->folders.items, finder->folders.count}, target))
         return true;
     if (++finder->linked_folders > MAX_LINKED_FOLDERS)
         return fail(err, ERR_INVALID, "`hide` would have to follow over %d links to folders",
                     MAX_LINKED_FOLDERS);
-    return (!hide_matches(finder->globs, seen) ||
+    return (!hide_matches(finder->patterns, seen) ||
             add(&finder->arena, &finder->folders, target, err)) &&
            search(finder, (struct hide_query){.host = target, .at = seen, .is_rare = true}, err);
 }
@@ -189,23 +218,29 @@ static bool take_find(struct finder *finder, const struct hide_query *query, enu
                       struct str path, struct error *err)
 {
     struct stat status;
-    struct str inside, seen;
-    if ((what == HIDE_FOUND_INODE) != (query->inode_count > 0))
+    struct str inside;
+    if ((what == HIDE_FOUND_INODE) != (query->inode_count > 0) ||
+        !from_top(path, query->host, &inside))
         return true;
+    const struct git_path joined = git_path_join(query->at, inside);
+    const struct str seen = str_from(joined.text);
+    const bool is_excepted = (what == HIDE_FOUND_FILE || what == HIDE_FOUND_FOLDER) &&
+                             !hide_matches(finder->patterns, seen);
+    if (is_excepted && !add_parents(&finder->arena, &finder->shown, path, err))
+        return false;
     if (what == HIDE_FOUND_FOLDER)
-        return add(&finder->arena, &finder->folders, path, err);
+        return is_excepted || add(&finder->arena, &finder->folders, path, err);
     if (lstat(path.ptr, &status) < 0)
         return errno == ENOENT ||
                fail(err, ERR_INVALID, "`hide` cannot look at %s: %s", path.ptr, strerror(errno));
     if (what == HIDE_FOUND_INODE)
         return is_tracked(finder, path) || add(&finder->arena, &finder->files, path, err);
-    if (what == HIDE_FOUND_FILE && !add_file(finder, path, &status, err))
+    if (what == HIDE_FOUND_FILE && !is_excepted && !add_file(finder, path, &status, err))
         return false;
-    if (!S_ISLNK(status.st_mode) || !from_top(path, query->host, &inside))
+    if (!S_ISLNK(status.st_mode))
         return true;
     struct git_path ours, theirs;
-    return arena_printf(&finder->arena, &seen, err, "%s/%s", query->at.ptr, inside.ptr) &&
-           resolve(finder, path, false, &ours, err) && resolve(finder, path, true, &theirs, err) &&
+    return resolve(finder, path, false, &ours, err) && resolve(finder, path, true, &theirs, err) &&
            follow(finder, ours.text, seen, err) &&
            (strcmp(ours.text, theirs.text) == 0 || follow(finder, theirs.text, seen, err));
 }
@@ -246,13 +281,12 @@ static bool search_mounts(struct finder *finder, bool by_inode, struct error *er
             continue;
         }
         const struct hide_inode inode = {status.st_dev, status.st_ino};
-        bool is_hidden = by_inode && bsearch(&inode, query.inodes, query.inode_count, sizeof inode,
-                                             hide_inode_compare);
-        for (size_t j = 0; !by_inode && j < finder->globs.count; j++)
-            is_hidden = is_hidden || glob_matches(finder->globs.items[j], mount->host);
-        if ((is_hidden || (!by_inode && hide_matches(finder->globs, mount->at))) &&
-            !(by_inode ? add(&finder->arena, &finder->files, mount->host, err)
-                       : add_file(finder, mount->host, &status, err)))
+        const bool is_hidden = by_inode ? bsearch(&inode, query.inodes, query.inode_count,
+                                                  sizeof inode, hide_inode_compare) != NULL
+                                        : matches(finder->patterns, mount->host, glob_matches) ||
+                                              hide_matches(finder->patterns, mount->at);
+        if (is_hidden && !(by_inode ? add(&finder->arena, &finder->files, mount->host, err)
+                                    : add_file(finder, mount->host, &status, err)))
             return false;
     }
     return true;
@@ -330,17 +364,15 @@ static bool choose_held(struct finder *finder, struct hide_mount *mount, struct 
     return true;
 }
 
-/* To match a folder is to match all in it, so "**" at the end adds nothing. */
-static bool take_globs(struct finder *finder, struct str_list globs, struct error *err)
+static bool take_globs(struct finder *finder, struct error *err)
 {
     struct paths taken = {0};
-    for (size_t i = 0; i < globs.count; i++) {
-        struct str glob = globs.items[i];
+    for (size_t i = 0; i < finder->patterns.count; i++) {
+        struct str glob, exceptions;
+        str_cut(finder->patterns.items[i], HIDE_EXCEPT, &glob, &exceptions);
         if (!glob_check(glob, err))
             return fail_context(err, "a glob of `hide`");
-        while (str_ends(glob, STR("/**")) || str_ends(glob, STR("/")))
-            glob = git_path_parent(glob);
-        if (!add(&finder->arena, &taken, glob.len && !str_is(glob, "**") ? glob : STR("/*"), err))
+        if (!add(&finder->arena, &taken, shortened(glob), err))
             return false;
     }
     finder->globs = sorted(&taken);
@@ -358,8 +390,9 @@ bool hide_find(struct str_list globs, struct hide_mount *mounts, size_t count, s
     if (!globs.count)
         return true;
     CLEANUP(release)
-    struct finder finder = {arena_with_limit(256 * MIB), .mounts = mounts, .mount_count = count};
-    if (!take_globs(&finder, globs, err) || !search_mounts(&finder, false, err))
+    struct finder finder = {arena_with_limit(256 * MIB), globs, .mounts = mounts,
+                            .mount_count = count};
+    if (!take_globs(&finder, err) || !search_mounts(&finder, false, err))
         return false;
     if (finder.inode_count) {
         qsort(finder.inodes, finder.inode_count, sizeof *finder.inodes, hide_inode_compare);

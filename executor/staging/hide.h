@@ -12,6 +12,10 @@
 #pragma once
 #include "common/arena.h"
 
+/* In the lists of globs below, each may be followed by its exceptions, with this before each. So
+ * the lists of several tools can be joined, and an exception still weakens only its own glob. */
+#define HIDE_EXCEPT '\n'
+
 enum hide_use { HIDE_READ_ONLY, HIDE_WRITABLE, HIDE_STAGED };
 
 struct hide_mount {

@@ -17,8 +17,16 @@ bool hide_job_globs(const struct json *hide, struct arena *arena, struct str_lis
     *out = (struct str_list){globs, 0};
     if (!globs)
         return false;
-    JSON_EACH (glob, hide)
-        globs[out->count++] = glob->text;
+    JSON_EACH (glob, hide) {
+        const bool is_exception = str_starts(glob->text, STR("!"));
+        if (str_has(glob->text, HIDE_EXCEPT) || (is_exception && !out->count))
+            return fail(err, ERR_INVALID, "`hide` must start with a glob, and have no line break");
+        if (!is_exception)
+            globs[out->count++] = glob->text;
+        else if (!arena_printf(arena, &globs[out->count - 1], err, "%s%c%s",
+                               globs[out->count - 1].ptr, HIDE_EXCEPT, glob->text.ptr + 1))
+            return false;
+    }
     return true;
 }
 

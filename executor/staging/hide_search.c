@@ -267,8 +267,9 @@ static bool take_entry(const struct walk *walk, struct folder *folder, int fd,
         note(walk, folder, HIDE_FOUND_FILE, name);
     else if (S_ISLNK(status.st_mode) && is_on_the_way(walk, folder, name))
         note(walk, folder, HIDE_FOUND_WAY, name);
-    else if (search->inode_count &&
-             bsearch(&inode, search->inodes, search->inode_count, sizeof inode, hide_inode_compare))
+    /* Even if it matches, since there may be an exception for this name. */
+    if (search->inode_count &&
+        bsearch(&inode, search->inodes, search->inode_count, sizeof inode, hide_inode_compare))
         note(walk, folder, HIDE_FOUND_INODE, name);
     return true;
 }

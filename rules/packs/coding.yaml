@@ -4,9 +4,14 @@ version: 1
 programs: [git]
 
 defaults:
-  hide: ['**/.env', '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.netrc', '**/.git-credentials',
+  hide: ['**/.env',  # but not a virtualenv of that name
+         '!**/.env/bin', '!**/.env/include', '!**/.env/lib', '!**/.env/lib64', '!**/.env/share',
+         '!**/.env/pyvenv.cfg', '!**/.env/.gitignore',
+         '**/*.pem',  # but not the public lists of authorities that packages bring
+         '!**/cacert.pem', '!**/cacerts.pem', '!**/*ca-bundle.pem', '!**/roots.pem',
+         '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.netrc', '**/.git-credentials',
          '**/.ssh/**', '**/.aws/**', '**/.gnupg/**', '**/id_rsa*', '**/id_dsa*', '**/id_ecdsa*',
-         '**/id_ed25519*', '**/*.pem', '**/*.key', '**/*.p8', '**/*.p12', '**/*.pfx', '**/*.ppk',
+         '**/id_ed25519*', '**/*.key', '**/*.p8', '**/*.p12', '**/*.pfx', '**/*.ppk',
          '**/*.jks', '**/*.keystore']
   sandbox:
     workspace: true

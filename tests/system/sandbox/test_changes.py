@@ -184,6 +184,16 @@ def test_hidden_files_are_never_listed_changed_or_deleted(stage):
     assert not (staged.real / "n").exists() and not kinds(staged.list())
 
 
+def test_one_tools_exception_does_not_apply_what_another_hides(stage):
+    staged = stage("echo old >cacert.pem", hide=["/**/*.pem", "!/**/cacert.pem"])
+    staged.shell("echo new >>cacert.pem; echo key >key.pem")
+    assert list(listed(staged.list())) == ["cacert.pem"]
+    excepting, staged.sandbox = staged.sandbox, {"hide": ["/**/*.pem"]}
+    staged.shell("test ! -e cacert.pem")
+    staged.sandbox = excepting
+    assert not listed(staged.list())
+
+
 def test_a_tracked_file_is_not_hidden(stage):
     setup = f"{GIT}; echo 1 | tee .env.example .env.local; git add .env.example"
     staged = stage(setup, hide=["**/.env.*"])

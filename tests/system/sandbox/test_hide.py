@@ -82,6 +82,19 @@ def test_every_level_hides(host, executor, use):
     assert read(executor, folder, use) == ["open"]
 
 
+@pytest.mark.parametrize("use", USES)
+def test_an_exception_weakens_only_the_glob_before_it(host, executor, use):
+    hide = ["/**/.ssh", "/**/*.pem", "!/**/cacert.pem", "/**/.env", "!/**/.env/lib"]
+    secrets = ["key.pem", "a/.env", ".env/production", ".env/lib/server.pem", ".ssh/cacert.pem"]
+    files = {name: f"secret{i}\n" for i, name in enumerate(secrets)}
+    folder = tree(host, files | {".env/lib/certifi/cacert.pem": "open1\n", ".env/lib/a": "open2\n"})
+    os.link(folder / "key.pem", folder / "a/cacert.pem")
+    (folder / "cacert.pem").symlink_to("key.pem")
+    host.own(folder)
+    assert read(executor, folder, use, hide=hide) == ["open1", "open2"]
+    assert read(executor, folder, use, hide=[*hide, "/**/*.pem"]) == ["open2"]
+
+
 def test_a_file_is_hidden_in_every_mount_and_input_that_has_it(host, executor):
     folder = tree(host, {"conf/x.key": "secret\n", "conf/a": "open\n", "sub/.env": "secret\n"})
     mounts = [mount(folder, "/work"), mount(folder / "conf", "/data/conf")]

@@ -53,7 +53,8 @@ static bool check_hide(struct lint *lint, const struct tool *tool, const struct 
             continue;
         const struct str_list globs = sandbox_spec_hide(other->sandbox);
         for (size_t i = 0; i < globs.count; i++)
-            if (!str_list_has(sandbox_spec_hide(tool->sandbox), globs.items[i]))
+            if (!str_starts(globs.items[i], STR("!")) &&
+                !str_list_has(sandbox_spec_hide(tool->sandbox), globs.items[i]))
                 return lint_warn(lint, declaration->key, "hide", err,
                                  "%.*s stages the same folder as %.*s, and can read what that "
                                  "hides (%.*s); give both the same \"hide\"",

@@ -18,6 +18,8 @@
 #include "warden/policy/types/type.h"
 #include "warden/policy/yaml_member.h"
 
+#include <string.h>
+
 enum { MOUNTS_MAX = 64 }; /* what an executor takes */
 #define LAYER_EXPIRES_MS (7 * DAY_MS)
 
@@ -267,11 +269,21 @@ static bool load_hide(struct arena *arena, const struct node *list, struct str_l
                       struct error *err)
 {
     struct names globs = {0};
+    const char *file = NULL; /* of the glob before, which may be a pack's */
     ONE_OR_EACH (node, list) {
-        struct str glob;
-        if (!node_expect(node, NODE_SCALAR, err) || !path_glob_load(arena, node, &glob, err) ||
-            !names_add_once(arena, &globs, glob, err))
+        if (!node_expect(node, NODE_SCALAR, err))
             return false;
+        const bool is_exception = str_starts(node->text, STR("!"));
+        if (is_exception && (!file || strcmp(file, node->file) != 0))
+            return node_fail(node, err, "an exception has to follow the glob that it is from");
+        struct node plain = *node;
+        plain.text = str_skip(node->text, is_exception);
+        struct str glob;
+        if (!path_glob_load(arena, &plain, &glob, err) ||
+            (is_exception && !arena_printf(arena, &glob, err, "!%.*s", STR_ARG(glob))) ||
+            !names_add(arena, &globs, glob, err))
+            return false;
+        file = node->file;
     }
     *out = names_list(globs);
     return true;

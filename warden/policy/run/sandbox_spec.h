@@ -23,8 +23,9 @@ struct str sandbox_spec_isolation(const struct sandbox_spec *spec);
 bool sandbox_spec_is_staged(const struct sandbox_spec *spec); /* a mount at least */
 bool sandbox_spec_has_layer(const struct sandbox_spec *spec); /* that, or a workspace */
 bool sandbox_spec_writes_directly(const struct sandbox_spec *spec);
-bool sandbox_spec_mount_is_staged(const struct node *mount);        /* an item of `mounts` */
-struct str_list sandbox_spec_hide(const struct sandbox_spec *spec); /* the globs, folded */
+bool sandbox_spec_mount_is_staged(const struct node *mount); /* an item of `mounts` */
+struct str_list
+sandbox_spec_hide(const struct sandbox_spec *spec); /* folded; "!" starts an exception */
 /* It starts a sandbox, with no network, no secret and no mount with `write: true`. */
 bool sandbox_spec_is_contained(const struct sandbox_spec *spec);
 /* Whether jobs of both can see one file, in a mount or a workspace. */
