@@ -5,37 +5,41 @@
  * Exits with 0 if it came to that, and else with 1.
  */
 #include <fcntl.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Whether the process has just come back from such a call, and that has succeeded. */
-static bool is_after_step(pid_t pid, bool *is_in_step)
+enum { CHANGES, MAKES_FILE };
+
+/* Stopping at every call would take most of the test's time, and flushing much of the rest. What a
+ * killed process has written is there without that. */
+static bool stop_only_at_steps(void)
 {
-    static const long steps[] = {
-        SYS_renameat, SYS_renameat2, SYS_unlinkat, SYS_mkdirat, SYS_symlinkat, SYS_fchmodat,
-#ifdef SYS_chmod
-        SYS_chmod,    SYS_rename,
-#endif
-    };
-    static bool has_begun;
-    struct __ptrace_syscall_info call;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call) < 0)
-        return false;
-    if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
-        return has_begun && *is_in_step && !call.exit.is_error;
-    *is_in_step = (call.entry.nr == SYS_openat && (call.entry.args[2] & (O_EXCL | O_TRUNC)) &&
-                   (call.entry.args[2] & O_CREAT));
-    has_begun |= *is_in_step;
+    static const int steps[] = {SCMP_SYS(renameat), SCMP_SYS(renameat2), SCMP_SYS(unlinkat),
+                                SCMP_SYS(mkdirat),  SCMP_SYS(symlinkat), SCMP_SYS(fchmodat),
+                                SCMP_SYS(chmod),    SCMP_SYS(rename)};
+    static const unsigned making[] = {O_CREAT | O_EXCL, O_CREAT | O_TRUNC};
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int failed = seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(fsync), 0) |
+                 seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(syncfs), 0);
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-        *is_in_step |= (long)call.entry.nr == steps[i];
-    return false;
+        failed |= seccomp_rule_add(filter, SCMP_ACT_TRACE(CHANGES), steps[i], 0);
+    for (size_t i = 0; i < sizeof making / sizeof *making; i++)
+        failed |= seccomp_rule_add(filter, SCMP_ACT_TRACE(MAKES_FILE), SCMP_SYS(openat), 1,
+                                   SCMP_A2(SCMP_CMP_MASKED_EQ, making[i], making[i]));
+    return !failed && seccomp_load(filter) == 0;
+}
+
+static bool has_succeeded(pid_t pid)
+{
+    struct __ptrace_syscall_info call;
+    return ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call) > 0 && !call.exit.is_error;
 }
 
 static bool is_writer(pid_t pid)
@@ -55,15 +59,17 @@ int main(int argc, char **argv)
     const pid_t executor = fork();
     if (executor == 0) {
         ptrace(PTRACE_TRACEME, 0, 0, 0);
-        execv(argv[3], argv + 3);
+        if (stop_only_at_steps())
+            execv(argv[3], argv + 3);
         _exit(2);
     }
     int status = 0;
-    bool is_in_step[2] = {false, false};
+    bool has_begun = false;
     waitpid(executor, &status, 0);
     ptrace(PTRACE_SETOPTIONS, executor, 0,
-           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC);
-    ptrace(PTRACE_SYSCALL, executor, 0, 0);
+           PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC |
+               PTRACE_O_TRACEVFORK | PTRACE_O_TRACEFORK | PTRACE_O_TRACECLONE);
+    ptrace(PTRACE_CONT, executor, 0, 0);
 
     long left = strtol(argv[2], NULL, 10);
     const bool kills_executor = strcmp(argv[1], "writer") != 0;
@@ -72,19 +78,22 @@ int main(int argc, char **argv)
         if (!WIFSTOPPED(status))
             continue;
         const int stop = WSTOPSIG(status);
-        if (status >> 16 == PTRACE_EVENT_EXEC && !is_writer(pid)) {
-            ptrace(PTRACE_DETACH, pid, 0, 0);
+        if (status >> 16 == PTRACE_EVENT_SECCOMP && (pid == executor || is_writer(pid))) {
+            unsigned long kind = CHANGES;
+            ptrace(PTRACE_GETEVENTMSG, pid, 0, &kind);
+            has_begun |= kind == MAKES_FILE;
+            ptrace(PTRACE_SYSCALL, pid, 0, 0); /* up to the call's end */
             continue;
         }
         const bool is_call = stop == (SIGTRAP | 0x80);
-        if (is_call && is_after_step(pid, &is_in_step[pid == executor]) &&
-            (kills_executor || pid != executor) && --left == 0) {
+        if (is_call && has_begun && has_succeeded(pid) && (kills_executor || pid != executor) &&
+            --left == 0) {
             if (kills_executor)
                 kill(executor, SIGKILL);
             if (kills_writer)
                 kill(pid, SIGKILL);
         }
-        ptrace(PTRACE_SYSCALL, pid, 0, is_call || stop == SIGTRAP || stop == SIGSTOP ? 0 : stop);
+        ptrace(PTRACE_CONT, pid, 0, is_call || stop == SIGTRAP || stop == SIGSTOP ? 0 : stop);
     }
     return left > 0;
 }

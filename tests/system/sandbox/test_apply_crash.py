@@ -20,7 +20,7 @@ CHANGE = """echo new >kept; rm -r gone; mkdir made; ln -s ../kept made/link
 @pytest.fixture(scope="module")
 def killer(host):
     program, source = host.home / "kill_at_step", Path(__file__).with_name("kill_at_step.c")
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-o", program, source], check=True)
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-o", program, source, "-lseccomp"], check=True)
     return program
 
 

@@ -183,6 +183,7 @@ def test_what_git_obeys_or_loses_is_listed_as_a_file(checkout, script, listed):
             'a name like ".." or ".git"',
         ),
         (
+            "echo n >n; git add n; git commit -qm n\n"
             "python3 -c 'import sys; old, new = map(bytes.fromhex, sys.argv[1:])\n"
             'index = open(".git/index", "rb").read().replace(old, new)\n'
             'open(".git/index", "wb").write(index)\' $(git rev-parse main: old:)',
