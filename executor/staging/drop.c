@@ -4,7 +4,6 @@
 #include "executor/system/dir.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DROP_BYTES (1024 * MIB)
@@ -24,20 +23,14 @@ struct drop {
     enum drop_reason reason;
 };
 
-static int compare(const void *a, const void *b)
+static void sort(struct paths *paths)
 {
-    return str_compare(*(const struct str *)a, *(const struct str *)b);
-}
-
-static void sort(struct paths paths)
-{
-    if (paths.count)
-        qsort(paths.items, paths.count, sizeof *paths.items, compare);
+    paths->count = str_sort(paths->items, paths->count).count;
 }
 
 static bool has(struct paths paths, struct str path)
 {
-    return paths.count && bsearch(&path, paths.items, paths.count, sizeof path, compare);
+    return str_sorted_has((struct str_list){paths.items, paths.count}, path);
 }
 
 /* Whether it has the path, or a folder above it. */
@@ -65,8 +58,8 @@ static bool index_paths(struct drop *drop, struct str_list paths, struct error *
             if (path->ptr[len] == '/' && !add(drop, &drop->leading, str_slice(*path, 0, len), err))
                 return false;
     }
-    sort(drop->named);
-    sort(drop->leading);
+    sort(&drop->named);
+    sort(&drop->leading);
     return true;
 }
 
@@ -147,7 +140,7 @@ static bool write_bases(struct drop *drop, const struct layer *layer, struct err
     struct str text;
     if (!layer_read_bases(layer, &drop->arena, &old, err) || !buf_finish(&drop->bases, &text, err))
         return false;
-    sort(drop->emptied);
+    sort(&drop->emptied);
     for (const struct layer_base *base = old.items; base < old.items + old.count; base++)
         if (!covers(drop->named, base->path) && !covers(drop->emptied, base->path))
             layer_put_base(&all, base);

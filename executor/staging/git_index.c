@@ -1,5 +1,8 @@
 #include "executor/staging/git_index.h"
 
+#include "common/io.h"
+#include "executor/system/path_fd.h"
+
 #include <string.h>
 
 enum { HEADER_BYTES = 12, MODE_AT = 24, ID_AT = 40, FLAGS_AT = 60, ENTRY_BYTES = 62 };
@@ -119,14 +122,17 @@ bool git_index_read(struct git_view view, struct str path, struct arena *arena,
            (!bytes.ptr || git_index_parse(bytes, arena, out, err));
 }
 
-struct digest git_index_digest(struct git_view view, struct str path)
+struct digest git_index_digest_found(int handle)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * GIT_INDEX_BYTES);
     struct git_index index;
     struct error ignored;
     struct sha256_ctx hash;
-    if (git_view_type(view, path) != S_IFREG ||
-        !git_index_read(view, path, &arena, &index, &ignored))
+    struct stat status;
+    struct str bytes;
+    if (fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !io_read_file(&arena, path_fd_path(handle).text, GIT_INDEX_BYTES, &bytes, &ignored) ||
+        !git_index_parse(bytes, &arena, &index, &ignored))
         return (struct digest){0};
     sha256_init(&hash);
     for (const struct git_entry *each = index.entries; each < index.entries + index.count; each++) {
@@ -137,6 +143,13 @@ struct digest git_index_digest(struct git_view view, struct str path)
         sha256_update(&hash, each->path.len, (const uint8_t *)each->path.ptr);
     }
     return digest_finish(hash);
+}
+
+struct digest git_index_digest(struct git_view view, struct str path)
+{
+    struct stat status;
+    CLEANUP(closep) const int handle = git_view_find(view, path, &status);
+    return git_index_digest_found(handle);
 }
 
 /* The place of the first entry that does not come before this path. */

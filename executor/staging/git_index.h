@@ -33,6 +33,7 @@ MUST_CHECK bool git_index_read(struct git_view view, struct str path, struct are
                                struct git_index *out, struct error *err);
 /* Of its entries alone, since even `git status` rewrites the rest. Empty if it is not an index. */
 struct digest git_index_digest(struct git_view view, struct str path);
+struct digest git_index_digest_found(int handle); /* of what an O_PATH descriptor names */
 const struct git_entry *git_index_find(const struct git_index *index, struct str path);
 bool git_index_has_beneath(const struct git_index *index, struct str folder);
 /* Fails unless each id in `trees` is what the entries add up to. */

@@ -85,7 +85,7 @@ static bool make_for_job(int folder, const char *name)
 bool layer_open(int session, struct layer *layer, struct error *err)
 {
     const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    layer->tree = layer->real = layer->folder = -1;
+    layer->tree = layer->real = layer->index = layer->folder = -1;
     if ((mkdirat(session, layer->name, 0700) < 0 && errno != EEXIST) ||
         (layer->folder = openat(session, layer->name, O_RDONLY | flags)) < 0 ||
         !make_for_job(layer->folder, SANDBOX_LAYER_TREE) ||
@@ -104,8 +104,9 @@ void layer_close(struct layer *layer)
     (void)removed;
     closep(&layer->tree);
     closep(&layer->real);
+    closep(&layer->index);
     closep(&layer->folder);
-    layer->tree = layer->real = layer->folder = -1;
+    layer->tree = layer->real = layer->index = layer->folder = -1;
 }
 
 bool layer_is_whiteout(const struct stat *status)

@@ -25,6 +25,7 @@
 #define LAYER_HIDE "hide"
 #define LAYER_HIDDEN "hidden"
 #define LAYER_EMPTY "empty"
+#define LAYER_INDEX ".git/index"
 
 struct layer_state {
     int64_t bytes, entries; /* of the tree: holes filled, in whole pages */
@@ -35,8 +36,10 @@ struct layer {
     struct str host, at; /* as in its mount */
     bool is_workspace;
     int tree, real; /* O_PATH. A workspace's real folder is empty */
-    int folder;     /* that has the files above */
-    char name[24];  /* of that folder, in the session's */
+    int index;  /* O_PATH or -1: the real LAYER_INDEX as the job found it, even once git replaces it
+                 */
+    int folder; /* that has the files above */
+    char name[24]; /* of that folder, in the session's */
     struct layer_state state;
 };
 

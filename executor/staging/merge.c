@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct merge {
     int64_t disk;
     struct layer_state copied; /* alone, so that nothing too big is ever written */
     struct buf bases;
+    int index; /* the layer's */
 };
 
 /* A folder of the job's. */
@@ -37,6 +39,15 @@ static bool is_before(struct timespec a, struct timespec b)
     return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
+/* Whether git has only replaced the index, by one with the same entries, since the job began. */
+static bool is_refreshed(const struct merge *merge, const struct layer_base *base)
+{
+    struct stat first;
+    return str_is(base->path, LAYER_INDEX) && fstat(merge->index, &first) == 0 &&
+           is_before(first.st_mtim, merge->began) &&
+           strcmp(git_index_digest_found(merge->index).hex, base->sha256.hex) == 0;
+}
+
 static void note_base(struct merge *merge, const struct edit_entry *entry)
 {
     if (entry->old.st_mode || !entry->real.st_mode)
@@ -50,7 +61,7 @@ static void note_base(struct merge *merge, const struct edit_entry *entry)
     /* The job may have read it before such a change. Its time is asked for after the hashing. */
     struct stat now;
     if (fstatat(entry->folder->real, entry->name, &now, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !is_before(now.st_ctim, merge->began))
+        (!is_before(now.st_ctim, merge->began) && !is_refreshed(merge, &base)))
         base.sha256 = (struct digest){0};
     layer_put_base(&merge->bases, &base);
 }
@@ -219,8 +230,12 @@ static bool prepare_layer(const struct session *session, const struct layer *lay
         return errno == 0 || fail_errno(err, "cannot list the job's changes");
 
     CLEANUP(merge_release)
-    struct merge merge = {EDIT_NONE, overlay, session->taken_at, disk,
-                          .bases = buf_with_limit(BASES_BYTES)};
+    struct merge merge = {EDIT_NONE,
+                          overlay,
+                          session->taken_at,
+                          disk,
+                          .bases = buf_with_limit(BASES_BYTES),
+                          .index = layer->index};
     CLEANUP(edit_close) struct edit_folder top = EDIT_NO_FOLDER;
     const bool merged = edit_begin(session->folder, layer, &merge.edit, &top, err) &&
                         merge_entries(&merge, (struct source){.fd = upper.fd}, &top, err);

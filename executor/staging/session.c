@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "executor/archive/archive.h"
+#include "executor/staging/git_view.h"
 #include "executor/staging/hide_job.h"
 #include "executor/staging/journal.h"
 #include "executor/system/beneath.h"
@@ -60,8 +61,12 @@ static bool adopt_entry(void *state, struct tree_entry *entry, struct error *err
 static bool migrate_workspace(struct session *session, struct error *err)
 {
     CLEANUP(layer_close)
-    struct layer layer = {
-        .is_workspace = true, .tree = -1, .real = -1, .folder = -1, .name = WORKSPACE_LAYER};
+    struct layer layer = {.is_workspace = true,
+                          .tree = -1,
+                          .real = -1,
+                          .index = -1,
+                          .folder = -1,
+                          .name = WORKSPACE_LAYER};
     struct stat status;
     if (fstat(session->lock.archive, &status) < 0 || !tree_remove(session->folder, layer.name))
         return fail_errno(err, "cannot open the workspace");
@@ -101,10 +106,14 @@ static bool open_layer(struct session *session, const char *folder, struct sandb
     layer->real = beneath_root(mount->host.ptr, O_PATH | O_DIRECTORY);
     if (layer->real < 0 && errno == ENOTDIR)
         return fail(err, ERR_INVALID, "cannot stage %s: it is not a folder", mount->host.ptr);
+    if (layer->real < 0)
+        return fail_errno(err, "cannot stage %s", mount->host.ptr);
+    struct stat status;
+    layer->index =
+        git_view_find((struct git_view){-1, layer->real, NULL}, STR(LAYER_INDEX), &status);
     struct str_list globs;
-    return (layer->real >= 0 || fail_errno(err, "cannot stage %s", mount->host.ptr)) &&
-           (layer->is_workspace || (hide_job_globs(spec->hide, &session->arena, &globs, err) &&
-                                    layer_add_names(layer, LAYER_HIDE, globs, err)));
+    return layer->is_workspace || (hide_job_globs(spec->hide, &session->arena, &globs, err) &&
+                                   layer_add_names(layer, LAYER_HIDE, globs, err));
 }
 
 static bool open_layers(struct session *session, struct sandbox_spec *spec, struct error *err)
