@@ -203,6 +203,7 @@ def changes_tool(**run):
         (one_tool(SHELL | {"sandbox": {"mounts": [DIRECT["mounts"][0] | {"write": "stage"}]}}),
          "true, false or staged"),
         (one_tool(SHELL | {"hide": [".env"]}), "must start with / or **/"),
+        (one_tool(SHELL | {"hide": ["!**/a"]}), "has to follow the glob"),
         (one_tool({"hide": ["**/.env"]}), "does nothing"),
         (one_tool(changes_tool(action="undo")), "unknown action"),
         (one_tool(changes_tool(action="show", paths="${s}")), "a path or a list of paths"),
@@ -298,6 +299,17 @@ def test_the_coding_pack_hides_credentials(author, rules):
     (author.folder / "repo/plain").write_text("sesame\n")
     [found] = author.ask("exec", rules, [("shell", {"command": "grep -rls sesame ."})])
     assert found["output"]["stdout"] == "./plain\n"
+
+
+def test_the_coding_pack_shows_a_virtualenv_and_its_public_certificates(author):
+    shown = [".env/bin/activate", ".env/lib/certifi/cacert.pem", ".env/pyvenv.cfg"]
+    for name in [*shown, ".env/production", ".env/lib/key.pem", "server.pem", "own/cacert.pem"]:
+        path = author.folder / "repo" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("sesame\n")
+    calls = [("shell", {"command": "grep -rls sesame | sort"})]
+    [found] = author.ask("exec", coding(sandbox=STAGED, hide="**/own"), calls)
+    assert found["output"]["stdout"].split() == shown
 
 
 def test_a_commit_needs_no_settings_and_stays_staged(author):

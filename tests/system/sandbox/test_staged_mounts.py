@@ -197,6 +197,26 @@ def test_the_base_is_what_the_session_first_saw(project):
     assert project.bases() == files | {"b": "", "d": "", "d/e": ""}
 
 
+@pytest.mark.parametrize("meanwhile, is_known", [("status", True), ("add b", False)])
+def test_an_index_that_is_only_refreshed_during_a_job_keeps_its_base(project, meanwhile, is_known):
+    def git(words):
+        subprocess.run(
+            f"git -c safe.directory='*' {words}", shell=True, cwd=project.real, check=True
+        )
+        project.host.own(project.real)
+
+    git("init -q")
+    git("add a")
+    os.utime(project.real / "a", (0, 1))
+    index = (project.real / ".git/index").read_bytes()
+    go = project.hold("git -c safe.directory='*' add d")
+    git(meanwhile)
+    assert (project.real / ".git/index").read_bytes() != index
+    go.touch()
+    stdout(project.executor.report())
+    assert bool(project.bases()[".git/index"]) == is_known
+
+
 def test_nothing_odd_reaches_the_layer_or_leads_out_of_it(project):
     outside = project.host.folder(canary="secret")
     before = snapshot(outside)
