@@ -108,6 +108,7 @@ static bool is_credential(const struct door *door, struct str pair, char *room)
     const struct str plain = {room, decode(room, pair.len)};
     const struct str name = str_slice(plain, 0, str_find(plain, STR("=")));
     return str_find(plain, STR(DOOR_PLACEHOLDER)) < plain.len ||
+           str_find(pair, STR(DOOR_PLACEHOLDER)) < pair.len || /* "%ad" would hide its start */
            (door->spec->auth && http_message_name_among(name, CREDENTIAL_PARAMETERS));
 }
 
