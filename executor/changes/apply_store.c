@@ -148,7 +148,9 @@ static bool fail_stuck(int aside, struct error *err)
 bool apply_store_settle(const struct apply_store *store, struct str host, struct error *err)
 {
     CLEANUP(closedirp) DIR *listing = dir_list(store->folder, STUCK);
-    bool is_settled = listing || errno == ENOENT || fail_errno(err, "cannot list the journals");
+    if (!listing)
+        return errno == ENOENT || fail_errno(err, "cannot list the journals");
+    bool is_settled = true;
     for (const struct dirent *entry; (entry = dir_next(listing));) {
         CLEANUP(closep) const int aside = entry_find(dirfd(listing), entry->d_name, O_DIRECTORY);
         if (aside < 0)
