@@ -252,7 +252,8 @@ static bool search(struct finder *finder, struct hide_query query, struct error 
     CLEANUP(buf_release) struct buf found = buf_with_limit(FOUND_BYTES);
     struct str rest;
     query.globs = finder->globs;
-    query.matches_all = hide_matches(finder->globs, query.at);
+    query.patterns = finder->patterns;
+    query.covers = hide_matches;
     if (!hide_search(&query, &found, err))
         return false;
     if (!buf_finish(&found, &rest, err))

@@ -35,7 +35,7 @@ struct folder {
 };
 
 struct search {
-    struct buf key; /* the query's host, at and globs */
+    struct buf key; /* the query's host, at and patterns */
     struct hide_inode top_inode, *inodes;
     size_t inode_count;
     struct folder *top;
@@ -259,9 +259,12 @@ static bool take_entry(const struct walk *walk, struct folder *folder, int fd,
     const bool is_match = folder->matches || matches(walk, folder, name);
     const struct hide_inode inode = {status.st_dev, status.st_ino};
     if (S_ISDIR(status.st_mode)) {
-        if (is_match && !folder->matches)
+        const bool is_covered =
+            is_match && walk->query->covers(walk->query->patterns,
+                                            str_from(seen_path(walk, folder, name).text));
+        if (is_match && (!folder->matches || !is_covered))
             note(walk, folder, HIDE_FOUND_FOLDER, name);
-        return add_child(folder, name, is_match);
+        return add_child(folder, name, is_covered);
     }
     if (is_match)
         note(walk, folder, HIDE_FOUND_FILE, name);
@@ -348,7 +351,8 @@ static bool run(struct search *search, const struct hide_query *query, struct bu
             search->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     }
     if (!search->top)
-        search->top = folder_new(search, NULL, STR(""), 0, query->matches_all);
+        search->top =
+            folder_new(search, NULL, STR(""), 0, query->covers(query->patterns, query->at));
     CLEANUP(freep) struct str *names = calloc(query->globs.count + 1, sizeof *names);
     if (!search->top || !names)
         return fail(err, ERR_RETRY, "no memory to search for hidden files");
@@ -399,8 +403,8 @@ bool hide_search(const struct hide_query *query, struct buf *out, struct error *
 {
     CLEANUP(buf_release) struct buf key = buf_with_limit(MIB);
     buf_printf(&key, "%s%c%s", query->host.ptr, '\0', query->at.ptr);
-    for (size_t i = 0; i < query->globs.count; i++)
-        buf_printf(&key, "%c%.*s", '\0', STR_ARG(query->globs.items[i]));
+    for (size_t i = 0; i < query->patterns.count; i++)
+        buf_printf(&key, "%c%.*s", '\0', STR_ARG(query->patterns.items[i]));
     struct search *search =
         kept.is_watching && !query->is_rare && key.state == BUF_OK ? take_kept(&key) : NULL;
     if (!search) {

@@ -17,10 +17,11 @@ struct hide_inode {
 };
 
 struct hide_query {
-    struct str host, at;   /* the folder, and its path as the globs know it */
-    struct str_list globs; /* none ends in the segment "**" */
-    bool matches_all;      /* a glob matches `at`, or a folder above */
-    bool is_rare;          /* so it is not worth keeping */
+    struct str host, at;      /* the folder, and its path as the globs know it */
+    struct str_list globs;    /* none ends in the segment "**" */
+    struct str_list patterns; /* the same with their exceptions, for `covers` */
+    bool (*covers)(struct str_list patterns, struct str path); /* so all in that folder matches */
+    bool is_rare;                                              /* so it is not worth keeping */
     /* Files to find under any name, sorted by hide_inode_compare(). A kept search goes on looking
      * for them after a query that has none. */
     const struct hide_inode *inodes;
@@ -29,7 +30,7 @@ struct hide_query {
 
 enum hide_find {
     HIDE_FOUND_FILE = 1, /* or link. It matches, or lies in a folder that does */
-    HIDE_FOUND_FOLDER,   /* that matches, in one that does not */
+    HIDE_FOUND_FOLDER,   /* that matches, in one that does not; or that is excepted */
     HIDE_FOUND_WAY,      /* a link that does not match, but a path through it might */
     HIDE_FOUND_INODE,
 };
