@@ -124,6 +124,13 @@ static void *run_consumer(void *consumer)
     return NULL;
 }
 
+static void *tidy_hourly(void *config)
+{
+    while (program_pause(HOUR_MS))
+        apply_store_tidy(config);
+    return NULL;
+}
+
 static void run_consumers(struct server *server)
 {
     pthread_t threads[MAX_POOLS];
@@ -135,8 +142,6 @@ static void run_consumers(struct server *server)
         log_error("cannot start a thread for each pool");
         program_fail();
     }
-    while (program_pause(HOUR_MS))
-        apply_store_tidy(server->executor.config);
     while (started)
         pthread_join(threads[--started], NULL);
     while (job_metrics.busy_slots && program_pause(DRAIN_LOOK_MS))
@@ -157,13 +162,16 @@ int serve_command(int argc, char **argv)
     daemon_ready();
     program_limit_stop();
     log_info("ready for %zu jobs at a time, as %s", server.slots, server.executor.key.public_text);
-    pthread_t announcer;
+    pthread_t announcer, tidier;
     const bool announces =
         pthread_create(&announcer, NULL, capabilities_announce, &server.executor) == 0;
+    const bool tidies = pthread_create(&tidier, NULL, tidy_hourly, server.executor.config) == 0;
     run_consumers(&server);
     program_stop();
     if (announces)
         pthread_join(announcer, NULL);
+    if (tidies)
+        pthread_join(tidier, NULL);
     log_info("stopping");
     return EXIT_DONE;
 }

@@ -10,7 +10,9 @@ from harness.programs import Process
 
 
 class Disk:
-    """A tmpfs in a mount namespace of its own. Any program of ours reaches it at `path`."""
+    """A tmpfs in a mount namespace of its own. Any program of ours reaches it at `path`.
+
+    One that has to mount from it is started with `enter` before its name."""
 
     def __init__(self, folder, size):
         place = folder / "disk"
@@ -22,6 +24,8 @@ class Disk:
         )
         self._holder.wait_for_log("mounted")
         self.path = Path(f"/proc/{self._holder.pid}/root{place}")
+        as_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
+        self.enter = ["nsenter", "--mount", *as_user, "--target", self._holder.pid]
 
     def fill(self):
         with open(self.path / "filler", "wb", buffering=0) as filler, pytest.raises(OSError) as end:

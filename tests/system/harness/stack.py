@@ -136,7 +136,7 @@ class Stack:
             warden.wait_until(lambda: healthy(own["listen"]), "/healthz answers")
         return warden
 
-    def start_executor(self, settings=None, name=None, pools=("default",), enrol=True):
+    def start_executor(self, settings=None, name=None, pools=("default",), enrol=True, prefix=()):
         name = name or f"executor{len(self.executors) + 1}"
         path, public = self.key(name)
         if enrol:
@@ -151,12 +151,12 @@ class Stack:
             "executor.trust_rules": True,
         }
         own |= {name: value for name, value in self.settings.items() if "executor." in name}
-        return self._serve("warden-executor", self.executors, own | (settings or {}))
+        return self._serve("warden-executor", self.executors, own | (settings or {}), prefix)
 
-    def _serve(self, program, started, settings):
+    def _serve(self, program, started, settings, prefix=()):
         settings = settings | {"postgres_owner": None}
         log_path = self.folder / f"{program}-{len(started) + 1}.log"
-        started.append(Process([BIN / program, "serve"], log_path, self.env(settings)))
+        started.append(Process([*prefix, BIN / program, "serve"], log_path, self.env(settings)))
         return started[-1]
 
     def close(self):

@@ -303,6 +303,7 @@ def test_no_mount_is_crossed(host, stage):
     stdout(staged.apply())
 
 
+@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
 def test_owners_and_attributes_are_kept(host, stage):
     if host.uid != 0:
         pytest.skip("only root can give files away")
@@ -322,6 +323,7 @@ def test_owners_and_attributes_are_kept(host, stage):
     assert owners("a", "b") == [(1234, 1235), (2345, 2346)]
 
 
+@pytest.mark.parametrize("host", [("ordinary", "container")], ids=["ordinary"], indirect=True)
 def test_a_folder_that_cannot_be_written_leaves_all_as_it_was(host, stage):
     if not host.switch:
         pytest.skip("needs another user's folder")

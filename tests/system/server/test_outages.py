@@ -127,7 +127,7 @@ def test_an_executor_with_a_full_disk_says_so_and_goes_on(disk, stack):
     s = stack(work.RULES | {"tools": work.TOOLS | {"shell": tool}}, executors=0)
     (disk.path / "workspaces").mkdir(0o700)
     folder, s.folder = s.folder, disk.path  # its key and its log are on that disk too
-    s.start_executor({"executor.workspaces": disk.path / "workspaces"})
+    s.start_executor({"executor.workspaces": disk.path / "workspaces"}, prefix=disk.enter)
     s.folder = folder
 
     def shell(script):
