@@ -373,10 +373,7 @@ static bool prepare(struct job *job, const struct action *action, struct error *
     struct sandbox_spec *spec = &job->spec;
     if (!sandbox_spec_parse(json_get(task->action, "sandbox"), spec, err))
         return false;
-    bool is_staged = false;
-    for (size_t i = 0; i < spec->mount_count; i++)
-        is_staged |= spec->mounts[i].staged;
-    if (!is_staged && (action->run == run_apply || !spec->has_workspace))
+    if (!sandbox_spec_count_staged(spec) && (action->run == run_apply || !spec->has_workspace))
         return fail(err, ERR_INVALID,
                     "the tool has no staged folder; give one of its mounts `write: staged`");
     if (action->run == run_apply && !task->changes)
