@@ -7,6 +7,8 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from harness.levels import LEVELS
 from harness.programs import BIN, PATIENCE, environment, wait_for
 
@@ -14,6 +16,11 @@ KIB, MIB = 1024, 1024 * 1024
 ORDINARY_ID = 54321
 USERS = ["root", "ordinary"] if os.geteuid() == 0 else ["ordinary"]
 LIMITS = {"time_ms": 60000, "memory": 256 * MIB, "processes": 32, "disk": 32 * MIB, "output": 65536}
+
+
+def only_as(user):
+    """Marks a test that takes `host` and is about one of USERS."""
+    return pytest.mark.parametrize("host", [(user, "container")], ids=[user], indirect=True)
 
 
 def python(source):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.changes import Staged, changes, listed
-from harness.jobs import ORDINARY_ID, shell, stdout
+from harness.jobs import ORDINARY_ID, only_as, shell, stdout
 from harness.programs import PATIENCE, environment
 
 SETUP = "echo old >kept; mkdir gone shut; echo 1 >gone/a; echo 2 >shut/b; chmod 555 shut"
@@ -127,7 +127,7 @@ def test_an_executor_that_starts_rolls_back_and_keeps_what_was_edited_since(cras
     assert not crashes.is_new(staged)
 
 
-@pytest.mark.parametrize("host", [("ordinary", "container")], ids=["ordinary"], indirect=True)
+@only_as("ordinary")
 def test_a_journal_that_cannot_be_rolled_back_holds_up_only_its_folder(crashes):
     other, staged = crashes.stage(), crashes.half_applied()
     staged.real.chmod(0o555)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness.changes import Staged, changes, listed, snapshot
-from harness.jobs import USERS, mount, python, shell, stdout
+from harness.jobs import USERS, mount, only_as, python, shell, stdout
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 FILES = "seq 20 >a; echo b >b; mkdir -p d/e; echo 1 >d/one; echo 2 >d/e/two"
@@ -303,7 +303,7 @@ def test_no_mount_is_crossed(host, stage):
     stdout(staged.apply())
 
 
-@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
+@only_as(USERS[0])
 def test_owners_and_attributes_are_kept(host, stage):
     if host.uid != 0:
         pytest.skip("only root can give files away")
@@ -323,7 +323,7 @@ def test_owners_and_attributes_are_kept(host, stage):
     assert owners("a", "b") == [(1234, 1235), (2345, 2346)]
 
 
-@pytest.mark.parametrize("host", [("ordinary", "container")], ids=["ordinary"], indirect=True)
+@only_as("ordinary")
 def test_a_folder_that_cannot_be_written_leaves_all_as_it_was(host, stage):
     if not host.switch:
         pytest.skip("needs another user's folder")
@@ -396,7 +396,7 @@ def test_no_job_gets_the_journal_or_a_folder_in_which_it_could_make_one(host):
     assert not is_refused(home / ".local/project", staged=True)
 
 
-@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
+@only_as(USERS[0])
 def test_too_much_is_cut_summed_up_or_refused(stage):
     staged = stage("seq 200000 >long; echo 1 >small", disk=256 << 20)
     staged.shell("shuf -o long long; echo 2 >small; seq 3000000 >huge")

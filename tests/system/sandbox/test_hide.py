@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.checkouts import git, staged, tree
-from harness.jobs import mount, shell, stdout
+from harness.jobs import mount, only_as, shell, stdout
 
 HIDE = ["/**/.env", "/**/.env.*", "/**/.ssh/**", "/**/.aws/credentials", "/work/conf/*.key"]
 # Prints each distinct line of every file that can be read, through links too.
@@ -172,7 +172,7 @@ def test_without_inotify_each_job_walks_the_folder(host):
     assert read(executor, folder, "read-only") == ["open"]
 
 
-@pytest.mark.parametrize("host", [("ordinary", "container")], indirect=True, ids=["ordinary"])
+@only_as("ordinary")
 def test_a_folder_that_cannot_be_searched_refuses_the_job(host, executor):
     folder = tree(host, {"shut/.env": "secret\n"})
     assert read(executor, folder, "writable", "chmod 100 shut") == []

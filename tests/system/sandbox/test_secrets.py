@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.jobs import action, mount, python, shell, spare_of, stdout
+from harness.jobs import action, mount, only_as, python, shell, spare_of, stdout
 
 KEY, TOKEN = 'canary/Key+7f3a"9c é=&x', "canary-Token-51d0e8b2"
 HOLDS = {"secrets": {"KEY": "key"}}
@@ -52,7 +52,7 @@ def test_waiting_sandboxes_hold_no_secret(executor):
             assert pid != waiting[0]
 
 
-@pytest.mark.parametrize("host", [("ordinary", "container")], indirect=True)
+@only_as("ordinary")
 def test_the_executor_is_closed_to_its_own_user(host, executor):
     stdout(executor.run(shell("true")))
     user = {"user": host.uid, "group": host.uid} if host.switch else {}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.jobs import MIB, USERS, command, descriptors, mount, python, shell, stdout
+from harness.jobs import MIB, USERS, command, descriptors, mount, only_as, python, shell, stdout
 from harness.programs import wait_for
 
 LASTING = {"expires_ms": 600_000}
@@ -298,7 +298,7 @@ def test_a_folder_can_be_moved(project):
     assert stdout(project.run("ls | xargs; cat moved/f moved/e/g")) == "a b moved\nf\ng\n"
 
 
-@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
+@only_as(USERS[0])
 def test_under_root_a_job_acts_as_the_owner_among_files_of_any_owner(project):
     if project.host.user != "root":
         pytest.skip("only root can give files away")
@@ -312,7 +312,7 @@ def test_under_root_a_job_acts_as_the_owner_among_files_of_any_owner(project):
     assert stdout(project.run("cat a c d/f | xargs")) == "a 1 2 b f 1 2\n"
 
 
-@pytest.mark.parametrize("host", [(USERS[0], "container")], ids=USERS[:1], indirect=True)
+@only_as(USERS[0])
 def test_root_in_a_container_needs_no_right_to_mount(project):
     if project.host.user != "root":
         pytest.skip("it is about root")
