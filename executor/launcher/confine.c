@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -94,17 +95,36 @@ static size_t refuse(struct sock_filter *filter, size_t len, unsigned call, unsi
     return len;
 }
 
+/* These type into a terminal, or reach the kernel's line disciplines, where flaws are common. The
+ * allow-list cannot say "all requests but these". */
+static const unsigned refused_ioctls[] = {TIOCSTI, TIOCLINUX, TIOCSETD};
+
+/* Comes last, since it loads the request. The kernel reads only the lower half of that. */
+static size_t refuse_ioctls(struct sock_filter *filter, size_t len)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the lower half comes first");
+    filter[len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0,
+                                                 1 + 2 * ARRAY_LEN(refused_ioctls));
+    filter[len++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+                                                 offsetof(struct seccomp_data, args[1]));
+    for (size_t i = 0; i < ARRAY_LEN(refused_ioctls); i++)
+        len = refuse(filter, len, refused_ioctls[i], EPERM);
+    return len;
+}
+
 /* The allow-list deals with other architectures' numbers. */
 static bool narrow(size_t mount_calls, bool starts_programs, struct error *err)
 {
-    struct sock_filter filter[2 * ARRAY_LEN(syscalls_for_mounts) + 4] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    struct sock_filter
+        filter[2 * (ARRAY_LEN(syscalls_for_mounts) + ARRAY_LEN(refused_ioctls)) + 6] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
     size_t len = 1;
     for (size_t i = 0; i < mount_calls; i++)
         len = refuse(filter, len, syscalls_for_mounts[i], EPERM);
     /* A filter cannot see the mode that openat2 gives a new file, so it could be set-user-ID. */
     if (starts_programs)
         len = refuse(filter, len, SYS_openat2, ENOSYS);
+    len = refuse_ioctls(filter, len);
     filter[len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     return load(filter, len * sizeof *filter) ||
            fail_errno(err, "cannot narrow the seccomp filter");

@@ -33,6 +33,7 @@ struct entry {
         HOST,     /* the host's folder, file or link at this path, if it has one; read-only */
         DEVICE,   /* the host's device */
         WRITABLE, /* a part of the job's tmpfs, where its name is `content` */
+        PTYS,     /* pseudo-terminals of its own */
         PROC,
         HIDDEN, /* something in /proc that tells of the host */
     } kind;
@@ -60,6 +61,8 @@ static const struct entry layout[] = {
     {FOLDER, "/dev", NULL},
     {DEVICE, "/dev/null", NULL},
     {DEVICE, "/dev/zero", NULL},
+    {DEVICE, "/dev/full", NULL},
+    {DEVICE, "/dev/tty", NULL}, /* the opener's own terminal; init has left the host's */
     {DEVICE, "/dev/random", NULL},
     {DEVICE, "/dev/urandom", NULL},
     {LINK, "/dev/fd", "/proc/self/fd"},
@@ -80,6 +83,12 @@ static const struct entry layout[] = {
     {HIDDEN, "/proc/key-users", NULL},
 };
 _Static_assert(SANDBOX_ID == 1000, "/etc/passwd and /etc/group spell it out");
+
+/* For a job, and not for its runtime. */
+static const struct entry job_layout[] = {
+    {PTYS, "/dev/pts", NULL},
+    {LINK, "/dev/ptmx", "pts/ptmx"},
+};
 
 /* The helpers that take no error leave errno set. */
 
@@ -132,6 +141,9 @@ static bool add_entry(const struct entry *entry)
     case WRITABLE:
         return mkdir(entry->content, 0755) == 0 && mkdir(here, 0755) == 0 &&
                bind_mount(entry->content, here);
+    case PTYS: /* few, since the host and all jobs share kernel.pty.max */
+        return mkdir(here, 0755) == 0 && mount("devpts", here, "devpts", MS_NOSUID | MS_NOEXEC,
+                                               "newinstance,ptmxmode=666,mode=600,max=64") == 0;
     case PROC:
         return mkdir(here, 0755) == 0 &&
                mount("proc", here, "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
@@ -164,6 +176,14 @@ static bool fill_root(bool with_proc, struct error *err)
            fail_errno(err, "cannot make the sandbox's root");
 }
 
+static bool furnish_for_job(struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_LEN(job_layout); i++)
+        if (!add_entry(&job_layout[i]))
+            return fail_errno(err, "cannot make the sandbox's %s", job_layout[i].path);
+    return true;
+}
+
 /* pivot_root(".", ".") leaves the old root on top of the new one, to be taken off. */
 static bool enter_root(struct error *err)
 {
@@ -174,14 +194,14 @@ static bool enter_root(struct error *err)
 
 bool root_build(struct error *err)
 {
-    return begin_root(STAGE, err) && fill_root(true, err) && enter_root(err);
+    return begin_root(STAGE, err) && fill_root(true, err) && furnish_for_job(err) &&
+           enter_root(err);
 }
 
 /* A runtime writes to /proc, and can mount its own only if nothing in ours is hidden. */
 static bool furnish_for_runtime(struct error *err)
 {
     static const struct entry more[] = {
-        {DEVICE, "/dev/full", NULL},  {DEVICE, "/dev/tty", NULL},
         {FOLDER, "/proc", NULL},      {FOLDER, "/sys", NULL},
         {FOLDER, "/sys/fs", NULL},    {FOLDER, "/sys/fs/cgroup", NULL},
         {FOLDER, BUNDLE_STATE, NULL}, {FOLDER, BUNDLE_FOLDER, NULL},
@@ -206,7 +226,8 @@ bool root_add_program(int from, const char *to)
 bool root_build_bundle(int launcher, struct error *err)
 {
     if (!begin_root(STAGE, err) || !fill_root(false, err) || !furnish_for_runtime(err) ||
-        !enter_root(err) || !begin_root(BUNDLE_ROOT, err) || !fill_root(false, err))
+        !enter_root(err) || !begin_root(BUNDLE_ROOT, err) || !fill_root(false, err) ||
+        !furnish_for_job(err))
         return false;
     return (mkdir("proc", 0755) == 0 && root_add_program(launcher, BUNDLE_ROOT BUNDLE_INIT) &&
             mount(NULL, BUNDLE_ROOT, NULL, MS_REC | MS_SHARED, NULL) == 0 &&

@@ -82,7 +82,7 @@ def test_a_listed_device_is_the_runtime_s_and_not_the_job_s(host):
     def run_with(devices):
         env = {"OCI_RUNTIME": json.dumps(words), "OCI_DEVICES": devices}
         executor = host.start({f"WARDEN_EXECUTOR_{name}": value for name, value in env.items()})
-        return executor.run(shell("grep -c ptmx /proc/mounts || true"))
+        return executor.run(shell("grep -c /dev/ptmx /proc/mounts || true"))
 
     assert stdout(run_with("[/dev/ptmx]")) == "0\n"
     assert "no device" in refusal(run_with("[]"))
