@@ -17,6 +17,14 @@ struct kafka_name kafka_name(const struct config *config, const char *base, stru
     return out;
 }
 
+bool kafka_names_add(struct kafka_names *names, const char *base, struct str name,
+                     struct error *err)
+{
+    struct str *added = ARENA_PUSH(names->arena, names->items, names->count, err);
+    return added && arena_copy(names->arena, str_from(kafka_name(names->config, base, name).text),
+                               added, err);
+}
+
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
 {
     (void)handle;

@@ -14,6 +14,16 @@ struct kafka_name {
 };
 struct kafka_name kafka_name(const struct config *config, const char *base, struct str name);
 
+/* A list of such names, which grows in the arena. A NUL follows each. */
+struct kafka_names {
+    struct arena *arena;
+    const struct config *config;
+    struct str *items;
+    size_t count;
+};
+MUST_CHECK bool kafka_names_add(struct kafka_names *names, const char *base, struct str name,
+                                struct error *err);
+
 /* Threads may share a producer. */
 struct kafka_producer;
 
@@ -33,6 +43,8 @@ rd_kafka_t *kafka_producer_handle(const struct kafka_producer *producer); /* for
  * ERR_INVALID if it does not exist or is forbidden, ERR_RETRY if no broker answers. */
 MUST_CHECK bool kafka_find_topic(struct kafka_producer *producer, const char *topic,
                                  struct error *err);
+/* The same for many at once, each followed by a NUL. Logs what is wrong. */
+void kafka_find_topics(struct kafka_producer *producer, struct str_list topics);
 
 struct kafka_message {
     const char *topic;
@@ -41,6 +53,7 @@ struct kafka_message {
         const char *name; /* NULL: unused, and so are those after it */
         struct str value;
     } headers[2];
+    bool is_left_out; /* it is not sent, and counts as delivered */
 
     /* Set by kafka_send(). A message that was not delivered may have been written all the same. */
     bool delivered;

@@ -62,27 +62,11 @@ bool kafka_lag_reaches(struct kafka_lag *probe, const char *topic)
     return reached;
 }
 
-static bool list_partitions(rd_kafka_t *handle, struct str_list topics,
-                            rd_kafka_topic_partition_list_t *out)
-{
-    CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *all = NULL;
-    if (rd_kafka_metadata(handle, 1, NULL, &all, ASK_MS))
-        return false;
-    for (int i = 0; i < all->topic_cnt; i++) {
-        const rd_kafka_metadata_topic_t *topic = &all->topics[i];
-        if (!str_list_has(topics, str_from(topic->topic)))
-            continue;
-        for (int j = 0; j < topic->partition_cnt; j++)
-            rd_kafka_topic_partition_list_add(out, topic->topic, topic->partitions[j].id);
-    }
-    return true;
-}
-
 static bool measure(rd_kafka_t *handle, struct str_list topics, int64_t *lag)
 {
     KAFKA_OWNED_LIST ends = rd_kafka_topic_partition_list_new(1);
     struct error ignored = {0};
-    return list_partitions(handle, topics, ends) &&
+    return !kafka_list_partitions(handle, topics, ASK_MS, ends) &&
            !kafka_find_offsets(handle, RD_KAFKA_OFFSET_END, ASK_MS, ends) &&
            kafka_count_unread(handle, ends, ASK_MS, lag, &ignored);
 }

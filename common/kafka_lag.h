@@ -18,6 +18,6 @@ void kafka_lag_free(struct kafka_lag *probe); /* NULL is fine */
 /* Whether a broker answers and shows the topic, which must be the same at every call. An answer is
  * reused for a second. */
 bool kafka_lag_reaches(struct kafka_lag *probe, const char *topic);
-/* How many messages of these topics lie beyond the group's offsets. A topic that does not exist
+/* How many messages of these sorted topics lie beyond the group's offsets. One that does not exist
  * has none. False if the brokers do not say. */
 MUST_CHECK bool kafka_lag(struct kafka_lag *probe, struct str_list topics, int64_t *lag);

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "common/kafka_client.h"
 #include "common/kafka_watermarks.h"
+#include "common/log.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -161,6 +162,26 @@ bool kafka_find_topic(struct kafka_producer *producer, const char *topic, struct
     return !code || fail_topic(err, topic, code);
 }
 
+void kafka_find_topics(struct kafka_producer *producer, struct str_list topics)
+{
+    /* The producer remembers a topic once it has had a handle. */
+    for (size_t i = 0; i < topics.count; i++) {
+        rd_kafka_topic_t *topic = rd_kafka_topic_new(producer->handle, topics.items[i].ptr, NULL);
+        if (topic)
+            rd_kafka_topic_destroy(topic);
+    }
+    CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *known = NULL;
+    const rd_kafka_resp_err_t code =
+        rd_kafka_metadata(producer->handle, 0, NULL, &known, LOOKUP_MS);
+    if (code)
+        log_warning("cannot reach the topics: %s", rd_kafka_err2str(code));
+    for (int i = 0; !code && i < known->topic_cnt; i++) {
+        struct error err = {0};
+        if (known->topics[i].err && !fail_topic(&err, known->topics[i].topic, known->topics[i].err))
+            log_warning("%s", err.text);
+    }
+}
+
 /* The body is not copied: kafka_send() outlasts its use. */
 static rd_kafka_resp_err_t produce(rd_kafka_t *handle, struct receipt *receipt)
 {
@@ -192,8 +213,10 @@ bool kafka_send(struct kafka_producer *producer, struct kafka_message *messages,
     struct sending sending = {.outstanding = count};
     for (size_t i = 0; i < count; i++) {
         receipts[i] = (struct receipt){&sending, &messages[i]};
-        const rd_kafka_resp_err_t code = produce(producer->handle, &receipts[i]);
-        if (code)
+        const bool is_left_out = messages[i].is_left_out;
+        const rd_kafka_resp_err_t code =
+            is_left_out ? RD_KAFKA_RESP_ERR_NO_ERROR : produce(producer->handle, &receipts[i]);
+        if (code || is_left_out)
             settle(producer, &receipts[i], code);
     }
 

@@ -8,17 +8,14 @@ bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics, int wait_
                            rd_kafka_topic_partition_list_t **out, struct error *err)
 {
     KAFKA_OWNED_LIST all = rd_kafka_topic_partition_list_new(1);
-    for (size_t i = 0; i < topics.count; i++) {
-        const char *topic = topics.items[i].ptr;
-        const rd_kafka_resp_err_t code = kafka_add_partitions(client, topic, wait_ms, all);
-        if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART &&
-            code != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-            return fail(err, ERR_RETRY, "cannot reach the topic %s: %s", topic,
-                        rd_kafka_err2str(code));
-    }
+    const rd_kafka_resp_err_t code = kafka_list_partitions(client, topics, wait_ms, all);
+    if (code)
+        return fail(err, ERR_RETRY, "cannot reach the topics: %s", rd_kafka_err2str(code));
     *out = TAKE(all);
     return true;
 }
+
+enum { WHOLE_TAILS = 200, SHORTEST_TAIL_SHARE = 10 };
 
 /* Assigns the partitions that have messages, and leaves only those in `ends`. */
 static rd_kafka_resp_err_t assign(rd_kafka_t *consumer, const struct kafka_scan *scan,
@@ -30,17 +27,16 @@ static rd_kafka_resp_err_t assign(rd_kafka_t *consumer, const struct kafka_scan 
             ?: kafka_find_offsets(consumer, RD_KAFKA_OFFSET_BEGINNING, scan->wait_ms, starts);
     if (code)
         return code;
-    for (int i = starts->cnt - 1; i >= 0; i--) {
-        rd_kafka_topic_partition_t *start = &starts->elems[i];
-        const int64_t end =
-            rd_kafka_topic_partition_list_find(ends, start->topic, start->partition)->offset;
-        if (scan->tail)
-            start->offset = MAX(start->offset, end - scan->tail);
-        if (start->offset >= end) {
-            rd_kafka_topic_partition_list_del(ends, start->topic, start->partition);
+    for (int i = starts->cnt - 1; i >= 0; i--) { /* the two lists have one order */
+        if (starts->elems[i].offset >= ends->elems[i].offset) {
+            rd_kafka_topic_partition_list_del_by_idx(ends, i);
             rd_kafka_topic_partition_list_del_by_idx(starts, i);
         }
     }
+    const int64_t tail = MAX(scan->tail * WHOLE_TAILS / MAX(starts->cnt, WHOLE_TAILS),
+                             scan->tail / SHORTEST_TAIL_SHARE);
+    for (int i = 0; tail && i < starts->cnt; i++)
+        starts->elems[i].offset = MAX(starts->elems[i].offset, ends->elems[i].offset - tail);
     return starts->cnt ? rd_kafka_assign(consumer, starts) : RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 

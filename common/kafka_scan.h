@@ -3,15 +3,18 @@
 #include "common/kafka.h"
 
 struct kafka_scan {
-    int64_t tail; /* only so many of each partition's last messages; 0 for all */
-    int wait_ms;  /* for each sign of life from the brokers */
+    /* Only so many of each partition's last messages, and down to a tenth of that where hundreds
+     * have some. 0 for all. */
+    int64_t tail;
+    int wait_ms; /* for each sign of life from the brokers */
     bool (*visit)(const rd_kafka_message_t *message, void *context, struct error *err);
     void *context;
 };
 
-/* The partitions of those topics that exist and that this login may see. The caller frees *out. */
+/* The partitions of those topics, which str_sort() has sorted, that exist and that this login may
+ * see. The caller frees *out. */
 MUST_CHECK bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics, int wait_ms,
                                       rd_kafka_topic_partition_list_t **out, struct error *err);
-/* Reads those partitions, each in order. A NUL follows each name. ERR_RETRY if Kafka fails. */
+/* Reads those partitions, each in order. ERR_RETRY if Kafka fails. */
 MUST_CHECK bool kafka_scan(const struct config *config, struct str_list topics,
                            const struct kafka_scan *scan, struct error *err);

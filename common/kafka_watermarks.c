@@ -18,6 +18,22 @@ rd_kafka_resp_err_t kafka_add_partitions(rd_kafka_t *client, const char *topic, 
     return metadata->topics->err;
 }
 
+rd_kafka_resp_err_t kafka_list_partitions(rd_kafka_t *client, struct str_list sorted, int wait_ms,
+                                          rd_kafka_topic_partition_list_t *list)
+{
+    CLEANUP(rd_kafka_metadata_destroyp) const rd_kafka_metadata_t *all = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 1, NULL, &all, wait_ms);
+    for (int i = 0; !code && i < all->topic_cnt; i++) {
+        const rd_kafka_metadata_topic_t *topic = &all->topics[i];
+        if (!str_sorted_has(sorted, str_from(topic->topic)))
+            continue;
+        code = topic->err;
+        for (int j = 0; j < topic->partition_cnt; j++)
+            rd_kafka_topic_partition_list_add(list, topic->topic, topic->partitions[j].id);
+    }
+    return code;
+}
+
 static rd_kafka_resp_err_t first_error(const rd_kafka_topic_partition_list_t *list)
 {
     for (int i = 0; i < list->cnt; i++)

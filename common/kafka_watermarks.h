@@ -13,6 +13,11 @@ DEFINE_CLEANUP(const rd_kafka_metadata_t *, rd_kafka_metadata_destroy)
 MUST_CHECK rd_kafka_resp_err_t kafka_add_partitions(rd_kafka_t *client, const char *topic,
                                                     int wait_ms,
                                                     rd_kafka_topic_partition_list_t *list);
+/* The same for many, in one request. `sorted` is from str_sort(). A topic that does not exist or
+ * may not be seen is left out. */
+MUST_CHECK rd_kafka_resp_err_t kafka_list_partitions(rd_kafka_t *client, struct str_list sorted,
+                                                     int wait_ms,
+                                                     rd_kafka_topic_partition_list_t *list);
 /* Sets each offset by the word of the partition's leader. `edge` is RD_KAFKA_OFFSET_BEGINNING or
  * RD_KAFKA_OFFSET_END. */
 MUST_CHECK rd_kafka_resp_err_t kafka_find_offsets(rd_kafka_t *client, int64_t edge, int wait_ms,

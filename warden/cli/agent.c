@@ -138,7 +138,9 @@ static int run_unfreeze(int argc, char **argv)
 static bool print_agent(struct str name, const struct agent *agent, bool frozen, bool as_json,
                         struct error *err)
 {
-    const char *auth = !agent ? "none" : agent->auth == AGENT_BY_TOPIC ? "topic" : "key";
+    static const char *const proofs[] = {
+        [AGENT_BY_KEY] = "key", [AGENT_BY_TOPIC] = "topic", [AGENT_BY_TOKEN] = "token"};
+    const char *auth = agent ? proofs[agent->auth] : "none";
     const struct str_list tools = agent ? agent->tools : (struct str_list){0};
     if (as_json) {
         CLEANUP(doc_release) struct doc doc = doc_new_object(LINE_BYTES);

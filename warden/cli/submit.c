@@ -207,14 +207,17 @@ static void sender_release(struct sender *sender)
 static bool connect_sender(const struct config *config, const struct flags *flags,
                            struct sender *sender, struct error *err)
 {
-    /* Every agent has a results topic, so a wrong name shows here, and not as a forgery. */
+    /* Every agent on Kafka has a results topic, so a wrong name shows here, and not as a forgery.
+     */
     sender->topic = kafka_name(config, "requests", sender->key ? STR("") : sender->agent);
     if (!kafka_producer_new(config, &sender->producer, err))
         return false;
     if (!kafka_find_topic(sender->producer, kafka_name(config, "results", sender->agent).text, err))
         return err->kind == ERR_INVALID
-                   ? fail(err, ERR_INVALID, "%s. Do the rules have an agent \"%s\"?", err->text,
-                          flags->agent)
+                   ? fail(err, ERR_INVALID,
+                          "%s. Do the rules have an agent \"%s\"? One with `auth: token` asks over "
+                          "HTTP",
+                          err->text, flags->agent)
                    : fail_context(err, "Kafka at %s", config_text(config, "kafka"));
     if (!kafka_find_topic(sender->producer, sender->topic.text, err))
         return sender->key || err->kind != ERR_INVALID

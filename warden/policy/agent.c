@@ -12,11 +12,13 @@ static bool load_identity(struct arena *arena, const struct node *map, struct ag
                           struct error *err)
 {
     const struct node *auth = node_get(map, "auth"), *keys = node_get(map, "key");
-    if ((auth != NULL) == (keys != NULL) || (auth && !str_is(auth->text, "topic")))
+    if ((auth != NULL) == (keys != NULL) || (auth && !str_is_among(auth->text, "topic token")))
         return node_fail(auth ? auth : map->key, err,
-                         "an agent needs exactly one of \"auth: topic\" and \"key: ed25519:...\", "
-                         "which `warden keygen` prints");
-    agent->auth = auth ? AGENT_BY_TOPIC : AGENT_BY_KEY;
+                         "an agent needs exactly one of \"auth: token\", \"auth: topic\" and "
+                         "\"key: ed25519:...\", which `warden keygen` prints");
+    agent->auth = !auth                         ? AGENT_BY_KEY
+                  : str_is(auth->text, "topic") ? AGENT_BY_TOPIC
+                                                : AGENT_BY_TOKEN;
     if (!node_texts(arena, keys, &agent->keys, err))
         return false;
     if (keys && agent->keys.count == 0)

@@ -33,7 +33,8 @@ struct agent_quotas {
 /* Names of agents and pools end up in topic names: 1-64 of A-Za-z0-9_- */
 struct agent {
     struct str name;
-    enum { AGENT_BY_KEY, AGENT_BY_TOPIC } auth;
+    /* On Kafka. Any agent may use a token; one with AGENT_BY_TOKEN has no topics at all. */
+    enum { AGENT_BY_KEY, AGENT_BY_TOPIC, AGENT_BY_TOKEN } auth;
     struct str_list keys; /* AGENT_BY_KEY: "ed25519:...". Several while one is rotated */
     struct str_list tools;
     struct str_list owners; /* accounts */

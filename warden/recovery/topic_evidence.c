@@ -4,37 +4,24 @@
 #include "warden/intake/judged_request.h"
 #include "warden/intake/kafka_intake.h"
 
-struct topics {
-    struct arena *arena;
-    const struct config *config;
-    struct str *names;
-    size_t count;
-};
-
-static bool add_topic(struct topics *topics, struct str name, struct error *err)
-{
-    struct str *slot = ARENA_PUSH(topics->arena, topics->names, topics->count, err);
-    return slot && arena_copy(topics->arena, name, slot, err);
-}
-
-static bool add_topics(struct topics *topics, const char *base, struct str_list names,
+static bool add_topics(struct kafka_names *topics, const char *base, struct str_list names,
                        struct error *err)
 {
-    for (size_t i = 0; i < names.count; i++) {
-        const struct kafka_name topic = kafka_name(topics->config, base, names.items[i]);
-        if (!add_topic(topics, str_from(topic.text), err))
+    for (size_t i = 0; i < names.count; i++)
+        if (!kafka_names_add(topics, base, names.items[i], err))
             return false;
-    }
     return true;
 }
 
 bool topic_evidence_sources(struct arena *arena, const struct installation *installation,
                             unsigned kinds, struct str_list *out, struct error *err)
 {
-    struct topics topics = {.arena = arena, .config = installation->config};
-    for (size_t i = 0; i < out->count; i++)
-        if (!add_topic(&topics, out->items[i], err))
+    struct kafka_names topics = {.arena = arena, .config = installation->config};
+    for (size_t i = 0; i < out->count; i++) {
+        if (!ARENA_PUSH(arena, topics.items, topics.count, err))
             return false;
+        topics.items[i] = out->items[i];
+    }
     const struct str_list agents = rules_agent_names(installation->rules);
     const struct str_list shared = {&(struct str){0}, 1};
     if ((kinds & EVIDENCE_JOB &&
@@ -43,7 +30,7 @@ bool topic_evidence_sources(struct arena *arena, const struct installation *inst
         (kinds & EVIDENCE_REQUEST && !(add_topics(&topics, "requests", shared, err) &&
                                        add_topics(&topics, "requests", agents, err))))
         return false;
-    *out = (struct str_list){topics.names, topics.count};
+    *out = str_sort(topics.items, topics.count);
     return true;
 }
 

@@ -76,19 +76,15 @@ static bool name_request_topics(struct arena *arena, struct str_list *out, struc
     const struct rules *rules = NULL;
     if (!active_rules_borrow(health.service->active_rules, arena, &rules, err))
         return false;
-    const size_t agents = rules_agent_count(rules);
-    struct str *names = ARENA_NEW(arena, struct str, agents + 1, err);
-    *out = (struct str_list){names, 0};
-    for (size_t i = 0; names && i <= agents; i++) {
-        const struct agent *agent = i < agents ? rules_agent_at(rules, i) : NULL;
-        if (agent && agent->auth != AGENT_BY_TOPIC)
-            continue;
-        const struct kafka_name name =
-            kafka_name(health.service->config, "requests", agent ? agent->name : STR(""));
-        if (!arena_copy(arena, str_from(name.text), &names[out->count++], err))
-            return false;
+    struct kafka_names topics = {.arena = arena, .config = health.service->config};
+    bool ok = kafka_names_add(&topics, "requests", STR(""), err);
+    for (size_t i = 0; ok && i < rules_agent_count(rules); i++) {
+        const struct agent *agent = rules_agent_at(rules, i);
+        ok =
+            agent->auth != AGENT_BY_TOPIC || kafka_names_add(&topics, "requests", agent->name, err);
     }
-    return names;
+    *out = str_sort(topics.items, topics.count);
+    return ok;
 }
 
 static void put_lags(struct buf *out)

@@ -13,39 +13,36 @@
 enum { LOOK_AGAIN_MS = 200 };
 #define SEND_QUEUE_ARENA_BYTES (512 * MIB)
 
-/* False if Kafka does not answer, so that the caller need not wait for each further topic. */
-static bool look_up(struct kafka_producer *producer, const struct service *service,
-                    const char *base, struct str name)
-{
-    struct error err = {0};
-    if (kafka_find_topic(producer, kafka_name(service->config, base, name).text, &err))
-        return !program_stopping();
-    log_warning("%s", err.text);
-    return err.kind == ERR_INVALID;
-}
-
-static bool look_up_topics(struct kafka_producer *producer, const struct service *service,
-                           struct error *err)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(KIB);
-    const struct rules *rules = NULL;
-    if (!active_rules_borrow(service->active_rules, &arena, &rules, err))
-        return false;
-    bool go_on = look_up(producer, service, "alerts", STR(""));
-    for (size_t i = 0; go_on && i < rules_agent_count(rules); i++)
-        go_on = look_up(producer, service, "results", rules_agent_at(rules, i)->name);
-    const struct str_list pools = rules_pools(rules);
-    for (size_t i = 0; go_on && i < pools.count; i++)
-        go_on = look_up(producer, service, "jobs", pools.items[i]);
-    return true;
-}
-
 struct outbox_relay {
     const struct service *service;
     struct kafka_producer *producer;
-    struct buf sent;    /* the ids of batches that are still to be removed, joined by commas */
-    int64_t next_visit; /* to the database, on the monotonic clock */
+    struct buf sent;         /* the ids of batches that are still to be removed, joined by commas */
+    int64_t next_visit;      /* to the database, on the monotonic clock */
+    struct digest looked_up; /* of the rules whose topics the producer knows */
 };
+
+static bool look_up_topics(struct outbox_relay *relay, struct arena *arena,
+                           const struct rules *rules, struct error *err)
+{
+    const struct digest wanted = digest_of(rules_digest(rules));
+    if (str_is(str_from(relay->looked_up.hex), wanted.hex))
+        return true;
+    const struct config *config = relay->service->config;
+    const struct str_list pools = rules_pools(rules);
+    struct kafka_names topics = {.arena = arena, .config = config};
+    bool ok = kafka_names_add(&topics, "alerts", STR(""), err);
+    for (size_t i = 0; ok && i < pools.count; i++)
+        ok = kafka_names_add(&topics, "jobs", pools.items[i], err);
+    for (size_t i = 0; ok && i < rules_agent_count(rules); i++) {
+        const struct agent *agent = rules_agent_at(rules, i);
+        ok = agent->auth == AGENT_BY_TOKEN || kafka_names_add(&topics, "results", agent->name, err);
+    }
+    if (ok) {
+        kafka_find_topics(relay->producer, (struct str_list){topics.items, topics.count});
+        relay->looked_up = wanted;
+    }
+    return ok;
+}
 
 /* Outbox messages on their way, and Kafka's word on each. */
 struct send_batch {
@@ -73,16 +70,37 @@ static bool make_record(const struct outbox_relay *relay, struct arena *arena,
     return true;
 }
 
+/* A result for an agent with `auth: token`, or for one that has left the rules and has no topic. */
+static bool has_no_topic(const struct outbox_relay *relay, const struct rules *rules,
+                         struct str topic, const char *full_name)
+{
+    struct str base, name;
+    if (!str_cut(topic, '.', &base, &name) || !str_is(base, "results"))
+        return false;
+    const struct agent *agent = rules_agent(rules, name);
+    struct error why = {0};
+    return agent ? agent->auth == AGENT_BY_TOKEN
+                 : !kafka_find_topic(relay->producer, full_name, &why) && why.kind == ERR_INVALID;
+}
+
 /* One topic's fault is no reason to slow the others down, so it is no failure here. */
-static bool send_messages(const struct outbox_relay *relay, struct arena *arena,
-                          struct send_batch *batch, struct error *err)
+static bool send_messages(struct outbox_relay *relay, struct arena *arena, struct send_batch *batch,
+                          struct error *err)
 {
     batch->records = ARENA_NEW(arena, struct kafka_message, batch->count, err);
-    if (!batch->records)
+    const struct rules *rules = NULL;
+    if (!batch->records || !active_rules_borrow(relay->service->active_rules, arena, &rules, err) ||
+        !look_up_topics(relay, arena, rules, err))
         return false;
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
+        struct kafka_message *record = &batch->records[i];
         if (!make_record(relay, arena, batch, i, err))
             return false;
+        record->is_left_out =
+            i && record->topic == record[-1].topic
+                ? record[-1].is_left_out
+                : has_no_topic(relay, rules, batch->messages[i].topic, record->topic);
+    }
     struct error why = {0};
     if (!kafka_send(relay->producer, batch->records, batch->count, &why))
         log_warning("outbox: %s; the messages are kept", why.text);
@@ -133,7 +151,7 @@ static bool send_queued(struct outbox_relay *relay, bool *outbox_grew, struct er
     return remove_sent(relay, &batch, err);
 }
 
-static bool send_outbox(const struct outbox_relay *relay, bool *more, struct error *err)
+static bool send_outbox(struct outbox_relay *relay, bool *more, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct outbox_messages messages = {0};
@@ -157,14 +175,13 @@ static bool send_outbox(const struct outbox_relay *relay, bool *more, struct err
 bool outbox_relay_run(const struct service *service, struct error *err)
 {
     CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
-    if (!kafka_repeating_producer_new(service->config, &producer, err) ||
-        !look_up_topics(producer, service, err))
+    if (!kafka_repeating_producer_new(service->config, &producer, err))
         return false;
 
     struct pollfd fds[] = {
         {.fd = send_queue_open(store_send_queue(service->store)), .events = POLLIN},
         {.fd = program_stop_fd(), .events = POLLIN}};
-    struct outbox_relay relay = {service, producer, buf_with_limit(MIB), 0};
+    struct outbox_relay relay = {service, producer, .sent = buf_with_limit(MIB)};
     struct backoff backoff = {.task = "outbox"};
     for (bool more = false, last = false; !last;) {
         poll(fds, ARRAY_LEN(fds), more ? 0 : LOOK_AGAIN_MS);

@@ -3,8 +3,10 @@
 #include "common/kafka_watermarks.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
-enum { LEADER_MS = 10000, USABLE_MS = 60000, AGAIN_MS = 50, ASK_MS = 15000 };
+enum { LEADER_MS = 10000, USABLE_MS = 60000, PARTITION_MS = 50, AGAIN_MS = 50, ASK_MS = 15000 };
+enum { USUAL_PARTITIONS = 10 }; /* a guess at the broker's default, for the size of requests */
 #define CALL_ARENA_BYTES (64 * MIB)
 
 struct admin_call admin_call_new(rd_kafka_t *kafka)
@@ -61,7 +63,6 @@ static bool count_created(const struct admin_call *call, size_t *created, struct
     size_t count = 0;
     const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(
         rd_kafka_event_CreateTopics_result(call->answer), &count);
-    *created = 0;
     for (size_t i = 0; i < count; i++) {
         const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
         const char *detail = rd_kafka_topic_result_error_string(results[i]);
@@ -74,23 +75,48 @@ static bool count_created(const struct admin_call *call, size_t *created, struct
     return true;
 }
 
-static bool is_usable(struct kafka_producer *producer, const char *topic, struct error *err)
+static size_t count_topics(const rd_kafka_topic_partition_list_t *partitions)
 {
-    rd_kafka_t *kafka = kafka_producer_handle(producer);
-    CLEANUP(rd_kafka_topic_partition_list_destroyp) rd_kafka_topic_partition_list_t *ends = NULL;
-    return kafka_find_ends(kafka, topic, LEADER_MS, &ends, err);
+    size_t count = 0;
+    for (int i = 0; i < partitions->cnt; i++)
+        count += partitions->elems[i].partition == 0;
+    return count;
 }
 
-static bool wait_until_usable(struct kafka_producer *producer, const struct layout *layout,
+/* A broker makes them in order, so the others are asked about only once the last is there. */
+static bool are_usable(rd_kafka_t *kafka, const char *last, struct str_list sorted,
+                       struct error *err)
+{
+    KAFKA_OWNED_LIST ends = NULL;
+    KAFKA_OWNED_LIST all = rd_kafka_topic_partition_list_new(1);
+    if (!kafka_find_ends(kafka, last, LEADER_MS, &ends, err))
+        return false;
+    const rd_kafka_resp_err_t code =
+        kafka_list_partitions(kafka, sorted, LEADER_MS, all)
+            ?: kafka_find_offsets(kafka, RD_KAFKA_OFFSET_END, LEADER_MS, all);
+    return (!code && count_topics(all) == sorted.count) ||
+           fail(err, ERR_RETRY, "the topics are not ready: %s",
+                rd_kafka_err2str(code ?: RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART));
+}
+
+static bool wait_until_usable(rd_kafka_t *kafka, const struct layout *layout, int partitions,
                               struct error *err)
 {
-    const int64_t end = clock_monotonic_ms() + USABLE_MS;
-    for (size_t i = 0; i < layout->topic_count; i++)
-        while (!is_usable(producer, layout->topics[i].name.text, err)) {
-            if (clock_monotonic_ms() > end)
-                return false;
-            clock_sleep(AGAIN_MS);
-        }
+    const size_t count = layout->topic_count;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(CALL_ARENA_BYTES);
+    struct str *names = ARENA_NEW(&arena, struct str, count, err);
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        names[i] = str_from(layout->topics[i].name.text);
+    const struct str_list sorted = str_sort(names, count);
+    const int64_t began = clock_monotonic_ms();
+    while (!are_usable(kafka, layout->topics[count - 1].name.text, sorted, err)) {
+        const int64_t waited = clock_monotonic_ms() - began;
+        if (waited > USABLE_MS + (int64_t)count * partitions * PARTITION_MS)
+            return false;
+        clock_sleep(AGAIN_MS + waited / 20);
+    }
     return true;
 }
 
@@ -101,10 +127,9 @@ static bool keep_for_ever(rd_kafka_NewTopic_t *topic)
            !rd_kafka_NewTopic_set_config(topic, "cleanup.policy", "delete");
 }
 
-bool admin_create_topics(struct kafka_producer *producer, const struct layout *layout,
-                         struct topic_shape shape, size_t *created, struct error *err)
+static bool create_some(rd_kafka_t *kafka, const struct layout *layout, struct topic_shape shape,
+                        size_t *created, struct error *err)
 {
-    rd_kafka_t *kafka = kafka_producer_handle(producer);
     CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     rd_kafka_NewTopic_t **topics =
         ARENA_NEW(&call.arena, rd_kafka_NewTopic_t *, layout->topic_count, err);
@@ -123,8 +148,23 @@ bool admin_create_topics(struct kafka_producer *producer, const struct layout *l
             return fail(err, ERR_INTERNAL, "topic %s: cannot set its retention", topic->name.text);
     }
     rd_kafka_CreateTopics(kafka, topics, layout->topic_count, call.options, call.queue);
-    return admin_call_wait(&call, err) && count_created(&call, created, err) &&
-           wait_until_usable(producer, layout, err);
+    return admin_call_wait(&call, err) && count_created(&call, created, err);
+}
+
+bool admin_create_topics(struct kafka_producer *producer, const struct layout *layout,
+                         struct topic_shape shape, size_t *created, struct error *err)
+{
+    rd_kafka_t *kafka = kafka_producer_handle(producer);
+    const int partitions = shape.partitions ?: USUAL_PARTITIONS;
+    const size_t step = (size_t)MAX(ADMIN_CHANGES / partitions, 1);
+    *created = 0;
+    for (size_t done = 0; done < layout->topic_count; done += step) {
+        const struct layout part = {.topics = layout->topics + done,
+                                    .topic_count = MIN(step, layout->topic_count - done)};
+        if (!create_some(kafka, &part, shape, created, err))
+            return false;
+    }
+    return wait_until_usable(kafka, layout, partitions, err);
 }
 
 static bool check_applied(const struct admin_call *call, struct error *err)
@@ -145,10 +185,8 @@ static bool check_applied(const struct admin_call *call, struct error *err)
     return true;
 }
 
-bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layout,
-                      struct error *err)
+static bool apply_some(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
 {
-    rd_kafka_t *kafka = kafka_producer_handle(producer);
     CLEANUP(admin_call_release) struct admin_call call = admin_call_new(kafka);
     rd_kafka_AclBinding_t **acls =
         ARENA_NEW(&call.arena, rd_kafka_AclBinding_t *, layout->acl_count, err);
@@ -167,6 +205,18 @@ bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layo
     }
     rd_kafka_CreateAcls(kafka, acls, layout->acl_count, call.options, call.queue);
     return admin_call_wait(&call, err) && check_applied(&call, err);
+}
+
+bool admin_apply_acls(struct kafka_producer *producer, const struct layout *layout,
+                      struct error *err)
+{
+    for (size_t done = 0; done < layout->acl_count; done += ADMIN_CHANGES) {
+        const struct layout part = {.acls = layout->acls + done,
+                                    .acl_count = MIN(ADMIN_CHANGES, layout->acl_count - done)};
+        if (!apply_some(kafka_producer_handle(producer), &part, err))
+            return false;
+    }
+    return true;
 }
 
 /* Not by DescribeAcls, whose refusal librdkafka 2.0 reports as an empty list. */

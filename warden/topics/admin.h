@@ -17,6 +17,9 @@ MUST_CHECK bool admin_apply_acls(struct kafka_producer *producer, const struct l
 /* True only if the broker says so itself. One that has an authorizer may refuse to say. */
 bool admin_lacks_authorizer(rd_kafka_t *kafka, int broker);
 
+/* Kafka's controller refuses a request that would write more than 10,000 records. */
+enum { ADMIN_CHANGES = 500 };
+
 /* For this folder: one request of the admin API, and its answer. */
 struct admin_call {
     struct arena arena; /* owns the request's parts */

@@ -123,6 +123,8 @@ static bool plan_pool(const struct plan *plan, struct str pool, struct error *er
 
 static bool plan_agent(const struct plan *plan, const struct agent *agent, struct error *err)
 {
+    if (agent->auth == AGENT_BY_TOKEN)
+        return true;
     struct str who, groups;
     if (!fill_in(plan->arena, plan->principals.agent, "{agent}", agent->name, &who, err) ||
         !arena_printf(plan->arena, &groups, err, "%.*s.", STR_ARG(agent->name)))

@@ -174,12 +174,23 @@ static bool raise_once(rd_kafka_t *kafka, const struct layout *layout, struct er
     return fail(err, ERR_RETRY, "the brokers do not show the new " SETTING);
 }
 
-bool min_isr_raise(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
+static bool raise_some(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
 {
     for (const int64_t end = clock_monotonic_ms() + ASK_MS; !raise_once(kafka, layout, err);) {
         if (err->kind != ERR_RETRY || clock_monotonic_ms() > end)
             return false;
         clock_sleep(AGAIN_MS);
+    }
+    return true;
+}
+
+bool min_isr_raise(rd_kafka_t *kafka, const struct layout *layout, struct error *err)
+{
+    for (size_t done = 0; done < layout->topic_count; done += ADMIN_CHANGES) {
+        const struct layout part = {.topics = layout->topics + done,
+                                    .topic_count = MIN(ADMIN_CHANGES, layout->topic_count - done)};
+        if (!raise_some(kafka, &part, err))
+            return false;
     }
     return true;
 }
