@@ -46,7 +46,7 @@ static void check_rows(enum role role, const struct row *rows, size_t count)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
     const struct programs *programs = built_in(&arena);
-    const struct scope scope = {STR("worker"), STR("7")};
+    const struct scope scope = {.agent = STR("worker"), .session = STR("7")};
     for (const struct row *row = rows; row < rows + count; row++) {
         struct error err = {0};
         const struct command_condition *condition = NULL;

@@ -153,6 +153,7 @@ static bool read_row(const struct request_history_row *row, void *context, struc
         return true;
     item.request.session_id = row->session_id;
     item.request.session_is_tied = row->session_is_tied;
+    item.request.caller.in_cell = row->in_cell;
     item.was_approved = row->was_answered && was_released(item.status);
     return offer(walk, &item, &arena, err);
 }
@@ -190,6 +191,7 @@ static bool read_record(struct walk *walk, struct arena *arena, struct str line,
         return fail(err, ERR_INVALID, "it has no \"agent\"; say with --agent whose it is");
     item->rule = json_get_string(root, "rule");
     item->request.session_is_tied = json_get_bool(root, "tied");
+    item->request.caller.in_cell = json_get_bool(root, "in_cell");
     if (!read_outcome(item, json_get_string(root, "verdict"), json_get_string(root, "status"), err))
         return false;
     item->was_approved =

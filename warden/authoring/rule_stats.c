@@ -44,7 +44,7 @@ static bool add_sample(struct arena *arena, const struct tool *tool,
     if (!sample || !value || !arena_copy(arena, past->request.session_id, &sample->session, err) ||
         !json_parse(arena, decision->action.parameters, JSON_MESSAGE_DEPTH, &json, err))
         return false;
-    const struct scope scope = {past->agent, sample->session};
+    const struct scope scope = {.agent = past->agent, .session = sample->session};
     struct value_reading reading = {.arena = arena, .scope = &scope};
     value->declared = &tool->parameters;
     sample->value = value;

@@ -85,8 +85,10 @@ static bool start_revoker(const char *config_path, const struct agent_token *tok
 static int run_with_token(struct arena *arena, const struct cell_plan *plan, struct str action)
 {
     struct error err = {0};
-    struct agent_token token = {
-        .agent = plan->agent, .session = plan->session, .life_ms = plan->time_ms + START_MS};
+    struct agent_token token = {.agent = plan->agent,
+                                .session = plan->session,
+                                .for_cell = true,
+                                .life_ms = plan->time_ms + START_MS};
     cell_hold_signals();
     if (!agent_token_issue(plan->config_path, arena, &token, &err))
         return options_fail(CELL_NOT_STARTED, &err);

@@ -36,7 +36,8 @@ bool agent_token_issue(const char *config_path, struct arena *arena, struct agen
     struct str text = {0};
     if (!database_open(&db, config_path, DATABASE_WRITE, err) ||
         !agent_token_check_known(&db, token->agent, err) ||
-        !tokens_issue(&db.txn, TOKEN_AGENT, token->agent, token->life_ms, &text, err) ||
+        !tokens_issue(&db.txn, token->for_cell ? TOKEN_CELL : TOKEN_AGENT, token->agent,
+                      token->life_ms, &text, err) ||
         !tokens_tie(&db.txn, text, token->session, err) ||
         !arena_copy(arena, text, &token->text, err))
         return false;
@@ -61,12 +62,16 @@ bool agent_token_revoke(const char *config_path, const struct agent_token *token
     CLEANUP(database_close) struct database db = {0};
     struct str owner = {0};
     return database_open(&db, config_path, DATABASE_WRITE, err) &&
-           tokens_use_up(&db.txn, TOKEN_AGENT, token->text, &owner, err) &&
+           tokens_use_up(&db.txn, tokens_agent_kind(token->text), token->text, &owner, err) &&
            record_revoked(&db.txn, token, owner.len ? 1 : 0, err);
 }
 
 bool agent_token_revoke_all(struct database *db, struct str agent, size_t *count, struct error *err)
 {
-    return tokens_revoke_all(&db->txn, TOKEN_AGENT, agent, count, err) &&
-           record_revoked(&db->txn, &(struct agent_token){.agent = agent}, *count, err);
+    size_t cells = 0;
+    if (!tokens_revoke_all(&db->txn, TOKEN_AGENT, agent, count, err) ||
+        !tokens_revoke_all(&db->txn, TOKEN_CELL, agent, &cells, err))
+        return false;
+    *count += cells;
+    return record_revoked(&db->txn, &(struct agent_token){.agent = agent}, *count, err);
 }

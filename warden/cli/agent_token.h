@@ -8,6 +8,7 @@ MUST_CHECK bool agent_token_check_known(struct database *db, struct str name, st
 struct agent_token {
     struct str agent;
     struct str session; /* empty: it is tied to none */
+    bool for_cell;      /* rules see its requests as `in_cell` */
     int64_t life_ms;    /* or TOKEN_FOREVER */
     struct str text;    /* set when it is issued */
 };

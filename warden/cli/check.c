@@ -10,8 +10,8 @@
 #include "warden/policy/watch_mode.h"
 
 static const char usage[] =
-    "usage: warden check --rules PATH --agent NAME [--now TIME] [--approve] [--explain] [--json] "
-    "[FILE]\n"
+    "usage: warden check --rules PATH --agent NAME [--now TIME] [--approve] [--in-cell] "
+    "[--explain] [--json] [FILE]\n"
     "\n"
     "Prints the verdict on each request. Nothing runs, and no server is needed.\n"
     "It prints `depends` where only a session's staged changes could settle the verdict.\n"
@@ -23,6 +23,7 @@ static const char usage[] =
     "  --agent NAME  the agent that asks\n"
     "  --now TIME    decide as of this time, like 2026-12-22T10:00:00Z\n"
     "  --approve     take what is asked to be approved at once, and not to go on waiting\n"
+    "  --in-cell     take the agent to be in a cell\n"
     "  --explain     show how it was parsed, which rules matched, and why near ones did not\n"
     "  --json        print a line of JSON for each: verdict, rule and reason\n"
     "\n"
@@ -35,7 +36,7 @@ static const char usage[] =
 struct check {
     struct offline offline;
     const struct agent *agent;
-    bool has_now, as_json, approves, explains;
+    bool has_now, as_json, approves, in_cell, explains;
     int64_t now_ms;
 };
 
@@ -85,6 +86,7 @@ static bool answer(struct check *check, struct request_file *file, enum verdict 
     struct request request;
     struct decision decision;
     const bool parsed = request_file_parse(file, &arena, &request, err);
+    request.caller.in_cell = check->in_cell;
     if (!parsed && err->kind == ERR_INVALID)
         decision = (struct decision){.verdict = VERDICT_INVALID, .reason = str_from(err->text)};
     else if (!parsed || !decide(check, &request, trace, &arena, &decision, err))
@@ -128,6 +130,7 @@ int cmd_check(int argc, char **argv)
         {"agent", .value = &agent, .required = true},
         {"now", .value = &now},
         {"approve", .given = &check.approves},
+        {"in-cell", .given = &check.in_cell},
         {"explain", .given = &check.explains},
         {"json", .given = &check.as_json},
         {0},

@@ -125,7 +125,7 @@ static bool run_files_beside(struct test_run *run, struct arena *arena, struct s
            fail(err, ERR_INVALID, "the folder %s has no *" SOURCE_CASES, path.ptr);
 }
 
-/* No case can reach a rule whose `contained` or `writes_directly` fits none of its tools. */
+/* A rule whose `contained` or `writes_directly` fits none of its tools needs no case. */
 static bool fits_a_tool(const struct rules *rules, const struct node *map)
 {
     ONE_OR_EACH (name, node_get(map, "tool")) {
@@ -133,7 +133,7 @@ static bool fits_a_tool(const struct rules *rules, const struct node *map)
         tool = tool->watching ? tool->watching : tool;
         const struct rule *rule =
             names_find(node_get(map, "id")->text, tool->rules, tool->rule_count, sizeof *rule);
-        if (!rule->tool_blockers)
+        if (!(rule->tool_blockers & ~(unsigned)BLOCKED_BY_CALLER_RUNS))
             return true;
     }
     return false;

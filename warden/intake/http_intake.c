@@ -19,6 +19,7 @@ bool http_intake_identify(const struct service *service, struct arena *arena, st
         !arena_copy(arena, session, &out->session, err) ||
         !active_rules_borrow(service->active_rules, arena, &out->rules, err))
         return false;
+    out->in_cell = tokens_agent_kind(token) == TOKEN_CELL;
     out->agent = rules_agent(out->rules, name);
     return true;
 }
@@ -40,6 +41,7 @@ bool http_intake_submit(const struct service *service, const struct bearer *bear
     struct submission submission = {
         .agent = bearer->agent,
         .session = bearer->session,
+        .in_cell = bearer->in_cell,
         .raw.body = body,
         .derived_id = result_derive_id(str_from(digest_random().hex), 0, 0, 0, STR("")),
         .answered_as = id,

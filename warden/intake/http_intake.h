@@ -10,6 +10,7 @@ struct bearer {
     struct str name;           /* empty if the token is no live one of an agent's */
     struct str session;        /* to which the token is tied, or empty */
     struct str named_session;  /* in which it says that it acts, or empty */
+    bool in_cell;              /* the token is that of a cell */
     const struct rules *rules; /* as they are now */
     const struct agent *agent; /* NULL if they have none of that name */
 };

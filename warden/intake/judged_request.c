@@ -16,6 +16,7 @@ static bool parse(struct judged_request *entry, struct error *why)
     if (tied.len) /* even if it is malformed, so that the answer is this session's to read */
         request->session_id = tied;
     request->session_is_tied = tied.len > 0;
+    request->caller.in_cell = entry->submission->in_cell;
     if (!parsed)
         return false;
     if (named.len && !str_equal(named, request->session_id))
@@ -36,6 +37,7 @@ static bool take_fingerprint(struct judged_request *entry, struct error *err)
         json_put_string(&text, NULL, entry->request.tool_name);
         json_put_string(&text, NULL, entry->request.session_id);
         json_put_sorted(&text, NULL, entry->request.parameters);
+        caller_put(&text, &entry->request.caller);
         if (!buf_finish(&text, &asked, err))
             return false;
     }

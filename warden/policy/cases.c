@@ -5,7 +5,7 @@
 #include "warden/policy/literal.h"
 #include "warden/policy/yaml_member.h"
 
-#define SHARED_KEYS "agent tool session now outcome"
+#define SHARED_KEYS "agent tool session now outcome caller_runs workdir cwd in_cell"
 #define CASE_KEYS \
     SHARED_KEYS " name times parameters request changes expect rule reason alerts watch"
 
@@ -54,13 +54,26 @@ static bool load_outcome(const struct loader *l, struct rule_case *c)
 
 static bool load_raw(const struct loader *l, const struct node *raw, struct rule_case *c)
 {
-    const struct node *part = member_among(c->node, "tool parameters session");
+    const struct node *part =
+        member_among(c->node, "tool parameters session caller_runs workdir cwd");
     if (part)
         return node_fail(part->key, l->err, "\"request\" is the whole request; remove this");
     struct error why;
     return node_expect(raw, NODE_SCALAR, l->err) &&
            (request_parse(l->arena, raw->text, &c->request, &why) ||
             arena_copy(l->arena, str_from(why.text), &c->malformed, l->err));
+}
+
+static bool load_caller(const struct loader *l, struct rule_case *c)
+{
+    struct caller *caller = &c->request.caller;
+    struct str workdir = {0}, cwd = {0};
+    if (!node_bool(setting(l, c->node, "caller_runs"), &caller->runs, l->err) ||
+        !node_text(setting(l, c->node, "workdir"), &workdir, l->err) ||
+        !node_text(setting(l, c->node, "cwd"), &cwd, l->err))
+        return false;
+    return !caller->runs || caller_set_folders(l->arena, workdir, cwd, caller, l->err) ||
+           node_blame(c->node, l->err);
 }
 
 static bool load_request(const struct loader *l, struct rule_case *c)
@@ -81,8 +94,10 @@ static bool load_request(const struct loader *l, struct rule_case *c)
         return rules_require_tool(l->rules, name, l->err) != NULL;
     c->request.tool_name = name->text;
     c->request.session_id = session ? session->text : STR("");
-    struct value_reading reading = {
-        .arena = l->arena, .scope = &(struct scope){c->agent->name, c->request.session_id}};
+    if (!load_caller(l, c))
+        return false;
+    const struct scope scope = scope_of(c->agent->name, &c->request);
+    struct value_reading reading = {.arena = l->arena, .scope = &scope};
     struct json *parameters = ARENA_NEW(l->arena, struct json, 1, l->err);
     c->request.parameters = parameters;
     return parameters && (!given || node_expect(given, NODE_MAP, l->err)) &&
@@ -121,7 +136,8 @@ static bool load_case(struct loader *l, const struct node *map, struct rule_case
            node_texts(l->arena, node_get(map, "alerts"), &texts, l->err) && load_agent(l, c) &&
            read_time(node_get(map, "now"), &l->now_ms, l->err) && load_outcome(l, c) &&
            changes_from_yaml(l->arena, node_get(map, "changes"), &c->changes, l->err) &&
-           load_request(l, c);
+           load_request(l, c) &&
+           node_bool(setting(l, map, "in_cell"), &c->request.caller.in_cell, l->err);
 }
 
 bool cases_load(struct arena *arena, const struct rules *rules, const struct node *root,

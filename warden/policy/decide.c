@@ -16,6 +16,7 @@
 struct rule_matches {
     struct state_query *query;
     struct str_list owners;
+    unsigned traits;
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
     const struct rule *failed;  /* the first that could not be evaluated */
@@ -124,8 +125,9 @@ static bool count_rule(struct match *match, const struct rule *rule, struct rule
 static bool consider(struct match *match, const struct rule *rule, struct rule_matches *matches,
                      struct error *err)
 {
-    const bool ok = rule_blockers(rule, match->scope->agent, matches->query->now_ms) != 0 ||
-                    count_rule(match, rule, matches, err);
+    const bool ok =
+        rule_blockers(rule, match->scope->agent, matches->traits, matches->query->now_ms) != 0 ||
+        count_rule(match, rule, matches, err);
     if (match->trace)
         trace_rule(match->trace, match, rule, matches->query, matches->matched == rule,
                    ok ? NULL : err);
@@ -205,7 +207,9 @@ static bool changes_rule_files(const struct tool *tool, const struct json *chang
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
                   struct state_query *query, struct error *err)
 {
-    struct rule_matches matches = {.query = query, .owners = agent->owners};
+    struct rule_matches matches = {.query = query,
+                                   .owners = agent->owners,
+                                   .traits = rule_traits(query->tool, &match->scope->caller)};
     state_query_start_over(query);
     count_all(match, query->tool, &matches, err);
     decision->alerts = names_list(matches.alerts);
@@ -249,7 +253,10 @@ static void judge_code(struct decision *decision, const struct agent *agent,
 {
     struct arena *arena = first->arena;
     struct match match;
-    if (findings.len == 0) {
+    if (first->scope->caller.runs) {
+        decision->reason = STR("The rules ask for a check of the code, which takes a job, and a "
+                               "request with \"caller_runs\" starts none.");
+    } else if (findings.len == 0) {
         decision->reason = STR("The rules now ask for a check of the code; send it again.");
         decision->retryable = true;
         if (!findings_action(arena, query->tool, first->parameters, first->scope,
@@ -297,8 +304,12 @@ static void decide(struct decision *decision, const struct agent *agent, const s
                    const struct request *request, const struct evidence *evidence, int64_t now_ms,
                    struct arena *arena, struct error *err)
 {
+    if (request->caller.runs && !tool_for_caller(arena, tool, &tool, err)) {
+        refuse(arena, decision, err->kind == ERR_INVALID ? VERDICT_INVALID : VERDICT_DENY, err);
+        return;
+    }
     decision->has_preview = tool->dry_run_count > 0;
-    const struct scope scope = {agent->name, request->session_id};
+    const struct scope scope = scope_of(agent->name, request);
     struct value_reading reading = {.arena = arena, .scope = &scope};
     struct value parameters = {.declared = &tool->parameters};
     const bool valid = read_parameters(&reading, request, &parameters, err) &&

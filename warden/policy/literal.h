@@ -1,7 +1,7 @@
 /* literal - a value that is written in the rule file: a default, a choice, an `is`, an example.
  *
  * YAML is read by the declared type, and then checked and normalised like a request's value.
- * Its paths may name ${session} and ${agent}.
+ * Its paths may name ${session}, ${agent} and ${workdir}.
  *
  * Errors:  ERR_INVALID; while loading, starting with the place in the file.
  */

@@ -1,7 +1,9 @@
 #include "warden/policy/request.h"
 #include "common/clock.h"
+#include "warden/policy/syntax/path.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 bool request_is_id(struct str s)
 {
@@ -64,6 +66,55 @@ static bool read_issued_at(const struct json *root, struct request *out, struct 
         return fail_context(err, "\"issued_at\"");
     out->has_issued_at = text.ptr != NULL;
     return true;
+}
+
+static bool fold_folder(struct arena *arena, const char *key, struct str text, struct str *out,
+                        struct error *err)
+{
+    if (text.len >= PATH_MAX)
+        return fail(err, ERR_INVALID, "\"%s\" must have fewer than %d bytes", key, PATH_MAX);
+    return !text.ptr || path_fold(arena, (struct str){0}, text, out, err) ||
+           fail(err, err->kind, "\"%s\" %s", key, err->text);
+}
+
+bool caller_set_folders(struct arena *arena, struct str workdir, struct str cwd,
+                        struct caller *caller, struct error *err)
+{
+    if (!fold_folder(arena, "workdir", workdir, &workdir, err) ||
+        !fold_folder(arena, "cwd", cwd, &cwd, err))
+        return false;
+    caller->workdir = workdir.len ? workdir : cwd;
+    caller->cwd = cwd.len ? cwd : workdir;
+    return !str_has(caller->workdir, '*') ||
+           fail(err, ERR_INVALID,
+                "the project folder must not have a * in its name, which a glob would take for a "
+                "wildcard");
+}
+
+void caller_put(struct buf *out, const struct caller *caller)
+{
+    if (caller->runs) {
+        json_open(out, "caller", '{');
+        json_put_optional(out, "workdir", caller->workdir);
+        json_put_optional(out, "cwd", caller->cwd);
+        json_close(out, '}');
+    }
+    if (caller->in_cell)
+        json_put_bool(out, "in_cell", true);
+}
+
+static bool read_caller(struct arena *arena, const struct json *root, struct caller *out,
+                        struct error *err)
+{
+    const struct json *runs = given(root, "caller_runs");
+    if (runs && runs->type != JSON_BOOL)
+        return fail(err, ERR_INVALID, "\"caller_runs\" must be true or false, not %s",
+                    json_type_name(runs->type));
+    out->runs = runs && runs->truth;
+    struct str workdir = {0}, cwd = {0};
+    return !out->runs ||
+           (read_text(root, "workdir", &workdir, err) && read_text(root, "cwd", &cwd, err) &&
+            caller_set_folders(arena, workdir, cwd, out, err));
 }
 
 /* The member that has one of the spellings, the first of which is ours. */
@@ -146,5 +197,5 @@ bool request_parse(struct arena *arena, struct str body, struct request *out, st
            read_issued_at(root, out, err) &&
            read_text(root, "justification", &out->justification, err) &&
            read_text(root, "source_log_line", &out->source_log_line, err) &&
-           read_action(arena, root, out, err);
+           read_caller(arena, root, &out->caller, err) && read_action(arena, root, out, err);
 }

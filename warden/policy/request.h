@@ -10,6 +10,13 @@
 #define REQUEST_MAX_BYTES (256 * KIB)
 #define REQUEST_ARENA_BYTES (64 * MIB) /* enough to parse and judge the largest one */
 
+/* Where the sender is, and whether it does the work. Zeroed for a plain request. */
+struct caller {
+    bool runs;               /* it does the work, even if the tool has `run` */
+    struct str workdir, cwd; /* with that: its project and current folders, folded. Both or none */
+    bool in_cell;            /* set at intake: it came with the token of a cell */
+};
+
 struct request {
     struct str tool_name;
     const struct json *parameters; /* always an object */
@@ -19,6 +26,7 @@ struct request {
     bool session_is_tied; /* set at intake: the sender can act in no other session */
     bool has_issued_at;
     int64_t issued_at;
+    struct caller caller;
 };
 
 /* ERR_INVALID has a sentence for the agent. Even then *out holds the fields that were sound, so
@@ -29,6 +37,12 @@ MUST_CHECK bool request_parse(struct arena *arena, struct str body, struct reque
 /* Reads JSON that a model put in a string, bare or in one code fence. */
 MUST_CHECK bool request_unwrap(struct arena *arena, struct str text, const struct json **out,
                                struct error *err);
+
+/* Checks and folds the two folders, of which either may be zeroed, and stands for the other. */
+MUST_CHECK bool caller_set_folders(struct arena *arena, struct str workdir, struct str cwd,
+                                   struct caller *caller, struct error *err);
+/* Writes the members of an action that tell of its caller. Those of a plain request are none. */
+void caller_put(struct buf *out, const struct caller *caller);
 
 bool request_is_id(struct str s);
 bool request_is_session(struct str s);

@@ -8,7 +8,7 @@
 
 #define RULE_KEYS                                                                    \
     "id tool then mode agent when unless hours outside_hours reason alert approval " \
-    "examples contained writes_directly changes " RULE_STATE_TERMS_KEYS
+    "examples contained writes_directly caller_runs in_cell changes " RULE_STATE_TERMS_KEYS
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 
@@ -158,18 +158,40 @@ static bool names_command(const struct clause *clauses, size_t count)
     return false;
 }
 
-static bool load_containment(const struct node *map, const struct tool *tool, struct rule *rule,
-                             struct error *err)
+const char *const rule_blocker_keys[8] = {
+    "agent",           "hours",       "outside_hours", "contained",
+    "writes_directly", "caller_runs", "in_cell",       "changes",
+};
+
+unsigned rule_traits(const struct tool *tool, const struct caller *caller)
 {
-    bool contained = tool->is_contained, writes_directly = tool->writes_directly;
-    if (!node_bool(node_get(map, "contained"), &contained, err) ||
-        !node_bool(node_get(map, "writes_directly"), &writes_directly, err))
-        return false;
-    rule->tool_blockers =
-        (contained != tool->is_contained ? BLOCKED_BY_CONTAINED : 0) |
-        (writes_directly != tool->writes_directly ? BLOCKED_BY_WRITES_DIRECTLY : 0);
-    rule->covers_all = node_get(map, "contained") && contained && rule->then == THEN_ALLOW &&
-                       !names_command(&rule->when, 1) &&
+    return (tool->is_contained ? BLOCKED_BY_CONTAINED : 0) |
+           (tool->writes_directly ? BLOCKED_BY_WRITES_DIRECTLY : 0) |
+           (!tool->run && !tool->mailbox ? BLOCKED_BY_CALLER_RUNS : 0) |
+           (caller->in_cell ? BLOCKED_BY_IN_CELL : 0) | (caller->runs ? 0 : BLOCKED_BY_CHANGES);
+}
+
+static bool load_traits(const struct node *map, const struct tool *tool, struct rule *rule,
+                        struct error *err)
+{
+    unsigned named = node_get(map, "changes") ? BLOCKED_BY_CHANGES : 0, wanted = named;
+    for (unsigned bit = BLOCKED_BY_CONTAINED; bit < BLOCKED_BY_CHANGES; bit <<= 1) {
+        const struct node *node = node_get(map, rule_blocker_keys[__builtin_ctz(bit)]);
+        bool truth = false;
+        if (!node_bool(node, &truth, err))
+            return false;
+        named |= node ? bit : 0;
+        wanted |= truth ? bit : 0;
+    }
+    rule->named_traits = (unsigned char)named;
+    rule->wanted_traits = (unsigned char)wanted;
+    const unsigned plain =
+        rule_traits(tool, &(struct caller){.in_cell = wanted & BLOCKED_BY_IN_CELL});
+    rule->tool_blockers = (unsigned char)((plain ^ wanted) & named);
+
+    const bool is_confined = (wanted & BLOCKED_BY_CONTAINED) ||
+                             ((wanted & BLOCKED_BY_IN_CELL) && (wanted & BLOCKED_BY_CALLER_RUNS));
+    rule->covers_all = is_confined && rule->then == THEN_ALLOW && !names_command(&rule->when, 1) &&
                        !names_command(rule->unless, rule->unless_count);
     return true;
 }
@@ -199,7 +221,7 @@ bool rule_load_clauses(struct arena *arena, const struct node *map, const struct
         return false;
     site.in_unless = site.negated = true;
     return load_exceptions(&site, parameters, node_get(map, "unless"), rule, err) &&
-           load_containment(map, tool, rule, err) &&
+           load_traits(map, tool, rule, err) &&
            load_changes(arena, node_get(map, "changes"), tool, rule, err);
 }
 
@@ -211,12 +233,12 @@ static bool is_during(const struct schedule *schedule, int64_t now_ms)
     return false;
 }
 
-unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms)
+unsigned rule_blockers(const struct rule *rule, struct str agent, unsigned traits, int64_t now_ms)
 {
     unsigned blockers = is_during(&rule->outside_hours, now_ms) ? BLOCKED_BY_OUTSIDE_HOURS : 0;
     if (rule->agents.count > 0 && !str_list_has(rule->agents, agent))
         blockers |= BLOCKED_BY_AGENT;
     if (rule->hours.count > 0 && !is_during(&rule->hours, now_ms))
         blockers |= BLOCKED_BY_HOURS;
-    return blockers | rule->tool_blockers;
+    return blockers | ((traits ^ rule->wanted_traits) & rule->named_traits);
 }

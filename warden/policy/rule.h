@@ -36,8 +36,10 @@ struct rule {
     struct schedule hours, outside_hours;
 
     /* These depend on the tool. */
-    unsigned char tool_blockers; /* by `contained` and `writes_directly`: see rule_blockers() */
-    bool covers_all;             /* it allows what is contained, and names nothing of a command */
+    unsigned char named_traits, wanted_traits; /* see rule_traits() */
+    unsigned char tool_blockers; /* those that keep it from a plain request, in a cell or not */
+    bool covers_all; /* it allows what a sandbox or a cell contains, and names nothing of a command
+                      */
     struct clause when;
     struct clause *unless; /* any one of them switches the rule off */
     size_t unless_count;
@@ -56,12 +58,21 @@ MUST_CHECK bool rule_load(struct arena *arena, const struct node *map, struct ru
 /* Reads the rest, into a copy of what rule_load() gave. */
 MUST_CHECK bool rule_load_clauses(struct arena *arena, const struct node *map,
                                   const struct tool *tool, struct rule *rule, struct error *err);
-/* What keeps it from applying, of its agents, its hours and its tool: 0 if nothing does. */
+/* What can keep a rule from applying, before any parameter is looked at. */
 enum {
     BLOCKED_BY_AGENT = 1,
     BLOCKED_BY_HOURS = 2,
     BLOCKED_BY_OUTSIDE_HOURS = 4,
     BLOCKED_BY_CONTAINED = 8,
     BLOCKED_BY_WRITES_DIRECTLY = 16,
+    BLOCKED_BY_CALLER_RUNS = 32,
+    BLOCKED_BY_IN_CELL = 64,
+    BLOCKED_BY_CHANGES = 128,
 };
-unsigned rule_blockers(const struct rule *rule, struct str agent, int64_t now_ms);
+/* The key of the rule that each of those bits stands for, from the lowest. */
+extern const char *const rule_blocker_keys[8];
+/* What is true of a request, as the bits from BLOCKED_BY_CONTAINED on. The last says that it can
+ * have staged changes. */
+unsigned rule_traits(const struct tool *tool, const struct caller *caller);
+/* 0 if nothing blocks it. */
+unsigned rule_blockers(const struct rule *rule, struct str agent, unsigned traits, int64_t now_ms);

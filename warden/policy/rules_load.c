@@ -275,7 +275,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
             !stateful_config_add_rule(&rules->stateful, map, tool, rule, err))
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));
-        if (rule->covers_all && !rule->tool_blockers && !rule->is_watched)
+        if (rule->covers_all && !rule->is_watched && !(rule->tool_blockers & BLOCKED_BY_CONTAINED))
             tool_take_unsplit_commands(tool);
     }
     return try_examples(node_get(map, "examples"), tools.items, tools.count, err);

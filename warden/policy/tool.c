@@ -138,6 +138,27 @@ static bool check_layer(const struct tool *tool, struct error *err)
                 STR_ARG(run_changes_action(tool->run)));
 }
 
+bool tool_for_caller(struct arena *arena, const struct tool *tool, const struct tool **out,
+                     struct error *err)
+{
+    if (tool->mailbox || run_changes_action(tool->run).len > 0)
+        return fail(err, ERR_INVALID, "only warden can carry out %.*s; leave \"caller_runs\" out",
+                    STR_ARG(tool->name));
+    struct tool *bare = ARENA_NEW(arena, struct tool, 1, err);
+    if (!bare)
+        return false;
+    *bare = (struct tool){.name = tool->name,
+                          .parameters = tool->parameters,
+                          .writes_directly = true,
+                          .marks = tool->marks,
+                          .stateful = tool->stateful,
+                          .rules = tool->rules,
+                          .rule_count = tool->rule_count,
+                          .prefix_filter = tool->prefix_filter};
+    *out = bare;
+    return true;
+}
+
 bool tool_action(struct arena *arena, const struct tool *tool, const struct value *parameters,
                  const struct scope *scope, struct action *out, struct error *err)
 {
@@ -150,6 +171,7 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     const size_t parameters_from = json.len;
     value_put(&json, NULL, parameters);
     const size_t parameters_to = json.len;
+    caller_put(&json, &scope->caller);
     if (tool->run &&
         !(check_layer(tool, err) && run_put(arena, &json, tool->run, parameters, scope, err) &&
           sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err)))

@@ -17,7 +17,7 @@ struct tool {
     struct str pool;
     bool idempotent;
     bool is_contained;          /* its jobs can leave nothing behind but staged changes */
-    bool writes_directly;       /* it has a mount with `write: true` */
+    bool writes_directly;       /* by a mount with `write: true`, or by `caller_runs` */
     bool has_layer;             /* they see a staged mount or a workspace */
     bool applies;               /* it makes staged changes real */
     struct str_list rule_files; /* if it applies: the paths by which it could reach the rule set */
@@ -48,6 +48,9 @@ void tool_take_unsplit_commands(struct tool *tool);
  * of all tools that reach the same files. */
 MUST_CHECK bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count,
                                  struct error *err);
+/* The tool as it is for a caller that does the work: with no job, and so with no sandbox. */
+MUST_CHECK bool tool_for_caller(struct arena *arena, const struct tool *tool,
+                                const struct tool **out, struct error *err);
 MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,
                             const struct value *parameters, const struct scope *scope,
                             struct action *out, struct error *err);

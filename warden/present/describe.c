@@ -240,6 +240,14 @@ struct known_member {
     bool lines;
 };
 
+static const struct known_member cell_member = {"in_cell", "Asked from a cell", write_yes, false};
+
+static const struct known_member caller_members[] = {
+    {"workdir", "The agent's project folder", write_string, false},
+    {"cwd", "The agent's current folder", write_string, false},
+    {0},
+};
+
 static const struct known_member run_members[] = {
     {"mcp_server", "MCP server", write_string, false},
     {"tool", "Its tool", write_string, false},
@@ -435,6 +443,10 @@ bool describe_action(struct arena *arena, const struct json *action, struct desc
         if (!add_fact(arena, parameters, member, NULL, err) ||
             !refer_back(arena, &out->run, &parameters->items[parameters->count - 1], err))
             return false;
+    const struct json *in_cell = json_get(action, "in_cell");
+    if (!add_members(arena, parameters, json_get(action, "caller"), caller_members, err) ||
+        (in_cell && !add_fact(arena, parameters, in_cell, &cell_member, err)))
+        return false;
     return !str_is(json_get_string(json_get(action, "run"), "encoding"), "base64") ||
            decode_texts(arena, &out->run, err);
 }

@@ -113,6 +113,10 @@ static bool evaluate_row(const struct service *service, struct txn *txn,
     if (row->session_id.len) /* it may have come from the token, and not be in the body */
         out->request->session_id = row->session_id;
     out->request->session_is_tied = row->session_is_tied;
+    const struct json *action = NULL;
+    if (row->action.len && !json_parse(out->arena, row->action, JSON_MESSAGE_DEPTH, &action, err))
+        return false;
+    out->request->caller.in_cell = json_get_bool(action, "in_cell");
 
     const struct agent *agent = rules_agent(out->rules, row->agent);
     struct evidence evidence;

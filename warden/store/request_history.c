@@ -32,6 +32,7 @@ static bool visit_row(const struct cursor *cursor, request_history_visitor *visi
         .status = cursor_text(cursor, 6),
         .was_answered = sql_bool(&cursor->page, cursor->row, 7),
         .session_is_tied = json_get_bool(decided, "tied"),
+        .in_cell = json_get_bool(json_get(decided, "action"), "in_cell"),
         .verdict = json_get_string(decided, "verdict"),
         .rule = json_get_string(decided, "rule"),
     };

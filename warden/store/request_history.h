@@ -9,7 +9,7 @@ struct request_history_row {
     struct str id, agent, session_id, body, findings, sensitive;
     struct str listing; /* the result of the job that listed its staged changes, or empty */
     int64_t created_at;
-    bool session_is_tied;
+    bool session_is_tied, in_cell;
     struct str verdict, rule; /* as the trail first has them */
     struct str status;
     bool was_answered; /* people were shown this very request, and decided */

@@ -5,10 +5,8 @@
 static struct str kind_name(enum token_kind kind)
 {
     static const char *const names[] = {
-        [TOKEN_AGENT] = "agent",
-        [TOKEN_API] = "api",
-        [TOKEN_BROWSER] = "browser",
-        [TOKEN_LINK] = "link",
+        [TOKEN_AGENT] = "agent",     [TOKEN_CELL] = "cell", [TOKEN_API] = "api",
+        [TOKEN_BROWSER] = "browser", [TOKEN_LINK] = "link",
     };
     return str_from(names[kind]);
 }
@@ -41,12 +39,17 @@ bool tokens_tie(struct txn *txn, struct str token, struct str session, struct er
                str_from(digest_of(token).hex), session);
 }
 
+enum token_kind tokens_agent_kind(struct str token)
+{
+    return str_starts(token, STR("warden_cell_")) ? TOKEN_CELL : TOKEN_AGENT;
+}
+
 bool tokens_check_agent(struct txn *txn, struct str token, struct str *agent, struct str *session,
                         struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err, "SELECT subject, session_id FROM tokens WHERE " IS_LIVE,
-             str_from(digest_of(token).hex), kind_name(TOKEN_AGENT)))
+             str_from(digest_of(token).hex), kind_name(tokens_agent_kind(token))))
         return false;
     *agent = rows.count ? sql_text(&rows, 0, 0) : (struct str){0};
     *session = rows.count ? sql_text(&rows, 0, 1) : (struct str){0};

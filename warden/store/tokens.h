@@ -4,6 +4,7 @@
 
 enum token_kind {
     TOKEN_AGENT,   /* an agent over HTTP */
+    TOKEN_CELL,    /* the same, and only the door of its cell holds it */
     TOKEN_API,     /* an account over HTTP */
     TOKEN_BROWSER, /* an account's cookie */
     TOKEN_LINK,    /* signs an account in */
@@ -19,7 +20,9 @@ MUST_CHECK bool tokens_check(struct txn *txn, enum token_kind kind, struct str t
 /* Ties an agent's token to one session, for good. */
 MUST_CHECK bool tokens_tie(struct txn *txn, struct str token, struct str session,
                            struct error *err);
-/* tokens_check() for an agent's. *session is empty unless it is tied. */
+/* TOKEN_CELL or TOKEN_AGENT, by its prefix. A forged prefix makes it an unknown token. */
+enum token_kind tokens_agent_kind(struct str token);
+/* tokens_check() for an agent's, of either kind. *session is empty unless it is tied. */
 MUST_CHECK bool tokens_check_agent(struct txn *txn, struct str token, struct str *agent,
                                    struct str *session, struct error *err);
 /* Like tokens_check(), and it ends: of two callers only one gets the subject. */

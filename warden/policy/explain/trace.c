@@ -146,17 +146,25 @@ static size_t note_conditions(struct trace *trace, struct trace_rule *entry,
 
 /* Returns how many things were in the way. */
 static size_t note_blockers(struct trace *trace, struct trace_rule *entry, const struct tool *tool,
-                            struct str agent, int64_t now_ms)
+                            const struct scope *scope, int64_t now_ms)
 {
-    static const char *const keys[] = {"agent", "hours", "outside_hours", "contained",
-                                       "writes_directly"};
+    const char *const *keys = rule_blocker_keys;
+    const struct str agent = scope->agent;
     CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
-    const unsigned blockers = rule_blockers(entry->rule, agent, now_ms);
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+    const unsigned blockers =
+        rule_blockers(entry->rule, agent, rule_traits(tool, &scope->caller), now_ms);
+    for (size_t i = 0; i < ARRAY_LEN(rule_blocker_keys); i++) {
         if (!(blockers & (1U << i)))
             continue;
         if ((1U << i) == BLOCKED_BY_AGENT)
             buf_printf(&text, "the agent is %.*s, which fails ", STR_ARG(agent));
+        else if ((1U << i) == BLOCKED_BY_IN_CELL)
+            buf_printf(&text, "the agent is %sin a cell, which fails ",
+                       scope->caller.in_cell ? "" : "not ");
+        else if ((1U << i) == BLOCKED_BY_CALLER_RUNS ||
+                 ((1U << i) >= BLOCKED_BY_CONTAINED && scope->caller.runs))
+            buf_printf(&text, "%s does the work, which fails ",
+                       tool->run || tool->mailbox ? "warden" : "the caller");
         else if ((1U << i) == BLOCKED_BY_CONTAINED)
             buf_printf(&text, "the tool is %scontained, which fails ",
                        tool->is_contained ? "" : "not ");
@@ -237,7 +245,7 @@ void trace_rule(struct trace *trace, const struct match *match, const struct rul
         add_note(trace, entry, rule->node, &text);
         return;
     }
-    size_t far = note_blockers(trace, entry, query->tool, match->scope->agent, query->now_ms);
+    size_t far = note_blockers(trace, entry, query->tool, match->scope, query->now_ms);
     if (far == 0)
         far = note_state(trace, entry, query);
     far += note_conditions(trace, entry, match);

@@ -272,7 +272,7 @@ static const struct rule *find_wider_allow(const struct tool *tool, const struct
 static bool check_rule(struct lint *lint, const struct tool *tool, const struct rule *rule,
                        struct error *err)
 {
-    if (rule->covers_all && !tool->is_contained)
+    if (rule->covers_all && (rule->tool_blockers & BLOCKED_BY_CONTAINED))
         return lint_warn(lint, rule->node, "not-contained", err,
                          "the rule \"%.*s\" never allows %.*s, which is not contained: it has a "
                          "network, a secret or a mount with write: true, or is no sandboxed job",
@@ -305,7 +305,8 @@ static bool is_shut_by_mistake(const struct tool *tool, struct str agent)
         const struct rule *rule = &tool->rules[i];
         if (rule->then == THEN_DENY) {
             is_denied = is_denied || implies_always(rule, agent);
-        } else if (!rule->tool_blockers && !(rule_blockers(rule, agent, 0) & BLOCKED_BY_AGENT)) {
+        } else if (!(rule->tool_blockers & ~(unsigned)BLOCKED_BY_CALLER_RUNS) &&
+                   !(rule_blockers(rule, agent, 0, 0) & BLOCKED_BY_AGENT)) {
             const struct rule *hider = find_hider(tool, rule);
             is_named = true;
             is_open = is_open || !hider || hider->then != THEN_DENY;

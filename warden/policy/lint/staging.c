@@ -10,7 +10,7 @@ static bool try_hook(struct lint *lint, const struct tool *tool, const struct ag
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
     CLEANUP(buf_release) struct buf json = buf_with_limit(MIB);
-    const struct scope scope = {agent->name, scope_example.session};
+    const struct scope scope = {.agent = agent->name, .session = scope_example.session};
     struct str at, hook, text;
     if (!scope_fill(&arena, &scope, node_get(mount, "at")->text, &at, err) ||
         !arena_printf(&arena, &hook, err, "%.*s/.git/hooks/pre-commit", STR_ARG(at)))

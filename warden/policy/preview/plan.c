@@ -60,6 +60,7 @@ static bool try_one(struct arena *arena, const struct original *original, const 
     out->binds = dry->binds;
     out->request = (struct request){.tool_name = dry->tool->name,
                                     .session_id = original->scope.session,
+                                    .caller = original->scope.caller,
                                     .session_is_tied = original->state->session_is_tied};
     if (!buf_finish(&json, &text, err) ||
         !json_parse(arena, text, JSON_REQUEST_DEPTH, &out->request.parameters, err))
@@ -103,7 +104,9 @@ bool plan_preview(struct arena *arena, const struct rules *rules, const struct a
                                 .rules = rules,
                                 .agent = agent,
                                 .state = state,
-                                .scope = {agent->name, json_get_string(json, "session")},
+                                .scope = {agent->name,
+                                          json_get_string(json, "session"),
+                                          {.in_cell = json_get_bool(json, "in_cell")}},
                                 .parameters.declared = &tool->parameters};
     struct value_reading reading = {.arena = arena, .scope = &original.scope};
     if (!value_read(&reading, json_get(json, "parameters"), &original.parameters, err))

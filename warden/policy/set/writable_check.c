@@ -82,7 +82,8 @@ static bool aim_session(struct arena *arena, const struct host_path *host, struc
                         struct scope *scope, struct error *err)
 {
     struct str open, folder, segment, after, ignored;
-    if (!host_path_fill(arena, host, &(struct scope){scope->agent, ANY_SESSION}, &open, err))
+    if (!host_path_fill(arena, host, &(struct scope){.agent = scope->agent, .session = ANY_SESSION},
+                        &open, err))
         return false;
     const size_t at = str_find(open, ANY_SESSION);
     if (at == open.len)
@@ -111,7 +112,7 @@ static bool check_host(const struct node *node, struct str agent, struct places 
         return false;
     for (size_t i = 0; i < places.count; i++) {
         const struct place *place = &places.items[i];
-        struct scope scope = {agent, scope_example.session};
+        struct scope scope = {.agent = agent, .session = scope_example.session};
         struct str mounted;
         if (!aim_session(&arena, &host, place->real, &scope, err) ||
             !host_path_fill(&arena, &host, &scope, &mounted, err) ||

@@ -184,7 +184,8 @@ static bool find_last_runs(const struct state_query *query, const struct match *
                            struct str_list *out, struct error *err)
 {
     const struct stateful_config *stateful = query->tool->stateful;
-    for (size_t i = 0; i < stateful->sequence_count; i++) {
+    /* The warden never learns how the work of a caller went, so that is no run. */
+    for (size_t i = 0; !match->scope->caller.runs && i < stateful->sequence_count; i++) {
         struct digest key;
         if (str_equal(stateful->sequences[i].tool, query->tool->name) &&
             !(sequence_key(&stateful->sequences[i], &query->wanted.owner, match->parameters, &key,

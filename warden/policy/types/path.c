@@ -8,10 +8,10 @@
 static bool read_path(struct value_reading *reading, const struct json *json, struct value *value,
                       struct error *err)
 {
-    struct str base = {0};
+    struct str base = reading->is_literal ? (struct str){0} : reading->scope->caller.cwd;
     if (!value_expect(json, JSON_STRING, err))
         return false;
-    if (json->text.len > 0 && !path_is_absolute(json->text) &&
+    if (json->text.len > 0 && !path_is_absolute(json->text) && base.len == 0 &&
         !value_fill_scope(reading, value->declared->base, &base, err))
         return fail(err, err->kind, "is relative to a folder that %s", err->text);
     return path_fold(reading->arena, base, json->text, &value->text, err);
@@ -25,7 +25,7 @@ static bool load_under(const struct condition_site *site, const struct parameter
     if (str_has(node->text, '*'))
         return node_fail(node, err, "\"under\" takes a folder as it is; for * use \"glob\"");
     return (scope_fill_path(site->arena, &scope_example, node->text, &example, err) &&
-            path_fold(site->arena, (struct str){0}, node->text, &out->text, err)) ||
+            scope_fold(site->arena, (struct str){0}, node->text, &out->text, err)) ||
            condition_blame(node, err);
 }
 
@@ -34,7 +34,7 @@ bool path_glob_load(struct arena *arena, const struct node *node, struct str *ou
 {
     struct str example;
     return (scope_fill(arena, &scope_example, node->text, &example, err) &&
-            glob_check(example, err) && path_fold(arena, STR("/"), node->text, out, err)) ||
+            glob_check(example, err) && scope_fold(arena, STR("/"), node->text, out, err)) ||
            condition_blame(node, err);
 }
 
@@ -63,7 +63,7 @@ static bool load_matches(const struct condition_site *site, const struct paramet
 {
     (void)declared;
     struct str example;
-    if (!scope_fill(site->arena, &scope_example, node->text, &example, err))
+    if (!scope_fill_regex(site->arena, &scope_example, node->text, &example, err))
         return condition_blame(node, err);
     if (!type_load_regex(site->arena, node, example, REGEX_WHOLE, &out->regex.compiled, err))
         return false;
@@ -83,7 +83,7 @@ static bool matches_holds(const struct judging *judging, const struct test *test
         return true;
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
     const struct regex *pattern = NULL;
-    return scope_fill(&scratch, judging->scope, source, &source, err) &&
+    return scope_fill_regex(&scratch, judging->scope, source, &source, err) &&
            regex_new(&scratch, source, REGEX_WHOLE, &pattern, err) &&
            regex_match(pattern, value->text, holds, err);
 }
