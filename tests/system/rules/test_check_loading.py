@@ -122,7 +122,7 @@ WRONG_MEANING = [
     (declared("type: string, one_of: [ab], max_length: 1"), "at most 1"),
     (declared("type: string, default: a, optional: false"), "never used"),
     (declared("type: string, pattern: '('"), "parenthesis"),
-    (declared("type: path, base: '/w/${sesion}'"), "only ${session} and ${agent}"),
+    (declared("type: path, base: '/w/${sesion}'"), "only ${session}, ${agent} and ${workdir}"),
     (declared("type: list, items: {type: command}"), "inside a list"),
     (declared("type: list, items: {type: url, optional: true}"), "cannot be left out"),
     (tool("run: {kind: code, language: shell, source: '${x}'}"), 'unknown parameter "x"'),
