@@ -11,6 +11,7 @@ struct runner_task {
     struct str request_id;
     const struct json *changes; /* or NULL: the change set that it is bound to (common/job.h) */
     int stop_fd;                /* the job is killed when this becomes readable; -1 for never */
+    const int *input;           /* as in struct sandbox_job */
     bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };

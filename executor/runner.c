@@ -199,7 +199,7 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
         return fail_errno(err, "cannot make the job's input");
     CLEANUP(closep) const int theirs = ends[0];
     CLEANUP(closep) const int input = ends[1];
-    args.input = input < 0 ? NULL : &theirs;
+    args.input = input < 0 ? task->input : &theirs;
     const struct tool *tool = NULL;
     if (!tool_find(args.run, &tool, err) ||
         !sandbox_spec_parse(json_get(task->action, "sandbox"), &job.spec, err) ||
@@ -211,10 +211,12 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
         return job.is_stale;
     }
     report.stderr_is_reason = !tool->starts_programs;
-    if (args.input)
+    if (input >= 0)
         file_job_supervise(&content, args.run, job.sandbox, input, task->stop_fd, &report);
+    else if (task->live)
+        supervise_job_live(job.sandbox, task->stop_fd, tool == &tool_terminal, &report);
     else
-        (task->live ? supervise_job_live : supervise_job)(job.sandbox, task->stop_fd, &report);
+        supervise_job(job.sandbox, task->stop_fd, &report);
     report.refusals = proxy_stop(job.proxy);
     proxy_take_connections(job.proxy, &report.connections);
     files_collect(&job.files, job.sandbox, &report);

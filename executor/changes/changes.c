@@ -8,6 +8,7 @@
 #include "executor/changes/writer.h"
 #include "executor/schema_check.h"
 #include "executor/staging/git_index.h"
+#include "executor/staging/merge.h"
 #include "executor/system/await.h"
 #include "executor/system/path_fd.h"
 
@@ -97,7 +98,7 @@ bool changes_recover(const struct config *config, struct session *session,
     for (size_t i = 0; i < session->layer_count; i++)
         if (!drop_applied(session, &session->layers[i], err))
             return false;
-    return true;
+    return merge_durable(session, err);
 }
 
 static bool is_list_of_names(const struct json *list, size_t most)
@@ -394,7 +395,10 @@ static bool carry_out(struct job *job, const struct action *action, struct error
     const struct config *config = job->context->paths->config;
     /* An apply compares its own paths, and after its conflicts. */
     const struct json *bound = action->run == run_apply ? NULL : task->changes;
-    return changes_recover(config, job->session, &job->spec, task->stop_fd, err) &&
+    /* Also the way out, if they cannot be merged. */
+    const bool drops_all = action->run == run_discard && !job->set.paths && !bound;
+    return (!drops_all || merge_abandon_durable(job->session, err)) &&
+           changes_recover(config, job->session, &job->spec, task->stop_fd, err) &&
            changes_check_bound(job->session, job->run, bound, &job->is_stale, err) &&
            action->run(job, err);
 }

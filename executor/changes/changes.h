@@ -23,7 +23,8 @@ MUST_CHECK bool changes_run(const struct changes_context *context, const struct 
 
 /* These two are for any other job, as soon as it has its session, which may be NULL. */
 
-/* Finishes or rolls back an apply that a crash has interrupted. */
+/* Finishes or rolls back an apply that a crash has interrupted, and takes in what a durable job
+ * has left. */
 MUST_CHECK bool changes_recover(const struct config *config, struct session *session,
                                 const struct sandbox_spec *spec, int stop_fd, struct error *err);
 /* Fails, and sets *is_stale, unless the layers hold what `bound` says: a task's `changes`. */

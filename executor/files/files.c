@@ -1,5 +1,6 @@
 #include "executor/files/files.h"
 
+#include "common/log.h"
 #include "common/text.h"
 #include "executor/archive/archive.h"
 #include "executor/files/outputs.h"
@@ -144,7 +145,7 @@ bool files_prepare(const struct files_context *context, const struct json *actio
         (inputs && !pack_inputs(inputs, copies.items, spec, &files->inputs, err)))
         return false;
     job->archive = inputs ? &files->inputs : NULL;
-    return true;
+    return !files->session || !spec->is_durable || merge_expect_durable(files->session, err);
 }
 
 /* `why` is empty if the report has the cause. */
@@ -175,6 +176,11 @@ static void collect_outputs(struct files *files, const struct sandbox *sandbox,
 void files_collect(struct files *files, const struct sandbox *sandbox, struct report *report)
 {
     struct error why = {0};
+    if (files->session && report->spec->is_durable) {
+        if (!merge_durable(files->session, &why))
+            log_warning("%s", why.text);
+        return;
+    }
     bool full = false;
     const bool prepared = files->session && report->limit == LIMIT_NONE && !report->stopped &&
                           merge_prepare(files->session, sandbox, report->spec->disk, &full, &why);

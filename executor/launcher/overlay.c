@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #define SCRATCH "/tmp" /* which every host has. Only we see what is mounted there */
-#define UPPER SANDBOX_LAYER_JOB "/upper"
+#define UPPER SANDBOX_LAYER_UPPER
 #define WORK SANDBOX_LAYER_JOB "/work"
 
 enum { LAYER_TREE_FD, LAYER_SCRATCH_FD, LAYER_FD_COUNT };
@@ -132,8 +132,8 @@ static bool make_overlay(const struct sandbox_spec *spec, size_t index, const in
     if (!make_whiteouts(&spec->mounts[index], layer[LAYER_TREE_FD], err))
         return false;
     if ((out->value & OVERLAYS_ON_DISK) && !can_mark(scratch, "user.warden"))
-        return fail_errno(err, "before Linux 6.6, an executor that is not root needs "
-                               "executor.workspaces on a local disk with extended attributes");
+        return fail_errno(err, "%s has to be on a local disk with extended attributes",
+                          spec->mounts[index].layer.ptr);
 
     /* Whatever the kernel's defaults are: each changed file is whole in the upper folder, and
      * nothing waits for the disk. */
@@ -143,7 +143,9 @@ static bool make_overlay(const struct sandbox_spec *spec, size_t index, const in
              "lowerdir=hide:%s:real:points,upperdir=%s/" UPPER ",workdir=%s/" WORK
              ",index=off,metacopy=off,xino=off,volatile,%s",
              path_fd_path(layer[LAYER_TREE_FD]).text, changes.text, changes.text,
-             out->value & OVERLAYS_BY_ROOT ? "redirect_dir=on" : "userxattr");
+             !(out->value & OVERLAYS_BY_ROOT) ? "userxattr"
+             : spec->is_durable               ? "redirect_dir=off"
+                                              : "redirect_dir=on");
     if (mount("overlay", "view", "overlay", MS_NOSUID | MS_NODEV, options) < 0)
         return fail_errno(err, "cannot mount an overlay (overlayfs) at %s", at);
     closep(&trees[index]);
@@ -183,6 +185,7 @@ bool overlay_make_all(const struct sandbox_spec *spec, int *trees, struct channe
     overlays->value = can_mark(changes, "trusted.warden") ? OVERLAYS_BY_ROOT
                       : can_mark(changes, "user.warden")  ? 0
                                                           : OVERLAYS_ON_DISK;
+    overlays->value |= spec->is_durable ? OVERLAYS_ON_DISK : 0;
     for (size_t i = 0, made = 0; i < spec->mount_count; i++)
         if (spec->mounts[i].staged &&
             !make_overlay(spec, i, &layers.fds[LAYER_FD_COUNT * made++], trees, overlays, err))

@@ -6,6 +6,7 @@
  * A root launcher mounts it as root, so files of any owner can be changed and folders moved. Any
  * other mounts it in the job's user namespace, where overlayfs needs extended attributes of the
  * kind that a tmpfs has only since Linux 6.6. Before that the changes go to the layer's `scratch`.
+ * So do those of a durable job. They have to make sense without the overlay, so no folder is moved.
  */
 #pragma once
 #include "executor/sandbox/container/channel.h"

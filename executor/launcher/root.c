@@ -10,6 +10,7 @@
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/pinned.h"
 #include "executor/sandbox/sandbox.h"
+#include "executor/system/beneath.h"
 #include "executor/system/dir.h"
 
 #include <errno.h>
@@ -306,6 +307,20 @@ static bool attach_mounts(const struct sandbox_spec *spec, const int *trees, str
     return true;
 }
 
+/* Virtualenvs and build folders name their files by the host's paths. Where the sandbox has
+ * something else at that path, they do without. */
+static void link_to_work(const struct sandbox_spec *spec)
+{
+    const struct str alias = spec->work_alias;
+    if (!alias.len || sandbox_spec_is_in_work(alias) || sandbox_spec_mount_of(spec, alias))
+        return;
+    const char *name = NULL;
+    CLEANUP(closep) const int root = open("/", O_PATH | O_CLOEXEC);
+    CLEANUP(closep) const int parent = beneath_parent(root, alias.ptr + 1, BENEATH_MAKE, &name);
+    const bool linked = parent >= 0 && symlinkat(SANDBOX_WORK, parent, name) == 0;
+    (void)linked;
+}
+
 bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str script,
                  struct error *err)
 {
@@ -316,6 +331,7 @@ bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str s
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
     if (!attach_mounts(spec, trees, err) || !hidden_cover(spec, err) || !pins_apply(spec, err))
         return false;
+    link_to_work(spec);
     if (!mounts_seal("/") || chdir(SANDBOX_WORK) < 0)
         return fail_errno(err, "cannot seal the sandbox's root");
     return true;

@@ -54,8 +54,33 @@ static void feed_held(struct live *live)
     feed(live, (struct str){live->line, TAKE_LEAVING(live->held, 0)});
 }
 
+static void pass_drawing(struct live *live, const struct buf *drawing)
+{
+    struct str text;
+    if (buf_finish(drawing, &text, &(struct error){0}))
+        pass_on(live, text);
+    else
+        live->broken = true;
+}
+
+static void draw(struct live *live, struct str bytes)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
+    CLEANUP(buf_release) struct buf drawing = buf_with_limit(16 * MIB);
+    struct marked marked;
+    if (filter_mark(live->filter, &arena, bytes, &marked, &(struct error){0}))
+        screen_add(&live->screen, marked, &drawing);
+    else
+        live->broken = true;
+    pass_drawing(live, &drawing);
+}
+
 void live_add(struct live *live, struct str bytes)
 {
+    if (live->is_screen) {
+        draw(live, bytes);
+        return;
+    }
     const char *last = memrchr(bytes.ptr, '\n', bytes.len);
     size_t ready = last ? (size_t)(last + 1 - bytes.ptr) : 0;
     if ((last ? 0 : live->held) + bytes.len - ready > sizeof live->line)
@@ -81,6 +106,11 @@ void live_tick(struct live *live)
 
 void live_end(struct live *live)
 {
+    CLEANUP(buf_release) struct buf drawing = buf_with_limit(KIB);
+    if (live->is_screen) {
+        screen_end(&live->screen, &drawing);
+        pass_drawing(live, &drawing);
+    }
     feed_held(live);
     if (live->stream)
         filter_stream_end(TAKE(live->stream));

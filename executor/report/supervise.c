@@ -98,7 +98,8 @@ void supervise_job(struct sandbox *sandbox, int stop_fd, struct report *report)
     watch(sandbox, stop_fd, NULL, report);
 }
 
-void supervise_job_live(struct sandbox *sandbox, int stop_fd, struct report *report)
+void supervise_job_live(struct sandbox *sandbox, int stop_fd, bool is_terminal,
+                        struct report *report)
 {
     const int64_t past_deadline = clock_monotonic_ms() + report->spec->time_ms + SECOND_MS;
     struct live live[2];
@@ -106,7 +107,8 @@ void supervise_job_live(struct sandbox *sandbox, int stop_fd, struct report *rep
         live[i] = (struct live){.fd = i ? STDERR_FILENO : STDOUT_FILENO,
                                 .stop_fd = stop_fd,
                                 .deadline = past_deadline,
-                                .filter = report->filter};
+                                .filter = report->filter,
+                                .is_screen = is_terminal && i == 0};
     watch(sandbox, stop_fd, live, report);
     for (size_t i = 0; i < 2; i++)
         live_end(&live[i]);

@@ -10,6 +10,7 @@
  * gets the rest. The job is killed when stop_fd, unless it is -1, becomes readable. */
 void supervise_job(struct sandbox *sandbox, int stop_fd, struct report *report);
 /* The same, and its output goes to ours as it comes. */
-void supervise_job_live(struct sandbox *sandbox, int stop_fd, struct report *report);
+void supervise_job_live(struct sandbox *sandbox, int stop_fd, bool is_terminal,
+                        struct report *report);
 /* Whether a stream has run so far beyond the output limit that the job has to end. */
 bool supervise_is_endless(const struct report *report);

@@ -29,6 +29,7 @@ enum { SANDBOX_MAX_DEVICES = 8 }; /* of the host's, for a runtime */
 #define SANDBOX_LAYER_TREE "tree"
 #define SANDBOX_LAYER_SCRATCH "scratch"
 #define SANDBOX_LAYER_JOB "job" /* all that a launcher makes in the scratch folder */
+#define SANDBOX_LAYER_UPPER SANDBOX_LAYER_JOB "/upper"
 
 enum sandbox_layer {
     LAYER_NAMESPACES = 1 << 0,

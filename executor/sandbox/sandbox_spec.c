@@ -94,10 +94,14 @@ bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, st
 {
     static const char keys[] = "isolation time_ms cpu_ms memory processes disk output mounts "
                                "inputs outputs workspace network env secrets pins image module "
-                               "layer hide";
+                               "layer hide durable work_alias";
     *out = (struct sandbox_spec){.isolation = json_get_string(sandbox, "isolation")};
     out->has_workspace = json_get(sandbox, "workspace") != NULL;
     out->leaves_files = !out->has_workspace && json_get(sandbox, "outputs");
+    out->is_durable = json_get_bool(sandbox, "durable");
+    out->work_alias = json_get_string(sandbox, "work_alias");
+    if (json_get(sandbox, "work_alias") && !sandbox_spec_is_plain_path(out->work_alias))
+        return fail(err, ERR_INVALID, "sandbox.work_alias must be a plain, absolute path");
     if (!out->isolation.len)
         return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
     if (!schema_check_keys(sandbox, "sandbox", keys, err) ||
@@ -130,6 +134,9 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
     json_put_int(out, "processes", spec->processes);
     json_put_int(out, "disk", spec->disk);
     json_put_int(out, "output", spec->output);
+    if (spec->is_durable)
+        json_put_bool(out, "durable", true);
+    json_put_optional(out, "work_alias", spec->work_alias);
     if (spec->env)
         json_put_value(out, "env", spec->env);
     if (spec->hide)

@@ -25,6 +25,9 @@ struct sandbox_spec {
     struct sandbox_mount mounts[SANDBOX_SPEC_MAX_MOUNTS]; /* each after any that it lies in */
     size_t mount_count;
     bool has_workspace;
+    /* Its staged changes go to the disk as it makes them, and are kept however it ends. */
+    bool is_durable;
+    struct str work_alias;   /* a path at which it finds a link to /work, or empty */
     bool leaves_files;       /* its /work is no workspace, but is read once it has ended */
     const struct json *hide; /* a list of globs, or NULL */
     const struct json *env;  /* an object of strings, or NULL */

@@ -82,6 +82,12 @@ static bool make_for_job(int folder, const char *name)
            fchmodat(folder, name, 0755, 0) == 0 && layer_give_to_job(folder, name);
 }
 
+bool layer_clear_scratch(const struct layer *layer)
+{
+    return faccessat(layer->folder, LAYER_UNMERGED, F_OK, 0) == 0 ||
+           tree_remove(layer->folder, SANDBOX_LAYER_SCRATCH "/" SANDBOX_LAYER_JOB);
+}
+
 bool layer_open(int session, struct layer *layer, struct error *err)
 {
     const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -89,8 +95,7 @@ bool layer_open(int session, struct layer *layer, struct error *err)
     if ((mkdirat(session, layer->name, 0700) < 0 && errno != EEXIST) ||
         (layer->folder = openat(session, layer->name, O_RDONLY | flags)) < 0 ||
         !make_for_job(layer->folder, SANDBOX_LAYER_TREE) ||
-        !make_for_job(layer->folder, SANDBOX_LAYER_SCRATCH) ||
-        !tree_remove(layer->folder, SANDBOX_LAYER_SCRATCH "/" SANDBOX_LAYER_JOB) ||
+        !make_for_job(layer->folder, SANDBOX_LAYER_SCRATCH) || !layer_clear_scratch(layer) ||
         (layer->is_workspace && !make_for_job(layer->folder, LAYER_EMPTY)) ||
         (layer->tree = openat(layer->folder, SANDBOX_LAYER_TREE, O_PATH | flags)) < 0)
         return fail_errno(err, "cannot open the session's layer");
@@ -100,7 +105,7 @@ bool layer_open(int session, struct layer *layer, struct error *err)
 void layer_close(struct layer *layer)
 {
     /* If this fails, so will the next layer_open(), and say why. */
-    const bool removed = tree_remove(layer->folder, SANDBOX_LAYER_SCRATCH "/" SANDBOX_LAYER_JOB);
+    const bool removed = layer_clear_scratch(layer);
     (void)removed;
     closep(&layer->tree);
     closep(&layer->real);

@@ -12,6 +12,7 @@
  *     hidden    the paths that those globs have hidden from them
  *     empty/    a workspace's real folder
  *     scratch/  a running job's changes, where a tmpfs cannot hold them (launcher/overlay.h)
+ *     unmerged  made when a durable job starts; `scratch` is kept for as long as this is there
  *
  * Paths are relative to the layer's top, with no slash in front. session.h opens layers.
  */
@@ -24,6 +25,7 @@
 #define LAYER_BASES "bases"
 #define LAYER_HIDE "hide"
 #define LAYER_HIDDEN "hidden"
+#define LAYER_UNMERGED "unmerged"
 #define LAYER_EMPTY "empty"
 #define LAYER_INDEX ".git/index"
 
@@ -77,6 +79,8 @@ MUST_CHECK bool layer_add_names(const struct layer *layer, const char *file, str
 MUST_CHECK bool layer_open(int session, struct layer *layer, struct error *err);
 MUST_CHECK bool layer_read_state(struct layer *layer, struct error *err);
 void layer_close(struct layer *layer);
+/* But not of unmerged changes. Sets errno. */
+MUST_CHECK bool layer_clear_scratch(const struct layer *layer);
 /* Adds an entry to the sums, or takes it off if `sign` is -1. */
 void layer_count(struct layer_state *state, const struct stat *status, int sign);
 bool layer_fits(const struct layer_state *state, int64_t disk);

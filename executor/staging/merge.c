@@ -221,8 +221,8 @@ static void merge_release(struct merge *merge)
 }
 
 static bool prepare_layer(const struct session *session, const struct layer *layer,
-                          const struct sandbox_overlay *overlay, int64_t disk, bool *full,
-                          struct error *err)
+                          const struct sandbox_overlay *overlay, struct timespec began,
+                          int64_t disk, bool *full, struct error *err)
 {
     CLEANUP(tree_leave) struct tree_folder upper = tree_enter(overlay->upper, ".");
     CLEANUP(closedirp) DIR *listing = upper.fd < 0 ? NULL : dir_list(upper.fd, ".");
@@ -232,7 +232,7 @@ static bool prepare_layer(const struct session *session, const struct layer *lay
     CLEANUP(merge_release)
     struct merge merge = {EDIT_NONE,
                           overlay,
-                          session->taken_at,
+                          began,
                           disk,
                           .bases = buf_with_limit(BASES_BYTES),
                           .index = layer->index};
@@ -253,7 +253,8 @@ bool merge_prepare(struct session *session, const struct sandbox *sandbox, int64
     if (sandbox->is_lost)
         return fail(err, ERR_INTERNAL, "its sandbox was lost");
     for (size_t i = 0; i < session->layer_count; i++)
-        if (!prepare_layer(session, &session->layers[i], &sandbox->overlays[i], disk, full, err))
+        if (!prepare_layer(session, &session->layers[i], &sandbox->overlays[i], session->taken_at,
+                           disk, full, err))
             return false;
     return true;
 }
@@ -266,4 +267,56 @@ bool merge_commit(struct session *session, struct error *err)
     if (!journal_settle(session->folder, &why))
         log_warning("%s; the session's next job will try again", why.text);
     return true;
+}
+
+bool merge_expect_durable(const struct session *session, struct error *err)
+{
+    for (size_t i = 0; i < session->layer_count; i++)
+        if (!layer_write_file(session->layers[i].folder, LAYER_UNMERGED, STR(""), err))
+            return false;
+    return true;
+}
+
+bool merge_abandon_durable(const struct session *session, struct error *err)
+{
+    for (size_t i = 0; i < session->layer_count; i++) {
+        const struct layer *layer = &session->layers[i];
+        const bool was_there = unlinkat(layer->folder, LAYER_UNMERGED, 0) == 0;
+        if (was_there ? fsync(layer->folder) < 0 || !layer_clear_scratch(layer) : errno != ENOENT)
+            return fail_errno(err, "cannot write the session's layer");
+    }
+    return true;
+}
+
+/* Sets *found if the layer has unmerged changes. */
+static bool prepare_durable(const struct session *session, const struct layer *layer, bool *found,
+                            struct error *err)
+{
+    struct stat begun;
+    if (fstatat(layer->folder, LAYER_UNMERGED, &begun, 0) < 0)
+        return errno == ENOENT || fail_errno(err, "cannot read the session's layer");
+    *found = true;
+    CLEANUP(closep)
+    const int upper =
+        tree_open(layer->folder, SANDBOX_LAYER_SCRATCH "/" SANDBOX_LAYER_UPPER, O_PATH);
+    if (upper < 0)
+        return errno == ENOENT || fail_errno(err, "cannot open the job's changes");
+    const struct sandbox_overlay overlay = {upper, .view = -1, .by_root = geteuid() == 0};
+    return prepare_layer(session, layer, &overlay, begun.st_mtim, INT64_MAX / 2, &(bool){0}, err);
+}
+
+bool merge_durable(struct session *session, struct error *err)
+{
+    bool found = false;
+    for (size_t i = 0; i < session->layer_count; i++)
+        if (!prepare_durable(session, &session->layers[i], &found, err))
+            return fail_context(err, "cannot take in the changes of the last run");
+    if (!found)
+        return true;
+    if (!journal_commit(session->folder, err) || !journal_settle(session->folder, err))
+        return false;
+    for (size_t i = 0; i < session->layer_count; i++)
+        if (!layer_read_state(&session->layers[i], err))
+            return false;
+    return merge_abandon_durable(session, err);
 }

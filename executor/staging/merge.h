@@ -12,3 +12,10 @@ MUST_CHECK bool merge_prepare(struct session *session, const struct sandbox *san
                               bool *full, struct error *err);
 /* Keeps what was prepared: for all layers, or for none. */
 MUST_CHECK bool merge_commit(struct session *session, struct error *err);
+
+/* A durable job's changes are merged from the disk: at its end or, after a crash, by the session's
+ * next job. That can be repeated, and no limit holds it up. */
+
+MUST_CHECK bool merge_expect_durable(const struct session *session, struct error *err);
+MUST_CHECK bool merge_durable(struct session *session, struct error *err);
+MUST_CHECK bool merge_abandon_durable(const struct session *session, struct error *err);

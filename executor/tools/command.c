@@ -85,16 +85,6 @@ static bool command_check(const struct json *run, const struct sandbox_spec *spe
     return fail(err, ERR_INVALID, "a command needs well-formed `steps` or `shell`, with no NUL");
 }
 
-/* The caller frees the array. NULL if there is no memory. */
-static char **make_argv(const struct json *words)
-{
-    char **argv = calloc(words->count + 1, sizeof *argv);
-    size_t count = 0;
-    for (const struct json *word = words->first; argv && word; word = word->next)
-        argv[count++] = (char *)word->text.ptr;
-    return argv;
-}
-
 /* From here to become_element(), in the child. */
 
 static void move_fd(int from, int to)
@@ -127,7 +117,7 @@ static _Noreturn void become_element(const struct json *element)
     const struct json *words = json_get(element, "words");
     if (!words || !words->count)
         _exit(run_steps(json_get(element, "steps")));
-    char **argv = make_argv(words);
+    char **argv = process_argv(words);
     if (!argv)
         _exit(process_complain(PROCESS_FAILED, "calloc"));
     process_become(argv);
@@ -145,7 +135,7 @@ static bool is_bare(const struct json *element)
 static pid_t start_element(const struct json *element, int *input)
 {
     if (*input < 0 && !element->next && is_bare(element)) {
-        CLEANUP(freep) char **argv = make_argv(json_get(element, "words"));
+        CLEANUP(freep) char **argv = process_argv(json_get(element, "words"));
         return argv ? process_start(argv) : -1;
     }
     int ends[2] = {-1, -1};

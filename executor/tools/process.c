@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,15 @@ int process_complain(int code, const char *subject)
     return code;
 }
 
+char **process_argv(const struct json *words)
+{
+    char **argv = calloc(words->count + 1, sizeof *argv);
+    size_t count = 0;
+    for (const struct json *word = words->first; argv && word; word = word->next)
+        argv[count++] = (char *)word->text.ptr;
+    return argv;
+}
+
 void process_become(char *const argv[])
 {
     execvp(argv[0], argv);
@@ -21,6 +31,11 @@ void process_become(char *const argv[])
         _exit(process_complain(PROCESS_CANNOT_RUN, argv[0]));
     dprintf(STDERR_FILENO, "%s: command not found in the sandbox\n", argv[0]);
     _exit(PROCESS_NOT_FOUND);
+}
+
+int process_code(int status)
+{
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 int process_wait(const pid_t *children, size_t count)
@@ -34,7 +49,7 @@ int process_wait(const pid_t *children, size_t count)
         for (size_t i = 0; i < count; i++)
             left -= pid == children[i];
         if (pid == children[count - 1])
-            code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            code = process_code(status);
     }
     return code;
 }

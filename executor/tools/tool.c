@@ -1,7 +1,7 @@
 #include "executor/tools/tool.h"
 
-static const struct tool *const tools[] = {&tool_code, &tool_command, &tool_file, &tool_inspect,
-                                           &tool_guest_proxy};
+static const struct tool *const tools[] = {&tool_code,    &tool_command,  &tool_file,
+                                           &tool_inspect, &tool_terminal, &tool_guest_proxy};
 
 bool tool_find(const struct json *run, const struct tool **out, struct error *err)
 {

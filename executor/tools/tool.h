@@ -17,6 +17,7 @@ struct tool {
     int (*run)(const struct json *run, const struct sandbox_spec *spec);
 };
 
-extern const struct tool tool_code, tool_command, tool_file, tool_guest_proxy, tool_inspect;
+extern const struct tool tool_code, tool_command, tool_file, tool_guest_proxy, tool_inspect,
+    tool_terminal;
 
 MUST_CHECK bool tool_find(const struct json *run, const struct tool **out, struct error *err);

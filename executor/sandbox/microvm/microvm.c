@@ -119,6 +119,7 @@ static bool make_guest_proxy_spec(const struct sandbox_spec *job, struct arena *
                                  .memory = GUEST_PROXY_BYTES + copies * job->disk,
                                  .processes = 1,
                                  .disk = job->disk,
+                                 .is_durable = job->is_durable,
                                  .mount_count = job->mount_count};
     for (size_t i = 0; i < job->mount_count; i++) {
         out->mounts[i] = job->mounts[i];
