@@ -1,6 +1,6 @@
-# make test, unit, chaos, conformance and bench. Included by the Makefile.
+# make test, unit, chaos, conformance, agents and bench. Included by the Makefile.
 
-.PHONY: test unit chaos conformance bench bench-page ready
+.PHONY: test unit chaos conformance agents bench bench-page ready
 
 PYTHON  = build/venv/bin/python
 # Each has a Kafka and a Postgres of its own. They mostly wait.
@@ -21,6 +21,11 @@ chaos: ready
 
 conformance: ready
 	$(PYTHON) -m pytest -s tests/conformance
+
+agents: ready
+	@deploy/npm/fetch.sh agents >/dev/null
+	@tests/agents/fetch-mini.sh >/dev/null
+	$(PYTHON) -m pytest tests/agents $(PYTEST)
 
 # Each unit test is a program, linked with the sources of both servers.
 UNIT := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))

@@ -2,7 +2,8 @@
 # usage: fetch.sh NAME
 # Prints the folder whose node_modules has the packages that NAME/package-lock.json pins, after
 # fetching them if the cache lacks them. Write a lock file with `npm install
-# --omit-lockfile-registry-resolved`, so that it works with any registry.
+# --omit-lockfile-registry-resolved`, so that it works with any registry. No package's own scripts
+# run, only the script "finish" of NAME/package.json.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 name=${1:?usage: fetch.sh NAME}
@@ -15,6 +16,7 @@ fetch() {
     cp "$here/$name/package.json" "$here/$name/package-lock.json" "$1"
     cd "$1"
     npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error
+    npm run --if-present --silent --no-update-notifier finish
 }
 
 key=$(fingerprint <"$here/$name/package-lock.json")
