@@ -20,7 +20,7 @@ static bool list(struct database *db, const struct target *target, struct error 
     struct state_facts facts = {.owner = {target->agent, target->session, .is_tied = true},
                                 .wants_marks = true};
     struct str_list marks = {0};
-    if (!database_load_rules(db, err) || !rule_state_lookup(&db->txn, &facts, STR(""), err) ||
+    if (!database_load_rules(db, err) || !rule_state_lookup(&db->txn, &facts, err) ||
         !txn_commit(&db->txn, err) ||
         !stateful_config_live_marks(rules_stateful_config(db->rules), &facts, db->txn.now,
                                     &db->txn.arena, &marks, err))

@@ -37,6 +37,7 @@ bool batch_rows_fetch(struct batch_rows *rows, const struct request_name *names,
 bool batch_rows_begin(struct txn *txn, size_t count, struct batch_rows *out, struct error *err)
 {
     *out = (struct batch_rows){.txn = txn, .slot_count = 6 * count + 1}; /* at most half get used */
+    out->room = count;
     out->slots = ARENA_NEW(&txn->arena, struct request_row *, out->slot_count, err);
     out->added.items = ARENA_NEW(&txn->arena, struct request_row, count, err);
     return out->slots && out->added.items;
@@ -61,4 +62,15 @@ struct request_row *batch_rows_add(struct batch_rows *rows, const struct request
     struct request_row *added = &rows->added.items[rows->added.count++];
     *added = *row;
     return enter(rows, added);
+}
+
+struct request_row *batch_rows_postpone(struct batch_rows *rows, const struct request_row *row,
+                                        struct error *err)
+{
+    struct request_rows *postponed = &rows->postponed;
+    if (!postponed->items &&
+        !(postponed->items = ARENA_NEW(&rows->txn->arena, struct request_row, rows->room, err)))
+        return NULL;
+    postponed->items[postponed->count] = *row;
+    return enter(rows, &postponed->items[postponed->count++]);
 }

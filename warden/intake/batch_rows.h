@@ -7,7 +7,8 @@
 
 struct batch_rows {
     struct txn *txn;
-    struct request_rows added;  /* for the caller to insert */
+    struct request_rows added, postponed; /* for the caller to insert */
+    size_t room;
     struct request_row **slots; /* an open hash table */
     size_t slot_count;
 };
@@ -25,3 +26,6 @@ MUST_CHECK bool batch_rows_seek(struct batch_rows *rows, struct request_name nam
                                 struct request_row **out, struct error *err);
 /* No row may have its name yet. Returns where it now is. */
 struct request_row *batch_rows_add(struct batch_rows *rows, const struct request_row *row);
+/* The same for one that is to be inserted later than the others. NULL without memory. */
+struct request_row *batch_rows_postpone(struct batch_rows *rows, const struct request_row *row,
+                                        struct error *err);

@@ -1,6 +1,6 @@
 /* A batch takes two passes. The first makes the new rows, which are then stored at once. The second
  * does, in the order of arrival, whatever involves another request that is still open, and
- * decides the requests whose rules depend on earlier ones. */
+ * decides the requests whose rules depend on earlier ones. Their rows are stored after it. */
 #include "warden/intake/intake.h"
 #include "common/clock.h"
 #include "warden/intake/batch_rows.h"
@@ -64,8 +64,10 @@ static bool add_row(struct batch *batch, struct judged_request *entry, struct st
         .status = STATUS_NEW,
         .due_at = batch->txn->now,
     };
-    struct request_row *row = *out = batch_rows_add(&batch->rows, &fresh);
-    return requests_new_id(batch->txn, &row->id, err) &&
+    struct request_row *row = *out = entry->decision.lookup
+                                         ? batch_rows_postpone(&batch->rows, &fresh, err)
+                                         : batch_rows_add(&batch->rows, &fresh);
+    return row && requests_new_id(batch->txn, &row->id, err) &&
            received_event_open(batch->txn, &entry->event, row, &entry->submission->raw, err);
 }
 
@@ -187,11 +189,9 @@ static bool decide_in_turn(struct batch *batch, struct judged_request *entry,
 {
     struct txn *txn = batch->txn;
     struct decision *decision = &entry->decision;
-    for (size_t i = 0; i < batch->tripped_count; i++) {
-        if (str_equal(batch->tripped[i].owner.agent, row->agent)) {
-            *decision = (struct decision){.reason = STR(REASON_FROZEN)};
-            return true;
-        }
+    if (local_state_is_frozen(txn->rule_state, row->agent)) {
+        *decision = (struct decision){.reason = STR(REASON_FROZEN)};
+        return true;
     }
     struct evaluation evaluation = {batch->rules, &entry->arena, &entry->request, decision};
     if (!request_reevaluate(batch->service, txn, row, &evaluation, err))
@@ -205,17 +205,35 @@ static bool decide_in_turn(struct batch *batch, struct judged_request *entry,
     return tripped != NULL;
 }
 
+static bool store_row(struct txn *txn, struct request_row *row, struct error *err)
+{
+    return row->is_stored || requests_insert(txn, (struct request_rows){row, 1}, err);
+}
+
+static bool follow(struct batch *batch, struct judged_request *entry, struct request_row *row,
+                   struct error *err)
+{
+    const struct decision *decision = &entry->decision;
+    if (decision->lookup && !decide_in_turn(batch, entry, row, err))
+        return false;
+    /* The search for a value's origin reads the messages that earlier requests have taken. */
+    const bool involves_others = decision->verdict == VERDICT_ASK ||
+                                 decision_needs_trial(decision) || decision->effects.mailbox.kind;
+    return (!involves_others || store_row(batch->txn, row, err)) &&
+           decision_apply(batch->service, batch->txn, NULL, row, decision, err);
+}
+
 static bool take_later_step(struct batch *batch, struct judged_request *entry,
                             struct deferred_step later, struct error *err)
 {
     struct txn *txn = batch->txn;
     struct request_row *row = later.row;
     if (later.step == FOLLOW)
-        return (!entry->decision.lookup || decide_in_turn(batch, entry, row, err)) &&
-               decision_apply(batch->service, txn, NULL, row, &entry->decision, err);
+        return follow(batch, entry, row, err);
 
     /* An open one may have moved on. The lock keeps `pending` from following its final result. */
-    if (!status_is_final(row->status) && !requests_get(txn, row->id, ROW_LOCK, &row, err))
+    if (!status_is_final(row->status) &&
+        !(store_row(txn, row, err) && requests_get(txn, row->id, ROW_LOCK, &row, err)))
         return false;
     if (!row)
         return fail(err, ERR_RETRY, "a request has vanished from the database");
@@ -289,6 +307,17 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
            (batch->is_optimistic || batch_rows_fetch(&batch->rows, names, count, err));
 }
 
+static bool load_state(struct txn *txn, const struct judged_request *entries,
+                       const struct deferred_step *later, size_t count, struct error *err)
+{
+    struct state_facts **questions = ARENA_NEW(&txn->arena, struct state_facts *, count, err);
+    size_t asked = 0;
+    for (size_t i = 0; questions && i < count; i++)
+        if (later[i].step == FOLLOW && entries[i].decision.lookup)
+            questions[asked++] = entries[i].decision.lookup;
+    return questions && (asked == 0 || rule_state_load(txn, questions, asked, err));
+}
+
 bool intake_judge(struct arena *arena, const struct rules *rules,
                   const struct submission *submissions, size_t count, int64_t now,
                   struct judged_batch *out, struct error *err)
@@ -336,7 +365,8 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
     for (size_t i = 0; i < count; i++)
         if (!admit(&batch, &entries[i], &later[i], err))
             return false;
-    if (!requests_insert(txn, batch.rows.added, err))
+    if (!requests_insert(txn, batch.rows.added, err) ||
+        !load_state(txn, entries, later, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct received_event *event = &entries[i].event;
@@ -344,6 +374,8 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
             (received_event_is_open(event) && !received_event_close(txn, event, STR(""), err)))
             return false;
     }
+    if (!requests_insert(txn, batch.rows.postponed, err))
+        return false;
     for (size_t i = 0; i < batch.tripped_count; i++)
         if (!freeze_by_breaker(txn, &batch.tripped[i], err))
             return false;

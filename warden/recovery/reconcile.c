@@ -5,11 +5,11 @@
 #include "common/program.h"
 #include "warden/intake/batch_rows.h"
 #include "warden/policy/sensitive.h"
+#include "warden/request/agent_state.h"
 #include "warden/request/grant.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
 #include "warden/store/recovery.h"
-#include "warden/store/rule_state.h"
 
 enum { BATCH_MESSAGES = 500, WAIT_MS = 30000, PAUSE_MS = 250 };
 #define BATCH_BYTES (2 * MIB)
@@ -123,7 +123,7 @@ static bool adopt_result(struct reconciler *r, struct txn *txn, struct request_r
     row->decided_by = told->decided_by;
     row->marks = told->marks;
     r->done->from_kafka++;
-    return rule_state_set_marks(txn, row->agent, row->session_id, row->marks, err) &&
+    return agent_state_set_marks(txn, row, row->session_id, err) &&
            request_adopt_answer(txn, row, told->status, audit_shell_actor(), err);
 }
 

@@ -3,16 +3,36 @@
 #include "warden/request/changes.h"
 #include "warden/store/agent_messages.h"
 
+/* What the row holds is spent from now on, or else given back. */
+static bool settle(struct txn *txn, const struct request_row *row, bool are_spent,
+                   struct error *err)
+{
+    return !row->has_shares ||
+           (rule_state_load_held(txn, row->agent, row->id, err) &&
+            local_state_settle(txn->rule_state, row->id, are_spent, txn->now, err));
+}
+
+static bool give_back(struct txn *txn, struct request_row *row, struct error *err)
+{
+    if (!settle(txn, row, false, err))
+        return false;
+    row->has_shares = false;
+    return true;
+}
+
 bool agent_state_decide(struct txn *txn, const struct rules *rules, const struct request *request,
-                        const struct request_row *row, struct arena *arena,
-                        struct decision *decision, struct error *err)
+                        struct request_row *row, struct arena *arena, struct decision *decision,
+                        struct error *err)
 {
     const bool is_approved = row->status == STATUS_PENDING || row->decided_by.count;
     struct state_facts *facts = decision->lookup;
     facts->wants_load &= !is_approved;
     struct evidence evidence;
-    if (!rule_state_lookup(txn, facts, row->id, err) || !changes_evidence(txn, row, &evidence, err))
+    if (!give_back(txn, row, err) ||
+        !local_state_lookup(txn->rule_state, facts, txn->now, arena, err) ||
+        !changes_evidence(txn, row, &evidence, err))
         return false;
+    facts->waiting -= facts->wants_load && row->status == STATUS_CHECKING;
     evidence.facts = facts;
     *decision = policy_decide_with(rules, rules_agent(rules, row->agent), request, &evidence,
                                    txn->now, arena);
@@ -26,29 +46,55 @@ bool agent_state_decide(struct txn *txn, const struct rules *rules, const struct
 bool agent_state_reserve(struct txn *txn, struct request_row *row,
                          const struct state_effects *effects, struct error *err)
 {
-    if (row->has_shares && !rule_state_settle(txn, row->id, false, err))
+    if (!give_back(txn, row, err))
         return false;
-    row->has_shares = effects->reservation_count > 0;
     for (size_t i = 0; i < effects->reservation_count; i++)
-        if (!rule_state_reserve(txn, row->id, row->agent, &effects->reservations[i], err))
-            return false;
-    return true;
+        row->has_shares |= effects->reservations[i].amount > 0;
+    return !row->has_shares ||
+           (rule_state_of(txn, err) && local_state_hold(txn->rule_state, row->id, effects, err));
 }
 
 bool agent_state_take_verdict(struct txn *txn, struct request_row *row,
                               const struct decision *decision, struct error *err)
 {
     const struct state_effects *effects = &decision->effects;
-    if (!agent_state_reserve(txn, row, effects, err))
-        return false;
     if (decision->verdict != VERDICT_DENY)
-        return true;
-    /* An agent that is unfrozen starts afresh. */
-    row->has_shares = false;
-    return (effects->reservation_count == 0 || rule_state_settle(txn, row->id, true, err)) &&
-           (!effects->trips_breaker ||
-            rule_state_empty_total(txn, row->agent, &effects->reservations->key, err)) &&
-           rule_state_set_marks(txn, row->agent, row->session_id, effects->marks, err);
+        return agent_state_reserve(txn, row, effects, err);
+    return give_back(txn, row, err) &&
+           (!effects->owner.agent.len ||
+            (rule_state_of(txn, err) &&
+             local_state_take_denial(txn->rule_state, effects, txn->now, err)));
+}
+
+static enum awaited awaited_in(enum status status)
+{
+    switch (status) {
+    case STATUS_CHECKING:
+        return AWAITS_TRIAL;
+    case STATUS_PENDING:
+        return AWAITS_PEOPLE;
+    case STATUS_QUEUED:
+    case STATUS_RUNNING:
+        return AWAITS_JOB;
+    default:
+        return AWAITS_NOTHING;
+    }
+}
+
+bool agent_state_move(struct txn *txn, const struct request_row *row, enum status from,
+                      struct error *err)
+{
+    const struct state_move move = {row->agent, row->id, row->digest, awaited_in(from),
+                                    awaited_in(row->status)};
+    return !txn->rule_state || local_state_move(txn->rule_state, &move, err);
+}
+
+bool agent_state_set_marks(struct txn *txn, const struct request_row *row, struct str session,
+                           struct error *err)
+{
+    return row->marks.count == 0 ||
+           (rule_state_of(txn, err) &&
+            local_state_set_marks(txn->rule_state, row->agent, session, row->marks, txn->now, err));
 }
 
 static bool use_mailbox(struct txn *txn, struct str agent, const struct mailbox_action *mailbox,
@@ -72,19 +118,22 @@ bool agent_state_release(struct txn *txn, struct request_row *row,
         return false;
     row->marks = receipt->marks;
     row->last_runs = effects->last_runs;
-    return rule_state_set_marks(txn, row->agent, row->session_id, row->marks, err);
+    return agent_state_set_marks(txn, row, row->session_id, err);
 }
 
 bool agent_state_end(struct txn *txn, const struct request_row *row, struct error *err)
 {
     const bool went_ahead = status_went_ahead(row->status);
-    if (row->has_shares && !rule_state_settle(txn, row->id, went_ahead, err))
+    if (!settle(txn, row, went_ahead, err))
         return false;
+    if (!went_ahead)
+        return true;
     /* The agent sees a job's output only now, so its marks last from now. */
-    return !went_ahead ||
-           ((row->attempt == 0 ||
-             rule_state_set_marks(txn, row->agent, row->session_id, row->marks, err)) &&
-            rule_state_pass_last_runs(txn, row->last_runs, row->status == STATUS_SUCCEEDED, err));
+    return (row->attempt == 0 || agent_state_set_marks(txn, row, row->session_id, err)) &&
+           (row->last_runs.count == 0 ||
+            (rule_state_of(txn, err) &&
+             local_state_end_run(txn->rule_state, row->last_runs, row->status == STATUS_SUCCEEDED,
+                                 txn->now, err)));
 }
 
 bool agent_state_result_has_marks(const struct request_row *row)
@@ -96,8 +145,7 @@ bool agent_state_read_result(struct txn *txn, const struct request_row *row, str
                              struct error *err)
 {
     return !agent_state_result_has_marks(row) ||
-           rule_state_set_marks(txn, row->agent, session.len ? session : row->session_id,
-                                row->marks, err);
+           agent_state_set_marks(txn, row, session.len ? session : row->session_id, err);
 }
 
 bool agent_state_prune(struct txn *txn, const struct rules *rules, struct error *err)

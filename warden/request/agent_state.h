@@ -1,21 +1,21 @@
-/* agent_state - keep what the rules remember of a request in Postgres, from its verdict to its end.
+/* agent_state - take a request's row through the steps of warden/policy/stateful/local_state.h,
+ * from its verdict to its end.
  *
- * warden/policy/stateful/local_state.h does the same with no server, and a test holds the two
- * together. For a request of which the rules remember nothing, none of this sends a query. These
- * change the row in memory, and its next move saves it.
+ * For a request of which the rules remember nothing, none of this sends a query. These change the
+ * row in memory, and its next move saves it.
  *
- * Locks:   all before agent_state_end() need rule_state_lock() for the row's agent.
+ * Locks:   all before agent_state_move() need rule_state_lock() for the row's agent.
  */
 #pragma once
 #include "warden/policy/policy.h"
 #include "warden/store/requests.h"
 #include "warden/store/rule_state.h"
 
-/* Replaces a decision that has a `lookup` with the real one. A row that is pending, or has its
- * approvals, is taken to be approved: no cap holds it back, and a denial is not held against its
- * agent. */
+/* Replaces a decision that has a `lookup`, which rule_state_load() was given, with the real one.
+ * The row gives back what it held. One that is pending, or has its approvals, is taken to be
+ * approved: no cap holds it back, and a denial is not held against its agent. */
 MUST_CHECK bool agent_state_decide(struct txn *txn, const struct rules *rules,
-                                   const struct request *request, const struct request_row *row,
+                                   const struct request *request, struct request_row *row,
                                    struct arena *arena, struct decision *decision,
                                    struct error *err);
 
@@ -29,6 +29,12 @@ MUST_CHECK bool agent_state_reserve(struct txn *txn, struct request_row *row,
 MUST_CHECK bool agent_state_release(struct txn *txn, struct request_row *row,
                                     const struct state_effects *effects,
                                     struct mailbox_receipt *receipt, struct error *err);
+/* For request_transition() alone. */
+MUST_CHECK bool agent_state_move(struct txn *txn, const struct request_row *row, enum status from,
+                                 struct error *err);
+/* Sets the row's marks, for its agent and for that session. */
+MUST_CHECK bool agent_state_set_marks(struct txn *txn, const struct request_row *row,
+                                      struct str session, struct error *err);
 /* For a row that has just got its final status. */
 MUST_CHECK bool agent_state_end(struct txn *txn, const struct request_row *row, struct error *err);
 /* Whether the row's stored result sets marks. */

@@ -127,7 +127,9 @@ static bool evaluate_row(const struct service *service, struct txn *txn,
     if (agent)
         *out->decision =
             policy_decide_with(out->rules, agent, out->request, &evidence, txn->now, out->arena);
-    return !out->decision->lookup || rule_state_lock(txn, (struct str_list){&row->agent, 1}, err);
+    return !out->decision->lookup ||
+           (rule_state_lock(txn, (struct str_list){&row->agent, 1}, err) &&
+            rule_state_load(txn, &out->decision->lookup, 1, err));
 }
 
 bool request_reevaluate(const struct service *service, struct txn *txn, struct request_row *row,

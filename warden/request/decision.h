@@ -12,7 +12,7 @@ MUST_CHECK bool decision_record(struct txn *txn, struct request_row *row,
                                 struct error *err);
 
 /* Zeroed, it is made from the row and the present rules, in the transaction's arena. A batch fills
- * it in, with a decision that has a `lookup`, which is then replaced. */
+ * it in, with a decision whose `lookup` it has loaded, and which is then replaced. */
 struct evaluation {
     const struct rules *rules;
     struct arena *arena;

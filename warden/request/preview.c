@@ -34,7 +34,7 @@ static bool lookup(void *txn, struct state_facts *query, struct arena *arena, st
 {
     (void)arena;
     return rule_state_lock(txn, (struct str_list){&query->owner.agent, 1}, err) &&
-           rule_state_lookup(txn, query, STR(""), err);
+           rule_state_lookup(txn, query, err);
 }
 
 static bool make_plan(const struct service *service, struct txn *txn, const struct request_row *row,

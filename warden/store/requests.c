@@ -287,10 +287,14 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
 {
     CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
     for (struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
+        if (row->is_stored)
+            continue;
         row->is_stored = true;
         txn->unsettled_rows += row->status == STATUS_NEW ? 1 : -1;
-        struct str decided_by = {0}, alerted = {0};
+        struct str decided_by = {0}, alerted = {0}, marks = {0}, last_runs = {0};
         if (!sql_join(txn, row->decided_by, &decided_by, err) ||
+            !sql_join(txn, row->marks, &marks, err) ||
+            !sql_join(txn, row->last_runs, &last_runs, err) ||
             !sql_join(txn, row->alerted, &alerted, err))
             return false;
         const struct str texts[] = {
@@ -305,12 +309,14 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
             row->claim_nonce, row->stop_reason,
             row->parent,      row->sensitive,
             row->prompt,      row->origin,
-            alerted,
+            alerted,          marks,
+            last_runs,
         };
-        bulk_row(&copy, ARRAY_LEN(texts) + 7);
+        bulk_row(&copy, ARRAY_LEN(texts) + 8);
         for (size_t i = 0; i < ARRAY_LEN(texts); i++)
             bulk_text(&copy, texts[i]);
         bulk_bool(&copy, row->session_is_tied);
+        bulk_bool(&copy, row->has_shares);
         bulk_bool(&copy, row->idempotent);
         bulk_bool(&copy, row->follows_session);
         bulk_int(&copy, row->attempt);
@@ -318,13 +324,13 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
         bulk_time(&copy, txn->now);
         bulk_time(&copy, row->due_at);
     }
-    return bulk_insert(
-        txn,
-        "requests (id, agent, request_id, session_id, tool_name, fingerprint,"
-        " body, action, digest, status, rule, needs, decided_by, result, pool,"
-        " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin,"
-        " alerted, tied, idempotent, follows_session, attempt, created_at, changed_at, due_at)",
-        &copy, err);
+    return bulk_insert(txn,
+                       "requests (id, agent, request_id, session_id, tool_name, fingerprint,"
+                       " body, action, digest, status, rule, needs, decided_by, result, pool,"
+                       " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin,"
+                       " alerted, marks, milestones, tied, has_shares, idempotent,"
+                       " follows_session, attempt, created_at, changed_at, due_at)",
+                       &copy, err);
 }
 
 bool requests_add_reader(struct txn *txn, const struct request_row *row, struct str account,

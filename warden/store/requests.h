@@ -44,7 +44,7 @@ struct request_row {
     struct str_list preview_readers; /* the accounts that have been shown a changed one */
     bool binds;                      /* of a side job: it is to report its findings */
 
-    /* See warden/request/agent_state.h. requests_insert() leaves these out. */
+    /* See warden/request/agent_state.h. */
     bool session_is_tied, has_shares;
     struct str_list marks, last_runs; /* set when it is released */
     struct str origin;                /* see warden/request/origin.h; passed on with a prompt */
@@ -127,7 +127,7 @@ MUST_CHECK bool requests_lock_lease_ended(struct txn *txn, int64_t until,
 MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
                                    struct error *err);
 
-/* Rows that have no prompt yet. ERR_RETRY if another warden has just taken one of the names. */
+/* Those that are not stored yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
 /* Adds to preview_readers, if the row still has that preview and change set. It need not be locked.
  */

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "warden/store/connection.h"
 #include "warden/store/counters.h"
+#include "warden/store/rule_state.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -170,7 +171,8 @@ bool txn_commit(struct txn *txn, struct error *err)
 {
     if (txn->unsettled_rows)
         return fail(err, ERR_INTERNAL, "a request was left undecided or unsaved");
-    if (!audit_flush(txn, err) || !outbox_batch_flush(txn, err) || !outbox_flush(txn, err))
+    if (!rule_state_flush(txn, err) || !audit_flush(txn, err) || !outbox_batch_flush(txn, err) ||
+        !outbox_flush(txn, err))
         return false;
     struct connection *connection = txn->connection;
     struct rows rows = {0};

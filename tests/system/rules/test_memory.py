@@ -22,7 +22,9 @@ GUARDED = {
     "unruly": {"breaker": {"denials": 3, "within": "1h"}},
     "curious": {"breaker": {"denials": 1, "within": "1h"}},
 }
-UNGUARDED = "racer refunded brief tied scout boss steered ordered peeker plain rereader"
+UNGUARDED = (
+    "racer refunded brief tied scout boss steered ordered peeker plain rereader batcher rich"
+)
 
 RULES = """
 version: 1
@@ -73,6 +75,7 @@ rules:
   - {id: granted, tool: granted, then: ask, approval: {grant: {for: 1h}}}
   - {id: no-os, tool: python, when: {code: {imports: os}}, then: deny}
   - {id: tested, tool: deploy, after: fetch, then: allow}
+  - {id: two-jobs, tool: stuck, agent: batcher, over: {calls: 2, within: 1h}, then: deny}
   - {id: dry-once, tool: dry, agent: peeker, over: {calls: 1, within: 1h}, then: deny}
 """
 TOOLS = """pay transfer hurry tick once plain forbidden read secret glance mail tell inbox fetch
@@ -396,3 +399,40 @@ def test_only_what_no_rule_can_look_back_to_is_pruned(s):
         UNION SELECT key FROM memory_milestones WHERE starts_with(key, 'old')"""
     wait_for(lambda: len(s.sql(left)) < 6)
     assert {row["id"] for row in s.sql(left)} == {"fleeting29", "private29", "private31", "old29"}
+
+
+def test_each_request_of_a_batch_sees_what_those_before_it_hold_and_give_back(s):
+    def withdrawn(body):
+        return {"request_id": body["request_id"], "cancel": True}
+
+    jobs = [request("stuck", {"n": n}) for n in range(4)]
+    asks = [request("transfer", {"n": n}) for n in (400, 101, 400, 102)]
+    bodies = [*jobs[:3], jobs[0], withdrawn(jobs[1]), jobs[3]]
+    bodies += [*asks[:3], withdrawn(asks[2]), asks[3]]
+    s.publish("requests.batcher", *bodies, key="in order")
+    ask = Asker(s, "batcher")
+    wait_for(lambda: ask.fetch(asks[3]["request_id"]).json.get("status") == "pending")
+    got = [ask.fetch(body["request_id"]).json for body in jobs + asks[:3]]
+    assert [result.get("stage") or result["status"] for result in got] == [
+        *("queued", "cancelled", "denied", "queued"),
+        *("cancelled", "denied", "cancelled"),
+    ]
+    assert [ask("transfer", n=n)["status"] for n in (399, 398)] == ["denied", "pending"]
+
+    assert ask("stuck", n=9)["rule"] == "two-jobs"
+    ask.cancel(jobs[0]["request_id"])
+    assert ask.submit(request("stuck", {"n": 9})).json["stage"] == "queued"
+    assert not s.sql(
+        "SELECT key FROM memory_totals t FULL JOIN (SELECT key, sum(amount) FROM memory_shares"
+        " GROUP BY key) shares USING (key) WHERE t.amount IS DISTINCT FROM sum"
+    )
+
+
+def test_a_total_may_outgrow_64_bits(s):
+    ask = Asker(s, "rich")
+    waiting = in_one_go(s, "rich", [request("pay", {"n": 1e13, "to": f"{i}"}) for i in range(12)])
+    for result in waiting[1:]:
+        ask.cancel(result["request_id"])
+        assert ask("pay", n=0)["status"] == "pending"
+    ask.cancel(waiting[0]["request_id"])
+    assert ask("pay", n=1)["status"] == "allowed"

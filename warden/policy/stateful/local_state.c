@@ -1,193 +1,242 @@
-#include "warden/policy/stateful/local_state.h"
-
 #include "warden/policy/stateful/marks.h"
+#include "warden/policy/stateful/state_table.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/queue.h>
 
-#define STATE_ARENA_BYTES (2048 * MIB)
+#define AT_ONCE 0 /* as the time at which a share expires */
 
-struct spent {
-    STAILQ_ENTRY(spent) link;
-    int64_t amount, expires_at;
-};
-
-/* A request that waits for people. */
-struct waiter {
-    LIST_ENTRY(waiter) link;
-    struct digest action;
-    int64_t due_at;
-    size_t reservation_count;
-    struct reservation reservations[];
-};
-
-struct inbox_entry {
-    STAILQ_ENTRY(inbox_entry) link;
-    struct arena arena;
-    struct mailbox_message message;
-};
-
-/* All that is kept under one key. Each use of a key needs one group of members. */
-struct slot {
-    struct digest key;
-
-    __int128 total;
-    STAILQ_HEAD(, spent) spent; /* oldest first */
-
-    bool succeeded;
-    int64_t ended_at;
-
-    struct state_mark *marks;
-    size_t mark_count;
-
-    bool is_frozen;
-    LIST_HEAD(, waiter) waiters;
-    STAILQ_HEAD(, inbox_entry) inbox;
-};
-
-struct local_state {
-    struct arena arena;
-    void *slots; /* a tree of tsearch() */
-};
-
-static int by_key(const void *a, const void *b)
+/* A batch's shares expire together, so they become one. */
+static bool add_share(struct total_entry *total, int64_t amount, int64_t expires_at,
+                      struct error *err)
 {
-    return memcmp(a, b, sizeof(struct digest));
-}
-
-static void free_entry(struct inbox_entry *entry)
-{
-    arena_release(&entry->arena);
-    free(entry);
-}
-DEFINE_CLEANUP(struct inbox_entry *, free_entry)
-
-static void drop_spent(struct slot *slot, int64_t now_ms)
-{
-    for (struct spent *spent;
-         (spent = STAILQ_FIRST(&slot->spent)) && spent->expires_at <= now_ms;) {
-        slot->total -= spent->amount;
-        STAILQ_REMOVE_HEAD(&slot->spent, link);
-        free(spent);
+    struct share *share = expires_at == AT_ONCE ? STAILQ_FIRST(&total->shares) : total->last_share;
+    if (share && share->expires_at == expires_at && share->amount <= INT64_MAX - amount) {
+        share->amount += amount;
+        return true;
     }
-}
-
-/* Those whose wait is over, and the one for `action` unless that is NULL. */
-static void drop_waiters(struct slot *agent, const struct digest *action, int64_t now_ms)
-{
-    for (struct waiter *waiter = LIST_FIRST(&agent->waiters), *next; waiter; waiter = next) {
-        next = LIST_NEXT(waiter, link);
-        if (waiter->due_at <= now_ms || (action && by_key(&waiter->action, action) == 0)) {
-            LIST_REMOVE(waiter, link);
-            free(waiter);
-        }
+    if (!(share = malloc(sizeof *share)))
+        return fail(err, ERR_RETRY, "no memory for a limit's count");
+    *share = (struct share){.amount = amount, .expires_at = expires_at};
+    if (expires_at == AT_ONCE) {
+        STAILQ_INSERT_HEAD(&total->shares, share, link);
+    } else {
+        STAILQ_INSERT_TAIL(&total->shares, share, link);
+        total->last_share = share;
     }
-}
-
-static void release_slot(void *item)
-{
-    struct slot *slot = item;
-    drop_spent(slot, INT64_MAX);
-    drop_waiters(slot, NULL, INT64_MAX);
-    for (struct inbox_entry *entry; (entry = STAILQ_FIRST(&slot->inbox));) {
-        STAILQ_REMOVE_HEAD(&slot->inbox, link);
-        free_entry(entry);
-    }
-}
-
-bool local_state_new(struct local_state **out, struct error *err)
-{
-    *out = calloc(1, sizeof **out);
-    if (!*out)
-        return fail(err, ERR_RETRY, "no memory for what the rules remember");
-    (*out)->arena = arena_with_limit(STATE_ARENA_BYTES);
     return true;
 }
 
-void local_state_free(struct local_state *state)
+bool local_state_hold(struct local_state *state, struct str id, const struct state_effects *effects,
+                      struct error *err)
 {
-    if (!state)
-        return;
-    tdestroy(state->slots, release_slot);
-    arena_release(&state->arena);
-    free(state);
-}
-
-static struct slot *find_slot(const struct local_state *state, struct digest key)
-{
-    struct slot *const *found = tfind(&key, &state->slots, by_key);
-    return found ? *found : NULL;
-}
-
-static struct slot *need_slot(struct local_state *state, struct digest key, struct error *err)
-{
-    struct slot *slot = find_slot(state, key);
-    if (slot || !(slot = ARENA_NEW(&state->arena, struct slot, 1, err)))
-        return slot;
-    slot->key = key;
-    STAILQ_INIT(&slot->spent);
-    STAILQ_INIT(&slot->inbox);
-    if (tsearch(slot, &state->slots, by_key))
-        return slot;
-    error_set(err, ERR_RETRY, "no memory for what the rules remember");
-    return NULL;
-}
-
-/* With no session, the slot of the agent itself. */
-static struct digest key_of(struct str agent, struct str session)
-{
-    return DIGEST_OF_LINES(STR("agent"), agent, session);
-}
-
-static void count_waiters(const struct slot *agent, const struct state_facts *facts,
-                          const struct digest *key, __int128 *total)
-{
-    const struct waiter *waiter;
-    LIST_FOREACH (waiter, &agent->waiters, link) {
-        if (by_key(&waiter->action, &facts->action) == 0)
+    const struct str agent = effects->owner.agent;
+    for (size_t i = 0; i < effects->reservation_count; i++) {
+        const struct reservation *reservation = &effects->reservations[i];
+        if (reservation->amount == 0)
             continue;
-        *total += !key;
-        for (size_t i = 0; key && i < waiter->reservation_count; i++)
-            if (by_key(&waiter->reservations[i].key, key) == 0)
-                *total += waiter->reservations[i].amount;
+        struct request_entry *request = state_table_request(state, agent, id, err);
+        struct total_entry *total = state_table_total(state, agent, &reservation->key, err);
+        if (!request || !total || !state_table_add_reservation(request, reservation, err))
+            return false;
+        request->has_changed = true;
+        total->amount += reservation->amount;
     }
+    return true;
+}
+
+bool local_state_settle(struct local_state *state, struct str id, bool are_spent, int64_t now_ms,
+                        struct error *err)
+{
+    struct request_entry *request = state_table_find_request(state, id);
+    if (!request)
+        return true;
+    for (size_t i = 0; i < request->reservation_count; i++) {
+        const struct reservation *held = &request->reservations[i];
+        struct total_entry *total =
+            state_table_total(state, request->agent->agent, &held->key, err);
+        if (!total ||
+            !add_share(total, held->amount, are_spent ? now_ms + held->window_ms : AT_ONCE, err))
+            return false;
+    }
+    request->reservation_count = 0;
+    request->has_changed = true;
+    state_table_tidy_request(state, request);
+    return true;
+}
+
+static void count_open(struct owner_entry *agent, enum awaited awaited, int change)
+{
+    if (awaited == AWAITS_JOB)
+        agent->running += change;
+    else if (awaited != AWAITS_NOTHING)
+        agent->waiting += change;
+}
+
+bool local_state_move(struct local_state *state, const struct state_move *move, struct error *err)
+{
+    if (move->from == move->to)
+        return true;
+    struct owner_entry *agent = state_table_owner(state, move->agent, STR(""), err);
+    if (!agent)
+        return false;
+    count_open(agent, move->from, -1);
+    count_open(agent, move->to, 1);
+
+    struct request_entry *request = state_table_find_request(state, move->id);
+    if (move->to == AWAITS_PEOPLE) {
+        const struct digest action = state_table_key(move->action);
+        return (request = state_table_request(state, move->agent, move->id, err)) &&
+               state_table_add_waiter(state, request, &action, err);
+    }
+    if (request) {
+        state_table_remove_waiter(state, request);
+        state_table_tidy_request(state, request);
+    }
+    return true;
+}
+
+/* For a wait that local_state_record() began. */
+static bool end_wait(struct local_state *state, struct request_entry *request, struct error *err)
+{
+    count_open(request->agent, AWAITS_PEOPLE, -1);
+    state_table_remove_waiter(state, request);
+    return local_state_settle(state, request->id, false, 0, err);
+}
+
+static bool end_due_waits(struct local_state *state, int64_t now_ms, struct error *err)
+{
+    if (now_ms < state->next_due_at)
+        return true;
+    state->next_due_at = INT64_MAX;
+    for (struct request_entry *request = LIST_FIRST(&state->requests), *next; request;
+         request = next) {
+        next = LIST_NEXT(request, link);
+        if (request->due_at > now_ms)
+            state->next_due_at = MIN(state->next_due_at, request->due_at);
+        else if (!end_wait(state, request, err))
+            return false;
+    }
+    return true;
+}
+
+static int64_t held_by(const struct request_entry *request, const struct digest *key)
+{
+    for (size_t i = 0; request && i < request->reservation_count; i++)
+        if (strcmp(request->reservations[i].key.hex, key->hex) == 0)
+            return request->reservations[i].amount;
+    return 0;
+}
+
+static bool look_up_marks(const struct local_state *state, struct state_facts *facts,
+                          struct arena *arena, struct error *err)
+{
+    const struct owner_entry *bound =
+        state_table_find_owner(state, facts->owner.agent, state_session(&facts->owner));
+    facts->mark_count = bound ? bound->mark_count : 0;
+    facts->marks = ARENA_NEW(arena, struct state_mark, facts->mark_count, err);
+    for (size_t i = 0; facts->marks && i < facts->mark_count; i++)
+        facts->marks[i] = bound->marks[i].mark;
+    return facts->marks != NULL;
 }
 
 bool local_state_lookup(struct local_state *state, struct state_facts *facts, int64_t now_ms,
                         struct arena *arena, struct error *err)
 {
-    struct slot *agent = need_slot(state, key_of(facts->owner.agent, STR("")), err);
-    if (!agent)
+    const struct owner_entry *agent = state_table_owner(state, facts->owner.agent, STR(""), err);
+    if (!agent || !end_due_waits(state, now_ms, err))
         return false;
-    drop_waiters(agent, NULL, now_ms);
-    __int128 waiting = 0;
-    count_waiters(agent, facts, NULL, &waiting);
-    facts->waiting = (int64_t)waiting;
-
+    const struct request_entry *replaced = state_table_find_waiter(state, &facts->action);
+    if (facts->wants_load) {
+        facts->waiting = agent->waiting - (replaced != NULL);
+        facts->running = agent->running;
+    }
     for (size_t i = 0; i < facts->total_count; i++) {
-        struct slot *slot = find_slot(state, facts->totals[i].key);
-        if (slot)
-            drop_spent(slot, now_ms);
-        __int128 total = slot ? slot->total : 0;
-        count_waiters(agent, facts, &facts->totals[i].key, &total);
-        facts->totals[i].amount = (int64_t)MIN(total, AMOUNT_TOO_MUCH);
+        struct limit_total *asked = &facts->totals[i];
+        struct total_entry *total = state_table_total(state, agent->agent, &asked->key, err);
+        if (!total)
+            return false;
+        state_table_drop_shares(total, now_ms);
+        asked->amount =
+            (int64_t)MIN(total->amount - held_by(replaced, &asked->key), AMOUNT_TOO_MUCH);
     }
     for (size_t i = 0; i < facts->last_run_count; i++) {
-        const struct slot *slot = find_slot(state, facts->last_runs[i].key);
-        facts->last_runs[i].succeeded = slot && slot->succeeded;
-        facts->last_runs[i].at = slot ? slot->ended_at : 0;
+        const struct run_entry *entry = state_table_run(state, &facts->last_runs[i].key, err);
+        if (!entry)
+            return false;
+        facts->last_runs[i] = entry->run;
     }
+    return !facts->wants_marks || look_up_marks(state, facts, arena, err);
+}
 
-    const struct slot *bound =
-        find_slot(state, key_of(facts->owner.agent, state_session(&facts->owner)));
-    facts->mark_count = bound ? bound->mark_count : 0;
-    facts->marks = ARENA_NEW(arena, struct state_mark, facts->mark_count, err);
-    for (size_t i = 0; facts->marks && i < facts->mark_count; i++)
-        facts->marks[i] = bound->marks[i];
-    return facts->marks != NULL;
+static bool mark_owner(struct local_state *state, struct str agent, struct str session,
+                       struct str name, int64_t now_ms, struct error *err)
+{
+    struct owner_entry *owner = state_table_owner(state, agent, session, err);
+    struct mark_entry *entry = owner ? state_table_mark(state, owner, name, err) : NULL;
+    if (entry)
+        *entry = (struct mark_entry){{entry->mark.name, MAX(entry->mark.at, now_ms)}, true};
+    return entry != NULL;
+}
+
+bool local_state_set_marks(struct local_state *state, struct str agent, struct str session,
+                           struct str_list marks, int64_t now_ms, struct error *err)
+{
+    for (size_t i = 0; i < marks.count; i++)
+        if (!mark_owner(state, agent, STR(""), marks.items[i], now_ms, err) ||
+            (session.len && !mark_owner(state, agent, session, marks.items[i], now_ms, err)))
+            return false;
+    return true;
+}
+
+bool local_state_end_run(struct local_state *state, struct str_list keys, bool succeeded,
+                         int64_t now_ms, struct error *err)
+{
+    for (size_t i = 0; i < keys.count; i++) {
+        const struct digest key = state_table_key(keys.items[i]);
+        struct run_entry *entry = state_table_run(state, &key, err);
+        if (!entry)
+            return false;
+        entry->run = (struct last_run){key, succeeded, now_ms};
+        entry->has_changed = entry->is_loaded = true;
+    }
+    return true;
+}
+
+static bool count_denial(struct local_state *state, const struct state_effects *effects,
+                         int64_t now_ms, struct error *err)
+{
+    const struct reservation *denial = effects->reservations;
+    struct total_entry *total = state_table_total(state, effects->owner.agent, &denial->key, err);
+    if (!total)
+        return false;
+    if (!effects->trips_breaker) {
+        total->amount += denial->amount;
+        return add_share(total, denial->amount, now_ms + denial->window_ms, err);
+    }
+    /* An agent that is unfrozen starts afresh. */
+    state_table_drop_shares(total, INT64_MAX);
+    total->amount = 0;
+    total->was_emptied = true;
+    struct owner_entry *agent = state_table_owner(state, effects->owner.agent, STR(""), err);
+    if (agent)
+        agent->is_frozen = true;
+    return agent != NULL;
+}
+
+bool local_state_take_denial(struct local_state *state, const struct state_effects *effects,
+                             int64_t now_ms, struct error *err)
+{
+    return (effects->reservation_count == 0 || count_denial(state, effects, now_ms, err)) &&
+           local_state_set_marks(state, effects->owner.agent, effects->owner.session,
+                                 effects->marks, now_ms, err);
+}
+
+bool local_state_is_frozen(const struct local_state *state, struct str agent)
+{
+    const struct owner_entry *entry = state_table_find_owner(state, agent, STR(""));
+    return entry && entry->is_frozen;
 }
 
 struct decision local_state_decide(struct local_state *state, const struct rules *rules,
@@ -200,97 +249,32 @@ struct decision local_state_decide(struct local_state *state, const struct rules
     struct error err;
     if (!first.lookup || !local_state_lookup(state, first.lookup, now_ms, arena, &err))
         return first;
-    if (find_slot(state, key_of(agent->name, STR("")))->is_frozen)
+    if (local_state_is_frozen(state, agent->name))
         return (struct decision){.reason = STR(REASON_FROZEN)};
     evidence.facts = first.lookup;
     return policy_decide_with(rules, agent, request, &evidence, now_ms, arena);
 }
 
-static bool spend(struct local_state *state, const struct state_effects *effects, int64_t now_ms,
-                  struct error *err)
+/* Only one request waits with an action, so the action's digest serves as its id. */
+static bool start_waiting(struct local_state *state, const struct decision *decision,
+                          int64_t now_ms, struct error *err)
 {
-    for (size_t i = 0; i < effects->reservation_count; i++) {
-        const struct reservation *reservation = &effects->reservations[i];
-        struct slot *slot = need_slot(state, reservation->key, err);
-        if (!slot)
-            return false;
-        struct spent *spent = malloc(sizeof *spent);
-        if (!spent)
-            return fail(err, ERR_RETRY, "no memory for a limit's count");
-        *spent = (struct spent){.amount = reservation->amount,
-                                .expires_at = now_ms + reservation->window_ms};
-        STAILQ_INSERT_TAIL(&slot->spent, spent, link);
-        slot->total += reservation->amount;
-    }
-    return true;
-}
-
-static bool start_waiting(struct slot *agent, const struct decision *decision, int64_t now_ms,
-                          struct error *err)
-{
-    const struct state_effects *effects = &decision->effects;
-    struct waiter *waiter =
-        malloc(sizeof *waiter + effects->reservation_count * sizeof *waiter->reservations);
-    if (!waiter)
-        return fail(err, ERR_RETRY, "no memory for a waiting request");
-    waiter->action = decision->action.digest;
-    waiter->due_at = INT64_MAX;
-    for (size_t i = 0; i < decision->need_count; i++)
-        waiter->due_at = MIN(waiter->due_at, now_ms + decision->needs[i].wait_ms);
-    waiter->reservation_count = effects->reservation_count;
-    for (size_t i = 0; i < effects->reservation_count; i++)
-        waiter->reservations[i] = effects->reservations[i];
-    LIST_INSERT_HEAD(&agent->waiters, waiter, link);
-    return true;
-}
-
-static bool mark_slot(struct local_state *state, struct digest key, struct str name, int64_t now_ms,
-                      struct error *err)
-{
-    struct slot *slot = need_slot(state, key, err);
-    if (!slot)
+    const struct str id = str_from(decision->action.digest.hex);
+    const struct state_move move = {decision->effects.owner.agent, id, id, .to = AWAITS_PEOPLE};
+    if (!local_state_move(state, &move, err))
         return false;
-    for (size_t i = 0; i < slot->mark_count; i++) {
-        if (str_equal(slot->marks[i].name, name)) {
-            slot->marks[i].at = now_ms;
-            return true;
-        }
-    }
-    struct state_mark *mark = ARENA_PUSH(&state->arena, slot->marks, slot->mark_count, err);
-    if (mark)
-        mark->at = now_ms;
-    return mark && arena_copy(&state->arena, name, &mark->name, err);
-}
-
-static bool set_marks(struct local_state *state, const struct state_owner *owner,
-                      struct str_list marks, int64_t now_ms, struct error *err)
-{
-    for (size_t i = 0; i < marks.count; i++)
-        if (!mark_slot(state, key_of(owner->agent, STR("")), marks.items[i], now_ms, err) ||
-            !mark_slot(state, key_of(owner->agent, owner->session), marks.items[i], now_ms, err))
-            return false;
-    return true;
-}
-
-static bool record_last_runs(struct local_state *state, struct str_list keys, bool succeeded,
-                             int64_t now_ms, struct error *err)
-{
-    for (size_t i = 0; i < keys.count; i++) {
-        struct digest key = {0};
-        memcpy(key.hex, keys.items[i].ptr, sizeof key.hex - 1);
-        struct slot *slot = need_slot(state, key, err);
-        if (!slot)
-            return false;
-        slot->succeeded = succeeded;
-        slot->ended_at = now_ms;
-    }
-    return true;
+    struct request_entry *request = state_table_find_request(state, id);
+    request->due_at = INT64_MAX;
+    for (size_t i = 0; i < decision->need_count; i++)
+        request->due_at = MIN(request->due_at, now_ms + decision->needs[i].wait_ms);
+    state->next_due_at = MIN(state->next_due_at, request->due_at);
+    return local_state_hold(state, id, &decision->effects, err);
 }
 
 static bool send_message(struct local_state *state, const struct state_effects *effects,
                          int64_t now_ms, bool *was_taken, struct error *err)
 {
-    struct slot *to = need_slot(state, key_of(effects->mailbox.to, STR("")), err);
+    struct owner_entry *to = state_table_owner(state, effects->mailbox.to, STR(""), err);
     if (!to)
         return false;
     size_t unread = 0;
@@ -301,7 +285,7 @@ static bool send_message(struct local_state *state, const struct state_effects *
     if (!*was_taken)
         return true;
 
-    CLEANUP(free_entryp) struct inbox_entry *entry = malloc(sizeof *entry);
+    CLEANUP(inbox_entry_freep) struct inbox_entry *entry = malloc(sizeof *entry);
     if (!entry)
         return fail(err, ERR_RETRY, "no memory for a message");
     *entry = (struct inbox_entry){.arena = arena_with_limit(MIB), .message.sent_at = now_ms};
@@ -314,15 +298,18 @@ static bool send_message(struct local_state *state, const struct state_effects *
     return true;
 }
 
-static bool use_mailbox(struct local_state *state, struct slot *agent,
-                        const struct state_effects *effects, int64_t now_ms, struct arena *arena,
-                        struct mailbox_receipt *receipt, struct error *err)
+static bool use_mailbox(struct local_state *state, const struct state_effects *effects,
+                        int64_t now_ms, struct arena *arena, struct mailbox_receipt *receipt,
+                        struct error *err)
 {
     bool was_taken = false;
     if (effects->mailbox.kind == MAILBOX_SEND)
         return send_message(state, effects, now_ms, &was_taken, err) &&
                mailbox_receipt_for_sending(arena, effects->mailbox.to, was_taken, receipt, err);
-    CLEANUP(free_entryp) struct inbox_entry *entry = STAILQ_FIRST(&agent->inbox);
+    struct owner_entry *agent = state_table_owner(state, effects->owner.agent, STR(""), err);
+    if (!agent)
+        return false;
+    CLEANUP(inbox_entry_freep) struct inbox_entry *entry = STAILQ_FIRST(&agent->inbox);
     if (entry)
         STAILQ_REMOVE_HEAD(&agent->inbox, link);
     return mailbox_receipt_for_reading(arena, entry ? &entry->message : NULL, receipt, err);
@@ -338,26 +325,24 @@ bool local_state_record(struct local_state *state, const struct decision *decisi
     *receipt = (struct mailbox_receipt){.succeeded = outcome == RUN_SUCCEEDED};
     if (effects->owner.agent.len == 0)
         return true;
-    struct slot *agent = need_slot(state, key_of(effects->owner.agent, STR("")), err);
-    if (!agent)
-        return false;
+    if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK)
+        return local_state_take_denial(state, effects, now_ms, err);
 
-    if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK) {
-        agent->is_frozen |= effects->trips_breaker;
-        return spend(state, effects, now_ms, err) &&
-               set_marks(state, &effects->owner, effects->marks, now_ms, err);
-    }
-    if (decision->verdict == VERDICT_ASK)
-        drop_waiters(agent, &decision->action.digest, now_ms);
+    struct request_entry *replaced = state_table_find_waiter(state, &decision->action.digest);
+    if (decision->verdict == VERDICT_ASK && replaced && !end_wait(state, replaced, err))
+        return false;
     if (outcome == RUN_NOT_DONE)
         return true;
     if (outcome == RUN_WAITS)
-        return start_waiting(agent, decision, now_ms, err);
+        return start_waiting(state, decision, now_ms, err);
 
+    const struct state_owner *owner = &effects->owner;
+    const struct str id = STR("running");
     receipt->marks = effects->marks;
-    return (!effects->mailbox.kind ||
-            use_mailbox(state, agent, effects, now_ms, arena, receipt, err)) &&
-           spend(state, effects, now_ms, err) &&
-           set_marks(state, &effects->owner, receipt->marks, now_ms, err) &&
-           record_last_runs(state, effects->last_runs, receipt->succeeded, now_ms, err);
+    return (!effects->mailbox.kind || use_mailbox(state, effects, now_ms, arena, receipt, err)) &&
+           local_state_hold(state, id, effects, err) &&
+           local_state_settle(state, id, true, now_ms, err) &&
+           local_state_set_marks(state, owner->agent, owner->session, receipt->marks, now_ms,
+                                 err) &&
+           local_state_end_run(state, effects->last_runs, receipt->succeeded, now_ms, err);
 }
