@@ -69,6 +69,15 @@ MUST_CHECK bool kafka_send(struct kafka_producer *producer, struct kafka_message
  * config must outlive it, and one thread at a time may poll it. */
 MUST_CHECK bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka_t **out,
                                    struct error *err);
+/* The same for a caller that has to know when partitions come or go. It is told from within
+ * kafka_poll() and kafka_consumer_free(), before the change takes effect. */
+struct kafka_rebalance {
+    void (*tell)(void *context, bool is_gain, const rd_kafka_topic_partition_list_t *partitions);
+    void *context;
+};
+MUST_CHECK bool kafka_member_new(const struct config *config, const char *group,
+                                 struct kafka_rebalance rebalance, rd_kafka_t **out,
+                                 struct error *err);
 void kafka_consumer_free(rd_kafka_t *consumer); /* commits, and leaves the group */
 DEFINE_CLEANUP(rd_kafka_t *, kafka_consumer_free)
 /* A topic that starts with ^ is a pattern. Replaces the earlier subscription. */
@@ -85,6 +94,7 @@ DEFINE_CLEANUP(rd_kafka_topic_partition_list_t *, rd_kafka_topic_partition_list_
 /* Why the message only stands for a batch that was passed over, being too large or damaged. Empty
  * for an ordinary one. A reader that does not ask finds a body that is no JSON. */
 struct str kafka_unreadable(const rd_kafka_message_t *message);
+size_t kafka_size(const rd_kafka_message_t *message); /* of its key, headers and body */
 struct str kafka_body(const rd_kafka_message_t *message);
 /* The zeroed str if the header is absent, there more than once, or among more than 64. */
 struct str kafka_header(const rd_kafka_message_t *message, const char *name);

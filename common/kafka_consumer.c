@@ -18,10 +18,30 @@ struct reader {
     struct kafka_name group;
     struct kafka_allowance allowance;
     size_t polls_to_renewal; /* of the allowance; 0 unless a batch was deferred */
+    struct kafka_rebalance rebalance;
 };
+
+static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
+                         rd_kafka_topic_partition_list_t *partitions, void *opaque)
+{
+    const struct reader *reader = opaque;
+    const bool is_gain = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    reader->rebalance.tell(reader->rebalance.context, is_gain, partitions);
+    if (str_is(str_from(rd_kafka_rebalance_protocol(consumer)), "COOPERATIVE"))
+        rd_kafka_error_destroy((is_gain ? rd_kafka_incremental_assign
+                                        : rd_kafka_incremental_unassign)(consumer, partitions));
+    else
+        rd_kafka_assign(consumer, is_gain ? partitions : NULL);
+}
 
 bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka_t **out,
                         struct error *err)
+{
+    return kafka_member_new(config, group, (struct kafka_rebalance){0}, out, err);
+}
+
+bool kafka_member_new(const struct config *config, const char *group,
+                      struct kafka_rebalance rebalance, rd_kafka_t **out, struct error *err)
 {
     /* librdkafka wants a group's name even where none is joined. */
     const struct kafka_name no_group = kafka_name(config, "reader", STR(""));
@@ -47,6 +67,9 @@ bool kafka_consumer_new(const struct config *config, const char *group, rd_kafka
     snprintf(reader->group.text, sizeof reader->group.text, "%s", group ?: no_group.text);
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, reader);
+    reader->rebalance = rebalance;
+    if (rebalance.tell)
+        rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     kafka_unpack_within(conf, &reader->allowance);
     if (!kafka_client_new(config, RD_KAFKA_CONSUMER, conf, properties, out, err))
         return false;
@@ -194,6 +217,34 @@ struct str kafka_unreadable(const rd_kafka_message_t *message)
     return kafka_unpack_is_substitute(message) ? kafka_body(message) : (struct str){0};
 }
 
+/* NULL if it has none, or too many. */
+static const rd_kafka_headers_t *headers_of(const rd_kafka_message_t *message)
+{
+    rd_kafka_headers_t *headers = NULL;
+    if (message->err || rd_kafka_message_headers(message, &headers))
+        return NULL;
+    if (rd_kafka_header_cnt(headers) <= MAX_HEADERS)
+        return headers;
+    /* Once parsed, a header of two bytes takes thirty times that for as long as its message. */
+    if (!rd_kafka_message_detach_headers((rd_kafka_message_t *)message, &headers))
+        rd_kafka_headers_destroy(headers);
+    return NULL;
+}
+
+size_t kafka_size(const rd_kafka_message_t *message)
+{
+    size_t size = message->key_len + message->len;
+    rd_kafka_headers_t *headers = NULL;
+    if (message->err || rd_kafka_message_headers(message, &headers))
+        return size;
+    const char *name = NULL;
+    const void *value = NULL;
+    for (size_t i = 0, len = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &len); i++)
+        size += strlen(name) + len + 2; /* and their lengths */
+    (void)headers_of(message);          /* which frees them again if they are too many */
+    return size;
+}
+
 struct str kafka_body(const rd_kafka_message_t *message)
 {
     return (struct str){message->payload, message->payload ? message->len : 0};
@@ -201,18 +252,10 @@ struct str kafka_body(const rd_kafka_message_t *message)
 
 struct str kafka_header(const rd_kafka_message_t *message, const char *name)
 {
-    rd_kafka_headers_t *headers = NULL;
+    const rd_kafka_headers_t *headers = headers_of(message);
     const void *value = NULL;
     size_t size = 0;
-    if (message->err || rd_kafka_message_headers(message, &headers))
-        return (struct str){0};
-    /* Once parsed, a header of two bytes takes thirty times that for as long as its message. */
-    if (rd_kafka_header_cnt(headers) > MAX_HEADERS) {
-        if (!rd_kafka_message_detach_headers((rd_kafka_message_t *)message, &headers))
-            rd_kafka_headers_destroy(headers);
-        return (struct str){0};
-    }
-    if (!rd_kafka_header_get(headers, 1, name, &value, &size) ||
+    if (!headers || !rd_kafka_header_get(headers, 1, name, &value, &size) ||
         rd_kafka_header_get(headers, 0, name, &value, &size) || !value)
         return (struct str){0};
     return (struct str){value, size};

@@ -14,6 +14,14 @@ struct kafka_offsets {
     int64_t next_check; /* on the monotonic clock */
 };
 
-/* Moves past these, which were dealt with in this order. If that fails they come again. */
-void kafka_offsets_pass(struct kafka_offsets *offsets, rd_kafka_message_t *const *records,
-                        size_t count);
+/* The messages from each of `firsts` to before the same of `nexts` have been dealt with. If moving
+ * past them fails they come again. Adds to `restarted` those that are to be read from their start.
+ */
+void kafka_offsets_pass(struct kafka_offsets *offsets,
+                        const rd_kafka_topic_partition_list_t *firsts,
+                        rd_kafka_topic_partition_list_t *nexts,
+                        rd_kafka_topic_partition_list_t *restarted);
+/* Goes back to their start. The caller has dropped what it held of them, and they are not paused.
+ */
+void kafka_offsets_rewind(const struct kafka_offsets *offsets,
+                          rd_kafka_topic_partition_list_t *restarted);

@@ -9,6 +9,7 @@
 #include "warden/cli/commands.h"
 #include "warden/dispatch/lease_reaper.h"
 #include "warden/dispatch/outcomes.h"
+#include "warden/intake/consumer_loop.h"
 #include "warden/intake/kafka_intake.h"
 #include "warden/intake/long_poll.h"
 #include "warden/notify/delivery.h"
@@ -37,12 +38,12 @@ static const char usage[] =
 
 static bool run_intake(const struct service *service, struct error *err)
 {
-    return consumer_run(&kafka_intake_consumer, service, err);
+    return consumer_loop_run(&kafka_intake_consumer, service, err);
 }
 
 static bool run_outcomes(const struct service *service, struct error *err)
 {
-    return consumer_run(&outcomes_consumer, service, err);
+    return consumer_loop_run(&outcomes_consumer, service, err);
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {

@@ -5,10 +5,11 @@
 #include "warden/request/trial_sweep.h"
 #include "warden/runtime/alert.h"
 
-static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
+static bool name_topics(const struct rules *rules, struct kafka_names *needed,
+                        struct kafka_names *optional, struct error *err)
 {
-    (void)rules;
-    buf_add_text(out, kafka_name(config, "outcomes", STR("")).text);
+    (void)rules, (void)optional;
+    return kafka_names_add(needed, "outcomes", STR(""), err);
 }
 
 static bool refuse(struct txn *txn, const struct consumer_message *message, struct error *err)

@@ -1,5 +1,5 @@
 #include "warden/intake/batch_pipeline.h"
-#include "common/clock.h"
+#include "warden/intake/read_ahead.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -7,23 +7,19 @@
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 
-enum { BATCH_MESSAGES = 500, PIPELINE_MESSAGES = 32000, MAX_THREADS = 4, POLL_MS = 200 };
+enum { BATCH_MESSAGES = 500, MAX_THREADS = 4 };
 #define BATCH_BYTES MIB
-#define PIPELINE_BYTES (8 * MIB)
-/* Offsets move, and rebalances go on, only between runs. One that outlasts our place in the group
- * is read again, so they are sized to take about this long. */
-#define PIPELINE_MS SECOND_MS
 
 /* Those that are full by either measure, and the last of each partition group. */
 enum {
     MAX_BATCHES =
-        PIPELINE_MESSAGES / BATCH_MESSAGES + PIPELINE_BYTES / BATCH_BYTES + 1 + MAX_THREADS
+        READ_AHEAD_RUN_MESSAGES / BATCH_MESSAGES + PIPELINE_BYTES / BATCH_BYTES + 1 + MAX_THREADS
 };
 
 struct pipeline {
-    rd_kafka_message_t *gathered[PIPELINE_MESSAGES];
-    rd_kafka_message_t *sorted[PIPELINE_MESSAGES]; /* batch after batch */
-    size_t count, room;
+    rd_kafka_message_t *const *gathered;
+    rd_kafka_message_t *sorted[READ_AHEAD_RUN_MESSAGES]; /* batch after batch */
+    size_t count;
     struct pipeline_batch batches[MAX_BATCHES];
     size_t batch_count;
     atomic_size_t next_batch;
@@ -38,23 +34,9 @@ bool pipeline_new(struct pipeline **out, struct error *err)
     struct pipeline *pipeline = *out = calloc(1, sizeof *pipeline);
     if (!pipeline)
         return fail(err, ERR_RETRY, "out of memory");
-    pipeline->room = (size_t)2 * BATCH_MESSAGES;
     pthread_mutex_init(&pipeline->lock, NULL);
     pthread_cond_init(&pipeline->stepped, NULL);
     return true;
-}
-
-/* Waits for the first only. */
-static void gather(struct pipeline *pipeline, rd_kafka_t *consumer)
-{
-    pipeline->count = 0;
-    for (size_t bytes = 0; pipeline->count < pipeline->room && bytes < PIPELINE_BYTES;) {
-        rd_kafka_message_t *record = kafka_poll(consumer, pipeline->count ? 0 : POLL_MS);
-        if (!record)
-            return;
-        pipeline->gathered[pipeline->count++] = record;
-        bytes += record->key_len + record->len;
-    }
 }
 
 /* A partition group is some of the partitions. Its batches are stored one after another. */
@@ -183,33 +165,19 @@ static void work_on_batches(struct pipeline *pipeline, size_t thread_count)
         pthread_join(helpers[--started], NULL);
 }
 
-/* A stop leaves some unstored, but only after the last stored one of their partition. */
-static void pass_stored(struct pipeline *pipeline, struct kafka_offsets *offsets)
+bool pipeline_run(struct pipeline *pipeline, rd_kafka_message_t *const *records, size_t count,
+                  pipeline_worker *work, const void *context)
 {
-    size_t stored = 0;
-    for (size_t i = 0; i < pipeline->batch_count; i++)
-        for (size_t j = 0; j < pipeline->batches[i].stored; j++)
-            pipeline->gathered[stored++] = pipeline->batches[i].records[j];
-    kafka_offsets_pass(offsets, pipeline->gathered, stored);
-    for (size_t i = 0; i < pipeline->count; i++)
-        rd_kafka_message_destroy(pipeline->sorted[i]);
-}
-
-void pipeline_run_once(struct pipeline *pipeline, struct kafka_offsets *offsets,
-                       pipeline_worker *work, const void *context)
-{
-    gather(pipeline, offsets->consumer);
-    const int64_t began = clock_monotonic_ms();
-    const size_t threads =
-        pipeline->count > BATCH_MESSAGES ? MIN((size_t)get_nprocs() + 1, MAX_THREADS) : 1;
+    REQUIRE(count <= READ_AHEAD_RUN_MESSAGES);
+    pipeline->gathered = records;
+    pipeline->count = count;
     pipeline->work = work;
     pipeline->context = context;
+    const size_t threads = count > BATCH_MESSAGES ? MIN((size_t)get_nprocs() + 1, MAX_THREADS) : 1;
     cut(pipeline, threads);
     work_on_batches(pipeline, threads);
-    if (pipeline->count >= BATCH_MESSAGES) {
-        const size_t fits =
-            pipeline->count * PIPELINE_MS / (size_t)(clock_monotonic_ms() - began + 1);
-        pipeline->room = MAX(MIN(fits, PIPELINE_MESSAGES), BATCH_MESSAGES);
-    }
-    pass_stored(pipeline, offsets);
+    for (size_t i = 0; i < pipeline->batch_count; i++)
+        if (!is_whole(&pipeline->batches[i]))
+            return false;
+    return true;
 }

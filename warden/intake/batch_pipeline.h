@@ -8,7 +8,7 @@
  * tries again in its turn.
  */
 #pragma once
-#include "common/kafka_offsets.h"
+#include "common/kafka.h"
 
 struct pipeline;
 MUST_CHECK bool pipeline_new(struct pipeline **out, struct error *err); /* free() it */
@@ -44,7 +44,9 @@ void pipeline_end(struct pipeline_batch *batch);
 
 typedef void pipeline_worker(struct pipeline_batch *batch, const void *context);
 
-/* Takes what the consumer has, or waits a moment for one message. Has each batch worked on, and
- * then moves the offsets past what was stored. */
-void pipeline_run_once(struct pipeline *pipeline, struct kafka_offsets *offsets,
-                       pipeline_worker *work, const void *context);
+/* The most that a run's messages may hold, without the last. */
+#define PIPELINE_BYTES (8 * MIB)
+
+/* Has each batch worked on. False unless all were stored. */
+MUST_CHECK bool pipeline_run(struct pipeline *pipeline, rd_kafka_message_t *const *records,
+                             size_t count, pipeline_worker *work, const void *context);

@@ -11,17 +11,9 @@
 
 #include <sys/param.h>
 
-enum { LOOK_AT_RULES_MS = 200 };
 /* For this long after a failure no batch is optimistic, since one repeat is seldom alone. */
 #define CAREFUL_MS (10 * SECOND_MS)
-#define TOPICS_BYTES (16 * MIB)
 #define BATCH_ARENA_BYTES (512 * MIB)
-
-struct consumer_context {
-    const struct consumer_spec *spec;
-    const struct service *service;
-    _Atomic int64_t *careful_until; /* on the monotonic clock */
-};
 
 static bool describe(struct arena *arena, const rd_kafka_message_t *record,
                      struct consumer_message *out, struct error *err)
@@ -140,7 +132,8 @@ static void work(struct pipeline_batch *whole, const void *argument)
     const struct consumer_context *context = argument;
     struct backoff backoff = {.task = context->spec->group};
     bool has_failed = false;
-    for (size_t most = whole->count; whole->stored < whole->count && !program_stopping();) {
+    for (size_t most = whole->count;
+         whole->stored < whole->count && !(backoff.pause_ms && program_stopping());) {
         struct error err = {0};
         rd_kafka_message_t *const *records = &whole->records[whole->stored];
         const size_t step = count_readable(records, MIN(most, whole->count - whole->stored));
@@ -177,57 +170,8 @@ static void work(struct pipeline_batch *whole, const void *argument)
     }
 }
 
-static bool follow_rules(const struct consumer_spec *spec, const struct service *service,
-                         rd_kafka_t *consumer, struct digest *subscribed, struct error *err)
+bool consumer_store(const struct consumer_context *context, rd_kafka_message_t *const *records,
+                    size_t count)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(KIB);
-    const struct rules *rules = NULL;
-    if (!active_rules_borrow(service->active_rules, &arena, &rules, err))
-        return false;
-    CLEANUP(buf_release) struct buf names = buf_with_limit(TOPICS_BYTES);
-    spec->name_topics(&names, service->config, rules);
-    struct str topics = {0};
-    if (!buf_finish(&names, &topics, err))
-        return false;
-    const struct digest wanted = digest_of(topics);
-    if (str_is(str_from(subscribed->hex), wanted.hex))
-        return true;
-    *subscribed = wanted;
-    return kafka_subscribe(consumer, (struct str_list){&topics, 1}, err);
-}
-
-static bool is_in_group(rd_kafka_t *consumer)
-{
-    char *id = rd_kafka_memberid(consumer);
-    const bool is_member = id && id[0];
-    rd_kafka_mem_free(consumer, id);
-    return is_member;
-}
-
-bool consumer_run(const struct consumer_spec *spec, const struct service *service,
-                  struct error *err)
-{
-    CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
-    if (!kafka_consumer_new(service->config, kafka_name(service->config, spec->group, STR("")).text,
-                            &consumer, err))
-        return false;
-    CLEANUP(freep) struct pipeline *pipeline = NULL;
-    if (!pipeline_new(&pipeline, err))
-        return false;
-
-    _Atomic int64_t careful_until = 0;
-    const struct consumer_context context = {spec, service, &careful_until};
-    struct kafka_offsets offsets = {.consumer = consumer};
-    struct digest subscribed = {0};
-    for (int64_t next_look = 0; !program_stopping();) {
-        if (clock_monotonic_ms() >= next_look) {
-            if (!follow_rules(spec, service, consumer, &subscribed, err))
-                return false;
-            if (spec->takes_requests)
-                health_note_group(is_in_group(consumer));
-            next_look = clock_monotonic_ms() + LOOK_AT_RULES_MS;
-        }
-        pipeline_run_once(pipeline, &offsets, work, &context);
-    }
-    return true;
+    return pipeline_run(context->pipeline, records, count, work, context);
 }

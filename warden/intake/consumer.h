@@ -8,7 +8,7 @@
  *          may run before the last batch has committed: see batch_pipeline.h.
  */
 #pragma once
-#include "common/kafka.h"
+#include "warden/intake/subscription.h"
 #include "warden/request/raw_message.h"
 #include "warden/runtime/service.h"
 
@@ -30,14 +30,24 @@ struct consumer_spec {
     const char *group;    /* without the prefix */
     bool takes_requests;  /* the warden is ready only while it works */
     const char *withheld; /* what to mask whole in the event of a message that is passed, or NULL */
-    /* Writes the topic or pattern to consume. It is asked again and again, since rules change. */
-    void (*name_topics)(struct buf *out, const struct config *config, const struct rules *rules);
+    subscription_namer *name_topics;
+    /* Who seems to have sent it. Senders are served in turn. NULL: the topic. */
+    struct str (*sender)(const struct rules *rules, const rd_kafka_message_t *record,
+                         struct str shared_topic);
     /* May be NULL. Work that needs no database, done while earlier batches are being stored. */
     bool (*prepare)(const struct service *service, struct consumer_batch *batch, struct error *err);
     bool (*handle)(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err);
 };
 
-/* Runs until the program stops. */
-MUST_CHECK bool consumer_run(const struct consumer_spec *spec, const struct service *service,
-                             struct error *err);
+/* What stores one consumer's runs of messages. consumer_loop.h feeds it. */
+struct consumer_context {
+    const struct consumer_spec *spec;
+    const struct service *service;
+    struct pipeline *pipeline;
+    _Atomic int64_t *careful_until; /* on the monotonic clock */
+};
+
+/* False, with some of them stored, only if the program is stopping. */
+MUST_CHECK bool consumer_store(const struct consumer_context *context,
+                               rd_kafka_message_t *const *records, size_t count);

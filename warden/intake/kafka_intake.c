@@ -5,18 +5,30 @@
 #include "warden/intake/intake.h"
 #include "warden/policy/sensitive.h"
 
-/* A pattern, since an agent that signs has no topic as a rule; if it has, we want to know of it.
- * The topic of an agent that the rules lack is left alone until they have it. */
-static void name_topics(struct buf *out, const struct config *config, const struct rules *rules)
+/* An agent that signs has no topic as a rule; if it has, we want to know of it. The topic of an
+ * agent that the rules lack is left alone until they have it. */
+static bool name_topics(const struct rules *rules, struct kafka_names *needed,
+                        struct kafka_names *optional, struct error *err)
 {
-    buf_add_byte(out, '^');
-    const struct kafka_name shared = kafka_name(config, "requests", STR(""));
-    for (const char *c = shared.text; *c; c++)
-        buf_printf(out, *c == '.' ? "[%c]" : "%c", *c);
-    const size_t count = rules_agent_count(rules);
-    for (size_t i = 0; i < count; i++)
-        buf_printf(out, "%s%.*s", i ? "|" : "([.](", STR_ARG(rules_agent_at(rules, i)->name));
-    buf_add_text(out, count ? "))?$" : "$");
+    for (size_t i = 0; i < rules_agent_count(rules); i++) {
+        const struct agent *agent = rules_agent_at(rules, i);
+        if (agent->auth != AGENT_BY_TOKEN &&
+            !kafka_names_add(agent->auth == AGENT_BY_TOPIC ? needed : optional, "requests",
+                             agent->name, err))
+            return false;
+    }
+    return kafka_names_add(needed, "requests", STR(""), err);
+}
+
+/* The signature is checked only in its turn. Made-up names share one line. */
+static struct str sender(const struct rules *rules, const rd_kafka_message_t *record,
+                         struct str shared_topic)
+{
+    const struct str topic = str_from(rd_kafka_topic_name(record->rkt));
+    if (!str_equal(topic, shared_topic))
+        return topic;
+    const struct agent *agent = rules_agent(rules, kafka_header(record, HEADER_AGENT));
+    return agent ? agent->name : STR("");
 }
 
 static bool by_topic(const struct rules *rules, struct str name, const struct agent **out,
@@ -138,5 +150,6 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
 const struct consumer_spec kafka_intake_consumer = {.group = "intake",
                                                     .takes_requests = true,
                                                     .name_topics = name_topics,
+                                                    .sender = sender,
                                                     .prepare = prepare,
                                                     .handle = handle};

@@ -14,7 +14,7 @@ void health_close(void);
 
 /* Whether the last attempt to reload the rules worked. */
 void health_note_reload(bool worked);
-/* Whether the consumer of requests is a member of its group. */
+/* Whether the consumer of requests is a member of its group, and has begun to read. */
 void health_note_group(bool is_member);
 /* A batch of requests has begun to fail; or, once for each such call, no longer does. */
 void health_note_batch(bool is_failing);

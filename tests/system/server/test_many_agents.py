@@ -6,7 +6,7 @@ from harness.work import RULES
 
 
 def with_agents(auth, count):
-    more = {f"a{n}": RULES["agents"]["worker"] | {"auth": auth} for n in range(count)}
+    more = {f"a{n}": {"auth": auth, "tools": ["note"]} for n in range(count)}
     return RULES | {"agents": RULES["agents"] | more}
 
 
