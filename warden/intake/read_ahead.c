@@ -1,7 +1,7 @@
 #include "warden/intake/read_ahead.h"
 #include "common/clock.h"
 #include "common/kafka_offsets.h"
-#include "warden/runtime/turn_queue.h"
+#include "common/turn_queue.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -40,6 +40,11 @@ MUST_CHECK bool turn_queue_add(struct turn_queue *queue, struct str key, struct 
                                struct error *err);
 /* The next item, or NULL. */
 void *turn_queue_take(struct turn_queue *queue);
+/* In its place: the next item of the first line among those that have the fewest taken, if those
+ * are `most_taken` at most. Else NULL. */
+void *turn_queue_take_idlest(struct turn_queue *queue, size_t most_taken);
+/* Ends the turn of the item's line. */
+void turn_queue_send_back(struct turn_queue *queue, const struct turn *turn);
 /* Has to follow every add, whether the item was taken or still waits. Fine if it is in no queue. */
 void turn_queue_release(struct turn_queue *queue, struct turn *turn);
 /* How many of the key's items wait or are taken. */

@@ -1,4 +1,4 @@
-#include "warden/runtime/turn_queue.h"
+#include "common/turn_queue.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -69,13 +69,8 @@ bool turn_queue_add(struct turn_queue *queue, struct str key, struct turn *turn,
     return true;
 }
 
-void *turn_queue_take(struct turn_queue *queue)
+static void *take_from(struct turn_queue *queue, struct turn_line *line)
 {
-    struct turn_line *line = NULL;
-    while ((line = TAILQ_FIRST(&queue->ready)) && line->taken >= queue->taken_per_key)
-        set_ready(queue, line, false); /* until one of those is released */
-    if (!line)
-        return NULL;
     struct turn *turn = TAILQ_FIRST(&line->waiting);
     TAILQ_REMOVE(&line->waiting, turn, link);
     turn->is_taken = true;
@@ -87,6 +82,29 @@ void *turn_queue_take(struct turn_queue *queue)
         set_ready(queue, line, false);
     set_ready(queue, line, !TAILQ_EMPTY(&line->waiting));
     return turn->item;
+}
+
+void *turn_queue_take(struct turn_queue *queue)
+{
+    struct turn_line *line = NULL;
+    while ((line = TAILQ_FIRST(&queue->ready)) && line->taken >= queue->taken_per_key)
+        set_ready(queue, line, false); /* until one of those is released */
+    return line ? take_from(queue, line) : NULL;
+}
+
+void *turn_queue_take_idlest(struct turn_queue *queue, size_t most_taken)
+{
+    struct turn_line *idlest = TAILQ_FIRST(&queue->ready);
+    for (struct turn_line *line = idlest; line && idlest->taken; line = TAILQ_NEXT(line, link))
+        if (line->taken < idlest->taken)
+            idlest = line;
+    return idlest && idlest->taken <= most_taken ? take_from(queue, idlest) : NULL;
+}
+
+void turn_queue_send_back(struct turn_queue *queue, const struct turn *turn)
+{
+    set_ready(queue, turn->line, false);
+    set_ready(queue, turn->line, !TAILQ_EMPTY(&turn->line->waiting));
 }
 
 void turn_queue_release(struct turn_queue *queue, struct turn *turn)
