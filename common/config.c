@@ -66,7 +66,7 @@ static const struct setting {
     {"executor.key", PATH, NULL},
     {"executor.warden_keys", LIST, NULL},
     {"executor.monitor_listen", TEXT, NULL},
-    {"executor.jobs", NUMBER, "4"},
+    {"executor.jobs", NUMBER, "5"},
     {"executor.isolation", LIST, "container"},
     {"executor.oci_runtime", LIST, "runsc"},
     {"executor.oci_devices", LIST, NULL},

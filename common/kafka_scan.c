@@ -82,3 +82,22 @@ bool kafka_scan(const struct config *config, struct str_list topics, const struc
     }
     return true;
 }
+
+bool kafka_scan_one(const struct config *config, const char *topic, int32_t partition,
+                    int64_t offset, const struct kafka_scan *scan, struct error *err)
+{
+    CLEANUP(kafka_consumer_freep) rd_kafka_t *consumer = NULL;
+    KAFKA_OWNED_LIST place = rd_kafka_topic_partition_list_new(1);
+    if (!kafka_consumer_new(config, NULL, &consumer, err))
+        return false;
+    rd_kafka_topic_partition_list_add(place, topic, partition)->offset = offset;
+    const rd_kafka_resp_err_t code = rd_kafka_assign(consumer, place);
+    if (code)
+        return fail(err, ERR_RETRY, "cannot read %s: %s", topic, rd_kafka_err2str(code));
+    CLEANUP(rd_kafka_message_destroyp)
+    rd_kafka_message_t *message = kafka_poll(consumer, scan->wait_ms);
+    if (!message)
+        return fail(err, ERR_RETRY, "cannot read %s again", topic);
+    return message->offset == offset ? scan->visit(message, scan->context, err)
+                                     : fail(err, ERR_INVALID, "Kafka no longer has it");
+}

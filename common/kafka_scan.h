@@ -18,3 +18,6 @@ MUST_CHECK bool kafka_scan_partitions(rd_kafka_t *client, struct str_list topics
 /* Reads those partitions, each in order. ERR_RETRY if Kafka fails. */
 MUST_CHECK bool kafka_scan(const struct config *config, struct str_list topics,
                            const struct kafka_scan *scan, struct error *err);
+/* Visits the one message at this offset. ERR_INVALID if the partition no longer has it. */
+MUST_CHECK bool kafka_scan_one(const struct config *config, const char *topic, int32_t partition,
+                               int64_t offset, const struct kafka_scan *scan, struct error *err);

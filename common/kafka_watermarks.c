@@ -103,3 +103,14 @@ bool kafka_count_unread(rd_kafka_t *consumer, const rd_kafka_topic_partition_lis
     }
     return true;
 }
+
+int kafka_count_members(rd_kafka_t *client, const char *group, int wait_ms)
+{
+    const struct rd_kafka_group_list *list = NULL;
+    rd_kafka_list_groups(client, group, &list, wait_ms); /* some brokers may be away */
+    if (!list)
+        return 0;
+    const int count = list->group_cnt ? list->groups->member_cnt : 0;
+    rd_kafka_group_list_destroy(list);
+    return count;
+}

@@ -23,6 +23,9 @@ MUST_CHECK rd_kafka_resp_err_t kafka_list_partitions(rd_kafka_t *client, struct 
 MUST_CHECK rd_kafka_resp_err_t kafka_find_offsets(rd_kafka_t *client, int64_t edge, int wait_ms,
                                                   rd_kafka_topic_partition_list_t *list);
 
+/* How many consumers have joined the group. 0 if no broker says. */
+int kafka_count_members(rd_kafka_t *client, const char *group, int wait_ms);
+
 /* These two fail with ERR_RETRY. */
 
 /* Every partition, with the offset after its last message: a consumer that is assigned *out reads

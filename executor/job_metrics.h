@@ -3,7 +3,7 @@
 #include "common/metrics.h"
 
 struct job_metrics {
-    atomic_int_fast64_t busy_slots;
+    atomic_int_fast64_t busy_slots, waiting_jobs;
     atomic_int_fast64_t claims_won, claims_lost, claims_unsettled;
     atomic_int_fast64_t messages_dropped, outcomes_lost;
     struct histogram jobs;

@@ -88,12 +88,12 @@ static bool server_open(struct server *server, struct error *err)
     hide_start_watching();
     if (!runner_new(executor->config, server->slots, &executor->runner, err) ||
         !kafka_repeating_producer_new(executor->config, &executor->producer, err) ||
-        !worker_pool_new(executor, server->slots, &server->workers, err))
+        !worker_pool_new(server->slots, &server->workers, err))
         return false;
     for (size_t i = 0; i < server->pools.count; i++) {
         server->consumers[i] =
-            (struct job_consumer){executor, server->workers, server->pools.items[i], NULL};
-        if (!offset_tracker_new(&server->consumers[i].offsets, err))
+            (struct job_consumer){{executor, server->pools.items[i], NULL}, server->workers};
+        if (!offset_tracker_new(&server->consumers[i].source.offsets, err))
             return false;
     }
     struct error why = {0}; /* the broker and the topics may come later */
@@ -107,7 +107,7 @@ static void server_close(struct server *server)
     struct executor_context *executor = &server->executor;
     worker_pool_free(server->workers);
     for (size_t i = 0; i < MAX_POOLS; i++)
-        offset_tracker_free(server->consumers[i].offsets);
+        offset_tracker_free(server->consumers[i].source.offsets);
     kafka_producer_freep(&executor->producer);
     runner_freep(&executor->runner);
     sign_key_wipe(&executor->key);

@@ -39,7 +39,7 @@ static void examine(void *context, struct readiness *out)
 static void put_lags(const struct executor_health *health, struct buf *out)
 {
     const struct metric metric = metric_begin(out, "gauge", "warden_executor_lag_messages", "pool",
-                                              "Jobs that no executor of the pool has taken yet.");
+                                              "Jobs from the oldest that nobody has claimed on.");
     for (size_t i = 0; i < health->pools.count; i++) {
         const struct str pool = health->pools.items[i];
         const struct kafka_name name = kafka_name(health->executor->config, "jobs", pool);
@@ -56,6 +56,8 @@ static void put_jobs(const struct config *config, struct buf *out)
                   "How many jobs it can run at once.");
     metric_single(out, "gauge", "warden_executor_busy_slots", job_metrics.busy_slots,
                   "How many it has in hand.");
+    metric_single(out, "gauge", "warden_executor_waiting_jobs", job_metrics.waiting_jobs,
+                  "Jobs that it has read, and that wait for a slot.");
     struct metric metric = metric_begin(out, "counter", "warden_executor_claims_total", "claim",
                                         "Jobs that it asked the warden for.");
     metric_put(metric, "won", job_metrics.claims_won);

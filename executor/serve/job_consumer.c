@@ -1,6 +1,7 @@
 #include "executor/serve/job_consumer.h"
 #include "common/clock.h"
 #include "common/daemon.h"
+#include "common/kafka_watermarks.h"
 #include "common/log.h"
 #include "common/program.h"
 
@@ -8,8 +9,9 @@
 
 enum {
     POLL_MS = 100,
-    OFFER_MS = 250, /* before pausing, which throws away what was fetched ahead */
-    FULL_MS = 5000, /* before leaving the group */
+    LOOK_MS = 1000, /* between looks at the group */
+    BUSY_MS = 5000, /* before leaving it */
+    ASK_MS = 2000,
     FIRST_ABSENCE_MS = 2000,
     LAST_ABSENCE_MS = 30000,
 };
@@ -19,14 +21,26 @@ struct group_session {
     const struct job_consumer *consumer;
     struct kafka_name topic;
     rd_kafka_t *kafka;
-    rd_kafka_topic_partition_list_t *paused;
-    struct task *waiting; /* for a slot: one, and one more for each rebalance meanwhile */
-    int64_t waiting_since;
+    int32_t partitions;    /* one more than the highest that was read */
+    int64_t waiting_since; /* when we last had no job that awaited its claim */
 };
+
+static struct kafka_name group_of(const struct job_source *source)
+{
+    return kafka_name(source->executor->config, "executors", source->pool);
+}
+
+/* 0 if Kafka does not say. */
+static int count_members(const struct job_source *source)
+{
+    return kafka_count_members(kafka_producer_handle(source->executor->producer),
+                               group_of(source).text, ASK_MS);
+}
 
 static void store_offsets(const struct group_session *session)
 {
-    for (struct position move; offset_tracker_next_move(session->consumer->offsets, &move);) {
+    struct offset_tracker *offsets = session->consumer->source.offsets;
+    for (struct position move; offset_tracker_next_move(offsets, &move);) {
         KAFKA_OWNED_LIST list = rd_kafka_topic_partition_list_new(1);
         rd_kafka_topic_partition_list_add(list, session->topic.text, move.partition)->offset =
             move.offset;
@@ -35,107 +49,109 @@ static void store_offsets(const struct group_session *session)
     }
 }
 
-/* A pause outlasts a rebalance, so remember every partition that was ever given one. */
-static void pause_reading(struct group_session *session)
+/* Whoever has the partition will read those jobs again. */
+static void forget_from(const struct job_consumer *consumer, struct position from)
+{
+    if (offset_tracker_rewind(consumer->source.offsets, from))
+        worker_pool_withdraw(consumer->workers, &consumer->source, &from, offset_tracker_settle);
+}
+
+static void forget_lost_partitions(const struct group_session *session)
 {
     KAFKA_OWNED_LIST ours = NULL;
     if (rd_kafka_assignment(session->kafka, &ours))
         return;
-    rd_kafka_pause_partitions(session->kafka, ours);
-    session->paused = session->paused ?: rd_kafka_topic_partition_list_new(ours->cnt);
-    for (int i = 0; i < ours->cnt; i++) {
-        const int32_t partition = ours->elems[i].partition;
-        if (!rd_kafka_topic_partition_list_find(session->paused, session->topic.text, partition))
-            rd_kafka_topic_partition_list_add(session->paused, session->topic.text, partition);
-    }
+    for (int32_t partition = 0; partition < session->partitions; partition++)
+        if (!rd_kafka_topic_partition_list_find(ours, session->topic.text, partition))
+            forget_from(session->consumer, (struct position){partition, 0});
 }
 
-static void resume_reading(struct group_session *session)
-{
-    if (!session->paused)
-        return;
-    rd_kafka_resume_partitions(session->kafka, session->paused);
-    rd_kafka_topic_partition_list_destroy(TAKE(session->paused));
-}
-
-/* True if there was a message, job or not. */
-static bool read_one(struct group_session *session, int wait_ms)
+static void read_one(struct group_session *session)
 {
     const struct job_consumer *consumer = session->consumer;
     CLEANUP(rd_kafka_message_destroyp)
-    rd_kafka_message_t *message = kafka_poll(session->kafka, wait_ms);
-    if (!message)
-        return false;
-    if (!session->waiting)
+    rd_kafka_message_t *message = kafka_poll(session->kafka, POLL_MS);
+    if (!offset_tracker_has_open(consumer->source.offsets))
         session->waiting_since = clock_monotonic_ms();
-    struct task **last = &session->waiting;
-    while (*last)
-        last = &(*last)->next;
-    *last = task_read(consumer->executor, consumer->pool, consumer->offsets, message);
-    return true;
+    if (!message)
+        return;
+    session->partitions = MAX(session->partitions, message->partition + 1);
+    /* After a rebalance, reading goes back to the committed offset. */
+    forget_from(consumer, (struct position){message->partition, message->offset});
+    struct task *task = task_read(&consumer->source, message);
+    if (task)
+        worker_pool_add(consumer->workers, task);
 }
 
-/* False if the oldest job has waited for a slot too long. */
-static bool offer_one(struct group_session *session)
+/* The last member stays, or nobody would read on to the job of an agent that has none running. */
+static bool should_make_way(const struct group_session *session)
 {
-    struct task *next = session->waiting->next;
-    if (worker_pool_offer(session->consumer->workers, session->waiting, OFFER_MS)) {
-        session->waiting = next;
-        session->waiting_since = clock_monotonic_ms();
-        return true;
-    }
-    /* Polling goes on, so that rebalances do. They can bring partitions that are not paused. */
-    if (!session->paused || read_one(session, 0))
-        pause_reading(session);
-    return clock_monotonic_ms() - session->waiting_since < FULL_MS;
+    const struct job_consumer *consumer = session->consumer;
+    return clock_monotonic_ms() - session->waiting_since >= BUSY_MS &&
+           worker_pool_busy_ms(consumer->workers) >= BUSY_MS &&
+           count_members(&consumer->source) > 1;
 }
 
 static void leave(struct group_session *session)
 {
+    const struct job_consumer *consumer = session->consumer;
     if (session->kafka)
         store_offsets(session);
-    while (session->waiting) {
-        struct task *task = session->waiting;
-        session->waiting = task->next;
-        task_give_back(task);
-    }
-    rd_kafka_topic_partition_list_destroyp(&session->paused);
+    worker_pool_withdraw(consumer->workers, &consumer->source, NULL, offset_tracker_give_back);
     kafka_consumer_freep(&session->kafka);
 }
 
 /* Takes jobs until there is a reason to leave. *refused tells whether a job was given back. */
 static bool stay_in_group(const struct job_consumer *consumer, bool *refused, struct error *err)
 {
-    const struct config *config = consumer->executor->config;
+    const struct job_source *source = &consumer->source;
+    const struct config *config = source->executor->config;
     CLEANUP(leave)
-    struct group_session session = {consumer, .topic = kafka_name(config, "jobs", consumer->pool)};
-    const struct kafka_name group = kafka_name(config, "executors", consumer->pool);
+    struct group_session session = {consumer, kafka_name(config, "jobs", source->pool),
+                                    .waiting_since = clock_monotonic_ms()};
     const struct str topic = str_from(session.topic.text);
-    offset_tracker_restart(consumer->offsets);
-    if (!kafka_consumer_new(config, group.text, &session.kafka, err) ||
+    offset_tracker_restart(source->offsets);
+    if (!kafka_consumer_new(config, group_of(source).text, &session.kafka, err) ||
         !kafka_subscribe(session.kafka, (struct str_list){&topic, 1}, err))
         return false;
 
-    while (!daemon_draining() && !(*refused = offset_tracker_owes(consumer->offsets))) {
+    int64_t next_look = 0;
+    while (!daemon_draining() && !(*refused = offset_tracker_owes(source->offsets))) {
         store_offsets(&session);
-        if (!session.waiting) {
-            resume_reading(&session);
-            read_one(&session, POLL_MS);
-        } else if (!offer_one(&session)) {
+        if (worker_pool_has_room(consumer->workers))
+            read_one(&session);
+        else
+            program_pause(POLL_MS);
+        if (clock_monotonic_ms() < next_look)
+            continue;
+        forget_lost_partitions(&session);
+        if (should_make_way(&session)) {
             log_info("pool %.*s: every slot is busy; leaving its jobs to others until one is free",
-                     STR_ARG(consumer->pool));
+                     STR_ARG(source->pool));
             break;
         }
+        next_look = clock_monotonic_ms() + LOOK_MS;
     }
     return true;
+}
+
+/* Until a slot is free, or the others have left too. */
+static void stay_away(const struct job_consumer *consumer)
+{
+    for (int64_t next_look = 0; !daemon_draining() && worker_pool_busy_ms(consumer->workers);
+         program_pause(POLL_MS)) {
+        if (clock_monotonic_ms() < next_look)
+            continue;
+        if (count_members(&consumer->source) == 0)
+            return;
+        next_look = clock_monotonic_ms() + LOOK_MS;
+    }
 }
 
 bool job_consumer_run(const struct job_consumer *consumer, struct error *err)
 {
     int64_t absence = FIRST_ABSENCE_MS;
     while (!daemon_draining()) {
-        if (!worker_pool_offer(consumer->workers, NULL, OFFER_MS))
-            continue;
         const int64_t joined_at = clock_monotonic_ms();
         bool refused = false;
         if (!stay_in_group(consumer, &refused, err))
@@ -143,11 +159,12 @@ bool job_consumer_run(const struct job_consumer *consumer, struct error *err)
         if (clock_monotonic_ms() - joined_at > LAST_ABSENCE_MS)
             absence = FIRST_ABSENCE_MS;
         if (refused && !daemon_draining()) {
-            log_warning("pool %.*s: leaving its jobs to others for %s", STR_ARG(consumer->pool),
-                        clock_format_span(absence).text);
+            log_warning("pool %.*s: leaving its jobs to others for %s",
+                        STR_ARG(consumer->source.pool), clock_format_span(absence).text);
             program_pause(absence);
             absence = MIN(2 * absence, LAST_ABSENCE_MS);
         }
+        stay_away(consumer);
     }
     return true;
 }

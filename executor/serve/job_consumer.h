@@ -1,16 +1,15 @@
-/* job_consumer - read one pool's jobs, and hand each to a free slot.
+/* job_consumer - read one pool's jobs as they come, so that the slots can serve agents in turn.
  *
- * Kafka gives a partition to one member of a group. So an executor that cannot take its jobs,
- * because it stays full or the warden refuses it, leaves the group and lets the others have them.
+ * Kafka gives a partition to one member of a group. So an executor that cannot take its jobs leaves
+ * the group and lets the others have them: if the warden refuses it, or if it stays busy and there
+ * are others.
  */
 #pragma once
 #include "executor/serve/worker_pool.h"
 
 struct job_consumer {
-    const struct executor_context *executor;
+    struct job_source source; /* must outlive the worker pool */
     struct worker_pool *workers;
-    struct str pool;
-    struct offset_tracker *offsets; /* must outlive the worker pool */
 };
 
 /* Returns when the program stops. */

@@ -4,17 +4,20 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+TAILQ_HEAD(open_jobs, open_job);
+
 struct partition {
     int32_t number;
-    int64_t next;    /* after the last message read */
-    int64_t yielded; /* by offset_tracker_next_move() */
+    int64_t next;          /* after the last message read; 0 if none was */
+    int64_t yielded;       /* by offset_tracker_next_move() */
+    struct open_jobs open; /* by offset */
+    struct partition *other;
 };
 
 struct offset_tracker {
     pthread_mutex_t lock;
     struct partition *partitions;
-    struct position *open;
-    size_t partition_count, open_count;
+    size_t open_count;
     bool owes;
 };
 
@@ -29,10 +32,11 @@ bool offset_tracker_new(struct offset_tracker **out, struct error *err)
 
 void offset_tracker_free(struct offset_tracker *tracker)
 {
-    if (!tracker)
-        return;
-    free(tracker->partitions);
-    free(tracker->open);
+    while (tracker && tracker->partitions) {
+        struct partition *partition = tracker->partitions;
+        tracker->partitions = partition->other;
+        free(partition);
+    }
     free(tracker);
 }
 
@@ -50,55 +54,63 @@ static void unlock(struct offset_tracker **tracker)
 #define LOCKED(tracker) \
     CLEANUP(unlock) __attribute__((unused)) struct offset_tracker *locked_ = lock(tracker)
 
-static struct partition *find_partition(struct offset_tracker *tracker, int32_t number)
+static struct partition *find_partition(const struct offset_tracker *tracker, int32_t number)
 {
-    for (size_t i = 0; i < tracker->partition_count; i++)
-        if (tracker->partitions[i].number == number)
-            return &tracker->partitions[i];
-    struct partition *grown =
-        reallocarray(tracker->partitions, tracker->partition_count + 1, sizeof *grown);
-    if (!grown)
-        return NULL;
-    tracker->partitions = grown;
-    grown[tracker->partition_count] = (struct partition){.number = number, .yielded = -1};
-    return &grown[tracker->partition_count++];
+    struct partition *partition = tracker->partitions;
+    while (partition && partition->number != number)
+        partition = partition->other;
+    return partition;
 }
 
-bool offset_tracker_open(struct offset_tracker *tracker, struct position job, struct error *err)
+static struct partition *add_partition(struct offset_tracker *tracker, int32_t number)
+{
+    struct partition *partition = malloc(sizeof *partition);
+    if (!partition)
+        return NULL;
+    *partition = (struct partition){number, .yielded = -1, .other = tracker->partitions};
+    TAILQ_INIT(&partition->open);
+    return tracker->partitions = partition;
+}
+
+bool offset_tracker_open(struct offset_tracker *tracker, struct open_job *job, struct error *err)
 {
     LOCKED(tracker);
-    struct position *grown = reallocarray(tracker->open, tracker->open_count + 1, sizeof *grown);
-    tracker->open = grown ?: tracker->open;
-    struct partition *partition = grown ? find_partition(tracker, job.partition) : NULL;
-    if (!partition) {
-        tracker->owes = true;
+    const struct position at = job->position;
+    struct partition *partition =
+        find_partition(tracker, at.partition) ?: add_partition(tracker, at.partition);
+    if (!partition)
         return fail(err, ERR_RETRY, "out of memory");
-    }
-    partition->next = job.offset + 1; /* it goes back when a rebalance makes us read again */
-    grown[tracker->open_count++] = job;
+    partition->next = at.offset + 1;
+    struct open_job *before = TAILQ_LAST(&partition->open, open_jobs);
+    while (before && before->position.offset > at.offset) /* it is being read again */
+        before = TAILQ_PREV(before, open_jobs, link);
+    if (before)
+        TAILQ_INSERT_AFTER(&partition->open, before, job, link);
+    else
+        TAILQ_INSERT_HEAD(&partition->open, job, link);
+    tracker->open_count++;
     return true;
 }
 
-static void close_job(struct offset_tracker *tracker, struct position job)
+static void close_job(struct offset_tracker *tracker, struct open_job *job)
 {
-    size_t i = 0;
-    while (i < tracker->open_count &&
-           (tracker->open[i].partition != job.partition || tracker->open[i].offset != job.offset))
-        i++;
-    REQUIRE(i < tracker->open_count);
-    tracker->open[i] = tracker->open[--tracker->open_count];
+    struct partition *partition = find_partition(tracker, job->position.partition);
+    REQUIRE(partition);
+    TAILQ_REMOVE(&partition->open, job, link);
+    tracker->open_count--;
 }
 
-void offset_tracker_settle(struct offset_tracker *tracker, struct position job)
+void offset_tracker_settle(struct offset_tracker *tracker, struct open_job *job)
 {
     LOCKED(tracker);
     close_job(tracker, job);
 }
 
-void offset_tracker_give_back(struct offset_tracker *tracker, struct position job)
+void offset_tracker_give_back(struct offset_tracker *tracker, struct open_job *job)
 {
     LOCKED(tracker);
-    close_job(tracker, job);
+    if (job)
+        close_job(tracker, job);
     tracker->owes = true;
 }
 
@@ -108,25 +120,41 @@ bool offset_tracker_owes(struct offset_tracker *tracker)
     return tracker->owes;
 }
 
+bool offset_tracker_has_open(struct offset_tracker *tracker)
+{
+    LOCKED(tracker);
+    return tracker->open_count > 0;
+}
+
+bool offset_tracker_rewind(struct offset_tracker *tracker, struct position from)
+{
+    LOCKED(tracker);
+    struct partition *partition = find_partition(tracker, from.partition);
+    if (!partition || partition->next <= from.offset)
+        return false;
+    partition->next = from.offset;
+    return true;
+}
+
 void offset_tracker_restart(struct offset_tracker *tracker)
 {
     LOCKED(tracker);
-    tracker->partition_count = 0;
+    for (struct partition *each = tracker->partitions; each; each = each->other) {
+        each->next = 0;
+        each->yielded = -1;
+    }
     tracker->owes = false;
 }
 
 bool offset_tracker_next_move(struct offset_tracker *tracker, struct position *out)
 {
     LOCKED(tracker);
-    for (size_t i = 0; !tracker->owes && i < tracker->partition_count; i++) {
-        struct partition *partition = &tracker->partitions[i];
-        int64_t resume = partition->next;
-        for (size_t j = 0; j < tracker->open_count; j++)
-            if (tracker->open[j].partition == partition->number)
-                resume = MIN(resume, tracker->open[j].offset);
-        if (resume != partition->yielded) {
-            partition->yielded = resume;
-            *out = (struct position){partition->number, resume};
+    for (struct partition *each = tracker->partitions; each && !tracker->owes; each = each->other) {
+        const struct open_job *oldest = TAILQ_FIRST(&each->open);
+        const int64_t resume = oldest ? MIN(oldest->position.offset, each->next) : each->next;
+        if (each->next && resume != each->yielded) {
+            each->yielded = resume;
+            *out = (struct position){each->number, resume};
             return true;
         }
     }

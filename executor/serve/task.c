@@ -1,5 +1,6 @@
 #include "executor/serve/task.h"
 #include "common/clock.h"
+#include "common/kafka_scan.h"
 #include "common/log.h"
 #include "common/program.h"
 #include "executor/job_metrics.h"
@@ -8,56 +9,117 @@
 #include "executor/serve/recheck.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define TASK_ARENA_BYTES (128 * MIB)
 
 /* Tries, before an outcome that the broker itself turns down gives up its slot and its lease. */
 enum { REFUSALS = 60 };
+enum { FETCH_MS = 5000 };
 
-static void task_free(struct task *task)
+void task_free(struct task *task)
 {
-    arena_release(&task->arena);
+    free(task->text);
     free(task);
 }
 DEFINE_CLEANUP(struct task *, task_free)
 
-static bool read_job(const struct executor_context *executor, struct str pool,
-                     const rd_kafka_message_t *message, struct task *task, struct error *err)
+static bool read_job(const struct job_source *source, const rd_kafka_message_t *message,
+                     struct arena *arena, struct job *job, struct error *err)
 {
     const struct str body = kafka_body(message);
     if (body.len > JOB_MESSAGE_BYTES)
         return fail(err, ERR_INVALID, "it is too large to be a job");
-    if (!sign_verify(executor->warden_keys, SIGN_JOB, pool, body,
+    if (!sign_verify(source->executor->warden_keys, SIGN_JOB, source->pool, body,
                      kafka_header(message, HEADER_SIGNATURE), err))
         return fail_context(err, "no key in executor.warden_keys signed it for this pool");
-    if (!job_read(&task->arena, body, &task->job, err))
+    if (!job_read(arena, body, job, err))
         return false;
-    return str_equal(task->job.pool, pool) || fail(err, ERR_INVALID, "it is for another pool");
+    return str_equal(job->pool, source->pool) || fail(err, ERR_INVALID, "it is for another pool");
 }
 
-struct task *task_read(const struct executor_context *executor, struct str pool,
-                       struct offset_tracker *offsets, const rd_kafka_message_t *message)
+static bool keep_job(struct task *task, const rd_kafka_message_t *message, struct error *err)
 {
-    const struct position position = {message->partition, message->offset};
-    struct error err = {ERR_RETRY, "out of memory"};
-    if (!offset_tracker_open(offsets, position, &err)) {
-        log_error("%s", err.text);
-        return NULL;
-    }
-    CLEANUP(task_freep) struct task *task = malloc(sizeof *task);
-    if (task) {
-        *task = (struct task){
-            .arena = arena_with_limit(TASK_ARENA_BYTES), .offsets = offsets, .position = position};
-        if (read_job(executor, pool, message, task, &err))
-            return TAKE(task);
-    }
-    const bool for_good = err.kind == ERR_INVALID;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(TASK_ARENA_BYTES);
+    struct job job;
+    if (!read_job(task->source, message, &arena, &job, err))
+        return false;
+    task->deadline = job.deadline;
+    snprintf(task->agent, sizeof task->agent, "%.*s",
+             STR_ARG(json_get_string(job.action, "agent")));
+    if (!(task->text = malloc(message->len)))
+        return fail(err, ERR_RETRY, "out of memory");
+    memcpy(task->text, message->payload, task->len = message->len);
+    return true;
+}
+
+/* For a task that will not be claimed, after that error. */
+static void pass_over(struct task *task, const struct error *err)
+{
+    const struct job_source *source = task->source;
+    const struct position at = task->place.position;
+    const bool for_good = err->kind == ERR_INVALID;
     job_metrics.messages_dropped += for_good;
     log_warning("%s message %" PRId64 " of %s, partition %d: %s", for_good ? "dropped" : "put off",
-                position.offset, rd_kafka_topic_name(message->rkt), position.partition, err.text);
-    (for_good ? offset_tracker_settle : offset_tracker_give_back)(offsets, position);
+                at.offset, kafka_name(source->executor->config, "jobs", source->pool).text,
+                at.partition, err->text);
+    (for_good ? offset_tracker_settle : offset_tracker_give_back)(source->offsets, &task->place);
+}
+
+struct task *task_read(const struct job_source *source, const rd_kafka_message_t *message)
+{
+    struct error err = {ERR_RETRY, "out of memory"};
+    CLEANUP(task_freep) struct task *task = malloc(sizeof *task);
+    if (task)
+        *task = (struct task){source, .place.position = {message->partition, message->offset}};
+    if (!task || !offset_tracker_open(source->offsets, &task->place, &err)) {
+        log_error("%s", err.text);
+        offset_tracker_give_back(source->offsets, NULL);
+        return NULL;
+    }
+    if (keep_job(task, message, &err))
+        return TAKE(task);
+    pass_over(task, &err);
     return NULL;
+}
+
+size_t task_size(const struct task *task)
+{
+    return sizeof *task + task->len;
+}
+
+void task_drop_text(struct task *task)
+{
+    free(TAKE(task->text));
+    task->len = 0;
+}
+
+struct fetch {
+    const struct job_source *source;
+    struct arena *arena;
+    struct job *job;
+};
+
+static bool take_fetched(const rd_kafka_message_t *message, void *context, struct error *err)
+{
+    const struct fetch *fetch = context;
+    return read_job(fetch->source, message, fetch->arena, fetch->job, err);
+}
+
+static bool open_job(const struct task *task, struct arena *arena, struct job *job,
+                     struct error *err)
+{
+    if (task->text)
+        return job_read(arena, (struct str){task->text, task->len}, job, err);
+    const struct job_source *source = task->source;
+    const struct config *config = source->executor->config;
+    const struct position at = task->place.position;
+    const struct kafka_scan scan = {
+        .wait_ms = FETCH_MS, .visit = take_fetched, .context = &(struct fetch){source, arena, job}};
+    return kafka_scan_one(config, kafka_name(config, "jobs", source->pool).text, at.partition,
+                          at.offset, &scan, err);
 }
 
 static bool send_outcome(const struct executor_context *executor, const struct job_outcome *outcome,
@@ -102,15 +164,14 @@ static void deliver(const struct executor_context *executor, const struct job_ou
     }
 }
 
-void task_carry_out(const struct executor_context *executor, struct task *task)
+static void run_job(struct task *task, const struct job *job)
 {
-    CLEANUP(task_freep) struct task *owned = task;
-    const struct job *job = &owned->job;
+    const struct executor_context *executor = task->source->executor;
     LOG_ABOUT(.id = job->name.id, .request_id = job->request_id);
     CLEANUP(lease_end) struct lease lease = lease_for(executor, job);
     const enum claim claim = lease_claim(&lease);
-    (claim == CLAIM_UNSETTLED ? offset_tracker_give_back : offset_tracker_settle)(task->offsets,
-                                                                                  task->position);
+    (claim == CLAIM_UNSETTLED ? offset_tracker_give_back
+                              : offset_tracker_settle)(task->source->offsets, &task->place);
     job_metrics.claims_won += claim == CLAIM_WON;
     job_metrics.claims_lost += claim == CLAIM_LOST;
     job_metrics.claims_unsettled += claim == CLAIM_UNSETTLED;
@@ -136,8 +197,15 @@ void task_carry_out(const struct executor_context *executor, struct task *task)
     deliver(executor, &outcome, &report);
 }
 
-void task_give_back(struct task *task)
+void task_carry_out(struct task *task)
 {
-    offset_tracker_give_back(task->offsets, task->position);
-    task_free(task);
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(TASK_ARENA_BYTES);
+    struct job job;
+    struct error err = {0};
+    if (!task->text && clock_now() > task->deadline)
+        offset_tracker_settle(task->source->offsets, &task->place);
+    else if (open_job(task, &arena, &job, &err))
+        run_job(task, &job);
+    else
+        pass_over(task, &err);
 }

@@ -3,6 +3,7 @@
 import signal
 
 from harness import wait_for
+from harness.monitor import Monitor
 from harness.work import RULES, Work, events
 
 SHORT_LEASE = {"lease": "3s"}
@@ -51,10 +52,11 @@ def test_a_slow_job_holds_up_nobody_and_outlives_its_first_lease(stack):
 
 def test_a_full_executor_claims_nothing_and_then_leaves_its_jobs_to_others(stack):
     s = with_one_partition(stack)
-    full = s.start_executor({"executor.jobs": 1})
+    monitor = Monitor()
+    s.start_executor({"executor.jobs": 1, "executor.monitor_listen": monitor.listen})
     slow = Work(s, held=True).started()
     behind = [Work(s) for _ in range(3)]
-    full.wait_for_log("every slot is busy")
+    monitor.wait_for_metrics({"warden_executor_waiting_jobs": 3})
     wait_for(lambda: committed(s) == 1)
     assert len(events(s, "job.claimed")) == 1
 
@@ -64,7 +66,7 @@ def test_a_full_executor_claims_nothing_and_then_leaves_its_jobs_to_others(stack
     assert slow.release().status() == Work(s).status() == "succeeded"
 
 
-def test_reading_resumes_where_it_paused(stack):
+def test_jobs_wait_for_the_only_slot(stack):
     s = stack(RULES, {"executor.jobs": 1})
     ids = [s.ask("worker", "shell", {"script": f"sleep {n}"}) for n in (0.6, 0, 0, 0.6, 0, 0, 0)]
     assert {s.result("worker", request_id)["status"] for request_id in ids} == {"succeeded"}

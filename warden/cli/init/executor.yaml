@@ -12,7 +12,7 @@ executor:
 
   # Whose jobs it takes, and how many at once.
   pools: [default]
-  jobs: 4
+  jobs: 5
 
   # Tools may mount only what lies beneath these folders.
   mounts: [{{executor_state}}data]
