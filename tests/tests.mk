@@ -43,7 +43,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitize/tests/unit/%.o $(BUILD)/sanitize/all.a
 	@mkdir -p $(@D)
 	@$(LINK) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
-BENCH = PYTHONPATH=tests/system $(PYTHON) tests/bench
+BENCH = PYTHONPATH=tests/system:clients/python $(PYTHON) tests/bench
 
 bench:
 	@deploy/setup.sh test bench

@@ -21,6 +21,7 @@ HEADLINE = [
     "throughput",
     "limits",
     "latency",
+    "client",
     "sandbox",
     "path",
     "idle",

@@ -9,11 +9,11 @@ import stat
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -26,7 +26,10 @@ __all__ = ["Kafka"]
 
 _log = logging.getLogger("warden_client")
 _STRAYS_KEPT = 256
+_SEND_SECONDS = 0.02
 _STEP_SECONDS = 0.25
+
+T = TypeVar("T")
 
 
 class Kafka:
@@ -54,14 +57,20 @@ class Kafka:
         self._agent = agent
         self._key = _load_key(Path(key_file)) if key_file else None
         self._topic = f"{topic_prefix}.requests" + ("" if self._key else f".{agent}")
-        self._changed = threading.Condition()
-        self._inboxes: dict[str, list[list[Result]]] = {}
+        self._lock = threading.Lock()
+        self._inboxes: dict[str, list[SimpleQueue[Result]]] = {}
         self._strays: OrderedDict[str, Result] = OrderedDict()  # those under a derived id
         self._closed = False
 
-        shared = {**_login_for(brokers), "bootstrap.servers": brokers, **(properties or {})}
+        # A caller waits for each request, so none is held back to fill a batch or a packet.
+        at_once = {"socket.nagle.disable": True}
+        own = {**_login_for(brokers), "bootstrap.servers": brokers, **(properties or {})}
+        shared = at_once | own
+        lingers = shared.keys() & {"linger.ms", "queue.buffering.max.ms"}
         self._producer = Producer(
-            shared | {"enable.idempotence": True, "message.timeout.ms": int(patience * 1000)}
+            ({} if lingers else {"linger.ms": 0})
+            | shared
+            | {"enable.idempotence": True, "message.timeout.ms": int(patience * 1000)}
         )
         self._consumer = Consumer(
             shared
@@ -76,21 +85,21 @@ class Kafka:
         except KafkaException as error:
             self._consumer.close()
             raise _translated(error.args[0], f"reading the results of {agent}") from error
-        self._reader = threading.Thread(target=self._read, name="warden results", daemon=True)
-        self._reader.start()
+        self._threads = [
+            threading.Thread(target=self._read, name="warden results", daemon=True),
+            threading.Thread(target=self._serve_reports, name="warden reports", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def results(self, message: Mapping[str, Any], deadline: Deadline) -> Iterator[Result]:
         """Kafka keeps the request while wardens are away, so it is sent only once."""
-        with self._inbox(message["request_id"]) as inbox:
-            derived_id = self._send(message, deadline)
-            while deadline.left(1):
-                with self._changed:
-                    if self._closed:
-                        raise WardenError("the client has been closed")
-                    result = self._strays.pop(derived_id, None) or (inbox.pop(0) if inbox else None)
-                    if not result:
-                        self._changed.wait(deadline.left(_STEP_SECONDS))
-                        continue
+        inbox: SimpleQueue[Result] = SimpleQueue()
+        with (
+            self._listening(message["request_id"], inbox),
+            self._listening(self._send(message, deadline), inbox),
+        ):
+            while result := self._next(inbox, deadline):
                 yield result
                 if result.final:
                     return
@@ -100,7 +109,8 @@ class Kafka:
 
     def close(self) -> None:
         self._closed = True
-        self._reader.join()
+        for thread in self._threads:
+            thread.join()
 
     def _ends(self, topic: str, timeout: float) -> list[TopicPartition]:
         """As numbers: "the end" would be looked up only later, perhaps after a result had come."""
@@ -113,16 +123,29 @@ class Kafka:
         return ends
 
     @contextmanager
-    def _inbox(self, request_id: str) -> Iterator[list[Result]]:
-        inbox: list[Result] = []
-        with self._changed:
+    def _listening(self, request_id: str, inbox: SimpleQueue[Result]) -> Iterator[None]:
+        with self._lock:
             self._inboxes.setdefault(request_id, []).append(inbox)
+            if stray := self._strays.pop(request_id, None):
+                inbox.put(stray)
         try:
-            yield inbox
+            yield
         finally:
-            with self._changed:
+            with self._lock:
                 if others := [each for each in self._inboxes.pop(request_id) if each is not inbox]:
                     self._inboxes[request_id] = others
+
+    def _next(self, queue: SimpleQueue[T], deadline: Deadline) -> T | None:
+        while deadline.left(1):
+            if self._closed:
+                raise WardenError("the client has been closed")
+            with suppress(Empty):
+                return queue.get(timeout=deadline.left(_STEP_SECONDS))
+        return None
+
+    def _serve_reports(self) -> None:
+        while not self._closed:
+            self._producer.poll(_STEP_SECONDS)
 
     def _read(self) -> None:
         try:
@@ -142,14 +165,14 @@ class Kafka:
         except (ValueError, TypeError, AttributeError) as error:
             _log.warning("reading results: %s", error)
             return
-        with self._changed:
-            for inbox in self._inboxes.get(result.request_id, ()):
-                inbox.append(result)
-            if is_derived:
+        with self._lock:
+            inboxes = self._inboxes.get(result.request_id, ())
+            for inbox in inboxes:
+                inbox.put(result)
+            if is_derived and not inboxes:  # it has overtaken the report that tells its id
                 self._strays[result.request_id] = result
                 if len(self._strays) > _STRAYS_KEPT:
                     self._strays.popitem(last=False)
-            self._changed.notify_all()
 
     def _sign(self, body: bytes) -> dict[str, str | bytes | None]:
         if not self._key:
@@ -161,19 +184,19 @@ class Kafka:
         """Returns the id under which the warden answers if it cannot use the message's own."""
         now = datetime.now(UTC)
         body = encode({**message, "issued_at": now.isoformat(timespec="milliseconds")})
-        report: Future[tuple[KafkaError | None, Message]] = Future()
+        reports: SimpleQueue[tuple[KafkaError | None, Message]] = SimpleQueue()
         self._producer.produce(
             self._topic,
             body,
             key=message["request_id"],  # so that a cancellation follows its request
             headers=self._sign(body),
-            on_delivery=lambda error, record: report.set_result((error, record)),
+            on_delivery=lambda error, record: reports.put((error, record)),
         )
-        while not report.done():
-            self._producer.poll(0.02)  # any caller's poll may serve this report
-            if not (report.done() or deadline.left(1)):
-                raise Unreachable("Kafka has not acknowledged the request", message["request_id"])
-        error, record = report.result()
+        # Even a caller that does not wait gives the request a moment to be written.
+        report = self._next(reports, Deadline(_SEND_SECONDS)) or self._next(reports, deadline)
+        if not report:
+            raise Unreachable("Kafka has not acknowledged the request", message["request_id"])
+        error, record = report
         if error:
             raise _translated(error, f"writing to {self._topic}", message["request_id"])
         offset = record.offset()
