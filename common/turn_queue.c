@@ -8,7 +8,7 @@ struct turn_line {
     struct str key; /* first, so that a key can stand for its line in the tree */
     TAILQ_ENTRY(turn_line) link;
     TAILQ_HEAD(, turn) waiting;
-    size_t count, taken;
+    size_t count, cost, taken;
     size_t spent; /* in its present turn */
     bool is_ready;
     char key_bytes[];
@@ -64,6 +64,8 @@ bool turn_queue_add(struct turn_queue *queue, struct str key, struct turn *turn,
     turn->is_taken = false;
     TAILQ_INSERT_TAIL(&line->waiting, turn, link);
     line->count++;
+    line->cost += turn->cost;
+    queue->cost += turn->cost;
     queue->waiting++;
     set_ready(queue, line, true);
     return true;
@@ -120,14 +122,16 @@ void turn_queue_release(struct turn_queue *queue, struct turn *turn)
         queue->waiting--;
     }
     set_ready(queue, line, !TAILQ_EMPTY(&line->waiting));
+    line->cost -= turn->cost;
+    queue->cost -= turn->cost;
     if (--line->count == 0) {
         tdelete(line, &queue->lines, by_key);
         free(line);
     }
 }
 
-size_t turn_queue_count(const struct turn_queue *queue, struct str key)
+size_t turn_queue_cost(const struct turn_queue *queue, struct str key)
 {
     const struct turn_line *line = find_line(queue, key);
-    return line ? line->count : 0;
+    return line ? line->cost : 0;
 }

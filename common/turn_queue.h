@@ -28,6 +28,7 @@ struct turn {
 struct turn_queue {
     size_t taken_per_key; /* a line waits while so many are taken and not released. May change */
     size_t waiting, taken;
+    size_t cost; /* of the items that wait or are taken */
 
     /* The rest is the queue's. */
     void *lines; /* a tsearch() tree */
@@ -47,5 +48,5 @@ void *turn_queue_take_idlest(struct turn_queue *queue, size_t most_taken);
 void turn_queue_send_back(struct turn_queue *queue, const struct turn *turn);
 /* Has to follow every add, whether the item was taken or still waits. Fine if it is in no queue. */
 void turn_queue_release(struct turn_queue *queue, struct turn *turn);
-/* How many of the key's items wait or are taken. */
-size_t turn_queue_count(const struct turn_queue *queue, struct str key);
+/* Of the key's items that wait or are taken. */
+size_t turn_queue_cost(const struct turn_queue *queue, struct str key);

@@ -22,6 +22,10 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations: {summary: 'The group {{ $labels.group }} does not keep up.'}
+      - alert: WardenDiskLow
+        expr: max(warden_disk_low) > 0
+        labels: {severity: page}
+        annotations: {summary: "The database's disk is down to its reserve."}
       - alert: WardenJobsWait
         expr: max by (pool) (warden_executor_lag_messages) > 0
         for: 10m

@@ -10,6 +10,7 @@
 #include "warden/dispatch/lease_reaper.h"
 #include "warden/dispatch/outcomes.h"
 #include "warden/intake/consumer_loop.h"
+#include "warden/intake/http_intake.h"
 #include "warden/intake/kafka_intake.h"
 #include "warden/intake/long_poll.h"
 #include "warden/notify/delivery.h"
@@ -17,6 +18,7 @@
 #include "warden/notify/webhook.h"
 #include "warden/runtime/backoff.h"
 #include "warden/runtime/health.h"
+#include "warden/runtime/quota.h"
 #include "warden/server/housekeeping.h"
 #include "warden/server/outbox_relay.h"
 #include "warden/server/restore_check.h"
@@ -132,10 +134,12 @@ static bool serve(const struct service *service, const struct rules_loader *load
 
 static void release_service(struct service *service)
 {
+    http_intake_stop(service->http_intake);
     health_close();
     store_free(service->store);
     active_rules_free(service->active_rules);
     long_poll_free(service->long_poll);
+    quota_free(service->quota);
     checkpoint_signer_free(service->signer);
     sign_key_wipe(&service->key);
 }
@@ -162,13 +166,14 @@ int cmd_serve(int argc, char **argv)
         !rules_loader_load_first(&loader, config, &err) ||
         !config_require(config, "kafka", &required, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
-        !sign_key_load(required, &service.key, &err) || !health_open(&service, &err) ||
-        !checkpoint_signer_new(config, &service.signer, &err) ||
+        !sign_key_load(required, &service.key, &err) || !quota_new(config, &service.quota, &err) ||
+        !health_open(&service, &err) || !checkpoint_signer_new(config, &service.signer, &err) ||
         !slack_load(&sinks, &service, loader.first, &service.slack, &err) ||
         !webhook_load(&sinks, config, &service.webhook, &err))
         return options_fail(EXIT_USAGE, &err);
 
     if (!await_database(&service, &loader, &err) || !long_poll_new(&service.long_poll, &err) ||
+        !http_intake_start(&service, &service.http_intake, &err) ||
         (!program_stopping() && !serve(&service, &loader, &err)))
         return options_fail(EXIT_NOT_DONE, &err);
     if (service.store)

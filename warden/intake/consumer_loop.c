@@ -4,6 +4,7 @@
 #include "warden/intake/batch_pipeline.h"
 #include "warden/intake/read_ahead.h"
 #include "warden/runtime/health.h"
+#include "warden/runtime/quota.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -79,7 +80,9 @@ static bool take_run(struct loop *loop, struct error *err)
 {
     if (!read_ahead_fill(loop->ahead, read_ahead_waiting(loop->ahead) ? 0 : POLL_MS, err))
         return false;
-    loop->run = read_ahead_take(loop->ahead, loop->room, SIZE_MAX);
+    const bool is_slowed =
+        loop->context.spec->takes_requests && quota_disk_is_low(loop->context.service->quota);
+    loop->run = read_ahead_take(loop->ahead, loop->room, is_slowed ? 1 : SIZE_MAX);
     if (!loop->run.count) {
         loop->room = SMALLEST_ROOM; /* the next backlog may be of slower requests */
         return true;
@@ -95,6 +98,9 @@ static bool take_run(struct loop *loop, struct error *err)
            clock_monotonic_ms() < loop->began + STUCK_MS)
         ok = read_ahead_fill(loop->ahead, RUN_MS, err);
     end_run(loop);
+    for (int64_t left;
+         ok && is_slowed && (left = loop->began + QUOTA_SLOW_MS - clock_monotonic_ms()) > 0;)
+        ok = read_ahead_fill(loop->ahead, (int)left, err);
     return ok;
 }
 

@@ -1,129 +1,132 @@
 #include "warden/intake/http_intake.h"
-#include "common/digest.h"
-#include "warden/request/agent_state.h"
-#include "warden/store/tokens.h"
+#include "common/clock.h"
+#include "warden/runtime/quota.h"
 
-enum { TRIES = 3 };
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
 
-bool http_intake_identify(const struct service *service, struct arena *arena, struct str token,
-                          struct bearer *out, struct error *err)
+enum { THREADS = 3, BATCH_CALLS = 512, CALLS_PER_AGENT = 384, CALL_COST = 400 };
+#define BATCH_COST MIB
+/* A second batch beside a running one halves both, unless it is large or that one is held up. */
+enum { WORTH_A_THREAD = 128, HELD_UP_MS = 20 };
+
+struct http_intake {
+    const struct service *service;
+    pthread_t threads[THREADS];
+    size_t thread_count;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct turn_queue calls;
+    size_t running;
+    int64_t last_began; /* on the monotonic clock */
+    bool is_stopping;
+};
+
+static void wait_briefly(struct http_intake *intake)
 {
-    *out = (struct bearer){0};
-    if (token.len == 0)
-        return true;
-    CLEANUP(txn_end) struct txn txn = {0};
-    struct str name = {0}, session = {0};
-    if (!txn_begin_snapshot(service->store, &txn, err) ||
-        !tokens_check_agent(&txn, token, &name, &session, err) || !txn_commit(&txn, err) ||
-        !arena_copy(arena, name, &out->name, err) ||
-        !arena_copy(arena, session, &out->session, err) ||
-        !active_rules_borrow(service->active_rules, arena, &out->rules, err))
-        return false;
-    out->in_cell = tokens_agent_kind(token) == TOKEN_CELL;
-    out->agent = rules_agent(out->rules, name);
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end.tv_nsec += HELD_UP_MS * 1000000L;
+    end.tv_sec += end.tv_nsec / 1000000000L;
+    end.tv_nsec %= 1000000000L;
+    pthread_cond_clockwait(&intake->changed, &intake->lock, CLOCK_MONOTONIC, &end);
+}
+
+static bool may_begin(const struct http_intake *intake)
+{
+    return intake->running == 0 || intake->calls.waiting >= WORTH_A_THREAD ||
+           clock_monotonic_ms() - intake->last_began >= HELD_UP_MS;
+}
+
+/* With the lock held. 0 at the stop. */
+static size_t await_batch(struct http_intake *intake, struct agent_call *calls[static BATCH_CALLS])
+{
+    size_t count = 0;
+    while (count == 0 && !intake->is_stopping) {
+        intake->calls.taken_per_key =
+            quota_disk_is_low(intake->service->quota) ? 1 : CALLS_PER_AGENT;
+        const bool is_due = may_begin(intake);
+        for (size_t cost = 0; is_due && count < BATCH_CALLS && cost < BATCH_COST &&
+                              (calls[count] = turn_queue_take(&intake->calls));)
+            cost += calls[count++]->turn.cost;
+        if (count == 0 && (intake->calls.waiting || intake->running))
+            wait_briefly(intake);
+        else if (count == 0)
+            pthread_cond_wait(&intake->changed, &intake->lock);
+    }
+    return count;
+}
+
+static void *take_batches(void *argument)
+{
+    struct http_intake *intake = argument;
+    struct agent_call *calls[BATCH_CALLS];
+    pthread_mutex_lock(&intake->lock);
+    for (size_t count; (count = await_batch(intake, calls));) {
+        const bool is_slowed = intake->calls.taken_per_key == 1;
+        intake->running++;
+        intake->last_began = clock_monotonic_ms();
+        if (intake->calls.waiting)
+            pthread_cond_signal(&intake->changed);
+        pthread_mutex_unlock(&intake->lock);
+        if (is_slowed)
+            clock_sleep(QUOTA_SLOW_MS);
+        agent_calls_run(intake->service, calls, count);
+
+        pthread_mutex_lock(&intake->lock);
+        intake->running--;
+        for (size_t i = 0; i < count; i++) {
+            turn_queue_release(&intake->calls, &calls[i]->turn);
+            calls[i]->waker.wake(calls[i]->waker.context);
+        }
+    }
+    pthread_mutex_unlock(&intake->lock);
+    return NULL;
+}
+
+bool http_intake_start(const struct service *service, struct http_intake **out, struct error *err)
+{
+    struct http_intake *intake = *out = malloc(sizeof *intake);
+    if (!intake)
+        return fail(err, ERR_RETRY, "out of memory");
+    *intake = (struct http_intake){
+        .service = service, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    turn_queue_init(&intake->calls, CALLS_PER_AGENT);
+    for (; intake->thread_count < THREADS; intake->thread_count++) {
+        errno = pthread_create(&intake->threads[intake->thread_count], NULL, take_batches, intake);
+        if (errno)
+            return fail_errno(err, "cannot start a thread");
+    }
     return true;
 }
 
-static bool admit(const struct service *service, const struct rules *rules,
-                  const struct submission *submission, struct error *err)
+void http_intake_stop(struct http_intake *intake)
 {
-    CLEANUP(txn_end) struct txn txn = {0};
-    struct judged_batch judged = {0};
-    return txn_begin(service->store, &txn, err) &&
-           intake_judge(&txn.arena, rules, submission, 1, txn.now, &judged, err) &&
-           intake_record(service, &txn, judged, err) && txn_commit(&txn, err);
+    if (!intake)
+        return;
+    pthread_mutex_lock(&intake->lock);
+    intake->is_stopping = true;
+    pthread_cond_broadcast(&intake->changed);
+    pthread_mutex_unlock(&intake->lock);
+    for (size_t i = 0; i < intake->thread_count; i++)
+        pthread_join(intake->threads[i], NULL);
+    free(intake);
 }
 
-bool http_intake_submit(const struct service *service, const struct bearer *bearer,
-                        const char *peer, struct str via, struct str body, struct request_id *id,
-                        struct error *err)
+void http_intake_add(struct http_intake *intake, struct agent_call *call)
 {
-    struct submission submission = {
-        .agent = bearer->agent,
-        .session = bearer->session,
-        .in_cell = bearer->in_cell,
-        .raw.body = body,
-        .derived_id = result_derive_id(str_from(digest_random().hex), 0, 0, 0, STR("")),
-        .answered_as = id,
-    };
-    CLEANUP(buf_release) struct buf source = buf_with_limit(KIB);
-    json_open(&source, NULL, '{');
-    json_put_text(&source, "http", peer);
-    json_put_optional(&source, "via", via);
-    json_put_optional(&source, "session_id", bearer->session);
-    json_close(&source, '}');
-    if (!buf_finish(&source, &submission.raw.source, err))
-        return false;
-
-    /* A client's retry may race its first try for the id. The loser then finds the winner's row. */
-    for (int tried = 1; !admit(service, bearer->rules, &submission, err); tried++)
-        if (err->kind != ERR_RETRY || tried == TRIES)
-            return false;
-    return true;
-}
-
-bool http_intake_cancel(const struct service *service, const struct bearer *bearer,
-                        const char *peer, struct str via, struct str request_id,
-                        struct request_id *id, struct error *err)
-{
-    CLEANUP(buf_release) struct buf body = buf_with_limit(KIB);
-    struct str text = {0};
-    json_open(&body, NULL, '{');
-    json_put_string(&body, "request_id", request_id);
-    json_put_bool(&body, "cancel", true);
-    json_close(&body, '}');
-    return buf_finish(&body, &text, err) &&
-           http_intake_submit(service, bearer, peer, via, text, id, err);
-}
-
-/* Kafka is told nothing at these stages, so there is no stored answer. */
-static bool describe_stage(struct arena *arena, const struct request_row *row, struct str *out,
-                           struct error *err)
-{
-    const struct result result = {
-        .request_id = row->request_id,
-        .status = STATUS_PENDING,
-        .stage = str_from(status_name(row->status)),
-        .reason = row->status == STATUS_RUNNING  ? STR("Its job is running.")
-                  : row->status == STATUS_QUEUED ? STR("Its job waits for an executor.")
-                                                 : STR("It is being checked."),
-        .rule = row->rule,
-        .decided_by = row->decided_by,
-    };
-    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
-    result_put(&text, &result);
-    return arena_copy_buf(arena, &text, out, err);
-}
-
-static bool set_marks(const struct service *service, const struct request_row *row,
-                      struct str session, struct error *err)
-{
-    CLEANUP(txn_end) struct txn txn = {0};
-    return txn_begin(service->store, &txn, err) &&
-           agent_state_read_result(&txn, row, session, err) && txn_commit(&txn, err);
-}
-
-bool http_intake_look(const struct service *service, struct arena *arena,
-                      const struct bearer *bearer, struct str request_id,
-                      struct request_status *out, struct error *err)
-{
-    *out = (struct request_status){0};
-    if (!request_is_id(request_id))
-        return true;
-    CLEANUP(txn_end) struct txn txn = {0};
-    const struct request_name name = {bearer->name, request_id};
-    struct request_rows rows = {0};
-    if (!txn_begin_snapshot(service->store, &txn, err) ||
-        !requests_get_answers(&txn, &name, 1, &rows, err) || !txn_commit(&txn, err))
-        return false;
-    const struct request_row *row = rows.items;
-    if (rows.count == 0 || !intake_shows(row, bearer->name, bearer->session))
-        return true;
-    if (!arena_copy(arena, row->id, &out->id, err) ||
-        (agent_state_result_has_marks(row) && !set_marks(service, row, bearer->named_session, err)))
-        return false;
-    out->final = status_is_final(row->status);
-    if (out->final || row->status == STATUS_PENDING)
-        return arena_copy(arena, row->result, &out->result, err);
-    return describe_stage(arena, row, &out->result, err);
+    call->turn = (struct turn){.item = call, .cost = call->body.len + CALL_COST};
+    call->outcome = AGENT_CALL_FAILED;
+    pthread_mutex_lock(&intake->lock);
+    /* Until its token is known, a caller is told from others by that. */
+    const struct str key =
+        call->bearer->name.len ? call->bearer->name : str_from(call->bearer->token.hex);
+    const bool is_queued = turn_queue_add(&intake->calls, key, &call->turn, &call->failure);
+    if (intake->calls.waiting == 1 || intake->calls.waiting == WORTH_A_THREAD)
+        pthread_cond_signal(&intake->changed);
+    pthread_mutex_unlock(&intake->lock);
+    if (!is_queued)
+        call->waker.wake(call->waker.context);
 }

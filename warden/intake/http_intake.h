@@ -1,38 +1,17 @@
-/* http_intake - the intake as an agent with a token meets it: hand in one request, look at one.
+/* http_intake - the queue of agents' calls over HTTP and MCP, and the threads that carry them out.
  *
- * Trust:   the token, the body and the id are hostile.
- * Memory:  what is returned lives in the arena.
+ * What gathers during one commit shares the next, so a lone call waits for nothing and many callers
+ * need few commits. Agents take turns at the places in a batch.
+ *
+ * Threads: any.
  */
 #pragma once
-#include "warden/intake/intake.h"
+#include "warden/intake/agent_call.h"
 
-struct bearer {
-    struct str name;           /* empty if the token is no live one of an agent's */
-    struct str session;        /* to which the token is tied, or empty */
-    struct str named_session;  /* in which it says that it acts, or empty */
-    bool in_cell;              /* the token is that of a cell */
-    const struct rules *rules; /* as they are now */
-    const struct agent *agent; /* NULL if they have none of that name */
-};
-MUST_CHECK bool http_intake_identify(const struct service *service, struct arena *arena,
-                                     struct str token, struct bearer *out, struct error *err);
+/* The service must outlive it. */
+MUST_CHECK bool http_intake_start(const struct service *service, struct http_intake **out,
+                                  struct error *err);
+void http_intake_stop(struct http_intake *intake); /* after the last call's waker; NULL is fine */
 
-/* Records it, and says which id its answer bears. `peer` and `via`, the protocol on top of HTTP
- * if there is one, are for the audit trail. */
-MUST_CHECK bool http_intake_submit(const struct service *service, const struct bearer *bearer,
-                                   const char *peer, struct str via, struct str body,
-                                   struct request_id *id, struct error *err);
-/* Submits the message that withdraws the request. */
-MUST_CHECK bool http_intake_cancel(const struct service *service, const struct bearer *bearer,
-                                   const char *peer, struct str via, struct str request_id,
-                                   struct request_id *id, struct error *err);
-
-struct request_status {
-    struct str result; /* JSON; empty if the bearer has no such request */
-    struct str id;     /* of its row */
-    bool final;
-};
-/* A result that has marks sets them, each time. */
-MUST_CHECK bool http_intake_look(const struct service *service, struct arena *arena,
-                                 const struct bearer *bearer, struct str request_id,
-                                 struct request_status *out, struct error *err);
+/* The call must stay in place until its waker is called. */
+void http_intake_add(struct http_intake *intake, struct agent_call *call);

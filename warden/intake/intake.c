@@ -12,9 +12,9 @@
 #include "warden/request/freeze.h"
 #include "warden/request/state.h"
 #include "warden/request/trial.h"
+#include "warden/runtime/quota.h"
 #include "warden/store/frozen_agents.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_AGE_MS (300 * SECOND_MS)
@@ -67,6 +67,8 @@ static bool add_row(struct batch *batch, struct judged_request *entry, struct st
     struct request_row *row = *out = entry->decision.lookup
                                          ? batch_rows_postpone(&batch->rows, &fresh, err)
                                          : batch_rows_add(&batch->rows, &fresh);
+    if (entry->submission->answer)
+        entry->submission->answer->added = row;
     return row && requests_new_id(batch->txn, &row->id, err) &&
            received_event_open(batch->txn, &entry->event, row, &entry->submission->raw, err);
 }
@@ -106,7 +108,10 @@ static bool admit_new(struct batch *batch, struct judged_request *entry,
         return false;
 
     struct result result = {.status = STATUS_INVALID};
-    if (!entry->well_formed) {
+    if (entry->refusal.len && !request->cancels) {
+        result =
+            (struct result){.status = STATUS_DENIED, .reason = entry->refusal, .retryable = true};
+    } else if (!entry->well_formed) {
         result.reason = entry->decision.reason;
     } else if (request->cancels) { /* it may have overtaken its request, which now cannot run */
         result = (struct result){.status = STATUS_CANCELLED, .reason = WITHDRAWN};
@@ -147,9 +152,8 @@ bool intake_shows(const struct request_row *row, struct str agent, struct str se
 
 static void answer_as(const struct judged_request *entry, struct str request_id)
 {
-    struct request_id *out = entry->submission->answered_as;
-    if (out)
-        snprintf(out->text, sizeof out->text, "%.*s", STR_ARG(request_id));
+    if (entry->submission->answer)
+        entry->submission->answer->request_id = request_id;
 }
 
 static bool admit(struct batch *batch, struct judged_request *entry, struct deferred_step *later,
@@ -341,6 +345,28 @@ static bool bring_up_to_date(struct txn *txn, struct judged_batch *judged, struc
                         judged, err);
 }
 
+/* Of a request that is over the quota, only its name, its tool and its size are stored. */
+static bool apply_quota(const struct service *service, struct txn *txn,
+                        struct judged_request *entry, struct error *err)
+{
+    const struct submission *whole = entry->submission;
+    const size_t size = raw_message_stored_size(&whole->raw);
+    if (quota_take(service->quota, whole->agent->name, size, err))
+        return true;
+    if (err->kind != ERR_INVALID ||
+        !arena_copy(&txn->arena, str_from(err->text), &entry->refusal, err))
+        return false;
+    struct submission *bare = ARENA_NEW(&txn->arena, struct submission, 1, err);
+    if (!bare)
+        return false;
+    *bare = *whole;
+    raw_message_omit_body(&bare->raw);
+    entry->submission = bare;
+    entry->sensitive = STR("");
+    entry->decision = (struct decision){.action = entry->decision.action, .reason = entry->refusal};
+    return true;
+}
+
 static bool has_cancellation(const struct judged_batch *judged)
 {
     for (size_t i = 0; i < judged->count; i++)
@@ -360,6 +386,9 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
         return false;
 
     struct judged_request *entries = judged.entries;
+    for (size_t i = 0; i < count; i++)
+        if (!apply_quota(service, txn, &entries[i], err))
+            return false;
     if (!find_frozen(&batch, entries, count, err) || !find_related(&batch, entries, count, err))
         return false;
     for (size_t i = 0; i < count; i++)

@@ -9,8 +9,10 @@
 #include "warden/runtime/service.h"
 #include "warden/store/requests.h"
 
-struct request_id {
-    char text[REQUEST_ID_BYTES + 1];
+/* Both are valid until the transaction ends. */
+struct intake_answer {
+    struct str request_id;           /* that the answer bears */
+    const struct request_row *added; /* NULL unless the submission has made a row */
 };
 
 struct submission {
@@ -18,9 +20,9 @@ struct submission {
     struct str session; /* the only one that the sender may act in; empty for any */
     bool in_cell;       /* the sender has proved that it is in one */
     struct raw_message raw;
-    struct derived_id derived_id;   /* the same whenever this very message is delivered */
-    bool replayable;                /* others could send it again, so it needs an id and a time */
-    struct request_id *answered_as; /* if not NULL, receives the id that its answer bears */
+    struct derived_id derived_id; /* the same whenever this very message is delivered */
+    bool replayable;              /* others could send it again, so it needs an id and a time */
+    struct intake_answer *answer; /* may be NULL */
 };
 
 /* Submissions that have been judged, and are still to be recorded. */

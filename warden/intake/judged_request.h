@@ -10,6 +10,7 @@ struct judged_request {
     bool well_formed;
     struct decision decision; /* `invalid` if it is not well formed. It may yet need its `lookup` */
     struct str sensitive;     /* see warden/policy/sensitive.h */
+    struct str refusal;       /* not empty: why its quota has no room for it */
     struct digest fingerprint;
     struct request_name name;    /* with the derived id, if it brought no request_id */
     struct received_event event; /* of the row that it adds, if it does */

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "warden/intake/intake.h"
 #include "warden/policy/sensitive.h"
+#include "warden/runtime/quota.h"
 
 /* An agent that signs has no topic as a rule; if it has, we want to know of it. The topic of an
  * agent that the rules lack is left alone until they have it. */
@@ -125,6 +126,18 @@ static bool prepare(const struct service *service, struct consumer_batch *batch,
     return intake_judge(arena, rules, submissions, proved, clock_now(), &prepared->judged, err);
 }
 
+/* All forgeries share one quota. */
+static bool record_forgery(const struct service *service, struct txn *txn,
+                           const struct forgery *forgery, struct error *err)
+{
+    struct raw_message raw = *forgery->raw;
+    struct error no_room = {0};
+    if (!quota_take(service->quota, STR(""), raw_message_stored_size(&raw), &no_room))
+        raw_message_omit_body(&raw);
+    const struct audit_subject subject = {.sensitive = forgery->sensitive};
+    return raw_message_forged(txn, &raw, subject, forgery->reason, err);
+}
+
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err)
 {
@@ -136,12 +149,9 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
         return false;
     prepared = batch->prepared;
 
-    for (size_t i = 0; i < prepared->forgery_count; i++) {
-        const struct forgery *forgery = &prepared->forgeries[i];
-        const struct audit_subject subject = {.sensitive = forgery->sensitive};
-        if (!raw_message_forged(txn, forgery->raw, subject, forgery->reason, err))
+    for (size_t i = 0; i < prepared->forgery_count; i++)
+        if (!record_forgery(service, txn, &prepared->forgeries[i], err))
             return false;
-    }
     struct judged_batch judged = prepared->judged;
     judged.optimistic = batch->optimistic;
     return intake_record(service, txn, judged, err);

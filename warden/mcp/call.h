@@ -6,42 +6,52 @@
  * to any warden. Where delivery is in doubt it did not happen: an old result is then given again,
  * which is better than a second run.
  *
+ * A call never blocks. Whoever carries it calls mcp_call_advance() again and again.
+ *
  * Memory:  a call lives in the caller's arena.
  */
 #pragma once
-#include "warden/intake/http_intake.h"
+#include "warden/intake/agent_call.h"
 #include "warden/mcp/rpc.h"
 
 struct mcp_caller {
     const struct service *service;
     struct arena *arena;
-    struct str token; /* is checked again while a call waits */
-    struct bearer bearer;
+    struct bearer *bearer;
+    const struct rules *rules;
     struct str session; /* of its requests; may be empty */
     struct str client;  /* the Mcp-Session-Id, within which JSON-RPC ids are unique; or empty */
-    struct str peer;    /* its address, followed by a NUL */
+    struct str peer;    /* its address */
     int socket;
+    struct waker waker;
 };
 
 struct mcp_call;
 
-/* Submits the request, or joins it. ERR_INVALID if `params` is malformed. */
-MUST_CHECK bool mcp_call_start(const struct mcp_caller *caller, const struct rpc *rpc,
-                               struct mcp_call **out, struct error *err);
-/* Whether it is time for the answer: there is a result, or the call has waited long enough. */
-bool mcp_call_is_due(const struct mcp_call *call);
-/* Returns when it is due, and else after a few seconds. */
-void mcp_call_wait(struct mcp_call *call);
+/* To submit the request, or join it. ERR_INVALID if `params` is malformed. */
+MUST_CHECK bool mcp_call_new(const struct mcp_caller *caller, const struct rpc *rpc,
+                             struct mcp_call **out, struct error *err);
+/* To withdraw the request that the caller's call `id` waits for, unless a later call has joined.
+ * It has no answer, and needs no end. */
+MUST_CHECK bool mcp_call_new_cancel(const struct mcp_caller *caller, const struct json *id,
+                                    struct mcp_call **out, struct error *err);
+
+enum mcp_call_state {
+    MCP_CALL_BUSY,    /* go on once the waker is called */
+    MCP_CALL_WAITING, /* there is no result yet. This comes every few seconds, for a keep-alive */
+    MCP_CALL_DUE,     /* there is a result, or the call has waited long enough: put the answer */
+    MCP_CALL_REFUSED, /* it could not begin: see mcp_call_refusal() */
+    MCP_CALL_OVER,
+};
+enum mcp_call_state mcp_call_advance(struct mcp_call *call);
+const struct agent_call *mcp_call_refusal(const struct mcp_call *call);
+/* It will be due with whatever it finds. */
+void mcp_call_hurry(struct mcp_call *call);
+
 bool mcp_call_wants_progress(const struct mcp_call *call);
 /* Each adds one message. */
 void mcp_call_put_progress(struct mcp_call *call, struct buf *out);
 void mcp_call_put_answer(struct mcp_call *call, struct buf *out);
-/* Has to follow every start. `sent`: all of the answer was written. May take a few seconds. */
+/* Has to come once the client has gone or has the answer, while the call is not busy. Then advance
+ * it until it is over, which may take a few seconds. `sent`: all of the answer was written. */
 void mcp_call_end(struct mcp_call *call, bool sent);
-
-/* Withdraws the request that the caller's call `id` waits for, unless a later call has joined. */
-MUST_CHECK bool mcp_call_cancel(const struct mcp_caller *caller, const struct json *id,
-                                struct error *err);
-
-/* The longest that a call waits, in ms. */
-int64_t mcp_call_max_wait_ms(const struct config *config);

@@ -118,8 +118,9 @@ static void put_handshake(struct doc out, const struct rpc *rpc)
 static bool put_tools(struct doc out, const struct mcp_caller *caller, struct error *err)
 {
     const struct doc tools = doc_array(out, "tools");
-    if (!catalog_put(caller->arena, tools, caller->bearer.rules, caller->bearer.agent,
-                     caller->session, CATALOG_MCP, err))
+    if (!catalog_put(caller->arena, tools, caller->rules,
+                     rules_agent(caller->rules, caller->bearer->name), caller->session, CATALOG_MCP,
+                     err))
         return false;
     doc_raw(tools, NULL, STR(RESULT_TOOL));
     return true;
@@ -135,11 +136,9 @@ static bool answer_request(const struct mcp_caller *caller, const struct rpc *rp
         return refuse(answer, rpc->stateless ? NOT_FOUND : OK, rpc, RPC_NO_METHOD,
                       "Method not found: warden offers tools alone");
     if (str_is(rpc->method, "tools/call")) {
-        if (mcp_call_start(caller, rpc, &answer->call, err))
-            return true;
-        answer->call = NULL;
-        return err->kind == ERR_INVALID &&
-               refuse(answer, malformed, rpc, RPC_INVALID_PARAMS, err->text);
+        return mcp_call_new(caller, rpc, &answer->call, err) ||
+               (err->kind == ERR_INVALID &&
+                refuse(answer, malformed, rpc, RPC_INVALID_PARAMS, err->text));
     }
     if (json_get_string(rpc->params, "cursor").len)
         return refuse(answer, malformed, rpc, RPC_INVALID_PARAMS, "the list has only one page");
@@ -171,7 +170,7 @@ bool mcp_server_answer(const struct mcp_caller *caller, const struct mcp_headers
     if (!rpc.id) {
         const struct json *cancelled = rpc_cancelled_id(&rpc);
         answer->status = ACCEPTED;
-        return !cancelled || mcp_call_cancel(caller, cancelled, err);
+        return !cancelled || mcp_call_new_cancel(caller, cancelled, &answer->cancel, err);
     }
     answer->status = OK;
     return refuse_envelope(headers, &rpc, answer) || answer_request(caller, &rpc, answer, err);

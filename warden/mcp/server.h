@@ -14,10 +14,11 @@ struct mcp_headers {
 };
 
 struct mcp_answer {
-    unsigned status;       /* of HTTP */
-    struct buf *body;      /* set by the caller. Stays empty for a notification, and for a call */
-    bool initialized;      /* the client needs an Mcp-Session-Id */
-    struct mcp_call *call; /* has been started, and gives the answer */
+    unsigned status;         /* of HTTP */
+    struct buf *body;        /* set by the caller. Stays empty for a notification, and for a call */
+    bool initialized;        /* the client needs an Mcp-Session-Id */
+    struct mcp_call *call;   /* is to be advanced, and gives the answer */
+    struct mcp_call *cancel; /* is to be advanced before the status is sent */
 };
 
 /* A bad message is an answer, not an error. */

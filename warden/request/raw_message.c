@@ -15,9 +15,22 @@ static void put_bytes(struct buf *out, struct str bytes)
     buf_add_byte(out, '"');
 }
 
+size_t raw_message_stored_size(const struct raw_message *arrival)
+{
+    return arrival->body.len <= REQUEST_MAX_BYTES ? arrival->body.len : START_BYTES;
+}
+
+void raw_message_omit_body(struct raw_message *arrival)
+{
+    arrival->omitted = arrival->body.len;
+    arrival->body = STR("");
+}
+
 void raw_message_put_members(struct buf *out, const struct raw_message *arrival)
 {
     json_put_raw(out, "source", arrival->source);
+    if (arrival->omitted)
+        json_put_int(out, "bytes", (int64_t)arrival->omitted);
     if (arrival->body.len <= REQUEST_MAX_BYTES) {
         put_bytes(out, arrival->body);
         return;

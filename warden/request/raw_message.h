@@ -5,7 +5,12 @@
 struct raw_message {
     struct str source; /* JSON: the door, and the place in it */
     struct str body;   /* hostile */
+    size_t omitted;    /* the size of a body that is not to be stored at all */
 };
+
+/* About how much of the body goes on the record. */
+size_t raw_message_stored_size(const struct raw_message *arrival);
+void raw_message_omit_body(struct raw_message *arrival);
 
 /* Keeps the body whole if it could be a request, and else its size, its digest and its start. */
 void raw_message_put_members(struct buf *out, const struct raw_message *arrival);

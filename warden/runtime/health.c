@@ -1,6 +1,7 @@
 #include "warden/runtime/health.h"
 #include "common/clock.h"
 #include "common/kafka_lag.h"
+#include "warden/runtime/quota.h"
 #include "warden/store/backlog.h"
 #include "warden/store/counters.h"
 
@@ -15,6 +16,7 @@ static struct {
     struct kafka_lag *intake, *outcomes;
     atomic_bool started, rules_are_stale, is_in_group;
     atomic_int failing_batches;
+    atomic_size_t waiting_calls;
 
     /* Anybody may ask for /readyz, so they share one look at Postgres. */
     pthread_mutex_t lock;
@@ -111,6 +113,10 @@ static void put_metrics(void *unused, struct buf *out, const struct readiness *r
     counters_put_metrics(out);
     metric_single(out, "gauge", "warden_rules_stale", health.rules_are_stale,
                   "1 if the last change of the rules was refused, and older ones are in force.");
+    metric_single(out, "gauge", "warden_waiting_calls", (int64_t)health.waiting_calls,
+                  "Calls over HTTP and MCP that wait for a result.");
+    metric_single(out, "gauge", "warden_disk_low", quota_disk_is_low(health.service->quota),
+                  "1 if the database's disk is down to its reserve.");
     if (readiness->parts[PART_POSTGRES].is_there)
         put_backlog(out);
     if (readiness->parts[PART_KAFKA].is_there)
@@ -153,6 +159,11 @@ void health_note_group(bool is_member)
 void health_note_batch(bool is_failing)
 {
     health.failing_batches += is_failing ? 1 : -1;
+}
+
+void health_note_waiting(size_t calls)
+{
+    health.waiting_calls = calls;
 }
 
 unsigned health_put_readiness(struct buf *out)

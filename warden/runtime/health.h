@@ -18,5 +18,6 @@ void health_note_reload(bool worked);
 void health_note_group(bool is_member);
 /* A batch of requests has begun to fail; or, once for each such call, no longer does. */
 void health_note_batch(bool is_failing);
+void health_note_waiting(size_t calls);
 /* See health_server_put_readiness(). */
 unsigned health_put_readiness(struct buf *out);

@@ -11,6 +11,8 @@ struct service {
     struct active_rules *active_rules;
     const struct slack *slack;     /* NULL unless it is set up */
     const struct webhook *webhook; /* the same */
+    struct quota *quota;
+    struct http_intake *http_intake;
     struct long_poll *long_poll;
     struct checkpoint_signer *signer;
 };

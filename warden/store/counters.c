@@ -8,6 +8,14 @@ _Static_assert(COUNTERS_STATUSES == (int)STATUS_NEW, "a count for each final sta
 
 static atomic_int_fast64_t verdicts[COUNTERS_VERDICTS], results[COUNTERS_STATUSES];
 static struct histogram decisions, waits[2];
+static void (*tell_of_end)(void *context, struct str id);
+static void *listener;
+
+void counters_tell_of_ends(void (*tell)(void *context, struct str id), void *context)
+{
+    tell_of_end = tell;
+    listener = context;
+}
 
 void counters_begin(struct txn *txn)
 {
@@ -20,11 +28,11 @@ void counters_verdict(struct txn *txn, enum verdict verdict)
 }
 
 /* The names are copied, since the arena of a request may end before the transaction does. */
-static void keep_for_log(struct txn *txn, const struct request_row *row)
+static void keep_for_commit(struct txn *txn, const struct request_row *row)
 {
     struct txn_counters *counters = &txn->connection->counters;
     struct arena *arena = &txn->arena;
-    struct request_row kept = {.status = row->status};
+    struct request_row kept = {.status = row->status, .is_stored = row->is_stored};
     struct error err = {0};
     if (arena_copy(arena, row->id, &kept.id, &err) &&
         arena_copy(arena, row->request_id, &kept.request_id, &err) &&
@@ -39,8 +47,8 @@ void counters_answer(struct txn *txn, const struct request_row *row)
 {
     if (row->parent.len)
         return;
-    if (log_shows_debug())
-        keep_for_log(txn, row);
+    if (log_shows_debug() || (row->is_stored && status_is_final(row->status)))
+        keep_for_commit(txn, row);
     if (!status_is_final(row->status))
         return;
     struct txn_counters *counters = &txn->connection->counters;
@@ -72,8 +80,13 @@ void counters_commit(struct txn *txn)
         results[i] += counters->results[i];
     for (size_t i = 0; i < ARRAY_LEN(waits); i++)
         histogram_merge(&waits[i], &counters->waits[i]);
-    for (size_t i = 0; i < counters->answer_count; i++)
-        log_answer(&counters->answers[i]);
+    for (size_t i = 0; i < counters->answer_count; i++) {
+        const struct request_row *row = &counters->answers[i];
+        if (tell_of_end && row->is_stored && status_is_final(row->status))
+            tell_of_end(listener, row->id);
+        if (log_shows_debug())
+            log_answer(row);
+    }
 }
 
 void counters_put_metrics(struct buf *out)

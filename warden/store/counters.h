@@ -15,6 +15,10 @@ void counters_answer(struct txn *txn, const struct request_row *row);
 /* All that this process has committed. */
 void counters_put_metrics(struct buf *out);
 
+/* From now on `tell` gets the id of each request that has waited and is now final, after its
+ * commit and in that thread. Set it while no transaction is open. */
+void counters_tell_of_ends(void (*tell)(void *context, struct str id), void *context);
+
 /* The rest is for txn.c. */
 void counters_begin(struct txn *txn);
 void counters_commit(struct txn *txn);

@@ -9,33 +9,46 @@
  * and then to end or to keep the call. Meanwhile it is held by the ticket.
  */
 #pragma once
+#include "warden/policy/request.h"
 #include "warden/store/store.h"
 
-struct mcp_calls_arrival {
+/* What one exchange does to the table, beside handing in or looking at its request. */
+struct mcp_calls_step {
+    enum mcp_calls_kind {
+        /* These three take the ticket if the request is final and the client is connected. */
+        MCP_CALLS_ARRIVE,  /* joins an equal call whose holder had gone, or else is recorded */
+        MCP_CALLS_REJOIN,  /* becomes the holder of the request's call, if it has one */
+        MCP_CALLS_CONFIRM, /* gives the sign of life, if one is owed */
+
+        MCP_CALLS_TAKE,  /* the ticket for `request_id` or, if that is empty, the holder's latest */
+        MCP_CALLS_LEAVE, /* from now on a retry may join */
+        MCP_CALLS_END,   /* the call is settled */
+    } kind;
     struct str call; /* the same for equal calls */
-    struct str holder, agent;
-    int64_t at;        /* the time of its first try */
-    bool is_connected; /* if not, it is not recorded beside an equal call */
+    struct str agent, request_id, holder, ticket;
+    int socket; /* the client's; -1 if it has gone */
+    enum { MCP_CALLS_NO_REQUEST, MCP_CALLS_OPEN, MCP_CALLS_FINAL } found; /* before the finish */
+
+    /* Zero at first, and set here. An arrival that is undecided has to come again, as it is. */
+    enum { MCP_CALLS_UNDECIDED, MCP_CALLS_ADDED, MCP_CALLS_JOINED } arrival;
+    char chosen_id[REQUEST_ID_BYTES + 1]; /* of the call that was joined or taken */
+    bool has_ticket;
+    bool is_connected; /* after the transaction began, whose time is the one recorded */
+    int64_t at;        /* the time of an arrival's first try */
+    bool is_in_doubt;  /* its arrival may have been committed, and so must not be decided again */
 };
 
-/* Replaces *request_id with that of an equal call whose holder had gone when this one came. If
- * there is none, records the call under *request_id. Leaves it empty if that cannot be told yet. */
-MUST_CHECK bool mcp_calls_join(struct txn *txn, const struct mcp_calls_arrival *arrival,
-                               struct str *request_id, struct error *err);
-/* Makes `holder` that of the request's call, if it has one. */
-MUST_CHECK bool mcp_calls_rejoin(struct txn *txn, struct str agent, struct str request_id,
-                                 struct str holder, struct error *err);
-/* The sign of life: the client was still there after `txn` began. Writes nothing unless asked. */
-MUST_CHECK bool mcp_calls_confirm(struct txn *txn, struct str holder, struct str request_id,
-                                  struct error *err);
-/* From now on a retry may join. `is_connected`: the client is still there. */
-MUST_CHECK bool mcp_calls_leave(struct txn *txn, struct str holder, struct str request_id,
-                                bool is_connected, struct error *err);
-/* Takes the holder's call for the id `wanted` or, if that is empty, its latest. *request_id is
- * empty if it holds none. */
-MUST_CHECK bool mcp_calls_take(struct txn *txn, struct str holder, struct str wanted,
-                               struct str ticket, struct str *request_id, struct error *err);
-MUST_CHECK bool mcp_calls_end(struct txn *txn, struct str ticket, struct error *err);
-MUST_CHECK bool mcp_calls_keep(struct txn *txn, struct str ticket, struct error *err);
+/* Whether the request that came with the step is not to be handed in. */
+bool mcp_calls_holds_back(const struct mcp_calls_step *step);
+
+/* The two halves of the steps, around the work on their requests. The first takes a lock for each
+ * agent, which comes before all others. Without steps, neither sends a query. */
+MUST_CHECK bool mcp_calls_begin(struct txn *txn, struct mcp_calls_step *const *steps, size_t count,
+                                struct error *err);
+MUST_CHECK bool mcp_calls_finish(struct txn *txn, struct mcp_calls_step *const *steps, size_t count,
+                                 struct error *err);
+
+/* The holders that owe a sign of life, sorted. */
+MUST_CHECK bool mcp_calls_list_asked(struct txn *txn, struct str_list *out, struct error *err);
 /* Those that nobody came for in a day, nor in the day after their request ended. */
 MUST_CHECK bool mcp_calls_drop_forgotten(struct txn *txn, struct error *err);

@@ -1,5 +1,6 @@
 #include "warden/store/tokens.h"
 #include "common/digest.h"
+#include "warden/policy/names.h"
 #include "warden/store/sql.h"
 
 static struct str kind_name(enum token_kind kind)
@@ -44,16 +45,32 @@ enum token_kind tokens_agent_kind(struct str token)
     return str_starts(token, STR("warden_cell_")) ? TOKEN_CELL : TOKEN_AGENT;
 }
 
-bool tokens_check_agent(struct txn *txn, struct str token, struct str *agent, struct str *session,
-                        struct error *err)
+bool tokens_check_agents(struct txn *txn, struct str_list digests, struct agent_tokens *out,
+                         struct error *err)
 {
+    struct str list = {0};
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err, "SELECT subject, session_id FROM tokens WHERE " IS_LIVE,
-             str_from(digest_of(token).hex), kind_name(tokens_agent_kind(token))))
+    if (!sql_join(txn, digests, &list, err) ||
+        !SQL_OFTEN(txn, &rows, err,
+                   "SELECT found.* FROM unnest(" SQL_LIST(
+                       "$1") ") AS wanted, LATERAL ("
+                             " SELECT digest, subject, session_id, kind FROM tokens"
+                             " WHERE digest = wanted AND expires_at > now() OFFSET 0) AS found"
+                             " WHERE kind IN ($2, $3) ORDER BY digest COLLATE \"C\"",
+                   list, kind_name(TOKEN_AGENT), kind_name(TOKEN_CELL)))
         return false;
-    *agent = rows.count ? sql_text(&rows, 0, 0) : (struct str){0};
-    *session = rows.count ? sql_text(&rows, 0, 1) : (struct str){0};
-    return true;
+    *out = (struct agent_tokens){ARENA_NEW(&txn->arena, struct agent_token_row, rows.count, err),
+                                 rows.count};
+    for (size_t i = 0; out->items && i < rows.count; i++)
+        out->items[i] = (struct agent_token_row){sql_text(&rows, i, 0), sql_text(&rows, i, 1),
+                                                 sql_text(&rows, i, 2)};
+    return out->items;
+}
+
+const struct agent_token_row *tokens_find_agent(const struct agent_tokens *tokens,
+                                                struct str digest)
+{
+    return names_find(digest, tokens->items, tokens->count, sizeof *tokens->items);
 }
 
 bool tokens_use_up(struct txn *txn, enum token_kind kind, struct str token, struct str *subject,

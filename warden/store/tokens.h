@@ -22,9 +22,21 @@ MUST_CHECK bool tokens_tie(struct txn *txn, struct str token, struct str session
                            struct error *err);
 /* TOKEN_CELL or TOKEN_AGENT, by its prefix. A forged prefix makes it an unknown token. */
 enum token_kind tokens_agent_kind(struct str token);
-/* tokens_check() for an agent's, of either kind. *session is empty unless it is tied. */
-MUST_CHECK bool tokens_check_agent(struct txn *txn, struct str token, struct str *agent,
-                                   struct str *session, struct error *err);
+
+/* Agents' tokens of either kind, sorted by digest. */
+struct agent_tokens {
+    struct agent_token_row {
+        struct str digest, agent;
+        struct str session; /* empty unless it is tied */
+    } * items;
+    size_t count;
+};
+/* Those that are live, of the tokens with these SHA-256 digests. */
+MUST_CHECK bool tokens_check_agents(struct txn *txn, struct str_list digests,
+                                    struct agent_tokens *out, struct error *err);
+const struct agent_token_row *tokens_find_agent(const struct agent_tokens *tokens,
+                                                struct str digest);
+
 /* Like tokens_check(), and it ends: of two callers only one gets the subject. */
 MUST_CHECK bool tokens_use_up(struct txn *txn, enum token_kind kind, struct str token,
                               struct str *subject, struct error *err);

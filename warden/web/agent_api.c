@@ -6,16 +6,30 @@
 #include "warden/web/auth.h"
 #include "warden/web/handlers.h"
 
-bool agent_api_guard(struct exchange *x, struct error *err)
+struct api_call {
+    struct agent_call intake;
+    struct long_poll_waiter waiter;
+    int64_t wait_ms;
+};
+
+static struct api_call *new_call(struct exchange *x, struct error *err)
 {
-    struct bearer *bearer = x->bearer = ARENA_NEW(&x->arena, struct bearer, 1, err);
-    if (!bearer || !http_intake_identify(x->service, &x->arena, auth_bearer_token(x), bearer, err))
-        return false;
-    if (bearer->agent)
-        return true;
-    if (bearer->name.len)
-        return exchange_json_error(x, MHD_HTTP_FORBIDDEN,
-                                   "The rules do not have this token's agent.");
+    struct api_call *call = x->state = ARENA_NEW(&x->arena, struct api_call, 1, err);
+    if (call)
+        call->intake =
+            (struct agent_call){.bearer = &x->bearer, .arena = &x->arena, .waker = x->waker};
+    return call;
+}
+
+static bool hand_in(struct exchange *x, handler_fn *next)
+{
+    x->next = next;
+    http_intake_add(x->service->http_intake, &((struct api_call *)x->state)->intake);
+    return true;
+}
+
+static bool ask_for_token(struct exchange *x, struct error *err)
+{
     return auth_ask_for_token(
         x,
         "This needs an agent's token that is neither revoked nor expired, as "
@@ -23,45 +37,112 @@ bool agent_api_guard(struct exchange *x, struct error *err)
         err);
 }
 
-static bool read_wait(struct exchange *x, int64_t *seconds, struct error *err)
+static bool refuse_stranger(struct exchange *x)
 {
-    return exchange_query_int(x, "wait", 0, LONG_POLL_MAX_SECONDS, seconds, err);
+    return exchange_json_error(x, MHD_HTTP_FORBIDDEN, "The rules do not have this token's agent.");
 }
 
-static bool answer(struct exchange *x, struct str request_id, int64_t seconds, struct error *err)
+bool agent_api_refuse(struct exchange *x, const struct agent_call *call, struct error *err)
 {
-    struct request_status status = {0};
-    if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
+    x->reply.header_count = 0;
+    if (call->outcome == AGENT_CALL_BAD_TOKEN)
+        return ask_for_token(x, err);
+    if (call->outcome == AGENT_CALL_NO_AGENT)
+        return refuse_stranger(x);
+    *err = call->failure;
+    return false;
+}
+
+static bool admit(struct exchange *x, struct error *err)
+{
+    const struct api_call *call = x->state;
+    if (call->intake.outcome != AGENT_CALL_DONE)
+        return agent_api_refuse(x, &call->intake, err);
+    x->bearer_is_checked = true;
+    if (!x->rules && !active_rules_borrow(x->service->active_rules, &x->arena, &x->rules, err))
         return false;
-    if (status.result.len && !status.final && seconds) {
-        if (!long_poll_wait(x->service->long_poll, x->bearer->name, status.id, seconds * SECOND_MS,
-                            exchange_socket(x)) &&
-            !exchange_add_header(x, "Retry-After", err, "1"))
-            return false;
-        /* The token may have been revoked meanwhile. */
-        if (!agent_api_guard(x, err))
-            return false;
-        if (x->reply.status)
-            return true;
-        if (!http_intake_look(x->service, &x->arena, x->bearer, request_id, &status, err))
-            return false;
-    }
-    if (!status.result.len)
+    return rules_agent(x->rules, x->bearer.name) || refuse_stranger(x);
+}
+
+bool agent_api_check(struct exchange *x, struct error *err)
+{
+    return new_call(x, err) && hand_in(x, admit);
+}
+
+bool agent_api_guard(struct exchange *x, struct error *err)
+{
+    const struct str token = auth_bearer_token(x);
+    if (token.len == 0)
+        return ask_for_token(x, err);
+    x->bearer =
+        (struct bearer){digest_of(token), .in_cell = tokens_agent_kind(token) == TOKEN_CELL};
+    const struct bearer *last = x->last_bearer;
+    if (!last || !digest_same_secret(str_from(last->token.hex), str_from(x->bearer.token.hex)))
+        return agent_api_check(x, err);
+    if (!arena_copy(&x->arena, last->name, &x->bearer.name, err) ||
+        !arena_copy(&x->arena, last->session, &x->bearer.session, err) ||
+        !active_rules_borrow(x->service->active_rules, &x->arena, &x->rules, err))
+        return false;
+    return rules_agent(x->rules, x->bearer.name) || agent_api_check(x, err);
+}
+
+static bool answer(struct exchange *x, struct error *err);
+
+/* That checks the token too, which may have been revoked meanwhile. */
+static bool look_again(struct exchange *x, struct error *err)
+{
+    (void)err;
+    struct agent_call *intake = &((struct api_call *)x->state)->intake;
+    intake->body = (struct str){0};
+    intake->request_id = intake->status.request_id;
+    return hand_in(x, answer);
+}
+
+static bool answer(struct exchange *x, struct error *err)
+{
+    struct api_call *call = x->state;
+    const struct request_status *status = &call->intake.status;
+    if (call->intake.outcome != AGENT_CALL_DONE)
+        return agent_api_refuse(x, &call->intake, err);
+    if (!status->result.len)
         return exchange_json_error(x, MHD_HTTP_NOT_FOUND,
                                    "You have no request with this request_id.");
-    buf_add(exchange_reply(x, status.final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
-            status.result);
-    return true;
+    const bool would_wait = !status->final && call->wait_ms;
+    if (would_wait && !x->is_crowded) {
+        const int64_t now = clock_monotonic_ms();
+        call->waiter = (struct long_poll_waiter){.id = status->id,
+                                                 .since = now,
+                                                 .until = now + TAKE_LEAVING(call->wait_ms, 0),
+                                                 .socket = exchange_socket(x),
+                                                 .waker = x->waker};
+        x->next = look_again;
+        long_poll_wait(x->service->long_poll, &call->waiter);
+        return true;
+    }
+    buf_add(exchange_reply(x, status->final ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED, MEDIA_JSON),
+            status->result);
+    return !would_wait || exchange_add_header(x, "Retry-After", err, "1");
+}
+
+/* NULL if it fails. */
+static struct agent_call *begin_call(struct exchange *x, struct error *err)
+{
+    int64_t seconds = 0;
+    struct api_call *call = NULL;
+    if (!exchange_query_int(x, "wait", 0, LONG_POLL_MAX_SECONDS, &seconds, err) ||
+        !(call = new_call(x, err)) ||
+        !arena_copy(&x->arena, str_from(exchange_peer(x).address), &call->intake.peer, err))
+        return NULL;
+    call->wait_ms = seconds * SECOND_MS;
+    return &call->intake;
 }
 
 bool agent_api_submit(struct exchange *x, struct error *err)
 {
-    int64_t seconds = 0;
-    struct request_id id;
-    return read_wait(x, &seconds, err) &&
-           http_intake_submit(x->service, x->bearer, exchange_peer(x).address, STR(""), x->body,
-                              &id, err) &&
-           answer(x, str_from(id.text), seconds, err);
+    struct agent_call *call = begin_call(x, err);
+    if (call)
+        call->body = x->body.ptr ? x->body : STR("");
+    return call && hand_in(x, answer);
 }
 
 static bool check_id(struct str id, struct error *err)
@@ -72,24 +153,21 @@ static bool check_id(struct str id, struct error *err)
 
 bool agent_api_fetch(struct exchange *x, struct error *err)
 {
-    int64_t seconds = 0;
-    return check_id(x->path_arg, err) && read_wait(x, &seconds, err) &&
-           answer(x, x->path_arg, seconds, err);
+    struct agent_call *call = check_id(x->path_arg, err) ? begin_call(x, err) : NULL;
+    if (call)
+        call->request_id = x->path_arg;
+    return call && hand_in(x, answer);
 }
 
 bool agent_api_cancel(struct exchange *x, struct error *err)
 {
-    int64_t seconds = 0;
-    struct request_id id;
-    return check_id(x->path_arg, err) && read_wait(x, &seconds, err) &&
-           http_intake_cancel(x->service, x->bearer, exchange_peer(x).address, STR(""), x->path_arg,
-                              &id, err) &&
-           answer(x, str_from(id.text), seconds, err);
+    struct agent_call *call = check_id(x->path_arg, err) ? begin_call(x, err) : NULL;
+    return call && agent_call_cancel(call, x->path_arg, err) && hand_in(x, answer);
 }
 
 bool agent_api_session(struct exchange *x, struct str *out, struct error *err)
 {
-    const struct str tied = x->bearer->session;
+    const struct str tied = x->bearer.session;
     if (!exchange_query(x, "session", out, err))
         return false;
     if (!out->ptr)
@@ -109,5 +187,6 @@ bool agent_api_list_tools(struct exchange *x, struct error *err)
         !agent_api_session(x, &session, err))
         return false;
     const struct doc tools = doc_array(exchange_reply_json(x, MHD_HTTP_OK), "tools");
-    return catalog_put(&x->arena, tools, x->bearer->rules, x->bearer->agent, session, format, err);
+    return catalog_put(&x->arena, tools, x->rules, rules_agent(x->rules, x->bearer.name), session,
+                       format, err);
 }

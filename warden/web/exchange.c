@@ -44,8 +44,6 @@ void exchange_free(struct exchange *x)
 {
     if (!x)
         return;
-    if (x->reply.stream.end)
-        x->reply.stream.end(x->reply.stream.context, x->reply.sent);
     txn_end(&x->account_txn);
     buf_release(&x->reply.body);
     doc_release(&x->reply.json);
@@ -201,32 +199,8 @@ bool exchange_json_error(struct exchange *x, unsigned status, const char *text)
     return true;
 }
 
-static ssize_t read_stream(void *context, uint64_t position, char *room, size_t size)
-{
-    (void)position;
-    struct exchange *x = context;
-    struct reply_stream *stream = &x->reply.stream;
-    if (x->reply.taken == x->reply.body.len) {
-        if (!stream->more) {
-            x->reply.sent = true; /* a client that has all it needs may not wait for the end */
-            return MHD_CONTENT_READER_END_OF_STREAM;
-        }
-        buf_clear(&x->reply.body);
-        x->reply.taken = 0;
-        if (!stream->more(stream->context, &x->reply.body))
-            stream->more = NULL;
-    }
-    struct str body = {0};
-    struct error ignored = {0};
-    if (!buf_finish(&x->reply.body, &body, &ignored) || body.len == 0)
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    const struct str piece = str_slice(body, x->reply.taken, x->reply.taken + size);
-    memcpy(room, piece.ptr, piece.len);
-    x->reply.taken += piece.len;
-    return (ssize_t)piece.len;
-}
-
-bool exchange_send(struct exchange *x, struct error *err)
+bool exchange_send(struct exchange *x, MHD_ContentReaderCallback read_stream, void *context,
+                   struct error *err)
 {
     REQUIRE(x->reply.status != 0);
     if (x->reply.is_json)
@@ -237,8 +211,9 @@ bool exchange_send(struct exchange *x, struct error *err)
         return false;
     CLEANUP(MHD_destroy_responsep)
     struct MHD_Response *response =
-        x->reply.stream.more
-            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 32 * KIB, read_stream, x, NULL)
+        x->reply.more
+            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 4 * KIB, read_stream, context,
+                                                NULL)
             : MHD_create_response_from_buffer(body.len, (void *)body.ptr, MHD_RESPMEM_PERSISTENT);
 
     /* libmicrohttpd refuses a value that holds a line end. */

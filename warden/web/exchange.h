@@ -2,12 +2,14 @@
  *
  * Trust:   all of the request is hostile. Only `account` and `bearer` have been checked.
  * Memory:  everything lives until the reply has been sent.
- * Threads: an exchange has a thread to itself, so a handler may block. One that waits for long
- *          uses program_pause(), and holds no transaction meanwhile.
+ * Threads: one at a time. A handler has a worker to itself and may block, but not for long, since
+ *          workers are few. To wait, it sets `next` and has `waker` called. That step runs on the
+ *          server's one loop and must not block, and nor may the handler of a quick route
+ * (routes.h).
  */
 #pragma once
 #include "common/document.h"
-#include "warden/runtime/service.h"
+#include "warden/intake/agent_call.h"
 #include "warden/store/accounts.h"
 #include "warden/web/peer.h"
 
@@ -21,21 +23,20 @@
 #define MEDIA_JSON "application/json"
 #define MEDIA_HTML "text/html; charset=utf-8"
 
-/* For a reply that takes time, or whose maker has to know whether it left. */
-struct reply_stream {
-    void *context;
-    /* If not NULL, is called whenever the body so far has been written. Adds the next piece, and
-     * may block. False with the last. */
-    bool (*more)(void *context, struct buf *piece);
-    int64_t ms; /* how long all of that may take */
-    /* If not NULL, is called at the end. `sent`: the whole reply was written. */
-    void (*end)(void *context, bool sent);
-};
+struct exchange;
+
+/* Makes the reply, or fails: ERR_INVALID is told to the caller with 400, others are logged. */
+typedef bool handler_fn(struct exchange *x, struct error *err);
 
 struct exchange {
     const struct service *service;
-    struct MHD_Connection *connection;
+    struct MHD_Connection *connection; /* NULL in `reply.end`, and with it all that was sent */
     struct arena arena;
+
+    handler_fn *next; /* goes on once `waker` has been called */
+    struct waker waker;
+    void *state;     /* from one step to the next */
+    bool is_crowded; /* its caller holds so many connections that it should not wait for a result */
 
     const char *method;
     struct str target;      /* path and query, as sent */
@@ -47,7 +48,13 @@ struct exchange {
     struct str sso_name;           /* whom a proxy has signed in; empty if it named nobody */
     struct str form_secret;        /* see session.h */
     struct txn account_txn;        /* committed; it holds the account's memory */
-    struct bearer *bearer;         /* on a route for agents */
+
+    /* On a route for agents. On a quick one the token may have been checked only for an
+     * earlier request of the connection: act through http_intake.h, which checks it again. */
+    struct bearer bearer;
+    bool bearer_is_checked;
+    const struct rules *rules;  /* which have its agent */
+    struct bearer *last_bearer; /* of the connection, in memory of its own; or NULL */
 
     struct {
         unsigned status;
@@ -60,9 +67,12 @@ struct exchange {
             struct str value;
         } * headers;
         size_t header_count;
-        struct reply_stream stream;
-        size_t taken; /* of the body, by libmicrohttpd */
-        bool sent;
+        /* If not NULL, runs on the loop once the body so far has been written. It adds the next
+         * piece, and sets this again unless that is the last. */
+        handler_fn *more;
+        handler_fn *end; /* if not NULL, runs on the loop at the very end */
+        size_t taken;    /* of the body, by libmicrohttpd */
+        bool sent;       /* the whole reply was written */
     } reply;
 };
 
@@ -103,5 +113,7 @@ MUST_CHECK bool exchange_redirect(struct exchange *x, struct str target, struct 
 /* Replies {"error": text}. Yields true, since the handler has then done its work. */
 bool exchange_json_error(struct exchange *x, unsigned status, const char *text);
 
-/* Hands the reply to libmicrohttpd. Every reply leaves through here. */
-MUST_CHECK bool exchange_send(struct exchange *x, struct error *err);
+/* Hands the reply to libmicrohttpd, with the reader for one that has `more`. Every reply leaves
+ * through here. */
+MUST_CHECK bool exchange_send(struct exchange *x, MHD_ContentReaderCallback read_stream,
+                              void *context, struct error *err);

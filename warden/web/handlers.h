@@ -2,9 +2,6 @@
 #pragma once
 #include "warden/web/request_view.h"
 
-/* Makes the reply, or fails: ERR_INVALID is told to the caller with 400, others are logged. */
-typedef bool handler_fn(struct exchange *x, struct error *err);
-
 handler_fn agent_api_guard; /* admits an agent's token alone */
 handler_fn mcp_guard;       /* an agent's token, and no foreign page */
 handler_fn slack_guard;     /* what Slack has signed */
@@ -26,6 +23,11 @@ handler_fn audit_pages_search, audit_pages_story;
 handler_fn grant_pages_list, grant_pages_revoke;
 handler_fn overview_show;
 
+/* Checks the bearer's token. If that fails, a refusal replaces the reply. */
+handler_fn agent_api_check;
+/* Replies to a call that was not done, or fails as it has. */
+MUST_CHECK bool agent_api_refuse(struct exchange *x, const struct agent_call *call,
+                                 struct error *err);
 /* The session that the token is tied to, or that the query names. May be empty. */
 MUST_CHECK bool agent_api_session(struct exchange *x, struct str *out, struct error *err);
 /* For a request's page: `grant_offer` or, once the query has the terms, `grant_draft`. Neither if

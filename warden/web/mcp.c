@@ -24,40 +24,61 @@ static void put_keepalive(struct mcp_call *call, struct buf *out)
     buf_add_text(out, "\n\n");
 }
 
-static bool next_event(void *call, struct buf *out)
+static bool next_event(struct exchange *x, struct error *err)
 {
-    mcp_call_wait(call);
-    if (!mcp_call_is_due(call)) {
-        put_keepalive(call, out);
-        return true;
+    (void)err;
+    struct mcp_call *call = x->state;
+    const enum mcp_call_state state = mcp_call_advance(call);
+    if (state == MCP_CALL_BUSY) {
+        x->next = next_event;
+    } else if (state == MCP_CALL_WAITING) {
+        put_keepalive(call, &x->reply.body);
+        x->reply.more = next_event;
+    } else {
+        buf_add_text(&x->reply.body, "event: message\ndata: ");
+        mcp_call_put_answer(call, &x->reply.body);
+        buf_add_text(&x->reply.body, "\n\n");
     }
-    buf_add_text(out, "event: message\ndata: ");
-    mcp_call_put_answer(call, out);
-    buf_add_text(out, "\n\n");
-    return false;
-}
-
-static void end_call(void *call, bool sent)
-{
-    mcp_call_end(call, sent);
-}
-
-static bool answer_call(struct exchange *x, struct mcp_call *call, struct error *err)
-{
-    const struct str accepted = exchange_header(x, "Accept");
-    x->reply.stream = (struct reply_stream){.context = call, .end = end_call};
-    if (!mcp_call_is_due(call) && str_find(accepted, STR(MEDIA_EVENTS)) < accepted.len) {
-        if (!exchange_add_header(x, "X-Accel-Buffering", err, "no"))
-            return false;
-        put_keepalive(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
-        x->reply.stream.more = next_event;
-        x->reply.stream.ms = mcp_call_max_wait_ms(x->service->config);
-        return true;
-    }
-    while (!mcp_call_is_due(call))
-        mcp_call_wait(call);
-    mcp_call_put_answer(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON));
     return true;
+}
+
+/* For a cancellation, and for a call that has ended. */
+static bool see_through(struct exchange *x, struct error *err)
+{
+    const enum mcp_call_state state = mcp_call_advance(x->state);
+    if (state == MCP_CALL_BUSY)
+        x->next = see_through;
+    return state != MCP_CALL_REFUSED || agent_api_refuse(x, mcp_call_refusal(x->state), err);
+}
+
+static bool end_call(struct exchange *x, struct error *err)
+{
+    mcp_call_end(x->state, x->reply.sent);
+    return see_through(x, err);
+}
+
+static bool answer_call(struct exchange *x, struct error *err)
+{
+    struct mcp_call *call = x->state;
+    if (x->is_crowded)
+        mcp_call_hurry(call);
+    enum mcp_call_state state = mcp_call_advance(call);
+    if (state == MCP_CALL_WAITING) {
+        const struct str accepted = exchange_header(x, "Accept");
+        if (str_find(accepted, STR(MEDIA_EVENTS)) < accepted.len) {
+            if (!exchange_add_header(x, "X-Accel-Buffering", err, "no"))
+                return false;
+            put_keepalive(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_EVENTS));
+            x->reply.more = next_event;
+            return true;
+        }
+        state = mcp_call_advance(call);
+    }
+    if (state == MCP_CALL_BUSY)
+        x->next = answer_call;
+    else if (state == MCP_CALL_DUE)
+        mcp_call_put_answer(call, exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON));
+    return state != MCP_CALL_REFUSED || agent_api_refuse(x, mcp_call_refusal(call), err);
 }
 
 bool mcp_post(struct exchange *x, struct error *err)
@@ -65,10 +86,11 @@ bool mcp_post(struct exchange *x, struct error *err)
     struct mcp_caller caller = {
         .service = x->service,
         .arena = &x->arena,
-        .token = auth_bearer_token(x),
-        .bearer = *x->bearer,
+        .bearer = &x->bearer,
+        .rules = x->rules,
         .client = exchange_header(x, "Mcp-Session-Id"),
         .socket = exchange_socket(x),
+        .waker = x->waker,
     };
     const struct mcp_headers headers = {
         .version = exchange_header(x, "MCP-Protocol-Version"),
@@ -81,8 +103,11 @@ bool mcp_post(struct exchange *x, struct error *err)
         !mcp_server_answer(&caller, &headers, x->body, &answer, err))
         return false;
     x->reply.status = answer.status;
-    if (answer.call)
-        return answer_call(x, answer.call, err);
-    return !answer.initialized ||
-           exchange_add_header(x, "Mcp-Session-Id", err, "%s", digest_random().hex);
+    x->state = answer.call ?: answer.cancel;
+    x->reply.end = answer.call ? end_call : NULL;
+    if (x->state)
+        return (answer.call ? answer_call : see_through)(x, err);
+    return (!answer.initialized ||
+            exchange_add_header(x, "Mcp-Session-Id", err, "%s", digest_random().hex)) &&
+           (x->bearer_is_checked || agent_api_check(x, err));
 }

@@ -134,12 +134,32 @@ const struct route *routes_find(struct exchange *x)
     return NULL;
 }
 
-void routes_answer(const struct route *route, struct exchange *x)
+bool routes_is_agents(const struct route *route)
+{
+    return route->guard == agent_api_guard || route->guard == mcp_guard;
+}
+
+bool routes_is_quick(const struct route *route)
+{
+    static handler_fn *const quick[] = {health_get, agent_api_submit, agent_api_fetch,
+                                        agent_api_cancel, mcp_post};
+    for (size_t i = 0; i < ARRAY_LEN(quick); i++)
+        if (route->handler == quick[i])
+            return true;
+    return false;
+}
+
+void routes_run(handler_fn *step, struct exchange *x)
 {
     struct error err = {0};
-    bool ok = !route->guard || route->guard(x, &err);
-    if (ok && !x->reply.status)
-        ok = route->handler(x, &err);
-    if (!ok)
+    if (!step(x, &err))
         report_failure(x, &err);
+}
+
+void routes_answer(const struct route *route, struct exchange *x)
+{
+    if (route->guard && !routes_is_agents(route))
+        routes_run(route->guard, x);
+    if (!x->reply.status)
+        routes_run(route->handler, x);
 }

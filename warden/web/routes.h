@@ -12,7 +12,13 @@ struct route {
 
 /* Sets x->path_arg. NULL, with a refusal as the reply, if there is no such route. */
 const struct route *routes_find(struct exchange *x);
-/* Always leaves a reply. */
+/* Whether the guard is an agent's. That runs on the loop, before the body is read. */
+bool routes_is_agents(const struct route *route);
+/* Whether the handler never blocks, and so needs no worker if the body is small. */
+bool routes_is_quick(const struct route *route);
+/* Runs one step, and makes a reply of its failure. */
+void routes_run(handler_fn *step, struct exchange *x);
+/* The guard, unless it is an agent's, and then the handler. Leaves a reply, or `x->next`. */
 void routes_answer(const struct route *route, struct exchange *x);
 /* Replies with the sentence: as JSON on the API's paths, and elsewhere as a page. Yields true. */
 bool routes_refuse(struct exchange *x, unsigned status, const char *text);

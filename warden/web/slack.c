@@ -2,6 +2,7 @@
 #include "warden/notify/slack/slack.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "warden/intake/long_poll.h"
 #include "warden/notify/slack/interaction.h"
 #include "warden/web/handlers.h"
 
@@ -32,17 +33,32 @@ bool slack_guard(struct exchange *x, struct error *err)
     return true;
 }
 
+struct click {
+    struct interaction_ticket ticket;
+    struct long_poll_waiter pause;
+};
+
+static bool answer_when_due(struct exchange *x, struct error *err)
+{
+    (void)err;
+    struct click *click = x->state;
+    if (interaction_is_due(x->service, click->ticket)) {
+        exchange_reply(x, MHD_HTTP_OK, "text/plain");
+        return true;
+    }
+    click->pause = (struct long_poll_waiter){
+        .until = clock_monotonic_ms() + 10, .socket = -1, .waker = x->waker};
+    x->next = answer_when_due;
+    long_poll_wait(x->service->long_poll, &click->pause);
+    return true;
+}
+
 bool slack_post_click(struct exchange *x, struct error *err)
 {
     struct str text = {0};
     const struct json *payload = NULL;
-    struct interaction_ticket ticket = {0};
-    if (!exchange_form(x, "payload", &text, err) ||
-        (text.ptr && !json_parse(&x->arena, text, JSON_MESSAGE_DEPTH, &payload, err)) ||
-        !interaction_start(x->service, payload, &ticket, err))
-        return false;
-    while (!interaction_is_due(x->service, ticket))
-        clock_sleep(10);
-    exchange_reply(x, MHD_HTTP_OK, "text/plain");
-    return true;
+    struct click *click = x->state = ARENA_NEW(&x->arena, struct click, 1, err);
+    return click && exchange_form(x, "payload", &text, err) &&
+           (!text.ptr || json_parse(&x->arena, text, JSON_MESSAGE_DEPTH, &payload, err)) &&
+           interaction_start(x->service, payload, &click->ticket, err) && answer_when_due(x, err);
 }

@@ -1,213 +1,91 @@
-/* The life of connections and requests, and their limits. routes.c says what answers them. */
+/* The server's loop, and its start and stop. web_request.c takes each request from there. */
 #include "warden/web/web.h"
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/listener.h"
-#include "common/log.h"
 #include "common/urlencode.h"
-#include "warden/web/routes.h"
-#include "warden/web/timeouts.h"
+#include "warden/web/web_request.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-enum {
-    MAX_CONNECTIONS = 512, /* half of the usual limit on descriptors */
-    REPLY_TIMEOUTS = 4,    /* a reply can be far larger than a request */
-    STOP_WAIT_MS = 5000,
-};
+enum { STOP_WAIT_MS = 5000, STOP_ROUND_MS = 10 };
 
 struct web {
-    const struct service *service;
-    int64_t timeout_ms;
+    struct web_requests requests;
     int socket;
-    struct timeouts *timeouts;
-    /* peer_origin() of each open connection, so that one address cannot take them all. Only for
-     * libmicrohttpd's listening thread, which opens and closes every connection. */
-    struct in6_addr origins[MAX_CONNECTIONS];
-    size_t origin_count;
     struct arena arena; /* holds the certificate and key */
     struct MHD_Daemon *daemon;
-    atomic_int answering;
+    int stop_fd;
+    pthread_t loop;
+    bool has_loop;
 };
 
-/* A request, from its first line until its reply has left. */
-struct web_request {
-    struct exchange *exchange;
-    struct timeout *timeout;
-    const struct route *route; /* once the headers have been accepted */
-    struct buf body;
-    bool answering;
-};
-
-static struct in6_addr origin_of(const struct sockaddr *address)
-{
-    const struct peer peer = peer_of_socket(address);
-    return peer_origin(&peer).bytes;
-}
-
-static void forget_origin(struct web *web, struct in6_addr origin)
-{
-    for (size_t i = 0; i < web->origin_count; i++)
-        if (IN6_ARE_ADDR_EQUAL(&web->origins[i], &origin)) {
-            web->origins[i] = web->origins[--web->origin_count];
-            return;
-        }
-}
-
-/* Proxies and localhost speak for many, and are always admitted. */
-static enum MHD_Result on_accept(void *context, const struct sockaddr *address, socklen_t len)
+static enum MHD_Result on_accept(void *clients, const struct sockaddr *address, socklen_t len)
 {
     (void)len;
-    const struct web *web = context;
-    const struct config *config = web->service->config;
-    const struct peer peer = peer_of_socket(address);
-    if (peer_is_localhost(&peer) || peer_is_among(&peer, config_list(config, "trusted_proxies")))
-        return MHD_YES;
-    const struct in6_addr origin = origin_of(address);
-    int64_t open = 0;
-    for (size_t i = 0; i < web->origin_count; i++)
-        open += IN6_ARE_ADDR_EQUAL(&web->origins[i], &origin);
-    return open < config_number(config, "connections_per_address") ? MHD_YES : MHD_NO;
+    return clients_admit(clients, address) ? MHD_YES : MHD_NO;
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **timeout,
+static void on_connection(void *clients, struct MHD_Connection *connection, void **client,
                           enum MHD_ConnectionNotificationCode event)
 {
-    struct web *web = context;
-    const struct sockaddr *address =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        if (web->origin_count < MAX_CONNECTIONS)
-            web->origins[web->origin_count++] = origin_of(address);
         const int socket =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        *timeout = timeout_add(web->timeouts, socket, web->timeout_ms);
-        if (!*timeout)
+        *client = clients_add(
+            clients, socket,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+        if (!*client)
             shutdown(socket, SHUT_RDWR);
-    } else {
-        forget_origin(web, origin_of(address));
-        if (*timeout)
-            timeout_remove(web->timeouts, *timeout);
+    } else if (*client) {
+        clients_remove(clients, *client);
     }
 }
 
-/* The only place where libmicrohttpd shows the target before decoding it. */
-static void *on_first_line(void *context, const char *target, struct MHD_Connection *connection)
+/* Waits for something to do, and does it. `stop_fd` may be -1. Returns whether that is readable. */
+static bool take_round(struct web *web, int stop_fd, int most_ms)
 {
-    const struct web *web = context;
-    struct timeout *timeout =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    CLEANUP(freep) struct web_request *request = calloc(1, sizeof *request);
-    if (!timeout || !request)
-        return NULL;
-    timeout_reset(timeout, web->timeout_ms);
-    request->timeout = timeout;
-    request->exchange = exchange_new(web->service, connection, target);
-    return request->exchange ? TAKE(request) : NULL;
+    struct pollfd events[] = {
+        {stop_fd, POLLIN, 0},
+        {web->requests.wake_fd, POLLIN, 0},
+        {MHD_get_daemon_info(web->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
+    const int overdue_ms = clients_cut_overdue(&web->requests.clients);
+    int ms = overdue_ms < 0 ? most_ms : MIN(overdue_ms, most_ms);
+    MHD_UNSIGNED_LONG_LONG own_ms = 0;
+    if (MHD_get_timeout(web->daemon, &own_ms) == MHD_YES)
+        ms = (int)MIN(own_ms, (unsigned)ms);
+    poll(events, ARRAY_LEN(events), ms);
+    web_requests_go_on(&web->requests);
+    MHD_run(web->daemon);
+    return events[0].revents;
 }
 
-static void on_completed(void *context, struct MHD_Connection *connection, void **state,
-                         enum MHD_RequestTerminationCode why)
+static void *run_loop(void *argument)
 {
-    (void)connection;
-    struct web *web = context;
-    struct web_request *request = TAKE(*state);
-    if (!request)
-        return;
-    request->exchange->reply.sent |= why == MHD_REQUEST_TERMINATED_COMPLETED_OK;
-    exchange_free(request->exchange);
-    if (request->answering)
-        web->answering--;
-    timeout_reset(request->timeout, web->timeout_ms);
-    buf_wipe(&request->body); /* it may hold a password */
-    free(request);
-}
+    struct web *web = argument;
+    struct web_requests *requests = &web->requests;
+    while (!take_round(web, web->stop_fd, (int)HOUR_MS))
+        continue;
 
-static enum MHD_Result count_lengths(void *count, enum MHD_ValueKind kind, const char *name,
-                                     const char *value)
-{
-    (void)kind, (void)value;
-    if (str_is_caseless(str_from(name), "Content-Length") ||
-        str_is_caseless(str_from(name), "Transfer-Encoding"))
-        ++*(int *)count;
-    return MHD_YES;
-}
-
-/* A proxy in front of us might take such a body to end elsewhere than we do. */
-static bool has_ambiguous_length(const struct exchange *x)
-{
-    int count = 0;
-    MHD_get_connection_values(x->connection, MHD_HEADER_KIND, count_lengths, &count);
-    const struct str encoding = exchange_header(x, "Transfer-Encoding");
-    return count > 1 || (encoding.ptr && !str_is_caseless(encoding, "chunked"));
-}
-
-/* The route, or NULL with a refusal as the reply. */
-static const struct route *accept_headers(struct exchange *x)
-{
-    if (has_ambiguous_length(x)) {
-        routes_refuse(x, MHD_HTTP_BAD_REQUEST, "The length of the body is ambiguous.");
-        return NULL;
+    /* Stopping hangs up, so let the replies leave. It must not meet a suspended connection. */
+    web->socket = MHD_quiesce_daemon(web->daemon);
+    requests->is_closed = true;
+    const int64_t end = clock_monotonic_ms() + STOP_WAIT_MS;
+    while (requests->waiting || (requests->answering && clock_monotonic_ms() < end))
+        take_round(web, -1, STOP_ROUND_MS);
+    MHD_stop_daemon(TAKE(web->daemon));
+    while (requests->count) {
+        poll(&(struct pollfd){requests->wake_fd, POLLIN, 0}, 1, -1);
+        web_requests_go_on(requests);
     }
-    const struct route *route = routes_find(x);
-    int64_t length = 0;
-    const struct str declared = exchange_header(x, "Content-Length");
-    if (route && declared.ptr &&
-        (!str_to_int(str_trim(declared), &length) || (uint64_t)length > route->body_limit)) {
-        routes_refuse(x, MHD_HTTP_CONTENT_TOO_LARGE, "The body of the request is too large.");
-        return NULL;
-    }
-    return route;
-}
-
-static enum MHD_Result send_reply(const struct web *web, struct web_request *request)
-{
-    timeout_reset(request->timeout,
-                  REPLY_TIMEOUTS * web->timeout_ms + request->exchange->reply.stream.ms);
-    struct error err = {0};
-    if (exchange_send(request->exchange, &err))
-        return MHD_YES;
-    log_warning("%s %.*s: %s", request->exchange->method, STR_ARG(request->exchange->path),
-                err.text);
-    return MHD_NO;
-}
-
-/* Called for the headers, for each piece of the body, and at its end. MHD_NO hangs up. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
-                                  const char *method, const char *version, const char *piece,
-                                  size_t *piece_len, void **state)
-{
-    (void)connection, (void)url, (void)version;
-    struct web *web = context;
-    struct web_request *request = *state;
-    if (!request)
-        return MHD_NO;
-    struct exchange *x = request->exchange;
-
-    if (!request->route) {
-        x->method = method;
-        request->route = accept_headers(x);
-        if (!request->route)
-            return send_reply(web, request);
-        request->body = buf_with_limit(request->route->body_limit);
-        return MHD_YES;
-    }
-    if (*piece_len) {
-        buf_add(&request->body, (struct str){piece, TAKE_LEAVING(*piece_len, 0)});
-        return request->body.state == BUF_OK ? MHD_YES : MHD_NO;
-    }
-
-    struct error err = {0};
-    if (request->answering || !buf_finish(&request->body, &x->body, &err))
-        return MHD_NO;
-    timeout_suspend(request->timeout);
-    request->answering = true;
-    web->answering++;
-    routes_answer(request->route, x);
-    return send_reply(web, request);
+    return NULL;
 }
 
 static bool check_proxies(const struct config *config, struct error *err)
@@ -255,27 +133,28 @@ bool web_start(const struct service *service, struct web **out, struct error *er
     CLEANUP(web_stopp) struct web *web = calloc(1, sizeof *web);
     if (!web)
         return fail(err, ERR_RETRY, "no memory for the HTTP server");
-    web->service = service;
-    web->timeout_ms = config_number(service->config, "http_timeout");
+    web->stop_fd = eventfd(0, EFD_CLOEXEC);
     web->socket = -1;
     web->arena = arena_with_limit(8 * MIB);
     struct MHD_OptionItem tls[4] = {{.option = MHD_OPTION_END}};
-    if (!check_proxies(service->config, err) || !load_tls(service->config, &web->arena, tls, err) ||
-        !listener_open("listen", config_text(service->config, "listen"), &web->socket, err) ||
-        !timeouts_start(&web->timeouts, err))
+    if (!web_requests_init(&web->requests, service, err) ||
+        (web->stop_fd < 0 && !fail_errno(err, "eventfd")) || !check_proxies(service->config, err) ||
+        !load_tls(service->config, &web->arena, tls, err) ||
+        !listener_open("listen", config_text(service->config, "listen"), &web->socket, err))
         return false;
 
     const unsigned tls_flag = tls[0].ptr_value ? MHD_USE_TLS : 0;
+    struct clients *clients = &web->requests.clients;
     // clang-format off
     web->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | tls_flag,
-        0, on_accept, web, on_request, web,
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | tls_flag,
+        0, on_accept, clients, web_request_advance, &web->requests,
         MHD_OPTION_ARRAY, tls,
         MHD_OPTION_LISTEN_SOCKET, web->socket,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
-        MHD_OPTION_URI_LOG_CALLBACK, on_first_line, web,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, web,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)clients->limit,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, clients,
+        MHD_OPTION_URI_LOG_CALLBACK, web_request_begin, &web->requests,
+        MHD_OPTION_NOTIFY_COMPLETED, web_request_end, &web->requests,
         MHD_OPTION_END);
     // clang-format on
     if (!web->daemon && tls_flag)
@@ -284,22 +163,26 @@ bool web_start(const struct service *service, struct web **out, struct error *er
                     "files that belong together, and the key must have no passphrase");
     if (!web->daemon)
         return fail_errno(err, "cannot start the HTTP server");
+    errno = pthread_create(&web->loop, NULL, run_loop, web);
+    if (errno)
+        return fail_errno(err, "cannot start a thread");
+    web->has_loop = true;
     *out = TAKE(web);
     return true;
 }
 
 void web_stop(struct web *web)
 {
-    if (web->daemon) {
-        /* Stopping joins the threads, but hangs up first: let the replies leave. */
+    if (web->has_loop) {
+        eventfd_write(web->stop_fd, 1);
+        pthread_join(web->loop, NULL);
+    } else if (web->daemon) {
         web->socket = MHD_quiesce_daemon(web->daemon);
-        const int64_t end = clock_monotonic_ms() + STOP_WAIT_MS;
-        while (web->answering > 0 && clock_monotonic_ms() < end)
-            clock_sleep(10);
         MHD_stop_daemon(web->daemon);
     }
     closep(&web->socket);
-    timeouts_stop(web->timeouts);
+    closep(&web->stop_fd);
+    web_requests_release(&web->requests);
     arena_release(&web->arena);
     free(web);
 }

@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import select
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import pytest
 
 from harness import ROOT, json_lines, wait_for
 from harness.agents import OPENAPI, Agent, request
+from harness.monitor import Monitor
 from harness.programs import PATIENCE
 
 RULES = """
@@ -37,12 +37,20 @@ rules:
   - {id: people, tool: ask, then: ask}
 """
 LONG = 300  # longer than a client's patience, so a wait that is not woken fails the test
-PER_AGENT = 64
+WAITERS = 20
+
+
+def start_monitored(s):
+    monitor = Monitor()
+    warden = s.start_warden({"monitor_listen": monitor.listen})
+    warden.monitor = monitor
+    return warden
 
 
 @pytest.fixture(scope="module")
 def s(module_stack):
-    s = module_stack(RULES, {"lease": "3s"})
+    s = module_stack(RULES, {"lease": "3s"}, wardens=0)
+    start_monitored(s)
     s.approver = Agent(s, s.add_user("approver1"))
     return s
 
@@ -80,13 +88,11 @@ def answer_on(connection):
     return int(head.split()[1]), head, json.loads(body)
 
 
-def fill_with_waiters(exits, client, body, listen=None):
-    """The one call too many is answered at once, which shows that all the others are waiting."""
-    calls = [exits.enter_context(open_wait(client, body, listen)) for _ in range(PER_AGENT + 1)]
-    [turned_away] = select.select(calls, [], [], PATIENCE)[0]
-    calls.remove(turned_away)
-    status, head, result = answer_on(turned_away)
-    assert (status, result["status"]) == (202, "pending") and "Retry-After: 1" in head
+def fill_with_waiters(exits, client, body, warden):
+    listen = warden.url.removeprefix("http://")
+    warden.monitor.wait_for_metrics({"warden_waiting_calls": 0})
+    calls = [exits.enter_context(open_wait(client, body, listen)) for _ in range(WAITERS)]
+    warden.monitor.wait_for_metrics({"warden_waiting_calls": WAITERS})
     return calls
 
 
@@ -160,21 +166,21 @@ def test_work_under_way_is_pending_with_its_stage_and_can_be_cancelled(stack):
     assert worker.fetch(body["request_id"]).status == worker.submit(body).status == 403
 
 
-def test_waiters_are_capped_hold_up_nobody_and_are_woken_by_another_warden(s):
+def test_waiters_are_woken_by_another_warden_and_by_the_stop(s):
     worker, body = agent(s), asking()
     first = worker.submit(body)
     assert (first.status, first.json) == (202, s.result("worker", body["request_id"], final=False))
-    second = s.start_warden()
+    second = start_monitored(s)
     listen = second.url.removeprefix("http://")
     with ExitStack() as exits:
-        calls = fill_with_waiters(exits, worker, body, listen)
+        calls = fill_with_waiters(exits, worker, body, second)
         other, others_body = agent(s, name="other"), asking()
         other.listen = listen
         assert "Retry-After" not in other.submit(others_body, wait=1).headers
         approve(s, body)
         assert {answer_on(call)[2]["status"] for call in calls} == {"allowed"}
 
-        calls = fill_with_waiters(exits, other, others_body)
+        calls = fill_with_waiters(exits, other, others_body, second)
         assert second.stop() == 0
         assert {answer_on(call)[0] for call in calls} == {202}
 
@@ -183,10 +189,10 @@ def test_a_waiter_that_hangs_up_gives_its_place_back(s):
     worker, body = agent(s), asking()
     worker.submit(body)
     with ExitStack() as exits:
-        fill_with_waiters(exits, worker, body)
+        fill_with_waiters(exits, worker, body, s.wardens[0])
         assert s.approver.get("/v1/approvals").json["approvals"]
         assert s.approver.get(f"/v1/approvals/{row_id(s, body)}").json["needs"]
-    wait_for(lambda: "Retry-After" not in worker.fetch(body["request_id"], wait=1).headers)
+    s.wardens[0].monitor.wait_for_metrics({"warden_waiting_calls": 0})
 
 
 def test_only_a_live_token_of_an_agent_is_admitted(s):
@@ -196,7 +202,7 @@ def test_only_a_live_token_of_an_agent_is_admitted(s):
     for client in (Agent(s), Agent(s, "warden_agent_00"), s.approver):
         assert client.submit(body).status == client.fetch(body["request_id"]).status == 401
     with ExitStack() as exits:
-        calls = fill_with_waiters(exits, other, body)
+        calls = fill_with_waiters(exits, other, body, s.wardens[0])
         s.run("agent", "revoke", "other")
         approve(s, body)
         assert {answer_on(call)[0] for call in calls} == {401}
@@ -248,24 +254,3 @@ def test_openapi_lists_the_routes_that_the_server_has():
         for path, methods in OPENAPI["paths"].items()
         for method in methods
     }
-
-
-def test_a_warden_holds_256_waiting_calls_of_all_agents(stack):
-    names = [f"agent{n}" for n in range(5)]
-    rules = {
-        "version": 1,
-        "agents": {name: {"auth": "topic", "tools": ["ask"]} for name in names},
-        "tools": {"ask": {"parameters": {"text": {"type": "string"}}}},
-        "rules": [{"id": "people", "tool": "ask", "then": "ask"}],
-    }
-    s = stack(rules, {"connections_per_address": 400}, executors=0)
-    s.add_user("approver1")
-    *four, fifth = (agent(s, name=name) for name in names)
-    with ExitStack() as exits:
-        for client in four:
-            assert "Retry-After" not in fifth.submit(asking(), wait=1).headers
-            body = asking()
-            assert client.submit(body).status == 202
-            fill_with_waiters(exits, client, body)
-        turned_away = fifth.submit(asking(), wait=LONG)
-        assert turned_away.status == 202 and "Retry-After" in turned_away.headers

@@ -120,7 +120,7 @@ class Stack:
 
     # Servers. Each is a Process, with stop(), kill(), signal() and log().
 
-    def start_warden(self, settings=None, wait=True):
+    def start_warden(self, settings=None, wait=True, prefix=()):
         """It listens at self.url unless another warden does. Its own address is its `url`."""
         if not self.wardens:
             self.run("migrate")
@@ -130,7 +130,7 @@ class Stack:
             "listen": f"127.0.0.1:{free_port()}" if taken else self.listen,
             "signing_key": self.key("warden")[0],
         } | (settings or {})
-        warden = self._serve("warden", self.wardens, own)
+        warden = self._serve("warden", self.wardens, own, prefix)
         warden.url = f"http://{own['listen']}"
         if wait:
             warden.wait_until(lambda: healthy(own["listen"]), "/healthz answers")

@@ -16,12 +16,14 @@ def stored(s):
 
 
 def stored_before(s, agent):
-    earlier = "SELECT count(*) FROM requests WHERE seq < (SELECT seq FROM requests WHERE agent = %s)"
+    earlier = (
+        "SELECT count(*) FROM requests WHERE seq < (SELECT seq FROM requests WHERE agent = %s)"
+    )
     return s.sql(earlier, agent)[0]["count"]
 
 
 def repeats(s):
-    return s.sql("SELECT FROM audit_events WHERE kind = 'request.repeated'")
+    return s.sql("SELECT 1 FROM audit_events WHERE kind = 'request.repeated'")
 
 
 @pytest.mark.parametrize(("count", "size"), [(12_000, 1), (280, 200_000)])

@@ -16,7 +16,7 @@ def topics(s):
 
 
 def nothing_is_unsent(s):
-    return not s.sql("SELECT FROM outbox")
+    return not s.sql("SELECT 1 FROM outbox")
 
 
 def test_an_agent_with_only_a_token_needs_no_topics(stack):

@@ -147,9 +147,8 @@ def test_an_audit_query_has_its_limits(s):
     assert [api.get(f"/v1/audit/events?{query}").status for query in queries] == [200, 400] * 2
 
 
-@pytest.mark.parametrize(("setting", "limit"), [("listen", 512), ("monitor_listen", 32)])
-def test_a_connection_too_many_is_closed(s, setting, limit):
-    host, port = (s.listen if setting == "listen" else s.monitor.listen).split(":")
+def test_a_connection_too_many_is_closed(s):
+    (host, port), limit = s.monitor.listen.split(":"), 32
 
     def is_served():
         with socket.create_connection((host, int(port)), PATIENCE) as connection:
