@@ -55,6 +55,18 @@ void digest_add_hex(struct buf *out, struct str bytes)
         sodium_bin2hex(room, 2 * bytes.len + 1, (const unsigned char *)bytes.ptr, bytes.len);
 }
 
+static unsigned digit_value(char digit)
+{
+    return ((unsigned)digit & 0xF) + 9 * ((unsigned)digit >> 6);
+}
+
+void digest_add_unhexed(struct buf *out, struct str hex)
+{
+    char *room = buf_extend(out, hex.len / 2);
+    for (size_t i = 0; room && i < hex.len / 2; i++)
+        room[i] = (char)(digit_value(hex.ptr[2 * i]) << 4 | digit_value(hex.ptr[2 * i + 1]));
+}
+
 void digest_add_base64(struct buf *out, struct str bytes)
 {
     const size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);

@@ -24,6 +24,7 @@ struct digest digest_random(void);
 bool digest_same_secret(struct str a, struct str b);
 
 void digest_add_hex(struct buf *out, struct str bytes);
+void digest_add_unhexed(struct buf *out, struct str hex); /* which we wrote, so it is not checked */
 void digest_add_base64(struct buf *out, struct str bytes); /* standard alphabet, padded */
 /* Appends what padded base64 stands for. Spaces and line ends in it are skipped. */
 MUST_CHECK bool digest_decode_base64(struct str text, struct buf *out);

@@ -1,6 +1,7 @@
 """First pages and stories with 5 million events. Run with pytest -s; see docs/audit.md.
 
-It needs 4 GB of disk for some minutes. EVENTS in the environment sets another size.
+It needs 4 GB of disk for some minutes. EVENTS in the environment sets another size, and
+TOGETHER how many events share a block: 1 for a quiet warden, 128 for one under load.
 """
 
 import os
@@ -13,6 +14,7 @@ from harness.web import Client
 from harness.work import RULES
 
 EVENTS = int(os.environ.get("EVENTS", 5_013_000))  # the last book, which has no summary, is full
+TOGETHER = int(os.environ.get("TOGETHER", 4))
 QUERIES = [
     "events",
     "events?agent=agent3",
@@ -45,7 +47,7 @@ def test_queries(stack):
     client = Client(s, s.add_user("auditor1", role="auditor"))
     s.result("worker", s.ask("worker", "note", {"text": "x"}, request_id="r-oldest"))
     try:
-        trail.fill(s, EVENTS, rare=20_000, gap="1 second")
+        trail.fill(s, EVENTS, rare=20_000, gap="1 second", together=TOGETHER)
         trail.wait_for_summaries(s, timeout=1800)
         backends = (
             "SELECT pid FROM pg_stat_activity WHERE application_name = 'warden' AND datname = %s"
@@ -64,4 +66,4 @@ def test_queries(stack):
             print(f"{statistics.median(times):6.1f} ms {used:6.1f} ms {rows:3} rows  {query}")
     finally:
         s.close()
-        s.sql("DROP TABLE audit_events CASCADE")
+        s.sql("DROP TABLE audit_blocks, audit_index CASCADE")

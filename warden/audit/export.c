@@ -56,7 +56,7 @@ static bool write_event(const struct stored_event *stored, void *context, struct
 bool export_trail(struct txn *txn, struct export *export, struct error *err)
 {
     return audit_scan_chains(txn, write_chain, export, err) &&
-           audit_scan_events(txn, export->through, write_event, export, err);
+           stored_event_each_in(txn, INT64_MIN, export->through, NULL, write_event, export, err);
 }
 
 struct digest export_add_line(const struct digest *before, struct str line)

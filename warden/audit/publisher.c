@@ -5,7 +5,6 @@
 #include "warden/runtime/backoff.h"
 #include "warden/store/audit_topic.h"
 #include "warden/store/audit_watermark.h"
-#include "warden/store/search.h"
 
 enum { PAUSE_MS = 250, BATCH_EVENTS = 5000 };
 #define BATCH_BYTES (4 * MIB)
@@ -79,8 +78,8 @@ static bool publish(struct publisher *p, bool *more, struct error *err)
     struct batch batch = {.topic = p->topic.text,
                           .arena = arena_with_limit(8 * BATCH_BYTES),
                           .line = buf_with_limit(MESSAGE_BYTES)};
-    const struct search_range range = {.after = p->sent, .before = p->watermark + 1};
-    if (!search_each_in(&txn, range, &batch.is_full, add_event, &batch, err))
+    if (!stored_event_each_in(&txn, p->sent + 1, p->watermark, &batch.is_full, add_event, &batch,
+                              err))
         return false;
     p->topic_is_there = kafka_send(p->producer, batch.messages, batch.count, err);
     const int64_t sent = batch.is_full ? batch.last : p->watermark;

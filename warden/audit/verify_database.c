@@ -104,7 +104,7 @@ bool verify_database(struct txn *txn, struct checkpoint_index *index, struct err
 {
     struct verifier verifier = {.index = index};
     return audit_scan_chains(txn, take_chain, &verifier, err) &&
-           audit_scan_events(txn, INT64_MAX, take_event, &verifier, err) &&
+           stored_event_each_in(txn, INT64_MIN, INT64_MAX, NULL, take_event, &verifier, err) &&
            verify_finish(&verifier, err) &&
            audit_scan_conflicts(txn, take_conflict, index->report, err) &&
            check_pruned_rows(txn, index, err) &&

@@ -120,7 +120,7 @@ static bool print_onward(struct listing *listing, struct search_range range, int
         struct event_numbers found = {0};
         if (!txn_begin_snapshot(listing->store, &txn, err) ||
             !search_find(&txn, &listing->filter, &range, (size_t)MIN(limit, PAGE), &found, err) ||
-            !search_each(&txn, found, print_event, &listing->printer, err))
+            !stored_event_each(&txn, found, print_event, &listing->printer, err))
             return false;
         limit -= (int64_t)found.count;
     }
@@ -151,7 +151,7 @@ static bool print_latest(struct listing *listing, struct search_range range, int
     CLEANUP(txn_end) struct txn txn = {0};
     const struct event_numbers numbers = {latest + PAGE - count, (size_t)count};
     return txn_begin_snapshot(listing->store, &txn, err) &&
-           search_each(&txn, numbers, print_event, &listing->printer, err);
+           stored_event_each(&txn, numbers, print_event, &listing->printer, err);
 }
 
 /* An outage is waited out, and then nothing is printed twice. */
@@ -333,7 +333,7 @@ static int run_show(int argc, char **argv)
         putchar('\n');
     }
     if (!print_heading(&printer, &err) ||
-        !search_each(&db.txn, request.events, print_event, &printer, &err))
+        !stored_event_each(&db.txn, request.events, print_event, &printer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
 }

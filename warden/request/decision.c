@@ -96,6 +96,7 @@ bool decision_record(struct txn *txn, struct request_row *row, const struct requ
         counters_verdict(txn, decision->verdict);
         if (!audit_verdict(txn, row, request, decision, err))
             return false;
+        row->action_is_recorded = row->action.len > 0;
     }
     return raise_alert(txn, row, request, decision, err) &&
            agent_state_take_verdict(txn, row, decision, err);

@@ -10,7 +10,7 @@ bool received_event_open(struct txn *txn, struct received_event *received_event,
     json_open(&received_event->payload, NULL, '{');
     json_put_string(&received_event->payload, "request_id", row->request_id);
     raw_message_put_members(&received_event->payload, arrival);
-    return audit_reserve(txn, &received_event->place, err);
+    return audit_reserve(txn, row->id, &received_event->payload, &row->first_event, err);
 }
 
 bool received_event_close(struct txn *txn, struct received_event *received_event, struct str result,
@@ -18,7 +18,6 @@ bool received_event_close(struct txn *txn, struct received_event *received_event
 {
     CLEANUP(buf_release) struct buf payload = received_event->payload;
     struct request_row *row = received_event->row;
-    struct audit_place *place = received_event->place;
     *received_event = (struct received_event){0};
     row->received_event = NULL;
 
@@ -28,7 +27,7 @@ bool received_event_close(struct txn *txn, struct received_event *received_event
         json_put_raw(&payload, "result", result);
     }
     json_close(&payload, '}');
-    return audit_fill(txn, place, "request.received", subject, &payload, err);
+    return audit_fill(txn, row->first_event, "request.received", subject, &payload, err);
 }
 
 bool received_event_is_open(const struct received_event *received_event)

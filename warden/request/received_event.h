@@ -10,7 +10,6 @@
 /* While it is open, the row's `received event` points to it. */
 struct received_event {
     struct request_row *row;
-    struct audit_place *place;
     struct buf payload; /* an object that lacks its closing brace; add members to it */
 };
 

@@ -74,6 +74,7 @@ bool trial_start(const struct service *service, struct txn *txn, struct request_
         .session_id = parent->session_id,
         .tool_name = trial->tool_name,
         .action = trial->action->json,
+        .action_is_recorded = true,
         .digest = str_from(trial->action->digest.hex),
         .sensitive = parent->sensitive,
         .rule = trial->rule,

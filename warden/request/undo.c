@@ -68,6 +68,7 @@ static bool queue_undo(const struct service *service, struct txn *txn,
         .tool_name = applied->tool_name,
         .fingerprint = str_from(action.digest.hex),
         .action = action.json,
+        .action_is_recorded = true,
         .digest = str_from(action.digest.hex),
         .sensitive = applied->sensitive,
         .needs = applied->needs, /* which say who may see it */

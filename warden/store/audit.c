@@ -1,13 +1,14 @@
 #include "warden/store/audit.h"
-#include "warden/model/hash_chain.h"
 #include "warden/model/mask.h"
+#include "warden/store/audit_block.h"
+#include "warden/store/audit_place.h"
 #include "warden/store/connection.h"
 
 #include <limits.h>
 #include <pwd.h>
 #include <unistd.h>
 
-enum { CHAIN_ID_DIGITS = 16, SALT_DIGITS = 32 };
+enum { CHAIN_ID_DIGITS = 16 };
 
 static bool register_chain(struct txn *txn, struct chain_end *end, struct error *err)
 {
@@ -52,19 +53,40 @@ bool audit_withholds_output(const struct request_row *row)
     return row->parent.len && (row->rule.len || row->binds); /* a code check has neither */
 }
 
-struct audit_place {
-    struct event event; /* but for what its chain gives it */
-    struct audit_place *next;
-};
+bool audit_kind_has_content(struct str kind)
+{
+    return str_is_among(kind, "request.received request.decided request.pending request.finished "
+                              "side_job.created");
+}
 
-bool audit_reserve(struct txn *txn, struct audit_place **out, struct error *err)
+bool audit_reserve(struct txn *txn, struct str request, const struct buf *draft,
+                   struct audit_place **out, struct error *err)
 {
     struct audit_places *events = &txn->events;
-    *out = ARENA_NEW(&events->arena, struct audit_place, 1, err);
-    if (!*out)
+    struct audit_place *place = *out = ARENA_NEW(&events->arena, struct audit_place, 1, err);
+    if (!place)
         return false;
-    *(events->last ? &events->last->next : &events->first) = *out;
-    events->last = *out;
+    place->event.request = request;
+    place->draft = draft;
+    *(events->last ? &events->last->next : &events->first) = place;
+    events->last = place;
+    events->unnumbered = events->unnumbered ?: place;
+    return true;
+}
+
+bool audit_number_places(struct txn *txn, struct error *err)
+{
+    int64_t count = 0;
+    for (const struct audit_place *place = txn->events.unnumbered; place; place = place->next)
+        count++;
+    struct rows rows = {0};
+    if (count == 0)
+        return true;
+    if (!SQL_OFTEN(txn, &rows, err, "SELECT take_event_numbers($1)", SQL_INT(count)))
+        return false;
+    int64_t number = sql_int(&rows, 0, 0);
+    for (struct audit_place *place = TAKE(txn->events.unnumbered); place; place = place->next)
+        place->number = number++;
     return true;
 }
 
@@ -111,10 +133,14 @@ bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
     struct str *const borrowed[] = {&event.kind,      &event.request, &event.agent,  &event.actor,
                                     &event.session,   &event.tool,    &event.status, &event.rule,
                                     &event.approvers, &event.masked,  &event.payload};
-    for (size_t i = 0; i < ARRAY_LEN(borrowed); i++)
+    for (size_t i = 0; i < ARRAY_LEN(borrowed); i++) {
+        if (borrowed[i]->len && !audit_block_can_hold(*borrowed[i]))
+            return fail(err, ERR_INVALID, "the audit event %s holds a control character", kind);
         if (borrowed[i]->len && !arena_copy(&txn->events.arena, *borrowed[i], borrowed[i], err))
             return false;
+    }
     place->event = event;
+    place->draft = NULL;
     return true;
 }
 
@@ -122,30 +148,30 @@ bool audit_add(struct txn *txn, const char *kind, struct audit_subject subject,
                const struct buf *payload, struct error *err)
 {
     struct audit_place *place = NULL;
-    return audit_reserve(txn, &place, err) && audit_fill(txn, place, kind, subject, payload, err);
+    return audit_reserve(txn, subject.request, NULL, &place, err) &&
+           audit_fill(txn, place, kind, subject, payload, err);
 }
 
-static void add_to_chain(struct txn *txn, struct event event, struct buf *rows)
+static void add_to_chain(struct txn *txn, const struct audit_place *place,
+                         struct block_writer *blocks)
 {
     struct chain_end *end = &txn->connection->draft;
-    event.chain = str_from(end->id);
-    event.seq = ++end->length;
-    event.at = txn->now;
-    event.salt = txn_random_hex(txn, SALT_DIGITS);
-    end->head = chain_link(str_from(end->head.hex), &event);
+    struct stored_event stored = {.number = place->number, .event = place->event};
+    stored.event.chain = str_from(end->id);
+    stored.event.seq = ++end->length;
+    stored.event.at = txn->now;
+    stored.event.salt = txn_random_hex(txn, BLOCK_SALT_DIGITS);
+    end->head = chain_link(str_from(end->head.hex), &stored.event);
+    stored.hash = str_from(end->head.hex);
+    block_writer_add(blocks, &stored);
+}
 
-    const struct str texts[] = {event.chain,   event.kind,
-                                event.request, event.agent,
-                                event.actor,   event.session,
-                                event.tool,    event.status,
-                                event.rule,    event.approvers,
-                                event.masked,  event.payload,
-                                event.salt,    str_from(end->head.hex)};
-    bulk_row(rows, 2 + ARRAY_LEN(texts));
-    bulk_int(rows, event.seq);
-    bulk_time(rows, event.at);
-    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-        bulk_text(rows, texts[i]);
+static void add_to_index(const struct audit_place *place, struct buf *index)
+{
+    bulk_row(index, 3);
+    bulk_int(index, place->number);
+    bulk_bool(index, audit_kind_has_content(place->event.kind));
+    bulk_text(index, place->event.request);
 }
 
 bool audit_flush(struct txn *txn, struct error *err)
@@ -153,18 +179,19 @@ bool audit_flush(struct txn *txn, struct error *err)
     struct chain_end *end = &txn->connection->draft;
     if (!txn->events.first)
         return true;
-    if (!end->id[0] && !register_chain(txn, end, err))
+    if ((!end->id[0] && !register_chain(txn, end, err)) || !audit_number_places(txn, err))
         return false;
-    CLEANUP(buf_release) struct buf rows = buf_with_limit(BULK_BYTES);
+    CLEANUP(block_writer_release) struct block_writer blocks = block_writer_new();
+    CLEANUP(buf_release) struct buf index = buf_with_limit(BULK_BYTES);
     for (const struct audit_place *place = txn->events.first; place; place = place->next) {
         if (place->event.kind.len == 0)
             return fail(err, ERR_INTERNAL, "an audit event was begun and not written");
-        add_to_chain(txn, place->event, &rows);
+        add_to_chain(txn, place, &blocks);
+        if (!place->is_named_by_row)
+            add_to_index(place, &index);
     }
-    return bulk_insert(txn,
-                       "audit_events (seq, at, chain, kind, request, agent, actor, session, tool,"
-                       " status, rule, approvers, masked, payload, salt, hash)",
-                       &rows, err) &&
+    return block_writer_insert(txn, &blocks, err) &&
+           bulk_insert(txn, "audit_index (number, has_content, request)", &index, err) &&
            SQL_OFTEN(txn, NULL, err, "UPDATE audit_chains SET length = $2, head = $3 WHERE id = $1",
                      str_from(end->id), SQL_INT(end->length), str_from(end->head.hex));
 }

@@ -1,4 +1,4 @@
-/* audit - add an event to the trail. The commit writes it to `audit_events`. */
+/* audit - add an event to the trail. The commit writes it: see audit_block.h. */
 #pragma once
 #include "warden/store/requests.h"
 
@@ -28,9 +28,11 @@ MUST_CHECK bool audit_add(struct txn *txn, const char *kind, struct audit_subjec
                           const struct buf *payload, struct error *err);
 
 /* The same in two steps, for an event that takes its place before all of it is known. A place has
- * to be filled before the commit. */
+ * to be filled before the commit. Until then it borrows `request` and `draft`, the payload so far,
+ * which lacks its closing brace. */
 struct audit_place;
-MUST_CHECK bool audit_reserve(struct txn *txn, struct audit_place **out, struct error *err);
+MUST_CHECK bool audit_reserve(struct txn *txn, struct str request, const struct buf *draft,
+                              struct audit_place **out, struct error *err);
 MUST_CHECK bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
                            struct audit_subject subject, const struct buf *payload,
                            struct error *err);

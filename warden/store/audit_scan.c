@@ -1,4 +1,5 @@
 #include "warden/store/audit_scan.h"
+#include "warden/store/audit_place.h"
 #include "warden/store/cursor.h"
 #include "warden/store/recovery.h"
 
@@ -38,14 +39,6 @@ bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *
     return true;
 }
 
-bool audit_scan_events(struct txn *txn, int64_t through, stored_event_visitor *visit, void *context,
-                       struct error *err)
-{
-    return SQL(txn, NULL, err, DECLARE_EVENTS " FROM audit_events WHERE id <= $1 ORDER BY id",
-               SQL_INT(through)) &&
-           stored_event_visit(txn, NULL, visit, context, err);
-}
-
 /* Payloads are compared as text: Postgres's JSON refuses strings that ours may hold. Within a JSON
  * string every quote is escaped, so a quoted key cannot be an agent's text. */
 #define CONFLICTS "DECLARE conflicts NO SCROLL CURSOR FOR "
@@ -59,10 +52,12 @@ bool audit_scan_events(struct txn *txn, int64_t through, stored_event_visitor *v
 #define IS_LAST \
     "(kind = 'request.finished' OR kind = 'request.received' AND e.status NOT IN ('', 'pending'))"
 #define DIGEST_KEY "',\"digest\":\"'"
+#define DIGEST_TOLD "substr(payload, strpos(payload, " DIGEST_KEY ") + 11, 64)"
+#define OWN_ACTION "coalesce(action, '')"
 /* The action is taken out first, since its parameters may have any key. */
-#define RESULT_TOLD                                                       \
-    "CASE kind WHEN 'request.finished' THEN payload ELSE left(substr("    \
-    " replace(payload, action, ''), strpos(replace(payload, action, '')," \
+#define RESULT_TOLD                                                                       \
+    "CASE kind WHEN 'request.finished' THEN payload ELSE left(substr("                    \
+    " replace(payload, " OWN_ACTION ", ''), strpos(replace(payload, " OWN_ACTION ", '')," \
     " ',\"result\":') + 10), -1) END"
 
 static const struct conflict {
@@ -74,15 +69,21 @@ static const struct conflict {
                " AND NOT EXISTS (SELECT FROM requests WHERE id = e.request)"},
     {"it is final, and no event has its result",
      ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT(IS_LAST)},
-    /* A result's own status is the first in its text. */
-    {"its stored status or result differs from its event",
-     ROWS_AND_EVENTS_WHERE IS_LAST " AND (result <> " RESULT_TOLD " OR r.status <>"
-                                   " split_part(split_part(result, '\"status\":\"', 2), '\"', 1))"},
+    /* A side job's event has no status, but a result's own is the first in its text. */
+    {"its stored status or result differs from its event", ROWS_AND_EVENTS_WHERE IS_LAST
+     " AND (result IS NOT NULL AND pruned = 0 AND result <> " RESULT_TOLD
+     " OR r.status <> coalesce(nullif(e.status, ''),"
+     "  split_part(split_part(payload, '\"status\":\"', 2), '\"', 1)))"},
+    {"an event cannot be found by its number and its request",
+     CONFLICTS "SELECT DISTINCT coalesce(nullif(e.request, ''), p.request, 'with no id')"
+               " FROM audit_events e FULL JOIN audit_places p ON number = id"
+               " WHERE id IS NOT NULL AND p.request IS DISTINCT FROM e.request"
+               " OR NOT has_content AND kind IN (" SQL_CONTENT_KINDS ")"},
     {"its status is not the one that its last step led to", ROWS_WHERE SQL_REQUEST_IS_OPEN
      " AND status IS DISTINCT FROM (SELECT CASE kind WHEN 'request.checking' THEN 'checking'"
      "  WHEN '" RECOVERY_EVENT "' THEN 'checking'"
      "  WHEN 'job.queued' THEN 'queued' WHEN 'job.claimed' THEN 'running' ELSE e.status END"
-     "  FROM audit_events e WHERE request = r.id AND (e.status = 'pending' OR kind IN"
+     "  FROM indexed_events e WHERE request = r.id AND (e.status = 'pending' OR kind IN"
      "  ('request.checking', 'job.queued', 'job.claimed', '" RECOVERY_EVENT "'))"
      "  ORDER BY id DESC LIMIT 1)"},
     {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
@@ -92,20 +93,20 @@ static const struct conflict {
     {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
      "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"
      " AND strpos(payload, " DIGEST_KEY ") > 0"
-     " AND (digest <> encode(sha256(convert_to(action, 'UTF8')), 'hex')"
-     "  OR digest <> substr(payload, strpos(payload, " DIGEST_KEY ") + 11, 64))"},
+     " AND (digest <> " DIGEST_TOLD
+     "  OR encode(sha256(convert_to(action, 'UTF8')), 'hex') <> " DIGEST_TOLD ")"},
     {"its rule differs from the event that has its result",
      ROWS_AND_EVENTS_WHERE IS_LAST " AND r.rule <> e.rule"},
     {"the people who decided it are others than its events name", ROWS_AND_EVENTS_WHERE
      "decided_by <> approvers AND (" IS_LAST " OR kind = 'job.queued'"
-     " AND NOT EXISTS (SELECT FROM audit_events later WHERE request = r.id"
+     " AND NOT EXISTS (SELECT FROM indexed_events later WHERE request = r.id"
      " AND id > e.id AND kind IN ('approval.preview_changed', 'job.stale')))"},
-    {"it has an approval that counts, though its preview has changed since",
-     CONFLICTS "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
-               " WHERE p.pruned = 0 AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"
-               "  FROM requests r JOIN audit_events e ON e.request = r.id WHERE r.prompt = a.prompt"
-               "  AND (kind = 'approval.preview_changed' OR kind = 'approval.given'"
-               "  AND actor = a.account) ORDER BY e.id DESC LIMIT 1)"},
+    {"it has an approval that counts, though its preview has changed since", CONFLICTS
+     "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
+     " WHERE p.pruned = 0 AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"
+     "  FROM requests r JOIN indexed_events e ON e.request = r.id WHERE r.prompt = a.prompt"
+     "  AND r.prompt <> '' AND (kind = 'approval.preview_changed' OR kind = 'approval.given'"
+     "  AND actor = a.account) ORDER BY e.id DESC LIMIT 1)"},
     {"it has an approval of which no event tells",
      CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
                " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"

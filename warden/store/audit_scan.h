@@ -20,9 +20,6 @@ MUST_CHECK bool audit_scan_chains(struct txn *txn, stored_chain_visitor *visit, 
 /* As registered; zeroed if the chain is not. */
 MUST_CHECK bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *end,
                                      struct error *err);
-/* In the order stored, up to the one with this number. */
-MUST_CHECK bool audit_scan_events(struct txn *txn, int64_t through, stored_event_visitor *visit,
-                                  void *context, struct error *err);
 
 /* Where a request's row, or its approvals, contradict its events. */
 typedef void conflict_visitor(struct str request, const char *sentence, void *context);

@@ -8,41 +8,49 @@ static bool find_next(struct store *store, int64_t *book, bool *is_full, struct 
     struct rows rows = {0};
     if (!txn_begin_snapshot(store, &txn, err) ||
         !SQL_OFTEN(&txn, &rows, err,
-                   "SELECT greatest((SELECT max(book) + 1 FROM audit_books),"
-                   " min(id) / " SQL_BOOK_EVENTS "), max(id) FROM audit_events"))
+                   "SELECT greatest((SELECT max(book) + 1 FROM audit_books)," SQL_OLDEST_EVENT
+                   " / " SQL_BOOK_EVENTS "), " SQL_NEWEST_EVENT))
         return false;
     *book = sql_int(&rows, 0, 0);
     *is_full = sql_int(&rows, 0, 1) / BOOK_EVENTS > *book;
     return true;
 }
 
-#define IN_BOOK SQL_IN_BOOK("$1::bigint")
-#define PAGE_BIT "1::bigint << (id % " SQL_BOOK_EVENTS " / " SQL_PAGE_EVENTS ")::int"
+/* Not through the view audit_events, which takes twice as long. */
+#define ITS_BLOCKS \
+    "(SELECT first AS block, * FROM audit_blocks) AS blocks WHERE " SQL_IN_BOOK("$1::bigint")
+#define EACH(column) "unnest(trim_array(string_to_array(" column ", chr(30)), 1))"
+#define PAGE_BIT "1::bigint << (block % " SQL_BOOK_EVENTS " / " SQL_PAGE_EVENTS ")::int"
 
 /* Of two wardens, the second waits for the first's row and then adds nothing. */
 static bool write_book(struct txn *txn, int64_t book, struct error *err)
 {
     return SQL(txn, NULL, err,
-               "WITH events AS ("
-               "  SELECT at, hashtext(nullif(session, '')) AS session, kind, agent, actor, tool,"
-               "   status, rule, approvers, " PAGE_BIT " AS page FROM audit_events WHERE " IN_BOOK
-               "),"
-               " sums AS ("
-               "  SELECT bit_or(page) AS pages, count(*), min(at), max(at), kind, agent, actor,"
-               "   tool, status, rule, approvers FROM events GROUP BY 5, 6, 7, 8, 9, 10, 11),"
-               " sessions AS ("
-               "  SELECT coalesce(array_agg(session), '{}') AS hashes,"
-               "   coalesce(array_agg(pages), '{}') AS pages"
-               "  FROM (SELECT session, bit_or(page) AS pages FROM events"
-               "   WHERE session IS NOT NULL GROUP BY 1) AS each),"
-               " made AS ("
-               "  INSERT INTO audit_books SELECT $1, coalesce(min(min), 'infinity'),"
-               "   coalesce(max(max), '-infinity'), (SELECT hashes FROM sessions),"
-               "   (SELECT pages FROM sessions) FROM sums"
-               "  ON CONFLICT DO NOTHING RETURNING book)"
-               " INSERT INTO audit_sums"
-               " SELECT book, pages, count, kind, agent, actor, tool, status, rule, approvers"
-               " FROM made, sums",
+               "WITH sums AS ("
+               "  SELECT bit_or(page) AS pages, count(*), min(at), max(at), label FROM (SELECT at,"
+               "   " PAGE_BIT " AS page, " EACH(
+                   "labels") " AS label FROM " ITS_BLOCKS ") AS events"
+                             "  GROUP BY label),"
+                             " sessions AS ("
+                             "  SELECT coalesce(array_agg(session), '{}') AS hashes,"
+                             "   coalesce(array_agg(pages), '{}') AS pages"
+                             "  FROM (SELECT hashtext(session) AS session, bit_or(page) AS pages "
+                             "FROM (SELECT"
+                             "   " PAGE_BIT " AS page, " EACH(
+                                 "sessions") " AS session FROM " ITS_BLOCKS ") AS events"
+                                             "   WHERE session <> '' GROUP BY 1) AS each),"
+                                             " made AS ("
+                                             "  INSERT INTO audit_books SELECT $1, "
+                                             "coalesce(min(min), 'infinity'),"
+                                             "   coalesce(max(max), '-infinity'), (SELECT hashes "
+                                             "FROM sessions),"
+                                             "   (SELECT pages FROM sessions) FROM sums"
+                                             "  ON CONFLICT DO NOTHING RETURNING book)"
+                                             " INSERT INTO audit_sums"
+                                             " SELECT book, pages, count, l[1], l[2], l[3], l[4], "
+                                             "l[5], l[6], l[7]"
+                                             " FROM made, sums, string_to_array(label || "
+                                             "repeat(chr(31), 6), chr(31)) AS l",
                SQL_INT(book));
 }
 

@@ -2,10 +2,11 @@
  * smaller number than the newest that we see is among those who hold that lock now. */
 #include "warden/store/audit_watermark.h"
 #include "common/clock.h"
+#include "warden/store/audit_summary.h"
 #include "warden/store/sql.h"
 
 #define WRITERS                                                            \
-    " FROM pg_locks WHERE relation = 'audit_events'::regclass AND granted" \
+    " FROM pg_locks WHERE relation = 'audit_blocks'::regclass AND granted" \
     " AND mode = 'RowExclusiveLock'"                                       \
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
@@ -15,7 +16,7 @@ bool audit_watermark_find(struct store *store, int64_t known, int64_t *watermark
     CLEANUP(txn_end) struct txn txn = {0};
     struct rows rows = {0};
     if (!txn_begin_snapshot(store, &txn, err) ||
-        !SQL_OFTEN(&txn, &rows, err, "SELECT max(id), pg_is_in_recovery() FROM audit_events"))
+        !SQL_OFTEN(&txn, &rows, err, "SELECT " SQL_NEWEST_EVENT ", pg_is_in_recovery()"))
         return false;
     if (sql_bool(&rows, 0, 1))
         return fail(err, ERR_INVALID, "following the trail needs the primary, not a standby");

@@ -22,6 +22,11 @@ void bulk_text(struct buf *rows, struct str text)
     buf_add(rows, text);
 }
 
+void bulk_null(struct buf *rows)
+{
+    buf_add(rows, STR("\377\377\377\377"));
+}
+
 void bulk_int(struct buf *rows, int64_t number)
 {
     const uint64_t bytes = htobe64((uint64_t)number);
@@ -63,9 +68,12 @@ size_t bulk_take_row(struct str *rows, struct str *columns, size_t room)
     size_t count = 0, len = 0;
     if (!take_number(rows, sizeof(uint16_t), &count) || count > room)
         return 0;
-    for (size_t i = 0; i < count; i++)
-        if (!take_number(rows, sizeof(uint32_t), &len) || !take(rows, len, &columns[i]))
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = (struct str){0};
+        if (!take_number(rows, sizeof(uint32_t), &len) ||
+            (len != UINT32_MAX && !take(rows, len, &columns[i])))
             return 0;
+    }
     return count;
 }
 

@@ -9,6 +9,7 @@
 
 void bulk_row(struct buf *rows, int columns);
 void bulk_text(struct buf *rows, struct str text); /* or bytea */
+void bulk_null(struct buf *rows);
 void bulk_int(struct buf *rows, int64_t number);
 void bulk_bool(struct buf *rows, bool truth);
 void bulk_time(struct buf *rows, int64_t ms);
@@ -17,5 +18,6 @@ void bulk_time(struct buf *rows, int64_t ms);
 MUST_CHECK bool bulk_insert(struct txn *txn, const char *target, const struct buf *rows,
                             struct error *err);
 
-/* Takes the first row off, and returns its number of columns; 0 if there is no whole one. */
+/* Takes the first row off, and returns its number of columns; 0 if there is no whole one. NULL
+ * becomes the zeroed str. */
 size_t bulk_take_row(struct str *rows, struct str *columns, size_t room);

@@ -8,7 +8,8 @@ enum { PAGE_ROWS = 100 };
 
 struct cursor cursor_on(struct txn *txn, const char *name)
 {
-    const struct cursor cursor = {.txn = txn, .name = name, .outer = txn->arena};
+    const struct cursor cursor = {
+        .txn = txn, .name = name, .page_rows = PAGE_ROWS, .outer = txn->arena};
     txn->arena = arena_with_limit(PAGE_ARENA_BYTES);
     return cursor;
 }
@@ -24,11 +25,11 @@ bool cursor_next(struct cursor *cursor, struct error *err)
     char statement[64];
     if (cursor->next == cursor->page.count && !cursor->ended) {
         arena_release(&cursor->txn->arena);
-        snprintf(statement, sizeof statement, "FETCH %d FROM %s", PAGE_ROWS, cursor->name);
+        snprintf(statement, sizeof statement, "FETCH %zu FROM %s", cursor->page_rows, cursor->name);
         cursor->failed = !SQL(cursor->txn, &cursor->page, err, statement);
         if (cursor->failed)
             return false;
-        cursor->ended = cursor->page.count < PAGE_ROWS;
+        cursor->ended = cursor->page.count < cursor->page_rows;
         cursor->next = 0;
     }
     if (cursor->next < cursor->page.count) {

@@ -14,6 +14,7 @@
 struct cursor {
     struct txn *txn;
     const char *name;
+    size_t page_rows; /* may be set before the first row is read */
     struct arena outer;
     struct rows page;
     size_t next, row;

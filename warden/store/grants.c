@@ -1,5 +1,6 @@
 #include "warden/store/grants.h"
 #include "warden/model/mask.h"
+#include "warden/store/request_content.h"
 #include "warden/store/sql.h"
 
 #define COLUMNS                                                                           \
@@ -40,7 +41,7 @@ bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset, 
     struct rows rows = {0};
     if (!visibility_parameter(txn, viewer, &groups, err) ||
         !SQL(txn, &rows, err,
-             "SELECT " COLUMNS ", r.tool_name, r.session_id, r.action, r.sensitive"
+             "SELECT " COLUMNS ", r.tool_name, r.session_id, r.action, r.sensitive, r.digest"
              " FROM grants g JOIN requests r ON r.id = g.request WHERE " IN_FORCE
              " AND " SQL_IS_VISIBLE("$3") " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
              SQL_INT(offset), SQL_INT(limit), groups) ||
@@ -48,6 +49,12 @@ bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset, 
         return false;
     for (size_t i = 0; i < rows.count; i++) {
         const struct str sensitive = sql_text(&rows, i, 13);
+        struct request_row request = request_content_none(out->items[i].request);
+        request.action = out->items[i].action;
+        request.digest = sql_text(&rows, i, 14);
+        if (!request_content_load(txn, (struct request_rows){&request, 1}, NULL, err))
+            return false;
+        out->items[i].action = request.action;
         if (sensitive.len)
             out->items[i].digest = STR(MASKED_DIGEST);
         if (!mask_json(&txn->arena, sensitive, &out->items[i].action, err))

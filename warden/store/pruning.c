@@ -4,10 +4,24 @@
 #include "warden/store/roles.h"
 
 /* Signed records cover this text, so it must never change. */
-#define ROW_TEXT(body, action)                                                             \
+#define ROW_TEXT                                                                           \
     "ROW(id, agent, request_id, session_id, tool_name, fingerprint, digest, status, rule," \
-    " decided_by, parent, result, " body ", " action ")::text"
-#define IS_CANDIDATE "pruned = 0 AND id IN (SELECT request FROM audit_events WHERE id <= $1)"
+    " decided_by, parent, result, body, action)::text"
+/* The requests that a pruning through $1 takes, with what their rows have left to their events. */
+#define CANDIDATES                                                                              \
+    "(SELECT id, agent, request_id, session_id, tool_name, fingerprint, status, rule,"          \
+    "  decided_by, parent, '' AS body, '' AS action,"                                           \
+    "  coalesce(digest, told_digest, '') AS digest, coalesce(result, (SELECT payload"           \
+    "   FROM indexed_events WHERE request = r.id AND has_content AND kind = 'request.finished'" \
+    "   AND told_result IS NULL LIMIT 1), told_result, '') AS result"                           \
+    " FROM requests r JOIN (SELECT request,"                                                    \
+    "   min(btrim(member_of(payload, 'digest'), '\"')) FILTER (WHERE " IS_ANSWERED              \
+    ") AS told_digest,"                                                                         \
+    "   min(CASE WHEN kind = 'request.finished' THEN payload WHEN " IS_ANSWERED                 \
+    "    THEN member_of(payload, 'result') END) AS told_result"                                 \
+    "  FROM audit_events WHERE block <= $1 GROUP BY 1) AS told ON request = id"                 \
+    " WHERE pruned = 0) AS candidates"
+#define IS_ANSWERED "kind = 'request.received' AND status NOT IN ('', 'pending')"
 
 bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *context,
                          struct error *err)
@@ -34,16 +48,16 @@ static bool visit_rows(struct txn *txn, pruning_row_visitor *visit, void *contex
 
 bool pruning_each_row(struct txn *txn, pruning_row_visitor *visit, void *context, struct error *err)
 {
-    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT pruned, " ROW_TEXT(
-        "body", "action") " FROM requests WHERE pruned <> 0 ORDER BY pruned, id";
+    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT pruned, " ROW_TEXT
+                                " FROM requests WHERE pruned <> 0 ORDER BY pruned, id";
     return SQL(txn, NULL, err, query) && visit_rows(txn, visit, context, err);
 }
 
 bool pruning_each_candidate(struct txn *txn, int64_t through, pruning_row_visitor *visit,
                             void *context, struct error *err)
 {
-    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT $1::bigint, " ROW_TEXT(
-        "''", "''") " FROM requests WHERE " IS_CANDIDATE " ORDER BY id";
+    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT $1::bigint, " ROW_TEXT
+                                " FROM " CANDIDATES " ORDER BY id";
     return SQL(txn, NULL, err, query, SQL_INT(through)) && visit_rows(txn, visit, context, err);
 }
 
@@ -64,9 +78,9 @@ bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_
         "  (" SQL_REQUEST_IS_OPEN " OR changed_at >= from_ms($1)"
         "  OR id IN (SELECT request FROM grants WHERE expires_at > now())"
         "  OR prompt IN (SELECT key FROM notices WHERE key <> '')))"
-        " SELECT max(id) FROM audit_events WHERE id < least(9223372036854775807,"
-        "  (SELECT min(id) FROM audit_events WHERE at >= from_ms($1)),"
-        "  (SELECT min(id + 0) FROM audit_events WHERE request IN (SELECT id FROM in_use"
+        " SELECT max(last) FROM audit_blocks WHERE last < least(9223372036854775807,"
+        "  (SELECT min(first) FROM audit_blocks WHERE at >= from_ms($1)),"
+        "  (SELECT min(number + 0) FROM audit_places WHERE request IN (SELECT id FROM in_use"
         "   UNION SELECT prompt FROM in_use WHERE prompt <> '')),"
         "  (SELECT sent + 1 FROM audit_topic WHERE $2))",
         SQL_INT(before), SQL_BOOL(spare_unsent));
@@ -75,15 +89,22 @@ bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_
 bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct error *err)
 {
     const struct str through = SQL_INT(plan->through);
-    struct rows requests, events;
+    struct rows requests;
+    int64_t events = 0;
     if (!SQL(txn, NULL, err, "INSERT INTO audit_prunes (through, record) VALUES ($1, $2)", through,
              plan->record) ||
         !SQL(txn, NULL, err, "SET LOCAL warden.pruning = on") ||
         !SQL(txn, &requests, err,
-             "UPDATE requests SET pruned = $1, body = '', action = '', findings = '', preview = '',"
-             " origin = '', changes = '', changes_summary = '', omitted = '' WHERE " IS_CANDIDATE,
+             "UPDATE requests SET pruned = $1, event = NULL, digest = candidates.digest,"
+             " result = candidates.result, body = '', action = '', findings = '', preview = '',"
+             " origin = '', changes = '', changes_summary = '', omitted = ''"
+             " FROM " CANDIDATES " WHERE requests.id = candidates.id",
              through) ||
-        !SQL(txn, &events, err, "DELETE FROM audit_events WHERE id <= $1", through) ||
+        !SQL_FIRST_INT(txn, &events, err,
+                       "WITH places AS (DELETE FROM audit_index WHERE number <= $1),"
+                       " gone AS (DELETE FROM audit_blocks WHERE first <= $1 RETURNING first, last)"
+                       " SELECT sum(last - first + 1) FROM gone",
+                       through) ||
         /* Or a summary that is being written would go on counting the events that went. */
         !SQL(txn, NULL, err, "LOCK audit_books IN SHARE ROW EXCLUSIVE MODE") ||
         !SQL(txn, NULL, err,
@@ -92,6 +113,6 @@ bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct erro
              " DELETE FROM audit_sums WHERE book <= $1::bigint / " SQL_BOOK_EVENTS,
              through))
         return false;
-    return ((int64_t)events.count == plan->events && (int64_t)requests.count == plan->requests) ||
+    return (events == plan->events && (int64_t)requests.count == plan->requests) ||
            fail(err, ERR_RETRY, "the oldest events changed while they were being archived");
 }

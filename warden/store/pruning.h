@@ -22,8 +22,8 @@ MUST_CHECK bool pruning_each_candidate(struct txn *txn, int64_t through, pruning
 
 /* ERR_INVALID if this connection's role could not delete events. */
 MUST_CHECK bool pruning_check_role(struct txn *txn, struct error *err);
-/* The number of the last event that may go, or 0. It and all before it are older than `before`,
- * and belong to no request that is still in use. */
+/* The number of the last event that may go, or 0. It ends a block. It and all before it are older
+ * than `before`, and belong to no request that is still in use. */
 MUST_CHECK bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent,
                                  int64_t *through, struct error *err);
 

@@ -8,8 +8,11 @@ static bool read_events(struct txn *txn, struct str id, struct str agent,
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err,
-             "SELECT id, request, agent FROM audit_events"
-             " WHERE request = $1 AND request <> '' AND $2 IN ('', agent) ORDER BY id + 0",
+             "WITH its AS MATERIALIZED (SELECT number FROM audit_places"
+             "  WHERE request = $1 AND $1 <> '')"
+             " SELECT number, $1, agent FROM its, (SELECT agent FROM indexed_events"
+             "  WHERE id = (SELECT min(number) FROM its)) AS first"
+             " WHERE $2 IN ('', agent) ORDER BY number",
              id, agent))
         return false;
     if (rows.count == 0)
@@ -22,24 +25,24 @@ static bool read_events(struct txn *txn, struct str id, struct str agent,
     return out->events.items;
 }
 
-/* The index of the agents' own ids begins with the agent, so each agent is tried. */
+/* With their id and agent alone. */
 static bool find_rows(struct txn *txn, struct str name, struct str agent, struct request_rows *out,
                       struct error *err)
 {
-    struct rows agents = {.count = 1};
-    if (!request_is_id(name) || str_has(agent, ','))
+    struct rows rows = {0};
+    if (!request_is_id(name))
         return true;
-    if (!agent.len &&
-        !SQL(txn, &agents, err,
-             "WITH RECURSIVE agents (name) AS (SELECT min(agent) FROM requests"
-             "  WHERE " SQL_REQUEST_IS_OWN " UNION ALL SELECT (SELECT min(agent) FROM requests"
-             "  WHERE " SQL_REQUEST_IS_OWN " AND agent > name) FROM agents WHERE name IS NOT NULL)"
-             " SELECT name FROM agents WHERE name IS NOT NULL"))
+    if (!SQL(txn, &rows, err,
+             "SELECT id, agent FROM requests WHERE request_id = $1 AND $2 IN ('', agent)"
+             " AND " SQL_REQUEST_IS_OWN " ORDER BY agent",
+             name, agent))
         return false;
-    struct request_name *names = ARENA_NEW(&txn->arena, struct request_name, agents.count, err);
-    for (size_t i = 0; names && i < agents.count; i++)
-        names[i] = (struct request_name){agent.len ? agent : sql_text(&agents, i, 0), name};
-    return names && requests_get_answers(txn, names, agents.count, out, err);
+    *out = (struct request_rows){ARENA_NEW(&txn->arena, struct request_row, rows.count, err),
+                                 rows.count};
+    for (size_t i = 0; out->items && i < rows.count; i++)
+        out->items[i] =
+            (struct request_row){.id = sql_text(&rows, i, 0), .agent = sql_text(&rows, i, 1)};
+    return out->items;
 }
 
 static bool drop_unseen(struct txn *txn, const struct account *viewer, struct request_rows *rows,

@@ -1,9 +1,11 @@
 #include "warden/store/request_history.h"
 #include "common/json.h"
 #include "warden/store/cursor.h"
+#include "warden/store/request_content.h"
 
-#define CHOSEN \
-    "created_at >= from_ms($1) AND ($2 = '' OR agent = $2) AND body <> '' AND " SQL_REQUEST_IS_OWN
+#define CHOSEN                                                                            \
+    "created_at >= from_ms($1) AND ($2 = '' OR agent = $2) AND body IS DISTINCT FROM '' " \
+    "AND " SQL_REQUEST_IS_OWN
 
 bool request_history_count(struct txn *txn, int64_t since, struct str agent, int64_t *count,
                            struct error *err)
@@ -12,22 +14,48 @@ bool request_history_count(struct txn *txn, int64_t since, struct str agent, int
                          SQL_INT(since), agent);
 }
 
-/* The payload is read here and not by Postgres, whose JSON refuses strings that ours may hold. */
-static bool visit_row(const struct cursor *cursor, request_history_visitor *visit, void *context,
-                      struct error *err)
+/* A page's requests, then the side jobs that listed their changes; and the requests' verdicts. */
+struct page_content {
+    struct request_row *rows;
+    struct str *verdicts;
+};
+
+static bool load_page(const struct cursor *cursor, struct page_content *out, struct error *err)
+{
+    const struct rows *page = &cursor->page;
+    struct arena *arena = &cursor->txn->arena;
+    out->rows = ARENA_NEW(arena, struct request_row, 2 * page->count, err);
+    out->verdicts = ARENA_NEW(arena, struct str, page->count, err);
+    if (!out->rows || !out->verdicts)
+        return false;
+    struct request_row *listings = out->rows + page->count;
+    for (size_t i = 0; i < page->count; i++) {
+        out->rows[i] = request_content_none(sql_text(page, i, 0));
+        out->rows[i].body = sql_text(page, i, 3);
+        listings[i] = request_content_none(sql_text(page, i, 8));
+        listings[i].result = sql_text(page, i, 10);
+    }
+    return request_content_load(cursor->txn, (struct request_rows){out->rows, page->count},
+                                out->verdicts, err) &&
+           request_content_load(cursor->txn, (struct request_rows){listings, page->count}, NULL,
+                                err);
+}
+
+static bool visit_row(const struct cursor *cursor, const struct page_content *content,
+                      request_history_visitor *visit, void *context, struct error *err)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(256 * MIB);
     const struct json *decided = NULL;
-    if (!json_parse(&arena, cursor_text(cursor, 8), JSON_MESSAGE_DEPTH, &decided, err))
+    if (!json_parse(&arena, content->verdicts[cursor->row], JSON_MESSAGE_DEPTH, &decided, err))
         return fail_context(err, "the verdict of %s", cursor_text(cursor, 0).ptr);
     const struct request_history_row row = {
         .id = cursor_text(cursor, 0),
         .agent = cursor_text(cursor, 1),
         .session_id = cursor_text(cursor, 2),
-        .body = cursor_text(cursor, 3),
+        .body = content->rows[cursor->row].body,
         .findings = cursor_text(cursor, 4),
         .sensitive = cursor_text(cursor, 9),
-        .listing = cursor_text(cursor, 10),
+        .listing = content->rows[cursor->page.count + cursor->row].result,
         .created_at = cursor_int(cursor, 5),
         .status = cursor_text(cursor, 6),
         .was_answered = sql_bool(&cursor->page, cursor->row, 7),
@@ -45,18 +73,19 @@ bool request_history_each(struct txn *txn, int64_t since, struct str agent,
     if (!SQL(txn, NULL, err,
              "DECLARE judged NO SCROLL CURSOR FOR"
              " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
-             "  prompt <> '' AND replaced_by = '' AND decided_by <> '', payload, sensitive,"
-             "  CASE changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = "
-             "r.changes) END"
-             " FROM requests AS r, LATERAL (SELECT id AS event, payload FROM audit_events"
-             "  WHERE request = r.id AND kind IN ('request.received', 'request.decided')"
-             "  AND strpos(payload, ',\"rule_set\":\"') > 0 ORDER BY id LIMIT 1) AS decided"
-             " WHERE " CHOSEN " ORDER BY created_at, event",
+             "  prompt <> '' AND replaced_by = '' AND decided_by <> '', changes, sensitive, CASE"
+             "  changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = r.changes) END"
+             " FROM requests AS r WHERE " CHOSEN " ORDER BY created_at,"
+             "  coalesce(event, (SELECT min(number + 0) FROM audit_index WHERE request = r.id))",
              SQL_INT(since), agent))
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "judged");
-    while (cursor_next(&cursor, err))
-        if (!visit_row(&cursor, visit, context, err))
+    struct page_content content = {0};
+    while (cursor_next(&cursor, err)) {
+        if (cursor.row == 0 && !load_page(&cursor, &content, err))
             return false;
+        if (content.verdicts[cursor.row].len && !visit_row(&cursor, &content, visit, context, err))
+            return false;
+    }
     return !cursor.failed;
 }

@@ -1,14 +1,17 @@
 #include "warden/store/request_list.h"
 #include "warden/model/mask.h"
+#include "warden/store/request_content.h"
 #include "warden/store/sql.h"
 
 /* Postgres knows a value's length without fetching the value. */
-#define SELECT_ITEMS                                                                  \
-    "SELECT id, agent, tool_name, seq, status, to_ms(created_at), to_ms(due_at),"     \
-    " CASE WHEN octet_length(action) <= 16384 THEN action END, octet_length(action)," \
-    " CASE WHEN octet_length(action) BETWEEN 1 AND 16384 THEN sensitive END,"         \
-    " changes_summary "                                                               \
-    "FROM requests "
+#define IS_SMALL                                                                    \
+    "coalesce(octet_length(action), large_action, 0) <= 16384" /* LIST_ACTION_BYTES \
+                                                                */
+#define SELECT_ITEMS                                                                            \
+    "SELECT id, agent, tool_name, seq, status, to_ms(created_at),"                              \
+    " to_ms(coalesce(due_at, created_at)), CASE WHEN " IS_SMALL " THEN action ELSE '' END,"     \
+    " coalesce(octet_length(action), large_action), CASE WHEN " IS_SMALL " THEN sensitive END," \
+    " changes_summary, CASE WHEN " IS_SMALL " THEN digest ELSE '' END FROM requests "
 #define SELECT_COUNTS(condition)                                       \
     "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
     " AND " SQL_IS_VISIBLE("$1") " GROUP BY 1, 2"
@@ -16,6 +19,15 @@
 static bool read_list(struct txn *txn, const struct rows *rows, struct request_list *out,
                       struct error *err)
 {
+    struct request_row *contents = ARENA_NEW(&txn->arena, struct request_row, rows->count, err);
+    for (size_t i = 0; contents && i < rows->count; i++) {
+        contents[i] = request_content_none(sql_text(rows, i, 0));
+        contents[i].action = sql_text(rows, i, 7);
+        contents[i].digest = sql_text(rows, i, 11);
+    }
+    if (!contents ||
+        !request_content_load(txn, (struct request_rows){contents, rows->count}, NULL, err))
+        return false;
     *out = (struct request_list){ARENA_NEW(&txn->arena, struct list_item, rows->count, err),
                                  rows->count};
     for (size_t i = 0; out->items && i < rows->count; i++) {
@@ -26,8 +38,8 @@ static bool read_list(struct txn *txn, const struct rows *rows, struct request_l
             .seq = sql_int(rows, i, 3),
             .created_at = sql_int(rows, i, 5),
             .due_at = sql_int(rows, i, 6),
-            .action = sql_text(rows, i, 7),
-            .action_bytes = sql_int(rows, i, 8),
+            .action = contents[i].action,
+            .action_bytes = sql_int(rows, i, 8) ?: (int64_t)contents[i].action.len,
             .changes_summary = sql_text(rows, i, 10),
         };
         if (!mask_json(&txn->arena, sql_text(rows, i, 9), &out->items[i].action, err))
@@ -64,12 +76,11 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
     struct rows rows = {0};
     return visibility_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
-               SELECT_ITEMS
-               "WHERE agent = $1 AND session_id = $2 AND session_id <> ''"
-               " AND created_at <= from_ms($3)"
-               " AND (created_at, seq) < (from_ms($3), $4::bigint)"
-               " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN
-               " AND " SQL_IS_VISIBLE("$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
+               SELECT_ITEMS "WHERE agent = $1 AND " SQL_IS_IN_SESSION(
+                   "$2") " AND created_at <= from_ms($3)"
+                         " AND (created_at, seq) < (from_ms($3), $4::bigint)"
+                         " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN " AND " SQL_IS_VISIBLE(
+                             "$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
                row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
                SQL_INT(limit), groups) &&
            read_list(txn, &rows, out, err);

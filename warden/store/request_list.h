@@ -3,6 +3,8 @@
 #include "warden/store/requests.h"
 #include "warden/store/visibility.h"
 
+enum { LIST_ACTION_BYTES = 16384 };
+
 struct list_item {
     struct str id, agent, tool_name;
     int64_t seq;

@@ -1,27 +1,38 @@
 #include "warden/store/requests.h"
+#include "warden/store/audit_place.h"
 #include "warden/store/connection.h"
+#include "warden/store/request_content.h"
+#include "warden/store/request_list.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 
 /* What read_row() expects. The large columns come last, so that a query can leave them out. */
 #define SMALL_COLUMNS                                                                            \
     "id, seq, agent, request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at)," \
-    " status, rule, needs, decided_by, result, to_ms(changed_at), to_ms(due_at), pool,"          \
+    " status, rule, needs, decided_by, action IS NULL, to_ms(changed_at),"                       \
+    " to_ms(coalesce(due_at, created_at)), pool,"                                                \
     " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
     " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"            \
     " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts,"          \
     " follows_session, changes, changes_summary, omitted, undoes"
-#define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action FROM requests"
-#define SELECT_SMALL "SELECT " SMALL_COLUMNS ", '', '', '' FROM requests"
+#define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action, result FROM requests"
+#define SELECT_SMALL(result) "SELECT " SMALL_COLUMNS ", '', '', '', " result " FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
 #define LIST_1 SQL_LIST("$1")
 #define LIST_2 SQL_LIST("$2")
 
+/* An agent that found two requests with the same would only get the first one's answer again. */
+enum { FINGERPRINT_DIGITS = 64 };
+
 bool requests_new_id(struct txn *txn, struct str *out, struct error *err)
 {
-    const struct str random = txn_random_hex(txn, 13);
-    return arena_printf(&txn->arena, out, err, "%011" PRIx64 "%.*s", (uint64_t)txn->now,
-                        STR_ARG(random));
+    if (!txn->last_row_id) {
+        randombytes_buf(&txn->last_row_id, sizeof txn->last_row_id);
+        txn->last_row_id >>= 13; /* leaves room to count in 13 digits */
+    }
+    return arena_printf(&txn->arena, out, err, "%011" PRIx64 "%013" PRIx64, (uint64_t)txn->now,
+                        ++txn->last_row_id);
 }
 
 static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct request_row *row,
@@ -42,7 +53,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     row->rule = sql_text(rows, i, column++);
     row->needs = sql_text(rows, i, column++);
     const struct str decided_by = sql_text(rows, i, column++);
-    row->result = sql_text(rows, i, column++);
+    row->action_is_recorded = sql_bool(rows, i, column++);
     row->changed_at = sql_int(rows, i, column++);
     row->due_at = sql_int(rows, i, column++);
     row->pool = sql_text(rows, i, column++);
@@ -75,7 +86,8 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     row->undoes = sql_text(rows, i, column++);
     row->findings = sql_text(rows, i, column++);
     row->body = sql_text(rows, i, column++);
-    row->action = sql_text(rows, i, column);
+    row->action = sql_text(rows, i, column++);
+    row->result = sql_text(rows, i, column);
     if (!status_from_name(status, &row->status))
         return fail(err, ERR_INTERNAL, "request %s has the unknown status \"%s\"", row->id.ptr,
                     status.ptr);
@@ -93,7 +105,7 @@ static bool read_rows(struct txn *txn, const struct rows *rows, struct request_r
     for (size_t i = 0; out->items && i < rows->count; i++)
         if (!read_row(txn, rows, i, &out->items[i], err))
             return false;
-    return out->items;
+    return out->items && request_content_load(txn, *out, NULL, err);
 }
 
 static bool find_one(struct txn *txn, const char *statement, struct str key,
@@ -138,11 +150,15 @@ bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
 bool requests_lock_last_prompt(struct txn *txn, struct str digest, struct request_row **out,
                                struct error *err)
 {
-    return find_one(txn,
-                    SELECT_SMALL
-                    " WHERE digest = $1 AND " HOLDS_PROMPT
-                    " ORDER BY status = 'pending' DESC, changed_at DESC LIMIT 1 FOR UPDATE",
-                    digest, out, err);
+    return find_one(
+        txn,
+        SELECT_SMALL(
+            "CASE status WHEN 'rejected' THEN result ELSE '' END") " WHERE digest = $1 "
+                                                                   "AND " HOLDS_PROMPT
+                                                                   " ORDER BY status = 'pending' "
+                                                                   "DESC, changed_at DESC LIMIT 1 "
+                                                                   "FOR UPDATE",
+        digest, out, err);
 }
 
 bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_list *prompted,
@@ -180,8 +196,10 @@ bool requests_get_answers(struct txn *txn, const struct request_name *names, siz
            sql_join(txn, (struct str_list){ids, count}, &joined[1], err) &&
            SQL_OFTEN(txn, &rows, err,
                      "SELECT found.* FROM unnest(" LIST_1 ", " LIST_2 ")"
-                     " AS wanted (whose, name), LATERAL (" SELECT_SMALL " WHERE agent = whose"
-                     " AND request_id = name AND " SQL_REQUEST_IS_OWN " OFFSET 0) AS found",
+                     " AS wanted (whose, name), LATERAL (" SELECT_SMALL(
+                         "result") " WHERE agent = whose"
+                                   " AND request_id = name AND " SQL_REQUEST_IS_OWN
+                                   " OFFSET 0) AS found",
                      joined[0], joined[1]) &&
            read_rows(txn, &rows, out, err);
 }
@@ -277,10 +295,77 @@ bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *
 {
     struct rows rows = {0};
     return SQL(txn, &rows, err,
-               SELECT_SMALL " WHERE " SQL_REQUEST_IS_OPEN " AND agent = $1 AND " SQL_REQUEST_IS_OWN
-                            " ORDER BY id FOR UPDATE",
+               SELECT_SMALL("''") " WHERE " SQL_REQUEST_IS_OPEN
+                                  " AND agent = $1 AND " SQL_REQUEST_IS_OWN
+                                  " ORDER BY id FOR UPDATE",
                agent) &&
            read_rows(txn, &rows, out, err);
+}
+
+static void add_text_unless(struct buf *copy, bool is_left_out, struct str text)
+{
+    if (is_left_out)
+        bulk_null(copy);
+    else
+        bulk_text(copy, text);
+}
+
+static void add_int_unless(struct buf *copy, bool is_left_out, int64_t number)
+{
+    if (is_left_out)
+        bulk_null(copy);
+    else
+        bulk_int(copy, number);
+}
+
+#define INSERTED                                                                                 \
+    "requests (id, agent, request_id, session_id, tool_name, fingerprint, status, rule, needs,"  \
+    " decided_by, pool, claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin," \
+    " alerted, marks, milestones, body, action, digest, result, tied, has_shares, idempotent,"   \
+    " follows_session, event,"                                                                   \
+    " large_action, attempt, lost_attempts, created_at, changed_at, due_at)"
+
+static bool add_row(struct txn *txn, const struct request_row *row, struct buf *copy,
+                    struct error *err)
+{
+    struct str decided_by = {0}, alerted = {0}, marks = {0}, last_runs = {0};
+    if (!sql_join(txn, row->decided_by, &decided_by, err) ||
+        !sql_join(txn, row->marks, &marks, err) ||
+        !sql_join(txn, row->last_runs, &last_runs, err) ||
+        !sql_join(txn, row->alerted, &alerted, err))
+        return false;
+    const struct str fingerprint = str_slice(row->fingerprint, 0, FINGERPRINT_DIGITS);
+    const struct str status = str_from(status_name(row->status));
+    const struct str texts[] = {
+        row->id,        row->agent,     row->request_id,  row->session_id,  row->tool_name,
+        fingerprint,    status,         row->rule,        row->needs,       decided_by,
+        row->pool,      row->claim_key, row->claim_nonce, row->stop_reason, row->parent,
+        row->sensitive, row->prompt,    row->origin,      alerted,          marks,
+        last_runs,
+    };
+    const bool is_final = status_is_final(row->status);
+    bulk_row(copy, ARRAY_LEN(texts) + 15);
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        bulk_text(copy, texts[i]);
+    add_text_unless(copy, row->body.len && row->first_event, row->body);
+    add_text_unless(copy, row->action_is_recorded, row->action);
+    add_text_unless(copy, row->action_is_recorded && is_final, row->digest);
+    add_text_unless(copy, row->result.len, row->result);
+    bulk_bool(copy, row->session_is_tied);
+    bulk_bool(copy, row->has_shares);
+    bulk_bool(copy, row->idempotent);
+    bulk_bool(copy, row->follows_session);
+    add_int_unless(copy, !row->first_event, row->first_event ? row->first_event->number : 0);
+    add_int_unless(copy, row->action.len <= LIST_ACTION_BYTES, (int64_t)row->action.len);
+    add_int_unless(copy, is_final, row->attempt);
+    add_int_unless(copy, is_final, row->lost_attempts);
+    bulk_time(copy, txn->now);
+    bulk_time(copy, txn->now);
+    if (is_final)
+        bulk_null(copy);
+    else
+        bulk_time(copy, row->due_at);
+    return true;
 }
 
 bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err)
@@ -291,46 +376,15 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
             continue;
         row->is_stored = true;
         txn->unsettled_rows += row->status == STATUS_NEW ? 1 : -1;
-        struct str decided_by = {0}, alerted = {0}, marks = {0}, last_runs = {0};
-        if (!sql_join(txn, row->decided_by, &decided_by, err) ||
-            !sql_join(txn, row->marks, &marks, err) ||
-            !sql_join(txn, row->last_runs, &last_runs, err) ||
-            !sql_join(txn, row->alerted, &alerted, err))
+        if (row->first_event) {
+            row->first_event->is_named_by_row = true;
+            if (!row->first_event->number && !audit_number_places(txn, err))
+                return false;
+        }
+        if (!add_row(txn, row, &copy, err))
             return false;
-        const struct str texts[] = {
-            row->id,          row->agent,
-            row->request_id,  row->session_id,
-            row->tool_name,   row->fingerprint,
-            row->body,        row->action,
-            row->digest,      str_from(status_name(row->status)),
-            row->rule,        row->needs,
-            decided_by,       row->result,
-            row->pool,        row->claim_key,
-            row->claim_nonce, row->stop_reason,
-            row->parent,      row->sensitive,
-            row->prompt,      row->origin,
-            alerted,          marks,
-            last_runs,
-        };
-        bulk_row(&copy, ARRAY_LEN(texts) + 8);
-        for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-            bulk_text(&copy, texts[i]);
-        bulk_bool(&copy, row->session_is_tied);
-        bulk_bool(&copy, row->has_shares);
-        bulk_bool(&copy, row->idempotent);
-        bulk_bool(&copy, row->follows_session);
-        bulk_int(&copy, row->attempt);
-        bulk_time(&copy, txn->now);
-        bulk_time(&copy, txn->now);
-        bulk_time(&copy, row->due_at);
     }
-    return bulk_insert(txn,
-                       "requests (id, agent, request_id, session_id, tool_name, fingerprint,"
-                       " body, action, digest, status, rule, needs, decided_by, result, pool,"
-                       " claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin,"
-                       " alerted, marks, milestones, tied, has_shares, idempotent,"
-                       " follows_session, attempt, created_at, changed_at, due_at)",
-                       &copy, err);
+    return bulk_insert(txn, INSERTED, &copy, err);
 }
 
 bool requests_add_reader(struct txn *txn, const struct request_row *row, struct str account,
@@ -364,7 +418,9 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
            SQL_OFTEN(
                txn, NULL, err,
                "WITH changed AS (UPDATE requests SET status = $2, rule = $3, needs = $4,"
-               " decided_by = $5, result = $6, changed_at = now(), due_at = from_ms($7), pool = $8,"
+               " decided_by = $5, result = CASE WHEN NOT $6 THEN result END,"
+               " action = CASE WHEN digest <> $36 OR $36 = '' THEN action END,"
+               " changed_at = now(), due_at = from_ms($7), pool = $8,"
                " idempotent = $9, attempt = $10, claim_key = $11, claim_nonce = $12,"
                " stop_reason = $13, prompt = $14, replaced_by = $15, side = $17, preview = $18,"
                " tied = $20, has_shares = $21, marks = $22, milestones = $23, origin = $24,"
@@ -376,12 +432,13 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                " WHERE id = $1 AND (status = 'new' OR " SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
                " SELECT must(count(*) = 1, 'request ' || $1 || ' has ended already') FROM changed",
                row->id, str_from(status_name(row->status)), row->rule, row->needs, decided_by,
-               row->result, SQL_INT(row->due_at), row->pool, SQL_BOOL(row->idempotent),
-               SQL_INT(row->attempt), row->claim_key, row->claim_nonce, row->stop_reason,
-               row->prompt, row->replaced_by, SQL_INT(row->seq), row->side, row->preview,
-               row->findings, SQL_BOOL(row->session_is_tied), SQL_BOOL(row->has_shares), marks,
-               last_runs, row->origin, row->preview_digest, SQL_BOOL(row->preview_changed), readers,
-               SQL_BOOL(row->binds), alerted, SQL_INT(row->lost_attempts),
-               SQL_BOOL(row->follows_session), row->changes, row->changes_summary, row->omitted,
-               row->undoes);
+               SQL_BOOL(row->result.len), SQL_INT(row->due_at), row->pool,
+               SQL_BOOL(row->idempotent), SQL_INT(row->attempt), row->claim_key, row->claim_nonce,
+               row->stop_reason, row->prompt, row->replaced_by, SQL_INT(row->seq), row->side,
+               row->preview, row->findings, SQL_BOOL(row->session_is_tied),
+               SQL_BOOL(row->has_shares), marks, last_runs, row->origin, row->preview_digest,
+               SQL_BOOL(row->preview_changed), readers, SQL_BOOL(row->binds), alerted,
+               SQL_INT(row->lost_attempts), SQL_BOOL(row->follows_session), row->changes,
+               row->changes_summary, row->omitted, row->undoes,
+               row->action_is_recorded ? row->digest : STR(""));
 }

@@ -1,4 +1,7 @@
-/* requests - one row for each request, kept for as long as its id must not be used again. */
+/* requests - one row for each request, kept for as long as its id must not be used again.
+ *
+ * A stored row is narrow: its body, action and result are read from its events (request_content.h).
+ */
 #pragma once
 #include "warden/model/result.h"
 #include "warden/store/visibility.h"
@@ -12,6 +15,7 @@ struct request_row {
     struct str fingerprint;    /* of what was asked, whatever the rules made of it */
     struct str body;           /* as sent; empty if it was no request */
     struct str action, digest; /* empty unless its parameters were valid */
+    bool action_is_recorded;   /* an event has it, so that the row need not */
     struct str sensitive;      /* what to mask wherever it is shown: see warden/model/mask.h */
     int64_t created_at;
 
@@ -58,6 +62,7 @@ struct request_row {
 
     /* These are not stored. */
     bool is_stored;
+    struct audit_place *first_event;       /* of a new row, if that event has its body */
     bool is_being_recovered;               /* after a restore: any final status may follow */
     struct received_event *received_event; /* see warden/request/received_event.h */
 };
@@ -70,7 +75,8 @@ struct request_rows {
 struct row_id {
     char text[25];
 };
-/* The time, then random digits: the indexes on ids grow at one end and stay in memory. */
+/* The time, then digits that count on from a random start: the indexes on ids grow at one end and
+ * stay in memory. */
 MUST_CHECK bool requests_new_id(struct txn *txn, struct str *out, struct error *err);
 
 /* What an agent knows its request by. No two rows have the same, but for side jobs. */
@@ -87,7 +93,7 @@ MUST_CHECK bool requests_get(struct txn *txn, struct str id, enum row_lock lock,
 MUST_CHECK bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
                                      struct request_row **out, struct error *err);
 /* The request that waits for people with this action or, if none does, the last that did. NULL if
- * there is none. Without its body and action. */
+ * there is none. Without its body and action, and with its result only if it was rejected. */
 MUST_CHECK bool requests_lock_last_prompt(struct txn *txn, struct str digest,
                                           struct request_row **out, struct error *err);
 /* Waits for other batches that ask for one of these actions, in an order that cannot deadlock.
@@ -123,7 +129,7 @@ MUST_CHECK bool requests_any_lease_ended(struct txn *txn, bool *any, struct erro
 MUST_CHECK bool requests_lock_lease_ended(struct txn *txn, int64_t until,
                                           struct request_choice choice, struct request_rows *out,
                                           struct error *err);
-/* Locks all of an agent's open ones but its side jobs, without their body and action. */
+/* Locks all of an agent's open ones but its side jobs, without their body, action and result. */
 MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *out,
                                    struct error *err);
 

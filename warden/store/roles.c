@@ -13,7 +13,8 @@ static const char server_grants[] =
     " c.relname, $1::text, CASE"
     "  WHEN c.relkind = 'S' THEN 'USAGE, SELECT'"
     "  WHEN c.relkind = 'v' OR c.relname IN ('migrations', 'audit_prunes') THEN 'SELECT'"
-    "  WHEN c.relname IN ('audit_events', 'audit_witnessed', 'audit_gaps', 'rule_files')"
+    "  WHEN c.relname IN ('audit_blocks', 'audit_index', 'audit_witnessed', 'audit_gaps',"
+    "   'rule_files')"
     "   THEN 'SELECT, INSERT'"
     "  WHEN c.relname = 'audit_chains' THEN 'SELECT, INSERT, UPDATE (length, head)'"
     "  WHEN c.relname = 'rule_sets' THEN 'SELECT, INSERT, UPDATE (last_loaded_at)'"
@@ -24,7 +25,7 @@ static const char server_grants[] =
 
 static const char reader_grants[] =
     "SELECT string_agg(format('GRANT SELECT ON %I TO %I;', c.relname, $1::text), '')"
-    " FROM " OUR_RELATIONS " WHERE c.relkind = 'v'";
+    " FROM " OUR_RELATIONS " WHERE c.relname IN ('audit_log', 'request_log')";
 
 static const char entry_grants[] =
     "SELECT format('GRANT CONNECT ON DATABASE %1$I TO %3$I; GRANT USAGE ON SCHEMA %2$I TO %3$I',"
@@ -72,7 +73,7 @@ static bool find_role(struct txn *txn, struct str name, struct rows *rows, struc
                " OR pg_has_role(r.oid, n.nspowner, 'MEMBER') OR pg_has_role(r.oid, (SELECT datdba"
                "  FROM pg_database WHERE datname = current_database()), 'MEMBER')"
                " FROM pg_roles r, " OUR_RELATIONS
-               " WHERE r.rolname = $1 AND c.relname = 'audit_events'",
+               " WHERE r.rolname = $1 AND c.relname = 'audit_blocks'",
                name);
 }
 
@@ -111,5 +112,5 @@ bool roles_set_up_reader(struct txn *txn, struct str name, struct error *err)
 bool roles_may_rewrite(struct txn *txn, bool *may, struct error *err)
 {
     return SQL_ANY(txn, may, err,
-                   "SELECT WHERE has_table_privilege('audit_events', 'UPDATE, DELETE, TRUNCATE')");
+                   "SELECT WHERE has_table_privilege('audit_blocks', 'UPDATE, DELETE, TRUNCATE')");
 }

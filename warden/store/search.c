@@ -4,7 +4,6 @@
 #include "warden/store/audit_summary.h"
 #include "warden/store/cursor.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -26,13 +25,21 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
     SUMS_MATCH                                           \
     " AND $8 IN ('', session) AND at >= $9 AND at < $10" \
     " AND ($11 = '' OR " HAS("$11") " OR $12 <> $11 AND (" HAS("$12") " OR " HAS("$13") "))"
+/* Passes over most blocks that have no match, without splitting them into events. */
+#define MAY_HAVE(value) "(" value " = '' OR strpos(block_labels, " value ") > 0) AND "
+#define BLOCK_MAY_MATCH                          \
+    MAY_HAVE("$1")                               \
+    MAY_HAVE("$2")                               \
+    MAY_HAVE("$3")                               \
+    MAY_HAVE("$4") MAY_HAVE("$5") MAY_HAVE("$6") \
+        MAY_HAVE("$7") "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0)"
 #define EVENT_IS_SEEN                                                                       \
     "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"
 /* The same events, found from the requests' side. */
-#define SEEN_EVENTS                                                                         \
-    "(SELECT id AS seen FROM requests WHERE " SQL_IS_VISIBLE(                               \
-        "$14") " OFFSET 0) AS r, LATERAL (SELECT * FROM audit_events WHERE request = seen " \
+#define SEEN_EVENTS                                                                           \
+    "(SELECT id AS seen FROM requests WHERE " SQL_IS_VISIBLE(                                 \
+        "$14") " OFFSET 0) AS r, LATERAL (SELECT * FROM indexed_events WHERE request = seen " \
                "AND " EVENTS_MATCH " OFFSET 0) AS e"
 #define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
 
@@ -137,9 +144,10 @@ static void take(struct finder *f, const struct rows *rows, int64_t last)
     pass(f->range, f->found->count == f->limit ? f->found->items[f->limit - 1] : last);
 }
 
-#define FIND(order)                                                              \
-    "SELECT id FROM audit_events WHERE id BETWEEN $15 AND $16 AND " EVENTS_MATCH \
-    " AND " EVENT_IS_SEEN " ORDER BY id " order " LIMIT $17"
+#define FIND(order)                                                                              \
+    "SELECT id FROM audit_events WHERE block BETWEEN $15::bigint / 128 * 128 AND $16"            \
+    " AND block_end >= $15 AND id BETWEEN $15 AND $16 AND " BLOCK_MAY_MATCH " AND " EVENTS_MATCH \
+    " AND " EVENT_IS_SEEN " ORDER BY block " order ", id " order " LIMIT $17"
 
 static bool read_up_to(struct finder *f, int64_t last, struct error *err)
 {
@@ -242,7 +250,7 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
                        .effort = filter->text.len ? TEXT_EFFORT : EFFORT};
     struct rows ends = {0};
     if (!out->items || !begin(txn, filter, f.values, err) ||
-        !SQL_OFTEN(txn, &ends, err, "SELECT min(id), max(id) FROM audit_events"))
+        !SQL_OFTEN(txn, &ends, err, "SELECT " SQL_OLDEST_EVENT ", " SQL_NEWEST_EVENT))
         return false;
     range->after = MAX(range->after, sql_int(&ends, 0, 0) - 1);
     range->before = MIN(range->before, sql_int(&ends, 0, 1) + 1);
@@ -252,34 +260,6 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
         if (!read_books(&f, err))
             return false;
     return true;
-}
-
-bool search_each(struct txn *txn, struct event_numbers numbers, stored_event_visitor *visit,
-                 void *context, struct error *err)
-{
-    CLEANUP(buf_release) struct buf list = buf_with_limit(BULK_BYTES);
-    for (size_t i = 0; i < numbers.count; i++)
-        buf_printf(&list, "%s%" PRId64, i ? "," : "", numbers.items[i]);
-    struct str joined = {0};
-    return numbers.count == 0 ||
-           (buf_finish(&list, &joined, err) &&
-            SQL(txn, NULL, err,
-                DECLARE_EVENTS
-                " FROM unnest(string_to_array($1, ',')::bigint[]) WITH ORDINALITY AS n (number, "
-                "place),"
-                " LATERAL (SELECT * FROM audit_events WHERE id = number OFFSET 0) AS e"
-                " ORDER BY place",
-                joined) &&
-            stored_event_visit(txn, NULL, visit, context, err));
-}
-
-bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
-                    stored_event_visitor *visit, void *context, struct error *err)
-{
-    return SQL(txn, NULL, err,
-               DECLARE_EVENTS " FROM audit_events WHERE id > $1 AND id < $2 ORDER BY id",
-               SQL_INT(range.after), SQL_INT(range.before)) &&
-           stored_event_visit(txn, enough, visit, context, err);
 }
 
 static void add_columns(struct buf *sql, const struct grouping *by)
@@ -308,7 +288,7 @@ static void add_all_books(struct buf *sql, const struct search_filter *filter,
                " LEFT JOIN audit_books ON book = n WHERE book IS NULL OR " BOOK_IN_TIME
                " AND ($8 = '' OR hashtext($8) = ANY (sessions))%s OFFSET 0) AS b,"
                " LATERAL (SELECT * FROM audit_events WHERE " SQL_IN_BOOK(
-                   "n") " AND " EVENTS_MATCH " AND $14 = '' OFFSET 0) AS e",
+                   "n") " AND " BLOCK_MAY_MATCH " AND " EVENTS_MATCH " AND $14 = '' OFFSET 0) AS e",
                sums_tell ? " AND (first_at < $9 OR last_at >= $10)" : "");
     if (sums_tell) {
         buf_add_text(sql, " UNION ALL SELECT ");

@@ -40,23 +40,11 @@ struct search_range {
 #define SEARCH_ALL ((struct search_range){.before = INT64_MAX})
 bool search_is_over(const struct search_range *range);
 
-struct event_numbers {
-    int64_t *items;
-    size_t count;
-};
-
 /* The next matches. Its work is bounded, so it may find fewer than `limit`, or none, before the
  * search is over. */
 MUST_CHECK bool search_find(struct txn *txn, const struct search_filter *filter,
                             struct search_range *range, size_t limit, struct event_numbers *out,
                             struct error *err);
-
-/* Visits these events, in the order given. */
-MUST_CHECK bool search_each(struct txn *txn, struct event_numbers numbers,
-                            stored_event_visitor *visit, void *context, struct error *err);
-/* Visits the oldest events of the range, until *enough. */
-MUST_CHECK bool search_each_in(struct txn *txn, struct search_range range, const bool *enough,
-                               stored_event_visitor *visit, void *context, struct error *err);
 
 struct grouping {
     enum facet facets[FACETS];

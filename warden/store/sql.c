@@ -110,6 +110,9 @@ bool sql_bool(const struct rows *rows, size_t row, int column)
 
 bool sql_join(struct txn *txn, struct str_list names, struct str *out, struct error *err)
 {
+    *out = STR("");
+    if (names.count == 0)
+        return true;
     CLEANUP(buf_release) struct buf joined = buf_with_limit(BULK_BYTES);
     for (size_t i = 0; i < names.count; i++) {
         if (names.items[i].len == 0 || str_has(names.items[i], ','))

@@ -12,12 +12,17 @@
 /* An agent asked for it: it is no side job of another request. */
 #define SQL_REQUEST_IS_OWN "parent = ''"
 
+/* For the index requests_of_session. */
+#define SQL_IS_IN_SESSION(session)                                                                 \
+    "hashtext(session_id) = hashtext(" session ") AND session_id = " session " AND session_id <> " \
+    "''"
+
 struct rows {
     PGresult *result;
     size_t count; /* returned or, for a statement that returns none, changed */
 };
 
-enum { SQL_MAX_VALUES = 40 };
+enum { SQL_MAX_VALUES = 48 };
 
 /* The values for $1, $2 ... follow the statement, each a struct str. `rows` may be NULL. */
 #define SQL(txn, rows, err, statement, ...) \

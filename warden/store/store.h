@@ -48,10 +48,11 @@ struct txn {
     struct connection *connection;
     struct audit_places {
         struct arena arena;
-        struct audit_place *first, *last;
+        struct audit_place *first, *last, *unnumbered; /* the last is the first of those */
     } events;
     struct buf outbox_messages, outbox_batch; /* rows: see bulk_copy.h */
     struct str outbox_batch_id;
+    uint64_t last_row_id; /* without its time */
 };
 
 MUST_CHECK bool txn_begin(struct store *store, struct txn *txn, struct error *err);

@@ -16,10 +16,15 @@ struct stored_event {
 typedef bool stored_event_visitor(const struct stored_event *event, void *context,
                                   struct error *err);
 
-/* For warden/store/: the start of a query of audit_events, and a visit to its rows that ends early
- * at *enough, unless that is NULL. */
-#define DECLARE_EVENTS                                                                           \
-    "DECLARE found NO SCROLL CURSOR FOR SELECT id, seq, to_ms(at), chain, kind, request, agent," \
-    " actor, session, tool, status, rule, approvers, masked, payload, salt, hash"
-MUST_CHECK bool stored_event_visit(struct txn *txn, const bool *enough, stored_event_visitor *visit,
-                                   void *context, struct error *err);
+struct event_numbers {
+    int64_t *items;
+    size_t count;
+};
+
+/* Visits these events. Their numbers rise throughout, or fall. */
+MUST_CHECK bool stored_event_each(struct txn *txn, struct event_numbers numbers,
+                                  stored_event_visitor *visit, void *context, struct error *err);
+/* Visits those from one number through another, oldest first, until *enough unless that is NULL. */
+MUST_CHECK bool stored_event_each_in(struct txn *txn, int64_t from, int64_t through,
+                                     const bool *enough, stored_event_visitor *visit, void *context,
+                                     struct error *err);

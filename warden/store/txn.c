@@ -157,7 +157,7 @@ bool txn_probe(struct store *store, struct error *err)
     return txn_begin(store, &txn, err) &&
            SQL(&txn, NULL, err,
                "UPDATE write_probe SET written_at = now() RETURNING must(has_table_privilege("
-               "'requests', 'INSERT') AND has_table_privilege('audit_events', 'INSERT'),"
+               "'requests', 'INSERT') AND has_table_privilege('audit_blocks', 'INSERT'),"
                " 'the role may not add requests')") &&
            txn_commit(&txn, err);
 }

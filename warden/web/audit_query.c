@@ -61,9 +61,9 @@ static bool put_events(struct txn *txn, struct event_numbers found, struct audit
 {
     enum { AT_ONCE = 50 };
     for (size_t i = 0; i < found.count && !page->is_full; i += AT_ONCE)
-        if (!search_each(txn,
-                         (struct event_numbers){found.items + i, MIN(found.count - i, AT_ONCE)},
-                         put_event, page, err))
+        if (!stored_event_each(
+                txn, (struct event_numbers){found.items + i, MIN(found.count - i, AT_ONCE)},
+                put_event, page, err))
             return false;
     if (page->count < found.count)
         page->next = found.items[page->count - 1];

@@ -233,7 +233,9 @@ def stale_apply(s, session, command, earlier_attempts=0):
             request, side = wait_for(lambda: holder.execute(query, [request_id]).fetchone())
         finally:
             s.executors[0].signal(signal.SIGCONT)
-        wait_for(lambda: s.sql("SELECT 1 FROM requests WHERE id = %s AND result <> ''", side))
+        wait_for(
+            lambda: s.sql("SELECT 1 FROM requests WHERE id = %s AND status = 'succeeded'", side)
+        )
         session.shell(command)
         holder.execute(
             "UPDATE requests SET attempt = %s WHERE id = %s", [earlier_attempts, request]

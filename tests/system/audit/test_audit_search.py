@@ -19,7 +19,7 @@ def s(module_stack):
     s = module_stack(RULES, {"audit_topic": False}, executors=0)
     s.api = Agent(s, s.add_user("auditor1", role="auditor"))
     s.browser = signed_in(s, "auditor1")
-    trail.fill(s, 9000, rare=700, gap="1 minute", stride=17)
+    trail.fill(s, 9000, rare=700, gap="1 minute", together=4, stride=17)
     trail.wait_for_summaries(s)
     s.events = s.sql("SELECT * FROM audit_events ORDER BY id")
     return s

@@ -16,8 +16,8 @@ from harness.programs import BIN, PATIENCE, ROOT, Process
 from harness.work import RULES
 
 INSERT = (
-    "INSERT INTO audit_events (seq, at, chain, kind, request, agent, actor, payload, salt, hash)"
-    " VALUES (1, now(), 'made-up', 'test.late', '', '', '', '{}', '', '') RETURNING id"
+    "INSERT INTO audit_blocks SELECT n, n, 1, now(), 'made-up', 'test.late', '', '', '', '{}'"
+    " FROM take_event_numbers(1) AS n RETURNING first"
 )
 
 
@@ -137,6 +137,11 @@ def test_a_reader_has_the_views_as_documented_and_nothing_else(s):
             [row] = re.findall(f"^\\| `{view}` .*", manual, re.M)
             columns = [c.name for c in reader.execute(f"SELECT * FROM {view} LIMIT 0").description]
             assert re.findall(r"`(\w+)`", row.split("|")[3]) == columns
-        for statement in ("TABLE audit_events", "TABLE requests", "DELETE FROM request_log"):
+        for statement in (
+            "TABLE audit_events",
+            "TABLE indexed_events",
+            "TABLE requests",
+            "DELETE FROM request_log",
+        ):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 reader.execute(statement)

@@ -138,7 +138,7 @@ def row(assignment, which=LAST):
 
 
 CHANGED = r"event 20 \(number \d+\) was changed"
-COLUMNS = "kind request agent actor session tool status rule approvers payload masked salt hash"
+COLUMNS = "kind request agent actor session tool status rule approvers payload masked"
 TAMPERINGS = {
     "removed": (
         f"DELETE FROM audit_events WHERE chain = {LONG} AND seq = 20",
@@ -196,14 +196,26 @@ TAMPERINGS = {
     ),
     "no-row": (f"DELETE FROM requests WHERE {LAST}", "its row is missing"),
     "result": (row("result = '{}'"), "result differs"),
-    "later-result": (row("result = result || ' '", APPROVED), "result differs"),
-    "result-cut": (row("result = substr(result, 2)"), "result differs"),
+    "later-result": (row("result = '{}'", APPROVED), "result differs"),
+    "result-emptied": (row("result = ''"), "result differs"),
+    "hidden": (row("event = NULL"), "cannot be found by its number"),
+    "index": ("UPDATE audit_index SET request = 'x' WHERE number = 1", "cannot be found by its"),
+    "result-hidden": (
+        "UPDATE audit_index SET has_content = false"
+        " WHERE request IN (SELECT prompt FROM approvals)",
+        "cannot be found by its number",
+    ),
+    "block-cut": (
+        "UPDATE audit_blocks SET payloads = left(payloads, -9) WHERE last > first AND first ="
+        " (SELECT first FROM audit_blocks ORDER BY last - first DESC LIMIT 1)",
+        "was changed, moved or inserted",
+    ),
     "reopened": (row("status = 'pending'"), "result differs"),
     "released": (row("status = 'queued'", "status = 'pending'"), "its status is not"),
     "agent": (row("agent = 'worker'"), "agent, id, session or tool differs"),
     "id": (row("request_id = 'another'"), "agent, id, session or tool differs"),
     "tool": (row("tool_name = 'shell'"), "agent, id, session or tool differs"),
-    "action": (row("action = replace(action, '\"x\"', '\"y\"')"), "action or digest differs"),
+    "action": (row("action = '{}'"), "action or digest differs"),
     "digest": (row("digest = repeat('0', 64)"), "action or digest differs"),
     "rule": (row("rule = 'another'"), "its rule differs"),
     "decider": (row("decided_by = 'second'", APPROVED), "people who decided"),
@@ -225,6 +237,7 @@ def test_a_change_is_found_and_placed(s, changes, finding):
 
 def test_every_column_of_an_event_is_covered(s):
     assignments = [f"{name} = {name} || ' '" for name in COLUMNS.split()] + ["at = at + '1 ms'"]
+    assignments += ["salt = reverse(salt)", "hash = reverse(hash)"]
     places = range(20, 20 + 3 * len(assignments), 3)
     report = verify_copy(s, *map(change, assignments, places)).stdout
     assert re.findall(r"event (\d+) \(number \d+\) was changed", report) == list(map(str, places))

@@ -148,7 +148,7 @@ def test_filters_and_counts_are_right_after_pruning_into_a_summed_book(stack):
     s = stack(RULES, QUICK | {"audit_topic": False}, executors=0)
     s.settings["audit_keys"] = [s.key("warden")[1]]
     for book in range(4):
-        s.sql("SELECT setval(pg_get_serial_sequence('audit_events', 'id'), %s)", book * BOOK + 1)
+        s.sql("SELECT setval('event_numbers', %s)", book * BOOK + 1)
         notes(s, 1)
         if book == 1:
             middle = now(s)

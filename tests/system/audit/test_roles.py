@@ -14,16 +14,16 @@ def s(module_stack):
 
 
 def test_the_serving_role_cannot_change_the_record(s):
-    kept = ["audit_events", "audit_chains", "rule_sets", "rule_files", "requests"]
+    kept = ["audit_blocks", "audit_index", "audit_chains", "rule_sets", "rule_files", "requests"]
     kept += ["audit_prunes", "audit_witnessed", "migrations"]
     changes = [f"{verb} {table}" for table in kept for verb in ("DELETE FROM", "TRUNCATE")]
     changes += [
-        "UPDATE audit_events SET actor = ''",
+        "UPDATE audit_blocks SET labels = ''",
         "UPDATE audit_chains SET writer = ''",
         "UPDATE rule_sets SET digest = ''",
         "UPDATE rule_files SET content = ''",
-        "ALTER TABLE audit_events DISABLE TRIGGER append_only",
-        "DROP TABLE audit_events",
+        "ALTER TABLE audit_blocks DISABLE TRIGGER append_only",
+        "DROP TABLE audit_blocks",
         "SET session_replication_role = replica",
     ]
     with psycopg.connect(s.settings["postgres"], autocommit=True) as connection:
@@ -64,7 +64,11 @@ def test_serving_with_a_role_that_cannot_migrate_says_what_to_do(s):
 def test_a_reader_gets_no_table(s):
     name = s.prefix + ' "reader'
     assert "CREATE ROLE" in s.run("migrate", "--reader", name, check=False).stderr
-    s.sql(f'CREATE ROLE "{s.prefix} ""reader"; CREATE VIEW one AS SELECT 1')
+    s.sql(f'CREATE ROLE "{s.prefix} ""reader"')
     s.run("migrate", "--reader", name)
     may = "SELECT has_table_privilege(%s, %s, 'SELECT') AS may"
-    assert [s.sql(may, name, t)[0]["may"] for t in ("one", "audit_events")] == [True, False]
+    relations = s.sql(
+        "SELECT DISTINCT table_name FROM information_schema.tables WHERE table_schema = 'public'"
+    )
+    readable = [r["table_name"] for r in relations if s.sql(may, name, r["table_name"])[0]["may"]]
+    assert sorted(readable) == ["audit_log", "request_log"]

@@ -55,7 +55,10 @@ class Tally:
         return len(path.read_text()) if path.exists() else 0
 
     def requests(self):
-        query = "SELECT id, request_id, status FROM requests WHERE body LIKE %s ORDER BY seq"
+        query = (
+            "SELECT r.id, request_id, r.status FROM requests r JOIN audit_events e ON e.id = event"
+            " WHERE member_of(payload, 'body') LIKE %s ORDER BY r.seq"
+        )
         return self.stack.sql(query, f"%{self.name}%")
 
     def statuses(self):

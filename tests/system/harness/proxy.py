@@ -109,7 +109,7 @@ class PostgresLink(Link):
     def _trap_for(self, statement):
         if statement.startswith(b"BEGIN"):
             self.audited = False
-        self.audited |= statement.startswith((b"INSERT INTO audit_events", b"COPY audit_events"))
+        self.audited |= statement.startswith((b"INSERT INTO audit_blocks", b"COPY audit_blocks"))
         if statement == b"COMMIT" and self.audited:
             with suppress(IndexError):
                 return self.proxy.traps.pop()

@@ -205,7 +205,8 @@ def test_parallel_requests_on_two_wardens_and_two_doors_cannot_overshoot(s):
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(approve_and_repeat, range(8)))
     done = s.sql(
-        "SELECT sum((action::json #>> '{parameters,n}')::int) FROM requests WHERE agent = 'racer'"
+        "SELECT sum((SELECT (payload #>> '{action,parameters,n}')::int FROM audit_log"
+        " WHERE id = r.id AND kind = 'request.received')) FROM requests r WHERE agent = 'racer'"
         " AND tool_name = 'transfer' AND status IN ('allowed', 'pending')"
     )
     left = 500 - done[0]["sum"]

@@ -39,7 +39,10 @@ def test_a_backlog_is_stored_in_batches_and_keeps_its_order(s):
     s.publish("requests.one", *map(note, ids), *again, partition=0)
     s.start_warden()
     wait_for(lambda: len(s.read("results.one")) >= 2 * len(ids), "all answers")
-    rows = s.sql("SELECT xmin::text, request_id, status, body FROM requests ORDER BY seq")
+    rows = s.sql(
+        "SELECT r.xmin::text, request_id, r.status, payload::json ->> 'body' AS body"
+        " FROM requests r JOIN audit_events e ON e.id = event ORDER BY r.seq"
+    )
     assert len({row["xmin"] for row in rows}) < 50
     firsts, seconds = rows[: len(ids)], rows[len(ids) :]
     assert [(r["request_id"], json.loads(r["body"])) for r in firsts] == [(i, note(i)) for i in ids]

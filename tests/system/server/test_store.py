@@ -57,9 +57,10 @@ def test_the_trail_only_grows(s):
     s.start_warden()
     s.result("one", s.ask("one", "note", {}))
     for change in [
-        "UPDATE audit_events SET actor = 'x'",
-        "DELETE FROM audit_events",
-        "TRUNCATE audit_events",
+        "UPDATE audit_blocks SET labels = 'x'",
+        "DELETE FROM audit_blocks",
+        "DELETE FROM audit_index",
+        "TRUNCATE audit_blocks",
         "DELETE FROM audit_chains",
     ]:
         with pytest.raises(psycopg.errors.RaiseException, match="append-only"):
