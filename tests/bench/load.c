@@ -9,6 +9,8 @@
 #include "common/sign.h"
 #include "tests/bench/kit.h"
 
+#include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -30,7 +32,8 @@ struct load {
     struct str *calls; /* each from its session's name on */
     size_t call_count, count, answered;
     char *statuses;
-    struct digest run; /* its first digits start every id */
+    struct digest run; /* its first digits start every session */
+    uint64_t seed;     /* of the ids */
     const char *agent;
     struct sign_key key;
     rd_kafka_t *producer, *consumer;
@@ -85,13 +88,47 @@ static rd_kafka_headers_t *sign(const struct load *load, struct str body)
     return headers;
 }
 
+/* A request's id is a UUID that looks random to the store. Its second half is a hash of the first
+ * and of the run, plus the request's number, so that an answer says whose it is. */
+static uint64_t scramble(const struct load *load, uint64_t bits)
+{
+    bits ^= load->seed;
+    for (int round = 0; round < 3; round++)
+        bits = (bits ^ bits >> 31) * UINT64_C(0x9E3779B97F4A7C15);
+    return bits ^ bits >> 32;
+}
+
+static void add_id(const struct load *load, size_t number, struct buf *out)
+{
+    const uint64_t high = scramble(load, number), low = scramble(load, high) + number;
+    buf_printf(out, "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+               high >> 32, high >> 16 & 0xFFFF, high & 0xFFFF, low >> 48, low << 16 >> 16);
+}
+
+/* Beyond the count if the id is not of this run. */
+static uint64_t number_of(const struct load *load, struct str id)
+{
+    uint64_t halves[2] = {0};
+    for (size_t i = 0, digits = 0; i < id.len && digits < 32; i++) {
+        const unsigned digit = (unsigned char)id.ptr[i];
+        uint64_t *half = &halves[digits / 16];
+        if (digit != '-') {
+            *half = *half << 4 | ((digit & 0xF) + 9 * (digit >> 6));
+            digits++;
+        }
+    }
+    return halves[1] - scramble(load, halves[0]);
+}
+
 /* Each pass over the calls has sessions of its own, and keeps to one partition. */
 static void send_request(struct load *load, size_t number)
 {
     const size_t pass = number / load->call_count;
     struct buf *body = &load->body;
     buf_clear(body);
-    buf_printf(body, "{\"request_id\":\"%.*s-%07zu\",", RUN_DIGITS, load->run.hex, number);
+    buf_add_text(body, "{\"request_id\":\"");
+    add_id(load, number, body);
+    buf_add_text(body, "\",");
     if (load->agent)
         buf_printf(body, "\"issued_at\":\"%s\",", clock_format(clock_now()).text);
     buf_printf(body, "\"session_id\":\"%.*s-%zu-", RUN_DIGITS, load->run.hex, pass);
@@ -112,9 +149,8 @@ static void note(struct load *load, rd_kafka_message_t *result)
     if (result->err)
         errx(EXIT_FAILURE, "Kafka: %s", rd_kafka_message_errstr(result));
     const struct str id = {result->key, result->key_len};
-    int64_t number = 0;
-    if (str_starts(id, (struct str){load->run.hex, RUN_DIGITS}) &&
-        str_to_int(str_skip(id, RUN_DIGITS + 1), &number) && !load->statuses[number]) {
+    const uint64_t number = number_of(load, id);
+    if (number < load->count && !load->statuses[number]) {
         const struct str body = {result->payload, result->len};
         const struct str status = kit_member(body, STR("\"status\":\""));
         REQUIRE(status.len);
@@ -216,6 +252,7 @@ int main(int argc, char **argv)
     load.statuses = ARENA_NEW(&arena, char, load.count + 1, &err);
     kit_check(load.statuses, &err);
     load.run = digest_random();
+    randombytes_buf(&load.seed, sizeof load.seed);
     load.body = buf_with_limit(MIB);
 
     load.consumer = kit_consumer(operands[0], "load");
