@@ -102,7 +102,8 @@ $(foreach kind,release sanitize fuzz,$(call objects,$(kind),$(BUILD)/embedded.c)
 $(foreach kind,release sanitize,$(BUILD)/$(kind)/executor/tools/inspect.o): \
     executor/tools/inspect_python.py
 
-$(BUILD)/release/executor/launcher/preload_shim.o: $(BUILD)/release/gvisor.so $(BUILD)/release/wasmer.so
+$(BUILD)/release/executor/launcher/preload_shim.o: $(BUILD)/release/gvisor.so $(BUILD)/release/wasmer.so \
+    executor/launcher/preload/node_proxy.js
 $(BUILD)/release/executor/launcher/preload_shim.o: RELEASE += -Wa,-I$(BUILD)/release
 $(BUILD)/release/%.so: executor/launcher/preload/%.c
 	@mkdir -p $(@D)

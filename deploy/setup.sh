@@ -76,6 +76,10 @@ find_missing() {
     fi
     if wanted test; then
         need shfmt program shfmt
+        need default-jdk-headless program javac
+        need golang-go program go
+        need cargo program cargo
+        need netbase test -e /etc/services
         need pgbouncer test -x /usr/sbin/pgbouncer
         need dpkg-dev program dpkg-shlibdeps
         need groff-base program groff

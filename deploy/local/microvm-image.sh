@@ -16,7 +16,7 @@ The kernel is Debian's linux-image-cloud-amd64, from apt unless --kernel names i
 Example: microvm-image.sh git jq"
 
 packages="base-files bash dash coreutils diffutils findutils grep gzip mawk sed tar util-linux curl
-          python3 libc-bin libseccomp2 libsodium23 libnettle8"
+          python3 netbase libc-bin libseccomp2 libsodium23 libnettle8"
 # As in microvm/protocol.h, and overlay for a machine that is to run an executor itself.
 modules="virtio_ring virtio virtio_mmio virtio_blk virtio_console fuse overlay"
 kernel_file=
@@ -87,10 +87,12 @@ make_kernel() {
     rm -rf package ./*.deb
 }
 
-# Of the packages' files those in /usr, with Python's compiled ones, and without manuals.
+# Of the packages' files those in /usr, with Python's compiled ones, and without manuals. Of /etc,
+# what container/host_files.c shows to a job.
 list_files() {
     echo "$contents" | cut -d' ' -f1 | xargs dpkg-query -L |
-        sed -nE 's#^/(bin|sbin|lib|lib64)/#/usr&#; s#^/usr/#usr/#p' |
+        sed -nE 's#^/(bin|sbin|lib|lib64)/#/usr&#; s#^/usr/#usr/#p
+                 s#^/(etc/(services|protocols|mime.types|fonts|groff|ssl/openssl.cnf|java-|maven/(m2|logging)|R/))#\1#p' |
         grep -vE '^usr/share/(doc|man|info|locale|lintian)/' |
         sed -E 'p; s#/([^/]*)\.py$#/__pycache__/\1.'"$python_tag"'.pyc#'
     (cd / && find etc/ld.so.cache etc/alternatives && find usr/bin -lname '/etc/alternatives/*')

@@ -4,6 +4,7 @@
 #include "common/io.h"
 #include "executor/egress/network.h"
 #include "executor/egress/proxy_connection.h"
+#include "executor/egress/proxy_variables.h"
 #include "executor/sandbox/sandbox.h"
 
 #include <errno.h>
@@ -130,33 +131,6 @@ static void release(void *argument)
     closep(&proxy->finished_fd);
 }
 
-#define PROXY_URL "http://127.0.0.1:3128"
-#define OWN_LOOPBACK "localhost,127.0.0.1,::1"
-_Static_assert(DOOR_PROXY_PORT == 3128, "PROXY_URL spells it out");
-
-static const struct str variables[] = {
-    STR_INIT("http_proxy=" PROXY_URL),
-    STR_INIT("HTTP_PROXY=" PROXY_URL),
-    STR_INIT("https_proxy=" PROXY_URL),
-    STR_INIT("HTTPS_PROXY=" PROXY_URL),
-    STR_INIT("SSL_CERT_FILE=" SANDBOX_CERTIFICATES),
-    STR_INIT("REQUESTS_CA_BUNDLE=" SANDBOX_CERTIFICATES),
-    /* The last two, which a tunnel to the host's loopback does without. */
-    STR_INIT("no_proxy=" OWN_LOOPBACK),
-    STR_INIT("NO_PROXY=" OWN_LOOPBACK),
-};
-
-/* Not every client takes a port in no_proxy, so it is all of the loopback or none. */
-static bool reaches_loopback(const struct network *network)
-{
-    for (size_t i = 0; i < network->tunnel_count; i++) {
-        const struct str host = network->tunnels[i].host;
-        if (str_is_among(host, "127.0.0.1 [::1]") || str_ends(host, STR("localhost")))
-            return true;
-    }
-    return false;
-}
-
 static bool read_certificates(struct arena *arena, struct str *out, struct error *err)
 {
     static const char *const places[] = {SANDBOX_CERTIFICATES, "/etc/pki/tls/certs/ca-bundle.crt",
@@ -173,12 +147,12 @@ static bool read_certificates(struct arena *arena, struct str *out, struct error
 static bool describe_egress(struct arena *arena, const struct network *network,
                             struct sandbox_egress *out, struct error *err)
 {
-    *out = (struct sandbox_egress){
-        .variables = {variables, ARRAY_LEN(variables) - (reaches_loopback(network) ? 2 : 0)}};
+    *out = (struct sandbox_egress){0};
     for (size_t i = 0; i < network->door_count; i++)
         out->ports[out->port_count++] = network->doors[i].port;
     out->ports[out->port_count++] = DOOR_PROXY_PORT;
-    return read_certificates(arena, &out->certificates, err);
+    return proxy_variables(arena, network, &out->variables, err) &&
+           read_certificates(arena, &out->certificates, err);
 }
 
 static bool open_doors(struct arena *arena, struct proxy_shared *shared,

@@ -1,6 +1,7 @@
 #include "executor/host/host_paths.h"
 
 #include "executor/host/link_trust.h"
+#include "executor/sandbox/container/host_files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -133,5 +134,13 @@ bool host_paths_check_system(const struct host_paths *paths, struct error *err)
         if (!check_view(paths, view, err))
             return false;
     }
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct str list;
+    if (!host_files_find(&arena, &list, err))
+        return false;
+    for (struct host_file file; host_files_next(&list, &file);)
+        if (!file.is_link &&
+            !check_view(paths, (struct view){file.source, .as_stranger = geteuid() == 0}, err))
+            return false;
     return true;
 }

@@ -2,16 +2,30 @@
 
 #include "common/arena.h"
 #include "executor/sandbox/container/channel.h"
+#include "executor/sandbox/container/host_files.h"
 #include "executor/sandbox/sandbox.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static char *const fixed[] = {
-    "PATH=/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin",
+    ("PATH=" HOST_FILES_BIN ":" HOST_FILES_SYSTEM_PATH),
     ("HOME=" SANDBOX_HOME),
     "LANG=C.UTF-8",
     "USER=job",
 };
+
+/* Lists of options grow, so that a tool's own do not cost it the proxy. The later option wins. */
+static bool set(const char *name, const char *value)
+{
+    const char *before =
+        str_is_among(str_from(name), "JAVA_TOOL_OPTIONS NODE_OPTIONS") ? getenv(name) : NULL;
+    CLEANUP(freep) char *joined = NULL;
+    if (before && asprintf(&joined, "%s %s", before, value) < 0)
+        return false;
+    return setenv(name, before ? joined : value, 1) == 0;
+}
 
 bool environment_set(const struct init_job *job, struct error *err)
 {
@@ -20,8 +34,13 @@ bool environment_set(const struct init_job *job, struct error *err)
         done = done && putenv(fixed[i]) == 0;
     JSON_EACH (item, json_get(job->egress, "variables"))
         done = done && putenv((char *)item->text.ptr) == 0;
+    /* Else Java sizes its heap by the host's memory, and starts beyond the limit. */
+    char for_java[64];
+    snprintf(for_java, sizeof for_java, "-XX:MaxRAM=%" PRId64 " -XX:MaxRAMPercentage=50",
+             job->spec.memory);
+    done = done && set("JAVA_TOOL_OPTIONS", for_java);
     JSON_EACH (member, job->spec.env)
-        done = done && setenv(member->key.ptr, member->text.ptr, 1) == 0;
+        done = done && set(member->key.ptr, member->text.ptr);
     return done || fail_errno(err, "cannot set the job's variables");
 }
 

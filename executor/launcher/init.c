@@ -2,6 +2,7 @@
 
 #include "common/options.h"
 #include "executor/archive/archive.h"
+#include "executor/launcher/certificates.h"
 #include "executor/launcher/confine.h"
 #include "executor/launcher/devices.h"
 #include "executor/launcher/environment.h"
@@ -35,6 +36,7 @@ struct init {
     struct arena arena;
     unsigned layers;
     struct str filter;
+    struct host_mounts host_mounts;
     int rules; /* Landlock's, until they are enforced */
     struct init_job job;
     const struct tool *tool;
@@ -81,12 +83,13 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
 static bool await_build(struct init *init, struct error *err)
 {
     CLEANUP(channel_release) struct channel_message build = {0};
-    struct str plan;
+    struct str plan, host_files;
     if (!channel_expect(init->inner, CHANNEL_BUILD, &build, err) ||
         !channel_unpack(build.fds[BUILD_FILTER], &init->arena, &init->filter, err) ||
         !channel_unpack(build.fds[BUILD_RUNTIME_FILTER], &init->arena, &init->runtime_filter,
                         err) ||
         !channel_unpack(build.fds[BUILD_PLAN], &init->arena, &plan, err) ||
+        !channel_unpack(build.fds[BUILD_HOST_FILES], &init->arena, &host_files, err) ||
         (plan.len && !json_parse(&init->arena, plan, JSON_MESSAGE_DEPTH, &init->plan, err)))
         return false;
     init->layers = build.value;
@@ -94,7 +97,7 @@ static bool await_build(struct init *init, struct error *err)
     for (size_t i = BUILD_COUNT; i < build.fd_count; i++)
         if (write(build.fds[i], "0", 1) != 1)
             return fail_errno(err, "cannot join the sandbox's cgroup");
-    return true;
+    return host_mounts_detach(host_files, &init->host_mounts, err) || identity_explain_refusal(err);
 }
 
 /* Capabilities in our namespaces stay until confine_drop_privileges(). */
@@ -175,7 +178,8 @@ static bool build(struct init *init, struct error *err)
     /* AppArmor lets a namespace be made, and then refuses what is done in it. */
     if (!become_job_user(err) || !set_up_namespaces(err) ||
         !devices_detach(json_get(init->plan, "devices"), init->layers & LAYER_KVM, &devices, err) ||
-        !(init->plan ? root_build_bundle(self, err) : root_build(err)) ||
+        !(init->plan ? root_build_bundle(self, &init->host_mounts, err)
+                     : root_build(&init->host_mounts, err)) ||
         !devices_attach(&devices, err))
         return identity_explain_refusal(err);
     return (init->plan || confine_early(init, err)) && say_ready(init, err);
@@ -217,8 +221,9 @@ static bool await_job(struct init *init, struct error *err)
     init->secret_env = TAKE_FD(message.fds[1]);
     const struct str script = init->tool->script ? init->tool->script(job->run) : (struct str){0};
     return (!job->has_program || preload_shim_wasmer(err)) &&
-           listeners_write_certificates(job->egress, err) && environment_set(job, err) &&
-           root_finish(&job->spec, message.fds + mounts_at, script, err) &&
+           (!job->egress || preload_shim_node(err)) && certificates_write(job->egress, err) &&
+           environment_set(job, err) &&
+           root_finish(&job->spec, message.fds + mounts_at, &init->host_mounts, script, err) &&
            unix_sockets_cover(sockets, err) && (!message.value || fill_work(message.fds[2], err));
 }
 

@@ -1,27 +1,8 @@
 #include "executor/launcher/listeners.h"
 
-#include "executor/launcher/root.h"
-#include "executor/sandbox/sandbox.h"
-
-#include <errno.h>
 #include <netinet/in.h>
-#include <sys/stat.h>
 
 enum { BACKLOG = 128 };
-
-static bool have_folder(const char *path)
-{
-    return mkdir(path, 0755) == 0 || errno == EEXIST;
-}
-
-bool listeners_write_certificates(const struct json *egress, struct error *err)
-{
-    if (!egress)
-        return true;
-    return (have_folder("/etc/ssl") && have_folder("/etc/ssl/certs") &&
-            root_add_file(SANDBOX_CERTIFICATES, json_get_string(egress, "certificates"))) ||
-           fail_errno(err, "cannot write %s", SANDBOX_CERTIFICATES);
-}
 
 bool listeners_listen(const struct json *egress, struct channel_message *message, struct error *err)
 {

@@ -12,18 +12,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int copy_tree(const char *path)
-{
-    CLEANUP(closep) const int place = beneath_root(path, O_PATH);
-    if (place < 0)
-        return -1;
-    return open_tree(place, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-}
-
 static bool set_attributes(int tree, struct mount_attr attributes)
 {
     return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) ==
            0;
+}
+
+int mounts_copy(const char *path, bool writable)
+{
+    const struct mount_attr attributes = {
+        .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY),
+        .propagation = MS_PRIVATE,
+    };
+    CLEANUP(closep) const int place = beneath_root(path, O_PATH);
+    if (place < 0)
+        return -1;
+    CLEANUP(closep)
+    int copy =
+        open_tree(place, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    return copy >= 0 && set_attributes(copy, attributes) ? TAKE_FD(copy) : -1;
 }
 
 /* Lets the job act as the owner. Where the file system cannot do that, the job is left with what
@@ -39,17 +46,13 @@ static void map_owner(int tree, const struct stat *status, const struct identity
 bool mounts_detach(const struct sandbox_mount *mount, const struct identity *identity, int init_fd,
                    int *tree, struct error *err)
 {
-    CLEANUP(closep) int copy = copy_tree(mount->host.ptr);
+    CLEANUP(closep) int copy = mounts_copy(mount->host.ptr, mount->write);
     if (copy < 0 && errno == EPERM && setns(init_fd, CLONE_NEWUSER) == 0 &&
         unshare(CLONE_NEWNS) == 0)
-        copy = copy_tree(mount->host.ptr);
+        copy = mounts_copy(mount->host.ptr, mount->write);
 
-    const struct mount_attr attributes = {
-        .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (mount->write ? 0 : MOUNT_ATTR_RDONLY),
-        .propagation = MS_PRIVATE,
-    };
     struct stat status;
-    if (copy < 0 || fstat(copy, &status) < 0 || !set_attributes(copy, attributes))
+    if (copy < 0 || fstat(copy, &status) < 0)
         return fail_errno(err, "cannot mount %s", mount->host.ptr);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return fail(err, ERR_INVALID, "cannot mount %s: it is neither a folder nor a plain file",

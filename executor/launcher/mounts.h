@@ -6,6 +6,8 @@
 #include "executor/launcher/identity.h"
 #include "executor/sandbox/sandbox_spec.h"
 
+/* A tree, not yet attached, with no set-ID programs or devices. Sets errno. */
+int mounts_copy(const char *path, bool writable);
 /* In the launcher. One without the right to mount moves into the user namespace of `init_fd`. */
 MUST_CHECK bool mounts_detach(const struct sandbox_mount *mount, const struct identity *identity,
                               int init_fd, int *tree, struct error *err);

@@ -16,6 +16,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -30,6 +31,7 @@ struct entry {
     enum {
         FOLDER,
         TEXT,     /* a file that holds `content` */
+        DEFAULT,  /* the same, unless an image takes its place */
         LINK,     /* to `content` */
         HOST,     /* the host's folder, file or link at this path, if it has one; read-only */
         DEVICE,   /* the host's device */
@@ -53,7 +55,11 @@ static const struct entry layout[] = {
      "job:x:1000:1000:job:" SANDBOX_HOME ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
     {TEXT, "/etc/group", "job:x:1000:\nnogroup:x:65534:\n"},
     {TEXT, "/etc/hosts", "127.0.0.1 localhost " ROOT_HOSTNAME "\n::1 localhost\n"},
+    {TEXT, "/etc/hostname", ROOT_HOSTNAME "\n"},
     {TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
+    /* git makes an author of this and /etc/passwd, if no setting and no variable names one. */
+    {TEXT, "/etc/mailname", "warden.invalid\n"},
+    {DEFAULT, "/etc/gitconfig", "[safe]\n\tdirectory = *\n"}, /* any other owner is "nobody" */
     {LINK, "/etc/mtab", "/proc/self/mounts"},
     {LINK, "/etc/os-release", "/usr/lib/os-release"},
     {HOST, "/etc/alternatives", NULL}, /* links back into /usr: awk, cc */
@@ -74,6 +80,8 @@ static const struct entry layout[] = {
     {WRITABLE, SANDBOX_WORK, SCRATCH "/work"},
     {WRITABLE, "/tmp", SCRATCH "/tmp"},
     {WRITABLE, "/dev/shm", SCRATCH "/shm"},
+    {FOLDER, "/var", NULL},
+    {WRITABLE, "/var/tmp", SCRATCH "/var-tmp"},
     {FOLDER, "/job", NULL},
     {WRITABLE, SANDBOX_HOME, SCRATCH "/home"},
 
@@ -132,6 +140,7 @@ static bool add_entry(const struct entry *entry)
     case FOLDER:
         return mkdir(here, 0755) == 0;
     case TEXT:
+    case DEFAULT:
         return root_add_file(here, str_from(entry->content));
     case LINK:
         return symlink(entry->content, here) == 0;
@@ -177,12 +186,12 @@ static bool fill_root(bool with_proc, struct error *err)
            fail_errno(err, "cannot make the sandbox's root");
 }
 
-static bool furnish_for_job(struct error *err)
+static bool furnish_for_job(struct host_mounts *host, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(job_layout); i++)
         if (!add_entry(&job_layout[i]))
             return fail_errno(err, "cannot make the sandbox's %s", job_layout[i].path);
-    return true;
+    return host_mounts_attach(host, err);
 }
 
 /* pivot_root(".", ".") leaves the old root on top of the new one, to be taken off. */
@@ -193,9 +202,9 @@ static bool enter_root(struct error *err)
            fail_errno(err, "cannot enter the sandbox's root");
 }
 
-bool root_build(struct error *err)
+bool root_build(struct host_mounts *host, struct error *err)
 {
-    return begin_root(STAGE, err) && fill_root(true, err) && furnish_for_job(err) &&
+    return begin_root(STAGE, err) && fill_root(true, err) && furnish_for_job(host, err) &&
            enter_root(err);
 }
 
@@ -224,11 +233,11 @@ bool root_add_program(int from, const char *to)
     return len == 0;
 }
 
-bool root_build_bundle(int launcher, struct error *err)
+bool root_build_bundle(int launcher, struct host_mounts *host, struct error *err)
 {
     if (!begin_root(STAGE, err) || !fill_root(false, err) || !furnish_for_runtime(err) ||
         !enter_root(err) || !begin_root(BUNDLE_ROOT, err) || !fill_root(false, err) ||
-        !furnish_for_job(err))
+        !furnish_for_job(host, err))
         return false;
     return (mkdir("proc", 0755) == 0 && root_add_program(launcher, BUNDLE_ROOT BUNDLE_INIT) &&
             mount(NULL, BUNDLE_ROOT, NULL, MS_REC | MS_SHARED, NULL) == 0 &&
@@ -255,6 +264,21 @@ static bool take_out(const char *path, size_t number)
     return remove(path) == 0 || errno == ENOENT;
 }
 
+/* With the folders that were made for them. A cover goes with the mount that it lies in. */
+static bool take_out_host_mounts(const struct host_mounts *host, struct error *err)
+{
+    for (size_t i = 0; i < host->count; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s", host->files[i].at.ptr);
+        if (!take_out(path, ARRAY_LEN(layout) + i))
+            return fail_errno(err, "cannot take the host's %s out of the sandbox", path);
+        do
+            *strrchr(path, '/') = '\0';
+        while (rmdir(path) == 0);
+    }
+    return true;
+}
+
 /* Not an empty folder, like the /mnt of most images: being read-only, it would keep mounts out. */
 static bool is_worth_having(const char *name)
 {
@@ -270,36 +294,40 @@ static bool bind_folder(const char *from, const char *to)
 }
 
 /* Fills the root from the image at PINNED_IMAGE_AT. What the root still has stays: /dev, /proc,
- * /tmp and our files in /etc. Changes the working directory. */
+ * /tmp, /var/tmp and our files in /etc. Changes the working directory. */
 static bool fill_from_image(struct error *err)
 {
     const bool ssl_is_ours = access("/etc/ssl", F_OK) == 0; /* made for a network */
     return (bind_folder(PINNED_IMAGE_AT, "") && bind_folder(PINNED_IMAGE_AT "/etc", "/etc") &&
+            bind_folder(PINNED_IMAGE_AT "/var", "/var") &&
             (!ssl_is_ours || bind_folder(PINNED_IMAGE_AT "/etc/ssl", "/etc/ssl"))) ||
            fail_errno(err, "cannot build the sandbox's root from its image");
 }
 
 /* Nothing of the host's is left in a root that comes from an image. */
-static bool swap_for_image(const struct sandbox_mount *image, int tree, struct error *err)
+static bool swap_for_image(const struct sandbox_mount *image, int tree,
+                           const struct host_mounts *host, struct error *err)
 {
     for (size_t i = ARRAY_LEN(layout); i-- > 0;) {
         const char *path = layout[i].path;
-        if (layout[i].kind == HOST) {
+        if (layout[i].kind == HOST || layout[i].kind == DEFAULT) {
             if (!take_out(path, i))
                 return fail_errno(err, "cannot take the host's %s out of the sandbox", path);
         } else if (layout[i].kind == FOLDER && str_starts(str_from(path), STR("/etc/"))) {
             rmdir(path); /* if it held only what was the host's */
         }
     }
-    return mounts_attach(image, tree, err) && fill_from_image(err);
+    return take_out_host_mounts(host, err) && mounts_attach(image, tree, err) &&
+           fill_from_image(err);
 }
 
-static bool attach_mounts(const struct sandbox_spec *spec, const int *trees, struct error *err)
+static bool attach_mounts(const struct sandbox_spec *spec, const int *trees,
+                          const struct host_mounts *host, struct error *err)
 {
     const struct sandbox_mount *image =
         spec->pinned.image_file.len ? sandbox_spec_mount_of(spec, STR(PINNED_IMAGE_AT)) : NULL;
     REQUIRE(image || !spec->pinned.image_file.len);
-    if (image && !swap_for_image(image, trees[image - spec->mounts], err))
+    if (image && !swap_for_image(image, trees[image - spec->mounts], host, err))
         return false;
     for (size_t i = 0; i < spec->mount_count; i++)
         if (&spec->mounts[i] != image && !mounts_attach(&spec->mounts[i], trees[i], err))
@@ -321,15 +349,16 @@ static void link_to_work(const struct sandbox_spec *spec)
     (void)linked;
 }
 
-bool root_finish(const struct sandbox_spec *spec, const int *trees, struct str script,
-                 struct error *err)
+bool root_finish(const struct sandbox_spec *spec, const int *trees, const struct host_mounts *host,
+                 struct str script, struct error *err)
 {
     if (mount(NULL, SANDBOX_WORK, NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV,
               mounts_disk_options(spec->disk).text) < 0)
         return fail_errno(err, "cannot limit the disk");
     if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
-    if (!attach_mounts(spec, trees, err) || !hidden_cover(spec, err) || !pins_apply(spec, err))
+    if (!attach_mounts(spec, trees, host, err) || !hidden_cover(spec, err) ||
+        !pins_apply(spec, err))
         return false;
     link_to_work(spec);
     if (!mounts_seal("/") || chdir(SANDBOX_WORK) < 0)

@@ -71,6 +71,8 @@ struct sandbox_options {
 };
 
 #define SANDBOX_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
+#define SANDBOX_JAVA_CERTIFICATES "/etc/ssl/certs/java/cacerts"
+#define SANDBOX_NODE_PROXY "/job/node-proxy.js" /* launcher/preload_shim.h */
 enum { SANDBOX_MAX_PORTS = DOOR_MAX_COUNT + 1 };
 
 /* What a network puts into a sandbox. */

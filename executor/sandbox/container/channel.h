@@ -37,7 +37,13 @@ enum channel_overlays { OVERLAYS_BY_ROOT = 1, OVERLAYS_ON_DISK = 2 }; /* launche
 _Static_assert(2 * SANDBOX_SPEC_MAX_STAGED <= CHANNEL_MAX_FDS, "one message has them all");
 
 /* Files, which are empty where there is no such thing. */
-enum channel_build { BUILD_FILTER, BUILD_RUNTIME_FILTER, BUILD_PLAN, BUILD_COUNT };
+enum channel_build {
+    BUILD_FILTER,
+    BUILD_RUNTIME_FILTER,
+    BUILD_PLAN,
+    BUILD_HOST_FILES,
+    BUILD_COUNT
+};
 
 enum channel_ready {
     READY_STDOUT,

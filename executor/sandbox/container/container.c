@@ -7,6 +7,7 @@
 #include "executor/sandbox/container/cgroup.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/container/disk_usage.h"
+#include "executor/sandbox/container/host_files.h"
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/container/proc_usage.h"
 #include "executor/sandbox/container/syscalls.h"
@@ -370,7 +371,7 @@ bool container_open_with(struct str plan, const struct sandbox_options *options,
         return fail(err, ERR_RETRY, "no memory for sandboxes");
     *pool = (struct pool){.base = {&sandbox_container},
                           .arena = arena_with_limit(MIB),
-                          .files = {-1, -1, -1},
+                          .files = {-1, -1, -1, -1},
                           .layers = LAYER_NAMESPACES | (options->with_kvm ? LAYER_KVM : 0),
                           .home = CGROUP_NONE};
     if (!io_sibling_program(&pool->arena, LAUNCHER, &pool->launcher, err) ||
@@ -381,7 +382,10 @@ bool container_open_with(struct str plan, const struct sandbox_options *options,
         return false;
     const bool filters = pool->layers & LAYER_SECCOMP;
     const enum syscalls_user user = plan.len ? SYSCALLS_OF_JOB : SYSCALLS_OF_INIT;
-    if (!make_filter(filters, user, &pool->files[BUILD_FILTER], err) ||
+    struct str host_files;
+    if (!host_files_find(&pool->arena, &host_files, err) ||
+        !channel_pack(host_files, &pool->files[BUILD_HOST_FILES], err) ||
+        !make_filter(filters, user, &pool->files[BUILD_FILTER], err) ||
         !make_filter(filters && plan.len, SYSCALLS_OF_RUNTIME, &pool->files[BUILD_RUNTIME_FILTER],
                      err) ||
         !channel_pack(plan, &pool->files[BUILD_PLAN], err))

@@ -1,6 +1,7 @@
 #include "executor/sandbox/gvisor/guest_bundle.h"
 
 #include "common/io.h"
+#include "executor/sandbox/container/host_files.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/microvm/protocol.h"
 
@@ -21,7 +22,8 @@ enum mounted {
     PROGRAM, /* ours of that name */
 };
 
-/* Every mount point is here, so that a runtime adds nothing and removing it needs no walk. */
+/* Every mount point is here, so that a runtime adds nothing and removing it needs no walk. Those
+ * of no type lie in a tmpfs. */
 static const struct entry {
     const char *path;
     mode_t type;
@@ -34,8 +36,8 @@ static const struct entry {
     {"/lib", S_IFLNK, NOTHING},
     {"/lib64", S_IFLNK, NOTHING},
     {"/etc", S_IFDIR, NOTHING},
-    {"/etc/alternatives", S_IFDIR, HOSTS},
-    {"/etc/ld.so.cache", S_IFREG, HOSTS},
+    {"/etc/alternatives", 0, HOSTS},
+    {"/etc/ld.so.cache", 0, HOSTS},
     {"/dev", S_IFDIR, NOTHING},
     {"/proc", S_IFDIR, NOTHING},
     {"/sys", S_IFDIR, NOTHING},
@@ -61,6 +63,8 @@ static struct path join(const char *head, const char *tail)
 static bool add_entry(int folder, const struct entry *entry)
 {
     const struct path path = join(ROOT, entry->path);
+    if (!entry->type)
+        return true;
     if (entry->type == S_IFLNK)
         return symlinkat(join("usr", entry->path).text, folder, path.text) == 0;
     return (entry->type == S_IFDIR ? mkdirat(folder, path.text, 0)
@@ -72,6 +76,7 @@ static bool add_mounts(struct doc mounts, struct arena *arena, struct error *err
 {
     bundle_add_mount(mounts, "/proc", "proc", "proc", "nosuid nodev noexec");
     bundle_add_mount(mounts, "/dev", "tmpfs", "tmpfs", "nosuid mode=755");
+    bundle_add_mount(mounts, "/etc", "tmpfs", "tmpfs", "nosuid nodev mode=755");
     bundle_add_mount(mounts, "/sys", "sysfs", "sysfs", "nosuid nodev noexec ro");
     bundle_add_mount(mounts, "/sys/fs/cgroup", "cgroup", "cgroup", "nosuid nodev noexec rw");
     for (const struct entry *entry = layout; entry < layout + ARRAY_LEN(layout); entry++) {
@@ -82,6 +87,12 @@ static bool add_mounts(struct doc mounts, struct arena *arena, struct error *err
         if (entry->mounted == PROGRAM || (entry->mounted == HOSTS && access(source.ptr, F_OK) == 0))
             bundle_add_mount(mounts, entry->path, "bind", source.ptr, "bind ro nosuid nodev");
     }
+    struct str list;
+    if (!host_files_find(arena, &list, err))
+        return false;
+    for (struct host_file file; host_files_next(&list, &file);)
+        if (str_starts(file.at, STR("/etc/")))
+            bundle_add_mount(mounts, file.at.ptr, "bind", file.source.ptr, "bind ro nosuid nodev");
     return true;
 }
 

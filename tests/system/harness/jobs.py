@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -186,3 +188,13 @@ class Host:
             )
         self.executors.append(Executor(popen, log_path, self.env["WARDEN_EXECUTOR_ISOLATION"]))
         return self.executors[-1]
+
+
+@contextmanager
+def temporary_host(user, level="container"):
+    # Not tmp_path, which lies in a folder that only the tests' own user can enter.
+    with tempfile.TemporaryDirectory(prefix="warden-test-") as home:
+        host = Host(user, Path(home), level)
+        yield host
+        for executor in host.executors:
+            executor.stop()

@@ -1,9 +1,6 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from harness.jobs import USERS, Host
+from harness.jobs import USERS, temporary_host
 from harness.levels import cases
 from harness.sites import Site, certify
 
@@ -18,13 +15,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="module")
 def host(request):
-    # Not tmp_path, which lies in a folder that only the tests' own user can enter.
-    with tempfile.TemporaryDirectory(prefix="warden-test-") as home:
-        user, level = request.param
-        host = Host(user, Path(home), level)
+    with temporary_host(*request.param) as host:
         yield host
-        for executor in host.executors:
-            executor.stop()
 
 
 @pytest.fixture(scope="module")

@@ -80,7 +80,7 @@ def test_no_call_makes_a_setuid_file(host, executor):
 
 def test_its_root_has_only_the_listed_paths(executor):
     top = set(stdout(executor.run(shell("ls /"))).split()) - {"lib64"}
-    assert top == {"bin", "dev", "etc", "job", "lib", "proc", "sbin", "tmp", "usr", "work"}
+    assert top == {"bin", "dev", "etc", "job", "lib", "proc", "sbin", "tmp", "usr", "var", "work"}
     assert stdout(executor.run(shell("cut -d: -f1 /etc/passwd"))) == "job\nnobody\n"
 
 
@@ -104,7 +104,7 @@ def test_it_inherits_no_descriptor_or_variable(host):
             assert os.readlink(f"/proc/{executor.pid}/fd/{canary.fileno()}") == canary.name
     source = "import os; print(sorted(os.environ), os.listdir('/proc/self/fd'))"
     seen = stdout(executor.run(python(source)))  # 3 is the listing's own
-    assert seen == "['HOME', 'LANG', 'PATH', 'USER'] ['0', '1', '2', '3']\n"
+    assert seen == "['HOME', 'JAVA_TOOL_OPTIONS', 'LANG', 'PATH', 'USER'] ['0', '1', '2', '3']\n"
     with open(f"/proc/{spare_of(executor.pid)[0]}/environ") as launcher:
         assert launcher.read() == ""
 

@@ -188,7 +188,7 @@ def test_a_failed_look_up_is_explained(executor, site):
 
 
 def test_only_a_grant_brings_the_proxy_and_certificates(executor, authority):
-    job = shell("env | grep -ci _proxy; cat /etc/ssl/certs/*; : </dev/tcp/127.0.0.1/3128")
+    job = shell("env | grep -ci _proxy; cat /etc/ssl/certs/*.crt; : </dev/tcp/127.0.0.1/3128")
     assert executor.run(job)["output"]["stdout"] == "0\n"
     assert executor.run(job)["status"] == "failed"
     with Site(address="127.0.0.2") as site:
