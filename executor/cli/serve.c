@@ -8,6 +8,7 @@
 #include "executor/serve/capabilities.h"
 #include "executor/serve/health.h"
 #include "executor/serve/job_consumer.h"
+#include "executor/serve/outcome.h"
 #include "executor/staging/hide.h"
 
 #include <pthread.h>
@@ -88,6 +89,7 @@ static bool server_open(struct server *server, struct error *err)
     hide_start_watching();
     if (!runner_new(executor->config, server->slots, &executor->runner, err) ||
         !kafka_repeating_producer_new(executor->config, &executor->producer, err) ||
+        !outcome_sender_new(&executor->outcome_sender, err) ||
         !worker_pool_new(server->slots, &server->workers, err))
         return false;
     for (size_t i = 0; i < server->pools.count; i++) {
@@ -106,6 +108,7 @@ static void server_close(struct server *server)
 {
     struct executor_context *executor = &server->executor;
     worker_pool_free(server->workers);
+    outcome_sender_free(executor->outcome_sender);
     for (size_t i = 0; i < MAX_POOLS; i++)
         offset_tracker_free(server->consumers[i].source.offsets);
     kafka_producer_freep(&executor->producer);

@@ -17,6 +17,7 @@ struct executor_context {
     struct runner *runner;
     struct kafka_producer *producer;
     struct kafka_name outcomes;
+    struct outcome_sender *outcome_sender;
 };
 
 /* A GET from the warden. The errors are those of http_send(). */

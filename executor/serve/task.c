@@ -2,10 +2,9 @@
 #include "common/clock.h"
 #include "common/kafka_scan.h"
 #include "common/log.h"
-#include "common/program.h"
 #include "executor/job_metrics.h"
 #include "executor/report/report.h"
-#include "executor/serve/lease.h"
+#include "executor/serve/outcome.h"
 #include "executor/serve/recheck.h"
 
 #include <inttypes.h>
@@ -15,9 +14,7 @@
 
 #define TASK_ARENA_BYTES (128 * MIB)
 
-/* Tries, before an outcome that the broker itself turns down gives up its slot and its lease. */
-enum { REFUSALS = 60 };
-enum { FETCH_MS = 5000 };
+enum { FETCH_MS = 5000, SHORT_JOB_MS = 100 };
 
 void task_free(struct task *task)
 {
@@ -122,90 +119,71 @@ static bool open_job(const struct task *task, struct arena *arena, struct job *j
                           at.offset, &scan, err);
 }
 
-static bool send_outcome(const struct executor_context *executor, const struct job_outcome *outcome,
-                         const struct buf *report, struct error *err)
+static bool claim_job(struct task *task, struct lease *lease)
 {
-    const struct str self = str_from(executor->key.public_text);
-    CLEANUP(buf_release) struct buf body = buf_with_limit(JOB_MESSAGE_BYTES);
-    struct kafka_message message = {.topic = executor->outcomes.text, .key = outcome->name.id};
-    struct str text;
-    struct signature signature;
-    if (!buf_finish(report, &text, err))
-        return false;
-    job_put_outcome(&body, outcome, text);
-    if (!buf_finish(&body, &message.body, err) ||
-        !sign_message(&executor->key, SIGN_OUTCOME, self, message.body, &signature, err))
-        return false;
-    message.headers[0] = (struct kafka_header){HEADER_EXECUTOR, self};
-    message.headers[1] = (struct kafka_header){HEADER_SIGNATURE, str_from(signature.text)};
-    return kafka_send(executor->producer, &message, 1, err);
-}
-
-/* Outlasts a broker that is away, for as long as the program runs. */
-static void deliver(const struct executor_context *executor, const struct job_outcome *outcome,
-                    const struct buf *report)
-{
-    const struct str id = outcome->name.id;
-    for (int tries = 1;; tries++) {
-        const bool last = program_stopping() || report->state != BUF_OK;
-        struct error err = {0};
-        if (send_outcome(executor, outcome, report, &err)) {
-            log_info("job %.*s: reported", STR_ARG(id));
-            return;
-        }
-        if (last || (err.kind == ERR_INVALID && tries >= REFUSALS)) {
-            job_metrics.outcomes_lost++;
-            log_error("job %.*s: its outcome is lost: %s", STR_ARG(id), err.text);
-            return;
-        }
-        if (tries == 1)
-            log_warning("job %.*s: cannot report yet: %s", STR_ARG(id), err.text);
-        program_pause(SECOND_MS);
-    }
-}
-
-static void run_job(struct task *task, const struct job *job)
-{
-    const struct executor_context *executor = task->source->executor;
-    LOG_ABOUT(.id = job->name.id, .request_id = job->request_id);
-    CLEANUP(lease_end) struct lease lease = lease_for(executor, job);
-    const enum claim claim = lease_claim(&lease);
+    const enum claim claim = lease_claim(lease);
     (claim == CLAIM_UNSETTLED ? offset_tracker_give_back
                               : offset_tracker_settle)(task->source->offsets, &task->place);
     job_metrics.claims_won += claim == CLAIM_WON;
     job_metrics.claims_lost += claim == CLAIM_LOST;
     job_metrics.claims_unsettled += claim == CLAIM_UNSETTLED;
-    if (claim != CLAIM_WON)
-        return;
+    return claim == CLAIM_WON;
+}
 
+static void run_job(const struct executor_context *executor, struct claimed_job *claimed)
+{
+    const struct job *job = &claimed->job;
     log_info("job %.*s: running attempt %" PRId64, STR_ARG(job->name.id), job->name.attempt);
-    CLEANUP(buf_release) struct buf report = buf_with_limit(REPORT_BYTES);
-    const int64_t began_at = clock_monotonic_ms();
     const struct runner_task run = {.action = job->action,
                                     .id = job->name.id,
                                     .request_id = job->request_id,
                                     .changes = job->changes,
-                                    .stop_fd = lease.stop_fd,
+                                    .stop_fd = claimed->lease.stop_fd,
                                     .wants_findings = job->wants_findings};
-    struct job_outcome outcome = {.name = job->name, .nonce = str_from(lease.nonce.hex)};
+    struct job_outcome *outcome = &claimed->outcome;
+    *outcome = (struct job_outcome){.name = job->name, .nonce = str_from(claimed->lease.nonce.hex)};
     if (job->preview)
-        outcome.is_stale = !recheck_run(executor->runner, &run, job->preview, &report);
+        outcome->is_stale = !recheck_run(executor->runner, &run, job->preview, &claimed->report);
     else
-        runner_run(executor->runner, &run, &report);
-    outcome.interrupted = lease_interruption(&lease);
-    histogram_add(&job_metrics.jobs, clock_monotonic_ms() - began_at, 1);
-    deliver(executor, &outcome, &report);
+        runner_run(executor->runner, &run, &claimed->report);
+    outcome->interrupted = lease_interruption(&claimed->lease);
 }
 
-void task_carry_out(struct task *task)
+static struct claimed_job *begin_job(const struct task *task, struct error *err)
 {
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(TASK_ARENA_BYTES);
-    struct job job;
-    struct error err = {0};
-    if (!task->text && clock_now() > task->deadline)
+    CLEANUP(claimed_job_freep) struct claimed_job *claimed = malloc(sizeof *claimed);
+    if (!claimed) {
+        error_set(err, ERR_RETRY, "out of memory");
+        return NULL;
+    }
+    *claimed = (struct claimed_job){.arena = arena_with_limit(TASK_ARENA_BYTES),
+                                    .lease = lease_for(task->source->executor, &claimed->job),
+                                    .report = buf_with_limit(REPORT_BYTES)};
+    return open_job(task, &claimed->arena, &claimed->job, err) ? TAKE(claimed) : NULL;
+}
+
+void task_carry_out(struct task *task, bool has_backlog)
+{
+    const struct executor_context *executor = task->source->executor;
+    if (!task->text && clock_now() > task->deadline) {
         offset_tracker_settle(task->source->offsets, &task->place);
-    else if (open_job(task, &arena, &job, &err))
-        run_job(task, &job);
-    else
+        return;
+    }
+    struct error err = {0};
+    CLEANUP(claimed_job_freep) struct claimed_job *claimed = begin_job(task, &err);
+    if (!claimed) {
         pass_over(task, &err);
+        return;
+    }
+    int64_t took_ms = 0;
+    {
+        LOG_ABOUT(.id = claimed->job.name.id, .request_id = claimed->job.request_id);
+        if (!claim_job(task, &claimed->lease))
+            return;
+        const int64_t began_at = clock_monotonic_ms();
+        run_job(executor, claimed);
+        took_ms = clock_monotonic_ms() - began_at;
+    }
+    histogram_add(&job_metrics.jobs, took_ms, 1);
+    outcome_send(executor->outcome_sender, TAKE(claimed), has_backlog && took_ms < SHORT_JOB_MS);
 }

@@ -37,7 +37,7 @@ struct task *task_read(const struct job_source *source, const rd_kafka_message_t
 size_t task_size(const struct task *task); /* in memory */
 void task_drop_text(struct task *task);
 
-/* Closes the task's entry in the offset tracker. */
-void task_carry_out(struct task *task);
+/* Closes the task's entry in the offset tracker. `has_backlog`: more of its agent's jobs wait. */
+void task_carry_out(struct task *task, bool has_backlog);
 /* Once that entry is closed. */
 void task_free(struct task *task);

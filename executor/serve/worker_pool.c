@@ -55,8 +55,10 @@ static void *work(void *argument)
             pthread_cond_wait(&pool->added, &pool->lock);
             continue;
         }
+        const bool has_backlog =
+            turn_queue_cost(&pool->queue, str_from(task->agent)) / TURN_COST > pool->thread_count;
         pthread_mutex_unlock(&pool->lock);
-        task_carry_out(task);
+        task_carry_out(task, has_backlog);
         pthread_mutex_lock(&pool->lock);
         turn_queue_send_back(&pool->queue, &task->turn);
         turn_queue_release(&pool->queue, &task->turn);

@@ -56,7 +56,9 @@ static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
                       "The job was not started: the executor that took it has no folder for "
                       "workspaces. Set executor.workspaces, or see the executor's log.",
                       err);
-    if (!json_parse(&txn->arena, row->action, JSON_MESSAGE_DEPTH, &action, err))
+    struct request_row *whole = NULL;
+    if (!requests_get(txn, row->id, ROW_READ, &whole, err) ||
+        !json_parse(&txn->arena, whole->action, JSON_MESSAGE_DEPTH, &action, err))
         return false;
     const struct json *sandbox = json_get(action, "sandbox");
     const int64_t expires_ms = MAX(expiry_of(sandbox, "workspace"), expiry_of(sandbox, "layer"));
@@ -87,9 +89,10 @@ static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
 static bool judge(struct txn *txn, const struct executor_auth *auth, const struct job_claim *claim,
                   struct job_lease *lease, struct error *err)
 {
-    struct request_row *row = NULL;
-    if (!requests_get(txn, claim->name.id, ROW_LOCK, &row, err))
+    struct request_rows found = {0};
+    if (!requests_lock_jobs(txn, (struct str_list){&claim->name.id, 1}, &found, err))
         return false;
+    struct request_row *row = found.count ? found.items : NULL;
     if (!executor_auth_names_job(row, &claim->name) || status_is_final(row->status)) {
         lease->reason = STR("The job has ended, or was never queued.");
         return true;

@@ -9,8 +9,11 @@ bool executor_auth_prove(struct txn *txn, const char *purpose,
         return fail(err, ERR_INVALID, "the header " HEADER_EXECUTOR " holds no public key");
     struct executor *executor = NULL;
     if (!sign_verify((struct str_list){&message->public_key, 1}, purpose, message->public_key,
-                     message->body, message->signature, err) ||
-        !executors_get(txn, message->public_key, &executor, err))
+                     message->body, message->signature, err))
+        return false;
+    if (out->executor && str_equal(out->executor->public_key, message->public_key))
+        return true;
+    if (!executors_get(txn, message->public_key, &executor, err))
         return false;
     if (!executor || executor->revoked)
         return fail(err, ERR_INVALID, "the executor key %.*s %s", STR_ARG(message->public_key),

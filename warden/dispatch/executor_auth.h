@@ -1,8 +1,7 @@
 /* executor_auth - which executor sent a message, and whether it holds a job.
  *
- * Trust:   the message is hostile. The key's enrolment is read anew each time, so that revoking it
- *          takes effect at once.
- * Memory:  it lives as long as its transaction.
+ * Trust:   the message is hostile. The key's enrolment is read anew in each transaction, so that
+ * revoking it takes effect at once. Memory:  it lives as long as its transaction.
  */
 #pragma once
 #include "common/job.h"
@@ -14,7 +13,8 @@ struct executor_auth {
     struct str actor; /* for the audit trail */
 };
 
-/* ERR_INVALID unless an enrolled key that is not revoked signed the message for this purpose. */
+/* ERR_INVALID unless an enrolled key that is not revoked signed the message for this purpose.
+ * *out is zeroed, or what an earlier call in this transaction gave, which saves a query. */
 MUST_CHECK bool executor_auth_prove(struct txn *txn, const char *purpose,
                                     const struct executor_message *message,
                                     struct executor_auth *out, struct error *err);

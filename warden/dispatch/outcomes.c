@@ -52,29 +52,50 @@ static bool follow_outcome(const struct service *service, struct txn *txn, struc
     return (result.output ? request_answer : job_queue_end_unstarted)(txn, row, result, actor, err);
 }
 
-static bool take_outcome(const struct service *service, struct txn *txn,
-                         const struct consumer_message *message, struct error *err)
+/* A message of a batch. Its `auth` is zeroed if it was refused. */
+struct proven_outcome {
+    struct executor_auth auth;
+    struct job_outcome outcome;
+    struct result result;
+};
+
+static bool prove(struct txn *txn, const struct consumer_message *message,
+                  struct executor_auth *last, struct proven_outcome *out, struct error *err)
 {
     const struct executor_message signed_message = {
         .public_key = kafka_header(message->record, HEADER_EXECUTOR),
         .signature = kafka_header(message->record, HEADER_SIGNATURE),
         .body = message->raw.body,
     };
-    struct executor_auth auth = {0};
-    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, &auth, err))
+    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, last, err))
         return refuse(txn, message, err);
+    out->auth = *last;
+    return job_read_outcome(&txn->arena, signed_message.body, &out->outcome, err) &&
+           result_from_report(out->outcome.report, &out->result, err);
+}
 
-    struct job_outcome outcome = {0};
-    struct result result = {0};
-    struct request_row *row = NULL;
-    if (!job_read_outcome(&txn->arena, signed_message.body, &outcome, err) ||
-        !result_from_report(outcome.report, &result, err) ||
-        !requests_get(txn, outcome.name.id, ROW_LOCK, &row, err))
+/* Only a job that may go round again needs its action. */
+static bool complete_row(struct txn *txn, const struct job_outcome *outcome,
+                         struct request_row *row, struct error *err)
+{
+    struct request_row *whole = row;
+    if ((outcome->is_stale || outcome->interrupted.len) &&
+        !requests_get(txn, row->id, ROW_READ, &whole, err))
         return false;
+    *row = *whole;
+    return true;
+}
 
-    if (!executor_auth_holds_job(&auth, row, &outcome.name, outcome.nonce)) {
+static bool take_outcome(const struct service *service, struct txn *txn,
+                         const struct consumer_message *message,
+                         const struct proven_outcome *proven, struct request_row *row,
+                         struct error *err)
+{
+    const struct job_outcome *outcome = &proven->outcome;
+    const struct str actor = proven->auth.actor;
+    if (!executor_auth_holds_job(&proven->auth, row, &outcome->name, outcome->nonce)) {
         struct audit_subject subject =
-            row ? audit_about(row, auth.actor) : (struct audit_subject){.actor = auth.actor};
+            row ? audit_about(row, actor) : (struct audit_subject){.actor = actor};
         /* As one text, it would show the digests and the base64 that a result has masked. */
         if (!row || row->sensitive.len || audit_withholds_output(row))
             subject.withheld = RAW_MESSAGE_BODY_KEYS;
@@ -84,17 +105,42 @@ static bool take_outcome(const struct service *service, struct txn *txn,
                                       : STR("The sender does not hold the job."),
                                   err);
     }
+    if (!complete_row(txn, outcome, row, err))
+        return false;
     if (row->binds)
-        row->findings = json_get_string(outcome.report, "findings");
-    return alert_on_pin(txn, row, &result, auth.actor, err) &&
-           follow_outcome(service, txn, row, &outcome, result, auth.actor, err);
+        row->findings = json_get_string(outcome->report, "findings");
+    return alert_on_pin(txn, row, &proven->result, actor, err) &&
+           follow_outcome(service, txn, row, outcome, proven->result, actor, err);
+}
+
+static struct request_row *find_row(struct request_rows rows, struct str id)
+{
+    for (size_t i = 0; i < rows.count; i++)
+        if (str_equal(rows.items[i].id, id))
+            return &rows.items[i];
+    return NULL;
 }
 
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        if (!take_outcome(service, txn, &batch->messages[i], err))
+    const size_t count = batch->count;
+    struct proven_outcome *proven = ARENA_NEW(&txn->arena, struct proven_outcome, count, err);
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, count, err);
+    if (!proven || !ids)
+        return false;
+    struct executor_auth last = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!prove(txn, &batch->messages[i], &last, &proven[i], err))
+            return false;
+        ids[i] = proven[i].outcome.name.id;
+    }
+    struct request_rows rows = {0};
+    if (!requests_lock_jobs(txn, (struct str_list){ids, count}, &rows, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (proven[i].auth.executor && !take_outcome(service, txn, &batch->messages[i], &proven[i],
+                                                     find_row(rows, ids[i]), err))
             return false;
     return true;
 }

@@ -147,6 +147,22 @@ bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
     return true;
 }
 
+bool requests_lock_jobs(struct txn *txn, struct str_list ids, struct request_rows *out,
+                        struct error *err)
+{
+    static const char statement[] =
+        "SELECT found.* FROM unnest(" LIST_1 ") AS wanted,"
+        " LATERAL (" SELECT_SMALL("''") " WHERE id = wanted FOR UPDATE) AS found";
+    struct str *sound = ARENA_NEW(&txn->arena, struct str, ids.count, err), joined = {0};
+    size_t count = 0;
+    for (size_t i = 0; sound && i < ids.count; i++)
+        if (str_is_name(ids.items[i], "", sizeof(struct row_id)))
+            sound[count++] = ids.items[i];
+    struct rows rows = {0};
+    return sound && sql_join(txn, str_sort(sound, count), &joined, err) &&
+           SQL_OFTEN(txn, &rows, err, statement, joined) && read_rows(txn, &rows, out, err);
+}
+
 bool requests_lock_last_prompt(struct txn *txn, struct str digest, struct request_row **out,
                                struct error *err)
 {

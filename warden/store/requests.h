@@ -92,6 +92,10 @@ MUST_CHECK bool requests_get(struct txn *txn, struct str id, enum row_lock lock,
 /* The same, but for a request whose prompt was taken over it gives the one that has it now. */
 MUST_CHECK bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
                                      struct request_row **out, struct error *err);
+/* Locks those that exist, in the order of their ids, which may be hostile. Without their body,
+ * action, findings and result. */
+MUST_CHECK bool requests_lock_jobs(struct txn *txn, struct str_list ids, struct request_rows *out,
+                                   struct error *err);
 /* The request that waits for people with this action or, if none does, the last that did. NULL if
  * there is none. Without its body and action, and with its result only if it was rejected. */
 MUST_CHECK bool requests_lock_last_prompt(struct txn *txn, struct str digest,

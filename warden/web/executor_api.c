@@ -35,7 +35,7 @@ bool executor_api_claim(struct exchange *x, struct error *err)
 
 static bool store_offer(struct txn *txn, const struct executor_message *message, struct error *err)
 {
-    struct executor_auth auth;
+    struct executor_auth auth = {0};
     const struct json *offer = NULL;
     if (!executor_auth_prove(txn, SIGN_OFFER, message, &auth, err) ||
         !json_parse(&txn->arena, message->body, JSON_MESSAGE_DEPTH, &offer, err))

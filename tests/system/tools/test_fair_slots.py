@@ -82,3 +82,16 @@ def test_the_last_of_the_busy_executors_stays_to_serve_others(stack):
     assert [Work(s, agent="other").status() for _ in range(6)] == ["succeeded"] * 6
     assert len(running(noisy)) == 4
     finish(noisy)
+
+
+def test_a_backlog_of_short_jobs_runs_once_and_is_reported_before_a_stop(stack):
+    s = start(stack)
+    held = [Work(s, held=True).started() for _ in range(SHARED)]
+    short = [Work(s) for _ in range(150)]
+    wait_until(s, SHARED, len(short))
+    finish(held)
+    short[20].started()
+    assert s.executors[0].stop() == 0
+    assert len(s.read("outcomes")) == len(held) + len(running(short))
+    s.start_executor()
+    finish(short)
