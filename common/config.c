@@ -75,6 +75,8 @@ static const struct setting {
     {"executor.oci_devices", LIST, NULL},
     {"executor.oci_unconfined", FLAG, "false"},
     {"executor.microvm_image", PATH, NULL},
+    {"executor.mount_quota", SIZE, "10GiB"},
+    {"executor.disk_reserve", SIZE, "1GiB"},
     {"executor.microvm_memory", SIZE, "256MiB"},
     {"executor.microvm_emulation", FLAG, "false"},
     {"executor.wasm_runtime", PATH, NULL},

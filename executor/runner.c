@@ -86,6 +86,8 @@ static bool build(const struct config *config, struct sandbox_options options, s
     if (options.findings)
         options.findings->accepted = options.accept_missing;
     options.config = config;
+    options.disk_bounds = (struct disk_bounds){config_number(config, "executor.mount_quota"),
+                                               config_number(config, "executor.disk_reserve")};
     if (!levels_new(&options, &runner->levels, err)) {
         if (options.findings && err->kind != ERR_INVALID)
             sandbox_note(options.findings, LAYER_NAMESPACES, err);

@@ -95,9 +95,14 @@ static size_t refuse(struct sock_filter *filter, size_t len, unsigned call, unsi
     return len;
 }
 
-/* These type into a terminal, or reach the kernel's line disciplines, where flaws are common. The
- * allow-list cannot say "all requests but these". */
-static const unsigned refused_ioctls[] = {TIOCSTI, TIOCLINUX, TIOCSETD};
+/* FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE, which the kernel's headers do not export.
+ */
+#define AS_FALLOCATE(number) _IOW('X', number, char[48])
+
+/* The first three type into a terminal, or reach the kernel's line disciplines, where flaws are
+ * common. The allow-list cannot say "all requests but these". */
+static const unsigned refused_ioctls[] = {TIOCSTI,          TIOCLINUX,        TIOCSETD,
+                                          AS_FALLOCATE(40), AS_FALLOCATE(42), AS_FALLOCATE(57)};
 
 /* Comes last, since it loads the request. The kernel reads only the lower half of that. */
 static size_t refuse_ioctls(struct sock_filter *filter, size_t len)
@@ -112,11 +117,20 @@ static size_t refuse_ioctls(struct sock_filter *filter, size_t len)
     return len;
 }
 
+static bool writes_to_host(const struct sandbox_spec *spec)
+{
+    for (size_t i = 0; spec && i < spec->mount_count; i++)
+        if (sandbox_spec_may_write(&spec->mounts[i]))
+            return true;
+    return false;
+}
+
 /* The allow-list deals with other architectures' numbers. */
-static bool narrow(size_t mount_calls, bool starts_programs, struct error *err)
+static bool narrow(size_t mount_calls, const struct sandbox_spec *spec, bool starts_programs,
+                   struct error *err)
 {
     struct sock_filter
-        filter[2 * (ARRAY_LEN(syscalls_for_mounts) + ARRAY_LEN(refused_ioctls)) + 6] = {
+        filter[2 * (ARRAY_LEN(syscalls_for_mounts) + ARRAY_LEN(refused_ioctls)) + 8] = {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
     size_t len = 1;
     for (size_t i = 0; i < mount_calls; i++)
@@ -124,18 +138,23 @@ static bool narrow(size_t mount_calls, bool starts_programs, struct error *err)
     /* A filter cannot see the mode that openat2 gives a new file, so it could be set-user-ID. */
     if (starts_programs)
         len = refuse(filter, len, SYS_openat2, ENOSYS);
+    /* It takes a whole disk at once, before the executor could look. libc then writes instead. */
+    if (starts_programs && writes_to_host(spec))
+        len = refuse(filter, len, SYS_fallocate, EOPNOTSUPP);
     len = refuse_ioctls(filter, len);
     filter[len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     return load(filter, len * sizeof *filter) ||
            fail_errno(err, "cannot narrow the seccomp filter");
 }
 
-bool confine_narrow_seccomp(bool starts_programs, struct error *err)
+bool confine_narrow_seccomp(const struct sandbox_spec *spec, bool starts_programs,
+                            struct error *err)
 {
-    return narrow(ARRAY_LEN(syscalls_for_mounts), starts_programs, err);
+    return narrow(ARRAY_LEN(syscalls_for_mounts), spec, starts_programs, err);
 }
 
-bool confine_system_calls(struct str filter, bool starts_programs, struct error *err)
+bool confine_system_calls(struct str filter, const struct sandbox_spec *spec, bool starts_programs,
+                          struct error *err)
 {
-    return confine_load_seccomp(filter, err) && (!starts_programs || narrow(0, true, err));
+    return confine_load_seccomp(filter, err) && (!starts_programs || narrow(0, spec, true, err));
 }

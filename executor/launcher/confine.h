@@ -18,8 +18,11 @@ MUST_CHECK bool confine_drop_privileges(struct error *err);
 MUST_CHECK bool confine_programs(struct error *err);
 MUST_CHECK bool confine_self(struct error *err);
 
-MUST_CHECK bool confine_system_calls(struct str filter, bool starts_programs, struct error *err);
+/* `spec` is the job's, or NULL for a runtime. */
+MUST_CHECK bool confine_system_calls(struct str filter, const struct sandbox_spec *spec,
+                                     bool starts_programs, struct error *err);
 /* The same in two halves, for the filter SYSCALLS_OF_INIT: before the job comes, and before it
  * runs. */
 MUST_CHECK bool confine_load_seccomp(struct str filter, struct error *err);
-MUST_CHECK bool confine_narrow_seccomp(bool starts_programs, struct error *err);
+MUST_CHECK bool confine_narrow_seccomp(const struct sandbox_spec *spec, bool starts_programs,
+                                       struct error *err);

@@ -243,7 +243,7 @@ static bool confine_late(const struct init *init, struct error *err)
            confine_self(err) && check_mounts(spec, err) &&
            (!(init->layers & LAYER_LANDLOCK) || root_restrict(init->rules, spec, err)) &&
            (!(init->layers & LAYER_SECCOMP) ||
-            confine_narrow_seccomp(init->tool->starts_programs, err));
+            confine_narrow_seccomp(spec, init->tool->starts_programs, err));
 }
 
 /* For an init that only waits for the runtime. The guest sets the job's own limits. */
@@ -252,7 +252,7 @@ static bool confine_beside_runtime(const struct init *init, struct error *err)
     return confine_resources(err) && confine_drop_privileges(err) &&
            check_mounts(&init->job.spec, err) &&
            (!(init->layers & LAYER_SECCOMP) ||
-            confine_system_calls(init->filter, init->tool->starts_programs, err));
+            confine_system_calls(init->filter, &init->job.spec, init->tool->starts_programs, err));
 }
 
 static bool start_here(struct init *init, struct channel_message *started, struct error *err)

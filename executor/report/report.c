@@ -10,8 +10,9 @@
 enum { REASON_BYTES = 1200 };
 
 static const char *const limit_names[] = {
-    [LIMIT_TIME] = "time", [LIMIT_MEMORY] = "memory", [LIMIT_PROCESSES] = "processes",
-    [LIMIT_DISK] = "disk", [LIMIT_OUTPUT] = "output", [LIMIT_CPU] = "cpu",
+    [LIMIT_TIME] = "time",        [LIMIT_MEMORY] = "memory",     [LIMIT_PROCESSES] = "processes",
+    [LIMIT_DISK] = "disk",        [LIMIT_OUTPUT] = "output",     [LIMIT_CPU] = "cpu",
+    [LIMIT_MOUNT_QUOTA] = "disk", [LIMIT_DISK_RESERVE] = "disk",
 };
 
 const char *report_limit_name(enum sandbox_limit limit)
@@ -69,6 +70,13 @@ static void add_limit_reason(const struct report *report, struct buf *out)
     case LIMIT_DISK:
         buf_add_text(out, "The job ran out of disk space (");
         add_size(out, spec->disk);
+        break;
+    case LIMIT_MOUNT_QUOTA:
+        buf_add_text(out,
+                     "The job added more to its mounts than one job may (executor.mount_quota");
+        break;
+    case LIMIT_DISK_RESERVE:
+        buf_add_text(out, "The job wrote to a disk that is nearly full (executor.disk_reserve");
         break;
     default:
         buf_add_text(out, "The job printed far more than its output limit (");

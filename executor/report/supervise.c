@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { CHECK_EVERY_MS = 20 };
@@ -48,7 +49,8 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
     int64_t now = clock_monotonic_ms(), checked = now, printed = now;
     const int64_t deadline = now + report->spec->time_ms - report->spent_ms;
     for (;;) {
-        const bool blind = poll(events, ARRAY_LEN(events), CHECK_EVERY_MS) < 0 && errno != EINTR;
+        const int check_ms = MIN(sandbox->check_ms ?: CHECK_EVERY_MS, CHECK_EVERY_MS);
+        const bool blind = poll(events, ARRAY_LEN(events), check_ms) < 0 && errno != EINTR;
         now = clock_monotonic_ms();
         for (size_t i = 0; i < 2; i++) {
             if (!events[i].revents)
@@ -71,7 +73,7 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
             return printed_beyond(report, 0) && now - printed < report->spec->time_ms / 10
                        ? LIMIT_OUTPUT
                        : LIMIT_TIME;
-        if (now - checked >= CHECK_EVERY_MS) {
+        if (now - checked >= check_ms) {
             checked = now;
             const enum sandbox_limit limit = sandbox->level->reached(sandbox);
             if (limit != LIMIT_NONE)

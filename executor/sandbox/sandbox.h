@@ -53,6 +53,8 @@ enum sandbox_limit {
     LIMIT_PROCESSES,
     LIMIT_DISK,
     LIMIT_OUTPUT,
+    LIMIT_MOUNT_QUOTA, /* these two are the executor's, and not the tool's */
+    LIMIT_DISK_RESERVE,
 };
 
 /* Which layers are missing, and why. */
@@ -61,13 +63,19 @@ struct sandbox_findings {
     struct error causes[10]; /* see sandbox_cause() */
 };
 
+/* See container/host_disks.h. Zeroed in a guest, whose host watches the disks. */
+struct disk_bounds {
+    int64_t mount_quota, reserve;
+};
+
 struct sandbox_options {
     const struct config *config;       /* outlives the pool */
     size_t spares;                     /* how many to keep built ahead */
     unsigned accept_missing;           /* layers that jobs may run without */
     struct sandbox_findings *findings; /* if set, a missing layer is only noted here */
     bool is_for_one_job;               /* so a sandbox that is taken is not replaced */
-    bool with_kvm;                     /* for QEMU: each sandbox has /dev/kvm */
+    struct disk_bounds disk_bounds;
+    bool with_kvm; /* for QEMU: each sandbox has /dev/kvm */
 };
 
 #define SANDBOX_CERTIFICATES "/etc/ssl/certs/ca-certificates.crt"
@@ -119,6 +127,7 @@ struct sandbox {
     /* In the order of the spec's staged mounts. */
     struct sandbox_overlay overlays[SANDBOX_SPEC_MAX_STAGED];
     size_t overlay_count;
+    int check_ms; /* if not 0, reached() is to be asked again within this time */
     bool is_lost; /* its machine never told of the job's end, so its changes may not be whole */
 };
 

@@ -26,7 +26,7 @@ static bool confine_runtime(struct str filter, struct error *err)
     if (prctl(PR_SET_DUMPABLE, 1) < 0 || !identity_nest(0, SANDBOX_ID, CLONE_NEWNS) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "cannot give the runtime a user namespace");
-    return confine_resources(err) && (!filter.len || confine_system_calls(filter, true, err));
+    return confine_resources(err) && (!filter.len || confine_system_calls(filter, NULL, true, err));
 }
 
 static _Noreturn void become_runtime(const struct json *command, struct str filter, int channel)

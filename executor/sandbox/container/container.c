@@ -7,6 +7,7 @@
 #include "executor/sandbox/container/cgroup.h"
 #include "executor/sandbox/container/channel.h"
 #include "executor/sandbox/container/disk_usage.h"
+#include "executor/sandbox/container/host_disks.h"
 #include "executor/sandbox/container/host_files.h"
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/container/proc_usage.h"
@@ -43,10 +44,12 @@ struct container {
     int guest_memory; /* only with gVisor and no cgroups */
     int64_t memory, processes, cpu_ms;
     struct disk_usage disk;
+    struct host_disks host_disks;
 };
 
 struct pool {
     struct sandbox_pool base;
+    struct disk_bounds disk_bounds;
     struct arena arena;
     struct str launcher;
     unsigned layers;
@@ -75,6 +78,7 @@ static void container_free(void *item)
     closep(&box->init);
     closep(&box->over_limit);
     closep(&box->guest_memory);
+    host_disks_release(&box->host_disks);
     cgroup_remove(&box->cgroup);
     free(box);
 }
@@ -231,6 +235,7 @@ static bool await_overlays(struct container *box, const struct sandbox_spec *spe
         box->base.overlays[box->base.overlay_count++] =
             (struct sandbox_overlay){made.fds[i], made.fds[i + 1], made.value & OVERLAYS_BY_ROOT};
     box->disk = disk_usage_begin(&box->base, spec->disk, made.value & OVERLAYS_ON_DISK);
+    box->host_disks.writes_layers |= box->disk.is_on_disk;
     return true;
 }
 
@@ -269,6 +274,10 @@ static bool container_start(struct sandbox_pool *base, const struct sandbox_job 
     CLEANUP(container_freep) struct container *box = NULL;
     if (!take_ready(pool, &box, err))
         return false;
+    if (pool->disk_bounds.reserve &&
+        !host_disks_open(pool->disk_bounds, job->spec, &box->host_disks, err))
+        return false;
+    box->base.check_ms = box->host_disks.count > 0;
     set_limits(box, job->spec);
     box->warm_pool = pool->warm_pool;
     if ((pool->layers & LAYER_CGROUPS) &&
@@ -294,11 +303,25 @@ static enum sandbox_limit add_up_processes(const struct container *box)
     return memory_used(box, &usage) > box->memory ? LIMIT_MEMORY : LIMIT_NONE;
 }
 
+static enum sandbox_limit host_disk_reached(struct container *box)
+{
+    if (!box->host_disks.count)
+        return LIMIT_NONE;
+    if (!box->is_over)
+        return host_disks_reached(&box->host_disks, box->proc, &box->base.check_ms);
+    return host_disks_can_save(&box->host_disks, disk_usage_unsaved(&box->disk, &box->base))
+               ? LIMIT_NONE
+               : LIMIT_DISK_RESERVE;
+}
+
 static enum sandbox_limit container_reached(struct sandbox *base)
 {
-    const struct container *box = (struct container *)base;
+    struct container *box = (struct container *)base;
     if (disk_usage_is_over(&box->disk, base))
         return LIMIT_DISK;
+    const enum sandbox_limit of_host = host_disk_reached(box);
+    if (of_host != LIMIT_NONE)
+        return of_host;
     if (box->cpu_ms && cpu_ms_used(box) > box->cpu_ms)
         return LIMIT_CPU;
     if (box->over_limit >= 0 && await_readable(box->over_limit, 0))
@@ -370,6 +393,7 @@ bool container_open_with(struct str plan, const struct sandbox_options *options,
     if (!pool)
         return fail(err, ERR_RETRY, "no memory for sandboxes");
     *pool = (struct pool){.base = {&sandbox_container},
+                          .disk_bounds = options->disk_bounds,
                           .arena = arena_with_limit(MIB),
                           .files = {-1, -1, -1, -1},
                           .layers = LAYER_NAMESPACES | (options->with_kvm ? LAYER_KVM : 0),

@@ -4,7 +4,7 @@
 
 #include <sys/vfs.h>
 
-enum { PAGE_BYTES = 4096, RESERVE_PERCENT = 5 };
+enum { PAGE_BYTES = 4096 };
 
 struct disk_usage disk_usage_begin(const struct sandbox *sandbox, int64_t limit, bool is_on_disk)
 {
@@ -33,7 +33,7 @@ static bool take_room(void *context, struct tree_entry *entry, struct error *err
 }
 
 /* Others use that disk too, so what it has lost only says when to count the job's files. A job can
- * keep files from being counted, but not take the last of the disk that way. */
+ * keep files from being counted, and is then stopped by host_disks.h. */
 static bool is_over_on_disk(const struct disk_usage *usage, const struct sandbox *sandbox,
                             int64_t room)
 {
@@ -46,7 +46,7 @@ static bool is_over_on_disk(const struct disk_usage *usage, const struct sandbox
     for (size_t i = 0; i < sandbox->overlay_count; i++)
         if (!tree_walk_readable(sandbox->overlays[i].upper, take_room, &room, &ignored))
             return true;
-    return disk.f_bavail < disk.f_blocks / 100 * RESERVE_PERCENT;
+    return false;
 }
 
 bool disk_usage_is_over(const struct disk_usage *usage, const struct sandbox *sandbox)
@@ -59,4 +59,12 @@ bool disk_usage_is_over(const struct disk_usage *usage, const struct sandbox *sa
         return false;
     return usage->is_on_disk ? is_over_on_disk(usage, sandbox, limit - used)
                              : is_full(sandbox->overlays[0].upper, &used) || used > limit;
+}
+
+int64_t disk_usage_unsaved(const struct disk_usage *usage, const struct sandbox *sandbox)
+{
+    int64_t used = 0;
+    if (sandbox->overlay_count && !usage->is_on_disk)
+        is_full(sandbox->overlays[0].upper, &used);
+    return used;
 }

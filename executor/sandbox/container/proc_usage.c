@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { FIRST_TIME_FIELD = 14, LAST_TIME_FIELD = 17 }; /* of /proc/PID/stat */
@@ -44,6 +45,23 @@ struct proc_usage proc_usage_take(int proc)
         usage.cpu_ms += cpu_ticks(process) * 1000 / sysconf(_SC_CLK_TCK);
     }
     return usage;
+}
+
+int64_t proc_usage_written(int proc)
+{
+    int64_t written = 0;
+    bool is_told = false;
+    CLEANUP(closedirp) DIR *listing = dir_list(proc, ".");
+    for (const struct dirent *entry; (entry = dir_next(listing));) {
+        if (!is_process(entry))
+            continue;
+        CLEANUP(closep) const int process = openat(proc, entry->d_name, O_PATH | O_CLOEXEC);
+        const struct kernel_file io = kernel_file_read(process, "io");
+        is_told |= io.text[0] != '\0';
+        /* The first leaves mapped files out, and the second disks that are only memory. */
+        written += MAX(kernel_file_number(&io, "wchar:"), kernel_file_number(&io, "write_bytes:"));
+    }
+    return is_told ? written : INT64_MAX;
 }
 
 int proc_usage_open_gvisor_memory(int proc)

@@ -187,7 +187,10 @@ static enum sandbox_limit microvm_reached(struct sandbox *base)
     enum sandbox_limit limit = vm->limit;
     if (limit == LIMIT_NONE && vm->machine->container)
         limit = sandbox_container.reached(vm->machine->container);
-    return limit != LIMIT_NONE ? limit : sandbox_container.reached(vm->guest_proxy);
+    if (limit == LIMIT_NONE)
+        limit = sandbox_container.reached(vm->guest_proxy);
+    base->check_ms = vm->guest_proxy->check_ms;
+    return limit;
 }
 
 /* Without its guest proxy a guest reaches nothing, so the machine can be switched off later. */
