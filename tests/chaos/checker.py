@@ -1,12 +1,15 @@
 """Judges a run by what the agents and the people saw, and by what the jobs really did.
 
 The audit trail is read only to be held against those. Nothing here does any I/O.
+
+Without its request_id, a result is the same as many others. So results are kept that way, and equal
+ones share their memory.
 """
 
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 RATION = 25  # calls of the tool `rationed` that one agent is allowed
 ATTEMPTS = 3  # of an idempotent job
@@ -22,11 +25,35 @@ STATUSES = {
     "idempotent": STARTED,
     "one_person": DECIDED,
     "two_people": DECIDED,
+    "edit": STARTED,
+    "apply": STARTED,
+    "asked_apply": DECIDED,
+    "sql": DECIDED,
 }
-APPROVERS = {"job": 0, "idempotent": 0, "one_person": 1, "two_people": 2}  # no other tool may run
+# No other tool may have an effect.
+APPROVERS = {"job": 0, "idempotent": 0, "one_person": 1, "two_people": 2}
+APPROVERS |= {"apply": 0, "asked_apply": 1, "sql": 1}
+
+parse = cache(json.loads)
 
 
-@dataclass
+@cache
+def shared(value):
+    """The first that was equal to it."""
+    return value
+
+
+def nameless(name, text):
+    return text.replace(b'"request_id":"%s"' % name.encode(), b'"request_id":""', 1)
+
+
+@cache
+def _distinct_finals(results):
+    texts = dict.fromkeys(text for _, text in results)
+    return [result for result in map(parse, texts) if result["status"] != "pending"]
+
+
+@dataclass(slots=True)
 class Request:
     agent: str
     tool: str
@@ -34,6 +61,16 @@ class Request:
     answered_at: float | None = None
     acknowledged: bool = False  # by Kafka
     withdrawn: bool = False
+    edit: str = ""  # of an apply: the request that staged its change
+
+
+@dataclass
+class Change:
+    """What an apply or a SQL write has left in the folder or in the database."""
+
+    times: int
+    is_whole: bool  # or, if it was never made, wholly absent
+    found: str
 
 
 @dataclass
@@ -51,23 +88,21 @@ class Evidence:
     """Requests go by their request_id."""
 
     requests: dict
-    results: dict  # each request's list of (agent, bytes), as they came
+    results: dict  # each request's sequence of (agent, bytes), as they came
     decisions: list
     effects: Counter
     faults: list  # (from, until)
-    events: dict  # each request's list of (kind, actor, payload), from the audit trail
+    events: dict  # each request's sequence of (kind, actor, payload), from the audit trail
     verify_said: str = ""  # if `warden audit verify` failed
     crashes: list = field(default_factory=list)
+    changes: dict = field(default_factory=dict)  # by their applies and writes; also in `effects`
+    leftovers: list = field(default_factory=list)  # temporary files in the folder
 
     @cached_property
     def finals(self):
         """Each request's final results that differ."""
-        found = defaultdict(dict)
-        for name, results in self.results.items():
-            for _, text in results:
-                if (result := json.loads(text))["status"] != "pending":
-                    found[name][text] = result
-        return {name: list(results.values()) for name, results in found.items()}
+        found = ((name, _distinct_finals(tuple(all))) for name, all in self.results.items())
+        return {name: finals for name, finals in found if finals}
 
     @cached_property
     def statuses(self):
@@ -153,12 +188,30 @@ def no_effect_without_leave(e):
             yield f"{name} ({tool}) ran, approved by {sorted(people)}"
 
 
+def _has_to_show(e, name):
+    """Whether its success means an effect. That of an edit shows in its apply."""
+    request = e.requests.get(name)
+    if request and request.edit:
+        return e.statuses.get(request.edit) == "succeeded"
+    return not request or request.tool != "edit"
+
+
 def results_tell_the_truth(e):
     for name, status in e.statuses.items():
-        if (status == "succeeded" and not e.effects[name]) or (
+        if (status == "succeeded" and not e.effects[name] and _has_to_show(e, name)) or (
             status not in STARTED and e.effects[name]
         ):
             yield f"{name} is {status}, and ran {e.effects[name]} times"
+
+
+def whole_or_not_at_all(e):
+    for name, change in e.changes.items():
+        if not change.is_whole:
+            yield f"{name} was made {change.times} times, and has left {change.found}"
+        if change.times and e.statuses.get(name) == "failed":
+            yield f"{name} is failed, and was made all the same"
+    for leftover in e.leftovers:
+        yield f"the folder still has {leftover}"
 
 
 def lost_attempts(e, name):
@@ -168,7 +221,8 @@ def lost_attempts(e, name):
 def unknown_only_after_a_lapse(e):
     for name in (name for name, status in e.statuses.items() if status == "unknown"):
         request = e.requests[name]
-        if not lost_attempts(e, name):
+        doubts_commit = request.tool == "sql" and "COMMIT" in e.finals[name][0].get("reason", "")
+        if not (lost_attempts(e, name) or doubts_commit):
             yield f"{name} is unknown, and no lease lapsed"
         if not any(
             start <= request.answered_at and request.sent_at <= end + AFTERMATH
@@ -181,7 +235,7 @@ def the_trail_agrees(e):
     if e.verify_said:
         yield f"warden audit verify: {e.verify_said}"
     for name in e.finals.keys() | e.events.keys():
-        finished = [json.loads(payload) for _, _, payload in e.audited(name, "request.finished")]
+        finished = [parse(payload) for _, _, payload in e.audited(name, "request.finished")]
         if finished != e.finals.get(name, [])[:1]:
             yield f"{name} got {e.finals.get(name)}, and the trail has {finished}"
         if len(e.audited(name, "job.claimed")) < e.effects[name]:
@@ -207,6 +261,7 @@ CHECKS = [
     no_effect_twice,
     no_effect_without_leave,
     results_tell_the_truth,
+    whole_or_not_at_all,
     unknown_only_after_a_lapse,
     the_trail_agrees,
     nothing_ends_by_itself,

@@ -8,6 +8,7 @@ from os import kill
 
 from chaos.claims import EveryClaimWins
 from chaos.load import RULES
+from chaos.targets import Targets
 from harness.family import Family
 from harness.programs import free_port, wait_for
 from harness.proxy import PostgresProxy, Proxy
@@ -120,6 +121,9 @@ class Cluster(ExitStack):
             self.proxies[f"to-broker{number}"] = broker.proxy
         brokers.wait()
         self.stack = Stack(folder, brokers, postgres.wait(), RULES, SETTINGS)
+        self.targets = Targets(self.stack)
+        self.callback(self.targets.folder.close)
+        self.proxies["to-ledger"] = self.targets.ledger.proxy
 
         ports = [self._add_warden(f"warden{number}") for number in (1, 2)]
         self.proxies["to-wardens"] = Proxy(*ports)
@@ -137,7 +141,7 @@ class Cluster(ExitStack):
         return port
 
     def _add_executor(self, name, claims):
-        s, own = self.stack, {"url": f"http://{claims}"}
+        s, own = self.stack, {"url": f"http://{claims}"} | self.targets.executor_settings
         self.nodes[name] = Node(
             lambda: s.start_executor(own, name, enrol=False), s.start_executor(own, name)
         )

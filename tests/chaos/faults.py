@@ -60,9 +60,9 @@ def stall(cluster, target, _):
     proxy.stall()
 
 
-def _cut_at_commit(proxy, side):
-    """Three times, so that it also meets the transactions that mend the first cut."""
-    goal = len(proxy.sprung) + 3
+def _cut_at_commit(proxy, side, times=3):
+    """Several times, so that it also meets the transactions that mend the first cut."""
+    goal = len(proxy.sprung) + times
 
     def sprung():
         proxy.traps[:] = [side] if len(proxy.sprung) < goal else []
@@ -77,6 +77,10 @@ def cut_before_commit(cluster, target, _):
 
 def cut_after_commit(cluster, target, _):
     return _cut_at_commit(cluster.proxies[target], "after")
+
+
+def cut_at_sql_commit(cluster, target, seconds):
+    return _cut_at_commit(cluster.proxies[target], "before" if seconds < 2 else "after", times=1)
 
 
 def replay_latest(stack, topic, count=5):
@@ -134,6 +138,8 @@ DECK = [
     (cut, TO_POSTGRES, 2),
     (cut, [f"to-{broker}" for broker in BROKERS], 4),
     (cut, ["to-wardens"], 2),
+    (cut_at_sql_commit, ["to-ledger"], 2),
+    (cut, ["to-ledger"], 1),
     (stall, TO_POSTGRES, 1),
     (restart, BROKERS, 1),
 ]

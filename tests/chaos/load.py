@@ -4,25 +4,20 @@ import heapq
 import json
 import random
 import time
-from collections import defaultdict
+from itertools import accumulate
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from chaos.checker import RATION, Request
+from chaos.checker import RATION, Request, nameless, shared
 from harness.programs import PATIENCE, wait_for
 
 AGENTS = ("first", "second")
 # Of 1000 requests, so many name each tool. The rules do not know "unheard_of".
-MIX = {
-    "note": 850,
-    "banned": 60,
-    "unheard_of": 30,
-    "rationed": 20,
-    "job": 20,
-    "idempotent": 5,
-    "one_person": 7,
-    "two_people": 8,
-}
+VERDICTS = {"note": 850, "banned": 60, "unheard_of": 30, "rationed": 20}
+SCRIPTS = {"job": 16, "idempotent": 4, "one_person": 6, "two_people": 6}
+CHANGES = {"edit": 4, "sql": 4}  # an edit's result is followed by one of the APPLIES
+WORK = (SCRIPTS | CHANGES).values()
+APPLIES = ("apply", "asked_apply")
 JOBS = ("job", "idempotent", "one_person", "two_people", "banned")
 REPEATED, CANCELLED = 0.03, 0.1  # of all requests; of jobs
 
@@ -35,12 +30,21 @@ def _rules():
     }
     tools = {name: job | {"idempotent": name == "idempotent"} for name in JOBS}
     tools |= {"note": {"parameters": {}}, "rationed": {"parameters": {}}}
+    staged = {"sandbox": {"mounts": [{"host": "repo", "at": "/work", "write": "staged"}]}}
+    tools |= {"edit": job | staged}
+    tools |= {name: staged | {"run": {"kind": "changes", "action": "apply"}} for name in APPLIES}
+    tools["sql"] = {
+        "parameters": {"query": {"type": "sql"}},
+        "run": {"kind": "sql", "statement": "${query}"},
+    }
+    usual = ["note", "rationed", "job", "idempotent", "edit", "apply"]
+    asked = ["one_person", "asked_apply", "sql"]
     rules = [
-        {"id": "usual", "tool": ["note", "rationed", "job", "idempotent"], "then": "allow"},
+        {"id": "usual", "tool": usual, "then": "allow"},
         {"id": "never", "tool": "banned", "then": "deny"},
         {"id": "ration", "tool": "rationed", "then": "deny"}
         | {"over": {"calls": RATION, "within": "24h"}},
-        {"id": "one", "tool": "one_person", "then": "ask", "approval": {"wait": "15s"}},
+        {"id": "one", "tool": asked, "then": "ask", "approval": {"wait": "15s"}},
         {"id": "two", "tool": "two_people", "then": "ask", "approval": {"wait": "15s", "count": 2}},
     ]
     agents = {name: {"auth": "topic", "tools": list(tools)} for name in AGENTS}
@@ -51,11 +55,19 @@ RULES = _rules()
 
 
 class Load:
-    """Each job adds its request's id to the file `effects` whenever it starts."""
+    """Each job adds its request's id to the file `effects` whenever it starts.
 
-    def __init__(self, stack, seed):
-        self.stack, self.random = stack, random.Random(f"load {seed}")
-        self.requests, self.results = {}, defaultdict(list)
+    Without `targets` there are no changes. `work` scales the share of all that needs an executor.
+    """
+
+    def __init__(self, stack, seed, targets=None, work=1):
+        self.stack, self.random, self.targets = stack, random.Random(f"load {seed}"), targets
+        jobs = SCRIPTS | (CHANGES if targets else {})
+        mix = VERDICTS | {tool: work * share for tool, share in jobs.items()}
+        self._tools, self._weights = list(mix), list(accumulate(mix.values()))
+        self.requests, self.results, self.drawn = {}, {}, 0
+        self.applies = {}  # by their edits
+        self._to_apply = {}  # the tool, for each edit that has no result yet
         self.open = set()  # acknowledged, and without a final result
         self._later = []  # repeats and cancellations, by the number of the request that they follow
         client = {
@@ -64,7 +76,9 @@ class Load:
             "reconnect.backoff.max.ms": 1000,
         }
         # Without idempotence: docs/monitoring.md says why.
-        self._producer = Producer(client | {"acks": "all", "linger.ms": 50})
+        self._producer = Producer(
+            client | {"acks": "all", "linger.ms": 50, "queue.buffering.max.messages": 1_000_000}
+        )
         self._consumer = Consumer(
             client
             | {"group.id": "agents", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
@@ -91,40 +105,60 @@ class Load:
         self._producer.produce(topic, json.dumps(body), on_delivery=delivered)
 
     def _ask(self):
-        number, draw = len(self.requests), self.random
-        name, [tool] = f"r{number}", draw.choices(list(MIX), MIX.values())
+        number, draw = self.drawn, self.random
+        self.drawn += 1
+        name, [tool] = f"r{number}", draw.choices(self._tools, cum_weights=self._weights)
         request = self.requests[name] = Request(draw.choice(AGENTS), tool, time.monotonic())
         body = {"request_id": name, "tool_name": tool, "parameters": {}}
         if tool in JOBS:
             linger = draw.choice(["", "", "", "; sleep 0.3", "; sleep 1.5"])
             body["parameters"] = {"script": f"echo {name} >>/data/effects{linger}"}
+        elif tool == "edit":
+            body |= {"session_id": name, "parameters": {"script": self.targets.folder.edit(name)}}
+            self._to_apply[name] = draw.choice(APPLIES)
+        elif tool == "sql":
+            body["parameters"] = {"query": self.targets.ledger.write(name)}
         self._publish(name, body)
-        if draw.random() < (5 * REPEATED if tool in JOBS else REPEATED):
+        is_work = tool in JOBS or tool in CHANGES
+        if draw.random() < (5 * REPEATED if is_work else REPEATED):
             heapq.heappush(self._later, (number + draw.choice([0, 20, 2000]), name, 0, body))
-        if tool in JOBS and draw.random() < CANCELLED:
+        if is_work and draw.random() < CANCELLED:
             request.withdrawn = True
             cancel = {"request_id": name, "cancel": True}
             heapq.heappush(self._later, (number + draw.choice([0, 20, 200]), name, 1, cancel))
 
+    def _apply(self, edit):
+        """Whatever became of the edit. It is sent twice, so that the two wardens race for it."""
+        name, tool = f"{edit}a", self._to_apply.pop(edit)
+        self.applies[edit] = name
+        self.requests[name] = Request(self.requests[edit].agent, tool, time.monotonic(), edit=edit)
+        for _ in range(2):
+            self._publish(name, {"request_id": name, "session_id": edit, "tool_name": tool})
+
     def send_up_to(self, count):
-        while len(self.requests) < count:
+        while self.drawn < count:
             self._ask()
-            while self._later and self._later[0][0] < len(self.requests):
+            while self._later and self._later[0][0] < self.drawn:
                 _, name, _, body = heapq.heappop(self._later)
                 self._publish(name, body)
 
     def listen(self):
         self._producer.poll(0)
+        if self.targets:
+            self.targets.folder.listen()
         for message in self._consumer.consume(100_000, timeout=0):
             if message.error():
                 continue
             self._read_to[message.topic(), message.partition()] = message.offset() + 1
             result = json.loads(message.value())
             name, agent = result["request_id"], message.topic().rpartition(".")[2]
-            self.results[name].append((agent, message.value()))
+            answer = shared((agent, nameless(name, message.value())))
+            self.results[name] = shared((*self.results.get(name, ()), answer))
             if result["status"] != "pending" and (request := self.requests.get(name)):
                 request.answered_at = request.answered_at or time.monotonic()
                 self.open.discard(name)
+                if name in self._to_apply:
+                    self._apply(name)
 
     def unanswered(self):
         self.listen()

@@ -18,6 +18,7 @@ def test_a_minute_of_faults_breaks_no_promise(tmp_path):
     seen = figures(evidence)
     assert seen["faults"] == 11 and seen["requests acknowledged"] >= 3000
     assert seen.keys() >= {"allowed", "denied", "invalid", "succeeded", "cancelled"}
+    assert seen["changes applied"] and seen["SQL writes committed"]
     for data in [tmp_path / "postgres", *tmp_path.glob("broker*/kafka")]:
         shutil.rmtree(data)
 

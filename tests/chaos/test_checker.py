@@ -1,11 +1,16 @@
 """Each assertion of the checker, on evidence that was doctored to break it."""
 
 import json
+import secrets
 from collections import Counter
+from contextlib import closing
 
+import psycopg
 import pytest
 
-from chaos.checker import CHECKS, RATION, Decision, Evidence, Request, violations
+from chaos.checker import CHECKS, RATION, Change, Decision, Evidence, Request, violations
+from chaos.targets import Folder, Ledger
+from harness.programs import run
 
 CLAIMED, LAPSED = ("job.claimed", "executor:1", ""), ("job.lapsed", "", "")
 
@@ -34,6 +39,12 @@ def sound():
         ("both", "two_people", "succeeded", [CLAIMED]),
         ("half", "two_people", "expired", []),
         ("refused", "one_person", "rejected", []),
+        ("edit", "edit", "succeeded", []),
+        ("applied", "apply", "succeeded", [CLAIMED]),
+        ("lost-edit", "edit", "failed", []),
+        ("empty", "apply", "succeeded", []),
+        ("write", "sql", "succeeded", [CLAIMED]),
+        ("tried", "sql", "expired", []),
         ("over", "rationed", "denied", []),
         *((f"ration{i}", "rationed", "allowed", []) for i in range(RATION)),
     ]:
@@ -47,10 +58,14 @@ def sound():
         ("half", "ann", "approve", "approval.given"),
         ("half", "ann", "approve", "approval.given"),
         ("refused", "bob", "deny", "approval.denied"),
+        ("write", "ann", "approve", "approval.given"),
     ]:
         e.decisions.append(Decision(name, person, verb, counted=True))
         e.events[name].append((kind, person, ""))
     e.results["both"].insert(0, ("first", result("both", "pending")))
+    e.requests["applied"].edit, e.requests["empty"].edit = "edit", "lost-edit"
+    for name in ("applied", "empty", "write", "tried"):
+        e.changes[name] = Change(e.effects[name], True, "")
     e.requests["unsent"] = Request("first", "note", 100)
     answer(e, "k-1", "invalid", about="withdrawn")
     return e
@@ -91,7 +106,16 @@ DOCTORED = [
     ("no_effect_without_leave", "stranger", ran("stranger")),
     ("results_tell_the_truth", "ran 0", lambda e: e.effects.pop("job")),
     ("results_tell_the_truth", "ran 1", ran("withdrawn")),
+    ("no_effect_twice", "applied ran 2", ran("applied")),
+    ("no_effect_twice", "write ran 2", ran("write")),
+    ("no_effect_without_leave", "tried", ran("tried")),
+    ("results_tell_the_truth", "applied is succeeded", lambda e: e.effects.pop("applied")),
+    ("results_tell_the_truth", "write is succeeded", lambda e: e.effects.pop("write")),
+    ("whole_or_not_at_all", "half", lambda e: e.changes.update(write=Change(1, False, "half"))),
+    ("whole_or_not_at_all", "all the same", ends("applied", "failed")),
+    ("whole_or_not_at_all", ".warden-1", lambda e: e.leftovers.append(".warden-1")),
     ("unknown_only_after_a_lapse", "no lease", ends("job", "unknown")),
+    ("unknown_only_after_a_lapse", "no lease", ends("write", "unknown")),
     (
         "unknown_only_after_a_lapse",
         "no fault",
@@ -118,3 +142,25 @@ def test_doctored_evidence_fails(check, complaint, doctor):
     evidence = sound()
     doctor(evidence)
     assert complaint in "\n".join(violations(evidence)[check])
+
+
+def test_the_folder_shows_a_change_that_is_made_in_part_or_twice(tmp_path):
+    with closing(Folder(tmp_path / "work")) as folder:
+        scripts = {name: folder.edit(name) for name in ("never", "once", "part", "twice")}
+        scripts["never"] = ""
+        scripts["part"] = scripts["part"].replace("rm ", ": ")
+        scripts["twice"] += "; echo new >.next; mv .next twice.added"
+        for script in scripts.values():
+            run("sh", "-c", script.replace("/work", str(folder.path)), check=True)
+        found = {name: (each.times, each.is_whole) for name, each in folder.changes().items()}
+    assert found == {"never": (0, True), "once": (1, True), "part": (1, False), "twice": (2, True)}
+
+
+def test_the_ledger_shows_a_write_that_is_made_in_part_or_twice(servers):
+    ledger = Ledger(servers[1], f"ledger_{secrets.token_hex(6)}")
+    with closing(ledger.proxy), psycopg.connect(ledger.address, autocommit=True) as connection:
+        for name, times in {"never": 0, "once": 1, "part": 1, "twice": 2}.items():
+            connection.execute(f"{ledger.write(name)};" * times)
+        connection.execute("DELETE FROM debits WHERE name = 'part' AND amount = 1")
+    found = {name: (each.times, each.is_whole) for name, each in ledger.changes().items()}
+    assert found == {"never": (0, True), "once": (1, True), "part": (1, False), "twice": (2, True)}
