@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from harness.disk import Disk
-from harness.jobs import MIB
+from harness.jobs import MIB, mount, shell
 from harness.work import RULES, Work
 
 SIZE = 400 * MIB
@@ -90,3 +90,14 @@ def test_staged_changes_are_not_saved_into_the_reserve(stack, disk):
         os.posix_fallocate(filler.fileno(), 0, SIZE - RESERVE - 2 * MIB)
     assert "executor.disk_reserve" in run("head -c 5000000 /dev/zero >second")["reason"]
     assert run("ls")["output"]["stdout"] == "first\n"
+
+
+@pytest.mark.every_level
+def test_the_quota_holds_at_every_level(host):
+    executor, folder = host.start({"WARDEN_EXECUTOR_MOUNT_QUOTA": "4MiB"}), host.folder()
+    grant = {"mounts": [mount(folder, "/data", write=True)], "time_ms": 80_000}
+    little = "! fallocate -l 1G /data/big && head -c 1000000 /dev/zero >/data/big"
+    assert executor.run(shell(little), **grant)["status"] == "succeeded"
+    stopped = executor.run(shell("cat /dev/zero >/data/big"), **grant)
+    assert "executor.mount_quota" in stopped["reason"]
+    (folder / "big").unlink()
