@@ -1,4 +1,4 @@
-# make          the four programs, in build/bin
+# make          the five programs, in build/bin
 # make demo     install what is missing, build, and play a short story on a private stack
 # make setup    only install what demo, test and lint need
 #
@@ -44,7 +44,7 @@ sources  = $(sort $(shell find $(1) -name '*.c'))
 objects  = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 COMMON   := $(call sources,common)
-WARDEN   := $(call sources,warden) $(BUILD)/embedded.c
+WARDEN   := $(filter-out warden/hook/main.c,$(call sources,warden)) $(BUILD)/embedded.c
 LAUNCHER := $(filter-out executor/launcher/preload/%,$(call sources,executor/launcher))
 GUEST    := $(call sources,executor/guest)
 EXECUTOR := $(filter-out executor/launcher/% executor/guest/%,$(call sources,executor))
@@ -57,7 +57,7 @@ EMBEDDED := $(sort $(wildcard migrations/*.sql rules/programs/*.yaml warden/web/
 
 # Programs
 
-PROGRAMS := $(addprefix $(BUILD)/bin/,warden warden-executor warden-launcher warden-guest)
+PROGRAMS := $(addprefix $(BUILD)/bin/,warden warden-executor warden-launcher warden-guest warden-hook)
 ARCHIVES := $(BUILD)/release/sandbox.a $(BUILD)/release/common.a
 
 all: $(PROGRAMS)
@@ -73,6 +73,11 @@ $(BUILD)/bin/warden-launcher: $(call objects,release,$(LAUNCHER)) $(ARCHIVES)
 $(BUILD)/bin/warden-guest: LINK := $(patsubst -pie,-static-pie -s,$(LINK))
 $(BUILD)/bin/warden-guest: LIBS = -lseccomp -lsodium -lnettle -ljson-c
 $(BUILD)/bin/warden-guest: $(call objects,release,$(GUEST)) $(ARCHIVES)
+
+# Static, because one is started for every tool call, also in a cell.
+$(BUILD)/bin/warden-hook: LINK := $(patsubst -pie,-static-pie,$(LINK))
+$(BUILD)/bin/warden-hook: LIBS = -lsodium -lnettle -lhttp_parser
+$(BUILD)/bin/warden-hook: $(call objects,release,$(call sources,warden/hook)) $(BUILD)/release/common.a
 
 $(BUILD)/bin/%:
 	@mkdir -p $(@D)

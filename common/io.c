@@ -84,6 +84,22 @@ bool io_write_file(const char *path, struct str bytes, mode_t mode, enum io_exis
     return placed && sync_folder_of(path, err);
 }
 
+bool io_make_folders(const char *path, mode_t mode, struct error *err)
+{
+    char part[PATH_MAX];
+    const size_t len = strlen(path);
+    if (len >= sizeof part)
+        return fail(err, ERR_INVALID, "the path is too long: %s", path);
+    for (size_t end = 1; end <= len; end++) {
+        if (end < len && path[end] != '/')
+            continue;
+        snprintf(part, sizeof part, "%.*s", (int)end, path);
+        if (mkdir(part, mode) != 0 && errno != EEXIST)
+            return fail_errno(err, "cannot create %s", part);
+    }
+    return true;
+}
+
 bool io_beside(struct arena *arena, const char *file, struct str path, struct str *out,
                struct error *err)
 {

@@ -17,6 +17,9 @@ enum io_existing { IO_KEEP_EXISTING, IO_REPLACE };
 MUST_CHECK bool io_write_file(const char *path, struct str bytes, mode_t mode,
                               enum io_existing existing, struct error *err);
 
+/* Creates the folder and those above it, as far as they are missing. */
+MUST_CHECK bool io_make_folders(const char *path, mode_t mode, struct error *err);
+
 /* `path` if it is absolute, or else that path from the folder that holds `file`. */
 MUST_CHECK bool io_beside(struct arena *arena, const char *file, struct str path, struct str *out,
                           struct error *err);

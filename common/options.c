@@ -102,8 +102,12 @@ char **options_parse(const struct options *options, int argc, char **argv)
 static void list_commands(FILE *out, const char *prefix, const struct subcommand *table)
 {
     fprintf(out, "usage: %s COMMAND [--help]\n\n", prefix);
+    int width = 0;
     for (const struct subcommand *command = table; command->name; command++)
-        fprintf(out, "  %-10s %s\n", command->name, command->summary);
+        if ((int)strlen(command->name) > width)
+            width = (int)strlen(command->name);
+    for (const struct subcommand *command = table; command->name; command++)
+        fprintf(out, "  %-*s  %s\n", width, command->name, command->summary);
     fprintf(out, "\nExample: %s %s --help\n", prefix, table->name);
 }
 

@@ -14,6 +14,7 @@ struct walk {
     struct path_walk_steps steps;
     char done[PATH_MAX], rest[PATH_MAX];
     int links;
+    bool may_be_missing;
 };
 
 static bool fail_walk(const struct walk *walk, int cause, struct error *err)
@@ -43,7 +44,9 @@ static bool follow_link(struct walk *walk, struct error *err)
 {
     char target[PATH_MAX] = "";
     if (readlink(walk->done, target, sizeof target - 1) < 0)
-        return errno == EINVAL || fail_walk(walk, errno, err);
+        return errno == EINVAL ||
+               (walk->may_be_missing && (errno == ENOENT || errno == ENOTDIR || errno == EACCES)) ||
+               fail_walk(walk, errno, err);
     if (++walk->links > MAX_LINKS)
         return fail_walk(walk, ELOOP, err);
     if (target[0] == '/' && walk->steps.translate)
@@ -76,19 +79,28 @@ static bool step(struct walk *walk, struct error *err)
     return !descends || follow_link(walk, err);
 }
 
-bool path_walk(const char *path, struct path_walk_steps steps, char real[PATH_MAX],
-               struct error *err)
+static bool resolve(struct walk *walk, const char *path, char real[PATH_MAX], struct error *err)
 {
-    struct walk walk = {.steps = steps};
-    if (!prepend(&walk, path, err))
+    if (!prepend(walk, path, err))
         return false;
     if (path[0] != '/' && !getcwd(real, PATH_MAX))
         return fail_errno(err, "the working directory");
-    if (path[0] != '/' && !prepend(&walk, real, err))
+    if (path[0] != '/' && !prepend(walk, real, err))
         return false;
-    while (walk.rest[0])
-        if (!step(&walk, err))
+    while (walk->rest[0])
+        if (!step(walk, err))
             return false;
-    snprintf(real, PATH_MAX, "%s", walk.done[0] ? walk.done : "/");
+    snprintf(real, PATH_MAX, "%s", walk->done[0] ? walk->done : "/");
     return true;
+}
+
+bool path_walk(const char *path, struct path_walk_steps steps, char real[PATH_MAX],
+               struct error *err)
+{
+    return resolve(&(struct walk){.steps = steps}, path, real, err);
+}
+
+bool path_walk_missing(const char *path, char real[PATH_MAX], struct error *err)
+{
+    return resolve(&(struct walk){.may_be_missing = true}, path, real, err);
 }

@@ -21,3 +21,5 @@ struct path_walk_steps {
 /* A relative path starts from the working directory. */
 MUST_CHECK bool path_walk(const char *path, struct path_walk_steps steps, char real[PATH_MAX],
                           struct error *err);
+/* The same with no steps, for a file that need not exist: a name that cannot be seen is no link. */
+MUST_CHECK bool path_walk_missing(const char *path, char real[PATH_MAX], struct error *err);

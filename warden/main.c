@@ -10,6 +10,7 @@ static const struct subcommand commands[] = {
     {"doctor", "check that sandboxes work here, and name the fixes", cmd_doctor},
     {"submit", "publish requests to Kafka, and wait for their results", cmd_submit},
     {"mcp", "be an MCP server on standard input and output", cmd_mcp},
+    {"hook", "judge the tool calls of Claude Code, Codex or Gemini CLI", cmd_hook},
     {"approvals", "list, show, approve and deny waiting requests", cmd_approvals},
     {"changes", "undo changes that were applied to a staged folder", cmd_changes},
     {"grants", "list and revoke standing approvals", cmd_grants},

@@ -41,7 +41,7 @@ done
     find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 
 printf 'Source: warden\nMaintainer: %s\n\n' "$maintainer" | cat - "$here/control" >debian/control
-# warden-guest is static.
+# warden-guest and warden-hook are static.
 dpkg-shlibdeps $root/usr/lib/warden/warden $root/usr/lib/warden/warden-executor \
     $root/usr/lib/warden/warden-launcher
 dpkg-gencontrol -P$root

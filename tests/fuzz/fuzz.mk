@@ -10,6 +10,7 @@ FUZZER       = $(BUILD)/fuzz/fuzzer
 # What the targets reach. The link names any file that is missing here.
 FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client.c common/curl_util.c,$(COMMON)) \
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
+               $(filter-out %/main.c,$(call sources,warden/hook)) \
                warden/present/describe_changes.c \
                $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
                    inferred_type_write yaml_write) \

@@ -148,8 +148,8 @@ static bool read_row(const struct request_history_row *row, void *context, struc
         return fail_context(err, "the request %.*s", STR_ARG(row->id));
     item.changes = change_set_of(listing);
     /* Intake refused it, for another session than the token's or the like. */
-    if (item.request.cancels ||
-        (item.request.session_id.len && !str_equal(item.request.session_id, row->session_id)))
+    if (item.request.cancels || (item.request.session_id.len && !item.request.caller.runs &&
+                                 !str_equal(item.request.session_id, row->session_id)))
         return true;
     item.request.session_id = row->session_id;
     item.request.session_is_tied = row->session_is_tied;

@@ -19,6 +19,7 @@ int cmd_grants(int argc, char **argv);
 int cmd_init(int argc, char **argv);
 int cmd_keygen(int argc, char **argv);
 int cmd_mcp(int argc, char **argv);
+int cmd_hook(int argc, char **argv);
 int cmd_migrate(int argc, char **argv);
 int cmd_recover(int argc, char **argv);
 int cmd_rules(int argc, char **argv);

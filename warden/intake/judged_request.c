@@ -19,7 +19,8 @@ static bool parse(struct judged_request *entry, struct error *why)
     request->caller.in_cell = entry->submission->in_cell;
     if (!parsed)
         return false;
-    if (named.len && !str_equal(named, request->session_id))
+    /* A hook passes on its agent's name for the session, and cannot know of the token's. */
+    if (named.len && !request->caller.runs && !str_equal(named, request->session_id))
         return fail(why, ERR_INVALID,
                     "your token is tied to the session \"%.*s\"; leave \"session_id\" out",
                     STR_ARG(tied));

@@ -291,12 +291,46 @@ static void judge_whole(struct decision *decision, const struct agent *agent, st
         withdraw_decision(match->arena, decision, err);
 }
 
+static bool is_left_out(const struct request *request, const struct parameter *declared,
+                        struct str name)
+{
+    JSON_EACH (item, request->if_declared)
+        if (str_equal(item->text, name))
+            return !parameter_field(declared, name);
+    return false;
+}
+
+/* The request's parameters, without those of its `if_declared` that the tool lacks. */
+static const struct json *choose_parameters(struct arena *arena, const struct request *request,
+                                            const struct parameter *declared, struct error *err)
+{
+    if (!request->if_declared)
+        return request->parameters;
+    struct json *object = ARENA_NEW(arena, struct json, 1 + request->parameters->count, err);
+    if (!object)
+        return NULL;
+    object->type = JSON_OBJECT;
+    struct json **link = &object->first;
+    JSON_EACH (member, request->parameters) {
+        if (is_left_out(request, declared, member->key))
+            continue;
+        struct json *copy = *link = &object[++object->count];
+        *copy = *member;
+        link = &copy->next;
+    }
+    *link = NULL;
+    return object;
+}
+
 static bool read_parameters(struct value_reading *reading, const struct request *request,
                             struct value *parameters, struct error *err)
 {
-    return (!request->parameters_were_text ||
+    const struct json *given =
+        choose_parameters(reading->arena, request, parameters->declared, err);
+    return given &&
+           (!request->parameters_were_text ||
             value_repaired(reading, parameters, "were JSON in a string", err)) &&
-           value_read(reading, request->parameters, parameters, err);
+           value_read(reading, given, parameters, err);
 }
 
 /* `decision` is zeroed. All that decides shares one `err`, since the compiler zeroes each. */

@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <limits.h>
 
+enum { IF_DECLARED_MAX = 16 };
+
 bool request_is_id(struct str s)
 {
     return str_is_name(s, "_.:-", REQUEST_ID_BYTES);
@@ -103,9 +105,20 @@ void caller_put(struct buf *out, const struct caller *caller)
         json_put_bool(out, "in_cell", true);
 }
 
-static bool read_caller(struct arena *arena, const struct json *root, struct caller *out,
+static bool read_if_declared(const struct json *root, struct request *out, struct error *err)
+{
+    const struct json *names = out->if_declared = given(root, "if_declared");
+    bool fits = !names || (names->type == JSON_ARRAY && names->count <= IF_DECLARED_MAX);
+    JSON_EACH (name, names)
+        fits = fits && name->type == JSON_STRING;
+    return fits || fail(err, ERR_INVALID, "\"if_declared\" must be a list of up to %d names",
+                        IF_DECLARED_MAX);
+}
+
+static bool read_caller(struct arena *arena, const struct json *root, struct request *request,
                         struct error *err)
 {
+    struct caller *out = &request->caller;
     const struct json *runs = given(root, "caller_runs");
     if (runs && runs->type != JSON_BOOL)
         return fail(err, ERR_INVALID, "\"caller_runs\" must be true or false, not %s",
@@ -114,7 +127,8 @@ static bool read_caller(struct arena *arena, const struct json *root, struct cal
     struct str workdir = {0}, cwd = {0};
     return !out->runs ||
            (read_text(root, "workdir", &workdir, err) && read_text(root, "cwd", &cwd, err) &&
-            caller_set_folders(arena, workdir, cwd, out, err));
+            caller_set_folders(arena, workdir, cwd, out, err) &&
+            read_if_declared(root, request, err));
 }
 
 /* The member that has one of the spellings, the first of which is ours. */
@@ -197,5 +211,5 @@ bool request_parse(struct arena *arena, struct str body, struct request *out, st
            read_issued_at(root, out, err) &&
            read_text(root, "justification", &out->justification, err) &&
            read_text(root, "source_log_line", &out->source_log_line, err) &&
-           read_caller(arena, root, &out->caller, err) && read_action(arena, root, out, err);
+           read_caller(arena, root, out, err) && read_action(arena, root, out, err);
 }

@@ -19,8 +19,9 @@ struct caller {
 
 struct request {
     struct str tool_name;
-    const struct json *parameters; /* always an object */
-    bool parameters_were_text;     /* a repair: they came as JSON inside a string */
+    const struct json *parameters;  /* always an object */
+    const struct json *if_declared; /* NULL, or the names of those that a tool need not take */
+    bool parameters_were_text;      /* a repair: they came as JSON inside a string */
     struct str request_id, session_id, justification, source_log_line; /* zeroed if absent */
     bool cancels;         /* it withdraws the request with this id, and has no tool or parameters */
     bool session_is_tied; /* set at intake: the sender can act in no other session */

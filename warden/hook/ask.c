@@ -1,0 +1,150 @@
+#include "warden/hook/ask.h"
+
+#include "common/json.h"
+#include "common/text.h"
+#include "warden/hook/ticket.h"
+#include "warden/policy/request.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { POLL_MAX_SECONDS = 25, JUSTIFICATION_BYTES = 1024, BUSY_PAUSE_MS = 200 };
+
+struct question {
+    struct ticket *ticket;
+    enum { UNASKED, PENDING, ALLOWED, REFUSED } state;
+    struct str reason;
+};
+
+struct asking {
+    struct arena *arena;
+    const struct hook_server *server;
+    struct error unkept; /* why a ticket could not be stored; its text is empty if all were */
+};
+
+/* Posts `body`, or gets if that is zeroed, and notes the answer. A refusal is an error too. */
+static bool exchange(const struct asking *a, struct question *q, const char *path, struct str body,
+                     int64_t wait_ms, struct error *err)
+{
+    const struct http_call call = {.base_url = a->server->url,
+                                   .ca_file = a->server->ca_file,
+                                   .token = a->server->token,
+                                   .path = path,
+                                   .json = body,
+                                   .timeout_ms = wait_ms + ASK_REPLY_MS};
+    struct http_reply reply;
+    const struct json *result = NULL;
+    if (!a->server->send(a->arena, &call, &reply, err))
+        return false;
+    if (!json_parse(a->arena, reply.body, JSON_MESSAGE_DEPTH, &result, err))
+        return fail(err, ERR_RETRY, "%s answered %ld, and not as a warden does", call.base_url,
+                    reply.status);
+    const struct str status = json_get_string(result, "status");
+    if ((reply.status != 200 && reply.status != 202) || status.len == 0)
+        return fail(err, ERR_RETRY, "the warden answered %ld%s: %.*s", reply.status,
+                    reply.status == 401 ? " (see WARDEN_AGENT_TOKEN)" : "",
+                    STR_ARG(json_get_string(result, "error")));
+    q->reason = json_get_string(result, "reason");
+    if (str_is(status, "pending"))
+        q->state = PENDING;
+    else
+        q->state = reply.status == 200 && str_is(status, "allowed") ? ALLOWED : REFUSED;
+    return q->state != REFUSED ||
+           fail(err, ERR_INVALID, "%.*s: %.*s", STR_ARG(status), STR_ARG(q->reason));
+}
+
+/* Under the id of its ticket, if it has one, to which the warden gives the stored answer. */
+static bool submit(struct asking *a, struct question *q, struct str members,
+                   struct str justification, struct error *err)
+{
+    const struct digest call =
+        DIGEST_OF_LINES(str_from(digest_of(str_from(a->server->token)).hex),
+                        str_from(digest_of(str_from(a->server->url)).hex), members);
+    if (!ticket_find(a->arena, call, &q->ticket, err))
+        return false;
+    struct str *id = &q->ticket->request_id;
+    if (id->len == 0 && !arena_printf(a->arena, id, err, "hook-%012" PRIx64 "-%.24s",
+                                      (uint64_t)clock_now(), digest_random().hex))
+        return false;
+
+    CLEANUP(buf_release) struct buf body = buf_with_limit(REQUEST_MAX_BYTES);
+    json_open(&body, NULL, '{');
+    buf_add(&body, members);
+    json_put_string(&body, "request_id", *id);
+    json_put_optional(&body, "justification", text_prefix(justification, JUSTIFICATION_BYTES));
+    json_close(&body, '}');
+    struct str text;
+    if (body.state == BUF_OVER_LIMIT)
+        return fail(err, ERR_INVALID, "it is over %zu KiB; do it in smaller steps",
+                    REQUEST_MAX_BYTES / KIB);
+    if (!buf_finish(&body, &text, err) || !exchange(a, q, "/v1/requests", text, 0, err))
+        return false;
+    struct error why;
+    if (q->state == PENDING && !ticket_keep(q->ticket, &why))
+        a->unkept = why; /* an approval that comes in time can still be used */
+    return true;
+}
+
+static bool give_up(const struct asking *a, const struct question *q, struct error *err)
+{
+    return fail(err, ERR_RETRY,
+                "it waits for a person's approval. %.*s Tell the user, and make exactly the same "
+                "call again to go on waiting%s%s",
+                STR_ARG(q->reason),
+                a->unkept.text[0] ? ". An approval that comes before that is lost: " : ".",
+                a->unkept.text);
+}
+
+static bool wait_for(const struct asking *a, struct question *q, int64_t deadline,
+                     struct error *err)
+{
+    while (q->state == PENDING) {
+        const int64_t left = deadline - clock_monotonic_ms();
+        if (left <= 0)
+            return give_up(a, q, err);
+        const int64_t seconds = MIN((left + SECOND_MS - 1) / SECOND_MS, POLL_MAX_SECONDS);
+        struct str path;
+        if (!arena_printf(a->arena, &path, err, "/v1/requests/%s?wait=%" PRId64,
+                          q->ticket->request_id.ptr, seconds) ||
+            !exchange(a, q, path.ptr, (struct str){0}, seconds * SECOND_MS, err))
+            return false;
+        if (q->state == PENDING) /* a busy warden answers at once */
+            clock_sleep(BUSY_PAUSE_MS);
+    }
+    return true;
+}
+
+/* Nobody should be asked about the rest of a call that has been refused. */
+static void withdraw(const struct asking *a, struct question *q)
+{
+    struct error ignored;
+    struct str path;
+    if (q->state == PENDING && arena_printf(a->arena, &path, &ignored, "/v1/requests/%s/cancel",
+                                            q->ticket->request_id.ptr))
+        (void)exchange(a, q, path.ptr, STR("{}"), 0, &ignored);
+    if (q->state == REFUSED) /* if this fails, the next try gets the same refusal */
+        (void)!ticket_use_up(q->ticket, &ignored);
+}
+
+bool ask_for_call(struct arena *arena, const struct hook_server *server,
+                  const struct hook_call *call, int64_t wait_ms, struct error *err)
+{
+    const int64_t deadline = clock_monotonic_ms() + wait_ms;
+    struct asking a = {.arena = arena, .server = server};
+    struct question *questions = ARENA_NEW(arena, struct question, call->count, err);
+    if (!questions)
+        return false;
+    bool ok = true, is_refused = false;
+    for (size_t i = 0; ok && i < call->count; i++)
+        ok = submit(&a, &questions[i], call->requests[i], call->justification, err);
+    for (size_t i = 0; ok && i < call->count; i++)
+        ok = wait_for(&a, &questions[i], deadline, err);
+    for (size_t i = 0; ok && i < call->count; i++)
+        ok = ticket_use_up(questions[i].ticket, err);
+
+    for (size_t i = 0; i < call->count; i++)
+        is_refused = is_refused || questions[i].state == REFUSED;
+    for (size_t i = 0; is_refused && i < call->count; i++)
+        withdraw(&a, &questions[i]);
+    return ok;
+}
