@@ -50,6 +50,7 @@ static const struct setting {
     {"lease", DURATION, "30s"},
     {"job_deadline", DURATION, "10m"},
     {"preview_deadline", DURATION, "15s"},
+    {"retention", DURATION, NULL},
     {"rejection_memory", DURATION, "5m"},
 
     {"slack.webhook_url", TEXT, NULL},

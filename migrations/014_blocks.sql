@@ -147,7 +147,8 @@ LATERAL (SELECT generate_series(1, events) AS place) AS places,
 LATERAL (SELECT each_label[place] AS label, each_session[place] AS session,
                 each_request[place] AS request,
                 encode(substr(each_proof, 48 * place - 47, 48), 'hex') AS proof,
-                CASE strpos(each_payload[place], E'\x01') WHEN 0 THEN each_payload[place]
+                CASE WHEN starts_with(each_payload[place], E'\x02') THEN '{"erased":true}'
+                     WHEN strpos(each_payload[place], E'\x01') = 0 THEN each_payload[place]
                      ELSE unpack_text(each_payload[place]) END AS content) AS parts;
 
 -- The number of each event, and whose it is.

@@ -48,6 +48,7 @@ void checkpoint_index_close(struct checkpoint_index *index)
     tdestroy(index->chains_by_id, leave_to_arena);
     tdestroy(index->series_by_id, leave_to_arena);
     tdestroy(index->keys_seen, leave_to_arena);
+    tdestroy(index->erased_names, leave_to_arena);
     if (index->marks)
         (void)fclose(index->marks);
     arena_release(&index->arena);
@@ -132,7 +133,7 @@ bool chain_state_ends_at_gap(const struct chain_state *chain, const struct chain
            str_is(str_from(end->head.hex), chain->kept.head.hex);
 }
 
-enum record_type { CHECKPOINT, PRUNING, GAP };
+enum record_type { CHECKPOINT, PRUNING, GAP, ERASURE };
 
 static bool take_ends(struct checkpoint_index *index, const struct json *record,
                       enum record_type type, struct error *err)
@@ -193,19 +194,75 @@ static bool take_checkpoint(struct checkpoint_index *index, const struct signed_
            take_ends(index, envelope->record, CHECKPOINT, err);
 }
 
+struct signed_rows *signed_rows_find(const struct signed_rows_list *list, int64_t number)
+{
+    if (number > 0 && (size_t)number <= list->count && list->items[number - 1].number == number)
+        return &list->items[number - 1]; /* erasures count from 1, and may be many */
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].number == number)
+            return &list->items[i];
+    return NULL;
+}
+
+static bool add_rows(struct checkpoint_index *index, struct signed_rows_list *list, int64_t number,
+                     const struct json *record, struct error *err)
+{
+    struct signed_rows *rows = ARENA_PUSH(&index->arena, list->items, list->count, err);
+    if (rows)
+        *rows = (struct signed_rows){number,
+                                     .digest = chain_hash_from(json_get_string(record, "rows"))};
+    return rows;
+}
+
 static bool take_pruning(struct checkpoint_index *index, const struct signed_record *envelope,
                          int64_t through, bool *is_new, struct error *err)
 {
-    for (size_t i = 0; i < index->pruning_count; i++)
-        if (index->prunings[i].through == through)
-            return true;
-    struct pruning *pruning = ARENA_PUSH(&index->arena, index->prunings, index->pruning_count, err);
-    if (!pruning)
-        return false;
-    *pruning = (struct pruning){.through = through,
-                                .rows = chain_hash_from(json_get_string(envelope->record, "rows"))};
-    *is_new = true;
-    return take_ends(index, envelope->record, PRUNING, err);
+    *is_new = !signed_rows_find(&index->prunings, through);
+    return !*is_new || (add_rows(index, &index->prunings, through, envelope->record, err) &&
+                        take_ends(index, envelope->record, PRUNING, err));
+}
+
+static bool take_erased_names(struct checkpoint_index *index, const struct json *names,
+                              struct error *err)
+{
+    JSON_EACH (name, names)
+        if (!find(&index->erased_names, name->text) &&
+            !add(index, &index->erased_names, name->text, sizeof name->text, err))
+            return false;
+    return true;
+}
+
+static bool take_erasure(struct checkpoint_index *index, const struct signed_record *envelope,
+                         int64_t number, bool *is_new, struct error *err)
+{
+    const struct json *record = envelope->record;
+    *is_new = !signed_rows_find(&index->erasures, number);
+    if (!*is_new)
+        return true;
+    int64_t before = 0, through = 0;
+    struct error ignored;
+    if (clock_parse(json_get_string(record, "before"), &before, &ignored) &&
+        before > index->erased_before)
+        index->erased_before = before;
+    JSON_EACH (item, json_get(record, "prunings")) {
+        struct signed_rows *rows = json_get_int(item, "through", &through)
+                                       ? signed_rows_find(&index->prunings, through)
+                                       : NULL;
+        if (rows && rows->erasure < number)
+            *rows = (struct signed_rows){through, chain_hash_from(json_get_string(item, "rows")),
+                                         .erasure = number};
+    }
+    return add_rows(index, &index->erasures, number, record, err) &&
+           take_erased_names(index, json_get(record, "requests"), err) &&
+           take_erased_names(index, json_get(record, "events"), err);
+}
+
+bool checkpoint_index_erases(const struct checkpoint_index *index, const struct event *event,
+                             struct str hash)
+{
+    return chain_may_erase(event) &&
+           (event->at < index->erased_before ||
+            find(&index->erased_names, event->request.len ? event->request : hash));
 }
 
 static bool take_gap(struct checkpoint_index *index, const struct signed_record *envelope,
@@ -226,13 +283,16 @@ static bool take_gap(struct checkpoint_index *index, const struct signed_record 
     return take_ends(index, envelope->record, GAP, err);
 }
 
-/* `number` is the place of a checkpoint or a gap among its like, or the last event of a pruning. */
+/* `number` is the place of a record among its like, or the last event of a pruning. */
 static bool judge(const struct checkpoint_index *index, const struct signed_record *envelope,
                   enum record_type *type, int64_t *number, struct error *why)
 {
     const struct str name = json_get_string(envelope->record, "type");
-    *type = str_is(name, "prune") ? PRUNING : str_is(name, "gap") ? GAP : CHECKPOINT;
-    if (!str_is_among(name, "checkpoint prune gap") ||
+    static const char *const names[] = {"checkpoint", "prune", "gap", "erase"};
+    *type = CHECKPOINT;
+    while (*type < ERASURE && !str_is(name, names[*type]))
+        ++*type;
+    if (!str_is(name, names[*type]) ||
         !json_get_int(envelope->record, *type == PRUNING ? "through" : "number", number) ||
         *number < 1)
         return fail(why, ERR_INVALID, "it is no record that this version knows");
@@ -258,9 +318,10 @@ bool checkpoint_index_take(struct checkpoint_index *index, struct str line, cons
         return true;
     }
     bool is_new = false;
-    if (!(type == PRUNING ? take_pruning
-          : type == GAP   ? take_gap
-                          : take_checkpoint)(index, &envelope, number, &is_new, err))
+    if (!(type == PRUNING   ? take_pruning
+          : type == GAP     ? take_gap
+          : type == ERASURE ? take_erasure
+                            : take_checkpoint)(index, &envelope, number, &is_new, err))
         return false;
     /* Anybody could have added members around the record, so its line is written anew. */
     if (is_new && index->copy)

@@ -2,9 +2,10 @@
  * events.
  *
  * Trust:   only records of the given keys count. With no key given, any key's checkpoints do, and
- *          a pruning or a gap only if its key has signed one of them.
- * Memory:  some for each chain, series of checkpoints and pruning. The heads that checkpoints name
- *          are as many as time is long, so they wait in a temporary file.
+ *          another record only if its key has signed one of them.
+ * Memory:  some for each chain, series of checkpoints, pruning and erasure, and for each request
+ * that an erasure names. The heads that checkpoints name are as many as time is long, so they wait
+ * in a temporary file.
  */
 #pragma once
 #include "warden/audit/signed_record.h"
@@ -35,19 +36,25 @@ struct recorded_gap {
     int64_t number, at, events;
 };
 
-struct pruning {
-    int64_t through;
-    struct digest rows; /* of the requests that it pruned */
-    bool rows_checked;
+/* The digests of the requests' rows that prunings have signed, or erasures. */
+struct signed_rows_list {
+    struct signed_rows {
+        int64_t number; /* a pruning's `through`, or an erasure's number */
+        struct digest digest;
+        int64_t erasure; /* the latest that has signed a pruning's anew, or 0 */
+        bool is_checked;
+    } * items;
+    size_t count;
 };
+/* NULL if there is none. */
+struct signed_rows *signed_rows_find(const struct signed_rows_list *list, int64_t number);
 
 struct checkpoint_index {
     struct verify_report *report;
     struct str_list keys;
     FILE *copy; /* if not NULL, gets each record that counts, once */
     struct chain_state *chains;
-    struct pruning *prunings;
-    size_t pruning_count;
+    struct signed_rows_list prunings, erasures;
     struct recorded_gap *gaps;
     size_t gap_count;
 
@@ -55,7 +62,8 @@ struct checkpoint_index {
     struct arena arena;
     struct chain_state **chains_end;
     struct series *series;
-    void *chains_by_id, *series_by_id, *keys_seen;
+    void *chains_by_id, *series_by_id, *keys_seen, *erased_names;
+    int64_t erased_before;
     FILE *marks;
     off_t mark_count;
 };
@@ -72,6 +80,9 @@ void checkpoint_index_close(struct checkpoint_index *index);
 /* A line that does not count is reported as `where`, and is no error. Repeats are harmless. */
 MUST_CHECK bool checkpoint_index_take(struct checkpoint_index *index, struct str line,
                                       const char *where, struct error *err);
+/* Whether a record allows that this event is erased. */
+bool checkpoint_index_erases(const struct checkpoint_index *index, const struct event *event,
+                             struct str hash);
 /* Reports each series from which a checkpoint is missing. */
 void checkpoint_index_check_series(const struct checkpoint_index *index);
 

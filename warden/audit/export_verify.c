@@ -59,6 +59,9 @@ static bool check_event_members(const struct json *line, const struct event_dige
                                 struct error *err)
 {
 #define EVENT_STRINGS "at kind id agent actor session tool status rule approvers chain hash"
+    if (json_get_bool(line, "erased"))
+        return check_members(line, EVENT_STRINGS " payload_digest masked_digest",
+                             "number seq payload erased", err);
     if (!json_get_bool(line, "masked"))
         return check_members(line, EVENT_STRINGS " salt", "number seq payload", err);
     return check_members(line, EVENT_STRINGS " payload_digest masked_digest",
@@ -82,6 +85,17 @@ static bool take_chain(struct reading *reading, const struct json *line, struct 
                          "after_seq length", err);
 }
 
+static bool get_erased(struct arena *arena, const struct json *line, struct event *event,
+                       struct error *err)
+{
+    const struct str payload = json_get_string(line, "payload_digest");
+    const struct str masked = json_get_string(line, "masked_digest");
+    if (!str_is(event->payload, ERASED_PAYLOAD) || !chain_hash_from(payload).hex[0] ||
+        (masked.len && !chain_hash_from(masked).hex[0]))
+        return fail(err, ERR_INVALID, "it is not what an erased event looks like");
+    return arena_printf(arena, &event->erased, err, "%.*s%.*s", STR_ARG(payload), STR_ARG(masked));
+}
+
 static bool take_event(struct reading *reading, struct arena *arena, const struct json *line,
                        struct error *err)
 {
@@ -102,6 +116,8 @@ static bool take_event(struct reading *reading, struct arena *arena, const struc
     if (!get_int(line, "number", &stored.number, err) || !get_int(line, "seq", &event->seq, err) ||
         !get_time(line, "at", &event->at, err) ||
         !get_payload(arena, line, is_masked ? &event->masked : &event->payload, err))
+        return false;
+    if (json_get_bool(line, "erased") && !get_erased(arena, line, event, err))
         return false;
     struct event_digests digests = chain_digests(event);
     if (is_masked)

@@ -4,7 +4,7 @@
 #include "warden/audit/export.h"
 #include "warden/audit/render.h"
 #include "warden/audit/verify_database.h"
-#include "warden/store/pruning.h"
+#include "warden/store/erasure.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ DEFINE_CLEANUP(FILE *, fclose)
 
 struct work {
     struct prune *prune;
-    int64_t through, now;
+    int64_t through, now, latest_erasure;
     struct digest rows, lines;
     struct buf record; /* the signed line */
 };
@@ -123,7 +123,8 @@ static bool archive(struct work *work, struct error *err)
     if (prune->index->report->faults)
         return fail(err, ERR_INVALID, "the audit trail has faults, so nothing was pruned");
     work->now = txn.now;
-    if (!pruning_find_end(&txn, prune->before, prune->spare_unsent, &work->through, err))
+    if (!erasure_latest(&txn, &work->latest_erasure, err) ||
+        !pruning_find_end(&txn, prune->before, prune->spare_unsent, &work->through, err))
         return false;
     if (!work->through)
         return true;
@@ -145,8 +146,10 @@ bool prune_run(struct prune *prune, struct error *err)
     if (!work.through)
         return true;
     CLEANUP(txn_end) struct txn txn = {0};
-    struct pruning_plan plan = {
-        .through = work.through, .events = prune->events, .requests = prune->requests};
+    struct pruning_plan plan = {.through = work.through,
+                                .latest_erasure = work.latest_erasure,
+                                .events = prune->events,
+                                .requests = prune->requests};
     return (buf_finish(&work.record, &plan.record, err) && txn_begin(prune->store, &txn, err) &&
             pruning_apply(&txn, &plan, err) && txn_commit(&txn, err)) ||
            fail_context(err, "%s is written; keep it, and prune again into another file",

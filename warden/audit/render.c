@@ -41,6 +41,11 @@ static void add_summary(struct buf *out, const struct event *event, const struct
                                           "rule",    "pool",   "reason", "note"};
     if (!payload)
         add_clipped(out, render_payload(event));
+    if (json_get_bool(payload, "erased")) {
+        if (event->status.len)
+            add_clipped(out, event->status);
+        add_clipped(out, STR("(erased)"));
+    }
     const struct json *told = json_get(payload, "result") ?: payload;
     for (size_t i = 0; i < ARRAY_LEN(telling); i++)
         if (json_get_string(told, telling[i]).len)
@@ -130,14 +135,17 @@ static void add_json(struct buf *out, const struct stored_event *stored, const s
     json_put_int(out, "seq", event->seq);
     json_put_string(out, "hash", stored->hash);
     /* With the salt, a masked value could be guessed. */
-    if (event->masked.len || is_cut)
-        json_put_text(out, "payload_digest", DIGEST_OF_LINES(event->salt, event->payload).hex);
-    else
+    if (event->masked.len || event->erased.len || is_cut) {
+        const struct event_digests digests = chain_digests(event);
+        json_put_text(out, "payload_digest", digests.payload.hex);
+        if (event->masked.len)
+            json_put_bool(out, "masked", true);
+        json_put_optional(out, "masked_digest", str_from(digests.masked.hex));
+    } else {
         json_put_string(out, "salt", event->salt);
-    if (event->masked.len) {
-        json_put_bool(out, "masked", true);
-        json_put_text(out, "masked_digest", digest_of(event->masked).hex);
     }
+    if (event->erased.len)
+        json_put_bool(out, "erased", true);
     if (is_cut)
         json_put_bool(out, "cut", true);
     else if (form == RENDER_STORED)

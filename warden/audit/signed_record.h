@@ -1,4 +1,4 @@
-/* signed_record - a signed record on one line: a checkpoint, a pruning or a gap.
+/* signed_record - a signed record on one line: a checkpoint, a pruning, an erasure or a gap.
  *
  *     {"key":"ed25519:...","signature":"...","record":{"type":...}}
  *

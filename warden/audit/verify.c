@@ -223,6 +223,12 @@ bool verify_event(struct verifier *verifier, const struct stored_event *stored,
                             "event %" PRId64 " was given the number %" PRId64
                             ", which no list shows",
                             event->seq, stored->number);
+    walk->report->events_erased += event->erased.len > 0;
+    if (event->erased.len && !checkpoint_index_erases(verifier->index, event, stored->hash))
+        verify_report_fault(walk->report, "chain", walk->state->id,
+                            "event %" PRId64 " (number %" PRId64
+                            ") was erased, and no signed record allows that",
+                            event->seq, stored->number);
     if (!has_place(walk, event->seq)) {
         name_stray(walk, stored);
         return true;

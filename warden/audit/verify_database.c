@@ -1,12 +1,13 @@
 #include "warden/audit/verify_database.h"
 #include "warden/audit/verify.h"
+#include "warden/store/erasure.h"
 #include "warden/store/recovery.h"
 
 #include <inttypes.h>
 
 static bool take_record(struct str line, void *index, struct error *err)
 {
-    return checkpoint_index_take(index, line, "a row of audit_prunes", err);
+    return checkpoint_index_take(index, line, "a row of audit_prunes or audit_erasures", err);
 }
 
 static bool take_gap(struct str line, void *index, struct error *err)
@@ -47,56 +48,48 @@ struct digest verify_database_add_row(const struct digest *before, struct str ro
     return DIGEST_OF_LINES(str_from(before->hex), row);
 }
 
-/* The rows of one pruning, so far. */
+/* The rows of one pruning or erasure, so far. */
 struct row_sum {
-    struct checkpoint_index *index;
-    int64_t through;
+    struct verify_report *report;
+    const struct signed_rows_list *recorded;
+    const char *name;
+    int64_t number;
     struct digest digest;
 };
 
-static void report_rows(const struct checkpoint_index *index, int64_t through, const char *fault)
+static void check_sum(struct row_sum *sum, int64_t next)
 {
-    char name[24];
-    snprintf(name, sizeof name, "%" PRId64, through);
-    verify_report_fault(index->report, "pruning through number", str_from(name), "%s", fault);
-}
-
-static void check_sum(const struct row_sum *sum)
-{
-    for (size_t i = 0; i < sum->index->pruning_count; i++) {
-        struct pruning *pruning = &sum->index->prunings[i];
-        if (pruning->through != sum->through)
-            continue;
-        pruning->rows_checked = true;
-        if (!str_is(str_from(sum->digest.hex), pruning->rows.hex))
-            report_rows(sum->index, sum->through,
-                        "the row of one of its requests was changed, removed or added");
-        return;
+    struct signed_rows *rows = signed_rows_find(sum->recorded, sum->number);
+    if (rows)
+        rows->is_checked = true;
+    if (sum->number && !(rows && str_is(str_from(sum->digest.hex), rows->digest.hex))) {
+        char number[24];
+        snprintf(number, sizeof number, "%" PRId64, sum->number);
+        verify_report_fault(sum->report, sum->name, str_from(number), "%s",
+                            rows ? "the row of one of its requests was changed, removed or added"
+                                 : "requests name it, and it has no signed record");
     }
-    report_rows(sum->index, sum->through, "requests name it, and it has no signed record");
+    sum->number = next;
+    sum->digest = (struct digest){""};
 }
 
-static void take_row(int64_t through, struct str row, void *context)
+static void take_row(int64_t number, struct str row, void *context)
 {
     struct row_sum *sum = context;
-    if (through != sum->through) {
-        if (sum->through)
-            check_sum(sum);
-        *sum = (struct row_sum){.index = sum->index, .through = through};
-    }
+    if (number != sum->number)
+        check_sum(sum, number);
     sum->digest = verify_database_add_row(&sum->digest, row);
 }
 
-static bool check_pruned_rows(struct txn *txn, struct checkpoint_index *index, struct error *err)
+static bool check_rows(struct txn *txn, __typeof__(pruning_each_row) *each_row, struct row_sum sum,
+                       struct error *err)
 {
-    struct row_sum sum = {.index = index};
-    if (!pruning_each_row(txn, take_row, &sum, err))
+    if (!each_row(txn, 0, take_row, &sum, err))
         return false;
-    if (sum.through)
-        check_sum(&sum);
-    for (size_t i = 0; i < index->pruning_count; i++)
-        if (!index->prunings[i].rows_checked)
-            check_sum(&(struct row_sum){.index = index, .through = index->prunings[i].through});
+    for (size_t i = 0; i < sum.recorded->count; i++)
+        if (!sum.recorded->items[i].is_checked && sum.recorded->items[i].number != sum.number)
+            check_sum(&sum, sum.recorded->items[i].number);
+    check_sum(&sum, 0);
     return true;
 }
 
@@ -107,6 +100,11 @@ bool verify_database(struct txn *txn, struct checkpoint_index *index, struct err
            stored_event_each_in(txn, INT64_MIN, INT64_MAX, NULL, take_event, &verifier, err) &&
            verify_finish(&verifier, err) &&
            audit_scan_conflicts(txn, take_conflict, index->report, err) &&
-           check_pruned_rows(txn, index, err) &&
+           check_rows(
+               txn, pruning_each_row,
+               (struct row_sum){index->report, &index->prunings, .name = "pruning through number"},
+               err) &&
+           check_rows(txn, erasure_each_row,
+                      (struct row_sum){index->report, &index->erasures, .name = "erasure"}, err) &&
            audit_scan_count_requests(txn, &index->report->requests, err);
 }

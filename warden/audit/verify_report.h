@@ -13,7 +13,7 @@ struct verify_report {
     int64_t checkpoints, last_signed_at;
     int64_t chains, requests;
     int64_t events, events_signed, events_witnessed; /* the latter two are among the first */
-    int64_t events_pruned;
+    int64_t events_pruned, events_erased;
     bool may_be_older_copy; /* chains end sooner than signed, and nothing in the database says so */
 };
 

@@ -1,4 +1,4 @@
-/* warden audit - list, count and show events. audit_verify.c has the other subcommands. */
+/* warden audit - list, count and show events. The other subcommands have files of their own. */
 #include "common/log.h"
 #include "common/program.h"
 #include "common/text.h"
@@ -347,6 +347,7 @@ int cmd_audit(int argc, char **argv)
         {"verify", "check that no record was changed", cmd_audit_verify},
         {"export", "print the whole trail, to be verified elsewhere", cmd_audit_export},
         {"prune", "move old events to an archive", cmd_audit_prune},
+        {"erase", "erase the content of requests", cmd_audit_erase},
         {0},
     };
     return options_dispatch("warden audit", table, argc, argv);

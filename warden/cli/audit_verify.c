@@ -128,6 +128,9 @@ static void print_coverage(const struct audit_check *check)
     if (report->events_pruned)
         printf("Pruned under signed records: %" PRId64 " earlier event%s.\n",
                COUNTED(report->events_pruned));
+    if (report->events_erased)
+        printf("Erased under signed records: the content of %" PRId64 " event%s.\n",
+               COUNTED(report->events_erased));
     if (uncovered(report))
         printf("Not vouched for: %" PRId64 " event%s that no checkpoint covers.\n",
                COUNTED(uncovered(report)));

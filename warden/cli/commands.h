@@ -33,6 +33,7 @@ int cmd_agent_run(int argc, char **argv);
 int cmd_agent_unmark(int argc, char **argv);
 
 int cmd_audit_export(int argc, char **argv);
+int cmd_audit_erase(int argc, char **argv);
 int cmd_audit_prune(int argc, char **argv);
 int cmd_audit_verify(int argc, char **argv);
 

@@ -1,7 +1,9 @@
 /* warden migrate - bring the database up to this version, and set up its roles. */
+#include "common/clock.h"
 #include "common/text.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
+#include "warden/store/erasure.h"
 #include "warden/store/roles.h"
 
 #include <stdio.h>
@@ -12,6 +14,8 @@ static const char usage[] =
     "Brings the database up to this version. It is safe to repeat.\n"
     "With the setting `postgres_owner` it works as that role, and sets up the role in `postgres`\n"
     "as one that can do a warden's work and cannot change the audit trail.\n"
+    "With the setting `retention` it lets wardens erase what is that old; without, it forbids "
+    "that.\n"
     "\n"
     "  --reader ROLE  also let this role read the views, and nothing else\n"
     "\n"
@@ -31,12 +35,17 @@ static bool set_up_roles(const struct config *config, struct store *store, const
         config_text(config, "postgres_owner") ? config_text(config, "postgres") : NULL;
     CLEANUP(txn_end) struct txn txn = {0};
     struct str name = {0};
-    if (!txn_begin(store, &txn, err) ||
+    bool is_owner = false;
+    const int64_t keep_ms = config_number(config, "retention");
+    if (!txn_begin(store, &txn, err) || !roles_may_rewrite(&txn, &is_owner, err) ||
+        (is_owner && !erasure_allow_retention(&txn, keep_ms, err)) ||
         (server && !roles_set_up_server(&txn, server, &name, err)) ||
         (reader && !roles_set_up_reader(&txn, str_from(reader), err)) || !txn_commit(&txn, err))
         return false;
     if (server)
         announce(name, "may serve, and cannot change the audit trail");
+    if (is_owner && keep_ms)
+        printf("Wardens may erase what is older than %s.\n", clock_format_span(keep_ms).text);
     if (reader)
         announce(str_from(reader), "may read the views");
     return true;

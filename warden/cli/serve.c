@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "warden/audit/checkpoint_signer.h"
 #include "warden/audit/publisher.h"
+#include "warden/audit/retention.h"
 #include "warden/audit/summarizer.h"
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
@@ -51,7 +52,7 @@ static bool run_outcomes(const struct service *service, struct error *err)
 static bool (*const tasks[])(const struct service *, struct error *) = {
     run_intake,     run_outcomes,     outbox_relay_run,  sweeper_run,      lease_reaper_run,
     slack_send_run, slack_socket_run, webhook_run,       long_poll_run,    checkpoint_signer_run,
-    publisher_run,  summarizer_run,   restore_check_run, housekeeping_run,
+    publisher_run,  summarizer_run,   restore_check_run, housekeeping_run, retention_run,
 };
 
 struct worker {
@@ -89,6 +90,7 @@ static bool open_database(struct service *service, struct rules_loader *loader, 
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
            restore_check_first(service, loader->first, err) && check_role(service->store, err) &&
+           retention_check(service, err) &&
            (!service->slack || delivery_enrol(service, SINK_SLACK, err)) &&
            (!service->webhook || delivery_enrol(service, SINK_WEBHOOK, err)) &&
            active_rules_replace(service->active_rules, service->store, &loader->first, err);

@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "warden/cli/commands.h"
 #include "warden/topics/admin.h"
-#include "warden/topics/min_isr.h"
+#include "warden/topics/topic_settings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +15,8 @@ static const char usage[] =
     "Lists the Kafka topics that the rules need, and the ACLs that keep each agent to its own.\n"
     "\n"
     "  --create                 make the missing topics, wait until they can be used, and set\n"
-    "                           min.insync.replicas to 2 on all that have replicas and less\n"
+    "                           min.insync.replicas to 2 on all that have replicas and less.\n"
+    "                           With the setting retention, set the topics' retention too\n"
     "  --partitions N           of each new topic (default: 6 for jobs, else the broker's)\n"
     "  --replicas N             of each new topic (default: the broker's)\n"
     "  --apply-acls             add the ACLs; none is ever removed\n"
@@ -97,7 +98,7 @@ static bool change_broker(const struct config *config, const struct flags *flags
         if (!admin_create_topics(producer, layout, flags->shape, &created, err))
             return false;
         log_info("created %zu of %zu topics", created, layout->topic_count);
-        if (!min_isr_raise(kafka_producer_handle(producer), layout, err))
+        if (!topic_settings_apply(kafka_producer_handle(producer), layout, err))
             return false;
     }
     if (flags->apply_acls) {

@@ -31,8 +31,20 @@ struct digest chain_origin(const struct chain *chain)
                            chain->after_chain, chain->after_hash, chain->writer);
 }
 
+bool chain_may_erase(const struct event *event)
+{
+    return event->request.len
+               ? !str_is(event->kind, "request.erased")
+               : str_is_among(event->kind,
+                              "message.forged message.unusable alert.raised job.outcome_ignored");
+}
+
 struct event_digests chain_digests(const struct event *event)
 {
+    const size_t digits = (size_t)2 * DIGEST_BYTES;
+    if (event->erased.len)
+        return (struct event_digests){chain_hash_from(str_slice(event->erased, 0, digits)),
+                                      chain_hash_from(str_skip(event->erased, digits))};
     return (struct event_digests){DIGEST_OF_LINES(event->salt, event->payload),
                                   event->masked.len ? digest_of(event->masked)
                                                     : (struct digest){""}};

@@ -29,7 +29,13 @@ struct event {
     struct str payload;               /* a JSON object */
     struct str masked;                /* the payload without its sensitive values; empty if none */
     struct str salt;
+    struct str erased; /* not empty: the hex of its digests, which stand in for the last three */
 };
+
+/* What is shown as the payload of an erased event. */
+#define ERASED_PAYLOAD "{\"erased\":true}"
+/* Whether it is of a kind that holds what agents or tools wrote. No other is ever erased. */
+bool chain_may_erase(const struct event *event);
 
 /* A place in a chain: how many events lead to it, and the hash of the last. */
 struct chain_mark {

@@ -29,6 +29,8 @@ void result_put(struct buf *out, const struct result *result)
     json_put_optional(out, "stage", result->stage);
     put_reason(out, result->reason);
     json_put_bool(out, "retryable", result->retryable);
+    if (result->is_erased)
+        json_put_bool(out, "erased", true);
     json_put_optional(out, "rule", result->rule);
     json_put_optional(out, "about", result->about);
     if (result->decided_by.count)

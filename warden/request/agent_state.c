@@ -97,15 +97,16 @@ bool agent_state_set_marks(struct txn *txn, const struct request_row *row, struc
             local_state_set_marks(txn->rule_state, row->agent, session, row->marks, txn->now, err));
 }
 
-static bool use_mailbox(struct txn *txn, struct str agent, const struct mailbox_action *mailbox,
-                        struct mailbox_receipt *receipt, struct error *err)
+static bool use_mailbox(struct txn *txn, const struct request_row *row,
+                        const struct mailbox_action *mailbox, struct mailbox_receipt *receipt,
+                        struct error *err)
 {
     bool was_taken = false;
     struct mailbox_message *message = NULL;
     if (mailbox->kind == MAILBOX_SEND)
-        return agent_messages_send(txn, agent, mailbox, &was_taken, err) &&
+        return agent_messages_send(txn, row->id, row->agent, mailbox, &was_taken, err) &&
                mailbox_receipt_for_sending(&txn->arena, mailbox->to, was_taken, receipt, err);
-    return agent_messages_take(txn, agent, &message, err) &&
+    return agent_messages_take(txn, row->agent, &message, err) &&
            mailbox_receipt_for_reading(&txn->arena, message, receipt, err);
 }
 
@@ -114,7 +115,7 @@ bool agent_state_release(struct txn *txn, struct request_row *row,
                          struct error *err)
 {
     *receipt = (struct mailbox_receipt){.marks = effects->marks};
-    if (effects->mailbox.kind && !use_mailbox(txn, row->agent, &effects->mailbox, receipt, err))
+    if (effects->mailbox.kind && !use_mailbox(txn, row, &effects->mailbox, receipt, err))
         return false;
     row->marks = receipt->marks;
     row->last_runs = effects->last_runs;

@@ -1,18 +1,18 @@
 #include "warden/store/agent_messages.h"
 #include "warden/store/sql.h"
 
-bool agent_messages_send(struct txn *txn, struct str sender, const struct mailbox_action *mailbox,
-                         bool *was_taken, struct error *err)
+bool agent_messages_send(struct txn *txn, struct str request, struct str sender,
+                         const struct mailbox_action *mailbox, bool *was_taken, struct error *err)
 {
     struct str marks = {0};
     return sql_join(txn, mailbox->marks, &marks, err) &&
            SQL_ANY(txn, was_taken, err,
-                   "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at)"
-                   " SELECT $1, $2, $3, $4, $5"
+                   "INSERT INTO agent_messages (recipient, sender, text, marks, sent_at, request)"
+                   " SELECT $1, $2, $3, $4, $5, $7"
                    " WHERE $6 > (SELECT count(*) FROM agent_messages"
                    "  WHERE recipient = $1 AND sender = $2)",
                    mailbox->to, sender, mailbox->text, marks, SQL_INT(txn->now),
-                   SQL_INT(MAILBOX_UNREAD_MAX));
+                   SQL_INT(MAILBOX_UNREAD_MAX), request);
 }
 
 bool agent_messages_take(struct txn *txn, struct str recipient, struct mailbox_message **out,

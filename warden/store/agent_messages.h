@@ -8,7 +8,7 @@
 #include "warden/store/store.h"
 
 /* *was_taken is false if MAILBOX_UNREAD_MAX from this sender are unread. */
-MUST_CHECK bool agent_messages_send(struct txn *txn, struct str sender,
+MUST_CHECK bool agent_messages_send(struct txn *txn, struct str request, struct str sender,
                                     const struct mailbox_action *mailbox, bool *was_taken,
                                     struct error *err);
 /* Removes the oldest. *out is NULL if there is none. */

@@ -45,7 +45,8 @@ struct audit_subject audit_about(const struct request_row *row, struct str actor
                                   .tool = row->tool_name,
                                   .rule = row->rule,
                                   .approvers = row->decided_by,
-                                  .sensitive = row->sensitive};
+                                  .sensitive = row->sensitive,
+                                  .is_erased = row->is_erased};
 }
 
 bool audit_withholds_output(const struct request_row *row)
@@ -90,17 +91,20 @@ bool audit_number_places(struct txn *txn, struct error *err)
     return true;
 }
 
-/* Leaves event->masked empty if there is nothing to hide. */
-static bool mask_event(struct arena *scratch, const struct audit_subject *subject,
+/* Leaves event->masked empty if there is nothing to hide. Its digest has no salt, so the nonce is
+ * what keeps it from being guessed once it is erased. */
+static bool mask_event(struct txn *txn, struct arena *scratch, const struct audit_subject *subject,
                        struct event *event, struct error *err)
 {
     struct str shown = event->payload;
     if (!mask_members(scratch, subject->withheld, &shown, err) ||
         !mask_json(scratch, subject->sensitive, &shown, err))
         return false;
-    if (shown.ptr != event->payload.ptr && !str_equal(shown, event->payload))
-        event->masked = shown;
-    return true;
+    if (shown.ptr == event->payload.ptr || str_equal(shown, event->payload))
+        return true;
+    const struct str nonce = txn_random_hex(txn, BLOCK_SALT_DIGITS);
+    return arena_printf(scratch, &event->masked, err, "%.*s,\"nonce\":\"%.*s\"}",
+                        STR_ARG(str_slice(shown, 0, shown.len - 1)), STR_ARG(nonce));
 }
 
 bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
@@ -123,9 +127,11 @@ bool audit_fill(struct txn *txn, struct audit_place *place, const char *kind,
                           .rule = subject.rule,
                           .payload = STR("{}")};
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(BULK_BYTES);
-    if (payload && !buf_finish(payload, &event.payload, err))
+    if (subject.is_erased)
+        event.payload = STR(ERASED_PAYLOAD);
+    else if (payload && !buf_finish(payload, &event.payload, err))
         return fail_context(err, "the audit event %s", kind);
-    if (!mask_event(&scratch, &subject, &event, err))
+    if (!mask_event(txn, &scratch, &subject, &event, err))
         return fail_context(err, "masking the audit event %s", kind);
     if (subject.approvers.count && !sql_join(txn, subject.approvers, &event.approvers, err))
         return false;

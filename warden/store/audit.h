@@ -13,6 +13,7 @@ struct audit_subject {
     struct str status;         /* of the result that the event records */
     struct str_list approvers; /* accounts */
     struct str sensitive;      /* what to mask in the payload: see warden/model/mask.h */
+    bool is_erased;            /* the request is, so the payload is left out */
     const char *withheld;      /* the keys of members to mask whole, or NULL */
 };
 

@@ -5,6 +5,7 @@
 
 #define END '\x1e'
 #define BETWEEN '\x1f'
+#define ERASED '\x02'
 
 /* Reading one event unpacks its whole block, so a larger event has a block to itself. */
 #define BLOCK_BYTES (128 * KIB)
@@ -20,7 +21,8 @@ enum { PROOF_DIGITS = BLOCK_SALT_DIGITS + 2 * DIGEST_BYTES };
 
 bool audit_block_can_hold(struct str text)
 {
-    return !str_has(text, END) && !str_has(text, BETWEEN) && !str_has(text, PACKED_TEXT_MARK);
+    return !str_has(text, END) && !str_has(text, BETWEEN) && !str_has(text, ERASED) &&
+           !str_has(text, PACKED_TEXT_MARK);
 }
 
 struct block_writer block_writer_new(void)
@@ -166,11 +168,16 @@ bool block_reader_get(const struct block_reader *reader, size_t index, struct bu
                       struct stored_event *out, struct error *err)
 {
     struct str content = reader->contents[index];
+    *out = reader->events[index];
+    if (content.len > 1 && str_take_byte(&content, ERASED)) {
+        out->event.erased = content;
+        out->event.payload = STR(ERASED_PAYLOAD);
+        return true;
+    }
     buf_clear(room);
     if (str_has(content, PACKED_TEXT_MARK) && packed_text_unpack(room, content) &&
         room->state != BUF_OVER_LIMIT && !buf_finish(room, &content, err))
         return false;
-    *out = reader->events[index];
     out->event.payload = take_part(&content, BETWEEN);
     out->event.masked = take_part(&content, BETWEEN);
     return true;

@@ -10,6 +10,7 @@
  *     payloads   the payload, then US and its masked form if it has one; packed if that is long
  *     proofs     16 bytes of salt and 32 of hash
  *
+ * An erased event has STX (0x02) and the hex of its digests as its payloads, and zeros as its salt.
  * In the first four, RS (0x1E) ends each event's part. The view `audit_events` reads them in SQL.
  *
  * Trust:   whoever could write the database may have changed a block. What is missing from one

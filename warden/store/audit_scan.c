@@ -64,6 +64,7 @@ static const struct conflict {
     const char *sentence, *query;
 } conflicts[] = {
     {"it has no events that tell of its arrival", ROWS_WHERE "NOT " ITS_EVENT(IS_FIRST)},
+    {"it is marked as erased by no erasure", CONFLICTS "SELECT id FROM requests WHERE erased < 1"},
     {"it has events, and its row is missing",
      CONFLICTS "SELECT request FROM audit_events e WHERE " IS_FIRST
                " AND NOT EXISTS (SELECT FROM requests WHERE id = e.request)"},
@@ -71,7 +72,7 @@ static const struct conflict {
      ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT(IS_LAST)},
     /* A side job's event has no status, but a result's own is the first in its text. */
     {"its stored status or result differs from its event", ROWS_AND_EVENTS_WHERE IS_LAST
-     " AND (result IS NOT NULL AND pruned = 0 AND result <> " RESULT_TOLD
+     " AND erased IS NULL AND (result IS NOT NULL AND pruned = 0 AND result <> " RESULT_TOLD
      " OR r.status <> coalesce(nullif(e.status, ''),"
      "  split_part(split_part(payload, '\"status\":\"', 2), '\"', 1)))"},
     {"an event cannot be found by its number and its request",
@@ -88,7 +89,7 @@ static const struct conflict {
      "  ORDER BY id DESC LIMIT 1)"},
     {"its agent, id, session or tool differs from its events", ROWS_AND_EVENTS_WHERE IS_FIRST
      " AND (r.agent <> e.agent OR session_id <> session OR tool_name <> tool"
-     " OR (parent = '') <> (kind <> 'side_job.created') OR (parent = '' AND NOT"
+     " OR (parent = '') <> (kind <> 'side_job.created') OR (parent = '' AND erased IS NULL AND NOT"
      " starts_with(payload, '{\"request_id\":' || to_json(request_id) || ',')))"},
     {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
      "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"
@@ -112,8 +113,9 @@ static const struct conflict {
                " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"
                "  JOIN audit_events e ON e.request = r.id WHERE r.prompt = a.prompt"
                "  AND kind = 'approval.given' AND actor = a.account"
-               "  AND strpos(payload, " DIGEST_KEY " || p.digest || '\"') > 0"
-               "  AND (NOT on_web OR starts_with(payload, '{\"door\":\"web\"')))"},
+               "  AND (coalesce(p.erased, r.erased) IS NOT NULL"
+               "   OR strpos(payload, " DIGEST_KEY " || p.digest || '\"') > 0"
+               "   AND (NOT on_web OR starts_with(payload, '{\"door\":\"web\"'))))"},
     {"an approval of which its events tell is missing",
      ROWS_AND_EVENTS_WHERE "kind = 'approval.given' AND NOT EXISTS"
                            " (SELECT FROM approvals WHERE prompt = r.prompt AND account = actor)"},

@@ -92,4 +92,5 @@ MUST_CHECK bool schema_prepare(struct store *store, enum store_schema schema, st
 #define LOCK_CLASS_MEMORY "x'6d656d6f'::int"       /* then the hashtext() of an agent */
 #define LOCK_CLASS_ACTION "x'61637469'::int"       /* then that of an action's digest */
 #define LOCK_CLASS_MCP "x'6d637063'::int"          /* then some bits of that of an agent */
+#define LOCK_ERASE "x'77617264656e0101'::bigint"   /* ...0100 is that of take_event_numbers() */
 #define LOCK_FREEZE "x'77617264656e0002'::bigint"

@@ -1,6 +1,7 @@
 #include "warden/store/pruning.h"
 #include "warden/store/audit_summary.h"
 #include "warden/store/cursor.h"
+#include "warden/store/erasure.h"
 #include "warden/store/roles.h"
 
 /* Signed records cover this text, so it must never change. */
@@ -27,8 +28,8 @@ bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *c
                          struct error *err)
 {
     if (!SQL(txn, NULL, err,
-             "DECLARE records NO SCROLL CURSOR FOR SELECT record FROM audit_prunes"
-             " ORDER BY through"))
+             "DECLARE records NO SCROLL CURSOR FOR SELECT record, 1, through FROM audit_prunes"
+             " UNION ALL SELECT record, 2, number FROM audit_erasures ORDER BY 2, 3"))
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "records");
     while (cursor_next(&cursor, err))
@@ -37,8 +38,8 @@ bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *c
     return !cursor.failed;
 }
 
-static bool visit_rows(struct txn *txn, pruning_row_visitor *visit, void *context,
-                       struct error *err)
+bool pruning_visit_rows(struct txn *txn, pruning_row_visitor *visit, void *context,
+                        struct error *err)
 {
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "pruned");
     while (cursor_next(&cursor, err))
@@ -46,11 +47,14 @@ static bool visit_rows(struct txn *txn, pruning_row_visitor *visit, void *contex
     return !cursor.failed;
 }
 
-bool pruning_each_row(struct txn *txn, pruning_row_visitor *visit, void *context, struct error *err)
+bool pruning_each_row(struct txn *txn, int64_t through, pruning_row_visitor *visit, void *context,
+                      struct error *err)
 {
-    static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT pruned, " ROW_TEXT
-                                " FROM requests WHERE pruned <> 0 ORDER BY pruned, id";
-    return SQL(txn, NULL, err, query) && visit_rows(txn, visit, context, err);
+    return SQL(txn, NULL, err,
+               "DECLARE pruned NO SCROLL CURSOR FOR SELECT pruned, " ROW_TEXT " FROM requests"
+               " WHERE pruned <> 0 AND $1::bigint IN (0, pruned) ORDER BY pruned, id",
+               SQL_INT(through)) &&
+           pruning_visit_rows(txn, visit, context, err);
 }
 
 bool pruning_each_candidate(struct txn *txn, int64_t through, pruning_row_visitor *visit,
@@ -58,7 +62,8 @@ bool pruning_each_candidate(struct txn *txn, int64_t through, pruning_row_visito
 {
     static const char query[] = "DECLARE pruned NO SCROLL CURSOR FOR SELECT $1::bigint, " ROW_TEXT
                                 " FROM " CANDIDATES " ORDER BY id";
-    return SQL(txn, NULL, err, query, SQL_INT(through)) && visit_rows(txn, visit, context, err);
+    return SQL(txn, NULL, err, query, SQL_INT(through)) &&
+           pruning_visit_rows(txn, visit, context, err);
 }
 
 bool pruning_check_role(struct txn *txn, struct error *err)
@@ -66,7 +71,7 @@ bool pruning_check_role(struct txn *txn, struct error *err)
     bool may = false;
     return roles_may_rewrite(txn, &may, err) &&
            (may ||
-            fail(err, ERR_INVALID, "only the tables' owner can prune; set `postgres_owner`"));
+            fail(err, ERR_INVALID, "only the tables' owner can do that; set `postgres_owner`"));
 }
 
 bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_t *through,
@@ -90,7 +95,11 @@ bool pruning_apply(struct txn *txn, const struct pruning_plan *plan, struct erro
 {
     const struct str through = SQL_INT(plan->through);
     struct rows requests;
-    int64_t events = 0;
+    int64_t events = 0, erasure = 0;
+    if (!erasure_begin(txn, &erasure, err))
+        return false;
+    if (erasure != plan->latest_erasure + 1)
+        return fail(err, ERR_RETRY, "something was erased while the archive was being written");
     if (!SQL(txn, NULL, err, "INSERT INTO audit_prunes (through, record) VALUES ($1, $2)", through,
              plan->record) ||
         !SQL(txn, NULL, err, "SET LOCAL warden.pruning = on") ||

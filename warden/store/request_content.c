@@ -85,6 +85,8 @@ static bool take_members(struct txn *txn, const struct wanted *wanted, struct st
 
 static bool take_event(struct loader *loader, const struct event *event, struct error *err)
 {
+    if (event->erased.len)
+        return true;
     const bool is_result =
         str_is(event->kind, "request.finished") || str_is(event->kind, "request.pending");
     for (const struct wanted *wanted = find(loader, event->request);
@@ -171,7 +173,7 @@ static bool take_unwritten(struct loader *loader, struct error *err)
     return true;
 }
 
-/* Pruning leaves the row whole, so reading it again will do. */
+/* Pruning or erasure leaves the row whole, so reading it again will do. */
 static bool explain_loss(struct txn *txn, const struct request_row *row, struct error *err)
 {
     bool has_changed = false;

@@ -15,7 +15,7 @@
     " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
     " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"            \
     " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts,"          \
-    " follows_session, changes, changes_summary, omitted, undoes"
+    " follows_session, changes, changes_summary, omitted, undoes, erased IS NOT NULL"
 #define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action, result FROM requests"
 #define SELECT_SMALL(result) "SELECT " SMALL_COLUMNS ", '', '', '', " result " FROM requests"
 #define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
@@ -33,6 +33,24 @@ bool requests_new_id(struct txn *txn, struct str *out, struct error *err)
     }
     return arena_printf(&txn->arena, out, err, "%011" PRIx64 "%013" PRIx64, (uint64_t)txn->now,
                         ++txn->last_row_id);
+}
+
+/* Nothing is left to tell a repeat from another request under this id, so nothing is allowed. */
+static bool make_up_result(struct txn *txn, struct request_row *row, struct error *err)
+{
+    struct result result = {.request_id = row->request_id,
+                            .status = row->status == STATUS_ALLOWED ? STATUS_EXPIRED : row->status,
+                            .rule = row->rule,
+                            .decided_by = row->decided_by,
+                            .is_erased = true};
+    CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
+    if (!arena_printf(&txn->arena, &result.reason, err,
+                      "The request with this id ended as \"%s\", and its content has since been "
+                      "erased. It is not carried out again; a new request needs a new request_id.",
+                      status_name(row->status)))
+        return false;
+    result_put(&text, &result);
+    return arena_copy_buf(&txn->arena, &text, &row->result, err);
 }
 
 static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct request_row *row,
@@ -84,6 +102,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     row->changes_summary = sql_text(rows, i, column++);
     row->omitted = sql_text(rows, i, column++);
     row->undoes = sql_text(rows, i, column++);
+    row->is_erased = sql_bool(rows, i, column++);
     row->findings = sql_text(rows, i, column++);
     row->body = sql_text(rows, i, column++);
     row->action = sql_text(rows, i, column++);
@@ -92,6 +111,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
         return fail(err, ERR_INTERNAL, "request %s has the unknown status \"%s\"", row->id.ptr,
                     status.ptr);
     return sql_split(txn, decided_by, &row->decided_by, err) &&
+           (!row->is_erased || make_up_result(txn, row, err)) &&
            sql_split(txn, readers, &row->preview_readers, err) &&
            sql_split(txn, alerted, &row->alerted, err) && sql_split(txn, marks, &row->marks, err) &&
            sql_split(txn, last_runs, &row->last_runs, err);

@@ -60,6 +60,9 @@ struct request_row {
     struct str claim_key, claim_nonce; /* of the claim that won */
     struct str stop_reason;            /* not empty: the running job is to be killed */
 
+    /* See erasure.h. Its result is then made up from its status, and never says `allowed`. */
+    bool is_erased;
+
     /* These are not stored. */
     bool is_stored;
     struct audit_place *first_event;       /* of a new row, if that event has its body */

@@ -14,12 +14,14 @@ static const char server_grants[] =
     "  WHEN c.relkind = 'S' THEN 'USAGE, SELECT'"
     "  WHEN c.relkind = 'v' OR c.relname IN ('migrations', 'audit_prunes') THEN 'SELECT'"
     "  WHEN c.relname IN ('audit_blocks', 'audit_index', 'audit_witnessed', 'audit_gaps',"
-    "   'rule_files')"
+    "   'audit_erasures', 'rule_files')"
     "   THEN 'SELECT, INSERT'"
     "  WHEN c.relname = 'audit_chains' THEN 'SELECT, INSERT, UPDATE (length, head)'"
     "  WHEN c.relname = 'rule_sets' THEN 'SELECT, INSERT, UPDATE (last_loaded_at)'"
+    "  WHEN c.relname = 'retention' THEN 'SELECT, UPDATE (through)'"
     "  WHEN c.relname = 'requests' THEN 'SELECT, INSERT, UPDATE'"
     "  ELSE 'SELECT, INSERT, UPDATE, DELETE' END), '')"
+    " || format('GRANT EXECUTE ON FUNCTION erase_expired TO %I', $1::text)"
     " FROM " OUR_RELATIONS " WHERE c.relkind IN ('r', 'v', 'S') AND c.relowner ="
     " (SELECT relowner FROM pg_class WHERE oid = 'migrations'::regclass)";
 

@@ -19,20 +19,22 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
     " AND $4 IN ('', rule) AND $6 IN ('', actor)"                                      \
     " AND ($5 = '' OR approvers <> '' AND $5 = ANY (string_to_array(approvers, ',')))" \
     " AND ($7 IN ('', kind) OR starts_with(kind, $7 || '.'))"
-#define SHOWN "lower(CASE masked WHEN '' THEN payload ELSE masked END COLLATE \"C\")"
-#define HAS(text) "strpos(" SHOWN ", lower(" text " COLLATE \"C\")) > 0"
-#define EVENTS_MATCH                                     \
-    SUMS_MATCH                                           \
-    " AND $8 IN ('', session) AND at >= $9 AND at < $10" \
-    " AND ($11 = '' OR " HAS("$11") " OR $12 <> $11 AND (" HAS("$12") " OR " HAS("$13") "))"
+#define HAS(payload, text) \
+    "strpos(lower(" payload " COLLATE \"C\"), lower(" text " COLLATE \"C\")) > 0"
+#define EVENTS_MATCH_IN(payload)                                                           \
+    SUMS_MATCH " AND $8 IN ('', session) AND at >= $9 AND at < $10 AND ($11 = '' OR " HAS( \
+        payload, "$11") " OR $12 <> $11 AND (" HAS(payload, "$12") " OR " HAS(payload, "$13") "))"
+#define SHOWN "CASE masked WHEN '' THEN payload ELSE masked END"
+#define EVENTS_MATCH EVENTS_MATCH_IN(SHOWN)
 /* Passes over most blocks that have no match, without splitting them into events. */
 #define MAY_HAVE(value) "(" value " = '' OR strpos(block_labels, " value ") > 0) AND "
-#define BLOCK_MAY_MATCH                          \
-    MAY_HAVE("$1")                               \
-    MAY_HAVE("$2")                               \
-    MAY_HAVE("$3")                               \
-    MAY_HAVE("$4") MAY_HAVE("$5") MAY_HAVE("$6") \
-        MAY_HAVE("$7") "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0)"
+#define BLOCK_MAY_MATCH \
+    MAY_HAVE("$1")      \
+    MAY_HAVE("$2")      \
+    MAY_HAVE("$3")      \
+    MAY_HAVE("$4")      \
+    MAY_HAVE("$5")      \
+    MAY_HAVE("$6") MAY_HAVE("$7") "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0)"
 #define EVENT_IS_SEEN                                                                       \
     "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"
@@ -110,6 +112,7 @@ struct finder {
     struct event_numbers *found;
     size_t limit;
     int64_t effort;
+    bool is_unmasked;
 };
 
 static bool is_done(const struct finder *f)
@@ -144,16 +147,21 @@ static void take(struct finder *f, const struct rows *rows, int64_t last)
     pass(f->range, f->found->count == f->limit ? f->found->items[f->limit - 1] : last);
 }
 
-#define FIND(order)                                                                              \
-    "SELECT id FROM audit_events WHERE block BETWEEN $15::bigint / 128 * 128 AND $16"            \
-    " AND block_end >= $15 AND id BETWEEN $15 AND $16 AND " BLOCK_MAY_MATCH " AND " EVENTS_MATCH \
-    " AND " EVENT_IS_SEEN " ORDER BY block " order ", id " order " LIMIT $17"
+#define FIND(payload, order)                                                                      \
+    "SELECT id FROM audit_events WHERE block BETWEEN $15::bigint / 128 * 128 AND $16"             \
+    " AND block_end >= $15 AND id BETWEEN $15 AND $16 AND " BLOCK_MAY_MATCH                       \
+    " AND " EVENTS_MATCH_IN(payload) " AND " EVENT_IS_SEEN " ORDER BY block " order ", id " order \
+                                     " LIMIT $17"
+
+/* By is_unmasked and oldest_first. */
+static const char *const finds[2][2] = {{FIND(SHOWN, "DESC"), FIND(SHOWN, "")},
+                                        {FIND("payload", "DESC"), FIND("payload", "")}};
 
 static bool read_up_to(struct finder *f, int64_t last, struct error *err)
 {
     struct rows rows = {0};
     const int64_t first = next_number(f->range);
-    if (!run(f, f->range->oldest_first ? FIND("") : FIND("DESC"), first, last,
+    if (!run(f, finds[f->is_unmasked][f->range->oldest_first], first, last,
              (int64_t)(f->limit - f->found->count), &rows, err))
         return false;
     take(f, &rows, last);
@@ -247,6 +255,7 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
                        .range = range,
                        .found = out,
                        .limit = limit,
+                       .is_unmasked = filter->is_unmasked,
                        .effort = filter->text.len ? TEXT_EFFORT : EFFORT};
     struct rows ends = {0};
     if (!out->items || !begin(txn, filter, f.values, err) ||

@@ -28,6 +28,7 @@ const char *search_facet_name(enum facet facet);
 struct search_filter {
     struct str facets[FILTER_FACETS];
     struct str text;              /* in the payload, whatever the case of ASCII letters */
+    bool is_unmasked;             /* for search_find() by the owner: `text` is sought in all */
     int64_t since, until;         /* `until` is the first time that is left out */
     const struct account *viewer; /* an approver finds only events of requests that it sees */
 };

@@ -124,6 +124,15 @@ bool sql_join(struct txn *txn, struct str_list names, struct str *out, struct er
     return arena_copy_buf(&txn->arena, &joined, out, err);
 }
 
+bool sql_join_numbers(struct txn *txn, const int64_t *numbers, size_t count, struct str *out,
+                      struct error *err)
+{
+    CLEANUP(buf_release) struct buf joined = buf_with_limit(BULK_BYTES);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&joined, "%s%" PRId64, i ? "," : "", numbers[i]);
+    return arena_copy_buf(&txn->arena, &joined, out, err);
+}
+
 bool sql_split(struct txn *txn, struct str joined, struct str_list *out, struct error *err)
 {
     struct str *names = NULL;

@@ -12,6 +12,8 @@
 /* An agent asked for it: it is no side job of another request. */
 #define SQL_REQUEST_IS_OWN "parent = ''"
 
+/* For the index requests_by_name. */
+#define SQL_HAS_REQUEST_ID(id) "request_id = " id " AND " SQL_REQUEST_IS_OWN
 /* For the index requests_of_session. */
 #define SQL_IS_IN_SESSION(session)                                                                 \
     "hashtext(session_id) = hashtext(" session ") AND session_id = " session " AND session_id <> " \
@@ -75,5 +77,7 @@ bool sql_bool(const struct rows *rows, size_t row, int column);
 /* Lists of names travel joined by commas: string_to_array($1, ','), array_to_string(x, ','). */
 MUST_CHECK bool sql_join(struct txn *txn, struct str_list names, struct str *out,
                          struct error *err);
+MUST_CHECK bool sql_join_numbers(struct txn *txn, const int64_t *numbers, size_t count,
+                                 struct str *out, struct error *err);
 MUST_CHECK bool sql_split(struct txn *txn, struct str joined, struct str_list *out,
                           struct error *err);

@@ -2,8 +2,6 @@
 #include "warden/store/audit_block.h"
 #include "warden/store/cursor.h"
 
-#include <inttypes.h>
-
 #define DECLARE_BLOCKS "DECLARE found NO SCROLL CURSOR FOR " SELECT_BLOCKS
 
 enum { PAGE_BLOCKS = 25 };
@@ -72,9 +70,6 @@ bool stored_event_each(struct txn *txn, struct event_numbers numbers, stored_eve
 {
     if (numbers.count == 0)
         return true;
-    CLEANUP(buf_release) struct buf list = buf_with_limit(BULK_BYTES);
-    for (size_t i = 0; i < numbers.count; i++)
-        buf_printf(&list, "%s%" PRId64, i ? "," : "", numbers.items[i]);
     const struct walk walk = {.only = &numbers,
                               .newest_first = numbers.items[0] > numbers.items[numbers.count - 1],
                               .visit = visit,
@@ -83,7 +78,7 @@ bool stored_event_each(struct txn *txn, struct event_numbers numbers, stored_eve
     DECLARE_BLOCKS " WHERE first = ANY (ARRAY(SELECT " SQL_BLOCK_OF( \
         "n") " FROM unnest(string_to_array($1, ',')::bigint[]) AS n)) ORDER BY first " order
     struct str joined = {0};
-    return buf_finish(&list, &joined, err) &&
+    return sql_join_numbers(txn, numbers.items, numbers.count, &joined, err) &&
            SQL(txn, NULL, err, walk.newest_first ? THEIR_BLOCKS("DESC") : THEIR_BLOCKS(""),
                joined) &&
            walk_blocks(txn, &walk, err);

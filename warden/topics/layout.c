@@ -163,7 +163,7 @@ static bool check_principal(const char *principal, struct error *err)
 bool layout_plan(struct arena *arena, const struct config *config, const struct rules *rules,
                  struct principals principals, struct layout *out, struct error *err)
 {
-    *out = (struct layout){0};
+    *out = (struct layout){.retention_ms = config_number(config, "retention")};
     const struct plan plan = {arena, config, principals, out};
     if (!check_principal(principals.warden, err) || !check_principal(principals.agent, err) ||
         !check_principal(principals.executor, err) || !plan_warden(&plan, err))

@@ -31,6 +31,7 @@ struct layout {
     struct layout_topic *topics;
     struct layout_acl *acls;
     size_t topic_count, acl_count;
+    int64_t retention_ms; /* of those that are not kept for ever; 0 leaves it to the broker */
 };
 
 /* ERR_INVALID if the principals would let an agent pass for somebody else. */

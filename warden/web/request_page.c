@@ -191,6 +191,7 @@ bool request_page_show(struct exchange *x, struct error *err)
     doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
     doc_string(data, "changes_digest", json_get_string(view.changes, "digest"));
     doc_bool(data, "was_pruned", row->digest.len && !row->action.len);
+    doc_bool(data, "was_erased", row->is_erased);
     doc_bool(data, "was_asked", view.quorum.count > 0 && !row->undoes.len);
     doc_bool(data, "was_decided", row->decided_by.count > 0);
     if (row->decided_by.count && row->prompt.len == 0 && !row->undoes.len)

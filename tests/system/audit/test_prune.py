@@ -1,6 +1,7 @@
 """`warden audit prune`: old events go to an archive, and what stays still verifies and works."""
 
 import json
+import re
 import stat
 
 import pytest
@@ -132,7 +133,7 @@ def test_a_deletion_cannot_pass_for_pruning(s):
         (
             f"DELETE FROM audit_events WHERE id = {first['number']};"
             f"INSERT INTO audit_prunes VALUES ({first['number']}, '{line}')",
-            f"event {first['seq']} was removed",
+            f"event {first['seq']} (was removed|is the first that is missing)",
         ),
         ("DELETE FROM audit_prunes", "were removed"),
         (f"UPDATE requests SET result = '{{}}' WHERE id = '{s.row}'", "was changed, removed"),
@@ -140,7 +141,7 @@ def test_a_deletion_cannot_pass_for_pruning(s):
         (f"UPDATE requests SET pruned = 1 WHERE id = '{s.pending}'", "no signed record"),
     ]:
         done = verify_copy(s, change)
-        assert (done.returncode, finding in done.stdout) == (1, True), done.stdout
+        assert (done.returncode, bool(re.search(finding, done.stdout))) == (1, True), done.stdout
     assert verify_copy(s).returncode == 0
 
 

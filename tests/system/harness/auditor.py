@@ -27,6 +27,7 @@ def check(text, keys):
     heading, *lines, ending = text.split("\n")[:-1]
     assert (heading, ending) == ('{"format":"warden-export-v1"}', '{"end":true}')
     ends, signed, hashes, lost = {}, [], {}, {}
+    erased, erased_before = set(), ""
     for line in lines:
         item = json.loads(line)
         if "record" in item:
@@ -34,6 +35,9 @@ def check(text, keys):
             key = Ed25519PublicKey.from_public_bytes(b64decode(item["key"].split(":")[1]))
             message = f"warden-record-v1\n{item['key']}\n{last_member(line, 'record')}"
             key.verify(b64decode(item["signature"]), message.encode())
+            if item["record"]["type"] == "erase":
+                erased |= {*item["record"].get("requests", ()), *item["record"].get("events", ())}
+                erased_before = max(erased_before, item["record"].get("before", ""))
             for end in item["record"]["chains"]:
                 if item["record"]["type"] == "prune":
                     ends[end["chain"]] = end["length"], end["head"]
@@ -52,8 +56,11 @@ def check(text, keys):
             digests = (
                 (item["payload_digest"], sha(payload))
                 if masked
-                else (sha(item["salt"], payload), "")
+                else (sha(item.get("salt"), payload), "")
             )
+            if item.get("erased"):
+                assert (item["id"] or item["hash"]) in erased or item["at"] < erased_before
+                digests = item["payload_digest"], item.get("masked_digest", "")
             length, head = ends[chain]
             fields = chain, length + 1, ms(item["at"]), *(item[name] for name in NAMES)
             assert item["hash"] == sha("warden-event-v1", head, *fields, *digests), line

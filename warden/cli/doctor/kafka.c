@@ -3,7 +3,7 @@
 #include "common/kafka_watermarks.h"
 #include "warden/cli/doctor/doctor.h"
 #include "warden/topics/admin.h"
-#include "warden/topics/min_isr.h"
+#include "warden/topics/topic_settings.h"
 
 #include <inttypes.h>
 #include <stdio.h>
