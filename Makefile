@@ -17,7 +17,7 @@
 
 BUILD    = build
 PACKAGES = rdkafka libpcre2-8 libpq libmicrohttpd yaml-0.1 libsodium libcurl libseccomp libarchive \
-           libwebsockets nettle zlib json-c
+           libwebsockets nettle zlib json-c gnutls
 
 WARN     = -Wall -Wextra -Wformat=2 -Wconversion -Wimplicit-fallthrough -Wtrampolines \
            -Wbidi-chars=any -Werror=format-security -Werror=implicit \

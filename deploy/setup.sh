@@ -46,6 +46,7 @@ find_missing() {
     need libpcre2-dev library libpcre2-8
     need libpq-dev library libpq
     need libmicrohttpd-dev library libmicrohttpd
+    need libgnutls28-dev library gnutls
     need libyaml-dev library yaml-0.1
     need libjson-c-dev library json-c
     need libsodium-dev library libsodium
@@ -63,7 +64,6 @@ find_missing() {
         need maven program mvn
         need postgresql postgres
         need kcat program kcat
-        need openssl program openssl
         need python3 test -x $python
     fi
     if wanted test || wanted lint; then

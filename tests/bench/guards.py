@@ -5,6 +5,7 @@ import signal
 import statistics
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,6 +111,31 @@ class Guard:
             [ended] = self._finish(load, count, self.statuses)
         cpu = {name: (used - before[name]) / count for name, used in self._cpu_when_idle().items()}
         return Drained(count / (ended - began), cpu)
+
+    def call(self, count, token, connections, *options):
+        """Makes the calls over HTTP, or with "--mcp" over that. For a warden alone."""
+        port = self.stack.listen.partition(":")[2]
+        argv = [PROGRAMS / "callers", *options, port, str(connections), self.calls, str(count)]
+        env, before = environment({"WARDEN_AGENT_TOKEN": token}), self._cpu()
+        with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, env=env) as load:
+            [seconds] = self._finish(load, count, self.statuses)
+        cpu = {name: (used - before[name]) / count for name, used in self._cpu_when_idle().items()}
+        return Drained(count / seconds, cpu)
+
+    def ask_beside(self, other, count):
+        """The seconds that its single requests take while `other` is sent so many at once."""
+
+        def finish(load):
+            load.stdout.readline()
+            other._finish(load, count, other.statuses)
+
+        waits = []
+        with other._load(count) as backlog, ThreadPoolExecutor(1) as pool:
+            drained = pool.submit(finish, backlog)
+            while not waits or not drained.done():
+                waits += self.ask_singly(20, pause=0.01)
+            drained.result()
+        return waits
 
     def count_for(self, seconds):
         """Warms it up, and finds the backlog that takes it so long."""

@@ -26,6 +26,9 @@ HEADLINE = [
     "path",
     "idle",
     "coding",
+    "callers",
+    "fairness",
+    "fleet",
 ]
 FURTHER = ["signed", "shell", "python", "jobs", "approval", "storage", "wardens"]
 USUAL, LONG = [*HEADLINE, *FURTHER, "size", "layers", "hide", "changes"], ["backlog", "growth"]

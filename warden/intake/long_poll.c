@@ -142,7 +142,9 @@ static void visit_all(struct long_poll *long_poll, struct round *round, int64_t 
         for (struct long_poll_waiter *next = LIST_FIRST(&long_poll->buckets[i]), *at;
              (at = next);) {
             next = LIST_NEXT(at, link);
-            if (now >= at->until || str_sorted_has(round->asked, at->mcp_holder)) {
+            const bool is_asked = str_sorted_has(round->asked, at->mcp_holder);
+            if (is_asked || now >= at->until) {
+                at->timed_out = !is_asked && !long_poll->has_stopped;
                 wake(long_poll, at);
                 continue;
             }

@@ -22,6 +22,7 @@ struct long_poll_waiter {
     /* If not empty, so does an equal MCP call that asks this holder for a sign of life. */
     struct str mcp_holder;
     struct waker waker;
+    bool timed_out; /* set if nothing else has woken it */
 
     /* The rest is the module's. */
     LIST_ENTRY(long_poll_waiter) link;

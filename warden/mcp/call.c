@@ -192,11 +192,21 @@ static enum mcp_call_state take_news(struct mcp_call *call)
     return MCP_CALL_WAITING;
 }
 
+/* A keep-alive needs no look, unless it has to tell of progress. */
+static enum mcp_call_state follow_wait(struct mcp_call *call)
+{
+    if (!call->waiter.timed_out || clock_monotonic_ms() >= call->deadline ||
+        mcp_call_wants_progress(call))
+        return look(call);
+    call->next = await_news;
+    return MCP_CALL_WAITING;
+}
+
 static enum mcp_call_state await_news(struct mcp_call *call)
 {
     const int64_t now = clock_monotonic_ms();
     const int64_t tick = MIN(MAX(now - call->since, SHORTEST_TICK_MS), LONGEST_TICK_MS);
-    return wait_until(call, MIN(now + tick, call->deadline), look);
+    return wait_until(call, MIN(now + tick, call->deadline), follow_wait);
 }
 
 static enum mcp_call_state look(struct mcp_call *call)

@@ -38,6 +38,56 @@ bool folder_read(struct arena *arena, const char *path, struct str *out, struct 
            arena_copy(arena, str_trim(content), out, err);
 }
 
+struct folder_files folder_files_new(void)
+{
+    return (struct folder_files){.arena = arena_with_limit(512 * MIB)};
+}
+
+struct draft_path {
+    char text[256];
+};
+
+static struct draft_path draft_of(struct str path)
+{
+    struct draft_path draft;
+    snprintf(draft.text, sizeof draft.text, "%.*s.new", STR_ARG(path));
+    return draft;
+}
+
+void folder_files_release(struct folder_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        unlink(draft_of(files->paths[i]).text);
+    arena_release(&files->arena);
+}
+
+bool folder_files_add(struct folder_files *files, const char *path, struct str content,
+                      struct error *err)
+{
+    struct str *added = ARENA_PUSH(&files->arena, files->paths, files->count, err);
+    if (!added || !arena_copy(&files->arena, str_from(path), added, err))
+        return false;
+    CLEANUP(closep)
+    const int fd =
+        open(draft_of(*added).text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(err, "cannot create %s", path);
+    return io_write_all(fd, content, err) || fail_context(err, "%s", path);
+}
+
+bool folder_files_commit(struct folder_files *files, struct error *err)
+{
+    CLEANUP(closep) const int folder = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (files->count && syncfs(folder) < 0)
+        return fail_errno(err, "cannot write to the disk");
+    for (; files->count; files->count--) {
+        const struct str path = files->paths[files->count - 1];
+        if (rename(draft_of(path).text, path.ptr) < 0)
+            return fail_errno(err, "cannot write %s", path.ptr);
+    }
+    return true;
+}
+
 static bool make_folder(const char *path, mode_t mode, struct error *err)
 {
     return mkdir(path, mode) == 0 || errno == EEXIST || fail_errno(err, "cannot create %s", path);

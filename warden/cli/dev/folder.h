@@ -23,6 +23,19 @@ MUST_CHECK bool folder_prepare(struct error *err);
 /* Writes FOLDER_RULES and makes the folder that it mounts, unless they are there. */
 MUST_CHECK bool folder_add_starter_rules(struct error *err);
 
+/* Many private files, which are written with one wait for the disk. */
+struct folder_files {
+    struct arena arena; /* callers may use it too */
+    struct str *paths;
+    size_t count;
+};
+struct folder_files folder_files_new(void);
+void folder_files_release(struct folder_files *files); /* removes those that were not committed */
+MUST_CHECK bool folder_files_add(struct folder_files *files, const char *path, struct str content,
+                                 struct error *err);
+/* Only now do they appear, in place of those that were there. */
+MUST_CHECK bool folder_files_commit(struct folder_files *files, struct error *err);
+
 bool folder_has(const char *path);
 /* Links are not followed, since host paths in the rules are relative to the file as it was named.
  */

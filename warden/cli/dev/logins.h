@@ -4,7 +4,7 @@
  * once. A login's name is its principal without "User:".
  */
 #pragma once
-#include "common/arena.h"
+#include "warden/cli/dev/authority.h"
 #include "warden/cli/dev/folder.h"
 
 #define LOGIN_BROKER "broker"
@@ -25,5 +25,15 @@ struct login {
 
 MUST_CHECK bool login_find(struct arena *arena, const char *name, struct login *out,
                            struct error *err);
+MUST_CHECK bool login_open_authority(struct arena *arena, struct authority **out,
+                                     struct error *err);
+/* Makes its LOGIN_FILE, unless that is there. */
+MUST_CHECK bool login_add(const struct authority *authority, struct folder_files *files,
+                          const char *name, struct error *err);
+/* Those of the broker, the operator, the warden and the executor. */
+MUST_CHECK bool login_add_servers(struct error *err);
+
 /* A properties file for kcat and other clients, with the broker that WARDEN_KAFKA names. */
+MUST_CHECK bool login_describe(struct arena *arena, const char *name, struct str *out,
+                               struct error *err);
 MUST_CHECK bool login_save(const char *name, const char *path, struct error *err);

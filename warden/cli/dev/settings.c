@@ -104,6 +104,7 @@ bool settings_apply(struct arena *arena, const struct ports *ports, const char *
            settings_log_in(LOGIN_OPERATOR, err) &&
            settings_set("WARDEN_TOPIC_ACLS_ENFORCED", "true", err) &&
            settings_set("WARDEN_POSTGRES", postgres.ptr, err) &&
+           settings_set("WARDEN_DATABASE_FOLDER", ".", err) &&
            settings_set("WARDEN_RULES", rules, err) &&
            settings_set("WARDEN_RELOAD_ON_CHANGE", "false", err) && /* dev tells the warden when */
            settings_set("WARDEN_SIGNING_KEY", FOLDER_WARDEN_KEY, err) &&

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "common/sign.h"
+#include "warden/cli/dev/agents.h"
 #include "warden/cli/dev/folder.h"
 #include "warden/cli/dev/logins.h"
 #include "warden/cli/dev/settings.h"
@@ -165,16 +166,6 @@ static bool keep_output(struct arena *arena, const char *path, const char *const
                                 io_write_file(path, secret, 0600, IO_KEEP_EXISTING, err));
 }
 
-static bool add_login(const char *name, struct error *err)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    const char *address = strcmp(name, LOGIN_BROKER) == 0 ? "127.0.0.1" : NULL;
-    struct str path = {0};
-    return arena_printf(&arena, &path, err, LOGIN_FILE("%s"), name) &&
-           keep_output(&arena, path.ptr,
-                       ARGV("/bin/sh", "scripts/certificate.sh", "keys", name, address), err);
-}
-
 /* Both listeners want a certificate, and what no ACL allows is refused. With no replica to fall
  * back on, a write is on disk before it is acknowledged. */
 static bool start_kafka(struct stack *stack, const struct ports *ports, struct error *err)
@@ -182,7 +173,7 @@ static bool start_kafka(struct stack *stack, const struct ports *ports, struct e
     const char *port = ports->at[PORT_KAFKA].text, *controller = ports->at[PORT_CONTROLLER].text;
     struct str listeners = {0};
     struct str advertised = {0};
-    return add_login(LOGIN_BROKER, err) &&
+    return login_add_servers(err) &&
            arena_printf(&stack->arena, &listeners, err,
                         "listeners=SSL://127.0.0.1:%s,CONTROLLER://127.0.0.1:%s", port,
                         controller) &&
@@ -213,9 +204,7 @@ static bool start_kafka_and_postgres(struct stack *stack, const struct ports *po
            child_start(&stack->servers[SERVER_POSTGRES],
                        ARGV("/bin/sh", "scripts/postgres.sh", "postgres",
                             ports->at[PORT_POSTGRES].text, FOLDER_PASSWORD),
-                       OUR_ENV, -1, err) &&
-           add_login(LOGIN_OPERATOR, err) && add_login(LOGIN_WARDEN, err) &&
-           add_login(LOGIN_EXECUTOR, err);
+                       OUR_ENV, -1, err);
 }
 
 static bool has_admin(struct stack *stack, bool *found, struct error *err)
@@ -236,24 +225,6 @@ static bool add_admin(struct stack *stack, struct error *err)
                 NULL, err)) &&
            keep_output(&stack->arena, FOLDER_ADMIN_TOKEN,
                        WARDEN(stack, "user", "token", STACK_ADMIN), err);
-}
-
-static bool add_agents(struct stack *stack, const struct rules *rules, struct error *err)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(64 * MIB);
-    for (size_t i = 0; i < rules_agent_count(rules); i++) {
-        struct str name = {0};
-        struct str path = {0};
-        struct str login = {0};
-        if (!arena_copy(&arena, rules_agent_at(rules, i)->name, &name, err) ||
-            !arena_printf(&arena, &path, err, "agents/%s.token", name.ptr) ||
-            !keep_output(&arena, path.ptr, WARDEN(stack, "agent", "token", "--", name.ptr), err) ||
-            !arena_printf(&arena, &login, err, LOGIN_AGENT_PREFIX "%s", name.ptr) ||
-            !arena_printf(&arena, &path, err, "agents/%s.properties", name.ptr) ||
-            !add_login(login.ptr, err) || !login_save(login.ptr, path.ptr, err))
-            return false;
-    }
-    return true;
 }
 
 /* Enrols the executor for the pools that the rules use, and puts these into its settings. */
@@ -343,7 +314,7 @@ bool stack_start(struct stack *stack, const char *rules_path, const struct rules
     /* Kafka is the slower one, so the database is filled meanwhile. */
     bool changed = false;
     if (!wait_for(stack, SERVER_POSTGRES, ready_postgres, err) || !migrate(stack, owner, err) ||
-        !add_admin(stack, err) || !add_agents(stack, rules, err) ||
+        !add_admin(stack, err) || !agents_prepare(rules, err) ||
         !enrol_executor(stack, rules, &changed, err) ||
         !wait_for(stack, SERVER_KAFKA, ready_kafka, err) || !create_topics(stack, err))
         return false;
@@ -360,7 +331,7 @@ bool stack_prepare(struct stack *stack, const struct rules *rules, struct error 
 {
     bool pools_changed = false, secrets_changed = false;
     if (!executor_secrets_reload(&stack->secrets, rules, &secrets_changed, err) ||
-        !create_topics(stack, err) || !add_agents(stack, rules, err) ||
+        !create_topics(stack, err) || !agents_prepare(rules, err) ||
         !enrol_executor(stack, rules, &pools_changed, err))
         return false;
     if (pools_changed || secrets_changed)
