@@ -17,42 +17,39 @@ void refusals_add(struct refusals *refusals, const struct error *why)
     pthread_mutex_unlock(&refusals->lock);
 }
 
-void refusals_put(const struct refusals *refusals, struct filter *filter, struct buf *out)
+void refusals_put(const struct refusals *of_proxy, const struct refusals *of_sandbox,
+                  struct filter *filter, struct buf *out)
 {
-    if (!refusals || !refusals->count)
+    const size_t count = of_proxy ? of_proxy->count : 0;
+    if (!count && !of_sandbox->count)
         return;
     json_open(out, "refused", '[');
-    for (size_t i = 0; i < refusals->count; i++)
-        filter_put_string(filter, out, NULL, str_from(refusals->items[i].text));
+    for (size_t i = 0; i < count + of_sandbox->count; i++) {
+        const struct error *item = i < count ? &of_proxy->items[i] : &of_sandbox->items[i - count];
+        filter_put_string(filter, out, NULL, str_from(item->text));
+    }
     json_close(out, ']');
 }
 
-static bool found_no_way_out(struct str complaint)
+static void explain(const char *opening, const struct error *why, struct filter *filter,
+                    struct buf *reason)
 {
-    static const struct str signs[] = {
-        STR_INIT("Could not resolve host"),    STR_INIT("failure in name resolution"),
-        STR_INIT("Name or service not known"), STR_INIT("Network is unreachable"),
-        STR_INIT("network is unreachable"),    STR_INIT("no such host"),
-    };
-    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (str_find(complaint, signs[i]) < complaint.len)
-            return true;
-    return false;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(16 * KIB);
+    filter_text(filter, str_from(why->text), &text);
+    buf_printf(reason, " %s %.*s", opening,
+               STR_ARG(text_prefix((struct str){text.ptr, text.len}, EXPLANATION_BYTES)));
 }
 
-void refusals_explain(const struct refusals *refusals, struct filter *filter, struct str complaint,
-                      struct buf *reason)
+void refusals_explain(const struct refusals *of_proxy, const struct refusals *of_sandbox,
+                      struct filter *filter, struct buf *reason)
 {
-    if (refusals && refusals->count) {
-        CLEANUP(buf_release) struct buf first = buf_with_limit(16 * KIB);
-        filter_text(filter, str_from(refusals->items[0].text), &first);
-        buf_printf(reason, " Network: %.*s%s.",
-                   STR_ARG(text_prefix((struct str){first.ptr, first.len}, EXPLANATION_BYTES)),
-                   refusals->count > 1 ? " (and more, in output.refused)" : "");
-    } else if (found_no_way_out(complaint)) {
-        buf_add_text(reason, refusals
-                                 ? " A job has no DNS and no route: it connects only through "
-                                   "its doors and the proxy in HTTPS_PROXY."
-                                 : " This tool has no network grant, so it has no DNS either.");
+    if (of_proxy && of_proxy->count) {
+        explain("Network:", &of_proxy->items[0], filter, reason);
+        buf_add_text(reason, of_proxy->count > 1 ? " (and more, in output.refused)." : ".");
+    }
+    for (size_t i = 0; i < of_sandbox->count; i++) {
+        explain(i ? "It also refused" : "The sandbox refused", &of_sandbox->items[i], filter,
+                reason);
+        buf_add_byte(reason, '.');
     }
 }

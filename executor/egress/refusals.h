@@ -1,4 +1,4 @@
-/* refusals - the first few connections of a job that were refused or failed, a sentence each.
+/* refusals - the first few things that a job was refused, or connections that failed, in words.
  *
  * Trust:   a sentence quotes the job and the far end, so it is filtered like output.
  * Threads: any may add. Read once they have all ended.
@@ -17,11 +17,11 @@ struct refusals {
 /* A repeat is left out. */
 void refusals_add(struct refusals *refusals, const struct error *why);
 
-/* In both, `refusals` is NULL for a job without a network. */
+/* In both, `of_proxy` is NULL for a job without a network. `of_sandbox` is from report/denied.h. */
 
 /* Writes the member "refused", if there is any. */
-void refusals_put(const struct refusals *refusals, struct filter *filter, struct buf *out);
-/* Adds a sentence to the reason of a failed job, if the network may be why. `complaint` is its
- * standard error, which alone shows that a program tried to go around the proxy. */
-void refusals_explain(const struct refusals *refusals, struct filter *filter, struct str complaint,
-                      struct buf *reason);
+void refusals_put(const struct refusals *of_proxy, const struct refusals *of_sandbox,
+                  struct filter *filter, struct buf *out);
+/* Adds them to the reason of a failed job: of the proxy's, only the first. */
+void refusals_explain(const struct refusals *of_proxy, const struct refusals *of_sandbox,
+                      struct filter *filter, struct buf *reason);

@@ -198,6 +198,7 @@ static void finish_step(struct guest *guest)
     struct event *event = &guest->event;
     event->kind = EVENT_ENDED;
     event->exit_code = (uint8_t)sandbox_container.finish(guest->sandbox);
+    event->denials = guest->sandbox->denials;
     if (event->limit == LIMIT_NONE)
         event->limit = (uint8_t)sandbox_container.reached(guest->sandbox);
     if (guest->work < 0)

@@ -76,16 +76,20 @@ bool confine_drop_privileges(struct error *err)
     return confine_programs(err) && confine_self(err);
 }
 
-static bool load(const void *instructions, size_t size)
+static int load(const void *instructions, size_t size, unsigned flags)
 {
     const struct sock_fprog program = {(unsigned short)(size / sizeof(struct sock_filter)),
                                        (struct sock_filter *)instructions};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
-bool confine_load_seccomp(struct str filter, struct error *err)
+bool confine_load_seccomp(struct str filter, int *calls, struct error *err)
 {
-    return load(filter.ptr, filter.len) || fail_errno(err, "cannot load the seccomp filter");
+    /* There is one listener at most, and a container that we run in may have it. */
+    if (calls && (*calls = load(filter.ptr, filter.len, SECCOMP_FILTER_FLAG_NEW_LISTENER)) >= 0)
+        return true;
+    return load(filter.ptr, filter.len, 0) == 0 ||
+           fail_errno(err, "cannot load the seccomp filter");
 }
 
 static size_t refuse(struct sock_filter *filter, size_t len, unsigned call, unsigned with)
@@ -143,7 +147,7 @@ static bool narrow(size_t mount_calls, const struct sandbox_spec *spec, bool sta
         len = refuse(filter, len, SYS_fallocate, EOPNOTSUPP);
     len = refuse_ioctls(filter, len);
     filter[len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    return load(filter, len * sizeof *filter) ||
+    return load(filter, len * sizeof *filter, 0) == 0 ||
            fail_errno(err, "cannot narrow the seccomp filter");
 }
 
@@ -154,7 +158,8 @@ bool confine_narrow_seccomp(const struct sandbox_spec *spec, bool starts_program
 }
 
 bool confine_system_calls(struct str filter, const struct sandbox_spec *spec, bool starts_programs,
-                          struct error *err)
+                          int *calls, struct error *err)
 {
-    return confine_load_seccomp(filter, err) && (!starts_programs || narrow(0, spec, true, err));
+    return confine_load_seccomp(filter, calls, err) &&
+           (!starts_programs || narrow(0, spec, true, err));
 }

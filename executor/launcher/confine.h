@@ -18,11 +18,12 @@ MUST_CHECK bool confine_drop_privileges(struct error *err);
 MUST_CHECK bool confine_programs(struct error *err);
 MUST_CHECK bool confine_self(struct error *err);
 
-/* `spec` is the job's, or NULL for a runtime. */
+/* `spec` is the job's, or NULL for a runtime. Unless `calls` is NULL, it gets the listener for
+ * the calls that the filter holds. If that is -1, they fail with ENOSYS. */
 MUST_CHECK bool confine_system_calls(struct str filter, const struct sandbox_spec *spec,
-                                     bool starts_programs, struct error *err);
+                                     bool starts_programs, int *calls, struct error *err);
 /* The same in two halves, for the filter SYSCALLS_OF_INIT: before the job comes, and before it
  * runs. */
-MUST_CHECK bool confine_load_seccomp(struct str filter, struct error *err);
+MUST_CHECK bool confine_load_seccomp(struct str filter, int *calls, struct error *err);
 MUST_CHECK bool confine_narrow_seccomp(const struct sandbox_spec *spec, bool starts_programs,
                                        struct error *err);

@@ -13,6 +13,7 @@
 #include "executor/launcher/preload_shim.h"
 #include "executor/launcher/root.h"
 #include "executor/launcher/unix_sockets.h"
+#include "executor/launcher/watch.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/system/kernel_file.h"
 #include "executor/tools/process.h"
@@ -150,8 +151,8 @@ static bool say_ready(struct init *init, struct error *err)
     ready.fds[READY_STDERR] = make_stream(STDERR_FILENO);
     ready.fds[READY_PROC] = open("/proc", O_PATH | O_CLOEXEC);
     ready.fds[READY_INIT] = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (init->plan && (!runtime_start(init->plan, init->runtime_filter, ready.fds[READY_STDERR],
-                                      &init->runtime, err) ||
+    if (init->plan && (!runtime_start(init->plan, init->runtime_filter, init->inner,
+                                      ready.fds[READY_STDERR], &init->runtime, err) ||
                        !root_enter_bundle(err)))
         return false;
     ready.fds[READY_WORK] = open(SANDBOX_WORK, O_PATH | O_CLOEXEC);
@@ -164,9 +165,11 @@ static bool say_ready(struct init *init, struct error *err)
 /* What needs no job, so that none waits for it. A runtime could not start after this. */
 static bool confine_early(struct init *init, struct error *err)
 {
+    int calls = -1;
     return confine_resources(err) && confine_programs(err) &&
            (!(init->layers & LAYER_LANDLOCK) || root_draft_rules(&init->rules, err)) &&
-           (!(init->layers & LAYER_SECCOMP) || confine_load_seccomp(init->filter, err));
+           (!(init->layers & LAYER_SECCOMP) || confine_load_seccomp(init->filter, &calls, err)) &&
+           watch_hand_over(init->inner, WATCH_CALLS, calls, err);
 }
 
 static bool build(struct init *init, struct error *err)
@@ -182,7 +185,8 @@ static bool build(struct init *init, struct error *err)
                      : root_build(&init->host_mounts, err)) ||
         !devices_attach(&devices, err))
         return identity_explain_refusal(err);
-    return (init->plan || confine_early(init, err)) && say_ready(init, err);
+    return watch_hand_over(init->inner, WATCH_DNS, denials_open_dns(), err) &&
+           (init->plan || confine_early(init, err)) && say_ready(init, err);
 }
 
 /* Here and not in the executor, so that the files are the job's own and count towards its limits.
@@ -252,7 +256,8 @@ static bool confine_beside_runtime(const struct init *init, struct error *err)
     return confine_resources(err) && confine_drop_privileges(err) &&
            check_mounts(&init->job.spec, err) &&
            (!(init->layers & LAYER_SECCOMP) ||
-            confine_system_calls(init->filter, &init->job.spec, init->tool->starts_programs, err));
+            confine_system_calls(init->filter, &init->job.spec, init->tool->starts_programs, NULL,
+                                 err));
 }
 
 static bool start_here(struct init *init, struct channel_message *started, struct error *err)

@@ -1,7 +1,8 @@
 /* warden-launcher - builds one sandbox, and stays outside it until its job is over.
  *
  * The executor starts it with no environment and one descriptor (container/channel.h). It has one
- * thread and reads no secret, nor anything that the job wrote.
+ * thread, and reads no secret and no file that the job wrote. It answers the calls and the look-ups
+ * that the job may not make (watch.h).
  */
 #include "common/options.h"
 #include "executor/launcher/identity.h"
@@ -10,6 +11,7 @@
 #include "executor/launcher/oci/runtime.h"
 #include "executor/launcher/overlay.h"
 #include "executor/launcher/unix_sockets.h"
+#include "executor/launcher/watch.h"
 #include "executor/sandbox/gvisor/bundle.h"
 
 #include <errno.h>
@@ -29,19 +31,22 @@
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
 enum { LINGER_MS = 10 };
+enum { EXECUTOR = WATCH_SOURCES, INIT, EVENT_COUNT };
 
 struct launch {
     struct identity identity;
     pid_t init;
     int init_fd; /* a pidfd */
     int inner;   /* the channel to init */
+    struct pollfd events[EVENT_COUNT];
+    struct watch watch;
 };
 
 /* The last to let go of a namespace has it taken apart, which is slow. If that were init, the
  * job's end would be told so much later. The descriptors close when we exit. */
 static void hold_namespaces(pid_t init)
 {
-    static const char *const kinds[] = {"mnt", "net", "ipc"};
+    static const char *const kinds[] = {"mnt", "ipc"}; /* the watch holds the network */
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
         char path[32];
         snprintf(path, sizeof path, "/proc/%d/ns/%s", init, kinds[i]);
@@ -73,14 +78,22 @@ static bool start_init(struct launch *launch, struct error *err)
     if (!identity_map(&launch->identity, launch->init, err))
         return identity_explain_refusal(err);
     hold_namespaces(launch->init);
+    watch_begin(&launch->watch, launch->events, launch->init, launch->inner);
     return channel_send(launch->inner, &build, err);
 }
 
 /* Waits until the executor speaks or goes, or init ends. False for the last. */
-static bool await_executor(const struct launch *launch)
+static bool await_executor(struct launch *launch)
 {
-    struct pollfd events[] = {{CHANNEL_LAUNCHER_FD, POLLIN, 0}, {launch->init_fd, POLLIN, 0}};
-    return TEMP_FAILURE_RETRY(poll(events, ARRAY_LEN(events), -1)) > 0 && !events[1].revents;
+    struct pollfd *events = launch->events;
+    events[EXECUTOR] = (struct pollfd){CHANNEL_LAUNCHER_FD, POLLIN, 0};
+    events[INIT] = (struct pollfd){launch->init_fd, POLLIN, 0};
+    while (TEMP_FAILURE_RETRY(poll(events, EVENT_COUNT, -1)) > 0 && !events[INIT].revents) {
+        if (events[EXECUTOR].revents)
+            return true;
+        watch_serve(&launch->watch);
+    }
+    return false;
 }
 
 static bool pass_job(const struct launch *launch, struct error *err)
@@ -147,7 +160,12 @@ int main(int argc, char **argv)
         channel_send_failure(CHANNEL_LAUNCHER_FD, &err);
     if (launch.init < 0)
         return EXIT_NOT_DONE;
-    const struct channel_message ended = {.type = CHANNEL_ENDED, .value = end_sandbox(launch.init)};
+    struct channel_message ended = {.type = CHANNEL_ENDED, .value = end_sandbox(launch.init)};
+    if (ended.value && launch.watch.events) {
+        watch_end(&launch.watch);
+        const struct str denials = {(const char *)&launch.watch.denials, sizeof(struct denials)};
+        ended.fd_count = channel_pack(denials, &ended.fds[0], &err);
+    }
     if (!channel_send(CHANNEL_LAUNCHER_FD, &ended, &err))
         return EXIT_NOT_DONE;
     /* Our exit would take the processor from the report. The executor hangs up when it may. */

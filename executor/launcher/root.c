@@ -56,7 +56,9 @@ static const struct entry layout[] = {
     {TEXT, "/etc/group", "job:x:1000:\nnogroup:x:65534:\n"},
     {TEXT, "/etc/hosts", "127.0.0.1 localhost " ROOT_HOSTNAME "\n::1 localhost\n"},
     {TEXT, "/etc/hostname", ROOT_HOSTNAME "\n"},
-    {TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
+    /* The only DNS server is the launcher, which knows no name (watch.h). */
+    {TEXT, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+    {TEXT, "/etc/resolv.conf", "nameserver 127.0.0.1\n"},
     /* git makes an author of this and /etc/passwd, if no setting and no variable names one. */
     {TEXT, "/etc/mailname", "warden.invalid\n"},
     {DEFAULT, "/etc/gitconfig", "[safe]\n\tdirectory = *\n"}, /* any other owner is "nobody" */

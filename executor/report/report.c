@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { REASON_BYTES = 1200 };
+enum { REASON_BYTES = 2000, COMPLAINT_BYTES = 600 };
 
 static const char *const limit_names[] = {
     [LIMIT_TIME] = "time",        [LIMIT_MEMORY] = "memory",     [LIMIT_PROCESSES] = "processes",
@@ -85,13 +85,6 @@ static void add_limit_reason(const struct report *report, struct buf *out)
     buf_add_text(out, ").");
 }
 
-static void add_network_reason(const struct report *report, struct buf *out)
-{
-    CLEANUP(buf_release) struct buf complaint = buf_with_limit(8 * KIB);
-    capture_render(&report->streams[1], 4 * KIB, &complaint);
-    refusals_explain(report->refusals, report->filter, contents(&complaint), out);
-}
-
 static void put_verdict(const struct report *report, struct buf *out)
 {
     if (report->failure.len) {
@@ -109,12 +102,12 @@ static void put_verdict(const struct report *report, struct buf *out)
     } else if (report->stopped) {
         buf_add_text(&reason, "The job was stopped before it had finished.");
     } else if (report->stderr_is_reason && report->streams[1].total) {
-        capture_render(&report->streams[1], REASON_BYTES / 2, &reason);
+        capture_render(&report->streams[1], COMPLAINT_BYTES, &reason);
     } else {
         buf_printf(&reason, "The job exited with code %d.", report->exit_code);
     }
     if (!succeeded && !report->stderr_is_reason)
-        add_network_reason(report, &reason);
+        refusals_explain(report->refusals, &report->denied, report->filter, &reason);
     buf_add_text(&reason, report->unsaved);
     json_put_text(out, "status", succeeded ? "succeeded" : "failed");
     json_put_string(out, "reason", str_trim(contents(&reason)));
@@ -166,7 +159,7 @@ void report_write(const struct report *report, struct buf *out)
                 json_put_text(out, NULL, sandbox_layer_name(layer));
         json_close(out, ']');
         connection_log_put(&report->connections, report->filter, out);
-        refusals_put(report->refusals, report->filter, out);
+        refusals_put(report->refusals, &report->denied, report->filter, out);
         if (masked || filter_masked(report->filter))
             json_put_int(out, "masked", (int64_t)MAX(masked, filter_masked(report->filter)));
         json_close(out, '}');

@@ -41,6 +41,7 @@ struct report {
     struct str findings;             /* of a change set, in place of those of the output */
     char unsaved[256];               /* a sentence, if the workspace was not saved */
     const struct refusals *refusals; /* NULL without a network */
+    struct refusals denied;          /* by the sandbox itself, to a job that failed */
     struct connection_log connections;
 };
 

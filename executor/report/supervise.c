@@ -1,6 +1,7 @@
 #include "executor/report/supervise.h"
 
 #include "common/clock.h"
+#include "executor/report/denied.h"
 #include "executor/report/live.h"
 
 #include <errno.h>
@@ -87,6 +88,8 @@ static void watch(struct sandbox *sandbox, int stop_fd, struct live *live, struc
     report->layers = sandbox->layers;
     report->limit = await_end(sandbox, stop_fd, live, report);
     report->exit_code = sandbox->level->finish(sandbox);
+    if (report->exit_code)
+        denied_describe(&sandbox->denials, sandbox->listener_count > 0, &report->denied);
     for (size_t i = 0; i < 2; i++)
         while (read_chunk(sandbox, i, live, report) > 0)
             continue;

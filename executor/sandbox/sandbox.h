@@ -11,6 +11,7 @@
 #pragma once
 #include "common/config.h"
 #include "common/door.h"
+#include "executor/sandbox/denials.h"
 #include "executor/sandbox/sandbox_spec.h"
 
 #include <sys/types.h>
@@ -129,6 +130,7 @@ struct sandbox {
     size_t overlay_count;
     int check_ms; /* if not 0, reached() is to be asked again within this time */
     bool is_lost; /* its machine never told of the job's end, so its changes may not be whole */
+    struct denials denials; /* after finish(), of a job that did not exit with 0 */
 };
 
 /* A pool and a sandbox each name the level that looks after them. So a level that only sets up

@@ -68,7 +68,7 @@ static bool take_job(struct guest *guest, struct error *err)
     return environment_set(job, err) && listeners_listen(job->egress, &listeners, err) &&
            confine_guest_resources(processes, err) &&
            (!filter.len ||
-            confine_system_calls(filter, &job->spec, guest->tool->starts_programs, err)) &&
+            confine_system_calls(filter, &job->spec, guest->tool->starts_programs, NULL, err)) &&
            environment_add_secrets(message.fds[RUNTIME_SECRETS], &guest->arena, err) &&
            helper_start(guest->channel, &listeners, processes, err) &&
            channel_send(guest->channel, &started, err) &&

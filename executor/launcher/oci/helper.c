@@ -101,16 +101,27 @@ static struct pollfd awaited(size_t i)
     return (struct pollfd){events ? sides[i].fd : -1, events, 0};
 }
 
-static void take_turn(int channel, const struct channel_message *listeners)
+static void answer_query(int channel, int dns)
 {
-    struct pollfd events[SIDES + SANDBOX_MAX_PORTS];
+    char room[DENIALS_QUERY_BYTES];
+    const struct str query = denials_answer_dns(dns, room);
+    if (query.len > 1)
+        send(channel, query.ptr, query.len, MSG_NOSIGNAL);
+}
+
+static void take_turn(int channel, int dns, const struct channel_message *listeners)
+{
+    struct pollfd events[SIDES + SANDBOX_MAX_PORTS + 1];
     const size_t ports = find_free() < MAX_CONNECTIONS ? listeners->fd_count : 0;
     for (size_t i = 0; i < SIDES; i++)
         events[i] = awaited(i);
     for (size_t i = 0; i < ports; i++)
         events[SIDES + i] = (struct pollfd){listeners->fds[i], POLLIN, 0};
-    if (poll(events, SIDES + ports, COUNT_EVERY_MS) <= 0)
+    events[SIDES + ports] = (struct pollfd){dns, POLLIN, 0};
+    if (poll(events, SIDES + ports + 1, COUNT_EVERY_MS) <= 0)
         return;
+    if (events[SIDES + ports].revents)
+        answer_query(channel, dns);
     for (size_t i = 0; i < MAX_CONNECTIONS; i++)
         if (events[2 * i].revents || events[2 * i + 1].revents)
             tend(i);
@@ -122,6 +133,7 @@ static void take_turn(int channel, const struct channel_message *listeners)
 bool helper_start(int channel, const struct channel_message *listeners, int64_t processes,
                   struct error *err)
 {
+    CLEANUP(closep) const int dns = denials_open_dns();
     const pid_t pid = fork();
     if (pid != 0)
         return pid > 0 || fail_errno(err, "cannot start the job's attendant");
@@ -129,7 +141,7 @@ bool helper_start(int channel, const struct channel_message *listeners, int64_t 
     setsid(); /* a job may signal its whole group */
     const int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int64_t counted = clock_monotonic_ms();;) {
-        take_turn(channel, listeners);
+        take_turn(channel, dns, listeners);
         if (clock_monotonic_ms() - counted < COUNT_EVERY_MS)
             continue;
         if (proc_usage_take(proc).threads > processes)

@@ -4,6 +4,7 @@
 #include "executor/launcher/confine.h"
 #include "executor/launcher/identity.h"
 #include "executor/launcher/preload_shim.h"
+#include "executor/launcher/watch.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/sandbox.h"
 #include "executor/tools/process.h"
@@ -21,15 +22,19 @@
 enum { BACKLOG = 1024, MAX_WORDS = 64 };
 
 /* In a new user namespace it can build its own sandbox, but cannot undo a read-only mount. */
-static bool confine_runtime(struct str filter, struct error *err)
+static bool confine_runtime(struct str filter, int inner, struct error *err)
 {
     if (prctl(PR_SET_DUMPABLE, 1) < 0 || !identity_nest(0, SANDBOX_ID, CLONE_NEWNS) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "cannot give the runtime a user namespace");
-    return confine_resources(err) && (!filter.len || confine_system_calls(filter, NULL, true, err));
+    int calls = -1;
+    return confine_resources(err) &&
+           (!filter.len || confine_system_calls(filter, NULL, true, &calls, err)) &&
+           watch_hand_over(inner, WATCH_CALLS, calls, err);
 }
 
-static _Noreturn void become_runtime(const struct json *command, struct str filter, int channel)
+static _Noreturn void become_runtime(const struct json *command, struct str filter, int inner,
+                                     int channel)
 {
     struct error err = {0};
     char *argv[MAX_WORDS + 1] = {0};
@@ -39,7 +44,7 @@ static _Noreturn void become_runtime(const struct json *command, struct str filt
             argv[count++] = (char *)word->text.ptr;
     if (count < command->count || !count) {
         error_set(&err, ERR_INVALID, "executor.oci_runtime has too many words");
-    } else if (dup2(channel, STDIN_FILENO) >= 0 && confine_runtime(filter, &err)) {
+    } else if (dup2(channel, STDIN_FILENO) >= 0 && confine_runtime(filter, inner, &err)) {
         closefrom(STDERR_FILENO + 1);
         setenv("PATH", "/usr/local/bin:/usr/bin:/usr/local/sbin:/usr/sbin", 1);
         execvp(argv[0], argv);
@@ -69,8 +74,8 @@ static bool fail_with_complaints(int complaints, struct error *err)
     return fail(err, ERR_INTERNAL, "the OCI runtime did not start: %.*s", STR_ARG(said));
 }
 
-bool runtime_start(const struct json *plan, struct str filter, int complaints, struct runtime *out,
-                   struct error *err)
+bool runtime_start(const struct json *plan, struct str filter, int inner, int complaints,
+                   struct runtime *out, struct error *err)
 {
     int ends[2];
     if (!write_config(json_get_string(plan, "config"), err) || !channel_pair(ends, err))
@@ -79,7 +84,7 @@ bool runtime_start(const struct json *plan, struct str filter, int complaints, s
         (struct runtime){.channel = ends[0], .over_limit = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     out->pid = out->over_limit < 0 ? -1 : fork();
     if (out->pid == 0)
-        become_runtime(json_get(plan, "command"), filter, ends[1]);
+        become_runtime(json_get(plan, "command"), filter, inner, ends[1]);
     if (out->pid < 0)
         return fail_errno(err, "cannot start the OCI runtime");
     close(ends[1]);
@@ -120,7 +125,14 @@ static _Noreturn void serve_guest(const struct runtime *runtime,
                                   const struct channel_message *listeners)
 {
     struct error ignored;
-    for (uint8_t asked; TEMP_FAILURE_RETRY(recv(runtime->channel, &asked, 1, 0)) == 1;) {
+    char said[DENIALS_QUERY_BYTES];
+    for (ssize_t len;
+         (len = TEMP_FAILURE_RETRY(recv(runtime->channel, said, sizeof said, 0))) > 0;) {
+        if (len > 1) {
+            denials_repeat_query((struct str){said, (size_t)len});
+            continue;
+        }
+        const uint8_t asked = (uint8_t)said[0];
         if (asked >= listeners->fd_count) {
             eventfd_write(runtime->over_limit, 1);
             continue;

@@ -10,7 +10,8 @@
  *          ◄───────────────────────────────── one byte: an egress port's index, or OVER_LIMIT
  *     a socket that leads to that port's listener ►
  *
- * Trust:   from STARTED on the guest is hostile. Nothing is read from it but single bytes.
+ * Trust:   from STARTED on the guest is hostile. Nothing is read from it but single bytes, and
+ *          DNS queries, which are passed on unread (sandbox/denials.h).
  */
 #pragma once
 #include "executor/launcher/init.h"
@@ -29,8 +30,9 @@ struct runtime {
 };
 
 /* With the job's streams in place; `complaints` is the far end of its standard error. Returns when
- * the guest is ready. `plan` is described in container/container.h; `filter` may be empty. */
-MUST_CHECK bool runtime_start(const struct json *plan, struct str filter, int complaints,
+ * the guest is ready. `plan` is described in container/container.h; `filter` may be empty;
+ * `inner` is the channel to the launcher. */
+MUST_CHECK bool runtime_start(const struct json *plan, struct str filter, int inner, int complaints,
                               struct runtime *out, struct error *err);
 /* Adds a listener for each port to the message, in place of listeners_listen(). */
 MUST_CHECK bool runtime_listen(const struct json *egress, struct channel_message *message,

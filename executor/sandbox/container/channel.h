@@ -29,7 +29,8 @@ enum channel_type {
     CHANNEL_OVERLAYS, /* from the launcher, before STARTED, if the job has staged mounts. Value:
                          enum channel_overlays. Descriptors: each one's upper folder and view */
     CHANNEL_STARTED,  /* descriptors: a listener for each port of the job's egress */
-    CHANNEL_ENDED,    /* value: the exit code */
+    CHANNEL_ENDED,    /* value: the exit code. If that is not 0, a file of a `struct denials` */
+    CHANNEL_WATCH,    /* from init to the launcher: see launcher/watch.h */
     CHANNEL_FAILED,   /* why */
 };
 

@@ -334,10 +334,13 @@ static int container_finish(struct sandbox *base)
     struct container *box = (struct container *)base;
     box->is_over = true;
     shutdown(base->ended_fd, SHUT_WR);
-    struct channel_message ended;
+    CLEANUP(channel_release) struct channel_message ended = {0};
     struct error why;
-    if (channel_expect(base->ended_fd, CHANNEL_ENDED, &ended, &why))
+    if (channel_expect(base->ended_fd, CHANNEL_ENDED, &ended, &why)) {
+        if (ended.fd_count && pread(ended.fds[0], &base->denials, sizeof base->denials, 0) < 0)
+            base->denials = (struct denials){0};
         return (int)ended.value;
+    }
     /* Somebody killed the launcher, and that kills init, which goes last of its namespace. */
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){box->init, POLLIN, 0}, 1, -1));
     return 128 + SIGKILL;

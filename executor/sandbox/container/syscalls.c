@@ -65,22 +65,8 @@ static const char allowed[] =
 static const char for_runtime[] =
     "clone unshare setns mount umount2 pivot_root chroot sethostname ptrace";
 
-/* These say "not permitted", which tells the job's author more. So do syscalls_for_mounts. */
-static const char refused[] =
-    "unshare setns pivot_root chroot fsopen fsmount ptrace process_vm_readv process_vm_writev "
-    "pidfd_getfd bpf perf_event_open userfaultfd io_uring_setup keyctl add_key request_key "
-    "open_by_handle_at sethostname syslog reboot init_module finit_module settimeofday "
-    "clock_settime";
-
-/* In a mount a job acts as the folder's owner, who may be root. It must not be able to leave a
- * set-user-ID or set-group-ID program there for somebody outside to run. */
-static const struct {
-    const char *name;
-    unsigned mode_argument;
-} takes_mode[] = {
-    {"open", 2},   {"openat", 3},   {"creat", 1},     {"mknod", 1}, {"mknodat", 2},
-    {"fchmod", 1}, {"fchmodat", 2}, {"fchmodat2", 2}, {"chmod", 1},
-};
+/* Programs try these as a matter of course and do without them, so they explain no failure. */
+static const char optional[] = "clone3 mbind set_mempolicy name_to_handle_at";
 
 static const struct {
     unsigned family, protocol;
@@ -103,15 +89,22 @@ static const struct {
 
 struct rules {
     scmp_filter_ctx context;
+    uint32_t otherwise;
     int problem; /* the first, as a negative errno */
 };
+
+static void add_number(struct rules *rules, uint32_t action, int number, unsigned count,
+                       const struct scmp_arg_cmp *conditions)
+{
+    /* Each architecture lacks some calls. libseccomp takes no rule that changes nothing. */
+    if (number >= 0 && action != rules->otherwise && !rules->problem)
+        rules->problem = seccomp_rule_add_array(rules->context, action, number, count, conditions);
+}
 
 static void add(struct rules *rules, uint32_t action, const char *name, unsigned count,
                 const struct scmp_arg_cmp *conditions)
 {
-    const int number = seccomp_syscall_resolve_name(name);
-    if (number >= 0 && !rules->problem) /* each architecture lacks some */
-        rules->problem = seccomp_rule_add_array(rules->context, action, number, count, conditions);
+    add_number(rules, action, seccomp_syscall_resolve_name(name), count, conditions);
 }
 
 static void add_if(struct rules *rules, uint32_t action, const char *name, struct scmp_arg_cmp when)
@@ -130,17 +123,33 @@ static void add_each(struct rules *rules, uint32_t action, struct str names)
     }
 }
 
+static void add_modes(struct rules *rules, enum syscalls_user user)
+{
+    const uint32_t refusal = user == SYSCALLS_OF_JOB ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY;
+    for (size_t i = 0; i < ARRAY_LEN(syscalls_with_mode); i++) {
+        const struct syscall_with_mode *call = &syscalls_with_mode[i];
+        const int number = (int)call->number;
+        const mode_t set_id = S_ISUID | (user == SYSCALLS_OF_JOB && call->names ? 0 : S_ISGID);
+        add_number(rules, SCMP_ACT_ALLOW, number, 1, &BITS(call->mode_at, set_id, 0));
+        for (mode_t bit = S_ISGID; bit <= S_ISUID; bit <<= 1)
+            if (set_id & bit)
+                add_number(rules, refusal, number, 1, &BITS(call->mode_at, bit, bit));
+    }
+}
+
 static void add_all(struct rules *rules, enum syscalls_user user)
 {
     add_each(rules, SCMP_ACT_ALLOW, str_from(allowed));
     if (user == SYSCALLS_OF_RUNTIME) {
         add_each(rules, SCMP_ACT_ALLOW, str_from(for_runtime));
     } else {
-        add_each(rules, SCMP_ACT_ERRNO(EPERM), str_from(refused));
+        add_each(rules, SCMP_ACT_ERRNO(ENOSYS), str_from(optional));
+        add_each(rules, SCMP_ACT_ERRNO(EPERM), STR("io_uring_setup")); /* as optional */
+        for (size_t i = 0; user == SYSCALLS_OF_JOB && i < ARRAY_LEN(syscalls_refused); i++)
+            add_number(rules, SCMP_ACT_ERRNO(EPERM), (int)syscalls_refused[i], 0, NULL);
         const uint32_t mounting = user == SYSCALLS_OF_INIT ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM);
-        for (size_t i = 0; i < ARRAY_LEN(syscalls_for_mounts) && !rules->problem; i++)
-            rules->problem =
-                seccomp_rule_add(rules->context, mounting, (int)syscalls_for_mounts[i], 0);
+        for (size_t i = 0; i < ARRAY_LEN(syscalls_for_mounts); i++)
+            add_number(rules, mounting, (int)syscalls_for_mounts[i], 0, NULL);
         add_if(rules, SCMP_ACT_ALLOW, "clone", BITS(0, NEW_NAMESPACES, 0));
     }
     add_if(rules, SCMP_ACT_ALLOW, "socketpair", EQUALS(0, AF_UNIX));
@@ -149,13 +158,9 @@ static void add_all(struct rules *rules, enum syscalls_user user)
                                             EQUALS(2, sockets[i].protocol)};
         add(rules, SCMP_ACT_ALLOW, "socket", ARRAY_LEN(when), when);
     }
-    for (size_t i = 0; i < ARRAY_LEN(takes_mode); i++) {
-        const char *name = takes_mode[i].name;
-        const unsigned mode = takes_mode[i].mode_argument;
-        add_if(rules, SCMP_ACT_ALLOW, name, BITS(mode, S_ISUID | S_ISGID, 0));
-        add_if(rules, SCMP_ACT_ERRNO(EPERM), name, BITS(mode, S_ISUID, S_ISUID));
-        add_if(rules, SCMP_ACT_ERRNO(EPERM), name, BITS(mode, S_ISGID, S_ISGID));
-    }
+    /* Go asks for multipath TCP first. */
+    add_if(rules, SCMP_ACT_ERRNO(ENOSYS), "socket", EQUALS(2, IPPROTO_MPTCP));
+    add_modes(rules, user);
 }
 
 bool syscalls_probe(struct error *err)
@@ -170,7 +175,8 @@ bool syscalls_compile(enum syscalls_user user, int *fd, struct error *err)
     CLEANUP(closep) int file = -1;
     if (!channel_pack(STR(""), &file, err))
         return false;
-    struct rules rules = {seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), 0};
+    const uint32_t otherwise = user == SYSCALLS_OF_INIT ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(ENOSYS);
+    struct rules rules = {seccomp_init(otherwise), otherwise, 0};
     if (!rules.context)
         return fail(err, ERR_RETRY, "no memory for the seccomp filter");
     /* A 32-bit call has other numbers, so it could mean anything. */
@@ -186,4 +192,9 @@ bool syscalls_compile(enum syscalls_user user, int *fd, struct error *err)
         return fail_errno(err, "compiling the seccomp filter");
     *fd = TAKE_FD(file);
     return true;
+}
+
+char *syscalls_name(unsigned number)
+{
+    return seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)number);
 }

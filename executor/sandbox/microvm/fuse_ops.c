@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -129,6 +130,17 @@ static struct timespec new_time(bool is_set, bool is_now, uint64_t seconds, uint
                                                        : nanoseconds};
 }
 
+/* Our launcher carries out a set-group-ID chmod, and has to look at us for that. */
+static bool set_mode(const char *path, mode_t mode)
+{
+    if (!(mode & S_ISGID))
+        return chmod(path, mode) == 0;
+    const int was = prctl(PR_GET_DUMPABLE);
+    const bool done = prctl(PR_SET_DUMPABLE, 1) == 0 && chmod(path, mode) == 0;
+    prctl(PR_SET_DUMPABLE, was == 1);
+    return done;
+}
+
 bool fuse_op_setattr(struct fuse_op *op)
 {
     const struct fuse_setattr_in *in = &op->in.setattr;
@@ -138,7 +150,7 @@ bool fuse_op_setattr(struct fuse_op *op)
         new_time(valid & FATTR_ATIME, valid & FATTR_ATIME_NOW, in->atime, in->atimensec),
         new_time(valid & FATTR_MTIME, valid & FATTR_MTIME_NOW, in->mtime, in->mtimensec),
     };
-    if ((valid & FATTR_MODE) && chmod(path.text, in->mode & ALLPERMS) < 0)
+    if ((valid & FATTR_MODE) && !set_mode(path.text, in->mode & ALLPERMS))
         return false;
     if ((valid & (FATTR_UID | FATTR_GID)) &&
         fchownat(op->fd, "", valid & FATTR_UID ? swap_id(in->uid) : (uid_t)-1,

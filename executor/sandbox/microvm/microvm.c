@@ -203,6 +203,7 @@ static int microvm_finish(struct sandbox *base)
     for (struct event event; read_event(vm, 0, &event);) {
         vm->limit = event.limit;
         base->work = event.has_work ? vm->guest_proxy->work : -1;
+        base->denials = event.denials;
         base->is_lost = false;
     }
     return exit_code;

@@ -82,6 +82,7 @@ struct event {
     uint8_t exit_code, limit, has_work; /* ENDED. The last: all of its /work has come back */
     uint8_t error_kind;                 /* REFUSED */
     char text[sizeof((struct error *)0)->text];
+    struct denials denials; /* ENDED */
 };
 
 /* False unless the bytes are one `struct event` with every field in its range. */

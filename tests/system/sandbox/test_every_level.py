@@ -44,7 +44,7 @@ RISKY_CALLS = [
     *(("socket", getattr(socket, f"AF_{name}"), 15) for name in ("PACKET", "VSOCK", "ALG", "TIPC")),
     ("openat", -1, 0, os.O_CREAT, 0o4755),
     ("mknodat", -1, 0, 0o104755),
-    ("fchmod", -1, 0o2755),
+    ("fchmod", -1, 0o4755),
     ("openat2",),
 ]
 # A host may refuse these by itself, and then there is no control.

@@ -181,12 +181,6 @@ def test_there_is_no_way_around_the_proxy(executor, site):
     assert site.greetings == []
 
 
-def test_a_failed_look_up_is_explained(executor, site):
-    job = python("import socket; socket.getaddrinfo('no name', 443)")
-    assert "This tool has no network grant" in executor.run(job)["reason"]
-    assert "A job has no DNS" in executor.run(job, network=[site.at])["reason"]
-
-
 def test_only_a_grant_brings_the_proxy_and_certificates(executor, authority):
     job = shell("env | grep -ci _proxy; cat /etc/ssl/certs/*.crt; : </dev/tcp/127.0.0.1/3128")
     assert executor.run(job)["output"]["stdout"] == "0\n"
