@@ -13,6 +13,7 @@
 #include "executor/mcp/mcp.h"
 #include "executor/remote/remote.h"
 #include "executor/report/supervise.h"
+#include "executor/staging/worktree_mounts.h"
 #include "executor/system/await.h"
 #include "executor/tools/file_ipc.h"
 #include "executor/tools/tool.h"
@@ -155,6 +156,7 @@ static bool start_job(const struct runner *runner, const struct start_args *args
     if (!tool_find(job.run, &tool, err) || !tool->check(job.run, spec, err) ||
         !levels_pool(runner->levels, spec->isolation, &pool, err) ||
         !host_paths_admit_mounts(&paths, spec, arena, err) ||
+        !worktree_mounts_add(&paths, spec, arena, err) ||
         (module->len && !host_paths_admit(&paths, module, HOST_READ, arena, err)))
         return false;
     CLEANUP(buf_wipe) struct buf secret_env = buf_with_limit(MIB);

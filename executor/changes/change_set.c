@@ -2,6 +2,7 @@
 
 #include "executor/staging/git_index.h"
 #include "executor/staging/git_tracked.h"
+#include "executor/staging/git_worktree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -227,44 +228,84 @@ static bool follows_files(const struct change *change)
     return change->has_children && is_folder(step) && !plan_keeps_folder(step);
 }
 
-static bool sort_for_git(struct change_set *set, size_t first, struct error *err)
+/* Whether the first is the repository of the second, a linked worktree. */
+static bool is_repository_of(const struct layer *repository, const struct layer *checkout)
 {
-    const struct change_root *root = &set->roots[set->plan.root_count - 1];
-    struct git_change *sorted = ARENA_NEW(set->arena, struct git_change, set->count - first, err);
-    size_t count = 0;
-    if (!sorted)
-        return false;
-    for (const struct change *change = set->changes + first; change < set->changes + set->count;
-         change++)
-        if (change->fate == CHANGE_TAKEN && !follows_files(change))
-            sorted[count++] =
-                (struct git_change){change->step.path, is_folder(&change->step), GIT_FILE};
+    return repository->worktree.len && str_equal(git_path_parent(repository->at), checkout->at);
+}
+
+/* The path that git's modules are to judge it by, in this root's view; or the zeroed str. A linked
+ * worktree's repository counts as the worktree's ".git". */
+static bool path_for_git(const struct change_set *set, size_t root, struct change *change,
+                         struct str *out, struct error *err)
+{
+    const struct layer *layer = set->roots[change->step.root].layer;
+    struct str path = change->step.path;
+    *out = (struct str){0};
+    if (change->fate != CHANGE_TAKEN || follows_files(change))
+        return true;
+    if (!is_repository_of(layer, set->roots[root].layer)) {
+        const bool is_covered =
+            set->roots[root].view.link && sandbox_spec_lies_in(path, STR(".git"));
+        *out = change->step.root == root && !is_covered ? path : *out;
+        return true;
+    }
+    if (git_worktree_plain_path(layer->worktree, path, &path))
+        return arena_printf(set->arena, out, err, ".git/%.*s", STR_ARG(path));
+    change->why = "it belongs to another worktree";
+    return true;
+}
+
+static bool sort_for_git(struct change_set *set, size_t index, struct error *err)
+{
+    const struct change_root *root = &set->roots[index];
+    struct git_change *sorted = NULL;
+    size_t *places = NULL, count = 0, place_count = 0; /* in the set */
+    for (size_t i = 0; i < set->count; i++) {
+        struct str path;
+        if (!path_for_git(set, index, &set->changes[i], &path, err))
+            return false;
+        if (!path.ptr)
+            continue;
+        if (!ARENA_PUSH(set->arena, sorted, count, err) ||
+            !ARENA_PUSH(set->arena, places, place_count, err))
+            return false;
+        sorted[count - 1] = (struct git_change){path, is_folder(&set->changes[i].step), GIT_FILE};
+        places[count - 1] = i;
+    }
     if (!git_sort_changes(root->git, sorted, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct change *change = find_change(set, set->plan.root_count - 1, sorted[i].path);
+        struct change *change = &set->changes[places[i]];
         change->is_git_data = sorted[i].kind == GIT_DATA;
         if (sorted[i].kind == GIT_IGNORED && !set->all)
             change->fate = CHANGE_IGNORED;
         else if (git_is_inside(sorted[i].path) && !set->all && !set->with_workspace &&
-                 !hide_check_index(root->globs, &root->hide, root->layer->tree, sorted[i].path,
-                                   err))
+                 !hide_check_index(root->globs, &root->hide, root->view, sorted[i].path, err))
             return false;
     }
     return true;
 }
 
-static bool read_layer(struct change_set *set, struct layer *layer, struct error *err)
+static bool read_layer(struct change_set *set, const struct session *session, struct layer *layer,
+                       struct error *err)
 {
     const size_t first = set->count;
     struct change_root *root = &set->roots[set->plan.root_count];
     set->plan.roots[set->plan.root_count++] =
         (struct plan_root){.host = layer->host, .at = layer->at, .fd = layer->real};
     *root = (struct change_root){layer, .hide = {layer->host, layer->at, HIDE_STAGED, .layer = -1}};
+    root->view = (struct git_view){layer->tree, .real = layer->real};
+    for (const struct layer *each = session->layers; each < session->layers + session->layer_count;
+         each++)
+        if (is_repository_of(each, layer)) {
+            root->link = (struct git_link){each->tree, each->real, each->worktree};
+            root->view.link = &root->link;
+        }
     struct layer_bases bases;
     if (!tree_walk(layer->tree, visit, set, err) ||
         !layer_read_bases(layer, set->arena, &bases, err) ||
-        !git_open(set->arena, layer->tree, layer->real, &root->git, err) ||
+        !git_open(set->arena, root->view, &root->git, err) ||
         !layer_read_names(layer, LAYER_HIDE, set->arena, &root->globs, err) ||
         !layer_read_names(layer, LAYER_HIDDEN, set->arena, &root->hide.hidden, err))
         return false;
@@ -279,7 +320,7 @@ static bool read_layer(struct change_set *set, struct layer *layer, struct error
     for (size_t i = first; i < set->count; i++)
         if (!decide(set, &set->changes[i], err))
             return false;
-    return sort_for_git(set, first, err);
+    return true;
 }
 
 /* Folders */
@@ -367,7 +408,10 @@ bool change_set_read(struct change_set *set, struct session *session, struct err
         return false;
     for (struct layer *layer = session->layers; layer < session->layers + most; layer++)
         if ((!layer->is_workspace || set->all || set->with_workspace) &&
-            !read_layer(set, layer, err))
+            !read_layer(set, session, layer, err))
+            return false;
+    for (size_t i = 0; i < set->plan.root_count; i++)
+        if (!set->roots[i].layer->worktree.len && !sort_for_git(set, i, err))
             return false;
     settle_folders(set);
     set->findings = find_findings(set);

@@ -46,6 +46,8 @@ struct change {
 
 struct change_root {
     struct layer *layer;
+    struct git_view view;
+    struct git_link link; /* what the view points to, if the folder is a linked worktree */
     struct git *git;
     struct str_list globs;
     struct hide_mount hide;

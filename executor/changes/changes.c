@@ -9,6 +9,7 @@
 #include "executor/schema_check.h"
 #include "executor/staging/git_index.h"
 #include "executor/staging/merge.h"
+#include "executor/staging/worktree_mounts.h"
 #include "executor/system/await.h"
 #include "executor/system/path_fd.h"
 
@@ -381,6 +382,7 @@ static bool prepare(struct job *job, const struct action *action, struct error *
         return fail(err, ERR_INVALID, "an apply must be bound to the changes that were judged");
     return (!task->changes || check_binding(task->changes, err)) &&
            host_paths_admit_mounts(paths, spec, job->set.arena, err) &&
+           worktree_mounts_add(paths, spec, job->set.arena, err) &&
            session_take(job->context->store, task->action, spec, task->stop_fd, &job->session, err);
 }
 

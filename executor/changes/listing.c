@@ -84,7 +84,7 @@ static bool collect(struct listing *listing, struct error *err)
         const struct change *change = &set->changes[i];
         const struct step *step = &change->step;
         listing->ignored +=
-            change->fate == CHANGE_IGNORED && !change->has_children && !git_is_inside(step->path);
+            change->fate == CHANGE_IGNORED && !change->has_children && !git_is_inside(change->name);
         if (set->all && change->is_ignored && change->has_children && change->holds_taken) {
             if (!add_line(listing, change, step->before, step->after, err))
                 return false;

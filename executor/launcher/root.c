@@ -6,6 +6,7 @@
 #include "executor/launcher/hidden.h"
 #include "executor/launcher/mounts.h"
 #include "executor/launcher/pins.h"
+#include "executor/launcher/worktree_files.h"
 #include "executor/sandbox/container/landlock.h"
 #include "executor/sandbox/gvisor/bundle.h"
 #include "executor/sandbox/pinned.h"
@@ -359,8 +360,8 @@ bool root_finish(const struct sandbox_spec *spec, const int *trees, const struct
         return fail_errno(err, "cannot limit the disk");
     if (script.ptr && !root_add_file(SANDBOX_SCRIPT, script))
         return fail_errno(err, "cannot write %s", SANDBOX_SCRIPT);
-    if (!attach_mounts(spec, trees, host, err) || !hidden_cover(spec, err) ||
-        !pins_apply(spec, err))
+    if (!attach_mounts(spec, trees, host, err) || !worktree_files_cover(spec, err) ||
+        !hidden_cover(spec, err) || !pins_apply(spec, err))
         return false;
     link_to_work(spec);
     if (!mounts_seal("/") || chdir(SANDBOX_WORK) < 0)

@@ -20,8 +20,9 @@
 #define SANDBOX_WORK "/work"       /* its working directory */
 #define SANDBOX_HOME "/job/home"   /* never kept: programs obey the settings that they find there */
 #define SANDBOX_SCRIPT "/job/main" /* the tool's script, read-only */
-#define SANDBOX_PROGRAM "/job/module" /* at `wasm`, read-only */
-enum { SANDBOX_ID = 1000 };           /* its user and group */
+#define SANDBOX_PROGRAM "/job/module"   /* at `wasm`, read-only */
+#define SANDBOX_REPOSITORIES "/job/git" /* those of linked worktrees */
+enum { SANDBOX_ID = 1000 };             /* its user and group */
 /* The same on the host, under root: above the ranges of accounts and of containers. */
 enum { SANDBOX_HOST_ID = 2000000000 };
 enum { SANDBOX_MAX_DEVICES = 8 }; /* of the host's, for a runtime */

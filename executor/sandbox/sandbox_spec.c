@@ -37,9 +37,12 @@ static bool parse_limit(const struct json *sandbox, const char *key, int64_t *ou
 
 static bool add_mount(struct sandbox_spec *spec, const struct json *item, struct error *err)
 {
-    const struct sandbox_mount mount = {json_get_string(item, "host"), json_get_string(item, "at"),
+    const struct sandbox_mount mount = {json_get_string(item, "host"),
+                                        json_get_string(item, "at"),
                                         json_get_bool(item, "write"),
-                                        .staged = json_get_bool(item, "staged")};
+                                        .staged = json_get_bool(item, "staged"),
+                                        .git_file = json_get_string(item, "git_file"),
+                                        .worktree = json_get_string(item, "worktree")};
     if (!str_starts(mount.host, STR("/")) || str_has(mount.host, '\0'))
         return fail(err, ERR_INVALID, "a mount's `host` must be an absolute path");
     if (!sandbox_spec_is_plain_path(mount.at) || sandbox_spec_lies_in(mount.at, STR("/proc")))
@@ -47,7 +50,7 @@ static bool add_mount(struct sandbox_spec *spec, const struct json *item, struct
                     STR_ARG(mount.at));
     if (mount.write && mount.staged)
         return fail(err, ERR_INVALID, "a mount cannot have both `write` and `staged`");
-    return schema_check_keys(item, "a mount", "host at write staged", err) &&
+    return schema_check_keys(item, "a mount", "host at write staged git_file worktree", err) &&
            schema_check_type(item, "a mount", "staged", JSON_BOOL, err) &&
            sandbox_spec_add_mount(spec, mount, err);
 }
@@ -150,6 +153,8 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
         json_put_bool(out, "write", spec->mounts[i].write);
         if (spec->mounts[i].staged)
             json_put_bool(out, "staged", true);
+        json_put_optional(out, "git_file", spec->mounts[i].git_file);
+        json_put_optional(out, "worktree", spec->mounts[i].worktree);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -159,6 +164,11 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
 bool sandbox_spec_may_write(const struct sandbox_mount *mount)
 {
     return mount->write || mount->staged;
+}
+
+struct str sandbox_spec_shown_at(const struct sandbox_mount *mount)
+{
+    return mount->git_file.len ? mount->git_file : mount->at;
 }
 
 size_t sandbox_spec_count_staged(const struct sandbox_spec *spec)

@@ -16,6 +16,9 @@ struct sandbox_mount {
     struct str layer; /* that layer's folder, once the session is taken; no action can name it */
     /* Nor these, from staging/hide.h: paths from its top, each followed by a NUL. */
     struct str hidden, held;
+    /* Nor these, of a linked worktree's repository: the job's path of the ".git" that leads here,
+     * and the worktree's name (staging/worktree_mounts.h). */
+    struct str git_file, worktree;
 };
 
 struct sandbox_spec {
@@ -41,6 +44,8 @@ MUST_CHECK bool sandbox_spec_add_mount(struct sandbox_spec *spec, struct sandbox
                                        struct error *err);
 
 bool sandbox_spec_may_write(const struct sandbox_mount *mount); /* directly or not */
+/* Where rules and people know it to be. */
+struct str sandbox_spec_shown_at(const struct sandbox_mount *mount);
 size_t sandbox_spec_count_staged(const struct sandbox_spec *spec);
 /* The innermost mount that holds this path of the job's, or NULL. */
 const struct sandbox_mount *sandbox_spec_mount_of(const struct sandbox_spec *spec, struct str path);

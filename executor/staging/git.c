@@ -47,12 +47,12 @@ static void release(void *object)
     arena_release(&git->indexes);
 }
 
-bool git_open(struct arena *arena, int layer, int real, struct git **out, struct error *err)
+bool git_open(struct arena *arena, struct git_view view, struct git **out, struct error *err)
 {
     *out = ARENA_NEW(arena, struct git, 1, err);
     if (!*out)
         return false;
-    **out = (struct git){arena, arena_with_limit(8 * GIT_INDEX_BYTES), .view = {layer, real, NULL}};
+    **out = (struct git){arena, arena_with_limit(8 * GIT_INDEX_BYTES), .view = view};
     return arena_own(arena, release, *out, err);
 }
 
@@ -78,7 +78,8 @@ bool git_is_inside(struct str path)
 
 bool git_is_index(struct str path)
 {
-    return str_ends(path, STR("/index")) && git_is_inside(path);
+    return str_ends(path, STR("/index")) &&
+           (git_is_inside(path) || str_starts(path, STR("worktrees/")));
 }
 
 static struct str from_folder(struct str path, struct str folder)
@@ -117,8 +118,7 @@ static bool tracks(struct git *git, struct checkout *checkout, struct str path)
     if (checkout->state == UNREAD) {
         const struct git_path file = git_path_join(checkout->repository, STR("index"));
         const struct str name = str_from(file.text);
-        const struct git_view layer = {git->view.layer, -1, NULL},
-                              real = {-1, git->view.real, NULL};
+        const struct git_view layer = git_view_layer(git->view), real = git_view_real(git->view);
         struct error ignored;
         checkout->state =
             git_index_read(layer, name, &git->indexes, &checkout->indexes[0], &ignored) &&
@@ -199,7 +199,7 @@ bool git_is_ignored(struct git *git, struct str path, bool is_folder, bool *igno
 static struct str module_in(const struct git *git, struct str repository, struct str path)
 {
     const size_t start = repository.len + sizeof "/modules";
-    const struct git_view views[] = {{-1, git->view.real, NULL}, git->view};
+    const struct git_view views[] = {git_view_real(git->view), git->view};
     if (!str_starts(from_folder(path, repository), STR("modules/")))
         return (struct str){0};
     for (size_t i = 0; i < ARRAY_LEN(views); i++)
@@ -267,7 +267,7 @@ bool git_sort_changes(struct git *git, struct git_change *changes, size_t count,
             return false;
     }
     const struct str_list listed = str_sort(paths, count);
-    const struct git_view view = {git->view.layer, git->view.real, &listed};
+    const struct git_view view = {git->view.layer, git->view.real, &listed, git->view.link};
     size_t kept = 0;
     for (size_t i = 0; i < git->repository_count; i++) {
         struct git_repository *repository = &git->repositories[i];

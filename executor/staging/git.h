@@ -10,7 +10,7 @@
  * Memory:  all belongs to the arena given to git_open(). Descriptors are borrowed.
  */
 #pragma once
-#include "common/arena.h"
+#include "executor/staging/git_view.h"
 
 enum git_kind {
     GIT_FILE,    /* to be listed: the work tree, and what git obeys, like config and hooks */
@@ -26,8 +26,8 @@ struct git_change {
 
 struct git;
 
-/* `layer` is the tree of the session's layer, and `real` the real folder or -1. Reads nothing. */
-MUST_CHECK bool git_open(struct arena *arena, int layer, int real, struct git **out,
+/* The view is the tree of the session's layer over the real folder, if any. Reads nothing. */
+MUST_CHECK bool git_open(struct arena *arena, struct git_view view, struct git **out,
                          struct error *err);
 
 /* Whether git ignores this path and does not track it; for a folder, nor anything in it. */
@@ -35,7 +35,7 @@ MUST_CHECK bool git_is_ignored(struct git *git, struct str path, bool is_folder,
                                struct error *err);
 /* Whether the path is, or lies in, a ".git". Only these can be anything but GIT_FILE. */
 bool git_is_inside(struct str path);
-/* Whether it has the name of an index. */
+/* Whether it has the name of an index, in a checkout or in a linked worktree's repository. */
 bool git_is_index(struct str path);
 
 /* Takes every change that would be listed or applied, in any order: the work tree's too, for

@@ -1,9 +1,7 @@
 #include "executor/staging/git_objects.h"
 
-#include "executor/system/beneath.h"
 #include "executor/system/dir.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 enum { MAX_PACKS = 128 };
@@ -104,8 +102,7 @@ bool git_objects_open(struct git_view view, struct str repository, struct git_ob
                                 .arena = arena_with_limit(MIB)};
     const struct str folder = str_from(out->folder.text);
     CLEANUP(closedirp)
-    DIR *listing = dir_list_open(
-        beneath_open(view.real, git_path_join(folder, STR("pack")).text, O_RDONLY | O_DIRECTORY));
+    DIR *listing = dir_list_open(git_view_open_real_folder(view, GIT_PATH(folder, STR("pack"))));
     for (const struct dirent *entry; (entry = dir_next(listing));)
         if (!add_pack(out, GIT_PATH(STR("pack"), str_from(entry->d_name)), err))
             return false;

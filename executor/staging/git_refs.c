@@ -1,9 +1,7 @@
 #include "executor/staging/git_refs.h"
 
-#include "executor/system/beneath.h"
 #include "executor/system/dir.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,8 +109,8 @@ static bool visit_loose(const struct visit *visit, struct str name, int depth, s
 {
     const struct git_refs *refs = visit->refs;
     CLEANUP(closedirp)
-    DIR *listing = dir_list_open(beneath_open(
-        refs->view.real, git_path_join(refs->repository, name).text, O_RDONLY | O_DIRECTORY));
+    DIR *listing =
+        dir_list_open(git_view_open_real_folder(refs->view, GIT_PATH(refs->repository, name)));
     if (!listing)
         return !git_refs_is_plain_name(name) || visit_ref(visit, name, err);
     for (const struct dirent *entry; depth < MAX_DEPTH && (entry = dir_next(listing));)

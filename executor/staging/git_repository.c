@@ -372,7 +372,7 @@ bool git_repository_verify(struct git_repository *repository, struct git_view vi
 {
     CLEANUP(release)
     struct check check = {repository, arena, arena_with_limit(SCRATCH_BYTES), view,
-                          .real = {-1, view.real, NULL}};
+                          .real = git_view_real(view)};
     check.old_refs = (struct git_refs){check.real, repository->folder, .arena = &check.scratch};
     check.new_refs = (struct git_refs){check.view, repository->folder, .arena = &check.scratch};
     check.history = (struct git_history){&check.scratch, &check.before, &check.after,

@@ -1,5 +1,6 @@
 #include "executor/staging/git_tracked.h"
 
+#include "executor/staging/git_worktree.h"
 #include "executor/system/beneath.h"
 
 #include <fcntl.h>
@@ -44,7 +45,12 @@ static const struct git_index *index_at(struct git_view view, struct str path)
 bool git_tracks(const char *folder, struct str path, bool by_name)
 {
     CLEANUP(closep) const int real = beneath_root(folder, O_PATH | O_DIRECTORY);
-    const struct git_view view = {-1, real, NULL};
+    struct git_worktree worktree;
+    CLEANUP(closep)
+    const int linked =
+        git_worktree_find(folder, &worktree) ? beneath_root(worktree.repository, O_PATH) : -1;
+    const struct git_link link = {-1, linked, linked < 0 ? STR("") : str_from(worktree.name)};
+    const struct git_view view = {-1, real, .link = linked < 0 ? NULL : &link};
     struct git_path repository;
     struct str top = path;
     do {

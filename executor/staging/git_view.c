@@ -1,5 +1,6 @@
 #include "executor/staging/git_view.h"
 
+#include "executor/staging/git_worktree.h"
 #include "executor/system/path_fd.h"
 
 #include <errno.h>
@@ -40,11 +41,36 @@ bool git_path_follow(struct str folder, struct str relative, struct git_path *ou
     return true;
 }
 
+struct git_view git_view_real(struct git_view view)
+{
+    return (struct git_view){-1, view.real, NULL, view.link};
+}
+
+struct git_view git_view_layer(struct git_view view)
+{
+    return (struct git_view){view.layer, -1, NULL, view.link};
+}
+
+/* Turns the view to the linked repository if that has the path, and gives the path from there. */
+static struct git_path locate(struct git_view *view, struct str path)
+{
+    struct str first, inside;
+    str_cut(path, '/', &first, &inside);
+    if (view->link && str_is(first, ".git")) {
+        view->layer = view->layer < 0 ? -1 : view->link->layer;
+        view->real = view->real < 0 ? -1 : view->link->real;
+        if (!git_worktree_shares(inside))
+            return git_path_join(GIT_PATH(STR("worktrees"), view->link->worktree), inside);
+        path = inside;
+    }
+    return git_path_join(path.len ? path : STR("."), STR(""));
+}
+
 int git_view_find(struct git_view view, struct str path, struct stat *status)
 {
-    const struct git_path name = git_path_join(path.len ? path : STR("."), STR(""));
     if (view.only && !str_sorted_has(*view.only, path))
         view.layer = -1;
+    const struct git_path name = locate(&view, path);
     errno = ENOENT;
     CLEANUP(closep) int found = view.layer < 0 ? -1 : path_fd_find(view.layer, name.text, status);
     if (found < 0 && errno == ENOENT && view.real >= 0)
@@ -53,6 +79,13 @@ int git_view_find(struct git_view view, struct str path, struct stat *status)
     if (is_whiteout || (found < 0 && (errno == ENOTDIR || errno == ELOOP)))
         errno = ENOENT;
     return is_whiteout ? -1 : TAKE_FD(found);
+}
+
+int git_view_open_real_folder(struct git_view view, struct str path)
+{
+    struct stat status;
+    CLEANUP(closep) const int found = git_view_find(git_view_real(view), path, &status);
+    return found >= 0 && S_ISDIR(status.st_mode) ? path_fd_open(found) : -1;
 }
 
 mode_t git_view_type(struct git_view view, struct str path)

@@ -302,7 +302,7 @@ static bool choose_folders(struct finder *finder, const struct hide_mount *mount
         struct str inside;
         if (from_top(finder->folders.items[i], mount->host, &inside) && inside.len &&
             !str_sorted_has(shown, finder->folders.items[i]) &&
-            git_view_type((struct git_view){layer, -1, NULL}, inside) != S_IFDIR &&
+            git_view_type((struct git_view){layer, .real = -1}, inside) != S_IFDIR &&
             !add(&finder->arena, out, inside, err))
             return false;
     }
@@ -334,7 +334,7 @@ static bool choose_hidden(struct finder *finder, struct hide_mount *mount, struc
         else if (!from_top(finder->files.items[i - whole.count], mount->host, &path))
             continue;
         if (!is_in_any(git_path_parent(path), whole) &&
-            (layer < 0 || !is_deleted((struct git_view){layer, real, NULL}, path)) &&
+            (layer < 0 || !is_deleted((struct git_view){layer, .real = real}, path)) &&
             !add(arena, &hidden, path, err))
             return false;
     }
@@ -408,7 +408,7 @@ bool hide_find(struct str_list globs, struct hide_mount *mounts, size_t count, s
     return true;
 }
 
-bool hide_check_index(struct str_list globs, const struct hide_mount *mount, int layer,
+bool hide_check_index(struct str_list globs, const struct hide_mount *mount, struct git_view view,
                       struct str index_path, struct error *err)
 {
     /* That of a submodule never unhides a file by its name alone. */
@@ -417,13 +417,12 @@ bool hide_check_index(struct str_list globs, const struct hide_mount *mount, int
         return true;
     const struct str top = git_path_parent(git_path_parent(index_path));
     CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * GIT_INDEX_BYTES);
-    CLEANUP(closep) const int real = beneath_root(mount->host.ptr, O_PATH);
     struct git_index before, after;
     struct error ignored;
-    if (!git_index_read((struct git_view){layer, real, NULL}, index_path, &arena, &after, err))
+    if (!git_index_read(view, index_path, &arena, &after, err))
         return fail(err, ERR_INVALID, "%s/%.*s might unhide a file, so discard it: %s",
                     mount->at.ptr, STR_ARG(index_path), err->text);
-    if (!git_index_read((struct git_view){-1, real, NULL}, index_path, &arena, &before, &ignored))
+    if (!git_index_read(git_view_real(view), index_path, &arena, &before, &ignored))
         before = (struct git_index){0};
     for (const struct git_entry *each = after.entries; each < after.entries + after.count; each++) {
         if (git_index_find(&before, each->path))

@@ -10,7 +10,7 @@
  * Threads: any.
  */
 #pragma once
-#include "common/arena.h"
+#include "executor/staging/git_view.h"
 
 /* In the lists of globs below, each may be followed by its exceptions, with this before each. So
  * the lists of several tools can be joined, and an exception still weakens only its own glob. */
@@ -43,5 +43,5 @@ bool hide_matches(struct str_list globs, struct str path);
 
 /* Fails with ERR_INVALID if an index in the layer newly tracks a path that is hidden, or would be
  * if it existed: once applied, that would unhide it. `mount` has been through hide_find(). */
-MUST_CHECK bool hide_check_index(struct str_list globs, const struct hide_mount *mount, int layer,
-                                 struct str index_path, struct error *err);
+MUST_CHECK bool hide_check_index(struct str_list globs, const struct hide_mount *mount,
+                                 struct git_view view, struct str index_path, struct error *err);

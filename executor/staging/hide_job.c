@@ -53,8 +53,8 @@ bool hide_job(struct sandbox_spec *spec, const struct session *session, struct h
         const enum hide_use use = layer         ? HIDE_STAGED
                                   : each->write ? HIDE_WRITABLE
                                                 : HIDE_READ_ONLY;
-        all[count] =
-            (struct hide_mount){each->host, each->at, use, .layer = layer ? layer->tree : -1};
+        all[count] = (struct hide_mount){each->host, sandbox_spec_shown_at(each), use,
+                                         .layer = layer ? layer->tree : -1};
         layers[count] = layer;
         mounts[count++] = each;
     }

@@ -27,7 +27,6 @@
 #define LAYER_HIDDEN "hidden"
 #define LAYER_UNMERGED "unmerged"
 #define LAYER_EMPTY "empty"
-#define LAYER_INDEX ".git/index"
 
 struct layer_state {
     int64_t bytes, entries; /* of the tree: holes filled, in whole pages */
@@ -35,14 +34,15 @@ struct layer_state {
 };
 
 struct layer {
-    struct str host, at; /* as in its mount */
+    struct str host, at; /* of its mount; the second as it is shown */
     bool is_workspace;
     int tree, real; /* O_PATH. A workspace's real folder is empty */
-    int index;  /* O_PATH or -1: the real LAYER_INDEX as the job found it, even once git replaces it
-                 */
-    int folder; /* that has the files above */
-    char name[24]; /* of that folder, in the session's */
+    int index;      /* O_PATH or -1: the real one as the job found it, even once git replaces it */
+    int folder;     /* that has the files above */
+    char name[24];  /* of that folder, in the session's */
     struct layer_state state;
+    struct str worktree;   /* as in its mount */
+    struct str index_path; /* of git's index for the checkout at its top, or for that worktree */
 };
 
 struct layer_base {

@@ -23,7 +23,7 @@ struct merge {
     int64_t disk;
     struct layer_state copied; /* alone, so that nothing too big is ever written */
     struct buf bases;
-    int index; /* the layer's */
+    const struct layer *layer;
 };
 
 /* A folder of the job's. */
@@ -43,9 +43,9 @@ static bool is_before(struct timespec a, struct timespec b)
 static bool is_refreshed(const struct merge *merge, const struct layer_base *base)
 {
     struct stat first;
-    return str_is(base->path, LAYER_INDEX) && fstat(merge->index, &first) == 0 &&
-           is_before(first.st_mtim, merge->began) &&
-           strcmp(git_index_digest_found(merge->index).hex, base->sha256.hex) == 0;
+    return str_equal(base->path, merge->layer->index_path) &&
+           fstat(merge->layer->index, &first) == 0 && is_before(first.st_mtim, merge->began) &&
+           strcmp(git_index_digest_found(merge->layer->index).hex, base->sha256.hex) == 0;
 }
 
 static void note_base(struct merge *merge, const struct edit_entry *entry)
@@ -230,12 +230,8 @@ static bool prepare_layer(const struct session *session, const struct layer *lay
         return errno == 0 || fail_errno(err, "cannot list the job's changes");
 
     CLEANUP(merge_release)
-    struct merge merge = {EDIT_NONE,
-                          overlay,
-                          began,
-                          disk,
-                          .bases = buf_with_limit(BASES_BYTES),
-                          .index = layer->index};
+    struct merge merge = {EDIT_NONE,     overlay, began, disk, .bases = buf_with_limit(BASES_BYTES),
+                          .layer = layer};
     CLEANUP(edit_close) struct edit_folder top = EDIT_NO_FOLDER;
     const bool merged = edit_begin(session->folder, layer, &merge.edit, &top, err) &&
                         merge_entries(&merge, (struct source){.fd = upper.fd}, &top, err);

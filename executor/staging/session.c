@@ -96,11 +96,17 @@ static bool open_layer(struct session *session, const char *folder, struct sandb
                         session->layers[i].at.ptr, mount->at.ptr);
 
     struct layer *layer = &session->layers[session->layer_count++];
-    *layer = (struct layer){mount->host, mount->at,
+    *layer = (struct layer){mount->host, sandbox_spec_shown_at(mount), .worktree = mount->worktree,
+                            .index_path = STR(".git/index"),
                             .is_workspace = spec->has_workspace && str_is(mount->at, SANDBOX_WORK)};
+    /* Each worktree has a layer of its own over their repository. */
+    const struct digest name = mount->worktree.len ? DIGEST_OF_LINES(mount->worktree, mount->host)
+                                                   : digest_of(mount->host);
     snprintf(layer->name, sizeof layer->name, "%.20s",
-             layer->is_workspace ? WORKSPACE_LAYER : digest_of(mount->host).hex);
+             layer->is_workspace ? WORKSPACE_LAYER : name.hex);
     if (!layer_open(session->folder, layer, err) ||
+        (mount->worktree.len && !arena_printf(&session->arena, &layer->index_path, err,
+                                              "worktrees/%s/index", mount->worktree.ptr)) ||
         !arena_printf(&session->arena, &mount->layer, err, "%s/%s", folder, layer->name))
         return false;
     layer->real = beneath_root(mount->host.ptr, O_PATH | O_DIRECTORY);
@@ -110,7 +116,7 @@ static bool open_layer(struct session *session, const char *folder, struct sandb
         return fail_errno(err, "cannot stage %s", mount->host.ptr);
     struct stat status;
     layer->index =
-        git_view_find((struct git_view){-1, layer->real, NULL}, STR(LAYER_INDEX), &status);
+        git_view_find((struct git_view){-1, .real = layer->real}, layer->index_path, &status);
     struct str_list globs;
     return layer->is_workspace || (hide_job_globs(spec->hide, &session->arena, &globs, err) &&
                                    layer_add_names(layer, LAYER_HIDE, globs, err));

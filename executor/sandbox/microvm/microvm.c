@@ -123,6 +123,7 @@ static bool make_guest_proxy_spec(const struct sandbox_spec *job, struct arena *
                                  .mount_count = job->mount_count};
     for (size_t i = 0; i < job->mount_count; i++) {
         out->mounts[i] = job->mounts[i];
+        out->mounts[i].git_file = (struct str){0}; /* the guest covers that */
         if (!arena_printf(arena, &out->mounts[i].at, err, GUEST_PROXY_MOUNTS "%s",
                           job->mounts[i].at.ptr))
             return false;
