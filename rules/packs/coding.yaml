@@ -1,5 +1,7 @@
 # A coding agent: do anything in /work, and ask once to make the changes real.
 # Each session has an empty workspace, with no network. docs/staging.md puts a folder in its place.
+# Where nothing is staged (a hook's request, or a mount with write: true), commands are judged by
+# their words: reading and writing in the project is allowed, and the rest asks.
 version: 1
 programs: [git]
 
@@ -34,7 +36,7 @@ tools:
   read_file:
     description: Read a file, or a range of a large one.
     parameters:
-      path: {type: path, base: /work}
+      path: {type: path, base: '${workdir}'}
       offset: {type: integer, min: 0, optional: true, description: The first byte to read.}
       length: {type: integer, min: 1, optional: true, description: The most bytes to read.}
       encoding: {type: string, one_of: [text, base64], optional: true}
@@ -44,13 +46,13 @@ tools:
   write_file:
     description: Create or replace a file. To change one, use edit_file.
     parameters:
-      path: {type: path, base: /work}
+      path: {type: path, base: '${workdir}'}
       content: {type: string}
     run: {kind: file, action: write, path: '${path}', content: '${content}'}
   edit_file:
     description: Replace text that occurs once in a file. All other bytes stay as they are.
     parameters:
-      path: {type: path, base: /work}
+      path: {type: path, base: '${workdir}'}
       old: {type: string, description: The exact text to replace.}
       new: {type: string}
       encoding: {type: string, one_of: [text, base64], optional: true}
@@ -60,13 +62,13 @@ tools:
   write_bytes:
     description: Create or replace a file that is not UTF-8 text.
     parameters:
-      path: {type: path, base: /work}
+      path: {type: path, base: '${workdir}'}
       base64: {type: string}
     run: {kind: file, action: write, path: '${path}', content: '${base64}', encoding: base64}
   show_changes:
     description: List your changes in /work that are not applied yet, with a diff.
     parameters:
-      paths: {type: list, items: {type: path, base: /work}, optional: true,
+      paths: {type: list, items: {type: path, base: '${workdir}'}, optional: true,
               description: Only these files or folders.}
     run: {kind: changes, action: show, paths: '${paths}'}
     marks: [private]
@@ -75,15 +77,28 @@ tools:
       Make your changes and commits real. A person reviews them, so call this once, when the work
       is done.
     parameters:
-      paths: {type: list, items: {type: path, base: /work}, optional: true,
+      paths: {type: list, items: {type: path, base: '${workdir}'}, optional: true,
               description: Only these files or folders.}
     run: {kind: changes, action: apply, paths: '${paths}'}
   discard_changes:
     description: Drop your changes in /work that are not applied yet.
     parameters:
-      paths: {type: list, items: {type: path, base: /work}, optional: true,
+      paths: {type: list, items: {type: path, base: '${workdir}'}, optional: true,
               description: Only these files or folders. Leave it out to drop all changes.}
     run: {kind: changes, action: discard, paths: '${paths}'}
+  # These two are for hooks: the agent does the work.
+  fetch:
+    description: Fetch a page.
+    replaceable: true
+    parameters:
+      url: {type: url}
+    marks: [untrusted]
+  web_search:
+    description: Search the web.
+    replaceable: true
+    parameters:
+      query: {type: string}
+    marks: [untrusted]
 
 rules:
   - id: coding/contained
@@ -92,6 +107,12 @@ rules:
     then: allow
     examples:
       match: [{command: 'rm -rf build && for f in *.c; do cc -c "$f" 2>>log; done'}]
+
+  # The cell is the wall, and what leaves it is a change set.
+  - id: coding/in-cell
+    tool: [shell, read_file, write_file, edit_file, write_bytes]
+    runs_in_cell: true
+    then: allow
 
   - id: coding/changes
     tool: [show_changes, discard_changes]
@@ -123,7 +144,8 @@ rules:
         glob: ['**/.github/workflows/**', '**/.gitlab-ci.yml', '**/.husky/**', '**/.githooks/**',
                '**/.pre-commit-config.yaml', '**/.gitattributes', '**/.gitmodules', '**/.vscode/**',
                '**/.devcontainer/**', '**/.claude/**', '**/.cursor/**', '**/*mcp.json', '**/.envrc',
-               '**/.profile', '**/.bash*', '**/.zsh*']
+               '**/.claude.json', '**/.codex/**', '**/.gemini/**', '**/.profile', '**/.bash*',
+               '**/.zsh*']
     then: ask
     reason: >-
       Among the changes is a file that starts by itself: a CI workflow, a hook, or the settings of
@@ -139,8 +161,20 @@ rules:
     then: ask
     reason: This command has a network or a secret, and sees the staged changes.
 
+  - id: coding/scripts
+    tool: shell
+    contained: false
+    writes_directly: false
+    when:
+      command: {opaque: true}
+    then: ask
+    reason: What this does cannot be known before it runs.
+    examples:
+      match: [{command: 'cat $FILE'}]
+
   - id: coding/push
     tool: shell
+    runs_in_cell: false
     when:
       command: {words: 'git push **'}
     then: ask
@@ -151,72 +185,76 @@ rules:
   - id: coding/files
     tool: [read_file, write_file, edit_file, write_bytes]
     when:
-      path: {under: /work}
+      path: {under: '${workdir}'}
     then: allow
     examples:
       match: [{path: src/main.c}]
       no_match: [{path: /etc/passwd}]
 
-  # Where the shell writes straight to a folder, only its words can be judged.
-  # No find, sed, awk or sort: each has a way to run a program or to write a file.
+  - id: coding/installed-files
+    tool: read_file
+    writes_directly: true
+    when:
+      path: {under: [/usr, /lib, /bin, /etc/os-release, /proc/cpuinfo, /proc/meminfo, /proc/version]}
+    unless:
+      path: {under: /usr/local/etc}
+    then: allow
+    examples:
+      match: [{path: /usr/include/stdio.h}]
+
+  - id: coding/outside-the-project
+    tool: [read_file, write_file, edit_file, write_bytes]
+    caller_runs: true
+    uncovered: true
+    then: ask
+    reason: This is outside the project.
+
+  # Where the shell works straight on a folder, only its words can be judged. Each file that they
+  # name is held to the rules of read_file or write_file, yours too.
   - id: coding/look
     tool: shell
     writes_directly: true
-    when:
-      command: {words: ['{ls,cat,head,tail,wc,grep,diff,echo,pwd,mkdir} **', 'cd *']}
+    runs_in_cell: false
+    files: {read: read_file, write: write_file}
     then: allow
-    examples:
-      match: [{command: 'grep -rn TODO src | head -20'}]
-      no_match: [{command: 'echo x >Makefile'}]
 
-  - id: coding/look-at-git
-    tool: shell
-    writes_directly: true
-    when:
-      command:
-        words: ['git {status,log,show,diff,blame,grep,ls-files,rev-parse} **', 'git branch']
-        flags: {oneline: any, max-count: any, graph: any, all: any, since: any, author: any,
-                stat: any, name-only: any, name-status: any, cached: any, patch: any, unified: any,
-                line-number: any, ignore-case: any, show-current: any, abbrev-ref: any}
-    then: allow
-    examples:
-      match: [{command: 'git log --oneline -5'}]
-      no_match: [{command: 'git diff --output=Makefile'}, {command: 'git branch -D main'}]
-
-  - id: coding/run-code
-    tool: shell
-    writes_directly: true
-    when:
-      command: {words: '{make,cmake,cc,cargo,go,npm,node,pytest,python3,rm,mv,cp} **'}
-    then: ask
-    reason: This can change anything in the workspace.
-    examples:
-      match: [{command: 'make test'}]
-
-  - id: coding/scripts
-    tool: shell
-    contained: false
-    when:
-      command: {opaque: true}
-    then: ask
-    reason: What this does cannot be known before it runs.
-    examples:
-      match: [{command: 'cat $FILE'}]
-
+  # These three ask only where no other rule covers a part, so a rule of yours can allow `make test`.
   - id: coding/change-git
     tool: shell
     writes_directly: true
+    uncovered: true
     when:
       command:
-        words: ['git {init,add,rm,mv,restore,commit,stash,switch,checkout,merge,rebase} **',
+        words: ['git {init,add,rm,mv,restore,commit,switch,checkout,merge,rebase,reset,clean} **',
                 'git {clone,fetch,pull,push} **']
     then: ask
     reason: This changes the repository, and may run its hooks.
     examples:
       match: [{command: 'git commit -am Fix'}]
 
+  - id: coding/run-code
+    tool: shell
+    writes_directly: true
+    uncovered: true
+    when:
+      command: {words: '{make,cmake,cc,cargo,go,npm,npx,node,pytest,python,python3,rm,mv,cp} **'}
+    then: ask
+    reason: This can change anything in the workspace.
+    examples:
+      match: [{command: 'make test'}]
+
+  - id: coding/unknown
+    tool: shell
+    writes_directly: true
+    uncovered: true
+    then: ask
+    reason: Its words do not show that it only reads and writes ordinary files of the project.
+    examples:
+      match: [{command: 'cat $FILE'}]
+
   - id: coding/no-force-push
     tool: shell
+    runs_in_cell: false
     when:
       command: {words: 'git push **', has_flag: [force, force-with-lease, mirror, delete, prune]}
     then: deny
@@ -226,17 +264,19 @@ rules:
 
   - id: coding/no-force-refspec
     tool: shell
+    runs_in_cell: false
     when:
-      command: {words: 'git push **', contains: '[\s''"][+:]\S'}
+      command: {words: 'git push **', has_word: '{+,:}*'}
     then: deny
     reason: What was pushed stays. Add a commit instead.
     examples:
       match: [{command: 'git push origin +main'}, {command: 'git push origin :main'}]
-      no_match: [{command: 'git push origin HEAD:fix'}]
+      no_match: [{command: 'git push origin HEAD:fix'}, {command: 'git push && echo "done :)"'}]
 
   # A file named HEAD can make a repository of any folder, with settings of its own.
   - id: coding/no-git-settings
     tool: [write_file, edit_file, write_bytes]
+    runs_in_cell: false
     when:
       path: {glob: ['**/.git/**', '**/.gitconfig', '**/.config/git/**', '**/HEAD']}
     then: deny
@@ -245,28 +285,54 @@ rules:
     examples:
       match: [{path: .git/hooks/pre-commit, content: ''}, {path: lib/.git, content: ''}]
 
+  # For `rm -rf ~` and its like. In a command, ~ stands for /home/~.
+  - id: coding/no-wiping
+    tool: write_file
+    writes_directly: true
+    runs_in_cell: false
+    when:
+      path: {matches: '(/|/(bin|boot|etc|home|lib|root|usr|var|Users)|/(home|Users)/[^/]+)(/?\.?\*)?'}
+    unless:
+      path: {under: '${workdir}', not: {is: '${workdir}'}}
+    then: deny
+    alert: true
+    reason: This would change a whole home folder, or the system.
+    examples:
+      match: [{path: /, content: ''}, {path: /home/ann, content: ''}]
+      no_match: [{path: /home/ann/notes, content: ''}]
+
+  # An agent's settings hold the hook by which it asks.
   - id: coding/self-starting-files
     tool: [write_file, edit_file, write_bytes]
     contained: false
+    runs_in_cell: false
     when:
       path:
-        under: /work
-        glob: ['**/.github/workflows/**', '**/.gitlab-ci.yml', '**/.husky/**', '**/.vscode/**',
-               '**/.claude/**', '**/.cursor/**', '**/*mcp.json', '**/.envrc', '**/.profile',
-               '**/.bash*']
+        under: '${workdir}'
+        glob: ['**/.github/workflows/**', '**/.gitlab-ci.yml', '**/.husky/**', '**/.githooks/**',
+               '**/.pre-commit-config.yaml', '**/.vscode/**', '**/.devcontainer/**',
+               '**/.claude/**', '**/.claude.json', '**/.codex/**', '**/.gemini/**', '**/.cursor/**',
+               '**/*mcp.json', '**/.envrc', '**/.profile', '**/.bash*', '**/.zsh*', '**/.zprofile',
+               '**/.venv/bin/**', '**/venv/bin/**', '**/node_modules/.bin/**', '**/.local/bin/**',
+               '**/.config/autostart/**', '**/.config/systemd/**']
     then: ask
     reason: Other programs run what this file says, without asking.
     examples:
       match: [{path: .mcp.json, content: '{}'}]
 
-  # `hide` keeps these from every program. This tells somebody that the agent has looked.
+  # In a sandbox `hide` keeps these from every program, and this tells somebody that the agent has
+  # looked. The last line is for a search of a folder above them.
   - id: coding/no-credentials
     tool: [read_file, write_file, edit_file, write_bytes]
     when:
       path:
-        glob: ['**/.env', '**/.env.*', '**/.npmrc', '**/.git-credentials', '**/.netrc',
-               '**/.ssh/**', '**/.aws/**', '**/*.pem', '**/*.key',
-               '**/id_rsa', '**/id_dsa', '**/id_ecdsa', '**/id_ed25519']
+        glob: ['**/.env', '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.git-credentials', '**/.netrc',
+               '**/.ssh/**', '**/.aws/**', '**/.gnupg/**', '**/*.pem', '**/*.key', '**/*.p12',
+               '**/*.pfx', '**/id_rsa', '**/id_dsa', '**/id_ecdsa', '**/id_ed25519', '**/.pgpass',
+               '**/.kube/config', '**/.docker/config.json', '**/.config/gh/hosts.yml',
+               '**/.claude/.credentials.json', '**/.codex/auth.json', '**/.gemini/oauth_creds.json',
+               '/etc/shadow', '/proc/*/environ',
+               '/home/*/.ssh/**', '/root/.ssh/**', '/Users/*/.ssh/**']
         not: {matches: '(?!.*/\.(ssh|aws)/).*/\.env\.(example|sample|template)'}
     then: deny
     alert: true
@@ -274,3 +340,18 @@ rules:
     examples:
       match: [{path: deploy/.env}]
       no_match: [{path: .env.example}]
+
+  - id: coding/fetch
+    tool: fetch
+    uncovered: true
+    then: ask
+    reason: A URL can carry data out.
+
+  - id: coding/fetch-in-cell
+    tool: fetch
+    runs_in_cell: true
+    then: allow
+
+  - id: coding/web-search
+    tool: web_search
+    then: allow

@@ -27,12 +27,15 @@ rules:
           - 'kubectl {logs,events,top,explain,version,api-resources} **'
           - 'kubectl rollout {status,history} **'
         flags: {namespace: any, all-namespaces: any, selector: any, field-selector: any,
-                sort-by: any, output: [wide, json, yaml, name], container: any,
-                all-containers: any, previous: any, tail: any, since: any, for: any}
+                sort-by: any, container: any, all-containers: any, previous: any, tail: any,
+                since: any, for: any,  # the formats that end in -file would read a file
+                output: {matches: 'wide|json|yaml|name|(jsonpath(-as-json)?|custom-columns|go-template)=.*'}}
     then: allow
     examples:
-      match: [{command: 'kubectl -n shop get po,svc -o wide'}, {command: 'kubectl logs web-0 -p'}]
-      no_match: [{command: 'kubectl get configmaps'}, {command: 'kubectl get all'}]
+      match: [{command: 'kubectl -n shop get po,svc -o wide'}, {command: 'kubectl logs web-0 -p'},
+              {command: "kubectl get pods -o jsonpath='{.items[*].metadata.name}'"}]
+      no_match: [{command: 'kubectl get configmaps'}, {command: 'kubectl get all'},
+                 {command: 'kubectl get pods -o jsonpath-file=/etc/passwd'}]
 
   # They filter a pipe: a further word would be a file to read.
   - id: kubernetes/filter

@@ -9,6 +9,13 @@ leading:
   values: [C, c, config-env, git-dir, namespace, work-tree]
   optional_values: [exec-path]
   harmless: [no-optional-locks, no-pager]
+  flag_files:
+    C: folder
+    bare c config-env exec-path git-dir help namespace paginate work-tree: unknown
+    glob-pathspecs icase-pathspecs: unknown
+
+# A subcommand with `files` only reads, unless a flag or an operand is `unknown`.
+files: {}
 
 sets:
   changes:
@@ -24,6 +31,7 @@ sets:
                       find-copies -C, find-renames -M, ignore-submodules, relative, stat, submodule,
                       unified -U, word-diff]
     harmless: [color, no-color, no-ext-diff, no-textconv]
+    flag_files: {output: {value: write, known: false}, ext-diff textconv: unknown, O: read}
   diff:
     use: [changes]
     switches: [patch -u]
@@ -41,6 +49,7 @@ sets:
                       remotes, tags]
     harmless: [decorate, no-decorate]
     positional: [not, exclude]
+    flag_files: {L: revision, show-signature stdin: unknown}
   log:
     use: [diff, history]
     switches: [clear-decorations, mailmap --use-mailmap, quiet -q]
@@ -81,6 +90,8 @@ subcommands:
     values: [contents, date, ignore-rev, ignore-revs-file, L, S, since]
     optional_values: [abbrev, C, M]
     harmless: [progress]
+    files: {operands: [read]}
+    flag_files: {contents ignore-revs-file S: read}
   branch:
     switches: [all -a, C, copy -c, create-reflog, D, delete -d, edit-description, force -f,
                ignore-case -i, list -l, M, move -m, no-color, no-track, quiet -q,
@@ -88,13 +99,21 @@ subcommands:
     values: [contains, format, merged, no-contains, no-merged, points-at, set-upstream-to -u, sort]
     optional_values: [abbrev, color, column, track -t]
     harmless: [quiet, verbose, color, no-color]
+    files: {}
+    flag_files:
+      list: {operands: [text]}
+      C copy create-reflog D delete edit-description force M move no-track: unknown
+      recurse-submodules set-upstream-to track unset-upstream: unknown
   cat-file:
     switches: [allow-unknown-type, batch-all-objects, buffer, e, filters, follow-symlinks, mailmap,
                p, s, t, textconv, unordered, use-mailmap, z]
     values: [path]
     optional_values: [batch, batch-check, batch-command]
+    files: {operands: [revision]}
+    flag_files: {batch batch-command filters textconv: unknown}
   check-ignore:
     switches: [no-index, non-matching -n, quiet -q, stdin, verbose -v, z]
+    files: {operands: [text]}
   checkout:
     switches: [detach -d, force -f, guess, ignore-other-worktrees, ignore-skip-worktree-bits, l,
                merge -m, ours -2, overlay, overwrite-ignore, patch -p, pathspec-file-nul, progress,
@@ -105,6 +124,7 @@ subcommands:
   cherry:
     switches: [verbose -v]
     optional_values: [abbrev]
+    files: {operands: [text]}
   cherry-pick:
     flags_after_dashes: true
     flags_in_values: true
@@ -142,17 +162,26 @@ subcommands:
                local, name-only, null -z, path, remove-section, rename-section, replace-all,
                show-origin, show-scope, system, unset, unset-all, worktree]
     values: [blob, default, file -f, type -t]
+    files: {operands: [safe-text, unknown], safe_text: 'list|.*\..*'}
+    flag_files:
+      get get-all get-regexp: {operands: [text]}
+      file: read
+      add blob edit remove-section rename-section replace-all unset unset-all: unknown
   count-objects:
     switches: [human-readable -H, verbose -v]
+    files: {operands: [text]}
   describe:
     flags_after_dashes: true
     switches: [all, always, contains, debug, exact-match, first-parent, long, tags]
     values: [candidates, exclude, match]
     optional_values: [abbrev, broken, dirty]
+    files: {operands: [text]}
   diff:
     flags_in_values: true
     use: [diff]
     switches: [cached --staged, merge-base, no-index]
+    files: {operands: [revision], recursive: true}
+    flag_files: {name-only: {prints: names}}
   fetch:
     switches: [all, append -a, atomic, auto-gc, auto-maintenance, dry-run, force -f, ipv4 -4,
                ipv6 -6, keep -k, multiple -m, negotiate-only, no-tags -n, prefetch, progress,
@@ -167,6 +196,7 @@ subcommands:
     switches: [ignore-case, perl -p, python, shell -s, tcl]
     values: [contains, count, format, merged, no-contains, no-merged, points-at, sort]
     optional_values: [color]
+    files: {operands: [text]}
   format-patch:
     flags_in_values: true
     switches: [cover-letter, force-in-body-from, ignore-if-in-upstream, keep-subject -k, no-binary,
@@ -195,6 +225,12 @@ subcommands:
     optional_values: [color, open-files-in-pager -O]
     positional: [and, not, or]
     harmless: [quiet, color, no-color]
+    files: {operands: [text, revision], recursive: true}
+    flag_files:
+      e: {operands: [revision]}
+      f: {value: read, operands: [revision]}
+      files-with-matches name-only: {prints: names}
+      ext-grep open-files-in-pager textconv: unknown
   init:
     switches: [bare, quiet -q]
     values: [initial-branch -b, object-format, separate-git-dir, template]
@@ -203,12 +239,15 @@ subcommands:
   log:
     flags_in_values: true
     use: [log]
+    files: {operands: [revision], recursive: true}
   ls-files:
     switches: [cached -c, debug, deduplicate, deleted -d, directory, empty-directory, eol,
                error-unmatch, exclude-standard, f, full-name, ignored -i, killed -k, modified -m,
                others -o, recurse-submodules, resolve-undo, sparse, stage -s, t, unmerged -u, v, z]
     values: [exclude -x, exclude-from -X, exclude-per-directory, format, with-tree]
     optional_values: [abbrev]
+    files: {operands: [text], prints: names}
+    flag_files: {exclude-from: read, format: {prints: text}}
   ls-remote:
     flags_first: true
     switches: [exit-code, get-url, heads -h, quiet -q, refs, symref, tags -t]
@@ -218,6 +257,7 @@ subcommands:
     switches: [d, full-name, full-tree, long -l, name-only --name-status, object-only, r, t, z]
     values: [format]
     optional_values: [abbrev]
+    files: {operands: [text]}
   merge:
     switches: [abort, allow-unrelated-histories, autostash, commit, continue, edit -e, ff, ff-only,
                no-commit, no-edit, no-ff, no-stat -n, no-verify, overwrite-ignore, progress,
@@ -228,12 +268,14 @@ subcommands:
     harmless: [quiet, verbose, progress]
   merge-base:
     switches: [all -a, fork-point, independent, is-ancestor, octopus]
+    files: {operands: [text]}
   mv:
     switches: [dry-run -n, force -f, k, sparse, verbose -v]
     harmless: [verbose]
   name-rev:
     switches: [all, always, annotate-stdin, name-only, stdin, tags, undefined]
     values: [exclude, refs]
+    files: {operands: [text]}
   notes:
     values: [ref]
     subcommands:
@@ -294,6 +336,7 @@ subcommands:
   reflog:
     flags_in_values: true
     use: [log]
+    files: {recursive: true}
     subcommands:
       delete:
         switches: [dry-run -n, rewrite, updateref, verbose]
@@ -302,9 +345,11 @@ subcommands:
         values: [expire, expire-unreachable]
       show:
         flags_in_values: true
+        files: {operands: [revision], recursive: true}
   remote:
     switches: [verbose -v]
     harmless: [verbose]
+    files: {}
     subcommands:
       add:
         switches: [fetch -f, no-tags, tags]
@@ -312,6 +357,7 @@ subcommands:
         optional_values: [mirror]
       get-url:
         switches: [push, all]
+        files: {operands: [text]}
       prune:
         switches: [dry-run -n]
       remove:
@@ -344,12 +390,14 @@ subcommands:
     use: [history]
     switches: [count, header, objects, quiet, remove-empty, sparse]
     optional_values: [disk-usage]
+    files: {operands: [text]}
   rev-parse:
     switches: [absolute-git-dir, all, git-common-dir, git-dir, is-bare-repository,
                is-inside-git-dir, is-inside-work-tree, is-shallow-repository, quiet -q, show-cdup,
                show-prefix, show-toplevel, symbolic, symbolic-full-name, verify]
     optional_values: [abbrev-ref, short]
     harmless: [quiet]
+    files: {operands: [text]}
   revert:
     flags_after_dashes: true
     flags_in_values: true
@@ -366,17 +414,21 @@ subcommands:
     switches: [all, committer -c, email -e, no-merges, numbered -n, summary -s]
     values: [author, group, since --after, until --before]
     optional_values: [w]
+    files: {operands: [text]}
   show:
     flags_in_values: true
     use: [log]
+    files: {operands: [revision], recursive: true}
   show-ref:
     switches: [dereference -d, head, heads, quiet -q, tags, verify]
     optional_values: [abbrev, exclude-existing, hash -s]
+    files: {operands: [text]}
   stash:
     switches: [keep-index -k, no-keep-index, staged -S, patch -p, quiet -q, include-untracked -u,
                all -a]
     values: [message -m]
     harmless: [quiet]
+    flag_files: {all keep-index message no-keep-index patch staged: unknown}
     subcommands:
       apply:
         switches: [index]
@@ -388,6 +440,7 @@ subcommands:
         flags_after_dashes: true
         flags_in_values: true
         use: [diff, history]
+        files: {recursive: true}
       pop:
         switches: [index]
       push:
@@ -398,6 +451,7 @@ subcommands:
         flags_in_values: true
         use: [changes]
         switches: [only-untracked]
+        files: {operands: [revision], recursive: true}
       store:
         flags_first: true
   status:
@@ -405,6 +459,7 @@ subcommands:
     optional_values: [column, find-renames -M, ignore-submodules, ignored, porcelain,
                       untracked-files -u]
     harmless: [short, branch, long, porcelain]
+    files: {operands: [text]}
   submodule:
     switches: [quiet -q]
     harmless: [quiet]
@@ -424,6 +479,7 @@ subcommands:
       status:
         flags_first: true
         switches: [cached, recursive]
+        files: {operands: [text]}
       sync:
         flags_first: true
         switches: [recursive]
@@ -440,6 +496,8 @@ subcommands:
   symbolic-ref:
     switches: [delete -d, quiet -q, recurse, short]
     values: [m]
+    files: {operands: [text, unknown]}
+    flag_files: {delete m: unknown}
   tag:
     switches: [annotate -a, create-reflog, delete -d, edit -e, force -f, ignore-case -i, list -l,
                no-sign, sign -s, verify -v]
@@ -447,6 +505,11 @@ subcommands:
              no-merged, points-at, sort]
     optional_values: [color, column, n]
     harmless: [color]
+    files: {}
+    flag_files:
+      list: {operands: [text]}
+      annotate cleanup create-reflog delete edit file force local-user message: unknown
+      no-sign sign verify: unknown
   update-ref:
     switches: [create-reflog, d, no-deref, stdin, z]
     values: [m]
@@ -457,9 +520,11 @@ subcommands:
     values: [format]
   version:
     switches: [build-options]
+    files: {operands: [text]}
   whatchanged:
     flags_in_values: true
     use: [log]
+    files: {operands: [revision], recursive: true}
   worktree:
     subcommands:
       add:
@@ -472,6 +537,7 @@ subcommands:
         switches: [porcelain, verbose -v, z]
         values: [expire]
         harmless: [porcelain, verbose]
+        files: {}
       lock:
         values: [reason]
       move:

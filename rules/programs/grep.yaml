@@ -19,3 +19,13 @@ harmless: [after-context, basic-regexp, before-context, binary, binary-files, by
            line-number, line-regexp, max-count, no-filename, no-group-separator, no-ignore-case,
            no-messages, 'null', null-data, only-matching, perl-regexp, quiet, text, version,
            with-filename, word-regexp]
+
+files: {also: [egrep, fgrep], any_flag: true, operands: [text, search], prints: lines}
+flag_files:
+  regexp: {operands: [search]}
+  file: {value: read, operands: [search]}
+  exclude-from: read
+  include: filter
+  recursive dereference-recursive directories: {recursive: true}
+  files-with-matches files-without-match: {prints: names}
+  only-matching label group-separator help version: {prints: text}

@@ -6,3 +6,6 @@ switches: [f, F, help, quiet -q --silent, retry, verbose -v, version, zero-termi
 values: [bytes -c, lines -n -NUMBER, max-unchanged-stats, pid, sleep-interval -s]
 optional_values: [follow]
 harmless: [bytes, f, follow, help, lines, quiet, verbose, version, zero-terminated]
+
+files: {any_flag: true, operands: [read], prints: lines}
+flag_files: {bytes help version: {prints: text}}

@@ -5,3 +5,6 @@ syntax: getopt
 switches: [bytes -c, chars -m, help, lines -l, max-line-length -L, version, words -w]
 values: [files0-from]
 harmless: [bytes, chars, help, lines, max-line-length, version, words]
+
+files: {any_flag: true, operands: [name]}
+flag_files: {files0-from: read}

@@ -2,6 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "warden/policy/command/command.h"
+#include "warden/policy/files/file_use.h"
 #include "warden/policy/set/source.h"
 
 static const struct programs *built_in(void)
@@ -12,7 +13,8 @@ static const struct programs *built_in(void)
         struct error err = {0};
         const struct node *list = NULL;
         arena = arena_with_limit(16 * MIB);
-        REQUIRE(node_parse(&arena, "programs", STR("[kubectl, git]"), &list, &err) &&
+        REQUIRE(node_parse(&arena, "programs", STR("[kubectl, git, awk, grep, rg, sed, unix]"),
+                           &list, &err) &&
                 programs_load(&(struct sources){.arena = &arena}, list, &programs, &err));
     }
     return programs;
@@ -37,4 +39,17 @@ FUZZ_TARGET(command)
             json_parse(arena, text, JSON_MESSAGE_DEPTH, &run, &err));
     REQUIRE(command_part_count(command) > 0);
     command_describe_part(&out, command, command_part_count(command) - 1);
+
+    const struct file_uses *parts = NULL;
+    if (!file_uses_find(arena, (struct file_tables){built_in(), programs_none()}, command,
+                        STR("/work"), &parts, &err))
+        return;
+    for (size_t i = 0; i < command_part_count(command); i++) {
+        for (size_t k = 0; k < parts[i].count; k++) {
+            const struct path_set *paths = &parts[i].items[k].paths;
+            REQUIRE(str_starts(paths->text, STR("/")));
+            REQUIRE(str_find(paths->text, STR("/../")) == paths->text.len);
+            REQUIRE(glob_may_match(STR("/**"), paths));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "warden/policy/code/findings.h"
 #include "warden/policy/explain/trace.h"
+#include "warden/policy/files/file_rules.h"
 #include "warden/policy/hint.h"
 #include "warden/policy/set/pair.h"
 #include "warden/policy/stateful/quotas.h"
@@ -21,6 +22,7 @@ struct rule_matches {
     const struct rule *matched; /* the latest */
     const struct rule *failed;  /* the first that could not be evaluated */
     bool needs_findings, needs_changes;
+    struct str deny_reason, ask_reason;
     struct code_hit deny_hit, ask_hit, allow_hit; /* the last kept an allow rule from matching */
     struct names alerts;
     struct approval_need *needs;
@@ -84,11 +86,66 @@ static void refuse_uncovered(struct decision *decision, const struct tool *tool,
     refuse(match->arena, decision, VERDICT_DENY, why);
 }
 
+/* A rule that matched and is no allow rule. */
+static bool count_objection(struct match *match, const struct rule *rule, struct str reason,
+                            struct rule_matches *matches, struct error *err)
+{
+    const struct code_hit *hit = &match->code->hit;
+    if (rule->then == THEN_DENY && !matches->deny) {
+        matches->deny = rule;
+        matches->deny_reason = reason;
+        matches->deny_hit = *hit;
+    }
+    if (rule->then != THEN_ASK)
+        return true;
+    struct approval_need *need = ARENA_PUSH(match->arena, matches->needs, matches->need_count, err);
+    if (!need)
+        return false;
+    *need = rule->need;
+    need->reason = reason;
+    if (rule->excludes_owner)
+        need->barred = matches->owners;
+    matches->ask_hit = matches->ask_hit.verb ? matches->ask_hit : *hit;
+    matches->ask_reason = matches->ask ? matches->ask_reason : reason;
+    matches->ask = matches->ask ? matches->ask : rule;
+    return code_condition_explain(match->arena, hit, &need->reason, err);
+}
+
+/* The rules of other tools that a rule's `files` brings in. */
+static bool count_file_rules(struct match *match, const struct rule *rule,
+                             struct rule_matches *matches, struct error *err)
+{
+    struct file_hits hits;
+    if (!file_rules_judge(rule->files, match, matches->traits, matches->query->now_ms, &hits, err))
+        return false;
+    match->code->hit = (struct code_hit){0};
+    for (const struct file_hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
+        if (!count_objection(match, hit->rule, hit->reason, matches, err) ||
+            (hit->rule->alert && !names_add(match->arena, &matches->alerts, hit->rule->id, err)))
+            return false;
+        if (hit->rule->then == THEN_ASK) /* its grants are for its own tool */
+            matches->needs[matches->need_count - 1].grant = (struct grant_terms){0};
+    }
+    return true;
+}
+
+static bool name_uncovered(const struct match *match, size_t case_number, struct str *reason,
+                           struct error *err)
+{
+    CLEANUP(buf_release) struct buf buf = buf_with_limit(64 * KIB);
+    struct str part;
+    match_describe_case(&buf, match, case_number);
+    return buf_finish(&buf, &part, err) &&
+           (part.len == 0 || arena_printf(match->arena, reason, err, "No rule allows %.*s. %.*s",
+                                          STR_ARG(part), STR_ARG(*reason)));
+}
+
 static bool count_rule(struct match *match, const struct rule *rule, struct rule_matches *matches,
                        struct error *err)
 {
     struct match_result result;
-    if (!state_query_match(matches->query, match, rule, &result, err))
+    if ((rule->files && !count_file_rules(match, rule, matches, err)) ||
+        !state_query_match(matches->query, match, rule, &result, err))
         return false;
     const struct code_hit *hit = &match->code->hit;
     if (!result.matches && rule->then == THEN_ALLOW && !matches->allow_hit.verb)
@@ -99,25 +156,12 @@ static bool count_rule(struct match *match, const struct rule *rule, struct rule
     matches->needs_changes |= result.matches && rule->changes;
     if (!result.matches || match_is_assumed(match, rule))
         return true;
-    if (rule->then == THEN_DENY && !matches->deny) {
-        matches->deny = rule;
-        matches->deny_hit = *hit;
-    }
     if (rule->then == THEN_ALLOW && result.covers && !matches->allow)
         matches->allow = rule;
-    if (rule->then == THEN_ASK) {
-        struct approval_need *need =
-            ARENA_PUSH(match->arena, matches->needs, matches->need_count, err);
-        if (!need)
-            return false;
-        *need = rule->need;
-        if (rule->excludes_owner)
-            need->barred = matches->owners;
-        if (!code_condition_explain(match->arena, hit, &need->reason, err))
-            return false;
-        matches->ask_hit = matches->ask_hit.verb ? matches->ask_hit : *hit;
-        matches->ask = matches->ask ? matches->ask : rule;
-    }
+    struct str reason = rule->reason;
+    if ((rule->only_uncovered && !name_uncovered(match, result.first, &reason, err)) ||
+        (rule->then != THEN_ALLOW && !count_objection(match, rule, reason, matches, err)))
+        return false;
     return !rule->alert || names_add(match->arena, &matches->alerts, rule->id, err);
 }
 
@@ -142,6 +186,15 @@ count_after_failure(struct match *match, const struct rule *rule, struct rule_ma
     (void)consider(match, rule, matches, &err);
 }
 
+static void count_one(struct match *match, const struct rule *rule, struct rule_matches *matches,
+                      struct error *err)
+{
+    if (matches->failed)
+        count_after_failure(match, rule, matches);
+    else if (!consider(match, rule, matches, err))
+        matches->failed = rule;
+}
+
 /* If there is a `failed` rule in the end, `err` has the cause. */
 static void count_all(struct match *match, const struct tool *tool, struct rule_matches *matches,
                       struct error *err)
@@ -150,23 +203,28 @@ static void count_all(struct match *match, const struct tool *tool, struct rule_
         trace_restart(match->trace);
     const struct str *subject =
         match->trace ? NULL : prefix_filter_subject(&tool->prefix_filter, match->parameters);
+    size_t first_deferred = tool->rule_count;
     for (size_t i = 0; i < tool->rule_count; i++) {
         if (prefix_filter_passes_over(&tool->prefix_filter, i, subject))
             continue;
-        if (matches->failed)
-            count_after_failure(match, &tool->rules[i], matches);
-        else if (!consider(match, &tool->rules[i], matches, err))
-            matches->failed = &tool->rules[i];
+        if (!tool->rules[i].only_uncovered)
+            count_one(match, &tool->rules[i], matches, err);
+        else if (i < first_deferred)
+            first_deferred = i;
     }
+    for (size_t i = first_deferred; i < tool->rule_count; i++)
+        if (tool->rules[i].only_uncovered)
+            count_one(match, &tool->rules[i], matches, err);
     if (match->trace)
         trace_parts(match->trace, match);
 }
 
-static void decide_by(struct decision *decision, enum verdict verdict, const struct rule *rule)
+static void decide_by(struct decision *decision, enum verdict verdict, const struct rule *rule,
+                      struct str reason)
 {
     decision->verdict = verdict;
     decision->rule = rule->id;
-    decision->reason = rule->reason;
+    decision->reason = reason;
 }
 
 /* What an uncontained job would do depends on what the agent left in its layers, so whoever
@@ -216,7 +274,7 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
 
     struct code_hit hit = {0};
     if (matches.deny) {
-        decide_by(decision, VERDICT_DENY, matches.deny);
+        decide_by(decision, VERDICT_DENY, matches.deny, matches.deny_reason);
         hit = matches.deny_hit;
     } else if (matches.failed) {
         decision->rule = matches.failed->id;
@@ -234,13 +292,13 @@ static bool judge(struct decision *decision, const struct agent *agent, struct m
         ask_for_changes(decision, query->tool, match, err);
         decision->depends_on_changes = matches.needs_changes;
     } else if (matches.ask) {
-        decide_by(decision, VERDICT_ASK, matches.ask);
+        decide_by(decision, VERDICT_ASK, matches.ask, matches.ask_reason);
         decision->needs = matches.needs;
         decision->need_count = matches.need_count;
         hit = matches.ask_hit;
     } else {
         REQUIRE(matches.allow); /* something covered the request, and it was no ask rule */
-        decide_by(decision, VERDICT_ALLOW, matches.allow);
+        decide_by(decision, VERDICT_ALLOW, matches.allow, matches.allow->reason);
     }
     if (!code_condition_explain(match->arena, &hit, &decision->reason, err))
         refuse_unjudged(match->arena, decision, err);

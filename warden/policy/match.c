@@ -43,8 +43,7 @@ bool match_begin(struct arena *arena, const struct scope *scope, const struct va
                           count,
                           ARENA_NEW(arena, bool, count, err),
                           ARENA_NEW(arena, struct code_judging, 1, err),
-                          trace,
-                          NULL};
+                          .trace = trace};
     return out->covered && out->code;
 }
 
@@ -113,7 +112,11 @@ static bool find_gap(const struct match *match, const struct rule *rule, size_t 
                      struct command_gap *gap, struct error *err)
 {
     *gap = (struct command_gap){0};
-    for (size_t i = 0; !gap->what && !rule->covers_all && i < match->parameters->count; i++) {
+    if (rule->files && !(match->files_allowed && match->files_allowed[case_number]))
+        gap->what = "all that the program does, or a file that it uses";
+    if (rule->files || rule->covers_all || rule->only_uncovered)
+        return true;
+    for (size_t i = 0; !gap->what && i < match->parameters->count; i++) {
         const struct value *value = &match->parameters->items[i];
         if (!is_command(value))
             continue;
@@ -161,11 +164,14 @@ bool match_rule(struct match *match, const struct rule *rule, struct match_resul
     for (size_t i = 0; i < match->case_count; i++) {
         bool holds = false;
         const struct clause *exception = NULL;
+        if (rule->only_uncovered && match->covered[i])
+            continue;
         if (!clause_holds(match, &rule->when, ON_COMMANDS, i, &holds, err) ||
             (holds && !choose_exception(match, rule, possible, i, &exception, err)))
             return false;
         if (!holds || exception)
             continue;
+        out->first = out->matches ? out->first : i;
         out->matches = true;
         out->cases++;
         if (!may_cover && !rule->state)

@@ -20,12 +20,14 @@ struct match {
     struct trace *trace;       /* or NULL; for whoever goes through the rules */
     /* The caller sets this too. While it is NULL, each `changes` is taken to hold. */
     const struct json *changes;
+    const bool *files_allowed; /* for each case, by the rule with `files` that was judged last */
 };
 
 /* What one rule made of it. */
 struct match_result {
     bool matches; /* a case at least */
     bool covers;  /* a case at least */
+    size_t first; /* of those that it matches */
     size_t cases; /* how many it matches. Counted to the end only for a stateful rule */
 };
 

@@ -6,9 +6,10 @@
 #include "warden/policy/tool.h"
 #include "warden/policy/yaml_member.h"
 
-#define RULE_KEYS                                                                    \
-    "id tool then mode agent when unless hours outside_hours reason alert approval " \
-    "examples contained writes_directly caller_runs in_cell changes " RULE_STATE_TERMS_KEYS
+#define RULE_KEYS                                                                        \
+    "id tool then mode agent when unless hours outside_hours reason alert approval "     \
+    "examples contained writes_directly caller_runs in_cell runs_in_cell changes files " \
+    "uncovered " RULE_STATE_TERMS_KEYS
 
 enum { ID_MAX_BYTES = 128, GROUP_MAX_BYTES = 64, APPROVERS_MAX = 100 };
 
@@ -89,6 +90,19 @@ static bool load_reason(struct arena *arena, const struct node *node, struct rul
                         phrases[rule->then]);
 }
 
+static bool load_uncovered(const struct node *map, struct rule *rule, struct error *err)
+{
+    const struct node *node = node_get(map, "uncovered");
+    if (!node_bool(node, &rule->only_uncovered, err))
+        return false;
+    if (rule->only_uncovered && rule->then != THEN_ASK)
+        return node_fail(node->key, err, "\"uncovered\" is for a rule that asks");
+    return !rule->only_uncovered ||
+           member_refuse(map, RULE_STATE_TERMS_KEYS " changes",
+                         "cannot stand in a rule with \"uncovered\"; make it a rule of its own",
+                         err);
+}
+
 bool rule_load(struct arena *arena, const struct node *map, struct rule *out, struct error *err)
 {
     static const enum then thens[] = {THEN_ALLOW, THEN_ASK, THEN_DENY};
@@ -103,7 +117,7 @@ bool rule_load(struct arena *arena, const struct node *map, struct rule *out, st
         return node_fail(id, err, "an id is 1 to %d of A-Za-z0-9_.:/-", ID_MAX_BYTES);
     *out = (struct rule){.id = id->text, .node = map, .then = thens[choice], .is_watched = mode};
     return node_texts(arena, node_get(map, "agent"), &out->agents, err) &&
-           node_bool(node_get(map, "alert"), &out->alert, err) &&
+           node_bool(node_get(map, "alert"), &out->alert, err) && load_uncovered(map, out, err) &&
            load_reason(arena, node_get(map, "reason"), out, err) &&
            load_hours(arena, map, out, err) && load_approval(node_get(map, "approval"), out, err);
 }
@@ -158,16 +172,18 @@ static bool names_command(const struct clause *clauses, size_t count)
     return false;
 }
 
-const char *const rule_blocker_keys[8] = {
-    "agent",           "hours",       "outside_hours", "contained",
-    "writes_directly", "caller_runs", "in_cell",       "changes",
+const char *const rule_blocker_keys[9] = {
+    "agent",       "hours",   "outside_hours", "contained", "writes_directly",
+    "caller_runs", "in_cell", "runs_in_cell",  "changes",
 };
 
 unsigned rule_traits(const struct tool *tool, const struct caller *caller)
 {
+    const bool caller_runs = !tool->run && !tool->mailbox;
     return (tool->is_contained ? BLOCKED_BY_CONTAINED : 0) |
            (tool->writes_directly ? BLOCKED_BY_WRITES_DIRECTLY : 0) |
-           (!tool->run && !tool->mailbox ? BLOCKED_BY_CALLER_RUNS : 0) |
+           (caller_runs ? BLOCKED_BY_CALLER_RUNS : 0) |
+           (caller_runs && caller->in_cell ? BLOCKED_BY_RUNS_IN_CELL : 0) |
            (caller->in_cell ? BLOCKED_BY_IN_CELL : 0) | (caller->runs ? 0 : BLOCKED_BY_CHANGES);
 }
 
@@ -183,13 +199,13 @@ static bool load_traits(const struct node *map, const struct tool *tool, struct 
         named |= node ? bit : 0;
         wanted |= truth ? bit : 0;
     }
-    rule->named_traits = (unsigned char)named;
-    rule->wanted_traits = (unsigned char)wanted;
-    const unsigned plain =
-        rule_traits(tool, &(struct caller){.in_cell = wanted & BLOCKED_BY_IN_CELL});
-    rule->tool_blockers = (unsigned char)((plain ^ wanted) & named);
+    rule->named_traits = (unsigned short)named;
+    rule->wanted_traits = (unsigned short)wanted;
+    const unsigned plain = rule_traits(
+        tool, &(struct caller){.in_cell = wanted & (BLOCKED_BY_IN_CELL | BLOCKED_BY_RUNS_IN_CELL)});
+    rule->tool_blockers = (unsigned short)((plain ^ wanted) & named);
 
-    const bool is_confined = (wanted & BLOCKED_BY_CONTAINED) ||
+    const bool is_confined = (wanted & (BLOCKED_BY_CONTAINED | BLOCKED_BY_RUNS_IN_CELL)) ||
                              ((wanted & BLOCKED_BY_IN_CELL) && (wanted & BLOCKED_BY_CALLER_RUNS));
     rule->covers_all = is_confined && rule->then == THEN_ALLOW && !names_command(&rule->when, 1) &&
                        !names_command(rule->unless, rule->unless_count);

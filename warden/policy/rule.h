@@ -11,6 +11,7 @@
 #define RULE_STATE_TERMS_KEYS "marks marked after until over"
 
 struct changes_condition;
+struct file_rules;
 struct tool;
 
 enum { RULE_EXCEPTIONS_MAX = 64 };
@@ -32,12 +33,13 @@ struct rule {
     struct str id, reason;
     enum then then;
     bool alert, is_watched, excludes_owner;
+    bool only_uncovered;    /* it is for the cases that no other rule covers */
     struct str_list agents; /* none: all */
     struct schedule hours, outside_hours;
 
     /* These depend on the tool. */
-    unsigned char named_traits, wanted_traits; /* see rule_traits() */
-    unsigned char tool_blockers; /* those that keep it from a plain request, in a cell or not */
+    unsigned short named_traits, wanted_traits; /* see rule_traits() */
+    unsigned short tool_blockers; /* those that keep it from a plain request, in a cell or not */
     bool covers_all; /* it allows what a sandbox or a cell contains, and names nothing of a command
                       */
     struct clause when;
@@ -47,6 +49,7 @@ struct rule {
     const struct rule_state_terms *state; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
     bool checks_code;                     /* it has `imports` or `calls` */
     const struct changes_condition *changes;
+    const struct file_rules *files; /* or NULL */
 
     struct approval_need need; /* of an ask rule */
     const struct node *node;
@@ -67,10 +70,11 @@ enum {
     BLOCKED_BY_WRITES_DIRECTLY = 16,
     BLOCKED_BY_CALLER_RUNS = 32,
     BLOCKED_BY_IN_CELL = 64,
-    BLOCKED_BY_CHANGES = 128,
+    BLOCKED_BY_RUNS_IN_CELL = 128, /* both of those */
+    BLOCKED_BY_CHANGES = 256,
 };
 /* The key of the rule that each of those bits stands for, from the lowest. */
-extern const char *const rule_blocker_keys[8];
+extern const char *const rule_blocker_keys[9];
 /* What is true of a request, as the bits from BLOCKED_BY_CONTAINED on. The last says that it can
  * have staged changes. */
 unsigned rule_traits(const struct tool *tool, const struct caller *caller);

@@ -2,6 +2,7 @@
 #include "warden/policy/rules_internal.h"
 
 #include "warden/policy/changes/changes_condition.h"
+#include "warden/policy/files/file_rules.h"
 #include "warden/policy/match.h"
 #include "warden/policy/preview/dry_run.h"
 #include "warden/policy/rule.h"
@@ -272,6 +273,7 @@ static bool load_rule(struct rules *rules, const struct node *map, struct error 
             return false;
         *rule = common;
         if (!rule_load_clauses(&rules->arena, map, tool, rule, err) ||
+            !file_rules_load(rules, tool, rule, err) ||
             !stateful_config_add_rule(&rules->stateful, map, tool, rule, err))
             return tools.count > 1 &&
                    fail(err, err->kind, "%s (for the tool %.*s)", err->text, STR_ARG(tool->name));

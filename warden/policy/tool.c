@@ -54,13 +54,16 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (str_is(out->name, CATALOG_RESULT_TOOL))
         return node_fail(map->key, err,
                          "this is the name of the MCP server's own tool; use another");
-    if (!node_expect_keys(map, "description parameters programs preview run " KEYS_OF_JOBS " marks",
-                          err) ||
+    if (!node_expect_keys(
+            map, "description parameters programs preview run " KEYS_OF_JOBS " marks replaceable",
+            err) ||
+        !node_bool(node_get(map, "replaceable"), &(bool){false}, err) ||
         !node_text(node_get(map, "description"), &out->description, err) ||
         !parameter_load_all(arena, programs, node_get(map, "parameters"), &out->parameters, err))
         return false;
 
     const struct node *run = node_get(map, "run"), *pool = node_get(map, "pool");
+    out->writes_directly = !run;
     if (!run)
         return member_refuse(map, KEYS_OF_JOBS,
                              "does nothing for a tool without \"run\", whose caller does the work; "

@@ -17,7 +17,7 @@ struct tool {
     struct str pool;
     bool idempotent;
     bool is_contained;          /* its jobs can leave nothing behind but staged changes */
-    bool writes_directly;       /* by a mount with `write: true`, or by `caller_runs` */
+    bool writes_directly;       /* by a mount with `write: true`, or as its caller does the work */
     bool has_layer;             /* they see a staged mount or a workspace */
     bool applies;               /* it makes staged changes real */
     struct str_list rule_files; /* if it applies: the paths by which it could reach the rule set */

@@ -28,3 +28,21 @@ cases:
     changes: {modified: [/work/src/a.c, /work/.git/config]}
     expect: deny
     rule: coding/apply-no-git-settings
+
+  # From a hook: the agent does the work, on the host.
+  - {caller_runs: true, parameters: {command: sed -n 9p a.c >b}, expect: allow, rule: coding/look}
+  - {caller_runs: true, parameters: {command: git commit}, expect: ask, rule: coding/change-git}
+  - {caller_runs: true, parameters: {command: make test}, expect: ask, rule: coding/run-code}
+  - {caller_runs: true, parameters: {command: find -delete}, expect: ask, rule: coding/unknown}
+  - {caller_runs: true, parameters: {command: cat .env}, expect: deny, alerts: [coding/no-credentials]}
+  - {caller_runs: true, parameters: {command: rm -rf ~}, expect: deny, rule: coding/no-wiping}
+  - {caller_runs: true, tool: write_file, parameters: {path: /, content: ''}, expect: deny}
+  - {caller_runs: true, tool: write_file, parameters: {path: .codex/a, content: ''}, expect: ask}
+  - {caller_runs: true, tool: read_file, parameters: {path: /usr/include/a.h}, expect: allow}
+  - {caller_runs: true, tool: read_file, parameters: {path: /home/ann/notes}, expect: ask}
+  - {tool: fetch, parameters: {url: 'https://example.org/'}, expect: ask}
+  - {tool: web_search, parameters: {query: C17}, expect: allow}
+
+  # From a hook in a cell.
+  - {caller_runs: true, in_cell: true, parameters: {command: make test}, expect: allow}
+  - {in_cell: true, tool: fetch, parameters: {url: 'https://example.org/'}, expect: allow}

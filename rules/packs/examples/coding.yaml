@@ -9,4 +9,4 @@ agents:
   coder:
     auth: topic
     tools: [shell, read_file, write_file, edit_file, write_bytes,
-            show_changes, apply_changes, discard_changes]
+            show_changes, apply_changes, discard_changes, fetch, web_search]

@@ -9,6 +9,7 @@ from harness.programs import BIN, ROOT, json_lines, run
 
 RECORDED = data_file("data/agent-commands.jsonl")
 EXAMPLE = ROOT / "rules/packs/examples/coding.yaml"
+PROJECT = "/home/ann/project"
 
 
 def recorded_tasks():
@@ -33,3 +34,13 @@ def verdicts(tasks, with_sessions=True):
 def allowed_share(judged):
     commands = [verdict for task in judged for verdict in task[:-1]]
     return commands.count("allow") / len(commands)
+
+
+def judge_on_host(commands, rules=EXAMPLE, cwd=PROJECT, caller_runs=True):
+    """The answer to each command, as a hook would ask for it."""
+    caller = {"caller_runs": True, "workdir": PROJECT, "cwd": cwd} if caller_runs else {}
+    requests = [{"tool_name": "shell", "parameters": {"command": c}} | caller for c in commands]
+    done = run(BIN / "warden", "check", "--rules", rules, "--agent", "coder", "--json", input=requests)
+    answers = json_lines(done.stdout)
+    assert len(answers) == len(commands), done.stderr
+    return answers

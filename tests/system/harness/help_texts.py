@@ -92,6 +92,17 @@ def curl_page(program, home):
     return page
 
 
+def gnu_page(program, name, home):
+    """Flags that have a long name. ripgrep's help has nearly the same form."""
+    page = Page((name,), ask(program, "--help", home=home))
+    line = r"^ {2,8}(?:(-[\w.])(?: \w+|\[\w+\])?, )?(--[\w-]+)(=(?!\w+,)| <|\[=|,|  |$)"
+    for short, long, after in re.findall(line, page.text, re.MULTILINE):
+        # An optional value is for the long spelling alone.
+        spellings = [long, short] if short and after != "[=" else [long]
+        page.flags.append(Flag(spellings, after in ("=", " <")))
+    return page
+
+
 def git_page(program, words, home):
     """`home` is a repository."""
     page = Page(words, ask(program, *words[1:], "-h", home=home))
@@ -114,12 +125,12 @@ def readings(program, commands, folder):
     return [answer["reason"] for answer in answers]
 
 
-def disagreements(pages, folder):
+def disagreements(pages, folder, table=None):
     """Where the table differs from the pages: (what the table lacks, what it has wrong)."""
     uses = [(page, flag) for page in pages for flag in page.flags]
     commands = [[*page.words, name, "next"] for page, flag in uses for name in flag.spellings]
     names = [names for page in pages for names in (page.words, *page.other_names)]
-    reasons = iter(readings(pages[0].words[0], commands + [list(n) for n in names], folder))
+    reasons = iter(readings(table or pages[0].words[0], commands + [list(n) for n in names], folder))
 
     lacking, wrong = [], []
     for page, flag in uses:

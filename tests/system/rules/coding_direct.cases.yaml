@@ -1,22 +1,22 @@
-# The verdicts of the coding pack before it staged changes. They hold for a mount with write: true.
+# The verdicts of the coding pack for a mount with write: true.
 tool: shell
 session: s1
 cases:
   - {parameters: {command: cd src && grep -rn TODO .}, expect: allow, rule: coding/look}
-  - {parameters: {command: git status -s; git diff --stat}, expect: allow, rule: coding/look-at-git}
+  - {parameters: {command: git status -s; git diff --stat}, expect: allow, rule: coding/look}
   - {parameters: {command: make test 2>&1 | tail}, expect: ask, rule: coding/run-code}
-  - {parameters: {command: 'cat src/*.c'}, expect: ask, rule: coding/scripts}
-  - {parameters: {command: git push origin fix}, expect: ask, rule: coding/change-git}
+  - {parameters: {command: 'cat src/*.c'}, expect: allow, rule: coding/look}
+  - {parameters: {command: git push origin fix}, expect: ask, rule: coding/push}
 
   - {parameters: {command: git push -uf origin main}, expect: deny, rule: coding/no-force-push}
   - {parameters: {command: git push origin '+main'}, expect: deny, rule: coding/no-force-refspec}
-  - {parameters: {command: git -c core.fsmonitor=./x status}, expect: deny, rule: null}
-  - {parameters: {command: git config core.fsmonitor ./x}, expect: deny, rule: null}
-  - {parameters: {command: git grep -O./x a}, expect: deny, rule: null}
-  - {parameters: {command: GIT_EXTERNAL_DIFF=./x git diff}, expect: deny, rule: null}
-  - {parameters: {command: echo x >>.git/config}, expect: deny, rule: null}
-  - {parameters: {command: find . -delete}, expect: deny, rule: null}
-  - {parameters: {command: ./ls}, expect: deny, rule: null}
+  - {parameters: {command: git -c core.fsmonitor=./x status}, expect: ask, rule: coding/unknown}
+  - {parameters: {command: git config core.fsmonitor ./x}, expect: ask, rule: coding/unknown}
+  - {parameters: {command: git grep -O./x a}, expect: ask, rule: coding/unknown}
+  - {parameters: {command: GIT_EXTERNAL_DIFF=./x git diff}, expect: ask, rule: coding/unknown}
+  - {parameters: {command: echo x >>.git/config}, expect: deny, alerts: [coding/no-git-settings]}
+  - {parameters: {command: find . -delete}, expect: ask, rule: coding/unknown}
+  - {parameters: {command: ./ls}, expect: ask, rule: coding/unknown}
 
   - {tool: read_file, parameters: {path: .git/config}, expect: allow, rule: coding/files}
   - {tool: read_file, parameters: {path: /etc/passwd}, expect: deny, rule: null}

@@ -15,6 +15,7 @@ from harness.help_texts import (
     curl_page,
     disagreements,
     git_page,
+    gnu_page,
     kubectl_flags,
     readings,
     section,
@@ -170,3 +171,12 @@ def test_the_table_has_every_flag_of_curl(curl_disagreements):
     need_version("curl", "7.88")
     lacking, _ = curl_disagreements
     assert lacking == []
+
+
+@pytest.mark.parametrize("program", ["grep", "rg", "sed", "sort", "uniq", "cut", "xargs", "timeout"])
+def test_a_text_tool_reads_its_flags_as_the_table_says(program, tmp_path):
+    """A flag that a table lacks is safe: the command is not understood."""
+    page = gnu_page(need(program), program, tmp_path)
+    table = program if (ROOT / f"rules/programs/{program}.yaml").exists() else "unix"
+    lacking, wrong = disagreements([page], tmp_path, table)
+    assert wrong == [] and len(page.flags) - len(lacking) >= 5

@@ -63,7 +63,7 @@ bool command_equal(const struct command *a, const struct command *b);
 bool command_resembles(const struct command *named, const struct command *command, size_t part);
 
 /* The keys of a condition that are read here. Policy reads the rest, and refuses unknown ones. */
-#define COMMAND_CONDITION_KEYS "words flags has_flag env redirects opaque contains"
+#define COMMAND_CONDITION_KEYS "words has_word flags has_flag env redirects opaque contains"
 
 /* `negated`: it stands under `unless` or `not` (an odd number of them), so that holding switches
  * the rule off. Doubt must then fall the other way. */

@@ -5,14 +5,16 @@
 
 struct flag_rule {
     struct str name;
-    struct str_list values; /* none: any */
+    struct str_list values;    /* none, and no `shape`: any */
+    const struct regex *shape; /* or NULL */
 };
 
 struct command_condition {
     enum certainty certainty;
     struct word_pattern *patterns;
     size_t pattern_count;
-    bool has_flags; /* the key is there, though it may name none */
+    struct str_list has_word; /* the choices of a word of a pattern */
+    bool has_flags;           /* the key is there, though it may name none */
     struct flag_rule *flags;
     size_t flag_count;
     struct str_list has_flag, env;

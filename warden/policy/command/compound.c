@@ -29,6 +29,8 @@ static bool read_subshell(struct parser *p, __attribute__((unused)) struct exec_
     const struct parser saved = *p;
     const size_t listed = p->script->count;
     const bool doubled = parser_sees(p, "(");
+    if (doubled)
+        parser_note_unclear(p);
     if (read_body(p) && (parser_accept(p, ")") || parser_expected(p, "a closing )"))) {
         if (doubled && p->in.pending_count > saved.in.pending_count)
             return parser_refuse(p, "has << inside ((...)), which shells read in different ways");
@@ -55,8 +57,9 @@ static bool read_if(struct parser *p, __attribute__((unused)) struct exec_contex
     return expect_keyword(p, "fi");
 }
 
-static bool read_while(struct parser *p, __attribute__((unused)) struct exec_context *own)
+static bool read_while(struct parser *p, struct exec_context *own)
 {
+    own->repeats = true;
     return read_body(p) && expect_keyword(p, "do") && read_body(p) && expect_keyword(p, "done");
 }
 
@@ -81,17 +84,24 @@ static bool read_for_head(struct parser *p, struct exec_context *own)
     /* "for PATH in ..." does what a PATH=... prefix does. */
     if (!has_lower_case(name.text) && !words_add(p->arena, &own->env, name, p->err))
         return false;
+    /* To zsh, "path" is PATH. */
+    if (shell_find_loop(own, name.text) || str_is_among(name.text, "path cdpath fpath"))
+        parser_note_unclear(p);
     if (!parser_accept_keyword(p, "in"))
         return true;
-    for (parser_skip_blanks(p); parser_at_word(p);) {
-        if (!skip_word(p))
+    for (parser_skip_blanks(p); parser_at_word(p); parser_skip_blanks(p)) {
+        struct word value = {0};
+        if (!lexer_word(p, AS_ARGUMENT, &value) ||
+            !words_add(p->arena, &own->loop_values, value, p->err))
             return false;
     }
+    own->loop_name = name.text;
     return true;
 }
 
 static bool read_for(struct parser *p, struct exec_context *own)
 {
+    own->repeats = true;
     if (!read_for_head(p, own))
         return false;
     parser_skip_blanks(p);
@@ -105,6 +115,7 @@ static bool read_for(struct parser *p, struct exec_context *own)
 
 static bool read_case(struct parser *p, __attribute__((unused)) struct exec_context *own)
 {
+    parser_note_unclear(p); /* it may have redirects and no command */
     if (!skip_word(p) || !grammar_skip_lines(p) || !expect_keyword(p, "in"))
         return false;
     do {
@@ -196,6 +207,7 @@ bool compound_read(struct parser *p)
     if (!own)
         return false;
     own->outer = p->exec_context;
+    own->is_compound = true;
     p->exec_context = own;
     if (!form->read(p, own))
         return false;

@@ -11,6 +11,22 @@ static bool words_hold(const struct command_condition *c, const struct part *par
     return c->pattern_count == 0;
 }
 
+static bool has_word_holds(const struct command_condition *c, const struct part *part)
+{
+    if (c->has_word.count == 0)
+        return true;
+    if (part->doubtful && c->certainty != ON_KNOWN)
+        return c->certainty == IF_POSSIBLE;
+    for (size_t i = 1; i < part->words.count; i++) {
+        const struct word *word = &part->words.items[i];
+        if (word->kind == WORD_UNKNOWN && c->certainty != ON_KNOWN
+                ? c->certainty == IF_POSSIBLE
+                : word_pattern_admits(c->has_word, word->text))
+            return true;
+    }
+    return false;
+}
+
 static const struct flag_rule *find_rule(const struct command_condition *c, struct str name)
 {
     for (size_t i = 0; i < c->flag_count; i++) {
@@ -26,6 +42,18 @@ static bool may_hide_flags(const struct part *part)
     return part->doubtful || (part->words.count > 0 && part->words.items[0].kind == WORD_UNKNOWN);
 }
 
+/* A value that cannot be held against the regular expression is as good as unknown. */
+static bool value_holds(const struct command_condition *c, const struct flag_rule *rule,
+                        struct str value)
+{
+    bool matched = false;
+    if (!rule->shape)
+        return str_list_has(rule->values, value);
+    return regex_match(rule->shape, value, &matched, &(struct error){0})
+               ? matched
+               : c->certainty != IF_CERTAIN;
+}
+
 static bool flags_hold(const struct command_condition *c, const struct command *command,
                        const struct part *part)
 {
@@ -34,12 +62,12 @@ static bool flags_hold(const struct command_condition *c, const struct command *
     for (size_t i = 0; i < part->flag_count; i++) {
         const struct flag_use *use = &part->flags[i];
         const struct flag_rule *rule = find_rule(c, use->flag->name);
-        if (!rule || rule->values.count == 0)
+        if (!rule || (rule->values.count == 0 && !rule->shape))
             continue;
         /* No default is written into the text that a shell runs. */
         const bool unwritten = use->by_default && (command->script.opaque || part->verbatim);
         const bool unknown = use->unknown || (unwritten && c->certainty != ON_KNOWN);
-        if (unknown ? c->certainty == IF_CERTAIN : !str_list_has(rule->values, use->value))
+        if (unknown ? c->certainty == IF_CERTAIN : !value_holds(c, rule, use->value))
             return false;
     }
     return true;
@@ -135,6 +163,8 @@ static const char *first_failing(const struct command_condition *c, const struct
 {
     if (!words_hold(c, part))
         return "words";
+    if (!has_word_holds(c, part))
+        return "has_word";
     if (c->has_opaque && c->opaque != (command->script.opaque != NULL))
         return "opaque";
     if (!flags_hold(c, command, part))

@@ -48,6 +48,20 @@ static bool load_words(const struct loader *l, const struct node *node, bool all
     return true;
 }
 
+static bool load_has_word(const struct loader *l, const struct node *node)
+{
+    struct word_pattern pattern;
+    if (!node)
+        return true;
+    if (!word_pattern_load(l->arena, node, &pattern, l->err))
+        return false;
+    if (pattern.count != 1 || pattern.open_ended)
+        return node_fail(node, l->err,
+                         "has_word takes one word of a pattern; write {a,b} for either");
+    l->condition->has_word = pattern.words[0];
+    return true;
+}
+
 enum tables_needed { FOR_SOME_PATTERN, FOR_EVERY_PATTERN };
 
 static bool list_flags(const struct loader *l, const struct node *node, enum tables_needed needed,
@@ -87,6 +101,15 @@ static bool check_flag(const struct node *name, struct str_list known, struct er
     return node_fail_unknown(name, "flag", known, err);
 }
 
+static bool load_flag_shape(const struct loader *l, const struct node *map, struct flag_rule *rule)
+{
+    const struct node *source = NULL;
+    return node_expect_keys(map, "matches", l->err) &&
+           node_require(map, "matches", &source, l->err) &&
+           node_expect(source, NODE_SCALAR, l->err) &&
+           type_load_regex(l->arena, source, source->text, REGEX_WHOLE, &rule->shape, l->err);
+}
+
 static bool load_flags(const struct loader *l, const struct node *map)
 {
     struct command_condition *c = l->condition;
@@ -101,6 +124,11 @@ static bool load_flags(const struct loader *l, const struct node *map)
         if (!rule || !check_flag(item->key, known, l->err) || !expect_some(item, l->err))
             return false;
         rule->name = item->key->text;
+        if (item->kind == NODE_MAP) {
+            if (!load_flag_shape(l, item, rule))
+                return false;
+            continue;
+        }
         const bool any = item->kind == NODE_SCALAR && str_is(item->text, "any");
         if (!any && !node_texts(l->arena, item, &rule->values, l->err))
             return false;
@@ -171,8 +199,8 @@ bool command_condition_load(struct arena *arena, const struct programs *programs
     c->has_opaque = opaque != NULL;
     if (!node_bool(opaque, &c->opaque, err) ||
         !load_words(&l, node_get(map, "words"), then == THEN_ALLOW && !negated) ||
-        !load_flags(&l, node_get(map, "flags")) || !load_has_flag(&l, node_get(map, "has_flag")) ||
-        !load_env(&l, node_get(map, "env")) ||
+        !load_has_word(&l, node_get(map, "has_word")) || !load_flags(&l, node_get(map, "flags")) ||
+        !load_has_flag(&l, node_get(map, "has_flag")) || !load_env(&l, node_get(map, "env")) ||
         !load_contains(&l, node_get(map, "contains"), then) ||
         (redirects && !path_condition_load(arena, redirects, &c->redirects, err)))
         return false;

@@ -81,6 +81,7 @@ static bool skip_backquoted(struct parser *p, enum quoting quoting)
     }
     struct str text = {0};
     parser_opaque(p, "a substitution");
+    p->script->is_out_of_order = true;
     return arena_copy_buf(p->arena, &inner, &text, p->err) && grammar_script(p, text);
 }
 
@@ -90,10 +91,13 @@ bool expansion_skip_commands(struct parser *p)
     p->in.pending = NULL;
     p->in.pending_count = 0;
     parser_opaque(p, "a substitution");
+    p->script->is_out_of_order = true;
 
     bool empty = false;
+    p->substitutions++;
     if (!grammar_list(p, &empty))
         return false;
+    p->substitutions--;
     if (!parser_accept(p, ")"))
         return parser_expected(p, "a closing )");
     if (p->in.pending_count > 0)
@@ -105,7 +109,7 @@ bool expansion_skip_commands(struct parser *p)
 
 bool expansion_skip_arithmetic(struct parser *p)
 {
-    parser_opaque(p, "arithmetic");
+    parser_unclear(p, "arithmetic");
     if (!parser_enter(p))
         return false;
     for (size_t open = 0; open > 0 || !parser_accept(p, "))");) {
@@ -136,6 +140,18 @@ static bool skip_bracketed(struct parser *p)
     return expansion_skip_commands(p);
 }
 
+/* After the "$": whether the value is no secret, and using it changes nothing. */
+static bool is_harmless_variable(const struct parser *p)
+{
+    struct str rest = str_skip(p->in.text, p->in.at);
+    const struct str name = shell_take_variable(&rest);
+    if (name.len == 0)
+        return str_starts(rest, STR("?")) || str_starts(rest, STR("$"));
+    return !str_starts(rest, STR("\\\n")) && !str_starts(rest, STR("[")) &&
+           (str_is_among(name, "HOME LANG PATH PWD SHELL USER VIRTUAL_ENV") ||
+            shell_find_loop(p->exec_context, name));
+}
+
 bool expansion_skip(struct parser *p, enum quoting quoting, bool *found)
 {
     *found = true;
@@ -152,6 +168,8 @@ bool expansion_skip(struct parser *p, enum quoting quoting, bool *found)
         return true;
     }
     parser_opaque(p, "a variable");
+    if (!p->script->is_unclear && !is_harmless_variable(p))
+        parser_note_unclear(p);
     p->in.at++;
     if (c == '{')
         return skip_parameter(p, quoting);

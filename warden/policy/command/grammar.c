@@ -25,7 +25,7 @@ static bool at_list_end(struct parser *p)
 /* After the name. */
 static bool read_function(struct parser *p)
 {
-    parser_opaque(p, "a function");
+    parser_unclear(p, "a function");
     parser_skip_blanks(p);
     if (parser_accept(p, "(")) {
         parser_skip_blanks(p);
@@ -117,8 +117,10 @@ static bool read_command(struct parser *p, enum shell_operator op)
 
 static bool read_pipeline(struct parser *p, enum shell_operator op)
 {
-    while (parser_accept_keyword(p, "!"))
+    while (parser_accept_keyword(p, "!")) {
         parser_opaque(p, "a !");
+        p->script->is_out_of_order = true;
+    }
     for (;; op = SHELL_OPERATOR_PIPE) {
         if (!read_command(p, op))
             return false;

@@ -11,6 +11,7 @@ struct lexer {
     struct parser *p;
     enum word_place place;
     bool assigns; /* it looks like NAME=value, wherever it stands */
+    bool has_quotes;
     struct buf *text;
     struct word word;
     char previous;         /* the last character, if it was unquoted */
@@ -19,32 +20,39 @@ struct lexer {
 };
 
 /* The text from `start` to its present end is not literal. */
-static void mark_unknown(struct lexer *lx, size_t start, const char *cause)
+static void mark_unknown(struct lexer *lx, size_t start, unsigned expands, const char *cause)
 {
     if (lx->word.kind == WORD_LITERAL || start < lx->word.head)
         lx->word.head = start;
     lx->word.kind = WORD_UNKNOWN;
+    lx->word.expands |= expands;
     lx->word.tail = lx->text->len;
     if (cause)
         parser_opaque(lx->p, cause);
 }
 
 /* Copies the expansion that has just been read past, from `from` in the input. */
-static void keep_expansion(struct lexer *lx, size_t from)
+static void keep_expansion(struct lexer *lx, size_t from, unsigned expands)
 {
     const size_t start = lx->text->len;
     buf_add(lx->text, str_slice(lx->p->in.text, from, lx->p->in.at));
-    mark_unknown(lx, start, NULL);
+    mark_unknown(lx, start, expands, NULL);
 }
 
 static bool read_expansion(struct lexer *lx, enum quoting quoting)
 {
     const size_t from = lx->p->in.at;
+    const bool is_variable = !parser_sees(lx->p, "$(") && !parser_sees(lx->p, "`");
     bool found = false;
+    if (!is_variable && quoting == DOUBLE_QUOTED &&
+        !redirect_read_quoted_text(lx->p, lx->text, &found))
+        return false;
+    if (found)
+        return true;
     if (!expansion_skip(lx->p, quoting, &found))
         return false;
     if (found)
-        keep_expansion(lx, from);
+        keep_expansion(lx, from, is_variable ? EXPANDS_VARIABLE : EXPANDS_OTHER);
     else
         buf_add_byte(lx->text, parser_take_raw(lx->p));
     return true;
@@ -117,7 +125,7 @@ static bool read_dollar_quoted(struct lexer *lx)
             c = read_numeric_escape(p);
         buf_add_byte(lx->text, c);
     }
-    mark_unknown(lx, start, "$'...' quoting");
+    mark_unknown(lx, start, EXPANDS_OTHER, "$'...' quoting");
     return true;
 }
 
@@ -127,7 +135,7 @@ static bool read_array(struct lexer *lx)
 {
     struct parser *p = lx->p;
     const size_t from = p->in.at - 1;
-    parser_opaque(p, "an array");
+    parser_unclear(p, "an array");
     if (!parser_enter(p) || !grammar_skip_lines(p))
         return false;
     while (!parser_accept(p, ")")) {
@@ -136,24 +144,24 @@ static bool read_array(struct lexer *lx)
             return false;
     }
     p->depth--;
-    keep_expansion(lx, from);
+    keep_expansion(lx, from, EXPANDS_OTHER);
     return true;
 }
 
 static void note_pattern_byte(struct lexer *lx, char c, size_t at)
 {
     if (c == '*' || c == '?')
-        mark_unknown(lx, at, "a glob");
+        mark_unknown(lx, at, EXPANDS_GLOB, "a glob");
     else if (c == '[' && lx->bracket == NOWHERE)
         lx->bracket = at;
     else if (c == ']' && lx->bracket != NOWHERE && at > lx->bracket + 1)
-        mark_unknown(lx, lx->bracket, "a glob");
+        mark_unknown(lx, lx->bracket, EXPANDS_GLOB, "a glob");
     else if (c == '{' && lx->brace == NOWHERE)
         lx->brace = at;
     else if (lx->brace != NOWHERE && (c == ',' || (c == '.' && lx->previous == '.')))
         lx->brace_lists = true;
     else if (c == '}' && lx->brace_lists)
-        mark_unknown(lx, lx->brace, "a brace expansion");
+        mark_unknown(lx, lx->brace, EXPANDS_BRACES, "a brace expansion");
 }
 
 static void read_unquoted_byte(struct lexer *lx)
@@ -164,7 +172,7 @@ static void read_unquoted_byte(struct lexer *lx)
 
     const bool starts_value = lx->assigns && (lx->previous == '=' || lx->previous == ':');
     if (c == '~' && (lx->previous == ' ' || starts_value))
-        mark_unknown(lx, at, "a ~");
+        mark_unknown(lx, at, at == 0 ? EXPANDS_HOME : EXPANDS_OTHER, "a ~");
     else if (lx->place == AS_ARGUMENT)
         note_pattern_byte(lx, c, at);
     lx->previous = c;
@@ -180,6 +188,7 @@ static bool read_piece(struct lexer *lx)
         return true;
     }
     lx->previous = '\0';
+    lx->has_quotes |= c == '\'' || c == '"' || c == '\\';
     if (parser_accept(p, "'"))
         return read_single_quoted(lx);
     if (parser_accept(p, "\""))
@@ -187,13 +196,13 @@ static bool read_piece(struct lexer *lx)
     if (parser_accept(p, "$'"))
         return read_dollar_quoted(lx);
     if (parser_accept(p, "$\"")) {
-        mark_unknown(lx, lx->text->len, "$\"...\" quoting");
+        mark_unknown(lx, lx->text->len, EXPANDS_OTHER, "$\"...\" quoting");
         return read_double_quoted(lx);
     }
     if (parser_accept(p, "<(") || parser_accept(p, ">(")) {
         if (!expansion_skip_commands(p))
             return false;
-        keep_expansion(lx, from);
+        keep_expansion(lx, from, lx->word.expands ? EXPANDS_OTHER : EXPANDS_PIPE);
         return true;
     }
     if (c != '\\')
@@ -227,6 +236,11 @@ bool lexer_word(struct parser *p, enum word_place place, struct word *out)
     }
     if (lx.assigns && lx.previous == '=' && parser_accept(p, "(") && !read_array(&lx))
         return false;
+    /* Bash's {NAME}>file sets a variable. */
+    if (lx.previous == '}' && (parser_sees(p, "<") || parser_sees(p, ">")))
+        parser_note_unclear(p);
+    if (lx.word.expands && lx.has_quotes)
+        lx.word.expands |= EXPANDS_QUOTES;
     *out = lx.word;
     return arena_copy_buf(p->arena, &text, &out->text, p->err);
 }

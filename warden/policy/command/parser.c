@@ -99,6 +99,19 @@ void parser_opaque(struct parser *p, const char *cause)
         p->script->opaque = cause;
 }
 
+void parser_note_unclear(struct parser *p)
+{
+    if (!p->script->is_unclear)
+        p->script->unclear_at = p->script->count;
+    p->script->is_unclear = true;
+}
+
+void parser_unclear(struct parser *p, const char *cause)
+{
+    parser_opaque(p, cause);
+    parser_note_unclear(p);
+}
+
 bool parser_enter(struct parser *p)
 {
     return p->depth++ <= PARSER_MAX_DEPTH || parser_refuse(p, "is nested too deeply");
@@ -118,6 +131,7 @@ bool parser_rewind(struct parser *p, const struct parser *saved)
     p->in = saved->in;
     p->exec_context = saved->exec_context;
     p->depth = saved->depth;
+    p->substitutions = saved->substitutions;
     return parser_spend(p, p->in.text.len - p->in.at);
 }
 

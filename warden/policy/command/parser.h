@@ -32,7 +32,8 @@ struct parser {
     struct cursor in;
     const struct exec_context *exec_context;
     size_t depth, words, bytes;
-    bool mistaken; /* the error is one of syntax, so another reading may be tried */
+    size_t substitutions; /* how many "$(" are open */
+    bool mistaken;        /* the error is one of syntax, so another reading may be tried */
 };
 
 /* parser.c. Only parser_take_raw() sees a backslash before a newline. 0 is the end of the text. */
@@ -47,7 +48,9 @@ bool parser_at_word(struct parser *p);
 bool parser_at_assignment(struct parser *p);
 bool parser_is_name_byte(char c);
 void parser_opaque(struct parser *p, const char *cause);
-MUST_CHECK bool parser_enter(struct parser *p); /* leave with p->depth-- */
+void parser_note_unclear(struct parser *p);               /* see struct script */
+void parser_unclear(struct parser *p, const char *cause); /* and opaque */
+MUST_CHECK bool parser_enter(struct parser *p);           /* leave with p->depth-- */
 MUST_CHECK bool parser_spend(struct parser *p, size_t bytes);
 /* After a failure: true if it was one of syntax, and the parser is back where `saved` was. */
 MUST_CHECK bool parser_rewind(struct parser *p, const struct parser *saved);
@@ -71,6 +74,8 @@ MUST_CHECK bool expansion_skip_body(struct parser *p, struct str body); /* of a 
 bool redirect_ahead(struct parser *p);
 MUST_CHECK bool redirect_read(struct parser *p, struct exec_context *into);
 MUST_CHECK bool redirect_read_bodies(struct parser *p); /* after a newline */
+/* Reads $(cat <<'END' ... END), if that is next, and adds the text that it stands for. */
+MUST_CHECK bool redirect_read_quoted_text(struct parser *p, struct buf *text, bool *found);
 
 /* grammar.c */
 MUST_CHECK bool grammar_script(struct parser *p, struct str text); /* a whole other text */

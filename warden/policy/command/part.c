@@ -156,8 +156,10 @@ bool part_add_all(struct arena *arena, const struct programs *programs, struct c
     if (simple->words.count > 0)
         table = table_find(programs, word_base_name(simple->words.items[0].text));
     if (!table) {
-        const struct part part = {
-            .words = simple->words, .is_first = true, .exec_context = simple->exec_context};
+        const struct part part = {.words = simple->words,
+                                  .is_first = true,
+                                  .exec_context = simple->exec_context,
+                                  .simple = simple};
         return add_part(arena, command, part, err);
     }
 
@@ -171,6 +173,7 @@ bool part_add_all(struct arena *arena, const struct programs *programs, struct c
         struct reading *reading = &readings.items[i];
         struct targets targets = {0};
         reading->part.exec_context = simple->exec_context;
+        reading->part.simple = simple;
         reading->part.verbatim = simple->verbatim;
         if (!add_defaults(arena, reading, err) ||
             !resource_split(arena, table, reading, &targets, err) ||

@@ -23,6 +23,7 @@ struct part {
     bool is_first;     /* of those of its simple command */
     bool order_counts; /* a flag is repeated or positional, so `flags` does not say it all */
     const struct exec_context *exec_context;
+    const struct simple_command *simple; /* NULL if the command has none */
 };
 
 struct command {

@@ -90,6 +90,7 @@ bool redirect_read(struct parser *p, struct exec_context *into)
         parser_opaque(p, "a redirect of a descriptor that is not 0, 1 or 2");
 
     struct word target = {0};
+    into->has_inline_input |= parser_sees(p, "<<");
     if (parser_accept(p, "<<<")) {
         parser_opaque(p, "a here-string");
         return lexer_word(p, AS_ARGUMENT, &target);
@@ -139,7 +140,7 @@ static void read_line(struct parser *p, const struct here_document *document, st
     }
 }
 
-static bool read_body(struct parser *p, const struct here_document *document)
+static bool read_body(struct parser *p, const struct here_document *document, struct str *body)
 {
     CLEANUP(buf_release) struct buf line = buf_with_limit(PARSER_MAX_BYTES);
     const size_t start = p->in.at;
@@ -155,18 +156,66 @@ static bool read_body(struct parser *p, const struct here_document *document)
                 return parser_refuse(p, "has a here-document that shells end in different places");
             break;
         }
+        /* To bash, "END)" ends both the document and the substitution. */
+        if (p->substitutions > 0 && str_starts(text, document->delimiter) && str_has(text, ')'))
+            return parser_refuse(p, "has a here-document that shells end in different places");
         end = p->in.at;
     }
-    return document->literal || expansion_skip_body(p, str_slice(p->in.text, start, end));
+    *body = str_slice(p->in.text, start, end);
+    return document->literal || expansion_skip_body(p, *body);
 }
 
 bool redirect_read_bodies(struct parser *p)
 {
     for (size_t i = 0; i < p->in.pending_count; i++) {
-        if (!read_body(p, &p->in.pending[i]))
+        struct str body;
+        if (!read_body(p, &p->in.pending[i], &body))
             return false;
     }
     p->in.pending = NULL;
     p->in.pending_count = 0;
+    return true;
+}
+
+/* After "<<": 'END' or "END", and the end of the line. Nothing if anything else is there. */
+static struct str take_quoted_delimiter(struct parser *p)
+{
+    parser_skip_blanks(p);
+    const char quote = parser_take_raw(p);
+    struct str delimiter = {0}, rest = {0};
+    if ((quote != '\'' && quote != '"') ||
+        !str_cut(str_skip(p->in.text, p->in.at), quote, &delimiter, &rest) ||
+        !str_is_name(delimiter, "_-", delimiter.len) || !str_starts(rest, STR("\n")))
+        return STR("");
+    p->in.at += delimiter.len + 2;
+    return delimiter;
+}
+
+bool redirect_read_quoted_text(struct parser *p, struct buf *text, bool *found)
+{
+    struct parser ahead = *p;
+    *found = false;
+    if (p->in.pending_count > 0 || !parser_accept(&ahead, "$(") ||
+        !parser_accept_keyword(&ahead, "cat"))
+        return true;
+    parser_skip_blanks(&ahead);
+    if (!parser_accept(&ahead, "<<"))
+        return true;
+    const struct here_document document = {take_quoted_delimiter(&ahead), .literal = true};
+    struct str body = {0};
+    if (document.delimiter.len == 0)
+        return true;
+    ahead.substitutions++;
+    if (!read_body(&ahead, &document, &body) || !parser_spend(p, body.len))
+        return false;
+    while (parser_accept(&ahead, " ") || parser_accept(&ahead, "\t") || parser_accept(&ahead, "\n"))
+        continue;
+    *found = parser_accept(&ahead, ")");
+    if (!*found)
+        return true;
+    while (str_ends(body, STR("\n")))
+        body.len--;
+    buf_add(text, body);
+    p->in.at = ahead.in.at;
     return true;
 }

@@ -47,6 +47,29 @@ void shell_add_quoted(struct buf *out, struct str text)
     buf_add_byte(out, '\'');
 }
 
+struct str shell_take_variable(struct str *rest)
+{
+    struct str after = *rest;
+    const bool is_braced = str_take_byte(&after, '{');
+    size_t len = 0;
+    while (len < after.len && parser_is_name_byte(after.ptr[len]))
+        len++;
+    const struct str name = str_slice(after, 0, len);
+    after = str_skip(after, len);
+    if (is_braced && !str_take_byte(&after, '}'))
+        return STR("");
+    *rest = after;
+    return name;
+}
+
+const struct exec_context *shell_find_loop(const struct exec_context *context, struct str name)
+{
+    for (; name.len > 0 && context && context->is_compound; context = context->outer)
+        if (str_equal(context->loop_name, name))
+            return context;
+    return NULL;
+}
+
 struct str word_base_name(struct str text)
 {
     const char *slash = text.len > 0 ? memrchr(text.ptr, '/', text.len) : NULL;

@@ -17,8 +17,20 @@ enum word_kind {
     WORD_IMPLIED,   /* need not be written: the "pod" of "kubectl logs pod/x" */
 };
 
+/* What makes a word unknown. */
+enum {
+    EXPANDS_GLOB = 1,
+    EXPANDS_BRACES = 2,
+    EXPANDS_HOME = 4, /* a ~ at its start */
+    EXPANDS_VARIABLE = 8,
+    EXPANDS_PIPE = 16, /* <(...) or >(...) */
+    EXPANDS_OTHER = 32,
+    EXPANDS_QUOTES = 64, /* besides, some of it was quoted */
+};
+
 struct word {
     enum word_kind kind;
+    unsigned expands;
     struct str text;   /* without its quotes; expansions stand as they were written */
     size_t head, tail; /* WORD_UNKNOWN: the text is literal before `head`, and from `tail` on */
 };
@@ -43,6 +55,10 @@ struct exec_context {
     struct redirect *redirects;
     size_t redirect_count;
     const struct exec_context *outer;
+    bool has_inline_input; /* a here-document or a here-string */
+    bool is_compound, repeats;
+    struct str loop_name; /* of "for NAME in VALUES" */
+    struct words loop_values;
 };
 
 enum shell_operator {
@@ -64,7 +80,12 @@ struct simple_command {
 struct script {
     struct simple_command *commands;
     size_t count;
-    const char *opaque; /* the first thing that made it so ("a glob"), or NULL */
+    const char *opaque;   /* the first thing that made it so ("a glob"), or NULL */
+    bool is_out_of_order; /* by a substitution or a "!": `op` may be about another command */
+    /* Something besides its commands may change the shell or show a variable: arithmetic, a
+     * function, $TOKEN. `unclear_at` commands were listed before the first such thing. */
+    bool is_unclear;
+    size_t unclear_at;
 };
 
 MUST_CHECK bool shell_parse(struct arena *arena, struct str text, struct script *out,
@@ -74,6 +95,11 @@ MUST_CHECK bool shell_parse(struct arena *arena, struct str text, struct script 
 bool shell_is_builtin(struct str name);
 /* Adds the text in a form that a shell reads as that one word, wherever it stands. */
 void shell_add_quoted(struct buf *out, struct str text);
+
+/* After a "$": the NAME of NAME or {NAME}, or else nothing. Moves `rest` past it. */
+struct str shell_take_variable(struct str *rest);
+/* The loop of the same shell, from `context` outwards, that sets the variable. Or NULL. */
+const struct exec_context *shell_find_loop(const struct exec_context *context, struct str name);
 
 /* What follows the last slash. */
 struct str word_base_name(struct str text);

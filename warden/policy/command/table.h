@@ -6,6 +6,8 @@
 #include "warden/policy/command/command.h"
 #include "warden/policy/command/shell.h"
 
+struct form;
+
 enum flag_takes {
     TAKES_NOTHING,
     TAKES_VALUE,    /* attached, or the next word */
@@ -19,7 +21,8 @@ struct flag {
     enum flag_takes takes;
     bool harmless;
     bool early; /* the program looks for it before it parses, and finds it in other words too */
-    bool positional; /* what it means depends on where it stands */
+    bool positional;         /* what it means depends on where it stands */
+    const struct form *form; /* or NULL: see files/form.h */
     struct flag *next;
 };
 
@@ -60,6 +63,7 @@ struct level {
     bool flags_in_values;    /* a value that is a word of its own */
     bool defined;            /* a file has said what it is */
     enum operands operands;
+    const struct form *form;     /* NULL if nothing is known of what it does */
     const struct level *same_as; /* it is only a way to write that one: "docker ps" */
     struct level *parent, *children, *next;
 };

@@ -2,12 +2,14 @@
 #include "warden/policy/command/table.h"
 
 #include "common/io.h"
+#include "warden/policy/files/form.h"
 #include "warden/policy/names.h"
 #include "warden/policy/set/source.h"
 
-#define FLAG_KEYS "use switches values optional_values harmless positional"
-#define LEVEL_KEYS \
-    FLAG_KEYS " defaults flags_first flags_after_dashes flags_in_values operands subcommands"
+#define FLAG_KEYS "use switches values optional_values harmless positional flag_files"
+#define LEVEL_KEYS                                                                             \
+    FLAG_KEYS " defaults flags_first flags_after_dashes flags_in_values operands subcommands " \
+              "files"
 
 enum { MAX_NAME = 64 };
 
@@ -71,7 +73,7 @@ static bool is_spelling(struct str text)
     if (str_starts(text, STR("--")))
         return str_is_name(str_skip(text, 2), "_-.", MAX_NAME);
     return str_is(text, FLAG_NUMBER) ||
-           (str_starts(text, STR("-")) && str_is_name(str_skip(text, 1), "#:", 1));
+           (str_starts(text, STR("-")) && str_is_name(str_skip(text, 1), "#:.", 1));
 }
 
 /* "namespace -n": the name, which is a spelling too, and any others. */
@@ -168,7 +170,9 @@ static bool load_flags(struct loader *l, const struct node *map, struct level *l
                 return false;
         }
     }
-    return mark_flags(l, harmless, level, HARMLESS) && mark_flags(l, positional, level, POSITIONAL);
+    return mark_flags(l, harmless, level, HARMLESS) &&
+           mark_flags(l, positional, level, POSITIONAL) &&
+           form_load_all(l->arena, map, level, l->err);
 }
 
 static bool load_defaults(struct loader *l, const struct node *map, struct level *level)
@@ -338,6 +342,21 @@ static bool load_table(struct arena *arena, struct programs *programs, const str
            load_resources(&l, node_get(map, "resources"));
 }
 
+/* A file has one table, or several under `tables`. */
+static bool load_tables(struct arena *arena, struct programs *programs, const struct node *map,
+                        struct error *err)
+{
+    const struct node *list = map->kind == NODE_MAP ? node_get(map, "tables") : NULL;
+    if (!list)
+        return load_table(arena, programs, map, err);
+    if (!node_expect_keys(map, "tables", err) || !node_expect(list, NODE_LIST, err))
+        return false;
+    NODE_EACH (item, list)
+        if (!load_table(arena, programs, item, err))
+            return false;
+    return true;
+}
+
 static bool read_table(struct sources *sources, const struct node *item, const struct node **out,
                        struct error *err)
 {
@@ -370,7 +389,7 @@ bool programs_add(struct sources *sources, const struct node *list, const struct
                 return false;
             if (!str_list_has(names_list(loaded), str_from(map->file)) &&
                 !(names_add(sources->arena, &loaded, str_from(map->file), err) &&
-                  load_table(sources->arena, programs, map, err)))
+                  load_tables(sources->arena, programs, map, err)))
                 return false;
         }
     }

@@ -36,7 +36,7 @@ static bool look_into(struct parser *p, struct str text)
     const struct parser saved = *p;
     if (grammar_script(p, text))
         return true;
-    parser_opaque(p, "a script that cannot be read");
+    parser_unclear(p, "a script that cannot be read");
     return parser_rewind(p, &saved);
 }
 

@@ -161,6 +161,9 @@ static size_t note_blockers(struct trace *trace, struct trace_rule *entry, const
         else if ((1U << i) == BLOCKED_BY_IN_CELL)
             buf_printf(&text, "the agent is %sin a cell, which fails ",
                        scope->caller.in_cell ? "" : "not ");
+        else if ((1U << i) == BLOCKED_BY_RUNS_IN_CELL)
+            buf_printf(&text, "the work is %sdone in a cell, which fails ",
+                       entry->rule->wanted_traits & BLOCKED_BY_RUNS_IN_CELL ? "not " : "");
         else if ((1U << i) == BLOCKED_BY_CALLER_RUNS ||
                  ((1U << i) >= BLOCKED_BY_CONTAINED && scope->caller.runs))
             buf_printf(&text, "%s does the work, which fails ",

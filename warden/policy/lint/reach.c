@@ -90,7 +90,7 @@ static bool command_implies(struct pair pair, const struct command_condition *na
                             const struct command_condition *wide)
 {
     return wide->env.count == 0 && !wide->redirects && is_kept(pair, "flags") &&
-           is_kept(pair, "opaque") && is_kept(pair, "contains") &&
+           is_kept(pair, "has_word") && is_kept(pair, "opaque") && is_kept(pair, "contains") &&
            (wide->has_flag.count == 0 || is_subset(narrow->has_flag, wide->has_flag)) &&
            words_imply(narrow, wide);
 }

@@ -102,7 +102,7 @@ static bool check_parameter(struct lint *lint, const struct rule *rule,
 /* A rule that allows whatever is contained means shells too. */
 static bool is_unconfined_allow(const struct rule *rule)
 {
-    return rule->then == THEN_ALLOW && !rule->covers_all &&
+    return rule->then == THEN_ALLOW && !rule->covers_all && !rule->files &&
            !(rule->tool_blockers & ~(unsigned)BLOCKED_BY_CALLER_RUNS);
 }
 

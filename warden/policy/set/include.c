@@ -15,7 +15,7 @@ static bool check_file(const struct loader *l, const struct node *root)
 {
     if (!node_expect(root, NODE_MAP, l->err))
         return false;
-    if (node_get(root, "program"))
+    if (node_get(root, "program") || node_get(root, "tables"))
         return node_fail(root, l->err,
                          "this is a program table, not a rule file; keep it in a subfolder, and "
                          "name it under \"programs\"");
@@ -172,8 +172,34 @@ static bool merge_member(const struct loader *l, struct member_copy *section,
     return refuse_repeat(l, member, &old->node);
 }
 
+/* Whether the file's tool of that name has `replaceable: true`, and another file has one too. */
+static bool is_replaced(const struct loader *l, const struct node *file, const struct node *name)
+{
+    const struct node *tool = name && name->kind == NODE_SCALAR
+                                  ? node_get(node_get(file, "tools"), name->text.ptr)
+                                  : NULL;
+    const struct node *replaceable = node_get(tool, "replaceable");
+    for (size_t i = 0; replaceable && str_is(replaceable->text, "true") && i < l->sources->count;
+         i++) {
+        const struct node *other = l->sources->items[i].root;
+        const struct node *own = node_get(node_get(other, "tools"), name->text.ptr);
+        if (own && !node_get(own, "replaceable"))
+            return true;
+    }
+    return false;
+}
+
+/* Such a tool is left out, and so are the rules of its file that are for it alone. */
+static bool is_left_out(const struct loader *l, const struct node *file, const struct node *section,
+                        const struct node *member)
+{
+    if (str_is(section->key->text, "tools"))
+        return is_replaced(l, file, member->key);
+    return str_is(section->key->text, "rules") && is_replaced(l, file, node_get(member, "tool"));
+}
+
 static bool merge_section(const struct loader *l, struct member_copy *root,
-                          const struct node *given, const struct node *defaults)
+                          const struct node *given, const struct node *file)
 {
     struct member_copy *section = member_named(root, given);
     if (!section) {
@@ -188,7 +214,8 @@ static bool merge_section(const struct loader *l, struct member_copy *root,
         return refuse_repeat(l, given, &section->node);
     }
     NODE_EACH (member, given)
-        if (!merge_member(l, section, member, defaults))
+        if (!is_left_out(l, file, given, member) &&
+            !merge_member(l, section, member, node_get(file, "defaults")))
             return false;
     return true;
 }
@@ -208,7 +235,7 @@ static bool merge_files(const struct loader *l, struct member_copy *root, bool b
         NODE_EACH (section, l->sources->items[i].root)
             if (!str_is_among(section->key->text, "version include defaults") &&
                 !is_bare_rules(section) &&
-                !merge_section(l, root, section, node_get(l->sources->items[i].root, "defaults")))
+                !merge_section(l, root, section, l->sources->items[i].root))
                 return false;
     }
     return true;
@@ -219,6 +246,8 @@ static bool give_keys(const struct loader *l, const struct pack_item *pack,
 {
     const struct member_copy *tools = (struct member_copy *)node_get(&root->node, "tools");
     NODE_EACH (packed, node_get(pack->root, "tools")) {
+        if (is_replaced(l, pack->root, packed->key))
+            continue;
         struct member_copy *merged = member_named(tools, packed);
         const struct node *tool = &merged->node, *sandbox = node_get(tool, "sandbox");
         if (!shared_keys_add_included(l->sources->arena, pack->item,

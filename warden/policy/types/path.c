@@ -118,3 +118,69 @@ bool path_condition_holds(struct arena *arena, const struct condition *condition
     return condition_holds(&(struct judging){.arena = arena, .scope = scope}, condition, &value,
                            holds, err);
 }
+
+static enum extent place_extent(const struct test *test, struct str place,
+                                const struct path_set *paths)
+{
+    if (test->kind->load == load_under)
+        return path_is_under(paths->text, place)  ? FOR_ALL
+               : glob_shares_branch(place, paths) ? FOR_SOME
+                                                  : FOR_NONE;
+    if (test->kind->load == load_glob && glob_matches(place, paths->text))
+        return !paths->is_tree || str_ends(place, STR("/**")) ? FOR_ALL : FOR_SOME;
+    return glob_may_match(place, paths) ? FOR_SOME : FOR_NONE;
+}
+
+// NOLINTBEGIN(misc-no-recursion): node_load() caps the depth
+
+static bool test_extent(const struct judging *judging, const struct test *test,
+                        const struct path_set *paths, enum extent *out, struct error *err)
+{
+    const struct str key = str_from(test->kind->key);
+    struct str place = {0};
+    *out = str_is(key, "matches") ? FOR_SOME : FOR_NONE;
+    if (str_is(key, "not")) {
+        if (!path_condition_extent(judging, test->operand.condition, paths, out, err))
+            return false;
+        *out = extent_not(*out);
+    } else if (str_is(key, "is")) {
+        const struct value *wanted = NULL;
+        if (!literal_value(judging->arena, &test->operand.literal, judging->scope, &wanted, err))
+            return false;
+        place = wanted ? wanted->text : place;
+    } else if (test->kind->holds == place_holds &&
+               !scope_lacks(judging->scope, test->operand.text) &&
+               !scope_fill(judging->arena, judging->scope, test->operand.text, &place, err)) {
+        return false;
+    }
+    if (place.len > 0)
+        *out = place_extent(test, place, paths);
+    return true;
+}
+
+bool path_condition_extent(const struct judging *judging, const struct condition *condition,
+                           const struct path_set *paths, enum extent *out, struct error *err)
+{
+    if (!paths->is_pattern && !paths->is_tree) {
+        const struct value value = {condition->declared, .present = true, .text = paths->text};
+        bool holds = false;
+        if (!condition_holds(judging, condition, &value, &holds, err))
+            return false;
+        *out = holds ? FOR_ALL : FOR_NONE;
+        return true;
+    }
+    *out = condition->wants_absent ? FOR_NONE : FOR_ALL;
+    for (size_t i = 0; i < condition->test_count && *out != FOR_NONE; i++) {
+        enum extent best = FOR_NONE;
+        for (const struct test *test = &condition->tests[i]; test; test = test->otherwise) {
+            enum extent own = FOR_SOME;
+            if (!test_extent(judging, test, paths, &own, err))
+                return false;
+            best = own > best ? own : best;
+        }
+        *out = extent_both(*out, best);
+    }
+    return true;
+}
+
+// NOLINTEND(misc-no-recursion)

@@ -51,6 +51,24 @@ MUST_CHECK bool path_condition_holds(struct arena *arena, const struct condition
                                      struct str path, const struct scope *scope, bool *holds,
                                      struct error *err);
 
+/* For which of a set of paths a condition holds. FOR_SOME is also "that cannot be told". */
+enum extent { FOR_NONE, FOR_SOME, FOR_ALL };
+struct path_set;
+MUST_CHECK bool path_condition_extent(const struct judging *judging,
+                                      const struct condition *condition,
+                                      const struct path_set *paths, enum extent *out,
+                                      struct error *err);
+
+static inline enum extent extent_both(enum extent a, enum extent b)
+{
+    return a < b ? a : b;
+}
+
+static inline enum extent extent_not(enum extent extent)
+{
+    return (enum extent)(FOR_ALL - extent);
+}
+
 /* Checks a scalar as `glob` does, and folds it. */
 MUST_CHECK bool path_glob_load(struct arena *arena, const struct node *node, struct str *out,
                                struct error *err);
