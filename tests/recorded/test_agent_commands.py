@@ -42,7 +42,8 @@ def test_on_the_host_it_asks_just_for_what_does_more_than_read_and_write(name):
     wrong = [
         (command, answer["reason"])
         for command, answer in zip(commands, judge_on_host(commands), strict=True)
-        if answer["verdict"] != ("ask" if DOES_MORE.search(DOCUMENT.sub(r"\3", command)) else "allow")
+        if answer["verdict"]
+        != ("ask" if DOES_MORE.search(DOCUMENT.sub(r"\3", command)) else "allow")
     ]
     assert wrong == []
 

@@ -40,7 +40,9 @@ def judge_on_host(commands, rules=EXAMPLE, cwd=PROJECT, caller_runs=True):
     """The answer to each command, as a hook would ask for it."""
     caller = {"caller_runs": True, "workdir": PROJECT, "cwd": cwd} if caller_runs else {}
     requests = [{"tool_name": "shell", "parameters": {"command": c}} | caller for c in commands]
-    done = run(BIN / "warden", "check", "--rules", rules, "--agent", "coder", "--json", input=requests)
+    done = run(
+        BIN / "warden", "check", "--rules", rules, "--agent", "coder", "--json", input=requests
+    )
     answers = json_lines(done.stdout)
     assert len(answers) == len(commands), done.stderr
     return answers

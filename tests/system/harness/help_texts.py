@@ -130,7 +130,9 @@ def disagreements(pages, folder, table=None):
     uses = [(page, flag) for page in pages for flag in page.flags]
     commands = [[*page.words, name, "next"] for page, flag in uses for name in flag.spellings]
     names = [names for page in pages for names in (page.words, *page.other_names)]
-    reasons = iter(readings(table or pages[0].words[0], commands + [list(n) for n in names], folder))
+    reasons = iter(
+        readings(table or pages[0].words[0], commands + [list(n) for n in names], folder)
+    )
 
     lacking, wrong = [], []
     for page, flag in uses:

@@ -317,7 +317,9 @@ def test_an_operators_rules_count_for_commands_too(tmp_path):
         rule("no-keys", "write_file", "deny", path={"glob": "**/*.md"}, content={"matches": "k"}),
         rule("scratch", "write_file", "allow", path={"under": "/tmp/scratch"}),
         rule("tests", "shell", "allow", command={"words": "pytest **"}),
-        rule("commit", "shell", "allow", command={"words": "git commit", "flags": {"message": "any"}}),
+        rule(
+            "commit", "shell", "allow", command={"words": "git commit", "flags": {"message": "any"}}
+        ),
     ]
     expected = {
         "cat data/private/a": "deny",

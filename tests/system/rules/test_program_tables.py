@@ -173,7 +173,9 @@ def test_the_table_has_every_flag_of_curl(curl_disagreements):
     assert lacking == []
 
 
-@pytest.mark.parametrize("program", ["grep", "rg", "sed", "sort", "uniq", "cut", "xargs", "timeout"])
+@pytest.mark.parametrize(
+    "program", ["grep", "rg", "sed", "sort", "uniq", "cut", "xargs", "timeout"]
+)
 def test_a_text_tool_reads_its_flags_as_the_table_says(program, tmp_path):
     """A flag that a table lacks is safe: the command is not understood."""
     page = gnu_page(need(program), program, tmp_path)
