@@ -1,4 +1,4 @@
-"""Check that includes point one way, and that SQL stays in the store.
+"""Check that includes point one way, and that SQL stays in its folders.
 
 usage: check-includes.py [ROOT]
 
@@ -21,8 +21,12 @@ LAYERS = [
 EXECUTOR_LAYERS = [
     "schema_check", "job_metrics", "system", "archive", "filter", "sandbox", "tools", "launcher",
     "guest", "host", "image", "egress", "report", "staging", "files", "file_tool", "job_start",
-    "changes", "remote", "mcp", "runner", "serve", "cli", "main",
+    "changes", "remote", "database", "mcp", "runner", "serve", "cli", "main",
 ]  # fmt: skip
+
+# The first has the warden's own database, and the second those of tools.
+SQL_FOLDERS = "warden/store/|executor/database/"
+SQL_FOLDERS_NAMED = SQL_FOLDERS.replace("|", " and ")
 
 # The files, the headers that they may not reach, and the rule. A pattern matches a path's start.
 RULES = [
@@ -54,7 +58,7 @@ RULES = [
         r"|librdkafka/|curl/|microhttpd|http_parser|libwebsockets",
         "warden/policy/ knows nothing of Kafka or HTTP",
     ),
-    (r"(?!warden/store/)", r"(postgresql/)?libpq", "libpq is for warden/store/ alone"),
+    (f"(?!{SQL_FOLDERS})", r"(postgresql/)?libpq", f"libpq is for {SQL_FOLDERS_NAMED} alone"),
 ]
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
 # Comments and characters are matched only so that a quote in them starts no string.
@@ -101,11 +105,11 @@ def faults(path: str) -> Iterator[str]:
         yield f"{path}: its folder has no place in LAYERS"
     if (part := re.match(r"executor/(\w+)", path)) and part[1] not in EXECUTOR_LAYERS:
         yield f"{path}: it has no place in EXECUTOR_LAYERS"
-    if not path.startswith("warden/store/"):
+    if not re.match(SQL_FOLDERS, path):
         for token in TOKEN.finditer(text_of(path)):
             if token[0].startswith('"') and SQL.search(token[0]):
                 line = token.string.count("\n", 0, token.start()) + 1
-                yield f"{path}:{line}: SQL is for warden/store/ alone"
+                yield f"{path}:{line}: SQL is for {SQL_FOLDERS_NAMED} alone"
 
 
 def main() -> int:

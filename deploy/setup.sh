@@ -45,6 +45,7 @@ find_missing() {
     need librdkafka-dev library rdkafka
     need libpcre2-dev library libpcre2-8
     need libpq-dev library libpq
+    need libpg-query-dev test -e /usr/include/pg_query.h
     need libmicrohttpd-dev library libmicrohttpd
     need libgnutls28-dev library gnutls
     need libyaml-dev library yaml-0.1

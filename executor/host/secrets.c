@@ -46,6 +46,14 @@ static const struct secret *require(const struct secrets *secrets, struct str na
     return secret;
 }
 
+bool secrets_find(const struct secrets *secrets, struct str name, const struct secret **out,
+                  struct str *value, struct error *err)
+{
+    if ((*out = require(secrets, name, err)))
+        *value = secrets->values[*out - secrets->list.items];
+    return *out != NULL;
+}
+
 bool secrets_for_host(const struct secrets *secrets, struct str name, struct str host,
                       struct str *value, struct error *err)
 {

@@ -18,6 +18,9 @@ struct secret_list secrets_list(const struct secrets *secrets);
 /* Every value, for the output filter. */
 struct str_list secrets_values(const struct secrets *secrets);
 
+/* For a value that says itself where it goes. The caller holds that against its `hosts`. */
+MUST_CHECK bool secrets_find(const struct secrets *secrets, struct str name,
+                             const struct secret **out, struct str *value, struct error *err);
 /* For sending to `host`. Refused if it is not listed, or its `hosts` do not have that one. */
 MUST_CHECK bool secrets_for_host(const struct secrets *secrets, struct str name, struct str host,
                                  struct str *value, struct error *err);

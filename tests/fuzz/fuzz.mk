@@ -19,6 +19,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
                    archive/read changes/entry changes/plan image/untar system/beneath system/path_fd) \
                $(wildcard executor/staging/git_*.c) executor/staging/layer.c executor/staging/journal.c \
+               executor/database/column_flow.c executor/database/definition.c \
                $(patsubst %,executor/system/%.c,dir kernel_file tree) \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
                $(patsubst %,executor/sandbox/%.c,sandbox sandbox_spec pinned) \
