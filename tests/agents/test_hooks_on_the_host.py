@@ -1,13 +1,14 @@
 """The real agents, with their own prompts off, obey the hook that `warden hook install` adds."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from real_agents import AGENTS
 from scripted_model import call, read, scripted_model, shell, write
 
 from harness import BIN, run
-from harness.hooks import RULES, requests_made
+from harness.hooks import requests_made, with_tokens
 from harness.programs import free_port
 
 HOOKS = {"claude": "claude-code", "codex": "codex", "gemini": "gemini"}
@@ -16,14 +17,12 @@ BLOCKED = "warden blocked this call"
 
 @pytest.fixture(scope="module")
 def s(module_stack):
-    s = module_stack(RULES, executors=0)
-    s.token, s.approver = s.agent_token("worker"), s.add_user("approver")
-    return s
+    return with_tokens(module_stack)
 
 
 class Host:
     def __init__(self, s, name, folder):
-        self.s, self.name, self.bin = s, name, folder / "our programs"
+        self.s, self.agent, self.bin = s, AGENTS[name], folder / "our programs"
         self.home, self.project = folder / "home", folder / "project"
         for each in (self.bin, folder / "real home", self.project):
             each.mkdir()
@@ -34,10 +33,10 @@ class Host:
         (self.project / ".env").write_text("KEY=canary-4711\n")
 
     def play(self, *steps, url=None, uninstalled=False):
-        agent = AGENTS[self.name]
+        agent = self.agent
         with scripted_model(steps) as model:
             agent.settle(self.home, model.url)
-            install = self.bin / "warden", "hook", "install", HOOKS[self.name], "--wait", "0"
+            install = self.bin / "warden", "hook", "install", HOOKS[agent.name], "--wait", "0"
             run("env", "-i", f"HOME={self.home}", *install, check=True)
             if uninstalled:
                 (self.bin / "warden-hook").unlink()
@@ -91,6 +90,18 @@ def test_a_call_that_waited_runs_once_it_is_approved(host):
     results = host.play(shell("make"), approve_and_make, shell("make"))
     assert ["waits for a person" in result for result in results] == [True, False, True]
     assert (host.project / "runs").read_text() == "\n"
+
+
+def test_a_yes_does_not_answer_the_agents_own_prompt(s, tmp_path):
+    host = Host(s, "claude", tmp_path)
+    host.agent = replace(host.agent, arguments=["--permission-mode", "default", "--print", "Go."])
+    host.play(shell("touch unasked"))
+    last = requests_made(s)[-1]
+    assert (last["status"], last["action"]["parameters"]) == (
+        "allowed",
+        {"command": "touch unasked"},
+    )
+    assert host.files() == {"precious"}
 
 
 def test_the_model_of_codex_cannot_choose_the_project(s, tmp_path):

@@ -24,6 +24,7 @@ HEADLINE = [
     "client",
     "sandbox",
     "path",
+    "hook",
     "idle",
     "coding",
     "callers",

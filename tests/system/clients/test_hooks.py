@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import BIN, run, wait_for
-from harness.hooks import EVENTS, RULES, command_event, event, requests_made
+from harness.hooks import EVENTS, RULES, command_event, event, requests_made, with_tokens
 from harness.model import model_api
 from harness.programs import environment, free_port
 from harness.sites import certify
@@ -18,9 +18,7 @@ from harness.sites import certify
 
 @pytest.fixture(scope="module")
 def s(module_stack):
-    s = module_stack(RULES, executors=0)
-    s.token, s.approver = s.agent_token("worker"), s.add_user("approver")
-    return s
+    return with_tokens(module_stack)
 
 
 class Hook:
@@ -248,8 +246,7 @@ def test_a_silent_server_or_a_signal_blocks(hook):
 def test_tls_and_a_settings_file_work_too(stack, tmp_path):
     authority, _ = certify(tmp_path, "site")
     files = {"tls.certificate": tmp_path / "site-server.pem", "tls.key": tmp_path / "site-key.pem"}
-    s = stack(RULES, executors=0)
-    s.token = s.agent_token("worker")
+    s = with_tokens(stack)
     listen = f"127.0.0.1:{free_port()}"
     url = f"https://{listen}"
     s.start_warden(files | {"listen": listen, "url": url}, wait=False)

@@ -33,6 +33,13 @@ EVENTS = {"claude-code": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeT
 SHELLS = {"claude-code": "Bash", "codex": "Bash", "gemini": "run_shell_command"}
 
 
+def with_tokens(make_stack, rules=RULES):
+    """A stack with the agent's `token`, and that of an `approver`."""
+    s = make_stack(rules, executors=0)
+    s.token, s.approver = s.agent_token("worker"), s.add_user("approver")
+    return s
+
+
 def event(agent, cwd, tool, arguments, **more):
     common = {"session_id": "s-1", "cwd": str(cwd), "hook_event_name": EVENTS[agent]}
     return common | {"tool_name": tool, "tool_input": arguments} | more
