@@ -83,16 +83,25 @@ static bool is_plain_ask(const struct decision *decision)
     return decision->verdict == VERDICT_ASK && !decision->lookup;
 }
 
+/* Whether the decision involves no other request. The search for a value's origin reads the
+ * messages that a mailbox has handed out. */
+static bool stands_alone(struct batch *batch, const struct decision *decision,
+                         const struct request_row *row, bool *is_alone, struct error *err)
+{
+    *is_alone = decision->verdict != VERDICT_ASK && !decision_needs_trial(decision) &&
+                !decision->lookup && !decision->effects.mailbox.kind;
+    return !is_plain_ask(decision) || decision->has_preview ||
+           prompt_is_new(batch->txn, &batch->prompts, row->digest, is_alone, err);
+}
+
 /* What involves other requests has to wait until the row is stored. */
 static bool follow_or_defer(struct batch *batch, const struct decision *decision,
                             struct request_row *row, struct deferred_step *later, struct error *err)
 {
-    bool stands_alone =
-        decision->verdict != VERDICT_ASK && !decision_needs_trial(decision) && !decision->lookup;
-    if (is_plain_ask(decision) && !decision->has_preview &&
-        !prompt_is_new(batch->txn, &batch->prompts, row->digest, &stands_alone, err))
+    bool is_alone = false;
+    if (!stands_alone(batch, decision, row, &is_alone, err))
         return false;
-    if (stands_alone)
+    if (is_alone)
         return decision_apply(batch->service, batch->txn, &batch->prompts, row, decision, err);
     *later = (struct deferred_step){FOLLOW, row};
     return true;
@@ -214,17 +223,33 @@ static bool store_row(struct txn *txn, struct request_row *row, struct error *er
     return row->is_stored || requests_insert(txn, (struct request_rows){row, 1}, err);
 }
 
+/* The row, and those of the batch that wait with the same action, which the next query has to find.
+ */
+static bool store_with_equals(struct batch *batch, struct request_row *row, struct error *err)
+{
+    const struct request_rows postponed = batch->rows.postponed;
+    for (struct request_row *other = postponed.items;
+         other && other < postponed.items + postponed.count; other++)
+        if (other->status == STATUS_PENDING && str_equal(other->digest, row->digest) &&
+            !store_row(batch->txn, other, err))
+            return false;
+    return store_row(batch->txn, row, err);
+}
+
 static bool follow(struct batch *batch, struct judged_request *entry, struct request_row *row,
                    struct error *err)
 {
     const struct decision *decision = &entry->decision;
-    if (decision->lookup && !decide_in_turn(batch, entry, row, err))
+    const struct state_facts *lookup = decision->lookup;
+    bool is_alone = false;
+    if (lookup && !(decide_in_turn(batch, entry, row, err) &&
+                    stands_alone(batch, decision, row, &is_alone, err)))
         return false;
-    /* The search for a value's origin reads the messages that earlier requests have taken. */
-    const bool involves_others = decision->verdict == VERDICT_ASK ||
-                                 decision_needs_trial(decision) || decision->effects.mailbox.kind;
-    return (!involves_others || store_row(batch->txn, row, err)) &&
-           decision_apply(batch->service, batch->txn, NULL, row, decision, err);
+    /* Else its action was not surveyed. */
+    is_alone = is_alone && (lookup->may_ask || decision->verdict != VERDICT_ASK);
+    return (is_alone || store_with_equals(batch, row, err)) &&
+           decision_apply(batch->service, batch->txn, is_alone ? &batch->prompts : NULL, row,
+                          decision, err);
 }
 
 static bool take_later_step(struct batch *batch, struct judged_request *entry,
@@ -303,8 +328,9 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
     size_t asks = 0;
     for (size_t i = 0; i < count; i++) {
         names[i] = entries[i].name;
-        if (is_plain_ask(&entries[i].decision))
-            digests[asks++] = str_from(entries[i].decision.action.digest.hex);
+        const struct decision *decision = &entries[i].decision;
+        if (is_plain_ask(decision) || (decision->lookup && decision->lookup->may_ask))
+            digests[asks++] = str_from(decision->action.digest.hex);
     }
     return prompt_survey(txn, (struct str_list){digests, asks}, &batch->prompts, err) &&
            batch_rows_begin(txn, count, &batch->rows, err) &&

@@ -145,7 +145,7 @@ static bool want_load(struct txn *txn, struct wanted *wanted, struct str name, s
 static bool want(struct txn *txn, struct wanted *wanted, const struct state_facts *facts,
                  struct error *err)
 {
-    const bool may_replace = facts->action.hex[0] && (facts->total_count || facts->wants_load);
+    const bool may_replace = facts->may_ask && (facts->total_count || facts->wants_load);
     return want_totals_and_runs(txn, wanted, facts, err) &&
            (!facts->wants_marks || want_marks(txn, wanted, &facts->owner, err)) &&
            (!facts->wants_load || want_load(txn, wanted, facts->owner.agent, err)) &&

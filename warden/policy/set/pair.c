@@ -111,6 +111,7 @@ static bool join_lookups(struct arena *arena, struct state_facts *lookup,
         lookup->action = other->action;
     lookup->wants_marks |= other->wants_marks;
     lookup->wants_load |= other->wants_load;
+    lookup->may_ask |= other->may_ask;
     for (size_t i = 0; i < other->total_count; i++) {
         if (!ARENA_PUSH(arena, lookup->totals, lookup->total_count, err))
             return false;
@@ -239,8 +240,11 @@ struct decision pair_stricter(const struct decision *old, const struct decision 
 {
     struct error err;
     if (old->lookup || changed->lookup) {
-        if (!old->lookup || !changed->lookup)
-            return old->lookup ? *old : *changed;
+        if (!old->lookup || !changed->lookup) {
+            const struct decision *open = old->lookup ? old : changed;
+            open->lookup->may_ask = true; /* the other set may */
+            return *open;
+        }
         if (join_lookups(arena, old->lookup, changed->lookup, &err))
             return *old;
     } else {

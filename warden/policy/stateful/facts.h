@@ -53,6 +53,7 @@ struct state_facts {
     struct state_owner owner;
     struct digest action; /* zeroed if the request has none */
     bool wants_marks, wants_load;
+    bool may_ask; /* false: whatever the facts, no person will be asked */
 
     /* These come with their keys, and the rest is to be filled in. */
     struct limit_total *totals;

@@ -147,7 +147,8 @@ bool local_state_lookup(struct local_state *state, struct state_facts *facts, in
     const struct owner_entry *agent = state_table_owner(state, facts->owner.agent, STR(""), err);
     if (!agent || !end_due_waits(state, now_ms, err))
         return false;
-    const struct request_entry *replaced = state_table_find_waiter(state, &facts->action);
+    const struct request_entry *replaced =
+        facts->may_ask ? state_table_find_waiter(state, &facts->action) : NULL;
     if (facts->wants_load) {
         facts->waiting = agent->waiting - (replaced != NULL);
         facts->running = agent->running;

@@ -132,14 +132,9 @@ static bool find_miss(struct state_query *query, const struct match *match, cons
     return true;
 }
 
-bool state_query_match(struct state_query *query, struct match *match, const struct rule *rule,
-                       struct match_result *out, struct error *err)
+static bool match_stateful(struct state_query *query, struct match *match, const struct rule *rule,
+                           struct match_result *out, struct error *err)
 {
-    query->miss = NULL;
-    query->total = -1;
-    if (!rule->state)
-        return match_rule(match, rule, out, err);
-
     /* What it covers counts only once its stateful terms hold too. */
     struct match tentative = *match;
     tentative.covered = ARENA_NEW(match->arena, bool, match->case_count, err);
@@ -162,11 +157,24 @@ bool state_query_match(struct state_query *query, struct match *match, const str
                      rule->state->marks, err);
 }
 
+bool state_query_match(struct state_query *query, struct match *match, const struct rule *rule,
+                       struct match_result *out, struct error *err)
+{
+    query->miss = NULL;
+    query->total = -1;
+    if (!(rule->state ? match_stateful(query, match, rule, out, err)
+                      : match_rule(match, rule, out, err)))
+        return false;
+    query->wanted.may_ask |= out->matches && rule->then == THEN_ASK;
+    return true;
+}
+
 struct state_facts *state_query_ask(struct arena *arena, const struct state_facts *wanted,
                                     struct decision *decision, struct error *err)
 {
     if (decision->lookup)
         return decision->lookup;
+    const bool may_ask = decision->verdict == VERDICT_ASK || decision_needs_trial(decision);
     *decision = (struct decision){
         .reason = STR("The rules depend on earlier requests, which could not be looked up."),
         .retryable = true,
@@ -176,6 +184,7 @@ struct state_facts *state_query_ask(struct arena *arena, const struct state_fact
     if (decision->lookup) {
         *decision->lookup = *wanted;
         decision->lookup->action = decision->action.digest;
+        decision->lookup->may_ask |= may_ask;
     }
     return decision->lookup;
 }
