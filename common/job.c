@@ -79,22 +79,25 @@ bool job_read(struct arena *arena, struct str text, struct job *out, struct erro
            read_object(message, "action", &out->action, err);
 }
 
-void job_put_claim(struct buf *out, const struct job_claim *claim)
+void job_put_claim(struct buf *out, const struct job_claim *claim, struct str printed)
 {
     open_message(out, &claim->name);
     json_put_string(out, "nonce", claim->nonce);
     json_put_text(out, "issued_at", clock_format(claim->issued_at).text);
     json_put_optional(out, "workspaces", claim->workspaces);
+    if (printed.len)
+        json_put_raw(out, "printed", printed);
     json_close(out, '}');
 }
 
 bool job_read_claim(struct arena *arena, struct str text, struct job_claim *out, struct error *err)
 {
     const struct json *message = NULL;
-    out->workspaces = (struct str){0};
+    *out = (struct job_claim){0};
     return read_message(arena, text, &message, &out->name, err) &&
            read_name(message, "nonce", &out->nonce, err) &&
            read_time(message, "issued_at", &out->issued_at, err) &&
+           (!json_get(message, "printed") || read_object(message, "printed", &out->printed, err)) &&
            (!json_get(message, "workspaces") ||
             read_name(message, "workspaces", &out->workspaces, err));
 }

@@ -15,6 +15,8 @@
 #define JOB_CLAIM_PATH "/v1/jobs/claim"
 #define JOB_NO_WORKSPACES "none" /* in a claim: the executor has no folder that it can use */
 #define JOB_MESSAGE_BYTES (960 * KIB)
+#define JOB_CLAIM_BYTES (256 * KIB)
+#define JOB_PRINTED_BYTES (16 * KIB) /* of each stream, in a heartbeat */
 
 /* Names of Kafka and HTTP headers. */
 #define HEADER_SIGNATURE "warden-signature"
@@ -53,9 +55,11 @@ struct job_claim {
     struct job_name name;
     struct str nonce; /* random, and new whenever an executor reads the job */
     int64_t issued_at;
-    struct str workspaces; /* the id of the executor's folder, if the job needs a workspace */
+    struct str workspaces;      /* the id of the executor's folder, if the job needs a workspace */
+    const struct json *printed; /* or NULL: the last lines of its output */
 };
-void job_put_claim(struct buf *out, const struct job_claim *claim);
+/* Takes `printed` as text, which may be empty, and ignores the claim's own. */
+void job_put_claim(struct buf *out, const struct job_claim *claim, struct str printed);
 MUST_CHECK bool job_read_claim(struct arena *arena, struct str text, struct job_claim *out,
                                struct error *err);
 

@@ -4,6 +4,7 @@
 #include "executor/files/files.h"
 
 struct runner;
+struct tail;
 
 struct runner_task {
     const struct json *action; /* docs/messages.md */
@@ -13,6 +14,7 @@ struct runner_task {
     int stop_fd;                /* the job is killed when this becomes readable; -1 for never */
     const int *input;           /* as in struct sandbox_job */
     bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
+    struct tail *tail;   /* or NULL: gets the last lines of its output while it runs */
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };
 

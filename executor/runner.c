@@ -198,6 +198,7 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
                               .stop_fd = task->stop_fd,
                               .changes = task->changes};
     report.spec = &job.spec;
+    report.tail = task->tail;
     int ends[2] = {-1, -1};
     if (file_ipc_is_needed(args.run) && pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make the job's input");

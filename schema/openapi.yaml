@@ -547,6 +547,7 @@ components:
                   plus: {type: integer}
                   minus: {type: integer}
                   diff: {type: string}
+        printed: {$ref: 'result.schema.json#/properties/printed'}
         may_undo: {const: true, description: This account may undo what it applied.}
         undo: {type: string, description: The id of its undo that has succeeded or is under way.}
         undone_by: {type: string, description: The account whose undo of it has succeeded.}

@@ -297,6 +297,39 @@ static void add_to_buf(void *buf, struct str filtered)
         buf_add(buf, filtered);
 }
 
+static void copy_window(struct window *to, const struct window *from, size_t len)
+{
+    memcpy(to->bytes, from->bytes, len);
+    memcpy(to->marks, from->marks, len);
+    to->len = len;
+}
+
+bool filter_stream_peek(const struct filter_stream *stream, struct buf *out)
+{
+    size_t whole = stream->raw.len;
+    while (whole && !str_has(STR("\n\r"), stream->raw.bytes[whole - 1]))
+        whole--;
+    if (!whole || stream->withheld)
+        return true;
+
+    struct filter filter = *stream->filter; /* whose count and budget stay as they are */
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    struct filter_stream *copy = NULL;
+    if (!filter_stream_new(&filter, &arena, add_to_buf, out, &copy, &(struct error){0}))
+        return false;
+    const struct filter_stream own = TAKE_LEAVING(*copy, *stream);
+    copy->filter = own.filter;
+    copy->sink = own.sink;
+    copy->context = own.context;
+    copy->raw = own.raw;
+    copy->clean = own.clean;
+    copy->resume = memcpy(own.resume, stream->resume, filter.pattern_count * sizeof *own.resume);
+    copy_window(&copy->raw, &stream->raw, whole);
+    copy_window(&copy->clean, &stream->clean, stream->clean.len);
+    filter_stream_end(copy);
+    return !copy->withheld;
+}
+
 /* One of `out` and `origin` is NULL. */
 static unsigned filter_whole(struct filter *filter, struct str text, struct scrub_origin *origin,
                              struct buf *out)

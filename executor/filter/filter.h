@@ -47,6 +47,9 @@ void filter_stream_add(struct filter_stream *stream, struct str bytes);
 /* At a line's end: sends what was held back, and goes on. The rest of a private key or a secret
  * that has begun is still masked. */
 void filter_stream_flush(struct filter_stream *stream);
+/* Appends what ending it after its last whole line would still send, and leaves it as it is. False
+ * if that could not be checked. */
+MUST_CHECK bool filter_stream_peek(const struct filter_stream *stream, struct buf *out);
 /* Sends what was held back. Nothing may be added afterwards; ending again does nothing. */
 void filter_stream_end(struct filter_stream *stream);
 /* The `enum altered` that apply to what it has sent. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { NOTE_BYTES = 48 }; /* room for the line that says how much was cut */
 
@@ -83,6 +84,21 @@ static void add_range(const struct capture *capture, uint64_t from, uint64_t to,
 static bool is_inside_character(const struct capture *capture, uint64_t position)
 {
     return (capture->bytes[place_of(capture, position)] & 0xC0) == 0x80;
+}
+
+struct str capture_peek(const struct capture *capture, size_t most, struct buf *room, uint64_t *cut)
+{
+    most = MIN(most, capture->capacity / 2); /* which the ring holds */
+    *cut = capture->filtered - MIN(capture->filtered, most);
+    add_range(capture, *cut, capture->filtered, room);
+    const size_t settled = room->len;
+    const bool is_checked = filter_stream_peek(capture->stream, room) && room->state == BUF_OK;
+    const struct str all = {room->ptr, is_checked ? room->len : settled};
+    size_t from = all.len - MIN(all.len, most);
+    while (from < all.len && (all.ptr[from] & 0xC0) == 0x80)
+        from++;
+    *cut += from;
+    return all.len ? str_skip(all, from) : STR("");
 }
 
 uint64_t capture_render(const struct capture *capture, size_t room, struct buf *out)

@@ -25,6 +25,9 @@ void capture_add(struct capture *capture, struct str bytes);
 void capture_hash(struct capture *capture, struct str bytes);
 /* Ends the stream, and keeps nothing of it. */
 void capture_discard(struct capture *capture);
+/* The last `most` bytes or fewer of its whole lines so far, in `room`. *cut counts those before. */
+struct str capture_peek(const struct capture *capture, size_t most, struct buf *room,
+                        uint64_t *cut);
 /* Ends the stream, and appends at most `room` bytes, and no more than the capacity: all of it, or
  * its head, a line that says how much was cut, and its tail. Returns the number of bytes cut. */
 uint64_t capture_render(const struct capture *capture, size_t room, struct buf *out);

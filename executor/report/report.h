@@ -5,7 +5,7 @@
 #pragma once
 #include "executor/egress/connection_log.h"
 #include "executor/egress/refusals.h"
-#include "executor/report/capture.h"
+#include "executor/report/tail.h"
 #include "executor/sandbox/sandbox.h"
 
 /* A report, wrapped in an outcome and then in a result, has to fit into a Kafka message. */
@@ -31,6 +31,7 @@ struct report {
     struct str failure;              /* the reason, if a remote tool gives one; not yet filtered */
     long http_status;                /* or 0 */
     struct capture streams[2];       /* standard output and error */
+    struct tail *tail;               /* or NULL: it is kept up with them while the job runs */
     const struct excerpt *excerpt;   /* or NULL */
     uint64_t masked_before;          /* places in standard output that the job got masked */
     int64_t spent_ms;                /* of its time, before it was watched */

@@ -9,7 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { CHECK_EVERY_MS = 20 };
+enum { CHECK_EVERY_MS = 20, TAIL_EVERY_MS = 300 };
 /* Long output is cut. Output that goes this far beyond its limit is taken for endless. */
 #define ENDLESS_BYTES (16 * MIB)
 
@@ -47,7 +47,7 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
         [ENDED] = {sandbox->ended_fd, POLLIN, 0},
         [STOP] = {stop_fd, POLLIN, 0},
     };
-    int64_t now = clock_monotonic_ms(), checked = now, printed = now;
+    int64_t now = clock_monotonic_ms(), checked = now, printed = now, tailed = now;
     const int64_t deadline = now + report->spec->time_ms - report->spent_ms;
     for (;;) {
         const int check_ms = MIN(sandbox->check_ms ?: CHECK_EVERY_MS, CHECK_EVERY_MS);
@@ -69,6 +69,10 @@ static enum sandbox_limit await_end(struct sandbox *sandbox, int stop_fd, struct
         report->stopped = !events[ENDED].revents && (events[STOP].revents || blind || unheard);
         if (events[ENDED].revents || report->stopped)
             return LIMIT_NONE;
+        if (report->tail && now - tailed >= TAIL_EVERY_MS) {
+            tail_update(report->tail, report->streams);
+            tailed = clock_monotonic_ms();
+        }
         /* Endless output that is slow meets the deadline first. */
         if (now >= deadline)
             return printed_beyond(report, 0) && now - printed < report->spec->time_ms / 10

@@ -29,16 +29,23 @@ enum answer {
 
 struct lease lease_for(const struct executor_context *executor, const struct job *job)
 {
-    return (struct lease){
-        .nonce = digest_random(), .stop_fd = -1, .executor = executor, .job = job, .done_fd = -1};
+    return (struct lease){.nonce = digest_random(),
+                          .stop_fd = -1,
+                          .tail = TAIL_EMPTY,
+                          .executor = executor,
+                          .job = job,
+                          .done_fd = -1};
 }
 
-static bool send_claim(const struct lease *lease, struct arena *arena, int64_t timeout_ms,
-                       struct digest *sent, struct http_reply *reply, struct error *err)
+static bool send_claim(const struct lease *lease, struct str printed, struct arena *arena,
+                       int64_t timeout_ms, struct digest *sent, struct http_reply *reply,
+                       struct error *err)
 {
-    CLEANUP(buf_release) struct buf claim = buf_with_limit(4 * KIB);
-    job_put_claim(&claim, &(struct job_claim){lease->job->name, str_from(lease->nonce.hex),
-                                              clock_now(), str_from(lease->workspaces.hex)});
+    CLEANUP(buf_release) struct buf claim = buf_with_limit(JOB_CLAIM_BYTES);
+    job_put_claim(&claim,
+                  &(struct job_claim){lease->job->name, str_from(lease->nonce.hex), clock_now(),
+                                      .workspaces = str_from(lease->workspaces.hex)},
+                  printed);
     struct str text;
     if (!buf_finish(&claim, &text, err))
         return false;
@@ -72,7 +79,14 @@ static enum answer ask(struct lease *lease, int64_t timeout_ms, struct error *wh
     struct digest claim;
     struct http_reply reply;
     struct job_lease granted = {0};
-    if (!send_claim(lease, &arena, timeout_ms, &claim, &reply, why))
+    /* After a heartbeat that failed with output comes one without: the lease matters more. */
+    CLEANUP(buf_release) struct buf printed = buf_with_limit(JOB_CLAIM_BYTES);
+    const uint64_t sent = TAKE_LEAVING(lease->tail_sent, UINT64_MAX);
+    const uint64_t sending = sent == UINT64_MAX ? 0 : tail_read(&lease->tail, sent, &printed);
+    if (!printed.len)
+        lease->tail_sent = sending;
+    if (!send_claim(lease, (struct str){printed.ptr, printed.len}, &arena, timeout_ms, &claim,
+                    &reply, why))
         return ANSWER_NONE;
     if (!read_lease(lease->executor, &arena, claim, &reply, &granted, why)) {
         if (reply.status == 403)
@@ -90,6 +104,7 @@ static enum answer ask(struct lease *lease, int64_t timeout_ms, struct error *wh
         return ANSWER_NONE;
     }
     lease->ends_at = ends_at;
+    lease->tail_sent = sending;
     lease->beat_ms = MIN(BEAT_MS, granted.lease_ms / 4);
     return ANSWER_RUN;
 }
@@ -224,6 +239,7 @@ void lease_end(struct lease *lease)
         eventfd_write(lease->done_fd, 1);
         pthread_join(lease->heartbeat, NULL);
     }
+    tail_release(&lease->tail);
     closep(&lease->stop_fd);
     closep(&lease->done_fd);
 }

@@ -9,6 +9,7 @@
 #pragma once
 #include "common/digest.h"
 #include "common/job.h"
+#include "executor/report/tail.h"
 #include "executor/serve/executor_context.h"
 
 #include <pthread.h>
@@ -16,13 +17,15 @@
 
 struct lease {
     struct digest nonce;
-    int stop_fd; /* readable when the job has to end */
+    int stop_fd;      /* readable when the job has to end */
+    struct tail tail; /* for the job to fill, and heartbeats to carry */
 
     /* The rest is the module's. */
     const struct executor_context *executor;
     const struct job *job;
     struct digest workspaces;
     int64_t ends_at, beat_ms; /* on the monotonic clock */
+    uint64_t tail_sent;
     int done_fd;
     pthread_t heartbeat;
     bool beating;

@@ -139,6 +139,7 @@ static void run_job(const struct executor_context *executor, struct claimed_job 
                                     .request_id = job->request_id,
                                     .changes = job->changes,
                                     .stop_fd = claimed->lease.stop_fd,
+                                    .tail = &claimed->lease.tail,
                                     .wants_findings = job->wants_findings};
     struct job_outcome *outcome = &claimed->outcome;
     *outcome = (struct job_outcome){.name = job->name, .nonce = str_from(claimed->lease.nonce.hex)};

@@ -5,6 +5,7 @@
 #include "warden/request/job_queue.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
+#include "warden/store/job_output.h"
 #include "warden/store/workspaces.h"
 
 #include <sys/param.h>
@@ -120,7 +121,9 @@ static bool judge(struct txn *txn, const struct executor_auth *auth, const struc
     lease->run = row->stop_reason.len == 0;
     lease->reason = row->stop_reason;
     row->due_at = txn->now + lease->lease_ms; /* also when stopping: its outcome is still to come */
-    return requests_update(txn, row, err);
+    return requests_update(txn, row, err) &&
+           (!claim->printed || row->parent.len /* a side job's output is not the agent's */ ||
+            job_output_set(txn, row->id, row->attempt, claim->printed, err));
 }
 
 bool claim_answer(const struct service *service, const struct executor_message *message,

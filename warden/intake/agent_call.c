@@ -1,6 +1,7 @@
 #include "warden/intake/agent_call.h"
 #include "warden/intake/batch_rows.h"
 #include "warden/request/agent_state.h"
+#include "warden/store/job_output.h"
 #include "warden/store/tokens.h"
 
 enum { TRIES = 3 };
@@ -111,8 +112,8 @@ static bool submit_all(struct batch *batch, struct error *err)
 }
 
 /* Kafka is told nothing at these stages, so there is no stored answer. */
-static bool describe_stage(struct arena *arena, const struct request_row *row, struct str *out,
-                           struct error *err)
+static bool describe_stage(struct arena *arena, const struct request_row *row,
+                           const struct json *printed, struct str *out, struct error *err)
 {
     const struct result result = {
         .request_id = row->request_id,
@@ -123,13 +124,16 @@ static bool describe_stage(struct arena *arena, const struct request_row *row, s
                                                  : STR("It is being checked."),
         .rule = row->rule,
         .decided_by = row->decided_by,
+        .marks = printed ? row->marks : (struct str_list){0},
+        .printed = printed,
     };
     CLEANUP(buf_release) struct buf text = buf_with_limit(RESULT_MAX_BYTES);
     result_put(&text, &result);
     return arena_copy_buf(arena, &text, out, err);
 }
 
-static bool describe(struct agent_call *call, const struct request_row *row, struct error *err)
+static bool describe(struct agent_call *call, const struct request_row *row,
+                     const struct json *printed, struct error *err)
 {
     struct request_status *status = &call->status;
     status->final = status_is_final(row->status);
@@ -139,7 +143,7 @@ static bool describe(struct agent_call *call, const struct request_row *row, str
            arena_copy(call->arena, row->request_id, &status->request_id, err) &&
            (status->final || row->status == STATUS_PENDING
                 ? arena_copy(call->arena, row->result, &status->result, err)
-                : describe_stage(call->arena, row, &status->result, err));
+                : describe_stage(call->arena, row, printed, &status->result, err));
 }
 
 /* The request that has to be looked up for the call; no id if there is none. */
@@ -157,10 +161,16 @@ static bool show_stored(struct batch *batch, struct agent_call *call, const stru
 {
     if (!row || !intake_shows(row, call->bearer->name, call->bearer->session))
         return true;
-    if (agent_state_result_has_marks(row) && !TAKE_LEAVING(batch->writes, true))
+    const struct json *printed = NULL;
+    if (row->status == STATUS_RUNNING && !job_output_get(batch->txn, row->id, &printed, err))
+        return false;
+    if ((printed ? row->marks.count > 0 : agent_state_result_has_marks(row)) &&
+        !TAKE_LEAVING(batch->writes, true))
         return fail(err, ERR_RETRY, "a result has marks, which a snapshot cannot set");
-    return agent_state_read_result(batch->txn, row, call->named_session, err) &&
-           describe(call, row, err);
+    const struct str reader = call->named_session.len ? call->named_session : row->session_id;
+    return (printed ? agent_state_set_marks : agent_state_read_result)(batch->txn, row, reader,
+                                                                       err) &&
+           describe(call, row, printed, err);
 }
 
 static bool look_at_all(struct batch *batch, struct error *err)
@@ -181,7 +191,7 @@ static bool look_at_all(struct batch *batch, struct error *err)
     for (size_t i = 0; i < batch->count; i++) {
         const struct request_name name = wanted_by(batch, i);
         const struct request_row *added = batch->answers[i].added;
-        if ((added && !describe(batch->calls[i], added, err)) ||
+        if ((added && !describe(batch->calls[i], added, NULL, err)) ||
             (name.request_id.len &&
              !show_stored(batch, batch->calls[i], batch_rows_get(&stored, name), err)))
             return false;

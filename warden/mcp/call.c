@@ -29,6 +29,7 @@ struct mcp_call {
     struct digest random, holder, what;
     struct str request_id;
     int64_t since, deadline, pause, progress;
+    int64_t told[2]; /* how much of each stream its progress has had */
 
     step_fn *next;
     struct agent_call intake; /* the last that was handed in */
@@ -324,6 +325,20 @@ bool mcp_call_wants_progress(const struct mcp_call *call)
     return rpc_is_id(json_get(call->rpc.meta, "progressToken"));
 }
 
+/* What the job has printed since the last time. */
+static void add_news(struct mcp_call *call, const struct json *printed, struct buf *out)
+{
+    static const char *const streams[] = {"stdout", "stderr"};
+    for (size_t i = 0; i < ARRAY_LEN(streams); i++) {
+        const struct str text = json_get_string(printed, streams[i]);
+        int64_t cut = 0;
+        if (!json_get_int(json_get(printed, "cut"), streams[i], &cut) || cut < 0 || cut > INT32_MAX)
+            cut = 0;
+        buf_add(out, str_skip(text, (size_t)MAX(call->told[i] - cut, 0)));
+        call->told[i] = cut + (int64_t)text.len;
+    }
+}
+
 void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
 {
     const struct json *result = NULL;
@@ -333,10 +348,15 @@ void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
     const struct doc params = doc_object(message, "params");
     doc_value(params, "progressToken", json_get(call->rpc.meta, "progressToken"));
     doc_int(params, "progress", ++call->progress);
-    if (parse_result(call, &result, &ignored))
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(16 * MIB);
+    CLEANUP(buf_release) struct buf news = buf_with_limit(MIB);
+    if (json_parse(&scratch, call->status.result, JSON_MESSAGE_DEPTH, &result, &ignored)) {
+        add_news(call, json_get(result, "printed"), &news);
         doc_string(params, "message",
-                   json_get(result, "stage") ? json_get_string(result, "reason")
-                                             : STR(TOOL_RESULT_WAITS));
+                   news.len                    ? (struct str){news.ptr, news.len}
+                   : json_get(result, "stage") ? json_get_string(result, "reason")
+                                               : STR(TOOL_RESULT_WAITS));
+    }
     doc_write(message, out);
 }
 

@@ -42,7 +42,7 @@ static void add_output(struct buf *text, const struct json *output)
     JSON_EACH (file, json_get(output, "files"))
         add_file(text, file);
     JSON_EACH (refusal, json_get(output, "refused"))
-        add_part(text, "[connection refused] ", refusal->text);
+        add_part(text, "[refused] ", refusal->text);
     if (json_get(output, "cut"))
         add_part(text, "", STR("[the output was cut]"));
     add_part(text, "[notice] ", json_get_string(output, "notice"));
@@ -72,7 +72,8 @@ static void add_labelled(struct buf *text, struct str data)
 static bool add_result(struct buf *text, const struct json *result, struct error *err)
 {
     const struct str status = json_get_string(result, "status");
-    const struct json *output = json_get(result, "output");
+    const struct json *printed = json_get(result, "printed");
+    const struct json *output = printed ?: json_get(result, "output");
     CLEANUP(buf_release) struct buf body = buf_with_limit(TEXT_BYTES);
     if (str_is(status, "succeeded"))
         add_output(&body, output);
@@ -84,7 +85,7 @@ static bool add_result(struct buf *text, const struct json *result, struct error
     struct str bytes = {0};
     if (!buf_finish(&body, &bytes, err))
         return false;
-    if (is_untrusted(result) && str_is_among(status, "succeeded failed"))
+    if (is_untrusted(result) && (printed || str_is_among(status, "succeeded failed")))
         add_labelled(text, bytes);
     else
         buf_add(text, bytes);

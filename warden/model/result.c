@@ -41,6 +41,8 @@ void result_put(struct buf *out, const struct result *result)
         json_put_raw(out, "parameters", result->parameters);
     if (result->output)
         json_put_value(out, "output", result->output);
+    if (result->printed)
+        json_put_value(out, "printed", result->printed);
     json_close(out, '}');
 }
 

@@ -17,7 +17,8 @@ struct result {
     struct str_list marks;      /* sorted: of what the agent gets to see with this result */
     struct str parameters;      /* JSON, as judged: what the caller of an ALLOWED one is to use */
     const struct json *output;
-    bool is_erased; /* it stands in for the result that was */
+    const struct json *printed; /* by a job that is still running */
+    bool is_erased;             /* it stands in for the result that was */
     bool retryable; /* the same action, under a new id, may get another answer and is safe to ask */
 };
 

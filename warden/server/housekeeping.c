@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "warden/request/agent_state.h"
 #include "warden/store/grants.h"
+#include "warden/store/job_output.h"
 #include "warden/store/mcp_calls.h"
 #include "warden/store/request_stats.h"
 #include "warden/store/signins.h"
@@ -21,7 +22,8 @@ static bool drop_old_rows(const struct service *service, struct error *err)
            agent_state_prune(&txn, rules, err) && tokens_drop_expired(&txn, err) &&
            signins_drop_ended(&txn, err) && mcp_calls_drop_forgotten(&txn, err) &&
            request_stats_sum_up(&txn, err) && grants_drop_expired(&txn, err) &&
-           workspaces_drop_expired(&txn, err) && txn_commit(&txn, err);
+           job_output_drop_ended(&txn, err) && workspaces_drop_expired(&txn, err) &&
+           txn_commit(&txn, err);
 }
 
 bool housekeeping_run(const struct service *service, struct error *err)

@@ -5,6 +5,7 @@
 #include "warden/present/preview_view.h"
 #include "warden/request/redact.h"
 #include "warden/request/undo.h"
+#include "warden/store/job_output.h"
 
 bool request_view_parse(struct arena *arena, struct str text, const struct json **out,
                         struct error *err)
@@ -59,6 +60,8 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
            (!accounts_may_act(x->account) || out->is_masked ||
             (preview_load(txn, row, &out->preview, err) &&
              changes_load(txn, row, &out->changes, err))) &&
+           (row->status != STATUS_RUNNING || out->is_masked ||
+            job_output_get(txn, row->id, &out->printed, err)) &&
            load_undo(txn, x->account, out, err) && txn_commit(txn, err) &&
            request_view_parse(&x->arena, row->action, &out->action, err) &&
            request_view_parse(&x->arena, row->result, &out->result, err) &&
@@ -100,6 +103,8 @@ void request_view_put(struct doc out, const struct request_view *view)
     request_view_put_summary(out, view->row);
     if (view->is_masked)
         doc_bool(out, "masked", true);
+    if (view->printed)
+        doc_value(out, "printed", view->printed);
     doc_optional(out, "justification", view->request.justification);
     doc_optional(out, "source_log_line", view->request.source_log_line);
     const struct doc needs = doc_array(out, "needs");

@@ -11,6 +11,7 @@ struct request_view {
     const struct request_row *row; /* NULL if the account sees no such request */
     const struct json *action;     /* NULL if its parameters were never valid */
     const struct json *result;
+    const struct json *printed;     /* by its running job; NULL also if `is_masked` */
     const struct json *preview;     /* NULL if there is none, or the account may not see it */
     const struct json *changes;     /* the same for its change set */
     struct request request;         /* zeroed if the body was no request */

@@ -18,7 +18,7 @@
 static const struct route routes[] = {
     {"GET",  "/readyz",                 NULL,                  health_get_readiness,   0},
     {"GET",  "/healthz",                NULL,                  health_get,             0},
-    {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,     SMALL_BODY},
+    {"POST", JOB_CLAIM_PATH,            NULL,                  executor_api_claim,     JOB_CLAIM_BYTES},
     {"POST", OFFER_PATH,                NULL,                  executor_api_offer,     SMALL_BODY},
     {"POST", "/v1/slack/actions",       slack_guard,           slack_post_click,       256 * KIB},
 

@@ -56,8 +56,10 @@ class AsyncClient:
     async def ask(
         self, tool: str, parameters: Parameters = None, **options: Unpack[Options]
     ) -> Result:
+        loop = asyncio.get_running_loop()
+        if on_output := options.get("on_output"):
+            options["on_output"] = functools.partial(loop.call_soon_threadsafe, on_output)
         if on_pending := options.get("on_pending"):
-            loop = asyncio.get_running_loop()
             options["on_pending"] = lambda result: loop.call_soon_threadsafe(on_pending, result)
         return await self._send(self._client._request(tool, parameters, options))
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from ._errors import StillPending, checked
+from ._follow import Follower
 from ._guard import Attempt, Ledger
 from ._http import Http
 from ._result import Result
@@ -31,6 +32,7 @@ class Options(TypedDict, total=False):
     source_log_line: str
     timeout: float | None  # seconds; by default, for as long as the warden lets it wait
     on_pending: Callable[[Result], object]  # called once, if the request waits for people
+    on_output: Callable[[str, str], object]  # called with "stdout" or "stderr", and new text
 
 
 def new_id() -> str:
@@ -52,11 +54,14 @@ class Request:
             raise TypeError(f"unexpected keyword {min(unknown)!r}; pass parameters as a dict")
         self.id = check_id(options["request_id"]) if "request_id" in options else new_id()
         self.deadline = Deadline(options.get("timeout"))
+        self._follower = None
+        if on_output := options.get("on_output"):
+            self._follower, self.deadline.look_every = Follower(on_output), 1
         self._options = options
         self._message: dict[str, Any] = {
             "tool_name": tool,
             "parameters": parameters if isinstance(parameters, str) else dict(parameters or {}),
-            **{k: v for k, v in options.items() if k not in ("timeout", "on_pending")},
+            **{k: v for k, v in options.items() if k not in ("timeout", "on_pending", "on_output")},
         }
 
     def send(self, transport: Transport) -> Result:
@@ -71,7 +76,9 @@ class Request:
         message = self._message | {"request_id": self.id}
         if len(encode(message)) > _MAX_BYTES:
             return Result(self.id, "invalid", "The request is over 256 KiB; send less at a time.")
-        return final_result(transport, message, self.deadline, self._options.get("on_pending"))
+        return final_result(
+            transport, message, self.deadline, self._options.get("on_pending"), self._follower
+        )
 
 
 def final_result(
@@ -79,8 +86,11 @@ def final_result(
     message: Mapping[str, Any],
     deadline: Deadline,
     on_pending: Callable[[Result], object] | None = None,
+    follower: Follower | None = None,
 ) -> Result:
     for result in transport.results(message, deadline):
+        if follower:
+            follower.take(result)
         if result.final:
             return result
         if on_pending and not result.stage:

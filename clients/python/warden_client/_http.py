@@ -17,7 +17,6 @@ from ._result import Result
 from ._transport import Deadline, encode
 
 _log = logging.getLogger("warden_client")
-_POLL_SECONDS = 20
 _REPLY_SECONDS = 15  # on top of the wait
 _PASSING = (408, 429, 500, 502, 503, 504)
 
@@ -61,7 +60,7 @@ class Http:
                 raise
             result = Result.from_message(answer)
             yield result
-            wait = math.ceil(deadline.left(_POLL_SECONDS))
+            wait = math.ceil(deadline.left(deadline.look_every))
             if result.final or not wait:
                 return
             path, body = f"/v1/requests/{request_id}", None

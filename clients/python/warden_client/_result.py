@@ -22,6 +22,7 @@ class Result:
     marks: list[str] = field(default_factory=list)
     parameters: dict[str, Any] | None = None
     output: dict[str, Any] = field(default_factory=dict)
+    printed: dict[str, Any] = field(default_factory=dict)  # so far, by a job that is running
 
     @classmethod
     def from_message(cls, message: Mapping[str, Any]) -> Self:
@@ -90,7 +91,7 @@ def _parts(output: Mapping[str, Any]) -> Iterator[str]:
         else:
             yield f"[file {name}: {file['problem']}]"
     for refusal in output.get("refused", ()):
-        yield f"[connection refused] {refusal}"
+        yield f"[refused] {refusal}"
     if "cut" in output:
         yield "[the output was cut]"
     if "notice" in output:

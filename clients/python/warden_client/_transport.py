@@ -14,6 +14,7 @@ class Deadline:
     """When a caller stops waiting. Another thread may bring that forward to now."""
 
     def __init__(self, seconds: float | None) -> None:
+        self.look_every = 20  # seconds, at a request that is not final
         self._end = math.inf if seconds is None else time.monotonic() + seconds
         self._given_up = threading.Event()
 
