@@ -77,6 +77,7 @@ find_missing() {
     fi
     if wanted test; then
         need shfmt program shfmt
+        need ripgrep program rg
         need default-jdk-headless program javac
         need golang-go program go
         need cargo program cargo

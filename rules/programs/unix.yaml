@@ -12,7 +12,7 @@ tables:
     files: {any_flag: true, operands: [name], also: [df, readlink, realpath, stat]}
   - program: echo
     files: {any_flag: true, operands: [text],
-            also: [':', arch, basename, cal, dirname, exit, expr, 'false', free, groups, id, locale,
+            also: [':', arch, basename, cal, dirname, expr, 'false', free, groups, id, locale,
                    lscpu, nproc, pgrep, pstree, pwd, seq, sleep, tr, 'true', tty, type, uname, uptime,
                    w, whereis, which, who, whoami]}
   - program: tee
@@ -23,8 +23,10 @@ tables:
     files: {any_flag: true, operands: [name], words: '(?!--f).*'}
   - program: hexdump
     files: {any_flag: true, operands: [read], also: [strings], words: '(?!@|-\w*f|--f).*'}
-  - program: printf  # bash's sets a variable with -v and %n
-    files: {operands: [text], words: '(?!-v|.*%[^%a-zA-Z]*[hjlLtz]*n).*'}
+  - program: printf  # bash's sets a variable with -v and %n, and zsh's evaluates a[$(...)]
+    files: {operands: [text], words: '(?!-v|.*%[^%a-zA-Z]*[hjlLtz]*n|.*\[.*[$`]).*'}
+  - program: exit
+    files: {operands: [text], words: '\d+'}
   - program: test  # bash's runs the commands in -v 'a[$(...)]'
     files: {operands: [name], also: ['['], words: '(?!-[vR]$).*'}
   - program: ps  # e shows the environment
@@ -64,7 +66,7 @@ tables:
     flags_first: true
     switches: [a, b, p, u]
     values: [c, g, l, s]
-    files: {operands: [read, unknown]}
+    files: {operands: [read, unknown], words: '-.|[^-].*'}  # -ps is one flag
   - program: file
     switches: [brief -b, dereference -L, keep-going -k, mime -i, mime-encoding, mime-type,
                no-dereference -h, no-pad -N]

@@ -39,6 +39,7 @@ READS = lines(r"""
     grep -rl TODO . | xargs -I{} grep -c FIXME {}
     grep -rn --include=*.py --exclude=.env TODO . 2>/dev/null
     grep -n TODO * src/test_*; cat src/*.c src/{a,b}.h; ls tests/test_*; wc -l *
+    grep -r --exclude-dir={a,b} --include=*.{c,h} x {src,lib}; xxd -l 64 a
     cat .env.example /usr/include/stdio.h
     cd src && cat ../README.md && grep -r x ..
     ls -la ~ / /tmp; find / -name x; echo "$HOME" $?
@@ -93,6 +94,12 @@ ASKS = lines(r"""
     sort --compress-program=./x a
     sort --compress=./x a
     uniq a out
+    xxd -ps a out
+    sed -l {1,p} 'w out'
+    find . | xargs -I {x,echo} rm a
+    for e in .e; do for env in a; do cat "$e"nv; done; done
+    cat /dev/stderr 2>>a
+    cat <>a
     uniq a*.txt
     tree -ao out
     date 01010000

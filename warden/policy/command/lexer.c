@@ -12,6 +12,7 @@ struct lexer {
     enum word_place place;
     bool assigns; /* it looks like NAME=value, wherever it stands */
     bool has_quotes;
+    size_t variable_end; /* in the text, of the last $NAME */
     struct buf *text;
     struct word word;
     char previous;         /* the last character, if it was unquoted */
@@ -37,6 +38,8 @@ static void keep_expansion(struct lexer *lx, size_t from, unsigned expands)
     const size_t start = lx->text->len;
     buf_add(lx->text, str_slice(lx->p->in.text, from, lx->p->in.at));
     mark_unknown(lx, start, expands, NULL);
+    if (expands == EXPANDS_VARIABLE && lx->p->in.text.ptr[lx->p->in.at - 1] != '}')
+        lx->variable_end = lx->text->len;
 }
 
 static bool read_expansion(struct lexer *lx, enum quoting quoting)
@@ -239,6 +242,10 @@ bool lexer_word(struct parser *p, enum word_place place, struct word *out)
     /* Bash's {NAME}>file sets a variable. */
     if (lx.previous == '}' && (parser_sees(p, "<") || parser_sees(p, ">")))
         parser_note_unclear(p);
+    /* Without its quotes, "$a"b would pass for $ab. */
+    if (lx.variable_end > 0 && lx.variable_end < text.len &&
+        parser_is_name_byte(text.ptr[lx.variable_end]))
+        lx.word.expands |= EXPANDS_OTHER;
     if (lx.word.expands && lx.has_quotes)
         lx.word.expands |= EXPANDS_QUOTES;
     *out = lx.word;

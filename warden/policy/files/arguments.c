@@ -27,10 +27,13 @@ bool arguments_expand_braces(struct finder *f, struct word word, struct words *o
     if (!str_cut(list, '}', &list, &tail) || str_has(list, '{') || str_has(tail, '{') ||
         str_has(tail, '}') || !str_has(list, ','))
         return add(f, out, word.text, EXPANDS_OTHER);
+    /* To dash it stays one word, so the items must not count as words that stand on their own. */
+    const bool is_value = str_starts(head, STR("--")) && str_has(head, '=');
+    const unsigned expands = word.expands | (is_value ? EXPANDS_GLOB : EXPANDS_VARIABLE);
     for (bool more = true; more;) {
         more = str_cut(list, ',', &item, &list);
         const bool is_home = head.len == 0 && str_starts(item, STR("~"));
-        if (!add_joined(f, out, head, item, tail, is_home ? EXPANDS_OTHER : word.expands))
+        if (!add_joined(f, out, head, item, tail, is_home ? EXPANDS_OTHER : expands))
             return false;
     }
     return true;

@@ -5,7 +5,9 @@
 
 static bool add_redirect(struct finder *f, const struct redirect *redirect)
 {
-    /* Were standard output a file that is open for reading, ">/dev/stdout" would write to that. */
+    /* Through /dev/stdin and /dev/stdout a file can be opened anew, in the other direction. */
+    if ((redirect->fd == 0) != (redirect->mode == REDIRECT_READ))
+        finder_give_up(f);
     if (redirect->mode == REDIRECT_COPY)
         return str_is_among(redirect->target.text, "1 2 -") || finder_give_up(f);
     const bool reads = redirect->mode == REDIRECT_READ && redirect->fd == 0;

@@ -7,7 +7,8 @@
 #include "warden/policy/files/form.h"
 
 /* Once arguments_expand() has made every word WORD_LITERAL, `expands` says what is still open:
- * EXPANDS_GLOB, EXPANDS_VARIABLE for one of a loop's values, EXPANDS_OTHER for any text, and: */
+ * EXPANDS_GLOB, EXPANDS_VARIABLE for one value of a loop or of braces, EXPANDS_OTHER for any
+ * text, and: */
 enum {
     EXPANDS_TREE = 1 << 8,   /* any file under this folder */
     EXPANDS_FILTER = 1 << 9, /* a glob that a program matches, so that * takes a first dot too */

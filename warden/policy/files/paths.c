@@ -75,8 +75,9 @@ static bool resolve(struct finder *f, struct str folder, struct word word, struc
 
 static bool is_no_file(struct str path, enum file_access access)
 {
-    return str_is_among(path, "/dev/null /dev/stdout /dev/stderr") ||
-           (access != ACCESS_WRITE && str_is_among(path, "- /dev/stdin /dev/zero /dev/urandom"));
+    return str_is_among(path, access == ACCESS_WRITE
+                                  ? "/dev/null /dev/stdout /dev/stderr"
+                                  : "/dev/null - /dev/stdin /dev/zero /dev/urandom");
 }
 
 static bool add_use(struct finder *f, struct word word, enum file_access access, bool is_search)

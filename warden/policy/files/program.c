@@ -56,8 +56,6 @@ static bool read_loosely(struct finder *f, const struct form *form, struct words
         struct word word = words.items[i];
         if (!form->any_flag && arguments_may_be_flag(&word))
             finder_give_up(f);
-        if (form->words && ((word.expands & EXPANDS_OTHER) || !has_shape(form->words, word.text)))
-            finder_give_up(f);
         struct str name;
         if (!separated && is_flag(word.text) && !(word.expands & EXPANDS_OTHER)) {
             separated = str_is(word.text, "--");
@@ -328,8 +326,12 @@ static bool add_call(struct finder *f, struct words words)
     if (call.form.known == KNOWN_NO)
         finder_give_up(f);
     bool has_globs = false;
-    for (size_t i = 1; i < words.count; i++)
-        has_globs |= is_flag_with_glob(&words.items[i]);
+    for (const struct word *word = words.items + 1; word < words.items + words.count; word++) {
+        has_globs |= is_flag_with_glob(word);
+        if (call.form.words &&
+            ((word->expands & EXPANDS_OTHER) || !has_shape(call.form.words, word->text)))
+            finder_give_up(f);
+    }
     return add_flag_values(f, &call, has_globs) && add_operands(f, &call) && note_output(f, &call);
 }
 
