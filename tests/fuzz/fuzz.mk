@@ -22,7 +22,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                executor/database/column_flow.c executor/database/definition.c \
                $(patsubst %,executor/system/%.c,dir kernel_file tree) \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
-               $(patsubst %,executor/sandbox/%.c,sandbox sandbox_spec pinned) \
+               $(patsubst %,executor/sandbox/%.c,denials sandbox sandbox_spec pinned) \
                $(patsubst %,executor/sandbox/microvm/%.c,fuse_ops fuse_server inode_table mux protocol)
 
 $(BUILD)/fuzz/%.o: %.c
