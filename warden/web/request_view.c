@@ -98,13 +98,22 @@ void request_view_put_need(struct doc out, const struct quorum_line *line)
     doc_int(out, "missing", missing > 0 ? missing : 0);
 }
 
+/* Member by member, since a page cannot look into a doc_value(). */
+static void put_printed(struct doc out, const struct json *printed)
+{
+    doc_string(out, "stdout", json_get_string(printed, "stdout"));
+    doc_string(out, "stderr", json_get_string(printed, "stderr"));
+    if (json_get(printed, "cut"))
+        doc_value(out, "cut", json_get(printed, "cut"));
+}
+
 void request_view_put(struct doc out, const struct request_view *view)
 {
     request_view_put_summary(out, view->row);
     if (view->is_masked)
         doc_bool(out, "masked", true);
     if (view->printed)
-        doc_value(out, "printed", view->printed);
+        put_printed(doc_object(out, "printed"), view->printed);
     doc_optional(out, "justification", view->request.justification);
     doc_optional(out, "source_log_line", view->request.source_log_line);
     const struct doc needs = doc_array(out, "needs");
