@@ -1,6 +1,7 @@
 """`warden hook` against a real warden. tests/agents has the real agents."""
 
 import json
+import re
 import secrets
 import signal
 import socket
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BIN, run, wait_for
+from harness import BIN, ROOT, run, wait_for
 from harness.hooks import EVENTS, RULES, command_event, event, requests_made, with_tokens
 from harness.model import model_api
 from harness.programs import environment, free_port
@@ -297,3 +298,27 @@ def test_in_a_cell_it_needs_no_token(s):
     s.run("agent", "run", "worker", "--input", BIN / "warden-hook", "--", "sh", "-c", send)
     last = requests_made(s)[-1]
     assert last["status"] == "allowed" and last["action"]["in_cell"]
+
+
+def test_the_manuals_rules_serve_every_agent(stack, tmp_path):
+    [rules] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/hooks.md").read_text(), re.S)
+    hook = Hook(with_tokens(stack, rules.replace("coder", "worker")), tmp_path)
+    now = "--wait", "0"
+    for agent in EVENTS:
+        assert hook.shell("git log --format=%h | sort >src/log", agent=agent) == ""
+        assert "denied" in hook.shell("cat src/../.env", agent=agent)
+        assert "waits" in hook.shell("make test", *now, agent=agent)
+    assert hook.call("claude-code", "Edit", EDIT) == ""
+    assert hook.call("codex", "apply_patch", patch("*** Delete File: src/a.c")) == ""
+    assert hook.call("gemini", "grep_search", {"pattern": "main"}) == ""
+    assert "denied" in hook.call("claude-code", "Read", {"file_path": "~/.ssh/id_rsa"})
+    for path in (
+        "../notes",
+        ".claude/settings.json",
+        ".codex/config.toml",
+        ".gemini/settings.json",
+    ):
+        assert "waits" in hook.call(
+            "gemini", "write_file", {"file_path": path, "content": ""}, *now
+        )
+    assert "waits" in hook.call("claude-code", "WebFetch", {"url": "https://a.example/"}, *now)
