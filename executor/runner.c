@@ -3,6 +3,7 @@
 #include "common/config.h"
 #include "executor/changes/apply_store.h"
 #include "executor/changes/changes.h"
+#include "executor/database/sql_job.h"
 #include "executor/egress/proxy.h"
 #include "executor/file_tool/file_job.h"
 #include "executor/files/files.h"
@@ -240,6 +241,8 @@ static bool run_by_kind(const struct runner *runner, const struct runner_task *t
     if (changes_takes(run))
         return changes_run(&(struct changes_context){runner->store, &paths, filter}, task, out,
                            err);
+    if (sql_job_takes(run))
+        return sql_job_run(task, secrets, filter, out, err);
     if (task->changes && (remote || mcp_takes(run)))
         return fail(err, ERR_INVALID, "it is bound to changes, but sees no layer");
     if (mcp_takes(run))

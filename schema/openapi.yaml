@@ -531,8 +531,12 @@ components:
         changes:
           type: object
           description: Only for approvers and admins. The change set of docs/messages.md, with diffs.
-          required: [digest, files]
+          required: [digest]
           properties:
+            tables:
+              type: array
+              description: Of SQL, in place of `files`. See docs/sql.md.
+              items: {type: object, required: [schema, name, inserted, updated, deleted]}
             digest: {type: string}
             changed: {const: true, description: People were first shown another.}
             omitted: {type: array, items: {type: string}, description: What approvers left out.}

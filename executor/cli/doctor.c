@@ -1,6 +1,7 @@
 /* doctor - which layers of the sandbox hold here, and what to do about the others. */
 #include "common/doctor_output.h"
 #include "executor/cli/commands.h"
+#include "executor/database/role_check.h"
 #include "executor/host/levels.h"
 #include "executor/report/report.h"
 #include "executor/runner.h"
@@ -11,9 +12,11 @@
 
 #define ARENA_BYTES (8 * MIB)
 
-static const char usage[] = "usage: warden-executor doctor [--config FILE]\n"
+static const char usage[] = "usage: warden-executor doctor [--read-only SECRETS] [--config FILE]\n"
                             "\n"
                             "The same as `warden doctor`.\n"
+                            "\n"
+                            "  --read-only  the databases that are only read, by their secrets\n"
                             "\n"
                             "Example: warden-executor doctor --config /etc/warden/executor.yaml\n";
 
@@ -150,7 +153,10 @@ static int conclude(const struct examination *exam, bool is_lenient)
 
 int doctor_command(int argc, char **argv)
 {
-    const char *config_path = command_config_path(usage, argc, argv);
+    const char *config_path = NULL, *read_only = "";
+    const struct option_spec specs[] = {
+        {"config", .value = &config_path}, {"read-only", .value = &read_only}, {0}};
+    options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
     struct examination exam = {0};
     struct sandbox_findings *findings = &exam.findings;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(ARENA_BYTES);
@@ -175,8 +181,9 @@ int doctor_command(int argc, char **argv)
     if (runner && !exam.succeeded)
         doctor_output_row("test job", "FAILED", exam.why.text);
     const bool levels_work = !exam.succeeded || print_levels(runner, config, &arena);
+    const bool databases_answer = role_check_print(config, read_only);
     if (levels_work)
-        return conclude(&exam, is_lenient);
+        return conclude(&exam, is_lenient) ?: databases_answer ? EXIT_DONE : EXIT_NOT_DONE;
     puts("\nAn executor with these settings does not start. Mend the level, or take it out of\n"
          "executor.isolation.");
     return EXIT_NOT_DONE;

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: warden doctor [--servers] [--pools] [--config FILE]\n"
+    "usage: warden doctor [--servers] [--pools] [--rules PATH] [--config FILE]\n"
     "\n"
     "Starts real sandboxes, lists each layer and level of isolation that holds, and names the fix\n"
     "for each that does not. Run it as the executor's user, with its settings. It goes on to\n"
@@ -20,18 +20,35 @@ static const char usage[] =
     "\n"
     "  --servers  start no sandbox; check Kafka and Postgres: TLS, topics, ACLs, schema, role\n"
     "  --pools    start no sandbox; name each tool that its pool cannot run\n"
+    "  --rules    hold each database's role against the SQL tools of this rule file\n"
     "\n"
     "Example: warden doctor --servers --pools --config /etc/warden/warden.yaml";
 
-static int examine_sandboxes(const char *config_path)
+/* A faulty rule file that only the settings name is for --pools to report. */
+static bool read_rules(struct arena *arena, const struct config *config, const char *given,
+                       struct str *read_only, struct error *err)
+{
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    const char *path = given ?: config_text(config, "rules");
+    if (!path || !rules_load(path, &rules, err))
+        return !given;
+    return doctor_prepare_databases(arena, rules, !config_map(config, "executor.secrets"),
+                                    read_only, err);
+}
+
+static int examine_sandboxes(const struct config *config, const char *config_path,
+                             const char *rules_path)
 {
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     struct error err = {0};
-    struct str program;
+    struct str program, read_only = STR("");
+    if (!read_rules(&arena, config, rules_path, &read_only, &err))
+        return options_fail(EXIT_USAGE, &err);
     if (!io_sibling_program(&arena, "warden-executor", &program, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    const char *argv[] = {program.ptr, "doctor", config_path ? "--config" : NULL, config_path,
-                          NULL};
+    const char *argv[] = {
+        program.ptr, "doctor", "--read-only", read_only.ptr, config_path ? "--config" : NULL,
+        config_path, NULL};
     pid_t pid = 0;
     int status = 0;
     errno = posix_spawn(&pid, program.ptr, NULL, NULL, (char **)argv, environ);
@@ -66,8 +83,11 @@ static int examine_servers(const struct config *config, bool is_asked_for)
 int cmd_doctor(int argc, char **argv)
 {
     bool servers = false, pools = false;
-    const struct option_spec own[] = {
-        {"servers", .given = &servers}, {"pools", .given = &pools}, {0}};
+    const char *rules_path = NULL;
+    const struct option_spec own[] = {{"rules", .value = &rules_path},
+                                      {"servers", .given = &servers},
+                                      {"pools", .given = &pools},
+                                      {0}};
     const char *config_path = args_parse(usage, own, 0, 0, argc, argv).config_path;
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
@@ -76,7 +96,7 @@ int cmd_doctor(int argc, char **argv)
 
     const bool all = !servers && !pools;
     const bool knows_pools = config_text(config, "rules") && config_text(config, "postgres");
-    const int of_sandboxes = all ? examine_sandboxes(config_path) : EXIT_DONE;
+    const int of_sandboxes = all ? examine_sandboxes(config, config_path, rules_path) : EXIT_DONE;
     const int of_servers = all || servers ? examine_servers(config, servers) : EXIT_DONE;
     const int of_pools = pools || (all && knows_pools) ? examine_pools(config_path) : EXIT_DONE;
     return of_sandboxes ?: of_servers ?: of_pools;

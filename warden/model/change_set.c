@@ -11,6 +11,22 @@ const struct json *change_set_of(const struct json *report)
     return json_is(changes, JSON_OBJECT) ? changes : NULL;
 }
 
+bool change_set_is_of_rows(const struct json *changes)
+{
+    return json_get(changes, "tables") != NULL;
+}
+
+static bool is_sql(const struct json *action)
+{
+    return str_is(json_get_string(json_get(action, "run"), "kind"), "sql");
+}
+
+const char *change_set_not_listed(const struct json *action)
+{
+    return is_sql(action) ? "Nothing was changed, since the statement failed when it was tried"
+                          : "Nothing was done, since the staged changes could not be listed";
+}
+
 bool change_set_is_empty(const struct json *changes)
 {
     return !json_first(json_get(changes, "files")) && !json_first(json_get(changes, "git"));
@@ -72,10 +88,29 @@ static int64_t share_of(const struct json *file, const char *sum)
     return json_get_int(file, sum, &share) ? share : str_is(json_get_string(file, "change"), sum);
 }
 
+static bool leave_out_rows(struct arena *arena, const struct json *changes, const struct json **out,
+                           struct error *err)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(RESULT_MAX_BYTES);
+    json_open(&json, NULL, '{');
+    put_other_members(&json, changes, "tables");
+    json_open(&json, "tables", '[');
+    JSON_EACH (table, json_get(changes, "tables")) {
+        json_open(&json, NULL, '{');
+        put_other_members(&json, table, "columns key_columns before after");
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    json_close(&json, '}');
+    return parse_buf(arena, &json, out, err);
+}
+
 bool change_set_remainder(struct arena *arena, const struct json *changes,
                           const struct json *omitted, const struct json **out, struct error *err)
 {
     static const char *const sums[] = {"added", "modified", "deleted", "bytes"};
+    if (change_set_is_of_rows(changes))
+        return leave_out_rows(arena, changes, out, err);
     struct str_list gone = {0};
     if (!sort_paths(arena, omitted, gone, &gone, err))
         return false;
@@ -169,10 +204,12 @@ bool change_set_settle(struct arena *arena, const struct json *action, const str
     *result = (struct result){.status = STATUS_FAILED};
     if (!changes || !str_is(status, "succeeded")) {
         result->retryable = !str_is(status, "failed") || !json_get(report, "output");
-        return arena_printf(arena, &result->reason, err, CHANGE_SET_NOT_LISTED ". %.*s",
+        return arena_printf(arena, &result->reason, err, "%s. %.*s", change_set_not_listed(action),
                             STR_ARG(report ? json_get_string(report, "reason")
-                                           : STR("It took too long; ask again once the session's "
-                                                 "other jobs have ended.")));
+                                    : is_sql(action)
+                                        ? STR("It took too long.")
+                                        : STR("It took too long; ask again once the session's "
+                                              "other jobs have ended.")));
     }
     if (applies && json_first(conflicts))
         return name_conflicts(arena, conflicts, &result->reason, err) &&
@@ -203,8 +240,8 @@ struct result change_set_unsettled(void)
 {
     return (struct result){.status = STATUS_FAILED,
                            .reason =
-                               STR("Nothing was done, since the session's staged changes "
-                                   "kept changing; ask again once its other jobs have ended."),
+                               STR("Nothing was done, since the files or rows that it is about "
+                                   "kept changing; ask again once other work on them has ended."),
                            .retryable = true};
 }
 

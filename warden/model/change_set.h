@@ -1,21 +1,21 @@
-/* change_set - what a session has staged, as an executor lists it. docs/messages.md has the format.
+/* change_set - the files that a session has staged, or the rows that a write would change, as an
+ * executor lists them. docs/messages.md and docs/sql.md have the formats.
  *
  * The server and `warden exec` both go by this.
  *
- * Trust:   names and diffs are hostile. The diffs are for approvers alone.
+ * Trust:   names, diffs and rows are hostile. The diffs and rows are for approvers alone.
  * Memory:  what is given back points into the arena and the arguments.
  */
 #pragma once
 #include "warden/model/result.h"
 
-#define CHANGE_SET_NOT_LISTED "Nothing was done, since the staged changes could not be listed"
-
 /* Of a report or a result; NULL if it has none. */
 const struct json *change_set_of(const struct json *report);
 bool change_set_is_empty(const struct json *changes);
+bool change_set_is_of_rows(const struct json *changes);
 bool change_set_is_applied_by(const struct json *action);
 
-/* Without its diffs, and without the files in `omitted`, a list of paths or NULL. */
+/* Without its diffs and rows, and without the files in `omitted`, a list of paths or NULL. */
 MUST_CHECK bool change_set_remainder(struct arena *arena, const struct json *changes,
                                      const struct json *omitted, const struct json **out,
                                      struct error *err);
@@ -24,6 +24,8 @@ MUST_CHECK bool change_set_remainder(struct arena *arena, const struct json *cha
 MUST_CHECK bool change_set_leave_out(struct arena *arena, const struct json *changes,
                                      struct str_list paths, struct str *omitted, struct error *err);
 
+/* A clause that starts the reason, if the trial of this action fails. */
+const char *change_set_not_listed(const struct json *action);
 /* For the report of the trial of `action`, or NULL if it was late. *ends: there is nothing for
  * rules or people to judge, and *result is the request's. That is so if the trial failed, and for
  * an apply that has no changes or has conflicts. */

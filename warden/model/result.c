@@ -51,10 +51,12 @@ bool result_from_report(const struct json *report, struct result *result, struct
     const struct str status = json_get_string(report, "status");
     const struct str reason = json_get_string(report, "reason");
     const struct json *output = json_get(report, "output");
-    if (!(str_is(status, "succeeded") || str_is(status, "failed")) || reason.len == 0 ||
+    if (!str_is_among(status, "succeeded failed unknown") || reason.len == 0 ||
         (output && output->type != JSON_OBJECT))
         return fail(err, ERR_INVALID, "the executor's report is malformed");
-    result->status = str_is(status, "succeeded") ? STATUS_SUCCEEDED : STATUS_FAILED;
+    result->status = str_is(status, "succeeded") ? STATUS_SUCCEEDED
+                     : str_is(status, "failed")  ? STATUS_FAILED
+                                                 : STATUS_UNKNOWN;
     result->reason = reason;
     result->output = output;
     return true;

@@ -6,7 +6,7 @@
 #include "warden/policy/rules.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/ecma.h"
-#include "warden/policy/types/type.h"
+#include "warden/policy/types/sql.h"
 #include "warden/policy/value.h"
 
 /* An MCP client runs nothing itself, so its model has to know that a yes is all there is. */
@@ -63,6 +63,8 @@ static bool put_text(const struct writer *w, const struct parameter *declared, s
         buf_add_text(notes, " A URL with its scheme.");
     if (declared->type == &type_command)
         buf_add_text(notes, " A command line in POSIX shell syntax.");
+    if (declared->type == &type_sql)
+        buf_add_text(notes, " One statement in PostgreSQL's dialect of SQL.");
     struct str base = {0};
     if (takes_relative(w, declared)) {
         if (!scope_fill(w->arena, w->scope, declared->base, &base, err))
@@ -125,6 +127,12 @@ static bool put_type(const struct writer *w, const struct parameter *declared, s
         if (declared->max_length)
             doc_int(w->out, "maxItems", declared->max_length);
         return put_schema(*w, "items", declared->items, err);
+    }
+    if (type == &type_scalar) {
+        static const struct str types[] = {STR_INIT("string"), STR_INIT("number"),
+                                           STR_INIT("boolean"), STR_INIT("null")};
+        doc_strings(w->out, "type", (struct str_list){types, ARRAY_LEN(types)});
+        return true;
     }
     if (type != &type_integer && type != &type_number && type != &type_boolean)
         return put_text(w, declared, notes, err);

@@ -5,6 +5,7 @@
 #include "warden/policy/explain/trace.h"
 #include "warden/policy/files/file_rules.h"
 #include "warden/policy/hint.h"
+#include "warden/policy/run/run.h"
 #include "warden/policy/set/pair.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/stateful/state_query.h"
@@ -228,18 +229,21 @@ static void decide_by(struct decision *decision, enum verdict verdict, const str
 }
 
 /* What an uncontained job would do depends on what the agent left in its layers, so whoever
- * approves it has to see that. */
+ * approves it has to see that. The same goes for the rows that a write would change. */
 static bool needs_changes(const struct tool *tool, const struct rule_matches *matches)
 {
     return tool->applies || matches->needs_changes ||
-           (matches->ask && tool->has_layer && !tool->is_contained);
+           (matches->ask && ((tool->has_layer && !tool->is_contained) || run_sql(tool->run)));
 }
 
 static void ask_for_changes(struct decision *decision, const struct tool *tool,
                             const struct match *match, struct error *err)
 {
     decision->alerts = (struct str_list){0};
-    decision->reason = STR("The verdict depends on the staged changes, which were not listed.");
+    decision->reason =
+        run_sql(tool->run)
+            ? STR("The verdict depends on the rows that would change, and it was not tried.")
+            : STR("The verdict depends on the staged changes, which were not listed.");
     decision->retryable = true;
     if (!tool_changes_trial(match->arena, tool, match->parameters, match->scope,
                             &decision->changes_trial, err))
@@ -342,7 +346,7 @@ static void judge_whole(struct decision *decision, const struct agent *agent, st
                         const struct evidence *evidence, struct state_query *query,
                         struct error *err)
 {
-    match->changes = evidence->changes;
+    match->changes = tool_known_changes(query->tool, match->parameters) ?: evidence->changes;
     if (!judge(decision, agent, match, query, err))
         judge_code(decision, agent, match, evidence->findings, query, err);
     if (!state_query_finish(query, match, decision, err))

@@ -1,6 +1,7 @@
 #include "warden/policy/match.h"
 
 #include "warden/policy/changes/changes_condition.h"
+#include "warden/policy/types/sql.h"
 
 /* One command's parts are capped where it is parsed. This caps what a second multiplies them to. */
 enum { COMBINATIONS_MAX = 4096 };
@@ -10,8 +11,20 @@ static bool is_command(const struct value *value)
     return value->present && value->declared->type == &type_command;
 }
 
+static bool is_sql(const struct value *value)
+{
+    return value->present && value->declared->type == &type_sql;
+}
+
+static bool has_parts(const struct value *value)
+{
+    return is_command(value) || is_sql(value);
+}
+
 static size_t count_parts(const struct value *value)
 {
+    if (is_sql(value))
+        return value->sql->part_count;
     return is_command(value) ? command_part_count(value->command) : 1;
 }
 
@@ -47,7 +60,8 @@ bool match_begin(struct arena *arena, const struct scope *scope, const struct va
     return out->covered && out->code;
 }
 
-/* Only the conditions on commands differ from case to case, so the others are asked once. */
+/* Only the conditions on commands and SQL differ from case to case, so the others are asked once.
+ */
 enum conditions { ON_COMMANDS, ON_THE_REST };
 
 static bool clause_holds(const struct match *match, const struct clause *clause,
@@ -57,7 +71,7 @@ static bool clause_holds(const struct match *match, const struct clause *clause,
     for (size_t i = 0; *holds && i < clause->count; i++) {
         const struct condition *condition = clause->conditions[i];
         const struct value *value = value_field(match->parameters, condition->declared);
-        if (is_command(value) != (which == ON_COMMANDS))
+        if (has_parts(value) != (which == ON_COMMANDS))
             continue;
         const struct judging judging = judging_of(match, value, case_number);
         if (!condition_holds(&judging, condition, value, holds, err))
@@ -118,11 +132,13 @@ static bool find_gap(const struct match *match, const struct rule *rule, size_t 
         return true;
     for (size_t i = 0; !gap->what && i < match->parameters->count; i++) {
         const struct value *value = &match->parameters->items[i];
-        if (!is_command(value))
+        if (!has_parts(value))
             continue;
         const struct judging judging = judging_of(match, value, case_number);
-        if (!type_command_find_gap(&judging, condition_on(&rule->when, value), rule->then, value,
-                                   gap, err))
+        const struct condition *condition = condition_on(&rule->when, value);
+        if (is_sql(value))
+            type_sql_find_gap(&judging, condition, value, gap);
+        else if (!type_command_find_gap(&judging, condition, rule->then, value, gap, err))
             return false;
     }
     return true;
@@ -240,15 +256,24 @@ bool match_all_covered(const struct match *match)
     return first_uncovered(match) == match->case_count;
 }
 
+bool match_describe_part(struct buf *out, const struct value *value, size_t part)
+{
+    if (is_sql(value))
+        type_sql_describe_part(out, value, part);
+    if (is_command(value))
+        command_describe_part(out, value->command, part);
+    return has_parts(value);
+}
+
 void match_describe_case(struct buf *out, const struct match *match, size_t case_number)
 {
     const char *separator = "";
     for (size_t i = 0; i < match->parameters->count; i++) {
         const struct value *value = &match->parameters->items[i];
-        if (!is_command(value))
+        if (!has_parts(value))
             continue;
         buf_add_text(out, separator);
-        command_describe_part(out, value->command, judging_of(match, value, case_number).part);
+        match_describe_part(out, value, judging_of(match, value, case_number).part);
         separator = " together with ";
     }
 }

@@ -1,7 +1,7 @@
 /* match - hold one rule's `when` and `unless` against a request's parameters.
  *
- * A request falls into cases, each judged alone: one for every part of its command, one for every
- * combination of parts if it has several commands, and just one if it has none.
+ * A request falls into cases, each judged alone: one for every part of its command or SQL, one for
+ * every combination of parts if it has several commands, and just one if it has none.
  *
  * Errors:  mean "cannot be evaluated".
  */
@@ -42,6 +42,8 @@ bool match_all_covered(const struct match *match);
 /* For a reason: the commands of the first case that is not covered. Nothing if there are none. */
 void match_describe_uncovered(struct buf *out, const struct match *match);
 void match_describe_case(struct buf *out, const struct match *match, size_t case_number);
+/* False, with nothing added, for a value that has no parts. */
+bool match_describe_part(struct buf *out, const struct value *value, size_t part);
 
 /* All that stands between a rule and one case, where match_rule() stops at the first thing. */
 struct match_finding {

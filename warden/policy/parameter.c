@@ -1,7 +1,7 @@
 #include "warden/policy/parameter.h"
 
 #include "warden/policy/scope.h"
-#include "warden/policy/types/type.h"
+#include "warden/policy/types/sql.h"
 
 #define COMMON_KEYS "type description optional default sensitive"
 #define ALL_KEYS COMMON_KEYS " one_of pattern min max max_length base items fields"
@@ -9,8 +9,8 @@
 enum { NAME_MAX_BYTES = 128 };
 
 static const struct type *const types[] = {
-    &type_string, &type_integer, &type_number,  &type_boolean, &type_path,
-    &type_url,    &type_email,   &type_command, &type_list,    &type_object,
+    &type_string, &type_integer, &type_number, &type_boolean, &type_path, &type_url,
+    &type_email,  &type_command, &type_list,   &type_object,  &type_sql,  &type_scalar,
 };
 
 /* `programs` is NULL inside a list or an object. */
@@ -165,6 +165,10 @@ static bool load_one(struct arena *arena, const struct programs *programs, const
         return node_fail(map, err,
                          "a command cannot stand inside a list or an object; make it a parameter "
                          "of its own, which can hold several joined by ; or &&");
+    if (out->type == &type_sql && !programs)
+        return node_fail(map, err,
+                         "SQL cannot stand inside a list or an object; make it a parameter of its "
+                         "own");
     if (out->type == &type_list &&
         !(node_require(map, "items", &inner, err) && load_items(arena, inner, out, err)))
         return false;

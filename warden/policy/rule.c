@@ -215,6 +215,8 @@ static bool load_traits(const struct node *map, const struct tool *tool, struct 
 static bool load_changes(struct arena *arena, const struct node *map, const struct tool *tool,
                          struct rule *rule, struct error *err)
 {
+    if (map && run_sql(tool->run))
+        return changes_condition_load_rows(arena, map, rule->then, &rule->changes, err);
     if (map && !tool->has_layer && run_changes_action(tool->run).len == 0)
         return node_fail(map->key, err,
                          "the tool has no staged mount and no workspace, so it sees no changes; "

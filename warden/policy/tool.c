@@ -2,13 +2,15 @@
 
 #include "common/regex.h"
 #include "warden/policy/catalog.h"
+#include "warden/policy/changes/changes_condition.h"
 #include "warden/policy/run/run.h"
 #include "warden/policy/run/sandbox_spec.h"
+#include "warden/policy/run/sql.h"
 #include "warden/policy/stateful/config.h"
 #include "warden/policy/stateful/mailbox_tool.h"
 #include "warden/policy/yaml_member.h"
 
-#define KEYS_OF_JOBS "sandbox hide mask pool idempotent"
+#define KEYS_OF_JOBS "sandbox database hide mask pool idempotent"
 
 enum { NAME_MAX_BYTES = 128, POOL_MAX_BYTES = 64 };
 
@@ -32,6 +34,9 @@ static bool load_sandbox(struct arena *arena, const struct node *map, struct too
                          struct error *err)
 {
     const struct url *server = NULL;
+    if (run_sql(tool->run))
+        return run_bind_sql(arena, tool->run, map, err) &&
+               sandbox_spec_load_limits(arena, &tool->parameters, map, &tool->sandbox, err);
     if (run_is_remote(tool->run, &server))
         return sandbox_spec_load_remote(arena, &tool->parameters, map, server, &tool->sandbox, err);
     if (!sandbox_spec_load(arena, &tool->parameters, map, &tool->sandbox, err))
@@ -79,6 +84,8 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (!str_is_name(out->pool, "_-", POOL_MAX_BYTES))
         return node_fail(pool, err, "a pool's name is 1 to %d of A-Za-z0-9_-", POOL_MAX_BYTES);
     if (!run_load(arena, &out->parameters, run, &out->run, err) ||
+        !(run_sql(out->run) ||
+          member_refuse(map, "database", "is for a tool of the kind sql; remove it", err)) ||
         !(run_is_mcp(out->run) ? run_bind_mcp(out->run, servers, map, &out->sandbox, err)
                                : load_sandbox(arena, map, out, err)))
         return false;
@@ -192,16 +199,25 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     struct str text;
     if (!arena_copy_buf(arena, &json, &text, err))
         return false;
+    const struct sql_run *sql = run_sql(tool->run);
     *out = (struct action){
         .json = text,
         .digest = digest_of(text),
         .parameters = str_slice(text, parameters_from, parameters_to),
         .runs = tool->run != NULL,
-        .idempotent = tool->idempotent,
+        .idempotent =
+            tool->idempotent || (sql && sql_run_statement(sql, parameters)->access == SQL_READ),
         .pool = tool->pool,
         .follows_session = run_is_mcp(tool->run),
     };
     return true;
+}
+
+const struct json *tool_known_changes(const struct tool *tool, const struct value *parameters)
+{
+    const struct sql_run *sql = run_sql(tool->run);
+    const enum sql_access access = sql ? sql_run_statement(sql, parameters)->access : SQL_WRITE;
+    return access == SQL_READ ? &changes_none : access == SQL_OTHER ? &changes_unknown : NULL;
 }
 
 bool tool_changes_trial(struct arena *arena, const struct tool *tool,

@@ -54,7 +54,10 @@ MUST_CHECK bool tool_for_caller(struct arena *arena, const struct tool *tool,
 MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,
                             const struct value *parameters, const struct scope *scope,
                             struct action *out, struct error *err);
-/* The action that lists the changes which that one would see or apply. The tool has a layer. */
+/* For SQL that no trial can tell more of; else NULL. */
+const struct json *tool_known_changes(const struct tool *tool, const struct value *parameters);
+/* The action that lists the changes which that one would see or make. The tool has a layer, or runs
+ * SQL. */
 MUST_CHECK bool tool_changes_trial(struct arena *arena, const struct tool *tool,
                                    const struct value *parameters, const struct scope *scope,
                                    const struct action **out, struct error *err);

@@ -16,6 +16,8 @@ struct value {
     union {
         struct decimal number;
         const struct url *url;
+        const struct sql_statement *sql;
+        const struct json *scalar;
         struct {
             const struct command *command;
             const struct json *command_json;

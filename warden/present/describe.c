@@ -254,6 +254,14 @@ static const struct known_member run_members[] = {
     {"arguments", "Arguments", write_body, true},
     {"steps", "Command", describe_steps, false},
     {"shell", "Shell script", write_string, true},
+    {"statement", "Statement", write_string, true},
+    {"values", "Values of $1, $2 and so on", write_body, true},
+    {"access", "Access", write_string, false},
+    {"database", "Database, by its secret", write_string, false},
+    {"rows", "Rows returned at most", write_number, false},
+    {"lock_ms", "Wait for locks", write_span, false},
+    {"mask_columns", "Masked columns", write_names, false},
+    {"trust", "Trusted functions and foreign tables", write_names, false},
     {"language", "Language", write_string, false},
     {"source", "Code", write_string, true},
     {"action", "Operation", write_string, false},
@@ -349,7 +357,7 @@ static bool add_fact(struct arena *arena, struct facts *facts, const struct json
 static bool goes_without_saying(const struct json *member)
 {
     return str_is(member->key, "kind") &&
-           str_is_among(member->text, "changes code command email file http mcp");
+           str_is_among(member->text, "changes code command email file http mcp sql");
 }
 
 static bool is_in(const struct known_member *table, const struct json *member)

@@ -3,6 +3,7 @@
 #include "warden/model/change_set.h"
 #include "warden/present/changes_view.h"
 #include "warden/present/describe_changes.h"
+#include "warden/present/describe_rows.h"
 #include "warden/request/binding.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
@@ -24,6 +25,8 @@ static bool summarise(struct txn *txn, struct request_row *row, const struct jso
 {
     struct str counts = {0};
     row->changes_summary = STR("");
+    if (change_set_is_of_rows(changes))
+        return describe_rows_briefly(&txn->arena, changes, &row->changes_summary, err);
     return change_set_is_empty(changes) ||
            (describe_changes_briefly(&txn->arena, changes, &counts, err) &&
             arena_printf(&txn->arena, &row->changes_summary, err, "%s%.*s",

@@ -1,4 +1,5 @@
-/* changes - the trial that lists a session's staged changes, for the rules and for people.
+/* changes - the trial that lists a session's staged changes, or the rows that a write would change,
+ * for the rules and for people.
  *
  * A row's `changes` is the id of the side job that has listed them, and its own job is bound to
  * that one's findings (binding.h). All rows here are stored and locked.

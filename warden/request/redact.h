@@ -9,3 +9,6 @@
  * `request` is the row's parsed body, whose claims are masked too, or NULL. */
 MUST_CHECK bool redact_row(struct txn *txn, struct request_row *row, struct request *request,
                            const struct account *account, bool *concealed, struct error *err);
+/* Whether the account could have approved it, whatever has become of it since. */
+MUST_CHECK bool redact_could_approve(struct txn *txn, const struct request_row *row,
+                                     const struct account *account, bool *out, struct error *err);

@@ -3,6 +3,7 @@
 #include "warden/model/change_set.h"
 #include "warden/present/describe_changes.h"
 #include "warden/web/request_output.h"
+#include "warden/web/request_rows.h"
 
 enum { FILES_UNFOLDED = 20 }; /* of each group, so that no group can push another out of sight */
 
@@ -63,6 +64,8 @@ static const char *heading_of(const struct request_view *view, bool is_apply)
 bool request_changes_put(struct exchange *x, struct doc data, const struct request_view *view,
                          struct error *err)
 {
+    if (change_set_is_of_rows(view->changes))
+        return request_rows_put(x, data, view, err);
     const bool is_apply = change_set_is_applied_by(view->action);
     const bool was_applied = is_apply && view->row->status == STATUS_SUCCEEDED;
     const bool waits = view->row->status == STATUS_PENDING;

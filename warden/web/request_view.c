@@ -1,5 +1,6 @@
 #include "warden/web/request_view.h"
 #include "common/clock.h"
+#include "warden/model/change_set.h"
 #include "warden/present/changes_view.h"
 #include "warden/present/describe.h"
 #include "warden/present/preview_view.h"
@@ -40,6 +41,18 @@ static bool load_undo(struct txn *txn, const struct account *account, struct req
     return true;
 }
 
+/* A database's rows are for those who could approve the change. Others get the counts. */
+static bool withhold_rows(struct txn *txn, const struct account *account, struct request_view *view,
+                          struct error *err)
+{
+    bool may_approve = true;
+    return !change_set_is_of_rows(view->changes) ||
+           ((!view->row->needs.len ||
+             redact_could_approve(txn, view->row, account, &may_approve, err)) &&
+            (may_approve ||
+             change_set_remainder(&txn->arena, view->changes, NULL, &view->changes, err)));
+}
+
 bool request_view_load(struct exchange *x, struct txn *txn, struct request_view *out,
                        struct error *err)
 {
@@ -59,7 +72,8 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
            (!row->needs.len || quorum_load(txn, row, &out->quorum, err)) &&
            (!accounts_may_act(x->account) || out->is_masked ||
             (preview_load(txn, row, &out->preview, err) &&
-             changes_load(txn, row, &out->changes, err))) &&
+             changes_load(txn, row, &out->changes, err) &&
+             withhold_rows(txn, x->account, out, err))) &&
            (row->status != STATUS_RUNNING || out->is_masked ||
             job_output_get(txn, row->id, &out->printed, err)) &&
            load_undo(txn, x->account, out, err) && txn_commit(txn, err) &&

@@ -19,7 +19,7 @@ bool local_changes_list(struct child_executor *executor, const struct decision *
          !(changes_view_make(arena, change_set_of(report), is_repeat, STR(""), &out->shown, err) &&
            change_set_write_binding(arena, list, json_get_string(report, "findings"), STR(""),
                                     &out->binding, err)))) {
-        error_add_context(err, CHANGE_SET_NOT_LISTED);
+        error_add_context(err, "%s", change_set_not_listed(action));
         settled = (struct result){.status = STATUS_FAILED, .reason = str_from(err->text)};
         ends = true;
     }

@@ -2,26 +2,30 @@
 
 #include "common/log.h"
 #include "warden/policy/changes/changes_condition.h"
+#include "warden/policy/rules.h"
+#include "warden/policy/run/run.h"
 
 #define DEPENDS "The verdict depends on the session's staged changes."
+#define DEPENDS_ON_ROWS "The verdict depends on the rows that would change."
 
 static bool decide_without_changes(struct offline *offline, const struct offline_question *q,
                                    struct evidence evidence, struct arena *arena,
                                    struct decision *out, struct error *err)
 {
+    const char *on_what =
+        run_sql(rules_tool(offline->rules, q->request->tool_name)->run) ? DEPENDS_ON_ROWS : DEPENDS;
     const bool depends = out->depends_on_changes;
     evidence.changes = &changes_none;
     evidence.trace = depends ? NULL : evidence.trace; /* which has those rules as unchecked */
     const struct decision with_none = local_state_decide(offline->state, offline->rules, q->agent,
                                                          q->request, evidence, q->now_ms, arena);
-    if (depends && with_none.verdict != VERDICT_ASK) {
-        out->reason =
-            STR(DEPENDS " To try some, give a case `changes` and run `warden rules test`.");
-        return true;
-    }
+    if (depends && with_none.verdict != VERDICT_ASK)
+        return arena_printf(arena, &out->reason, err,
+                            "%s To try some, give a case `changes` and run `warden rules test`.",
+                            on_what);
     *out = with_none;
     return !depends ||
-           arena_printf(arena, &out->reason, err, "%.*s " DEPENDS, STR_ARG(with_none.reason));
+           arena_printf(arena, &out->reason, err, "%.*s %s", STR_ARG(with_none.reason), on_what);
 }
 
 bool offline_decide(struct offline *offline, const struct offline_question *q, struct arena *arena,

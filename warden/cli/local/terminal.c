@@ -42,7 +42,7 @@ static bool show(int terminal, const struct request *request, const struct decis
     terminal_view_add_preview(&out, preview);
     /* The summary comes last too, so that a long diff cannot push it off the screen. */
     if (!terminal_view_add_changes(&out, arena, changes, action, CHANGES_WHOLE, err) ||
-        (json_first(json_get(changes, "files")) &&
+        (json_first(json_get(changes, "files") ?: json_get(changes, "tables")) &&
          !terminal_view_add_changes(&out, arena, changes, action, CHANGES_SUMMARY, err)))
         return false;
     buf_add_text(&out, "\nApprove? [y/N] ");

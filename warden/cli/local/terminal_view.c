@@ -3,6 +3,7 @@
 #include "warden/model/change_set.h"
 #include "warden/present/describe.h"
 #include "warden/present/describe_changes.h"
+#include "warden/present/describe_rows.h"
 #include "warden/request/origin.h"
 
 enum { FILES_IN_SUMMARY = 5 }; /* of each group */
@@ -132,10 +133,56 @@ static void add_diffs(struct buf *out, const struct change_group *group)
         }
 }
 
+static void add_cells(struct buf *out, const char *before, const struct json *cells)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(TERMINAL_VIEW_BYTES);
+    json_put_value(&json, NULL, cells);
+    add_line(out, before, (struct str){json.ptr, json.len});
+    if (json.state != BUF_OK)
+        out->state = json.state;
+}
+
+static void add_sample(struct buf *out, const char *before, const struct rows_description *rows)
+{
+    const size_t shown = rows->count < ROWS_IN_SAMPLE ? rows->count : ROWS_IN_SAMPLE;
+    for (size_t i = 0; i < shown; i++)
+        add_cells(out, before, rows->items[i].cells);
+    if (shown < rows->count || rows->unlisted)
+        buf_printf(out, "%sand %zu more\n", before, rows->count - shown + (size_t)rows->unlisted);
+}
+
+static bool add_rows(struct buf *out, struct arena *arena, const struct json *changes,
+                     enum changes_detail detail, struct error *err)
+{
+    struct str summary = {0};
+    if (!describe_rows_briefly(arena, changes, &summary, err))
+        return false;
+    add_line(out, "\nIn its trial: ", summary);
+    if (json_get_bool(changes, "changed"))
+        buf_add_text(out, "  " ROWS_HAVE_CHANGED "\n");
+    JSON_EACH (item, json_get(changes, "tables")) {
+        struct table_description table;
+        if (!describe_table(arena, item, &table, err))
+            return false;
+        add_visible(out, "  ", table.name);
+        add_line(out, ": ", table.counts);
+        if (detail != CHANGES_WHOLE || !table.columns)
+            continue;
+        add_cells(out, "    columns ", table.columns);
+        add_sample(out, "    before  ", &table.before);
+        add_sample(out, "    after   ", &table.after);
+        if (table.varying.len)
+            add_line(out, "    ", table.varying);
+    }
+    return true;
+}
+
 bool terminal_view_add_changes(struct buf *out, struct arena *arena, const struct json *changes,
                                const struct json *action, enum changes_detail detail,
                                struct error *err)
 {
+    if (change_set_is_of_rows(changes))
+        return add_rows(out, arena, changes, detail, err);
     struct changes_description description = {0};
     if (change_set_is_empty(changes) && !json_get_bool(changes, "changed"))
         return true;

@@ -3,6 +3,7 @@
 #include "warden/model/change_set.h"
 #include "warden/notify/slack/blocks.h"
 #include "warden/present/changes_view.h"
+#include "warden/present/describe_rows.h"
 #include "warden/request/origin.h"
 #include "warden/request/redact.h"
 
@@ -103,12 +104,29 @@ static bool shows_all_changes(const struct changes_description *changes)
     return !changes->has_content && write_files(&files, changes);
 }
 
+static bool load_rows(struct arena *arena, const struct json *changes, struct approval_message *out,
+                      struct error *err)
+{
+    CLEANUP(buf_release) struct buf tables = buf_with_limit(16 * MIB);
+    JSON_EACH (item, json_get(changes, "tables")) {
+        struct table_description table;
+        if (!describe_table(arena, item, &table, err))
+            return false;
+        text_add_visible(&tables, table.name, TEXT_ONE_LINE);
+        buf_printf(&tables, ": %.*s%s", STR_ARG(table.counts), item->next ? "\n" : "");
+    }
+    return describe_rows_briefly(arena, changes, &out->rows, err) &&
+           arena_copy_buf(arena, &tables, &out->tables, err);
+}
+
 static bool load_changes(struct txn *txn, struct approval_message *out, struct error *err)
 {
     const struct json *changes = NULL;
     if (!changes_load(txn, out->row, &changes, err))
         return false;
     out->changes_digest = json_get_string(changes, "digest");
+    if (change_set_is_of_rows(changes))
+        return load_rows(&txn->arena, changes, out, err);
     if (change_set_is_empty(changes))
         return true;
     out->changes = ARENA_NEW(&txn->arena, struct changes_description, 1, err);
@@ -145,13 +163,14 @@ const char *approval_message_needs_page(const struct approval_message *approval)
         if (approval->quorum.lines[i].need.web_only)
             return "This request can be approved only on the web page.";
     if (approval->row->preview_changed)
-        return approval->changes
+        return approval->changes || approval->rows.len
                    ? "What it would do has changed, so it can be approved only on the web page."
                    : "Its preview has changed, so it can be approved only on the web page.";
     if (approval->is_masked)
         return "This action has sensitive values, which are masked here. Approve it on the web "
                "page.";
-    if (approval->changes && !shows_all_changes(approval->changes))
+    if ((approval->changes && !shows_all_changes(approval->changes)) ||
+        blocks_width(approval->tables, TEXT_KEEP_LINES) > FILES_ROOM)
         return "Its changes cannot be shown whole here, so it can be approved only on the web "
                "page.";
     return approval->fits
@@ -241,6 +260,11 @@ static void put_request(struct doc out, const struct approval_message *approval)
                 LINE_ROOM);
     if (approval->changes)
         put_changes(out, approval);
+    if (approval->rows.len)
+        blocks_line(out, STR("In its trial"), approval->rows, LINE_ROOM);
+    if (approval->tables.len && !approval->is_masked)
+        blocks_quote(out, STR("Tables"), STR("their rows are on the page"), approval->tables,
+                     TEXT_KEEP_LINES, FILES_ROOM);
     if (approval->fits)
         put_action(out, &approval->description);
     else

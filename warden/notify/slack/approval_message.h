@@ -1,5 +1,5 @@
 /* approval_message - the message about a prompt, as things stand now. It never holds a job's
- * output, or a changed file's content. */
+ * output, a changed file's content or a database's rows. */
 #pragma once
 #include "common/document.h"
 #include "warden/notify/slack/slack.h"
@@ -17,6 +17,7 @@ struct approval_message {
     struct str brief;
     const struct json *origin;           /* may be NULL */
     struct changes_description *changes; /* may be NULL */
+    struct str rows, tables; /* of a write that was tried: its counts, in all and for each table */
     struct str changes_digest;
     struct quorum quorum;
     bool applies;   /* the changes, and does not merely run on them */

@@ -1,18 +1,24 @@
 #include "warden/policy/changes/changes_condition.h"
 
 #include "warden/policy/syntax/path.h"
+#include "warden/policy/syntax/sql_name.h"
 #include "warden/policy/types/type.h"
 
+#include <inttypes.h>
+
 #define CHANGE_KINDS "added modified deleted"
+#define ROW_KINDS "inserted updated deleted"
 #define SCRATCH_BYTES (16 * MIB)
 
 struct changes_condition {
     enum then then;
+    bool is_of_rows;
+    const struct node *in, *tables; /* of rows: names, or NULL */
     size_t count;
     const struct condition *tests[]; /* the node of each has its key */
 };
 
-const struct json changes_none = {.type = JSON_OBJECT};
+const struct json changes_none = {.type = JSON_OBJECT}, changes_unknown = {.type = JSON_OBJECT};
 
 static const struct decimal zero;
 static const struct parameter a_path = {.name = STR_INIT("path"), .type = &type_path};
@@ -22,34 +28,89 @@ static const struct parameter a_number = {
     .min = &zero,
 };
 
-bool changes_condition_load(struct arena *arena, const struct node *map, enum then then,
-                            const struct changes_condition **out, struct error *err)
+static bool load(struct arena *arena, const struct node *map, enum then then, bool is_of_rows,
+                 const struct changes_condition **out, struct error *err)
 {
     if (map->kind != NODE_MAP || map->count == 0)
         return node_fail(map, err, "expected conditions, as in {deleted: {min: 1}}");
-    if (!node_expect_keys(map, "any every " CHANGE_KINDS " bytes", err))
+    if (!node_expect_keys(
+            map, is_of_rows ? "rows " ROW_KINDS " in tables" : "any every " CHANGE_KINDS " bytes",
+            err))
         return false;
     struct changes_condition *condition =
         arena_alloc(arena, 1, sizeof *condition + (map->count * sizeof(void *)), err);
     if (!condition)
         return false;
-    condition->then = then;
+    *condition = (struct changes_condition){then, is_of_rows, node_get(map, "in"),
+                                            node_get(map, "tables"), .count = 0};
     const struct condition_site site = {.arena = arena, .then = then};
     NODE_EACH (node, map)
-        if (!condition_load(&site, str_is_among(node->key->text, "any every") ? &a_path : &a_number,
-                            node, &condition->tests[condition->count++], err))
+        if (!(node == condition->in || node == condition->tables
+                  ? sql_name_check(node, err)
+                  : condition_load(&site,
+                                   str_is_among(node->key->text, "any every") ? &a_path : &a_number,
+                                   node, &condition->tests[condition->count++], err)))
             return false;
     *out = condition;
-    return true;
+    return !condition->in || condition->count > 0 ||
+           node_fail(condition->in->key, err,
+                     "\"in\" says whose rows to count, so add a bound, as in deleted: {min: 1}");
 }
 
-static bool number_holds(const struct condition *test, const struct json *changes, bool *holds,
-                         struct error *err)
+bool changes_condition_load(struct arena *arena, const struct node *map, enum then then,
+                            const struct changes_condition **out, struct error *err)
+{
+    return load(arena, map, then, false, out, err);
+}
+
+bool changes_condition_load_rows(struct arena *arena, const struct node *map, enum then then,
+                                 const struct changes_condition **out, struct error *err)
+{
+    return load(arena, map, then, true, out, err);
+}
+
+static struct sql_name name_of(const struct json *table)
+{
+    return (struct sql_name){json_get_string(table, "schema"), json_get_string(table, "name")};
+}
+
+/* For a rule that allows, whether it changes only these tables; else whether it changes any. */
+static bool tables_hold(const struct changes_condition *condition, const struct json *changes)
+{
+    const bool wide = condition->then != THEN_ALLOW;
+    JSON_EACH (table, json_get(changes, "tables"))
+        if (sql_name_matches(condition->tables, name_of(table), wide) == wide)
+            return wide;
+    return !wide;
+}
+
+/* Whatever the rule, a doubt about a table's name counts its rows. */
+static int64_t count_rows(const struct changes_condition *condition, const struct json *changes,
+                          struct str key)
+{
+    int64_t sum = 0, count = 0;
+    JSON_EACH (table, json_get(changes, "tables")) {
+        if (condition->in && !sql_name_matches(condition->in, name_of(table), true))
+            continue;
+        JSON_EACH (member, table)
+            if (str_is_among(member->key, str_is(key, "rows") ? ROW_KINDS : key.ptr) &&
+                str_to_int(member->text, &count) && __builtin_add_overflow(sum, count, &sum))
+                return INT64_MAX;
+    }
+    return sum;
+}
+
+static bool number_holds(const struct changes_condition *condition, const struct condition *test,
+                         const struct json *changes, bool *holds, struct error *err)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(SCRATCH_BYTES);
     const struct json *given = json_find(changes, test->node->key->text);
     struct value number = {.declared = &a_number, .present = true};
     number.text = given ? given->text : STR("0");
+    if (condition->is_of_rows &&
+        !arena_printf(&scratch, &number.text, err, "%" PRId64,
+                      count_rows(condition, changes, test->node->key->text)))
+        return false;
     if (!decimal_parse(&scratch, number.text, &number.number, err))
         return fail(err, ERR_INTERNAL, "the change set is malformed");
     return condition_holds(&(struct judging){.arena = &scratch}, test, &number, holds, err);
@@ -120,12 +181,19 @@ bool changes_condition_failing(const struct changes_condition *condition,
     *miss = NULL;
     if (!json_is(changes, JSON_OBJECT))
         return fail(err, ERR_INTERNAL, "the change set is malformed");
+    if (changes == &changes_unknown) {
+        if (condition->then == THEN_ALLOW)
+            *miss = condition->tables ?: condition->tests[0]->node;
+        return true;
+    }
+    if (condition->tables && !tables_hold(condition, changes))
+        *miss = condition->tables;
     for (size_t i = 0; !*miss && i < condition->count; i++) {
         const struct condition *test = condition->tests[i];
         bool holds = false;
         if (!(test->declared == &a_path
                   ? paths_hold(test, condition->then, changes, scope, &holds, err)
-                  : number_holds(test, changes, &holds, err)))
+                  : number_holds(condition, test, changes, &holds, err)))
             return false;
         *miss = holds ? NULL : test->node;
     }
@@ -151,26 +219,63 @@ static bool put_files(struct arena *arena, struct buf *out, const struct node *l
     return true;
 }
 
+/* A table that is named under several kinds is listed as often. */
+static bool put_tables(struct buf *out, const struct node *map, struct error *err)
+{
+    if (!node_expect_keys(map, ROW_KINDS, err))
+        return false;
+    json_open(out, "tables", '[');
+    NODE_EACH (kind, map) {
+        if (!node_expect(kind, NODE_MAP, err))
+            return false;
+        NODE_EACH (node, kind) {
+            struct sql_name table = {STR("public"), node->key->text};
+            int64_t count = 0;
+            if (!node_int(node, 1, INT32_MAX, &count, err))
+                return false;
+            if (str_has(table.name, '.'))
+                str_cut(table.name, '.', &table.schema, &table.name);
+            json_open(out, NULL, '{');
+            json_put_string(out, "schema", table.schema);
+            json_put_string(out, "name", table.name);
+            json_put_int(out, kind->key->text.ptr, count);
+            json_close(out, '}');
+        }
+    }
+    json_close(out, ']');
+    return true;
+}
+
+static bool put_file_changes(struct arena *arena, struct buf *out, const struct node *map,
+                             struct error *err)
+{
+    int64_t bytes = 0;
+    if (!node_expect_keys(map, CHANGE_KINDS " bytes", err) ||
+        !node_int(node_get(map, "bytes"), 0, INT64_MAX, &bytes, err))
+        return false;
+    NODE_EACH (node, map)
+        json_put_int(out, node->key->text.ptr,
+                     str_is(node->key->text, "bytes") ? bytes : (int64_t)node->count);
+    json_open(out, "files", '[');
+    NODE_EACH (node, map)
+        if (!str_is(node->key->text, "bytes") && !put_files(arena, out, node, err))
+            return false;
+    json_close(out, ']');
+    return true;
+}
+
 bool changes_from_yaml(struct arena *arena, const struct node *map, const struct json **out,
                        struct error *err)
 {
     *out = NULL;
-    int64_t bytes = 0;
     if (!map)
         return true;
-    if (!node_expect_keys(map, CHANGE_KINDS " bytes", err) ||
-        !node_int(node_get(map, "bytes"), 0, INT64_MAX, &bytes, err))
-        return false;
     CLEANUP(buf_release) struct buf json = buf_with_limit(SCRATCH_BYTES);
     json_open(&json, NULL, '{');
-    NODE_EACH (node, map)
-        json_put_int(&json, node->key->text.ptr,
-                     str_is(node->key->text, "bytes") ? bytes : (int64_t)node->count);
-    json_open(&json, "files", '[');
-    NODE_EACH (node, map)
-        if (!str_is(node->key->text, "bytes") && !put_files(arena, &json, node, err))
-            return false;
-    json_close(&json, ']');
+    if (!(node_first(map) && map->first->kind == NODE_MAP
+              ? put_tables(&json, map, err)
+              : put_file_changes(arena, &json, map, err)))
+        return false;
     json_close(&json, '}');
     struct str text;
     return buf_finish(&json, &text, err) && json_parse(arena, text, JSON_REQUEST_DEPTH, out, err);

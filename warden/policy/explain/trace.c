@@ -68,9 +68,7 @@ static void add_miss(struct buf *out, const struct miss *miss, size_t part)
     buf_add_text(out, " is ");
     if (!value->present) {
         buf_add_text(out, "absent");
-    } else if (value->declared->type == &type_command) {
-        command_describe_part(out, value->command, part);
-    } else {
+    } else if (!match_describe_part(out, value, part)) {
         CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_MAX_BYTES);
         value_put(&json, NULL, value);
         add_clipped(out, &json);

@@ -31,4 +31,5 @@ MUST_CHECK bool lint_warn(struct lint *lint, const struct node *place, const cha
 /* The checks. `declaration` is the tool's entry of `tools`. */
 typedef bool lint_check(struct lint *lint, const struct tool *tool, const struct node *declaration,
                         struct error *err);
-MUST_CHECK lint_check lint_reach, lint_shells, lint_patterns, lint_placeholders, lint_staging;
+MUST_CHECK lint_check lint_reach, lint_shells, lint_patterns, lint_placeholders, lint_sql,
+    lint_staging;

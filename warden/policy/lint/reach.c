@@ -7,6 +7,7 @@
 #include "warden/policy/rule.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/syntax/path.h"
+#include "warden/policy/types/sql.h"
 
 // NOLINTBEGIN(misc-no-recursion): node_load() caps the depth of what is compared
 
@@ -105,7 +106,7 @@ static bool value_passes(const struct test *narrow, const struct test *wide)
 {
     const struct value *value = narrow->operand.literal.value;
     const struct type *type = value ? value->declared->type : NULL;
-    if (!value || type == &type_command || (narrow->wide && type->alike))
+    if (!value || type == &type_command || type == &type_sql || (narrow->wide && type->alike))
         return false;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
     struct code_judging code = {0};
@@ -248,23 +249,24 @@ static const struct rule *find_hider(const struct tool *tool, const struct rule 
     return found;
 }
 
-static bool has_command(const struct tool *tool)
+static bool has_parts(const struct tool *tool)
 {
     for (size_t i = 0; i < tool->parameters.field_names.count; i++)
-        if (tool->parameters.fields[i].type == &type_command)
+        if (tool->parameters.fields[i].type == &type_command ||
+            tool->parameters.fields[i].type == &type_sql)
             return true;
     return false;
 }
 
-/* Where commands or ports are concerned, an allow rule may match and still not cover. Of two that
- * say the same, the first stays. */
+/* Where commands, SQL or ports are concerned, an allow rule may match and still not cover. Of two
+ * that say the same, the first stays. */
 static const struct rule *find_wider_allow(const struct tool *tool, const struct rule *rule)
 {
     for (size_t i = 0; rule->then == THEN_ALLOW && i < tool->rule_count; i++) {
         const struct rule *other = &tool->rules[i];
         if (other != rule && other->then == THEN_ALLOW && other->ports.count == 0 &&
             implies_rule(rule, other) && (other < rule || !implies_rule(other, rule)))
-            return has_command(tool) ? NULL : other;
+            return has_parts(tool) ? NULL : other;
     }
     return NULL;
 }

@@ -18,7 +18,7 @@ struct run_kind {
 };
 
 extern const struct run_kind kind_changes, kind_code, kind_command, kind_email, kind_file,
-    kind_http, kind_mcp;
+    kind_http, kind_mcp, kind_sql;
 
 const struct template *kind_code_python(const void *self); /* NULL for another language */
 struct str kind_file_action(const void *self);

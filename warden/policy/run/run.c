@@ -2,14 +2,16 @@
 
 #include "warden/policy/run/kind.h"
 #include "warden/policy/run/mcp.h"
+#include "warden/policy/run/sql.h"
 
 struct run {
     const struct run_kind *kind;
     void *self;
 };
 
-static const struct run_kind *const kinds[] = {
-    &kind_changes, &kind_code, &kind_command, &kind_email, &kind_file, &kind_http, &kind_mcp};
+static const struct run_kind *const kinds[] = {&kind_changes, &kind_code, &kind_command,
+                                               &kind_email,   &kind_file, &kind_http,
+                                               &kind_mcp,     &kind_sql};
 
 bool run_load(struct arena *arena, const struct parameter *parameters, const struct node *map,
               const struct run **out, struct error *err)
@@ -51,6 +53,18 @@ bool run_bind_mcp(const struct run *run, const struct mcp_servers *servers, cons
     return mcp_bind(run->self, servers, tool, out, err);
 }
 
+const struct sql_run *run_sql(const struct run *run)
+{
+    return run && run->kind == &kind_sql ? run->self : NULL;
+}
+
+bool run_bind_sql(struct arena *arena, const struct run *run, const struct node *tool,
+                  struct error *err)
+{
+    REQUIRE(run_sql(run));
+    return sql_run_load_database(arena, tool, run->self, err);
+}
+
 bool run_put(struct arena *arena, struct buf *out, const struct run *run,
              const struct value *parameters, const struct scope *scope, struct error *err)
 {
@@ -66,6 +80,13 @@ bool run_put_listing(struct arena *arena, struct buf *out, const struct run *run
                      const struct value *parameters, const struct scope *scope, struct error *err)
 {
     json_open(out, "run", '{');
+    if (run_sql(run)) {
+        json_put_text(out, "kind", kind_sql.name);
+        json_put_bool(out, "trial", true);
+        const bool ok = kind_sql.put(arena, out, run->self, parameters, scope, err);
+        json_close(out, '}');
+        return ok;
+    }
     json_put_text(out, "kind", kind_changes.name);
     json_put_text(out, "action", "list");
     if (all)

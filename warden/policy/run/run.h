@@ -10,6 +10,7 @@
 struct sandbox_spec;
 struct mcp_servers;
 struct run;
+struct sql_run;
 
 MUST_CHECK bool run_load(struct arena *arena, const struct parameter *parameters,
                          const struct node *map, const struct run **out, struct error *err);
@@ -21,13 +22,17 @@ bool run_is_mcp(const struct run *run); /* NULL is not */
 MUST_CHECK bool run_bind_mcp(const struct run *run, const struct mcp_servers *servers,
                              const struct node *tool, const struct sandbox_spec **out,
                              struct error *err);
+const struct sql_run *run_sql(const struct run *run); /* NULL for any other run, and for none */
+/* An `sql` run needs this before any other use. `tool` is its whole map. */
+MUST_CHECK bool run_bind_sql(struct arena *arena, const struct run *run, const struct node *tool,
+                             struct error *err);
 /* The source of a `code` run in Python. NULL for any other run, and for none. */
 const struct template *run_python(const struct run *run);
 /* The action of a `file` run. Empty for any other run, and for none. */
 struct str run_file_action(const struct run *run);
 /* The same of a `changes` run. */
 struct str run_changes_action(const struct run *run);
-/* Writes the member "run" of the action that lists the changes which this run would see. */
+/* Writes the member "run" of the action that lists the changes which this run would see or make. */
 MUST_CHECK bool run_put_listing(struct arena *arena, struct buf *out, const struct run *run,
                                 bool all, const struct value *parameters, const struct scope *scope,
                                 struct error *err);

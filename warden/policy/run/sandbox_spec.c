@@ -298,11 +298,11 @@ bool sandbox_spec_load(struct arena *arena, const struct parameter *parameters,
            load_hide(arena, node_get(owner, "hide"), &spec->hide, err);
 }
 
-bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
-                              const struct node *tool, const struct url *server,
-                              const struct sandbox_spec **out, struct error *err)
+bool sandbox_spec_load_limits(struct arena *arena, const struct parameter *parameters,
+                              const struct node *tool, const struct sandbox_spec **out,
+                              struct error *err)
 {
-    const struct node *map = node_get(tool, "sandbox"), *network = node_get(map, "network");
+    const struct node *map = node_get(tool, "sandbox");
     struct sandbox_spec *spec = ARENA_NEW(arena, struct sandbox_spec, 1, err);
     *out = spec;
     if (!spec || !load_keys(arena, parameters, map, spec, err))
@@ -316,11 +316,22 @@ bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *param
             return node_fail(node->key, err,
                              "\"%.*s\" does nothing for a tool that starts no program; remove it",
                              STR_ARG(node->key->text));
+    return true;
+}
+
+bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
+                              const struct node *tool, const struct url *server,
+                              const struct sandbox_spec **out, struct error *err)
+{
+    const struct node *network = node_get(node_get(tool, "sandbox"), "network");
+    if (!sandbox_spec_load_limits(arena, parameters, tool, out, err))
+        return false;
     NODE_EACH (node, network)
         if (node->kind != NODE_SCALAR)
             return node_fail(node, err, "a door is for programs; write host:port");
     if (server)
-        return network_add_tunnel(arena, spec->network, server->host, (uint16_t)server->port, err);
+        return network_add_tunnel(arena, (*out)->network, server->host, (uint16_t)server->port,
+                                  err);
     return node_first(network) ||
            node_fail(node_get(tool, "run"), err,
                      "the server is not fixed, so list those that it may be, as in sandbox: "
@@ -333,7 +344,8 @@ static void put_remote(struct buf *out, const struct sandbox_spec *spec)
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
         if (str_is_among(str_from(limits[i].key), REMOTE_KEYS))
             json_put_int(out, limits[i].member, spec->limits[i]);
-    network_put(out, spec->network);
+    if (!network_is_empty(spec->network))
+        network_put(out, spec->network);
     json_close(out, '}');
 }
 
@@ -415,6 +427,10 @@ bool sandbox_spec_put(struct arena *arena, struct buf *out, const struct sandbox
 bool sandbox_spec_put_layers(struct arena *arena, struct buf *out, const struct sandbox_spec *spec,
                              const struct scope *scope, struct error *err)
 {
+    if (spec->isolation.len == 0) {
+        put_remote(out, spec);
+        return true;
+    }
     /* The tool's limits are for its own work. The person is to see all that fits a report. */
     struct sandbox_spec listing = *spec;
     if (str_is(spec->isolation, "wasm")) /* which would need a module */

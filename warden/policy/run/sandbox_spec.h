@@ -18,6 +18,10 @@ MUST_CHECK bool sandbox_spec_load(struct arena *arena, const struct parameter *p
 MUST_CHECK bool sandbox_spec_load_remote(struct arena *arena, const struct parameter *parameters,
                                          const struct node *tool, const struct url *server,
                                          const struct sandbox_spec **out, struct error *err);
+/* The same for one whose server is named by a secret. */
+MUST_CHECK bool sandbox_spec_load_limits(struct arena *arena, const struct parameter *parameters,
+                                         const struct node *tool, const struct sandbox_spec **out,
+                                         struct error *err);
 /* Empty for a tool that starts no sandbox. */
 struct str sandbox_spec_isolation(const struct sandbox_spec *spec);
 bool sandbox_spec_is_staged(const struct sandbox_spec *spec); /* a mount at least */

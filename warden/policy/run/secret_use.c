@@ -50,13 +50,14 @@ static bool check_name(const struct known *known, const struct node *name, bool 
                      secret->name.ptr);
 }
 
-/* Finds every `auth` and `secrets`, but not where keys are names that the operator chose. */
+/* Finds every `auth`, `database` and `secrets`, but not where keys are names that the operator
+ * chose. */
 // NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
 static bool check_within(const struct known *known, const struct node *parent, struct error *err)
 {
     NODE_EACH (node, parent) {
         const struct str key = node->key ? node->key->text : STR("");
-        if (str_is(key, "auth")) {
+        if (str_is_among(key, "auth database")) {
             if (!check_name(known, node_get(node, "secret"), false, err))
                 return false;
         } else if (str_is(key, "secrets")) {

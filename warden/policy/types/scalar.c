@@ -1,0 +1,26 @@
+#include "warden/policy/types/sql.h"
+
+static bool read_scalar(struct value_reading *reading, const struct json *json, struct value *value,
+                        struct error *err)
+{
+    (void)reading;
+    value->scalar = json;
+    value->text = json->type == JSON_BOOL   ? str_from(json->truth ? "true" : "false")
+                  : json->type == JSON_NULL ? STR("null")
+                                            : json->text;
+    return (json->type != JSON_ARRAY && json->type != JSON_OBJECT) ||
+           fail(err, ERR_INVALID, "must be a string, a number, true, false or null, not %s",
+                json_type_name(json->type));
+}
+
+static void put_scalar(struct buf *out, const char *key, const struct value *value)
+{
+    json_put_value(out, key, value->scalar);
+}
+
+const struct type type_scalar = {
+    .name = "scalar",
+    .options = "max_length",
+    .read = read_scalar,
+    .put = put_scalar,
+};
