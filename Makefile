@@ -52,7 +52,7 @@ EXECUTOR := $(filter-out executor/launcher/% executor/guest/%,$(call sources,exe
 SANDBOX  := executor/schema_check.c executor/job_metrics.c \
             $(call sources,executor/sandbox executor/tools executor/archive executor/system)
 EMBEDDED := $(sort $(wildcard migrations/*.sql rules/programs/*.yaml warden/web/assets/* \
-                              warden/web/pages/* warden/cli/dev/*.yaml warden/cli/init/* deploy/local/*) \
+                              warden/web/pages/* warden/cli/*/*.yaml deploy/local/*) \
                    $(filter-out %.cases.yaml,$(wildcard rules/packs/*.yaml)))
 
 # Programs

@@ -42,6 +42,7 @@ static const struct setting {
     {"url", TEXT, NULL},
     {"token", TEXT, NULL},
     {"agent_token", TEXT, NULL},
+    {"start_token", TEXT, NULL},
     {"mcp_wait", DURATION, "45s"},
     {"postgres_timeout", DURATION, "60s"},
     {"agent_quota", SIZE, "512MiB"},

@@ -28,6 +28,12 @@ static CURL *own_handle(void)
     return curl;
 }
 
+void http_client_hang_up(void)
+{
+    curl_easy_cleanup(own_handle());
+    REQUIRE(pthread_setspecific(handle_key, NULL) == 0);
+}
+
 static void reset_handle(CURL **curl)
 {
     if (*curl)

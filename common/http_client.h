@@ -30,6 +30,8 @@ struct http_reply {
     struct str body, signature;
 };
 
+/* Closes this thread's connection, before a fork(). */
+void http_client_hang_up(void);
 /* True if there was a reply, whatever its status. ERR_RETRY if there was none. */
 MUST_CHECK bool http_send(struct arena *arena, const struct http_call *call,
                           struct http_reply *reply, struct error *err);

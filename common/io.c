@@ -100,6 +100,15 @@ bool io_make_folders(const char *path, mode_t mode, struct error *err)
     return true;
 }
 
+bool io_state_path(const char *name, char path[static PATH_MAX])
+{
+    const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
+    if (state && state[0] == '/')
+        return snprintf(path, PATH_MAX, "%s/warden/%s", state, name) < PATH_MAX;
+    return home && home[0] == '/' &&
+           snprintf(path, PATH_MAX, "%s/.local/state/warden/%s", home, name) < PATH_MAX;
+}
+
 bool io_beside(struct arena *arena, const char *file, struct str path, struct str *out,
                struct error *err)
 {

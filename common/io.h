@@ -2,6 +2,7 @@
 #pragma once
 #include "common/arena.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -19,6 +20,8 @@ MUST_CHECK bool io_write_file(const char *path, struct str bytes, mode_t mode,
 
 /* Creates the folder and those above it, as far as they are missing. */
 MUST_CHECK bool io_make_folders(const char *path, mode_t mode, struct error *err);
+/* Of `name` in the user's folder for what warden keeps between commands, if there is one. */
+MUST_CHECK bool io_state_path(const char *name, char path[static PATH_MAX]);
 
 /* `path` if it is absolute, or else that path from the folder that holds `file`. */
 MUST_CHECK bool io_beside(struct arena *arena, const char *file, struct str path, struct str *out,

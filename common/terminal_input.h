@@ -1,7 +1,7 @@
 /* terminal_input - what a person types, on its way into a job of the kind `terminal`.
  *
- * The job's standard input is a sequence of these. Each has the window's size, so one with no
- * bytes says that the size has changed.
+ * The job's standard input is a sequence of these. One with no bytes gives the window's size, as
+ * the first does.
  */
 #pragma once
 #include <stdint.h>

@@ -127,6 +127,11 @@ bool node_int(const struct node *node, int64_t min, int64_t max, int64_t *out, s
     return true;
 }
 
+bool node_count(const struct node *node, int64_t *out, struct error *err)
+{
+    return node_int(node, 1, INT32_MAX, out, err);
+}
+
 bool node_duration(const struct node *node, int64_t *ms, struct error *err)
 {
     struct str text = {0};

@@ -53,6 +53,8 @@ MUST_CHECK bool node_text(const struct node *node, struct str *out, struct error
 MUST_CHECK bool node_bool(const struct node *node, bool *out, struct error *err);
 MUST_CHECK bool node_int(const struct node *node, int64_t min, int64_t max, int64_t *out,
                          struct error *err);
+/* A whole number above zero. */
+MUST_CHECK bool node_count(const struct node *node, int64_t *out, struct error *err);
 /* "250ms", "5s", "30m", "1h30m", "7d": above zero. */
 MUST_CHECK bool node_duration(const struct node *node, int64_t *ms, struct error *err);
 /* "512B", "64KiB", "256MiB", "1GiB", or kB, MB and GB in thousands: above zero. */

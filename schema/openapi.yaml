@@ -110,6 +110,125 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '503': {$ref: '#/components/responses/Unavailable'}
 
+  /v1/cells/{session}:
+    get:
+      operationId: showCell
+      summary: Give the terms of the agent's cell
+      security: [{start: []}]
+      parameters: [{$ref: '#/components/parameters/cell'}]
+      responses:
+        '200':
+          description: The terms.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [agent, tools, declared, sandbox]
+                properties:
+                  agent: {type: string}
+                  tools: {type: array, items: {type: string}}
+                  declared: {type: boolean, description: The rules give the agent a `cell`.}
+                  secrets: {type: string, description: Where the rule file's secrets are found.}
+                  sandbox: {type: object, description: As in an action.}
+                  staging: {type: object, description: Only if it has a tool that applies changes.}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/cells/{session}/start:
+    post:
+      operationId: startCell
+      summary: Issue the token of a cell
+      security: [{start: []}]
+      parameters: [{$ref: '#/components/parameters/cell'}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [time_ms]
+              properties: {time_ms: {type: integer, minimum: 1}}
+      responses:
+        '200':
+          description: A token that is tied to the session.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token]
+                properties: {token: {type: string}}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/cells/{session}/end:
+    post:
+      operationId: endCell
+      summary: Revoke the token of a cell
+      security: [{start: []}]
+      parameters: [{$ref: '#/components/parameters/cell'}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [token]
+              properties: {token: {type: string}}
+      responses:
+        '200':
+          description: It is no longer valid.
+          content:
+            application/json:
+              schema:
+                type: object
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/cells/{session}/requests:
+    post:
+      operationId: submitCellRequest
+      summary: Ask to apply a cell's changes, or cancel that
+      security: [{start: []}]
+      parameters: [{$ref: '#/components/parameters/cell'}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request]
+              properties:
+                request: {$ref: request.schema.json}
+                report: {type: object, description: An executor's list of the changes.}
+      responses:
+        '200': {$ref: '#/components/responses/CellRequest'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    get:
+      operationId: fetchCellRequest
+      summary: Look at that request
+      security: [{start: []}]
+      parameters: [{$ref: '#/components/parameters/cell'},
+                   {name: request_id, in: query, required: true, schema: {type: string}}]
+      responses:
+        '200': {$ref: '#/components/responses/CellRequest'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
   /v1/approvals:
     get:
       operationId: listApprovals
@@ -373,6 +492,7 @@ paths:
 components:
   securitySchemes:
     agent: {type: http, scheme: bearer, description: From `warden agent token NAME`.}
+    start: {type: http, scheme: bearer, description: From `warden agent token NAME --start`.}
     account: {type: http, scheme: bearer, description: From `warden user token NAME`.}
     executorKey: {type: apiKey, in: header, name: warden-executor}
     executorSignature: {type: apiKey, in: header, name: warden-signature}
@@ -381,6 +501,7 @@ components:
 
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
+    cell: {name: session, in: path, required: true, schema: {type: string, pattern: '^cell-'}}
     name: {name: name, in: path, required: true, schema: {type: string}}
     audit_agent: {name: agent, in: query, schema: {type: string}}
     audit_session: {name: session, in: query, schema: {type: string}}
@@ -423,6 +544,18 @@ components:
               note: {type: string, description: 'At most 2,000 bytes.'}
 
   responses:
+    CellRequest:
+      description: Where the request stands.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, status]
+            properties:
+              id: {type: string}
+              status: {type: string}
+              result: {$ref: result.schema.json}
+              omit: {type: array, items: {type: string}, description: What approvers left out.}
     Events:
       description: A page of events.
       headers: {Warden-Next: {description: The same as `next`., schema: {type: integer}}}
@@ -552,6 +685,7 @@ components:
                   minus: {type: integer}
                   diff: {type: string}
         printed: {$ref: 'result.schema.json#/properties/printed'}
+        may_approve: {type: boolean, description: This account's approval by the API would count.}
         may_undo: {const: true, description: This account may undo what it applied.}
         undo: {type: string, description: The id of its undo that has succeeded or is under way.}
         undone_by: {type: string, description: The account whose undo of it has succeeded.}

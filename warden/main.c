@@ -12,7 +12,7 @@ static const struct subcommand commands[] = {
     {"mcp", "be an MCP server on standard input and output", cmd_mcp},
     {"hook", "judge the tool calls of Claude Code, Codex or Gemini CLI", cmd_hook},
     {"approvals", "list, show, approve and deny waiting requests", cmd_approvals},
-    {"changes", "undo changes that were applied to a staged folder", cmd_changes},
+    {"changes", "review what an agent has staged, or undo an apply", cmd_changes},
     {"grants", "list and revoke standing approvals", cmd_grants},
     {"audit", "read and verify the audit trail", cmd_audit},
     {"init", "write settings, keys and starter rules", cmd_init},

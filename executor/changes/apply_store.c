@@ -1,5 +1,6 @@
 #include "executor/changes/apply_store.h"
 
+#include "common/io.h"
 #include "common/log.h"
 #include "executor/changes/writer.h"
 #include "executor/host/host_paths.h"
@@ -42,13 +43,10 @@ static bool open_folder(const struct config *config, struct apply_store *store, 
     if (!find_path(config, path))
         return fail(err, ERR_INVALID,
                     "there is no folder for the journal; set HOME or executor.workspaces");
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
+    if (!io_make_folders(path, 0700, err))
+        return fail_context(err, "cannot use %s for the journal", path);
     struct stat status;
-    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || (store->folder = open_existing(config)) < 0 ||
-        fstat(store->folder, &status) < 0)
+    if ((store->folder = open_existing(config)) < 0 || fstat(store->folder, &status) < 0)
         return fail_errno(err, "cannot use %s for the journal", path);
     /* Whoever can write a journal can have us write anywhere. */
     if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)))

@@ -1,5 +1,6 @@
 #include "executor/host/host_paths.h"
 
+#include "common/io.h"
 #include "executor/host/link_trust.h"
 #include "executor/sandbox/container/host_files.h"
 
@@ -41,11 +42,7 @@ static bool check_hidden(struct view view, const char *ours, const char *kind, c
 
 bool host_paths_default_journal(char path[static PATH_MAX])
 {
-    const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
-    if (state && state[0] == '/')
-        return snprintf(path, PATH_MAX, "%s/warden/applied", state) < PATH_MAX;
-    return home && home[0] == '/' &&
-           snprintf(path, PATH_MAX, "%s/.local/state/warden/applied", home) < PATH_MAX;
+    return io_state_path("applied", path);
 }
 
 /* Whether it has one of the folders above this path, and so could make the rest. */

@@ -27,6 +27,16 @@ static bool set(const char *name, const char *value)
     return setenv(name, before ? joined : value, 1) == 0;
 }
 
+static bool extend_path(const struct json *folders)
+{
+    CLEANUP(buf_release) struct buf path = buf_with_limit(MIB);
+    struct str text;
+    JSON_EACH (folder, folders)
+        buf_printf(&path, "%s:", folder->text.ptr);
+    buf_add_text(&path, secure_getenv("PATH") ?: "");
+    return buf_finish(&path, &text, &(struct error){0}) && setenv("PATH", text.ptr, 1) == 0;
+}
+
 bool environment_set(const struct init_job *job, struct error *err)
 {
     bool done = clearenv() == 0;
@@ -41,6 +51,7 @@ bool environment_set(const struct init_job *job, struct error *err)
     done = done && set("JAVA_TOOL_OPTIONS", for_java);
     JSON_EACH (member, job->spec.env)
         done = done && set(member->key.ptr, member->text.ptr);
+    done = done && (!job->spec.path || extend_path(job->spec.path));
     return done || fail_errno(err, "cannot set the job's variables");
 }
 

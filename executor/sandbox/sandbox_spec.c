@@ -84,20 +84,21 @@ static bool parse_env(const struct json *env, struct sandbox_spec *spec, struct 
     return sound || fail(err, ERR_INVALID, "sandbox.env must map names of variables to text");
 }
 
-static bool parse_hide(const struct json *hide, struct sandbox_spec *spec, struct error *err)
+static bool parse_list(const struct json *sandbox, const char *key, const char *what,
+                       const struct json **out, struct error *err)
 {
-    bool sound = !hide || hide->type == JSON_ARRAY;
-    JSON_EACH (glob, hide)
-        sound = sound && glob->type == JSON_STRING && glob->text.len && !str_has(glob->text, '\0');
-    spec->hide = hide;
-    return sound || fail(err, ERR_INVALID, "sandbox.hide must be a list of globs");
+    *out = json_get(sandbox, key);
+    bool sound = !*out || json_is(*out, JSON_ARRAY);
+    JSON_EACH (item, *out)
+        sound = sound && item->type == JSON_STRING && item->text.len && !str_has(item->text, '\0');
+    return sound || fail(err, ERR_INVALID, "sandbox.%s must be a list of %s", key, what);
 }
 
 bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, struct error *err)
 {
     static const char keys[] = "isolation time_ms cpu_ms memory processes disk output mounts "
                                "inputs outputs workspace network env secrets pins image module "
-                               "layer hide durable work_alias";
+                               "layer hide durable work_alias path";
     *out = (struct sandbox_spec){.isolation = json_get_string(sandbox, "isolation")};
     out->has_workspace = json_get(sandbox, "workspace") != NULL;
     out->leaves_files = !out->has_workspace && json_get(sandbox, "outputs");
@@ -109,7 +110,8 @@ bool sandbox_spec_parse(const struct json *sandbox, struct sandbox_spec *out, st
         return fail(err, ERR_INVALID, "the action has no `sandbox` with an `isolation`");
     if (!schema_check_keys(sandbox, "sandbox", keys, err) ||
         !parse_env(json_get(sandbox, "env"), out, err) ||
-        !parse_hide(json_get(sandbox, "hide"), out, err) ||
+        !parse_list(sandbox, "hide", "globs", &out->hide, err) ||
+        !parse_list(sandbox, "path", "folders", &out->path, err) ||
         !pinned_parse(sandbox, &out->pinned, err) ||
         !parse_limit(sandbox, "time_ms", &out->time_ms, err) ||
         (json_get(sandbox, "cpu_ms") && !parse_limit(sandbox, "cpu_ms", &out->cpu_ms, err)) ||
@@ -142,6 +144,8 @@ void sandbox_spec_write(struct buf *out, const char *key, const struct sandbox_s
     json_put_optional(out, "work_alias", spec->work_alias);
     if (spec->env)
         json_put_value(out, "env", spec->env);
+    if (spec->path)
+        json_put_value(out, "path", spec->path);
     if (spec->hide)
         json_put_value(out, "hide", spec->hide);
     pinned_put(out, &spec->pinned);

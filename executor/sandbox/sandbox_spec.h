@@ -34,6 +34,7 @@ struct sandbox_spec {
     bool leaves_files;       /* its /work is no workspace, but is read once it has ended */
     const struct json *hide; /* a list of globs, or NULL */
     const struct json *env;  /* an object of strings, or NULL */
+    const struct json *path; /* a list of folders for the front of PATH, or NULL */
     struct pinned pinned;
 };
 

@@ -31,8 +31,9 @@ static bool terminal_check(const struct json *run, const struct sandbox_spec *sp
     return sound || fail(err, ERR_INVALID, "a terminal needs `words`, with no NUL");
 }
 
-/* False at the end of the input. */
-static bool pass_keys(int master)
+/* False at the end of the input. gVisor's terminals send no signals, so there we send them to
+ * `group`, which is 0 elsewhere. */
+static bool pass_keys(int master, pid_t group)
 {
     struct terminal_input input;
     struct error ignored;
@@ -44,8 +45,15 @@ static bool pass_keys(int master)
         have += (size_t)len;
     }
     const struct str keys = str_slice((struct str){input.bytes, sizeof input.bytes}, 0, input.len);
-    return ioctl(master, TIOCSWINSZ, &(struct winsize){input.rows, input.columns, 0, 0}) == 0 &&
-           io_write_all(master, keys, &ignored);
+    const struct winsize size = {.ws_row = input.rows, .ws_col = input.columns};
+    struct termios modes;
+    if (!keys.len && ioctl(master, TIOCSWINSZ, &size) < 0)
+        return false;
+    const bool interrupts = group && keys.len == 1 && tcgetattr(master, &modes) == 0 &&
+                            (modes.c_lflag & ISIG) && (cc_t)keys.ptr[0] == modes.c_cc[VINTR];
+    if (group && (interrupts || !keys.len))
+        kill(-group, interrupts ? SIGINT : SIGWINCH);
+    return interrupts || io_write_all(master, keys, &ignored);
 }
 
 /* False if nothing came in that time. */
@@ -78,31 +86,30 @@ static bool open_terminal(int *master, int *slave)
     if (openpty(master, slave, NULL, NULL, NULL) < 0 || tcgetattr(*slave, &modes) < 0)
         return false;
     modes.c_iflag |= IUTF8;
-    return tcsetattr(*slave, TCSANOW, &modes) == 0 && pass_keys(*master);
+    return tcsetattr(*slave, TCSANOW, &modes) == 0 && pass_keys(*master, 0);
 }
 
 static int terminal_run(const struct json *run, const struct sandbox_spec *spec)
 {
-    (void)spec;
     int master = -1, slave = -1, status = 0;
     CLEANUP(freep) char **argv = process_argv(json_get(run, "words"));
     if (!argv || !open_terminal(&master, &slave))
         return process_complain(PROCESS_CANNOT_RUN, "the terminal");
 
-    /* A process for each direction, so that neither can hold the other up. */
-    const pid_t typist = fork();
-    if (typist == 0) {
-        while (pass_keys(master))
-            continue;
-        _exit(0);
-    }
-    const pid_t child = typist < 0 ? -1 : fork();
-    if (child < 0)
-        return process_complain(PROCESS_CANNOT_RUN, "fork");
+    const pid_t child = fork();
     if (child == 0) {
         if (close(master) < 0 || login_tty(slave) < 0)
             _exit(process_complain(PROCESS_CANNOT_RUN, "the terminal"));
         process_become(argv);
+    }
+    /* A process for each direction, so that neither can hold the other up. */
+    const pid_t typist = child < 0 ? -1 : fork();
+    if (typist < 0)
+        return process_complain(PROCESS_CANNOT_RUN, "fork");
+    if (typist == 0) {
+        while (pass_keys(master, str_is(spec->isolation, "gvisor") ? child : 0))
+            continue;
+        _exit(0);
     }
     while (!has_ended(child, &status))
         pass_screen(master, REAP_EVERY_MS);

@@ -17,7 +17,8 @@
 static bool revoke_tokens(struct database *db, struct str name, struct error *err)
 {
     size_t count = 0;
-    if (!agent_token_revoke_all(db, name, &count, err))
+    if (!agent_token_revoke_all(&db->txn, name, audit_shell_actor(), &count, err) ||
+        !txn_commit(&db->txn, err))
         return false;
     printf("revoked %zu %s of %.*s\n", count, count == 1 ? "token" : "tokens", STR_ARG(name));
     return true;
@@ -75,6 +76,8 @@ static bool read_terms(const char *life, struct agent_token *token, struct error
 {
     if (!args_check_session(token->session.ptr, err))
         return false;
+    if (token->session.len && token->kind == TOKEN_START)
+        return fail(err, ERR_INVALID, "give --session or --start, not both");
     if (life && !clock_parse_span(str_from(life), &token->life_ms, err))
         return fail_context(err, "--expires");
     return args_check_agent(token->agent, err);
@@ -83,23 +86,29 @@ static bool read_terms(const char *life, struct agent_token *token, struct error
 static int run_token(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden agent token NAME [--session ID] [--expires TIME] [--config FILE]\n\n"
+        "usage: warden agent token NAME [--session ID | --start] [--expires TIME] [--config "
+        "FILE]\n\n"
         "Prints a new token for the agent. It is shown only this once.\n\n"
         "  --session ID    it acts in this session alone, and sees no other\n"
+        "  --start         it is for a person, and only starts the agent by `warden agent run`\n"
         "  --expires TIME  how long it lasts, like 8h; without this, until it is revoked\n"
         "\n"
         "Example: warden agent token assistant --expires 8h\n";
     const char *session = NULL, *life = NULL;
-    const struct option_spec own[] = {
-        {"session", .value = &session}, {"expires", .value = &life}, {0}};
+    bool starts = false;
+    const struct option_spec own[] = {{"session", .value = &session},
+                                      {"start", .given = &starts},
+                                      {"expires", .value = &life},
+                                      {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
 
     struct error err = {0};
-    struct agent_token token = {.agent = str_from(args.operands[0]), .session = str_from(session)};
+    struct agent_token token = {starts ? TOKEN_START : TOKEN_AGENT,
+                                .agent = str_from(args.operands[0]), .session = str_from(session)};
     if (!read_terms(life, &token, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
-    if (!agent_token_issue(args.config_path, &arena, &token, &err))
+    if (!agent_token_make(args.config_path, &arena, &token, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     printf("%s\n", token.text.ptr);
     return EXIT_DONE;

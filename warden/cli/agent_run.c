@@ -1,27 +1,33 @@
 /* warden agent run - run an agent itself in a sandbox. */
-#include "common/clock.h"
 #include "common/digest.h"
+#include "common/http_client.h"
 #include "common/log.h"
-#include "warden/cli/agent_token.h"
 #include "warden/cli/args.h"
-#include "warden/cli/cell/cell.h"
+#include "warden/cli/cell/keyboard.h"
+#include "warden/cli/cell/profile.h"
+#include "warden/cli/cell/review.h"
 #include "warden/cli/commands.h"
+#include "warden/model/change_set.h"
+#include "warden/policy/cell_spec.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The token outlasts the cell's time by what starting it may take. */
-#define START_MS (5 * MINUTE_MS)
-
 static const char usage[] =
     "usage: warden agent run NAME [OPTIONS] -- COMMAND [ARGUMENT...]\n\n"
-    "Runs the agent in a sandbox, in a new session and with no credentials. It reaches the warden\n"
-    "at $WARDEN_URL, its model at $WARDEN_MODEL_URL, and nothing else. Exits as the command does,\n"
-    "or with 125 if the cell could not be started.\n\n"
-    "  --input PATH             copy this file or folder into its working directory; repeatable\n"
+    "Runs the agent in a sandbox, with no credentials. It reaches its model, the warden, and what\n"
+    "the rules declare in its `cell`. If it has a tool that applies changes, it works on a staged\n"
+    "copy of the current folder, and its changes are decided at the end. claude, codex, gemini "
+    "and\n"
+    "mini need no flags. Exits as the command does; with 1 if its changes were not applied; or\n"
+    "with 125 if the cell could not be started.\n\n"
+    "  --rules PATH             go by this rule file, with no server\n"
+    "  --resume RUN             go on with that run's changes and home folder; or `last`\n"
+    "  --input PATH             stage nothing, and copy this into its folder; repeatable\n"
     "  --env NAME=VALUE         set a variable; repeatable\n"
     "  --model-url URL          the base URL of the model's API\n"
     "  --model-key-file FILE    the key, which the proxy adds to each call\n"
@@ -29,123 +35,243 @@ static const char usage[] =
     "  --model-key-header NAME  where it goes, if not in \"Authorization: Bearer\"\n"
     "  --model-ca FILE          the certificates to trust for the API, if not the system's\n"
     "  --isolation LEVEL        container (the default), gvisor or microvm\n"
-    "  --time 8h  --memory 2GiB  --processes 512  --disk 1GiB   its limits\n"
-    "  --config FILE            the settings, of which it needs `url` and `postgres`\n"
+    "  --time 8h  --memory 4GiB  --processes 1024  --disk 8GiB   its limits\n"
+    "  --config FILE            the settings; a server needs `url` and `start_token`\n"
     "\n"
-    "Example: warden agent run assistant --input agent.py -- python3 agent.py\n";
+    "Example: warden agent run coder --rules ~/rules.yaml -- claude\n";
 
-struct limits {
-    const char *time, *memory, *processes, *disk;
+struct run {
+    struct arena arena;
+    struct config *config;
+    struct cell_plan plan;
+    struct decider decider;
+    struct record record;
+    const char *rules_path, *resumed;
+    struct str token; /* the cell's */
 };
 
-static bool read_size(const char *flag, const char *text, int64_t *out, struct error *err)
+static void run_release(struct run *run)
 {
-    return node_size(&(struct node){.text = str_from(text), .file = flag}, out, err) ||
-           fail(err, ERR_INVALID, "%s takes a size, like 512MiB or 2GiB", flag);
+    record_release(&run->record);
+    decider_close(&run->decider);
+    config_freep(&run->config);
+    arena_release(&run->arena);
 }
 
-static bool read_limits(const struct limits *limits, struct cell_plan *plan, struct error *err)
+static bool find_session(struct run *run, struct error *err)
 {
-    if (!clock_parse_span(str_from(limits->time), &plan->time_ms, err))
-        return fail_context(err, "--time");
-    if (!str_to_int(str_from(limits->processes), &plan->processes) || plan->processes < 1)
-        return fail(err, ERR_INVALID, "--processes takes a number above zero");
-    return read_size("--memory", limits->memory, &plan->memory, err) &&
-           read_size("--disk", limits->disk, &plan->disk, err);
+    struct record *record = &run->record;
+    if (!run->resumed)
+        return arena_printf(&run->arena, &run->plan.session, err, CELL_SESSION_PREFIX "%.24s",
+                            digest_random().hex);
+    if (run->plan.flags.inputs.count)
+        return fail(err, ERR_INVALID, "give --resume or --input, not both");
+    if (!record_take(&run->arena, run->resumed, record, err))
+        return false;
+    run->plan.session = record->session;
+    run->rules_path = run->rules_path ?: record->rules.ptr;
+    return str_equal(record->agent, run->plan.agent) ||
+           fail(err, ERR_INVALID, "%s is a run of %s", record->session.ptr, record->agent.ptr);
 }
 
-static void revoke_token(const char *config_path, const struct agent_token *token)
+static bool fetch_terms(struct run *run, struct error *err)
 {
+    struct cell_plan *plan = &run->plan;
+    run->decider = (struct decider){plan->config_path, run->config, .agent = plan->agent,
+                                    .session = plan->session};
+    if (!decider_open(&run->arena, &run->decider, run->rules_path, err) ||
+        !decider_terms(&run->arena, &run->decider, &plan->terms, err))
+        return false;
+    plan->warden_url = run->decider.url;
+    plan->may_widen = run->decider.is_operator && !json_get_bool(plan->terms, "declared");
+    return true;
+}
+
+static bool choose_folder(struct run *run, struct error *err)
+{
+    struct cell_plan *plan = &run->plan;
+    const bool applies = json_get(plan->terms, "staging");
+    const struct node *profile = NULL;
+    if (!profile_find(&run->arena, plan->command[0], &profile, err))
+        return false;
+    if (!applies && run->resumed)
+        return fail(err, ERR_INVALID, "%s no longer has a tool that applies changes",
+                    plan->agent.ptr);
+    if (!applies && profile && !plan->flags.inputs.count)
+        log_warning("the current folder is not staged, since %s has no tool that applies changes, "
+                    "such as apply_changes of the pack `coding`",
+                    plan->agent.ptr);
+    if (!applies || plan->flags.inputs.count)
+        return true;
+    plan->profile = profile;
+    CLEANUP(freep) char *here = getcwd(NULL, 0);
+    return run->resumed || here
+               ? arena_copy(&run->arena, run->resumed ? run->record.folder : str_from(here),
+                            &plan->folder, err)
+               : fail_errno(err, "cannot find the current folder");
+}
+
+/* Before the cell starts, so that whatever it leaves can be found. */
+static bool keep_record(struct run *run, struct error *err)
+{
+    struct record *record = &run->record;
+    struct cell_plan *plan = &run->plan;
+    if (!plan->folder.len)
+        return true;
+    review_withdraw(&run->arena, record, &run->decider);
+    record->session = plan->session;
+    record->agent = plan->agent;
+    record->folder = plan->folder;
+    record->program = str_from(plan->command[0]);
+    record->rules = run->decider.rules_path;
+    record->terms = plan->terms;
+    record->expires_at = 0;
+    return (run->resumed || record_begin(&run->arena, record, err)) && record_save(record, err) &&
+           profile_write_files(&run->arena, record->path, plan, err);
+}
+
+static bool call(struct run *run, const char *verb, const struct json **reply, struct error *err)
+{
+    CLEANUP(buf_release) struct buf body = buf_with_limit(KIB);
+    json_open(&body, NULL, '{');
+    if (run->token.len)
+        json_put_string(&body, "token", run->token);
+    else
+        json_put_int(&body, "time_ms", run->plan.time_ms);
+    json_close(&body, '}');
+    return decider_call(&run->arena, &run->decider, verb, &body, reply, err);
+}
+
+static void revoke_token(struct run *run)
+{
+    const struct json *reply = NULL;
     struct error err = {0};
-    if (!agent_token_revoke(config_path, token, &err))
+    if (!call(run, "/end", &reply, &err))
         log_warning("the session's token is not revoked, and lasts until it expires: %s", err.text);
 }
 
 /* A process that revokes the token once *held is closed, which SIGKILL does too. It has a session
  * of its own, so that it outlives our process group. */
-static bool start_revoker(const char *config_path, const struct agent_token *token, pid_t *pid,
-                          int *held, struct error *err)
+static bool start_revoker(struct run *run, pid_t *pid, int *held, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot watch over the token");
     CLEANUP(closep) const int watched = ends[0];
     *held = ends[1];
+    http_client_hang_up(); /* or both of us would talk on one connection */
     *pid = fork();
     if (*pid != 0)
         return *pid > 0 || fail_errno(err, "cannot watch over the token");
     close(*held);
+    record_release(&run->record);
     setsid();
     while (TEMP_FAILURE_RETRY(read(watched, &(char){0}, 1)) > 0)
         continue;
-    revoke_token(config_path, token);
+    revoke_token(run);
     _exit(EXIT_DONE);
 }
 
-static int run_with_token(struct arena *arena, const struct cell_plan *plan, struct str action)
+/* *code stays as it is if the cell was not started. */
+static bool run_cell(struct run *run, struct str action, int *code, bool *was_stopped,
+                     struct error *err)
+{
+    const struct json *reply = NULL;
+    if (run->plan.warden_url && !call(run, "/start", &reply, err))
+        return false;
+    run->token = json_get_string(reply, "token");
+    log_info("%s runs in the session %s", run->plan.agent.ptr, run->plan.session.ptr);
+    int held = -1, status = 0;
+    pid_t revoker = -1;
+    const bool ended =
+        (!run->token.len || start_revoker(run, &revoker, &held, err)) &&
+        cell_run(&run->arena, &run->plan, action, run->token, code, was_stopped, err);
+    closep(&held);
+    if (run->token.len &&
+        (revoker < 0 || TEMP_FAILURE_RETRY(waitpid(revoker, &status, 0)) < 0 || status != 0))
+        revoke_token(run);
+    return ended;
+}
+
+/* Returns the exit code, of which `code` is the cell's part. */
+static int settle_changes(struct run *run, int code, bool was_stopped)
+{
+    CLEANUP(staged_close)
+    struct staged staged = {&run->arena, run->plan.config_path, run->config,
+                            .record = &run->record};
+    if (was_stopped) {
+        review_say_kept(&run->record);
+        return code;
+    }
+    cell_release_signals();
+    if (code != CELL_NOT_STARTED) {
+        const int reviewed = review_changes(&staged, &run->decider);
+        return code ?: reviewed;
+    }
+    /* The command may have exited with that code itself. */
+    const struct json *report = NULL;
+    const bool has_changes = staged_list(&staged, &report, &(struct error){0}) &&
+                             change_set_of(report) && !change_set_is_empty(change_set_of(report));
+    if (has_changes)
+        review_say_kept(&run->record);
+    else if (!run->resumed && (!staged_expire(&staged, 1, &(struct error){0}) ||
+                               !json_get(report, "output") || run->record.expires_at))
+        record_remove(&run->record);
+    return code;
+}
+
+static int start(struct run *run)
 {
     struct error err = {0};
-    struct agent_token token = {.agent = plan->agent,
-                                .session = plan->session,
-                                .for_cell = true,
-                                .life_ms = plan->time_ms + START_MS};
-    cell_hold_signals();
-    if (!agent_token_issue(plan->config_path, arena, &token, &err))
-        return options_fail(CELL_NOT_STARTED, &err);
-    log_info("%s runs in the session %s", plan->agent.ptr, plan->session.ptr);
+    struct str action;
+    if (!args_check_agent(run->plan.agent, &err) ||
+        !config_load(run->plan.config_path, &run->config, &err) || !find_session(run, &err))
+        return options_fail(EXIT_USAGE, &err);
+    run->plan.config = run->config;
+    if (!fetch_terms(run, &err))
+        return options_fail(run->decider.url ? CELL_NOT_STARTED : EXIT_USAGE, &err);
+    if (!choose_folder(run, &err) || !cell_settle(&run->arena, &run->plan, &err) ||
+        !cell_write_action(&run->arena, &run->plan, &action, &err))
+        return options_fail(EXIT_USAGE, &err);
 
     int code = CELL_NOT_STARTED;
-    int held = -1;
-    pid_t revoker = -1;
-    if (!start_revoker(plan->config_path, &token, &revoker, &held, &err) ||
-        !cell_run(arena, plan, action, token.text, &code, &err))
+    bool was_stopped = false;
+    cell_hold_signals();
+    if (!keep_record(run, &err) || !cell_write_action(&run->arena, &run->plan, &action, &err) ||
+        !run_cell(run, action, &code, &was_stopped, &err))
         log_error("%s", err.text);
-    closep(&held);
-    int status = 0;
-    if (revoker < 0 || TEMP_FAILURE_RETRY(waitpid(revoker, &status, 0)) < 0 || status != 0)
-        revoke_token(plan->config_path, &token);
-    return code;
+    return run->record.lock < 0 ? code : settle_changes(run, code, was_stopped);
 }
 
 int cmd_agent_run(int argc, char **argv)
 {
-    struct cell_plan plan = {.isolation = "container"};
-    struct limits limits = {"8h", "2GiB", "512", "1GiB"};
+    CLEANUP(run_release)
+    struct run run = {arena_with_limit(STAGED_ARENA_BYTES), .record = RECORD_NONE};
+    struct cell_flags *flags = &run.plan.flags;
     struct option_list inputs = {0}, variables = {0};
     const struct option_spec specs[] = {
+        {"rules", .value = &run.rules_path},
+        {"resume", .value = &run.resumed},
         {"input", .list = &inputs},
         {"env", .list = &variables},
-        {"model-url", .value = &plan.model_url},
-        {"model-key-file", .value = &plan.key_file},
-        {"model-key-env", .value = &plan.key_variable},
-        {"model-key-header", .value = &plan.key_header},
-        {"model-ca", .value = &plan.model_ca},
-        {"isolation", .value = &plan.isolation},
-        {"time", .value = &limits.time},
-        {"memory", .value = &limits.memory},
-        {"processes", .value = &limits.processes},
-        {"disk", .value = &limits.disk},
-        {"config", .value = &plan.config_path},
+        {"model-url", .value = &flags->model_url},
+        {"model-key-file", .value = &flags->key_file},
+        {"model-key-env", .value = &flags->key_variable},
+        {"model-key-header", .value = &flags->key_header},
+        {"model-ca", .value = &flags->model_ca},
+        {"isolation", .value = &flags->isolation},
+        {"time", .value = &flags->time},
+        {"memory", .value = &flags->memory},
+        {"processes", .value = &flags->processes},
+        {"disk", .value = &flags->disk},
+        {"config", .value = &run.plan.config_path},
         {0},
     };
     char **operands = options_parse(&(struct options){usage, specs, 2, INT_MAX}, argc, argv);
-    plan.agent = str_from(operands[0]);
-    plan.command = operands + 1;
-    plan.inputs = (struct str_list){inputs.items, inputs.count};
-    plan.variables = (struct str_list){variables.items, variables.count};
-
-    struct error err = {0};
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(16 * MIB);
-    CLEANUP(config_freep) struct config *config = NULL;
-    struct str action;
-    if (!args_check_agent(plan.agent, &err) || !read_limits(&limits, &plan, &err) ||
-        !config_load(plan.config_path, &config, &err) ||
-        !config_require(config, "url", &plan.warden_url, &err) ||
-        !arena_printf(&arena, &plan.session, &err, "cell-%.24s", digest_random().hex))
-        return options_fail(EXIT_USAGE, &err);
-    plan.config = config;
-    plan.warden_ca = config_text(config, "tls.ca");
-    if (!cell_write_action(&arena, &plan, &action, &err))
-        return options_fail(EXIT_USAGE, &err);
-    return run_with_token(&arena, &plan, action);
+    run.plan.agent = str_from(operands[0]);
+    run.plan.command = operands + 1;
+    run.plan.has_terminal = keyboard_is_terminal();
+    flags->inputs = (struct str_list){inputs.items, inputs.count};
+    flags->variables = (struct str_list){variables.items, variables.count};
+    return start(&run);
 }

@@ -8,7 +8,11 @@
 
 #define API_CLIENT_ARENA_BYTES (512 * MIB)
 
-/* A warden's 404 also sets *is_missing. */
+/* With any token. A warden's 404 also sets *is_missing, and one that is in trouble is ERR_RETRY. */
+MUST_CHECK bool api_client_send(const struct config *config, const char *token, struct arena *arena,
+                                const char *path, struct str body, const struct json **out,
+                                bool *is_missing, struct error *err);
+/* With the setting `token`. */
 MUST_CHECK bool api_client_call(const struct config *config, struct arena *arena,
                                 const struct buf *path, struct str body, const struct json **out,
                                 bool *is_missing, struct error *err);

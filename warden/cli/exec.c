@@ -45,17 +45,8 @@ static bool get_approval(struct exec *exec, const struct request *request,
                          const struct decision *decision, const struct json *changes,
                          struct arena *arena, struct result *result)
 {
-    for (size_t i = 0; i < decision->need_count; i++) {
-        if (decision->needs[i].count > 1 || decision->needs[i].web_only) {
-            set_status(
-                result, STATUS_REJECTED,
-                "This needs approval by several people or on the web page, which `warden exec` "
-                "cannot get.");
-            return false;
-        }
-    }
     struct local_preview preview = {0};
-    if (terminal_is_there())
+    if (terminal_is_enough(decision) && terminal_is_there())
         preview = local_preview(&exec->executor, exec->rules, exec->state, decision, arena);
     const struct json *origin = NULL;
     struct error why;
@@ -67,13 +58,8 @@ static bool get_approval(struct exec *exec, const struct request *request,
     while (answer == TERMINAL_YES && !local_preview_holds(&exec->executor, &preview, arena));
     if (answer == TERMINAL_YES || answer == TERMINAL_NO)
         result->decided_by = (struct str_list){&exec->user, 1};
-    if (answer == TERMINAL_ABSENT)
-        set_status(result, STATUS_REJECTED,
-                   "This needs approval, and there is no terminal to ask on.");
-    else if (answer == TERMINAL_NO)
-        set_status(result, STATUS_REJECTED, "The person at the terminal said no.");
-    else if (answer == TERMINAL_TOO_LATE)
-        set_status(result, STATUS_EXPIRED, "Nobody answered in time.");
+    set_status(result, answer == TERMINAL_TOO_LATE ? STATUS_EXPIRED : STATUS_REJECTED,
+               terminal_reason(answer));
     result->retryable = answer == TERMINAL_TOO_LATE;
     return answer == TERMINAL_YES;
 }
@@ -165,7 +151,7 @@ static bool try_once(struct exec *exec, struct attempt *attempt, struct arena *a
         approved = decision->verdict == VERDICT_ASK;
         result->rule = decision->rule;
     }
-    result->reason = approved ? STR("The person at the terminal approved it.") : decision->reason;
+    result->reason = approved ? str_from(terminal_reason(TERMINAL_YES)) : decision->reason;
     if (!approved && decision->verdict != VERDICT_ALLOW) {
         result->status = decision->verdict == VERDICT_INVALID ? STATUS_INVALID : STATUS_DENIED;
         return true;

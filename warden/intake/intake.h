@@ -17,8 +17,9 @@ struct intake_answer {
 
 struct submission {
     const struct agent *agent;
-    struct str session; /* the only one that the sender may act in; empty for any */
-    bool in_cell;       /* the sender has proved that it is in one */
+    struct str session;        /* the only one that the sender may act in; empty for any */
+    bool in_cell;              /* the sender has proved that it is in one */
+    const struct json *report; /* NULL, or the changes of a cell, as its starter has listed them */
     struct raw_message raw;
     struct derived_id derived_id; /* the same whenever this very message is delivered */
     bool replayable;              /* others could send it again, so it needs an id and a time */

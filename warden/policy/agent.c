@@ -2,6 +2,7 @@
 #include "warden/policy/rules_internal.h"
 
 #include "common/sign.h"
+#include "warden/policy/cell_spec.h"
 #include "warden/policy/names.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/yaml_member.h"
@@ -61,10 +62,11 @@ bool agent_load(struct arena *arena, const struct rules *rules, const struct nod
     if (!str_is_name(out->name, "_-", AGENT_NAME_MAX_BYTES))
         return node_fail(map->key, err, "an agent's name is 1 to %d of A-Za-z0-9_-",
                          AGENT_NAME_MAX_BYTES);
-    const struct node *tools = NULL;
-    return node_expect_keys(map, "auth key tools owner " QUOTAS_KEYS, err) &&
+    const struct node *tools = NULL, *cell = node_get(map, "cell");
+    return node_expect_keys(map, "auth key tools owner cell " QUOTAS_KEYS, err) &&
            quotas_load(map, &out->quotas, err) && load_identity(arena, map, out, err) &&
            load_owners(arena, node_get(map, "owner"), out, err) &&
+           (!cell || cell_spec_load(arena, cell, &out->cell, err)) &&
            node_require(map, "tools", &tools, err) && load_tools(arena, rules, tools, out, err);
 }
 

@@ -39,6 +39,7 @@ struct agent {
     struct str_list tools;
     struct str_list owners; /* accounts */
     struct agent_quotas quotas;
+    const struct sandbox_spec *cell; /* NULL if the rules declare none: see cell_spec.h */
 };
 
 size_t rules_agent_count(const struct rules *rules);
@@ -133,6 +134,8 @@ static inline bool decision_needs_trial(const struct decision *decision)
     return decision->code_check || decision->changes_trial;
 }
 
+#define TOOL_APPLIES_FOR_CELLS \
+    "only `warden agent run` applies changes itself; leave \"caller_runs\" out"
 #define REASON_FROZEN "This agent is frozen: nothing runs until an operator unfreezes it."
 
 /* What is known beside the request. A decision that needs more is a deny that asks for it. */

@@ -184,7 +184,8 @@ unsigned rule_traits(const struct tool *tool, const struct caller *caller)
            (tool->writes_directly ? BLOCKED_BY_WRITES_DIRECTLY : 0) |
            (caller_runs ? BLOCKED_BY_CALLER_RUNS : 0) |
            (caller_runs && caller->in_cell ? BLOCKED_BY_RUNS_IN_CELL : 0) |
-           (caller->in_cell ? BLOCKED_BY_IN_CELL : 0) | (caller->runs ? 0 : BLOCKED_BY_CHANGES);
+           (caller->in_cell ? BLOCKED_BY_IN_CELL : 0) |
+           (caller->runs && !tool->applies ? 0 : BLOCKED_BY_CHANGES);
 }
 
 static bool load_traits(const struct node *map, const struct tool *tool, struct rule *rule,

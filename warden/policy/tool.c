@@ -137,8 +137,12 @@ bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count, str
 }
 
 /* Not an error of the rule file, since a pack's tools are there whether they are used or not. */
-static bool check_layer(const struct tool *tool, struct error *err)
+static bool check_layer(const struct tool *tool, const struct scope *scope, struct error *err)
 {
+    /* A cell's changes are named as the cell saw them, so ${workdir} has to stay /work. */
+    if (scope->caller.runs)
+        return (scope->caller.in_cell && !scope->caller.workdir.len) ||
+               fail(err, ERR_INVALID, TOOL_APPLIES_FOR_CELLS);
     if (tool->applies ? sandbox_spec_is_staged(tool->sandbox)
                       : tool->has_layer || run_changes_action(tool->run).len == 0)
         return true;
@@ -151,7 +155,7 @@ static bool check_layer(const struct tool *tool, struct error *err)
 bool tool_for_caller(struct arena *arena, const struct tool *tool, const struct tool **out,
                      struct error *err)
 {
-    if (tool->mailbox || run_changes_action(tool->run).len > 0)
+    if (tool->mailbox || (run_changes_action(tool->run).len > 0 && !tool->applies))
         return fail(err, ERR_INVALID, "only warden can carry out %.*s; leave \"caller_runs\" out",
                     STR_ARG(tool->name));
     struct tool *bare = ARENA_NEW(arena, struct tool, 1, err);
@@ -159,7 +163,9 @@ bool tool_for_caller(struct arena *arena, const struct tool *tool, const struct 
         return false;
     *bare = (struct tool){.name = tool->name,
                           .parameters = tool->parameters,
-                          .writes_directly = true,
+                          .run = tool->applies ? tool->run : NULL,
+                          .applies = tool->applies,
+                          .writes_directly = !tool->applies,
                           .marks = tool->marks,
                           .stateful = tool->stateful,
                           .rules = tool->rules,
@@ -182,9 +188,10 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
     value_put(&json, NULL, parameters);
     const size_t parameters_to = json.len;
     caller_put(&json, &scope->caller);
-    if (tool->run &&
-        !(check_layer(tool, err) && run_put(arena, &json, tool->run, parameters, scope, err) &&
-          sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err)))
+    if (tool->run && !(check_layer(tool, scope, err) &&
+                       run_put(arena, &json, tool->run, parameters, scope, err) &&
+                       (!tool->sandbox ||
+                        sandbox_spec_put(arena, &json, tool->sandbox, parameters, scope, err))))
         return false;
     if (tool->mailbox && !mailbox_tool_put(arena, &json, tool->stateful->rules, tool->mailbox,
                                            parameters, scope, err))
@@ -204,7 +211,7 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
         .json = text,
         .digest = digest_of(text),
         .parameters = str_slice(text, parameters_from, parameters_to),
-        .runs = tool->run != NULL,
+        .runs = tool->sandbox != NULL,
         .idempotent =
             tool->idempotent || (sql && sql_run_statement(sql, parameters)->access == SQL_READ),
         .pool = tool->pool,
@@ -233,7 +240,7 @@ bool tool_changes_trial(struct arena *arena, const struct tool *tool,
     json_put_string(&json, "tool", tool->name);
     json_put_raw(&json, "parameters", STR("{}"));
     if (!run_put_listing(arena, &json, tool->run, all, parameters, scope, err) ||
-        !sandbox_spec_put_layers(arena, &json, tool->sandbox, scope, err))
+        (tool->sandbox && !sandbox_spec_put_layers(arena, &json, tool->sandbox, scope, err)))
         return false;
     if (tool->mask.count)
         json_put_strings(&json, "mask", tool->mask);
@@ -242,7 +249,8 @@ bool tool_changes_trial(struct arena *arena, const struct tool *tool,
     struct action *action = ARENA_NEW(arena, struct action, 1, err);
     if (!action)
         return false;
-    *action = (struct action){.runs = true, .idempotent = true, .pool = tool->pool};
+    *action =
+        (struct action){.runs = tool->sandbox != NULL, .idempotent = true, .pool = tool->pool};
     if (!arena_copy_buf(arena, &json, &action->json, err))
         return false;
     action->digest = digest_of(action->json);

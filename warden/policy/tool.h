@@ -48,7 +48,9 @@ void tool_take_unsplit_commands(struct tool *tool);
  * of all tools that reach the same files. */
 MUST_CHECK bool tool_share_masks(struct arena *arena, struct tool *tools, size_t count,
                                  struct error *err);
-/* The tool as it is for a caller that does the work: with no job, and so with no sandbox. */
+/* The tool as it is for a caller that does the work: with no job, and so with no sandbox. One that
+ * applies changes keeps its `run`: its caller is whoever started a cell, and reports the changes.
+ */
 MUST_CHECK bool tool_for_caller(struct arena *arena, const struct tool *tool,
                                 const struct tool **out, struct error *err);
 MUST_CHECK bool tool_action(struct arena *arena, const struct tool *tool,

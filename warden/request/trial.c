@@ -63,10 +63,25 @@ static bool set_deadline(const struct service *service, struct txn *txn, struct 
     return true;
 }
 
+static bool take_report(struct txn *txn, struct request_row *side, const struct json *report,
+                        struct error *err)
+{
+    struct result result = {0};
+    side->findings = json_get_string(report, "findings");
+    return result_from_report(report, &result, err) &&
+           (str_is_name(side->findings, "", 128) ||
+            fail(err, ERR_INVALID, "the report has no \"findings\"")) &&
+           request_answer(txn, side, result, STR(""), err);
+}
+
 bool trial_start(const struct service *service, struct txn *txn, struct request_row *parent,
                  const struct trial *trial, struct error *err)
 {
-    REQUIRE(trial->action->runs);
+    if (!trial->action->runs && !parent->report)
+        return request_answer(
+            txn, parent,
+            (struct result){.status = STATUS_INVALID, .reason = STR(TOOL_APPLIES_FOR_CELLS)},
+            STR(""), err);
     struct request_row row = {
         .status = STATUS_NEW,
         .parent = parent->id,
@@ -90,7 +105,8 @@ bool trial_start(const struct service *service, struct txn *txn, struct request_
            audit_start(txn, parent, trial, err) &&
            requests_insert(txn, (struct request_rows){&row, 1}, err) &&
            (!trial->effects || agent_state_reserve(txn, &row, trial->effects, err)) &&
-           job_queue_release(service, txn, &row, trial->action, STR(""), err);
+           (trial->action->runs ? job_queue_release(service, txn, &row, trial->action, STR(""), err)
+                                : take_report(txn, &row, parent->report, err));
 }
 
 bool trial_repeat(const struct service *service, struct txn *txn, struct request_row *parent,

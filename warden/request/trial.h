@@ -6,6 +6,9 @@
  * A trial runs as a *side job*: a row of its own, with a `parent`, that goes through the queue like
  * any other. Its result is sent to nobody.
  *
+ * The changes of a cell lie on its starter's machine. There the action does not run: its `report`
+ * comes with the request, and ends the side job at once.
+ *
  * Locks:   the parent's, then the side job's. Whoever ends a side job leaves its parent alone.
  */
 #pragma once

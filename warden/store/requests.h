@@ -66,6 +66,7 @@ struct request_row {
     /* These are not stored. */
     bool is_stored;
     struct audit_place *first_event;       /* of a new row, if that event has its body */
+    const struct json *report;             /* on arrival: see warden/request/trial.h */
     bool is_being_recovered;               /* after a restore: any final status may follow */
     struct received_event *received_event; /* see warden/request/received_event.h */
 };

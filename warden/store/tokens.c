@@ -7,7 +7,7 @@ static struct str kind_name(enum token_kind kind)
 {
     static const char *const names[] = {
         [TOKEN_AGENT] = "agent",     [TOKEN_CELL] = "cell", [TOKEN_API] = "api",
-        [TOKEN_BROWSER] = "browser", [TOKEN_LINK] = "link",
+        [TOKEN_BROWSER] = "browser", [TOKEN_LINK] = "link", [TOKEN_START] = "start",
     };
     return str_from(names[kind]);
 }

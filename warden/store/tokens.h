@@ -5,6 +5,7 @@
 enum token_kind {
     TOKEN_AGENT,   /* an agent over HTTP */
     TOKEN_CELL,    /* the same, and only the door of its cell holds it */
+    TOKEN_START,   /* a person who may start an agent's cell */
     TOKEN_API,     /* an account over HTTP */
     TOKEN_BROWSER, /* an account's cookie */
     TOKEN_LINK,    /* signs an account in */

@@ -59,6 +59,10 @@ bool approval_api_show(struct exchange *x, struct error *err)
         return exchange_json_error(x, MHD_HTTP_NOT_FOUND, REQUEST_VIEW_NOT_FOUND);
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     request_view_put(out, &view);
+    if (view.row->status == STATUS_PENDING)
+        doc_bool(
+            out, "may_approve",
+            quorum_may_decide(&view.quorum, x->account, CHANNEL_API, true, &(struct error){0}));
     doc_value(out, "parameters", json_get(view.action, "parameters"));
     doc_value(out, "action", view.action);
     doc_value(out, "preview", view.preview);

@@ -28,6 +28,12 @@ static const struct route routes[] = {
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,   0},
     {"POST", "/mcp",                    mcp_guard,             mcp_post,               RPC_MAX_BYTES},
 
+    {"GET",  "/v1/cells/*",             cell_api_guard,        cell_api_terms,         0},
+    {"POST", "/v1/cells/*/start",       cell_api_guard,        cell_api_start,         SMALL_BODY},
+    {"POST", "/v1/cells/*/end",         cell_api_guard,        cell_api_end,           SMALL_BODY},
+    {"POST", "/v1/cells/*/requests",    cell_api_guard,        cell_api_submit,        RESULT_MAX_BYTES},
+    {"GET",  "/v1/cells/*/requests",    cell_api_guard,        cell_api_fetch,         0},
+
     {"GET",  "/v1/approvals",           auth_api_guard,        approval_api_list,      0},
     {"GET",  "/v1/approvals/*",         auth_api_guard,        approval_api_show,      0},
     {"POST", "/v1/approvals/*/approve", auth_api_guard,        approval_api_vote,      VOTE_BODY},

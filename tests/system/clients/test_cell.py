@@ -289,10 +289,10 @@ def test_the_door_trusts_a_warden_by_the_setting_tls_ca(s, tmp_path):
     script = CALL + "call('WARDEN_URL', 'GET', '/v1/requests/none')"
 
     def answer(settings):
-        return json.loads(cell(s, "python3", "-c", script, settings=url | settings).stdout)
+        return cell(s, "python3", "-c", script, settings=url | settings)
 
-    warden.wait_until(lambda: "certificate" in answer({})[1], "it speaks TLS")
-    assert answer({"tls.ca": ca})[0] == 404
+    warden.wait_until(lambda: "certificate" in answer({}).stderr, "it speaks TLS")
+    assert json.loads(answer({"tls.ca": ca}).stdout)[0] == 404
     warden.stop()
 
 

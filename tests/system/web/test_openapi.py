@@ -23,7 +23,7 @@ def target(path):
     return re.sub("{.*}", "nothing", path)
 
 
-WITH_TOKEN = [each for each in OPERATIONS if caller_of(each[2]) in ("agent", "account")]
+WITH_TOKEN = [each for each in OPERATIONS if caller_of(each[2]) in ("agent", "account", "start")]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,7 @@ def s(module_stack):
     s.callers = {
         "agent": Agent(s, s.agent_token("worker")),
         "account": Agent(s, s.add_user("admin1", "admin")),
+        "start": Agent(s, s.run("agent", "token", "worker", "--start").stdout.strip()),
     }
     return s
 
@@ -51,7 +52,7 @@ def test_a_body_that_is_too_large_is_refused_as_described(s):
 
 
 def test_an_approvers_day(s):
-    agent, admin = s.callers.values()
+    agent, admin = s.callers["agent"], s.callers["account"]
     auditor = Agent(s, s.add_user("auditor1", "auditor"))
     for verb in ("approve", "deny"):
         assert agent.submit(request("refund", {"order": verb}, justification="Due.")).status == 202

@@ -1,27 +1,23 @@
+/* The action that is a cell. */
 #include "common/door.h"
-#include "common/host.h"
-#include "common/json.h"
 #include "common/path_walk.h"
 #include "common/text.h"
 #include "warden/cli/cell/cell.h"
+#include "warden/cli/cell/record.h"
+#include "warden/policy/cell_spec.h"
 #include "warden/policy/command/command.h"
-#include "warden/policy/policy.h"
+#include "warden/policy/names.h"
 #include "warden/policy/set/writable_check.h"
 #include "warden/policy/syntax/path.h"
-#include "warden/policy/syntax/url.h"
 
-#include <netdb.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { WARDEN_PORT = 8480, MODEL_PORT = 8481 };
 #define WARDEN_DOOR "http://127.0.0.1:8480"
 #define MODEL_DOOR "http://127.0.0.1:8481"
+_Static_assert(CELL_WARDEN_PORT == 8480 && CELL_MODEL_PORT == 8481, "also in agents.yaml");
 #define NO_OUTPUT_LIMIT (INT64_C(1) << 56)
-
-DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
 /* JSON would carry other bytes than those that were typed. */
 static bool check_text(const char *what, struct str text, struct error *err)
@@ -29,17 +25,24 @@ static bool check_text(const char *what, struct str text, struct error *err)
     return text_is_utf8(text) || fail(err, ERR_INVALID, "%s is not UTF-8", what);
 }
 
-static bool put_run(struct buf *out, char *const *command, struct error *err)
+static bool put_run(struct buf *out, const struct cell_plan *plan, struct error *err)
 {
     json_open(out, "run", '{');
-    json_put_text(out, "kind", "command");
-    command_open_words(out);
-    for (char *const *word = command; *word; word++) {
-        if (!check_text("the command", str_from(*word), err))
+    json_put_text(out, "kind", plan->has_terminal ? "terminal" : "command");
+    if (plan->has_terminal)
+        json_open(out, "words", '[');
+    else
+        command_open_words(out);
+    for (size_t i = 0; plan->command[i]; i++) {
+        const struct str word = i ? str_from(plan->command[i]) : plan->program.path;
+        if (!check_text("the command", word, err))
             return false;
-        json_put_text(out, NULL, *word);
+        json_put_string(out, NULL, word);
     }
-    command_close_words(out);
+    if (plan->has_terminal)
+        json_close(out, ']');
+    else
+        command_close_words(out);
     json_close(out, '}');
     return true;
 }
@@ -99,7 +102,7 @@ static bool put_input(struct arena *arena, struct buf *out, const struct config 
 static bool put_inputs(struct arena *arena, struct buf *out, const struct cell_plan *plan,
                        struct error *err)
 {
-    const struct str_list paths = plan->inputs;
+    const struct str_list paths = plan->flags.inputs;
     if (paths.count == 0)
         return true;
     struct str *names = ARENA_NEW(arena, struct str, paths.count, err);
@@ -116,24 +119,54 @@ static bool put_inputs(struct arena *arena, struct buf *out, const struct cell_p
     return true;
 }
 
-/* Whether one of the first `count` of the operator's variables has this name. */
-static bool is_given(const struct cell_plan *plan, size_t count, struct str name)
+/* The first value that a variable is given is the one that counts. */
+struct variables {
+    struct arena *arena;
+    struct buf *out;
+    struct names names;
+};
+
+static bool put_variable(struct variables *variables, struct str name, struct str value,
+                         struct error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct str pair = plan->variables.items[i];
-        if (str_equal(str_slice(pair, 0, str_find(pair, STR("="))), name))
-            return true;
-    }
-    return false;
+    if (!value.ptr || str_list_has(names_list(variables->names), name))
+        return true;
+    json_put_key(variables->out, name);
+    json_put_string(variables->out, NULL, value);
+    return names_add(variables->arena, &variables->names, name, err);
 }
 
-static bool put_env(struct buf *out, const struct cell_plan *plan, struct error *err)
+static bool put_given(struct variables *variables, const struct cell_plan *plan, struct error *err)
 {
-    const char *model = plan->model_url ? MODEL_DOOR : NULL, *key = model ? DOOR_PLACEHOLDER : NULL;
+    const struct json *declared = json_get(json_get(plan->terms, "sandbox"), "env");
+    JSON_EACH (member, declared)
+        if (!put_variable(variables, member->key, member->text, err))
+            return false;
+    for (size_t i = 0; i < plan->flags.variables.count; i++) {
+        struct str name, value;
+        if (!str_cut(plan->flags.variables.items[i], '=', &name, &value) ||
+            !str_is_name(name, "_", 128))
+            return fail(err, ERR_INVALID, "--env takes NAME=VALUE, with a name of A-Z a-z 0-9 _");
+        if (json_find(declared, name))
+            return fail(err, ERR_INVALID, "--env cannot set %.*s, since the rules do",
+                        STR_ARG(name));
+        if (str_list_has(names_list(variables->names), name))
+            return fail(err, ERR_INVALID, "--env sets %.*s twice", STR_ARG(name));
+        if (!check_text("the value of an --env", value, err) ||
+            !put_variable(variables, name, value, err))
+            return false;
+    }
+    return true;
+}
+
+static bool put_env(struct arena *arena, struct buf *out, const struct cell_plan *plan,
+                    struct error *err)
+{
+    const char *model = plan->has_model ? MODEL_DOOR : NULL, *key = model ? DOOR_PLACEHOLDER : NULL;
     const struct {
         const char *name, *value;
     } ours[] = {
-        {"WARDEN_URL", WARDEN_DOOR},
+        {"WARDEN_URL", plan->warden_url ? WARDEN_DOOR : NULL},
         {"WARDEN_AGENT", plan->agent.ptr},
         {"WARDEN_SESSION", plan->session.ptr},
         {"WARDEN_MODEL_URL", model},
@@ -141,142 +174,108 @@ static bool put_env(struct buf *out, const struct cell_plan *plan, struct error 
         {"ANTHROPIC_API_KEY", key},
         {"OPENAI_BASE_URL", model},
         {"OPENAI_API_KEY", key},
+        {"GOOGLE_GEMINI_BASE_URL", model},
+        {"GEMINI_API_KEY", key},
         {"PYTHONUNBUFFERED", "1"},
+        {"GIT_AUTHOR_NAME", plan->author.ptr},
+        {"GIT_AUTHOR_EMAIL", plan->email.ptr},
+        {"GIT_COMMITTER_NAME", plan->author.ptr},
+        {"GIT_COMMITTER_EMAIL", plan->email.ptr},
+        /* Not the person's own: only what every terminal can do gets through to theirs. */
+        {"TERM", plan->has_terminal ? "xterm-256color" : NULL},
+        {"COLORTERM", plan->has_terminal ? secure_getenv("COLORTERM") : NULL},
+        {"NO_COLOR", plan->has_terminal ? secure_getenv("NO_COLOR") : NULL},
     };
+    struct variables variables = {.arena = arena, .out = out};
     json_open(out, "env", '{');
-    for (size_t i = 0; i < ARRAY_LEN(ours); i++)
-        if (ours[i].value && !is_given(plan, plan->variables.count, str_from(ours[i].name)))
-            json_put_text(out, ours[i].name, ours[i].value);
-    for (size_t i = 0; i < plan->variables.count; i++) {
-        struct str name, value;
-        if (!str_cut(plan->variables.items[i], '=', &name, &value) || !str_is_name(name, "_", 128))
-            return fail(err, ERR_INVALID, "--env takes NAME=VALUE, with a name of A-Z a-z 0-9 _");
-        if (is_given(plan, i, name))
-            return fail(err, ERR_INVALID, "--env sets %.*s twice", STR_ARG(name));
-        if (!check_text("the value of an --env", value, err))
+    if (!put_given(&variables, plan, err))
+        return false;
+    NODE_EACH (each, node_get(plan->profile, "env"))
+        if (!put_variable(&variables, each->key->text, each->text, err))
             return false;
-        json_put_key(out, name);
-        json_put_string(out, NULL, value);
-    }
+    for (size_t i = 0; i < ARRAY_LEN(ours); i++)
+        if (!put_variable(&variables, str_from(ours[i].name), str_from(ours[i].value), err))
+            return false;
     json_close(out, '}');
     return true;
 }
 
-/* The operator named this host, so what it stands for now is granted even if that is private. */
-static void put_addresses(struct buf *out, const char *host)
+void cell_put_mount(struct buf *out, struct str host, struct str at, bool is_staged)
 {
-    CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+    if (!host.len)
         return;
-    json_open(out, "addresses", '[');
-    for (const struct addrinfo *each = found; each; each = each->ai_next) {
-        char bare[INET6_ADDRSTRLEN], address[INET6_ADDRSTRLEN + 2];
-        if (getnameinfo(each->ai_addr, each->ai_addrlen, bare, sizeof bare, NULL, 0,
-                        NI_NUMERICHOST) != 0)
-            continue;
-        snprintf(address, sizeof address, each->ai_family == AF_INET6 ? "[%s]" : "%s", bare);
-        json_put_text(out, NULL, address);
-    }
-    json_close(out, ']');
-}
-
-static bool put_ca(struct buf *out, const char *what, const char *path, struct error *err)
-{
-    CLEANUP(freep) char *real = path ? realpath(path, NULL) : NULL;
-    if (path && !real)
-        return fail_errno(err, "%s %s", what, path);
-    json_put_optional(out, "ca", str_from(real));
-    return true;
-}
-
-/* Leaves the door's object open. */
-static bool open_door(struct arena *arena, struct buf *out, int port, const char *what,
-                      const char *to, struct error *err)
-{
-    struct url url;
-    if (!url_parse(arena, str_from(to), &url, err))
-        return fail(err, err->kind, "%s %s", what, err->text);
-    if (!str_is_among(url.scheme, "https http") || strpbrk(to, "?#"))
-        return fail(err, ERR_INVALID, "%s must be an https or http URL with no query", what);
-    if (!arena_copy(arena, url.host, &url.host, err))
-        return false;
     json_open(out, NULL, '{');
-    json_put_int(out, "door", port);
-    json_put_string(out, "to", url.text);
-    if (!host_is_address(url.host))
-        put_addresses(out, url.host.ptr);
-    return true;
-}
-
-static void put_auth(struct buf *out, const char *secret, const char *header)
-{
-    json_open(out, "auth", '{');
-    json_put_text(out, "secret", secret);
-    json_put_optional(out, "header", str_from(header));
+    json_put_string(out, "host", host);
+    json_put_string(out, "at", at);
+    json_put_bool(out, "staged", is_staged);
     json_close(out, '}');
 }
 
-static bool put_warden_door(struct arena *arena, struct buf *out, const struct cell_plan *plan,
-                            struct error *err)
+static bool is_declared(const struct json *mounts, struct str path)
 {
-    if (!open_door(arena, out, WARDEN_PORT, "the setting `url`", plan->warden_url, err) ||
-        !put_ca(out, "the setting `tls.ca`,", plan->warden_ca, err))
-        return false;
-    put_auth(out, CELL_WARDEN_SECRET, NULL);
-    json_put_raw(out, "paths", STR("[\"/v1/requests\",\"/v1/tools\",\"/mcp\"]"));
-    json_close(out, '}');
-    return true;
+    JSON_EACH (mount, mounts)
+        if (path_is_under(path, json_get_string(mount, "at")))
+            return true;
+    return false;
 }
 
-static bool check_model(const struct cell_plan *plan, struct error *err)
+static void put_mounts(struct buf *out, const struct cell_plan *plan)
 {
-    const bool has_key = plan->key_file || plan->key_variable;
-    if (!plan->model_url && (has_key || plan->model_ca))
-        return fail(err, ERR_INVALID, "the flags for a model need --model-url");
-    if (plan->key_file && plan->key_variable)
-        return fail(err, ERR_INVALID, "give --model-key-file or --model-key-env, not both");
-    if (plan->key_header && !has_key)
-        return fail(err, ERR_INVALID,
-                    "--model-key-header needs --model-key-file or --model-key-env");
-    if (plan->key_header && !str_is_name(str_from(plan->key_header), "_-", 64))
-        return fail(err, ERR_INVALID, "--model-key-header takes a header's name, like x-api-key");
-    return !plan->key_variable || str_is_name(str_from(plan->key_variable), "_", 128) ||
-           fail(err, ERR_INVALID, "--model-key-env takes the name of a variable, not its value");
+    const struct json *declared = json_get(json_get(plan->terms, "sandbox"), "mounts");
+    const struct cell_program *program = &plan->program;
+    json_open(out, "mounts", '[');
+    JSON_EACH (mount, declared)
+        json_put_value(out, NULL, mount);
+    for (size_t i = 0; i < program->mount_count; i++)
+        if (!is_declared(declared, program->mounts[i].at))
+            cell_put_mount(out, program->mounts[i].host, program->mounts[i].at, false);
+    cell_put_mount(out, plan->folder, STR("/work"), true);
+    cell_put_mount(out, plan->home, STR(CELL_HOME), true);
+    cell_put_mount(out, plan->git_settings, STR("/work/.git/config"), false);
+    cell_put_mount(out, plan->hook, STR(CELL_HOOK), false);
+    json_close(out, ']');
+    if (program->folder_count)
+        json_put_strings(out, "path", (struct str_list){program->folders, program->folder_count});
 }
 
-static bool put_model_door(struct arena *arena, struct buf *out, const struct cell_plan *plan,
-                           struct error *err)
+void cell_put_layer(struct buf *out, const struct json *terms, int64_t expires_ms)
 {
-    if (!plan->model_url)
-        return true;
-    if (!open_door(arena, out, MODEL_PORT, "--model-url", plan->model_url, err) ||
-        !put_ca(out, "--model-ca", plan->model_ca, err))
-        return false;
-    const bool is_bearer = str_is_caseless(str_from(plan->key_header), "Authorization");
-    if (plan->key_file || plan->key_variable)
-        put_auth(out, CELL_MODEL_SECRET, is_bearer ? NULL : plan->key_header);
+    json_open(out, "layer", '{');
+    json_put_int(out, "expires_ms", expires_ms);
     json_close(out, '}');
-    return true;
+    json_open(out, "hide", '[');
+    JSON_EACH (glob, json_get(json_get(terms, "staging"), "hide"))
+        json_put_value(out, NULL, glob);
+    JSON_EACH (glob, json_get(json_get(terms, "sandbox"), "hide"))
+        json_put_value(out, NULL, glob);
+    json_close(out, ']');
 }
 
 static bool put_sandbox(struct arena *arena, struct buf *out, const struct cell_plan *plan,
                         struct error *err)
 {
-    if (!str_is_among(str_from(plan->isolation), "container gvisor microvm"))
-        return fail(err, ERR_INVALID, "--isolation takes container, gvisor or microvm");
     json_open(out, "sandbox", '{');
-    json_put_text(out, "isolation", plan->isolation);
+    json_put_string(out, "isolation", plan->isolation);
     json_put_int(out, "time_ms", plan->time_ms);
     json_put_int(out, "memory", plan->memory);
     json_put_int(out, "processes", plan->processes);
     json_put_int(out, "disk", plan->disk);
     json_put_int(out, "output", NO_OUTPUT_LIMIT);
-    if (!put_inputs(arena, out, plan, err) || !put_env(out, plan, err))
+    /* All the rest, so that a restriction which we do not know refuses the job. */
+    JSON_EACH (member, json_get(plan->terms, "sandbox"))
+        if (!str_is_among(member->key,
+                          "isolation time_ms memory processes disk output mounts network env") &&
+            !(plan->folder.len && str_is(member->key, "hide")))
+            json_put_value(out, member->key.ptr, member);
+    put_mounts(out, plan);
+    if (plan->folder.len) {
+        cell_put_layer(out, plan->terms, RECORD_KEPT_MS);
+        json_put_bool(out, "durable", true);
+        json_put_string(out, "work_alias", plan->folder);
+    }
+    if (!put_inputs(arena, out, plan, err) || !put_env(arena, out, plan, err) ||
+        !cell_put_network(arena, out, plan, err))
         return false;
-    json_open(out, "network", '[');
-    if (!put_warden_door(arena, out, plan, err) || !put_model_door(arena, out, plan, err))
-        return false;
-    json_close(out, ']');
     json_close(out, '}');
     return true;
 }
@@ -288,8 +287,8 @@ bool cell_write_action(struct arena *arena, const struct cell_plan *plan, struct
     json_open(&action, NULL, '{');
     json_put_string(&action, "agent", plan->agent);
     json_put_string(&action, "session", plan->session);
-    if (!check_model(plan, err) || !put_run(&action, plan->command, err) ||
-        !put_sandbox(arena, &action, plan, err))
+    if (!check_text("the current folder's path", plan->folder, err) ||
+        !put_run(&action, plan, err) || !put_sandbox(arena, &action, plan, err))
         return false;
     json_close(&action, '}');
     return arena_copy_buf(arena, &action, out, err) || fail_context(err, "the command");

@@ -61,11 +61,6 @@ static void put_env(struct buf *out, const struct node *map)
     "env secrets pins image module"
 #define REMOTE_KEYS "time output network"
 
-static bool read_count(const struct node *node, int64_t *out, struct error *err)
-{
-    return node_int(node, 1, INT32_MAX, out, err);
-}
-
 static const struct limit {
     const char *key, *member;
     bool (*read)(const struct node *node, int64_t *out, struct error *err);
@@ -75,7 +70,7 @@ static const struct limit {
     {"time", "time_ms", node_duration, 30 * SECOND_MS, DAY_MS, "24h"},
     {"cpu", "cpu_ms", node_duration, 0, DAY_MS, "24h"},
     {"memory", "memory", node_size, 256 * MIB, 64 * GIB, "64GiB"},
-    {"processes", "processes", read_count, 64, 4096, "4096"},
+    {"processes", "processes", node_count, 64, 4096, "4096"},
     {"disk", "disk", node_size, 64 * MIB, 64 * GIB, "64GiB"},
     /* Both streams, escaped, have to fit into one Kafka message. */
     {"output", "output", node_size, 64 * KIB, 256 * KIB, "256KiB"},
@@ -222,7 +217,7 @@ struct str sandbox_spec_isolation(const struct sandbox_spec *spec)
     return spec->isolation;
 }
 
-static int64_t limit_of(const struct sandbox_spec *spec, const char *key)
+int64_t sandbox_spec_limit(const struct sandbox_spec *spec, const char *key)
 {
     size_t i = 0;
     while (!str_is(str_from(limits[i].key), key))
@@ -235,7 +230,7 @@ static bool check_workspace(const struct node *map, const struct sandbox_spec *s
                             struct error *err)
 {
     return !workdir_has_workspace(spec->work) ||
-           limit_of(spec, "disk") < limit_of(spec, "memory") ||
+           sandbox_spec_limit(spec, "disk") < sandbox_spec_limit(spec, "memory") ||
            node_fail(node_get(map, "workspace"), err,
                      "a workspace counts towards the job's memory, so `disk` must be less than "
                      "`memory`; lower the one or raise the other");

@@ -24,7 +24,8 @@ MUST_CHECK bool sandbox_spec_load_limits(struct arena *arena, const struct param
                                          struct error *err);
 /* Empty for a tool that starts no sandbox. */
 struct str sandbox_spec_isolation(const struct sandbox_spec *spec);
-bool sandbox_spec_is_staged(const struct sandbox_spec *spec); /* a mount at least */
+int64_t sandbox_spec_limit(const struct sandbox_spec *spec, const char *key); /* like "time" */
+bool sandbox_spec_is_staged(const struct sandbox_spec *spec);                 /* a mount at least */
 bool sandbox_spec_has_layer(const struct sandbox_spec *spec); /* that, or a workspace */
 bool sandbox_spec_writes_directly(const struct sandbox_spec *spec);
 bool sandbox_spec_mount_is_staged(const struct node *mount); /* an item of `mounts` */

@@ -141,7 +141,7 @@ static bool check_mounts(const struct rules *rules, const struct node *owner, st
                          struct error *err)
 {
     const struct tool *tool = rules_tool(rules, owner->key->text);
-    NODE_EACH (mount, node_get(node_get(owner, "sandbox"), "mounts")) {
+    NODE_EACH (mount, node_get(node_get(owner, "sandbox") ?: node_get(owner, "cell"), "mounts")) {
         bool write = places.counts_staged && tool && tool->applies;
         if (!sandbox_spec_mount_is_staged(mount)) {
             write = false;
@@ -156,12 +156,11 @@ static bool check_mounts(const struct rules *rules, const struct node *owner, st
 
 static bool check_places(const struct rules *rules, struct places places, struct error *err)
 {
-    NODE_EACH (tool, node_get(rules_tree(rules), "tools"))
-        if (!check_mounts(rules, tool, places, err))
-            return false;
-    NODE_EACH (server, node_get(rules_tree(rules), "servers"))
-        if (!check_mounts(rules, server, places, err))
-            return false;
+    static const char *const sections[] = {"tools", "servers", "agents"};
+    for (size_t i = 0; i < ARRAY_LEN(sections); i++)
+        NODE_EACH (owner, node_get(rules_tree(rules), sections[i]))
+            if (!check_mounts(rules, owner, places, err))
+                return false;
     return true;
 }
 

@@ -1,0 +1,243 @@
+#include "warden/cli/cell/program.h"
+
+#include "warden/policy/syntax/path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+enum { MOST_LINKS = 16 };
+
+struct search {
+    struct arena *arena;
+    struct str staged;
+    struct cell_program *program;
+    struct error *err;
+};
+
+static struct str parent_of(struct str path)
+{
+    const char *slash = memrchr(path.ptr, '/', path.len);
+    return (struct str){path.ptr, slash ? (size_t)(slash - path.ptr) : 0};
+}
+
+/* Links stay as they are named, unless a ".." comes after them. A NUL follows *out. */
+static bool tidy(const struct search *search, struct str base, struct str path, struct str *out)
+{
+    if (!arena_printf(search->arena, &path, search->err, "%.*s/%.*s",
+                      STR_ARG(path_is_absolute(path) ? STR("") : base), STR_ARG(path)))
+        return false;
+    struct str folder = parent_of(path);
+    if (str_find(path, STR("/../")) < path.len) {
+        const char *name = folder.ptr + folder.len;
+        if (!arena_copy(search->arena, folder, &folder, search->err))
+            return false;
+        CLEANUP(freep) char *real = realpath(folder.ptr, NULL);
+        if (!arena_printf(search->arena, &path, search->err, "%s%s", real ?: "/nonexistent", name))
+            return false;
+    }
+    return path_fold(search->arena, (struct str){0}, path, &path, search->err) &&
+           arena_copy(search->arena, path, out, search->err);
+}
+
+/* *out is empty if there is no such thing. */
+static bool find_in(const struct search *search, struct str folder, const char *name,
+                    struct str *out)
+{
+    if (!arena_printf(search->arena, out, search->err, "%.*s/%s", STR_ARG(folder), name))
+        return false;
+    out->len = access(out->ptr, F_OK) == 0 ? out->len : 0;
+    return true;
+}
+
+/* A version manager's shims choose by settings that the cell lacks, so they are passed over. */
+static bool search_path(const struct search *search, struct str list, const char *name,
+                        struct str *out)
+{
+    *out = (struct str){0};
+    for (struct str folder; list.len && !out->len;) {
+        struct stat status;
+        str_cut(list, ':', &folder, &list);
+        if (!str_starts(folder, STR("/")) || str_ends(folder, STR("/shims")))
+            continue;
+        if (!tidy(search, folder, str_from(name), out))
+            return false;
+        if (stat(out->ptr, &status) < 0 || !S_ISREG(status.st_mode) || access(out->ptr, X_OK) < 0)
+            out->len = 0;
+    }
+    return true;
+}
+
+static bool is_in_system(struct str path)
+{
+    static const char *const folders[] = {"/usr", "/bin", "/sbin", "/lib", "/etc/alternatives"};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+        if (path_is_under(path, str_from(folders[i])))
+            return true;
+    return false;
+}
+
+static bool is_in_cell(const struct search *search, struct str path)
+{
+    for (size_t i = 0; i < search->program->mount_count; i++)
+        if (path_is_under(path, search->program->mounts[i].at))
+            return true;
+    return is_in_system(path) || (search->staged.len && path_is_under(path, search->staged));
+}
+
+/* By the name that it was found under, which other files will use too. */
+static bool add_mount(const struct search *search, struct str path)
+{
+    if (!path.len || is_in_cell(search, path))
+        return true;
+    struct cell_program *program = search->program;
+    struct cell_mount *mount =
+        ARENA_PUSH(search->arena, program->mounts, program->mount_count, search->err);
+    if (!mount || !arena_copy(search->arena, path, &mount->at, search->err))
+        return false;
+    CLEANUP(freep) char *real = realpath(mount->at.ptr, NULL);
+    return real ? arena_copy(search->arena, str_from(real), &mount->host, search->err)
+                : fail_errno(search->err, "cannot find %s", mount->at.ptr);
+}
+
+/* The top of an installation that has the file in its `bin`; empty if it holds more than that. */
+static struct str prefix_of(struct str file)
+{
+    const struct str bin = parent_of(file), prefix = parent_of(bin);
+    const bool is_home =
+        str_is(prefix, secure_getenv("HOME") ?: "/") || str_ends(prefix, STR("/.local"));
+    return str_ends(bin, STR("/bin")) && !is_home ? prefix : (struct str){0};
+}
+
+/* Sets *python if the file is in a virtualenv. */
+static bool add_package(const struct search *search, struct str file, bool is_interpreter,
+                        struct str *python)
+{
+    const struct str modules = STR("/node_modules/"), prefix = prefix_of(file);
+    struct str marker = {0}, lib;
+    if (str_find(file, modules) < file.len)
+        return add_mount(search, str_slice(file, 0, str_find(file, modules) + modules.len - 1));
+    if (prefix.len && !find_in(search, prefix, "pyvenv.cfg", &marker))
+        return false;
+    if (marker.len)
+        return add_mount(search, prefix) && find_in(search, prefix, "bin/python", python);
+    return !prefix.len || !is_interpreter ||
+           (add_mount(search, parent_of(file)) && find_in(search, prefix, "lib", &lib) &&
+            add_mount(search, lib));
+}
+
+/* *next is empty unless it is a link. */
+static bool follow_link(const struct search *search, struct str file, struct str *next)
+{
+    char target[PATH_MAX];
+    const ssize_t len = readlink(file.ptr, target, sizeof target);
+    *next = (struct str){0};
+    return len <= 0 || tidy(search, parent_of(file), (struct str){target, (size_t)len}, next);
+}
+
+/* With all that its links lead to. *file becomes the first of those that the cell has. */
+static bool add_file(const struct search *search, struct str *file, bool is_interpreter,
+                     struct str *python)
+{
+    struct str at = *file, next = {0};
+    for (int i = 0; i < MOST_LINKS && at.len; i++, at = next) {
+        if (!add_package(search, at, is_interpreter, python) || !follow_link(search, at, &next))
+            return false;
+        if (next.len && at.ptr == file->ptr && !is_interpreter && !is_in_cell(search, at))
+            *file = next;
+        else if (!add_mount(search, at))
+            return false;
+    }
+    return true;
+}
+
+/* The program that the script's first line names; empty for anything else. */
+static bool find_interpreter(const struct search *search, struct str script, struct str *out)
+{
+    char start[256];
+    CLEANUP(closep) const int fd = open(script.ptr, O_RDONLY | O_CLOEXEC);
+    const ssize_t len = read(fd, start, sizeof start);
+    struct str line = {start, len > 0 ? (size_t)len : 0}, word;
+    *out = (struct str){0};
+    if (!str_starts(line, STR("#!")))
+        return true;
+    line = str_trim(str_slice(line, 2, str_find(line, STR("\n"))));
+    str_cut(line, ' ', &word, &line);
+    const bool is_searched = str_ends(word, STR("/env"));
+    while (is_searched && (str_ends(word, STR("/env")) || str_starts(word, STR("-"))))
+        str_cut(str_trim(line), ' ', &word, &line);
+    if (!arena_copy(search->arena, word, &word, search->err))
+        return false;
+    if (is_searched)
+        return search_path(search, str_from(secure_getenv("PATH")), word.ptr, out);
+    return !path_is_absolute(word) || access(word.ptr, X_OK) < 0 ||
+           tidy(search, STR(""), word, out);
+}
+
+static bool add_folder(const struct search *search, struct str folder)
+{
+    struct cell_program *program = search->program;
+    struct str *added =
+        ARENA_PUSH(search->arena, program->folders, program->folder_count, search->err);
+    if (added)
+        *added = folder;
+    return added;
+}
+
+/* Those of our own PATH that lie in the staged folder, such as an active virtualenv's. */
+static bool add_staged_folders(const struct search *search)
+{
+    struct str list = str_from(secure_getenv("PATH"));
+    for (struct str folder; search->staged.len && list.len;) {
+        str_cut(list, ':', &folder, &list);
+        struct str inside;
+        if (path_is_under(folder, search->staged) &&
+            !(arena_printf(search->arena, &inside, search->err, "/work%.*s",
+                           STR_ARG(str_skip(folder, search->staged.len))) &&
+              add_folder(search, inside)))
+            return false;
+    }
+    return true;
+}
+
+static bool locate(const struct search *search, const char *name, bool prefers_ours,
+                   struct str *out)
+{
+    *out = (struct str){0};
+    if (name[0] == '/')
+        return access(name, X_OK) < 0 || tidy(search, STR(""), str_from(name), out);
+    struct str own = {0};
+    if (strchr(name, '/') || !name[0])
+        return true;
+    return (prefers_ours || search_path(search, STR(SYSTEM_PATH), name, &own)) &&
+           (own.len || search_path(search, str_from(secure_getenv("PATH")), name, out));
+}
+
+bool cell_program_find(struct arena *arena, const char *name, bool prefers_ours, struct str staged,
+                       struct cell_program *out, struct error *err)
+{
+    *out = (struct cell_program){.path = str_from(name)};
+    const struct search search = {arena, staged, out, err};
+    struct str found, interpreter, python = {0}, ignored;
+    if (!add_staged_folders(&search) || !locate(&search, name, prefers_ours, &found))
+        return false;
+    if (!found.len)
+        return !prefers_ours ||
+               fail(err, ERR_INVALID,
+                    "%s is not on PATH; install it or, if a version manager has it, give its "
+                    "path, as in \"$(pyenv which %s)\"",
+                    name, name);
+    out->path = found;
+    if (!add_file(&search, &out->path, false, &python) ||
+        !find_interpreter(&search, found, &interpreter))
+        return false;
+    if (python.len)
+        return add_file(&search, &python, true, &ignored);
+    return !interpreter.len ||
+           (add_file(&search, &interpreter, true, &ignored) &&
+            (is_in_system(interpreter) || add_folder(&search, parent_of(interpreter))));
+}

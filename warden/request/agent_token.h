@@ -1,0 +1,22 @@
+/* agent_token - issuing and revoking an agent's tokens, each with its audit event.
+ *
+ * The caller commits. `actor` is as in an audit_subject.
+ */
+#pragma once
+#include "warden/store/tokens.h"
+
+struct agent_token {
+    enum token_kind kind; /* TOKEN_AGENT, TOKEN_CELL or TOKEN_START */
+    struct str agent;
+    struct str session; /* empty: it is tied to none */
+    int64_t life_ms;    /* or TOKEN_FOREVER */
+    struct str text;    /* set when it is issued, and in the transaction's arena */
+};
+
+MUST_CHECK bool agent_token_issue(struct txn *txn, struct agent_token *token, struct str actor,
+                                  struct error *err);
+MUST_CHECK bool agent_token_revoke(struct txn *txn, const struct agent_token *token,
+                                   struct str actor, struct error *err);
+/* Of all three kinds. */
+MUST_CHECK bool agent_token_revoke_all(struct txn *txn, struct str agent, struct str actor,
+                                       size_t *count, struct error *err);
