@@ -166,6 +166,17 @@ def test_credentials_are_hidden_whatever_the_tool_hides(person):
     assert "canary-token" in person.git("remote get-url origin")
 
 
+def test_it_commits_in_a_linked_worktree_unless_that_would_show_a_token(person):
+    worktree = person.host.folder()
+    person.git(f"worktree add -q -b fix {worktree}")
+    person.options["cwd"] = worktree
+    words = start(person, "echo two >a; git commit -qam Second", rules=FREE)
+    assert person.run(*words).returncode == 0 and person.git("show fix:a") == "two"
+    person.git("remote add origin https://dev:canary-token@git.example.org/a.git")
+    refused = person.run(*words)
+    assert refused.returncode == 125 and "hold a credential" in refused.stderr
+
+
 @pytest.mark.every_level(unconfined=False)
 def test_it_has_a_terminal_with_a_size_colours_and_ctrl_c(person):
     script = """
