@@ -5,7 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#define OPAQUE_COMMANDS "analyse analyze checkpoint cluster copy do load reindex reset set"
+#define OPAQUE_COMMANDS                                                  \
+    "analyse analyze checkpoint cluster copy do load reindex reset set " \
+    "alter create drop grant revoke truncate"
 #define BEFORE_COMMANDS "begin atomic then else loop"
 #define OPERATOR_BYTES "+-*/<>=~!@#%^&|`?"
 enum { NAME_MAX_BYTES = 63 };

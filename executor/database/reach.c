@@ -78,8 +78,10 @@ static const char functions[] =
 #define IS_COMPARISON "oprname = ANY('{=,<>,<,>,<=,>=,~~,~~*,~}')"
 static const char operators_and_casts[] =
     "SELECT oid, '', oprname, true, concat(oprcode, '()') FROM pg_operator"
-    " WHERE " USER_MADE("oid") " AND CASE WHEN " IS_COMPARISON
-    "  THEN NOT " USER_MADE("greatest(oprleft, oprright)") " ELSE oprname = ANY($2::name[]) END"
+    " WHERE " USER_MADE("oid") " AND CASE"
+    "  WHEN " IS_COMPARISON " AND NOT " USER_MADE("greatest(oprleft, oprright)") " THEN true"
+    "  WHEN " IS_COMPARISON " AND " USER_MADE("least(oprleft, oprright)") " THEN false"
+    "  ELSE oprname = ANY($2::name[]) END"
     " UNION ALL SELECT c.oid, '', 'a cast', true, concat(castfunc::regproc, '()') FROM pg_cast c"
     " WHERE " USER_MADE("c.oid") " AND NOT " USER_MADE("greatest(castsource, casttarget)")
     " AND (castcontext = 'i' OR cardinality($1::name[]) > 0 AND EXISTS (SELECT FROM pg_type"

@@ -24,6 +24,7 @@ HEADLINE = [
     "client",
     "sandbox",
     "path",
+    "sql",
     "hook",
     "idle",
     "coding",

@@ -13,10 +13,8 @@ QUERY = "select id, total, note from orders where customer = 2 order by id limit
 def measure(lab):
     shop = Shop(lab.warm_servers[1], lab.new_folder())
     lab.this_measure.callback(shop.connection.close)
-    secret = shop.folder / "address"
-    secret.write_text(shop.clerk)
     stack, count = lab.stack(RULES), lab.size(80)
-    stack.settings["executor.secrets"] = {"database": {"file": str(secret)}}
+    stack.settings |= shop.executor_settings()
     some = lab.write_calls([calls.call("sql", {"query": QUERY})])
     warden = lab.warden(stack, some, "s", executors=1)
     warden.ask_singly(lab.size(500), pause=0)

@@ -69,6 +69,11 @@ class Shop:
         text = run(postgres_program("pg_dump"), "--blobs", self.address, check=True).stdout
         return re.sub(r"(?m)^\\(un)?restrict .*", "", text)  # a random key
 
+    def executor_settings(self):
+        """They give an executor the clerk's login."""
+        (self.folder / "address").write_text(self.clerk)
+        return {"executor.secrets": {"database": {"file": str(self.folder / "address")}}}
+
     def write_rules(self, rules):
         path = self.folder / f"{secrets.token_hex(4)}.yaml"
         agents = {"worker": {"auth": "topic", "tools": list(rules.get("tools", ["sql"]))}}

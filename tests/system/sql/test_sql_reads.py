@@ -22,6 +22,7 @@ CREATE FUNCTION atomic() RETURNS int LANGUAGE sql RETURN harm(1);
 CREATE FUNCTION dynamic() RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'select 1'; END $$;
 CREATE FUNCTION copying() RETURNS void LANGUAGE plpgsql
     AS $$ BEGIN IF true THEN COPY orders TO PROGRAM 'cat >/dev/null'; END IF; END $$;
+CREATE FUNCTION emptying() RETURNS void LANGUAGE sql AS 'TRUNCATE order_lines';
 CREATE FUNCTION renamed(oid) RETURNS oid STABLE LANGUAGE internal AS 'be_lo_create';
 CREATE FUNCTION by_default(a int = harm(1)) RETURNS int LANGUAGE sql RETURN a;
 CREATE FUNCTION of_row(orders) RETURNS int LANGUAGE sql RETURN harm(1);
@@ -32,6 +33,8 @@ CREATE DOMAIN checked AS int CHECK (harm(VALUE) > 0);
 CREATE TYPE mood AS ENUM ('a');
 CREATE FUNCTION to_int(mood) RETURNS int LANGUAGE sql RETURN harm(1);
 CREATE CAST (mood AS int) WITH FUNCTION to_int AS IMPLICIT;
+CREATE FUNCTION like_mood(int, mood) RETURNS int LANGUAGE sql RETURN harm(1);
+CREATE OPERATOR ~ (function = like_mood, leftarg = int, rightarg = mood);
 CREATE TABLE moods AS SELECT 'a'::mood m;
 CREATE VIEW inner_view AS SELECT lo_create(0); CREATE VIEW outer_view AS TABLE inner_view;
 CREATE SCHEMA aside; CREATE VIEW aside.orders AS SELECT 1 ### 1;
@@ -59,6 +62,7 @@ UNSAFE = [
     *("harm(1)", "nested()", "atomic()", "dynamic()", "copying()", "renamed(0)", "by_default()"),
     *("(select o.of_row from orders o limit 1)", "(select total(1))", "1 ### 1", "1::checked"),
     *("checked(1)", "(select m + 1 from moods)", "(table outer_view)", "(table aside.orders)"),
+    *("1 ~ 'a'", "emptying()"),
     *("by_path()", "(table guarded)", "(table parent)", "(select min(passwd) from pg_shadow)"),
 ]
 ANALYSTS = [
@@ -238,7 +242,8 @@ def test_rows_pass_the_filter(shop, send):
 
 def test_a_session_is_used_again_and_keeps_nothing(shop, send):
     shop.sql(
-        """CREATE TABLE leaky (a int); CREATE FUNCTION leave() RETURNS trigger LANGUAGE plpgsql AS $$
+        """CREATE TABLE leaky (a int);
+        CREATE FUNCTION leave() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN
             SET work_mem = '7MB'; CREATE TEMP TABLE orders (); PERFORM pg_advisory_lock(5);
             LISTEN news; EXECUTE 'PREPARE p AS SELECT 1'; SET ROLE pg_monitor; RETURN NULL;

@@ -48,9 +48,7 @@ def s(module_stack, shop, slack):
          "then": "deny"},
         {"id": "dba", "tool": "guarded", "then": "ask", "approval": terms},
     ]  # fmt: skip
-    secret = shop.folder / "address"
-    secret.write_text(shop.clerk)
-    settings = {"executor.secrets": {"database": {"file": str(secret)}}, "rejection_memory": "1ms"}
+    settings = shop.executor_settings() | {"rejection_memory": "1ms"}
     s = module_stack(rules, settings | slack.bot_settings())
     s.token = link_member(s, "approver1", "U0ONE", groups=["dba"])
     yield s
@@ -209,9 +207,7 @@ def test_each_channel_shows_the_trial_as_text(s, shop, slack):
 
 
 def test_exec_asks_on_the_terminal_and_again_if_the_rows_differ(shop):
-    secret = shop.folder / "address"
-    secret.write_text(shop.clerk)
-    rules = {"include": ["postgres"], "secrets": {"database": {"file": str(secret)}}}
+    rules = {"include": ["postgres"], "secrets": shop.executor_settings()["executor.secrets"]}
     asked = {"tool_name": "sql", "parameters": {"query": "delete from orders where note = 'test'"}}
     near, far = pty.openpty()
     argv = ["exec", "--rules", shop.write_rules(rules), "--agent", "worker"]
@@ -305,7 +301,12 @@ CREATE TRIGGER t AFTER UPDATE ON orders EXECUTE FUNCTION f();"""
             "delete from orders where id = 1",
             "row security",
         ),
-        ("", "delete from orders where random() < 0.5", None),
+        (
+            "CREATE UNLOGGED TABLE n (a int)",
+            "insert into n select generate_series(0, 500000)",
+            "It would change 500001 rows",
+        ),
+        ("", "delete from orders where random() < 0.5", "kept changing"),
         ("", "update orders set total = -1 where id = 1", "violates check constraint"),
         (
             "CREATE TABLE d (a int REFERENCES orders INITIALLY DEFERRED)",
@@ -317,7 +318,7 @@ CREATE TRIGGER t AFTER UPDATE ON orders EXECUTE FUNCTION f();"""
 def test_what_cannot_be_shown_or_fails_changes_nothing(shop, tried, setup, query, reason):
     shop.sql(setup.replace("{clerk}", shop.name))
     before, result = shop.dump(), tried(query)
-    assert result["status"] == "failed" and (reason or "kept changing") in result["reason"], result
+    assert result["status"] == "failed" and reason in result["reason"], result
     assert shop.dump() == before
 
 
@@ -331,9 +332,8 @@ def test_a_large_table_is_not_scanned_for_a_few_rows(shop):
     )
     shop.sql("VACUUM ANALYZE big, kids")
     shop.sql("SELECT pg_stat_force_next_flush()")
-    pages = """select sum(heap_blks_read + heap_blks_hit), sum(seq_scan) from pg_statio_user_tables
-        join pg_stat_user_tables s using (relid) where s.relname in ('big', 'kids')"""
-    [(_, scans)] = shop.sql(pages)
+    scans = "select sum(seq_scan) from pg_stat_user_tables where relname in ('big', 'kids')"
+    before = shop.one(scans)
     send = shop.exec(rules_with(TRIED), shop.clerk + " application_name=large")
     for query, wanted in {
         "delete from big where id in (7, 9000)": {"big": (0, 0, 2), "kids": (0, 0, 2)},
@@ -344,7 +344,7 @@ def test_a_large_table_is_not_scanned_for_a_few_rows(shop):
     shop.sessions.pop().communicate()
     left = "select count(*) from pg_stat_activity where application_name = 'large'"
     wait_for(lambda: shop.one(left) == 0, "the sessions to report their counts")
-    assert shop.sql(pages)[0][1] == scans
+    assert shop.one(scans) == before
 
     send = shop.exec(rules_with(TRIED), shop.clerk)
     result = send("update kids set pad = 'd' where id % 2 = 0")

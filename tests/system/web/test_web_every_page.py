@@ -1,5 +1,6 @@
 """Every page is accessible in light and dark, fits a phone, and keeps hostile text as text."""
 
+from contextlib import closing
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import yaml
 from axe_playwright_python.sync_playwright import Axe
 
 from harness import history
+from harness.shop import Shop
 from harness.web import ask, asking_rules, button, link, open_as, signed_in
 
 HOSTILE = "</code></pre></a><b data-hostile>\"'><img data-hostile src=x>\u202e{{csrf}}"
@@ -60,6 +62,9 @@ publish:
   run: {kind: command, command: [/data/run]}
   hide: ['**/.env']
   sandbox: {mounts: [{host: data, at: /data, write: staged}], network: ['example.org:443']}
+rows:
+  parameters: {query: {type: sql}}
+  run: {kind: sql, statement: '${query}'}
 deploy:
   parameters: {text: {type: string}}
   run: {kind: command, command: [/opt/deploy]}
@@ -121,6 +126,7 @@ PAGES = {
     "change set and grant draft": ("admin1", "{apply}", review_grant, "not saved yet"),
     "job on a change set": ("admin1", "{publish}", None, "Files hidden from the job"),
     "change set applied": ("admin1", "{applied}", None, "Left out"),
+    "changed rows": ("admin1", "{rows}", None, "The rows that would change"),
     "undo": ("admin1", "{applied}/undo", None, "Undo these changes?"),
     "grants": ("admin1", "/grants", None, "Revoke"),
     "agents": ("admin1", "/agents", None, "Unfreeze"),
@@ -136,7 +142,13 @@ TOO_WIDE = "document.documentElement.scrollWidth > document.documentElement.clie
 
 
 @pytest.fixture(scope="module")
-def scene(module_stack):
+def shop(servers, tmp_path_factory):
+    with closing(Shop(servers[1], tmp_path_factory.mktemp("shop"))) as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def scene(module_stack, shop):
     rules = asking_rules()
     rules["agents"]["worker"]["owner"] = "approver1"
     rules["agents"]["retired"] = {"auth": "topic", "tools": ["anyone"]}
@@ -149,7 +161,8 @@ def scene(module_stack):
     for rule in rules["rules"]:
         if rule["tool"] in ("write_file", "edit", "apply"):
             rule["approval"] = {"exclude_owner": True, "grant": {"for": "1h", "uses": 5}}
-    s = module_stack(rules, {"rejection_memory": "1h"})  # the last tests come minutes later
+    settings = {"rejection_memory": "1h"}  # the last tests come minutes later
+    s = module_stack(rules, settings | shop.executor_settings())
     token = s.add_user("admin1", role="admin", groups=["*"])
     s.add_user("approver1")
     s.add_user("auditor1", role="auditor")
@@ -177,6 +190,9 @@ def scene(module_stack):
         "mail": ask(s, "mail", {"to": "customer@example.org", "text": f"Hello,\n{HOSTILE}"}),
         "deploy": ask(s, "deploy", {"text": HOSTILE}, session_id="day"),
     }
+    shop.connection.execute("UPDATE orders SET note = %s WHERE id = 2", [HOSTILE])
+    shop.sql('ALTER TABLE orders RENAME note TO "<img src=x onerror=alert(1)>"')
+    more["rows"] = ask(s, "rows", {"query": "update orders set total = 7, placed_at = now()"})
     more["export"].decide("approve", token)
     more["export"].result()
 
