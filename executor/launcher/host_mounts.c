@@ -1,11 +1,14 @@
 #include "executor/launcher/host_mounts.h"
 
 #include "executor/launcher/mounts.h"
-#include "executor/system/beneath.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool host_mounts_detach(struct str list, struct host_mounts *out, struct error *err)
@@ -25,26 +28,31 @@ bool host_mounts_detach(struct str list, struct host_mounts *out, struct error *
     return true;
 }
 
-/* Sets errno. */
-static bool attach(int root, const struct host_file *file, int tree)
+/* The root is ours alone so far, and so are these paths. Sets errno. */
+static bool attach(const struct host_file *file, int tree)
 {
-    const char *name = NULL;
-    CLEANUP(closep)
-    const int place = file->is_link ? beneath_parent(root, file->at.ptr + 1, BENEATH_MAKE, &name)
-                                    : mounts_make_point(root, file->at.ptr + 1, tree);
-    if (place < 0)
-        return errno == EACCES; /* a folder that the job cannot enter either */
-    return (file->is_link ? symlinkat(file->source.ptr, place, name)
-                          : move_mount(tree, "", place, "",
-                                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH)) == 0;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", file->at.ptr + 1);
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0755);
+    }
+    if (file->is_link)
+        return symlink(file->source.ptr, path) == 0;
+    struct stat status;
+    if (fstat(tree, &status) < 0)
+        return false;
+    const int made = S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0);
+    if (made < 0 && errno != EEXIST)
+        return errno == EACCES; /* in a folder that the job cannot enter either */
+    return move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 bool host_mounts_attach(struct host_mounts *mounts, struct error *err)
 {
-    CLEANUP(closep) const int root = open(".", O_PATH | O_CLOEXEC);
     for (size_t i = 0; i < mounts->count; i++) {
         CLEANUP(closep) const int tree = TAKE_FD(mounts->trees[i]);
-        if (!attach(root, &mounts->files[i], tree))
+        if (!attach(&mounts->files[i], tree))
             return fail_errno(err, "cannot make the sandbox's %s", mounts->files[i].at.ptr);
     }
     return true;

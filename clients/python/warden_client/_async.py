@@ -58,7 +58,9 @@ class AsyncClient:
     ) -> Result:
         loop = asyncio.get_running_loop()
         if on_output := options.get("on_output"):
-            options["on_output"] = functools.partial(loop.call_soon_threadsafe, on_output)
+            options["on_output"] = lambda name, text: loop.call_soon_threadsafe(
+                on_output, name, text
+            )
         if on_pending := options.get("on_pending"):
             options["on_pending"] = lambda result: loop.call_soon_threadsafe(on_pending, result)
         return await self._send(self._client._request(tool, parameters, options))

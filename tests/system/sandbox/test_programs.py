@@ -69,7 +69,8 @@ JAVA = """
         public static void main(String[] urls) throws Exception {
             for (String url : urls)
                 try {
-                    System.out.println(new String(URI.create(url).toURL().openStream().readAllBytes()));
+                    byte[] body = URI.create(url).toURL().openStream().readAllBytes();
+                    System.out.println(new String(body));
                 } catch (java.io.IOException refusal) {
                     System.out.println("refused");
                 }
@@ -88,7 +89,7 @@ NODE = """
         .on('error', fail));
     const fetched = (url) => fetch(url).then((got) => got.ok ? got.text() : Promise.reject());
     for (const url of process.argv.slice(2)) {
-        const both = await Promise.all([get, fetched].map((how) => how(url).catch(() => 'refused')));
+        const both = await Promise.all([get, fetched].map((by) => by(url).catch(() => 'refused')));
         console.log([...new Set(both)].join());
     }
     END
@@ -131,7 +132,7 @@ def test_node_still_reaches_a_server_of_its_own_and_moves_large_bodies(host, exe
     script = f"""
         node -e "
         const server = require('net').createServer((peer) => peer.end('own')).listen(async () => {{
-            require('net').connect(server.address().port).on('data', (got) => console.log('' + got));
+            require('net').connect(server.address().port).on('data', (b) => console.log('' + b));
             await fetch('{site.url}', {{method: 'POST', body: 'x'.repeat(3e6)}});
             console.log((await (await fetch('{site.url}/large')).text()).length);
             server.close();

@@ -30,7 +30,10 @@ def test_it_reaches_no_terminal_of_the_host(host):
     executor = host.start(start_new_session=True, preexec_fn=lambda: open(name, "r+b", 0).close())
     with open(f"/proc/{executor.pid}/stat") as status:
         assert int(status.read().rpartition(")")[2].split()[4]) == os.fstat(theirs).st_rdev
-    script = "ls /dev/pts; (: >/dev/tty) 2>&1 | grep -o 'No such device'; script -qec 'echo own >/dev/tty' /dev/null"
+    script = """
+        ls /dev/pts; (: >/dev/tty) 2>&1 | grep -o 'No such device'
+        script -qec 'echo own >/dev/tty' /dev/null
+    """
     assert stdout(executor.run(shell(script))).split() == ["ptmx", "No", "such", "device", "own"]
     executor.stop()
     os.close(ours)
