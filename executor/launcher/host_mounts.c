@@ -28,24 +28,38 @@ bool host_mounts_detach(struct str list, struct host_mounts *out, struct error *
     return true;
 }
 
-/* The root is ours alone so far, and so are these paths. Sets errno. */
-static bool attach(const struct host_file *file, int tree)
+/* The root is ours alone so far, and so are these paths. The three functions set errno. */
+
+static bool make_entry(const struct host_file *file, int tree)
+{
+    const char *path = file->at.ptr + 1;
+    struct stat status;
+    if (file->is_link)
+        return symlink(file->source.ptr, path) == 0;
+    return fstat(tree, &status) == 0 &&
+           ((S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) == 0 ||
+            errno == EEXIST);
+}
+
+static bool make_parents(const struct host_file *file)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", file->at.ptr + 1);
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdir(path, 0755);
+        if (mkdir(path, 0755) < 0 && errno != EEXIST)
+            return false;
     }
-    if (file->is_link)
-        return symlink(file->source.ptr, path) == 0;
-    struct stat status;
-    if (fstat(tree, &status) < 0)
-        return false;
-    const int made = S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0);
-    if (made < 0 && errno != EEXIST)
+    return true;
+}
+
+static bool attach(const struct host_file *file, int tree)
+{
+    if (!make_entry(file, tree) &&
+        !(errno == ENOENT && make_parents(file) && make_entry(file, tree)))
         return errno == EACCES; /* in a folder that the job cannot enter either */
-    return move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+    return file->is_link ||
+           move_mount(tree, "", AT_FDCWD, file->at.ptr + 1, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 bool host_mounts_attach(struct host_mounts *mounts, struct error *err)
