@@ -49,7 +49,9 @@ static bool add_for(const struct host_paths *paths, struct sandbox_spec *spec,
         !str_equal(sandbox_spec_mount_of(spec, mount.git_file)->at, checkout->at))
         return true;
     struct error why = {0};
-    if (admit(paths, spec, &mount, arena, &why))
+    if (sandbox_spec_lies_in(checkout->host, mount.host))
+        error_set(&why, ERR_INVALID, "it lies in that, where other worktrees may have their files");
+    else if (admit(paths, spec, &mount, arena, &why))
         return sandbox_spec_add_mount(spec, mount, err);
     log_warning("git will not work in %s, a worktree, without its repository: %s",
                 checkout->host.ptr, why.text);

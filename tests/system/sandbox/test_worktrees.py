@@ -154,6 +154,9 @@ def test_a_job_cannot_point_its_folder_at_a_repository(host, executor, worktree)
     (own / ".git").write_text(f"gitdir: {own}\n")
     (own / "gitdir").write_text(f"{own}/.git\n")
     assert not sees_repository(own)
+    bare = Worktree(host, executor, bare=True).main
+    git(host, bare, "worktree add -q inside")
+    assert not sees_repository(bare / "inside")
 
     assert not sees_repository(worktree.folder, hide=["/**/.git/**"])
     both = [staged(worktree.folder), staged(worktree.main, "/main")]
