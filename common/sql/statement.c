@@ -179,7 +179,7 @@ static bool visit_members(struct walk *walk, const struct json *node, struct pla
     JSON_EACH (query, queries) {
         if (!visit(walk, query, place))
             return false;
-        scope.visible = MIN(scope.visible + 1, queries->count);
+        scope.visible += !json_get_bool(with, "recursive");
     }
     JSON_EACH (member, node)
         if (member != with && !(but && str_is(member->key, but)) && !visit(walk, member, place))

@@ -139,7 +139,8 @@ static bool is_masked_by_name(struct columns columns, struct str name, bool *is_
 {
     bool named = false, unnamed = false;
     *is_known = false;
-    for (const struct column *c = columns.items; c < columns.items + columns.count; c++) {
+    for (size_t i = 0; i < columns.count; i++) {
+        const struct column *c = &columns.items[i];
         const bool is_it = c->name.ptr && str_equal(c->name, name);
         *is_known |= is_it;
         named |= is_it && c->is_masked;

@@ -222,8 +222,9 @@ static bool take_idle(struct db_connection *db)
             PQfinish(idle[i].pg);
             remove_idle(i);
         } else if (!db->pg && strcmp(idle[i].address.hex, db->address.hex) == 0) {
-            *db = (struct db_connection){idle[i].pg, db->terms, db->address, idle[i].opened_at,
-                                         .is_spent = false};
+            db->pg = idle[i].pg;
+            db->opened_at = idle[i].opened_at;
+            db->is_spent = false;
             remove_idle(i);
         }
     }
@@ -272,8 +273,8 @@ void db_release(struct db_connection *db)
         PQsendQuery(db->pg, "DISCARD ALL")) {
         pthread_mutex_lock(&idle_lock);
         if (idle_count < IDLE_MAX)
-            idle[idle_count++] = (struct db_connection){TAKE(db->pg), NULL, db->address,
-                                                        db->opened_at, .is_spent = false};
+            idle[idle_count++] = (struct db_connection){
+                .pg = TAKE(db->pg), .opened_at = db->opened_at, .address = db->address};
         pthread_mutex_unlock(&idle_lock);
     }
     PQfinish(db->pg);

@@ -30,8 +30,8 @@ struct db_terms {
 struct db_connection {
     PGconn *pg;
     struct db_terms *terms;
-    struct digest address;
     int64_t opened_at;
+    struct digest address;
     bool is_spent; /* it is not to be used again */
 };
 

@@ -3,6 +3,7 @@
 #include "executor/database/rows.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -132,7 +133,7 @@ bool effect_findings(const struct touched *touched, struct digest old, struct st
 
 struct str effect_varying(struct str findings)
 {
-    return str_skip(findings, 2 * DIGEST_BYTES);
+    return str_skip(findings, 2 * (size_t)DIGEST_BYTES);
 }
 
 static void put_counts(struct buf *out, const struct touched_table *table)
@@ -215,17 +216,26 @@ static bool put_table(const struct touched *touched, const struct touched_table 
     return true;
 }
 
-bool effect_put(const struct touched *touched, struct str varying, const struct masks *masks,
+/* An approval names a digest. Without a salt, approvers could test guesses at masked values. */
+static struct digest salt;
+
+static void make_salt(void)
+{
+    salt = digest_random();
+}
+
+bool effect_put(const struct touched *touched, struct str findings, const struct masks *masks,
                 struct filter *filter, struct buf *out, struct error *err)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct touched_table total = {0};
+    pthread_once(&once, make_salt);
     json_open(out, NULL, '{');
-    /* An approval names this. One made of the rows would let approvers test guesses at masks. */
-    json_put_text(out, "digest", digest_random().hex);
+    json_put_text(out, "digest", DIGEST_OF_LINES(str_from(salt.hex), findings).hex);
     json_open(out, "tables", '[');
     for (const struct touched_table *t = touched->tables; t < touched->tables + touched->count;
          t++) {
-        if (!put_table(touched, t, varying, masks, filter, out, err))
+        if (!put_table(touched, t, effect_varying(findings), masks, filter, out, err))
             return false;
         total.inserted += t->inserted;
         total.updated += t->updated;

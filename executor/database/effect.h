@@ -34,7 +34,7 @@ MUST_CHECK bool effect_findings(const struct touched *touched, struct digest old
 struct str effect_varying(struct str findings);
 
 /* Writes a change set (docs/sql.md). */
-MUST_CHECK bool effect_put(const struct touched *touched, struct str varying,
+MUST_CHECK bool effect_put(const struct touched *touched, struct str findings,
                            const struct masks *masks, struct filter *filter, struct buf *out,
                            struct error *err);
 /* Writes a list of the tables with their counts, and no rows. */

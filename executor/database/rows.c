@@ -42,8 +42,8 @@ static void put_value(struct db_rows *rows, struct buf *out, struct str text, Oi
 {
     CLEANUP(buf_release) struct buf filtered = buf_with_limit(SCRATCH_BYTES);
     const size_t room = rows->max_value ?: rows->max_bytes;
-    const unsigned altered =
-        filter_text(rows->filter, text_prefix(text, room + 4 * SECRET_MAX_BYTES), &filtered);
+    const unsigned altered = filter_text(
+        rows->filter, text_prefix(text, room + 4 * (size_t)SECRET_MAX_BYTES), &filtered);
     const bool is_long = text.len > room || filtered.len > room;
     if (is_long && rows->max_value) {
         filtered.len = text_prefix((struct str){filtered.ptr, filtered.len}, room).len;

@@ -211,7 +211,8 @@ static bool write_watched(struct job *job, struct error *err)
         return false;
     buf_clear(&job->changes);
     if (is_trial(job))
-        return effect_put(&job->touched, varying, &job->masks, job->filter, &job->changes, err);
+        return effect_put(&job->touched, job->findings, &job->masks, job->filter, &job->changes,
+                          err);
     job->is_stale = !str_equal(job->findings, job->bound);
     /* What the witness has read is not to count as a conflict. */
     return !job->is_stale && db_script(&job->witness, "ROLLBACK", err) && commit(job, err);

@@ -150,10 +150,13 @@ def test_data_that_changes_meanwhile_brings_a_new_question(s, shop, query, meanw
 
 
 def test_a_change_to_other_rows_does_not(s, shop):
-    asked = propose(s, "update orders set total = total + 1 where id = 4")
+    query = "update orders set total = total + 1 where id = 4"
+    asked = propose(s, query)
     shop.sql("update orders set total = 0 where id = 5")
     shop.sql("VACUUM FULL orders")
-    assert approve(asked) == "succeeded"
+    first, again = look(asked), propose(s, query)
+    shop.sql("update orders set total = 0 where id = 6")
+    assert look(again)["digest"] == first["digest"] and approve(again) == "succeeded"
     assert shop.one("select total from orders where id = 4") == 43
 
 

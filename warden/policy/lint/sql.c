@@ -54,7 +54,8 @@ bool lint_sql(struct lint *lint, const struct tool *tool, const struct node *dec
     (void)declaration;
     if (!run_sql(tool->run) || !run_sql(tool->run)->parameter)
         return true;
-    for (const struct rule *rule = tool->rules; rule < tool->rules + tool->rule_count; rule++) {
+    for (size_t r = 0; r < tool->rule_count; r++) {
+        const struct rule *rule = &tool->rules[r];
         bool is_done = rule->then != THEN_ALLOW;
         for (size_t a = 0; a < tool->agents.count; a++)
             for (size_t p = 0; !is_done && p < ARRAY_LEN(probes); p++)
