@@ -256,12 +256,6 @@ static const struct known_member run_members[] = {
     {"shell", "Shell script", write_string, true},
     {"statement", "Statement", write_string, true},
     {"values", "Values of $1, $2 and so on", write_body, true},
-    {"access", "Access", write_string, false},
-    {"database", "Database, by its secret", write_string, false},
-    {"rows", "Rows returned at most", write_number, false},
-    {"lock_ms", "Wait for locks", write_span, false},
-    {"mask_columns", "Masked columns", write_names, false},
-    {"trust", "Trusted functions and foreign tables", write_names, false},
     {"language", "Language", write_string, false},
     {"source", "Code", write_string, true},
     {"action", "Operation", write_string, false},
@@ -291,6 +285,17 @@ static const struct known_member run_members[] = {
     {"pin", "Pinned definition", write_string, false},
     {"rate", "Rate limit", write_rate, false},
     {"idle_ms", "Kept while idle", write_span, false},
+    {0},
+};
+
+/* They are in `run`, but say what the job is granted. */
+static const struct known_member database_members[] = {
+    {"access", "Access", write_string, false},
+    {"database", "Database, by its secret", write_string, false},
+    {"rows", "Rows returned at most", write_number, false},
+    {"lock_ms", "Wait for locks", write_span, false},
+    {"mask_columns", "Masked columns", write_names, false},
+    {"trust", "Trusted functions and foreign tables", write_names, false},
     {0},
 };
 
@@ -367,16 +372,25 @@ static bool is_in(const struct known_member *table, const struct json *member)
     return table->key != NULL;
 }
 
-static bool add_members(struct arena *arena, struct facts *facts, const struct json *object,
-                        const struct known_member *table, struct error *err)
+static bool add_known(struct arena *arena, struct facts *facts, const struct json *object,
+                      const struct known_member *table, struct error *err)
 {
     for (const struct known_member *known = table; known->key; known++) {
         const struct json *member = json_get(object, known->key);
         if (member && !add_fact(arena, facts, member, known, err))
             return false;
     }
+    return true;
+}
+
+static bool add_members(struct arena *arena, struct facts *facts, const struct json *object,
+                        const struct known_member *table, struct error *err)
+{
+    if (!add_known(arena, facts, object, table, err))
+        return false;
     JSON_EACH (member, object)
         if (!is_in(table, member) && !goes_without_saying(member) &&
+            !(table == run_members && is_in(database_members, member)) &&
             !add_fact(arena, facts, member, NULL, err))
             return false;
     return true;
@@ -437,6 +451,7 @@ bool describe_action(struct arena *arena, const struct json *action, struct desc
 {
     *out = (struct description){0};
     if (!add_members(arena, &out->run, json_get(action, "run"), run_members, err) ||
+        !add_known(arena, &out->sandbox, json_get(action, "run"), database_members, err) ||
         !add_members(arena, &out->sandbox, json_get(action, "sandbox"), sandbox_members, err))
         return false;
     const struct str operation = explain_operation(json_get(action, "run"));
