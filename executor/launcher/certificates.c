@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define STORE_BYTES (4 * MIB)
 #define JKS_MAGIC 0xFEEDFEEDU
@@ -86,17 +87,24 @@ static bool have_folder(const char *path)
     return mkdir(path, 0755) == 0 || errno == EEXIST;
 }
 
+/* The host's may be there already (container/host_files.h). Sets errno. */
+static bool have_java_store(struct str pem)
+{
+    if (access(SANDBOX_JAVA_CERTIFICATES, F_OK) == 0)
+        return true;
+    CLEANUP(buf_release) struct buf store = buf_with_limit(STORE_BYTES);
+    make_java_store(pem, &store);
+    errno = ENOMEM;
+    return store.state == BUF_OK && have_folder("/etc/ssl/certs/java") &&
+           root_add_file(SANDBOX_JAVA_CERTIFICATES, (struct str){store.ptr, store.len});
+}
+
 bool certificates_write(const struct json *egress, struct error *err)
 {
     if (!egress)
         return true;
     const struct str pem = json_get_string(egress, "certificates");
-    CLEANUP(buf_release) struct buf store = buf_with_limit(STORE_BYTES);
-    struct str for_java;
-    make_java_store(pem, &store);
-    return buf_finish(&store, &for_java, err) &&
-           ((have_folder("/etc/ssl") && have_folder("/etc/ssl/certs") &&
-             have_folder("/etc/ssl/certs/java") && root_add_file(SANDBOX_CERTIFICATES, pem) &&
-             root_add_file(SANDBOX_JAVA_CERTIFICATES, for_java)) ||
-            fail_errno(err, "cannot write the job's CA certificates"));
+    return (have_folder("/etc/ssl") && have_folder("/etc/ssl/certs") &&
+            root_add_file(SANDBOX_CERTIFICATES, pem) && have_java_store(pem)) ||
+           fail_errno(err, "cannot write the job's CA certificates");
 }

@@ -1,7 +1,7 @@
 #include "executor/sandbox/container/host_files.h"
 
 #include "common/io.h"
-#include "executor/sandbox/sandbox_spec.h"
+#include "executor/sandbox/sandbox.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -164,6 +164,10 @@ bool host_files_find(struct arena *arena, struct str *out, struct error *err)
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(4 * MIB);
     add_matches(&list, etc_files, NULL);
     add_matches(&list, etc_passwords, "/dev/null");
+    /* Unless we trust other CAs than the system, this spares each job the making of its own. */
+    const struct str trusted = str_from(secure_getenv("SSL_CERT_FILE"));
+    if (!trusted.len || str_is(trusted, SANDBOX_CERTIFICATES))
+        add_matches(&list, SANDBOX_JAVA_CERTIFICATES, NULL);
 
     /* A service's PATH lacks the places that the installers of Go and Rust choose. */
     struct str folders, folder;

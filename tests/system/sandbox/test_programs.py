@@ -128,6 +128,15 @@ def test_it_goes_through_the_proxy_and_trusts_the_executor_s_authority(
 
 
 @only_as(USERS[0])
+def test_java_trusts_the_system_s_authorities_or_else_the_executor_s(host, executor, site):
+    need("javac")
+    job = shell("keytool -list -storepass changeit -keystore /etc/ssl/certs/java/* | grep -c Entry")
+    grant = {"network": [site.at], **DEFAULTS}
+    assert int(stdout(executor.run(job, **grant))) == 1
+    assert int(stdout(host.start({"SSL_CERT_FILE": None}).run(job, **grant))) > 1
+
+
+@only_as(USERS[0])
 def test_node_still_reaches_a_server_of_its_own_and_moves_large_bodies(host, executor, site):
     script = f"""
         node -e "
