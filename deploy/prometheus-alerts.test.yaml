@@ -43,6 +43,16 @@ tests:
             exp_annotations: {summary: 'The group intake does not keep up.'}
   - interval: 1m
     input_series:
+      - {series: warden_disk_low, values: 0x10 1x30}
+    alert_rule_test:
+      - {alertname: WardenDiskLow, eval_time: 10m}
+      - alertname: WardenDiskLow
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: "The database's disk is down to its reserve."}
+  - interval: 1m
+    input_series:
       - {series: 'warden_executor_lag_messages{pool="default"}', values: 0 3 0 3 0x6 3x30}
     alert_rule_test:
       - {alertname: WardenJobsWait, eval_time: 10m}

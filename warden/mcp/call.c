@@ -7,7 +7,9 @@
 #include "warden/mcp/tool_result.h"
 #include "warden/policy/catalog.h"
 
+#include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #define BODY_BYTES (8 * RPC_MAX_BYTES) /* writing JSON again can lengthen it sixfold */
@@ -27,6 +29,7 @@ struct mcp_call {
     struct str name;
     const struct json *arguments;
     struct digest random, holder, what;
+    char ticket[33]; /* it and a new id start with the time, so that indexes grow at one end */
     struct str request_id;
     int64_t since, deadline, pause, progress;
     int64_t told[2]; /* how much of each stream its progress has had */
@@ -55,7 +58,7 @@ static int64_t max_wait_ms(const struct mcp_call *call)
 
 static struct str ticket_of(const struct mcp_call *call)
 {
-    return (struct str){call->random.hex, 32};
+    return str_from(call->ticket);
 }
 
 static struct mcp_call *new_call(const struct mcp_caller *caller, const struct json *id,
@@ -67,6 +70,8 @@ static struct mcp_call *new_call(const struct mcp_caller *caller, const struct j
     call->caller = *caller;
     call->next = first;
     call->random = digest_random();
+    snprintf(call->ticket, sizeof call->ticket, "%011" PRIx64 "%.21s", clock_now(),
+             call->random.hex);
     /* A client without a session id cannot name its calls: ids such as 1 are everybody's. */
     call->holder = caller->client.len == 0
                        ? call->random
@@ -273,7 +278,7 @@ static bool prepare_arrival(struct mcp_call *call, struct error *err)
     json_put_string(&asked, NULL, call->name);
     json_put_sorted(&asked, NULL, call->arguments);
     if (!buf_finish(&asked, &text, err) ||
-        !arena_printf(caller->arena, &call->request_id, err, "mcp-%.24s", call->random.hex + 32) ||
+        !arena_printf(caller->arena, &call->request_id, err, "mcp-%.24s", call->ticket) ||
         !write_request(call, &prepare(call, MCP_CALLS_ARRIVE)->body, err))
         return false;
     call->what = DIGEST_OF_LINES(caller->bearer->name, caller->session, text);

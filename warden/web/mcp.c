@@ -53,7 +53,7 @@ static bool see_through(struct exchange *x, struct error *err)
 
 static bool end_call(struct exchange *x, struct error *err)
 {
-    mcp_call_end(x->state, x->reply.sent);
+    mcp_call_end(x->state, x->reply.sent && x->reply.status == MHD_HTTP_OK);
     return see_through(x, err);
 }
 

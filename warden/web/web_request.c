@@ -134,6 +134,15 @@ static bool take_share(struct web_request *request)
            (own < ALWAYS_SHARED || own < TIMES_FREE_TO_ASK * free);
 }
 
+static void refuse_crowd(struct exchange *x)
+{
+    struct error ignored = {0};
+    x->next = NULL;
+    routes_refuse(x, MHD_HTTP_SERVICE_UNAVAILABLE, "You have too many calls open. Try again.");
+    if (!exchange_add_header(x, "Retry-After", &ignored, "1"))
+        x->reply.header_count = 0;
+}
+
 static void free_request(struct web_request *request)
 {
     turn_queue_release(&request->all->shares, &request->share);
@@ -148,8 +157,9 @@ static void go_on(struct web_request *request)
     struct exchange *x = request->exchange;
     if (request->stage == AT_HANDLER) { /* its body has been parsed, and has had its turn */
         end_upload(request);
-        if (request->share.cost != share_of(request))
-            (void)take_share(request);
+        /* Else a caller could have us hold a large result for each of its connections. */
+        if (request->share.cost != share_of(request) && !take_share(request) && x->next)
+            refuse_crowd(x);
     }
     if (x->next && !run_step(request, TAKE(x->next)))
         return;
@@ -292,14 +302,6 @@ static const struct route *accept_headers(struct exchange *x, size_t *body_bytes
         *body_bytes =
             exchange_header(x, "Transfer-Encoding").ptr ? route->body_limit : (size_t)length;
     return route;
-}
-
-static void refuse_crowd(struct exchange *x)
-{
-    struct error ignored = {0};
-    routes_refuse(x, MHD_HTTP_SERVICE_UNAVAILABLE, "You have too many calls open. Try again.");
-    if (!exchange_add_header(x, "Retry-After", &ignored, "1"))
-        x->reply.header_count = 0;
 }
 
 static enum MHD_Result begin_body(struct web_request *request)

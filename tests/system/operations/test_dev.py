@@ -123,10 +123,15 @@ def test_it_answers_once_ready_reloads_and_stops_everything(dev, warden):
     assert dev.submit(PYTHON)["status"] == "succeeded"
 
     changed = good.replace("agents:\n", "agents:\n  second: {auth: topic, tools: [python]}\n")
+    changed = changed.replace("agents:\n", "agents:\n  third: {auth: token, tools: [python]}\n")
     more = "    pool: other\n    sandbox: {workspace: true}\n"
     rules.write_text(changed.replace("  python:\n", "  python:\n" + more))
     dev.process.wait_for_log("reloaded")
     assert (dev.dir / "agents/second.token").read_text()
+    assert [path.name for path in dev.dir.glob("*/*third*")] == ["third.token"]
+    third = {"WARDEN_AGENT_TOKEN": (dev.dir / "agents/third.token").read_text().strip()}
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    assert '"python"' in warden("mcp", input=listing, env=dev.env | third).stdout
     count = {"code": "import os; print(len(os.listdir())); open('f', 'w')"}
     counting = {"tool_name": "python", "parameters": count, "session_id": "s"}
     assert [dev.submit(counting, "second")["output"]["stdout"] for _ in "12"] == ["0\n", "1\n"]

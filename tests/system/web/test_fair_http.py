@@ -35,6 +35,12 @@ def held():
         yield exits.enter_context
 
 
+def let_the_server_read(s):
+    """Each takes its loop a round, in which it reads what has come."""
+    for _ in range(40):
+        assert Client(s).get("/healthz").status == 200
+
+
 def assert_others_are_served(s):
     assert Client(s).get("/healthz").status == s.approver.get("/v1/approvals").status == 200
     job = Agent(s, s.tokens["quiet"]).submit(request("shell", {"script": "echo $((1+1))"}), 300)
@@ -66,6 +72,25 @@ def test_agents_that_want_every_place_leave_some_to_the_next(stack, held):
         one_more = Agent(s, s.tokens[name]).submit(request("gated", {"script": ""}), 300)
         assert (one_more.status, one_more.headers["Retry-After"]) == (202, "1")
     assert_others_are_served(s)
+
+
+def test_large_results_count_towards_an_agents_share(stack, held):
+    s = start(stack, descriptors=256 + 160)
+    noisy, large = Agent(s, s.tokens["noisy"]), request("note", {"text": "x" * 200_000})
+    assert noisy.submit(large).status == 200
+    head = "GET /v1/requests/{} HTTP/1.1\r\nAuthorization: Bearer {}\r\n\r\n"
+    fetch = head.format(large["request_id"], s.tokens["noisy"]).encode()
+    calls = [held(connect(s)) for _ in range(100)]
+    for call in calls:
+        call.sendall(fetch)
+        assert reply_on(call).status == 200
+    with psycopg.connect(s.database) as holder:
+        holder.execute("LOCK tokens")
+        for call in calls:
+            call.sendall(fetch)
+        let_the_server_read(s)
+    assert {reply_on(call).status for call in calls} == {200, 503}
+    assert noisy.fetch(large["request_id"]).status == 200
 
 
 def test_idle_connections_make_room(stack, held):
@@ -112,8 +137,7 @@ def test_many_callers_share_commits_and_a_quiet_one_goes_first(stack, held, ask)
         holder.execute("LOCK tokens")
         for n, (call, name) in enumerate(zip(calls, names, strict=True)):
             ask(call, s.tokens[name], "note", {"text": str(n)})
-        for _ in range(40):  # each takes the loop a round, in which it reads what has come
-            assert Client(s).get("/healthz").status == 200
+        let_the_server_read(s)
     assert {status_on(call) for call in calls} == {"allowed"}
     [found] = s.sql(
         "SELECT count(DISTINCT xmin::text) AS commits, count(*) FILTER (WHERE seq <"

@@ -1,23 +1,20 @@
 #include "warden/cli/dev/agents.h"
 #include "warden/cli/database.h"
 #include "warden/cli/dev/logins.h"
+#include "warden/request/agent_token.h"
 #include "warden/store/audit.h"
-#include "warden/store/tokens.h"
 
 static bool add_token(struct database *db, struct folder_files *files, struct str agent,
                       struct error *err)
 {
-    struct str path = {0}, token = {0}, line = {0};
-    const struct audit_subject subject = {.agent = agent, .actor = audit_shell_actor()};
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(KIB);
-    buf_add_text(&payload, "{}");
+    struct str path = {0}, line = {0};
+    struct agent_token token = {.kind = TOKEN_AGENT, .agent = agent, .life_ms = TOKEN_FOREVER};
     if (!arena_printf(&files->arena, &path, err, "agents/%.*s.token", STR_ARG(agent)))
         return false;
     return folder_has(path.ptr) ||
            ((db->store || database_open(db, NULL, DATABASE_WRITE, err)) &&
-            tokens_issue(&db->txn, TOKEN_AGENT, agent, TOKEN_FOREVER, &token, err) &&
-            audit_add(&db->txn, "agent.token_issued", subject, &payload, err) &&
-            arena_printf(&files->arena, &line, err, "%.*s\n", STR_ARG(token)) &&
+            agent_token_issue(&db->txn, &token, audit_shell_actor(), err) &&
+            arena_printf(&files->arena, &line, err, "%.*s\n", STR_ARG(token.text)) &&
             folder_files_add(files, path.ptr, line, err));
 }
 
