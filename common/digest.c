@@ -3,10 +3,20 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+static char hex_digit(unsigned char value)
+{
+    return (char)('0' + value + (-(value > 9) & ('a' - '0' - 10)));
+}
+
 static struct digest to_hex(const unsigned char bytes[static DIGEST_BYTES])
 {
     struct digest digest;
-    sodium_bin2hex(digest.hex, sizeof digest.hex, bytes, DIGEST_BYTES);
+    /* Without a branch or a table, as it may be a secret, and in a loop that gcc vectorises. */
+    for (size_t i = 0; i < DIGEST_BYTES; i++) {
+        digest.hex[2 * i] = hex_digit(bytes[i] >> 4);
+        digest.hex[2 * i + 1] = hex_digit(bytes[i] & 0xF);
+    }
+    digest.hex[sizeof digest.hex - 1] = '\0';
     return digest;
 }
 

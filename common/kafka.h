@@ -32,7 +32,10 @@ MUST_CHECK bool kafka_producer_new(const struct config *config, struct kafka_pro
 /* For messages that must not be lost, and whose readers mind neither repeats nor their order. */
 MUST_CHECK bool kafka_repeating_producer_new(const struct config *config,
                                              struct kafka_producer **out, struct error *err);
-/* For a stream that nobody waits for: it is sent in large, compressed batches. */
+/* The same for one thread alone, which sends many at a time. */
+MUST_CHECK bool kafka_batching_producer_new(const struct config *config,
+                                            struct kafka_producer **out, struct error *err);
+/* For one thread's stream that nobody waits for: it is sent in large, compressed batches. */
 MUST_CHECK bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer **out,
                                         struct error *err);
 void kafka_producer_free(struct kafka_producer *producer);

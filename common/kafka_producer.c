@@ -11,7 +11,9 @@ enum { LOOKUP_MS = 5000 };
 
 struct kafka_producer {
     rd_kafka_t *handle;
-    pthread_t reporter; /* serves delivery reports, so that any thread can wait for its own */
+    bool is_shared;
+    pthread_t
+        reporter; /* if it is: serves delivery reports, so that any thread can wait for its own */
     atomic_bool closing;
     pthread_mutex_t lock;
     pthread_cond_t reported;
@@ -65,7 +67,7 @@ static void *serve_reports(void *argument)
 }
 
 struct producer_mode {
-    bool may_repeat;
+    bool may_repeat, is_shared;
     const char *linger_ms, *compression;
 };
 
@@ -94,7 +96,8 @@ static bool producer_new(const struct config *config, struct producer_mode mode,
     rd_kafka_conf_set_dr_msg_cb(conf, on_report);
     if (!kafka_client_new(config, RD_KAFKA_PRODUCER, conf, properties, &producer->handle, err))
         return false;
-    if (pthread_create(&producer->reporter, NULL, serve_reports, producer) != 0) {
+    producer->is_shared = mode.is_shared;
+    if (mode.is_shared && pthread_create(&producer->reporter, NULL, serve_reports, producer) != 0) {
         rd_kafka_destroy(producer->handle);
         return fail(err, ERR_RETRY, "cannot start a thread");
     }
@@ -104,13 +107,13 @@ static bool producer_new(const struct config *config, struct producer_mode mode,
 
 bool kafka_producer_new(const struct config *config, struct kafka_producer **out, struct error *err)
 {
-    return producer_new(config, (struct producer_mode){false, "0", "none"}, out, err);
+    return producer_new(config, (struct producer_mode){false, true, "0", "none"}, out, err);
 }
 
 bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer **out,
                              struct error *err)
 {
-    return producer_new(config, (struct producer_mode){false, "20", "lz4"}, out, err);
+    return producer_new(config, (struct producer_mode){false, false, "20", "lz4"}, out, err);
 }
 
 /* A broker takes any sequence number from a producer that is new to a partition. So if the first
@@ -118,18 +121,26 @@ bool kafka_bulk_producer_new(const struct config *config, struct kafka_producer 
 bool kafka_repeating_producer_new(const struct config *config, struct kafka_producer **out,
                                   struct error *err)
 {
-    return producer_new(config, (struct producer_mode){true, "0", "none"}, out, err);
+    return producer_new(config, (struct producer_mode){true, true, "0", "none"}, out, err);
+}
+
+bool kafka_batching_producer_new(const struct config *config, struct kafka_producer **out,
+                                 struct error *err)
+{
+    return producer_new(config, (struct producer_mode){true, false, "20", "none"}, out, err);
 }
 
 void kafka_producer_free(struct kafka_producer *producer)
 {
     if (!producer)
         return;
-    producer->closing = true;
-    rd_kafka_queue_t *queue = rd_kafka_queue_get_main(producer->handle);
-    rd_kafka_queue_yield(queue);
-    rd_kafka_queue_destroy(queue);
-    pthread_join(producer->reporter, NULL);
+    if (producer->is_shared) {
+        producer->closing = true;
+        rd_kafka_queue_t *queue = rd_kafka_queue_get_main(producer->handle);
+        rd_kafka_queue_yield(queue);
+        rd_kafka_queue_destroy(queue);
+        pthread_join(producer->reporter, NULL);
+    }
     rd_kafka_destroy(producer->handle);
     free(producer);
 }
@@ -211,6 +222,8 @@ bool kafka_send(struct kafka_producer *producer, struct kafka_message *messages,
     if (!receipts)
         return fail(err, ERR_RETRY, "out of memory");
     struct sending sending = {.outstanding = count};
+    if (!producer->is_shared)
+        rd_kafka_poll(producer->handle, 0); /* for errors that came meanwhile */
     for (size_t i = 0; i < count; i++) {
         receipts[i] = (struct receipt){&sending, &messages[i]};
         const bool is_left_out = messages[i].is_left_out;
@@ -220,6 +233,9 @@ bool kafka_send(struct kafka_producer *producer, struct kafka_message *messages,
             settle(producer, &receipts[i], code);
     }
 
+    /* Flushing ends the lingering, so all go at once and in few requests. It serves the reports. */
+    while (!producer->is_shared && sending.outstanding)
+        rd_kafka_flush(producer->handle, LOOKUP_MS);
     pthread_mutex_lock(&producer->lock);
     while (sending.outstanding)
         pthread_cond_wait(&producer->reported, &producer->lock);

@@ -28,7 +28,10 @@ static bool drop_old_rows(const struct service *service, struct error *err)
 
 bool housekeeping_run(const struct service *service, struct error *err)
 {
-    for (int64_t due = 0; program_pause(due ? SECOND_MS : 0);) {
+    /* Else each batch would give its memory back to the kernel, and the next fault it in again. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);  // NOLINT(concurrency-mt-unsafe): glibc locks for it
+    mallopt(M_TRIM_THRESHOLD, 32 * MIB); // NOLINT(concurrency-mt-unsafe)
+    for (int64_t due = 0; program_pause(due ? 4 * SECOND_MS : 0);) {
         malloc_trim(0); /* else each thread's heap keeps its peak, and those add up */
         if (clock_monotonic_ms() < due)
             continue;

@@ -175,7 +175,7 @@ static bool send_outbox(struct outbox_relay *relay, bool *more, struct error *er
 bool outbox_relay_run(const struct service *service, struct error *err)
 {
     CLEANUP(kafka_producer_freep) struct kafka_producer *producer = NULL;
-    if (!kafka_repeating_producer_new(service->config, &producer, err))
+    if (!kafka_batching_producer_new(service->config, &producer, err))
         return false;
 
     struct pollfd fds[] = {

@@ -101,7 +101,7 @@ bool accounts_get_by_slack(struct txn *txn, struct str id, struct account **out,
 bool accounts_list(struct txn *txn, struct account **out, size_t *count, struct error *err)
 {
     struct rows rows = {0};
-    if (!SQL(txn, &rows, err, SELECT_ACCOUNTS "ORDER BY name COLLATE \"C\""))
+    if (!SQL_OFTEN(txn, &rows, err, SELECT_ACCOUNTS "ORDER BY name COLLATE \"C\""))
         return false;
     *count = rows.count;
     return read_accounts(txn, &rows, out, err);

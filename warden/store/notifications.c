@@ -7,7 +7,15 @@ enum { LANE_LIMIT = 20000 };
 
 bool notifications_add(struct txn *txn, const struct notification *notification, struct error *err)
 {
-    return SQL_OFTEN(txn, NULL, err,
+    /* Asking once pays in a batch, and would cost a single request a round trip. */
+    struct rows sinks = {0};
+    if (++txn->notifications == 3) {
+        if (!SQL_OFTEN(txn, &sinks, err, "SELECT FROM notice_sinks"))
+            return false;
+        txn->has_no_sink = sinks.count == 0;
+    }
+    return txn->has_no_sink ||
+           SQL_OFTEN(txn, NULL, err,
                      "INSERT INTO notices (sink, kind, key, audience, lane, payload)"
                      " SELECT name, $2, $3, $4, $5, $6 FROM notice_sinks WHERE name = $1",
                      notification->sink, notification->kind, notification->key,

@@ -52,6 +52,8 @@ struct txn {
     } events;
     struct buf outbox_messages, outbox_batch; /* rows: see bulk_copy.h */
     struct str outbox_batch_id;
+    size_t notifications; /* that were added */
+    bool has_no_sink;
     uint64_t last_row_id; /* without its time */
 };
 
