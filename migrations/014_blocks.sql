@@ -15,10 +15,13 @@ CREATE TABLE audit_blocks (
     proofs   bytea NOT NULL,
     payloads text NOT NULL
 );
-ALTER TABLE audit_blocks ALTER proofs SET STORAGE EXTERNAL; -- hashes do not compress
+-- All but the payloads stay in the row, where a full block's fill a page. Hashes do not compress.
+ALTER TABLE audit_blocks ALTER labels SET STORAGE MAIN, ALTER sessions SET STORAGE MAIN,
+    ALTER requests SET STORAGE MAIN, ALTER proofs SET STORAGE PLAIN;
 DO $$ BEGIN
     ALTER TABLE audit_blocks ALTER labels SET COMPRESSION lz4, ALTER sessions SET COMPRESSION lz4,
         ALTER requests SET COMPRESSION lz4, ALTER payloads SET COMPRESSION lz4;
+    ALTER TABLE parcels ALTER letters SET COMPRESSION lz4, ALTER letters SET STORAGE EXTENDED;
 EXCEPTION WHEN feature_not_supported THEN
 END $$;
 
@@ -30,7 +33,8 @@ CREATE TABLE audit_index (
 );
 
 CREATE SEQUENCE event_numbers;
-SELECT setval('event_numbers', nextval(pg_get_serial_sequence('old_events', 'id')), false);
+SELECT setval('event_numbers', greatest(nextval(pg_get_serial_sequence('old_events', 'id')),
+                                        nextval(pg_get_serial_sequence('requests', 'seq'))), false);
 
 -- The first of so many numbers in a row. The table's lock is for warden/store/audit_watermark.c.
 -- The other keeps two writers from drawing by turns, and the exception gives it back at once.
@@ -50,8 +54,8 @@ END $$;
 
 -- The events so far. What no warden can have written is made to fit, and still fails to verify.
 CREATE FUNCTION pg_temp.plain(text) RETURNS text LANGUAGE sql IMMUTABLE
-    RETURN replace(replace(replace(replace($1, E'\x01', '?'), E'\x02', '?'), E'\x1e', '?'),
-                   E'\x1f', '?');
+    RETURN replace(replace(replace(replace(replace($1, E'\x01', '?'), E'\x02', '?'), E'\x03', '?'),
+                           E'\x1e', '?'), E'\x1f', '?');
 CREATE FUNCTION pg_temp.bytes(hex text, digits integer) RETURNS bytea LANGUAGE sql IMMUTABLE
     RETURN decode(CASE WHEN length(hex) = digits AND ltrim(hex, '0123456789abcdef') = '' THEN hex
                        ELSE repeat('0', digits) END, 'hex');
@@ -59,7 +63,7 @@ INSERT INTO audit_blocks
 SELECT first, last, block.* FROM (
     SELECT min(id) AS first, max(id) AS last FROM (
         SELECT id, count(*) FILTER (WHERE starts) OVER (ORDER BY id) AS run,
-               sum(bytes) OVER (ORDER BY id) / 131072 AS part
+               sum(bytes) OVER (ORDER BY id) / 196608 AS part
         FROM (SELECT id, octet_length(payload) + octet_length(masked) AS bytes,
                      (id - 1, id / 128, seq - 1, at, chain) IS DISTINCT FROM
                      (lag(id) OVER w, lag(id) OVER w / 128, lag(seq) OVER w, lag(at) OVER w,
@@ -93,32 +97,66 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_index
     FOR EACH STATEMENT WHEN (current_setting('warden.pruning', true) IS DISTINCT FROM 'on')
     EXECUTE FUNCTION refuse_change();
 
--- Rows that are there keep their own copies.
+-- Postgres fills in a simple function where it is called, which saves most requests the pattern.
+ALTER FUNCTION audience_of RENAME TO groups_in;
+CREATE FUNCTION audience_of(needs text) RETURNS text[] LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN needs = '' THEN NULL WHEN strpos(needs, '"group":"') = 0 THEN '{"",*}'
+                ELSE groups_in(needs) END;
+
+-- What makes an id unique. One as long as a UUID is most likely random, so that its digest does as
+-- well in half the room. A shorter one may count up, and keeps its order.
+CREATE FUNCTION name_key(request_id text) RETURNS bytea LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN octet_length(request_id) < 32 THEN request_id::bytea
+                ELSE substr(sha256(request_id::bytea), 1, 15) END;
+
+-- NULL takes no room. The rows that are there keep their own copies of their content.
+DROP INDEX requests_by_name, requests_of_session, requests_asked, requests_one_prompt;
+ALTER TABLE requests ALTER seq DROP IDENTITY; -- it is now the number of the first event
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{seq, body, action, result, digest, due_at, attempt, lost_attempts, pruned,
+        pool, claim_key, claim_nonce, stop_reason, origin, alerted, milestones, findings, omitted,
+        preview_digest, preview_readers, changes_summary, preview_changed, binds, has_shares,
+        idempotent, follows_session}'::text[]
+    LOOP
+        EXECUTE format('ALTER TABLE requests ALTER %1$I DROP NOT NULL, ALTER %1$I DROP DEFAULT', name);
+    END LOOP;
+END $$;
 ALTER TABLE requests
     ADD event        bigint, -- the number of its request.received
     ADD large_action bigint, -- its bytes, if it is too large for a list to show
-    ALTER body DROP NOT NULL,
-    ALTER action DROP NOT NULL,
-    ALTER result DROP NOT NULL,
-    ALTER digest DROP NOT NULL,
-    ALTER due_at DROP NOT NULL,
-    ALTER attempt DROP NOT NULL,
-    ALTER lost_attempts DROP NOT NULL;
+    DROP audience,
+    ADD audience text[] GENERATED ALWAYS AS (audience_of(needs)) STORED,
+    ALTER pruned TYPE bigint USING nullif(pruned, 0);
+CREATE UNIQUE INDEX requests_by_name ON requests (name_key(request_id), agent) WHERE parent = '';
+-- Of two wardens that would prompt for one action at once, the second fails and tries again.
+CREATE UNIQUE INDEX requests_asked ON requests (digest, nullif(status = 'pending', false))
+    WHERE prompt <> '' AND replaced_by = '';
 CREATE INDEX requests_by_event ON requests (event) WHERE event IS NOT NULL;
-DROP INDEX requests_by_name, requests_of_session;
-CREATE UNIQUE INDEX requests_by_name ON requests (request_id, agent) WHERE parent = '';
 CREATE INDEX requests_of_session ON requests (hashtext(session_id), created_at)
     WHERE session_id <> '';
+CREATE INDEX requests_by_audience ON requests USING gin (audience) WHERE audience <> '{}';
+CREATE INDEX requests_waiting_for ON requests (agent, tool_name, seq) INCLUDE (audience)
+    WHERE status = 'pending';
 
--- What warden/model/packed_text.h has packed.
-CREATE FUNCTION unpack_text(packed text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+-- An event's payloads: undoes warden/model/packed_text.h, or puts the action's digest back.
+CREATE FUNCTION unpack(packed text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    bytes bytea := convert_to(packed, 'UTF8');
+    parts text[];
+    bytes bytea;
 BEGIN
+    IF strpos(packed, E'\x01') = 0 THEN
+        parts := string_to_array(packed, E'\x03');
+        RETURN concat(parts[1], encode(sha256(convert_to(parts[2], 'UTF8')), 'hex')
+                                || '","action":' || parts[2], parts[3]);
+    END IF;
+    bytes := convert_to(packed, 'UTF8');
     RETURN (SELECT string_agg(CASE n % 2 WHEN 1 THEN part ELSE convert_from(
                        substr(bytes, length(bytes) + 1 - split_part(part, ',', 1)::integer,
                               split_part(part, ',', 2)::integer), 'UTF8') END, '' ORDER BY n)
-            FROM string_to_table(packed, E'\x01') WITH ORDINALITY AS parts (part, n));
+            FROM string_to_table(packed, E'\x01') WITH ORDINALITY AS pieces (part, n));
 END $$;
 
 -- A member of a payload, byte for byte. Postgres's JSON refuses a NUL, so DEL, which we always
@@ -134,9 +172,13 @@ SELECT first + place - 1 AS id, seq + place - 1 AS seq, at, chain,
        split_part(label, E'\x1f', 2) AS agent, split_part(label, E'\x1f', 3) AS actor, session,
        split_part(label, E'\x1f', 4) AS tool, split_part(label, E'\x1f', 5) AS status,
        split_part(label, E'\x1f', 6) AS rule, split_part(label, E'\x1f', 7) AS approvers,
-       split_part(content, E'\x1f', 2) AS masked, split_part(content, E'\x1f', 1) AS payload,
+       split_part(CASE WHEN is_packed THEN unpack(content) ELSE content END, E'\x1f', 2) AS masked,
+       CASE WHEN starts_with(content, E'\x02') THEN '{"erased":true}' ELSE split_part(
+           CASE WHEN is_packed OR strpos(content, E'\x03') > 0 THEN unpack(content) ELSE content END,
+           E'\x1f', 1) END AS payload,
        substr(proof, 1, 32) AS salt, substr(proof, 33) AS hash, label,
-       first AS block, last AS block_end, labels AS block_labels, sessions AS block_sessions
+       first AS block, last AS block_end, labels AS block_labels, sessions AS block_sessions,
+       payloads AS block_payloads
 FROM audit_blocks,
 LATERAL (SELECT string_to_array(labels, E'\x1e') AS each_label,
                 string_to_array(sessions, E'\x1e') AS each_session,
@@ -147,9 +189,8 @@ LATERAL (SELECT generate_series(1, events) AS place) AS places,
 LATERAL (SELECT each_label[place] AS label, each_session[place] AS session,
                 each_request[place] AS request,
                 encode(substr(each_proof, 48 * place - 47, 48), 'hex') AS proof,
-                CASE WHEN starts_with(each_payload[place], E'\x02') THEN '{"erased":true}'
-                     WHEN strpos(each_payload[place], E'\x01') = 0 THEN each_payload[place]
-                     ELSE unpack_text(each_payload[place]) END AS content) AS parts;
+                each_payload[place] AS content,
+                strpos(each_payload[place], E'\x01') > 0 AS is_packed) AS parts;
 
 -- The number of each event, and whose it is.
 CREATE VIEW audit_places AS

@@ -58,10 +58,8 @@ BEGIN
                   FROM unnest(numbers) AS number GROUP BY 1
     LOOP
         SELECT count(*) FILTER (WHERE goes) AS events,
-               string_agg(CASE WHEN NOT goes THEN content
-                               WHEN strpos(content, E'\x01') = 0 THEN digests_of(content, salt)
-                               ELSE digests_of(unpack_text(content), salt) END || E'\x1e',
-                          '' ORDER BY place) AS payloads,
+               string_agg(CASE WHEN goes THEN digests_of(unpack(content), salt) ELSE content END
+                          || E'\x1e', '' ORDER BY place) AS payloads,
                string_agg(CASE WHEN goes THEN decode(repeat('00', 16), 'hex') ELSE salt END || hash,
                           '' ORDER BY place) AS proofs
         INTO anew
@@ -109,7 +107,8 @@ BEGIN
     d AS (DELETE FROM notices WHERE key IN (SELECT prompt FROM gone WHERE replaced_by = '')
           AND key <> '' OR substring(payload FROM '"id":"(\w+)"') IN (SELECT id FROM gone)),
     e AS (DELETE FROM outbox WHERE NOT starts_with(topic, 'results.') -- which are still owed
-          AND substring(payload FROM '"id":"(\w+)"') IN (SELECT id FROM gone))
+          AND substring(payload FROM '"id":"(\w+)"') IN (SELECT id FROM gone)),
+    f AS (DELETE FROM job_output WHERE id IN (SELECT id FROM gone))
     SELECT count(*) FILTER (WHERE parent = '') INTO requests FROM gone;
 END $$;
 

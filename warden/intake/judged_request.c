@@ -80,7 +80,7 @@ bool judged_request_make(struct arena *owner, const struct rules *rules,
 bool judged_request_repeats(const struct judged_request *entry, const struct request_row *row)
 {
     const struct action *action = &entry->decision.action;
-    return !row->fingerprint.len || /* a restore has lost what was asked */
-           str_is(row->fingerprint, entry->fingerprint.hex) ||
+    /* A row has only the start of its fingerprint, and none after an erasure or a restore. */
+    return str_starts(str_from(entry->fingerprint.hex), row->fingerprint) ||
            (action->json.len && str_is(row->digest, action->digest.hex));
 }

@@ -3,7 +3,7 @@
  * A large request's parameters occur up to four times in its event, too far apart for Postgres's
  * compression to see. The last occurrence stays. The others become references to it, each
  * "\1START,LENGTH\1" in decimal bytes, with START counted back from the end of the packed text.
- * What a reference names holds no reference, and is whole characters. unpack_text() reads this in
+ * What a reference names holds no reference, and is whole characters. unpack() reads this in
  * SQL.
  */
 #pragma once

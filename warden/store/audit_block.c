@@ -6,9 +6,12 @@
 #define END '\x1e'
 #define BETWEEN '\x1f'
 #define ERASED '\x02'
+#define AROUND_ACTION '\x03'
+#define DIGEST_KEY ",\"digest\":\""
+#define ACTION_KEY "\",\"action\":"
 
 /* Reading one event unpacks its whole block, so a larger event has a block to itself. */
-#define BLOCK_BYTES (128 * KIB)
+#define BLOCK_BYTES (192 * KIB)
 #define PACK_FROM_BYTES (8 * KIB)
 
 enum { PROOF_DIGITS = BLOCK_SALT_DIGITS + 2 * DIGEST_BYTES };
@@ -22,7 +25,7 @@ enum { PROOF_DIGITS = BLOCK_SALT_DIGITS + 2 * DIGEST_BYTES };
 bool audit_block_can_hold(struct str text)
 {
     return !str_has(text, END) && !str_has(text, BETWEEN) && !str_has(text, ERASED) &&
-           !str_has(text, PACKED_TEXT_MARK);
+           !str_has(text, AROUND_ACTION) && !str_has(text, PACKED_TEXT_MARK);
 }
 
 struct block_writer block_writer_new(void)
@@ -84,6 +87,25 @@ static void add_both_forms(struct buf *out, const struct event *event)
     }
 }
 
+/* A digest does not compress, and would be a third of what a small request's event takes. The
+ * action's end is guessed, and this fails unless the digest proves the guess right. */
+static bool add_without_digest(struct buf *out, struct str payload)
+{
+    const size_t start = str_find(payload, STR(DIGEST_KEY)) + STR(DIGEST_KEY).len;
+    const size_t end = start + (size_t)2 * DIGEST_BYTES;
+    if (!str_starts(str_skip(payload, end), STR(ACTION_KEY)))
+        return false;
+    const struct str rest = str_skip(payload, end + STR(ACTION_KEY).len);
+    const size_t length = MIN(str_find(rest, STR(",\"result\":{\"request_id\":")), rest.len - 1);
+    const struct str action = str_slice(rest, 0, length);
+    if (!str_is(str_slice(payload, start, end), digest_of(action).hex))
+        return false;
+    add_part(out, str_slice(payload, 0, start), AROUND_ACTION);
+    add_part(out, action, AROUND_ACTION);
+    buf_add(out, str_skip(rest, length));
+    return true;
+}
+
 /* The bytes received stand before the verdict, inside a string. */
 static void add_packed(struct buf *out, const struct event *event)
 {
@@ -114,7 +136,10 @@ void block_writer_add(struct block_writer *writer, const struct stored_event *st
     add_part(&writer->requests, event->request, END);
     digest_add_unhexed(&writer->proofs, event->salt);
     digest_add_unhexed(&writer->proofs, stored->hash);
-    (bytes < PACK_FROM_BYTES ? add_both_forms : add_packed)(&writer->payloads, event);
+    if (bytes >= PACK_FROM_BYTES)
+        add_packed(&writer->payloads, event);
+    else if (event->masked.len || !add_without_digest(&writer->payloads, event->payload))
+        add_both_forms(&writer->payloads, event);
     buf_add_byte(&writer->payloads, END);
     if (bytes > BLOCK_BYTES)
         end_block(writer);
@@ -164,6 +189,22 @@ void block_reader_split(struct block_reader *reader, const struct rows *rows, si
     }
 }
 
+/* False if there is nothing to unpack, or it is malformed. */
+static bool unpack(struct buf *out, struct str content)
+{
+    if (str_has(content, PACKED_TEXT_MARK))
+        return packed_text_unpack(out, content);
+    if (!str_has(content, AROUND_ACTION))
+        return false;
+    buf_add(out, take_part(&content, AROUND_ACTION));
+    const struct str action = take_part(&content, AROUND_ACTION);
+    buf_add_text(out, digest_of(action).hex);
+    buf_add_text(out, ACTION_KEY);
+    buf_add(out, action);
+    buf_add(out, take_part(&content, AROUND_ACTION));
+    return true;
+}
+
 bool block_reader_get(const struct block_reader *reader, size_t index, struct buf *room,
                       struct stored_event *out, struct error *err)
 {
@@ -175,8 +216,7 @@ bool block_reader_get(const struct block_reader *reader, size_t index, struct bu
         return true;
     }
     buf_clear(room);
-    if (str_has(content, PACKED_TEXT_MARK) && packed_text_unpack(room, content) &&
-        room->state != BUF_OVER_LIMIT && !buf_finish(room, &content, err))
+    if (unpack(room, content) && room->state != BUF_OVER_LIMIT && !buf_finish(room, &content, err))
         return false;
     out->event.payload = take_part(&content, BETWEEN);
     out->event.masked = take_part(&content, BETWEEN);

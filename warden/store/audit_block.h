@@ -10,8 +10,10 @@
  *     payloads   the payload, then US and its masked form if it has one; packed if that is long
  *     proofs     16 bytes of salt and 32 of hash
  *
- * An erased event has STX (0x02) and the hex of its digests as its payloads, and zeros as its salt.
- * In the first four, RS (0x1E) ends each event's part. The view `audit_events` reads them in SQL.
+ * A short payload leaves out its action's digest: ETX (0x03) stands for that and the next key, and
+ * another follows the action. An erased event has STX (0x02) and the hex of its digests as its
+ * payloads, and zeros as its salt. In the first four, RS (0x1E) ends each event's part. The view
+ * `audit_events` reads them in SQL.
  *
  * Trust:   whoever could write the database may have changed a block. What is missing from one
  *          reads as empty, and so fails to verify.

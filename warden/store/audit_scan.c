@@ -42,7 +42,7 @@ bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *
 /* Payloads are compared as text: Postgres's JSON refuses strings that ours may hold. Within a JSON
  * string every quote is escaped, so a quoted key cannot be an agent's text. */
 #define CONFLICTS "DECLARE conflicts NO SCROLL CURSOR FOR "
-#define ROWS_WHERE CONFLICTS "SELECT id FROM requests r WHERE pruned = 0 AND "
+#define ROWS_WHERE CONFLICTS "SELECT id FROM requests r WHERE pruned IS NULL AND "
 #define ROWS_AND_EVENTS_WHERE                                                                 \
     CONFLICTS "SELECT DISTINCT r.id FROM requests r JOIN audit_events e ON e.request = r.id " \
               "WHERE "
@@ -64,7 +64,8 @@ static const struct conflict {
     const char *sentence, *query;
 } conflicts[] = {
     {"it has no events that tell of its arrival", ROWS_WHERE "NOT " ITS_EVENT(IS_FIRST)},
-    {"it is marked as erased by no erasure", CONFLICTS "SELECT id FROM requests WHERE erased < 1"},
+    {"it is marked as pruned or erased by no record",
+     CONFLICTS "SELECT id FROM requests WHERE pruned < 1 OR erased < 1"},
     {"it has events, and its row is missing",
      CONFLICTS "SELECT request FROM audit_events e WHERE " IS_FIRST
                " AND NOT EXISTS (SELECT FROM requests WHERE id = e.request)"},
@@ -72,7 +73,7 @@ static const struct conflict {
      ROWS_WHERE "NOT " SQL_REQUEST_IS_OPEN " AND NOT " ITS_EVENT(IS_LAST)},
     /* A side job's event has no status, but a result's own is the first in its text. */
     {"its stored status or result differs from its event", ROWS_AND_EVENTS_WHERE IS_LAST
-     " AND erased IS NULL AND (result IS NOT NULL AND pruned = 0 AND result <> " RESULT_TOLD
+     " AND erased IS NULL AND (result IS NOT NULL AND pruned IS NULL AND result <> " RESULT_TOLD
      " OR r.status <> coalesce(nullif(e.status, ''),"
      "  split_part(split_part(payload, '\"status\":\"', 2), '\"', 1)))"},
     {"an event cannot be found by its number and its request",
@@ -92,7 +93,7 @@ static const struct conflict {
      " OR (parent = '') <> (kind <> 'side_job.created') OR (parent = '' AND erased IS NULL AND NOT"
      " starts_with(payload, '{\"request_id\":' || to_json(request_id) || ',')))"},
     {"its action or digest differs from the one that was judged", ROWS_AND_EVENTS_WHERE
-     "pruned = 0 AND (" IS_FIRST " OR kind = 'request.decided')"
+     "pruned IS NULL AND (" IS_FIRST " OR kind = 'request.decided')"
      " AND strpos(payload, " DIGEST_KEY ") > 0"
      " AND (digest <> " DIGEST_TOLD
      "  OR encode(sha256(convert_to(action, 'UTF8')), 'hex') <> " DIGEST_TOLD ")"},
@@ -104,13 +105,13 @@ static const struct conflict {
      " AND id > e.id AND kind IN ('approval.preview_changed', 'job.stale')))"},
     {"it has an approval that counts, though its preview has changed since", CONFLICTS
      "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
-     " WHERE p.pruned = 0 AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"
+     " WHERE p.pruned IS NULL AND NOT is_void AND 'approval.preview_changed' = (SELECT kind"
      "  FROM requests r JOIN indexed_events e ON e.request = r.id WHERE r.prompt = a.prompt"
      "  AND r.prompt <> '' AND (kind = 'approval.preview_changed' OR kind = 'approval.given'"
      "  AND actor = a.account) ORDER BY e.id DESC LIMIT 1)"},
     {"it has an approval of which no event tells",
      CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
-               " WHERE p.pruned = 0 AND NOT EXISTS (SELECT FROM requests r"
+               " WHERE p.pruned IS NULL AND NOT EXISTS (SELECT FROM requests r"
                "  JOIN audit_events e ON e.request = r.id WHERE r.prompt = a.prompt"
                "  AND kind = 'approval.given' AND actor = a.account"
                "  AND (coalesce(p.erased, r.erased) IS NOT NULL"

@@ -284,7 +284,7 @@ bool mcp_calls_drop_forgotten(struct txn *txn, struct error *err)
 {
     return SQL(txn, NULL, err,
                "DELETE FROM mcp_calls c WHERE joined_at < now() - interval '1 day' AND NOT EXISTS"
-               " (SELECT FROM requests WHERE agent = c.agent AND request_id = c.request_id"
-               " AND " SQL_REQUEST_IS_OWN " AND (" SQL_REQUEST_IS_OPEN
-               " OR changed_at > now() - interval '1 day'))");
+               " (SELECT FROM requests WHERE agent = c.agent AND " SQL_HAS_REQUEST_ID(
+                   "c.request_id") " AND (" SQL_REQUEST_IS_OPEN
+                                   " OR changed_at > now() - interval '1 day'))");
 }

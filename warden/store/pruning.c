@@ -21,7 +21,7 @@
     "   min(CASE WHEN kind = 'request.finished' THEN payload WHEN " IS_ANSWERED                 \
     "    THEN member_of(payload, 'result') END) AS told_result"                                 \
     "  FROM audit_events WHERE block <= $1 GROUP BY 1) AS told ON request = id"                 \
-    " WHERE pruned = 0) AS candidates"
+    " WHERE pruned IS NULL) AS candidates"
 #define IS_ANSWERED "kind = 'request.received' AND status NOT IN ('', 'pending')"
 
 bool pruning_each_record(struct txn *txn, pruning_record_visitor *visit, void *context,
@@ -79,7 +79,7 @@ bool pruning_find_end(struct txn *txn, int64_t before, bool spare_unsent, int64_
 {
     return SQL_FIRST_INT(
         txn, through, err,
-        "WITH in_use AS (SELECT id, prompt FROM requests WHERE pruned = 0 AND"
+        "WITH in_use AS (SELECT id, prompt FROM requests WHERE pruned IS NULL AND"
         "  (" SQL_REQUEST_IS_OPEN " OR changed_at >= from_ms($1)"
         "  OR id IN (SELECT request FROM grants WHERE expires_at > now())"
         "  OR prompt IN (SELECT key FROM notices WHERE key <> '')))"

@@ -32,7 +32,7 @@ bool recovery_list_open(struct txn *txn, struct str_list *ids, struct error *err
 bool recovery_set_fingerprint(struct txn *txn, const struct request_row *row, struct error *err)
 {
     return SQL_OFTEN(txn, NULL, err,
-                     "UPDATE requests SET fingerprint = $2 WHERE id = $1 AND pruned = 0"
+                     "UPDATE requests SET fingerprint = $2 WHERE id = $1 AND pruned IS NULL"
                      " AND erased IS NULL",
                      row->id, row->fingerprint);
 }

@@ -33,8 +33,8 @@ static bool find_rows(struct txn *txn, struct str name, struct str agent, struct
     if (!request_is_id(name))
         return true;
     if (!SQL(txn, &rows, err,
-             "SELECT id, agent FROM requests WHERE request_id = $1 AND $2 IN ('', agent)"
-             " AND " SQL_REQUEST_IS_OWN " ORDER BY agent",
+             "SELECT id, agent FROM requests WHERE " SQL_HAS_REQUEST_ID(
+                 "$1") " AND $2 IN ('', agent) ORDER BY agent",
              name, agent))
         return false;
     *out = (struct request_rows){ARENA_NEW(&txn->arena, struct request_row, rows.count, err),

@@ -8,7 +8,7 @@
     "coalesce(octet_length(action), large_action, 0) <= 16384" /* LIST_ACTION_BYTES \
                                                                 */
 #define SELECT_ITEMS                                                                            \
-    "SELECT id, agent, tool_name, seq, status, to_ms(created_at),"                              \
+    "SELECT id, agent, tool_name, coalesce(seq, event), status, to_ms(created_at),"             \
     " to_ms(coalesce(due_at, created_at)), CASE WHEN " IS_SMALL " THEN action ELSE '' END,"     \
     " coalesce(octet_length(action), large_action), CASE WHEN " IS_SMALL " THEN sensitive END," \
     " changes_summary, CASE WHEN " IS_SMALL " THEN digest ELSE '' END FROM requests "
@@ -78,9 +78,9 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
            SQL(txn, &rows, err,
                SELECT_ITEMS "WHERE agent = $1 AND " SQL_IS_IN_SESSION(
                    "$2") " AND created_at <= from_ms($3)"
-                         " AND (created_at, seq) < (from_ms($3), $4::bigint)"
+                         " AND (created_at, coalesce(seq, event)) < (from_ms($3), $4::bigint)"
                          " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN " AND " SQL_IS_VISIBLE(
-                             "$6") " ORDER BY created_at DESC, seq DESC LIMIT $5",
+                             "$6") " ORDER BY created_at DESC, coalesce(seq, event) DESC LIMIT $5",
                row->agent, row->session_id, SQL_INT(row->created_at), SQL_INT(row->seq),
                SQL_INT(limit), groups) &&
            read_list(txn, &rows, out, err);

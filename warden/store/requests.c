@@ -8,22 +8,23 @@
 #include <sodium.h>
 
 /* What read_row() expects. The large columns come last, so that a query can leave them out. */
-#define SMALL_COLUMNS                                                                            \
-    "id, seq, agent, request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at)," \
-    " status, rule, needs, decided_by, action IS NULL, to_ms(changed_at),"                       \
-    " to_ms(coalesce(due_at, created_at)), pool,"                                                \
-    " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"            \
-    " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"            \
-    " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts,"          \
+#define SMALL_COLUMNS                                                                   \
+    "id, coalesce(seq, event), agent,"                                                  \
+    " request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at),"       \
+    " status, rule, needs, decided_by, action IS NULL, to_ms(changed_at),"              \
+    " to_ms(coalesce(due_at, created_at)), pool,"                                       \
+    " idempotent, attempt, claim_key, claim_nonce, stop_reason, prompt, replaced_by,"   \
+    " parent, side, preview, tied, has_shares, marks, milestones, origin, sensitive,"   \
+    " preview_digest, preview_changed, preview_readers, binds, alerted, lost_attempts," \
     " follows_session, changes, changes_summary, omitted, undoes, erased IS NOT NULL"
 #define SELECT_WHOLE "SELECT " SMALL_COLUMNS ", findings, body, action, result FROM requests"
 #define SELECT_SMALL(result) "SELECT " SMALL_COLUMNS ", '', '', '', " result " FROM requests"
-#define HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
+#define SELECT_NAMED SELECT_SMALL("result") " WHERE agent = whose AND " SQL_HAS_REQUEST_ID("name")
 #define LIST_1 SQL_LIST("$1")
 #define LIST_2 SQL_LIST("$2")
 
 /* An agent that found two requests with the same would only get the first one's answer again. */
-enum { FINGERPRINT_DIGITS = 64 };
+enum { FINGERPRINT_DIGITS = 16 };
 
 bool requests_new_id(struct txn *txn, struct str *out, struct error *err)
 {
@@ -158,9 +159,10 @@ bool requests_get_current(struct txn *txn, struct str id, enum row_lock lock,
     /* Goes round again only if the prompt was taken over once more while we waited for the lock. */
     while (*out && (*out)->replaced_by.len) {
         struct str holder;
-        if (!SQL_FIRST_TEXT(txn, &holder, err,
-                            "SELECT id FROM requests WHERE prompt = $1 AND " HOLDS_PROMPT,
-                            (*out)->prompt) ||
+        if (!SQL_FIRST_TEXT(
+                txn, &holder, err,
+                "SELECT id FROM requests WHERE prompt = $1 AND " SQL_REQUEST_HOLDS_PROMPT,
+                (*out)->prompt) ||
             !requests_get(txn, holder, lock, out, err))
             return false;
     }
@@ -190,7 +192,7 @@ bool requests_lock_last_prompt(struct txn *txn, struct str digest, struct reques
         txn,
         SELECT_SMALL(
             "CASE status WHEN 'rejected' THEN result ELSE '' END") " WHERE digest = $1 "
-                                                                   "AND " HOLDS_PROMPT
+                                                                   "AND " SQL_REQUEST_HOLDS_PROMPT
                                                                    " ORDER BY status = 'pending' "
                                                                    "DESC, changed_at DESC LIMIT 1 "
                                                                    "FOR UPDATE",
@@ -207,11 +209,12 @@ bool requests_lock_actions(struct txn *txn, struct str_list digests, struct str_
                      "SELECT count(pg_advisory_xact_lock(" LOCK_CLASS_ACTION ", key)) FROM (SELECT"
                      " DISTINCT hashtext(unnest(" LIST_1 ")) AS key ORDER BY 1) keys",
                      joined) &&
-           SQL_OFTEN(txn, &rows, err,
-                     "SELECT string_agg(asked, ',') FROM unnest(" LIST_1 ") asked,"
-                     " LATERAL (SELECT FROM requests WHERE digest = asked AND " HOLDS_PROMPT
-                     " AND status IN ('pending', 'rejected') LIMIT 1) found",
-                     joined) &&
+           SQL_OFTEN(
+               txn, &rows, err,
+               "SELECT string_agg(asked, ',') FROM unnest(" LIST_1 ") asked,"
+               " LATERAL (SELECT FROM requests WHERE digest = asked AND " SQL_REQUEST_HOLDS_PROMPT
+               " AND status IN ('pending', 'rejected') LIMIT 1) found",
+               joined) &&
            sql_split(txn, sql_text(&rows, 0, 0), prompted, err);
 }
 
@@ -231,11 +234,8 @@ bool requests_get_answers(struct txn *txn, const struct request_name *names, siz
     return sql_join(txn, (struct str_list){agents, count}, &joined[0], err) &&
            sql_join(txn, (struct str_list){ids, count}, &joined[1], err) &&
            SQL_OFTEN(txn, &rows, err,
-                     "SELECT found.* FROM unnest(" LIST_1 ", " LIST_2 ")"
-                     " AS wanted (whose, name), LATERAL (" SELECT_SMALL(
-                         "result") " WHERE agent = whose"
-                                   " AND request_id = name AND " SQL_REQUEST_IS_OWN
-                                   " OFFSET 0) AS found",
+                     "SELECT found.* FROM unnest(" LIST_1 ", " LIST_2 ") AS wanted (whose, name),"
+                     " LATERAL (" SELECT_NAMED " OFFSET 0) AS found",
                      joined[0], joined[1]) &&
            read_rows(txn, &rows, out, err);
 }
@@ -338,29 +338,31 @@ bool requests_lock_open(struct txn *txn, struct str agent, struct request_rows *
            read_rows(txn, &rows, out, err);
 }
 
-static void add_text_unless(struct buf *copy, bool is_left_out, struct str text)
+static void add_text_unless(struct buf *copy, bool is_null, struct str text)
 {
-    if (is_left_out)
+    if (is_null)
         bulk_null(copy);
     else
         bulk_text(copy, text);
 }
 
-static void add_int_unless(struct buf *copy, bool is_left_out, int64_t number)
+static void add_int_unless(struct buf *copy, bool is_null, int64_t number)
 {
-    if (is_left_out)
+    if (is_null)
         bulk_null(copy);
     else
         bulk_int(copy, number);
 }
 
-#define INSERTED                                                                                 \
-    "requests (id, agent, request_id, session_id, tool_name, fingerprint, status, rule, needs,"  \
-    " decided_by, pool, claim_key, claim_nonce, stop_reason, parent, sensitive, prompt, origin," \
-    " alerted, marks, milestones, body, action, digest, result, tied, has_shares, idempotent,"   \
-    " follows_session, event,"                                                                   \
-    " large_action, attempt, lost_attempts, created_at, changed_at, due_at)"
+/* In the order of add_row(). */
+#define INSERTED                                                                                  \
+    "requests (id, agent, request_id, session_id, tool_name, fingerprint, status, rule, needs,"   \
+    " decided_by, parent, sensitive, prompt, marks,"                                              \
+    " pool, claim_key, claim_nonce, stop_reason, origin, alerted, milestones,"                    \
+    " has_shares, idempotent, follows_session, attempt, lost_attempts, event, seq, large_action," \
+    " body, action, digest, result, tied, created_at, changed_at, due_at)"
 
+/* A column that no statement compares is NULL if it is empty, false or 0, which reads the same. */
 static bool add_row(struct txn *txn, const struct request_row *row, struct buf *copy,
                     struct error *err)
 {
@@ -370,31 +372,37 @@ static bool add_row(struct txn *txn, const struct request_row *row, struct buf *
         !sql_join(txn, row->last_runs, &last_runs, err) ||
         !sql_join(txn, row->alerted, &alerted, err))
         return false;
+    const bool is_final = status_is_final(row->status);
     const struct str fingerprint = str_slice(row->fingerprint, 0, FINGERPRINT_DIGITS);
     const struct str status = str_from(status_name(row->status));
-    const struct str texts[] = {
-        row->id,        row->agent,     row->request_id,  row->session_id,  row->tool_name,
-        fingerprint,    status,         row->rule,        row->needs,       decided_by,
-        row->pool,      row->claim_key, row->claim_nonce, row->stop_reason, row->parent,
-        row->sensitive, row->prompt,    row->origin,      alerted,          marks,
-        last_runs,
-    };
-    const bool is_final = status_is_final(row->status);
-    bulk_row(copy, ARRAY_LEN(texts) + 15);
+    const struct str texts[] = {row->id,        row->agent,  row->request_id, row->session_id,
+                                row->tool_name, fingerprint, status,          row->rule,
+                                row->needs,     decided_by,  row->parent,     row->sensitive,
+                                row->prompt,    marks};
+    const struct str rare_texts[] = {row->pool,        row->claim_key, row->claim_nonce,
+                                     row->stop_reason, row->origin,    alerted,
+                                     last_runs};
+    const bool flags[] = {row->has_shares, row->idempotent, row->follows_session};
+    const int64_t numbers[] = {row->attempt, row->lost_attempts,
+                               row->first_event ? row->first_event->number : 0,
+                               is_final ? 0 : row->seq,
+                               row->action.len > LIST_ACTION_BYTES ? (int64_t)row->action.len : 0};
+
+    bulk_row(copy,
+             ARRAY_LEN(texts) + ARRAY_LEN(rare_texts) + ARRAY_LEN(flags) + ARRAY_LEN(numbers) + 8);
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         bulk_text(copy, texts[i]);
+    for (size_t i = 0; i < ARRAY_LEN(rare_texts); i++)
+        add_text_unless(copy, !rare_texts[i].len, rare_texts[i]);
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+        add_text_unless(copy, !flags[i], STR("\1"));
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        add_int_unless(copy, !numbers[i], numbers[i]);
     add_text_unless(copy, row->body.len && row->first_event, row->body);
     add_text_unless(copy, row->action_is_recorded, row->action);
     add_text_unless(copy, row->action_is_recorded && is_final, row->digest);
     add_text_unless(copy, row->result.len, row->result);
     bulk_bool(copy, row->session_is_tied);
-    bulk_bool(copy, row->has_shares);
-    bulk_bool(copy, row->idempotent);
-    bulk_bool(copy, row->follows_session);
-    add_int_unless(copy, !row->first_event, row->first_event ? row->first_event->number : 0);
-    add_int_unless(copy, row->action.len <= LIST_ACTION_BYTES, (int64_t)row->action.len);
-    add_int_unless(copy, is_final, row->attempt);
-    add_int_unless(copy, is_final, row->lost_attempts);
     bulk_time(copy, txn->now);
     bulk_time(copy, txn->now);
     if (is_final)
@@ -416,6 +424,7 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
             row->first_event->is_named_by_row = true;
             if (!row->first_event->number && !audit_number_places(txn, err))
                 return false;
+            row->seq = row->first_event->number;
         }
         if (!add_row(txn, row, &copy, err))
             return false;

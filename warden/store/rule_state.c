@@ -290,7 +290,8 @@ static bool load_waiters(struct txn *txn, struct keys wanted, struct error *err)
             "SELECT key, amount, window_ms, id, agent, asked"
             " FROM unnest(" SQL_LIST(
                 "$1") ") asked CROSS JOIN LATERAL (SELECT id, agent"
-                      "  FROM requests WHERE digest = asked AND status = 'pending' OFFSET 0) waiter"
+                      "  FROM requests WHERE digest = asked AND " SQL_REQUEST_WAITS
+                      " OFFSET 0) waiter"
                       " LEFT JOIN LATERAL (SELECT key, amount, window_ms FROM memory_shares"
                       "  WHERE request = id AND expires_at IS NULL OFFSET 0) held ON true ORDER BY "
                       "id",

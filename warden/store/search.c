@@ -21,20 +21,26 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
     " AND ($7 IN ('', kind) OR starts_with(kind, $7 || '.'))"
 #define HAS(payload, text) \
     "strpos(lower(" payload " COLLATE \"C\"), lower(" text " COLLATE \"C\")) > 0"
-#define EVENTS_MATCH_IN(payload)                                                           \
-    SUMS_MATCH " AND $8 IN ('', session) AND at >= $9 AND at < $10 AND ($11 = '' OR " HAS( \
-        payload, "$11") " OR $12 <> $11 AND (" HAS(payload, "$12") " OR " HAS(payload, "$13") "))"
+#define HAS_TEXT(payload) \
+    HAS(payload, "$11") " OR $12 <> $11 AND (" HAS(payload, "$12") " OR " HAS(payload, "$13") ")"
+#define EVENTS_MATCH_IN(payload)                                                                \
+    SUMS_MATCH " AND $8 IN ('', session) AND at >= $9 AND at < $10 AND ($11 = '' OR " HAS_TEXT( \
+        payload) ")"
 #define SHOWN "CASE masked WHEN '' THEN payload ELSE masked END"
 #define EVENTS_MATCH EVENTS_MATCH_IN(SHOWN)
-/* Passes over most blocks that have no match, without splitting them into events. */
+/* Passes over most blocks that have no match, without splitting them into events. Their payloads
+ * tell unless one is packed or erased, or the text could touch what add_without_digest() leaves
+ * out. */
 #define MAY_HAVE(value) "(" value " = '' OR strpos(block_labels, " value ") > 0) AND "
-#define BLOCK_MAY_MATCH \
+#define MAY_HAVE_LABELS \
     MAY_HAVE("$1")      \
-    MAY_HAVE("$2")      \
-    MAY_HAVE("$3")      \
-    MAY_HAVE("$4")      \
-    MAY_HAVE("$5")      \
-    MAY_HAVE("$6") MAY_HAVE("$7") "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0)"
+    MAY_HAVE("$2") MAY_HAVE("$3") MAY_HAVE("$4") MAY_HAVE("$5") MAY_HAVE("$6") MAY_HAVE("$7")
+#define MAY_HAVE_TEXT                                                                           \
+    "($11 = '' OR $11 ~* '(^|\")[0-9a-f]+(\"|$)|[,:}]' OR strpos('\"action\"', lower($11)) > 0" \
+    " OR " HAS_TEXT("block_payloads") " OR strpos(block_payloads, chr(1)) + "                   \
+                                      "strpos(block_payloads, chr(2)) > 0)"
+#define BLOCK_MAY_MATCH \
+    MAY_HAVE_LABELS "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0) AND " MAY_HAVE_TEXT
 #define EVENT_IS_SEEN                                                                       \
     "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"

@@ -12,8 +12,12 @@
 /* An agent asked for it: it is no side job of another request. */
 #define SQL_REQUEST_IS_OWN "parent = ''"
 
+/* For the index requests_asked. */
+#define SQL_REQUEST_HOLDS_PROMPT "prompt <> '' AND replaced_by = ''"
+#define SQL_REQUEST_WAITS SQL_REQUEST_HOLDS_PROMPT " AND status = 'pending'"
 /* For the index requests_by_name. */
-#define SQL_HAS_REQUEST_ID(id) "request_id = " id " AND " SQL_REQUEST_IS_OWN
+#define SQL_HAS_REQUEST_ID(id) \
+    "name_key(request_id) = name_key(" id ") AND request_id = " id " AND " SQL_REQUEST_IS_OWN
 /* For the index requests_of_session. */
 #define SQL_IS_IN_SESSION(session)                                                                 \
     "hashtext(session_id) = hashtext(" session ") AND session_id = " session " AND session_id <> " \

@@ -88,6 +88,17 @@ def test_a_repeat_gets_the_very_bytes_of_the_first_answer(s):
     assert in_sql == [{"result": answers["r1"][0].decode()}]
 
 
+def test_text_is_found_in_and_around_what_a_block_leaves_out(s):
+    request_id = s.result("worker", s.ask("worker", "note", {"text": "sought"}))["request_id"]
+    [event] = json_lines(s.run("audit", "show", request_id, "--json").stdout)
+    digest = event["payload"]["digest"]
+    for text in digest.upper(), f'"{digest[:9]}', f'{digest[-9:]}","action":{{"ag', "SOUGHT":
+        assert json_lines(s.run("audit", "list", "--json", "--text", text).stdout) == [event]
+    for text in "ction", '"action"', '}},"result"':
+        assert event in json_lines(s.run("audit", "list", "--json", "--text", text).stdout)
+    assert s.run("audit", "list", "--json", "--text", digest + "0").stdout == ""
+
+
 def test_the_view_has_every_event_once_and_finds_it_by_number(s):
     notes(s, 300)
     listed = json_lines(s.run("audit", "list", "--json", "--limit", 0).stdout)

@@ -42,7 +42,7 @@ def start(make, settings=None, **options):
 
 @pytest.fixture(scope="module")
 def s(module_stack):
-    s = start(module_stack)
+    s = start(module_stack, {"lease": "3s"})
     s.token = s.add_user("first", "admin")
     return s
 
@@ -123,6 +123,16 @@ def test_a_job_is_erased_and_does_not_run_again(s, tmp_path):
     assert (again["status"], again["erased"], "output" in again) == ("succeeded", True, False)
     assert (starts.read_text(), holders(s, secret)) == ("\n", set())
     assert Work(s).status() == "succeeded"
+
+
+def test_what_a_job_printed_while_it_ran_goes_too(s):
+    secret, flag = word(), word()
+    script = f"echo {secret}; until [ -e /data/{flag} ]; do sleep 0.1; done"
+    request_id = s.ask("worker", "shell", {"script": script})
+    wait_for(lambda: "job_output" in holders(s, secret), "the output so far")
+    (s.data / flag).touch()
+    s.result("worker", request_id)
+    assert (erase(s, request_id).returncode, holders(s, secret)) == (0, set())
 
 
 def test_an_erased_id_allows_nothing(s):
@@ -239,7 +249,7 @@ def test_pruned_requests_are_erased_and_no_intruder_can_do_the_like(stack, tmp_p
         ("DELETE FROM audit_erasures WHERE number = 2", "pruning through number"),
         (f"UPDATE requests SET request_id = 'x' WHERE request_id = '{fourth}'", "erasure 3: the"),
         (f"UPDATE requests SET erased = 3 WHERE request_id = '{fifth}'", "erasure 3: the row"),
-        (f"UPDATE requests SET erased = 0 WHERE request_id = '{fifth}'", "by no erasure"),
+        (f"UPDATE requests SET erased = 0 WHERE request_id = '{fifth}'", "by no record"),
     ]:
         done = verify_copy(s, change)
         assert (done.returncode, finding in done.stdout) == (1, True), done.stdout

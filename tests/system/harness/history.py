@@ -7,9 +7,10 @@ from datetime import timedelta
 INSERT = """
 INSERT INTO requests (id, agent, request_id, session_id, tool_name, fingerprint, body, action,
     digest, status, rule, needs, prompt, decided_by, result, pool, idempotent, attempt, claim_key,
-    claim_nonce, stop_reason, parent, created_at, changed_at, due_at)
+    claim_nonce, stop_reason, parent, created_at, changed_at, due_at, seq)
 SELECT id, 'worker', id, '', 'anyone', '', '', '', '', %s, '', needs,
-    CASE WHEN needs <> '' THEN id ELSE '' END, %s, '', '', false, 0, '', '', '', %s, at, at + %s, at
+    CASE WHEN needs <> '' THEN id ELSE '' END, %s, '', '', false, 0, '', '', '', %s, at, at + %s,
+    at, nextval('event_numbers')
 FROM generate_series(1, %s) AS n, CAST(%s AS text) AS needs,
     LATERAL (SELECT %s || n AS id, now() - %s - %s * n AS at) AS own
 """

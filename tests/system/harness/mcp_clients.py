@@ -57,7 +57,7 @@ class Tally:
     def requests(self):
         query = (
             "SELECT r.id, request_id, r.status FROM requests r JOIN audit_events e ON e.id = event"
-            " WHERE member_of(payload, 'body') LIKE %s ORDER BY r.seq"
+            " WHERE member_of(payload, 'body') LIKE %s ORDER BY event"
         )
         return self.stack.sql(query, f"%{self.name}%")
 

@@ -41,7 +41,7 @@ def test_a_backlog_is_stored_in_batches_and_keeps_its_order(s):
     wait_for(lambda: len(s.read("results.one")) >= 2 * len(ids), "all answers")
     rows = s.sql(
         "SELECT r.xmin::text, request_id, r.status, payload::json ->> 'body' AS body"
-        " FROM requests r JOIN audit_events e ON e.id = event ORDER BY r.seq"
+        " FROM requests r JOIN audit_events e ON e.id = event ORDER BY event"
     )
     assert len({row["xmin"] for row in rows}) < 50
     firsts, seconds = rows[: len(ids)], rows[len(ids) :]
@@ -56,7 +56,7 @@ def test_a_batch_that_wrote_early_does_not_overtake_one_whose_commit_failed(s):
         IF nextval('commits') > 1 THEN RETURN NULL; END IF;
         WHILE NOT EXISTS (SELECT FROM pg_locks JOIN pg_database ON database = pg_database.oid
                           WHERE datname = current_database() AND pid <> pg_backend_pid()
-                          AND relation = 'requests_seq_seq'::regclass)
+                          AND relation = 'event_numbers'::regclass)
         LOOP PERFORM pg_sleep(0.02); END LOOP;
         RAISE serialization_failure USING MESSAGE = 'refused once'
     """
@@ -66,7 +66,7 @@ def test_a_batch_that_wrote_early_does_not_overtake_one_whose_commit_failed(s):
     s.publish("requests.one", *map(note, ids), partition=0)
     s.start_warden()
     wait_for(lambda: len(s.read("results.one")) >= len(ids), "all answers")
-    assert [row["request_id"] for row in s.sql("SELECT * FROM requests ORDER BY seq")] == ids
+    assert [row["request_id"] for row in s.sql("SELECT * FROM requests ORDER BY event")] == ids
     assert s.sql("SELECT last_value FROM commits") == [{"last_value": 2}]
     s.run("audit", "verify")
 

@@ -158,4 +158,7 @@ def test_a_revoked_token_fails_at_once_on_a_connection_that_has_used_it(stack, h
     refusal = reply_on(send(listing, token, "/mcp", tools))
     assert refusal.status == 401 and "note" not in refusal.text
     assert status_on(ask(calling, s.tokens["quiet"], "note", {"text": "c"})) == "allowed"
-    assert [r["agent"] for r in s.sql("SELECT * FROM requests ORDER BY seq")] == ["noisy", "quiet"]
+    assert [r["agent"] for r in s.sql("SELECT * FROM requests ORDER BY event")] == [
+        "noisy",
+        "quiet",
+    ]
