@@ -132,8 +132,9 @@ class Load:
         name, tool = f"{edit}a", self._to_apply.pop(edit)
         self.applies[edit] = name
         self.requests[name] = Request(self.requests[edit].agent, tool, time.monotonic(), edit=edit)
+        body = {"request_id": name, "session_id": edit, "tool_name": tool, "parameters": {}}
         for _ in range(2):
-            self._publish(name, {"request_id": name, "session_id": edit, "tool_name": tool})
+            self._publish(name, body)
 
     def send_up_to(self, count):
         while self.drawn < count:
