@@ -26,4 +26,4 @@ def measure(lab):
         lambda: time_program(count, PAUSE, BUBBLEWRAP + TRUE),
     )
     row = "The whole path of an allowed `true`", "seconds", medians(ours)
-    yield Row(*row, "bubblewrap", medians(bubblewrap), at_most=1.5, stretch=1, charted=True)
+    yield Row(*row, "bubblewrap", medians(bubblewrap), at_most=1.25, stretch=1, charted=True)
