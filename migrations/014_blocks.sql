@@ -165,32 +165,36 @@ CREATE FUNCTION member_of(payload text, key text) RETURNS text LANGUAGE sql IMMU
     RETURN replace((replace(payload, '\u0000', E'\\/\x7f')::json -> key)::text,
                    E'\\/\x7f', '\u0000');
 
--- A row for each event. Only a condition on a column `block...` saves unpacking a block.
+CREATE FUNCTION masked_in(content text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN split_part(CASE strpos(content, E'\x01') WHEN 0 THEN content ELSE unpack(content) END,
+                      E'\x1f', 2);
+CREATE FUNCTION payload_in(content text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN starts_with(content, E'\x02') THEN '{"erased":true}' ELSE split_part(
+        CASE strpos(content, E'\x01') + strpos(content, E'\x03') WHEN 0 THEN content
+             ELSE unpack(content) END, E'\x1f', 1) END;
+
+-- A row for each event. Only a condition on a column `block...` saves splitting a block. The inner
+-- OFFSET has a block split once, and the outer keeps its lists out of joins and sorts.
 CREATE VIEW audit_events AS
 SELECT first + place - 1 AS id, seq + place - 1 AS seq, at, chain,
        split_part(label, E'\x1f', 1) AS kind, request,
        split_part(label, E'\x1f', 2) AS agent, split_part(label, E'\x1f', 3) AS actor, session,
        split_part(label, E'\x1f', 4) AS tool, split_part(label, E'\x1f', 5) AS status,
        split_part(label, E'\x1f', 6) AS rule, split_part(label, E'\x1f', 7) AS approvers,
-       split_part(CASE WHEN is_packed THEN unpack(content) ELSE content END, E'\x1f', 2) AS masked,
-       CASE WHEN starts_with(content, E'\x02') THEN '{"erased":true}' ELSE split_part(
-           CASE WHEN is_packed OR strpos(content, E'\x03') > 0 THEN unpack(content) ELSE content END,
-           E'\x1f', 1) END AS payload,
-       substr(proof, 1, 32) AS salt, substr(proof, 33) AS hash, label,
+       masked_in(content) AS masked, payload_in(content) AS payload, label, content,
+       encode(substr(proof, 1, 16), 'hex') AS salt, encode(substr(proof, 17), 'hex') AS hash,
        first AS block, last AS block_end, labels AS block_labels, sessions AS block_sessions,
        payloads AS block_payloads
-FROM audit_blocks,
-LATERAL (SELECT string_to_array(labels, E'\x1e') AS each_label,
-                string_to_array(sessions, E'\x1e') AS each_session,
-                string_to_array(requests, E'\x1e') AS each_request,
-                string_to_array(payloads, E'\x1e') AS each_payload, proofs || '' AS each_proof,
-                least(last - first + 1, 128)::integer AS events OFFSET 0) AS lists,
-LATERAL (SELECT generate_series(1, events) AS place) AS places,
-LATERAL (SELECT each_label[place] AS label, each_session[place] AS session,
-                each_request[place] AS request,
-                encode(substr(each_proof, 48 * place - 47, 48), 'hex') AS proof,
-                each_payload[place] AS content,
-                strpos(each_payload[place], E'\x01') > 0 AS is_packed) AS parts;
+FROM audit_blocks, LATERAL (
+    SELECT place, each_label[place] AS label, each_session[place] AS session,
+           each_request[place] AS request, each_payload[place] AS content,
+           substr(proofs, 48 * place - 47, 48) AS proof
+    FROM (SELECT *, generate_series(1, least(last - first + 1, 128)::integer) AS place
+          FROM (SELECT string_to_array(labels, E'\x1e') AS each_label,
+                       string_to_array(sessions, E'\x1e') AS each_session,
+                       string_to_array(requests, E'\x1e') AS each_request,
+                       string_to_array(payloads, E'\x1e') AS each_payload OFFSET 0) AS lists)
+         AS places OFFSET 0) AS events;
 
 -- The number of each event, and whose it is.
 CREATE VIEW audit_places AS
@@ -198,12 +202,18 @@ SELECT * FROM (SELECT event AS number, true AS has_content, id AS request FROM r
                UNION ALL SELECT number, has_content, request FROM audit_index) AS both_kinds
 WHERE number IS NOT NULL;
 
--- The events again, to be found by `id` or `request`.
+-- The events again, to be found by `id` or `request`. Its form keeps Postgres from splitting a block
+-- anew for each event: the range does not pass for selective, and a split is cached by `first` alone.
 CREATE VIEW indexed_events AS
-SELECT number AS id, at, kind, p.request, agent, actor, session, tool, status, rule, approvers,
-       masked, payload, label, has_content
-FROM audit_places p JOIN audit_events e
-    ON block / 128 = number / 128 AND number BETWEEN block AND block_end AND e.id = number;
+SELECT number AS id, at, split_part(label, E'\x1f', 1) AS kind, request,
+       split_part(label, E'\x1f', 2) AS agent, split_part(label, E'\x1f', 3) AS actor, session,
+       split_part(label, E'\x1f', 4) AS tool, split_part(label, E'\x1f', 5) AS status,
+       split_part(label, E'\x1f', 6) AS rule, split_part(label, E'\x1f', 7) AS approvers,
+       masked_in(content) AS masked, payload_in(content) AS payload, has_content
+FROM audit_places
+JOIN audit_blocks ON first / 128 = number / 128 AND coalesce(number BETWEEN first AND last, false)
+JOIN LATERAL (SELECT id, label, session, content FROM audit_events WHERE block = first OFFSET 0) e
+    ON e.id = number;
 
 CREATE OR REPLACE VIEW audit_log AS
 SELECT id AS number, at, kind, request AS id, agent, actor, session, tool, status, rule,

@@ -44,11 +44,13 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
 #define EVENT_IS_SEEN                                                                       \
     "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"
-/* The same events, found from the requests' side. */
-#define SEEN_EVENTS                                                                           \
-    "(SELECT id AS seen FROM requests WHERE " SQL_IS_VISIBLE(                                 \
-        "$14") " OFFSET 0) AS r, LATERAL (SELECT * FROM indexed_events WHERE request = seen " \
-               "AND " EVENTS_MATCH " OFFSET 0) AS e"
+/* The same events, found from the requests' side. Each is read only when it is its turn. */
+#define SEEN_EVENTS(which)                                                           \
+    "(SELECT number FROM requests, LATERAL (SELECT number FROM audit_places"         \
+    "  WHERE request = id OFFSET 0) AS its WHERE " SQL_IS_VISIBLE("$14") which       \
+        " OFFSET 0) AS seen,"                                                        \
+        " LATERAL (SELECT * FROM indexed_events WHERE id = number AND " EVENTS_MATCH \
+        " OFFSET 0) AS e"
 #define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
 
 enum { FILTER_VALUES = FILTER_FACETS + 6, VIEWER = FILTER_VALUES - 1 };
@@ -244,8 +246,10 @@ static bool read_if_few_are_seen(struct finder *f, struct error *err)
     f->values[FILTER_VALUES] = SQL_INT(range->after);
     f->values[FILTER_VALUES + 1] = SQL_INT(range->before);
     f->values[FILTER_VALUES + 2] = SQL_INT((int64_t)f->limit);
-#define FIND_SEEN(order) \
-    "SELECT id FROM " SEEN_EVENTS " WHERE id > $15 AND id < $16 ORDER BY id " order " LIMIT $17"
+#define FIND_SEEN(order)                                                                       \
+    "SELECT number FROM " SEEN_EVENTS(                                                         \
+        " AND number > $15 AND number < $16 ORDER BY number " order) " ORDER BY number " order \
+                                                                     " LIMIT $17"
     if (!sql_run(f->txn, &rows, err, range->oldest_first ? FIND_SEEN("") : FIND_SEEN("DESC"),
                  f->values, ARRAY_LEN(f->values)))
         return false;
@@ -324,7 +328,7 @@ static void write_count(struct buf *sql, const struct search_filter *filter,
     if (visibility_is_total(filter->viewer))
         add_all_books(sql, filter, by);
     else
-        buf_add_text(sql, SEEN_EVENTS);
+        buf_add_text(sql, SEEN_EVENTS(""));
     buf_add_text(sql, ") AS parts GROUP BY ");
     add_groups(sql, by, 0);
     buf_add_text(sql, "() ORDER BY ");
