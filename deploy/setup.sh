@@ -183,6 +183,8 @@ if wanted test; then
         echo "Going on without promtool: the tests of metrics and alerts will be skipped." >&2
     deploy/npm/fetch.sh mcp >/dev/null ||
         echo "Going on without MCP's TypeScript packages: their tests will be skipped." >&2
+    deploy/npm/fetch.sh axe >/dev/null ||
+        echo "Going on without axe-core: the tests of accessibility will be skipped." >&2
 fi
 if wanted test && is_ubuntu; then
     cached "chromium-$key" fetch_chromium >/dev/null

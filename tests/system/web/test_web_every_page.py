@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from axe_playwright_python.sync_playwright import Axe
 
-from harness import history
+from harness import axe, history
 from harness.shop import Shop
 from harness.web import ask, asking_rules, button, link, open_as, signed_in
 
@@ -247,8 +246,7 @@ def test_the_page_is_accessible_fits_and_holds_no_markup_of_others(scene, page, 
         page.set_viewport_size({"width": width, "height": 720})
         page.emulate_media(color_scheme=scheme)
         assert not page.evaluate(TOO_WIDE)
-        found = Axe().run(page)
-        assert found.violations_count == 0, found.generate_report()
+        assert axe.violations(page) == {}
 
 
 def test_all_that_a_job_is_granted_is_said_in_words_and_has_room(scene, page):
@@ -314,4 +312,4 @@ def test_the_terminal_shows_the_same_and_keeps_it_text(scene, name, text):
 def test_axe_sees_a_fault(scene, page):
     visit(scene, page, "sign-in")
     page.evaluate("document.querySelector('label').remove()")
-    assert "label" in [found["id"] for found in Axe().run(page).response["violations"]]
+    assert "label" in axe.violations(page)
