@@ -83,6 +83,25 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
 
+  /v1/requests/{request_id}/confirm:
+    post:
+      operationId: confirmRequest
+      summary: Ask whether a request that was allowed may still go ahead
+      security: [{agent: []}]
+      parameters:
+        - {$ref: '#/components/parameters/request_id'}
+      responses:
+        '200': {$ref: '#/components/responses/Final'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '409':
+          description: It was not allowed, its agent is frozen, or the rules have become stricter.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
   /v1/tools:
     get:
       operationId: listTools

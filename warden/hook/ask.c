@@ -40,6 +40,10 @@ static bool exchange(const struct asking *a, struct question *q, const char *pat
         return fail(err, ERR_RETRY, "%s answered %ld, and not as a warden does", call.base_url,
                     reply.status);
     const struct str status = json_get_string(result, "status");
+    if (reply.status == 409) {
+        q->state = REFUSED;
+        return fail(err, ERR_INVALID, "%.*s", STR_ARG(json_get_string(result, "error")));
+    }
     if ((reply.status != 200 && reply.status != 202) || status.len == 0)
         return fail(err, ERR_RETRY, "the warden answered %ld%s: %.*s", reply.status,
                     reply.status == 401 ? " (see WARDEN_AGENT_TOKEN)" : "",
@@ -114,14 +118,21 @@ static bool wait_for(const struct asking *a, struct question *q, int64_t deadlin
     return true;
 }
 
+static bool post_verb(const struct asking *a, struct question *q, const char *verb,
+                      struct error *err)
+{
+    struct str path;
+    return arena_printf(a->arena, &path, err, "/v1/requests/%s/%s", q->ticket->request_id.ptr,
+                        verb) &&
+           exchange(a, q, path.ptr, STR("{}"), 0, err);
+}
+
 /* Nobody should be asked about the rest of a call that has been refused. */
 static void withdraw(const struct asking *a, struct question *q)
 {
     struct error ignored;
-    struct str path;
-    if (q->state == PENDING && arena_printf(a->arena, &path, &ignored, "/v1/requests/%s/cancel",
-                                            q->ticket->request_id.ptr))
-        (void)exchange(a, q, path.ptr, STR("{}"), 0, &ignored);
+    if (q->state == PENDING)
+        (void)post_verb(a, q, "cancel", &ignored);
     if (q->state == REFUSED) /* if this fails, the next try gets the same refusal */
         (void)!ticket_use_up(q->ticket, &ignored);
 }
@@ -139,6 +150,8 @@ bool ask_for_call(struct arena *arena, const struct hook_server *server,
         ok = submit(&a, &questions[i], call->requests[i], call->justification, err);
     for (size_t i = 0; ok && i < call->count; i++)
         ok = wait_for(&a, &questions[i], deadline, err);
+    for (size_t i = 0; ok && i < call->count; i++) /* a stored ticket's yes may be hours old */
+        ok = questions[i].ticket->fd < 0 || post_verb(&a, &questions[i], "confirm", err);
     for (size_t i = 0; ok && i < call->count; i++)
         ok = ticket_use_up(questions[i].ticket, err);
 

@@ -9,6 +9,8 @@
 #include "warden/request/trial.h"
 #include "warden/runtime/alert.h"
 #include "warden/store/counters.h"
+#include "warden/store/frozen_agents.h"
+#include "warden/store/rule_sets.h"
 
 static void put_members(struct buf *out, const struct request *request,
                         const struct decision *decision)
@@ -151,6 +153,46 @@ bool request_reevaluate(const struct service *service, struct txn *txn, struct r
             .retryable = true,
             .rule_set = rules_digest(evaluation->rules)};
     return decision_record(txn, row, evaluation->request, decision, err);
+}
+
+/* Under the same rules it is not judged again, since its own marks could count against it. */
+static bool has_newer_rules(const struct service *service, struct txn *txn,
+                            const struct request_row *row, bool *out, struct error *err)
+{
+    const struct rules *rules = NULL;
+    struct rule_set *sets = NULL;
+    size_t count = 0;
+    if (!active_rules_borrow(service->active_rules, &txn->arena, &rules, err) ||
+        !rule_sets_list(txn, rules_digest(rules), &sets, &count, err))
+        return false;
+    *out = count == 0 || sets[0].last_loaded_at >= row->changed_at;
+    return true;
+}
+
+bool request_confirm(const struct service *service, struct txn *txn, struct request_row *row,
+                     struct str *objection, struct error *err)
+{
+    struct str_list frozen = {0};
+    bool is_judged = false;
+    if (!frozen_list(txn, &frozen, err) || !has_newer_rules(service, txn, row, &is_judged, err))
+        return false;
+    *objection = row->status != STATUS_ALLOWED || row->is_erased ? STR("It was not allowed.")
+                 : str_list_has(frozen, row->agent)              ? STR(REASON_FROZEN)
+                                                                 : STR("");
+    if (objection->len || !is_judged)
+        return true;
+
+    struct evaluation now = {0};
+    struct str needs = {0};
+    if (!evaluate_row(service, txn, row, &now, err) ||
+        (now.decision->lookup &&
+         !agent_state_decide(txn, now.rules, now.request, row, now.arena, now.decision, err)) ||
+        !approval_needs_write(now.arena, now.decision, &needs, err))
+        return false;
+    const enum verdict verdict = now.decision->verdict;
+    if (verdict != VERDICT_ALLOW && (verdict != VERDICT_ASK || !str_equal(needs, row->needs)))
+        *objection = STR("The rules have changed since it was allowed; ask again.");
+    return true;
 }
 
 bool request_proceed(const struct service *service, struct txn *txn, struct request_row *row,

@@ -27,6 +27,11 @@ MUST_CHECK bool request_reevaluate(const struct service *service, struct txn *tx
                                    struct request_row *row, struct evaluation *evaluation,
                                    struct error *err);
 
+/* Whether a request that ended as `allowed` may still go ahead. *objection is empty if so. Do not
+ * commit afterwards: judging it again gives back what it took of limits. */
+MUST_CHECK bool request_confirm(const struct service *service, struct txn *txn,
+                                struct request_row *row, struct str *objection, struct error *err);
+
 /* Makes the move that a recorded decision calls for. `batch` is as for prompt_begin(). */
 MUST_CHECK bool decision_apply(const struct service *service, struct txn *txn,
                                struct prompt_batch *batch, struct request_row *row,

@@ -1,8 +1,10 @@
 /* The agents' routes: list tools; submit, cancel and wait for requests. See docs/api.md. */
 #include "common/clock.h"
 #include "warden/intake/http_intake.h"
+#include "warden/intake/intake.h"
 #include "warden/intake/long_poll.h"
 #include "warden/policy/catalog.h"
+#include "warden/request/decision.h"
 #include "warden/web/auth.h"
 #include "warden/web/handlers.h"
 
@@ -86,6 +88,11 @@ bool agent_api_guard(struct exchange *x, struct error *err)
     return rules_agent(x->rules, x->bearer.name) || agent_api_check(x, err);
 }
 
+static bool refuse_unknown(struct exchange *x)
+{
+    return exchange_json_error(x, MHD_HTTP_NOT_FOUND, "You have no request with this request_id.");
+}
+
 static bool answer(struct exchange *x, struct error *err);
 
 /* That checks the token too, which may have been revoked meanwhile. */
@@ -105,8 +112,7 @@ static bool answer(struct exchange *x, struct error *err)
     if (call->intake.outcome != AGENT_CALL_DONE)
         return agent_api_refuse(x, &call->intake, err);
     if (!status->result.len)
-        return exchange_json_error(x, MHD_HTTP_NOT_FOUND,
-                                   "You have no request with this request_id.");
+        return refuse_unknown(x);
     const bool would_wait = !status->final && call->wait_ms;
     if (would_wait && !x->is_crowded) {
         const int64_t now = clock_monotonic_ms();
@@ -163,6 +169,27 @@ bool agent_api_cancel(struct exchange *x, struct error *err)
 {
     struct agent_call *call = check_id(x->path_arg, err) ? begin_call(x, err) : NULL;
     return call && agent_call_cancel(call, x->path_arg, err) && hand_in(x, answer);
+}
+
+bool agent_api_confirm(struct exchange *x, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    const struct request_name name = {x->bearer.name, x->path_arg};
+    struct request_rows named = {0};
+    struct request_row *row = NULL;
+    if (!check_id(x->path_arg, err) || !txn_begin(x->service->store, &txn, err) ||
+        !requests_get_answers(&txn, &name, 1, &named, err) ||
+        (named.count && !requests_get(&txn, named.items[0].id, ROW_READ, &row, err)))
+        return false;
+    if (!row || !intake_shows(row, x->bearer.name, x->bearer.session))
+        return refuse_unknown(x);
+    struct str objection = {0};
+    if (!request_confirm(x->service, &txn, row, &objection, err))
+        return false;
+    if (objection.len)
+        return exchange_json_error(x, MHD_HTTP_CONFLICT, objection.ptr);
+    buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), row->result);
+    return true;
 }
 
 bool agent_api_session(struct exchange *x, struct str *out, struct error *err)

@@ -25,6 +25,7 @@ static const struct route routes[] = {
     {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,       REQUEST_MAX_BYTES},
     {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,        0},
     {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,       SMALL_BODY},
+    {"POST", "/v1/requests/*/confirm",  agent_api_guard,       agent_api_confirm,      SMALL_BODY},
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,   0},
     {"POST", "/mcp",                    mcp_guard,             mcp_post,               RPC_MAX_BYTES},
 

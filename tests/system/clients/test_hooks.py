@@ -276,6 +276,30 @@ def test_a_call_that_waited_needs_no_second_prompt_and_spends_its_approval_once(
     assert tries.count("") == 1 and hook.statuses().count("allowed") == 1
 
 
+def test_an_unused_approval_ends_with_a_freeze_or_stricter_rules(stack, tmp_path):
+    hook = Hook(with_tokens(stack), tmp_path)
+    s = hook.s
+
+    def approved_before(change):
+        assert "waits" in hook.shell("make", "--wait", "0")
+        hook.decide("approve")
+        change()
+        return hook.shell("make", "--wait", "0")
+
+    def reload(old, new):
+        return lambda: s.reload_rules(RULES.replace(old, new))
+
+    assert approved_before(reload("Files stay", "Keep files")) == ""
+    assert "frozen" in approved_before(lambda: s.run("agent", "freeze", "worker"))
+    s.run("agent", "unfreeze", "worker")
+    assert "rules have changed" in approved_before(reload("ask, reason", "deny, reason"))
+    s.reload_rules(RULES)
+    s.add_user("second")
+    two = "ask, approval: {count: 2}, reason"
+    assert "rules have changed" in approved_before(reload("ask, reason", two))
+    assert "waits" in hook.shell("make", "--wait", "0")
+
+
 def test_a_no_is_passed_on(hook):
     assert "waits" in hook.shell("make", "--wait", "0")
     hook.decide("deny")
