@@ -322,7 +322,7 @@ paths:
   /v1/agents:
     get:
       operationId: listAgents
-      summary: List the agents of the rules, and any other that is frozen
+      summary: List the agents of the rules, and any other that has work or is frozen
       security: [{account: []}]
       responses:
         '200':
@@ -365,11 +365,11 @@ paths:
       parameters: [{$ref: '#/components/parameters/name'}]
       responses: *freezing
 
-  /v1/audit/events:
+  /v1/audit/requests:
     get:
-      operationId: listEvents
-      summary: Find events of the audit trail, newest first; or with `after`, oldest first
-      description: A page may be short or empty and still have `next`. docs/audit.md has the filters.
+      operationId: findRequests
+      summary: Find requests as they stand now, newest first; or with `after`, oldest first
+      description: docs/audit.md has the filters.
       security: [{account: []}]
       parameters:
         - {$ref: '#/components/parameters/audit_agent'}
@@ -384,7 +384,53 @@ paths:
         - {$ref: '#/components/parameters/audit_since'}
         - {$ref: '#/components/parameters/audit_until'}
         - {$ref: '#/components/parameters/audit_format'}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - name: limit
+          in: query
+          description: 0 streams every match. The default is 50 for `json`, and otherwise 0.
+          schema: {type: integer, minimum: 0, maximum: 1000}
+        - {name: before, in: query, description: A request's id., schema: {type: string}}
+        - {name: after, in: query, description: 'The same, or empty.', schema: {type: string}}
+      responses:
+        '200':
+          description: A page of requests, or all of them.
+          headers: {Warden-Next: {description: The same as `next`., schema: {type: string}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [requests]
+                properties:
+                  requests: {type: array, items: {$ref: request_record.schema.json}}
+                  next: {type: string, description: 'The `before`, or the `after`, of the next page.'}
+            application/x-ndjson: {}
+            text/csv: {}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/audit/events:
+    get:
+      operationId: listEvents
+      summary: Find events of the audit trail, newest first; or with `after`, oldest first
+      description: A page may be short and still have `next`. docs/audit.md has the filters.
+      security: [{account: []}]
+      parameters:
+        - {$ref: '#/components/parameters/audit_agent'}
+        - {$ref: '#/components/parameters/audit_session'}
+        - {$ref: '#/components/parameters/audit_tool'}
+        - {$ref: '#/components/parameters/audit_status'}
+        - {$ref: '#/components/parameters/audit_rule'}
+        - {$ref: '#/components/parameters/audit_approver'}
+        - {$ref: '#/components/parameters/audit_actor'}
+        - {$ref: '#/components/parameters/audit_kind'}
+        - {$ref: '#/components/parameters/audit_text'}
+        - {$ref: '#/components/parameters/audit_since'}
+        - {$ref: '#/components/parameters/audit_until'}
+        - {$ref: '#/components/parameters/audit_format'}
+        - name: limit
+          in: query
+          description: 0 streams every match.
+          schema: {type: integer, minimum: 0, maximum: 1000, default: 50}
         - {name: before, in: query, schema: {type: integer, minimum: 0}}
         - {name: after, in: query, schema: {type: integer, minimum: 0}}
       responses:
@@ -396,7 +442,7 @@ paths:
   /v1/audit/counts:
     get:
       operationId: countEvents
-      summary: Count events, in at most 10,000 groups
+      summary: Count events or requests, in at most 10,000 groups
       security: [{account: []}]
       parameters:
         - {$ref: '#/components/parameters/audit_agent'}
@@ -411,6 +457,7 @@ paths:
         - {$ref: '#/components/parameters/audit_since'}
         - {$ref: '#/components/parameters/audit_until'}
         - {$ref: '#/components/parameters/audit_format'}
+        - {name: of, in: query, schema: {enum: [events, requests], default: events}}
         - name: by
           in: query
           explode: false
@@ -428,7 +475,10 @@ paths:
                 properties:
                   counts:
                     type: array
-                    items: {type: object, required: [events], properties: {events: {type: integer}}}
+                    items:
+                      type: object
+                      oneOf: [{required: [events]}, {required: [requests]}]
+                      properties: {events: {type: integer}, requests: {type: integer}}
             application/x-ndjson: {}
             text/csv: {}
         '400': {$ref: '#/components/responses/Malformed'}
@@ -642,7 +692,11 @@ components:
       required: [name, frozen, owners, tools, waiting, jobs]
       properties:
         name: {type: string}
+        in_rules: {type: boolean}
         frozen: {type: boolean}
+        frozen_at: {type: string, format: date-time}
+        frozen_by: {type: string, description: 'An account, or `shell:USER`.'}
+        frozen_by_breaker: {type: boolean}
         owners: {type: array, items: {type: string}}
         tools: {type: array, items: {type: string}}
         waiting: {type: integer}

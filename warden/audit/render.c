@@ -13,7 +13,8 @@ enum {
     KIND_WIDTH = 20,
     ID_WIDTH = 24,
     AGENT_WIDTH = 12,
-    TOOL_WIDTH = 12
+    TOOL_WIDTH = 12,
+    STATUS_WIDTH = 9
 };
 
 /* A cell of a table, after a gap. */
@@ -209,42 +210,187 @@ void render_event(struct buf *out, const struct stored_event *event, enum render
     buf_add_byte(out, '\n');
 }
 
-static void add_count_row(struct buf *out, const char *events, const struct str *values,
+/* alice approved:"Checked." | bob denied */
+static void add_decisions(struct buf *out, const struct request_record *record)
+{
+    for (size_t i = 0; i < record->decision_count; i++) {
+        const struct record_decision *decision = &record->decisions[i];
+        buf_printf(out, "%s%.*s %s%s", i ? " | " : "", STR_ARG(decision->account),
+                   decision->approves ? "approved" : "denied", decision->is_void ? " (void)" : "");
+        if (!decision->note.len)
+            continue;
+        /* Quoted, so that a note cannot pass for somebody else's decision. */
+        buf_add_text(out, ":");
+        json_put_string(out, NULL, decision->note);
+    }
+}
+
+static void add_request_line(struct buf *out, const struct request_record *record)
+{
+    const struct found_request *row = &record->row;
+    const struct str who = record->cancelled_by.len ? record->cancelled_by : row->approvers;
+    buf_add_text(out, clock_format(row->created_at).text);
+    add_column(out, str_from(status_name(row->status)), STATUS_WIDTH);
+    add_column(out, row->id, ID_WIDTH);
+    add_column(out, row->agent, AGENT_WIDTH);
+    add_column(out, row->session, AGENT_WIDTH);
+    add_column(out, row->tool, TOOL_WIDTH);
+    add_column(out, row->rule, 0);
+    if (who.len) {
+        buf_add_text(out, "  by ");
+        text_add_visible(out, who, TEXT_ONE_LINE);
+    }
+    add_clipped(out, row->is_erased ? STR("(erased)") : record->summary);
+    add_clipped(out, record->reason);
+    buf_add_byte(out, '\n');
+}
+
+static void put_decisions(struct buf *out, const struct request_record *record)
+{
+    json_open(out, "decisions", '[');
+    for (size_t i = 0; i < record->decision_count; i++) {
+        const struct record_decision *decision = &record->decisions[i];
+        json_open(out, NULL, '{');
+        json_put_text(out, "at", clock_format(decision->at).text);
+        json_put_string(out, "account", decision->account);
+        json_put_text(out, "decision", decision->approves ? "approved" : "denied");
+        json_put_optional(out, "note", decision->note);
+        json_put_optional(out, "taken_over_from", decision->taken_over_from);
+        if (decision->is_void)
+            json_put_bool(out, "void", true);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+static void add_request_json(struct buf *out, const struct request_record *record)
+{
+    const struct found_request *row = &record->row;
+    json_open(out, NULL, '{');
+    json_put_string(out, "id", row->id);
+    json_put_text(out, "created_at", clock_format(row->created_at).text);
+    json_put_text(out, "changed_at", clock_format(row->changed_at).text);
+    json_put_string(out, "agent", row->agent);
+    json_put_string(out, "session", row->session);
+    json_put_string(out, "request_id", row->request_id);
+    json_put_string(out, "tool", row->tool);
+    json_put_text(out, "status", status_name(row->status));
+    json_put_string(out, "reason", record->reason);
+    json_put_string(out, "verdict", record->verdict);
+    json_put_string(out, "rule", row->rule);
+    json_put_string(out, "rule_reason", record->rule_reason);
+    json_open(out, "approvers", '[');
+    for (struct str rest = row->approvers, name; rest.len;) {
+        str_cut(rest, ',', &name, &rest);
+        json_put_string(out, NULL, name);
+    }
+    json_close(out, ']');
+    put_decisions(out, record);
+    json_put_optional(out, "cancelled_by", record->cancelled_by);
+    json_put_optional(out, "replaced_by", row->replaced_by);
+    json_put_string(out, "summary", record->summary);
+    if (record->parameters.len)
+        json_put_raw(out, "parameters", record->parameters);
+    if (record->is_masked)
+        json_put_bool(out, "masked", true);
+    if (row->is_erased)
+        json_put_bool(out, "erased", true);
+    if (row->is_pruned)
+        json_put_bool(out, "pruned", true);
+    json_close(out, '}');
+    buf_add_byte(out, '\n');
+}
+
+void render_request_heading(struct buf *out, enum render_form form)
+{
+    if (form == RENDER_CSV)
+        buf_add_text(out, "id,created_at,changed_at,agent,session,request_id,tool,status,reason,"
+                          "verdict,rule,rule_reason,approvers,decisions,cancelled_by,replaced_by,"
+                          "summary,parameters\r\n");
+}
+
+static void add_request_csv(struct buf *out, const struct request_record *record)
+{
+    const struct found_request *row = &record->row;
+    const struct clock_text created = clock_format(row->created_at);
+    const struct clock_text changed = clock_format(row->changed_at);
+    CLEANUP(buf_release) struct buf decisions = buf_with_limit(RENDER_BYTES);
+    add_decisions(&decisions, record);
+    if (decisions.state != BUF_OK)
+        out->state = decisions.state;
+    const struct str cells[] = {row->id,
+                                str_from(created.text),
+                                str_from(changed.text),
+                                row->agent,
+                                row->session,
+                                row->request_id,
+                                row->tool,
+                                str_from(status_name(row->status)),
+                                record->reason,
+                                record->verdict,
+                                row->rule,
+                                record->rule_reason,
+                                row->approvers,
+                                {decisions.ptr, decisions.len},
+                                record->cancelled_by,
+                                row->replaced_by,
+                                row->is_erased ? STR("(erased)") : record->summary,
+                                record->parameters};
+    csv_add_row(out, cells, ARRAY_LEN(cells));
+}
+
+void render_request(struct buf *out, const struct request_record *record, enum render_form form)
+{
+    if (form == RENDER_CSV)
+        add_request_csv(out, record);
+    else if (form == RENDER_LINE)
+        add_request_line(out, record);
+    else
+        add_request_json(out, record);
+}
+
+const char *render_unit(const struct search_filter *filter)
+{
+    return filter->of_requests ? "requests" : "events";
+}
+
+static void add_count_row(struct buf *out, const char *total, const struct str *values,
                           size_t count, enum render_form form)
 {
     if (form == RENDER_CSV) {
-        struct str cells[1 + FACETS] = {str_from(events)};
+        struct str cells[1 + FACETS] = {str_from(total)};
         for (size_t i = 0; i < count; i++)
             cells[1 + i] = values[i];
         csv_add_row(out, cells, 1 + count);
         return;
     }
-    buf_printf(out, "%9s", events);
+    buf_printf(out, "%9s", total);
     for (size_t i = 0; i < count; i++)
         add_column(out, values[i], i + 1 < count ? COLUMN_WIDTH : 0);
     buf_add_byte(out, '\n');
 }
 
-void render_count_heading(struct buf *out, const struct grouping *by, enum render_form form)
+void render_count_heading(struct buf *out, const char *unit, const struct grouping *by,
+                          enum render_form form)
 {
     struct str names[FACETS];
     for (size_t i = 0; i < by->count; i++)
         names[i] = str_from(search_facet_name(by->facets[i]));
     if (form != RENDER_JSON)
-        add_count_row(out, "events", names, by->count, form);
+        add_count_row(out, unit, names, by->count, form);
 }
 
-void render_count(struct buf *out, const struct grouping *by, const struct str *values,
-                  int64_t events, enum render_form form)
+void render_count(struct buf *out, const char *unit, const struct grouping *by,
+                  const struct str *values, int64_t count, enum render_form form)
 {
     if (form != RENDER_JSON) {
         char number[24];
-        snprintf(number, sizeof number, "%" PRId64, events);
+        snprintf(number, sizeof number, "%" PRId64, count);
         add_count_row(out, number, values, by->count, form);
         return;
     }
     CLEANUP(doc_release) struct doc doc = doc_new_object(RENDER_BYTES);
-    doc_int(doc, "events", events);
+    doc_int(doc, unit, count);
     for (size_t i = 0; i < by->count; i++)
         doc_string(doc, search_facet_name(by->facets[i]), values[i]);
     doc_write(doc, out);

@@ -4,12 +4,14 @@
 #include "common/text.h"
 #include "warden/audit/query.h"
 #include "warden/audit/render.h"
+#include "warden/cli/audit_filter_help.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/cli/print.h"
 #include "warden/runtime/backoff.h"
 #include "warden/store/audit_watermark.h"
 #include "warden/store/request_events.h"
+#include "warden/store/search_case.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,25 +23,18 @@ enum { PAGE = 1000, FOLLOW_PAUSE_MS = 250 };
     "  --format FORM   table (default), json (JSON Lines) or csv\n" \
     "  --json          the same as --format json\n"                 \
     "  --config FILE   needs the setting postgres\n"
-#define FILTER_HELP                                                                     \
-    "\nFilters. An event has to match all that are given:\n"                            \
-    "  --agent NAME, --session ID, --tool NAME, --rule ID\n"                            \
-    "  --status WORD   results with this status, such as denied\n"                      \
-    "  --approver NAME this account's decisions, and what followed from them\n"         \
-    "  --actor NAME    an account, executor:NAME or shell:USER\n"                       \
-    "  --kind KIND     such as request.received, or job for all that start with job.\n" \
-    "  --text TEXT     anywhere in the payload, whatever the case of A to Z\n"          \
-    "  --since WHEN, --until WHEN   a span back from now such as 2h, a day or an RFC 3339 time\n"
 
-/* What all three take, but that `show` has no filter. */
+/* What they all take, but that `show` has no filter. */
 struct flags {
-    const char *config_path, *format, *words[QUERY_FIELDS];
+    const char *config_path, *format, *of, *words[QUERY_FIELDS];
     bool as_json;
 };
 
 struct printer {
     enum render_form form;
+    const struct search_filter *filter; /* NULL in a story */
     const struct grouping *by;
+    struct str story; /* whose it is */
     int64_t printed, last;
 };
 
@@ -70,10 +65,25 @@ static bool read_flags(const char *usage, const struct option_spec *own, int arg
     REQUIRE(spec < specs + ARRAY_LEN(specs));
     options_parse(&(struct options){usage, specs, 0, 0}, argc, argv);
 
+    struct str words[QUERY_FIELDS];
+    const char *wrong = "of";
     for (size_t i = 0; i < QUERY_FIELDS; i++)
-        if (!query_read_field(i, str_from(flags->words[i]), filter, err))
-            return fail(err, ERR_INVALID, "--%s %s", query_field_name(i), err->text);
+        words[i] = str_from(flags->words[i]);
+    if (!query_read_of(str_from(flags->of), filter, err) ||
+        !query_read_filter(words, filter, &wrong, err))
+        return fail(err, ERR_INVALID, "--%s %s", wrong, err->text);
+    printer->filter = filter;
     return read_form(flags, &printer->form, err);
+}
+
+/* Leaves no transaction open. `names` holds what the filter then borrows. */
+static bool open_for_search(struct database *db, const struct flags *flags, struct arena *names,
+                            struct search_filter *filter, struct error *err)
+{
+    if (!database_open(db, flags->config_path, DATABASE_READ, err))
+        return false;
+    txn_end(&db->txn);
+    return search_case_adopt(db->store, names, filter, err);
 }
 
 static bool read_number(const char *flag, const char *text, int64_t *out, struct error *err)
@@ -86,7 +96,9 @@ static bool print_heading(const struct printer *printer, struct error *err)
 {
     CLEANUP(buf_release) struct buf out = buf_with_limit(KIB);
     if (printer->by)
-        render_count_heading(&out, printer->by, printer->form);
+        render_count_heading(&out, render_unit(printer->filter), printer->by, printer->form);
+    else if (printer->filter && printer->filter->of_requests)
+        render_request_heading(&out, printer->form);
     else
         render_heading(&out, printer->form);
     return print_text(&out, err);
@@ -97,6 +109,11 @@ static bool print_event(const struct stored_event *event, void *context, struct 
     struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
     render_event(&out, event, printer->form);
+    if (printer->form == RENDER_WHOLE && !str_equal(event->event.request, printer->story)) {
+        buf_add_text(&out, "    taken over from the replaced request ");
+        text_add_visible(&out, event->event.request, TEXT_ONE_LINE);
+        buf_add_byte(&out, '\n');
+    }
     if (!print_text(&out, err))
         return fail_context(err, "event number %" PRId64, event->number);
     printer->printed++;
@@ -198,7 +215,8 @@ static int run_list(int argc, char **argv)
         "  --limit N       default 50; 0 for all\n"
         "  --before N      the latest before the event with this number\n"
         "  --after N       the first after it\n"
-        "  --follow        then print each new event, until stopped\n" FORMAT_HELP FILTER_HELP "\n"
+        "  --follow        then print each new event, until stopped\n" FORMAT_HELP AUDIT_FILTER_HELP
+        "\n"
         "Example: warden audit list --agent worker --status denied --since 2h\n";
     const char *limit_text = "50", *before = NULL, *after = NULL;
     bool follows = false;
@@ -223,9 +241,9 @@ static int run_list(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
-    if (!database_open(&db, flags.config_path, DATABASE_READ, &err))
+    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
+    if (!open_for_search(&db, &flags, &names, &listing.filter, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    txn_end(&db.txn);
     listing.store = db.store;
     const bool takes_all = limit == 0 || (after && follows);
     if (((follows || after) && !stop_at_watermark(db.store, &range, &err)) ||
@@ -244,39 +262,122 @@ static int run_list(int argc, char **argv)
     return EXIT_DONE;
 }
 
-static bool print_group(const struct str *values, int64_t events, void *context, struct error *err)
+static bool print_request(const struct request_record *record, void *context, struct error *err)
+{
+    struct printer *printer = context;
+    CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
+    render_request(&out, record, printer->form);
+    printer->printed++;
+    return print_text(&out, err);
+}
+
+/* Narrows the range to the latest so many matches. */
+static bool find_latest(struct listing *listing, int64_t limit, struct request_range *range,
+                        struct error *err)
+{
+    struct request_range rest = {0};
+    range->is_over = true;
+    while (!rest.is_over && limit > 0) {
+        CLEANUP(txn_end) struct txn txn = {0};
+        struct str_list ids = {0};
+        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+            !request_search_find(&txn, &listing->filter, &rest, (size_t)MIN(limit, PAGE), &ids,
+                                 err))
+            return false;
+        if (ids.count)
+            request_search_start_at(range, ids.items[ids.count - 1]);
+        limit -= (int64_t)ids.count;
+    }
+    return true;
+}
+
+static bool print_requests(struct listing *listing, int64_t limit, struct error *err)
+{
+    const struct record_reader reader = {.visit = print_request, .context = &listing->printer};
+    struct request_range range = {.oldest_first = true};
+    if (limit && !find_latest(listing, limit, &range, err))
+        return false;
+    for (int64_t left = limit ?: INT64_MAX; !range.is_over && left > 0;) {
+        CLEANUP(txn_end) struct txn txn = {0};
+        struct str_list ids = {0};
+        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+            !request_search_find(&txn, &listing->filter, &range, (size_t)MIN(left, PAGE), &ids,
+                                 err) ||
+            !request_record_each(&txn, ids, &reader, err))
+            return false;
+        left -= (int64_t)ids.count;
+    }
+    return true;
+}
+
+static int run_requests(int argc, char **argv)
+{
+    static const char usage[] =
+        "usage: warden audit requests [FILTER...] [--limit N] [--format FORM]\n"
+        "\n"
+        "Prints the latest requests as they stand now, oldest first: time, status, id, agent,\n"
+        "session, tool, rule, who decided, what was asked and the reason. --actor, --kind and\n"
+        "--text have to fit one of a request's events.\n"
+        "\n"
+        "  --limit N       default 50; 0 for all\n" FORMAT_HELP AUDIT_FILTER_HELP "\n"
+        "Example: warden audit requests --status rejected --text ZFA04Y\n";
+    const char *limit_text = "50";
+    const struct option_spec own[] = {{"limit", .value = &limit_text}, {0}};
+    struct error err = {0};
+    struct flags flags = {0};
+    struct listing listing = {.filter.of_requests = true};
+    int64_t limit = 0;
+    if (!read_flags(usage, own, argc, argv, &flags, &listing.filter, &listing.printer, &err) ||
+        !read_number("limit", limit_text, &limit, &err))
+        return options_fail(EXIT_USAGE, &err);
+
+    CLEANUP(database_close) struct database db = {0};
+    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
+    if (!open_for_search(&db, &flags, &names, &listing.filter, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    listing.store = db.store;
+    if (!print_heading(&listing.printer, &err) || !print_requests(&listing, limit, &err))
+        return options_fail(EXIT_NOT_DONE, &err);
+    if (!listing.printer.printed && listing.printer.form == RENDER_LINE)
+        log_info("no request matches");
+    return EXIT_DONE;
+}
+
+static bool print_group(const struct str *values, int64_t count, void *context, struct error *err)
 {
     const struct printer *printer = context;
     CLEANUP(buf_release) struct buf out = buf_with_limit(RENDER_BYTES);
-    render_count(&out, printer->by, values, events, printer->form);
+    render_count(&out, render_unit(printer->filter), printer->by, values, count, printer->form);
     return print_text(&out, err);
 }
 
 static int run_count(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden audit count [--by NAME,...] [FILTER...] [--format FORM]\n"
+        "usage: warden audit count [--of requests] [--by NAME,...] [FILTER...] [--format FORM]\n"
         "\n"
-        "Counts events. To count requests, add --kind request.received, or --status.\n"
+        "Counts events, or requests as they stand now.\n"
         "\n"
+        "  --of WHAT       events (default) or requests\n"
         "  --by NAME,...   agent, session, tool, status, rule, approver, actor, kind, day, "
-        "hour\n" FORMAT_HELP FILTER_HELP "\n"
-        "Example: warden audit count --by agent,rule --status denied --since 7d\n";
+        "hour\n" FORMAT_HELP AUDIT_FILTER_HELP "\n"
+        "Example: warden audit count --of requests --by agent,rule --status denied --since 7d\n";
     const char *by_text = NULL;
-    const struct option_spec own[] = {{"by", .value = &by_text}, {0}};
-    struct error err = {0};
     struct flags flags = {0};
+    const struct option_spec own[] = {{"by", .value = &by_text}, {"of", .value = &flags.of}, {0}};
+    struct error err = {0};
     struct search_filter filter = {0};
     struct grouping by = {0};
     struct printer printer = {.by = &by};
     if (!read_flags(usage, own, argc, argv, &flags, &filter, &printer, &err) ||
-        !(query_read_grouping(str_from(by_text), &by, &err) ||
+        !(query_read_grouping(str_from(by_text), &filter, &by, &err) ||
           fail(&err, ERR_INVALID, "--by %s", err.text)))
         return options_fail(EXIT_USAGE, &err);
 
     CLEANUP(database_close) struct database db = {0};
-    if (!database_open(&db, flags.config_path, DATABASE_READ, &err) ||
-        !print_heading(&printer, &err) ||
+    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
+    if (!open_for_search(&db, &flags, &names, &filter, &err) ||
+        !txn_begin_snapshot(db.store, &db.txn, &err) || !print_heading(&printer, &err) ||
         !search_count(&db.txn, &filter, &by, INT64_MAX, print_group, &printer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     return EXIT_DONE;
@@ -326,6 +427,7 @@ static int run_show(int argc, char **argv)
         return options_fail(EXIT_NOT_DONE, &err);
     if (printer.form == RENDER_LINE) {
         printer.form = RENDER_WHOLE;
+        printer.story = request.id;
         fputs("request ", stdout);
         text_print(request.id, TEXT_ONE_LINE);
         fputs(" of the agent ", stdout);
@@ -341,8 +443,9 @@ static int run_show(int argc, char **argv)
 int cmd_audit(int argc, char **argv)
 {
     static const struct subcommand table[] = {
+        {"requests", "find requests, with their status and who decided", run_requests},
         {"list", "find events, or follow them", run_list},
-        {"count", "count events, in groups", run_count},
+        {"count", "count requests or events, in groups", run_count},
         {"show", "print every step of one request", run_show},
         {"verify", "check that no record was changed", cmd_audit_verify},
         {"export", "print the whole trail, to be verified elsewhere", cmd_audit_export},

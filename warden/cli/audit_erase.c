@@ -3,6 +3,7 @@
 #include "warden/audit/checkpoints.h"
 #include "warden/audit/erase.h"
 #include "warden/audit/query.h"
+#include "warden/cli/audit_filter_help.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/database.h"
 #include "warden/store/audit.h"
@@ -21,12 +22,11 @@ static const char usage[] =
     "and signing_key.\n"
     "\n"
     "  ID             as for `warden audit show`\n"
-    "  FILTER         as for `warden audit list`: erases each request with an event that matches.\n"
-    "                 Here --text also finds sensitive values\n"
+    "  FILTER         erases each request with an event that matches. Names are taken to the\n"
+    "                 letter here, and --text also finds sensitive values\n"
     "  --reason TEXT  goes on the record, so leave out what is being erased\n"
     "  --dry-run      only count\n"
-    "  --config FILE  the settings\n"
-    "\n"
+    "  --config FILE  the settings\n" AUDIT_FILTER_HELP "\n"
     "Example: warden audit erase --agent support --session s-17 --reason 'ticket 4711'\n";
 
 enum { PAGE = 1000, AT_ONCE = 10000, SENDING_MS = 10000, PAUSE_MS = 50 };

@@ -37,7 +37,7 @@ bool freeze_agent(struct txn *txn, struct str agent, struct str actor, size_t *s
 {
     *stopped = 0;
     bool changed = false;
-    return frozen_set(txn, agent, true, &changed, err) &&
+    return frozen_set(txn, agent, actor, true, &changed, err) &&
            (!changed || stop_all(txn, agent, actor, STR("The agent was frozen."), stopped, err));
 }
 
@@ -50,7 +50,7 @@ bool freeze_by_breaker(struct txn *txn, const struct state_effects *effects, str
     return arena_printf(&txn->arena, &reason, err,
                         "The agent was frozen by its breaker, for too many denials within %s.",
                         clock_format_span(effects->reservations->window_ms).text) &&
-           frozen_add(txn, agent, &changed, err) &&
+           frozen_add(txn, agent, STR(""), &changed, err) &&
            (!changed || stop_all(txn, agent, STR(""), reason, &stopped, err));
 }
 
@@ -58,6 +58,6 @@ bool freeze_lift(struct txn *txn, struct str agent, struct str actor, bool *was_
                  struct error *err)
 {
     const struct audit_subject subject = {.agent = agent, .actor = actor};
-    return frozen_set(txn, agent, false, was_frozen, err) &&
+    return frozen_set(txn, agent, actor, false, was_frozen, err) &&
            (!*was_frozen || audit_add(txn, "agent.unfrozen", subject, NULL, err));
 }

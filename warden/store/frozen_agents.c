@@ -25,16 +25,36 @@ bool frozen_expect_none(struct txn *txn, struct str_list agents, struct error *e
                      names);
 }
 
-bool frozen_add(struct txn *txn, struct str agent, bool *changed, struct error *err)
+bool frozen_details(struct txn *txn, struct str agent, struct freeze_details *out,
+                    struct error *err)
 {
-    return SQL_ANY(txn, changed, err,
-                   "INSERT INTO frozen_agents (name) VALUES ($1) ON CONFLICT DO NOTHING", agent);
+    struct rows rows = {0};
+    if (!SQL(
+            txn, &rows, err,
+            "SELECT to_ms(frozen_at), frozen_by, frozen_by = '' FROM frozen_agents WHERE name = $1",
+            agent))
+        return false;
+    *out = (struct freeze_details){0};
+    if (rows.count)
+        *out = (struct freeze_details){sql_int(&rows, 0, 0), sql_text(&rows, 0, 1),
+                                       sql_bool(&rows, 0, 2)};
+    return true;
 }
 
-bool frozen_set(struct txn *txn, struct str agent, bool frozen, bool *changed, struct error *err)
+bool frozen_add(struct txn *txn, struct str agent, struct str actor, bool *changed,
+                struct error *err)
+{
+    return SQL_ANY(
+        txn, changed, err,
+        "INSERT INTO frozen_agents (name, frozen_by) VALUES ($1, $2) ON CONFLICT DO NOTHING", agent,
+        actor);
+}
+
+bool frozen_set(struct txn *txn, struct str agent, struct str actor, bool frozen, bool *changed,
+                struct error *err)
 {
     return SQL(txn, NULL, err, "SELECT pg_advisory_xact_lock(" LOCK_FREEZE ")") &&
            (frozen
-                ? frozen_add(txn, agent, changed, err)
+                ? frozen_add(txn, agent, actor, changed, err)
                 : SQL_ANY(txn, changed, err, "DELETE FROM frozen_agents WHERE name = $1", agent));
 }

@@ -8,7 +8,17 @@ MUST_CHECK bool frozen_hold(struct txn *txn, struct error *err);
 MUST_CHECK bool frozen_list(struct txn *txn, struct str_list *names, struct error *err);
 MUST_CHECK bool frozen_expect_none(struct txn *txn, struct str_list agents, struct error *err);
 /* Freezes without waiting, for a caller that keeps the agent's requests out by another lock. */
-MUST_CHECK bool frozen_add(struct txn *txn, struct str agent, bool *changed, struct error *err);
-/* Waits for the transactions that have read the list. */
-MUST_CHECK bool frozen_set(struct txn *txn, struct str agent, bool frozen, bool *changed,
+MUST_CHECK bool frozen_add(struct txn *txn, struct str agent, struct str actor, bool *changed,
                            struct error *err);
+/* Waits for the transactions that have read the list. */
+MUST_CHECK bool frozen_set(struct txn *txn, struct str agent, struct str actor, bool frozen,
+                           bool *changed, struct error *err);
+
+struct freeze_details {
+    int64_t at;
+    struct str actor; /* empty if that was its breaker, or is not known */
+    bool by_breaker;
+};
+/* Zeroed if the agent is not frozen. */
+MUST_CHECK bool frozen_details(struct txn *txn, struct str agent, struct freeze_details *out,
+                               struct error *err);

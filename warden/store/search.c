@@ -1,8 +1,7 @@
 #include "warden/store/search.h"
-#include "common/clock.h"
-#include "common/json.h"
 #include "warden/store/audit_summary.h"
 #include "warden/store/cursor.h"
+#include "warden/store/search_sql.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,34 +12,6 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
 /* Up to so many requests, it is quicker to read all their events than to look for them. */
 #define FEW_REQUESTS "4096"
 
-/* A filter is the values $1 to $14. This part fits audit_sums too. */
-#define SUMS_MATCH                                                                     \
-    "$1 IN ('', agent) AND $2 IN ('', tool) AND $3 IN ('', status)"                    \
-    " AND $4 IN ('', rule) AND $6 IN ('', actor)"                                      \
-    " AND ($5 = '' OR approvers <> '' AND $5 = ANY (string_to_array(approvers, ',')))" \
-    " AND ($7 IN ('', kind) OR starts_with(kind, $7 || '.'))"
-#define HAS(payload, text) \
-    "strpos(lower(" payload " COLLATE \"C\"), lower(" text " COLLATE \"C\")) > 0"
-#define HAS_TEXT(payload) \
-    HAS(payload, "$11") " OR $12 <> $11 AND (" HAS(payload, "$12") " OR " HAS(payload, "$13") ")"
-#define EVENTS_MATCH_IN(payload)                                                                \
-    SUMS_MATCH " AND $8 IN ('', session) AND at >= $9 AND at < $10 AND ($11 = '' OR " HAS_TEXT( \
-        payload) ")"
-#define SHOWN "CASE masked WHEN '' THEN payload ELSE masked END"
-#define EVENTS_MATCH EVENTS_MATCH_IN(SHOWN)
-/* Passes over most blocks that have no match, without splitting them into events. Their payloads
- * tell unless one is packed or erased, or the text could touch what add_without_digest() leaves
- * out. */
-#define MAY_HAVE(value) "(" value " = '' OR strpos(block_labels, " value ") > 0) AND "
-#define MAY_HAVE_LABELS \
-    MAY_HAVE("$1")      \
-    MAY_HAVE("$2") MAY_HAVE("$3") MAY_HAVE("$4") MAY_HAVE("$5") MAY_HAVE("$6") MAY_HAVE("$7")
-#define MAY_HAVE_TEXT                                                                           \
-    "($11 = '' OR $11 ~* '(^|\")[0-9a-f]+(\"|$)|[,:}]' OR strpos('\"action\"', lower($11)) > 0" \
-    " OR " HAS_TEXT("block_payloads") " OR strpos(block_payloads, chr(1)) + "                   \
-                                      "strpos(block_payloads, chr(2)) > 0)"
-#define BLOCK_MAY_MATCH \
-    MAY_HAVE_LABELS "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0) AND " MAY_HAVE_TEXT
 #define EVENT_IS_SEEN                                                                       \
     "($14 = '' OR EXISTS (SELECT FROM requests r WHERE r.id = request AND " SQL_IS_VISIBLE( \
         "$14") " OFFSET 0))"
@@ -52,8 +23,6 @@ enum { EFFORT = 96 * 1024, TEXT_EFFORT = 16 * 1024, BOOK_EFFORT = 256, BOOKS_AT_
         " LATERAL (SELECT * FROM indexed_events WHERE id = number AND " EVENTS_MATCH \
         " OFFSET 0) AS e"
 #define BOOK_IN_TIME "last_at >= $9 AND first_at < $10"
-
-enum { FILTER_VALUES = FILTER_FACETS + 6, VIEWER = FILTER_VALUES - 1 };
 
 static const struct {
     const char *name, *column;
@@ -78,39 +47,6 @@ const char *search_facet_name(enum facet facet)
 bool search_is_over(const struct search_range *range)
 {
     return range->before - 1 <= range->after;
-}
-
-/* As it stands inside a JSON string. */
-static bool escape(struct arena *arena, struct str text, struct str *out, struct error *err)
-{
-    CLEANUP(buf_release) struct buf json = buf_with_limit(MIB);
-    json_put_string(&json, NULL, text);
-    if (!arena_copy_buf(arena, &json, out, err))
-        return false;
-    *out = str_slice(*out, 1, out->len - 1);
-    return true;
-}
-
-static bool write_time(struct arena *arena, int64_t ms, const char *otherwise, struct str *out,
-                       struct error *err)
-{
-    return arena_copy(arena, str_from(ms ? clock_format(ms).text : otherwise), out, err);
-}
-
-/* A payload is JSON, and holds the bytes received, which are JSON, in a string. */
-static bool begin(struct txn *txn, const struct search_filter *filter,
-                  struct str values[static FILTER_VALUES], struct error *err)
-{
-    for (size_t i = 0; i < FILTER_FACETS; i++)
-        values[i] = filter->facets[i];
-    struct str *rest = &values[FILTER_FACETS];
-    rest[2] = filter->text;
-    return write_time(&txn->arena, filter->since, "-infinity", &rest[0], err) &&
-           write_time(&txn->arena, filter->until, "infinity", &rest[1], err) &&
-           escape(&txn->arena, rest[2], &rest[3], err) &&
-           escape(&txn->arena, rest[3], &rest[4], err) &&
-           visibility_parameter(txn, filter->viewer, &values[VIEWER], err) &&
-           sql_keep_to_indexes(txn, err);
 }
 
 struct finder {
@@ -268,7 +204,8 @@ bool search_find(struct txn *txn, const struct search_filter *filter, struct sea
                        .is_unmasked = filter->is_unmasked,
                        .effort = filter->text.len ? TEXT_EFFORT : EFFORT};
     struct rows ends = {0};
-    if (!out->items || !begin(txn, filter, f.values, err) ||
+    if (!out->items || !search_sql_bind(txn, filter, f.values, err) ||
+        !sql_keep_to_indexes(txn, err) ||
         !SQL_OFTEN(txn, &ends, err, "SELECT " SQL_OLDEST_EVENT ", " SQL_NEWEST_EVENT))
         return false;
     range->after = MAX(range->after, sql_int(&ends, 0, 0) - 1);
@@ -317,6 +254,38 @@ static void add_all_books(struct buf *sql, const struct search_filter *filter,
     }
 }
 
+/* Rows are summed up first by their plain columns, which is quicker than by those of facets[]. */
+static void add_requests(struct buf *sql, const struct search_filter *filter,
+                         const struct grouping *by)
+{
+    static const char *const plain[FACETS] = {
+        [FACET_AGENT] = "agent",
+        [FACET_TOOL] = "tool_name AS tool",
+        [FACET_STATUS] = "status",
+        [FACET_RULE] = "rule",
+        [FACET_APPROVER] = "decided_by AS approvers",
+        [FACET_SESSION] = "session_id AS session",
+        [FACET_DAY] = "date_bin('1 hour', created_at, 'epoch') AS at",
+    };
+    unsigned wanted = 0;
+    for (size_t i = 0; i < by->count; i++)
+        wanted |= 1U << MIN(by->facets[i], FACET_DAY);
+    buf_add_text(sql, "(SELECT ");
+    for (unsigned facet = 0; facet < FACETS; facet++)
+        if (wanted >> facet & 1)
+            buf_printf(sql, "%s, ", plain[facet]);
+    buf_add_text(sql, "count(*) AS events FROM ");
+    buf_add_text(sql, search_sql_asks_for_event(filter)
+                          ? "(SELECT DISTINCT request FROM audit_events WHERE " EVENT_FITS_REQUEST
+                            ") AS hits, LATERAL (SELECT * FROM requests WHERE id = request"
+                            " OFFSET 0) AS its"
+                          : "requests");
+    buf_add_text(sql, " WHERE " ROW_IS_CANDIDATE " AND " ROW_MATCHES " GROUP BY ");
+    for (int column = 1; column <= __builtin_popcount(wanted); column++)
+        buf_printf(sql, "%d, ", column);
+    buf_add_text(sql, "()) AS sums");
+}
+
 static void write_count(struct buf *sql, const struct search_filter *filter,
                         const struct grouping *by)
 {
@@ -324,8 +293,10 @@ static void write_count(struct buf *sql, const struct search_filter *filter,
     add_groups(sql, by, 0);
     buf_add_text(sql, "coalesce(sum(events), 0) AS total FROM (SELECT ");
     add_columns(sql, by);
-    buf_add_text(sql, "1 AS events FROM ");
-    if (visibility_is_total(filter->viewer))
+    buf_add_text(sql, filter->of_requests ? "events FROM " : "1 AS events FROM ");
+    if (filter->of_requests)
+        add_requests(sql, filter, by);
+    else if (visibility_is_total(filter->viewer))
         add_all_books(sql, filter, by);
     else
         buf_add_text(sql, SEEN_EVENTS(""));
@@ -344,7 +315,8 @@ bool search_count(struct txn *txn, const struct search_filter *filter, const str
     CLEANUP(buf_release) struct buf sql = buf_with_limit(16 * KIB);
     struct str statement = {0}, values[FILTER_VALUES + 1] = {[FILTER_VALUES] = SQL_INT(limit)};
     write_count(&sql, filter, by);
-    if (!buf_finish(&sql, &statement, err) || !begin(txn, filter, values, err) ||
+    if (!buf_finish(&sql, &statement, err) || !search_sql_bind(txn, filter, values, err) ||
+        (!filter->of_requests && !sql_keep_to_indexes(txn, err)) ||
         !sql_run(txn, NULL, err, statement.ptr, values, ARRAY_LEN(values)))
         return false;
 

@@ -1,45 +1,94 @@
 /* The list of agents, and freezing one: on the page and in the API. */
+#include "common/clock.h"
+#include "common/urlencode.h"
 #include "warden/request/freeze.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/store/request_list.h"
 #include "warden/web/page.h"
 #include "warden/web/routes.h"
 
+#define NO_SUCH_AGENT "The rules have no such agent."
+
 struct agent_states {
+    struct txn *txn;
     const struct rules *rules;
     struct str_list frozen;
     struct request_counts waiting, jobs;
+    bool is_for_page;
 };
 
-static void put_agent(struct doc out, const struct agent_states *states, const struct agent *agent)
+static bool put_freeze(struct doc item, const struct agent_states *states, struct str name,
+                       struct error *err)
+{
+    struct freeze_details freeze = {0};
+    if (!frozen_details(states->txn, name, &freeze, err))
+        return false;
+    if (states->is_for_page)
+        page_put_time(item, "frozen_time", freeze.at);
+    doc_text(item, "frozen_at", clock_format(freeze.at).text);
+    doc_optional(item, "frozen_by", freeze.actor);
+    doc_bool(item, "frozen_by_breaker", freeze.by_breaker);
+    return true;
+}
+
+static bool put_agent(struct doc out, const struct agent_states *states, const struct agent *agent,
+                      struct error *err)
 {
     const struct doc item = doc_object(out, NULL);
+    const bool is_frozen = str_list_has(states->frozen, agent->name);
     doc_string(item, "name", agent->name);
-    doc_bool(item, "frozen", str_list_has(states->frozen, agent->name));
+    doc_bool(item, "in_rules", rules_agent(states->rules, agent->name));
+    doc_bool(item, "frozen", is_frozen);
     doc_strings(item, "owners", agent->owners);
     doc_strings(item, "tools", agent->tools);
     doc_int(item, "waiting", request_list_sum(states->waiting, agent->name, STR("")));
     doc_int(item, "jobs", request_list_sum(states->jobs, agent->name, STR("")));
+    return !is_frozen || put_freeze(item, states, agent->name, err);
 }
 
-/* Those of the rules, and then frozen ones that the rules no longer have. */
-static bool put_agents(struct exchange *x, struct doc out, struct error *err)
+/* Those that are frozen or have work, whether the rules have them or not. */
+static bool list_known(const struct agent_states *states, struct str_list *out, struct error *err)
+{
+    const size_t most = states->frozen.count + states->waiting.count + states->jobs.count;
+    struct str *names = ARENA_NEW(&states->txn->arena, struct str, most, err), *next = names;
+    if (!names)
+        return false;
+    for (size_t i = 0; i < states->frozen.count; i++)
+        *next++ = states->frozen.items[i];
+    for (size_t i = 0; i < states->waiting.count; i++)
+        *next++ = states->waiting.items[i].agent;
+    for (size_t i = 0; i < states->jobs.count; i++)
+        *next++ = states->jobs.items[i].agent;
+    *out = str_sort(names, most);
+    return true;
+}
+
+static bool read_states(struct exchange *x, struct agent_states *states, struct error *err)
+{
+    return active_rules_borrow(x->service->active_rules, &x->arena, &states->rules, err) &&
+           txn_begin_snapshot(x->service->store, states->txn, err) &&
+           request_list_count_waiting(states->txn, x->account, &states->waiting, err) &&
+           request_list_count_jobs(states->txn, x->account, &states->jobs, err) &&
+           frozen_list(states->txn, &states->frozen, err);
+}
+
+/* Those of the rules, and then those that have left the rules. */
+static bool put_agents(struct exchange *x, struct doc out, bool is_for_page, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct agent_states states = {0};
-    if (!active_rules_borrow(x->service->active_rules, &x->arena, &states.rules, err) ||
-        !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !request_list_count_waiting(&txn, x->account, &states.waiting, err) ||
-        !request_list_count_jobs(&txn, x->account, &states.jobs, err) ||
-        !frozen_list(&txn, &states.frozen, err) || !txn_commit(&txn, err))
+    struct agent_states states = {.txn = &txn, .is_for_page = is_for_page};
+    struct str_list known = {0};
+    if (!read_states(x, &states, err) || !list_known(&states, &known, err))
         return false;
     const struct doc agents = doc_array(out, "agents");
     for (size_t i = 0; i < rules_agent_count(states.rules); i++)
-        put_agent(agents, &states, rules_agent_at(states.rules, i));
-    for (size_t i = 0; i < states.frozen.count; i++)
-        if (!rules_agent(states.rules, states.frozen.items[i]))
-            put_agent(agents, &states, &(struct agent){.name = states.frozen.items[i]});
-    return true;
+        if (!put_agent(agents, &states, rules_agent_at(states.rules, i), err))
+            return false;
+    for (size_t i = 0; i < known.count; i++)
+        if (!rules_agent(states.rules, known.items[i]) &&
+            !put_agent(agents, &states, &(struct agent){.name = known.items[i]}, err))
+            return false;
+    return txn_commit(&txn, err);
 }
 
 bool agent_pages_show(struct exchange *x, struct error *err)
@@ -47,61 +96,98 @@ bool agent_pages_show(struct exchange *x, struct error *err)
     CLEANUP(doc_release) struct doc data = page_begin(x, "Agents");
     doc_bool(data, "may_freeze", freeze_is_for(x->account));
     doc_bool(data, "may_unfreeze", freeze_lift_is_for(x->account));
-    return put_agents(x, data, err) && page_send(x, MHD_HTTP_OK, "agents", data, err);
+    return put_agents(x, data, true, err) && page_send(x, MHD_HTTP_OK, "agents", data, err);
 }
 
 bool agent_pages_api_list(struct exchange *x, struct error *err)
 {
-    return put_agents(x, exchange_reply_json(x, MHD_HTTP_OK), err);
+    return put_agents(x, exchange_reply_json(x, MHD_HTTP_OK), false, err);
 }
 
-/* An agent that has left the rules may still have jobs to stop, or a freeze to lift. */
-static bool change_in(struct exchange *x, struct txn *txn, bool freeze, size_t *stopped,
-                      bool *exists, struct error *err)
+static bool refuse_role(struct exchange *x, bool freeze)
 {
-    const struct rules *rules = NULL;
-    bool was_frozen = false;
-    if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err) ||
-        !txn_begin(x->service->store, txn, err) ||
-        !(freeze ? freeze_agent(txn, x->path_arg, x->account->name, stopped, err)
-                 : freeze_lift(txn, x->path_arg, x->account->name, &was_frozen, err)))
-        return false;
-    *exists = rules_agent(rules, x->path_arg) || *stopped > 0 || was_frozen;
-    return true;
+    return !(freeze ? freeze_is_for(x->account) : freeze_lift_is_for(x->account)) &&
+           routes_refuse(x, MHD_HTTP_FORBIDDEN,
+                         freeze ? "Only an approver or an admin may freeze an agent."
+                                : "Only an admin may unfreeze an agent.");
 }
 
-/* A refusal is made the reply. */
-static bool change(struct exchange *x, size_t *stopped, struct error *err)
+static struct str way_back(struct str given)
 {
-    const bool freeze = exchange_verb_is(x, "freeze");
-    if (!(freeze ? freeze_is_for(x->account) : freeze_lift_is_for(x->account)))
-        return routes_refuse(x, MHD_HTTP_FORBIDDEN,
-                             freeze ? "Only an approver or an admin may freeze an agent."
-                                    : "Only an admin may unfreeze an agent.");
+    return url_is_local(given) ? given : STR("/agents");
+}
+
+bool agent_pages_offer_freeze(struct exchange *x, struct error *err)
+{
     CLEANUP(txn_end) struct txn txn = {0};
-    bool exists = false;
-    if (str_is_name(x->path_arg, "_-", 64) && !change_in(x, &txn, freeze, stopped, &exists, err))
+    struct agent_states states = {.txn = &txn};
+    const struct str name = x->path_arg;
+    struct str back = {0};
+    if (refuse_role(x, true))
+        return true;
+    if (!exchange_query(x, "back", &back, err) || !read_states(x, &states, err))
         return false;
-    if (exists)
-        return txn_commit(&txn, err);
-    return routes_refuse(x, MHD_HTTP_NOT_FOUND, "The rules have no such agent.");
+    if (str_list_has(states.frozen, name))
+        return exchange_redirect(x, way_back(back), err);
+    const int64_t waiting = request_list_sum(states.waiting, name, STR(""));
+    const int64_t jobs = request_list_sum(states.jobs, name, STR(""));
+    if (!rules_agent(states.rules, name) && !waiting && !jobs)
+        return routes_refuse(x, MHD_HTTP_NOT_FOUND, NO_SUCH_AGENT);
+
+    CLEANUP(doc_release) struct doc data = page_begin(x, "Freeze an agent");
+    doc_string(data, "name", name);
+    doc_string(data, "back", way_back(back));
+    doc_int(data, "waiting", waiting);
+    doc_int(data, "jobs", jobs);
+    return page_send(x, MHD_HTTP_OK, "freeze", data, err);
 }
 
+/* An agent that has left the rules may still have jobs to stop, or be frozen. Nothing changes for a
+ * name that has none of that. */
+static bool change(struct exchange *x, size_t *stopped, bool *exists, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    const struct str name = x->path_arg;
+    const struct rules *rules = NULL;
+    struct freeze_details earlier = {0};
+    if (!str_is_name(name, "_-", 64))
+        return true;
+    if (!active_rules_borrow(x->service->active_rules, &x->arena, &rules, err) ||
+        !txn_begin(x->service->store, &txn, err) ||
+        !(exchange_verb_is(x, "freeze")
+              ? frozen_details(&txn, name, &earlier, err) &&
+                    freeze_agent(&txn, name, x->account->name, stopped, err)
+              : freeze_lift(&txn, name, x->account->name, exists, err)))
+        return false;
+    *exists = *exists || earlier.at || *stopped || rules_agent(rules, name);
+    return !*exists || txn_commit(&txn, err);
+}
+
+/* Unfreezing an agent that has left the rules ends it, so a second tap finds none. */
 bool agent_pages_freeze(struct exchange *x, struct error *err)
 {
+    const bool freeze = exchange_verb_is(x, "freeze");
     size_t stopped = 0;
+    bool exists = false;
     struct str back = {0};
-    return exchange_form(x, "back", &back, err) && change(x, &stopped, err) &&
-           (x->reply.status || exchange_redirect(x, back.len ? back : STR("/agents"), err));
+    if (refuse_role(x, freeze))
+        return true;
+    if (!exchange_form(x, "back", &back, err) || !change(x, &stopped, &exists, err))
+        return false;
+    return exists || !freeze ? exchange_redirect(x, way_back(back), err)
+                             : routes_refuse(x, MHD_HTTP_NOT_FOUND, NO_SUCH_AGENT);
 }
 
 bool agent_pages_api_freeze(struct exchange *x, struct error *err)
 {
     size_t stopped = 0;
-    if (!change(x, &stopped, err))
-        return false;
-    if (x->reply.status)
+    bool exists = false;
+    if (refuse_role(x, exchange_verb_is(x, "freeze")))
         return true;
+    if (!change(x, &stopped, &exists, err))
+        return false;
+    if (!exists)
+        return routes_refuse(x, MHD_HTTP_NOT_FOUND, NO_SUCH_AGENT);
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     doc_string(out, "name", x->path_arg);
     doc_bool(out, "frozen", exchange_verb_is(x, "freeze"));

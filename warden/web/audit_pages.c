@@ -1,122 +1,104 @@
-/* The pages of the audit trail: a search, its counts, and the story of one request. */
+/* The page on which the audit trail is searched and counted. */
+#include "common/text.h"
 #include "common/urlencode.h"
-#include "warden/web/audit_query.h"
+#include "warden/store/request_events.h"
+#include "warden/web/audit_api.h"
+#include "warden/web/audit_rows.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
-enum { PAGE_EVENTS_SHOWN = 50, GROUPS_SHOWN = 200 };
+#include <ctype.h>
 
-static struct doc add_event(const struct doc *events, const struct stored_event *stored)
+enum { ROWS_SHOWN = 50, GROUPS_SHOWN = 200 };
+
+struct field {
+    const char *name, *label;
+    const char *unset; /* of a list: what its first choice says; or NULL if it is no list */
+    const char *example;
+};
+
+static const struct field fields[] = {
+    {"text", .label = "Text"},
+    {"status", .label = "Status", .unset = "Any"},
+    {"agent", .label = "Agent"},
+    {"session", .label = "Session"},
+    {"tool", .label = "Tool"},
+    {"rule", .label = "Rule"},
+    {"approver", .label = "Approver"},
+    {"actor", .label = "Actor"},
+    {"kind", .label = "Kind", .unset = "Any"},
+    {"since", .label = "Since", .example = "2h, 2026-01-31"},
+    {"until", .label = "Until", .example = "2h, 2026-01-31"},
+    {"by", .label = "Count by", .unset = "List them"},
+    {"id", .label = "Or open an id"},
+};
+
+static struct str_list choices_of(const struct field *field, bool of_requests,
+                                  struct str room[static FACETS])
 {
-    const struct doc data = doc_object(*events, NULL);
-    const struct event *event = &stored->event;
-    doc_int(data, "number", stored->number);
-    page_put_time(data, "time", event->at);
-    doc_string(data, "kind", event->kind);
-    doc_string(data, "id", event->request);
-    doc_string(data, "agent", event->agent);
-    doc_string(data, "tool", event->tool);
-    doc_string(data, "actor", event->actor);
-    doc_string(data, "status", event->status);
-    doc_bool(data, "masked", event->masked.len > 0);
-    return data;
+    if (str_is(str_from(field->name), "status"))
+        return query_statuses(of_requests);
+    if (str_is(str_from(field->name), "kind"))
+        return query_kinds();
+    size_t count = 0;
+    for (unsigned facet = 0; facet < FACETS; facet++)
+        if (!of_requests || (facet != FACET_ACTOR && facet != FACET_KIND))
+            room[count++] = str_from(search_facet_name(facet));
+    return (struct str_list){room, count};
 }
 
-static size_t put_brief(void *events, const struct stored_event *event)
+static void put_choice(struct doc list, struct str word, bool is_chosen)
 {
-    CLEANUP(buf_release) struct buf summary = buf_with_limit(RENDER_BYTES);
-    render_event(&summary, event, RENDER_SUMMARY);
-    const struct doc item = add_event(events, event);
-    doc_string(item, "summary", str_trim(doc_built(item, &summary)));
-    return doc_size(item);
+    const struct doc choice = doc_object(list, NULL);
+    doc_string(choice, "word", word);
+    doc_bool(choice, "chosen", is_chosen);
 }
 
-static void put_fact(struct doc facts, struct str label, const struct json *value)
+/* A word from the address that the list lacks is added to it, so that the form stays as it was. */
+static void put_choices(struct doc field, struct str_list choices, struct str word)
 {
-    const struct doc fact = doc_object(facts, NULL);
-    doc_string(fact, "label", label);
-    if (value->type == JSON_STRING)
-        doc_string(fact, "text", value->text);
-    else
-        doc_value(fact, "text", value); /* a template shows it as JSON text */
-    doc_bool(fact, "keeps_lines", true);
-}
-
-static size_t put_whole(void *events, const struct stored_event *event)
-{
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(RENDER_ARENA_BYTES);
-    const struct json *payload = render_parse(&arena, &event->event);
-    const struct doc data = add_event(events, event);
-    doc_string(data, "side_job", json_get_string(payload, "side_job"));
-    doc_string(data, "parent", json_get_string(payload, "parent"));
-    const struct doc facts = doc_array(data, "facts");
-    if (!payload)
-        put_fact(facts, STR("payload"),
-                 &(struct json){.type = JSON_STRING, .text = render_payload(&event->event)});
-    JSON_EACH (member, payload) {
-        if (member->type != JSON_OBJECT || !str_is_among(member->key, "action output")) {
-            put_fact(facts, member->key, member);
-            continue;
-        }
-        JSON_EACH (part, member)
-            if (part->type != JSON_STRING || part->text.len)
-                put_fact(facts, part->key, part);
+    const struct doc list = doc_array(field, "choices");
+    bool is_listed = word.len == 0;
+    for (size_t i = 0; i < choices.count; i++) {
+        const bool is_chosen = str_is_caseless(word, choices.items[i].ptr);
+        put_choice(list, choices.items[i], is_chosen);
+        is_listed |= is_chosen;
     }
-    return doc_size(data);
+    if (!is_listed)
+        put_choice(list, word, true);
 }
 
-bool audit_pages_story(struct exchange *x, struct error *err)
+/* The form as it was filled in, and its filters as the start of a link. `problem` may be empty. */
+static bool put_form(struct exchange *x, struct doc data, const struct audit_query *query,
+                     struct str problem, struct error *err)
 {
-    CLEANUP(doc_release) struct doc data = page_begin(x, "The story of a request");
-    struct doc events = doc_array(data, "events");
-    struct audit_query_page page = {.out = &events, .put = put_whole};
-    doc_string(data, "name", x->path_arg);
-    if (!audit_query_fill_story(x, &page, err))
-        return false;
-    if (page.count == 0)
-        return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", REQUEST_VIEW_NOT_FOUND,
-                            STR("/audit"), err);
-    struct str agent = {0};
-    if (!exchange_query(x, "agent", &agent, err))
-        return false;
-    doc_string(data, "whose", agent);
-    doc_int(data, "next", page.next > 0 ? page.next : 0);
-    return page_send(x, MHD_HTTP_OK, "audit_story", data, err);
-}
-
-/* The form as it was filled in, and the same as the start of a link. */
-static bool put_form(struct exchange *x, struct doc data, const struct grouping *by,
-                     struct error *err)
-{
-    CLEANUP(buf_release) struct buf link = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    CLEANUP(buf_release) struct buf link = buf_with_limit(4 * EXCHANGE_HEADER_BYTES);
     buf_add_text(&link, "/audit?");
-    const struct doc fields = doc_array(data, "fields");
-    for (size_t i = 0; i < QUERY_FIELDS; i++) {
-        const char *name = query_field_name(i);
-        struct str word = {0};
-        if (!exchange_query(x, name, &word, err))
+    const struct doc list = doc_array(data, "fields");
+    for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
+        struct str word = {0}, room[FACETS];
+        if (!exchange_query(x, field->name, &word, err))
             return false;
-        const struct doc field = doc_object(fields, NULL);
-        doc_text(field, "name", name);
-        doc_string(field, "value", word);
-        doc_bool(field, "is_time", str_is_among(str_from(name), "since until"));
+        word = query_trim(word);
+        const struct doc out = doc_object(list, NULL);
+        doc_text(out, "name", field->name);
+        doc_text(out, "label", field->label);
+        doc_string(out, "value", word);
+        doc_string(out, "example", str_from(field->example));
+        doc_string(out, "unset", str_from(field->unset));
+        doc_bool(out, "is_wrong", str_is(str_from(query->wrong), field->name));
+        if (field->unset)
+            put_choices(out, choices_of(field, query->filter.of_requests, room), word);
         if (word.len) {
-            buf_printf(&link, "%s=", name);
+            buf_printf(&link, "%s=", field->name);
             url_add_encoded(&link, word);
             buf_add_byte(&link, '&');
         }
     }
-    for (size_t i = 0; i < by->count; i++)
-        buf_printf(&link, "%s%s%s", i ? "" : "by=", search_facet_name(by->facets[i]),
-                   i + 1 < by->count ? "," : "&");
     doc_string(data, "link", doc_built(data, &link));
-
-    const struct doc facets = doc_array(data, "facets");
-    for (unsigned facet = 0; facet < FACETS; facet++) {
-        const struct doc choice = doc_object(facets, NULL);
-        doc_text(choice, "name", search_facet_name(facet));
-        doc_bool(choice, "chosen", by->count && by->facets[0] == facet);
-    }
+    doc_text(data, "unit", render_unit(&query->filter));
+    doc_bool(data, "of_requests", query->filter.of_requests);
+    doc_string(data, "problem", problem);
     return true;
 }
 
@@ -125,7 +107,7 @@ struct table {
     size_t columns, rows;
 };
 
-static bool put_group(const struct str *values, int64_t events, void *context, struct error *err)
+static bool put_group(const struct str *values, int64_t count, void *context, struct error *err)
 {
     (void)err;
     struct table *table = context;
@@ -133,67 +115,134 @@ static bool put_group(const struct str *values, int64_t events, void *context, s
         return true;
     const struct doc group = doc_object(table->groups, NULL);
     doc_strings(group, "values", (struct str_list){values, table->columns});
-    doc_int(group, "events", events);
+    doc_int(group, "count", count);
     return true;
 }
 
-static bool put_counts(struct exchange *x, struct doc data, const struct grouping *by,
+static bool put_counts(struct exchange *x, struct doc data, const struct audit_query *query,
                        struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    struct search_filter filter = {0};
+    const struct grouping *by = &query->by;
     const struct doc counts = doc_object(data, "counts");
     const struct doc columns = doc_array(counts, "columns");
     for (size_t i = 0; i < by->count; i++)
         doc_text(columns, NULL, search_facet_name(by->facets[i]));
     struct table table = {.groups = doc_array(counts, "groups"), .columns = by->count};
-    if (!audit_query_read_filter(x, &filter, err) ||
-        !txn_begin_snapshot(x->service->store, &txn, err) ||
-        !search_count(&txn, &filter, by, GROUPS_SHOWN + 1, put_group, &table, err))
+    if (!txn_begin_snapshot(x->service->store, &txn, err) ||
+        !search_count(&txn, &query->filter, by, GROUPS_SHOWN + 1, put_group, &table, err))
         return false;
     doc_int(counts, "cut_at", table.rows > GROUPS_SHOWN ? GROUPS_SHOWN : 0);
     return true;
 }
 
-static bool put_found(struct exchange *x, struct doc data, struct error *err)
+static bool put_found(struct exchange *x, struct doc data, struct audit_query *query,
+                      struct error *err)
 {
     const struct doc found = doc_object(data, "found");
-    struct doc events = doc_array(found, "events");
-    struct audit_query_page page = {.out = &events, .put = put_brief, .limit = PAGE_EVENTS_SHOWN};
-    if (!audit_query_fill_page(x, &page, err))
+    struct doc rows = doc_array(found, render_unit(&query->filter));
+    struct audit_query_page page = {&rows, audit_rows_put_event, audit_rows_put_request,
+                                    .limit = ROWS_SHOWN};
+    struct str before = {0};
+    if (!exchange_query(x, "before", &before, err) || !audit_query_read_place(x, query, err))
         return false;
-    doc_bool(found, "has_events", page.count > 0);
-    doc_int(found, "next", page.next > 0 ? page.next : 0);
-    doc_bool(found, "stopped", page.next > 0 && page.count < PAGE_EVENTS_SHOWN);
-    doc_int(found, "most", AUDIT_QUERY_MAX_EVENTS);
+    if (query->events.oldest_first || query->requests.oldest_first)
+        return fail(err, ERR_INVALID, "\"after\" is for the API; this page goes back in time");
+    if (!audit_query_fill(x, query, &page, err))
+        return false;
+    doc_bool(found, "has_rows", page.count > 0);
+    doc_bool(found, "is_older_page", before.len > 0);
+    doc_text(found, "next", audit_query_next(query).text);
     return true;
 }
 
-static bool open_story(struct exchange *x, struct str id, struct error *err)
+/* The form's agent is heeded only if the name needs it, since it may be left from a search. */
+static bool find_story(struct exchange *x, struct txn *txn, struct str name, struct str agent,
+                       struct request_events *out, struct error *err)
 {
-    CLEANUP(buf_release) struct buf link = buf_with_limit(4 * EXCHANGE_HEADER_BYTES);
+    return request_events_find(txn, x->account, name, STR(""), out, err) ||
+           (err->kind == ERR_INVALID && agent.len &&
+            request_events_find(txn, x->account, name, agent, out, err));
+}
+
+static bool open_story(struct exchange *x, struct audit_query *query, struct str name,
+                       struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    const struct str agent = query->filter.facets[FACET_AGENT];
+    struct request_events story = {0};
     struct str target = {0};
-    buf_add_text(&link, "/audit/");
-    url_add_encoded(&link, str_trim(id));
-    return arena_copy_buf(&x->arena, &link, &target, err) && exchange_redirect(x, target, err);
+    char *lower = ARENA_NEW(&x->arena, char, name.len, err);
+    if (!lower || !txn_begin_snapshot(x->service->store, &txn, err))
+        return false;
+    for (size_t i = 0; i < name.len; i++)
+        lower[i] = (char)tolower((unsigned char)name.ptr[i]);
+
+    query->wrong = "id";
+    if (request_is_id(name) &&
+        !(find_story(x, &txn, name, agent, &story, err) &&
+          (story.id.len || find_story(x, &txn, (struct str){lower, name.len}, agent, &story, err))))
+        return fail(err, err->kind, "\"id\" needs an agent too: %s", err->text);
+    if (!story.id.len)
+        return fail(err, ERR_INVALID, "\"id\" is that of no request that this account may see");
+    return arena_printf(&x->arena, &target, err, "/audit/%.*s", STR_ARG(story.id)) &&
+           exchange_redirect(x, target, err);
+}
+
+/* To a program these searches just find nothing. A person has made a slip. */
+static bool refuse_slips(struct audit_query *query, struct error *err)
+{
+    const struct search_filter *filter = &query->filter;
+    const struct str kind = filter->facets[FACET_KIND];
+    if (kind.len && !str_list_has(query_kinds(), kind)) {
+        query->wrong = "kind";
+        return fail(err, ERR_INVALID, "\"kind\" takes one of the kinds in its list");
+    }
+    if (filter->until && filter->until < filter->since) {
+        query->wrong = "until";
+        return fail(err, ERR_INVALID, "\"until\" is earlier than \"since\"");
+    }
+    return true;
+}
+
+/* Makes the reply, or else adds to `data`. An address that does not say what it is `of` is of
+ * requests, unless it asks what is asked of events. */
+static bool answer(struct exchange *x, struct doc data, struct audit_query *query,
+                   struct error *err)
+{
+    struct str format = {0}, id = {0}, kind = {0}, actor = {0};
+    if (!exchange_query(x, "format", &format, err) || !exchange_query(x, "id", &id, err) ||
+        !exchange_query(x, "kind", &kind, err) || !exchange_query(x, "actor", &actor, err))
+        return false;
+    query->filter.of_requests = !kind.len && !actor.len;
+    if (!audit_query_read(x, query, err) || !refuse_slips(query, err))
+        return false;
+    if (query_trim(id).len)
+        return open_story(x, query, query_trim(id), err);
+    if (format.len)
+        return (query->by.count ? audit_api_count : audit_api_export)(x, query, err);
+    return query->by.count ? put_counts(x, data, query, err) : put_found(x, data, query, err);
 }
 
 bool audit_pages_search(struct exchange *x, struct error *err)
 {
-    struct grouping by = {0};
-    struct str format = {0}, id = {0}, follows = {0};
-    if (!audit_query_read_grouping(x, &by, err) || !exchange_query(x, "format", &format, err) ||
-        !exchange_query(x, "id", &id, err) || !exchange_query(x, "follow", &follows, err))
-        return false;
-    if (str_trim(id).len)
-        return open_story(x, id, err);
-    if (format.len)
-        return (by.count ? audit_api_counts : audit_api_events)(x, err);
-
     CLEANUP(doc_release) struct doc data = page_begin(x, "Audit trail");
-    doc_bool(data, "follows", follows.len > 0);
-    return put_form(x, data, &by, err) &&
-           (by.count ? put_counts(x, data, &by, err) : put_found(x, data, err)) &&
-           (!follows.len || exchange_add_header(x, "Refresh", err, "3")) &&
-           page_send(x, MHD_HTTP_OK, "audit", data, err);
+    struct audit_query query = {0};
+    struct str follows = {0};
+    if (answer(x, data, &query, err)) {
+        if (x->reply.status)
+            return true;
+        if (!exchange_query(x, "follow", &follows, err))
+            return false;
+        doc_bool(data, "follows", follows.len > 0);
+        return put_form(x, data, &query, STR(""), err) &&
+               page_send(x, MHD_HTTP_OK, "audit", data, err);
+    }
+    if (err->kind != ERR_INVALID)
+        return false;
+
+    char room[sizeof err->text + 2];
+    x->reply.header_count = 0;
+    return put_form(x, data, &query, text_sentence(str_from(err->text), ".", room), err) &&
+           page_send(x, MHD_HTTP_BAD_REQUEST, "audit", data, err);
 }

@@ -70,9 +70,11 @@ struct exchange {
         /* If not NULL, runs on the loop once the body so far has been written. It adds the next
          * piece, and sets this again unless that is the last. */
         handler_fn *more;
-        handler_fn *end; /* if not NULL, runs on the loop at the very end */
-        size_t taken;    /* of the body, by libmicrohttpd */
-        bool sent;       /* the whole reply was written */
+        bool more_may_block; /* it runs on a worker instead */
+        bool is_broken_off;  /* after the last piece, so that the client sees an error */
+        handler_fn *end;     /* if not NULL, runs on the loop at the very end */
+        size_t taken;        /* of the body, by libmicrohttpd */
+        bool sent;           /* the whole reply was written */
     } reply;
 };
 

@@ -14,15 +14,17 @@ handler_fn agent_api_list_tools;
 handler_fn cell_api_terms, cell_api_start, cell_api_end, cell_api_submit, cell_api_fetch;
 handler_fn mcp_post;
 handler_fn approval_api_list, approval_api_show, approval_api_vote, approval_api_undo;
-handler_fn audit_api_events, audit_api_counts;
+handler_fn audit_api_requests, audit_api_events, audit_api_counts, audit_api_story;
 handler_fn slack_post_click;
 
 handler_fn assets_get;
 handler_fn signin_form, signin_by_password, signin_link_form, signin_by_link, signin_out;
 handler_fn inbox_show, inbox_deny;
 handler_fn request_page_show, request_page_vote, request_page_offer_undo, request_page_undo;
-handler_fn agent_pages_show, agent_pages_freeze, agent_pages_api_list, agent_pages_api_freeze;
-handler_fn audit_pages_search, audit_pages_story;
+handler_fn agent_pages_show, agent_pages_offer_freeze, agent_pages_freeze;
+handler_fn agent_pages_api_list, agent_pages_api_freeze;
+handler_fn audit_pages_search;
+handler_fn audit_story_of_request, audit_story_of_session;
 handler_fn grant_pages_list, grant_pages_revoke;
 handler_fn overview_show;
 

@@ -45,7 +45,8 @@ static const struct route routes[] = {
     {"POST", "/v1/agents/*/unfreeze",   auth_api_guard,        agent_pages_api_freeze, SMALL_BODY},
     {"GET",  "/v1/audit/events",        auth_api_guard,        audit_api_events,       0},
     {"GET",  "/v1/audit/counts",        auth_api_guard,        audit_api_counts,       0},
-    {"GET",  "/v1/audit/requests/*",    auth_api_guard,        audit_api_events,       0},
+    {"GET",  "/v1/audit/requests",      auth_api_guard,        audit_api_requests,     0},
+    {"GET",  "/v1/audit/requests/*",    auth_api_guard,        audit_api_story,        0},
 
     {"GET",  "/assets/*",               NULL,                  assets_get,             0},
     {"GET",  "/signin",                 NULL,                  signin_form,            0},
@@ -58,6 +59,7 @@ static const struct route routes[] = {
     {"POST", "/deny",                   session_guard,         inbox_deny,             SMALL_BODY},
     {"GET",  "/overview",               session_guard,         overview_show,          0},
     {"GET",  "/agents",                 session_guard,         agent_pages_show,       0},
+    {"GET",  "/agents/*/freeze",        session_guard,         agent_pages_offer_freeze, 0},
     {"POST", "/agents/*/freeze",        session_guard,         agent_pages_freeze,     SMALL_BODY},
     {"POST", "/agents/*/unfreeze",      session_guard,         agent_pages_freeze,     SMALL_BODY},
     {"GET",  "/requests/*",             session_guard,         request_page_show,      0},
@@ -68,7 +70,8 @@ static const struct route routes[] = {
     {"GET",  "/requests/*/undo",        session_guard,         request_page_offer_undo, 0},
     {"POST", "/requests/*/undo",        session_guard,         request_page_undo,      SMALL_BODY},
     {"GET",  "/audit",                  session_guard,         audit_pages_search,     0},
-    {"GET",  "/audit/*",                session_guard,         audit_pages_story,      0},
+    {"GET",  "/audit/*",                session_guard,         audit_story_of_request, 0},
+    {"GET",  "/sessions",               session_guard,         audit_story_of_session, 0},
     {"GET",  "/grants",                 session_guard,         grant_pages_list,       0},
     {"POST", "/grants/*/revoke",        session_guard,         grant_pages_revoke,     SMALL_BODY},
 };

@@ -224,18 +224,49 @@ void web_request_end(void *context, struct MHD_Connection *connection, void **st
         free_request(request);
 }
 
+static void leave_worker(void *context)
+{
+    struct web_request *request = context;
+    if (request->exchange->next)
+        arrive(request);
+    else
+        return_to_loop(request);
+}
+
+/* False if there is no worker for it. Otherwise the connection is suspended until it is done. */
+static bool give_to_worker(struct web_request *request, void (*run)(void *request))
+{
+    const struct exchange *x = request->exchange;
+    struct error err = {0};
+    request->work = (struct work){run, leave_worker, .context = request};
+    if (workers_add(request->all->workers, str_from(request->caller), &request->work, &err))
+        return suspend(request) == MHD_YES;
+    log_error("%s %.*s: %s", x->method, STR_ARG(x->path), err.text);
+    return false;
+}
+
+static void add_more(void *context)
+{
+    struct exchange *x = ((struct web_request *)context)->exchange;
+    routes_run(TAKE(x->reply.more), x);
+}
+
 static ssize_t read_stream(void *context, uint64_t position, char *room, size_t size)
 {
     (void)position;
     struct web_request *request = context;
     struct exchange *x = request->exchange;
-    if (x->reply.taken == x->reply.body.len && x->reply.taken) {
+    if (x->reply.taken == x->reply.body.len && (x->reply.taken || x->reply.more_may_block)) {
+        if (x->reply.is_broken_off)
+            return MHD_CONTENT_READER_END_WITH_ERROR;
         if (!x->reply.more) {
             x->reply.sent = true; /* a client that has all it needs may not wait for the end */
             return MHD_CONTENT_READER_END_OF_STREAM;
         }
         buf_clear(&x->reply.body);
         x->reply.taken = 0;
+        if (x->reply.more_may_block)
+            return give_to_worker(request, add_more) ? 0 : MHD_CONTENT_READER_END_WITH_ERROR;
         if (!run_step(request, TAKE(x->reply.more))) {
             suspend(request);
             return 0;
@@ -354,15 +385,6 @@ static void answer(void *context)
     routes_answer(request->route, request->exchange);
 }
 
-static void leave_worker(void *context)
-{
-    struct web_request *request = context;
-    if (request->exchange->next)
-        arrive(request);
-    else
-        return_to_loop(request);
-}
-
 static enum MHD_Result take_body(struct web_request *request)
 {
     struct exchange *x = request->exchange;
@@ -377,11 +399,7 @@ static enum MHD_Result take_body(struct web_request *request)
         return send_reply(request);
     if (routes_is_quick(request->route) && x->body.len <= SMALL_BODY)
         return run_step(request, request->route->handler) ? send_reply(request) : suspend(request);
-    request->work = (struct work){answer, leave_worker, .context = request};
-    if (workers_add(request->all->workers, str_from(request->caller), &request->work, &err))
-        return suspend(request);
-    log_error("%s %.*s: %s", x->method, STR_ARG(x->path), err.text);
-    return MHD_NO;
+    return give_to_worker(request, answer) ? MHD_YES : MHD_NO;
 }
 
 /* The body of a request that has been refused is read, so that the client gets as far as the reply,

@@ -79,12 +79,18 @@ def test_every_way_of_asking_finds_just_the_events_that_match(s, query):
     assert counts == [{"events": len(expected)}]
 
 
-def test_summaries_spare_the_reading_and_a_search_for_text_says_where_it_stopped(s):
+def test_summaries_spare_the_reading_and_no_page_is_empty_before_the_first_hit(s):
     assert list(pages(s, EMPTY[0], "before")) == [[]]
-    assert len(list(pages(s, {"text": "absent"}, "before"))) > 5
-    page = s.browser.get("/audit?text=absent").text
-    assert "The search stopped at event" in page and "text=absent&amp;before=" in page
-    assert "No event matches" not in page
+    assert list(pages(s, {"text": "absent"}, "before")) == [[]]
+    assert "No events match" in s.browser.get("/audit?of=events&text=absent").text
+    oldest = "word " * 50 + '1"'  # over 100,000 numbers from the newest
+    assert list(map(len, pages(s, {"text": oldest}, "before"))) == [3]
+    assert (
+        s.browser.get("/audit?" + urlencode({"of": "events", "text": oldest})).text.count(
+            '<a href="/audit/0'
+        )
+        == 3
+    )
 
 
 def test_the_command_pages_in_both_directions(s):
@@ -122,12 +128,12 @@ def test_counts_come_in_every_form(s):
     table = s.run("audit", "count", *flags(dict(p.split("=") for p in query.split("&")))).stdout
     assert table.split() == ["events", "approver", "5", "approver1", "5", "approver2"]
     rows = '"events","approver"\r\n"5","approver1"\r\n"5","approver2"\r\n'
-    assert s.browser.get(f"/audit?{query}&format=csv").text == rows
+    assert s.browser.get(f"/audit?of=events&{query}&format=csv").text == rows
     assert (
-        json_lines(s.browser.get(f"/audit?{query}&format=jsonl").text)
+        json_lines(s.browser.get(f"/audit?of=events&{query}&format=jsonl").text)
         == (s.api.get(f"/v1/audit/counts?{query}").json["counts"])
     )
-    assert "approver2</th><td>5</td>" in s.browser.get(f"/audit?{query}").text
+    assert "approver2</th><td>5</td>" in s.browser.get(f"/audit?of=events&{query}").text
 
 
 @pytest.mark.parametrize(

@@ -106,16 +106,21 @@ def test_it_shows_every_member_of_the_output(s, page):
     ]
 
 
-def test_one_click_freezes_and_only_an_admin_unfreezes(s, new_page):
+def test_freezing_asks_once_more_and_only_an_admin_unfreezes(s, new_page):
     asked, also = ask(s, "anyone"), ask(s, "anyone")
     page = open_as(s, new_page(java_script_enabled=False), "sre1", asked.path)
     button(page, "Freeze worker").press("Enter")
+    expect(page.locator("#freeze")).to_contain_text("Only an admin can undo it")
+    page.get_by_role("link", name="No, go back").click()
+    assert (page.url, asked.status()) == (s.url + asked.path, "pending")
+    button(page, "Freeze worker").press("Enter")
+    button(page, "Yes, freeze worker").press("Enter")
     expect(page.locator("#asker")).to_contain_text("worker is frozen")
     assert (asked.result()["status"], also.result()["status"]) == ("cancelled", "cancelled")
     assert s.result("worker", s.ask("worker", "anyone", {}))["status"] == "denied"
 
     page.get_by_role("link", name="Agents", exact=True).click()
-    expect(page.locator("#agent-worker")).to_contain_text("Frozen")
+    expect(page.locator("#agent-worker")).to_contain_text("by sre1, 20")
     expect(page.locator(".agents button")).to_have_text(["Freeze other"])
     button(open_as(s, page, "admin1", "/agents"), "Unfreeze worker").click()
     expect(page.locator("#agent-worker")).to_contain_text("Active")

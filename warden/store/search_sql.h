@@ -1,0 +1,67 @@
+/* search_sql - a filter (search.h) as SQL. For warden/store/.
+ *
+ * It is the values $1 to $14: the eight facets; `since` and `until`; the text as it is, as it
+ * stands in JSON, and as it stands in JSON within JSON; and the viewer.
+ */
+#pragma once
+#include "warden/store/search.h"
+#include "warden/store/sql.h"
+
+enum { FILTER_VALUES = FILTER_FACETS + 6, VIEWER = FILTER_VALUES - 1 };
+
+MUST_CHECK bool search_sql_bind(struct txn *txn, const struct search_filter *filter,
+                                struct str values[static FILTER_VALUES], struct error *err);
+/* Whether a filter of requests needs EVENT_FITS_REQUEST. */
+bool search_sql_asks_for_event(const struct search_filter *filter);
+
+/* On a row of audit_events. The first fits audit_sums too. */
+#define KIND_MATCHES "($7 IN ('', kind) OR starts_with(kind, $7 || '.'))"
+#define SUMS_MATCH                                                                     \
+    "$1 IN ('', agent) AND $2 IN ('', tool) AND $3 IN ('', status)"                    \
+    " AND $4 IN ('', rule) AND $6 IN ('', actor)"                                      \
+    " AND ($5 = '' OR approvers <> '' AND $5 = ANY (string_to_array(approvers, ',')))" \
+    " AND " KIND_MATCHES
+#define HAS(payload, text) \
+    "strpos(lower(" payload " COLLATE \"C\"), lower(" text " COLLATE \"C\")) > 0"
+#define HAS_TEXT(payload) \
+    HAS(payload, "$11") " OR $12 <> $11 AND (" HAS(payload, "$12") " OR " HAS(payload, "$13") ")"
+#define EVENTS_MATCH_IN(payload)                                                                \
+    SUMS_MATCH " AND $8 IN ('', session) AND at >= $9 AND at < $10 AND ($11 = '' OR " HAS_TEXT( \
+        payload) ")"
+#define SHOWN "CASE masked WHEN '' THEN payload ELSE masked END"
+#define EVENTS_MATCH EVENTS_MATCH_IN(SHOWN)
+/* Passes over most blocks that have no match, without splitting them into events. Their payloads
+ * tell unless one is packed or erased, or the text could touch what add_without_digest() leaves
+ * out. */
+#define MAY_HAVE(value) "(" value " = '' OR strpos(block_labels, " value ") > 0) AND "
+#define MAY_HAVE_LABELS \
+    MAY_HAVE("$1")      \
+    MAY_HAVE("$2") MAY_HAVE("$3") MAY_HAVE("$4") MAY_HAVE("$5") MAY_HAVE("$6") MAY_HAVE("$7")
+#define MAY_HAVE_TEXT                                                                           \
+    "($11 = '' OR $11 ~* '(^|\")[0-9a-f]+(\"|$)|[,:}]' OR strpos('\"action\"', lower($11)) > 0" \
+    " OR " HAS_TEXT("block_payloads") " OR strpos(block_payloads, chr(1)) + "                   \
+                                      "strpos(block_payloads, chr(2)) > 0)"
+#define BLOCK_MAY_MATCH \
+    MAY_HAVE_LABELS "($8 = '' OR strpos(block_sessions, $8 || chr(30)) > 0) AND " MAY_HAVE_TEXT
+
+/* The rest is for a filter of requests, whose times are in milliseconds. Postgres has to be told
+ * the type of a value that a statement does not need. */
+#define HAS_TYPES                                                                               \
+    "num_nulls($1::text, $2::text, $3::text, $4::text, $5::text, $6::text, $7::text, $8::text," \
+    " $9::bigint, $10::bigint, $11::text, $12::text, $13::text, $14::text) = 0"
+#define FIRST_ID_AT(ms) "lpad(to_hex(" ms "), 11, '0')" /* see requests_new_id() */
+/* On a row of `requests`: the part that an index can serve, and the other part. */
+#define ROW_IS_CANDIDATE                                                                        \
+    HAS_TYPES " AND ($9 = 0 OR id >= " FIRST_ID_AT("$9") ") AND ($10 = 0 OR id < " FIRST_ID_AT( \
+        "$10") ")"                                                                              \
+               " AND ($3 NOT IN ('checking', 'pending', 'queued', 'running') OR status = $3)"   \
+               " AND ($8 = '' OR " SQL_IS_IN_SESSION("$8") ") AND " SQL_IS_VISIBLE("$14")
+#define ROW_MATCHES                                                                           \
+    "$1 IN ('', agent) AND $2 IN ('', tool_name) AND $3 IN ('', status) AND $4 IN ('', rule)" \
+    " AND ($5 = '' OR decided_by <> '' AND $5 = ANY (string_to_array(decided_by, ',')))"      \
+    " AND " SQL_REQUEST_IS_OWN
+/* On a row of audit_events. */
+#define EVENT_FITS_REQUEST                                                               \
+    HAS_TYPES " AND at >= from_ms($9) AND " MAY_HAVE("$1") MAY_HAVE("$6") MAY_HAVE("$7") \
+        MAY_HAVE_TEXT " AND $6 IN ('', actor) AND " KIND_MATCHES                         \
+                      " AND ($11 = '' OR " HAS_TEXT(SHOWN) ")"
