@@ -40,6 +40,9 @@ static const struct setting {
     {"tls.key", PATH, NULL},
     {"tls.ca", PATH, NULL},
     {"url", TEXT, NULL},
+    {"proxy.url", TEXT, NULL},
+    {"proxy.except", LIST, NULL},
+    {"proxy.resolves_names", FLAG, "false"},
     {"token", TEXT, NULL},
     {"agent_token", TEXT, NULL},
     {"start_token", TEXT, NULL},
@@ -103,6 +106,7 @@ union value {
 struct config {
     struct arena arena;
     union value values[ARRAY_LEN(settings)];
+    const char *files[ARRAY_LEN(settings)];
 };
 
 struct variable {
@@ -206,6 +210,8 @@ static bool read_section(struct config *config, const struct node *map, struct s
                                                      str_slice(name, 0, name.len - rest.len), err)
                                       : read_value(config, i, node, err)))
                 return false;
+            if (found && !is_section)
+                config->files[i] = node->file;
             if (!str_list_has(others, key))
                 known[others.count++] = key;
         }
@@ -262,6 +268,11 @@ const char *config_text(const struct config *config, const char *name)
 {
     const struct str text = look_up(config, name, TEXT, PATH)->text;
     return text.len ? text.ptr : NULL;
+}
+
+const char *config_file_of(const struct config *config, const char *name)
+{
+    return config->files[look_up(config, name, TEXT, MAP) - config->values];
 }
 
 bool config_require(const struct config *config, const char *name, const char **out,

@@ -22,6 +22,8 @@ const char *config_text(const struct config *config, const char *name);
 /* The same, or an error that says how to set it. */
 MUST_CHECK bool config_require(const struct config *config, const char *name, const char **out,
                                struct error *err);
+/* The file of settings in which it stands, or NULL. */
+const char *config_file_of(const struct config *config, const char *name);
 bool config_flag(const struct config *config, const char *name);
 int64_t config_number(const struct config *config, const char *name); /* or ms, or bytes */
 struct str_list config_list(const struct config *config, const char *name);

@@ -96,10 +96,11 @@ bool http_send(struct arena *arena, const struct http_call *call, struct http_re
     CLEANUP(buf_release) struct buf body = buf_with_limit(call->foreign ? MIB : MAX_REPLY_BYTES);
     char why[CURL_ERROR_SIZE] = "";
     CLEANUP(reset_handle) CURL *curl = own_handle();
+    const struct outbound_proxy *proxy = call->foreign ? curl_util_proxy_for(url.ptr) : NULL;
     const long timeout_ms = call->timeout_ms > 0 ? call->timeout_ms : DEFAULT_TIMEOUT_MS;
     if (!curl || curl_easy_setopt(curl, CURLOPT_URL, url.ptr) ||
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") ||
-        !curl_util_secure(curl, call->ca_file) ||
+        !curl_util_secure(curl, call->ca_file, proxy) ||
         curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms) ||
         curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers) ||
         curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, why) ||
@@ -112,6 +113,8 @@ bool http_send(struct arena *arena, const struct http_call *call, struct http_re
         return fail(err, ERR_RETRY, "cannot set up an HTTP call");
 
     const CURLcode code = curl_easy_perform(curl);
+    if (code != CURLE_OK && proxy && curl_util_blame_proxy(curl, code, err))
+        return false;
     if (code != CURLE_OK && call->foreign)
         return fail(err, ERR_RETRY, "no answer: %s", curl_easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION)

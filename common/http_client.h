@@ -1,5 +1,4 @@
-/* http_client - call the warden's API, or another (libcurl). No redirect is followed and no proxy
- * is used.
+/* http_client - call the warden's API, or another (libcurl). No redirect is followed.
  *
  * Memory:  a reply lives in the arena.
  * Threads: any. Each keeps its own connection between calls.
@@ -16,8 +15,9 @@ struct http_call {
     struct str executor, signature; /* for the headers of common/job.h, or empty */
     struct str_list headers;        /* further ones, as whole lines that the caller vouches for */
     int64_t timeout_ms;
-    /* For a server other than the warden. No error names its URL, which may be a secret; its reply
-     * has to be small; and the call ends when the program stops, unless its body has gone out. */
+    /* For a server other than the warden. It is reached through the outbound proxy; no error names
+     * its URL, which may be a secret; its reply has to be small; and the call ends when the program
+     * stops, unless its body has gone out. */
     bool foreign;
     /* If not NULL, is given the reply's body as it arrives, and `body` stays empty. */
     void (*take_piece)(void *context, struct str piece);

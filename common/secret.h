@@ -40,3 +40,7 @@ bool secret_may_go_to(const struct secret *secret, struct str host);
 /* Without the line ends after it. It holds no NUL, and one follows it. */
 MUST_CHECK bool secret_read(struct arena *arena, const struct secret *secret, struct str *value,
                             struct error *err);
+/* A setting's value itself or, for "file:PATH", what that file holds: visible ASCII, with a NUL
+ * after it. Empty stays empty. `name` is the setting's, for errors. */
+MUST_CHECK bool secret_of_setting(struct arena *arena, const char *name, struct str value,
+                                  struct str *out, struct error *err);

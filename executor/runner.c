@@ -1,6 +1,7 @@
 #include "executor/runner.h"
 
 #include "common/config.h"
+#include "common/outbound_proxy.h"
 #include "executor/changes/apply_store.h"
 #include "executor/changes/changes.h"
 #include "executor/database/sql_job.h"
@@ -76,7 +77,8 @@ static bool build(const struct config *config, struct sandbox_options options, s
     CLEANUP(arena_release) struct arena arena = arena_with_limit(JOB_ARENA_BYTES);
     const struct secrets *secrets = NULL;
     struct filter *filter = NULL;
-    if (!prepare(config, NULL, &arena, &secrets, &filter, err)) /* to fail now, not at each job */
+    if (!outbound_proxy_start(config, err) ||
+        !prepare(config, NULL, &arena, &secrets, &filter, err)) /* to fail now, not at each job */
         return false;
     runner->config = config;
 

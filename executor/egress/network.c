@@ -1,6 +1,5 @@
 #include "executor/egress/network.h"
 
-#include "common/curl_util.h"
 #include "common/door.h"
 #include "common/host.h"
 #include "executor/egress/address.h"
@@ -106,39 +105,67 @@ static bool may_dial(const struct network *network, const struct json *also, con
            has_tunnel(network, str_from(host), port);
 }
 
-/* Of a target that is permitted. `also` lists further addresses that its name may stand for. */
+/* Of a name that is permitted. `also` lists further addresses that it may stand for. *refused is
+ * the class of one that was left out. */
+static bool look_up(const struct network *network, struct network_endpoint target,
+                    const struct json *also, struct network_route *out, enum address_class *refused,
+                    struct error *err)
+{
+    CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
+    const int code =
+        getaddrinfo(target.host.ptr, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (code != 0)
+        return fail(err, ERR_RETRY, "cannot resolve %s: %s%s", target.host.ptr, gai_strerror(code),
+                    out->proxy ? "; if only the outbound proxy can, set proxy.resolves_names" : "");
+    for (const struct addrinfo *each = found; each; each = each->ai_next) {
+        char address[INET6_ADDRSTRLEN];
+        if (getnameinfo(each->ai_addr, each->ai_addrlen, address, sizeof address, NULL, 0,
+                        NI_NUMERICHOST) != 0)
+            continue;
+        if (!may_dial(network, also, address, target.port))
+            *refused = address_classify(str_from(address));
+        else if (out->count < ARRAY_LEN(out->addresses))
+            memcpy(out->addresses[out->count++], address, sizeof address);
+    }
+    return true;
+}
+
+/* If some addresses are exceptions to the proxy, the route is direct and has only those. */
+static void prefer_direct(struct network_route *route)
+{
+    size_t direct = 0;
+    for (size_t i = 0; route->proxy && i < route->count; i++)
+        if (!outbound_proxy_for(str_from(route->addresses[i])))
+            memmove(route->addresses[direct++], route->addresses[i], INET6_ADDRSTRLEN);
+    if (direct) {
+        route->count = direct;
+        route->proxy = NULL;
+    }
+}
+
 static bool resolve(const struct network *network, struct network_endpoint target,
                     const struct json *also, struct network_route *out, struct error *err)
 {
     const struct str host = target.host;
-    *out = (struct network_route){0};
+    *out = (struct network_route){.proxy = outbound_proxy_for(host)};
     if (host_is_address(host)) {
         const struct str bare = host.ptr[0] == '[' ? str_slice(host, 1, host.len - 1) : host;
         snprintf(out->addresses[out->count++], INET6_ADDRSTRLEN, "%.*s", STR_ARG(bare));
         return true;
     }
 
-    CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
-    const int code =
-        getaddrinfo(host.ptr, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (code != 0)
-        return fail(err, ERR_RETRY, "cannot resolve %s: %s", host.ptr, gai_strerror(code));
     enum address_class refused = ADDRESS_NONE;
-    for (const struct addrinfo *each = found; each && out->count < ARRAY_LEN(out->addresses);
-         each = each->ai_next) {
-        char *address = out->addresses[out->count];
-        if (getnameinfo(each->ai_addr, each->ai_addrlen, address, INET6_ADDRSTRLEN, NULL, 0,
-                        NI_NUMERICHOST) != 0)
-            continue;
-        if (may_dial(network, also, address, target.port))
-            out->count++;
-        else
-            refused = address_classify(str_from(address));
-    }
+    if (!look_up(network, target, also, out, &refused, err))
+        return out->proxy && out->proxy->resolves_names;
+    prefer_direct(out);
+    const bool by_name = out->proxy && out->proxy->resolves_names;
     /* The address itself is not for the agent to learn. */
-    return out->count > 0 ||
-           fail(err, ERR_INVALID, "%s:%u resolves to %s, which has to be granted as an address",
-                host.ptr, target.port, address_class_name(refused));
+    if (out->count == 0 || (by_name && refused != ADDRESS_NONE))
+        return fail(err, ERR_INVALID, "%s:%u resolves to %s, which has to be granted as an address",
+                    host.ptr, target.port, address_class_name(refused));
+    if (by_name)
+        out->count = 0;
+    return true;
 }
 
 bool network_route(const struct network *network, struct str host, uint16_t port,
@@ -165,17 +192,43 @@ bool network_route_door(const struct network *network, const struct network_door
     return resolve(network, door->target, door->addresses, out, err);
 }
 
-bool network_pin(struct network_endpoint target, const struct network_route *route,
-                 struct curl_slist **pins, struct error *err)
+static void add_address(struct buf *out, const char *address)
 {
-    if (host_is_address(target.host))
-        return true;
+    buf_printf(out, strchr(address, ':') ? "[%s]" : "%s", address);
+}
+
+bool network_dial(CURL *curl, struct network_endpoint target, const char *ca,
+                  struct network_route *route, struct curl_slist **pins)
+{
+    if (!curl_util_secure(curl, ca, route->proxy))
+        return false;
+    if (route->count == 0)
+        return route->proxy;
     CLEANUP(buf_release) struct buf entry = buf_with_limit(KIB);
-    buf_printf(&entry, "%.*s:%u", STR_ARG(target.host), target.port);
-    for (size_t i = 0; i < route->count; i++) {
-        const char *address = route->addresses[i];
-        buf_printf(&entry, strchr(address, ':') ? "%c[%s]" : "%c%s", i ? ',' : ':', address);
+    if (route->proxy) {
+        buf_add_text(&entry, "::");
+        add_address(&entry, route->addresses[route->tried++]);
+        buf_printf(&entry, ":%u", target.port);
+    } else if (host_is_address(target.host)) {
+        return true;
+    } else {
+        buf_printf(&entry, "%.*s:%u", STR_ARG(target.host), target.port);
+        for (size_t i = 0; i < route->count; i++) {
+            buf_add_byte(&entry, i ? ',' : ':');
+            add_address(&entry, route->addresses[i]);
+        }
     }
     struct str text;
-    return buf_finish(&entry, &text, err) && curl_util_list_add(pins, text.ptr, err);
+    struct error ignored;
+    curl_slist_free_all(TAKE(*pins));
+    return buf_finish(&entry, &text, &ignored) && curl_util_list_add(pins, text.ptr, &ignored) &&
+           !(route->proxy ? curl_easy_setopt(curl, CURLOPT_CONNECT_TO, *pins)
+                          : curl_easy_setopt(curl, CURLOPT_RESOLVE, *pins));
+}
+
+bool network_has_next(CURL *curl, const struct network_route *route)
+{
+    long status = 0;
+    return route->proxy && route->tried < route->count &&
+           !curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &status) && status >= 500;
 }

@@ -7,6 +7,7 @@
  * Threads: a network never changes once parsed.
  */
 #pragma once
+#include "common/curl_util.h"
 #include "common/json.h"
 
 #include <netinet/in.h>
@@ -39,18 +40,24 @@ MUST_CHECK bool network_parse(struct arena *arena, const struct json *list,
 /* Numeric addresses, IPv6 without brackets. Dial these, and never look the name up again. */
 struct network_route {
     char addresses[8][INET6_ADDRSTRLEN];
-    size_t count; /* at least 1 */
+    size_t count;                       /* 0 only if the proxy is to be given the name */
+    const struct outbound_proxy *proxy; /* or NULL */
+    size_t tried;                       /* of the addresses, through the proxy */
 };
 
 /* Checks that host:port is permitted, resolves it once, and keeps the addresses that are public or
- * are themselves permitted with this port. */
+ * are themselves permitted with this port. If the outbound proxy resolves names, it may choose any,
+ * so all have to pass; a name that does not resolve here is left to it. */
 MUST_CHECK bool network_route(const struct network *network, struct str host, uint16_t port,
                               struct network_route *out, struct error *err);
 /* The same for a door's target. */
 MUST_CHECK bool network_route_door(const struct network *network, const struct network_door *door,
                                    struct network_route *out, struct error *err);
 
-struct curl_slist;
-/* Adds to a list for CURLOPT_RESOLVE, so that libcurl dials the route and asks no resolver. */
-MUST_CHECK bool network_pin(struct network_endpoint target, const struct network_route *route,
-                            struct curl_slist **pins, struct error *err);
+/* curl_util_secure(), and has libcurl dial the route and ask no resolver about the target. *pins is
+ * the caller's to free, after the handle. False if libcurl refuses. */
+MUST_CHECK bool network_dial(CURL *curl, struct network_endpoint target, const char *ca,
+                             struct network_route *route, struct curl_slist **pins);
+/* After a failure: whether the proxy could not reach one address, and network_dial() has another.
+ */
+bool network_has_next(CURL *curl, const struct network_route *route);

@@ -1,7 +1,5 @@
 #include "executor/egress/upstream.h"
 
-#include "common/curl_util.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,31 +11,35 @@ struct upstream {
     CURL *curl;
     struct curl_slist *addresses;
     curl_socket_t fd;
+    struct network_route route;
     char why[CURL_ERROR_SIZE];
+    struct error proxy_fault;
 };
 
 static bool set_up(struct upstream *upstream, const struct upstream_target *target)
 {
-    struct error ignored;
     char url[300];
     snprintf(url, sizeof url, "%s://%.*s:%u", target->tls ? "https" : "http",
              STR_ARG(target->endpoint.host), target->endpoint.port);
     CURL *curl = upstream->curl = curl_util_new();
     upstream->multi = curl_multi_init();
+    upstream->route = target->route;
     return curl && upstream->multi && !curl_easy_setopt(curl, CURLOPT_URL, url) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L) &&
-           curl_util_secure(curl, target->ca.len ? target->ca.ptr : NULL) &&
            !curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
-           !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upstream->why) &&
-           network_pin(target->endpoint, &target->route, &upstream->addresses, &ignored) &&
-           !curl_easy_setopt(curl, CURLOPT_RESOLVE, upstream->addresses) &&
-           !curl_multi_add_handle(upstream->multi, curl);
+           !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upstream->why);
 }
 
 /* Returns why there is no connection, or NULL. */
-static const char *dial(struct upstream *upstream, int stop_fd)
+static const char *dial_once(struct upstream *upstream, const struct upstream_target *target,
+                             int stop_fd)
 {
+    if (curl_multi_remove_handle(upstream->multi, upstream->curl) ||
+        !network_dial(upstream->curl, target->endpoint, target->ca.len ? target->ca.ptr : NULL,
+                      &upstream->route, &upstream->addresses) ||
+        curl_multi_add_handle(upstream->multi, upstream->curl))
+        return "out of memory";
     struct curl_waitfd stop = {stop_fd, CURL_WAIT_POLLIN, 0};
     for (int running = 1; running;) {
         CURLMcode code = curl_multi_perform(upstream->multi, &running);
@@ -50,6 +52,9 @@ static const char *dial(struct upstream *upstream, int stop_fd)
     }
     const CURLMsg *done = curl_multi_info_read(upstream->multi, &(int){0});
     CURLcode code = done ? done->data.result : CURLE_COULDNT_CONNECT;
+    if (code && upstream->route.proxy &&
+        curl_util_blame_proxy(upstream->curl, code, &upstream->proxy_fault))
+        return upstream->proxy_fault.text;
     long number = 0;
     if (code == CURLE_COULDNT_CONNECT &&
         !curl_easy_getinfo(upstream->curl, CURLINFO_OS_ERRNO, &number) && number)
@@ -61,12 +66,22 @@ static const char *dial(struct upstream *upstream, int stop_fd)
     return upstream->fd == CURL_SOCKET_BAD ? "it closed the connection" : NULL;
 }
 
+static const char *dial(struct upstream *upstream, const struct upstream_target *target,
+                        int stop_fd)
+{
+    const char *why = NULL;
+    do
+        why = dial_once(upstream, target, stop_fd);
+    while (why && network_has_next(upstream->curl, &upstream->route));
+    return why;
+}
+
 bool upstream_open(const struct upstream_target *target, int stop_fd, struct upstream **out,
                    struct error *err)
 {
     CLEANUP(upstream_closep) struct upstream *upstream = calloc(1, sizeof *upstream);
     const char *why =
-        upstream && set_up(upstream, target) ? dial(upstream, stop_fd) : "out of memory";
+        upstream && set_up(upstream, target) ? dial(upstream, target, stop_fd) : "out of memory";
     if (why)
         return fail(err, ERR_RETRY, "cannot connect to %.*s:%u: %s", STR_ARG(target->endpoint.host),
                     target->endpoint.port, why);

@@ -1,6 +1,7 @@
 /* upstream - a connection from the executor to a checked route, plain or with verified TLS.
  *
- * libcurl dials and speaks TLS, and nothing more: it looks up no name and reads no HTTP.
+ * libcurl dials, through the outbound proxy if the route says so, and speaks TLS. It does not look
+ * the target up, and reads none of its HTTP.
  *
  * Errors:  ERR_RETRY, with a sentence that names the target.
  * Threads: one at a time.

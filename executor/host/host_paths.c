@@ -80,6 +80,14 @@ static bool check_view(const struct host_paths *paths, struct view view, struct 
                           err))
             return false;
 
+    const struct str proxy = str_from(config_text(paths->config, "proxy.url"));
+    if (str_starts(proxy, STR("file:")) &&
+        !check_hidden(view, proxy.ptr + STR("file:").len, "file of the setting", "proxy.url", err))
+        return false;
+    if (str_has(proxy, '@') && !check_hidden(view, config_file_of(paths->config, "proxy.url"),
+                                             "login in the setting", "proxy.url", err))
+        return false;
+
     const struct secret_list list = secrets_list(paths->secrets);
     for (const struct secret *each = list.items; each < list.items + list.count; each++)
         if ((view.writable || !each->hand_to_jobs) &&

@@ -43,6 +43,8 @@ static bool read_url(struct transfer *transfer, const char *url, const char *sch
 
 static bool is_on_route(const struct transfer *transfer, const struct curl_sockaddr *peer)
 {
+    if (transfer->route.proxy) /* which is all that libcurl dials then */
+        return true;
     const void *generic = &peer->addr;
     const struct sockaddr_in *v4 = generic;
     const struct sockaddr_in6 *v6 = generic;
@@ -105,13 +107,10 @@ static int on_progress(void *argument, curl_off_t down_total, curl_off_t down, c
 static bool set_options(struct transfer *transfer)
 {
     CURL *curl = transfer->curl;
-    const char *ca = json_get_string(transfer->job->run, "ca").ptr;
     /* Beyond the deadline. libcurl shares it out among the addresses. */
     const long connect_ms = transfer->job->report->spec->time_ms + SECOND_MS;
     return !curl_easy_setopt(curl, CURLOPT_CURLU, transfer->url) &&
            !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, transfer->scheme.ptr) &&
-           curl_util_secure(curl, ca) &&
-           !curl_easy_setopt(curl, CURLOPT_RESOLVE, transfer->resolved) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, connect_ms) &&
            !curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->trouble) &&
            !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
@@ -135,8 +134,6 @@ bool transfer_begin(struct transfer *transfer, struct remote_job *job, const cha
         return fail(err, ERR_RETRY, "out of memory or descriptors");
     return read_url(transfer, url, schemes, err) &&
            network_route(job->network, transfer->host, transfer->port, &transfer->route, err) &&
-           network_pin((struct network_endpoint){transfer->host, transfer->port}, &transfer->route,
-                       &transfer->resolved, err) &&
            (set_options(transfer) || fail(err, ERR_INTERNAL, "libcurl refused an option"));
 }
 
@@ -165,6 +162,19 @@ static void *guard(void *argument)
     return NULL;
 }
 
+static CURLcode perform(struct transfer *transfer)
+{
+    const struct network_endpoint target = {transfer->host, transfer->port};
+    const char *ca = json_get_string(transfer->job->run, "ca").ptr;
+    CURLcode code = CURLE_OK;
+    do
+        code = network_dial(transfer->curl, target, ca, &transfer->route, &transfer->resolved)
+                   ? curl_easy_perform(transfer->curl)
+                   : CURLE_OUT_OF_MEMORY;
+    while (code != CURLE_OK && network_has_next(transfer->curl, &transfer->route));
+    return code;
+}
+
 bool transfer_perform(struct transfer *transfer, struct error *err)
 {
     CURLcode code = CURLE_OK;
@@ -174,14 +184,16 @@ bool transfer_perform(struct transfer *transfer, struct error *err)
         errno = pthread_create(&thread, NULL, guard, transfer);
         if (errno)
             return fail_errno(err, "cannot start a thread");
-        code = curl_easy_perform(transfer->curl);
+        code = perform(transfer);
         eventfd_write(transfer->done_fd, 1);
         pthread_join(thread, NULL);
     }
 
     struct report *report = transfer->job->report;
+    const bool proxy_failed = code != CURLE_OK && transfer->route.proxy &&
+                              curl_util_blame_proxy(transfer->curl, code, err);
     long made = 0;
-    if (!curl_easy_getinfo(transfer->curl, CURLINFO_NUM_CONNECTS, &made) && made)
+    if (!proxy_failed && !curl_easy_getinfo(transfer->curl, CURLINFO_NUM_CONNECTS, &made) && made)
         connection_log_add(&report->connections,
                            (struct network_endpoint){transfer->host, transfer->port});
 
@@ -194,6 +206,8 @@ bool transfer_perform(struct transfer *transfer, struct error *err)
     report->stopped = transfer->halt == TRANSFER_STOPPED;
     if (report->stopped)
         return fail(err, ERR_RETRY, "the job was stopped");
+    if (proxy_failed)
+        return false;
     return code == CURLE_OK ||
            fail(err, ERR_RETRY, "%s",
                 transfer->trouble[0] ? transfer->trouble : curl_easy_strerror(code));

@@ -1,9 +1,9 @@
 /* transfer - one exchange with one server through libcurl, within a job's permissions.
  *
- * It dials only the addresses that the job's `network` gives, with no proxy, and verifies the
- * server. It has a connection of its own, so libcurl never repeats a request. The job's deadline
- * and a stop order end it at once, by shutting its sockets: libcurl's own time-out misses parts of
- * SMTP.
+ * It dials only the addresses that the job's `network` gives, directly or through the outbound
+ * proxy, and verifies the server. It has a connection of its own, so libcurl never repeats a
+ * request. The job's deadline and a stop order end it at once, by shutting its sockets: libcurl's
+ * own time-out misses parts of SMTP.
  *
  * Memory:  CLEANUP(transfer_release) struct transfer transfer = {0}.
  * Errors:  phrases, for the caller's sentence.

@@ -1,8 +1,8 @@
 /* Queries, forms and X-Forwarded-For: encoding loses nothing, and strangers are not believed. */
 #include "tests/fuzz/fuzz.h"
 
+#include "common/peer.h"
 #include "common/urlencode.h"
-#include "warden/web/peer.h"
 
 static void read_forwarded(struct str input)
 {

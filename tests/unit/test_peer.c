@@ -1,5 +1,5 @@
+#include "common/peer.h"
 #include "tests/unit/unit.h"
-#include "warden/web/peer.h"
 
 static struct peer peer_of(const char *text)
 {

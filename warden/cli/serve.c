@@ -1,6 +1,7 @@
 /* warden serve - start the threads of a warden, and wait for its stop. */
 #include "common/daemon.h"
 #include "common/log.h"
+#include "common/outbound_proxy.h"
 #include "common/program.h"
 #include "warden/audit/checkpoint_signer.h"
 #include "warden/audit/publisher.h"
@@ -159,7 +160,8 @@ int cmd_serve(int argc, char **argv)
 
     struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    if (!config_load(args.config_path, &config, &err) || !daemon_attach(config, &err))
+    if (!config_load(args.config_path, &config, &err) || !daemon_attach(config, &err) ||
+        !outbound_proxy_start(config, &err))
         return options_fail(EXIT_USAGE, &err);
     CLEANUP(release_service) struct service service = {.config = config};
     CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */

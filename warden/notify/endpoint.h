@@ -6,15 +6,10 @@
 #include "common/config.h"
 #include "common/http_client.h"
 
-/* The value itself or, for "file:PATH", what that file holds. Empty stays empty. `name` is the
- * setting's, for errors. A NUL follows. */
-MUST_CHECK bool endpoint_secret(struct arena *arena, const char *name, struct str value,
-                                struct str *out, struct error *err);
+/* secret_of_setting(), for the setting of that name. */
 MUST_CHECK bool endpoint_setting(struct arena *arena, const struct config *config, const char *name,
                                  struct str *out, struct error *err);
 
-/* https, or http to this machine. */
-MUST_CHECK bool endpoint_check_url(const char *name, struct str url, struct error *err);
 /* Fills in the address and the time-out of `call`, and sends it. */
 MUST_CHECK bool endpoint_post(struct arena *arena, struct str url, struct http_call call,
                               struct http_reply *reply, struct error *err);

@@ -1,5 +1,6 @@
 #include "warden/notify/webhook.h"
 #include "common/clock.h"
+#include "common/curl_util.h"
 #include "warden/notify/delivery.h"
 #include "warden/notify/endpoint.h"
 
@@ -45,7 +46,7 @@ bool webhook_load(struct arena *arena, const struct config *config, const struct
         return fail(err, ERR_INVALID,
                     "set both " URL_SETTING " and " SECRET_SETTING ", or neither");
     *out = webhook;
-    return endpoint_check_url(URL_SETTING, webhook->url, err) && read_key(secret, webhook, err);
+    return curl_util_check_url(URL_SETTING, webhook->url, err) && read_key(secret, webhook, err);
 }
 
 static bool post(struct arena *arena, const struct webhook *webhook,

@@ -7,8 +7,8 @@
  * Threads: the server's loop alone.
  */
 #pragma once
+#include "common/peer.h"
 #include "warden/intake/agent_call.h"
-#include "warden/web/peer.h"
 
 enum client_state {
     CLIENT_SENDING,   /* we wait for a request, or for the rest of one */

@@ -9,9 +9,9 @@
  */
 #pragma once
 #include "common/document.h"
+#include "common/peer.h"
 #include "warden/intake/agent_call.h"
 #include "warden/store/accounts.h"
-#include "warden/web/peer.h"
 
 #include <microhttpd.h>
 

@@ -1,6 +1,8 @@
 #include "warden/notify/slack/slack.h"
 #include "common/clock.h"
+#include "common/curl_util.h"
 #include "common/log.h"
+#include "common/secret.h"
 #include "common/urlencode.h"
 #include "common/yaml_node.h"
 #include "warden/notify/endpoint.h"
@@ -8,8 +10,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { SIGNATURE_LIFE_SECONDS = 300 };
+enum { SIGNATURE_LIFE_SECONDS = 300, PROXY_LOGIN_BYTES = 88 };
 
 static bool load_token(struct arena *arena, const struct config *config, const char *name,
                        const char *prefix, struct str *out, struct error *err)
@@ -29,7 +32,7 @@ static bool is_channel(struct str target)
 static bool load_route(struct arena *arena, const struct slack *slack, const char *name,
                        struct str value, struct slack_route *route, struct error *err)
 {
-    if (!endpoint_secret(arena, name, value, &route->target, err))
+    if (!secret_of_setting(arena, name, value, &route->target, err))
         return false;
     if (slack->bot_token.len) {
         route->name = route->target;
@@ -37,7 +40,7 @@ static bool load_route(struct arena *arena, const struct slack *slack, const cha
                fail(err, ERR_INVALID,
                     "with slack.bot_token, %s has to be a channel's id, such as C012AB3CD", name);
     }
-    if (!endpoint_check_url(name, route->target, err))
+    if (!curl_util_check_url(name, route->target, err))
         return fail_context(err, "without slack.bot_token, each channel is an incoming webhook");
     const struct slack_route *same = &slack->default_route;
     for (size_t i = 0; i < slack->route_count && !str_equal(same->target, route->target); i++)
@@ -93,11 +96,23 @@ static bool load_urls(const struct config *config, struct slack *slack, struct e
         return fail_context(err, "Slack's messages link to the warden's pages");
     slack->page_url = url_origin(str_from(url));
     slack->api_url = str_from(config_text(config, "slack.api_url"));
-    if (!endpoint_check_url("slack.api_url", slack->api_url, err))
+    if (!curl_util_check_url("slack.api_url", slack->api_url, err))
         return false;
     while (str_ends(slack->api_url, STR("/")))
         slack->api_url.len--;
     return true;
+}
+
+/* libwebsockets would pass over the proxy, and connect directly. */
+static bool check_proxy(const struct slack *slack, struct error *err)
+{
+    const struct outbound_proxy *proxy = outbound_proxy();
+    return !slack->app_token.len || !proxy || !proxy->user ||
+           strlen(proxy->user) + strlen(proxy->password) <= PROXY_LOGIN_BYTES ||
+           fail(err, ERR_INVALID,
+                "with slack.app_token, the user and the password in proxy.url can have %d bytes "
+                "together",
+                PROXY_LOGIN_BYTES);
 }
 
 static bool check_nothing_set(const struct config *config, struct error *err)
@@ -124,7 +139,8 @@ bool slack_load(struct arena *arena, const struct service *service, const struct
     if (!slack || !load_token(arena, config, "slack.bot_token", "xoxb-", &slack->bot_token, err) ||
         !load_token(arena, config, "slack.app_token", "xapp-", &slack->app_token, err) ||
         !endpoint_setting(arena, config, "slack.signing_secret", &slack->signing_secret, err) ||
-        !load_urls(config, slack, err) || !load_routes(arena, service, rules, slack, err) ||
+        !check_proxy(slack, err) || !load_urls(config, slack, err) ||
+        !load_routes(arena, service, rules, slack, err) ||
         !interaction_pool_new(arena, &slack->clicks, err))
         return false;
     slack->per_minute = config_number(config, "slack.messages_per_minute");

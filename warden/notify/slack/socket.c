@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/host.h"
 #include "common/log.h"
+#include "common/outbound_proxy.h"
 #include "common/program.h"
 #include "common/urlencode.h"
 #include "warden/notify/delivery.h"
@@ -156,6 +157,17 @@ static bool read_address(struct arena *arena, const struct slack *slack, struct 
     return true;
 }
 
+/* In the form that libwebsockets takes. Empty keeps it from obeying $http_proxy. */
+static bool describe_proxy(struct arena *arena, const char *host, struct str *out,
+                           struct error *err)
+{
+    const struct outbound_proxy *proxy = outbound_proxy_for(str_from(host));
+    *out = STR("");
+    return !proxy || ((!proxy->user ||
+                       arena_printf(arena, out, err, "%s:%s@", proxy->user, proxy->password)) &&
+                      arena_printf(arena, out, err, "%s%s:%u", out->ptr, proxy->host, proxy->port));
+}
+
 static bool open_connection(struct connection *conn, struct arena *arena, struct str url,
                             struct error *err)
 {
@@ -167,13 +179,15 @@ static bool open_connection(struct connection *conn, struct arena *arena, struct
                                            .alpn = "http/1.1",
                                            .retry_and_idle_policy = &idling,
                                            .userdata = conn};
-    if (!read_address(arena, conn->service->slack, url, &call, err))
+    struct str proxy = {0};
+    if (!read_address(arena, conn->service->slack, url, &call, err) ||
+        !describe_proxy(arena, call.host, &proxy, err))
         return false;
     const struct lws_context_creation_info settings = {
         .port = CONTEXT_PORT_NO_LISTEN,
         .protocols = protocols,
         .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT,
-        .http_proxy_address = "", /* or else it would obey $http_proxy */
+        .http_proxy_address = proxy.ptr,
         .fd_limit_per_thread = 8,
     };
     if (!(call.context = conn->context = lws_create_context(&settings)))

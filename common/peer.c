@@ -1,4 +1,4 @@
-#include "warden/web/peer.h"
+#include "common/peer.h"
 
 #include <arpa/inet.h>
 #include <string.h>
