@@ -50,6 +50,7 @@ find_missing() {
     need libgnutls28-dev library gnutls
     need libyaml-dev library yaml-0.1
     need libjson-c-dev library json-c
+    need libcjose-dev test -e /usr/include/cjose/jws.h
     need libsodium-dev library libsodium
     need nettle-dev library nettle
     need libcurl4-openssl-dev library libcurl
@@ -185,6 +186,8 @@ if wanted test; then
         echo "Going on without MCP's TypeScript packages: their tests will be skipped." >&2
     deploy/npm/fetch.sh axe >/dev/null ||
         echo "Going on without axe-core: the tests of accessibility will be skipped." >&2
+    deploy/npm/fetch.sh oidc >/dev/null ||
+        echo "Going on without oidc-provider: the tests of single sign-on will be skipped." >&2
 fi
 if wanted test && is_ubuntu; then
     cached "chromium-$key" fetch_chromium >/dev/null
