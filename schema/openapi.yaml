@@ -697,6 +697,7 @@ components:
         frozen_at: {type: string, format: date-time}
         frozen_by: {type: string, description: 'An account, or `shell:USER`.'}
         frozen_by_breaker: {type: boolean}
+        team: {type: string}
         owners: {type: array, items: {type: string}}
         tools: {type: array, items: {type: string}}
         waiting: {type: integer}

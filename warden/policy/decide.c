@@ -17,7 +17,7 @@
 /* What the rules of one tool had to say. They are sorted, so the first is the smallest id. */
 struct rule_matches {
     struct state_query *query;
-    struct str_list owners;
+    const struct agent *agent;
     unsigned traits;
     const struct rule *deny, *ask, *allow;
     const struct rule *matched; /* the latest */
@@ -104,8 +104,10 @@ static bool count_objection(struct match *match, const struct rule *rule, struct
         return false;
     *need = rule->need;
     need->reason = reason;
+    if (need->group.len == 0)
+        need->group = matches->agent->team;
     if (rule->excludes_owner)
-        need->barred = matches->owners;
+        need->barred = matches->agent->owners;
     matches->ask_hit = matches->ask_hit.verb ? matches->ask_hit : *hit;
     matches->ask_reason = matches->ask ? matches->ask_reason : reason;
     matches->ask = matches->ask ? matches->ask : rule;
@@ -269,9 +271,8 @@ static bool changes_rule_files(const struct tool *tool, const struct json *chang
 static bool judge(struct decision *decision, const struct agent *agent, struct match *match,
                   struct state_query *query, struct error *err)
 {
-    struct rule_matches matches = {.query = query,
-                                   .owners = agent->owners,
-                                   .traits = rule_traits(query->tool, &match->scope->caller)};
+    struct rule_matches matches = {
+        .query = query, .agent = agent, .traits = rule_traits(query->tool, &match->scope->caller)};
     state_query_start_over(query);
     count_all(match, query->tool, &matches, err);
     decision->alerts = names_list(matches.alerts);

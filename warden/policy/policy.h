@@ -38,6 +38,7 @@ struct agent {
     struct str_list keys; /* AGENT_BY_KEY: "ed25519:...". Several while one is rotated */
     struct str_list tools;
     struct str_list owners; /* accounts */
+    struct str team;        /* a group, or empty */
     struct agent_quotas quotas;
     const struct sandbox_spec *cell; /* NULL if the rules declare none: see cell_spec.h */
 };
@@ -47,7 +48,8 @@ const struct agent *rules_agent_at(const struct rules *rules, size_t index);
 const struct agent *rules_agent(const struct rules *rules, struct str name); /* or NULL */
 struct str_list rules_agent_names(const struct rules *rules);
 struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
-struct str_list rules_groups(const struct rules *rules); /* those that approvals name */
+struct str_list rules_groups(const struct rules *rules); /* teams, and those that approvals name */
+bool rules_is_group_name(struct str name);
 bool rules_are_stateful(const struct rules *rules); /* false: no decision will have a `lookup` */
 
 struct tool_need {
@@ -72,12 +74,13 @@ struct grant_terms {
 /* What one matching ask rule demands. */
 struct approval_need {
     struct str rule, reason;
-    struct str group; /* empty: any approver */
+    struct str group; /* the rule's, or else the agent's team. Empty: any approver */
     int64_t count;
     int64_t wait_ms;
     bool web_only;
-    struct grant_terms grant; /* the most that an approver may grant */
-    struct str_list barred;   /* accounts whose approval does not count. A NUL follows each */
+    int64_t signed_in_within_ms; /* 0: a sign-in of any age will do. Else web_only is set */
+    struct grant_terms grant;    /* the most that an approver may grant */
+    struct str_list barred;      /* accounts whose approval does not count. A NUL follows each */
 };
 
 /* What is shown to people and handed to an executor. docs/messages.md has the format. */

@@ -49,6 +49,19 @@ static bool load_grant(const struct node *map, struct grant_terms *out, struct e
             node_int(node_get(map, "uses"), 1, INT32_MAX, &out->uses, err));
 }
 
+bool rules_is_group_name(struct str name)
+{
+    return str_is_name(name, "_.-", GROUP_MAX_BYTES);
+}
+
+bool rule_load_group(const struct node *node, struct str *out, struct error *err)
+{
+    if (node && !rules_is_group_name(node->text))
+        return node_fail(node, err, "expected one group, named by 1 to %d of A-Za-z0-9_.-",
+                         GROUP_MAX_BYTES);
+    return node_text(node, out, err);
+}
+
 static bool load_approval(const struct node *map, struct rule *rule, struct error *err)
 {
     struct approval_need *need = &rule->need;
@@ -61,11 +74,7 @@ static bool load_approval(const struct node *map, struct rule *rule, struct erro
                          "\"approval\"");
     if (!node_expect_keys(map, "group count wait web_only exclude_owner grant", err))
         return false;
-    const struct node *group = node_get(map, "group");
-    if (group && !str_is_name(group->text, "_.-", GROUP_MAX_BYTES))
-        return node_fail(group, err, "expected one group, named by 1 to %d of A-Za-z0-9_.-",
-                         GROUP_MAX_BYTES);
-    return node_text(group, &need->group, err) &&
+    return rule_load_group(node_get(map, "group"), &need->group, err) &&
            node_int(node_get(map, "count"), 1, APPROVERS_MAX, &need->count, err) &&
            node_duration(node_get(map, "wait"), &need->wait_ms, err) &&
            node_bool(node_get(map, "web_only"), &need->web_only, err) &&

@@ -55,6 +55,8 @@ struct rule {
     const struct node *node;
 };
 
+/* A group's name, of a rule or an agent. A NULL node leaves *out alone. */
+MUST_CHECK bool rule_load_group(const struct node *node, struct str *out, struct error *err);
 /* Reads what is the same for every tool. */
 MUST_CHECK bool rule_load(struct arena *arena, const struct node *map, struct rule *out,
                           struct error *err);

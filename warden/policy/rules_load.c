@@ -164,7 +164,8 @@ static bool load_agents(struct rules *rules, const struct node *root, struct err
     NODE_EACH (node, map) {
         struct agent *agent = &rules->agents[rules->agent_names.count];
         if (!agent_load(&rules->arena, rules, node, agent, err) ||
-            !names_add(&rules->arena, &rules->agent_names, agent->name, err))
+            !names_add(&rules->arena, &rules->agent_names, agent->name, err) ||
+            (agent->team.len && !names_add_once(&rules->arena, &rules->groups, agent->team, err)))
             return false;
         stateful_config_add_agent(&rules->stateful, node);
     }

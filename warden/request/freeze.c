@@ -5,14 +5,9 @@
 #include "warden/runtime/alert.h"
 #include "warden/store/frozen_agents.h"
 
-bool freeze_is_for(const struct account *account)
+bool freeze_lift_is_for(const struct account *account, struct str team)
 {
-    return accounts_may_act(account);
-}
-
-bool freeze_lift_is_for(const struct account *account)
-{
-    return account->role == ROLE_ADMIN;
+    return accounts_may_manage(account, team) && (team.len || account->role == ROLE_ADMIN);
 }
 
 static bool stop_all(struct txn *txn, struct str agent, struct str actor, struct str reason,

@@ -7,9 +7,8 @@
 #include "warden/policy/stateful/facts.h"
 #include "warden/store/accounts.h"
 
-/* Stopping is safe, so any approver may. Letting an agent go on is for an admin. */
-bool freeze_is_for(const struct account *account);
-bool freeze_lift_is_for(const struct account *account);
+/* accounts_may_manage() says who may freeze. Letting an agent go on is for its team or an admin. */
+bool freeze_lift_is_for(const struct account *account, struct str team);
 
 /* `stopped` is the number of open requests that it had. Freezing twice is fine. */
 MUST_CHECK bool freeze_agent(struct txn *txn, struct str agent, struct str actor, size_t *stopped,

@@ -3,21 +3,16 @@
 
 #include <sys/param.h>
 
-static bool is_member(const struct account *account, struct str group)
-{
-    return str_list_has(account->groups, group) || str_list_has(account->groups, STR("*"));
-}
-
 /* A rule with no group asks those whom the others ask: nobody else may see the request. */
 static bool in_group(const struct quorum *quorum, const struct approval_need *need,
                      const struct account *account)
 {
     if (need->group.len)
-        return is_member(account, need->group);
+        return accounts_is_member(account, need->group);
     bool any_named = false;
     for (size_t i = 0; i < quorum->count; i++) {
         const struct str group = quorum->lines[i].need.group;
-        if (group.len && is_member(account, group))
+        if (group.len && accounts_is_member(account, group))
             return true;
         any_named |= group.len > 0;
     }

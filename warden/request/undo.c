@@ -2,6 +2,7 @@
 #include "warden/model/change_set.h"
 #include "warden/request/job_queue.h"
 #include "warden/store/audit.h"
+#include "warden/store/teams.h"
 
 /* *action stays NULL unless the row has, or may have, applied something. */
 static bool find_applied(struct txn *txn, const struct request_row *row, const struct json **action,
@@ -25,10 +26,12 @@ bool undo_status(struct txn *txn, const struct request_row *row, const struct ac
 {
     *out = (struct undo_status){0};
     const struct json *applied = NULL;
+    struct str team = {0};
     if (!find_applied(txn, row, &applied, err) ||
-        (applied && !requests_find_undo(txn, row->id, &out->undone_by, err)))
+        (applied && !(requests_find_undo(txn, row->id, &out->undone_by, err) &&
+                      teams_get(txn, row->agent, &team, err))))
         return false;
-    out->may_undo = applied && !out->undone_by.len && accounts_may_act(account);
+    out->may_undo = applied && !out->undone_by.len && accounts_may_manage(account, team);
     return true;
 }
 
@@ -94,7 +97,7 @@ bool undo_ask(const struct service *service, struct str id, const struct account
     CLEANUP(txn_end) struct txn txn = {0};
     struct request_row *row = NULL;
     const struct json *applied = NULL;
-    struct str earlier = {0};
+    struct str earlier = {0}, team = {0};
     /* The row is final and will not change. Its lock keeps two undos of it apart. */
     if (!txn_begin(service->store, &txn, err) ||
         !visibility_check(&txn, account, id, &answer->is_seen, err) ||
@@ -106,10 +109,14 @@ bool undo_ask(const struct service *service, struct str id, const struct account
     }
     snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(row->id));
     answer->status = row->status;
-    if (!find_applied(&txn, row, &applied, err) || !requests_find_undo(&txn, id, &earlier, err))
+    if (!find_applied(&txn, row, &applied, err) || !requests_find_undo(&txn, id, &earlier, err) ||
+        !teams_get(&txn, row->agent, &team, err))
         return false;
     if (!accounts_may_act(account))
         VOTE_SAY(answer, VOTE_FORBIDDEN, "Only an approver or an admin may undo changes.");
+    else if (!accounts_may_manage(account, team))
+        VOTE_SAY(answer, VOTE_FORBIDDEN, "Only the team \"%.*s\" or an admin may undo this.",
+                 STR_ARG(team));
     else if (!applied)
         VOTE_SAY(answer, VOTE_STALE, "This request has applied no changes that could be undone.");
     else if (earlier.len)

@@ -4,6 +4,7 @@
 #include "warden/policy/set/pair.h"
 #include "warden/runtime/alert.h"
 #include "warden/store/rule_sets.h"
+#include "warden/store/teams.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -47,6 +48,7 @@ void active_rules_free(struct active_rules *active)
     free(active);
 }
 
+/* With a warning they may be incomplete, and so may take no agent from its team. */
 static bool store_rules(struct store *store, const struct rules *rules, struct str warning,
                         struct error *err)
 {
@@ -54,7 +56,8 @@ static bool store_rules(struct store *store, const struct rules *rules, struct s
     const struct alert alert = {.kind = "reload", .reason = warning};
     return (txn_begin(store, &txn, err) &&
             rule_sets_put(&txn, rules_digest(rules), rules_sources(rules), err) &&
-            (warning.len == 0 || alert_raise(&txn, &alert, err)) && txn_commit(&txn, err)) ||
+            (warning.len ? alert_raise(&txn, &alert, err) : teams_save(&txn, rules, err)) &&
+            txn_commit(&txn, err)) ||
            fail_context(err, "the rule set cannot be stored");
 }
 

@@ -32,6 +32,17 @@ bool accounts_may_act(const struct account *account)
            (account->role == ROLE_APPROVER || account->role == ROLE_ADMIN);
 }
 
+bool accounts_may_manage(const struct account *account, struct str team)
+{
+    return accounts_may_act(account) &&
+           (account->role == ROLE_ADMIN || team.len == 0 || accounts_is_member(account, team));
+}
+
+bool accounts_is_member(const struct account *account, struct str group)
+{
+    return str_list_has(account->groups, group) || str_list_has(account->groups, STR("*"));
+}
+
 bool accounts_is_name(struct str name)
 {
     return str_is_name(name, "_.@+-", 128);

@@ -16,8 +16,11 @@ struct account {
     bool disabled;
 };
 
-/* Whether it may do more than read: decide, freeze, revoke a grant, see a preview. NULL may not. */
+/* Whether it may do more than read: decide, revoke a grant, see a preview. NULL may not. */
 bool accounts_may_act(const struct account *account);
+/* Whether it may freeze an agent of that team, which is empty for none, or undo its changes. */
+bool accounts_may_manage(const struct account *account, struct str team);
+bool accounts_is_member(const struct account *account, struct str group);
 
 bool accounts_is_name(struct str name);
 bool accounts_is_slack_id(struct str id);

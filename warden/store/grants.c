@@ -42,8 +42,10 @@ bool grants_list(struct txn *txn, const struct account *viewer, int64_t offset, 
     if (!visibility_parameter(txn, viewer, &groups, err) ||
         !SQL(txn, &rows, err,
              "SELECT " COLUMNS ", r.tool_name, r.session_id, r.action, r.sensitive, r.digest"
-             " FROM grants g JOIN requests r ON r.id = g.request WHERE " IN_FORCE
-             " AND " SQL_IS_VISIBLE("$3") " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
+             " FROM grants g JOIN (SELECT * FROM requests WHERE " SQL_IS_VISIBLE(
+                 "$3") ") AS r"
+                       " ON r.id = g.request WHERE " IN_FORCE
+                       " ORDER BY g.expires_at, g.id OFFSET $1 LIMIT $2",
              SQL_INT(offset), SQL_INT(limit), groups) ||
         !read_grants(txn, &rows, out, err))
         return false;

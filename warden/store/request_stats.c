@@ -9,7 +9,7 @@
     " count(*) FILTER (WHERE prompt = '' AND status NOT IN ('denied', 'rejected', 'invalid'))," \
     " count(*) FILTER (WHERE prompt <> ''),"                                                    \
     " count(*) FILTER (WHERE prompt = '' AND status IN ('denied', 'rejected')),"                \
-    " count(*) FILTER (WHERE prompt = '' AND status = 'invalid')"                               \
+    " count(*) FILTER (WHERE prompt = '' AND status = 'invalid'), agent"                        \
     " FROM requests WHERE " HAD_VERDICT " AND " SQL_REQUEST_IS_OWN
 #define PROMPTS_SINCE \
     "prompt <> '' AND replaced_by = '' AND created_at >= from_ms($1) AND " SQL_IS_VISIBLE("$2")
@@ -27,22 +27,27 @@ bool request_stats_sum_up(struct txn *txn, struct error *err)
                " AND created_at < (SELECT date_bin('5 minutes',"
                " least(now() - interval '5 minutes', min(created_at)), 'epoch')"
                " FROM requests WHERE status = 'checking')"
-               " GROUP BY 1 ORDER BY 1 ON CONFLICT DO NOTHING",
+               " GROUP BY 1, agent ORDER BY 1, agent ON CONFLICT DO NOTHING",
                SQL_INT(from));
 }
 
-bool request_stats_verdicts(struct txn *txn, int64_t since, int64_t step_ms, size_t count,
-                            struct request_stats_step **out, struct error *err)
+bool request_stats_verdicts(struct txn *txn, const struct account *viewer, int64_t since,
+                            int64_t step_ms, size_t count, struct request_stats_step **out,
+                            struct error *err)
 {
     int64_t unsummed = 0;
+    struct str groups = {0};
     struct rows rows = {0};
     *out = ARENA_NEW(&txn->arena, struct request_stats_step, count, err);
-    if (!*out || !SQL_FIRST_INT(txn, &unsummed, err, SELECT_UNSUMMED) ||
+    if (!*out || !visibility_parameter(txn, viewer, &groups, err) ||
+        !SQL_FIRST_INT(txn, &unsummed, err, SELECT_UNSUMMED) ||
         !SQL(txn, &rows, err,
              "SELECT (to_ms(slot) - $1) / $2, sum(allowed), sum(asked), sum(denied), sum(invalid)"
              " FROM (SELECT * FROM verdict_sums WHERE slot >= from_ms($1) UNION ALL " COUNT_SLOTS
-             " AND created_at >= from_ms($3) GROUP BY 1) AS slots GROUP BY 1",
-             SQL_INT(since), SQL_INT(step_ms), SQL_INT(unsummed > since ? unsummed : since)))
+             " AND created_at >= from_ms($3) GROUP BY 1, agent) AS slots"
+             " WHERE " SQL_AGENT_IS_VISIBLE("$4") " GROUP BY 1",
+             SQL_INT(since), SQL_INT(step_ms), SQL_INT(unsummed > since ? unsummed : since),
+             groups))
         return false;
     for (size_t i = 0; i < rows.count; i++) {
         const size_t step = (size_t)sql_int(&rows, i, 0);

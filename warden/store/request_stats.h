@@ -1,7 +1,8 @@
 /* request_stats - figures about past requests, for the overview.
  *
  * Most requests never reach a person and there may be millions, so their verdicts are summed ahead
- * of time, five minutes to a row of `verdict_sums`. Prompts are few, and are read as they are.
+ * of time, five minutes of one agent to a row of `verdict_sums`. Prompts are few, and are read as
+ * they are.
  */
 #pragma once
 #include "warden/store/visibility.h"
@@ -19,10 +20,11 @@ struct request_stats_step {
     int64_t counts[REQUEST_STATS_VERDICTS];
 };
 
-/* `count` steps, oldest first. `since` and `step_ms` are multiples of five minutes. */
-MUST_CHECK bool request_stats_verdicts(struct txn *txn, int64_t since, int64_t step_ms,
-                                       size_t count, struct request_stats_step **out,
-                                       struct error *err);
+/* `count` steps, oldest first, over the agents that the viewer sees. `since` and `step_ms` are
+ * multiples of five minutes. */
+MUST_CHECK bool request_stats_verdicts(struct txn *txn, const struct account *viewer, int64_t since,
+                                       int64_t step_ms, size_t count,
+                                       struct request_stats_step **out, struct error *err);
 /* Sums what can no longer change. Any warden may, at any time. */
 MUST_CHECK bool request_stats_sum_up(struct txn *txn, struct error *err);
 

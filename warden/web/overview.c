@@ -163,7 +163,8 @@ bool overview_show(struct exchange *x, struct error *err)
     struct request_stats_step *steps = NULL;
     struct request_stats_waits waits = {0};
     struct request_stats_rules rules = {0};
-    if (!request_stats_verdicts(&txn, since, period->step_ms, period->steps, &steps, err) ||
+    if (!request_stats_verdicts(&txn, x->account, since, period->step_ms, period->steps, &steps,
+                                err) ||
         !request_stats_waits(&txn, x->account, since, &waits, err) ||
         !request_stats_rules(&txn, x->account, since, RULES_SHOWN, &rules, err) ||
         !txn_commit(&txn, err))

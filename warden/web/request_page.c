@@ -1,9 +1,9 @@
 /* A request's page, and its buttons. */
 #include "common/urlencode.h"
 #include "warden/present/describe.h"
-#include "warden/request/freeze.h"
 #include "warden/request/undo.h"
 #include "warden/store/frozen_agents.h"
+#include "warden/store/teams.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 #include "warden/web/request_changes.h"
@@ -103,12 +103,17 @@ static bool put_context(struct exchange *x, struct doc data, const struct reques
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct str_list frozen = {0};
+    struct str team = {0};
     if (!txn_begin_snapshot(x->service->store, &txn, err) || !put_terms(&txn, data, view, err) ||
         !put_session(&txn, x->account, data, view->row, err) ||
-        !put_successor(&txn, x->account, data, view->row, err) || !frozen_list(&txn, &frozen, err))
+        !put_successor(&txn, x->account, data, view->row, err) ||
+        !frozen_list(&txn, &frozen, err) || !teams_get(&txn, view->row->agent, &team, err))
         return false;
     const bool is_frozen = str_list_has(frozen, view->row->agent);
-    if (is_frozen || freeze_is_for(x->account))
+    doc_optional(data, "team", team);
+    if (team.len && accounts_is_member(x->account, team))
+        doc_bool(data, "in_team", true);
+    if (is_frozen ? visibility_sees_team(x->account, team) : accounts_may_manage(x->account, team))
         doc_bool(doc_object(data, "asker"), "frozen", is_frozen);
     return txn_commit(&txn, err);
 }

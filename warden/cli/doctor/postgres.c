@@ -42,6 +42,7 @@ static void judge_schema(const struct config *config, struct findings *findings)
     }
     findings_add(findings, "  schema", FINDING_HOLDS, "it is this warden's version");
     judge_role(store, findings);
+    doctor_examine_teams(config, store, findings);
 }
 
 static void judge_durability(const struct postgres_info *info, struct findings *findings)
