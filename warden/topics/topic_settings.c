@@ -31,8 +31,8 @@ static bool new_resource(struct admin_call *call, const char *topic,
     return arena_own(&call->arena, release_resource, *out, err);
 }
 
-static bool check_resource(const rd_kafka_ConfigResource_t *resource, const char *verb, const char *setting,
-                           struct error *err)
+static bool check_resource(const rd_kafka_ConfigResource_t *resource, const char *verb,
+                           const char *setting, struct error *err)
 {
     const rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(resource);
     const bool is_refused = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
@@ -135,7 +135,8 @@ static void want(struct wanted_settings *wanted, const struct topic *topic, cons
     snprintf(wanted->items[wanted->count++].value, sizeof wanted->items->value, "%" PRId64, value);
 }
 
-/* Those that it lacks. Kafka deletes whole segments, so one has to end well within the retention. */
+/* Those that it lacks. Kafka deletes whole segments, so one has to end well within the retention.
+ */
 static struct wanted_settings settings_for(const struct topic *topic, int64_t retention_ms)
 {
     struct wanted_settings wanted = {0};
@@ -167,8 +168,8 @@ static bool copy_and_change(const struct topic *topic, const struct wanted_setti
                         wanted->items->name, topic->name, name);
     }
     for (size_t i = 0; i < wanted->count; i++)
-        REQUIRE(!rd_kafka_ConfigResource_set_config(to, wanted->items[i].name,
-                                                    wanted->items[i].value));
+        REQUIRE(
+            !rd_kafka_ConfigResource_set_config(to, wanted->items[i].name, wanted->items[i].value));
     return true;
 }
 
@@ -193,7 +194,8 @@ static bool change_once(rd_kafka_t *kafka, const struct layout *layout, struct e
             continue;
         changed = wanted.items->name;
         rd_kafka_ConfigResource_t **change = &changes[count++];
-        if (!new_resource(&call, topic->name, change, err) || !copy_and_change(topic, &wanted, *change, err))
+        if (!new_resource(&call, topic->name, change, err) ||
+            !copy_and_change(topic, &wanted, *change, err))
             return false;
     }
     if (!count)
@@ -226,7 +228,7 @@ bool topic_settings_apply(rd_kafka_t *kafka, const struct layout *layout, struct
     for (size_t done = 0; done < layout->topic_count; done += ADMIN_CHANGES) {
         const struct layout part = {.topics = layout->topics + done,
                                     .topic_count = MIN(ADMIN_CHANGES, layout->topic_count - done),
-.retention_ms = layout->retention_ms};
+                                    .retention_ms = layout->retention_ms};
         if (!change_some(kafka, &part, err))
             return false;
     }
