@@ -251,6 +251,16 @@ def test_the_past_follows_an_agent_to_its_team_and_stays_when_it_leaves_the_rule
     assert seen_by(asked) == set(GROUPS)
 
 
+def test_what_waits_when_an_agent_changes_team_needs_the_new_one(s):
+    asked = submit(s, "helpdesk", "commit", {"text": "while-it-moves"})
+    s.reload_rules(RULES.replace("team: support", "team: developers"))
+    assert post(s, "support1", f"/approvals/{asked.id}/approve").json["status"] == "pending"
+    assert post(s, "support1", "/agents/helpdesk/freeze").status == 404
+    assert post(s, "dev1", f"/approvals/{asked.id}/approve").status == 200
+    assert s.result("helpdesk", asked.request_id)["status"] == "allowed"
+    s.reload_rules(RULES)
+
+
 def test_a_bad_team_is_refused_and_the_doctor_names_an_empty_one(s, warden, tmp_path):
     path = tmp_path / "rules.yaml"
     for team in ("[a, b]", "'*'", "two words", "''"):
@@ -262,3 +272,4 @@ def test_a_bad_team_is_refused_and_the_doctor_names_an_empty_one(s, warden, tmp_
     report = s.run("doctor", "--servers", settings={"rules": path, "kafka": None}).stdout
     s.run("user", "enable", "all1")
     assert re.search(r"weak +suport has nobody", report) and "developers has 1" in report
+    assert re.findall(r"(\w+) is not in `slack.channels`", report) == ["suport"]

@@ -1,4 +1,4 @@
-/* Whether each team of the rules has somebody who could approve. */
+/* Whether each team of the rules has somebody who could approve, and a Slack channel. */
 #include "warden/cli/doctor/doctor.h"
 #include "warden/store/accounts.h"
 
@@ -9,6 +9,17 @@ static bool is_first_of_team(const struct rules *rules, size_t index)
         if (str_equal(rules_agent_at(rules, i)->team, team))
             return false;
     return team.len;
+}
+
+static void judge_channel(const struct config *config, struct str team, struct findings *findings)
+{
+    const struct node *channels = config_map(config, "slack.channels");
+    if ((config_text(config, "slack.channel") || config_text(config, "slack.webhook_url")) &&
+        !(channels && node_get(channels, team.ptr)))
+        findings_add(findings, "team", FINDING_WEAK,
+                     "%s is not in `slack.channels`, so everybody in the common channel reads "
+                     "what it is asked",
+                     team.ptr);
 }
 
 /* A faulty rule file is for --pools to report. */
@@ -41,5 +52,6 @@ void doctor_examine_teams(const struct config *config, struct store *store,
                          "%.*s has nobody who can approve, so what it is asked is denied; have a "
                          "member sign in, or use `warden user add`",
                          STR_ARG(team));
+        judge_channel(config, team, findings);
     }
 }
