@@ -53,6 +53,9 @@ static bool exchange(const struct asking *a, struct question *q, const char *pat
         q->state = PENDING;
     else
         q->state = reply.status == 200 && str_is(status, "allowed") ? ALLOWED : REFUSED;
+    if (str_is(status, "denied") && json_get(result, "rule"))
+        return fail(err, ERR_INVALID, "denied: %.*s [rule: %.*s]", STR_ARG(q->reason),
+                    STR_ARG(json_get_string(result, "rule")));
     return q->state != REFUSED ||
            fail(err, ERR_INVALID, "%.*s: %.*s", STR_ARG(status), STR_ARG(q->reason));
 }

@@ -80,6 +80,8 @@ static bool add_result(struct buf *text, const struct json *result, struct error
     if (body.len == 0) {
         buf_printf(&body, "%s: ", status.ptr);
         buf_add(&body, json_get_string(result, "reason"));
+        if (str_is(status, "denied") && json_get(result, "rule"))
+            buf_printf(&body, " [rule: %.*s]", STR_ARG(json_get_string(result, "rule")));
         add_output(&body, output);
     }
     struct str bytes = {0};

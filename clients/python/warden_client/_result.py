@@ -61,7 +61,8 @@ class Result:
         """The output or the refusal, as warden's MCP server words it."""
         parts = [part for part in _parts(self.output) if part]
         if self.status != "succeeded" or not parts:
-            parts.insert(0, f"{self.status}: {self.reason}")
+            rule = f" [rule: {self.rule}]" if self.status == "denied" and self.rule else ""
+            parts.insert(0, f"{self.status}: {self.reason}{rule}")
         text = "".join(map(_line, parts[:-1])) + parts[-1]
         return (
             _labelled(text) if self.untrusted and self.status in ("succeeded", "failed") else text

@@ -73,7 +73,7 @@ def hook(s, tmp_path):
 def test_it_allows_and_blocks_and_starts_no_job(hook, agent, program):
     assert hook.shell("ls -l", agent=agent, program=program) == ""
     blocked = hook.shell("rm -rf ~/x", agent=agent, program=program)
-    assert blocked == "warden blocked this call: denied: Files stay.\n"
+    assert blocked == "warden blocked this call: denied: Files stay. [rule: keep]\n"
     assert hook.statuses() == ["allowed", "denied"]
     assert hook.s.read("jobs.default") == []
 

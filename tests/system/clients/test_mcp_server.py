@@ -106,7 +106,7 @@ def test_every_ending_is_a_tool_result(s, stateless):
         ("shell", {"script": "echo hi"}, False, "hi\n"),
         ("shell", {"script": "echo a; echo b >&2; exit 3"}, True, "3.\na\n[stderr]\nb\n"),
         ("permit", {}, False, "Nothing was run"),
-        ("wipe", {}, True, "denied: Nothing is wiped here."),
+        ("wipe", {}, True, "denied: Nothing is wiped here. [rule: never]"),
         ("shell", {"scrpt": "x"}, True, '"script"'),
         ("shell", {"script": "x" * 300_000}, True, "256 KiB"),
         ("shel", {}, True, '"shell"'),

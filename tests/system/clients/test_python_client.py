@@ -59,7 +59,7 @@ def test_a_call_returns_its_result_or_raises_the_reason(client):
     assert client.call("shell", {"script": "echo é"}).stdout == "é\n"
     assert client.call("permit", '{"n": "4"}').parameters == {"n": 4}
     rows = [
-        (wc.Denied, "wipe", {}, "Nothing is wiped here."),
+        (wc.Denied, "wipe", {}, "denied: Nothing is wiped here. [rule: never]"),
         (wc.Failed, "shell", {"script": "echo oops >&2; exit 1"}, "[stderr]\noops"),
         (wc.Invalid, "shell", {"scrpt": ""}, '"script"'),
         (wc.Invalid, "shell", {"script": "\ud800"}, "surrogate"),

@@ -12,7 +12,7 @@ from harness.mcp_clients import RULES
 from harness.model import model_api
 
 CALLS = [("shell", {"script": "echo hello"}), ("wipe", {})]
-SEEN = ["hello\n", "denied: Nothing is wiped here."]
+SEEN = ["hello\n", "denied: Nothing is wiped here. [rule: never]"]
 TOOLS = ["deploy", "permit", "refund", "shell", "wipe"]
 
 
