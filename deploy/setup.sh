@@ -83,6 +83,7 @@ find_missing() {
         need golang-go program go
         need cargo program cargo
         need netbase test -e /etc/services
+        need tinyproxy-bin program tinyproxy
         need pgbouncer test -x /usr/sbin/pgbouncer
         need dpkg-dev program dpkg-shlibdeps
         need groff-base program groff

@@ -24,14 +24,14 @@ class MailServer:
     It refuses mail to nobody@. It never answers one to silent@, and hangs up after one to gone@.
     """
 
-    def __init__(self, context, tls="starttls", offers_login=True):
+    def __init__(self, context, tls="starttls", offers_login=True, address="127.0.0.1"):
         self.offers_login = offers_login
         self.envelopes, self.logins, self.closing = [], [], threading.Event()
         port = free_port()
-        self.url = f"{'smtps' if tls == 'smtps' else 'smtp'}://127.0.0.1:{port}"
+        self.url = f"{'smtps' if tls == 'smtps' else 'smtp'}://{address}:{port}"
         self.controller = Controller(
             self,
-            hostname="127.0.0.1",
+            hostname=address,
             port=port,
             server_hostname="mail.example.org",
             ready_timeout=PATIENCE,

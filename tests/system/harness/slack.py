@@ -6,6 +6,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
@@ -72,7 +73,7 @@ class Message:
 class Receiver:
     """An HTTP server that keeps its calls. `fault(call)` may block, or give the reply itself."""
 
-    def __init__(self):
+    def __init__(self, tls=None, address="127.0.0.1"):
         self.calls, self.fault = [], None
         outer = self
 
@@ -81,7 +82,7 @@ class Receiver:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 call = SimpleNamespace(path=self.path, headers=self.headers, body=body)
                 call.at, call.json = time.monotonic(), json.loads(body)
-                call.connection = self.connection
+                call.connection, call.source = self.connection, self.client_address[0]
                 outer.calls.append(call)
                 fault = outer.fault
                 status, answer, headers = (fault and fault(call)) or outer.answer(call)
@@ -98,8 +99,13 @@ class Receiver:
         class Server(ThreadingHTTPServer):
             request_queue_size = 128
 
-        self.server = Server(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
+            def server_bind(self):
+                TCPServer.server_bind(self)  # HTTPServer's own would ask DNS for our name
+
+        self.server = Server((address, 0), Handler)
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.server.server_address[1]}"
         threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
 
     def answer(self, call):
@@ -118,8 +124,8 @@ def refusal(error):
 
 
 class Slack(Receiver):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *where):
+        super().__init__(*where)
         self.messages, self.replies, self.bad_blocks = [], {}, []
         self.socket_url = None
 
@@ -227,9 +233,9 @@ def wait_until_sent(stack):
 class SocketServer:
     """Slack's end of Socket Mode."""
 
-    def __init__(self, tls):
+    def __init__(self, tls, address="127.0.0.1"):
         self.connections, self.paths, self.acknowledged = [], [], []
-        self.server = serve(self._talk, "127.0.0.1", 0, ssl=tls)
+        self.server = serve(self._talk, address, 0, ssl=tls)
         self.port = self.server.socket.getsockname()[1]
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
 

@@ -33,6 +33,12 @@ void doctor_examine_kafka(const struct config *config, struct findings *findings
 void doctor_examine_postgres(const struct config *config, struct findings *findings);
 void doctor_examine_teams(const struct config *config, struct store *store,
                           struct findings *findings);
+/* Puts the proxy in force too, and so comes first. Prints nothing if there is none. */
+void doctor_examine_proxy(const struct config *config, struct findings *findings);
+/* Whether the server of a setting's URL takes a connection. It sends nothing, and never prints the
+ * URL. `ca` may be NULL. */
+void doctor_examine_url(const char *row, const char *setting, const char *url, const char *ca,
+                        struct findings *findings);
 
 /* For the executor's doctor. *read_only gets the secrets whose SQL tools never write, with spaces
  * between. `with_secrets` puts those that the rule file lists into our environment. */

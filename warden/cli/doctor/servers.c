@@ -20,6 +20,7 @@ void findings_add(struct findings *findings, const char *name, enum finding find
 bool doctor_examine_servers(const struct config *config)
 {
     struct findings findings = {0};
+    doctor_examine_proxy(config, &findings);
     if (config_text(config, "kafka"))
         doctor_examine_kafka(config, &findings);
     if (config_text(config, "postgres"))
