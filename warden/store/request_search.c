@@ -15,8 +15,8 @@ enum { AFTER = FILTER_VALUES, BEFORE, INCLUDES_AFTER, LIMIT, VALUES };
 #define NEXT_ROWS(columns, order)                                               \
     "SELECT " columns " FROM requests WHERE " ROW_IS_CANDIDATE " AND id >= $15" \
     " AND ($17 OR id <> $15) AND ($16 = '' OR id < $16) ORDER BY id " order
-#define FIND(order)                                                                              \
-    "SELECT id FROM (" NEXT_ROWS("*", order) " LIMIT " ROW_EFFORT ") AS next WHERE " ROW_MATCHES \
+#define FIND(order)                                                                             \
+    "SELECT id FROM (" NEXT_ROWS("*", order) " LIMIT " ROW_EFFORT ") AS its WHERE " ROW_MATCHES \
                                              " ORDER BY id " order " LIMIT $18"
 #define FIND_END(order) NEXT_ROWS("id", order) " OFFSET " ROW_EFFORT " - 1 LIMIT 1"
 

@@ -263,7 +263,7 @@ static void add_requests(struct buf *sql, const struct search_filter *filter,
         [FACET_TOOL] = "tool_name AS tool",
         [FACET_STATUS] = "status",
         [FACET_RULE] = "rule",
-        [FACET_APPROVER] = "decided_by AS approvers",
+        [FACET_APPROVER] = ROW_VOTERS " AS approvers",
         [FACET_SESSION] = "session_id AS session",
         [FACET_DAY] = "date_bin('1 hour', created_at, 'epoch') AS at",
     };
@@ -279,7 +279,7 @@ static void add_requests(struct buf *sql, const struct search_filter *filter,
                           ? "(SELECT DISTINCT request FROM audit_events WHERE " EVENT_FITS_REQUEST
                             ") AS hits, LATERAL (SELECT * FROM requests WHERE id = request"
                             " OFFSET 0) AS its"
-                          : "requests");
+                          : "requests AS its");
     buf_add_text(sql, " WHERE " ROW_IS_CANDIDATE " AND " ROW_MATCHES " GROUP BY ");
     for (int column = 1; column <= __builtin_popcount(wanted); column++)
         buf_printf(sql, "%d, ", column);

@@ -58,8 +58,13 @@ bool search_sql_asks_for_event(const struct search_filter *filter);
                " AND ($8 = '' OR " SQL_IS_IN_SESSION("$8") ") AND " SQL_IS_VISIBLE("$14")
 #define ROW_MATCHES                                                                           \
     "$1 IN ('', agent) AND $2 IN ('', tool_name) AND $3 IN ('', status) AND $4 IN ('', rule)" \
-    " AND ($5 = '' OR decided_by <> '' AND $5 = ANY (string_to_array(decided_by, ',')))"      \
-    " AND " SQL_REQUEST_IS_OWN
+    " AND ($5 = '' OR (decided_by <> '' OR prompt <> '')"                                     \
+    " AND $5 = ANY (string_to_array(" ROW_VOTERS ", ','))) AND " SQL_REQUEST_IS_OWN
+/* Who settled the row `its`, and who approved it though that was not enough. Joined by commas. */
+#define ROW_VOTERS                                                                            \
+    "CASE WHEN " SQL_REQUEST_HOLDS_PROMPT " THEN (SELECT coalesce(string_agg(name, ','), '')" \
+    " FROM (SELECT account FROM approvals WHERE approvals.prompt = its.prompt"                \
+    "  UNION SELECT string_to_table(decided_by, ',')) AS voters (name)) ELSE decided_by END"
 /* On a row of audit_events. */
 #define EVENT_FITS_REQUEST                                                               \
     HAS_TYPES " AND at >= from_ms($9) AND " MAY_HAVE("$1") MAY_HAVE("$6") MAY_HAVE("$7") \

@@ -86,7 +86,11 @@ static bool put_form(struct exchange *x, struct doc data, const struct audit_que
         doc_string(out, "value", word);
         doc_string(out, "example", str_from(field->example));
         doc_string(out, "unset", str_from(field->unset));
-        doc_bool(out, "is_wrong", str_is(str_from(query->wrong), field->name));
+        if (str_is(str_from(query->wrong), field->name)) { /* the problem starts with its name */
+            doc_bool(out, "is_wrong", true);
+            doc_text(data, "wrong_label", field->label);
+            str_cut(problem, ' ', &(struct str){0}, &problem);
+        }
         if (field->unset)
             put_choices(out, choices_of(field, query->filter.of_requests, room), word);
         if (word.len) {
@@ -184,7 +188,7 @@ static bool open_story(struct exchange *x, struct audit_query *query, struct str
           (story.id.len || find_story(x, &txn, (struct str){lower, name.len}, agent, &story, err))))
         return fail(err, err->kind, "\"id\" needs an agent too: %s", err->text);
     if (!story.id.len)
-        return fail(err, ERR_INVALID, "\"id\" is that of no request that this account may see");
+        return fail(err, ERR_INVALID, "\"id\" found no request that this account may see");
     return arena_printf(&x->arena, &target, err, "/audit/%.*s", STR_ARG(story.id)) &&
            exchange_redirect(x, target, err);
 }
@@ -200,7 +204,7 @@ static bool refuse_slips(struct audit_query *query, struct error *err)
     }
     if (filter->until && filter->until < filter->since) {
         query->wrong = "until";
-        return fail(err, ERR_INVALID, "\"until\" is earlier than \"since\"");
+        return fail(err, ERR_INVALID, "\"until\" is earlier than the start");
     }
     return true;
 }

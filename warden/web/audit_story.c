@@ -21,6 +21,7 @@ static size_t put_event(void *context, const struct stored_event *event)
     const struct json *payload = render_parse(&arena, &event->event);
     const struct doc data = audit_rows_add_event(page->events, event);
     doc_bool(data, "was_taken_over", !str_equal(event->event.request, page->story.id));
+    doc_bool(data, "was_erased", event->event.erased.len > 0);
     doc_string(data, "side_job", json_get_string(payload, "side_job"));
     doc_string(data, "parent", json_get_string(payload, "parent"));
     const struct doc facts = doc_array(data, "facts");

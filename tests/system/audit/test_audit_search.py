@@ -87,7 +87,7 @@ def test_summaries_spare_the_reading_and_no_page_is_empty_before_the_first_hit(s
     assert list(map(len, pages(s, {"text": oldest}, "before"))) == [3]
     assert (
         s.browser.get("/audit?" + urlencode({"of": "events", "text": oldest})).text.count(
-            '<a href="/audit/0'
+            '<a href="/audit/1'
         )
         == 3
     )

@@ -35,3 +35,11 @@ def chromium():
             raise
         with closing(browser):
             yield browser
+
+
+def slow_down(page, latency_ms=150):
+    """Puts the page on a slow line."""
+    line = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+    session.send("Network.emulateNetworkConditions", line | {"latency": latency_ms})

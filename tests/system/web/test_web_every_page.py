@@ -137,7 +137,7 @@ PAGES = {
     "audit slip": ("auditor1", "/audit?since={hostile}&kind={hostile}", None, "takes a span"),
     "audit session": ("auditor1", "/sessions?session=night", None, "its last call"),
     "audit session with changes": ("auditor1", "/sessions?session=second", None, "old.txt"),
-    "audit counts": ("auditor1", "/audit?by=tool,status&text={hostile}", None, "requests"),
+    "audit counts": ("auditor1", "/audit?by=tool,status", None, "write_file"),
     "audit story": ("auditor1", "{story}", None, "job.claimed"),
     "not found": ("admin1", "/requests/{hostile}", None, "Not found"),
 }
