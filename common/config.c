@@ -51,6 +51,8 @@ static const struct setting {
     {"agent_quota", SIZE, "512MiB"},
     {"database_folder", PATH, "/var/lib/postgresql"},
     {"database_reserve", SIZE, "1GiB"},
+    {"backup.folder", PATH, NULL},
+    {"backup.keep", DURATION, "7d"},
     {"lease", DURATION, "30s"},
     {"job_deadline", DURATION, "10m"},
     {"preview_deadline", DURATION, "15s"},

@@ -18,7 +18,7 @@ fetch() {
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
         -DincludeScope=runtime -DoutputDirectory="$1" >maven.log 2>&1 || {
         tail -n 12 maven.log
-        echo "Maven could not fetch Kafka. A mirror or proxy goes into ~/.m2/settings.xml."
+        echo "Maven could not fetch Kafka. A mirror or proxy goes into ~/.m2/settings.xml, or /etc/maven."
         return 1
     }
     LC_ALL=C sort "$here/kafka.sha256" >pinned

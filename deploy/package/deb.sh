@@ -12,7 +12,9 @@ command -v dpkg-shlibdeps >/dev/null || {
 }
 cd "$1"
 root=debian/warden
-version=$($root/usr/bin/warden --version | cut -d' ' -f2)
+built=${SOURCE_DATE_EPOCH:-$(date +%s)}
+# With the time, so that apt takes a later build of the same version for an upgrade.
+version=$($root/usr/bin/warden --version | cut -d' ' -f2)+$(date -u -d "@$built" +%Y%m%d%H%M%S)
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-warden@build.invalid}>"
 
@@ -29,7 +31,7 @@ Copyright: the contributors to warden
 License: Apache-2.0, which is in /usr/share/common-licenses/Apache-2.0
 EOF
 printf 'warden (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
-    "$version" "$maintainer" "$(date -uR -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")" >debian/changelog
+    "$version" "$maintainer" "$(date -uR -d "@$built")" >debian/changelog
 gzip -9n <debian/changelog >$root/usr/share/doc/warden/changelog.gz
 gzip -9n $root/usr/share/man/man?/*
 
@@ -41,8 +43,8 @@ done
     find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 
 printf 'Source: warden\nMaintainer: %s\n\n' "$maintainer" | cat - "$here/control" >debian/control
-# warden-guest and warden-hook are static.
-dpkg-shlibdeps $root/usr/lib/warden/warden $root/usr/lib/warden/warden-executor \
-    $root/usr/lib/warden/warden-launcher
+# The other three are static.
+dpkg-shlibdeps $root/usr/lib/warden/warden $root/usr/lib/warden/warden-executor
 dpkg-gencontrol -P$root
+rm -f "$out"/warden_*.deb
 dpkg-deb --root-owner-group --build $root "$out/warden_${version}_$architecture.deb"

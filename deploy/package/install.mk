@@ -5,9 +5,11 @@ STRIP  = strip
 
 # The programs find each other beside their own real file, so bin/ holds only links.
 PUBLIC   := warden warden-executor
-SCRIPTS  := deploy/local/microvm-image.sh deploy/conda/fetch.sh deploy/kata.sh
-SCRIPTS_NEED := deploy/local/cache.sh deploy/conda/fetch.py deploy/conda/wasmer.sha256
-UNITS    := $(notdir $(wildcard deploy/systemd/*.service))
+SCRIPTS  := deploy/local/microvm-image.sh deploy/conda/fetch.sh deploy/kata.sh \
+            $(addprefix deploy/local/,kafka.sh kafka-secured.sh kafka-fetch.sh postgres.sh)
+SCRIPTS_NEED := deploy/local/cache.sh deploy/conda/fetch.py deploy/conda/wasmer.sha256 \
+            deploy/local/kafka-pom.xml deploy/local/kafka.sha256
+UNITS    := $(notdir $(wildcard deploy/systemd/*.service deploy/systemd/*.timer))
 
 TOP      = $(DESTDIR)$(PREFIX)
 # $(call place,FILE,PATH): copies a file that is written for /usr.
@@ -37,7 +39,7 @@ install: $(PROGRAMS)
 	@install -D -m 644 deploy/systemd/sysusers.conf "$(TOP)/lib/sysusers.d/warden.conf"
 	@install -D -m 644 -t "$(TOP)/share/warden" $(filter-out %.test.yaml,$(wildcard deploy/*.yaml))
 	@install -D -m 644 -t "$(TOP)/share/warden/schema" schema/*
-	@install -D -m 644 -t "$(TOP)/share/doc/warden" README.md SECURITY.md CONTRIBUTING.md
+	@install -D -m 644 -t "$(TOP)/share/doc/warden" README.md CHANGELOG.md SECURITY.md CONTRIBUTING.md
 	@install -D -m 644 -t "$(TOP)/share/doc/warden/docs" docs/*.md
 	@install -D -m 644 -t "$(TOP)/share/doc/warden/docs/images" docs/images/*
 

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Nothing is enabled, started or restarted: a new version may need `warden migrate` first.
+# Only the service of `warden setup` is migrated and restarted. Any other database may be shared with
+# wardens on other machines, and has an owner whose password is not here.
 set -e
 [ "$1" = configure ] || exit 0
 
@@ -12,8 +13,11 @@ if [ -e $profile ] && aa-enabled --quiet 2>/dev/null; then
     apparmor_parser --replace $profile || echo "warden: could not load $profile" >&2
 fi
 
-if [ -z "$2" ]; then
-    echo "To set warden up, run as root: warden init --system"
+if [ -d /run/systemd/system ] && systemctl --quiet is-enabled warden-postgres.service; then
+    warden setup --restart-all
+elif [ -z "$2" ]; then
+    echo "To run it all on this machine: sudo warden setup"
+    echo "With a Kafka and a PostgreSQL of your own: sudo warden init --system"
 else
     echo "Running servers are still the old version: run 'warden migrate', and restart them."
 fi

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Even a purge leaves the users, /etc/warden and /var/lib/warden*: keys and checkpoints are there.
+# Even a purge leaves the users, /etc/warden, /var/lib/warden* and the backups.
 set -e
 if [ "$1" = purge ]; then
-    rm -f /etc/systemd/system/multi-user.target.wants/warden.service \
-        /etc/systemd/system/multi-user.target.wants/warden-executor.service
+    for unit in warden warden-executor warden-kafka warden-postgres; do
+        rm -f /etc/systemd/system/multi-user.target.wants/$unit.service
+    done
+    rm -f /etc/systemd/system/timers.target.wants/warden-backup.timer
 fi
 if [ -d /run/systemd/system ]; then
     systemctl --system daemon-reload || true

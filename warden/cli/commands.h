@@ -9,6 +9,7 @@
 int cmd_agent(int argc, char **argv);
 int cmd_approvals(int argc, char **argv);
 int cmd_audit(int argc, char **argv);
+int cmd_backup(int argc, char **argv);
 int cmd_changes(int argc, char **argv);
 int cmd_check(int argc, char **argv);
 int cmd_dev(int argc, char **argv);
@@ -22,8 +23,10 @@ int cmd_mcp(int argc, char **argv);
 int cmd_hook(int argc, char **argv);
 int cmd_migrate(int argc, char **argv);
 int cmd_recover(int argc, char **argv);
+int cmd_restore(int argc, char **argv);
 int cmd_rules(int argc, char **argv);
 int cmd_serve(int argc, char **argv);
+int cmd_setup(int argc, char **argv);
 int cmd_submit(int argc, char **argv);
 int cmd_topics(int argc, char **argv);
 int cmd_user(int argc, char **argv);

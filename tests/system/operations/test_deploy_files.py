@@ -16,7 +16,10 @@ def checkers():
     return fetched("conda/fetch.sh", "checkers").parent
 
 
-@pytest.mark.parametrize(("unit", "most"), [("warden", 20), ("warden-executor", 50)])
+@pytest.mark.parametrize(
+    ("unit", "most"),
+    [("warden", 20), ("warden-executor", 50), ("warden-kafka", 20), ("warden-postgres", 20)],
+)
 def test_systemd_finds_the_unit_little_exposed(unit, most):
     options = ("--offline=true", f"--threshold={most}", DEPLOY / f"systemd/{unit}.service")
     run(need("systemd-analyze"), "security", *options, check=True)

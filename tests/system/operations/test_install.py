@@ -60,7 +60,9 @@ def test_exec_runs_a_job(made, tmp_path, root):
 
 def test_systemd_accepts_the_units_with_their_programs_and_man_pages(made):
     units = sorted((made.prefix / "lib/systemd/system").iterdir())
-    assert len(units) == 2
+    assert [unit.name for unit in units] == sorted(
+        path.name for path in (ROOT / "deploy/systemd").glob("warden*")
+    )
     done = run(need("systemd-analyze"), "verify", "--man=no", *units, check=True)
     assert "warden" not in done.stderr
     for unit in units:
@@ -94,7 +96,8 @@ def test_dev_takes_a_request_through_approval(made, tmp_path, root):
 
 def test_the_package_names_its_libraries_and_conffiles(made):
     depends = run("dpkg-deb", "--field", made.package, "Depends", check=True).stdout
-    assert all(name in depends for name in ("libc6 (>=", "librdkafka1", "libpq5", "libseccomp2"))
+    libraries = "libc6 (>=", "librdkafka1", "libpq5", "libseccomp2", "libpg-query", "libgnutls"
+    assert [name for name in libraries if name not in depends] == []
     in_etc = (path for path in (made.unpacked / "etc").rglob("*") if path.is_file())
     listed = (made.unpacked / "DEBIAN/conffiles").read_text().split()
     assert listed and set(listed) == {f"/{path.relative_to(made.unpacked)}" for path in in_etc}

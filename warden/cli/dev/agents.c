@@ -18,13 +18,14 @@ static bool add_token(struct database *db, struct folder_files *files, struct st
             folder_files_add(files, path.ptr, line, err));
 }
 
-static bool add_tokens(const struct rules *rules, struct folder_files *files, struct error *err)
+bool agents_add_tokens(const struct rules *rules, struct error *err)
 {
+    CLEANUP(folder_files_release) struct folder_files files = folder_files_new();
     CLEANUP(database_close) struct database db = {0};
     for (size_t i = 0; i < rules_agent_count(rules); i++)
-        if (!add_token(&db, files, rules_agent_at(rules, i)->name, err))
+        if (!add_token(&db, &files, rules_agent_at(rules, i)->name, err))
             return false;
-    return !db.store || txn_commit(&db.txn, err);
+    return (!db.store || txn_commit(&db.txn, err)) && folder_files_commit(&files, err);
 }
 
 static bool add_login(const struct authority *authority, struct folder_files *files,
@@ -38,11 +39,11 @@ static bool add_login(const struct authority *authority, struct folder_files *fi
            folder_files_add(files, path.ptr, properties, err);
 }
 
-bool agents_prepare(const struct rules *rules, struct error *err)
+bool agents_add_logins(const struct rules *rules, struct error *err)
 {
     CLEANUP(folder_files_release) struct folder_files files = folder_files_new();
     struct authority *authority = NULL;
-    if (!add_tokens(rules, &files, err) || !login_open_authority(&files.arena, &authority, err))
+    if (!login_open_authority(&files.arena, &authority, err))
         return false;
     for (size_t i = 0; i < rules_agent_count(rules); i++) {
         const struct agent *agent = rules_agent_at(rules, i);

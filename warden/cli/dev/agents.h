@@ -1,6 +1,10 @@
-/* agents - give each agent of `warden dev` its token and, if it is on Kafka, its login. */
+/* agents - the files in agents/ with which the agents of a private stack prove who they are.
+ *
+ * Both keep those that are there, and use the database and the broker that the environment names.
+ */
 #pragma once
 #include "warden/policy/policy.h"
 
-/* Keeps those that are there. Uses the database and the broker that the environment names. */
-MUST_CHECK bool agents_prepare(const struct rules *rules, struct error *err);
+MUST_CHECK bool agents_add_tokens(const struct rules *rules, struct error *err);
+/* For each agent that is on Kafka. */
+MUST_CHECK bool agents_add_logins(const struct rules *rules, struct error *err);

@@ -103,7 +103,7 @@ static bool make_authority(const struct authority *authority, const char *key_pa
 {
     CLEANUP(buf_release) struct buf public = buf_with_limit(PEM_BYTES);
     CLEANUP(buf_wipe) struct buf both = buf_with_limit(2 * PEM_BYTES);
-    return make_pair(authority, GNUTLS_OID_X520_COMMON_NAME, STR("warden dev"), true, err) &&
+    return make_pair(authority, GNUTLS_OID_X520_COMMON_NAME, STR("warden"), true, err) &&
            sign(authority, authority, err) && add_certificate(authority, &public, err) &&
            add_pair(authority, &both, err) && write_pem(public_path, &public, err) &&
            write_pem(key_path, &both, err);

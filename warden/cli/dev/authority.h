@@ -1,4 +1,4 @@
-/* authority - the certificate authority of `warden dev`, which signs the logins for its Kafka. */
+/* authority - the certificate authority that signs the logins for a private Kafka. */
 #pragma once
 #include "common/arena.h"
 

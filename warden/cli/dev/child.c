@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,7 +45,8 @@ bool child_start(struct child *child, const char *const argv[], const char *cons
     REQUIRE(!child->pid);
     char path[64];
     snprintf(path, sizeof path, "logs/%s.log", child->name);
-    child->log = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    child->log = child->unlogged ? memfd_create("log", MFD_CLOEXEC)
+                                 : open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (child->log < 0)
         return fail_errno(err, "cannot open %s", path);
     child->shown = lseek(child->log, 0, SEEK_END);
@@ -113,8 +115,10 @@ static bool report_end(struct child *child, const siginfo_t *end, struct error *
         child->shown = tail;
     show_log(child);
     reap(child);
-    return fail(err, ERR_INTERNAL, "%s %s %d; its log is logs/%s.log", child->name,
-                end->si_code == CLD_EXITED ? "exited with status" : "was killed by signal",
+    const char *how = end->si_code == CLD_EXITED ? "exited with status" : "was killed by signal";
+    if (child->unlogged)
+        return fail(err, ERR_INTERNAL, "%s %s %d", child->name, how, end->si_status);
+    return fail(err, ERR_INTERNAL, "%s %s %d; its log is logs/%s.log", child->name, how,
                 end->si_status, child->name);
 }
 

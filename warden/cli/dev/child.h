@@ -1,4 +1,4 @@
-/* child - a program that `warden dev` starts, with its output in logs/NAME.log.
+/* child - a program that `warden dev` or `warden setup` starts, with its output in logs/NAME.log.
  *
  * Each has a process group of its own, so that Ctrl-C reaches only us and we choose the order in
  * which they stop. The kernel ends each one when we die.
@@ -9,18 +9,21 @@
 #include "common/arena.h"
 
 #include <sys/types.h>
+#include <unistd.h>
 
 struct child {
     const char *name;
     int stop_signal;  /* asks it to stop */
     int death_signal; /* what it gets when we die */
     bool relay;       /* its log is also copied to our standard error */
+    bool unlogged;    /* its log is in memory, and ends with it */
 
     pid_t pid; /* 0 unless started */
     int log;
     off_t shown; /* how much of the log is old or was relayed */
 };
 
+#define OUR_ENV ((const char *const *)environ)
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* argv[0] is a path. Standard output goes to `output`, or to the log if that is -1. */

@@ -187,7 +187,7 @@ static bool make_key(const char *path, struct error *err)
     return sign_key_save(&key, path, err);
 }
 
-static bool make_password(struct error *err)
+bool folder_add_password(struct error *err)
 {
     return folder_has(FOLDER_PASSWORD) ||
            io_write_file(FOLDER_PASSWORD, str_from(digest_random().hex), 0600, IO_KEEP_EXISTING,
@@ -212,7 +212,7 @@ bool folder_prepare(struct error *err)
         if (!make_folder(subfolders[i], 0700, err))
             return false;
     return write_scripts(err) && make_key(FOLDER_WARDEN_KEY, err) &&
-           make_key(FOLDER_EXECUTOR_KEY, err) && make_password(err) &&
+           make_key(FOLDER_EXECUTOR_KEY, err) && folder_add_password(err) &&
            (folder_has("postgres/data") || remove_tokens(err));
 }
 

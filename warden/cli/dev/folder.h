@@ -2,6 +2,7 @@
  *
  * folder_enter() makes it the working directory, so all other paths in warden/cli/dev/ are
  * relative. Every file appears whole or not at all, so a start that was killed can be repeated.
+ * `warden setup` works in /etc/warden, and has the same keys/, agents/ and env there.
  */
 #pragma once
 #include "common/arena.h"
@@ -20,6 +21,7 @@
 MUST_CHECK bool folder_enter(const char *path, struct error *err);
 /* Makes what is missing of the subfolders, keys and password, and writes the scripts. */
 MUST_CHECK bool folder_prepare(struct error *err);
+MUST_CHECK bool folder_add_password(struct error *err); /* unless it is there */
 /* Writes FOLDER_RULES and makes the folder that it mounts, unless they are there. */
 MUST_CHECK bool folder_add_starter_rules(struct error *err);
 

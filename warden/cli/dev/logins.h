@@ -1,4 +1,4 @@
-/* logins - how the clients of `warden dev` prove themselves to its Kafka: by certificates.
+/* logins - how clients prove themselves to a private Kafka: by certificates.
  *
  * A broker's list of passwords is fixed while it runs, whereas a new agent's certificate works at
  * once. A login's name is its principal without "User:".
@@ -7,8 +7,10 @@
 #include "warden/cli/dev/authority.h"
 #include "warden/cli/dev/folder.h"
 
+/* deploy/local/kafka-secured.sh names these two. */
 #define LOGIN_BROKER "broker"
 #define LOGIN_OPERATOR "operator"
+
 #define LOGIN_WARDEN "warden"
 #define LOGIN_EXECUTOR "executor-default" /* whichever pools it serves */
 #define LOGIN_AGENT_PREFIX "agent-"

@@ -56,16 +56,12 @@ bool settings_log_in(const char *name, struct error *err)
     return buf_finish(&map, &text, err) && settings_set("WARDEN_KAFKA_PROPERTIES", text.ptr, err);
 }
 
-static bool drop_foreign(struct arena *arena, struct error *err)
+bool settings_drop(struct arena *arena, bool (*is_foreign)(struct str name), struct error *err)
 {
     for (char **at = environ; *at;) {
         struct str name = {0};
         struct str value = {0};
-        const bool foreign = str_cut(str_from(*at), '=', &name, &value) &&
-                             (str_starts(name, STR("PG")) || str_is(name, "WARDEN_CONFIG") ||
-                              str_is(name, "WARDEN_TOKEN") || str_is(name, "WARDEN_TOPIC_PREFIX") ||
-                              str_is(name, SETTINGS_OWNER));
-        if (!foreign) {
+        if (!str_cut(str_from(*at), '=', &name, &value) || !is_foreign(name)) {
             at++;
             continue;
         }
@@ -77,26 +73,34 @@ static bool drop_foreign(struct arena *arena, struct error *err)
     return true;
 }
 
-/* The warden's password follows from the owner's, and does not give that away. */
-static bool find_roles(struct arena *arena, const struct ports *ports, struct str *server,
-                       struct str *owner, struct error *err)
+static bool is_foreign_to_dev(struct str name)
 {
-    const char *port = ports->at[PORT_POSTGRES].text;
+    return str_starts(name, STR("PG")) || str_is(name, "WARDEN_CONFIG") ||
+           str_is(name, "WARDEN_TOKEN") || str_is(name, "WARDEN_TOPIC_PREFIX") ||
+           str_is(name, SETTINGS_OWNER);
+}
+
+/* The warden's password follows from the owner's, and does not give that away. */
+bool settings_find_roles(struct arena *arena, const char *address, struct str *server,
+                         struct str *owner, struct error *err)
+{
     struct str password = {0};
     return folder_read(arena, FOLDER_PASSWORD, &password, err) &&
-           arena_printf(arena, owner, err, "postgresql://warden:%s@127.0.0.1:%s/postgres",
-                        password.ptr, port) &&
-           arena_printf(arena, server, err, "postgresql://serving_warden:%s@127.0.0.1:%s/postgres",
-                        DIGEST_OF_LINES(STR("serving_warden"), password).hex, port);
+           arena_printf(arena, owner, err, "postgresql://warden:%s@%s/postgres", password.ptr,
+                        address) &&
+           arena_printf(arena, server, err, "postgresql://serving_warden:%s@%s/postgres",
+                        DIGEST_OF_LINES(STR("serving_warden"), password).hex, address);
 }
 
 bool settings_apply(struct arena *arena, const struct ports *ports, const char *rules,
                     struct str *owner, struct error *err)
 {
-    struct str postgres = {0};
+    struct str address = {0}, postgres = {0};
     CLEANUP(sign_key_wipe) struct sign_key warden_key = {0};
     CLEANUP(config_freep) struct config *checked = NULL;
-    return drop_foreign(arena, err) && find_roles(arena, ports, &postgres, owner, err) &&
+    return settings_drop(arena, is_foreign_to_dev, err) &&
+           arena_printf(arena, &address, err, "127.0.0.1:%s", ports->at[PORT_POSTGRES].text) &&
+           settings_find_roles(arena, address.ptr, &postgres, owner, err) &&
            sign_key_load(FOLDER_WARDEN_KEY, &warden_key, err) &&
            set_address("WARDEN_KAFKA", "", ports->at[PORT_KAFKA].text, err) &&
            set_address("WARDEN_LISTEN", "", ports->at[PORT_HTTP].text, err) &&
@@ -118,7 +122,7 @@ bool settings_apply(struct arena *arena, const struct ports *ports, const char *
            config_load(NULL, &checked, err);
 }
 
-static void add_export(struct buf *out, const char *name, struct str value)
+void settings_add_export(struct buf *out, const char *name, struct str value)
 {
     buf_printf(out, "export %s=", name);
     shell_add_quoted(out, value);
@@ -139,11 +143,11 @@ bool settings_export(struct arena *arena, struct str owner, struct error *err)
         return false;
     CLEANUP(buf_wipe) struct buf lines = buf_with_limit(MIB);
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        add_export(&lines, names[i], str_from(getenv(names[i])));
-    add_export(&lines, "KCAT_CONFIG", properties);
-    add_export(&lines, "WARDEN_KAFKA_CONFIG", properties);
-    add_export(&lines, "WARDEN_TOKEN", token);
-    add_export(&lines, SETTINGS_OWNER, owner);
+        settings_add_export(&lines, names[i], str_from(getenv(names[i])));
+    settings_add_export(&lines, "KCAT_CONFIG", properties);
+    settings_add_export(&lines, "WARDEN_KAFKA_CONFIG", properties);
+    settings_add_export(&lines, "WARDEN_TOKEN", token);
+    settings_add_export(&lines, SETTINGS_OWNER, owner);
     struct str text = {0};
     return buf_finish(&lines, &text, err) && io_write_file(FOLDER_ENV, text, 0600, IO_REPLACE, err);
 }

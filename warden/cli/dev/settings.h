@@ -16,10 +16,16 @@
 MUST_CHECK bool settings_apply(struct arena *arena, const struct ports *ports, const char *rules,
                                struct str *owner, struct error *err);
 MUST_CHECK bool settings_set(const char *name, const char *value, struct error *err);
+MUST_CHECK bool settings_drop(struct arena *arena, bool (*is_foreign)(struct str name),
+                              struct error *err);
+/* The connection strings of the warden's role and of the tables' owner, for a URL's `address`. */
+MUST_CHECK bool settings_find_roles(struct arena *arena, const char *address, struct str *server,
+                                    struct str *owner, struct error *err);
 /* Gives that login for Kafka to the children that start from now on. */
 MUST_CHECK bool settings_log_in(const char *name, struct error *err);
 /* What Kafka knows this run's clients by. */
 const char *settings_client_id(void);
 
+void settings_add_export(struct buf *out, const char *name, struct str value); /* a line of sh */
 /* Writes FOLDER_ENV, which says that the stack is ready. */
 MUST_CHECK bool settings_export(struct arena *arena, struct str owner, struct error *err);

@@ -1,8 +1,5 @@
 /* stack - Kafka, Postgres, a warden and an executor, as children of `warden dev`.
  *
- * Topics, accounts, tokens and enrolment are made by running our own commands, as an operator
- * would.
- *
  * Errors: a child that failed has had the end of its log shown. A stop signal makes any of these
  *         fail early; program_stopping() tells that from a fault.
  */
@@ -10,6 +7,7 @@
 #include "warden/cli/dev/child.h"
 #include "warden/cli/dev/executor_secrets.h"
 #include "warden/cli/dev/ports.h"
+#include "warden/cli/dev/provision.h"
 #include "warden/policy/policy.h"
 
 #define STACK_ADMIN "admin"
@@ -20,7 +18,8 @@ enum server { SERVER_EXECUTOR, SERVER_WARDEN, SERVER_KAFKA, SERVER_POSTGRES, SER
 /* Starts zeroed. */
 struct stack {
     struct child servers[SERVER_COUNT];
-    struct str warden_path, executor_path;
+    struct provision provision;
+    struct str executor_path;
     struct executor_secrets secrets;
     struct arena arena;
 };

@@ -30,6 +30,7 @@ void findings_add(struct findings *findings, const char *name, enum finding find
 
 /* Each needs its setting, and changes nothing on the server. */
 void doctor_examine_kafka(const struct config *config, struct findings *findings);
+void doctor_examine_machine(const struct config *config, struct findings *findings);
 void doctor_examine_postgres(const struct config *config, struct findings *findings);
 void doctor_examine_teams(const struct config *config, struct store *store,
                           struct findings *findings);

@@ -21,6 +21,8 @@ bool doctor_examine_servers(const struct config *config)
 {
     struct findings findings = {0};
     doctor_examine_proxy(config, &findings);
+    if (config_text(config, "backup.folder"))
+        doctor_examine_machine(config, &findings);
     if (config_text(config, "kafka"))
         doctor_examine_kafka(config, &findings);
     if (config_text(config, "postgres"))
