@@ -36,7 +36,7 @@ SANITIZE = -O0 -fsanitize=address,undefined -fno-sanitize-recover=all
 COMPILE  = $(CC) $(SOURCE) -g -pthread $(HARDEN) $(WARN) $(CFLAGS) -MMD -MP
 LINK     = $(CC) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack,-z,nodlopen \
            -Wl,--as-needed,--no-copy-dt-needed-entries,--gc-sections $(LDFLAGS)
-LIBS     = $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser -lpg_query
+LIBS     = $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser -lpg_query -lcjose
 
 # Sources
 

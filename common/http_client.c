@@ -81,10 +81,13 @@ bool http_send(struct arena *arena, const struct http_call *call, struct http_re
     struct str base = str_from(call->base_url);
     while (str_ends(base, STR("/")))
         base.len--;
+    const struct str sent = call->form.ptr ? call->form : call->json;
+    const struct str media_type =
+        call->form.ptr ? STR("application/x-www-form-urlencoded") : STR("application/json");
     struct str url = {0};
     CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
     if (!arena_printf(arena, &url, err, "%.*s%s", STR_ARG(base), call->path) ||
-        !add_header(arena, &headers, "Content-Type:", STR("application/json"), err) ||
+        !add_header(arena, &headers, "Content-Type:", media_type, err) ||
         !add_header(arena, &headers, "Authorization: Bearer", str_from(call->token), err) ||
         !add_header(arena, &headers, HEADER_EXECUTOR ":", call->executor, err) ||
         !add_header(arena, &headers, HEADER_SIGNATURE ":", call->signature, err))
@@ -108,8 +111,8 @@ bool http_send(struct arena *arena, const struct http_call *call, struct http_re
         curl_easy_setopt(curl, CURLOPT_WRITEDATA, call->take_piece ? (void *)call : &body) ||
         curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress) ||
         curl_easy_setopt(curl, CURLOPT_NOPROGRESS, call->foreign ? 0L : 1L) ||
-        (call->json.ptr && (curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)call->json.len) ||
-                            curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->json.ptr))))
+        (sent.ptr && (curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)sent.len) ||
+                      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, sent.ptr))))
         return fail(err, ERR_RETRY, "cannot set up an HTTP call");
 
     const CURLcode code = curl_easy_perform(curl);

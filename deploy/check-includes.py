@@ -15,7 +15,7 @@ from pathlib import Path
 # The folders of warden/. Each may include only those before it.
 LAYERS = [
     "policy", "model", "store", "runtime", "present", "request", "intake", "dispatch", "audit",
-    "notify", "mcp", "topics", "recovery", "web", "authoring", "server", "hook", "cli",
+    "notify", "mcp", "topics", "recovery", "oidc", "web", "authoring", "server", "hook", "cli",
 ]  # fmt: skip
 # The same for executor/, whose few files at the top have a place too.
 EXECUTOR_LAYERS = [

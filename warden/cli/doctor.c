@@ -72,7 +72,7 @@ static int examine_pools(const char *config_path)
 static int examine_servers(const struct config *config, bool is_asked_for)
 {
     if (config_text(config, "kafka") || config_text(config, "postgres") ||
-        config_text(config, "proxy.url")) {
+        config_text(config, "oidc.issuer") || config_text(config, "proxy.url")) {
         if (!is_asked_for)
             putchar('\n');
         return doctor_examine_servers(config) ? EXIT_DONE : EXIT_NOT_DONE;

@@ -18,6 +18,7 @@
 #include "warden/notify/delivery.h"
 #include "warden/notify/slack/slack.h"
 #include "warden/notify/webhook.h"
+#include "warden/oidc/settings.h"
 #include "warden/runtime/backoff.h"
 #include "warden/runtime/health.h"
 #include "warden/runtime/quota.h"
@@ -172,6 +173,7 @@ int cmd_serve(int argc, char **argv)
         !config_require(config, "signing_key", &required, &err) ||
         !sign_key_load(required, &service.key, &err) || !quota_new(config, &service.quota, &err) ||
         !health_open(&service, &err) || !checkpoint_signer_new(config, &service.signer, &err) ||
+        !oidc_settings_load(&sinks, config, &service.oidc, &err) ||
         !slack_load(&sinks, &service, loader.first, &service.slack, &err) ||
         !webhook_load(&sinks, config, &service.webhook, &err))
         return options_fail(EXIT_USAGE, &err);

@@ -5,6 +5,7 @@
 #include "warden/cli/database.h"
 #include "warden/cli/password_input.h"
 #include "warden/cli/print.h"
+#include "warden/oidc/id_token.h"
 #include "warden/store/accounts.h"
 #include "warden/store/audit.h"
 #include "warden/store/requests.h"
@@ -18,7 +19,7 @@
 /* What was typed. NULL where a flag was not. */
 struct user_flags {
     struct str name, password_hash;
-    const char *role, *groups, *request, *slack;
+    const char *role, *groups, *request, *slack, *subject;
 };
 
 /* Changes a locked account, and adds the audit event. *report is printed after the commit. */
@@ -28,17 +29,7 @@ typedef bool change_fn(struct database *db, const struct user_flags *flags, stru
 static bool record(struct txn *txn, const char *kind, const struct account *account,
                    struct error *err)
 {
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(MIB);
-    json_open(&payload, NULL, '{');
-    json_put_string(&payload, "name", account->name);
-    json_put_text(&payload, "role", role_name(account->role));
-    json_put_strings(&payload, "groups", account->groups);
-    json_put_optional(&payload, "slack", account->slack);
-    json_put_bool(&payload, "has_password", account->password_hash.len > 0);
-    json_put_bool(&payload, "disabled", account->disabled);
-    json_close(&payload, '}');
-    return audit_add(txn, kind, (struct audit_subject){.actor = audit_shell_actor()}, &payload,
-                     err);
+    return accounts_audit(txn, kind, account, audit_shell_actor(), err);
 }
 
 static bool read_groups(struct arena *arena, struct str text, struct str_list *out,
@@ -92,31 +83,58 @@ static bool take_slack_id(struct txn *txn, const char *id, struct account *accou
                  id, holder->name.ptr, holder->name.ptr));
 }
 
-static bool end_sessions(struct txn *txn, struct str name, struct error *err)
+/* It has no role until the person signs in, and no way in from before. */
+static bool take_subject(struct database *db, const char *text, struct account *account,
+                         struct error *err)
 {
-    size_t count = 0;
-    return tokens_revoke_all(txn, TOKEN_LINK, name, &count, err) &&
-           tokens_revoke_all(txn, TOKEN_BROWSER, name, &count, err);
+    const char *issuer = NULL;
+    const struct str subject = str_from(text);
+    struct account *holder = NULL;
+    if (!text)
+        return true;
+    if (subject.len && !id_token_is_subject(subject))
+        return fail(err, ERR_INVALID, "a subject is 1 to 255 characters of ASCII");
+    if (subject.len &&
+        !(config_require(db->config, "oidc.issuer", &issuer, err) &&
+          accounts_lock_by_subject(&db->txn, str_from(issuer), subject, &holder, err)))
+        return false;
+    if (holder && !str_equal(holder->name, account->name))
+        return fail(err, ERR_INVALID,
+                    "that subject belongs to %s; free it with `warden user set %s --subject ''`",
+                    holder->name.ptr, holder->name.ptr);
+    if (holder || (subject.len == 0 && account->subject.len == 0))
+        return true;
+    account->disabled |= subject.len == 0 && !accounts_has_role(account);
+    account->issuer = str_from(issuer);
+    account->subject = subject;
+    account->password_hash = STR("");
+    account->confirmed_until = 0;
+    return tokens_end_access(&db->txn, account->name, err);
 }
 
-static bool end_all_access(struct txn *txn, struct str name, struct error *err)
+static bool check_untied(const struct account *account, struct error *err)
 {
-    size_t count = 0;
-    return end_sessions(txn, name, err) && tokens_revoke_all(txn, TOKEN_API, name, &count, err);
+    return account->subject.len == 0 ||
+           fail(err, ERR_INVALID,
+                "%s signs in through the provider, which also gives it its role and groups",
+                account->name.ptr);
 }
 
-static bool check_enabled(const struct account *account, struct error *err)
+static bool check_enabled(const struct txn *txn, const struct account *account, struct error *err)
 {
-    return !account->disabled ||
-           fail(err, ERR_INVALID, "%.*s is disabled; see `warden user enable`",
-                STR_ARG(account->name));
+    return accounts_may_enter(account, txn->now) ||
+           fail(err, ERR_INVALID, "%s %s", account->name.ptr,
+                account->disabled ? "is disabled; see `warden user enable`"
+                                  : "has to sign in through the provider first");
 }
 
 static bool set_rights(struct database *db, const struct user_flags *flags, struct account *account,
                        struct str *report, struct error *err)
 {
     *report = STR("changed the account");
-    return read_rights(&db->txn.arena, flags, account, err) &&
+    return take_subject(db, flags->subject, account, err) &&
+           (!(flags->role || flags->groups) || check_untied(account, err)) &&
+           read_rights(&db->txn.arena, flags, account, err) &&
            take_slack_id(&db->txn, flags->slack, account, err) &&
            accounts_update(&db->txn, account, err) &&
            record(&db->txn, "account.changed", account, err);
@@ -127,7 +145,8 @@ static bool set_password(struct database *db, const struct user_flags *flags,
 {
     *report = STR("changed the password, and ended the account's sessions");
     account->password_hash = flags->password_hash;
-    return accounts_update(&db->txn, account, err) && end_sessions(&db->txn, flags->name, err) &&
+    return check_untied(account, err) && accounts_update(&db->txn, account, err) &&
+           tokens_end_sessions(&db->txn, flags->name, err) &&
            record(&db->txn, "account.password_changed", account, err);
 }
 
@@ -136,7 +155,8 @@ static bool disable(struct database *db, const struct user_flags *flags, struct 
 {
     *report = STR("disabled the account, and ended its sessions and tokens");
     account->disabled = true;
-    return accounts_update(&db->txn, account, err) && end_all_access(&db->txn, flags->name, err) &&
+    return accounts_update(&db->txn, account, err) &&
+           tokens_end_access(&db->txn, flags->name, err) &&
            record(&db->txn, "account.disabled", account, err);
 }
 
@@ -153,7 +173,7 @@ static bool enable(struct database *db, const struct user_flags *flags, struct a
 static bool issue_token(struct database *db, const struct user_flags *flags,
                         struct account *account, struct str *report, struct error *err)
 {
-    return check_enabled(account, err) &&
+    return check_enabled(&db->txn, account, err) &&
            tokens_issue(&db->txn, TOKEN_API, flags->name, TOKEN_FOREVER, report, err) &&
            record(&db->txn, "account.token_issued", account, err);
 }
@@ -162,7 +182,7 @@ static bool revoke_tokens(struct database *db, const struct user_flags *flags,
                           struct account *account, struct str *report, struct error *err)
 {
     *report = STR("ended the account's tokens, links and sessions");
-    return end_all_access(&db->txn, flags->name, err) &&
+    return tokens_end_access(&db->txn, flags->name, err) &&
            record(&db->txn, "account.tokens_revoked", account, err);
 }
 
@@ -176,7 +196,7 @@ static bool issue_link(struct database *db, const struct user_flags *flags, stru
     if (id.ptr && !row)
         return fail(err, ERR_INVALID, "there is no request %s; see `warden approvals list`",
                     id.ptr);
-    return check_enabled(account, err) &&
+    return check_enabled(&db->txn, account, err) &&
            signin_link_issue(&db->txn, db->config, flags->name, id, report, err) &&
            record(&db->txn, "account.link_issued", account, err);
 }
@@ -249,21 +269,23 @@ static int run_add(int argc, char **argv)
 static int run_set(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden user set NAME [--role ROLE] [--group G,G] [--slack TEAM:USER] [--config "
-        "FILE]\n\n"
+        "usage: warden user set NAME [--role ROLE] [--group G,G] [--slack TEAM:USER]\n"
+        "                       [--subject SUBJECT] [--config FILE]\n\n"
         "--group replaces the account's groups; --group '' leaves it none.\n"
         "--slack lets that Slack member decide as this account; --slack '' ends that.\n"
+        "--subject ties it to that person at the OpenID provider; --subject '' unties it.\n"
         "\n"
         "Example: warden user set sre-oncall --group sre,billing\n";
     struct user_flags flags = {0};
     const struct option_spec own[] = {{"role", .value = &flags.role},
                                       {"group", .value = &flags.groups},
                                       {"slack", .value = &flags.slack},
+                                      {"subject", .value = &flags.subject},
                                       {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
-    if (flags.role || flags.groups || flags.slack)
+    if (flags.role || flags.groups || flags.slack || flags.subject)
         return apply_change(set_rights, &args, flags);
-    log_error("say what to change, with --role, --group or --slack");
+    log_error("say what to change, with --role, --group, --slack or --subject");
     return EXIT_USAGE;
 }
 
@@ -344,16 +366,20 @@ static bool print_account(const struct account *account, bool as_json, struct er
     if (as_json) {
         CLEANUP(doc_release) struct doc doc = doc_new_object(LINE_BYTES);
         doc_string(doc, "name", account->name);
-        doc_text(doc, "role", role_name(account->role));
+        doc_text(doc, "role", accounts_role_name(account));
         doc_strings(doc, "groups", account->groups);
         doc_optional(doc, "slack", account->slack);
+        doc_optional(doc, "issuer", account->issuer);
+        doc_optional(doc, "subject", account->subject);
         doc_bool(doc, "has_password", account->password_hash.len > 0);
         doc_bool(doc, "disabled", account->disabled);
         return print_json(doc, err);
     }
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
-    const char *entry = account->password_hash.len ? "password" : "link only";
-    buf_printf(&line, "%-24.*s  %-8s  %-9s", STR_ARG(account->name), role_name(account->role),
+    const char *entry = account->subject.len         ? "sign-on"
+                        : account->password_hash.len ? "password"
+                                                     : "link only";
+    buf_printf(&line, "%-24.*s  %-8s  %-9s", STR_ARG(account->name), accounts_role_name(account),
                account->disabled ? "disabled" : entry);
     for (size_t i = 0; i < account->groups.count; i++)
         buf_printf(&line, "%s%.*s", i ? "," : "  ", STR_ARG(account->groups.items[i]));

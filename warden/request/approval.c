@@ -277,6 +277,11 @@ bool approval_cast(const struct service *service, const struct vote *vote,
         VOTE_SAY(answer, VOTE_FORBIDDEN, QUORUM_NOT_FOR_ACCOUNT);
         return true;
     }
+    if (!accounts_may_enter(account, txn.now)) {
+        VOTE_SAY(answer, VOTE_FORBIDDEN,
+                 "Sign in on the web page first, so that the provider confirms your groups.");
+        return true;
+    }
     bool sees = false;
     if (!lock_state(&context, err) ||
         !requests_get_current(&txn, vote->id, ROW_LOCK, &context.row, err) ||

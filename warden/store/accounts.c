@@ -1,9 +1,10 @@
 #include "warden/store/accounts.h"
+#include "warden/store/audit.h"
 #include "warden/store/sql.h"
 
-#define SELECT_ACCOUNTS                                                                     \
-    "SELECT name, role, array_to_string(groups, ','), password_hash, disabled, slack FROM " \
-    "accounts "
+#define SELECT_ACCOUNTS                                                                \
+    "SELECT name, role, array_to_string(groups, ','), password_hash, disabled, slack," \
+    " issuer, subject, confirmed_until FROM accounts "
 
 static const char *const role_names[] = {
     [ROLE_AUDITOR] = "auditor",
@@ -26,9 +27,25 @@ bool role_from_name(struct str name, enum role *out)
     return false;
 }
 
-bool accounts_may_act(const struct account *account)
+bool accounts_has_role(const struct account *account)
+{
+    return account->subject.len == 0 || account->confirmed_until;
+}
+
+const char *accounts_role_name(const struct account *account)
+{
+    return accounts_has_role(account) ? role_name(account->role) : "none";
+}
+
+bool accounts_may_enter(const struct account *account, int64_t now)
 {
     return account && !account->disabled &&
+           (account->subject.len == 0 || now < account->confirmed_until);
+}
+
+bool accounts_may_act(const struct account *account)
+{
+    return account && !account->disabled && accounts_has_role(account) &&
            (account->role == ROLE_APPROVER || account->role == ROLE_ADMIN);
 }
 
@@ -71,6 +88,9 @@ static bool read_accounts(struct txn *txn, const struct rows *rows, struct accou
         account->password_hash = sql_text(rows, i, 3);
         account->disabled = sql_bool(rows, i, 4);
         account->slack = sql_text(rows, i, 5);
+        account->issuer = sql_text(rows, i, 6);
+        account->subject = sql_text(rows, i, 7);
+        account->confirmed_until = sql_int(rows, i, 8);
         if (!role_from_name(sql_text(rows, i, 1), &account->role))
             return fail(err, ERR_INTERNAL, "account %s has an unknown role", account->name.ptr);
         if (!sql_split(txn, sql_text(rows, i, 2), &account->groups, err))
@@ -100,6 +120,17 @@ bool accounts_lock(struct txn *txn, struct str name, struct account **out, struc
     return find(txn, SELECT_ACCOUNTS "WHERE name = $1 FOR NO KEY UPDATE", name, out, err);
 }
 
+bool accounts_lock_by_subject(struct txn *txn, struct str issuer, struct str subject,
+                              struct account **out, struct error *err)
+{
+    struct rows rows = {0};
+    return SQL(txn, &rows, err,
+               SELECT_ACCOUNTS "WHERE issuer = $1 AND subject = $2 AND subject <> ''"
+                               " FOR NO KEY UPDATE",
+               issuer, subject) &&
+           read_accounts(txn, &rows, out, err);
+}
+
 bool accounts_get_by_slack(struct txn *txn, struct str id, struct account **out, struct error *err)
 {
     *out = NULL;
@@ -124,15 +155,18 @@ static bool save(struct txn *txn, const char *statement, const struct account *a
     struct str groups = {0};
     return sql_join(txn, account->groups, &groups, err) &&
            SQL(txn, rows, err, statement, account->name, str_from(role_name(account->role)), groups,
-               account->password_hash, SQL_BOOL(account->disabled), account->slack);
+               account->password_hash, SQL_BOOL(account->disabled), account->slack, account->issuer,
+               account->subject, SQL_INT(account->confirmed_until));
 }
 
 bool accounts_insert(struct txn *txn, const struct account *account, struct error *err)
 {
     struct rows rows = {0};
     if (!save(txn,
-              "INSERT INTO accounts (name, role, groups, password_hash, disabled, slack) "
-              "VALUES ($1, $2, string_to_array($3, ','), $4, $5, $6) ON CONFLICT DO NOTHING",
+              "INSERT INTO accounts (name, role, groups, password_hash, disabled, slack, issuer,"
+              " subject, confirmed_until)"
+              " VALUES ($1, $2, string_to_array($3, ','), $4, $5, $6, $7, $8, $9) ON CONFLICT DO "
+              "NOTHING",
               account, &rows, err))
         return false;
     return rows.count == 1 ||
@@ -144,6 +178,24 @@ bool accounts_update(struct txn *txn, const struct account *account, struct erro
 {
     return save(txn,
                 "UPDATE accounts SET role = $2, groups = string_to_array($3, ','), "
-                "password_hash = $4, disabled = $5, slack = $6 WHERE name = $1",
+                "password_hash = $4, disabled = $5, slack = $6, issuer = $7, subject = $8, "
+                "confirmed_until = $9 WHERE name = $1",
                 account, NULL, err);
+}
+
+bool accounts_audit(struct txn *txn, const char *kind, const struct account *account,
+                    struct str actor, struct error *err)
+{
+    CLEANUP(buf_release) struct buf payload = buf_with_limit(MIB);
+    json_open(&payload, NULL, '{');
+    json_put_string(&payload, "name", account->name);
+    json_put_text(&payload, "role", accounts_role_name(account));
+    json_put_strings(&payload, "groups", account->groups);
+    json_put_optional(&payload, "slack", account->slack);
+    json_put_optional(&payload, "issuer", account->issuer);
+    json_put_optional(&payload, "subject", account->subject);
+    json_put_bool(&payload, "has_password", account->password_hash.len > 0);
+    json_put_bool(&payload, "disabled", account->disabled);
+    json_close(&payload, '}');
+    return audit_add(txn, kind, (struct audit_subject){.actor = actor}, &payload, err);
 }

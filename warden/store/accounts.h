@@ -14,7 +14,16 @@ struct account {
     struct str password_hash; /* empty if it cannot sign in by password */
     struct str slack;         /* "TEAM:USER", or empty */
     bool disabled;
+    /* Who it is at the OpenID provider, or empty. Its role and groups are then the provider's word,
+     * which stands until `confirmed_until`. That is 0 while the provider gives it no role. */
+    struct str issuer, subject;
+    int64_t confirmed_until;
 };
+
+bool accounts_has_role(const struct account *account);
+const char *accounts_role_name(const struct account *account); /* or "none" */
+/* Whether somebody may come in as it now, by whatever way. NULL may not. */
+bool accounts_may_enter(const struct account *account, int64_t now);
 
 /* Whether it may do more than read: decide, revoke a grant, see a preview. NULL may not. */
 bool accounts_may_act(const struct account *account);
@@ -31,6 +40,8 @@ MUST_CHECK bool accounts_get(struct txn *txn, struct str name, struct account **
 /* The same, and nobody else can change it until this transaction ends. */
 MUST_CHECK bool accounts_lock(struct txn *txn, struct str name, struct account **out,
                               struct error *err);
+MUST_CHECK bool accounts_lock_by_subject(struct txn *txn, struct str issuer, struct str subject,
+                                         struct account **out, struct error *err);
 /* The one with that Slack id, which may be hostile. */
 MUST_CHECK bool accounts_get_by_slack(struct txn *txn, struct str id, struct account **out,
                                       struct error *err);
@@ -42,3 +53,6 @@ MUST_CHECK bool accounts_list(struct txn *txn, struct account **out, size_t *cou
 MUST_CHECK bool accounts_insert(struct txn *txn, const struct account *account, struct error *err);
 /* Saves a locked account. */
 MUST_CHECK bool accounts_update(struct txn *txn, const struct account *account, struct error *err);
+/* Adds an event of that kind, which holds the account as it now is. */
+MUST_CHECK bool accounts_audit(struct txn *txn, const char *kind, const struct account *account,
+                               struct str actor, struct error *err);

@@ -18,6 +18,13 @@ bool signins_count(struct txn *txn, struct str name, int64_t window_ms, struct s
     return true;
 }
 
+bool signins_has(struct txn *txn, struct str name, bool *out, struct error *err)
+{
+    return SQL_ANY(txn, out, err,
+                   "SELECT FROM signin_attempts WHERE name_digest = $1 AND ends_at > now()",
+                   str_from(digest_of(name).hex));
+}
+
 bool signins_take_back(struct txn *txn, struct str name, struct error *err)
 {
     return SQL(txn, NULL, err,

@@ -95,3 +95,29 @@ bool tokens_drop_expired(struct txn *txn, struct error *err)
 {
     return SQL(txn, NULL, err, "DELETE FROM tokens WHERE expires_at <= now()");
 }
+
+bool tokens_end_sessions(struct txn *txn, struct str name, struct error *err)
+{
+    size_t count = 0;
+    return tokens_revoke_all(txn, TOKEN_LINK, name, &count, err) &&
+           tokens_revoke_all(txn, TOKEN_BROWSER, name, &count, err);
+}
+
+bool tokens_end_access(struct txn *txn, struct str name, struct error *err)
+{
+    size_t count = 0;
+    return tokens_end_sessions(txn, name, err) &&
+           tokens_revoke_all(txn, TOKEN_API, name, &count, err);
+}
+
+bool tokens_set_proved(struct txn *txn, struct str token, int64_t at, struct error *err)
+{
+    return SQL(txn, NULL, err, "UPDATE tokens SET proved_at = $2 WHERE digest = $1",
+               str_from(digest_of(token).hex), SQL_INT(at));
+}
+
+bool tokens_get_proved(struct txn *txn, struct str token, int64_t *at, struct error *err)
+{
+    return SQL_FIRST_INT(txn, at, err, "SELECT coalesce(proved_at, 0) FROM tokens WHERE " IS_LIVE,
+                         str_from(digest_of(token).hex), kind_name(TOKEN_BROWSER));
+}

@@ -44,3 +44,12 @@ MUST_CHECK bool tokens_use_up(struct txn *txn, enum token_kind kind, struct str 
 MUST_CHECK bool tokens_revoke_all(struct txn *txn, enum token_kind kind, struct str subject,
                                   size_t *count, struct error *err);
 MUST_CHECK bool tokens_drop_expired(struct txn *txn, struct error *err);
+
+/* An account's links and sessions; and those with its API tokens. */
+MUST_CHECK bool tokens_end_sessions(struct txn *txn, struct str name, struct error *err);
+MUST_CHECK bool tokens_end_access(struct txn *txn, struct str name, struct error *err);
+
+/* When the person behind a browser's token proved who they are. 0 if that is not known. */
+MUST_CHECK bool tokens_set_proved(struct txn *txn, struct str token, int64_t at, struct error *err);
+MUST_CHECK bool tokens_get_proved(struct txn *txn, struct str token, int64_t *at,
+                                  struct error *err);

@@ -12,7 +12,7 @@ static bool load_account(struct exchange *x, struct str name, struct error *err)
     struct account *account = NULL;
     if (!accounts_get(&x->account_txn, name, &account, err) || !txn_commit(&x->account_txn, err))
         return false;
-    if (account && !account->disabled)
+    if (accounts_may_enter(account, x->account_txn.now))
         x->account = account;
     return true;
 }
@@ -58,6 +58,7 @@ bool auth_api_guard(struct exchange *x, struct error *err)
     return auth_ask_for_token(
         x,
         "This needs the API token of an account that is not disabled, as "
-        "\"Authorization: Bearer TOKEN\". `warden user token NAME` makes one.",
+        "\"Authorization: Bearer TOKEN\". `warden user token NAME` makes one. With single sign-on, "
+        "its owner also has to have signed in lately.",
         err);
 }

@@ -19,6 +19,7 @@ handler_fn slack_post_click;
 
 handler_fn assets_get;
 handler_fn signin_form, signin_by_password, signin_link_form, signin_by_link, signin_out;
+handler_fn signin_oidc_start, signin_oidc_return;
 handler_fn inbox_show, inbox_deny;
 handler_fn request_page_show, request_page_vote, request_page_offer_undo, request_page_undo;
 handler_fn agent_pages_show, agent_pages_offer_freeze, agent_pages_freeze;

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/urlencode.h"
 #include "warden/mcp/rpc.h"
+#include "warden/oidc/settings.h"
 #include "warden/web/auth.h"
 #include "warden/web/page.h"
 #include "warden/web/session.h"
@@ -53,6 +54,8 @@ static const struct route routes[] = {
     {"POST", "/signin",                 session_visitor_guard, signin_by_password,     SMALL_BODY},
     {"GET",  SIGNIN_LINK_PATH,          NULL,                  signin_link_form,       0},
     {"POST", SIGNIN_LINK_PATH,          session_visitor_guard, signin_by_link,         SMALL_BODY},
+    {"GET",  OIDC_START_PATH,           NULL,                  signin_oidc_start,      0},
+    {"GET",  OIDC_CALLBACK_PATH,        NULL,                  signin_oidc_return,     0},
     {"POST", "/signout",                session_guard,         signin_out,             SMALL_BODY},
 
     {"GET",  "/",                       session_guard,         inbox_show,             0},

@@ -70,8 +70,7 @@ static bool refuse_foreign_form(struct exchange *x, struct str secret, struct er
                         STR(""), err);
 }
 
-/* Sets the cookie if the browser has none. */
-static bool visitor_secret(struct exchange *x, struct str *out, struct error *err)
+bool session_visitor_secret(struct exchange *x, struct str *out, struct error *err)
 {
     *out = cookie_value(x, COOKIE_VISITOR);
     return out->len || (arena_copy(&x->arena, str_from(digest_random().hex), out, err) &&
@@ -97,7 +96,7 @@ bool session_identify(struct exchange *x, struct error *err)
     }
     struct str visitor = {0};
     return auth_by_name(x, x->sso_name, err) &&
-           (!x->account || (visitor_secret(x, &visitor, err) &&
+           (!x->account || (session_visitor_secret(x, &visitor, err) &&
                             arena_printf(&x->arena, &x->form_secret, err, "%.*s\n%.*s",
                                          STR_ARG(x->account->name), STR_ARG(visitor))));
 }
@@ -145,11 +144,13 @@ static bool drop_token(struct exchange *x, struct txn *txn, struct error *err)
     return tokens_use_up(txn, TOKEN_BROWSER, cookie_value(x, COOKIE_SESSION), &account, err);
 }
 
-bool session_start(struct exchange *x, struct txn *txn, struct str account, struct error *err)
+bool session_start(struct exchange *x, struct txn *txn, struct str account, int64_t proved_at,
+                   struct error *err)
 {
     struct str token = {0};
     return drop_token(x, txn, err) &&
            tokens_issue(txn, TOKEN_BROWSER, account, SESSION_LIFE_MS, &token, err) &&
+           tokens_set_proved(txn, token, proved_at, err) &&
            set_cookie(x, COOKIE_SESSION, token, err);
 }
 
@@ -166,7 +167,7 @@ bool session_visitor_guard(struct exchange *x, struct error *err)
 bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err)
 {
     struct str secret = {0};
-    if (!visitor_secret(x, &secret, err))
+    if (!session_visitor_secret(x, &secret, err))
         return false;
     *out = csrf_of(secret);
     return true;

@@ -3,7 +3,7 @@
  * A form's `csrf` field is a digest of a cookie that no other site can read: the session's or,
  * before there is one, the visitor's, which stands for nobody.
  *
- * With single sign-on there is no session. The proxy names the account in every request, and forms
+ * With `sso_header` there is no session. A proxy names the account in every request, and forms
  * rest on the visitor's cookie together with that name.
  */
 #pragma once
@@ -18,10 +18,11 @@ struct digest session_csrf(const struct exchange *x);
 
 /* These set or clear the cookie. The caller commits. */
 MUST_CHECK bool session_start(struct exchange *x, struct txn *txn, struct str account,
-                              struct error *err);
+                              int64_t proved_at, struct error *err);
 MUST_CHECK bool session_end(struct exchange *x, struct txn *txn, struct error *err);
 
 /* The guard of the forms that sign in, so that no other site can sign a browser in. */
 bool session_visitor_guard(struct exchange *x, struct error *err);
-/* The `csrf` of such a form. Sets the visitor's cookie if the browser has none. */
+/* The visitor's cookie, which is set if the browser has none; and the `csrf` of such a form. */
+MUST_CHECK bool session_visitor_secret(struct exchange *x, struct str *out, struct error *err);
 MUST_CHECK bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err);

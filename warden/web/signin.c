@@ -1,5 +1,8 @@
 /* Signing in, by password or by link, and out. */
+#include "warden/web/signin.h"
 #include "common/clock.h"
+#include "common/urlencode.h"
+#include "warden/oidc/settings.h"
 #include "warden/store/audit.h"
 #include "warden/store/signins.h"
 #include "warden/store/tokens.h"
@@ -57,6 +60,21 @@ struct form {
     const char *problem;
 };
 
+/* The link leads to `url`, since the cookie has to be of the host that the provider returns to. */
+static void put_ways(const struct exchange *x, struct doc data, struct str next)
+{
+    doc_bool(data, "takes_passwords", config_flag(x->service->config, "passwords"));
+    if (!x->service->oidc)
+        return;
+    CLEANUP(buf_release) struct buf link = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    struct str text = x->service->oidc->start_url;
+    struct error err = {0};
+    buf_printf(&link, "%s?%snext=", text.ptr, x->account ? "again=1&" : "");
+    url_add_encoded(&link, next);
+    doc_string(data, "oidc_link",
+               buf_finish(&link, &text, &err) ? text : x->service->oidc->start_url);
+}
+
 static bool send_form(struct exchange *x, unsigned status, const char *page, struct form form,
                       struct error *err)
 {
@@ -69,14 +87,20 @@ static bool send_form(struct exchange *x, unsigned status, const char *page, str
     doc_optional(data, "account", form.name);
     doc_optional(data, "token", form.token);
     doc_optional(data, "problem", str_from(form.problem));
+    put_ways(x, data, form.next);
     return page_send(x, status, page, data, err);
 }
 
-/* The account is locked, so a change that ends its sessions comes wholly before or after. */
-static bool sign_in(struct exchange *x, struct txn *txn, const struct account *account,
-                    const char *by, struct str next, struct error *err)
+bool signin_refuse(struct exchange *x, unsigned status, const char *problem, struct str next,
+                   struct error *err)
 {
-    return session_start(x, txn, account->name, err) &&
+    return send_form(x, status, "signin", (struct form){.next = next, .problem = problem}, err);
+}
+
+bool signin_finish(struct exchange *x, struct txn *txn, const struct account *account,
+                   const char *by, int64_t proved_at, struct str next, struct error *err)
+{
+    return session_start(x, txn, account->name, proved_at, err) &&
            audit_signin(x, txn, "signin.succeeded", account->name, by, err) &&
            txn_commit(txn, err) && exchange_redirect(x, next, err);
 }
@@ -90,15 +114,24 @@ bool signin_form(struct exchange *x, struct error *err)
                       : send_form(x, MHD_HTTP_OK, "signin", form, err);
 }
 
+bool signin_audit_refusal(const struct exchange *x, struct txn *txn, const struct account *account,
+                          const char *by, struct error *err)
+{
+    const struct str name = account ? account->name : STR("");
+    struct str key = {0};
+    struct signin_window window = {0};
+    return arena_printf(&txn->arena, &key, err, "(refused %s %s)", by ?: "", name.ptr) &&
+           signins_count(txn, key, WINDOW_MS, &window, err) &&
+           (window.attempts > 1 || audit_signin(x, txn, "signin.failed", name, by, err));
+}
+
 /* Strangers can cause these, so a window adds at most two events for an account, and one for all
  * unknown names together. */
 static bool audit_failure(const struct exchange *x, struct txn *txn, const struct account *account,
                           int64_t attempts, struct error *err)
 {
-    struct signin_window unknown = {0};
     if (!account)
-        return signins_count(txn, STR("(unknown names)"), WINDOW_MS, &unknown, err) &&
-               (unknown.attempts > 1 || audit_signin(x, txn, "signin.failed", STR(""), NULL, err));
+        return signin_audit_refusal(x, txn, NULL, NULL, err);
     if (attempts == 1)
         return audit_signin(x, txn, "signin.failed", account->name, NULL, err);
     return attempts < ATTEMPTS_PER_WINDOW ||
@@ -155,7 +188,7 @@ static bool finish_attempt(struct exchange *x, struct form form, struct str matc
     if (matched.len && account && !account->disabled && str_equal(account->password_hash, matched))
         return signins_forget(&txn, form.name, err) &&
                signins_take_back(&txn, str_from(address_key(x).text), err) &&
-               sign_in(x, &txn, account, "password", form.next, err);
+               signin_finish(x, &txn, account, "password", txn.now, form.next, err);
     form.problem = "The name or the password is wrong.";
     return audit_failure(x, &txn, account, attempts, err) && txn_commit(&txn, err) &&
            send_form(x, MHD_HTTP_FORBIDDEN, "signin", form, err);
@@ -168,6 +201,8 @@ bool signin_by_password(struct exchange *x, struct error *err)
     if (!exchange_form(x, "next", &form.next, err) || !exchange_form(x, "name", &form.name, err) ||
         !exchange_form(x, "password", &password, err))
         return false;
+    if (!config_flag(x->service->config, "passwords"))
+        return signin_refuse(x, MHD_HTTP_FORBIDDEN, "Passwords are switched off.", form.next, err);
     form.name = str_trim(form.name); /* phones add a space */
     if (!accounts_is_name(form.name))
         form.name = STR("");
@@ -201,11 +236,10 @@ bool signin_by_password(struct exchange *x, struct error *err)
 
 static bool refuse_link(struct exchange *x, struct form form, struct error *err)
 {
-    return send_form(x, MHD_HTTP_FORBIDDEN, "signin",
-                     (struct form){.next = form.next,
-                                   .problem = "That link has been used, or has expired. Sign in "
-                                              "with your password, or ask for a new link."},
-                     err);
+    return signin_refuse(
+        x, MHD_HTTP_FORBIDDEN,
+        "That link has been used, or has expired. Sign in another way, or ask for a new link.",
+        form.next, err);
 }
 
 /* Chat and mail programs fetch links to preview them, so only the button uses one up. */
@@ -235,8 +269,8 @@ bool signin_by_link(struct exchange *x, struct error *err)
         !accounts_lock(&txn, form.name, &account, err) ||
         !tokens_use_up(&txn, TOKEN_LINK, form.token, &form.name, err))
         return false;
-    if (form.name.len && account && !account->disabled)
-        return sign_in(x, &txn, account, "link", form.next, err);
+    if (form.name.len && accounts_may_enter(account, txn.now))
+        return signin_finish(x, &txn, account, "link", txn.now, form.next, err);
     return refuse_link(x, form, err);
 }
 

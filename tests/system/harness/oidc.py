@@ -17,7 +17,7 @@ from harness.node import node, node_modules
 from harness.programs import PATIENCE, Process, free_port
 from harness.web import Client, button
 
-CLIENT_SECRET = "a secret: with +/%& in it, and long enough for HS256"
+CLIENT_SECRET = "a-secret:with+/%&-in-it,and-long-enough-for-HS256"
 
 
 class Provider:

@@ -32,6 +32,7 @@ void findings_add(struct findings *findings, const char *name, enum finding find
 void doctor_examine_kafka(const struct config *config, struct findings *findings);
 void doctor_examine_machine(const struct config *config, struct findings *findings);
 void doctor_examine_postgres(const struct config *config, struct findings *findings);
+void doctor_examine_signon(const struct config *config, struct findings *findings);
 void doctor_examine_teams(const struct config *config, struct store *store,
                           struct findings *findings);
 /* Puts the proxy in force too, and so comes first. Prints nothing if there is none. */
