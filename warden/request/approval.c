@@ -154,9 +154,10 @@ static bool approve(const struct vote_context *context, struct error *err)
     return release(context, evaluation.decision, err);
 }
 
-static bool note_is_sound(struct str note)
+bool approval_check_note(struct str note, struct error *why)
 {
-    return note.len <= APPROVAL_NOTE_BYTES && text_is_utf8(note) && !str_has(note, '\0');
+    return (note.len <= APPROVAL_NOTE_BYTES && text_is_utf8(note) && !str_has(note, '\0')) ||
+           fail(why, ERR_INVALID, "A note is at most %d bytes of text.", APPROVAL_NOTE_BYTES);
 }
 
 /* Who may only deny is not shown the digest of a sensitive action, and may not test a guess. */
@@ -236,9 +237,8 @@ static bool count_vote(struct vote_context *context, const struct account *accou
                  "The %s has changed. Look at the request again, on its page or with `warden "
                  "approvals show`, before you approve it.",
                  unseen);
-    else if (!note_is_sound(vote->note))
-        VOTE_SAY(context->answer, VOTE_FORBIDDEN, "A note is at most %d bytes of text.",
-                 APPROVAL_NOTE_BYTES);
+    else if (!approval_check_note(vote->note, &why))
+        VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
     else if (take_omissions(context, err))
         return audit_vote(context, err) &&
                (vote->approve ? approve(context, err) : reject(context, err)) &&
@@ -261,6 +261,24 @@ static bool lock_state(const struct vote_context *context, struct error *err)
         return true;
     return requests_get(context->txn, context->vote->id, ROW_READ, &row, err) &&
            (!row || rule_state_lock(context->txn, (struct str_list){&row->agent, 1}, err));
+}
+
+bool approval_stands(struct txn *txn, const struct request_row *row, struct str account,
+                     bool approve, bool *stands, struct error *err)
+{
+    struct approvals given = {0};
+    if (approve && row->prompt.len && !approvals_of(txn, row->prompt, &given, err))
+        return false;
+    *stands = !approve && row->status == STATUS_REJECTED && str_list_has(row->decided_by, account);
+    for (size_t i = 0; i < given.count; i++)
+        *stands |= str_equal(given.items[i].account, account);
+    return true;
+}
+
+/* One that asks for more than a plain vote may not have been cast before. */
+static bool is_plain(const struct vote *vote)
+{
+    return !omits(vote) && vote->grant.span_ms == 0;
 }
 
 bool approval_cast(const struct service *service, const struct vote *vote,
@@ -291,11 +309,15 @@ bool approval_cast(const struct service *service, const struct vote *vote,
         VOTE_SAY(answer, VOTE_NOT_FOUND, APPROVAL_NOT_FOUND);
         return true;
     }
-    if (!count_vote(&context, account, err) ||
+    bool stood = false;
+    if (!approval_stands(&txn, context.row, vote->account, vote->approve, &stood, err) ||
+        !count_vote(&context, account, err) ||
         !visibility_check(&txn, account, context.row->id, &answer->is_seen, err) ||
         !txn_commit(&txn, err))
         return false;
     answer->status = context.row->status;
+    answer->is_repeat = stood && is_plain(vote) && answer->outcome != VOTE_COUNTED &&
+                        (answer->status != STATUS_PENDING || answer->outcome == VOTE_FORBIDDEN);
     snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(context.row->id));
     return true;
 }

@@ -37,11 +37,18 @@ struct vote_answer {
     struct row_id id;   /* the vote's, or that of the request which has taken its prompt over */
     enum status status; /* of the request afterwards, if it was found */
     bool is_seen;       /* by the account, afterwards: changed rules may ask another group */
+    bool is_repeat;     /* it was refused, but the same vote of this account stands */
     char text[512];     /* a sentence for the person */
 };
 
 #define VOTE_SAY(answer, verdict, ...) \
     ((answer)->outcome = (verdict), snprintf((answer)->text, sizeof(answer)->text, __VA_ARGS__))
+
+/* If it will not do, *why has a sentence for the person. */
+MUST_CHECK bool approval_check_note(struct str note, struct error *why);
+/* Whether that vote of the account's is on the request's record, and not void. */
+MUST_CHECK bool approval_stands(struct txn *txn, const struct request_row *row, struct str account,
+                                bool approve, bool *stands, struct error *err);
 
 /* One transaction. False only if it could not be done; a refusal is an answer. */
 MUST_CHECK bool approval_cast(const struct service *service, const struct vote *vote,

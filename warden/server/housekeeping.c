@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/program.h"
 #include "warden/request/agent_state.h"
+#include "warden/store/form_replies.h"
 #include "warden/store/grants.h"
 #include "warden/store/job_output.h"
 #include "warden/store/mcp_calls.h"
@@ -20,10 +21,10 @@ static bool drop_old_rows(const struct service *service, struct error *err)
     return txn_begin(service->store, &txn, err) &&
            active_rules_borrow(service->active_rules, &txn.arena, &rules, err) &&
            agent_state_prune(&txn, rules, err) && tokens_drop_expired(&txn, err) &&
-           signins_drop_ended(&txn, err) && mcp_calls_drop_forgotten(&txn, err) &&
-           request_stats_sum_up(&txn, err) && grants_drop_expired(&txn, err) &&
-           job_output_drop_ended(&txn, err) && workspaces_drop_expired(&txn, err) &&
-           txn_commit(&txn, err);
+           signins_drop_ended(&txn, err) && form_replies_drop_ended(&txn, err) &&
+           mcp_calls_drop_forgotten(&txn, err) && request_stats_sum_up(&txn, err) &&
+           grants_drop_expired(&txn, err) && job_output_drop_ended(&txn, err) &&
+           workspaces_drop_expired(&txn, err) && txn_commit(&txn, err);
 }
 
 bool housekeeping_run(const struct service *service, struct error *err)

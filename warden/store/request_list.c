@@ -67,6 +67,19 @@ bool request_list_waiting(struct txn *txn, const struct account *viewer,
            read_list(txn, &rows, out, err);
 }
 
+bool request_list_get(struct txn *txn, struct str_list ids, struct request_list *out,
+                      struct error *err)
+{
+    struct str joined = {0};
+    struct rows rows = {0};
+    return sql_join(txn, ids, &joined, err) &&
+           SQL(txn, &rows, err,
+               SELECT_ITEMS "JOIN unnest(string_to_array($1, ',')) WITH ORDINALITY"
+                            " AS wanted (id, place) USING (id) ORDER BY place",
+               joined) &&
+           read_list(txn, &rows, out, err);
+}
+
 /* By time, because a request that takes a prompt over takes the older one's `seq` too. */
 bool request_list_before(struct txn *txn, const struct account *viewer,
                          const struct request_row *row, int64_t limit, struct request_list *out,

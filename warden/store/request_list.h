@@ -29,6 +29,9 @@ struct request_filter {
 MUST_CHECK bool request_list_waiting(struct txn *txn, const struct account *viewer,
                                      const struct request_filter *filter, int64_t limit,
                                      struct request_list *out, struct error *err);
+/* In the order of `ids`, which are ours and exist. */
+MUST_CHECK bool request_list_get(struct txn *txn, struct str_list ids, struct request_list *out,
+                                 struct error *err);
 /* What the agent asked before `row` in the same session, newest first. */
 MUST_CHECK bool request_list_before(struct txn *txn, const struct account *viewer,
                                     const struct request_row *row, int64_t limit,

@@ -94,6 +94,17 @@ bool exchange_form(struct exchange *x, const char *name, struct str *out, struct
     return url_field(&x->arena, x->body, name, out, err);
 }
 
+bool exchange_form_text(struct exchange *x, const char *name, struct str *out, struct error *err)
+{
+    if (!exchange_form(x, name, out, err))
+        return false;
+    CLEANUP(buf_release) struct buf text = buf_with_limit(out->len + 1);
+    for (struct str sent = *out; sent.len; sent = str_skip(sent, 1))
+        if (!str_starts(sent, STR("\r\n")))
+            buf_add_byte(&text, sent.ptr[0]);
+    return out->len == 0 || arena_copy_buf(&x->arena, &text, out, err);
+}
+
 bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64_t max,
                         int64_t *out, struct error *err)
 {

@@ -96,6 +96,9 @@ MUST_CHECK bool exchange_query(struct exchange *x, const char *name, struct str 
                                struct error *err);
 MUST_CHECK bool exchange_form(struct exchange *x, const char *name, struct str *out,
                               struct error *err);
+/* The same for a text area, whose lines a browser ends with CR LF. */
+MUST_CHECK bool exchange_form_text(struct exchange *x, const char *name, struct str *out,
+                                   struct error *err);
 /* Leaves *out alone if the query lacks it. */
 MUST_CHECK bool exchange_query_int(struct exchange *x, const char *name, int64_t min, int64_t max,
                                    int64_t *out, struct error *err);

@@ -45,16 +45,17 @@ bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct req
 {
     const struct grant_terms limit = grant_limit(&view->quorum);
     struct error why = {0};
-    if (view->row->status != STATUS_PENDING || limit.span_ms == 0 || view->row->omitted.len ||
+    if (view->row->status != STATUS_PENDING || now >= view->row->due_at || limit.span_ms == 0 ||
+        view->row->omitted.len ||
         !quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why))
         return true;
 
-    /* They are posted if files can be left out, since those may be too many for an address. */
     const struct str fields = x->body.len ? x->body : x->query;
-    struct str span = {0}, omit = {0};
-    if (!url_field(&x->arena, fields, "for", &span, err) || !exchange_form(x, "omit", &omit, err))
+    struct str span = {0}, omit = {0}, back = {0};
+    if (!url_field(&x->arena, fields, "for", &span, err) || !exchange_form(x, "back", &back, err) ||
+        !exchange_form(x, "omit", &omit, err))
         return false;
-    if (span.len == 0 || omit.len) {
+    if (span.len == 0 || omit.len || back.len) {
         doc_bool(data, "grant_would_omit", omit.len);
         put_choices(data, limit);
         return true;

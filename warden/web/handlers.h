@@ -20,7 +20,7 @@ handler_fn slack_post_click;
 handler_fn assets_get;
 handler_fn signin_form, signin_by_password, signin_link_form, signin_by_link, signin_out;
 handler_fn signin_oidc_start, signin_oidc_return;
-handler_fn inbox_show, inbox_deny;
+handler_fn inbox_show, inbox_deny, inbox_show_denied;
 handler_fn request_page_show, request_page_vote, request_page_offer_undo, request_page_undo;
 handler_fn agent_pages_show, agent_pages_offer_freeze, agent_pages_freeze;
 handler_fn agent_pages_api_list, agent_pages_api_freeze;
@@ -29,6 +29,8 @@ handler_fn audit_story_of_request, audit_story_of_session;
 handler_fn grant_pages_list, grant_pages_revoke;
 handler_fn overview_show;
 
+/* Refuses a form from a browser that is no longer signed in. `next` is the form's page. */
+MUST_CHECK bool signin_ask_again(struct exchange *x, struct str next, struct error *err);
 /* Checks the bearer's token. If that fails, a refusal replaces the reply. */
 handler_fn agent_api_check;
 /* Replies to a call that was not done, or fails as it has. */

@@ -3,6 +3,7 @@
 #include "common/urlencode.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
+#include "warden/web/session.h"
 
 #include <stdlib.h>
 
@@ -67,7 +68,10 @@ bool inbox_show(struct exchange *x, struct error *err)
     struct request_filter filter = {0};
     struct request_list page = {0};
     struct request_counts counts = {0};
-    if (!exchange_query_int(x, "after", 0, INT64_MAX, &filter.after_seq, err) ||
+    struct str note = {0}, handed_on = {0};
+    if (!session_typed_note(x, STR("/"), &note, err) ||
+        !exchange_query(x, "handed_on", &handed_on, err) ||
+        !exchange_query_int(x, "after", 0, INT64_MAX, &filter.after_seq, err) ||
         !exchange_query(x, "agent", &filter.agent, err) ||
         !exchange_query(x, "tool", &filter.tool_name, err) ||
         !txn_begin_snapshot(x->service->store, &txn, err) ||
@@ -82,43 +86,11 @@ bool inbox_show(struct exchange *x, struct error *err)
     doc_int(data, "after", filter.after_seq);
     doc_int(data, "page_size", PAGE_SIZE);
     doc_bool(data, "may_deny", accounts_may_act(x->account));
+    doc_string(data, "note", note);
+    doc_bool(data, "handed_on", handed_on.len);
     put_first_page(data, &filter);
     return put_requests(data, page, txn.now, err) &&
            put_options(x, data, counts, true, filter.agent, err) &&
            put_options(x, data, counts, false, filter.tool_name, err) &&
            page_send(x, MHD_HTTP_OK, "inbox", data, err);
-}
-
-/* Each is a vote of its own, so one that is refused does not hold back the others. */
-bool inbox_deny(struct exchange *x, struct error *err)
-{
-    struct vote vote = {.account = x->account->name, .channel = CHANNEL_WEB, .approve = false};
-    struct str_list ids = {0};
-    struct str back = {0};
-    if (!url_fields(&x->arena, x->body, "id", &ids, err) ||
-        !exchange_form(x, "note", &vote.note, err) || !exchange_form(x, "back", &back, err))
-        return false;
-    if (ids.count == 0 || ids.count > PAGE_SIZE)
-        return fail(err, ERR_INVALID, "Tick from 1 to %d requests to deny.", PAGE_SIZE);
-
-    CLEANUP(doc_release) struct doc data = page_begin(x, "Denied");
-    int64_t denied = 0;
-    const struct doc refusals = doc_array(data, "refusals");
-    for (size_t i = 0; i < ids.count; i++) {
-        struct vote_answer answer = {0};
-        vote.id = ids.items[i];
-        if (!approval_cast(x->service, &vote, &answer, err))
-            return false;
-        if (answer.outcome == VOTE_COUNTED) {
-            denied++;
-            continue;
-        }
-        const struct doc refusal = doc_object(refusals, NULL);
-        doc_text(refusal, "id", answer.id.text);
-        doc_text(refusal, "text", answer.text);
-    }
-    doc_int(data, "denied", denied);
-    doc_int(data, "ticked", (int64_t)ids.count);
-    doc_string(data, "back", url_is_local(back) ? back : STR("/"));
-    return page_send(x, MHD_HTTP_OK, "denied", data, err);
 }

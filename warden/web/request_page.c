@@ -1,4 +1,5 @@
 /* A request's page, and its buttons. */
+#include "common/clock.h"
 #include "common/urlencode.h"
 #include "warden/present/describe.h"
 #include "warden/request/undo.h"
@@ -8,7 +9,9 @@
 #include "warden/web/page.h"
 #include "warden/web/request_changes.h"
 #include "warden/web/request_output.h"
+#include "warden/web/session.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum { NAMES_SHOWN = 6, STEPS_UNFOLDED = 3, STEPS_SHOWN = 20 };
@@ -162,17 +165,25 @@ static bool put_description(struct exchange *x, struct doc data, const struct js
     return true;
 }
 
-static void put_choices(const struct exchange *x, struct doc data, const struct request_view *view,
-                        int64_t now)
+static bool put_choices(struct exchange *x, struct doc data, const struct request_view *view,
+                        int64_t now, struct error *err)
 {
     struct error why = {0};
+    struct str page = {0}, note = {0};
+    if (!arena_printf(&x->arena, &page, err, "/requests/%.*s", STR_ARG(view->row->id)) ||
+        !session_typed_note(x, page, &note, err))
+        return false;
     const struct doc waiting = doc_object(data, "waiting");
+    doc_string(waiting, "note", note);
     page_put_time_left(waiting, "left", view->row->due_at, now);
     doc_bool(waiting, "may_deny",
              quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, false, &why));
     doc_bool(waiting, "may_approve",
              quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why));
     doc_text(waiting, "why_not", why.text);
+    /* So that its buttons go when its time is up, with no script too. */
+    return exchange_add_header(x, "Refresh", err, "%" PRId64 "; url=%s",
+                               MIN(view->row->due_at - now, 7 * DAY_MS) / SECOND_MS + 1, page.ptr);
 }
 
 bool request_page_show(struct exchange *x, struct error *err)
@@ -186,8 +197,12 @@ bool request_page_show(struct exchange *x, struct error *err)
         return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", REQUEST_VIEW_NOT_FOUND, STR(""),
                             err);
 
-    CLEANUP(doc_release) struct doc data = page_begin(x, page_headline(row->status));
+    const bool is_late = row->status == STATUS_PENDING && txn.now >= row->due_at;
+    const bool waits = row->status == STATUS_PENDING && !is_late;
+    const enum status status = is_late ? STATUS_EXPIRED : row->status;
+    CLEANUP(doc_release) struct doc data = page_begin(x, page_headline(status));
     request_view_put(data, &view);
+    doc_text(data, "status", status_name(status));
     request_output_put_preview(data, view.preview);
     if (!put_description(x, data, view.action, err) || !put_origin(x, data, row, err) ||
         !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err) ||
@@ -209,24 +224,10 @@ bool request_page_show(struct exchange *x, struct error *err)
     page_put_time(data, "changed", row->changed_at);
     if (status_is_final(row->status) && view.result)
         request_output_put_result(data, view.result);
-    if (row->status == STATUS_PENDING)
-        put_choices(x, data, &view, txn.now);
-    else if (!status_is_final(row->status) && !exchange_add_header(x, "Refresh", err, "2"))
+    if (waits ? !put_choices(x, data, &view, txn.now, err)
+              : !status_is_final(row->status) && !exchange_add_header(x, "Refresh", err, "2"))
         return false;
     return page_send(x, MHD_HTTP_OK, "request", data, err);
-}
-
-/* Browsers end the lines of a text area with CR LF. */
-static bool read_note(struct exchange *x, struct str *out, struct error *err)
-{
-    struct str sent = {0};
-    if (!exchange_form(x, "note", &sent, err))
-        return false;
-    CLEANUP(buf_release) struct buf note = buf_with_limit(sent.len + 1);
-    for (; sent.len; sent = str_skip(sent, 1))
-        if (!str_starts(sent, STR("\r\n")))
-            buf_add_byte(&note, sent.ptr[0]);
-    return arena_copy_buf(&x->arena, &note, out, err);
 }
 
 bool request_page_vote(struct exchange *x, struct error *err)
@@ -239,7 +240,7 @@ bool request_page_vote(struct exchange *x, struct error *err)
         !exchange_form(x, "preview", &vote.preview_digest, err) ||
         !exchange_form(x, "changes", &vote.changes_digest, err) ||
         (vote.approve && !url_fields(&x->arena, x->body, "omit", &vote.omit, err)) ||
-        !read_note(x, &vote.note, err))
+        !exchange_form_text(x, "note", &vote.note, err))
         return false;
     if (vote.digest.len == 0)
         return fail(err, ERR_INVALID, "The form does not name the action that was shown.");
@@ -249,13 +250,11 @@ bool request_page_vote(struct exchange *x, struct error *err)
     if (!approval_cast(x->service, &vote, &answer, err) ||
         !arena_printf(&x->arena, &back, err, "/requests/%s", answer.id.text))
         return false;
-    if (answer.outcome == VOTE_COUNTED)
-        return answer.is_seen ? exchange_redirect(x, back, err)
-                              : page_message(x, MHD_HTTP_OK, "Now for another group to decide",
-                                             answer.text, STR(""), err);
+    if (answer.outcome == VOTE_COUNTED || answer.is_repeat)
+        return exchange_redirect(x, answer.is_seen ? back : STR("/?handed_on=1"), err);
     return page_message(x, request_view_vote_status(&answer),
-                        vote.approve ? "Not approved" : "Your denial was not recorded", answer.text,
-                        answer.is_seen ? back : STR(""), err);
+                        vote.approve ? "This approval did not count" : "This denial did not count",
+                        answer.text, answer.is_seen ? back : STR(""), err);
 }
 
 bool request_page_offer_undo(struct exchange *x, struct error *err)

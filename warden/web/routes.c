@@ -6,6 +6,7 @@
 #include "warden/mcp/rpc.h"
 #include "warden/oidc/settings.h"
 #include "warden/web/auth.h"
+#include "warden/web/form.h"
 #include "warden/web/page.h"
 #include "warden/web/session.h"
 #include "warden/web/signin_link.h"
@@ -60,6 +61,7 @@ static const struct route routes[] = {
 
     {"GET",  "/",                       session_guard,         inbox_show,             0},
     {"POST", "/deny",                   session_guard,         inbox_deny,             SMALL_BODY},
+    {"GET",  "/denied",                 session_guard,         inbox_show_denied,      0},
     {"GET",  "/overview",               session_guard,         overview_show,          0},
     {"GET",  "/agents",                 session_guard,         agent_pages_show,       0},
     {"GET",  "/agents/*/freeze",        session_guard,         agent_pages_offer_freeze, 0},
@@ -173,6 +175,12 @@ void routes_answer(const struct route *route, struct exchange *x)
 {
     if (route->guard && !routes_is_agents(route))
         routes_run(route->guard, x);
-    if (!x->reply.status)
-        routes_run(route->handler, x);
+    const bool is_form = strcmp(route->method, "POST") == 0 &&
+                         (route->guard == session_guard || route->guard == session_visitor_guard);
+    struct error err = {0};
+    if (!x->reply.status &&
+        !(is_form ? form_answer(x, route->handler, &err) : route->handler(x, &err)))
+        report_failure(x, &err);
+    if (is_form)
+        routes_run(session_keep_note, x);
 }

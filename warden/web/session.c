@@ -1,21 +1,28 @@
 #include "warden/web/session.h"
 #include "common/clock.h"
+#include "common/text.h"
 #include "common/urlencode.h"
+#include "warden/request/approval.h"
 #include "warden/web/auth.h"
+#include "warden/web/form.h"
+#include "warden/web/handlers.h"
 #include "warden/web/page.h"
 
 #include <string.h>
 
 #define SESSION_LIFE_MS (12 * HOUR_MS)
 
-enum cookie { COOKIE_SESSION, COOKIE_VISITOR };
+enum cookie { COOKIE_SESSION, COOKIE_VISITOR, COOKIE_NOTE };
 
 /* Browsers let no neighbouring host set a cookie whose name starts with __Host-. */
 static const char *cookie_name(const struct exchange *x, enum cookie cookie)
 {
-    if (cookie == COOKIE_SESSION)
-        return exchange_is_https(x) ? "__Host-warden_session" : "warden_session";
-    return exchange_is_https(x) ? "__Host-warden_visitor" : "warden_visitor";
+    static const char *const names[] = {
+        [COOKIE_SESSION] = "__Host-warden_session",
+        [COOKIE_VISITOR] = "__Host-warden_visitor",
+        [COOKIE_NOTE] = "__Host-warden_note",
+    };
+    return names[cookie] + (exchange_is_https(x) ? 0 : strlen("__Host-"));
 }
 
 static struct str cookie_value(const struct exchange *x, enum cookie cookie)
@@ -32,14 +39,19 @@ static bool set_cookie(struct exchange *x, enum cookie cookie, struct str value,
         exchange_is_https(x) ? "; Secure" : "");
 }
 
-static struct digest csrf_of(struct str cookie)
+/* The first half is that of `nonce`, and the second a digest of that half and the cookie. */
+static struct digest csrf_of(struct str nonce, struct str cookie)
 {
-    return DIGEST_OF_LINES(STR("warden-csrf-v1"), cookie);
+    nonce = str_slice(nonce, 0, DIGEST_BYTES);
+    struct digest csrf = DIGEST_OF_LINES(STR("warden-csrf-v2"), nonce, cookie);
+    if (nonce.len == DIGEST_BYTES)
+        memcpy(csrf.hex, nonce.ptr, nonce.len);
+    return csrf;
 }
 
 struct digest session_csrf(const struct exchange *x)
 {
-    return csrf_of(x->form_secret);
+    return csrf_of(str_from(digest_random().hex), x->form_secret);
 }
 
 /* Cookies are shared between the ports of a host, so the token alone would trust all of them. */
@@ -56,18 +68,28 @@ static bool comes_from_elsewhere(const struct exchange *x)
     return origin.ptr && !is_this_host && !exchange_is_own_origin(x, origin);
 }
 
+/* The page that a form with a note is on: that of a request, or the inbox. */
+static struct str page_of_form(const struct exchange *x)
+{
+    const char *slash = memrchr(x->path.ptr, '/', x->path.len);
+    return str_starts(x->path, STR("/requests/"))
+               ? str_slice(x->path, 0, (size_t)(slash - x->path.ptr))
+               : STR("/");
+}
+
 static bool refuse_foreign_form(struct exchange *x, struct str secret, struct error *err)
 {
     struct str sent = {0};
+    x->form_secret = secret;
     if (!exchange_form(x, "csrf", &sent, err))
         return false;
-    if (secret.len && digest_same_secret(sent, str_from(csrf_of(secret).hex)) &&
+    if (secret.len && digest_same_secret(sent, str_from(csrf_of(sent, secret).hex)) &&
         !comes_from_elsewhere(x))
         return true;
     return page_message(x, MHD_HTTP_FORBIDDEN, "Nothing was done",
                         "The form was too old, or did not come from this site. Open the page "
                         "afresh, with cookies allowed.",
-                        STR(""), err);
+                        page_of_form(x), err);
 }
 
 bool session_visitor_secret(struct exchange *x, struct str *out, struct error *err)
@@ -134,8 +156,42 @@ bool session_guard(struct exchange *x, struct error *err)
         return refuse_unknown_name(x, err);
     if (reads)
         return send_to_signin(x, err);
-    return page_message(x, MHD_HTTP_FORBIDDEN, "Nothing was done",
-                        "You are no longer signed in. Sign in, and try again.", STR(""), err);
+    return str_is(x->path, "/signout") ? exchange_redirect(x, STR("/signin"), err)
+                                       : signin_ask_again(x, page_of_form(x), err);
+}
+
+static bool was_accepted(const struct exchange *x)
+{
+    for (size_t i = 0; i < x->reply.header_count; i++)
+        if (strcmp(x->reply.headers[i].name, "Location") == 0)
+            return !str_starts(x->reply.headers[i].value, STR("/signin"));
+    return false;
+}
+
+bool session_keep_note(struct exchange *x, struct error *err)
+{
+    struct str note = {0}, value = {0};
+    if (!exchange_form_text(x, "note", &note, err))
+        return false;
+    if (!note.ptr || x->reply.status == MHD_HTTP_OK || comes_from_elsewhere(x))
+        return true;
+    if (note.len == 0 || was_accepted(x))
+        return !cookie_value(x, COOKIE_NOTE).len || set_cookie(x, COOKIE_NOTE, STR(""), err);
+    CLEANUP(buf_release) struct buf text = buf_with_limit(4 * KIB);
+    buf_printf(&text, "%s.", digest_of(page_of_form(x)).hex);
+    digest_add_base64(&text, text_prefix(note, APPROVAL_NOTE_BYTES));
+    return buf_finish(&text, &value, err) && set_cookie(x, COOKIE_NOTE, value, err);
+}
+
+bool session_typed_note(struct exchange *x, struct str page, struct str *out, struct error *err)
+{
+    struct str owner = {0}, encoded = {0};
+    CLEANUP(buf_release) struct buf note = buf_with_limit(EXCHANGE_HEADER_BYTES);
+    if (!exchange_form_text(x, "note", out, err))
+        return false;
+    str_cut(cookie_value(x, COOKIE_NOTE), '.', &owner, &encoded);
+    return out->ptr || !str_is(owner, digest_of(page).hex) ||
+           !digest_decode_base64(encoded, &note) || arena_copy_buf(&x->arena, &note, out, err);
 }
 
 static bool drop_token(struct exchange *x, struct txn *txn, struct error *err)
@@ -164,11 +220,17 @@ bool session_visitor_guard(struct exchange *x, struct error *err)
     return refuse_foreign_form(x, cookie_value(x, COOKIE_VISITOR), err);
 }
 
+bool session_repeat_link(struct exchange *x, struct error *err)
+{
+    x->form_secret = cookie_value(x, COOKIE_VISITOR);
+    return form_repeat_link(x, err);
+}
+
 bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err)
 {
     struct str secret = {0};
     if (!session_visitor_secret(x, &secret, err))
         return false;
-    *out = csrf_of(secret);
+    *out = csrf_of(str_from(digest_random().hex), secret);
     return true;
 }

@@ -1,7 +1,7 @@
 /* session - browsers' cookies, and telling our own forms from those of other sites.
  *
- * A form's `csrf` field is a digest of a cookie that no other site can read: the session's or,
- * before there is one, the visitor's, which stands for nobody.
+ * A form's `csrf` field is a random number, and a digest of it and a cookie that no other site can
+ * read: the session's or, before there is one, the visitor's, which stands for nobody.
  *
  * With `sso_header` there is no session. A proxy names the account in every request, and forms
  * rest on the visitor's cookie together with that name.
@@ -16,6 +16,12 @@ bool session_guard(struct exchange *x, struct error *err);
 MUST_CHECK bool session_identify(struct exchange *x, struct error *err);
 struct digest session_csrf(const struct exchange *x);
 
+/* After any form has been answered. If it was not accepted, the browser keeps its `note`. */
+MUST_CHECK bool session_keep_note(struct exchange *x, struct error *err);
+/* The `note` of the form that was sent, or else the one that is kept for the page at that path. */
+MUST_CHECK bool session_typed_note(struct exchange *x, struct str page, struct str *out,
+                                   struct error *err);
+
 /* These set or clear the cookie. The caller commits. */
 MUST_CHECK bool session_start(struct exchange *x, struct txn *txn, struct str account,
                               int64_t proved_at, struct error *err);
@@ -26,3 +32,5 @@ bool session_visitor_guard(struct exchange *x, struct error *err);
 /* The visitor's cookie, which is set if the browser has none; and the `csrf` of such a form. */
 MUST_CHECK bool session_visitor_secret(struct exchange *x, struct str *out, struct error *err);
 MUST_CHECK bool session_visitor_csrf(struct exchange *x, struct digest *out, struct error *err);
+/* form_repeat_link() for a visitor. */
+MUST_CHECK bool session_repeat_link(struct exchange *x, struct error *err);

@@ -125,6 +125,14 @@ bool signin_audit_refusal(const struct exchange *x, struct txn *txn, const struc
            (window.attempts > 1 || audit_signin(x, txn, "signin.failed", name, by, err));
 }
 
+bool signin_ask_again(struct exchange *x, struct str next, struct error *err)
+{
+    const struct form form = {.next = next,
+                              .problem = "You were no longer signed in, so that click did nothing. "
+                                         "Sign in, and try again. A note that you typed is kept."};
+    return send_form(x, MHD_HTTP_FORBIDDEN, "signin", form, err);
+}
+
 /* Strangers can cause these, so a window adds at most two events for an account, and one for all
  * unknown names together. */
 static bool audit_failure(const struct exchange *x, struct txn *txn, const struct account *account,
@@ -254,7 +262,9 @@ bool signin_link_form(struct exchange *x, struct error *err)
         return false;
     if (form.name.len)
         return send_form(x, MHD_HTTP_OK, "signin_link", form, err);
-    return x->account ? exchange_redirect(x, form.next, err) : refuse_link(x, form, err);
+    if (x->account)
+        return exchange_redirect(x, form.next, err);
+    return session_repeat_link(x, err) && (x->reply.status || refuse_link(x, form, err));
 }
 
 bool signin_by_link(struct exchange *x, struct error *err)

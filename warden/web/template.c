@@ -20,7 +20,7 @@ struct renderer {
     struct error *err;
 };
 
-enum style { STYLE_PLAIN, STYLE_LINE, STYLE_LINES };
+enum style { STYLE_PLAIN, STYLE_LINE, STYLE_LINES, STYLE_AREA };
 
 static const char *entity(uint32_t character)
 {
@@ -38,9 +38,10 @@ static void add_escaped(struct buf *out, struct str text, enum style style)
         const size_t len = text_decode(text, &c);
         const struct str bytes = len ? str_slice(text, 0, len) : STR("\uFFFD");
         c = len ? c : 0xFFFD;
-        const bool layout = style == STYLE_LINES && (c == '\n' || c == '\t');
+        const bool layout =
+            (style == STYLE_LINES || style == STYLE_AREA) && (c == '\n' || c == '\t');
         const bool hidden = text_is_hidden(c) && !layout;
-        if (style != STYLE_PLAIN && hidden != in_mark) {
+        if ((style == STYLE_LINE || style == STYLE_LINES) && hidden != in_mark) {
             buf_add_text(out, hidden ? "<mark>" : "</mark>");
             in_mark = hidden;
         }
@@ -83,6 +84,8 @@ static bool add_value(const struct renderer *r, struct str tag, const struct sco
         name = word;
     else if (str_is(word, "line") || str_is(word, "lines"))
         style = str_is(word, "line") ? STYLE_LINE : STYLE_LINES;
+    else if (str_is(word, "area"))
+        style = STYLE_AREA;
     else
         return fail(r->err, ERR_INTERNAL, "unknown tag {{%.*s}}", STR_ARG(tag));
     struct json_object *value = look_up(scope, name);

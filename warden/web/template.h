@@ -5,6 +5,7 @@
  *   {{line name}}        the same with those spellings marked, so that they differ from text that
  *                        merely reads "\n". Not for attributes
  *   {{lines name}}       as `line`, but newlines and tabs stay. For <pre>
+ *   {{area name}}        as `lines`, but nothing is marked. For <textarea>, after a newline
  *   {{#name}}..{{/name}} for each item of a list, or once for any other value that is set
  *   {{^name}}..{{/name}} if it is not set: absent, null, false, 0, "" or []
  *   {{>file}}            warden/web/pages/file.html; {{>}} is the page within a layout

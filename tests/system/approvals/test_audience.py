@@ -83,7 +83,7 @@ def test_every_page_and_list_shows_the_same_requests(s, name):
             if tool in seen:
                 assert reply.status == 200 and tool in tools_in(reply.text)
             else:
-                assert (reply.status, reply.text) == (404, missing.text)
+                assert (reply.status, reply.lasting_text) == (404, missing.lasting_text)
 
 
 def test_a_vote_on_an_unseen_request_is_answered_as_on_none(s, slack):
@@ -94,13 +94,13 @@ def test_a_vote_on_an_unseen_request_is_answered_as_on_none(s, slack):
     csrf = browser.get("/").field("csrf")
 
     def answers(id):
-        replies = [browser.post("/deny", csrf=csrf, id=id)]
+        replies = [browser.get(browser.post("/deny", csrf=csrf, id=id).headers["Location"])]
         for verb in ("approve", "deny"):
             replies.append(api.send("POST", f"/v1/approvals/{id}/{verb}"))
             replies.append(browser.post(f"/requests/{id}/{verb}", csrf=csrf, digest=mixed.digest))
         clicks = [b | {"value": b["value"].replace(mixed.id, id)} for b in buttons]
         said = [slack.click(s, click, "U0FINANCE1").text.replace(id, "ID") for click in clicks]
-        return [(reply.status, reply.text) for reply in replies], said
+        return [(reply.status, reply.lasting_text) for reply in replies], said
 
     buttons = message.buttons().values()
     assert answers(mixed.id) == answers(s.free["id"]) == answers("0" * 24)

@@ -80,7 +80,7 @@ def routes_for_accounts():
     table = (ROOT / "warden/web/routes.c").read_text()
     guards = "session_guard|auth_api_guard"
     found = re.findall(rf'{{"(GET|POST)",\s*"([^"]+)",\s*(?:{guards}),', table)
-    assert len(found) == len(re.findall(guards, table)) > 20
+    assert len(found) == len(re.findall(f"(?:{guards}),", table)) > 20
     return [route for route in found if route[1] != "/signout"]
 
 
@@ -88,6 +88,7 @@ def walk(s, name, names, method):
     """Each such route's replies, for each of the names in place of its `*`."""
     csrf, replies = s.browser[name].get("/").field("csrf"), {}
     for route in (path for its, path in routes_for_accounts() if its == method):
+        route = route.replace("/denied", "/denied?id=*")
         client = (s.api if route.startswith("/v1/") else s.browser)[name]
         queries = QUERIES if method == "GET" and "*" not in route else [""]
         for (kind, value), query in itertools.product(names.items(), queries):
@@ -100,9 +101,9 @@ def walk(s, name, names, method):
                 terms = {"for": "600000", "uses": "1"}
                 reply = client.post(path, csrf=csrf, id=value, digest=names["digest"], **terms)
             text = (
-                reply.text.replace(value, "NAME")
+                reply.lasting_text.replace(value, "NAME")
                 if "*" in route or method == "POST"
-                else reply.text
+                else reply.lasting_text
             )
             text = re.sub(r"\w{3} \d\d(, \d\d:\d\d)?|\d{4}-\d\d-\d\d[T ][\d:.]+", "TIME", text)
             replies[route + query, kind] = reply.status, text.replace(csrf, "").replace(name, "")

@@ -43,3 +43,4 @@ def slow_down(page, latency_ms=150):
     session = page.context.new_cdp_session(page)
     session.send("Network.enable")
     session.send("Network.emulateNetworkConditions", line | {"latency": latency_ms})
+    return page

@@ -66,6 +66,11 @@ class Reply:
     def json(self):
         return json.loads(self.text)
 
+    @property
+    def lasting_text(self):
+        """Without the `csrf`, which differs with each load."""
+        return re.sub('name="csrf" value="[^"]*"', "", self.text)
+
     def field(self, name):
         """The value of a form's field."""
         return re.search(f'name="{name}" value="([^"]*)"', self.text)[1]
@@ -183,3 +188,6 @@ def open_as(stack, page, name, path="/"):
     page.wait_for_url(stack.url + "/")
     page.goto(stack.url + path)
     return page
+
+
+SCREENS = {"phone": {"width": 360, "height": 640}, "desk": {"width": 1280, "height": 720}}

@@ -162,7 +162,7 @@ def test_ticks_last_through_the_review_of_a_grant_which_cannot_have_them(s, work
     expect(button(page, "Save the grant")).to_be_in_viewport()
     expect(page.get_by_role("checkbox")).to_have_count(0)
 
-    page.get_by_role("link", name="Go back without a grant").click()
+    button(page, "Go back without a grant").click()
     box(page, work, "old.txt").check()
     page.get_by_text("Approve it for a while").click()
     button(page, "Review the grant").click()

@@ -279,7 +279,7 @@ def test_all_that_a_job_is_granted_is_said_in_words_and_has_room(scene, page):
 def test_the_review_of_a_grant_has_one_way_to_say_yes_and_a_way_back(scene, page):
     visit(scene, page, "grant draft")
     assert page.locator("button.primary").all_inner_texts() == ["Save the grant"]
-    page.get_by_role("link", name="Go back without a grant").click()
+    button(page, "Go back without a grant").click()
     button(page, "Approve").wait_for()
 
 

@@ -148,10 +148,10 @@ def test_denying_several_is_guarded_like_denying_one(s):
     csrf = approver.get("/").field("csrf")
     assert "checkbox" not in auditor.get("/").text
     refused = auditor.post("/deny", id=asked.id, csrf=auditor.get("/").field("csrf"))
-    assert "may not decide" in refused.text
+    assert "may not decide" in auditor.get(refused.headers["Location"]).text
     assert approver.post("/deny", id=asked.id).status == 403
     assert approver.post("/deny", csrf=csrf).status == 400
     assert asked.status() == "pending"
     done = approver.post("/deny", id=asked.id, csrf=csrf, back="//elsewhere.example")
-    assert "elsewhere" not in done.text
+    assert "elsewhere" not in done.headers["Location"]
     assert asked.status() == "rejected"

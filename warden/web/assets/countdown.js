@@ -16,12 +16,19 @@ function words(ms) {
   return parts.slice(0, 2).join("") || "no time";
 }
 
+// The page reloads by itself then, but not while the device sleeps or is offline.
+function expire() {
+  for (const part of document.querySelectorAll("[data-while-waiting], .headline .left")) part.remove();
+  Object.assign(document.querySelector(".headline .status"), { className: "status expired", textContent: "Expired" });
+}
+
 function tick() {
   for (const time of document.querySelectorAll("time[data-left]")) {
     if (!ends.has(time)) ends.set(time, Date.now() + Number(time.dataset.left));
     const left = Math.max(ends.get(time) - Date.now(), 0);
     if (time.textContent !== words(left)) time.textContent = words(left);
     time.parentElement.classList.toggle("soon", left < 5 * MINUTE);
+    if (left === 0 && time.closest(".headline")) expire();
   }
 }
 
