@@ -4,14 +4,14 @@
 #include "warden/store/sql.h"
 
 /* Postgres knows a value's length without fetching the value. */
-#define IS_SMALL                                                                    \
-    "coalesce(octet_length(action), large_action, 0) <= 16384" /* LIST_ACTION_BYTES \
-                                                                */
-#define SELECT_ITEMS                                                                            \
-    "SELECT id, agent, tool_name, coalesce(seq, event), status, to_ms(created_at),"             \
-    " to_ms(coalesce(due_at, created_at)), CASE WHEN " IS_SMALL " THEN action ELSE '' END,"     \
-    " coalesce(octet_length(action), large_action), CASE WHEN " IS_SMALL " THEN sensitive END," \
-    " changes_summary, CASE WHEN " IS_SMALL " THEN digest ELSE '' END FROM requests "
+#define ACTION_BYTES "coalesce(octet_length(action), large_action, 0)"
+#define IS_SMALL ACTION_BYTES " <= 16384" /* LIST_ACTION_BYTES */
+#define SELECT_ITEMS(fits)                                                               \
+    "SELECT id, agent, tool_name, coalesce(seq, event), status, to_ms(created_at),"      \
+    " to_ms(coalesce(due_at, created_at)), CASE WHEN " fits                              \
+    " THEN action ELSE '' END, " ACTION_BYTES ", CASE WHEN " fits " THEN sensitive END," \
+    " changes_summary, CASE WHEN " fits " THEN digest ELSE '' END FROM requests "
+#define FITS_PAGE IS_SMALL " OR sum(" ACTION_BYTES ") OVER (ORDER BY place) <= 1048576"
 #define SELECT_COUNTS(condition)                                       \
     "SELECT agent, tool_name, count(*) FROM requests WHERE " condition \
     " AND " SQL_IS_VISIBLE("$1") " GROUP BY 1, 2"
@@ -52,19 +52,26 @@ static bool read_list(struct txn *txn, const struct rows *rows, struct request_l
 }
 
 bool request_list_waiting(struct txn *txn, const struct account *viewer,
-                          const struct request_filter *filter, int64_t limit,
-                          struct request_list *out, struct error *err)
+                          struct waiting_request **out, size_t *count, struct error *err)
 {
     struct str groups = {0};
     struct rows rows = {0};
-    return visibility_parameter(txn, viewer, &groups, err) &&
-           SQL(txn, &rows, err,
-               SELECT_ITEMS "WHERE status = 'pending' AND seq > $1 AND ($2 = '' OR agent = $2)"
-                            " AND ($3 = '' OR tool_name = $3)"
-                            " AND " SQL_IS_VISIBLE("$5") " ORDER BY seq LIMIT $4",
-               SQL_INT(filter->after_seq), filter->agent, filter->tool_name, SQL_INT(limit),
-               groups) &&
-           read_list(txn, &rows, out, err);
+    if (!visibility_parameter(txn, viewer, &groups, err) ||
+        !SQL(txn, &rows, err,
+             "SELECT id, agent, tool_name, needs,"
+             " (SELECT prompt FROM approvals WHERE prompt = r.prompt LIMIT 1), seq, to_ms(due_at)"
+             " FROM requests r WHERE status = 'pending' AND due_at > now() AND " SQL_IS_VISIBLE(
+                 "$1"),
+             groups))
+        return false;
+    *count = rows.count;
+    *out = ARENA_NEW(&txn->arena, struct waiting_request, rows.count, err);
+    for (size_t i = 0; *out && i < rows.count; i++)
+        (*out)[i] = (struct waiting_request){sql_text(&rows, i, 0), sql_text(&rows, i, 1),
+                                             sql_text(&rows, i, 2), sql_text(&rows, i, 3),
+                                             sql_text(&rows, i, 4), sql_int(&rows, i, 5),
+                                             sql_int(&rows, i, 6)};
+    return *out;
 }
 
 bool request_list_get(struct txn *txn, struct str_list ids, struct request_list *out,
@@ -74,8 +81,8 @@ bool request_list_get(struct txn *txn, struct str_list ids, struct request_list 
     struct rows rows = {0};
     return sql_join(txn, ids, &joined, err) &&
            SQL(txn, &rows, err,
-               SELECT_ITEMS "JOIN unnest(string_to_array($1, ',')) WITH ORDINALITY"
-                            " AS wanted (id, place) USING (id) ORDER BY place",
+               SELECT_ITEMS(FITS_PAGE) "JOIN unnest(string_to_array($1, ',')) WITH ORDINALITY"
+                                       " AS wanted (id, place) USING (id) ORDER BY place",
                joined) &&
            read_list(txn, &rows, out, err);
 }
@@ -89,7 +96,7 @@ bool request_list_before(struct txn *txn, const struct account *viewer,
     struct rows rows = {0};
     return visibility_parameter(txn, viewer, &groups, err) &&
            SQL(txn, &rows, err,
-               SELECT_ITEMS "WHERE agent = $1 AND " SQL_IS_IN_SESSION(
+               SELECT_ITEMS(IS_SMALL) "WHERE agent = $1 AND " SQL_IS_IN_SESSION(
                    "$2") " AND created_at <= from_ms($3)"
                          " AND (created_at, coalesce(seq, event)) < (from_ms($3), $4::bigint)"
                          " AND replaced_by = '' AND " SQL_REQUEST_IS_OWN " AND " SQL_IS_VISIBLE(

@@ -20,16 +20,17 @@ struct request_list {
     size_t count;
 };
 
-struct request_filter {
-    struct str agent, tool_name; /* empty: any. They may be hostile */
-    int64_t after_seq;
+struct waiting_request {
+    struct str id, agent, tool_name, needs;
+    struct str approved_prompt; /* its prompt, if that has any approval */
+    int64_t seq, due_at;
 };
 
-/* Those that wait for people, oldest first. */
+/* All that wait for people and have time left, in no order. */
 MUST_CHECK bool request_list_waiting(struct txn *txn, const struct account *viewer,
-                                     const struct request_filter *filter, int64_t limit,
-                                     struct request_list *out, struct error *err);
-/* In the order of `ids`, which are ours and exist. */
+                                     struct waiting_request **out, size_t *count,
+                                     struct error *err);
+/* In the order of `ids`, which are ours and exist. Large actions are given too, up to 1 MiB. */
 MUST_CHECK bool request_list_get(struct txn *txn, struct str_list ids, struct request_list *out,
                                  struct error *err);
 /* What the agent asked before `row` in the same session, newest first. */

@@ -31,6 +31,9 @@ handler_fn overview_show;
 
 /* Refuses a form from a browser that is no longer signed in. `next` is the form's page. */
 MUST_CHECK bool signin_ask_again(struct exchange *x, struct str next, struct error *err);
+/* For next_up.html: the most urgent request that is the account's to decide, if there is one. */
+MUST_CHECK bool inbox_put_next(struct txn *txn, const struct account *account, struct doc data,
+                               struct error *err);
 /* Checks the bearer's token. If that fails, a refusal replaces the reply. */
 handler_fn agent_api_check;
 /* Replies to a call that was not done, or fails as it has. */

@@ -86,6 +86,10 @@ bool inbox_show_denied(struct exchange *x, struct error *err)
     for (size_t i = 0; i < ids.count; i++)
         if (!put_outcome(x, ids.items[i], skipped, &denied, err))
             return false;
+    CLEANUP(txn_end) struct txn txn = {0};
+    if (!txn_begin_snapshot(x->service->store, &txn, err) ||
+        !inbox_put_next(&txn, x->account, data, err) || !txn_commit(&txn, err))
+        return false;
     doc_int(data, "denied", denied);
     doc_int(data, "ticked", (int64_t)ids.count);
     doc_bool(data, "any_skipped", denied < (int64_t)ids.count);

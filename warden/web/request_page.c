@@ -100,6 +100,25 @@ static bool put_successor(struct txn *txn, const struct account *viewer, struct 
     return true;
 }
 
+/* For somebody who has decided it: that, and what they could decide next. */
+static bool put_decided(struct txn *txn, const struct account *account, struct doc data,
+                        const struct request_view *view, struct error *err)
+{
+    const struct request_row *row = view->row;
+    bool approved = false, denied = false;
+    if (!approval_stands(txn, row, account->name, true, &approved, err) ||
+        !approval_stands(txn, row, account->name, false, &denied, err))
+        return false;
+    if (denied)
+        doc_text(data, "decided", "You denied this.");
+    else if (approved && row->status == STATUS_PENDING && view->quorum.missing > 0)
+        doc_printf(data, "decided", "You approved this. It needs %" PRId64 " more.",
+                   view->quorum.missing);
+    else if (approved)
+        doc_text(data, "decided", "You approved this.");
+    return !(approved || denied) || inbox_put_next(txn, account, data, err);
+}
+
 /* What the page shows around the request itself. */
 static bool put_context(struct exchange *x, struct doc data, const struct request_view *view,
                         struct error *err)
@@ -110,7 +129,8 @@ static bool put_context(struct exchange *x, struct doc data, const struct reques
     if (!txn_begin_snapshot(x->service->store, &txn, err) || !put_terms(&txn, data, view, err) ||
         !put_session(&txn, x->account, data, view->row, err) ||
         !put_successor(&txn, x->account, data, view->row, err) ||
-        !frozen_list(&txn, &frozen, err) || !teams_get(&txn, view->row->agent, &team, err))
+        !put_decided(&txn, x->account, data, view, err) || !frozen_list(&txn, &frozen, err) ||
+        !teams_get(&txn, view->row->agent, &team, err))
         return false;
     const bool is_frozen = str_list_has(frozen, view->row->agent);
     doc_optional(data, "team", team);

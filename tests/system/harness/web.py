@@ -68,8 +68,8 @@ class Reply:
 
     @property
     def lasting_text(self):
-        """Without the `csrf`, which differs with each load."""
-        return re.sub('name="csrf" value="[^"]*"', "", self.text)
+        """Without the `csrf` and the times left, which differ with each load."""
+        return re.sub('name="csrf" value="[^"]*"|data-left="[^<]*', "", self.text)
 
     def field(self, name):
         """The value of a form's field."""

@@ -1,16 +1,19 @@
 // Keeps the inbox up to date, by fetching the page again and merging its rows.
 //
 // Nothing that can be pressed moves by itself: new rows go to the end, and one that has ended keeps
-// its place until the reader clears it. Rows are never rebuilt, so focus and ticks stay.
+// its place, until the reader has the list sorted again. Until then rows are never rebuilt, so focus
+// and ticks stay.
 
 const PAUSE_MS = 2000;
 const PATIENCE_MS = 15000;
-const LIVE = "Live, oldest first";
+const MOST_ROWS = 100; // as many as can be denied at once
+const LIVE = "Live, most urgent first";
 
 const part = (id, page = document) => page.getElementById(id);
 const list = part("requests");
 const rows = (selector = "li") => [...list.querySelectorAll(selector)];
-let troubled = false;
+const keys = parent => [...parent.children].map(row => row.dataset.key).join();
+let troubled = false, latest = null;
 
 function say(text, trouble = false) {
   troubled = trouble;
@@ -20,7 +23,7 @@ function say(text, trouble = false) {
 
 function end(row) {
   row.classList.add("ended");
-  row.querySelector(".left").replaceChildren("Ended");
+  row.querySelector(".left").replaceChildren(row.dataset.seq ? "Ended" : "Unfolded");
   const box = row.querySelector("input");
   if (!box) return;
   if (box === document.activeElement) row.querySelector("a").focus({ preventScroll: true });
@@ -29,27 +32,44 @@ function end(row) {
 
 // A request that was asked again has the same place and action under a new id.
 function renew(row, fresh) {
-  row.querySelector("a").setAttribute("href", fresh.querySelector("a").getAttribute("href"));
+  row.querySelector("a")?.setAttribute("href", fresh.querySelector("a").getAttribute("href"));
   const box = row.querySelector("input"), freshBox = fresh.querySelector("input");
   if (box && freshBox) box.value = freshBox.value;
+  const [parts, freshParts] = [row, fresh].map(li => li.querySelectorAll("[data-live], .left"));
+  parts.forEach((old, i) => {
+    const due = element => element.querySelector("time")?.dateTime ?? element.textContent;
+    if (due(old) !== due(freshParts[i])) old.replaceWith(freshParts[i].cloneNode(true));
+  });
+}
+
+function append(added) {
+  if (added.length && !list.querySelector(".added")) {
+    const heading = Object.assign(document.createElement("li"), { className: "part added" });
+    heading.append(Object.assign(document.createElement("h2"), { textContent: "Added since" }));
+    list.append(heading);
+  }
+  list.append(...added.map(row => row.cloneNode(true)));
 }
 
 function mergeRows(freshList) {
-  const fresh = new Map([...freshList.children].map(row => [row.dataset.seq, row]));
-  const last = Number(freshList.dataset.next) || Infinity;
+  const fresh = new Map([...freshList.children].map(row => [row.dataset.key, row]));
+  const waiting = new Set(freshList.dataset.waiting.split(" "));
   let ended = 0;
-  for (const row of rows("li:not(.ended)")) {
-    if (fresh.has(row.dataset.seq)) {
-      renew(row, fresh.get(row.dataset.seq));
-    } else if (Number(row.dataset.seq) <= last) {
+  for (const row of rows("[data-key]:not(.ended)")) {
+    if (fresh.has(row.dataset.key)) {
+      renew(row, fresh.get(row.dataset.key));
+    } else if (row.matches(".part")) {
+      row.querySelector("[data-live]").replaceChildren();
+    } else if (!waiting.has(row.dataset.seq)) {
       end(row);
-      ended++;
+      ended += row.matches("[data-seq]");
     }
-    fresh.delete(row.dataset.seq);
+    fresh.delete(row.dataset.key);
   }
-  const added = [...fresh.values()].slice(0, Number(list.dataset.size) - list.children.length);
-  list.append(...added);
-  return { ended, added: added.length, heldBack: fresh.size - added.length };
+  const added = [...fresh.values()].filter(row => !row.matches(".part"));
+  const fits = rows("[data-seq]").length + added.length <= MOST_ROWS;
+  if (fits) append(added);
+  return { ended, added: added.length, fits };
 }
 
 function mergeOptions(select, fresh) {
@@ -58,24 +78,30 @@ function mergeOptions(select, fresh) {
   for (const { value } of fresh.options) if (!known.has(value)) select.add(new Option(value));
 }
 
-// The link starts after the last row that is shown, so that it skips none that were held back.
-function mergePager(more) {
-  const pager = part("pages");
-  if (!more || pager.firstElementChild) return;
-  const target = new URL(location.href);
-  target.searchParams.set("after", list.lastElementChild.dataset.seq);
-  const link = { href: target, rel: "next", textContent: "Newer requests" };
-  pager.append(Object.assign(document.createElement("a"), link));
+function mergePager(page) {
+  const link = part("pages").firstElementChild, fresh = part("pages", page).firstElementChild;
+  if (link && fresh) link.setAttribute("href", fresh.getAttribute("href"));
+  else part("pages").replaceChildren(fresh?.cloneNode(true) ?? "");
+}
+
+function sort() {
+  const ticked = new Set(rows("li:has(:checked)").map(row => row.dataset.key));
+  list.replaceChildren(...part("requests", latest).cloneNode(true).children);
+  for (const box of rows("input")) box.checked = ticked.has(box.closest("li").dataset.key);
+  mergePager(latest);
+  part("tidy").hidden = true;
+  part("empty").hidden = list.children.length > 0;
 }
 
 function merge(page) {
   const before = part("count").textContent, count = part("count", page).textContent;
-  const { ended, added, heldBack } = mergeRows(part("requests", page));
+  latest = page;
+  if (list.children.length === 0) sort();
+  const { ended, added, fits } = mergeRows(part("requests", page));
   for (const id of ["agent", "tool"]) mergeOptions(part(id), part(id, page));
-  mergePager(heldBack > 0 || part("requests", page).dataset.next !== "0");
+  if (fits) mergePager(page); // else the fresh link would skip what is not shown
   part("count").textContent = count;
-  part("empty").hidden = list.children.length > 0;
-  part("tidy").hidden = rows(".ended").length === 0;
+  part("tidy").hidden = keys(list) === keys(part("requests", page));
   document.title = `${count} · warden`;
 
   const news = [added && `${added} new`, ended && `${ended} ended`].filter(Boolean);
@@ -86,20 +112,15 @@ function merge(page) {
 async function update() {
   try {
     const options = { redirect: "manual", signal: AbortSignal.timeout(PATIENCE_MS) };
-    const reply = await fetch(location.href, options);
+    const address = new URL(location.href);
+    for (const row of rows("[data-seq]:not(.ended)")) address.searchParams.append("seq", row.dataset.seq);
+    const reply = await fetch(address, options);
     if (reply.type === "opaqueredirect" || reply.status === 403) say("Signed out. Reload.", true);
     else if (!reply.ok) throw new Error(reply.statusText);
     else merge(new DOMParser().parseFromString(await reply.text(), "text/html"));
   } catch {
     say("Not updating. Trying again.", true);
   }
-}
-
-function tidy() {
-  for (const row of rows(".ended")) row.remove();
-  part("tidy").hidden = true;
-  part("empty").hidden = list.children.length > 0;
-  part("pages").replaceChildren();
 }
 
 async function keepUp() {
@@ -109,7 +130,7 @@ async function keepUp() {
 
 if (list) {
   part("tidy").addEventListener("click", () => {
-    tidy();
+    sort();
     part("count").focus({ preventScroll: true });
   });
   part("tick-all")?.removeAttribute("hidden");
