@@ -82,8 +82,9 @@ bool http_send(struct arena *arena, const struct http_call *call, struct http_re
     while (str_ends(base, STR("/")))
         base.len--;
     const struct str sent = call->form.ptr ? call->form : call->json;
-    const struct str media_type =
-        call->form.ptr ? STR("application/x-www-form-urlencoded") : STR("application/json");
+    const struct str media_type = call->form.ptr
+                                      ? STR("application/x-www-form-urlencoded")
+                                      : str_from(call->content_type ?: "application/json");
     struct str url = {0};
     CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
     if (!arena_printf(arena, &url, err, "%.*s%s", STR_ARG(base), call->path) ||

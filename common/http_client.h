@@ -11,6 +11,7 @@ struct http_call {
     const char *ca_file;            /* the setting `tls.ca`; NULL trusts the system's */
     const char *path;               /* from the slash, and already encoded */
     struct str json;                /* POST it; the zeroed str for a GET */
+    const char *content_type;       /* of that body, if it is not JSON after all */
     struct str form;                /* or POST these fields, already encoded */
     const char *token;              /* for Authorization: Bearer, or NULL */
     struct str executor, signature; /* for the headers of common/job.h, or empty */

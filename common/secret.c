@@ -189,17 +189,23 @@ bool secret_read(struct arena *arena, const struct secret *secret, struct str *v
            arena_own(arena, wipe_text, (void *)value->ptr, err);
 }
 
+bool secret_of_password(struct arena *arena, const char *name, struct str value, struct str *out,
+                        struct error *err)
+{
+    if (!str_starts(value, STR("file:")))
+        return arena_copy(arena, value, out, err);
+    struct secret secret = {.name = str_from(name)};
+    if (!str_starts(value, STR("file:/")))
+        return fail(err, ERR_INVALID, "%s: the path after file: has to be absolute", name);
+    return arena_copy(arena, str_skip(value, STR("file:").len), &secret.file, err) &&
+           secret_read(arena, &secret, out, err);
+}
+
 bool secret_of_setting(struct arena *arena, const char *name, struct str value, struct str *out,
                        struct error *err)
 {
-    if (str_starts(value, STR("file:"))) {
-        struct secret secret = {.name = str_from(name)};
-        if (!str_starts(value, STR("file:/")))
-            return fail(err, ERR_INVALID, "%s: the path after file: has to be absolute", name);
-        if (!arena_copy(arena, str_skip(value, STR("file:").len), &secret.file, err) ||
-            !secret_read(arena, &secret, &value, err))
-            return false;
-    }
+    if (!secret_of_password(arena, name, value, &value, err))
+        return false;
     const struct str trimmed = str_trim(value);
     for (size_t i = 0; i < trimmed.len; i++)
         if (trimmed.ptr[i] <= ' ' || trimmed.ptr[i] > '~')

@@ -44,3 +44,6 @@ MUST_CHECK bool secret_read(struct arena *arena, const struct secret *secret, st
  * after it. Empty stays empty. `name` is the setting's, for errors. */
 MUST_CHECK bool secret_of_setting(struct arena *arena, const char *name, struct str value,
                                   struct str *out, struct error *err);
+/* The same for one that may hold spaces, or any other character. */
+MUST_CHECK bool secret_of_password(struct arena *arena, const char *name, struct str value,
+                                   struct str *out, struct error *err);

@@ -15,7 +15,7 @@ spec:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: model}}
       ports: [{port: 8000}]
 ---
-# Add Slack and your webhook, if you use them.
+# Add Slack, webhooks, the mail server or an outbound proxy, if you use them.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: only-what-is-listed, namespace: warden}

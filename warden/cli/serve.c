@@ -15,9 +15,11 @@
 #include "warden/intake/http_intake.h"
 #include "warden/intake/kafka_intake.h"
 #include "warden/intake/long_poll.h"
-#include "warden/notify/delivery.h"
+#include "warden/notify/alert_webhook.h"
+#include "warden/notify/mailer.h"
+#include "warden/notify/request_webhook.h"
+#include "warden/notify/sinks.h"
 #include "warden/notify/slack/slack.h"
-#include "warden/notify/webhook.h"
 #include "warden/oidc/settings.h"
 #include "warden/runtime/backoff.h"
 #include "warden/runtime/health.h"
@@ -52,9 +54,11 @@ static bool run_outcomes(const struct service *service, struct error *err)
 }
 
 static bool (*const tasks[])(const struct service *, struct error *) = {
-    run_intake,     run_outcomes,     outbox_relay_run,  sweeper_run,      lease_reaper_run,
-    slack_send_run, slack_socket_run, webhook_run,       long_poll_run,    checkpoint_signer_run,
-    publisher_run,  summarizer_run,   restore_check_run, housekeeping_run, retention_run,
+    run_intake,          run_outcomes,   outbox_relay_run,  sweeper_run,
+    lease_reaper_run,    slack_send_run, slack_socket_run,  alert_webhook_run,
+    request_webhook_run, mailer_run,     long_poll_run,     checkpoint_signer_run,
+    publisher_run,       summarizer_run, restore_check_run, housekeeping_run,
+    retention_run,
 };
 
 struct worker {
@@ -92,9 +96,7 @@ static bool open_database(struct service *service, struct rules_loader *loader, 
 {
     return (service->store || store_open(service->config, STORE_SERVE, &service->store, err)) &&
            restore_check_first(service, loader->first, err) && check_role(service->store, err) &&
-           retention_check(service, err) &&
-           (!service->slack || delivery_enrol(service, SINK_SLACK, err)) &&
-           (!service->webhook || delivery_enrol(service, SINK_WEBHOOK, err)) &&
+           retention_check(service, err) && sinks_enrol(service, err) &&
            active_rules_replace(service->active_rules, service->store, &loader->first, err);
 }
 
@@ -174,9 +176,9 @@ int cmd_serve(int argc, char **argv)
         !sign_key_load(required, &service.key, &err) || !quota_new(config, &service.quota, &err) ||
         !health_open(&service, &err) || !checkpoint_signer_new(config, &service.signer, &err) ||
         !oidc_settings_load(&sinks, config, &service.oidc, &err) ||
-        !slack_load(&sinks, &service, loader.first, &service.slack, &err) ||
-        !webhook_load(&sinks, config, &service.webhook, &err))
+        !sinks_load(&sinks, &service, &err))
         return options_fail(EXIT_USAGE, &err);
+    sinks_warn_of_groups(&service, loader.first);
 
     if (!await_database(&service, &loader, &err) || !long_poll_new(&service.long_poll, &err) ||
         !http_intake_start(&service, &service.http_intake, &err) ||

@@ -4,6 +4,7 @@
 #include "common/program.h"
 #include "warden/request/notify.h"
 #include "warden/runtime/backoff.h"
+#include "warden/store/notice_posts.h"
 
 #include <sys/param.h>
 
@@ -82,15 +83,16 @@ bool delivery_enrol(const struct service *service, const char *sink, struct erro
            txn_commit(&txn, err);
 }
 
-static bool run_housekeeping(const struct service *service, const struct sink *sink, bool set_up,
+static bool run_housekeeping(const struct service *service, const struct sink *sink,
                              struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     const struct str name = str_from(sink->name);
     size_t dropped = 0;
     if (!txn_begin(service->store, &txn, err) ||
-        !(set_up ? enrol(&txn, name, err) : notifications_retire(&txn, name, &dropped, err)) ||
-        (sink->tidy && !sink->tidy(&txn, err)) || !txn_commit(&txn, err))
+        !(sink->settings ? enrol(&txn, name, err)
+                         : notifications_retire(&txn, name, &dropped, err)) ||
+        !notice_posts_prune(&txn, name, err) || !txn_commit(&txn, err))
         return false;
     if (dropped)
         log_warning("%s: no warden has had its settings for a day; dropped %zu unsent messages",
@@ -103,7 +105,8 @@ static bool deliver_next(const struct service *service, struct delivery *deliver
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct notification *notification = NULL;
-    struct delivery_attempt attempt = {.service = service, .delivery = delivery, .txn = &txn};
+    struct delivery_attempt attempt = {
+        .service = service, .sink = delivery->sink, .delivery = delivery, .txn = &txn};
     if (!txn_begin(service->store, &txn, err) ||
         !notifications_take_turn(&txn, str_from(delivery->sink->name), &notification,
                                  &attempt.failures, err))
@@ -113,9 +116,9 @@ static bool deliver_next(const struct service *service, struct delivery *deliver
     return !notification || (delivery->sink->deliver(&attempt, err) && txn_commit(&txn, err));
 }
 
-bool delivery_run(const struct service *service, const struct sink *sink, bool set_up,
-                  struct error *err)
+bool delivery_run(const struct service *service, const struct sink *sink, struct error *err)
 {
+    const bool set_up = sink->settings;
     struct delivery delivery = {.sink = sink};
     struct backoff backoff = {.task = sink->name};
     int64_t housekeeping_at = 0;
@@ -124,7 +127,7 @@ bool delivery_run(const struct service *service, const struct sink *sink, bool s
         bool busy = false;
         if (housekeeping)
             housekeeping_at = clock_monotonic_ms() + MINUTE_MS;
-        if ((housekeeping && !run_housekeeping(service, sink, set_up, err)) ||
+        if ((housekeeping && !run_housekeeping(service, sink, err)) ||
             (set_up && !deliver_next(service, &delivery, &busy, err))) {
             backoff_wait(&backoff, err);
             continue;

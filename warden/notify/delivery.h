@@ -13,6 +13,7 @@ struct delivery;
 
 struct delivery_attempt {
     const struct service *service;
+    const struct sink *sink;
     struct delivery *delivery;
     struct txn *txn;
     const struct notification *notification;
@@ -23,13 +24,13 @@ struct sink {
     const char *name;
     /* Has to end the notification or put it off. False only if the database failed. */
     bool (*deliver)(struct delivery_attempt *attempt, struct error *err);
-    bool (*tidy)(struct txn *txn, struct error *err); /* once a minute; may be NULL */
+    const void *settings; /* NULL if this warden has none */
 };
 
 /* Before anything can happen that the sink should hear of. */
 MUST_CHECK bool delivery_enrol(const struct service *service, const char *sink, struct error *err);
 /* A warden that lacks the sink's settings sends nothing, and ends the sink if nobody else does. */
-MUST_CHECK bool delivery_run(const struct service *service, const struct sink *sink, bool set_up,
+MUST_CHECK bool delivery_run(const struct service *service, const struct sink *sink,
                              struct error *err);
 
 /* From a second to a minute. */

@@ -1,5 +1,7 @@
 #include "warden/notify/endpoint.h"
+#include "common/curl_util.h"
 #include "common/secret.h"
+#include "common/text.h"
 #include "common/urlencode.h"
 #include "warden/notify/delivery.h"
 
@@ -9,6 +11,22 @@ bool endpoint_setting(struct arena *arena, const struct config *config, const ch
                       struct str *out, struct error *err)
 {
     return secret_of_setting(arena, name, str_from(config_text(config, name)), out, err);
+}
+
+bool endpoint_read_route(struct arena *arena, const char *setting, struct str value,
+                         struct notice_route *route, struct error *err)
+{
+    return secret_of_setting(arena, setting, value, &route->target, err) &&
+           curl_util_check_url(setting, route->target, err);
+}
+
+bool endpoint_site(const struct config *config, struct str *out, struct error *err)
+{
+    const char *url = NULL;
+    if (!config_require(config, "url", &url, err))
+        return fail_context(err, "messages link to the warden's pages");
+    *out = url_origin(str_from(url));
+    return !text_has_control(*out) || fail(err, ERR_INVALID, "url has a control character");
 }
 
 bool endpoint_post(struct arena *arena, struct str url, struct http_call call,

@@ -1,6 +1,10 @@
 #include "warden/request/notify.h"
+#include "warden/store/notice_posts.h"
 #include "warden/store/notifications.h"
-#include "warden/store/slack_posts.h"
+
+/* Slack learns of a decision as of any change: its message is updated. */
+#define TOLD_OF_DECISIONS SINK_REQUESTS " " SINK_EMAIL
+#define TOLD_OF_WAITING SINK_SLACK " " TOLD_OF_DECISIONS
 
 static bool any_has_group(const struct json *needs)
 {
@@ -11,14 +15,15 @@ static bool any_has_group(const struct json *needs)
 }
 
 /* Lanes are by agent, so that one agent's flood does not bury what the others ask. */
-bool notify_terms(struct txn *txn, const struct request_row *row, struct error *err)
+static bool tell_groups(struct txn *txn, struct str sinks, const char *kind,
+                        const struct request_row *row, struct error *err)
 {
     const struct json *needs = NULL;
     if (!json_parse(&txn->arena, row->needs, JSON_MESSAGE_DEPTH, &needs, err))
         return false;
     JSON_EACH (need, needs) {
-        struct notification notification = {.sink = STR(SINK_SLACK),
-                                            .kind = STR(NOTIFICATION_ASK),
+        struct notification notification = {.sink = sinks,
+                                            .kind = str_from(kind),
                                             .key = row->prompt,
                                             .audience = json_get_string(need, "group")};
         if (!notification.audience.len && any_has_group(needs)) /* the others may not see it */
@@ -26,12 +31,31 @@ bool notify_terms(struct txn *txn, const struct request_row *row, struct error *
         const struct json *first = json_first(needs);
         while (!str_equal(json_get_string(first, "group"), notification.audience))
             first = first->next;
-        if (first == need && !(arena_printf(&txn->arena, &notification.lane, err, "ask %.*s %.*s",
-                                            STR_ARG(row->agent), STR_ARG(notification.audience)) &&
-                               notifications_add(txn, &notification, err)))
+        if (first == need &&
+            !(arena_printf(&txn->arena, &notification.lane, err, "%s %.*s %.*s", kind,
+                           STR_ARG(row->agent), STR_ARG(notification.audience)) &&
+              notifications_add(txn, &notification, err)))
             return false;
     }
     return true;
+}
+
+bool notify_terms(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    return tell_groups(txn, STR(TOLD_OF_WAITING), NOTIFICATION_ASK, row, err);
+}
+
+static bool is_undecided(enum status status)
+{
+    return status == STATUS_PENDING || status == STATUS_CHECKING;
+}
+
+bool notify_move(struct txn *txn, const struct request_row *row, enum status from,
+                 struct error *err)
+{
+    return !row->prompt.len || !row->needs.len || row->replaced_by.len || !is_undecided(from) ||
+           is_undecided(row->status) ||
+           tell_groups(txn, STR(TOLD_OF_DECISIONS), NOTIFICATION_DECIDED, row, err);
 }
 
 static bool add_change(struct txn *txn, const struct request_row *row, struct error *err)
@@ -56,7 +80,7 @@ bool notify_answer(struct txn *txn, const struct request_row *row, struct error 
 bool notify_again(struct txn *txn, const struct request_row *row, struct error *err)
 {
     /* notify_answer() queues the other of the two. */
-    return slack_posts_supersede(txn, row->prompt, err) &&
+    return notice_posts_supersede(txn, row->prompt, err) &&
            (str_equal(row->prompt, row->id) ? add_change : notify_terms)(txn, row, err);
 }
 
@@ -67,5 +91,11 @@ bool notify_vote(struct txn *txn, const struct request_row *row, struct error *e
 
 bool notify_backlog(struct txn *txn, struct str sink, struct error *err)
 {
-    return !str_is(sink, SINK_SLACK) || notifications_each_waiting(txn, notify_terms, err);
+    struct request_rows rows = {0};
+    if (str_is_among(sink, TOLD_OF_WAITING) && !notifications_waiting(txn, &rows, err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++)
+        if (!tell_groups(txn, sink, NOTIFICATION_ASK, &rows.items[i], err))
+            return false;
+    return true;
 }

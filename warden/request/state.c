@@ -34,7 +34,8 @@ bool request_transition(struct txn *txn, struct request_row *row, enum status to
         return fail(err, ERR_INTERNAL, "request %.*s cannot go from %s to %s", STR_ARG(row->id),
                     status_name(from), status_name(to));
     row->status = to;
-    return agent_state_move(txn, row, from, err) && requests_save_move(txn, row, from, err);
+    return agent_state_move(txn, row, from, err) && requests_save_move(txn, row, from, err) &&
+           notify_move(txn, row, from, err);
 }
 
 bool request_repeat_answer(struct txn *txn, const struct request_row *row, struct error *err)

@@ -54,14 +54,13 @@ static void put_request(struct buf *out, const struct alert *alert, const struct
 static bool notify_alert(struct txn *txn, const struct alert *alert, struct str id, struct str json,
                          struct error *err)
 {
-    struct notification notification = {
-        .sink = STR(SINK_SLACK), .kind = STR(NOTIFICATION_ALERT), .key = id, .payload = json};
-    if (!arena_printf(&txn->arena, &notification.lane, err, "alert %s %.*s", alert->kind,
-                      STR_ARG(alert->subject.agent)) ||
-        !notifications_add(txn, &notification, err))
-        return false;
-    notification.sink = STR(SINK_WEBHOOK);
-    return notifications_add(txn, &notification, err);
+    struct notification notification = {.sink = STR(SINK_SLACK " " SINK_ALERTS),
+                                        .kind = STR(NOTIFICATION_ALERT),
+                                        .key = id,
+                                        .payload = json};
+    return arena_printf(&txn->arena, &notification.lane, err, "alert %s %.*s", alert->kind,
+                        STR_ARG(alert->subject.agent)) &&
+           notifications_add(txn, &notification, err);
 }
 
 bool alert_raise(struct txn *txn, const struct alert *alert, struct error *err)

@@ -9,9 +9,10 @@ struct service {
     struct store *store;
     struct sign_key key;
     struct active_rules *active_rules;
-    const struct slack *slack;        /* NULL unless it is set up */
-    const struct webhook *webhook;    /* the same */
-    const struct oidc_settings *oidc; /* the same */
+    const struct slack *slack;                       /* NULL unless it is set up */
+    const struct alert_webhook *alert_webhook;       /* the same */
+    const struct notifier *request_webhook, *mailer; /* the same */
+    const struct oidc_settings *oidc;                /* the same */
     struct quota *quota;
     struct http_intake *http_intake;
     struct long_poll *long_poll;

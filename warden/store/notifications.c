@@ -17,7 +17,8 @@ bool notifications_add(struct txn *txn, const struct notification *notification,
     return txn->has_no_sink ||
            SQL_OFTEN(txn, NULL, err,
                      "INSERT INTO notices (sink, kind, key, audience, lane, payload)"
-                     " SELECT name, $2, $3, $4, $5, $6 FROM notice_sinks WHERE name = $1",
+                     " SELECT name, $2, $3, $4, $5, $6 FROM notice_sinks"
+                     " WHERE name = ANY (string_to_array($1, ' '))",
                      notification->sink, notification->kind, notification->key,
                      notification->audience, notification->lane, notification->payload);
 }
@@ -29,23 +30,19 @@ bool notifications_enrol(struct txn *txn, struct str sink, bool *is_new, struct 
            SQL(txn, NULL, err, "UPDATE notice_sinks SET seen_at = now() WHERE name = $1", sink);
 }
 
-bool notifications_each_waiting(struct txn *txn,
-                                bool (*visit)(struct txn *, const struct request_row *,
-                                              struct error *),
-                                struct error *err)
+bool notifications_waiting(struct txn *txn, struct request_rows *out, struct error *err)
 {
     struct rows rows = {0};
     if (!SQL(txn, &rows, err,
              "SELECT prompt, agent, needs FROM requests WHERE status = 'pending' ORDER BY seq"))
         return false;
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct request_row row = {.prompt = sql_text(&rows, i, 0),
-                                        .agent = sql_text(&rows, i, 1),
-                                        .needs = sql_text(&rows, i, 2)};
-        if (!visit(txn, &row, err))
-            return false;
-    }
-    return true;
+    out->count = rows.count;
+    out->items = ARENA_NEW(&txn->arena, struct request_row, rows.count, err);
+    for (size_t i = 0; out->items && i < rows.count; i++)
+        out->items[i] = (struct request_row){.prompt = sql_text(&rows, i, 0),
+                                             .agent = sql_text(&rows, i, 1),
+                                             .needs = sql_text(&rows, i, 2)};
+    return out->items;
 }
 
 bool notifications_retire(struct txn *txn, struct str sink, size_t *dropped, struct error *err)
@@ -181,4 +178,13 @@ bool notifications_payload(struct txn *txn, struct str id, struct str *out, stru
         return false;
     *out = rows.count ? sql_text(&rows, 0, 0) : STR("{}");
     return true;
+}
+
+bool notifications_drop_answered(struct txn *txn, const struct notification *notification,
+                                 bool *any, struct error *err)
+{
+    return SQL_ANY(txn, any, err,
+                   "DELETE FROM notices n WHERE sink = $1 AND lane = $2 AND NOT EXISTS (SELECT"
+                   " FROM requests WHERE prompt = n.key AND prompt <> '' AND status = 'pending')",
+                   notification->sink, notification->lane);
 }

@@ -1,5 +1,5 @@
-/* notifications - the outbox for Slack and the webhook. A notification commits with its cause, and
- * is sent later. The tables are `notices`, `notice_sinks` and `notice_pauses`.
+/* notifications - the outbox for Slack, webhooks and e-mail. A notification commits with its cause,
+ * and is sent later. The tables are `notices`, `notice_sinks` and `notice_pauses`.
  *
  * A *sink* is where notifications go. It exists from the moment a warden with its settings enrols
  * it, so a command without those settings still queues for it, and nothing is queued where there is
@@ -10,32 +10,32 @@
 #include "warden/store/requests.h"
 
 #define SINK_SLACK "slack"
-#define SINK_WEBHOOK "webhook"
+#define SINK_ALERTS "webhook"
+#define SINK_REQUESTS "request_webhook"
+#define SINK_EMAIL "email"
 
-#define NOTIFICATION_ASK "ask"       /* key: a prompt that has opened */
-#define NOTIFICATION_CHANGE "change" /* key: a prompt whose message is out of date */
-#define NOTIFICATION_ALERT "alert"   /* key: the alert's id */
+#define NOTIFICATION_ASK "ask"         /* key: a prompt that has opened */
+#define NOTIFICATION_CHANGE "change"   /* key: a prompt whose message is out of date */
+#define NOTIFICATION_DECIDED "decided" /* key: a prompt that has closed */
+#define NOTIFICATION_ALERT "alert"     /* key: the alert's id */
 
 struct notification {
     struct str id; /* given by the outbox */
     struct str sink, kind, key;
-    struct str audience; /* of an ask: the group, or empty for every approver */
+    struct str audience; /* of a prompt: the group, or empty for every approver */
     struct str lane;     /* notifications that wait together, and may be folded into one message */
     struct str payload;  /* of an alert */
 };
 
-/* Does nothing if there is no such sink. */
+/* Here `sink` may name several, with spaces between. Each that exists gets a copy. */
 MUST_CHECK bool notifications_add(struct txn *txn, const struct notification *notification,
                                   struct error *err);
 
 /* A warden that serves the sink repeats this every minute or so. */
 MUST_CHECK bool notifications_enrol(struct txn *txn, struct str sink, bool *is_new,
                                     struct error *err);
-/* For a new sink: each request that waits, oldest first, with `prompt`, `agent` and `needs`. */
-MUST_CHECK bool notifications_each_waiting(struct txn *txn,
-                                           bool (*visit)(struct txn *, const struct request_row *,
-                                                         struct error *),
-                                           struct error *err);
+/* For a new sink: the requests that wait, oldest first, with `prompt`, `agent` and `needs`. */
+MUST_CHECK bool notifications_waiting(struct txn *txn, struct request_rows *out, struct error *err);
 /* Ends a sink that nobody has enrolled for a day, and counts the notifications that go with it. */
 MUST_CHECK bool notifications_retire(struct txn *txn, struct str sink, size_t *dropped,
                                      struct error *err);
@@ -76,3 +76,7 @@ MUST_CHECK bool notifications_hold(struct txn *txn, const struct notification *n
                                    int64_t until, int64_t refusals, struct error *err);
 MUST_CHECK bool notifications_payload(struct txn *txn, struct str id, struct str *out,
                                       struct error *err);
+/* Of a lane of asks: removes those whose prompt no longer waits. */
+MUST_CHECK bool notifications_drop_answered(struct txn *txn,
+                                            const struct notification *notification, bool *any,
+                                            struct error *err);

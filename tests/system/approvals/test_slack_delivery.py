@@ -218,7 +218,7 @@ def test_a_flood_is_folded_and_buries_no_other_agent(s, slack):
     arrived = "SELECT count(*) AS n FROM requests WHERE agent = 'flooder'"
     wait_for(lambda: s.sql(arrived)[0]["n"] == 200)
     wait_for(lambda: not s.sql("SELECT id FROM notices WHERE not_before <= now()"))
-    s.sql("UPDATE slack_posts SET posted_at = posted_at - interval '1 minute'")
+    s.sql("UPDATE notice_posts SET posted_at = posted_at - interval '1 minute'")
     s.sql("UPDATE notices SET not_before = now()")
     wait_until_sent(s)
     titles = [message.title for message in slack.about("Agent: flooder")]

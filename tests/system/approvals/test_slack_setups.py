@@ -46,7 +46,7 @@ def test_a_webhook_alone_links_to_the_page(stack, slack, tmp_path):
     assert slack.message(second.path).buttons() == {}
     button = {"action_id": "approve", "value": f"{second.id}:{second.digest}"}
     assert post(s, slack.payload(button, "U0ONE")).status == 404
-    assert HOOK_SECRET not in s.wardens[0].log() + str(s.sql("SELECT * FROM slack_posts"))
+    assert HOOK_SECRET not in s.wardens[0].log() + str(s.sql("SELECT * FROM notice_posts"))
 
 
 def test_a_webhook_with_a_signing_secret_has_buttons(stack, slack):

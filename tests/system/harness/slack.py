@@ -81,7 +81,9 @@ class Receiver:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 call = SimpleNamespace(path=self.path, headers=self.headers, body=body)
-                call.at, call.json = time.monotonic(), json.loads(body)
+                call.at = time.monotonic()
+                if self.headers["Content-Type"] == "application/json":
+                    call.json = json.loads(body)
                 call.connection, call.source = self.connection, self.client_address[0]
                 outer.calls.append(call)
                 fault = outer.fault

@@ -37,6 +37,8 @@ void doctor_examine_teams(const struct config *config, struct store *store,
                           struct findings *findings);
 /* Puts the proxy in force too, and so comes first. Prints nothing if there is none. */
 void doctor_examine_proxy(const struct config *config, struct findings *findings);
+/* Slack, the webhooks and e-mail, as far as they are set up. */
+void doctor_examine_sinks(const struct config *config, struct findings *findings);
 /* Whether the server of a setting's URL takes a connection. It sends nothing, and never prints the
  * URL. `ca` may be NULL. */
 void doctor_examine_url(const char *row, const char *setting, const char *url, const char *ca,

@@ -28,6 +28,7 @@ bool doctor_examine_servers(const struct config *config)
     if (config_text(config, "postgres"))
         doctor_examine_postgres(config, &findings);
     doctor_examine_signon(config, &findings);
+    doctor_examine_sinks(config, &findings);
     puts(findings.counts[FINDING_FAILED] ? "\nMend what has failed before relying on these servers."
          : findings.counts[FINDING_WEAK] ? "\nThe servers work. Mend what is weak for production."
                                          : "\nThe servers are sound.");

@@ -7,7 +7,8 @@ static bool is_withheld(struct str entry)
     const struct str name = str_slice(entry, 0, str_find(entry, STR("=")));
     return str_is_among(name, "WARDEN_POSTGRES WARDEN_POSTGRES_OWNER PGPASSWORD WARDEN_TOKEN "
                               "WARDEN_START_TOKEN") ||
-           str_starts(name, STR("WARDEN_SLACK_")) || str_starts(name, STR("WARDEN_ALERTS_"));
+           str_starts(name, STR("WARDEN_SLACK_")) || str_starts(name, STR("WARDEN_ALERTS_")) ||
+           str_starts(name, STR("WARDEN_WEBHOOK_")) || str_starts(name, STR("WARDEN_EMAIL_"));
 }
 
 bool environment_for_executor(struct arena *arena, struct str_list added, const char *const **out,

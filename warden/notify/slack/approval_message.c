@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "warden/model/change_set.h"
 #include "warden/notify/slack/blocks.h"
+#include "warden/notify/summary.h"
 #include "warden/present/changes_view.h"
 #include "warden/present/describe_rows.h"
 #include "warden/request/origin.h"
@@ -179,24 +180,6 @@ const char *approval_message_needs_page(const struct approval_message *approval)
                  "web page.";
 }
 
-static const char *title_of(const struct request_row *row)
-{
-    static const char *const titles[STATUS_RUNNING + 1] = {
-        [STATUS_PENDING] = "Approval needed",
-        [STATUS_QUEUED] = "Approved",
-        [STATUS_RUNNING] = "Approved",
-        [STATUS_ALLOWED] = "Approved",
-        [STATUS_SUCCEEDED] = "Approved, and it succeeded",
-        [STATUS_FAILED] = "Approved, but it failed",
-        [STATUS_UNKNOWN] = "Approved, but its outcome is unknown",
-        [STATUS_REJECTED] = "Denied",
-        [STATUS_DENIED] = "Denied by the rules",
-        [STATUS_EXPIRED] = "Expired",
-        [STATUS_CANCELLED] = "Cancelled",
-    };
-    return titles[row->status] ? titles[row->status] : status_name(row->status);
-}
-
 static void add_names(struct buf *out, const char *before, struct str_list names)
 {
     for (size_t i = 0; i < names.count; i++)
@@ -288,7 +271,7 @@ void approval_message_put(struct doc message, const struct slack *slack,
 {
     const bool offers_vote = !bare && approval->row->status == STATUS_PENDING;
     const char *needs_page = approval_message_needs_page(approval);
-    const struct blocks blocks = blocks_begin(message, title_of(approval->row));
+    const struct blocks blocks = blocks_begin(message, summary_headline(approval->row->status));
     blocks_line(blocks.text, STR("Agent"), approval->row->agent, LINE_ROOM);
     if (!bare) {
         put_request(blocks.text, approval);

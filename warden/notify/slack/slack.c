@@ -1,10 +1,7 @@
 #include "warden/notify/slack/slack.h"
 #include "common/clock.h"
 #include "common/curl_util.h"
-#include "common/log.h"
 #include "common/secret.h"
-#include "common/urlencode.h"
-#include "common/yaml_node.h"
 #include "warden/notify/endpoint.h"
 #include "warden/notify/slack/interaction.h"
 
@@ -29,49 +26,27 @@ static bool is_channel(struct str target)
     return str_is_name(target, "-_.", 80) && !str_starts(target, STR("xox"));
 }
 
-static bool load_route(struct arena *arena, const struct slack *slack, const char *name,
-                       struct str value, struct slack_route *route, struct error *err)
+static bool read_channel(struct arena *arena, const char *setting, struct str value,
+                         struct notice_route *route, struct error *err)
 {
-    if (!secret_of_setting(arena, name, value, &route->target, err))
+    if (!secret_of_setting(arena, setting, value, &route->target, err))
         return false;
-    if (slack->bot_token.len) {
-        route->name = route->target;
-        return is_channel(route->target) ||
-               fail(err, ERR_INVALID,
-                    "with slack.bot_token, %s has to be a channel's id, such as C012AB3CD", name);
-    }
-    if (!curl_util_check_url(name, route->target, err))
-        return fail_context(err, "without slack.bot_token, each channel is an incoming webhook");
-    const struct slack_route *same = &slack->default_route;
-    for (size_t i = 0; i < slack->route_count && !str_equal(same->target, route->target); i++)
-        same = &slack->routes[i];
-    route->name = str_equal(same->target, route->target) ? same->name : (struct str){0};
-    return route->name.len || arena_copy(arena, str_from(name), &route->name, err);
+    route->name = route->target;
+    return is_channel(route->target) ||
+           fail(err, ERR_INVALID,
+                "with slack.bot_token, %s has to be a channel's id, such as C012AB3CD", setting);
 }
 
-static bool load_group_routes(struct arena *arena, const struct service *service,
-                              const struct rules *rules, struct slack *slack, struct error *err)
+static bool read_hook(struct arena *arena, const char *setting, struct str value,
+                      struct notice_route *route, struct error *err)
 {
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
-    NODE_EACH (node, config_map(service->config, "slack.channels")) {
-        struct slack_route route = {.group = node->key->text};
-        struct str name = {0}, value = {0};
-        if (!arena_printf(&scratch, &name, err, "slack.channels.%s", route.group.ptr) ||
-            !node_text(node, &value, err) ||
-            !load_route(arena, slack, name.ptr, value, &route, err) ||
-            !ARENA_PUSH(arena, slack->routes, slack->route_count, err))
-            return false;
-        slack->routes[slack->route_count - 1] = route;
-        if (!str_list_has(rules_groups(rules), route.group))
-            log_warning("%s: no rule asks that group", name.ptr);
-    }
-    return true;
+    return endpoint_read_route(arena, setting, value, route, err) ||
+           fail_context(err, "without slack.bot_token, each channel is an incoming webhook");
 }
 
-static bool load_routes(struct arena *arena, const struct service *service,
-                        const struct rules *rules, struct slack *slack, struct error *err)
+static bool load_routes(struct arena *arena, const struct config *config, struct slack *slack,
+                        struct error *err)
 {
-    const struct config *config = service->config;
     if (slack->bot_token.len && config_text(config, "slack.webhook_url"))
         return fail(err, ERR_INVALID, "set slack.bot_token or slack.webhook_url, not both");
     if (!slack->bot_token.len && config_text(config, "slack.channel"))
@@ -79,24 +54,21 @@ static bool load_routes(struct arena *arena, const struct service *service,
                     "slack.channel needs slack.bot_token; a webhook has its own channel");
     const char *name = slack->bot_token.len ? "slack.channel" : "slack.webhook_url";
     const char *target = NULL;
+    slack->routes.read = slack->bot_token.len ? read_channel : read_hook;
     if (!config_require(config, name, &target, err) ||
-        !load_route(arena, slack, name, str_from(target), &slack->default_route, err) ||
-        !load_group_routes(arena, service, rules, slack, err))
+        !notice_routes_load(arena, config, name, "slack.channels", &slack->routes, err))
         return false;
     const char *alerts = config_text(config, "slack.alert_channel");
-    slack->alerts = slack->default_route;
-    return !alerts ||
-           load_route(arena, slack, "slack.alert_channel", str_from(alerts), &slack->alerts, err);
+    slack->alerts = slack->routes.items[0];
+    return !alerts || notice_routes_read(arena, &slack->routes, "slack.alert_channel",
+                                         str_from(alerts), &slack->alerts, err);
 }
 
 static bool load_urls(const struct config *config, struct slack *slack, struct error *err)
 {
-    const char *url = NULL;
-    if (!config_require(config, "url", &url, err))
-        return fail_context(err, "Slack's messages link to the warden's pages");
-    slack->page_url = url_origin(str_from(url));
     slack->api_url = str_from(config_text(config, "slack.api_url"));
-    if (!curl_util_check_url("slack.api_url", slack->api_url, err))
+    if (!endpoint_site(config, &slack->page_url, err) ||
+        !curl_util_check_url("slack.api_url", slack->api_url, err))
         return false;
     while (str_ends(slack->api_url, STR("/")))
         slack->api_url.len--;
@@ -127,11 +99,10 @@ static bool check_nothing_set(const struct config *config, struct error *err)
                 "%s needs a way to post; set slack.bot_token or slack.webhook_url", stray);
 }
 
-bool slack_load(struct arena *arena, const struct service *service, const struct rules *rules,
-                const struct slack **out, struct error *err)
+bool slack_load(struct arena *arena, const struct config *config, const struct slack **out,
+                struct error *err)
 {
     *out = NULL;
-    const struct config *config = service->config;
     if (!config_text(config, "slack.bot_token") && !config_text(config, "slack.webhook_url"))
         return check_nothing_set(config, err);
 
@@ -140,20 +111,12 @@ bool slack_load(struct arena *arena, const struct service *service, const struct
         !load_token(arena, config, "slack.app_token", "xapp-", &slack->app_token, err) ||
         !endpoint_setting(arena, config, "slack.signing_secret", &slack->signing_secret, err) ||
         !check_proxy(slack, err) || !load_urls(config, slack, err) ||
-        !load_routes(arena, service, rules, slack, err) ||
+        !load_routes(arena, config, slack, err) ||
         !interaction_pool_new(arena, &slack->clicks, err))
         return false;
     slack->per_minute = config_number(config, "slack.messages_per_minute");
     *out = slack;
     return true;
-}
-
-const struct slack_route *slack_route_of(const struct slack *slack, struct str group)
-{
-    for (size_t i = 0; i < slack->route_count; i++)
-        if (str_equal(slack->routes[i].group, group))
-            return &slack->routes[i];
-    return &slack->default_route;
 }
 
 bool slack_takes_clicks(const struct slack *slack)

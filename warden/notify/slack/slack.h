@@ -7,34 +7,27 @@
  * Threads: the settings never change once loaded.
  */
 #pragma once
+#include "warden/notify/notice_routes.h"
 #include "warden/runtime/service.h"
-
-/* Where a message goes. */
-struct slack_route {
-    struct str group;
-    struct str target; /* a channel or, without a bot token, an incoming webhook's URL */
-    struct str name;   /* safe to show, and the same for routes with the same target */
-};
 
 struct slack {
     struct str api_url, page_url; /* without a last slash */
     struct str bot_token, app_token, signing_secret;
     int64_t per_minute;
-    struct slack_route default_route, alerts, *routes;
-    size_t route_count;
+    struct notice_routes routes; /* to channels or, without a bot token, to incoming webhooks */
+    struct notice_route alerts;
     struct interaction_pool *clicks;
 };
 
 /* *out is NULL if Slack is not set up. It lives in the arena, whose release waits for the clicks
  * that are under way. ERR_INVALID for settings that cannot work together. */
-MUST_CHECK bool slack_load(struct arena *arena, const struct service *service,
-                           const struct rules *rules, const struct slack **out, struct error *err);
+MUST_CHECK bool slack_load(struct arena *arena, const struct config *config,
+                           const struct slack **out, struct error *err);
 
 /* These run until the program stops. The second returns at once without an app token. */
 MUST_CHECK bool slack_send_run(const struct service *service, struct error *err);
 MUST_CHECK bool slack_socket_run(const struct service *service, struct error *err);
 
-const struct slack_route *slack_route_of(const struct slack *slack, struct str group);
 bool slack_takes_clicks(const struct slack *slack);
 /* Whether Slack sent this body, with this timestamp, within five minutes of `now_ms`. */
 bool slack_has_signed(const struct slack *slack, struct str timestamp, struct str signature,

@@ -1,4 +1,4 @@
-#include "executor/remote/mime.h"
+#include "common/mime.h"
 
 #include "common/clock.h"
 #include "common/digest.h"
