@@ -35,7 +35,18 @@ QUERIES = [
     "events?text=%22absent%22",
     "requests/r-oldest",
     "counts?by=agent,status",
+    "counts?of=requests&by=agent,status",
+    "counts?of=requests&by=day&agent=agent3",
+    "counts?of=requests&by=approver",
+    "counts?of=requests&by=status&since=2026-02-20",
+    "counts?of=requests&by=status&session=s1",
+    "counts?of=requests&by=status&kind=job",
+    "counts?of=requests&by=status&text=needle",
+    "requests?status=pending",
+    "requests?status=rejected",
+    "requests?text=needle",
 ]
+QUERIES += [query.replace("events", "requests") for query in QUERIES if query.startswith("events")]
 
 
 def processor_seconds(pids):
@@ -52,11 +63,11 @@ def test_queries(stack):
         backends = (
             "SELECT pid FROM pg_stat_activity WHERE application_name = 'warden' AND datname = %s"
         )
-        print(f"\n{EVENTS} events; median of 9, and the processor time of Postgres")
+        print(f"\n{EVENTS} events; median of 9 or of 10 s, and the processor time of Postgres")
         for query in QUERIES:
             pids = [row["pid"] for row in s.sql(backends, s.prefix)]
             times, before = [], processor_seconds(pids)
-            for _ in range(9):
+            while len(times) < 9 and sum(times) < 10_000:
                 start = time.perf_counter()
                 reply = client.get(f"/v1/audit/{query}")
                 times.append(1000 * (time.perf_counter() - start))

@@ -2,6 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "common/clock.h"
+#include "warden/audit/typed_time.h"
 #include "warden/policy/syntax/hours.h"
 
 FUZZ_TARGET(clock)
@@ -15,6 +16,12 @@ FUZZ_TARGET(clock)
     if (FUZZ_ACCEPTS(clock_parse_span(input, &ms, &err)))
         REQUIRE(clock_parse_span(str_from(clock_format_span(ms).text), &again, &err) && again > 0 &&
                 again <= ms);
+
+    /* What a person types may be any time that a program writes. */
+    struct typed_time typed = {0};
+    const bool is_typed = typed_time_parse(input, 0, &typed, &err);
+    if (input.len <= sizeof "2026-01-31T09:00:00.000+01:00" && clock_parse(input, &ms, &err))
+        REQUIRE(is_typed && typed.at == ms && typed.length_ms > 0);
 
     struct hours hours;
     if (!hours_parse(arena, input, &hours, &err))

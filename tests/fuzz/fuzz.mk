@@ -11,7 +11,7 @@ FUZZER       = $(BUILD)/fuzz/fuzzer
 FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client.c common/curl_util.c,$(COMMON)) \
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
                $(filter-out %/main.c,$(call sources,warden/hook)) \
-               warden/present/describe_changes.c warden/model/packed_text.c \
+               warden/present/describe_changes.c warden/model/packed_text.c warden/audit/typed_time.c \
                $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
                    inferred_type_write yaml_write) \
                $(patsubst %,warden/web/%.c,peer template) warden/notify/slack/button_press.c \

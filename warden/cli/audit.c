@@ -380,6 +380,8 @@ static int run_count(int argc, char **argv)
         !txn_begin_snapshot(db.store, &db.txn, &err) || !print_heading(&printer, &err) ||
         !search_count(&db.txn, &filter, &by, INT64_MAX, print_group, &printer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
+    if (!flags.of && printer.form == RENDER_LINE && fflush(stdout) == 0)
+        log_info("these are events; --of requests counts each request once, as it stands now");
     return EXIT_DONE;
 }
 

@@ -5,20 +5,24 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* How many rows one request_search_find() looks through at most, and of how many it reads events.
- */
+/* How many rows one step looks through at most, and of how many it reads the events. */
 #define ROW_EFFORT "131072"
 enum { EVENT_EFFORT = 2048 };
+/* Up to so many pages of events, it is quicker to read them all than to try request by request. */
+#define FEW_PAGES "1024"
 
 enum { AFTER = FILTER_VALUES, BEFORE, INCLUDES_AFTER, LIMIT, VALUES };
 
-#define NEXT_ROWS(columns, order)                                               \
-    "SELECT " columns " FROM requests WHERE " ROW_IS_CANDIDATE " AND id >= $15" \
-    " AND ($17 OR id <> $15) AND ($16 = '' OR id < $16) ORDER BY id " order
+#define IS_LEFT ROW_IS_CANDIDATE " AND id >= $15 AND ($17 OR id <> $15) AND ($16 = '' OR id < $16)"
+#define NEXT_ROWS(columns, order) \
+    "SELECT " columns " FROM requests WHERE " IS_LEFT " ORDER BY id " order
 #define FIND(order)                                                                             \
     "SELECT id FROM (" NEXT_ROWS("*", order) " LIMIT " ROW_EFFORT ") AS its WHERE " ROW_MATCHES \
                                              " ORDER BY id " order " LIMIT $18"
 #define FIND_END(order) NEXT_ROWS("id", order) " OFFSET " ROW_EFFORT " - 1 LIMIT 1"
+#define FIND_BY_EVENT(order)                                                                      \
+    "SELECT id FROM " ROWS_WITH_EVENT " WHERE " IS_LEFT " AND " ROW_MATCHES " ORDER BY id " order \
+    " LIMIT $18"
 
 void request_search_pass(struct request_range *range, struct str id)
 {
@@ -35,33 +39,65 @@ void request_search_start_at(struct request_range *range, struct str id)
     range->includes_after = true;
 }
 
-static bool find_rows(struct txn *txn, struct str values[static VALUES],
-                      struct request_range *range, size_t limit, struct str_list *out,
-                      struct error *err)
+static bool find_ids(struct txn *txn, const char *statement, struct str values[static VALUES],
+                     const struct request_range *range, size_t limit, struct str_list *out,
+                     struct error *err)
 {
-    const bool rises = range->oldest_first;
     struct rows rows = {0};
     values[AFTER] = str_from(range->after.text);
     values[BEFORE] = str_from(range->before.text);
     values[INCLUDES_AFTER] = SQL_BOOL(range->includes_after);
     values[LIMIT] = SQL_INT((int64_t)limit);
-    if (!sql_run(txn, &rows, err, rises ? FIND("") : FIND("DESC"), values, VALUES))
+    if (!sql_run(txn, &rows, err, statement, values, VALUES))
         return false;
     struct str *ids = ARENA_NEW(&txn->arena, struct str, rows.count, err);
-    if (!ids)
-        return false;
-    for (size_t i = 0; i < rows.count; i++)
+    for (size_t i = 0; ids && i < rows.count; i++)
         ids[i] = sql_text(&rows, i, 0);
     *out = (struct str_list){ids, rows.count};
+    return ids;
+}
 
-    struct str last = rows.count == limit ? ids[limit - 1] : STR("");
-    if (!last.len &&
-        !sql_run_text(txn, &last, err, rises ? FIND_END("") : FIND_END("DESC"), values, LIMIT))
-        return false;
+/* `last` is the last id that was looked at, or empty if none is left. */
+static void move_on(struct request_range *range, struct str last)
+{
     if (last.len)
         request_search_pass(range, last);
     else
         range->is_over = true;
+}
+
+static bool find_rows(struct txn *txn, struct str values[static VALUES],
+                      struct request_range *range, size_t limit, struct str_list *out,
+                      struct error *err)
+{
+    const bool rises = range->oldest_first;
+    if (!find_ids(txn, rises ? FIND("") : FIND("DESC"), values, range, limit, out, err))
+        return false;
+    struct str last = out->count == limit ? out->items[limit - 1] : STR("");
+    if (!last.len &&
+        !sql_run_text(txn, &last, err, rises ? FIND_END("") : FIND_END("DESC"), values, LIMIT))
+        return false;
+    move_on(range, last);
+    return true;
+}
+
+/* For a filter that few events fit. Unless the summaries say so, it finds nothing. */
+static bool find_by_event(struct txn *txn, struct str values[static VALUES],
+                          struct request_range *range, size_t limit, struct str_list *out,
+                          struct error *err)
+{
+    struct rows rows = {0};
+    if (!sql_run(txn, &rows, err,
+                 "SELECT FROM " PAGES_THAT_FIT " WHERE " HAS_TYPES " OFFSET " FEW_PAGES " LIMIT 1",
+                 values, FILTER_VALUES))
+        return false;
+    range->has_many_pages = rows.count > 0;
+    if (range->has_many_pages)
+        return true;
+    if (!find_ids(txn, range->oldest_first ? FIND_BY_EVENT("") : FIND_BY_EVENT("DESC"), values,
+                  range, limit, out, err))
+        return false;
+    move_on(range, out->count == limit ? out->items[limit - 1] : STR(""));
     return true;
 }
 
@@ -103,6 +139,8 @@ bool request_search_find(struct txn *txn, const struct search_filter *filter,
         !find_rows(txn, values, range, reads_events ? MAX(limit, EVENT_EFFORT) : limit, out, err) ||
         (reads_events && out->count && !keep_with_event(txn, values, out, err)))
         return false;
+    if (reads_events && !out->count && !range->is_over && !range->has_many_pages)
+        return find_by_event(txn, values, range, limit, out, err);
     if (out->count > limit) {
         out->count = limit;
         request_search_pass(range, out->items[limit - 1]);

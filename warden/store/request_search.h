@@ -2,7 +2,8 @@
  *
  * The facets, but for `actor` and `kind`, and the times are held against a request's row. Those two
  * and `text` have to fit one of its events. No index is kept for this: ids start with the time, so
- * a search walks the primary key. Call it in a snapshot.
+ * a search walks the primary key, and turns to the summaries if it meets no event that fits. Call
+ * it in a snapshot.
  *
  * Trust:   a filter and a range may be hostile.
  */
@@ -16,6 +17,7 @@ struct request_range {
     struct row_id after, before;
     bool includes_after;
     bool oldest_first, is_over;
+    bool has_many_pages; /* the search's own: the summaries are of no help */
 };
 void request_search_pass(struct request_range *range, struct str id);
 /* Makes this id the oldest in the range. */

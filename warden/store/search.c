@@ -275,11 +275,7 @@ static void add_requests(struct buf *sql, const struct search_filter *filter,
         if (wanted >> facet & 1)
             buf_printf(sql, "%s, ", plain[facet]);
     buf_add_text(sql, "count(*) AS events FROM ");
-    buf_add_text(sql, search_sql_asks_for_event(filter)
-                          ? "(SELECT DISTINCT request FROM audit_events WHERE " EVENT_FITS_REQUEST
-                            ") AS hits, LATERAL (SELECT * FROM requests WHERE id = request"
-                            " OFFSET 0) AS its"
-                          : "requests AS its");
+    buf_add_text(sql, search_sql_asks_for_event(filter) ? ROWS_WITH_EVENT : "requests AS its");
     buf_add_text(sql, " WHERE " ROW_IS_CANDIDATE " AND " ROW_MATCHES " GROUP BY ");
     for (int column = 1; column <= __builtin_popcount(wanted); column++)
         buf_printf(sql, "%d, ", column);

@@ -4,6 +4,7 @@
  * stands in JSON, and as it stands in JSON within JSON; and the viewer.
  */
 #pragma once
+#include "warden/store/audit_summary.h"
 #include "warden/store/search.h"
 #include "warden/store/sql.h"
 
@@ -70,3 +71,19 @@ bool search_sql_asks_for_event(const struct search_filter *filter);
     HAS_TYPES " AND at >= from_ms($9) AND " MAY_HAVE("$1") MAY_HAVE("$6") MAY_HAVE("$7") \
         MAY_HAVE_TEXT " AND $6 IN ('', actor) AND " KIND_MATCHES                         \
                       " AND ($11 = '' OR " HAS_TEXT(SHOWN) ")"
+/* The first number of each page (audit_summary.h) that may have such an event, as `start`. */
+// clang-format off
+#define PAGES_THAT_FIT                                                                           \
+    "(SELECT n * " SQL_BOOK_EVENTS " + page * " SQL_PAGE_EVENTS " AS start FROM"                 \
+    " (SELECT n, CASE WHEN book IS NULL THEN -1 WHEN last_at < from_ms($9) THEN 0"               \
+    "   WHEN $1 || $6 || $7 = '' THEN -1 ELSE (SELECT bit_or(pages) FROM audit_sums"             \
+    "   WHERE book = n AND $1 IN ('', agent) AND $6 IN ('', actor) AND " KIND_MATCHES ") END"    \
+    "   AS pages FROM " SQL_ALL_BOOKS " AS n LEFT JOIN audit_books ON book = n OFFSET 0) AS b,"  \
+    " generate_series(0, 63) AS page WHERE pages >> page & 1 = 1 OFFSET 0) AS fitting"
+/* The rows of `requests` that have such an event, as `its`. */
+#define ROWS_WITH_EVENT                                                                          \
+    "(SELECT DISTINCT request FROM " PAGES_THAT_FIT ", LATERAL (SELECT request"                  \
+    "  FROM audit_events WHERE block >= start AND block < start + " SQL_PAGE_EVENTS              \
+    "  AND " EVENT_FITS_REQUEST " OFFSET 0) AS e) AS hits,"                                      \
+    " LATERAL (SELECT * FROM requests WHERE id = request OFFSET 0) AS its"
+// clang-format on

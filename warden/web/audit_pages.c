@@ -15,22 +15,23 @@ struct field {
     const char *name, *label;
     const char *unset; /* of a list: what its first choice says; or NULL if it is no list */
     const char *example;
+    bool is_folded; /* unless one of these is filled in, so that a phone has room for results */
 };
 
 static const struct field fields[] = {
     {"text", .label = "Text"},
     {"status", .label = "Status", .unset = "Any"},
     {"agent", .label = "Agent"},
-    {"session", .label = "Session"},
-    {"tool", .label = "Tool"},
-    {"rule", .label = "Rule"},
-    {"approver", .label = "Approver"},
-    {"actor", .label = "Actor"},
-    {"kind", .label = "Kind", .unset = "Any"},
-    {"since", .label = "Since", .example = "2h, 2026-01-31"},
-    {"until", .label = "Until", .example = "2h, 2026-01-31"},
+    {"since", .label = "Since", .example = "2h, or a day"},
+    {"until", .label = "Until", .example = "2026-01-31"},
     {"by", .label = "Count by", .unset = "List them"},
-    {"id", .label = "Or open an id"},
+    {"session", .label = "Session", .is_folded = true},
+    {"tool", .label = "Tool", .is_folded = true},
+    {"rule", .label = "Rule", .is_folded = true},
+    {"approver", .label = "Approver", .is_folded = true},
+    {"actor", .label = "Actor", .is_folded = true},
+    {"kind", .label = "Kind", .unset = "Any", .is_folded = true},
+    {"id", .label = "Or open an id", .is_folded = true},
 };
 
 static struct str_list choices_of(const struct field *field, bool of_requests,
@@ -74,13 +75,15 @@ static bool put_form(struct exchange *x, struct doc data, const struct audit_que
 {
     CLEANUP(buf_release) struct buf link = buf_with_limit(4 * EXCHANGE_HEADER_BYTES);
     buf_add_text(&link, "/audit?");
-    const struct doc list = doc_array(data, "fields");
+    const struct doc shown = doc_array(data, "fields"), folded = doc_array(data, "folded_fields");
+    bool is_unfolded = false;
     for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
         struct str word = {0}, room[FACETS];
         if (!exchange_query(x, field->name, &word, err))
             return false;
         word = query_trim(word);
-        const struct doc out = doc_object(list, NULL);
+        is_unfolded |= field->is_folded && word.len;
+        const struct doc out = doc_object(field->is_folded ? folded : shown, NULL);
         doc_text(out, "name", field->name);
         doc_text(out, "label", field->label);
         doc_string(out, "value", word);
@@ -99,6 +102,7 @@ static bool put_form(struct exchange *x, struct doc data, const struct audit_que
             buf_add_byte(&link, '&');
         }
     }
+    doc_bool(data, "is_unfolded", is_unfolded);
     doc_string(data, "link", doc_built(data, &link));
     doc_text(data, "unit", render_unit(&query->filter));
     doc_bool(data, "of_requests", query->filter.of_requests);

@@ -41,6 +41,30 @@ static size_t put_event(void *context, const struct stored_event *event)
     return doc_size(data);
 }
 
+struct story_head {
+    struct doc list;
+    struct str id;
+};
+
+static size_t put_head(void *context, const struct request_record *record)
+{
+    const struct story_head *head = context;
+    if (str_equal(record->row.id, head->id))
+        audit_rows_add_request(head->list, record);
+    return 0;
+}
+
+/* The first event may well say "pending". A side job is found by no search, and gets no head. */
+static bool put_how_it_stands(struct exchange *x, struct doc data, struct str id, struct error *err)
+{
+    struct story_head head = {doc_array(data, "now"), id};
+    struct audit_query query = {.filter = {.of_requests = true, .viewer = x->account},
+                                .requests.oldest_first = true};
+    struct audit_query_page page = {&head, .put_request = put_head, .limit = 1};
+    request_search_start_at(&query.requests, id);
+    return audit_query_fill(x, &query, &page, err);
+}
+
 bool audit_story_of_request(struct exchange *x, struct error *err)
 {
     CLEANUP(doc_release) struct doc data = page_begin(x, "The story of a request");
@@ -53,7 +77,7 @@ bool audit_story_of_request(struct exchange *x, struct error *err)
         return page_message(x, MHD_HTTP_NOT_FOUND, "Not found", REQUEST_VIEW_NOT_FOUND,
                             STR("/audit"), err);
     struct str agent = {0};
-    if (!exchange_query(x, "agent", &agent, err))
+    if (!exchange_query(x, "agent", &agent, err) || !put_how_it_stands(x, data, out.story.id, err))
         return false;
     doc_string(data, "whose", agent);
     doc_int(data, "next", out.story.next);

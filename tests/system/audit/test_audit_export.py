@@ -47,6 +47,7 @@ FIRST_HOURS = "created_at >= '2026-01-01 01:00Z' AND created_at < '2026-01-01 03
         ("since=2026-01-01+01:00&until=2026-01-01+03:00", FIRST_HOURS),
         ("approver=approver2", "'approver2' = ANY (approvers)"),
         ("rule=rare&status=allowed", "rule = 'rare' AND status = 'allowed'"),
+        ("kind=request.decided&agent=agent3", "agent = 'agent3'"),
         ("text=needle", OF_ITS_EVENTS.format("Needle")),
         ("text=word+11&status=denied", OF_ITS_EVENTS.format("word 11") + " AND status = 'denied'"),
     ],
@@ -54,7 +55,8 @@ FIRST_HOURS = "created_at >= '2026-01-01 01:00Z' AND created_at < '2026-01-01 03
 def test_an_export_of_requests_has_every_match(s, query, condition):
     expected = stored(s, REQUESTS.format(condition))
     assert expected
-    assert rows_of(s.browser.get(f"/audit?{query}&format=csv").text, *COLUMNS) == expected
+    text = s.browser.get(f"/audit?of=requests&{query}&format=csv").text
+    assert rows_of(text, *COLUMNS) == expected
     counts = s.api.get(f"/v1/audit/counts?of=requests&{query}").json["counts"]
     assert counts == [{"requests": len(expected)}]
 
@@ -93,6 +95,18 @@ def test_the_first_page_has_the_first_hit_however_old(s):
     for of, rows in ("requests", 1), ("events", 3):
         assert s.browser.get(f"/audit?of={of}&text={oldest}").text.count('href="/audit/1') == rows
         assert len(s.api.get(f"/v1/audit/{of}?text={oldest}").json[of]) == rows
+
+
+def test_pages_of_matches_that_lie_far_apart_join_up_in_both_directions(s):
+    def walk(way, place=""):
+        while place is not None:
+            page = s.api.get(f"/v1/audit/requests?text=needle&limit=1&{way}={place}").json
+            [request] = page["requests"]
+            yield request["id"]
+            place = page.get("next")
+
+    expected = [row[0] for row in stored(s, REQUESTS.format("rule = 'rare'"))]
+    assert len(expected) == 4 and list(walk("before")) == list(walk("after"))[::-1] == expected
 
 
 def test_an_export_is_streamed_and_says_so_if_it_is_cut_short(s):

@@ -289,8 +289,10 @@ def test_searching_counting_and_downloading_in_a_browser(scene, slow):
     submit(page)
     expect(page.locator(".counts tbody tr")).to_have_text(["rejected4"])
 
+    page.get_by_text("More filters").click()
     page.get_by_label("Or open an id").fill(f" {scene.successor.request_id} ")
     submit(page)
+    expect(page.locator("#now h2")).to_have_text("two allowed")
     taken_over = page.locator(".chapter", has_text="Taken over from")
     expect(taken_over).to_contain_text("Checked the first.")
 
