@@ -790,6 +790,7 @@ components:
               group: {type: string}
               count: {type: integer}
               web_only: {type: boolean}
+              signed_in_within: {type: string, description: Such as 10m.}
               barred: {type: array, items: {type: string}}
               approved_by: {type: array, items: {type: string}}
               missing: {type: integer}

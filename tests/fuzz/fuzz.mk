@@ -18,6 +18,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
                    archive/read changes/entry changes/plan image/untar system/beneath system/path_fd) \
+               warden/oidc/id_token.c warden/oidc/claims.c \
                $(wildcard executor/staging/git_*.c) executor/staging/layer.c executor/staging/journal.c \
                executor/database/column_flow.c executor/database/definition.c \
                $(patsubst %,executor/system/%.c,dir kernel_file tree) \

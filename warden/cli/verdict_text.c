@@ -15,10 +15,13 @@ static void add_detail(struct buf *out, const char *label, struct str text)
 
 static void add_need(struct buf *out, const struct approval_need *need)
 {
-    buf_printf(out, "%8sapproval: %" PRId64 " of %s%.*s within %s%s (%.*s)\n", "", need->count,
+    buf_printf(out, "%8sapproval: %" PRId64 " of %s%.*s within %s%s", "", need->count,
                need->group.len > 0 ? "the group " : "any group", STR_ARG(need->group),
-               clock_format_span(need->wait_ms).text, need->web_only ? ", on the web page" : "",
-               STR_ARG(need->rule));
+               clock_format_span(need->wait_ms).text, need->web_only ? ", on the web page" : "");
+    if (need->signed_in_within_ms)
+        buf_printf(out, ", at most %s after signing in",
+                   clock_format_span(need->signed_in_within_ms).text);
+    buf_printf(out, " (%.*s)\n", STR_ARG(need->rule));
 }
 
 static void add_watch(struct buf *out, const struct watch_report *watch)

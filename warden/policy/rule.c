@@ -62,6 +62,21 @@ bool rule_load_group(const struct node *node, struct str *out, struct error *err
     return node_text(node, out, err);
 }
 
+static bool load_signin_age(const struct node *map, struct approval_need *need, struct error *err)
+{
+    const struct node *node = node_get(map, "signed_in_within");
+    if (!node)
+        return true;
+    if (node_get(map, "grant"))
+        return node_fail(node->key, err,
+                         "a grant approves while nobody is signed in; remove one of the two");
+    if (node_get(map, "web_only") && !need->web_only)
+        return node_fail(node->key, err,
+                         "people sign in only on the web page; remove \"web_only\"");
+    need->web_only = true;
+    return node_duration(node, &need->signed_in_within_ms, err);
+}
+
 static bool load_approval(const struct node *map, struct rule *rule, struct error *err)
 {
     struct approval_need *need = &rule->need;
@@ -72,12 +87,14 @@ static bool load_approval(const struct node *map, struct rule *rule, struct erro
         return node_fail(map->key, err,
                          "nobody is asked by this rule; write then: ask, or remove "
                          "\"approval\"");
-    if (!node_expect_keys(map, "group count wait web_only exclude_owner grant", err))
+    if (!node_expect_keys(map, "group count wait web_only signed_in_within exclude_owner grant",
+                          err))
         return false;
     return rule_load_group(node_get(map, "group"), &need->group, err) &&
            node_int(node_get(map, "count"), 1, APPROVERS_MAX, &need->count, err) &&
            node_duration(node_get(map, "wait"), &need->wait_ms, err) &&
            node_bool(node_get(map, "web_only"), &need->web_only, err) &&
+           load_signin_age(map, need, err) &&
            node_bool(node_get(map, "exclude_owner"), &rule->excludes_owner, err) &&
            load_grant(node_get(map, "grant"), &need->grant, err);
 }

@@ -114,8 +114,9 @@ static bool release(const struct vote_context *context, const struct decision *d
 
 static bool approve(const struct vote_context *context, struct error *err)
 {
-    const struct approval approval = {context->vote->account,
-                                      context->vote->channel == CHANNEL_WEB};
+    const struct approval approval = {
+        context->vote->account, context->vote->channel == CHANNEL_WEB,
+        quorum_signin_age(context->vote->signed_in_at, context->txn->now)};
     struct quorum quorum = {0};
     if (!approvals_add(context->txn, context->row->prompt, &approval, err) ||
         !quorum_load(context->txn, context->row, &quorum, err))
@@ -198,6 +199,17 @@ static bool take_omissions(const struct vote_context *context, struct error *err
     return !omits(vote) || changes_omit(context->txn, context->row, vote->omit, err);
 }
 
+static bool wants_signin(const struct vote_context *context, const struct quorum *quorum,
+                         const struct account *account)
+{
+    const struct vote *vote = context->vote;
+    context->answer->wants_signin =
+        vote->approve && vote->channel == CHANNEL_WEB &&
+        quorum_wants_signin(quorum, account,
+                            quorum_signin_age(vote->signed_in_at, context->txn->now));
+    return context->answer->wants_signin;
+}
+
 static bool count_vote(struct vote_context *context, const struct account *account,
                        struct error *err)
 {
@@ -230,6 +242,10 @@ static bool count_vote(struct vote_context *context, const struct account *accou
     if (!quorum_may_decide(&quorum, account, vote->channel, vote->approve, &why) ||
         (vote->grant.span_ms && !grant_is_permitted(&quorum, vote->grant, &why)))
         VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
+    else if (wants_signin(context, &quorum, account))
+        VOTE_SAY(
+            context->answer, VOTE_FORBIDDEN,
+            "A rule demands a recent sign-in, and the time of yours is too long ago or unknown.");
     else if (!digest_fits(vote, row))
         VOTE_SAY(context->answer, VOTE_STALE, "The digest is not that of this request's action.");
     else if (unseen)

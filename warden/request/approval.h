@@ -20,6 +20,7 @@ struct vote {
     struct str changes_digest; /* and for its change set */
     struct str account;
     enum approval_channel channel;
+    int64_t signed_in_at; /* on the web; 0 if it is not known */
     bool approve;
     struct str note;          /* with a denial: for the agent */
     struct str_list omit;     /* with an approval of an apply: files to leave out */
@@ -38,6 +39,7 @@ struct vote_answer {
     enum status status; /* of the request afterwards, if it was found */
     bool is_seen;       /* by the account, afterwards: changed rules may ask another group */
     bool is_repeat;     /* it was refused, but the same vote of this account stands */
+    bool wants_signin;  /* it is forbidden until the person has signed in again */
     char text[512];     /* a sentence for the person */
 };
 

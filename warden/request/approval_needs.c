@@ -14,6 +14,8 @@ void approval_needs_put(struct buf *out, const char *key, const struct decision 
         json_put_int(out, "count", need->count);
         json_put_int(out, "wait_ms", need->wait_ms);
         json_put_bool(out, "web_only", need->web_only);
+        if (need->signed_in_within_ms)
+            json_put_int(out, "signed_in_within_ms", need->signed_in_within_ms);
         json_put_int(out, "grant_ms", need->grant.span_ms);
         json_put_int(out, "grant_uses", need->grant.uses);
         if (need->barred.count)
@@ -40,6 +42,8 @@ bool approval_needs_read(struct arena *arena, const struct json *item, struct ap
                                   .web_only = json_get_bool(item, "web_only")};
     if (!json_get_int(item, "count", &out->count) || out->count < 1 ||
         !json_get_int(item, "wait_ms", &out->wait_ms) ||
+        (json_get(item, "signed_in_within_ms") &&
+         !json_get_int(item, "signed_in_within_ms", &out->signed_in_within_ms)) ||
         !json_get_int(item, "grant_ms", &out->grant.span_ms) ||
         !json_get_int(item, "grant_uses", &out->grant.uses))
         return fail(err, ERR_INTERNAL, "the stored terms of an approval are damaged");

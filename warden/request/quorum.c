@@ -34,6 +34,29 @@ bool quorum_counts_for(const struct quorum *quorum, const struct approval_need *
            !is_barred(account, need) && (on_web || !need->web_only);
 }
 
+static bool is_recent(const struct approval_need *need, int64_t signin_age_ms)
+{
+    return need->signed_in_within_ms == 0 ||
+           (signin_age_ms > 0 && signin_age_ms <= need->signed_in_within_ms);
+}
+
+int64_t quorum_signin_age(int64_t signed_in_at, int64_t now)
+{
+    return signed_in_at ? MAX(now - signed_in_at, 1) : 0;
+}
+
+bool quorum_wants_signin(const struct quorum *quorum, const struct account *account,
+                         int64_t signin_age_ms)
+{
+    for (const struct quorum_line *line = quorum->lines; line < quorum->lines + quorum->count;
+         line++)
+        if (!is_recent(&line->need, signin_age_ms) &&
+            quorum_counts_for(quorum, &line->need, account, true) &&
+            !str_list_has(line->approvers, account->name))
+            return true;
+    return false;
+}
+
 static bool add_name(struct txn *txn, struct str_list *list, struct str name, struct error *err)
 {
     if (str_list_has(*list, name))
@@ -80,6 +103,7 @@ bool quorum_count(struct txn *txn, struct str needs, struct approvals given, str
             return false;
         for (size_t j = 0; j < out->count; j++)
             if (quorum_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
+                is_recent(&out->lines[j].need, given.items[i].signin_age_ms) &&
                 !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
                   add_name(txn, &out->approvers, account->name, err)))
                 return false;

@@ -29,6 +29,11 @@ MUST_CHECK bool quorum_count(struct txn *txn, struct str needs, struct approvals
 /* Whether the account's approval would count towards this need of the quorum. */
 bool quorum_counts_for(const struct quorum *quorum, const struct approval_need *need,
                        const struct account *account, bool on_web);
+/* As struct approval has it. `signed_in_at` is 0 if it is not known. */
+int64_t quorum_signin_age(int64_t signed_in_at, int64_t now);
+/* Whether a rule that the account could approve for demands a younger sign-in. */
+bool quorum_wants_signin(const struct quorum *quorum, const struct account *account,
+                         int64_t signin_age_ms);
 /* Whether the account's approval or denial would count. If not, *why has a sentence for them. */
 MUST_CHECK bool quorum_may_decide(const struct quorum *quorum, const struct account *account,
                                   enum approval_channel channel, bool approve, struct error *why);

@@ -60,11 +60,6 @@ bool accounts_is_member(const struct account *account, struct str group)
     return str_list_has(account->groups, group) || str_list_has(account->groups, STR("*"));
 }
 
-bool accounts_is_name(struct str name)
-{
-    return str_is_name(name, "_.@+-", 128);
-}
-
 bool accounts_is_slack_id(struct str id)
 {
     struct str team = {0}, user = {0};

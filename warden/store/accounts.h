@@ -31,7 +31,11 @@ bool accounts_may_act(const struct account *account);
 bool accounts_may_manage(const struct account *account, struct str team);
 bool accounts_is_member(const struct account *account, struct str group);
 
-bool accounts_is_name(struct str name);
+static inline bool accounts_is_name(struct str name)
+{
+    return str_is_name(name, "_.@+-", 128);
+}
+
 bool accounts_is_slack_id(struct str id);
 
 /* *out is NULL if there is none. `name` may be hostile. */

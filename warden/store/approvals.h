@@ -6,11 +6,12 @@ struct approvals {
     struct approval {
         struct str account;
         bool on_web;
+        int64_t signin_age_ms; /* when it was given; 0 if that is not known */
     } * items;
     size_t count;
 };
 
-/* Approving again can only turn on_web on. */
+/* Approving again can only turn on_web on, and make the sign-in younger. */
 MUST_CHECK bool approvals_add(struct txn *txn, struct str prompt, const struct approval *approval,
                               struct error *err);
 /* Those given so far no longer count. */

@@ -206,6 +206,19 @@ static bool put_choices(struct exchange *x, struct doc data, const struct reques
                                MIN(view->row->due_at - now, 7 * DAY_MS) / SECOND_MS + 1, page.ptr);
 }
 
+static bool put_signin_wish(struct exchange *x, struct doc data, const struct request_view *view,
+                            int64_t now, struct error *err)
+{
+    int64_t at = 0;
+    if (x->sso_name.len || !quorum_wants_signin(&view->quorum, x->account, 0))
+        return true;
+    if (!session_signed_in_at(x, &at, err))
+        return false;
+    doc_bool(data, "wants_signin",
+             quorum_wants_signin(&view->quorum, x->account, quorum_signin_age(at, now)));
+    return true;
+}
+
 bool request_page_show(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
@@ -226,7 +239,7 @@ bool request_page_show(struct exchange *x, struct error *err)
     request_output_put_preview(data, view.preview);
     if (!put_description(x, data, view.action, err) || !put_origin(x, data, row, err) ||
         !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err) ||
-        !request_changes_put(x, data, &view, err))
+        !put_signin_wish(x, data, &view, txn.now, err) || !request_changes_put(x, data, &view, err))
         return false;
     doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
     doc_string(data, "changes_digest", json_get_string(view.changes, "digest"));
@@ -267,9 +280,13 @@ bool request_page_vote(struct exchange *x, struct error *err)
 
     struct str back = {0};
     struct vote_answer answer = {0};
-    if (!approval_cast(x->service, &vote, &answer, err) ||
+    if ((vote.approve && !session_signed_in_at(x, &vote.signed_in_at, err)) ||
+        !approval_cast(x->service, &vote, &answer, err) ||
         !arena_printf(&x->arena, &back, err, "/requests/%s", answer.id.text))
         return false;
+    if (answer.wants_signin && !x->sso_name.len)
+        return arena_printf(&x->arena, &back, err, "/signin?again=1&next=%s", back.ptr) &&
+               exchange_redirect(x, back, err);
     if (answer.outcome == VOTE_COUNTED || answer.is_repeat)
         return exchange_redirect(x, answer.is_seen ? back : STR("/?handed_on=1"), err);
     return page_message(x, request_view_vote_status(&answer),

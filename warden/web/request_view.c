@@ -107,6 +107,8 @@ void request_view_put_need(struct doc out, const struct quorum_line *line)
     doc_optional(out, "group", line->need.group);
     doc_int(out, "count", line->need.count);
     doc_bool(out, "web_only", line->need.web_only);
+    if (line->need.signed_in_within_ms)
+        doc_text(out, "signed_in_within", clock_format_span(line->need.signed_in_within_ms).text);
     doc_strings(out, "barred", line->need.barred);
     doc_strings(out, "approved_by", line->approvers);
     doc_int(out, "missing", missing > 0 ? missing : 0);

@@ -194,6 +194,15 @@ bool session_typed_note(struct exchange *x, struct str page, struct str *out, st
            !digest_decode_base64(encoded, &note) || arena_copy_buf(&x->arena, &note, out, err);
 }
 
+bool session_signed_in_at(const struct exchange *x, int64_t *out, struct error *err)
+{
+    *out = 0;
+    CLEANUP(txn_end) struct txn txn = {0};
+    return x->sso_name.len || (txn_begin_snapshot(x->service->store, &txn, err) &&
+                               tokens_get_proved(&txn, cookie_value(x, COOKIE_SESSION), out, err) &&
+                               txn_commit(&txn, err));
+}
+
 static bool drop_token(struct exchange *x, struct txn *txn, struct error *err)
 {
     struct str account = {0};

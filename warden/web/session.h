@@ -22,6 +22,9 @@ MUST_CHECK bool session_keep_note(struct exchange *x, struct error *err);
 MUST_CHECK bool session_typed_note(struct exchange *x, struct str page, struct str *out,
                                    struct error *err);
 
+/* When x->account last proved who it is. 0 if that is not known, as with `sso_header`. */
+MUST_CHECK bool session_signed_in_at(const struct exchange *x, int64_t *out, struct error *err);
+
 /* These set or clear the cookie. The caller commits. */
 MUST_CHECK bool session_start(struct exchange *x, struct txn *txn, struct str account,
                               int64_t proved_at, struct error *err);

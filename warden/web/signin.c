@@ -108,10 +108,15 @@ bool signin_finish(struct exchange *x, struct txn *txn, const struct account *ac
 bool signin_form(struct exchange *x, struct error *err)
 {
     struct form form = {0};
-    if (!exchange_query(x, "next", &form.next, err) || !session_identify(x, err))
+    struct str again = {0};
+    if (!exchange_query(x, "next", &form.next, err) || !exchange_query(x, "again", &again, err) ||
+        !session_identify(x, err))
         return false;
-    return x->account ? exchange_redirect(x, form.next, err)
-                      : send_form(x, MHD_HTTP_OK, "signin", form, err);
+    if (x->account && (!again.len || x->sso_name.len))
+        return exchange_redirect(x, form.next, err);
+    if (x->account)
+        form.name = x->account->name;
+    return send_form(x, MHD_HTTP_OK, "signin", form, err);
 }
 
 bool signin_audit_refusal(const struct exchange *x, struct txn *txn, const struct account *account,

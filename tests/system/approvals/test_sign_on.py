@@ -1,5 +1,7 @@
 """Single sign-on against a real OpenID provider, which a test can also make misbehave."""
 
+import base64
+import json
 import re
 import secrets
 import time
@@ -11,18 +13,21 @@ from harness import axe, wait_for
 from harness.browser import chromium
 from harness.oidc import CLIENT_SECRET, Provider, sign_in, sign_in_client, visit_provider
 from harness.programs import free_port
+from harness.sites import Site, certify
 from harness.slack import TEAM, wait_until_sent
 from harness.web import PASSWORD, Client, ask, button, signed_in
 
 RULES = """
 version: 1
 agents:
-  worker: {auth: topic, team: developers, tools: [commit, two]}
+  worker: {auth: topic, team: developers, tools: [commit, two, deploy]}
   helpdesk: {auth: topic, team: support, tools: [commit]}
 tools:
   commit: {parameters: {text: {type: string}}}
   two: {parameters: {text: {type: string}}}
+  deploy: {parameters: {text: {type: string}}}
 rules:
+  - {id: deploys, tool: deploy, then: ask, approval: {signed_in_within: 10m}}
   - {id: commits, tool: commit, then: ask}
   - {id: pairs, tool: two, then: ask, approval: {count: 2}}
 """
@@ -38,7 +43,7 @@ def provider(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def honest(provider):
-    provider.control(tamper=None, holds=False)
+    provider.control(tamper=None)
 
 
 @pytest.fixture(scope="module")
@@ -336,6 +341,104 @@ def test_other_claims_names_and_a_public_client_without_passwords(s, provider, o
     assert by_link.signed_in()
 
 
+def test_the_secret_in_a_form_and_claims_in_the_token(s, provider, other):
+    provider.control(claims_in_token=True, auth_methods=["client_secret_post"])
+    try:
+        warden = other({}, token_endpoint_auth_method="client_secret_post")
+        before = provider.calls("/me")
+        assert sign_in_client(warden, person(provider)).signed_in()
+        assert provider.calls("/me") == before > 0
+    finally:
+        provider.clients.popitem()
+        provider.control(claims_in_token=False, auth_methods=None)
+        provider.add_warden(s.url)
+
+
+def age_sessions(s, name):
+    s.sql("UPDATE tokens SET proved_at = proved_at - 601000 WHERE subject = %s", name)
+
+
+def test_a_rule_demands_a_recent_sign_in(s, provider, browser):
+    with browser.new_context() as context:
+        page = sign_in(context.new_page(), s.url, login := person(provider))
+        fresh, late = ask(s, "deploy"), ask(s, "deploy")
+        page.goto(s.url + fresh.path)
+        assert "within 10m of signing in" in page.content()
+        assert "Sign in again" not in page.content()
+        button(page, "Approve").click()
+        assert fresh.result()["status"] == "allowed"
+
+        age_sessions(s, login)
+        token = s.run("user", "token", login).stdout.strip()
+        assert "only on the web page" in late.decide("approve", token).stderr
+        page.goto(s.url + late.path)
+        assert page.get_by_role("link", name="Sign in again").is_visible()
+        page.locator("#note").fill("typed before")
+        button(page, "Approve").click()
+        page.wait_for_url(f"{s.url}/signin?again=1&next={late.path}")
+        assert late.status() == "pending" and axe.violations(page) == {}
+        sign_in(page, page.url, login)  # the provider knows the browser, and has to ask anyway
+        assert page.url == s.url + late.path
+        assert page.locator("#note").input_value() == "typed before"
+        button(page, "Approve").click()
+        assert late.result()["status"] == "allowed"
+
+
+@pytest.mark.parametrize("auth_time", [NOW - 3600, None])
+def test_the_providers_time_of_the_sign_in_counts(s, provider, auth_time):
+    provider.control(tamper={"claims": {"auth_time": auth_time}})
+    client = sign_in_client(s, login := person(provider))
+    asked = ask(s, "deploy")
+    assert "again=1" in asked.decide_on_page("approve", client).headers["Location"]
+    reply = client.get(visit_provider(client, login, "/signin/oidc?again=1"))
+    assert (reply.status, "asked you afresh" in reply.text) == (403, True)
+    asked.decide_on_page("deny", client)
+    assert asked.result()["status"] == "rejected"
+
+
+def test_a_tightened_rule_does_not_count_an_approval_of_an_old_session(s):
+    for name in ("old", "new"):
+        s.add_user(name, groups=["developers"], password=PASSWORD)
+    old, new = signed_in(s, "old"), signed_in(s, "new")
+    age_sessions(s, "old")
+    asked = ask(s, "two")
+    assert asked.decide_on_page("approve", old).status == 303
+    s.reload_rules(RULES.replace("count: 2", "count: 2, signed_in_within: 10m"))
+    try:
+        asked.decide_on_page("approve", new)
+        asked.decide_on_page("approve", old)
+        assert asked.status() == "pending"
+        csrf = old.get("/signin?again=1").text.rpartition('name="csrf" value="')[2][:64]
+        assert old.post("/signin", csrf=csrf, name="old", password=PASSWORD).status == 303
+        asked.decide_on_page("approve", old)
+        assert asked.result()["status"] == "allowed"
+    finally:
+        s.reload_rules(RULES)
+
+
+def test_a_proxys_sign_in_is_never_recent(s, other):
+    s.add_user("proxied", groups=["developers"])
+    warden = other({"trusted_proxies": ["127.0.0.1"], "sso_header": "X-User"})
+    asked, client = ask(s, "deploy"), signed_in(s, "proxied")
+    client.listen, client.headers = warden.listen, {"X-User": "proxied"}
+    reply = asked.decide_on_page("approve", client)
+    assert (reply.status, "recent sign-in" in reply.text) == (403, True)
+    client.headers = {}
+    asked.decide_on_page("approve", client)
+    assert asked.result()["status"] == "allowed"
+
+
+def test_terms_that_contradict_a_recent_sign_in_are_refused(warden, tmp_path):
+    def check(more):
+        (tmp_path / "r.yaml").write_text(RULES.replace("10m", f"10m, {more}"))
+        request = '{"tool_name": "deploy", "parameters": {"text": "x"}}'
+        return warden("check", "--rules", tmp_path / "r.yaml", "--agent", "worker", input=request)
+
+    assert "a grant approves while" in check("grant: {for: 1h}").stderr
+    assert "only on the web page" in check("web_only: false").stderr
+    assert "at most 10m after signing in" in check("count: 1").stdout
+
+
 def test_a_provider_that_is_down_stops_nothing_else(s, provider, other):
     warden = other({"oidc.issuer": f"http://127.0.0.1:{free_port()}"})
     reply = Client(warden).get("/signin/oidc")
@@ -368,16 +471,43 @@ def test_bad_settings_are_refused_at_the_start(s, settings, cause):
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
 
 
-def test_the_doctor_asks_the_provider(s, provider):
-    def report(settings=None):
-        settings = {"kafka": None, "postgres": None} | (settings or {})
-        done = s.run("doctor", "--servers", settings=settings, check=False)
-        assert CLIENT_SECRET not in done.stdout
-        assert done.returncode == ("FAILED" in done.stdout)
-        return " ".join(done.stdout.split())
+def report(s, settings=None):
+    settings = {"kafka": None, "postgres": None} | (settings or {})
+    done = s.run("doctor", "--servers", settings=settings, check=False)
+    assert CLIENT_SECRET not in done.stdout
+    assert done.returncode == ("FAILED" in done.stdout)
+    return " ".join(done.stdout.split())
 
-    assert re.search("sign-on holds .* keys holds 1 .* client holds .*/oidc/callback", report())
-    assert "client FAILED the provider refuses" in report({"oidc.client_secret": "wrong"})
-    assert "FAILED the provider calls itself" in report({"oidc.issuer": provider.issuer + "/"})
-    assert "sign-on FAILED" in report({"oidc.client_id": None})
-    assert "name the group support" in report({"oidc.groups": {"developers": "eng"}})
+
+def test_the_doctor_asks_the_provider(s, provider):
+    assert re.search("sign-on holds .* keys holds 1 .* client holds .*/oidc/callback", report(s))
+    assert "client FAILED the provider refuses" in report(s, {"oidc.client_secret": "wrong"})
+    assert "FAILED the provider calls itself" in report(s, {"oidc.issuer": provider.issuer + "/"})
+    assert "sign-on FAILED" in report(s, {"oidc.client_id": None})
+    assert "name the group support" in report(s, {"oidc.groups": {"developers": "eng"}})
+
+
+def test_tls_a_private_ca_and_what_a_provider_may_not_offer(s, provider, tmp_path):
+    """The real provider offers nothing so bad, so this is a server of two files."""
+    ca, context = certify(tmp_path, "provider")
+    with Site(context) as site:
+
+        def offering(bits=2048, trusted=ca, **changes):
+            n = base64.urlsafe_b64encode(b"\xff" * (bits // 8)).decode().rstrip("=")
+            keys = {"keys": [{"kty": "RSA", "n": n, "e": "AQAB"}, {"kty": "oct", "k": n}]}
+            names = ["authorization_endpoint", "token_endpoint", "jwks_uri"]
+            metadata = {name: f"{site.url}/{name}" for name in names} | changes
+            metadata |= {"issuer": site.url, "id_token_signing_alg_values_supported": ["RS256"]}
+            for path, body in [
+                ("/.well-known/openid-configuration", metadata),
+                ("/jwks_uri", keys),
+            ]:
+                site.routes[path] = lambda call, body=body: call.answer(json.dumps(body).encode())
+            return report(s, {"oidc.issuer": site.url, "oidc.ca": trusted})
+
+        assert "keys holds 1 can sign" in offering()
+        assert re.search("sign-on FAILED .* certificate", offering(trusted=None))
+        assert "keys FAILED" in offering(bits=1024)
+        assert "token_endpoint is missing, or is no https" in offering(
+            token_endpoint=provider.token_url
+        )

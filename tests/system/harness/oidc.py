@@ -44,6 +44,7 @@ class Provider:
         tamper           None, or what to do to ID tokens: {claims, header, key, whole}
         holds            whether calls to the token endpoint are kept waiting
         claims_in_token  whether the ID token has the claims, as well as the userinfo endpoint
+        auth_methods     the ways in which clients may log in, from its next change of clients
         token_seconds    the life of a service's access token
         """
         connection = http.client.HTTPConnection("127.0.0.1", self.port, PATIENCE)

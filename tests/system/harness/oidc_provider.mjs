@@ -49,6 +49,7 @@ function start() {
     clients: state.clients,
     clientDefaults: { id_token_signed_response_alg: keys[0].alg },
     enabledJWA: { idTokenSigningAlgValues: [keys[0].alg] },
+    clientAuthMethods: state.auth_methods ?? ["client_secret_basic", "client_secret_post", "none"],
     jwks: { keys },
     cookies: { keys: ["only for tests"] },
     claims: { profile: ["preferred_username"], email: ["email", "email_verified"], groups: ["groups", "access"] },

@@ -171,8 +171,9 @@ static bool has_terms(const struct approval_need *need, const struct approval_ne
             return false;
     return str_equal(need->rule, other->rule) && str_equal(need->group, other->group) &&
            need->count == other->count && need->wait_ms == other->wait_ms &&
-           need->web_only == other->web_only && need->grant.span_ms == other->grant.span_ms &&
-           need->grant.uses == other->grant.uses;
+           need->web_only == other->web_only &&
+           need->signed_in_within_ms == other->signed_in_within_ms &&
+           need->grant.span_ms == other->grant.span_ms && need->grant.uses == other->grant.uses;
 }
 
 /* A rule whose terms were changed is there twice. */
