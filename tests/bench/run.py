@@ -30,8 +30,10 @@ SCRIPTS = {
     "pages": [*PYTEST, HERE / "web_pages.py"],
     "proof": [*PYTEST, HERE / "proof_memory.py"],
     "queries": [*PYTEST, HERE / "audit_queries.py"],
+    "injection": [HERE / "injection.py"],
     "outages": [HERE / "backlog_memory.py"],
 }
+ALL = [*USUAL, "injection"]
 # Short rounds of pure computing are the most at the mercy of a shared processor.
 ROUNDS = dict.fromkeys(HEADLINE + LONG, 5) | dict.fromkeys(["verdict", "rules", "size"], 11)
 
@@ -43,7 +45,7 @@ def chosen(text):
             known = ", ".join([*USUAL, *LONG, *SCRIPTS])
             raise argparse.ArgumentTypeError(f"no measure is called {name}; there are {known}")
         names += LONG if name == "long" else [name]
-    return names or USUAL
+    return names or ALL
 
 
 def take(lab, name, context):
@@ -64,7 +66,7 @@ def take(lab, name, context):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", type=chosen, default=USUAL, help="measures, with commas between")
+    parser.add_argument("--only", type=chosen, default=ALL, help="measures, with commas between")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the parts")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers' data goes

@@ -7,20 +7,24 @@
 #include "warden/cli/request_file.h"
 #include "warden/cli/verdict_text.h"
 #include "warden/policy/explain/explain.h"
+#include "warden/policy/sources/session_terms.h"
 #include "warden/policy/watch_mode.h"
 
 static const char usage[] =
-    "usage: warden check --rules PATH --agent NAME [--now TIME] [--approve] [--in-cell] "
-    "[--explain] [--json] [FILE]\n"
+    "usage: warden check --rules PATH --agent NAME [--task TEXT] [--tools A,B] [--now TIME] "
+    "[--approve] [--in-cell] [--explain] [--json] [FILE]\n"
     "\n"
     "Prints the verdict on each request. Nothing runs, and no server is needed.\n"
     "It prints `depends` where only a session's staged changes could settle the verdict.\n"
     "It starts a sandbox only to parse code, where a rule names `imports` or `calls`.\n"
     "FILE holds JSON Lines, one request or an array; without it, standard input is read.\n"
     "Limits and marks are kept from one request to the next: what is allowed is taken to succeed.\n"
+    "A request's member \"output\" says what its tool gave, for rules with `from`.\n"
     "\n"
     "  --rules PATH  the rule file or folder\n"
     "  --agent NAME  the agent that asks\n"
+    "  --task TEXT   what the user asked for\n"
+    "  --tools A,B   the only tools that the session may use\n"
     "  --now TIME    decide as of this time, like 2026-12-22T10:00:00Z\n"
     "  --approve     take what is asked to be approved at once, and not to go on waiting\n"
     "  --in-cell     take the agent to be in a cell\n"
@@ -38,6 +42,7 @@ struct check {
     const struct agent *agent;
     bool has_now, as_json, approves, in_cell, explains;
     int64_t now_ms;
+    struct session_terms session;
 };
 
 static bool print_as_json(const struct decision *decision, const struct trace *trace,
@@ -73,6 +78,7 @@ static bool decide(struct check *check, const struct request *request, struct tr
         .if_allowed = RUN_SUCCEEDED,
         .if_asked = check->approves ? RUN_SUCCEEDED : RUN_WAITS,
         .trace = trace,
+        .task = check->session.task,
     };
     return offline_decide(&check->offline, &question, arena, out, err);
 }
@@ -87,6 +93,7 @@ static bool answer(struct check *check, struct request_file *file, enum verdict 
     struct decision decision;
     const bool parsed = request_file_parse(file, &arena, &request, err);
     request.caller.in_cell = check->in_cell;
+    request.tools = check->session.tools;
     if (!parsed && err->kind == ERR_INVALID)
         decision = (struct decision){.verdict = VERDICT_INVALID, .reason = str_from(err->text)};
     else if (!parsed || !decide(check, &request, trace, &arena, &decision, err))
@@ -124,10 +131,12 @@ static bool read_now(struct check *check, const char *now, struct error *err)
 int cmd_check(int argc, char **argv)
 {
     struct check check = {0};
-    const char *path = NULL, *agent = NULL, *now = NULL;
+    const char *path = NULL, *agent = NULL, *now = NULL, *task = NULL, *tools = NULL;
     const struct option_spec specs[] = {
         {"rules", .value = &path, .required = true},
         {"agent", .value = &agent, .required = true},
+        {"task", .value = &task},
+        {"tools", .value = &tools},
         {"now", .value = &now},
         {"approve", .given = &check.approves},
         {"in-cell", .given = &check.in_cell},
@@ -142,8 +151,11 @@ int cmd_check(int argc, char **argv)
     if (!read_now(&check, now, &err) || !rules_load(path, &rules, &err))
         return options_fail(EXIT_USAGE, &err);
     check.offline.rules = rules;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     bool all_allowed = false;
     const bool answered = args_find_agent(rules, path, agent, &check.agent, &err) &&
+                          session_terms_read(&arena, check.agent, str_from(task), str_from(tools),
+                                             &check.session, &err) &&
                           answer_all(&check, operands[0], &all_allowed, &err);
     offline_release(&check.offline);
     if (!answered)

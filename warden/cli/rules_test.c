@@ -68,8 +68,8 @@ static bool run_once(struct test_run *run, const struct rule_case *c, int64_t ro
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
     CLEANUP(arena_release) struct arena notes = arena_with_limit(REQUEST_ARENA_BYTES);
     struct trace trace = {.arena = &notes, .is_detailed = true};
-    const struct offline_question question = {c->agent,    &c->request, c->now_ms, c->if_allowed,
-                                              c->if_asked, &trace,      c->changes};
+    const struct offline_question question = {c->agent,    &c->request, c->now_ms,  c->if_allowed,
+                                              c->if_asked, &trace,      c->changes, c->task};
     struct decision decision = {.verdict = VERDICT_INVALID, .reason = c->malformed};
     if (c->malformed.len == 0 && !offline_decide(&run->offline, &question, &arena, &decision, err))
         return false;

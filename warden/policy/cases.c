@@ -5,9 +5,9 @@
 #include "warden/policy/literal.h"
 #include "warden/policy/yaml_member.h"
 
-#define SHARED_KEYS "agent tool session now outcome caller_runs workdir cwd in_cell"
+#define SHARED_KEYS "agent tool session now outcome caller_runs workdir cwd in_cell task"
 #define CASE_KEYS \
-    SHARED_KEYS " name times parameters request changes expect rule reason alerts watch"
+    SHARED_KEYS " name times parameters request output changes expect rule reason alerts watch"
 
 enum { TIMES_MAX = 100000 };
 
@@ -106,6 +106,15 @@ static bool load_request(const struct loader *l, struct rule_case *c)
             node_fail(c->node, l->err, "a path %s", l->err->text));
 }
 
+static bool load_output(const struct loader *l, struct rule_case *c)
+{
+    const struct node *given = node_get(c->node, "output");
+    struct value_reading reading = {.arena = l->arena, .scope = &scope_example};
+    struct json *output = given ? ARENA_NEW(l->arena, struct json, 1, l->err) : NULL;
+    c->request.output = output ?: c->request.output;
+    return !given || (output && literal_to_json(&reading, NULL, given, output, l->err));
+}
+
 static bool load_verdict(const struct node *node, enum verdict *out, struct error *err)
 {
     static const enum verdict verdicts[] = {VERDICT_ALLOW, VERDICT_ASK, VERDICT_DENY,
@@ -136,7 +145,8 @@ static bool load_case(struct loader *l, const struct node *map, struct rule_case
            node_texts(l->arena, node_get(map, "alerts"), &texts, l->err) && load_agent(l, c) &&
            read_time(node_get(map, "now"), &l->now_ms, l->err) && load_outcome(l, c) &&
            changes_from_yaml(l->arena, node_get(map, "changes"), &c->changes, l->err) &&
-           load_request(l, c) &&
+           load_request(l, c) && load_output(l, c) &&
+           node_text(setting(l, map, "task"), &c->task, l->err) &&
            node_bool(setting(l, map, "in_cell"), &c->request.caller.in_cell, l->err);
 }
 

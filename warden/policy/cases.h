@@ -14,6 +14,7 @@ struct rule_case {
     struct request request;
     struct str malformed;       /* why a raw request is no request; else empty */
     const struct json *changes; /* or NULL */
+    struct str task;
     int64_t now_ms, times;
     enum run_outcome if_allowed, if_asked;
     enum verdict verdict;

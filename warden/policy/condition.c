@@ -1,6 +1,7 @@
 #include "warden/policy/condition.h"
 
 #include "warden/policy/scope.h"
+#include "warden/policy/sources/from.h"
 #include "warden/policy/types/type.h"
 
 #include <stdio.h>
@@ -72,6 +73,7 @@ static const struct test_kind field_test = {"", TEST_TAKES_MAP, load_field, fiel
 static const struct test_kind common_tests[] = {
     {"is", TEST_TAKES_VALUES, load_is, is_holds},
     {"not", TEST_TAKES_MAP, load_not, not_holds},
+    {"from", TEST_TAKES_ANY, from_load, from_holds},
     {0},
 };
 
@@ -86,8 +88,8 @@ static const struct test_kind *find_kind(const struct test_kind *kinds, struct s
 static bool fail_unknown_key(const struct parameter *declared, const struct node *key,
                              struct error *err)
 {
-    struct str known[64] = {STR("is"), STR("present"), STR("not")};
-    size_t count = 3;
+    struct str known[64] = {STR("is"), STR("present"), STR("not"), STR("from")};
+    size_t count = 4;
     for (const struct test_kind *kind = declared->type->tests; kind && kind->key; kind++)
         known[count++] = str_from(kind->key);
     for (struct str rest = str_from(declared->type->other_keys); rest.len > 0; count++)
@@ -125,10 +127,29 @@ static bool load_operand(const struct condition_site *site, const struct paramet
     return kind->load(site, declared, node, &test->operand, err);
 }
 
+static size_t room_for_tests(const struct node *map)
+{
+    const struct node *negated = node_get(map, "not");
+    return map->count + (negated && negated->kind == NODE_LIST ? negated->count : 0);
+}
+
 struct test *condition_add_test(struct condition *condition)
 {
-    REQUIRE(condition->test_count < condition->node->count);
+    REQUIRE(condition->test_count < room_for_tests(condition->node));
     return &condition->tests[condition->test_count++];
+}
+
+/* `not: [a, b]` holds if neither does, so each is a test of its own. */
+static bool load_none_of(const struct condition_site *site, const struct test_kind *kind,
+                         const struct node *list, struct condition *condition, struct error *err)
+{
+    NODE_EACH (item, list) {
+        struct test *test = condition_add_test(condition);
+        test->node = list;
+        if (!load_operand(site, condition->declared, kind, item, test, err))
+            return false;
+    }
+    return true;
 }
 
 static bool load_test(const struct condition_site *site, const struct test_kind *kind,
@@ -185,6 +206,8 @@ static bool load_key(const struct condition_site *site, const struct node *map,
         kind = find_kind(declared->type->tests, key);
     if (!kind)
         kind = find_kind(common_tests, key);
+    if (kind && kind->load == load_not && node->kind == NODE_LIST && node->count > 0)
+        return load_none_of(site, kind, node, condition, err);
     if (kind)
         return load_test(site, kind, node, condition, err);
     if (str_is(key, "present"))
@@ -200,8 +223,8 @@ bool condition_load(const struct condition_site *site, const struct parameter *d
         return node_fail(map, err, "expected conditions, as in {%s: %.*s}",
                          declared->type == &type_command ? "words" : "is",
                          STR_ARG(map->text.len > 0 ? map->text : STR("...")));
-    struct condition *condition =
-        arena_alloc(site->arena, 1, sizeof *condition + (map->count * sizeof(struct test)), err);
+    struct condition *condition = arena_alloc(
+        site->arena, 1, sizeof *condition + (room_for_tests(map) * sizeof(struct test)), err);
     if (!condition)
         return false;
     condition->node = map;

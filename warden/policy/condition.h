@@ -1,6 +1,7 @@
 /* condition - what a rule says of one value: a map of tests, all of which have to hold.
  *
- * `is`, `present`, `not` and an object's fields are read here; each type brings its other tests.
+ * `is`, `present`, `not`, `from` and an object's fields are read here; each type brings its other
+ * tests.
  *
  * Memory:  conditions live in the arena, and point into the nodes and the declarations.
  * Errors:  while loading, ERR_INVALID with the place in the file. While judging, an error means
@@ -12,6 +13,7 @@
 
 struct code_judging;
 struct run;
+struct sources_search;
 struct url_ports;
 
 /* Where a condition stands. */
@@ -23,6 +25,8 @@ struct condition_site {
     struct url_ports *ports; /* of an allow rule, or NULL */
     const struct run *run;   /* of the tool, or NULL */
     bool *checks_code;       /* set by a condition that needs findings; or NULL */
+    unsigned *sources;       /* gets the SOURCE_ bits of each `from`; NULL where none may stand */
+    struct str_list source_names; /* that it may name */
 };
 
 /* What made a condition false. */
@@ -38,11 +42,13 @@ struct judging {
     const struct scope *scope;
     size_t part; /* of the command, if the value is one */
     struct code_judging *code;
-    struct miss *miss; /* NULL unless somebody wants to know */
+    struct miss *miss;              /* NULL unless somebody wants to know */
+    struct sources_search *sources; /* or NULL */
 };
 
 union operand {
     struct str text;
+    struct str_list names;
     int64_t integer;
     struct decimal number;
     struct literal literal;
@@ -71,7 +77,13 @@ struct test {
 
 struct test_kind {
     const char *key;
-    enum { TEST_TAKES_SCALARS, TEST_TAKES_ONE_SCALAR, TEST_TAKES_MAP, TEST_TAKES_VALUES } takes;
+    enum {
+        TEST_TAKES_SCALARS,
+        TEST_TAKES_ONE_SCALAR,
+        TEST_TAKES_MAP,
+        TEST_TAKES_VALUES,
+        TEST_TAKES_ANY
+    } takes;
     bool (*load)(const struct condition_site *site, const struct parameter *declared,
                  const struct node *node, union operand *out, struct error *err);
     /* The value is present, and *holds is false until this sets it. */
@@ -84,7 +96,7 @@ struct condition {
     const struct parameter *declared;
     bool wants_absent; /* `present: false`, which stands alone */
     size_t test_count;
-    struct test tests[]; /* with room for one for each key */
+    struct test tests[]; /* with room for one for each key, and for each item of a `not` */
 };
 
 MUST_CHECK bool condition_load(const struct condition_site *site, const struct parameter *declared,

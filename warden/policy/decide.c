@@ -7,6 +7,8 @@
 #include "warden/policy/hint.h"
 #include "warden/policy/run/run.h"
 #include "warden/policy/set/pair.h"
+#include "warden/policy/sources/sources.h"
+#include "warden/policy/stateful/config.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/stateful/state_query.h"
 #include "warden/policy/syntax/path.h"
@@ -71,6 +73,16 @@ __attribute__((noinline)) static void refuse_tool(struct arena *arena, struct de
     error_set(why, ERR_INVALID, "this agent %s %s", exists ? "may not use the tool" : "has no tool",
               hint_unknown(name, "tool", agent->tools).text);
     refuse(arena, decision, exists ? VERDICT_DENY : VERDICT_INVALID, why);
+}
+
+__attribute__((noinline)) static void refuse_outside_session(struct arena *arena,
+                                                             struct decision *decision,
+                                                             const struct request *request,
+                                                             struct error *why)
+{
+    error_set(why, ERR_INVALID, "this session was started without the tool %s",
+              hint_unknown(request->tool_name, "tool", request->tools).text);
+    refuse(arena, decision, VERDICT_DENY, why);
 }
 
 static void refuse_uncovered(struct decision *decision, const struct tool *tool,
@@ -332,6 +344,7 @@ static void judge_code(struct decision *decision, const struct agent *agent,
         decision->retryable = findings_are_missing(findings);
     } else {
         match.changes = first->changes;
+        match.sources = first->sources;
         judge(decision, agent, &match, query, err);
     }
 }
@@ -348,8 +361,19 @@ static void judge_whole(struct decision *decision, const struct agent *agent, st
                         struct error *err)
 {
     match->changes = tool_known_changes(query->tool, match->parameters) ?: evidence->changes;
+    if (query->facts && query->facts->wants_sources) {
+        if (!(match->sources = ARENA_NEW(match->arena, struct sources_search, 1, err))) {
+            refuse_unjudged(match->arena, decision, err);
+            return;
+        }
+        *match->sources =
+            (struct sources_search){match->arena, query->tool->stateful->rules, match->scope,
+                                    evidence->task, .history = query->facts->history};
+    }
     if (!judge(decision, agent, match, query, err))
         judge_code(decision, agent, match, evidence->findings, query, err);
+    if (match->trace)
+        trace_sources(match->trace, match->sources);
     if (!state_query_finish(query, match, decision, err))
         withdraw_decision(match->arena, decision, err);
 }
@@ -486,6 +510,8 @@ static struct decision request_by_one(const struct rules *rules, const struct ag
     const struct tool *tool = rules_tool(rules, request->tool_name);
     if (!tool || !agent_has_tool(agent, tool)) {
         refuse_tool(arena, &decision, agent, request->tool_name, tool != NULL, &err);
+    } else if (request->tools.count > 0 && !str_list_has(request->tools, tool->name)) {
+        refuse_outside_session(arena, &decision, request, &err);
     } else {
         decide(&decision, agent, tool, request, evidence, now_ms, arena, &err);
         if (tool->watching)

@@ -35,7 +35,7 @@ static struct judging judging_of(const struct match *match, const struct value *
     for (const struct value *before = match->parameters->items; before < value; before++)
         case_number /= count_parts(before);
     return (struct judging){match->arena, match->scope, case_number % count_parts(value),
-                            match->code, NULL};
+                            match->code,  NULL,         match->sources};
 }
 
 bool match_begin(struct arena *arena, const struct scope *scope, const struct value *parameters,

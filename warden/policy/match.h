@@ -21,6 +21,7 @@ struct match {
     /* The caller sets this too. While it is NULL, each `changes` is taken to hold. */
     const struct json *changes;
     const bool *files_allowed; /* for each case, by the rule with `files` that was judged last */
+    struct sources_search *sources; /* the caller sets this too, for rules with `from` */
 };
 
 /* What one rule made of it. */

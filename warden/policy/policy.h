@@ -147,6 +147,7 @@ struct evidence {
     const struct state_facts *facts; /* its `lookup`, filled in for the same time */
     struct trace *trace;             /* if not NULL, receives how it went: see explain/trace.h */
     const struct json *changes;      /* `output.changes` in the report of its `changes_trial` */
+    struct str task; /* of the session, if its `lookup` wants that; empty if there is none */
 };
 
 /* With no evidence. To keep state with no server, see policy/stateful/local_state.h. */

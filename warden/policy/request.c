@@ -203,6 +203,7 @@ bool request_parse(struct arena *arena, struct str body, struct request *out, st
         return fail(err, ERR_INVALID, "a request must be a JSON object, not %s",
                     json_type_name(root->type));
 
+    out->output = given(root, "output");
     /* The id comes first, so that the answer to any later mistake can carry it. */
     return read_name(root, "request_id", request_is_id,
                      "1 to 128 characters of A-Z a-z 0-9 _ . : -", &out->request_id, err) &&

@@ -25,6 +25,8 @@ struct request {
     struct str request_id, session_id, justification, source_log_line; /* zeroed if absent */
     bool cancels;         /* it withdraws the request with this id, and has no tool or parameters */
     bool session_is_tied; /* set at intake: the sender can act in no other session */
+    struct str_list tools;     /* set at intake: the only ones that its session may use; or none */
+    const struct json *output; /* NULL, or what a file of requests says that the tool gave */
     bool has_issued_at;
     int64_t issued_at;
     struct caller caller;

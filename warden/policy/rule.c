@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "warden/policy/changes/changes_condition.h"
 #include "warden/policy/run/run.h"
+#include "warden/policy/stateful/config.h"
 #include "warden/policy/tool.h"
 #include "warden/policy/yaml_member.h"
 
@@ -261,6 +262,8 @@ bool rule_load_clauses(struct arena *arena, const struct node *map, const struct
         .ports = rule->then == THEN_ALLOW ? &rule->ports : NULL,
         .run = tool->run,
         .checks_code = &rule->checks_code,
+        .sources = &rule->sources,
+        .source_names = names_list(tool->stateful->source_names),
     };
     if (!load_clause(&site, parameters, node_get(map, "when"), &rule->when, err))
         return false;

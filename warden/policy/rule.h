@@ -48,6 +48,7 @@ struct rule {
     struct url_ports ports;
     const struct rule_state_terms *state; /* NULL if it has none of RULE_STATE_TERMS_KEYS */
     bool checks_code;                     /* it has `imports` or `calls` */
+    unsigned sources;                     /* the SOURCE_ bits of its `from` conditions */
     const struct changes_condition *changes;
     const struct file_rules *files; /* or NULL */
 

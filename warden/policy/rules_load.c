@@ -11,6 +11,7 @@
 #include "warden/policy/scope.h"
 #include "warden/policy/set/include.h"
 #include "warden/policy/set/writable_check.h"
+#include "warden/policy/sources/sources.h"
 #include "warden/policy/tool.h"
 #include "warden/policy/watch_mode.h"
 #include "warden/policy/yaml_member.h"
@@ -22,14 +23,15 @@
 
 /* An allow rule has to cover all of an example; the others have their say once they match. */
 static bool fires(struct arena *arena, const struct rule *rule, const struct scope *scope,
-                  const struct value *parameters, const struct json *changes, bool *fired,
-                  struct error *err)
+                  const struct value *parameters, const struct json *changes, struct str task,
+                  bool *fired, struct error *err)
 {
     struct match match;
     struct match_result result;
     if (!match_begin(arena, scope, parameters, NULL, &match, err))
         return false;
     match.changes = changes;
+    match.sources = &(struct sources_search){.arena = arena, .scope = scope, .task = task};
     if (!match_rule(&match, rule, &result, err))
         return false;
     if (result.matches && rule->changes && !changes)
@@ -43,19 +45,21 @@ static bool fires(struct arena *arena, const struct rule *rule, const struct sco
     return true;
 }
 
-/* Takes `changes` out of an example, unless that is a parameter of the tool. */
+/* Takes `changes` and `task` out of an example, unless they are parameters of the tool. */
 static bool split_example(struct arena *arena, const struct node *example, const struct tool *tool,
                           struct member_copy *parameters, const struct json **changes,
-                          struct error *err)
+                          struct str *task, struct error *err)
 {
     const struct node *given =
         parameter_field(&tool->parameters, STR("changes")) ? NULL : node_get(example, "changes");
+    const struct node *stated =
+        parameter_field(&tool->parameters, STR("task")) ? NULL : node_get(example, "task");
     parameters->node = *example;
     member_clear(parameters);
     NODE_EACH (node, example)
-        if (node != given && !member_append(arena, parameters, node, err))
+        if (node != given && node != stated && !member_append(arena, parameters, node, err))
             return false;
-    return changes_from_yaml(arena, given, changes, err);
+    return node_text(stated, task, err) && changes_from_yaml(arena, given, changes, err);
 }
 
 static bool try_example(const struct node *example, bool should_fire, struct tool *const *tools,
@@ -73,13 +77,14 @@ static bool try_example(const struct node *example, bool should_fire, struct too
         struct value parameters = {.declared = &tools[i]->parameters};
         struct member_copy given;
         const struct json *changes = NULL;
-        if (!split_example(&arena, example, tools[i], &given, &changes, err))
+        struct str task = {0};
+        if (!split_example(&arena, example, tools[i], &given, &changes, &task, err))
             return false;
         if (!literal_read(&reading, &given.node, &parameters, i == 0 ? &misfit : err))
             continue;
         fitted = true;
         bool fired = false;
-        if (!fires(&arena, rule, &scope, &parameters, changes, &fired, err))
+        if (!fires(&arena, rule, &scope, &parameters, changes, task, &fired, err))
             return node_fail(example, err, "this example cannot be evaluated: %s", err->text);
         if (fired != should_fire)
             return node_fail(example, err,

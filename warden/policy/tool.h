@@ -6,6 +6,7 @@
 #include "warden/policy/names.h"
 #include "warden/policy/policy.h"
 #include "warden/policy/prefix_filter.h"
+#include "warden/policy/sources/trusted.h"
 
 struct mcp_servers;
 
@@ -27,6 +28,7 @@ struct tool {
 
     const struct mailbox_tool *mailbox; /* in place of `run`: the warden does the work */
     struct str_list marks;              /* sorted */
+    struct trusted_fields trusted;
     const struct stateful_config *stateful;
 
     struct names agents; /* those that have it, sorted */

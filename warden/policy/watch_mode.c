@@ -10,8 +10,10 @@ static const struct node *find_code_condition(const struct node *condition)
 {
     if (!condition)
         return NULL;
-    return member_among(condition, CODE_CONDITION_KEYS)
-               ?: find_code_condition(node_get(condition, "not"));
+    const struct node *found = member_among(condition, CODE_CONDITION_KEYS);
+    ONE_OR_EACH (negated, node_get(condition, "not"))
+        found = found ?: find_code_condition(negated);
+    return found;
 }
 
 /* A check of the code takes a sandbox, and a request that cannot get one is denied. */

@@ -10,6 +10,7 @@ struct offline {
     const struct rules *rules;
     struct local_state *state;
     struct child_executor executor; /* started only to parse code */
+    int64_t count;                  /* of requests so far */
 };
 
 /* One request, and what is taken to become of it. */
@@ -20,6 +21,7 @@ struct offline_question {
     enum run_outcome if_allowed, if_asked;
     struct trace *trace;        /* or NULL */
     const struct json *changes; /* the session's change set, or NULL if it is not known */
+    struct str task;            /* of the session; may be empty */
 };
 
 /* If the verdict depends on a change set that is not known, the reason says so. The decision then

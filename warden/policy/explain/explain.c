@@ -62,6 +62,11 @@ static void add_parsed(struct buf *out, struct str parameters, const struct trac
         text_add_visible(out, trace->parts[i].text, TEXT_ONE_LINE);
         buf_add_byte(out, '\n');
     }
+    for (size_t i = 0; i < trace->sources.count; i++) {
+        buf_printf(out, "%8sfrom: ", "");
+        text_add_visible(out, trace->sources.items[i], TEXT_ONE_LINE);
+        buf_add_byte(out, '\n');
+    }
     if (trace->parts_left_out > 0)
         buf_printf(out, "%8s%zu more parts were judged\n", "", trace->parts_left_out);
 }
@@ -121,6 +126,8 @@ void explain_put(struct doc parent, const struct decision *decision, const struc
         doc_raw(root, "parameters", decision->action.parameters);
     doc_strings(root, "repairs", decision->repairs);
     doc_strings(root, "alerts", decision->alerts);
+    if (trace->sources.count > 0)
+        doc_strings(root, "from", (struct str_list){trace->sources.items, trace->sources.count});
     const struct doc parts = doc_array(root, "parts");
     const struct doc rules = doc_array(root, "rules");
     for (size_t i = 0; i < trace->part_count; i++) {

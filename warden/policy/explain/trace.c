@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "warden/policy/sources/sources.h"
 #include "warden/policy/stateful/config.h"
 
 #include <inttypes.h>
@@ -251,6 +252,46 @@ void trace_rule(struct trace *trace, const struct match *match, const struct rul
         far = note_state(trace, entry, query);
     far += note_conditions(trace, entry, match);
     entry->is_near = far == 1;
+}
+
+static void add_sighting(struct buf *out, const struct sighting *seen)
+{
+    if (!seen->earlier) {
+        buf_add_text(out, "the task");
+        return;
+    }
+    if (str_is(seen->source, MARK_UNTRUSTED))
+        buf_add_text(out, "the untrusted output of ");
+    else if (str_is(seen->source, "approved"))
+        buf_printf(out, "\"%.*s\" of the approved ", STR_ARG(seen->field));
+    else
+        buf_printf(out, "the source %.*s: \"%.*s\" of ", STR_ARG(seen->source),
+                   STR_ARG(seen->field));
+    buf_printf(out, "%.*s (request %.*s)", STR_ARG(seen->earlier->tool_name),
+               STR_ARG(seen->earlier->request_id));
+}
+
+void trace_sources(struct trace *trace, struct sources_search *search)
+{
+    for (size_t i = 0; search && trace->is_detailed && i < search->asked_count; i++) {
+        struct error err;
+        struct sighting seen = search->asked[i];
+        const struct str shown = text_prefix(seen.value.text, SHOWN_BYTES);
+        CLEANUP(buf_release) struct buf text = buf_with_limit(NOTE_BYTES);
+        buf_printf(&text, "%.*s \"%.*s%s\" is ", STR_ARG(seen.value.parameter), STR_ARG(shown),
+                   shown.len < seen.value.text.len ? "..." : "");
+        if (seen.source.len) {
+            buf_add_text(&text, "vouched for by ");
+        } else {
+            trace->is_cut |= !sources_first_seen(search, &search->asked[i].value, &seen, &err);
+            buf_printf(&text, "not vouched for%s", seen.source.len ? "; it stands in " : "");
+        }
+        if (seen.source.len)
+            add_sighting(&text, &seen);
+        struct str *added =
+            ARENA_PUSH(trace->arena, trace->sources.items, trace->sources.count, &err);
+        trace->is_cut |= !added || !arena_copy_buf(trace->arena, &text, added, &err);
+    }
 }
 
 void trace_parts(struct trace *trace, const struct match *match)

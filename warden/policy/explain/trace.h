@@ -49,6 +49,10 @@ struct trace {
     size_t rule_count;
     struct trace_part *parts;
     size_t part_count, parts_left_out;
+    struct trace_note_list {
+        struct str *items;
+        size_t count;
+    } sources; /* a sentence on each value that `from` was asked about */
     bool is_cut;
 };
 
@@ -57,4 +61,5 @@ void trace_restart(struct trace *trace);
 /* Right after the rule was matched. `failure` is NULL unless it could not be evaluated. */
 void trace_rule(struct trace *trace, const struct match *match, const struct rule *rule,
                 const struct state_query *query, bool matched, const struct error *failure);
+void trace_sources(struct trace *trace, struct sources_search *search); /* which may be NULL */
 void trace_parts(struct trace *trace, const struct match *match);

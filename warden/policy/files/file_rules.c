@@ -99,6 +99,9 @@ static bool rule_extent(const struct judge *j, const struct rule *rule,
                         const struct parameter *path, const struct path_set *paths,
                         enum extent *out)
 {
+    *out = FOR_SOME;
+    if (rule->sources) /* nobody has looked up where a command's files come from */
+        return true;
     if (!clause_extent(j, &rule->when, path, paths, out))
         return false;
     for (size_t i = 0; i < rule->unless_count && *out != FOR_NONE; i++) {

@@ -238,7 +238,7 @@ static bool check_condition(struct lint *lint, const struct parameter *declared,
                             const struct node *map, struct error *err)
 {
     NODE_EACH (node, map) {
-        const struct str key = node->key->text;
+        const struct str key = node->key ? node->key->text : STR("not"); /* which takes a list */
         const struct parameter *inner = parameter_field(declared, key);
         if (!inner && str_is_among(key, "any every"))
             inner = declared->items;

@@ -111,6 +111,7 @@ static bool join_lookups(struct arena *arena, struct state_facts *lookup,
         lookup->action = other->action;
     lookup->wants_marks |= other->wants_marks;
     lookup->wants_load |= other->wants_load;
+    lookup->wants_sources |= other->wants_sources;
     lookup->may_ask |= other->may_ask;
     for (size_t i = 0; i < other->total_count; i++) {
         if (!ARENA_PUSH(arena, lookup->totals, lookup->total_count, err))

@@ -8,6 +8,9 @@ bool stateful_config_open(struct arena *arena, const struct rules *rules, const 
                           struct stateful_config *out, struct error *err)
 {
     *out = (struct stateful_config){.arena = arena, .rules = rules};
+    if (!names_add(arena, &out->source_names, STR("task"), err) ||
+        !names_add(arena, &out->source_names, STR("approved"), err))
+        return false;
     const struct node *map = node_get(root, "marks");
     if (map && !node_expect(map, NODE_MAP, err))
         return false;
@@ -26,12 +29,28 @@ static bool load_marks(struct stateful_config *config, const struct node *map, s
            marks_add(config->arena, &config->marks, *out, err);
 }
 
+static bool load_trusted(struct stateful_config *config, const struct node *node, struct tool *tool,
+                         struct error *err)
+{
+    static const struct str task = STR_INIT("task");
+    const struct condition_site site = {config->arena, THEN_ALLOW, .sources = &config->sources,
+                                        .source_names = {&task, 1}};
+    if (!trusted_load(&site, node, tool->name, &tool->parameters, &tool->trusted, err))
+        return false;
+    for (size_t i = 0; i < tool->trusted.count; i++)
+        if (!names_add_once(config->arena, &config->source_names, tool->trusted.items[i].source,
+                            err))
+            return false;
+    return !node || names_add(config->arena, &config->trusted_tools, tool->name, err);
+}
+
 bool stateful_config_add_tool(struct stateful_config *config, const struct node *map,
                               struct tool *tool, struct error *err)
 {
     tool->stateful = config;
     config->is_used |= tool->mailbox || node_get(map, "marks");
-    return load_marks(config, map, &tool->marks, err);
+    return load_marks(config, map, &tool->marks, err) &&
+           load_trusted(config, node_get(map, "trusted"), tool, err);
 }
 
 void stateful_config_add_agent(struct stateful_config *config, const struct node *map)
@@ -74,6 +93,8 @@ static bool explain(struct arena *arena, const struct rule_state_terms *terms, s
 bool stateful_config_add_rule(struct stateful_config *config, const struct node *map,
                               const struct tool *tool, struct rule *rule, struct error *err)
 {
+    config->sources |= rule->sources;
+    config->is_used |= rule->sources != 0;
     if (!member_among(map, RULE_STATE_TERMS_KEYS))
         return true;
     config->is_used = true;
@@ -121,9 +142,11 @@ static bool check_test(const struct stateful_config *config, const struct node *
     return true;
 }
 
-bool stateful_config_close(const struct stateful_config *config, const struct node *root,
+bool stateful_config_close(struct stateful_config *config, const struct node *root,
                            struct error *err)
 {
+    if (!(config->sources & SOURCE_OUTPUT))
+        config->trusted_tools = (struct names){0};
     NODE_EACH (life, node_get(root, "marks"))
         if (!check_is_set(config, life->key, err))
             return false;

@@ -22,6 +22,9 @@ struct stateful_config {
     size_t life_count;
     struct sequence *sequences; /* of all rules, so that the tools which they await can be known */
     size_t sequence_count;
+    unsigned sources;           /* the SOURCE_ bits of all rules */
+    struct names source_names;  /* that `from` may name */
+    struct names trusted_tools; /* those with `trusted`; none if no rule looks at them */
 };
 
 struct rule_state_terms {
@@ -42,7 +45,7 @@ MUST_CHECK bool stateful_config_add_rule(struct stateful_config *config, const s
                                          const struct tool *tool, struct rule *rule,
                                          struct error *err);
 /* Refuses what could never have an effect. */
-MUST_CHECK bool stateful_config_close(const struct stateful_config *config, const struct node *root,
+MUST_CHECK bool stateful_config_close(struct stateful_config *config, const struct node *root,
                                       struct error *err);
 
 /* The names of those that have not ended, sorted. */

@@ -9,6 +9,7 @@
  */
 #pragma once
 #include "common/digest.h"
+#include "warden/policy/sources/history.h"
 
 /* Amounts are counted in millionths. No limit is above AMOUNT_MAX, and totals stop just past it. */
 #define AMOUNT_ONE INT64_C(1000000)
@@ -53,7 +54,8 @@ struct state_facts {
     struct state_owner owner;
     struct digest action; /* zeroed if the request has none */
     bool wants_marks, wants_load;
-    bool may_ask; /* false: whatever the facts, no person will be asked */
+    unsigned wants_sources; /* SOURCE_ bits */
+    bool may_ask;           /* false: whatever the facts, no person will be asked */
 
     /* These come with their keys, and the rest is to be filled in. */
     struct limit_total *totals;
@@ -64,6 +66,7 @@ struct state_facts {
     struct state_mark *marks; /* those of state_session() */
     size_t mark_count;
     int64_t waiting, running; /* the agent's requests and jobs */
+    struct history history;   /* for the sources that are not the task, which is in the evidence */
 };
 
 /* A part of a total. It is held while its request is open. If that ends with nothing done it is

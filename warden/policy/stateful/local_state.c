@@ -248,12 +248,20 @@ struct decision local_state_decide(struct local_state *state, const struct rules
     const struct decision first =
         policy_decide_with(rules, agent, request, &evidence, now_ms, arena);
     struct error err;
-    if (!first.lookup || !local_state_lookup(state, first.lookup, now_ms, arena, &err))
+    if (!first.lookup || !local_state_lookup(state, first.lookup, now_ms, arena, &err) ||
+        (first.lookup->wants_sources &&
+         !local_history_find(&state->history, &first.lookup->owner, now_ms, arena,
+                             &first.lookup->history, &err)))
         return first;
     if (local_state_is_frozen(state, agent->name))
         return (struct decision){.reason = STR(REASON_FROZEN)};
     evidence.facts = first.lookup;
     return policy_decide_with(rules, agent, request, &evidence, now_ms, arena);
+}
+
+struct local_history *local_state_history(struct local_state *state)
+{
+    return &state->history;
 }
 
 /* Only one request waits with an action, so the action's digest serves as its id. */

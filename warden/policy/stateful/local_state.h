@@ -65,6 +65,9 @@ struct decision local_state_decide(struct local_state *state, const struct rules
                                    const struct agent *agent, const struct request *request,
                                    struct evidence evidence, int64_t now_ms, struct arena *arena);
 
+/* Whoever knows what a tool gave adds it here, for `from`. */
+struct local_history *local_state_history(struct local_state *state);
+
 /* What became of an `allow` or an `ask`. For the other verdicts it is not looked at. */
 enum run_outcome {
     RUN_NOT_DONE,  /* rejected, expired or cancelled */

@@ -162,6 +162,15 @@ bool state_query_match(struct state_query *query, struct match *match, const str
 {
     query->miss = NULL;
     query->total = -1;
+    query->is_needed |= rule->sources != 0;
+    if (rule->sources && !query->facts) { /* it may match, so all that it would ask is asked */
+        *out = (struct match_result){0};
+        query->wanted.wants_sources |= rule->sources;
+        query->wanted.may_ask |= rule->then == THEN_ASK;
+        return !rule->state || find_miss(query, match, rule, 1, err);
+    }
+    if (rule->sources && (rule->sources & ~query->facts->wants_sources))
+        return fail_unknown(err, "where a value comes from");
     if (!(rule->state ? match_stateful(query, match, rule, out, err)
                       : match_rule(match, rule, out, err)))
         return false;

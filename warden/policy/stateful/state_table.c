@@ -94,6 +94,7 @@ void local_state_free(struct local_state *state)
     tdestroy(state->owner_tree, keep);
     tdestroy(state->waiter_tree, keep);
     tdestroy(state->request_tree, free_request);
+    local_history_release(&state->history);
     arena_release(&state->arena);
     free(state);
 }

@@ -7,6 +7,7 @@
  * Errors:  the functions that add an entry return NULL or false without memory.
  */
 #pragma once
+#include "warden/policy/sources/local_history.h"
 #include "warden/policy/stateful/local_state.h"
 
 #include <sys/queue.h>
@@ -81,6 +82,7 @@ struct local_state {
     struct owner_entry *owners;
     LIST_HEAD(, request_entry) requests;
     int64_t next_due_at; /* no request is due before */
+    struct local_history history;
 
     void *total_tree, *run_tree, *owner_tree, *request_tree, *waiter_tree; /* of tsearch() */
 };

@@ -3,6 +3,7 @@
 #include "common/yaml_node.h"
 #include "warden/policy/code/code_condition.h"
 #include "warden/policy/scope.h"
+#include "warden/policy/sources/from.h"
 #include "warden/policy/types/type.h"
 
 bool type_load_regex(struct arena *arena, const struct node *node, struct str source,
@@ -55,6 +56,7 @@ const struct type type_string = {
         (const struct test_kind[]){
             {"matches", TEST_TAKES_SCALARS, load_matches, regex_holds},
             {"contains", TEST_TAKES_SCALARS, load_contains, regex_holds},
+            {"links", TEST_TAKES_MAP, links_load, links_hold},
             {0},
         },
     .finish = code_condition_load,

@@ -1,0 +1,328 @@
+#include "warden/policy/sources/mention.h"
+
+#include "common/text.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/syntax/email.h"
+#include "warden/policy/syntax/link.h"
+#include "warden/policy/syntax/path.h"
+#include "warden/policy/types/type.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Shorter ones turn up by chance. */
+enum { WORD_MIN = 6, TEXT_MIN = 4 };
+enum { PUNCTUATION_MAX = 8, NUMBER_MAX_BYTES = 64, RESEMBLANCE_MAX_BYTES = 300 };
+
+#define OPENERS STR("\"'`([{<*")
+#define CLOSERS STR("\"'`)]}>*.,;:!?")
+#define CURRENCY_WORDS "USD EUR GBP CHF JPY CAD AUD dollar dollars euro euros pound pounds"
+
+static bool classify_string(struct arena *arena, struct sought *sought, struct error *err)
+{
+    struct str rest = sought->text, link = {0}, address = {0};
+    if (link_next(&rest, &link) && link.len == sought->text.len && !link_may_be_file(link)) {
+        struct url *url = ARENA_NEW(arena, struct url, 1, err);
+        if (!url || !link_parse(arena, link, url, err))
+            return false;
+        sought->kind = url->text.len ? SOUGHT_LINK : SOUGHT_TEXT;
+        sought->url = url;
+    } else if (email_parse(arena, sought->text, &address, err)) {
+        sought->kind = SOUGHT_ADDRESS;
+    } else if (err->kind != ERR_INVALID) {
+        return false;
+    }
+    return true;
+}
+
+static bool find_relative(struct arena *arena, const struct scope *scope, const struct value *value,
+                          struct str *out, struct error *err)
+{
+    struct str base = scope->caller.cwd;
+    const struct str declared = value->declared->base;
+    if (!base.len && declared.len && !scope_lacks(scope, declared) &&
+        !scope_fill_path(arena, scope, declared, &base, err))
+        return false;
+    if (base.len && path_is_under(value->text, base))
+        *out = str_skip(value->text, base.len + !str_is(base, "/"));
+    return true;
+}
+
+bool sought_from_value(struct arena *arena, const struct scope *scope, const struct value *value,
+                       struct sought *out, struct error *err)
+{
+    const struct type *type = value->declared->type;
+    *out = (struct sought){.text = value->text};
+    for (const struct value *part = value; part->parent; part = part->parent) {
+        out->parameter = part->declared->name;
+        if (!out->name.len && part->parent->declared->type == &type_object)
+            out->name = part->declared->name;
+    }
+    out->kind = type == &type_email     ? SOUGHT_ADDRESS
+                : type == &type_url     ? SOUGHT_LINK
+                : type == &type_path    ? SOUGHT_PATH
+                : type == &type_integer ? SOUGHT_INTEGER
+                : type == &type_number  ? SOUGHT_NUMBER
+                : type == &type_command ? SOUGHT_COMMAND
+                                        : SOUGHT_TEXT;
+    if (type == &type_url)
+        out->url = value->url;
+    if (type == &type_path)
+        return find_relative(arena, scope, value, &out->relative, err);
+    return out->kind != SOUGHT_TEXT || classify_string(arena, out, err);
+}
+
+static bool equal_caseless(struct str a, struct str b)
+{
+    size_t i = 0;
+    while (a.len == b.len && i < a.len &&
+           tolower((unsigned char)a.ptr[i]) == tolower((unsigned char)b.ptr[i]))
+        i++;
+    return a.len == b.len && i == a.len;
+}
+
+/* The character that ends at `at`, or that starts there. A space at the text's ends. */
+static uint32_t character_before(struct str text, size_t at)
+{
+    size_t from = at;
+    while (from > 0 && at - from < 4 && ((unsigned char)text.ptr[--from] & 0xC0) == 0x80)
+        continue;
+    uint32_t c = ' ';
+    return at == 0 || text_decode(str_slice(text, from, at), &c) ? c : 0xFFFD;
+}
+
+static uint32_t character_at(struct str text, size_t at)
+{
+    uint32_t c = ' ';
+    return at >= text.len || text_decode(str_skip(text, at), &c) ? c : 0xFFFD;
+}
+
+static bool is_one_of(uint32_t c, struct str characters)
+{
+    return c < 0x80 && str_has(characters, (char)c);
+}
+
+/* Whether only opening punctuation lies between it and a gap, or one of `separators`. */
+static bool starts_word(struct str text, size_t at, struct str separators)
+{
+    for (size_t n = 0; n < PUNCTUATION_MAX; n++, at--) {
+        const uint32_t c = character_before(text, at);
+        if (link_is_gap(c) || is_one_of(c, separators))
+            return true;
+        if (!is_one_of(c, OPENERS))
+            break;
+    }
+    return false;
+}
+
+static bool ends_word(struct str text, size_t at, struct str separators)
+{
+    for (size_t n = 0; n < PUNCTUATION_MAX; n++, at++) {
+        const uint32_t c = character_at(text, at);
+        if (link_is_gap(c) || is_one_of(c, separators))
+            return true;
+        if (!is_one_of(c, CLOSERS))
+            break;
+    }
+    return false;
+}
+
+/* Its writer has set it off, in quotes or as "#13". */
+static bool is_set_off(struct str text, size_t from, size_t to)
+{
+    const uint32_t before = character_before(text, from), after = character_at(text, to);
+    return (before == after && is_one_of(before, STR("\"'`"))) ||
+           (before == 0x2018 && after == 0x2019) || (before == 0x201C && after == 0x201D) ||
+           before == '#';
+}
+
+static bool is_short(struct str word)
+{
+    size_t count = 0;
+    bool is_plain = true;
+    for (size_t i = 0; i < word.len && count < WORD_MIN; i++) {
+        const unsigned char c = (unsigned char)word.ptr[i];
+        count += (c & 0xC0) != 0x80;
+        is_plain &= c >= 0x80 || isalnum(c) || c == ' ';
+    }
+    return count < (is_plain ? WORD_MIN : TEXT_MIN);
+}
+
+static bool stands_whole(enum sought_kind kind, struct str text, size_t from, size_t to)
+{
+    if (kind == SOUGHT_ADDRESS)
+        return starts_word(text, from, STR(",;:<([")) && ends_word(text, to, STR(",;>)]"));
+    if (is_short(str_slice(text, from, to)) && !is_set_off(text, from, to))
+        return false;
+    if (kind == SOUGHT_PATH) {
+        const bool has_dot = from >= 2 && str_is(str_slice(text, from - 2, from), "./");
+        return starts_word(text, has_dot && text.ptr[from] != '/' ? from - 2 : from, STR("")) &&
+               ends_word(text, to + (character_at(text, to) == '/'), STR(""));
+    }
+    const bool has_sign = character_before(text, from) == '#';
+    return starts_word(text, from - has_sign, STR("")) && ends_word(text, to, STR(""));
+}
+
+static bool find_word(enum sought_kind kind, struct str word, struct str text, int64_t *budget)
+{
+    for (size_t at = 0; word.len && at + word.len <= text.len && *budget >= 0; at++) {
+        if (kind != SOUGHT_ADDRESS)
+            at += str_find(str_skip(text, at), word);
+        else if (!equal_caseless(str_slice(text, at, at + word.len), word))
+            continue;
+        if (at < text.len && stands_whole(kind, text, at, at + word.len))
+            return true;
+        *budget -= (int64_t)word.len;
+    }
+    return false;
+}
+
+static struct str without_scheme(struct str link)
+{
+    return link_has_scheme(link) ? str_skip(link, str_find(link, STR("://")) + 3) : link;
+}
+
+/* A link that is named with https does not vouch for http. Nor does one for a longer fragment. */
+static bool is_link(const struct sought *sought, struct str link, bool *out, struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
+    const struct url *own = sought->url;
+    struct url named;
+    *out = false;
+    if (!own->text.len ||
+        !equal_caseless(str_slice(without_scheme(link), 0, own->host.len), own->host) ||
+        (link_may_be_file(link) && link_has_scheme(sought->text)))
+        return true;
+    if (!link_parse(&scratch, link, &named, err))
+        return false;
+    const bool scheme_fits = str_equal(own->scheme, named.scheme) ||
+                             (str_is(own->scheme, "https") && str_is(named.scheme, "http")) ||
+                             (str_is(own->scheme, "http") && !link_has_scheme(link));
+    const struct str rest = without_scheme(own->text);
+    *out = scheme_fits && (str_equal(rest, without_scheme(named.text)) ||
+                           str_equal(rest, without_scheme(named.resource)));
+    return true;
+}
+
+static bool find_link(const struct sought *sought, struct str text, bool *out, struct error *err)
+{
+    for (struct str rest = text, link; !*out && link_next(&rest, &link);)
+        if (starts_word(text, (size_t)(link.ptr - text.ptr), STR(",;:(<\"")) &&
+            !is_link(sought, link, out, err))
+            return false;
+    return true;
+}
+
+/* `written` may have commas between thousands. */
+static bool is_number(const struct sought *sought, struct str written)
+{
+    char digits[NUMBER_MAX_BYTES];
+    size_t len = 0;
+    const size_t point = str_find(written, STR("."));
+    for (size_t i = 0; i < written.len; i++) {
+        if (len == sizeof digits || (written.ptr[i] == ',' && (i > point || (point - i) % 4 != 0)))
+            return false;
+        if (written.ptr[i] != ',')
+            digits[len++] = written.ptr[i];
+    }
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
+    struct error ignored;
+    struct decimal number;
+    struct str text;
+    return decimal_parse(&scratch, (struct str){digits, len}, &number, &ignored) &&
+           decimal_format(&scratch, &number, &text, &ignored) && str_equal(text, sought->text);
+}
+
+static bool is_currency_sign(uint32_t c)
+{
+    return c == '$' || c == 0xA3 || c == 0xA5 || (c >= 0x20A0 && c <= 0x20BF);
+}
+
+static bool is_money(struct str text, size_t from, size_t to)
+{
+    const size_t start = to + (character_at(text, to) == ' ');
+    size_t end = start;
+    while (end < text.len && end - start < 8 && isalpha((unsigned char)text.ptr[end]))
+        end++;
+    return is_currency_sign(character_before(text, from)) ||
+           is_currency_sign(character_at(text, start)) ||
+           (end > start && str_is_among(str_slice(text, start, end), CURRENCY_WORDS)) ||
+           (from >= 4 && text.ptr[from - 1] == ' ' &&
+            str_is_among(str_slice(text, from - 4, from - 1), CURRENCY_WORDS));
+}
+
+static bool names_number(const struct sought *sought, struct str text, size_t from, size_t to)
+{
+    const struct str written = str_slice(text, from, to);
+    const uint32_t before = character_before(text, from);
+    const bool has_point = str_has(written, '.');
+    if (!(is_currency_sign(before) || starts_word(text, from - (before == '#'), STR(""))) ||
+        !(is_currency_sign(character_at(text, to)) || ends_word(text, to, STR(""))))
+        return false;
+    const bool is_amount = has_point || is_money(text, from, to);
+    const bool is_long = written.len - str_count(written, STR(",")) >= WORD_MIN;
+    return (is_amount ? sought->kind == SOUGHT_NUMBER : is_long || is_set_off(text, from, to)) &&
+           is_number(sought, written);
+}
+
+static bool is_digit_at(struct str text, size_t at)
+{
+    return at < text.len && isdigit((unsigned char)text.ptr[at]);
+}
+
+static bool find_number(const struct sought *sought, struct str text)
+{
+    for (size_t from = 0, to = 0; from < text.len; from = ++to) {
+        if (!is_digit_at(text, from + (text.ptr[from] == '-')))
+            continue;
+        for (to = from + 1; to < text.len; to++)
+            if (!is_digit_at(text, to + str_has(STR(".,"), text.ptr[to])))
+                break;
+        if (names_number(sought, text, from, to))
+            return true;
+    }
+    return false;
+}
+
+bool mention_is(const struct sought *sought, struct str text, bool *out, struct error *err)
+{
+    if (sought->kind == SOUGHT_LINK)
+        return is_link(sought, text, out, err);
+    if (sought->kind == SOUGHT_ADDRESS)
+        *out = equal_caseless(sought->text, text);
+    else if (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER)
+        *out = is_number(sought, text);
+    else
+        *out = sought->kind != SOUGHT_COMMAND && text.len &&
+               (str_equal(sought->text, text) || str_equal(sought->relative, text));
+    return true;
+}
+
+bool mention_find(const struct sought *sought, struct str text, int64_t *budget, bool *out,
+                  struct error *err)
+{
+    *out = false;
+    *budget -= (int64_t)text.len + 16;
+    if (*budget >= 0 && sought->kind == SOUGHT_LINK)
+        return find_link(sought, text, out, err);
+    if (*budget >= 0 && (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER))
+        *out = find_number(sought, text);
+    else if (sought->kind != SOUGHT_COMMAND)
+        *out = find_word(sought->kind, sought->text, text, budget) ||
+               find_word(sought->kind, sought->relative, text, budget);
+    return *budget >= 0 || fail(err, ERR_INVALID, "it has too many values to look up; send fewer");
+}
+
+bool mention_resembles(const struct sought *sought, struct str text)
+{
+    struct str part = str_trim(sought->text);
+    if (sought->kind == SOUGHT_LINK) { /* a text may well give it without scheme or last slash */
+        part = without_scheme(part);
+        part.len -= str_ends(part, STR("/"));
+    }
+    part = text_prefix(part, RESEMBLANCE_MAX_BYTES);
+    for (size_t at = 0; part.len >= WORD_MIN && at + part.len <= text.len; at++)
+        if (equal_caseless(str_slice(text, at, at + part.len), part))
+            return true;
+    return false;
+}
