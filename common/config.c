@@ -50,6 +50,7 @@ static const struct setting {
     {"mcp_wait", DURATION, "45s"},
     {"postgres_timeout", DURATION, "60s"},
     {"agent_quota", SIZE, "512MiB"},
+    {"keep_output", DURATION, "24h"},
     {"database_folder", PATH, "/var/lib/postgresql"},
     {"database_reserve", SIZE, "1GiB"},
     {"backup.folder", PATH, NULL},

@@ -1,5 +1,7 @@
 #include "common/job.h"
 #include "common/clock.h"
+#include "common/kept_limits.h"
+#include "common/trace.h"
 
 static bool malformed(struct error *err, const char *key)
 {
@@ -54,6 +56,7 @@ void job_put(struct buf *out, const struct job *job, struct job_texts texts)
     open_message(out, &job->name);
     json_put_string(out, "request_id", job->request_id);
     json_put_string(out, "pool", job->pool);
+    json_put_optional(out, TRACE_HEADER, job->traceparent);
     json_put_text(out, "deadline", clock_format(job->deadline).text);
     if (job->wants_findings)
         json_put_bool(out, "wants_findings", true);
@@ -73,6 +76,9 @@ bool job_read(struct arena *arena, struct str text, struct job *out, struct erro
     out->wants_findings = json_get_bool(message, "wants_findings");
     out->preview = json_get(message, "preview");
     out->changes = json_get(message, "changes");
+    out->traceparent = json_get_string(message, TRACE_HEADER);
+    if (!str_is(out->traceparent, traceparent_read(out->traceparent).text))
+        return malformed(err, TRACE_HEADER);
     return read_name(message, "request_id", &out->request_id, err) &&
            read_name(message, "pool", &out->pool, err) &&
            read_time(message, "deadline", &out->deadline, err) &&
@@ -87,7 +93,26 @@ void job_put_claim(struct buf *out, const struct job_claim *claim, struct str pr
     json_put_optional(out, "workspaces", claim->workspaces);
     if (printed.len)
         json_put_raw(out, "printed", printed);
+    if (claim->piece.part.len) {
+        json_open(out, "piece", '{');
+        json_put_string(out, "part", claim->piece.part);
+        json_put_int(out, "offset", claim->piece.offset);
+        json_put_int(out, "size", claim->piece.size);
+        json_put_string(out, "base64", claim->piece.base64);
+        json_close(out, '}');
+    }
     json_close(out, '}');
+}
+
+static bool read_piece(const struct json *piece, struct job_piece *out, struct error *err)
+{
+    out->part = json_get_string(piece, "part");
+    out->base64 = json_get_string(piece, "base64");
+    return !piece ||
+           (out->part.len && out->base64.len && json_get_int(piece, "offset", &out->offset) &&
+            json_get_int(piece, "size", &out->size) && out->offset >= 0 &&
+            out->offset < out->size && out->size <= (int64_t)KEPT_PART_BYTES) ||
+           malformed(err, "piece");
 }
 
 bool job_read_claim(struct arena *arena, struct str text, struct job_claim *out, struct error *err)
@@ -98,6 +123,7 @@ bool job_read_claim(struct arena *arena, struct str text, struct job_claim *out,
            read_name(message, "nonce", &out->nonce, err) &&
            read_time(message, "issued_at", &out->issued_at, err) &&
            (!json_get(message, "printed") || read_object(message, "printed", &out->printed, err)) &&
+           read_piece(json_get(message, "piece"), &out->piece, err) &&
            (!json_get(message, "workspaces") ||
             read_name(message, "workspaces", &out->workspaces, err));
 }
@@ -109,8 +135,9 @@ void job_put_lease(struct buf *out, const struct job_lease *lease)
     json_put_bool(out, "run", lease->run);
     if (lease->run)
         json_put_int(out, "lease_ms", lease->lease_ms);
-    else
-        json_put_string(out, "reason", lease->reason);
+    json_put_optional(out, "reason", lease->reason);
+    if (lease->kept_until)
+        json_put_text(out, "kept_until", clock_format(lease->kept_until).text);
     json_close(out, '}');
 }
 
@@ -122,6 +149,8 @@ bool job_read_lease(struct arena *arena, struct str text, struct job_lease *out,
     *out = (struct job_lease){.run = json_get_bool(message, "run"),
                               .reason = json_get_string(message, "reason")};
     return read_name(message, "claim", &out->claim, err) &&
+           (!json_get(message, "kept_until") ||
+            read_time(message, "kept_until", &out->kept_until, err)) &&
            (!out->run || read_positive(message, "lease_ms", &out->lease_ms, err));
 }
 

@@ -2,7 +2,7 @@
  *
  *   job      warden to executor, on Kafka. Signed for its pool.
  *   claim    executor to warden, POST to JOB_CLAIM_PATH. The first wins the job; the same again,
- *            with a new time, is the heartbeat.
+ *            with a new time, is the heartbeat, and may carry output.
  *   lease    the answer to a claim, signed. Only `run` lets a job start or go on.
  *   outcome  executor to warden, on Kafka.
  *
@@ -37,8 +37,9 @@ struct job_name {
 struct job {
     struct job_name name;
     struct str request_id, pool;
-    int64_t deadline;    /* for the claim */
-    bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
+    struct str traceparent; /* valid, or empty */
+    int64_t deadline;       /* for the claim */
+    bool wants_findings;    /* it is a dry run, whose report is to have the digest of its output */
     const struct json *action;
     const struct json *preview; /* or NULL: the dry run's `action`, and the `findings` to hold */
     const struct json *changes; /* or NULL: the change set's `findings` to hold, `all` and `omit` */
@@ -51,12 +52,20 @@ struct job_texts {
 void job_put(struct buf *out, const struct job *job, struct job_texts texts);
 MUST_CHECK bool job_read(struct arena *arena, struct str text, struct job *out, struct error *err);
 
+/* Output that the job's report has no room for, for the warden to keep. */
+struct job_piece {
+    struct str part;      /* its name; empty if there is no piece */
+    int64_t offset, size; /* in the part, and the whole part's */
+    struct str base64;
+};
+
 struct job_claim {
     struct job_name name;
     struct str nonce; /* random, and new whenever an executor reads the job */
     int64_t issued_at;
     struct str workspaces;      /* the id of the executor's folder, if the job needs a workspace */
     const struct json *printed; /* or NULL: the last lines of its output */
+    struct job_piece piece;
 };
 /* Takes `printed` as text, which may be empty, and ignores the claim's own. */
 void job_put_claim(struct buf *out, const struct job_claim *claim, struct str printed);
@@ -66,8 +75,9 @@ MUST_CHECK bool job_read_claim(struct arena *arena, struct str text, struct job_
 struct job_lease {
     struct str claim; /* SHA-256 of the claim that this answers */
     bool run;
-    int64_t lease_ms;  /* if run: the job has to end this long after the claim was sent */
-    struct str reason; /* if not */
+    int64_t lease_ms;   /* if run: the job has to end this long after the claim was sent */
+    struct str reason;  /* if not; or why the claim's piece was not kept */
+    int64_t kept_until; /* if it was */
 };
 void job_put_lease(struct buf *out, const struct job_lease *lease);
 MUST_CHECK bool job_read_lease(struct arena *arena, struct str text, struct job_lease *out,

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "common/trace.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,6 +63,8 @@ static void put_text(struct buf *line, enum level level, const char *message)
     if (level != INFO)
         buf_printf(line, "%s: ", level_names[level]);
     text_add_visible(line, str_from(message), TEXT_ONE_LINE);
+    if (current && current->traceparent.len)
+        buf_printf(line, " " TRACE_HEADER "=%.*s", STR_ARG(current->traceparent));
 }
 
 static void put_json(struct buf *line, enum level level, const char *message)
@@ -75,6 +78,8 @@ static void put_json(struct buf *line, enum level level, const char *message)
         json_put_optional(line, "id", text_prefix(current->id, MAX_NAME));
         json_put_optional(line, "request_id", text_prefix(current->request_id, MAX_NAME));
         json_put_optional(line, "agent", text_prefix(current->agent, MAX_NAME));
+        json_put_optional(line, TRACE_HEADER, current->traceparent);
+        json_put_optional(line, "trace_id", traceparent_trace_id(current->traceparent));
     }
     json_close(line, '}');
 }

@@ -20,13 +20,14 @@ void log_info(const char *format, ...) PRINTF(1, 2);
 void log_warning(const char *format, ...) PRINTF(1, 2);
 void log_error(const char *format, ...) PRINTF(1, 2);
 
-/* Until the scope ends, this thread's JSON lines name a request: LOG_ABOUT(.id = row->id). */
+/* Until the scope ends, this thread's JSON lines name a request: LOG_ABOUT(.id = row->id). Lines of
+ * text have its traceparent alone. */
 #define LOG_ABOUT(...)                                                  \
     CLEANUP(log_leave) struct log_subject log_subject_ = {__VA_ARGS__}; \
     log_enter(&log_subject_)
 
 struct log_subject {
-    struct str id, request_id, agent; /* borrowed; the empty ones are left out */
+    struct str id, request_id, agent, traceparent; /* borrowed; the empty ones are left out */
     const struct log_subject *outer;
 };
 void log_enter(struct log_subject *subject);

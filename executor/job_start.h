@@ -3,6 +3,7 @@
 #include "executor/egress/proxy.h"
 #include "executor/files/files.h"
 
+struct keeper;
 struct runner;
 struct tail;
 
@@ -10,11 +11,13 @@ struct runner_task {
     const struct json *action; /* docs/messages.md */
     struct str id;             /* the job's own, by which an apply is undone; may be empty */
     struct str request_id;
+    struct str traceparent;     /* valid, or empty */
     const struct json *changes; /* or NULL: the change set that it is bound to (common/job.h) */
     int stop_fd;                /* the job is killed when this becomes readable; -1 for never */
     const int *input;           /* as in struct sandbox_job */
-    bool live;           /* its output also goes to ours as it comes; it is killed if that fails */
-    struct tail *tail;   /* or NULL: gets the last lines of its output while it runs */
+    bool live;         /* its output also goes to ours as it comes; it is killed if that fails */
+    struct tail *tail; /* or NULL: gets the last lines of its output while it runs */
+    const struct keeper *keeper; /* or NULL: takes the output that its report has no room for */
     bool wants_findings; /* it is a dry run, whose report is to have the digest of its output */
 };
 

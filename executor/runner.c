@@ -211,7 +211,7 @@ static bool run_job(const struct runner *runner, const struct runner_task *task,
     const struct tool *tool = NULL;
     if (!tool_find(args.run, &tool, err) ||
         !sandbox_spec_parse(json_get(task->action, "sandbox"), &job.spec, err) ||
-        !report_open_streams(&report, &arena, err))
+        !report_open_streams(&report, task->keeper, &arena, err))
         return false;
     if (!start_job(runner, &args, &arena, &job, err)) {
         if (job.is_stale)

@@ -83,6 +83,50 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
 
+  /v1/requests/{request_id}/output:
+    get:
+      operationId: readOutput
+      summary: Read a piece of the output that the result had no room for
+      security: [{agent: []}]
+      parameters:
+        - {$ref: '#/components/parameters/request_id'}
+        - name: part
+          in: query
+          description: A key of the result's `output.kept`.
+          schema: {type: string, default: stdout}
+        - name: offset
+          in: query
+          schema: {type: integer, minimum: 0, default: 0}
+        - name: length
+          in: query
+          schema: {type: integer, minimum: 1, maximum: 1048576, default: 1048576}
+      responses:
+        '200':
+          description: The piece. Text starts and ends with a whole character.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [request_id, part, offset, size]
+                properties:
+                  request_id: {type: string}
+                  part: {type: string}
+                  offset: {type: integer}
+                  size: {type: integer, description: Of all that is kept of the part.}
+                  next_offset: {type: integer, description: Absent at the end.}
+                  marks: {type: array, items: {type: string}}
+                  text: {type: string}
+                  base64: {type: string}
+                oneOf: [{required: [text]}, {required: [base64]}]
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '410':
+          description: Its time is up, or the request has been erased.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
   /v1/requests/{request_id}/confirm:
     post:
       operationId: confirmRequest

@@ -416,7 +416,7 @@ bool changes_run(const struct changes_context *context, const struct runner_task
     const struct action *action = NULL;
     if (!find_action(run, &action, err) ||
         !(action->run == run_undo ? prepare_undo(&job, err) : prepare(&job, action, err)) ||
-        !report_open_streams(&job.report, &arena, err))
+        !report_open_streams(&job.report, task->keeper, &arena, err))
         return false;
 
     struct error why = {0};

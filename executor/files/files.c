@@ -167,8 +167,8 @@ static void collect_outputs(struct files *files, const struct sandbox *sandbox,
             work = sandbox->overlays[i].view;
     struct error ignored;
     files->collected = buf_with_limit(OUTPUTS_JSON_BYTES);
-    report->files_altered =
-        outputs_collect(work, files->outputs, report->filter, &files->collected);
+    report->others_altered =
+        outputs_collect(work, files->outputs, report->filter, report->kept, &files->collected);
     if (!buf_finish(&files->collected, &report->files, &ignored))
         report->files = (struct str){0};
 }

@@ -1,7 +1,9 @@
 /* http - streamable HTTP: a POST for each message, answered by JSON or by a stream of events.
  *
- * No redirect is followed, and no stream is resumed.
+ * No redirect is followed. Before 2026-07-28, a stream whose events have ids may end before its
+ * answer. A GET then takes it up again, and the message itself is never sent twice.
  */
+#include "common/clock.h"
 #include "common/curl_util.h"
 #include "common/digest.h"
 #include "common/http_tool_limits.h"
@@ -9,8 +11,14 @@
 #include "executor/mcp/rpc_client.h"
 #include "executor/mcp/sse.h"
 #include "executor/remote/http_request.h"
+#include "executor/system/await.h"
 
 #include <stdio.h>
+#include <sys/param.h>
+
+/* Before a stream is taken up again, unless the server says how long; and at the least. */
+enum { USUAL_PAUSE_MS = 250, SHORTEST_PAUSE_MS = 20 };
+enum { FAILED_RESUMPTIONS = 3 }; /* in a row */
 
 struct post {
     struct conversation *conversation;
@@ -18,6 +26,7 @@ struct post {
     struct http_request http;
     struct buf body; /* of an answer that is no stream */
     struct sse sse;
+    bool resumes; /* it is the GET that does */
     bool faulted;
     struct error fault;
 };
@@ -47,7 +56,7 @@ static bool keep_session(struct post *post, struct error *err)
 {
     struct rpc_client *rpc = post->conversation->rpc;
     const struct str session = http_request_header(&post->http, "Mcp-Session-Id");
-    if (rpc->version[0] || http_request_status(&post->http) / 100 != 2)
+    if (rpc->version[0] || post->resumes || http_request_status(&post->http) / 100 != 2)
         return true;
     if (session.len >= sizeof rpc->session || text_has_control(session))
         return fail(err, ERR_INVALID, "sent a malformed session id");
@@ -148,13 +157,16 @@ static bool add_headers(const struct rpc_client *rpc, const struct exchange *exc
            (!exchange || !rpc_client_is_stateless(rpc) || add_routing(exchange, list, err));
 }
 
-static bool prepare(struct post *post, const char *method, struct str message, struct error *err)
+/* `header` is one more, or NULL. */
+static bool prepare(struct post *post, const char *method, struct str message, const char *header,
+                    struct error *err)
 {
     struct remote_job *job = &post->conversation->job;
     struct http_request *http = &post->http;
     return transfer_begin(&http->transfer, job, json_get_string(job->run, "url").ptr, "https http",
                           err) &&
            add_headers(post->conversation->rpc, post->exchange, &http->headers, err) &&
+           (!header || curl_util_list_add(&http->headers, header, err)) &&
            http_request_authorize(http, err) &&
            http_request_prepare(http, method, message, on_body, post, err);
 }
@@ -176,24 +188,24 @@ static bool take_refusal(struct post *post, long status, struct error *err)
     return fail(err, ERR_INVALID, "answered with HTTP status %ld", status);
 }
 
-static struct post post_for(struct conversation *conversation, struct exchange *exchange)
+static struct post post_for(struct conversation *conversation, struct exchange *exchange,
+                            struct sse_place place)
 {
     return (struct post){.conversation = conversation,
                          .exchange = exchange,
                          .body = buf_with_limit(2 * RPC_CLIENT_MESSAGE_BYTES),
-                         .sse = sse_begin()};
+                         .sse = sse_begin(place)};
 }
 
-static bool send_post(struct conversation *conversation, struct str message,
-                      struct exchange *exchange, struct error *err)
+/* Carries the prepared request out. True if it needs no answer, or has got it. */
+static bool perform(struct post *post, struct error *err)
 {
-    CLEANUP(post_release) struct post post = post_for(conversation, exchange);
-    if (!prepare(&post, "POST", message, err))
-        return fail_context(err, "cannot be called");
-    const bool whole = transfer_perform(&post.http.transfer, err);
-    conversation->delivered |= post.http.connected;
-    if (post.faulted) {
-        *err = post.fault;
+    struct conversation *conversation = post->conversation;
+    struct exchange *exchange = post->exchange;
+    const bool whole = transfer_perform(&post->http.transfer, err);
+    conversation->delivered |= post->http.connected;
+    if (post->faulted) {
+        *err = post->fault;
         return false;
     }
     if (exchange && rpc_client_is_answered(exchange)) {
@@ -201,20 +213,72 @@ static bool send_post(struct conversation *conversation, struct str message,
         conversation->job.report->limit = LIMIT_NONE;
         return true;
     }
+    const long status = http_request_status(&post->http);
     if (!whole)
         return fail_context(err, "gave no answer");
-    if (http_request_status(&post.http) / 100 != 2)
-        return take_refusal(&post, http_request_status(&post.http), err);
-    if (exchange && post.body.len && !take_body(&post, err))
+    if (status / 100 != 2 && post->resumes)
+        return fail(err, ERR_INVALID,
+                    "ended its reply without an answer, and would not resume it (HTTP status %ld)",
+                    status);
+    if (status / 100 != 2)
+        return take_refusal(post, status, err);
+    if (exchange && post->body.len && !take_body(post, err))
         return false;
     return !exchange || rpc_client_is_answered(exchange) ||
            fail(err, ERR_RETRY, "ended its reply without an answer");
+}
+
+/* For a request that has failed. */
+static bool may_resume(const struct post *post)
+{
+    const struct report *report = post->conversation->job.report;
+    return post->sse.place.last_id[0] && !post->faulted && report->limit == LIMIT_NONE &&
+           !report->stopped && !rpc_client_is_stateless(post->conversation->rpc);
+}
+
+/* The transfer that follows notices a deadline or a stop order. */
+static void pause_for(const struct remote_job *job, int64_t asked_ms)
+{
+    const int64_t ms = asked_ms < 0 ? USUAL_PAUSE_MS : MAX(asked_ms, SHORTEST_PAUSE_MS);
+    await_readable(job->stop_fd, (int)MAX(MIN(ms, job->deadline - clock_monotonic_ms()), 0));
+}
+
+static bool resume(struct conversation *conversation, struct exchange *exchange,
+                   struct sse_place place, struct error *err)
+{
+    for (int failed = 0; failed < FAILED_RESUMPTIONS;) {
+        pause_for(&conversation->job, place.retry_ms);
+        CLEANUP(post_release) struct post post = post_for(conversation, exchange, place);
+        char header[sizeof "Last-Event-ID: " + sizeof place.last_id];
+        snprintf(header, sizeof header, "Last-Event-ID: %s", place.last_id);
+        post.resumes = true;
+        if (!prepare(&post, "GET", (struct str){0}, header, err))
+            return fail_context(err, "ended its reply without an answer, and cannot be called");
+        if (perform(&post, err))
+            return true;
+        if (!may_resume(&post))
+            return false;
+        failed = is_event_stream(&post) ? 0 : failed + 1;
+        place = post.sse.place;
+    }
+    return false;
+}
+
+static bool send_post(struct conversation *conversation, struct str message,
+                      struct exchange *exchange, struct error *err)
+{
+    CLEANUP(post_release) struct post post = post_for(conversation, exchange, SSE_START);
+    if (!prepare(&post, "POST", message, NULL, err))
+        return fail_context(err, "cannot be called");
+    return perform(&post, err) ||
+           (may_resume(&post) && resume(conversation, exchange, post.sse.place, err));
 }
 
 const struct transport transport_http = {.send = send_post};
 
 bool transport_http_leave(struct conversation *conversation, struct error *err)
 {
-    CLEANUP(post_release) struct post post = post_for(conversation, NULL);
-    return prepare(&post, "DELETE", STR(""), err) && transfer_perform(&post.http.transfer, err);
+    CLEANUP(post_release) struct post post = post_for(conversation, NULL, SSE_START);
+    return prepare(&post, "DELETE", STR(""), NULL, err) &&
+           transfer_perform(&post.http.transfer, err);
 }

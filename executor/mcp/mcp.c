@@ -139,7 +139,8 @@ static bool call_tool(struct call *call, struct error *err)
     call->attempted = answered || conversation->delivered;
     if (!answered || (conversation->rpc->tools_changed && !find_pinned(call, &tool, err)))
         return false;
-    return !tool || reply_capture(&exchange, conversation->job.report, err);
+    return !tool ||
+           reply_capture(conversation->job.arena, &exchange, conversation->job.report, err);
 }
 
 static bool list_tools(struct call *call, struct error *err)
@@ -237,7 +238,7 @@ bool mcp_run(struct mcp *mcp, const struct runner_task *task, const struct secre
                         .details = buf_with_limit(DETAILS_BYTES)};
     if (!read_run(task->action, &call, err) ||
         !read_spec(task->action, &call.conversation.job, &spec, err) ||
-        !report_open_streams(&report, &arena, err))
+        !report_open_streams(&report, task->keeper, &arena, err))
         return false;
     json_open(&call.details, NULL, '{');
     json_put_string(&call.details, "server", call.server);

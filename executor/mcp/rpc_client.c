@@ -1,5 +1,7 @@
 #include "executor/mcp/rpc_client.h"
 
+#include "executor/mcp/mend.h"
+
 #define TREE_BYTES (128 * MIB)
 #define CONVERSATION_BYTES (32 * MIB)
 #define META "io.modelcontextprotocol/"
@@ -110,14 +112,29 @@ static bool take_answer(struct exchange *exchange, const struct json *message, s
     return true;
 }
 
+static bool parse(struct exchange *exchange, struct str text, const struct json **out,
+                  struct error *err)
+{
+    arena_release(&exchange->arena);
+    exchange->arena = arena_with_limit(TREE_BYTES);
+    return json_parse(&exchange->arena, text, JSON_MESSAGE_DEPTH, out, err);
+}
+
+static bool parse_mended(struct exchange *exchange, struct str text, const struct json **out,
+                         struct error *err)
+{
+    CLEANUP(buf_release) struct buf mended = buf_with_limit(TREE_BYTES);
+    mend_json(text, &mended);
+    return buf_finish(&mended, &text, err) && parse(exchange, text, out, err);
+}
+
 bool rpc_client_take(struct exchange *exchange, struct str text, struct error *err)
 {
     REQUIRE(!rpc_client_is_answered(exchange));
-    arena_release(&exchange->arena);
-    exchange->arena = arena_with_limit(TREE_BYTES);
     const struct json *message = NULL;
+    exchange->was_mended = !parse(exchange, text, &message, err);
     /* The parser's own error may quote the text. */
-    if (!json_parse(&exchange->arena, text, JSON_MESSAGE_DEPTH, &message, err) ||
+    if ((exchange->was_mended && !parse_mended(exchange, text, &message, err)) ||
         !str_is(json_get_string(message, "jsonrpc"), "2.0"))
         return fail(err, ERR_INVALID, "sent something that is not a JSON-RPC message");
 

@@ -48,6 +48,7 @@ struct exchange {
 
     struct arena arena; /* holds the answer, which is one of: */
     const struct json *result, *error;
+    bool was_mended; /* it had half a character in it */
 };
 
 struct transport {

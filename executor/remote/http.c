@@ -1,6 +1,7 @@
 /* http - one request, and the redirects that its tool follows. */
 #include "common/http_tool_limits.h"
 #include "common/text.h"
+#include "common/trace.h"
 #include "executor/remote/http_request.h"
 #include "executor/report/supervise.h"
 
@@ -36,6 +37,9 @@ static bool check_http(const struct json *run, struct error *err)
     if (!str_is_among(json_get_string(run, "method"), HTTP_TOOL_METHODS) || !url.len ||
         text_has_control(url) || (headers && headers->type != JSON_OBJECT))
         return fail(err, ERR_INVALID, "an http action needs a well-formed method, url and headers");
+    if (json_get(run, "form") && (!json_get_string(run, "form").ptr || json_get(run, "body")))
+        return fail(err, ERR_INVALID,
+                    "an http action's form is a string, and takes its body's place");
     JSON_EACH (header, headers)
         if (!http_tool_check_header(header->key, header->text, err))
             return false;
@@ -57,14 +61,19 @@ static bool add_headers(struct hop *hop, struct error *err)
     const struct request *request = hop->request;
     const struct remote_job *job = request->job;
     const struct json *own = request->has_left ? NULL : json_get(job->run, "headers");
-    bool has_type = false;
+    bool has_type = false, adds_trace = job->traceparent.len && !request->has_left;
     JSON_EACH (header, own) {
         has_type = has_type || str_is_caseless(header->key, "Content-Type");
+        adds_trace = adds_trace && !str_is_caseless(header->key, TRACE_HEADER);
         if (!add_header(hop, header->key.ptr, header->text, err))
             return false;
     }
-    const char *type = request->body.ptr ? "Content-Type: application/json" : "Content-Type:";
+    const char *type = !request->body.ptr ? "Content-Type:"
+                       : json_get(job->run, "form")
+                           ? "Content-Type: application/x-www-form-urlencoded"
+                           : "Content-Type: application/json";
     return add_header(hop, "Idempotency-Key", job->key, err) &&
+           (!adds_trace || add_header(hop, TRACE_HEADER, job->traceparent, err)) &&
            curl_util_list_add(&hop->http.headers, "Expect:", err) &&
            (has_type || curl_util_list_add(&hop->http.headers, type, err)) &&
            (request->has_left || http_request_authorize(&hop->http, err));
@@ -186,7 +195,8 @@ static bool run_http(struct remote_job *job, struct error *err)
 {
     struct request request = {.job = job,
                               .method = json_get_string(job->run, "method"),
-                              .url = json_get_string(job->run, "url")};
+                              .url = json_get_string(job->run, "url"),
+                              .body = json_get_string(job->run, "form")};
     CLEANUP(buf_release) struct buf body = buf_with_limit(BODY_BYTES);
     if (json_get(job->run, "body")) {
         json_put_value(&body, NULL, json_get(job->run, "body"));
@@ -201,7 +211,7 @@ static bool run_http(struct remote_job *job, struct error *err)
 
 const struct remote_tool remote_http = {
     .kind = "http",
-    .keys = "kind method url headers body auth ca follow_redirects",
+    .keys = "kind method url headers body form auth ca follow_redirects",
     .check = check_http,
     .run = run_http,
 };

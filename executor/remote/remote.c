@@ -46,6 +46,7 @@ static bool carry_out(const struct remote_tool *tool, const struct runner_task *
     struct remote_job job = {.arena = arena,
                              .run = json_get(task->action, "run"),
                              .secrets = secrets,
+                             .traceparent = task->traceparent,
                              .deadline = clock_monotonic_ms() + report->spec->time_ms,
                              .stop_fd = task->stop_fd,
                              .report = report};
@@ -72,7 +73,7 @@ bool remote_run(const struct remote_tool *tool, const struct runner_task *task,
     struct report report = {
         .spec = &spec, .filter = filter, .wants_findings = task->wants_findings};
     if (!remote_parse_spec(json_get(task->action, "sandbox"), &spec, err) ||
-        !report_open_streams(&report, &arena, err) ||
+        !report_open_streams(&report, task->keeper, &arena, err) ||
         !carry_out(tool, task, secrets, &arena, &report, err))
         return false;
     report_write(&report, out);

@@ -17,8 +17,9 @@ struct remote_job {
     const struct json *run;
     const struct network *network;
     const struct secrets *secrets;
-    struct str key;   /* AGENT:REQUEST_ID: the same for every attempt, and for no other request */
-    int64_t deadline; /* by clock_monotonic_ms() */
+    struct str key; /* AGENT:REQUEST_ID: the same for every attempt, and for no other request */
+    struct str traceparent; /* valid, or empty */
+    int64_t deadline;       /* by clock_monotonic_ms() */
     int stop_fd;
     struct report *report;
 };

@@ -56,7 +56,7 @@ void capture_hash(struct capture *capture, struct str bytes)
 
 void capture_add(struct capture *capture, struct str bytes)
 {
-    buf_add(capture->raw, bytes);
+    buf_add(capture->raw, str_slice(bytes, 0, capture->raw->limit - capture->raw->len));
     capture->total += bytes.len;
     capture_hash(capture, bytes);
     filter_stream_add(capture->stream, bytes);

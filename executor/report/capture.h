@@ -9,8 +9,9 @@
 
 struct capture {
     struct filter_stream *stream;
-    char *bytes;     /* the head, then a ring that holds the tail */
-    struct buf *raw; /* all that was added, if that is no more than the capacity */
+    char *bytes; /* the head, then a ring that holds the tail */
+    struct buf
+        *raw; /* the start of what was added. Its limit is the capacity, unless that is raised */
     size_t capacity;
     uint64_t total;         /* all that was added */
     uint64_t filtered;      /* all that the filter has made of it */

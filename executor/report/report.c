@@ -20,7 +20,8 @@ const char *report_limit_name(enum sandbox_limit limit)
     return limit_names[limit];
 }
 
-bool report_open_streams(struct report *report, struct arena *arena, struct error *err)
+bool report_open_streams(struct report *report, const struct keeper *keeper, struct arena *arena,
+                         struct error *err)
 {
     const size_t asked = (size_t)report->spec->output;
     const size_t capacity = asked < REPORT_BYTES ? asked : REPORT_BYTES;
@@ -28,8 +29,10 @@ bool report_open_streams(struct report *report, struct arena *arena, struct erro
         if (!capture_init(&report->streams[i], capacity, report->filter, arena, err))
             return false;
         report->streams[i].is_hashed = report->wants_findings;
+        if (keeper)
+            report->streams[i].raw->limit = STREAMS_RAW_BYTES;
     }
-    return true;
+    return kept_new(arena, keeper, &report->kept, err);
 }
 
 /* Of a buffer that ran out of memory, nothing. */
@@ -132,40 +135,62 @@ static void put_findings(const struct report *report, struct buf *out)
         DIGEST_OF_LINES(str_from(codes), str_from(printed.hex), str_from(complained.hex)).hex);
 }
 
+/* With at most `room` bytes of each stream. */
+static struct streams_written write_within(const struct report *report, size_t room,
+                                           struct buf *out)
+{
+    buf_clear(out);
+    json_open(out, NULL, '{');
+    put_verdict(report, out);
+    put_findings(report, out);
+    json_open(out, "output", '{');
+    json_put_int(out, "exit_code", report->exit_code);
+    if (report->http_status)
+        json_put_int(out, "http_status", report->http_status);
+    const struct streams_written streams = streams_put(report, room, out);
+    if (report->content.len)
+        json_put_raw(out, "content", report->content);
+    if (report->structured.len)
+        json_put_raw(out, "structured", report->structured);
+    if (report->structured.len && report->stdout_has_structured)
+        json_put_bool(out, "stdout_has_structured", true);
+    if (report->files.len)
+        json_put_raw(out, "files", report->files);
+    kept_put(report->kept, out);
+    if (report->changes.len)
+        json_put_raw(out, "changes", report->changes);
+    if (report->mcp.len)
+        json_put_raw(out, "mcp", report->mcp);
+    if (report->limit != LIMIT_NONE)
+        json_put_text(out, "limit", limit_names[report->limit]);
+    json_open(out, "layers", '[');
+    for (unsigned layer = 1; layer <= LAYER_LAST; layer <<= 1)
+        if (report->layers & layer)
+            json_put_text(out, NULL, sandbox_layer_name(layer));
+    json_close(out, ']');
+    connection_log_put(&report->connections, report->filter, out);
+    refusals_put(report->refusals, &report->denied, report->filter, out);
+    const uint64_t masked = MAX(streams.masked, filter_masked(report->filter));
+    if (masked)
+        json_put_int(out, "masked", (int64_t)masked);
+    json_close(out, '}');
+    json_close(out, '}');
+    return streams;
+}
+
 void report_write(const struct report *report, struct buf *out)
 {
     /* Escapes make up to six bytes of one, so keep less of each stream until the whole fits. */
     for (size_t room = out->limit;; room = room / 4 * 3) {
-        buf_clear(out);
-        json_open(out, NULL, '{');
-        put_verdict(report, out);
-        put_findings(report, out);
-        json_open(out, "output", '{');
-        json_put_int(out, "exit_code", report->exit_code);
-        if (report->http_status)
-            json_put_int(out, "http_status", report->http_status);
-        const uint64_t masked = streams_put(report, room, out);
-        if (report->files.len)
-            json_put_raw(out, "files", report->files);
-        if (report->changes.len)
-            json_put_raw(out, "changes", report->changes);
-        if (report->mcp.len)
-            json_put_raw(out, "mcp", report->mcp);
-        if (report->limit != LIMIT_NONE)
-            json_put_text(out, "limit", limit_names[report->limit]);
-        json_open(out, "layers", '[');
-        for (unsigned layer = 1; layer <= LAYER_LAST; layer <<= 1)
-            if (report->layers & layer)
-                json_put_text(out, NULL, sandbox_layer_name(layer));
-        json_close(out, ']');
-        connection_log_put(&report->connections, report->filter, out);
-        refusals_put(report->refusals, &report->denied, report->filter, out);
-        if (masked || filter_masked(report->filter))
-            json_put_int(out, "masked", (int64_t)MAX(masked, filter_masked(report->filter)));
-        json_close(out, '}');
-        json_close(out, '}');
-        if (out->state == BUF_OK || room == 0)
-            return;
+        const struct streams_written streams = write_within(report, room, out);
+        const bool keeps = report->kept->keeper && (streams.cut[0] || streams.cut[1]);
+        if (room && (out->state != BUF_OK || (keeps && out->len + STREAMS_KEPT_BYTES > out->limit)))
+            continue;
+        if (keeps) {
+            streams_keep(report, room, streams);
+            write_within(report, room, out);
+        }
+        return;
     }
 }
 

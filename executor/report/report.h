@@ -5,6 +5,7 @@
 #pragma once
 #include "executor/egress/connection_log.h"
 #include "executor/egress/refusals.h"
+#include "executor/report/kept.h"
 #include "executor/report/tail.h"
 #include "executor/sandbox/sandbox.h"
 
@@ -35,7 +36,10 @@ struct report {
     const struct excerpt *excerpt;   /* or NULL */
     uint64_t masked_before;          /* places in standard output that the job got masked */
     int64_t spent_ms;                /* of its time, before it was watched */
-    unsigned files_altered;          /* `enum altered` */
+    struct kept *kept;               /* what it has no room for */
+    unsigned others_altered;         /* `enum altered`, of all but the streams */
+    struct str content, structured;  /* JSON, or empty: of an MCP tool's answer */
+    bool stdout_has_structured;      /* so that a model need not be shown it twice */
     struct str files;                /* JSON, or empty: see files/outputs.h */
     struct str mcp;                  /* JSON, or empty: see docs/tools.md */
     struct str changes;              /* JSON, or empty: see changes/listing.h */
@@ -46,11 +50,12 @@ struct report {
     struct connection_log connections;
 };
 
-/* For a report that has its spec and its filter. */
-MUST_CHECK bool report_open_streams(struct report *report, struct arena *arena, struct error *err);
+/* For a report that has its spec and its filter. `keeper` may be NULL. */
+MUST_CHECK bool report_open_streams(struct report *report, const struct keeper *keeper,
+                                    struct arena *arena, struct error *err);
 const char *report_limit_name(enum sandbox_limit limit); /* its key in a rule file */
 
-/* These replace what is in the buffer. */
+/* These replace what is in the buffer. The first hands a stream that it cuts to the keeper. */
 void report_write(const struct report *report, struct buf *out);
 /* `filter` is NULL only where none could be made, and nothing of a job was touched. */
 void report_refusal(const struct error *why, struct filter *filter, struct buf *out);

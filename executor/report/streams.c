@@ -124,7 +124,7 @@ static void put_stream(const struct report *report, size_t index, size_t room, s
 static void put_notice(const struct report *report, const struct shown *shown, struct buf *out)
 {
     CLEANUP(buf_release) struct buf words = buf_with_limit(2 * KIB);
-    const unsigned altered = shown->altered[0] | shown->altered[1] | report->files_altered;
+    const unsigned altered = shown->altered[0] | shown->altered[1] | report->others_altered;
     if (!altered)
         return;
     if (report->excerpt && (altered & ALTERED_PARTIAL)) {
@@ -144,7 +144,7 @@ static void put_notice(const struct report *report, const struct shown *shown, s
     put_text(out, "notice", &words);
 }
 
-uint64_t streams_put(const struct report *report, size_t room, struct buf *out)
+struct streams_written streams_put(const struct report *report, size_t room, struct buf *out)
 {
     struct shown shown = {0};
     room = MIN(room, report->streams[0].capacity);
@@ -169,5 +169,54 @@ uint64_t streams_put(const struct report *report, size_t room, struct buf *out)
         json_close(out, '}');
     }
     put_notice(report, &shown, out);
-    return shown.masked;
+    return (struct streams_written){{shown.cut[0], shown.cut[1]}, shown.masked};
+}
+
+/* How much of the whole a reader of the cut stream has seen already. */
+static size_t length_of_head(const struct capture *capture, size_t room, struct str whole)
+{
+    CLEANUP(buf_release) struct buf shown = buf_with_limit(REPORT_BYTES);
+    capture_render(capture, room, &shown);
+    size_t len = 0;
+    while (len < MIN(shown.len, whole.len) && shown.ptr[len] == whole.ptr[len])
+        len++;
+    return text_prefix(whole, len).len;
+}
+
+/* The stream is marked again, as a whole, so that its text and its exact bytes hide the same. */
+static void keep_stream(const struct report *report, size_t index, size_t room)
+{
+    const struct capture *capture = &report->streams[index];
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(2 * STREAMS_RAW_BYTES);
+    CLEANUP(buf_release) struct buf whole = buf_with_limit(8 * STREAMS_RAW_BYTES);
+    struct kept_part part = {.name = str_from(stream_names[index]),
+                             .is_partial = capture->total > KEPT_PART_BYTES};
+    struct str raw;
+    struct marked all;
+    struct error ignored;
+    if (!buf_finish(capture->raw, &raw, &ignored) ||
+        !filter_mark(report->filter, &arena, raw, &all, &ignored))
+        return;
+    all = marked_slice(all, 0, text_prefix(raw, KEPT_PART_BYTES).len);
+    const unsigned altered = marked_add(&whole, all, MARKED_TEXT);
+    if (!buf_finish(&whole, &part.bytes, &ignored))
+        return;
+    part.offset = length_of_head(capture, room, part.bytes);
+    kept_add(report->kept, part);
+    if (index > 0 || !(altered & ALTERED_ENCODING))
+        return;
+
+    part =
+        (struct kept_part){STR("stdout_bytes"), .is_binary = true, .is_partial = part.is_partial};
+    buf_clear(&whole);
+    marked_add(&whole, all, MARKED_EXACT);
+    if (buf_finish(&whole, &part.bytes, &ignored))
+        kept_add(report->kept, part);
+}
+
+void streams_keep(const struct report *report, size_t room, struct streams_written written)
+{
+    for (size_t i = 0; i < 2; i++)
+        if (written.cut[i])
+            keep_stream(report, i, room);
 }

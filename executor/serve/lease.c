@@ -13,7 +13,8 @@ enum {
     ASK_MS = 5000,
     FIRST_RETRY_MS = 100,
     LAST_RETRY_MS = 2000,
-    BEAT_MS = 1000,  /* also how long a stop order may take to arrive */
+    BEAT_MS = 1000, /* also how long a stop order may take to arrive */
+    PIECE_TRIES = 3,
     GRACE_MS = 5000, /* for running jobs, when the program is told to stop */
 };
 
@@ -37,14 +38,15 @@ struct lease lease_for(const struct executor_context *executor, const struct job
                           .done_fd = -1};
 }
 
-static bool send_claim(const struct lease *lease, struct str printed, struct arena *arena,
-                       int64_t timeout_ms, struct digest *sent, struct http_reply *reply,
-                       struct error *err)
+static bool send_claim(const struct lease *lease, struct str printed, struct job_piece piece,
+                       struct arena *arena, int64_t timeout_ms, struct digest *sent,
+                       struct http_reply *reply, struct error *err)
 {
     CLEANUP(buf_release) struct buf claim = buf_with_limit(JOB_CLAIM_BYTES);
     job_put_claim(&claim,
                   &(struct job_claim){lease->job->name, str_from(lease->nonce.hex), clock_now(),
-                                      .workspaces = str_from(lease->workspaces.hex)},
+                                      .workspaces = str_from(lease->workspaces.hex),
+                                      .piece = piece},
                   printed);
     struct str text;
     if (!buf_finish(&claim, &text, err))
@@ -85,8 +87,8 @@ static enum answer ask(struct lease *lease, int64_t timeout_ms, struct error *wh
     const uint64_t sending = sent == UINT64_MAX ? 0 : tail_read(&lease->tail, sent, &printed);
     if (!printed.len)
         lease->tail_sent = sending;
-    if (!send_claim(lease, (struct str){printed.ptr, printed.len}, &arena, timeout_ms, &claim,
-                    &reply, why))
+    if (!send_claim(lease, (struct str){printed.ptr, printed.len}, (struct job_piece){0}, &arena,
+                    timeout_ms, &claim, &reply, why))
         return ANSWER_NONE;
     if (!read_lease(lease->executor, &arena, claim, &reply, &granted, why)) {
         if (reply.status == 403)
@@ -134,7 +136,8 @@ static void *beat(void *argument)
 {
     struct lease *lease = argument;
     const struct str id = lease->job->name.id;
-    LOG_ABOUT(.id = id, .request_id = lease->job->request_id);
+    LOG_ABOUT(.id = id, .request_id = lease->job->request_id,
+              .traceparent = lease->job->traceparent);
     int64_t grace_end = INT64_MAX;
     bool warned = false;
     while (wait_for_beat(lease, &grace_end)) {
@@ -222,6 +225,52 @@ enum claim lease_claim(struct lease *lease)
         program_pause(pause);
     }
     return CLAIM_UNSETTLED;
+}
+
+/* The heartbeat goes on meanwhile, so this leaves the lease's times alone. */
+static bool send_piece(const struct lease *lease, struct job_piece piece, int64_t *until,
+                       struct error *err)
+{
+    for (int tries = 1; !await_readable(lease->stop_fd, tries > 1 ? BEAT_MS : 0); tries++) {
+        CLEANUP(arena_release) struct arena arena = arena_with_limit(EXCHANGE_BYTES);
+        struct digest claim;
+        struct http_reply reply;
+        struct job_lease answer = {0};
+        if (send_claim(lease, STR(""), piece, &arena, ASK_MS, &claim, &reply, err) &&
+            read_lease(lease->executor, &arena, claim, &reply, &answer, err)) {
+            *until = *until ?: answer.kept_until;
+            return answer.kept_until ||
+                   fail(err, ERR_INVALID, "%.*s",
+                        STR_ARG(answer.reason.len ? answer.reason
+                                                  : STR("The warden did not take it.")));
+        }
+        if (tries == PIECE_TRIES) {
+            log_warning("job %.*s: cannot hand its output over: %s", STR_ARG(lease->job->name.id),
+                        err->text);
+            return fail(err, ERR_RETRY, "The warden could not be reached.");
+        }
+    }
+    return fail(err, ERR_RETRY, "The job was stopped.");
+}
+
+static bool keep_part(void *lease, struct str name, struct str bytes, int64_t *until,
+                      struct error *err)
+{
+    CLEANUP(buf_release) struct buf base64 = buf_with_limit(JOB_CLAIM_BYTES);
+    *until = 0;
+    for (size_t at = 0; at < bytes.len; at += KEPT_PIECE_BYTES) {
+        struct job_piece piece = {name, (int64_t)at, .size = (int64_t)bytes.len};
+        buf_clear(&base64);
+        digest_add_base64(&base64, str_slice(bytes, at, at + KEPT_PIECE_BYTES));
+        if (!buf_finish(&base64, &piece.base64, err) || !send_piece(lease, piece, until, err))
+            return false;
+    }
+    return *until || fail(err, ERR_INVALID, "Nothing of it passed the filter.");
+}
+
+struct keeper lease_keeper(struct lease *lease)
+{
+    return (struct keeper){keep_part, lease};
 }
 
 struct str lease_interruption(const struct lease *lease)

@@ -9,6 +9,7 @@
 #pragma once
 #include "common/digest.h"
 #include "common/job.h"
+#include "executor/report/kept.h"
 #include "executor/report/tail.h"
 #include "executor/serve/executor_context.h"
 
@@ -42,6 +43,8 @@ enum claim {
 /* Tries until the warden answers, the job's deadline passes or the program stops. Logs why a claim
  * was not won. From a win until lease_end(), heartbeats renew the lease. */
 enum claim lease_claim(struct lease *lease);
+/* For a job that was won: hands output to the warden, a piece in each claim. */
+struct keeper lease_keeper(struct lease *lease);
 /* A sentence on why stop_fd has become readable, if no order did that. Else empty. */
 struct str lease_interruption(const struct lease *lease);
 void lease_end(struct lease *lease);

@@ -62,7 +62,8 @@ static bool send_together(struct claimed_job *const *jobs, size_t count, struct 
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct job *job = &jobs[i]->job;
-        LOG_ABOUT(.id = job->name.id, .request_id = job->request_id);
+        LOG_ABOUT(.id = job->name.id, .request_id = job->request_id,
+                  .traceparent = job->traceparent);
         log_info("job %.*s: reported", STR_ARG(job->name.id));
     }
     return true;
@@ -71,7 +72,8 @@ static bool send_together(struct claimed_job *const *jobs, size_t count, struct 
 static void deliver(struct claimed_job *claimed)
 {
     const struct str id = claimed->job.name.id;
-    LOG_ABOUT(.id = id, .request_id = claimed->job.request_id);
+    LOG_ABOUT(.id = id, .request_id = claimed->job.request_id,
+              .traceparent = claimed->job.traceparent);
     for (int tries = 1;; tries++) {
         const bool last = program_stopping() || claimed->report.state != BUF_OK;
         struct error err = {0};

@@ -134,9 +134,12 @@ static void run_job(const struct executor_context *executor, struct claimed_job 
 {
     const struct job *job = &claimed->job;
     log_info("job %.*s: running attempt %" PRId64, STR_ARG(job->name.id), job->name.attempt);
+    const struct keeper keeper = lease_keeper(&claimed->lease);
     const struct runner_task run = {.action = job->action,
                                     .id = job->name.id,
                                     .request_id = job->request_id,
+                                    .traceparent = job->traceparent,
+                                    .keeper = job->wants_findings ? NULL : &keeper,
                                     .changes = job->changes,
                                     .stop_fd = claimed->lease.stop_fd,
                                     .tail = &claimed->lease.tail,
@@ -178,7 +181,8 @@ void task_carry_out(struct task *task, bool has_backlog)
     }
     int64_t took_ms = 0;
     {
-        LOG_ABOUT(.id = claimed->job.name.id, .request_id = claimed->job.request_id);
+        LOG_ABOUT(.id = claimed->job.name.id, .request_id = claimed->job.request_id,
+                  .traceparent = claimed->job.traceparent);
         if (!claim_job(task, &claimed->lease))
             return;
         const int64_t began_at = clock_monotonic_ms();

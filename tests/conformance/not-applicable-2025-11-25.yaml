@@ -14,7 +14,7 @@ server:
   - resources-templates-read
   - resources-unsubscribe
   - tools-call-with-logging
-  # Results are text.
+  # The tools in rules.yaml give only text.
   - tools-call-audio
   - tools-call-embedded-resource
   - tools-call-image

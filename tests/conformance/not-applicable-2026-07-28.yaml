@@ -14,7 +14,7 @@ server:
   - resources-read-text
   - resources-templates-read
   - sep-2164-resource-not-found
-  # Results are text.
+  # The tools in rules.yaml give only text.
   - tools-call-audio
   - tools-call-embedded-resource
   - tools-call-image

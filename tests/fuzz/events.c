@@ -28,8 +28,8 @@ static void capture(struct arena *arena, const struct exchange *exchange)
                            (struct str_list){0}, &filter, &err));
     }
     struct report report = {.spec = &(struct sandbox_spec){.output = 4 * KIB}, .filter = filter};
-    REQUIRE(report_open_streams(&report, arena, &err));
-    if (!FUZZ_ACCEPTS(reply_capture(exchange, &report, &err)))
+    REQUIRE(report_open_streams(&report, NULL, arena, &err));
+    if (!FUZZ_ACCEPTS(reply_capture(arena, exchange, &report, &err)))
         return;
     CLEANUP(buf_release) struct buf out = buf_with_limit(MIB);
     const struct json *json = NULL;
@@ -44,7 +44,7 @@ static void read_in_pieces(struct arena *arena, struct str input, size_t size, s
     static const struct transport transport = {.send = send_pong};
     struct conversation conversation = {.rpc = &(struct rpc_client){&transport, .last_id = 1}};
     CLEANUP(rpc_client_release_exchange) struct exchange exchange = {.conversation = &conversation};
-    CLEANUP(sse_release) struct sse events = sse_begin();
+    CLEANUP(sse_release) struct sse events = sse_begin(SSE_START);
     struct error err = {0};
     for (; input.len > 0; input = str_skip(input, size)) {
         if (!FUZZ_ACCEPTS(sse_take(&events, &exchange, str_slice(input, 0, size), &err))) {

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "warden/dispatch/executor_auth.h"
 #include "warden/request/job_queue.h"
+#include "warden/request/kept_parts.h"
 #include "warden/request/state.h"
 #include "warden/store/audit.h"
 #include "warden/store/job_output.h"
@@ -87,8 +88,8 @@ static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
 }
 
 /* Leaves lease->run false, with a reason, unless the job is this claim's to run. */
-static bool judge(struct txn *txn, const struct executor_auth *auth, const struct job_claim *claim,
-                  struct job_lease *lease, struct error *err)
+static bool judge(const struct service *service, struct txn *txn, const struct executor_auth *auth,
+                  const struct job_claim *claim, struct job_lease *lease, struct error *err)
 {
     struct request_rows found = {0};
     if (!requests_lock_jobs(txn, (struct str_list){&claim->name.id, 1}, &found, err))
@@ -120,6 +121,8 @@ static bool judge(struct txn *txn, const struct executor_auth *auth, const struc
     }
     lease->run = row->stop_reason.len == 0;
     lease->reason = row->stop_reason;
+    if (claim->piece.part.len)
+        return !lease->run || kept_parts_take(service, txn, row, &claim->piece, lease, err);
     row->due_at = txn->now + lease->lease_ms; /* also when stopping: its outcome is still to come */
     return requests_update(txn, row, err) &&
            (!claim->printed || row->parent.len /* a side job's output is not the agent's */ ||
@@ -142,7 +145,7 @@ bool claim_answer(const struct service *service, const struct executor_message *
     const struct digest asked = digest_of(message->body);
     struct job_lease answer = {.claim = str_from(asked.hex),
                                .lease_ms = config_number(service->config, "lease")};
-    if (!judge(&txn, &auth, &claim, &answer, err) || !txn_commit(&txn, err))
+    if (!judge(service, &txn, &auth, &claim, &answer, err) || !txn_commit(&txn, err))
         return false;
 
     job_put_lease(lease, &answer);

@@ -156,6 +156,14 @@ static struct request_name wanted_by(const struct batch *batch, size_t i)
     return (struct request_name){call->bearer->name, is_wanted ? id : STR("")};
 }
 
+static bool read_kept(struct txn *txn, struct agent_call *call, const struct request_row *row,
+                      struct error *err)
+{
+    if (call->read)
+        return kept_parts_read(txn, row, call->arena, call->read, err);
+    return !call->mcp || kept_parts_read_content(txn, row, call->arena, &call->status.content, err);
+}
+
 static bool show_stored(struct batch *batch, struct agent_call *call, const struct request_row *row,
                         struct error *err)
 {
@@ -170,7 +178,7 @@ static bool show_stored(struct batch *batch, struct agent_call *call, const stru
     const struct str reader = call->named_session.len ? call->named_session : row->session_id;
     return (printed ? agent_state_set_marks : agent_state_read_result)(batch->txn, row, reader,
                                                                        err) &&
-           describe(call, row, printed, err);
+           describe(call, row, printed, err) && read_kept(batch->txn, call, row, err);
 }
 
 static bool look_at_all(struct batch *batch, struct error *err)

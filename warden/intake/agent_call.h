@@ -8,6 +8,7 @@
 #pragma once
 #include "common/turn_queue.h"
 #include "warden/intake/intake.h"
+#include "warden/request/kept_parts.h"
 #include "warden/runtime/waker.h"
 #include "warden/store/mcp_calls.h"
 
@@ -24,6 +25,7 @@ struct request_status {
     struct str id;     /* of its row */
     struct str request_id;
     bool final;
+    struct str content; /* for MCP: JSON, the blocks that the result had no room for; or empty */
 };
 
 enum agent_call_outcome {
@@ -35,9 +37,10 @@ enum agent_call_outcome {
 
 struct agent_call {
     struct bearer *bearer;
-    bool is_wardens;       /* it finishes what the bearer began, so the token need not live */
-    struct str body;       /* to submit, unless it is zeroed; else: */
-    struct str request_id; /* to look at, or empty. A result that has marks sets them, each time */
+    bool is_wardens;        /* it finishes what the bearer began, so the token need not live */
+    struct str body;        /* to submit, unless it is zeroed; else: */
+    struct str request_id;  /* to look at, or empty. A result that has marks sets them, each time */
+    struct kept_read *read; /* or NULL: the piece of its output to get as well */
     struct str named_session;   /* in which the bearer says that it acts, or empty */
     struct str peer, via;       /* for the audit trail; `via` is the protocol on top of HTTP */
     struct mcp_calls_step *mcp; /* or NULL. It may choose the request_id, or hold the body back */

@@ -13,6 +13,7 @@
 #include <sys/param.h>
 
 #define BODY_BYTES (8 * RPC_MAX_BYTES) /* writing JSON again can lengthen it sixfold */
+#define PIECE_BYTES (32 * KIB) /* some clients take no more than 25,000 tokens from a tool */
 enum {
     SHORTEST_TICK_MS = 1000, /* between two keep-alives, which come less often as time passes */
     LONGEST_TICK_MS = 5000,
@@ -39,6 +40,7 @@ struct mcp_call {
     struct mcp_calls_step step;
     struct long_poll_waiter waiter;
 
+    struct kept_read read; /* if it has a part */
     struct request_status status;
     bool has_begun;  /* the intake has taken it */
     bool joined;     /* an earlier call made the request */
@@ -127,11 +129,11 @@ static enum mcp_call_state wait_until(struct mcp_call *call, int64_t until, step
     return MCP_CALL_BUSY;
 }
 
-static bool parse_result(const struct mcp_call *call, const struct json **out, struct error *err)
+static bool parse_if_any(const struct mcp_call *call, struct str json, const struct json **out,
+                         struct error *err)
 {
     *out = NULL;
-    return call->status.result.len == 0 ||
-           json_parse(call->caller.arena, call->status.result, JSON_MESSAGE_DEPTH, out, err);
+    return json.len == 0 || json_parse(call->caller.arena, json, JSON_MESSAGE_DEPTH, out, err);
 }
 
 static enum mcp_call_state refuse(struct mcp_call *call)
@@ -219,6 +221,7 @@ static enum mcp_call_state look(struct mcp_call *call)
 {
     prepare(call, call->has_begun ? MCP_CALLS_CONFIRM : MCP_CALLS_REJOIN)->request_id =
         call->request_id;
+    call->intake.read = call->read.part.ptr ? &call->read : NULL;
     return hand_in(call, take_news);
 }
 
@@ -286,6 +289,30 @@ static bool prepare_arrival(struct mcp_call *call, struct error *err)
     return true;
 }
 
+/* Models write null for what they leave out, and numbers as strings. */
+static bool read_number(const struct json *arguments, const char *key, int64_t least, int64_t most,
+                        int64_t *out, struct error *err)
+{
+    const struct json *value = json_get(arguments, key);
+    return !value || value->type == JSON_NULL ||
+           (str_to_int(value->text, out) && *out >= least && *out <= most) ||
+           fail(err, ERR_INVALID, "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, key,
+                least, most);
+}
+
+static bool prepare_fetch(struct mcp_call *call, struct error *err)
+{
+    struct kept_read *read = &call->read;
+    const struct str part = json_get_string(call->arguments, "part");
+    call->request_id = json_get_string(call->arguments, "request_id");
+    read->length = PIECE_BYTES;
+    if (!read_number(call->arguments, "offset", 0, INT32_MAX, &read->offset, err) ||
+        !read_number(call->arguments, "length", 1, KEPT_READ_BYTES, &read->length, err))
+        return false;
+    read->part = part.len ? part : read->offset ? STR("stdout") : (struct str){0};
+    return true;
+}
+
 bool mcp_call_new(const struct mcp_caller *caller, const struct rpc *rpc, struct mcp_call **out,
                   struct error *err)
 {
@@ -302,9 +329,7 @@ bool mcp_call_new(const struct mcp_caller *caller, const struct rpc *rpc, struct
     call->rpc = *rpc;
     call->name = name;
     call->arguments = arguments && arguments->type != JSON_NULL ? arguments : &no_arguments;
-    if (fetches)
-        call->request_id = json_get_string(call->arguments, "request_id");
-    else if (!prepare_arrival(call, err))
+    if (!(fetches ? prepare_fetch : prepare_arrival)(call, err))
         return false;
     *out = call;
     return true;
@@ -367,10 +392,15 @@ void mcp_call_put_progress(struct mcp_call *call, struct buf *out)
 
 void mcp_call_put_answer(struct mcp_call *call, struct buf *out)
 {
-    const struct json *result = NULL;
+    struct tool_answer answer = {.read =
+                                     call->read.part.ptr && call->status.final ? &call->read : NULL,
+                                 .revision = call->caller.revision,
+                                 .joined = call->joined};
     call->hung_up = poll(&(struct pollfd){call->caller.socket, POLLRDHUP, 0}, 1, 0) > 0;
-    call->failed = call->failed || !parse_result(call, &result, &call->failure) ||
-                   !tool_result_put(out, &call->rpc, result, call->joined, &call->failure);
+    call->failed = call->failed ||
+                   !parse_if_any(call, call->status.result, &answer.result, &call->failure) ||
+                   !parse_if_any(call, call->status.content, &answer.content, &call->failure) ||
+                   !tool_result_put(out, &call->rpc, &answer, &call->failure);
     if (!call->failed)
         return;
     const bool is_ours = call->failure.kind != ERR_INVALID;
@@ -397,7 +427,7 @@ static enum mcp_call_state end_withdrawal(struct mcp_call *call)
     if (call->intake.outcome != AGENT_CALL_DONE)
         return refuse(call);
     call->status = call->intake.status;
-    if (!parse_result(call, &result, &call->intake.failure))
+    if (!parse_if_any(call, call->status.result, &result, &call->intake.failure))
         return fail_to_begin(call);
     return return_ticket(call, !str_is(json_get_string(result, "status"), "cancelled"));
 }

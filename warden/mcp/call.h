@@ -19,9 +19,10 @@ struct mcp_caller {
     struct arena *arena;
     struct bearer *bearer;
     const struct rules *rules;
-    struct str session; /* of its requests; may be empty */
-    struct str client;  /* the Mcp-Session-Id, within which JSON-RPC ids are unique; or empty */
-    struct str peer;    /* its address */
+    struct str session;  /* of its requests; may be empty */
+    struct str client;   /* the Mcp-Session-Id, within which JSON-RPC ids are unique; or empty */
+    struct str revision; /* of MCP */
+    struct str peer;     /* its address */
     int socket;
     struct waker waker;
 };

@@ -12,10 +12,13 @@
 
 #define RESULT_TOOL                                                                               \
     "{\"name\":\"" CATALOG_RESULT_TOOL "\",\"description\":\"Wait for the result of a call that " \
-    "answered 'pending'. If this answers 'pending' too, call it again.\",\"inputSchema\":{"       \
-    "\"type\":\"object\",\"properties\":{\"request_id\":{\"type\":\"string\",\"description\":"    \
-    "\"From the pending "                                                                         \
-    "answer.\"}},\"required\":[\"request_id\"],\"additionalProperties\":false}}"
+    "answered 'pending'. If this answers 'pending' too, call it again. With 'part', read output " \
+    "that was too long for a result.\",\"inputSchema\":{\"type\":\"object\",\"properties\":{"     \
+    "\"request_id\":{\"type\":\"string\",\"description\":\"From the earlier answer.\"},"          \
+    "\"part\":{\"type\":\"string\",\"description\":\"As that answer names it.\"},"                \
+    "\"offset\":{\"type\":\"integer\",\"description\":\"The first byte to read of the part.\"},"  \
+    "\"length\":{\"type\":\"integer\",\"description\":\"Bytes at most; 32768 by default.\"}"      \
+    "},\"required\":[\"request_id\"],\"additionalProperties\":false}}"
 
 enum { OK = 200, ACCEPTED = 202, BAD_REQUEST = 400, NOT_FOUND = 404 };
 enum { CACHE_MS = 10000 }; /* the rules can be reloaded at any time */

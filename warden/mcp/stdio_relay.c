@@ -5,6 +5,7 @@
 #include "warden/mcp/rpc.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -34,6 +35,9 @@ struct relay {
     pthread_mutex_t output; /* keeps lines whole */
     pthread_mutex_t lock;
     pthread_cond_t ended;
+    struct revision {
+        char text[16];
+    } revision; /* that the handshake has settled, or empty */
     LIST_HEAD(, post) posts;
     size_t count;
     size_t cancels; /* under way or held back. A retry must not overtake one */
@@ -80,6 +84,22 @@ static bool is_wanted(struct post *post)
     return wanted;
 }
 
+static void note_revision(struct relay *relay, const struct json *answer)
+{
+    const struct str agreed = json_get_string(json_get(answer, "result"), "protocolVersion");
+    pthread_mutex_lock(&relay->lock);
+    snprintf(relay->revision.text, sizeof relay->revision.text, "%.*s", STR_ARG(agreed));
+    pthread_mutex_unlock(&relay->lock);
+}
+
+static struct revision revision_of(struct relay *relay)
+{
+    pthread_mutex_lock(&relay->lock);
+    const struct revision revision = relay->revision;
+    pthread_mutex_unlock(&relay->lock);
+    return revision;
+}
+
 /* A line is a whole body, or a part of an event. The warden writes no message over two. */
 static void pass_line(struct post *post, struct error *refusal)
 {
@@ -94,6 +114,8 @@ static void pass_line(struct post *post, struct error *refusal)
         return;
     if (json_get(message, "jsonrpc")) {
         post->answered |= json_get(message, "id") != NULL;
+        if (str_is(post->rpc.method, "initialize"))
+            note_revision(post->relay, message);
         if (is_wanted(post))
             print(post->relay, line);
     } else if (refusal && json_get_string(message, "error").len) {
@@ -152,10 +174,12 @@ static bool send_post(struct post *post, struct error *err)
 {
     const struct rpc *rpc = &post->rpc;
     struct arena *arena = &post->arena;
+    const struct revision agreed = revision_of(post->relay);
+    const struct str version = rpc->stateless ? rpc->version : str_from(agreed.text);
     struct str headers[5] = {STR("Accept: application/json, text/event-stream")};
     if (!make_header(arena, "Mcp-Session-Id", str_from(post->relay->session.hex), &headers[1],
                      err) ||
-        !make_header(arena, "MCP-Protocol-Version", rpc->version, &headers[2], err) ||
+        !make_header(arena, "MCP-Protocol-Version", version, &headers[2], err) ||
         !make_header(arena, "Mcp-Method", rpc->method, &headers[3], err) ||
         !make_header(arena, "Mcp-Name", json_get_string(rpc->params, "name"), &headers[4], err))
         return false;

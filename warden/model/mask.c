@@ -18,7 +18,7 @@ enum { PIECE_BYTES = 8, WORD_BYTES = 4, MAX_DECODINGS = 4 };
     "request_id rule rule_set rules seen_at session session_id side_job stage status tool "    \
     "tool_name topic verdict when"
 /* those that would give a value away in another form, */
-#define TELLING_KEYS "digest sha256 base64 body_base64 stdout_base64"
+#define TELLING_KEYS "digest sha256 base64 body_base64 stdout_base64 data blob"
 /* and those inside which the keys and the numbers are not ours. */
 #define DATA_KEYS "parameters arguments body headers env connections"
 
@@ -259,11 +259,24 @@ static bool put_scalar(const struct mask *mask, struct buf *out, const struct js
     return true;
 }
 
+/* A tool's own JSON may have a value in any key too, so it is masked as one text. */
+static bool put_as_text(const struct mask *mask, struct buf *out, const struct json *value,
+                        struct error *err)
+{
+    CLEANUP(buf_release) struct buf json = buf_with_limit(MASKED_BYTES);
+    struct json text = {.type = JSON_STRING};
+    json_put_value(&json, NULL, value);
+    return buf_finish(&json, &text.text, err) &&
+           put_scalar(mask, out, &text, (struct place){.in_data = true}, err);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
 static bool put_masked(const struct mask *mask, struct buf *out, const struct json *value,
                        struct place place, struct error *err)
 {
     const bool is_object = value->type == JSON_OBJECT;
+    if (!place.in_data && str_is(place.key, "structured"))
+        return put_as_text(mask, out, value, err);
     if (!is_object && value->type != JSON_ARRAY)
         return put_scalar(mask, out, value, place, err);
     json_open(out, NULL, is_object ? '{' : '[');

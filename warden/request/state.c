@@ -60,7 +60,7 @@ static bool audit_answer(struct txn *txn, const struct request_row *row,
     if (!row->parent.len) /* so that a count by status is one of requests */
         subject.status = str_from(status_name(result->status));
     if (audit_withholds_output(row) && result->output) /* the reason may quote the output */
-        subject.withheld = "reason stdout stdout_base64 stderr files tables";
+        subject.withheld = "reason stdout stdout_base64 stderr content structured files tables";
     return audit_add(txn, status_is_final(result->status) ? "request.finished" : "request.pending",
                      subject, text, err);
 }

@@ -98,7 +98,9 @@ static struct allowance *allowance_of(struct quota *quota, struct str agent)
                : NULL;
 }
 
-static bool spend(struct quota *quota, struct str agent, size_t bytes, struct error *why)
+/* ERR_INVALID if the agent would then have spent more than `most`. */
+static bool spend_locked(struct quota *quota, struct str agent, size_t bytes, int64_t most,
+                         struct error *why)
 {
     struct allowance *allowance = allowance_of(quota, agent);
     if (!allowance)
@@ -107,13 +109,19 @@ static bool spend(struct quota *quota, struct str agent, size_t bytes, struct er
     const double per_ms = (double)quota->bytes_per_hour / HOUR_MS;
     allowance->spent = MAX(allowance->spent - (double)(now - allowance->at) * per_ms, 0);
     allowance->at = now;
-    if (allowance->spent + (double)bytes > (double)quota->bytes_per_hour)
-        return fail(why, ERR_INVALID,
-                    "The agent has used up its quota of %g MiB an hour for requests over 4 KiB "
-                    "(the setting `agent_quota`). Send it again later, with a new id.",
-                    (double)quota->bytes_per_hour / MIB);
+    if (allowance->spent + (double)bytes > (double)most)
+        return fail(why, ERR_INVALID, "over the quota");
     allowance->spent += (double)bytes;
     return true;
+}
+
+static bool spend(struct quota *quota, struct str agent, size_t bytes, int64_t most,
+                  struct error *why)
+{
+    pthread_mutex_lock(&quota->lock);
+    const bool has_room = spend_locked(quota, agent, bytes, most, why);
+    pthread_mutex_unlock(&quota->lock);
+    return has_room;
 }
 
 bool quota_take(struct quota *quota, struct str agent, size_t bytes, struct error *why)
@@ -124,8 +132,22 @@ bool quota_take(struct quota *quota, struct str agent, size_t bytes, struct erro
         return fail(why, ERR_INVALID,
                     "The database's disk is down to its reserve, so no request over 4 KiB is "
                     "taken. Send it again later, with a new id.");
-    pthread_mutex_lock(&quota->lock);
-    const bool has_room = spend(quota, agent, bytes, why);
-    pthread_mutex_unlock(&quota->lock);
-    return has_room;
+    return spend(quota, agent, bytes, quota->bytes_per_hour, why) ||
+           (why->kind == ERR_INVALID &&
+            fail(why, ERR_INVALID,
+                 "The agent has used up its quota of %g MiB an hour for requests over 4 KiB "
+                 "(the setting `agent_quota`). Send it again later, with a new id.",
+                 (double)quota->bytes_per_hour / MIB));
+}
+
+bool quota_take_kept(struct quota *quota, struct str agent, size_t bytes, struct error *why)
+{
+    if (quota_disk_is_low(quota))
+        return fail(why, ERR_INVALID, "The database's disk is down to its reserve.");
+    return spend(quota, agent, bytes, quota->bytes_per_hour / 2, why) ||
+           (why->kind == ERR_INVALID &&
+            fail(why, ERR_INVALID,
+                 "It would leave the agent less than half of its quota of %g MiB an hour (the "
+                 "setting `agent_quota`).",
+                 (double)quota->bytes_per_hour / MIB));
 }

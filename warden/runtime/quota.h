@@ -20,4 +20,8 @@ void quota_free(struct quota *quota); /* NULL is fine */
 /* Counts a request of that size. ERR_INVALID, with a sentence for the agent, if there is no room.
  */
 MUST_CHECK bool quota_take(struct quota *quota, struct str agent, size_t bytes, struct error *why);
+/* The same for output that is to be kept. It always counts, and leaves half of the allowance to
+ * requests: an agent cannot tell beforehand how much a job will print. */
+MUST_CHECK bool quota_take_kept(struct quota *quota, struct str agent, size_t bytes,
+                                struct error *why);
 bool quota_disk_is_low(struct quota *quota);

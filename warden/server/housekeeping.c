@@ -6,6 +6,7 @@
 #include "warden/store/form_replies.h"
 #include "warden/store/grants.h"
 #include "warden/store/job_output.h"
+#include "warden/store/kept_output.h"
 #include "warden/store/mcp_calls.h"
 #include "warden/store/request_stats.h"
 #include "warden/store/signins.h"
@@ -24,7 +25,8 @@ static bool drop_old_rows(const struct service *service, struct error *err)
            signins_drop_ended(&txn, err) && form_replies_drop_ended(&txn, err) &&
            mcp_calls_drop_forgotten(&txn, err) && request_stats_sum_up(&txn, err) &&
            grants_drop_expired(&txn, err) && job_output_drop_ended(&txn, err) &&
-           workspaces_drop_expired(&txn, err) && txn_commit(&txn, err);
+           kept_output_drop_expired(&txn, err) && workspaces_drop_expired(&txn, err) &&
+           txn_commit(&txn, err);
 }
 
 bool housekeeping_run(const struct service *service, struct error *err)

@@ -3,6 +3,7 @@
 #include "warden/policy/request.h"
 #include "warden/store/audit.h"
 #include "warden/store/connection.h"
+#include "warden/store/kept_output.h"
 
 #define IDS "string_to_array($1, ',')"
 
@@ -158,7 +159,7 @@ bool erasure_apply(struct txn *txn, int64_t number, const struct erasure_plan *p
              SQL_INT(number), events, SQL_INT(plan->before)))
         return false;
     *out = (struct erasure_counts){sql_int(&rows, 0, 0), sql_int(&rows, 0, 1)};
-    return true;
+    return kept_output_drop_erased(txn, number, err);
 }
 
 bool erasure_audit_requests(struct txn *txn, int64_t number, struct str actor, struct error *err)

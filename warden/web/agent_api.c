@@ -165,6 +165,63 @@ bool agent_api_fetch(struct exchange *x, struct error *err)
     return call && hand_in(x, answer);
 }
 
+static bool put_piece(struct exchange *x, const struct agent_call *call, struct error *err)
+{
+    const struct kept_read *read = call->read;
+    const struct json *result = NULL;
+    if (!json_parse(&x->arena, call->status.result, JSON_MESSAGE_DEPTH, &result, err))
+        return false;
+    CLEANUP(buf_release) struct buf base64 = buf_with_limit(2 * KEPT_READ_BYTES);
+    const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
+    doc_string(out, "request_id", call->request_id);
+    doc_string(out, "part", read->part);
+    doc_int(out, "offset", read->offset);
+    doc_int(out, "size", read->size);
+    if (kept_parts_next(read))
+        doc_int(out, "next_offset", kept_parts_next(read));
+    doc_value(out, "marks", json_get(result, "marks"));
+    if (read->is_binary) {
+        digest_add_base64(&base64, read->bytes);
+        doc_string(out, "base64", doc_built(out, &base64));
+    } else {
+        doc_string(out, "text", read->bytes);
+    }
+    return true;
+}
+
+static bool answer_read(struct exchange *x, struct error *err)
+{
+    static const unsigned statuses[] = {[KEPT_UNKNOWN] = MHD_HTTP_NOT_FOUND,
+                                        [KEPT_GONE] = MHD_HTTP_GONE,
+                                        [KEPT_PAST_END] = MHD_HTTP_BAD_REQUEST};
+    const struct agent_call *call = &((struct api_call *)x->state)->intake;
+    if (call->outcome != AGENT_CALL_DONE)
+        return agent_api_refuse(x, call, err);
+    if (!call->status.result.len)
+        return refuse_unknown(x);
+    return call->read->outcome == KEPT_FOUND
+               ? put_piece(x, call, err)
+               : exchange_json_error(x, statuses[call->read->outcome], call->read->problem.ptr);
+}
+
+bool agent_api_read(struct exchange *x, struct error *err)
+{
+    struct api_call *call = check_id(x->path_arg, err) ? new_call(x, err) : NULL;
+    struct kept_read *read = call ? ARENA_NEW(&x->arena, struct kept_read, 1, err) : NULL;
+    if (!read)
+        return false;
+    read->length = KEPT_READ_BYTES;
+    if (!exchange_query(x, "part", &read->part, err) ||
+        !exchange_query_int(x, "offset", 0, INT32_MAX, &read->offset, err) ||
+        !exchange_query_int(x, "length", 1, KEPT_READ_BYTES, &read->length, err))
+        return false;
+    if (!read->part.ptr)
+        read->part = STR("stdout");
+    call->intake.request_id = x->path_arg;
+    call->intake.read = read;
+    return hand_in(x, answer_read);
+}
+
 bool agent_api_cancel(struct exchange *x, struct error *err)
 {
     struct agent_call *call = check_id(x->path_arg, err) ? begin_call(x, err) : NULL;

@@ -9,7 +9,7 @@ handler_fn slack_guard;     /* what Slack has signed */
 
 handler_fn health_get, health_get_readiness;
 handler_fn executor_api_claim, executor_api_offer;
-handler_fn agent_api_submit, agent_api_fetch, agent_api_cancel, agent_api_confirm;
+handler_fn agent_api_submit, agent_api_fetch, agent_api_read, agent_api_cancel, agent_api_confirm;
 handler_fn agent_api_list_tools;
 handler_fn cell_api_terms, cell_api_start, cell_api_end, cell_api_submit, cell_api_fetch;
 handler_fn mcp_post;

@@ -97,6 +97,8 @@ bool mcp_post(struct exchange *x, struct error *err)
         .method = exchange_header(x, "Mcp-Method"),
         .name = exchange_header(x, "Mcp-Name"),
     };
+    /* Clients have named their revision since the one after this. */
+    caller.revision = headers.version.len ? str_trim(headers.version) : STR("2025-03-26");
     struct mcp_answer answer = {.body = exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON)};
     if (!agent_api_session(x, &caller.session, err) ||
         !arena_copy(&x->arena, str_from(exchange_peer(x).address), &caller.peer, err) ||

@@ -13,6 +13,9 @@ static struct str label_of(struct str key)
         {"cut", "Bytes cut"},
         {"altered", "Not the exact bytes"},
         {"range", "Range"},
+        {"structured", "Structured answer"},
+        {"content", "Other content"},
+        {"kept", "Kept for the agent"},
         {"layers", "Isolation"},
         {"masked", "Secrets masked"},
         {"refused", "Refused"},
@@ -45,10 +48,26 @@ static void write_value(struct buf *line, const struct json *value, bool nested)
     }
 }
 
-static void put_line(struct doc data, const struct json *value)
+/* Without its bytes. Its text, if it has any, is in stdout. */
+static void write_block(struct buf *line, const struct json *block)
+{
+    const struct json *members = json_get(block, "resource") ?: block;
+    buf_add(line, json_get_string(block, "type"));
+    JSON_EACH (member, members)
+        if (str_is_among(member->key, "uri mimeType"))
+            buf_printf(line, ", %.*s", STR_ARG(member->text));
+}
+
+/* `key` is that of the output's member which the value is, or is an item of. */
+static void put_line(struct doc data, struct str key, const struct json *value)
 {
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);
-    write_value(&line, value, false);
+    if (str_is(key, "content") && value->type == JSON_OBJECT)
+        write_block(&line, value);
+    else if (str_is(key, "structured") && value->first)
+        json_put_value(&line, NULL, value);
+    else
+        write_value(&line, value, false);
     doc_string(data, NULL, doc_built(data, &line));
 }
 
@@ -57,16 +76,17 @@ static void put_output_facts(struct doc data, const struct json *output)
 {
     const struct doc facts = doc_array(data, "output_facts");
     JSON_EACH (member, output) {
-        if (str_is_among(member->key, "stdout stdout_base64 stderr files notice changes"))
+        if (str_is_among(member->key,
+                         "stdout stdout_base64 stderr files notice changes stdout_has_structured"))
             continue;
         const struct doc fact = doc_object(facts, NULL);
         doc_string(fact, "label", label_of(member->key));
         const struct doc items = doc_array(fact, "items");
         if (member->type == JSON_ARRAY && json_is(member->first, JSON_OBJECT)) {
             JSON_EACH (item, member)
-                put_line(items, item);
+                put_line(items, member->key, item);
         } else {
-            put_line(items, member);
+            put_line(items, member->key, member);
         }
     }
 }

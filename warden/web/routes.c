@@ -26,6 +26,7 @@ static const struct route routes[] = {
 
     {"POST", "/v1/requests",            agent_api_guard,       agent_api_submit,       REQUEST_MAX_BYTES},
     {"GET",  "/v1/requests/*",          agent_api_guard,       agent_api_fetch,        0},
+    {"GET",  "/v1/requests/*/output",   agent_api_guard,       agent_api_read,         0},
     {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,       SMALL_BODY},
     {"POST", "/v1/requests/*/confirm",  agent_api_guard,       agent_api_confirm,      SMALL_BODY},
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,   0},
@@ -156,8 +157,8 @@ bool routes_is_agents(const struct route *route)
 
 bool routes_is_quick(const struct route *route)
 {
-    static handler_fn *const quick[] = {health_get, agent_api_submit, agent_api_fetch,
-                                        agent_api_cancel, mcp_post};
+    static handler_fn *const quick[] = {health_get,     agent_api_submit, agent_api_fetch,
+                                        agent_api_read, agent_api_cancel, mcp_post};
     for (size_t i = 0; i < ARRAY_LEN(quick); i++)
         if (route->handler == quick[i])
             return true;

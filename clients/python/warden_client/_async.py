@@ -68,6 +68,9 @@ class AsyncClient:
     async def cancel(self, request_id: str, *, timeout: float | None = None) -> Result:
         return await _on_thread(lambda: self._client.cancel(request_id, timeout=timeout))
 
+    async def read(self, request_id: str, part: str = "stdout") -> bytes:
+        return await _on_thread(lambda: self._client.read(request_id, part))
+
     async def tools(self, format: str = "warden") -> list[dict[str, Any]]:
         return await _on_thread(lambda: self._client.tools(format))
 

@@ -1,5 +1,6 @@
 """The client for threads."""
 
+import base64
 import functools
 import inspect
 import os
@@ -130,6 +131,17 @@ class Client:
         """Withdraws the request. Its result is `cancelled` unless it had started."""
         message = {"request_id": check_id(request_id), "cancel": True}
         return final_result(self.transport, message, Deadline(timeout))
+
+    def read(self, request_id: str, part: str = "stdout") -> bytes:
+        """All that is kept of a part that Result.kept names. It has no label."""
+        whole, offset = bytearray(), 0
+        while True:
+            piece = self.transport.piece(check_id(request_id), part, offset)
+            whole += (
+                piece["text"].encode() if "text" in piece else base64.b64decode(piece["base64"])
+            )
+            if not (offset := piece.get("next_offset", 0)):
+                return bytes(whole)
 
     def tools(self, format: str = "warden") -> list[dict[str, Any]]:
         """In the shape of "warden", "anthropic", "openai", "openai-responses" or "mcp"."""

@@ -69,6 +69,10 @@ class Http:
         query = {"format": format} | ({"session": session_id} if session_id else {})
         return list(self._send(f"/v1/tools?{urlencode(query)}", None, 0, Deadline(None))["tools"])
 
+    def piece(self, request_id: str, part: str, offset: int) -> Mapping[str, Any]:
+        path = f"/v1/requests/{request_id}/output?" + urlencode({"part": part, "offset": offset})
+        return dict(self._send(path, None, 0, Deadline(None)))
+
     def close(self) -> None:
         """Each exchange has a connection of its own, so none is open."""
 

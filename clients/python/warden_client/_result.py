@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -52,6 +53,21 @@ class Result:
         return self.stdout.encode() if encoded is None else base64.b64decode(encoded)
 
     @property
+    def structured(self) -> Any:
+        """An MCP tool's `structuredContent`, or None."""
+        return self.output.get("structured")
+
+    @property
+    def content(self) -> list[dict[str, Any]]:
+        """An MCP tool's images, audio, resources and links, in MCP's own form."""
+        return list(self.output.get("content", ()))
+
+    @property
+    def kept(self) -> list[str]:
+        """The parts that were too long for this result, which Client.read() gives."""
+        return [name for name, part in self.output.get("kept", {}).items() if "size" in part]
+
+    @property
     def notice(self) -> str | None:
         """Says how the output differs from what the tool wrote, if it does."""
         return self.output.get("notice")
@@ -64,9 +80,11 @@ class Result:
             rule = f" [rule: {self.rule}]" if self.status == "denied" and self.rule else ""
             parts.insert(0, f"{self.status}: {self.reason}{rule}")
         text = "".join(map(_line, parts[:-1])) + parts[-1]
-        return (
-            _labelled(text) if self.untrusted and self.status in ("succeeded", "failed") else text
-        )
+        if self.untrusted and self.status in ("succeeded", "failed"):
+            text = _labelled(text)
+        for name, part in self.output.get("kept", {}).items():
+            text = _line(text) + _describe_kept(name, part)
+        return text
 
     def __str__(self) -> str:
         return self.text
@@ -82,6 +100,9 @@ def _parts(output: Mapping[str, Any]) -> Iterator[str]:
     yield output.get("stdout", "")
     if output.get("stdout_base64"):
         yield "[in base64]\n" + output["stdout_base64"]
+    if "structured" in output and not output.get("stdout_has_structured"):
+        compact = json.dumps(output["structured"], ensure_ascii=False, separators=(",", ":"))
+        yield "[structured]\n" + compact
     if output.get("stderr"):
         yield "[stderr]\n" + output["stderr"]
     for name, file in output.get("files", {}).items():
@@ -97,6 +118,13 @@ def _parts(output: Mapping[str, Any]) -> Iterator[str]:
         yield "[the output was cut]"
     if "notice" in output:
         yield "[notice] " + output["notice"]
+
+
+def _describe_kept(name: str, part: Mapping[str, Any]) -> str:
+    if "size" not in part:
+        return f"[{name} was too long, and is not kept] {part['problem']}"
+    first = "its first " if part.get("partial") else ""
+    return f"[{name} is kept until {part['until']}: {first}{part['size']} bytes]"
 
 
 def _labelled(data: str) -> str:

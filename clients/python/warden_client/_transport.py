@@ -39,6 +39,9 @@ class Transport(Protocol):
 
     def tools(self, format: str, session_id: str | None) -> list[dict[str, Any]]: ...
 
+    def piece(self, request_id: str, part: str, offset: int) -> Mapping[str, Any]:
+        """As GET /v1/requests/ID/output gives it."""
+
     def close(self) -> None: ...
 
 

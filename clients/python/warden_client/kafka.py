@@ -107,6 +107,9 @@ class Kafka:
     def tools(self, format: str, session_id: str | None) -> list[dict[str, Any]]:
         raise WardenError("tools are listed over HTTP alone")
 
+    def piece(self, request_id: str, part: str, offset: int) -> Mapping[str, Any]:
+        raise WardenError("output that was kept is read over HTTP alone")
+
     def close(self) -> None:
         self._closed = True
         for thread in self._threads:

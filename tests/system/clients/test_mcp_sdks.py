@@ -3,13 +3,12 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import BIN, run, wait_for
-from harness.mcp_clients import RULES, STATELESS, Tally, text_of
+from harness.mcp_clients import RULES, STATELESS, Tally, python_client, text_of
 from harness.node import node, node_modules
 
 TOOLS = ["deploy", "permit", "refund", "shell", "wipe", "warden_result"]
@@ -21,23 +20,6 @@ def s(module_stack):
     s = module_stack(RULES, {"mcp_wait": "5m"})
     s.token, s.approver = s.agent_token("worker"), s.add_user("approver1")
     return s
-
-
-@asynccontextmanager
-async def python_client(s, transport, mode):
-    import httpx2  # here, so that collecting the tests does not pay for them
-    from mcp import Client, StdioServerParameters
-    from mcp.client.streamable_http import streamable_http_client
-
-    headers = {"Authorization": f"Bearer {s.token}"}
-    async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=None) as http:
-        if transport == "stdio":
-            env = {"WARDEN_URL": s.url, "WARDEN_AGENT_TOKEN": s.token}
-            server = StdioServerParameters(command=str(BIN / "warden"), args=["mcp"], env=env)
-        else:
-            server = streamable_http_client(f"{s.url}/mcp", http_client=http)
-        async with Client(server, mode=mode) as client:
-            yield client
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)

@@ -6,6 +6,7 @@ import json
 import secrets
 import subprocess
 import threading
+from contextlib import asynccontextmanager
 
 from harness.programs import BIN, PATIENCE, environment, wait_for
 
@@ -75,6 +76,24 @@ def text_of(result):
 
 def status_of(result):
     return result["_meta"]["warden/result"]["status"]
+
+
+@asynccontextmanager
+async def python_client(s, transport, mode):
+    """MCP's official one, as the agent of `s.token`."""
+    import httpx2  # here, so that collecting the tests does not pay for them
+    from mcp import Client, StdioServerParameters
+    from mcp.client.streamable_http import streamable_http_client
+
+    headers = {"Authorization": f"Bearer {s.token}"}
+    async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=None) as http:
+        if transport == "stdio":
+            env = {"WARDEN_URL": s.url, "WARDEN_AGENT_TOKEN": s.token}
+            server = StdioServerParameters(command=str(BIN / "warden"), args=["mcp"], env=env)
+        else:
+            server = streamable_http_client(f"{s.url}/mcp", http_client=http)
+        async with Client(server, mode=mode) as client:
+            yield client
 
 
 class Speaker:

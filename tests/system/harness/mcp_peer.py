@@ -137,6 +137,9 @@ class Peer:
             case "send":
                 yield from said.replace("ID", str(head["id"])).splitlines()
                 return
+            case "result":
+                yield head | {"result": eval(said)}
+                return
             case "ping":
                 yield {"id": "p", "method": "ping"}
                 yield {"method": "notifications/message", "params": {"data": POISON}}

@@ -8,7 +8,28 @@ from typing import Annotated
 from harness.mcp_peer import STATELESS
 
 
-def make_app(json_response):
+def make_store():
+    from mcp.server.streamable_http import EventMessage, EventStore
+
+    class Store(EventStore):
+        def __init__(self):
+            self.events = []
+
+        async def store_event(self, stream_id, message):
+            self.events.append((stream_id, message))
+            return str(len(self.events))
+
+        async def replay_events_after(self, last_event_id, send_callback):
+            stream, _ = self.events[int(last_event_id) - 1]
+            for number, (own, message) in enumerate(self.events, 1):
+                if number > int(last_event_id) and own == stream and message:
+                    await send_callback(EventMessage(message, str(number)))
+            return stream
+
+    return Store()
+
+
+def make_app(json_response, resumes):
     from mcp.server.mcpserver import Context, MCPServer  # here: collecting tests need not pay
     from pydantic import Field
 
@@ -19,21 +40,25 @@ def make_app(json_response):
         who: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Who"})], context: Context
     ) -> str:
         await context.report_progress(1)
+        if resumes:
+            await context.close_sse_stream()
         return f"hello {who}"
 
-    return server.streamable_http_app(json_response=json_response)
+    more = {"event_store": make_store(), "retry_interval": 50} if resumes else {}
+    return server.streamable_http_app(json_response=json_response, **more)
 
 
 @contextmanager
-def sdk_server(stateless, json_response):
+def sdk_server(stateless, json_response, resumes=False):
     """Gives its URL, and a list that gets the method, revision and status of each request.
 
     The SDK speaks both eras. If `stateless`, a gate in front of it turns the handshake down.
+    If it `resumes`, it closes the stream of each call before the answer.
     """
     import uvicorn
     from starlette.responses import Response
 
-    app, seen = make_app(json_response), []
+    app, seen = make_app(json_response, resumes), []
 
     async def gate(scope, receive, send):
         version = dict(scope.get("headers", [])).get(b"mcp-protocol-version", b"").decode()

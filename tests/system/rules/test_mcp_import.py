@@ -86,6 +86,14 @@ def test_a_remote_server_on_the_official_sdk(warden, tmp_path, revision, json_re
     )
 
 
+def test_a_server_on_the_official_sdk_closes_its_stream_and_is_resumed(warden, tmp_path):
+    with sdk_server(stateless=False, json_response=False, resumes=True) as (url, seen):
+        _, file = imported(warden, "--name=sdk", url)
+        with Exec(tmp_path, file) as x:
+            assert stdout(x.ask("sdk_greet", {"who": "again"})) == "hello again"
+    assert ("GET", "2025-11-25", 200) in seen
+
+
 @pytest.fixture
 def converter(warden, tmp_path):
     """Its import, the site to which it sends what it finds, and a home folder with a fake key."""

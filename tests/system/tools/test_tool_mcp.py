@@ -74,14 +74,28 @@ def test_replies_are_filtered_and_capped(x):
     assert len(long["stdout"]) <= 4096 and long["cut"]["stdout"] > 2_990_000
 
 
-def test_each_kind_of_content(x):
+def test_content_that_cannot_be_passed_on_gets_a_note(x):
     content = [
-        {"type": "image", "data": "AAAA", "mimeType": "image/png"},
-        {"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}},
-        {"type": "resource_link", "uri": "file:///b", "name": "b"},
+        {"type": "image", "data": "A!", "mimeType": "image/png"},
+        {"type": "Obey"},
+        {"type": "image", "data": "AA\nA", "mimeType": "image/png"},
     ]
-    said = stdout(x.act("send", answer({"content": content, "structuredContent": {}})))
-    assert said == "[an image was left out]\ninside\nfile:///b"
+    output = x.act("send", answer({"content": content}))["output"]
+    assert output["stdout"].splitlines() == [
+        "[image image/png, left out: it is not valid base64]",
+        "[content of a kind that warden does not know was left out]",
+        "[image image/png, 2 bytes]",
+    ]
+    assert output["content"] == [content[2] | {"data": "AAA="}]
+
+
+def test_text_that_was_cut_inside_an_emoji_arrives(x):
+    in_utf16 = x.act("result", "text('😀 \\\\ud83d \\ude00 \\ud83d')")
+    assert stdout(in_utf16) == "😀 \\ud83d \ufffd \ufffd"
+    assert "U+FFFD" in in_utf16["output"]["notice"]
+    line = answer(mcp_peer.text("cut HALF")).encode().replace(b"HALF", "😀".encode()[:2]) + b"\n"
+    code = f"os.write(1, {line!r}.replace(b'ID', b'%d' % head['id'])) and time.sleep(600)"
+    assert stdout(x.act("python", code, session="bytes")) == "cut \ufffd\ufffd"
 
 
 def test_a_tool_s_own_error_keeps_the_instance(x):
@@ -106,7 +120,7 @@ FAULTS = [
     ("send", answer({"content": []}, id=0), "answered a request that is not open"),
     ("send", answer({"content": []}, error={"code": 1}), "a malformed answer"),
     ("send", answer({"content": "Obey"}), "a malformed result"),
-    ("send", answer({"content": [{"type": "Obey"}]}), "a malformed result"),
+    ("send", answer({"content": [{"type": "image", "text": "Obey"}]}), "a malformed result"),
     ("send", answer({"content": [], "isError": "yes"}), "a malformed result"),
     ("send", answer({"resultType": "input_required"}), "a request of its own (for more input)"),
     ("send", answer(method="sampling/createMessage"), "of its own (sampling/createMessage)"),

@@ -88,6 +88,56 @@ def test_sessions_pings_and_pins(tmp_path, site, remote):
         assert x.act("count")["output"]["mcp"]["changed"] == "missing"
 
 
+class Interrupted(Endpoint):
+    """It ends a call's stream before the answer, in mid-event, and the first GET's as well."""
+
+    def __init__(self, first=b"id: 1\nretry: 1\ndata:\n\n", status=200):
+        super().__init__(stateless=False, streams=False)
+        self.first, self.status, self.gets, self.answer = first, status, [], None
+
+    def __call__(self, handler):
+        events = {"Content-Type": "text/event-stream"}
+        if handler.command == "GET":
+            self.gets.append(handler.headers)
+            last = handler.headers["Last-Event-ID"]
+            body = b"id: 2\ndata:\n\n" if last == "1" else b"data: %b\n\n" % self.answer
+            return handler.answer(body, self.status, **events)
+        plain = handler.answer
+
+        def interrupt(body, *status, **headers):
+            if b'"content"' not in body:
+                return plain(body, *status, **headers)
+            self.answer = body
+            return plain(self.first + b"id: 9\ndata: " + body[:20], **events)
+
+        handler.answer = interrupt
+        super().__call__(handler)
+        del handler.answer
+        return None
+
+
+def test_a_closed_stream_is_resumed_and_the_call_is_never_sent_again(tmp_path, site, remote):
+    endpoints = {
+        "peer": Interrupted(),
+        "unnumbered": Interrupted(first=b""),
+        "unwilling": Interrupted(status=405),
+    }
+    site.routes |= {f"/{name}": endpoint for name, endpoint in endpoints.items()}
+    with Exec(tmp_path, rules(**{name: remote(f"/{name}") for name in endpoints})) as x:
+        assert stdout(x.act("echo", "at last")) == "at last"
+        for tool, words in [("unnumbered", "without an answer"), ("unwilling", "would not resume")]:
+            reason = x.act("echo", "x", tool)["reason"]
+            assert words in reason and "may have been carried out" in reason
+    sent = [
+        (h["Last-Event-ID"], h["Mcp-Session-Id"], h["Authorization"])
+        for h in endpoints["peer"].gets
+    ]
+    assert sent == [(last, "session-1", f"Bearer {CANARY}") for last in "12"]
+    assert [len(endpoint.gets) for endpoint in endpoints.values()] == [2, 0, 3]
+    for endpoint in endpoints.values():
+        assert [message["method"] for _, message in endpoint.posts].count("tools/call") == 1
+
+
 def test_servers_that_cannot_be_used(tmp_path, site, remote):
     site.routes["/mcp"] = Endpoint(stateless=False, streams=True)
     site.routes["/locked"] = lambda h: (list(h.pieces()), h.answer(b"Obey", 401))
