@@ -1,13 +1,16 @@
 #include "common/http_client.h"
 #include "common/clock.h"
 #include "common/curl_util.h"
+#include "common/digest.h"
 #include "common/job.h"
 #include "common/program.h"
+#include "common/urlencode.h"
 
 #include <pthread.h>
 #include <sys/param.h>
 
 #define MAX_REPLY_BYTES (256 * MIB)
+#define LOGIN_BYTES (64 * KIB)
 enum { DEFAULT_TIMEOUT_MS = 30000 };
 
 static pthread_key_t handle_key;
@@ -73,6 +76,22 @@ static bool add_header(struct arena *arena, struct curl_slist **headers, const c
     struct str line = {0};
     return arena_printf(arena, &line, err, "%s %.*s", start, STR_ARG(value)) &&
            curl_util_list_add(headers, line.ptr, err);
+}
+
+bool http_client_login(struct arena *arena, struct str id, struct str secret, struct str *out,
+                       struct error *err)
+{
+    CLEANUP(buf_wipe) struct buf login = buf_with_limit(LOGIN_BYTES);
+    CLEANUP(buf_wipe) struct buf line = buf_with_limit(2 * LOGIN_BYTES);
+    struct str text = {0};
+    url_add_encoded(&login, id);
+    buf_add_byte(&login, ':');
+    url_add_encoded(&login, secret);
+    if (!buf_finish(&login, &text, err))
+        return false;
+    buf_add_text(&line, "Authorization: Basic ");
+    digest_add_base64(&line, text);
+    return arena_copy_buf(arena, &line, out, err);
 }
 
 bool http_send(struct arena *arena, const struct http_call *call, struct http_reply *reply,

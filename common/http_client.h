@@ -32,6 +32,11 @@ struct http_reply {
     struct str body, signature;
 };
 
+/* The header with which an OAuth client logs in: Basic, over parts that are encoded as in a form
+ * (RFC 6749, 2.3.1). */
+MUST_CHECK bool http_client_login(struct arena *arena, struct str id, struct str secret,
+                                  struct str *out, struct error *err);
+
 /* Closes this thread's connection, before a fork(). */
 void http_client_hang_up(void);
 /* True if there was a reply, whatever its status. ERR_RETRY if there was none. */

@@ -1,4 +1,5 @@
 #include "common/kafka_client.h"
+#include "common/kafka_token.h"
 #include "common/log.h"
 #include "common/program.h"
 
@@ -70,15 +71,42 @@ static bool set_theirs(rd_kafka_conf_t *conf, const struct node *theirs, struct 
         if (!node_expect(property, NODE_SCALAR, err))
             return false;
         if (rd_kafka_conf_set(conf, property->key->text.ptr, property->text.ptr, why, sizeof why))
-            return node_fail(property->key, err, "%s", why);
+            return node_fail(property->key, err, "%s%s", why,
+                             str_starts(property->key->text, STR("sasl.oauthbearer."))
+                                 ? "; the setting kafka_token gets a token with any build"
+                                 : "");
     }
     return true;
 }
 
-bool kafka_client_new(const struct config *config, rd_kafka_type_t type, rd_kafka_conf_t *conf,
-                      const struct kafka_property *properties, rd_kafka_t **out, struct error *err)
+static bool has_value(const rd_kafka_conf_t *conf, const char *name, const char *values)
 {
-    CLEANUP(rd_kafka_conf_destroyp) rd_kafka_conf_t *owned = conf;
+    char text[64] = "";
+    size_t size = sizeof text;
+    return !rd_kafka_conf_get(conf, name, text, &size) && str_is_among(str_from(text), values);
+}
+
+static bool set_token(const struct config *config, rd_kafka_conf_t *conf, struct error *err)
+{
+    const bool wants_token = has_value(conf, "sasl.mechanisms", "OAUTHBEARER") &&
+                             has_value(conf, "security.protocol", "sasl_ssl sasl_plaintext");
+    if (!kafka_token_is_set(config))
+        return !wants_token || has_value(conf, "sasl.oauthbearer.method", "oidc") ||
+               has_value(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true") ||
+               fail(err, ERR_INVALID,
+                    "for OAUTHBEARER, set kafka_token.url or kafka_token.command");
+    if (!wants_token)
+        return fail(err, ERR_INVALID,
+                    "kafka_token needs security.protocol SASL_SSL and sasl.mechanism OAUTHBEARER; "
+                    "leave both out of kafka_properties");
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, kafka_token_refresh);
+    rd_kafka_conf_enable_sasl_queue(conf, 1);
+    return kafka_token_start(config, err);
+}
+
+static bool configure(const struct config *config, rd_kafka_conf_t *conf,
+                      const struct kafka_property *properties, struct error *err)
+{
     const char *brokers = NULL;
     if (!config_require(config, "kafka", &brokers, err))
         return false;
@@ -92,9 +120,25 @@ bool kafka_client_new(const struct config *config, rd_kafka_type_t type, rd_kafk
         {"topic.metadata.refresh.interval.ms", "5000", false}, /* to notice new topics */
         {0},
     };
+    static const struct kafka_property for_token[] = {
+        {"security.protocol", "SASL_SSL", false}, {"sasl.mechanisms", "OAUTHBEARER", false}, {0}};
     const struct node *theirs = config_map(config, "kafka_properties");
-    if (!set_ours(owned, shared, theirs, err) || !set_ours(owned, properties, theirs, err) ||
-        !set_theirs(owned, theirs, err))
+    return set_ours(conf, shared, theirs, err) && set_ours(conf, properties, theirs, err) &&
+           (!kafka_token_is_set(config) || set_ours(conf, for_token, theirs, err)) &&
+           set_theirs(conf, theirs, err) && set_token(config, conf, err);
+}
+
+bool kafka_check_settings(const struct config *config, struct error *err)
+{
+    CLEANUP(rd_kafka_conf_destroyp) rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    return configure(config, conf, &(struct kafka_property){0}, err);
+}
+
+bool kafka_client_new(const struct config *config, rd_kafka_type_t type, rd_kafka_conf_t *conf,
+                      const struct kafka_property *properties, rd_kafka_t **out, struct error *err)
+{
+    CLEANUP(rd_kafka_conf_destroyp) rd_kafka_conf_t *owned = conf;
+    if (!configure(config, owned, properties, err))
         return false;
     rd_kafka_conf_set_log_cb(owned, on_log);
     rd_kafka_conf_set_error_cb(owned, on_error);
@@ -103,6 +147,8 @@ bool kafka_client_new(const struct config *config, rd_kafka_type_t type, rd_kafk
     *out = rd_kafka_new(type, owned, why, sizeof why);
     if (!*out)
         return fail(err, ERR_INVALID, "Kafka: %s", why);
-    owned = NULL; /* the handle has it now */
+    owned = NULL;                   /* the handle has it now */
+    if (kafka_token_is_set(config)) /* many clients are never polled */
+        rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(*out));
     return true;
 }

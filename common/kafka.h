@@ -1,7 +1,7 @@
 /* kafka - producers and consumers, set up so that nothing is lost.
  *
- * Both use the settings `kafka` and `kafka_properties`; the latter override our choices, but for
- * those that would lose messages.
+ * Both use the settings `kafka`, `kafka_token` and `kafka_properties`; the last override our
+ * choices, but for those that would lose messages.
  */
 #pragma once
 #include "common/config.h"
@@ -23,6 +23,9 @@ struct kafka_names {
 };
 MUST_CHECK bool kafka_names_add(struct kafka_names *names, const char *base, struct str name,
                                 struct error *err);
+
+/* What making a client would refuse, for a server to learn before it starts anything. */
+MUST_CHECK bool kafka_check_settings(const struct config *config, struct error *err);
 
 /* Threads may share a producer. */
 struct kafka_producer;

@@ -71,6 +71,18 @@ static bool check_journal(struct view view, struct error *err)
                 STR_ARG(view.path), path);
 }
 
+/* Of a setting that may be "file:PATH". If it is not, `is_secret` says whether its text is one. */
+static bool check_login(const struct host_paths *paths, struct view view, const char *setting,
+                        bool is_secret, struct error *err)
+{
+    const struct str value = str_from(config_text(paths->config, setting));
+    if (str_starts(value, STR("file:")))
+        return check_hidden(view, value.ptr + STR("file:").len, "file of the setting", setting,
+                            err);
+    return !is_secret || check_hidden(view, config_file_of(paths->config, setting),
+                                      "login in the setting", setting, err);
+}
+
 static bool check_view(const struct host_paths *paths, struct view view, struct error *err)
 {
     /* The warden's too, since the two may share a file of settings. */
@@ -80,12 +92,9 @@ static bool check_view(const struct host_paths *paths, struct view view, struct 
                           err))
             return false;
 
-    const struct str proxy = str_from(config_text(paths->config, "proxy.url"));
-    if (str_starts(proxy, STR("file:")) &&
-        !check_hidden(view, proxy.ptr + STR("file:").len, "file of the setting", "proxy.url", err))
-        return false;
-    if (str_has(proxy, '@') && !check_hidden(view, config_file_of(paths->config, "proxy.url"),
-                                             "login in the setting", "proxy.url", err))
+    if (!check_login(paths, view, "kafka_token.client_secret", true, err) ||
+        !check_login(paths, view, "proxy.url",
+                     str_has(str_from(config_text(paths->config, "proxy.url")), '@'), err))
         return false;
 
     const struct secret_list list = secrets_list(paths->secrets);

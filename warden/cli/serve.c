@@ -1,5 +1,6 @@
 /* warden serve - start the threads of a warden, and wait for its stop. */
 #include "common/daemon.h"
+#include "common/kafka.h"
 #include "common/log.h"
 #include "common/outbound_proxy.h"
 #include "common/program.h"
@@ -170,8 +171,7 @@ int cmd_serve(int argc, char **argv)
     CLEANUP(arena_release) struct arena sinks = arena_with_limit(16 * MIB); /* goes first */
     const char *required = NULL;
     if (!active_rules_new(&service.active_rules, &err) ||
-        !rules_loader_load_first(&loader, config, &err) ||
-        !config_require(config, "kafka", &required, &err) ||
+        !rules_loader_load_first(&loader, config, &err) || !kafka_check_settings(config, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
         !sign_key_load(required, &service.key, &err) || !quota_new(config, &service.quota, &err) ||
         !health_open(&service, &err) || !checkpoint_signer_new(config, &service.signer, &err) ||

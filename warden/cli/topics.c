@@ -23,7 +23,9 @@ static const char usage[] =
     "  --warden-principal P     default User:warden\n"
     "  --agent-principal P      default User:agent-{agent}\n"
     "  --executor-principal P   default User:executor-{pool}\n"
-    "  --config FILE            needs the setting rules, and kafka to change anything\n"
+    "  --config FILE            needs the setting rules, and kafka to change anything. The "
+    "setting\n"
+    "                           kafka_principals can list each principal\n"
     "\n"
     "Example: warden topics --create --replicas 3 --apply-acls\n";
 
@@ -49,7 +51,7 @@ static bool read_count(const struct flags *flags, const char *flag, const char *
 static bool read_flags(int argc, char **argv, struct flags *flags, struct error *err)
 {
     const char *partitions = NULL, *replicas = NULL;
-    *flags = (struct flags){.principals = PRINCIPALS_DEFAULT};
+    *flags = (struct flags){0};
     const struct option_spec specs[] = {
         {"config", .value = &flags->config_path},
         {"create", .given = &flags->create},

@@ -181,23 +181,6 @@ bool provider_signin_url(struct arena *arena, const struct provider *provider,
     return arena_copy_buf(arena, &url, out, err);
 }
 
-/* RFC 6749 2.3.1: both parts are encoded as in a form first. */
-static bool basic_header(struct arena *arena, const struct oidc_settings *settings, struct str *out,
-                         struct error *err)
-{
-    CLEANUP(buf_wipe) struct buf login = buf_with_limit(FIELDS_BYTES);
-    CLEANUP(buf_wipe) struct buf line = buf_with_limit(2 * FIELDS_BYTES);
-    struct str text = {0};
-    url_add_encoded(&login, settings->client_id);
-    buf_add_byte(&login, ':');
-    url_add_encoded(&login, settings->client_secret);
-    if (!buf_finish(&login, &text, err))
-        return false;
-    buf_add_text(&line, "Authorization: Basic ");
-    digest_add_base64(&line, text);
-    return arena_copy_buf(arena, &line, out, err);
-}
-
 static bool post_code(struct arena *arena, const struct provider *provider, struct str code,
                       const struct digest *verifier, struct answer *out, struct error *err)
 {
@@ -217,7 +200,8 @@ static bool post_code(struct arena *arena, const struct provider *provider, stru
 
     struct str header = {0};
     struct http_call call = {.headers = {&header, uses_header ? 1 : 0}};
-    return (!uses_header || basic_header(arena, settings, &header, err)) &&
+    return (!uses_header ||
+            http_client_login(arena, settings->client_id, settings->client_secret, &header, err)) &&
            buf_finish(&form, &call.form, err) &&
            send_call(arena, settings, endpoint(provider, "token_endpoint"), call, out, err);
 }

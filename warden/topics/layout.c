@@ -72,14 +72,58 @@ static bool add_evidence(const struct plan *plan, struct layout_topic topic, str
                        topic.name, err);
 }
 
-static bool fill_in(struct arena *arena, const char *form, const char *mark, struct str name,
-                    struct str *out, struct error *err)
+static bool check_principal(const char *principal, struct error *err)
 {
-    const char *at = strstr(form, mark);
+    struct str type, name;
+    if (!str_cut(str_from(principal), ':', &type, &name) || !type.len || !name.len)
+        return fail(err, ERR_INVALID, "\"%s\" is no Kafka principal; write it like User:NAME",
+                    principal);
+    if (str_is(name, "*"))
+        return fail(err, ERR_INVALID, "the principal %s is everybody, agents too", principal);
+    return true;
+}
+
+/* How the agents, or the pools, get their principals. */
+struct naming {
+    const char *setting, *flag, *mark, *default_form;
+};
+static const struct naming of_agents = {"kafka_principals.agents", "--agent-principal", "{agent}",
+                                        DEFAULT_AGENT_PRINCIPAL};
+static const struct naming of_pools = {"kafka_principals.pools", "--executor-principal", "{pool}",
+                                       DEFAULT_EXECUTOR_PRINCIPAL};
+
+static bool find_principal(const struct plan *plan, const struct naming *naming, const char *form,
+                           struct str name, struct str *out, struct error *err)
+{
+    const struct node *list = config_map(plan->config, naming->setting);
+    NODE_EACH (node, list)
+        if (str_equal(node->key->text, name))
+            return node_text(node, out, err) &&
+                   (check_principal(out->ptr, err) || node_blame(node, err));
+    if (list && !form)
+        return fail(err, ERR_INVALID, "%s has no principal for %.*s; add one, or give %s",
+                    naming->setting, STR_ARG(name), naming->flag);
+    form = form ?: naming->default_form;
+    const char *at = strstr(form, naming->mark);
     if (!at)
-        return arena_copy(arena, str_from(form), out, err);
-    return arena_printf(arena, out, err, "%.*s%.*s%s", (int)(at - form), form, STR_ARG(name),
-                        at + strlen(mark));
+        return arena_copy(plan->arena, str_from(form), out, err);
+    return arena_printf(plan->arena, out, err, "%.*s%.*s%s", (int)(at - form), form, STR_ARG(name),
+                        at + strlen(naming->mark));
+}
+
+static bool check_listed(const struct config *config, const struct rules *rules, struct error *err)
+{
+    NODE_EACH (node, config_map(config, of_pools.setting))
+        if (!str_list_has(rules_pools(rules), node->key->text))
+            return node_fail_unknown(node->key, "pool", rules_pools(rules), err);
+    NODE_EACH (node, config_map(config, of_agents.setting)) {
+        const struct agent *agent = rules_agent(rules, node->key->text);
+        if (!agent)
+            return node_fail_unknown(node->key, "agent", rules_agent_names(rules), err);
+        if (agent->auth == AGENT_BY_TOKEN)
+            return node_fail(node->key, err, "this agent has `auth: token`, and so no topics");
+    }
+    return true;
 }
 
 static bool plan_warden(const struct plan *plan, struct error *err)
@@ -113,7 +157,7 @@ static bool plan_pool(const struct plan *plan, struct str pool, struct error *er
     const struct layout_topic jobs = {kafka_name(plan->config, "jobs", pool), "a pool's jobs",
                                       .partitions = JOB_PARTITIONS};
     struct str who;
-    return fill_in(plan->arena, plan->principals.executor, "{pool}", pool, &who, err) &&
+    return find_principal(plan, &of_pools, plan->principals.executor, pool, &who, err) &&
            add_evidence(plan, jobs, err) &&
            allow_server(plan, who, RD_KAFKA_ACL_OPERATION_READ, jobs.name, err) &&
            allow_server(plan, who, RD_KAFKA_ACL_OPERATION_WRITE,
@@ -126,14 +170,15 @@ static bool plan_agent(const struct plan *plan, const struct agent *agent, struc
     if (agent->auth == AGENT_BY_TOKEN)
         return true;
     struct str who, groups;
-    if (!fill_in(plan->arena, plan->principals.agent, "{agent}", agent->name, &who, err) ||
+    if (!find_principal(plan, &of_agents, plan->principals.agent, agent->name, &who, err) ||
         !arena_printf(plan->arena, &groups, err, "%.*s.", STR_ARG(agent->name)))
         return false;
     for (size_t i = 0; i < plan->layout->acl_count; i++)
         if (str_equal(plan->layout->acls[i].principal, who))
             return fail(err, ERR_INVALID,
                         "agent %.*s would share the principal %s with a warden, an executor or "
-                        "another agent; choose another --agent-principal, with {agent} in it",
+                        "another agent; choose another --agent-principal, with {agent} in it, or "
+                        "list its own in kafka_principals.agents",
                         STR_ARG(agent->name), who.ptr);
 
     const bool own_topic = agent->auth == AGENT_BY_TOPIC;
@@ -149,24 +194,17 @@ static bool plan_agent(const struct plan *plan, const struct agent *agent, struc
            allow_group(plan, who, "agents", groups, err);
 }
 
-static bool check_principal(const char *principal, struct error *err)
-{
-    struct str type, name;
-    if (!str_cut(str_from(principal), ':', &type, &name) || !type.len || !name.len)
-        return fail(err, ERR_INVALID, "\"%s\" is no Kafka principal; write it like User:NAME",
-                    principal);
-    if (str_is(name, "*"))
-        return fail(err, ERR_INVALID, "the principal %s is everybody, agents too", principal);
-    return true;
-}
-
 bool layout_plan(struct arena *arena, const struct config *config, const struct rules *rules,
                  struct principals principals, struct layout *out, struct error *err)
 {
     *out = (struct layout){.retention_ms = config_number(config, "retention")};
+    if (!principals.warden)
+        principals.warden = config_text(config, "kafka_principals.warden") ?: "User:warden";
     const struct plan plan = {arena, config, principals, out};
-    if (!check_principal(principals.warden, err) || !check_principal(principals.agent, err) ||
-        !check_principal(principals.executor, err) || !plan_warden(&plan, err))
+    if (!check_principal(principals.warden, err) ||
+        (principals.agent && !check_principal(principals.agent, err)) ||
+        (principals.executor && !check_principal(principals.executor, err)) ||
+        !check_listed(config, rules, err) || !plan_warden(&plan, err))
         return false;
     const struct str_list pools = rules_pools(rules);
     for (size_t i = 0; i < pools.count; i++)

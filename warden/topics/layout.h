@@ -3,13 +3,14 @@
 #include "common/kafka.h"
 #include "warden/policy/policy.h"
 
-/* Kafka principals. "{agent}" and "{pool}" stand for the name of each. */
+/* Kafka principals, for those that the setting `kafka_principals` does not list. "{agent}" and
+ * "{pool}" stand for the name of each. NULL is the default, which a list rules out. */
 struct principals {
     const char *warden, *agent, *executor;
 };
 
-#define PRINCIPALS_DEFAULT \
-    ((struct principals){"User:warden", "User:agent-{agent}", "User:executor-{pool}"})
+#define DEFAULT_AGENT_PRINCIPAL "User:agent-{agent}"
+#define DEFAULT_EXECUTOR_PRINCIPAL "User:executor-{pool}"
 #define LAYOUT_ARENA_BYTES (256 * MIB)
 
 struct layout_topic {

@@ -7,6 +7,7 @@ import logging
 import os
 import stat
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,11 +17,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import TopicMetadata
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ._errors import Unauthorized, Unreachable, WardenError
 from ._result import Result
 from ._transport import Deadline, encode
+from .tokens import TokenSource
 
 __all__ = ["Kafka"]
 
@@ -28,6 +31,7 @@ _log = logging.getLogger("warden_client")
 _STRAYS_KEPT = 256
 _SEND_SECONDS = 0.02
 _STEP_SECONDS = 0.25
+_LOOK_UP_SECONDS = 2
 
 T = TypeVar("T")
 
@@ -38,7 +42,8 @@ class Kafka:
     With `key_file`, from `warden keygen`, it signs and writes to the shared topic. Without, it
     writes to the agent's own. `properties` are librdkafka's, for TLS and SASL. `brokers` defaults
     to WARDEN_KAFKA; for those brokers, the file that WARDEN_KAFKA_CONFIG names has further
-    properties. `patience` is for how many seconds the brokers may be away.
+    properties. `patience` is for how many seconds the brokers may be away. With `token`, from
+    `warden_client.tokens`, it logs in by OAUTHBEARER over TLS, and sends `token_extensions` along.
     """
 
     def __init__(
@@ -50,6 +55,8 @@ class Kafka:
         topic_prefix: str = "warden",
         properties: Mapping[str, Any] | None = None,
         patience: float = 120,
+        token: TokenSource | None = None,
+        token_extensions: Mapping[str, str] | None = None,
     ) -> None:
         brokers = brokers or os.environ.get("WARDEN_KAFKA")
         if not brokers:
@@ -64,7 +71,8 @@ class Kafka:
 
         # A caller waits for each request, so none is held back to fill a batch or a packet.
         at_once = {"socket.nagle.disable": True}
-        own = {**_login_for(brokers), "bootstrap.servers": brokers, **(properties or {})}
+        login = _token_login(token, token_extensions or {}) if token else {}
+        own = {**_login_for(brokers), **login, "bootstrap.servers": brokers, **(properties or {})}
         shared = at_once | own
         lingers = shared.keys() & {"linger.ms", "queue.buffering.max.ms"}
         self._producer = Producer(
@@ -72,8 +80,10 @@ class Kafka:
             | shared
             | {"enable.idempotence": True, "message.timeout.ms": int(patience * 1000)}
         )
+        self._refusal: KafkaError | None = None
         self._consumer = Consumer(
-            shared
+            {"error_cb": self._note_refusal}
+            | shared
             | {
                 "group.id": f"{topic_prefix}.agents.{agent}.python",  # never joined
                 "enable.auto.commit": False,
@@ -115,9 +125,26 @@ class Kafka:
         for thread in self._threads:
             thread.join()
 
+    def _note_refusal(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._AUTHENTICATION:
+            self._refusal = error
+
+    def _look_up(self, topic: str, deadline: Deadline) -> TopicMetadata:
+        """A refused login comes as an event, while the call only times out."""
+        while True:
+            self._consumer.poll(0)
+            if self._refusal:
+                raise KafkaException(self._refusal)
+            try:
+                return self._consumer.list_topics(topic, _LOOK_UP_SECONDS).topics[topic]
+            except KafkaException as error:
+                is_late = error.args[0].code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT)
+                if not (is_late and deadline.left(1)):
+                    raise
+
     def _ends(self, topic: str, timeout: float) -> list[TopicPartition]:
         """As numbers: "the end" would be looked up only later, perhaps after a result had come."""
-        found = self._consumer.list_topics(topic, timeout).topics[topic]
+        found = self._look_up(topic, Deadline(timeout))
         if found.error:
             raise KafkaException(found.error)
         ends = [TopicPartition(topic, number) for number in found.partitions]
@@ -223,6 +250,23 @@ def _login_for(brokers: str) -> dict[str, str]:
             raise ValueError(f"{path}:{number}: expected NAME=VALUE")
         login[name] = value
     return login
+
+
+def _token_login(source: TokenSource, extensions: Mapping[str, str]) -> dict[str, Any]:
+    """The first token is fetched here, so that a failure reaches the caller."""
+    lock = threading.Lock()
+    token, ends_at, ask_again_at = "", 0.0, 0.0
+
+    def current(_config: str | None) -> tuple[str, float, str, dict[str, str]]:
+        nonlocal token, ends_at, ask_again_at
+        with lock:
+            if (now := time.time()) >= ask_again_at:
+                token, seconds = source()
+                ends_at, ask_again_at = now + seconds, now + seconds / 2
+            return token, ends_at, "agent", dict(extensions)
+
+    current(None)
+    return {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER", "oauth_cb": current}
 
 
 def _translated(error: KafkaError, doing: str, request_id: str | None = None) -> WardenError:

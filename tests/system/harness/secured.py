@@ -48,9 +48,12 @@ class Authority:
 
 
 class SecuredKafka(Kafka):
-    """`address` takes client certificates, and `sasl_address` passwords over TLS."""
+    """`address` takes client certificates, and `sasl_address` passwords over TLS.
 
-    def __init__(self, folder, authority):
+    With an oidc.Provider, the latter takes its tokens for the audience "kafka" instead.
+    """
+
+    def __init__(self, folder, authority, provider=None):
         self.authority = authority
         port, sasl_port, controller = free_port(), free_port(), free_port()
         self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{sasl_port}"
@@ -77,6 +80,21 @@ class SecuredKafka(Kafka):
             "super.users=User:admin;User:ANONYMOUS",  # the latter is the controller's own listener
         ]
         argv = [SCRIPTS / "kafka.sh", folder / "kafka", port, controller, *properties]
+        if provider:
+            own = "listener.name.sasl_ssl.oauthbearer"
+            argv += [
+                "sasl.enabled.mechanisms=OAUTHBEARER",
+                f"{own}.sasl.jaas.config={modules}.oauthbearer.OAuthBearerLoginModule required;",
+                f"{own}.sasl.server.callback.handler.class="
+                f"{modules}.oauthbearer.OAuthBearerValidatorCallbackHandler",
+                f"{own}.connections.max.reauth.ms=600000",
+                f"sasl.oauthbearer.jwks.endpoint.url={provider.jwks_url}",
+                f"sasl.oauthbearer.expected.issuer={provider.issuer}",
+                "sasl.oauthbearer.expected.audience=kafka",
+                "sasl.oauthbearer.clock.skew.seconds=0",
+            ]
+            allowed = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={provider.jwks_url}"
+            argv = ["env", f"JAVA_TOOL_OPTIONS={allowed}", *argv]
         Server.__init__(self, folder, port, argv, signal.SIGKILL)
 
     def login(self, user, way="certificate", changes=None):

@@ -9,9 +9,9 @@ from harness.outbound import PASSWORD, SOURCE, OutboundProxy, with_names
 from harness.programs import BIN, wait_for
 from harness.remote import CANARY, MailServer, Tool
 from harness.sites import Site, certify
-from harness.slack import APP_TOKEN, Receiver, Slack, SocketServer, link_member
+from harness.slack import APP_TOKEN, Receiver, Slack, SocketServer, link_member, wait_until_sent
 from harness.stack import variables
-from harness.web import ask, asking_rules
+from harness.web import Client, ask, asking_rules
 
 AT = "127.0.0.2"
 HOSTS = [("site.test", AT)]
@@ -160,16 +160,17 @@ def test_the_email_tool(execute, proxy, authority):
     assert (proxy.asked(), len(server.envelopes)) == ([server.url.removeprefix("smtp://")], 1)
 
 
-def test_a_job_cannot_mount_the_file_with_the_login(execute, proxy, tmp_path):
+@pytest.mark.parametrize("setting", ["proxy.url", "kafka_token.client_secret"])
+def test_a_job_cannot_mount_the_file_with_a_login(execute, proxy, tmp_path, setting):
     for name in ("private", "public"):
         (tmp_path / name).mkdir()
     (tmp_path / "private/proxy").write_text(proxy.url + "\r\n")
-    settings = {"proxy.url": f"file:{tmp_path}/private/proxy"}
+    settings = {setting: f"file:{tmp_path}/private/proxy"}
     results = [
         execute(shell("ls /data"), {"mounts": [{"host": name, "at": "/data"}]}, settings)
         for name in ("private", "public")
     ]
-    assert "proxy.url" in results[0]["reason"]
+    assert setting in results[0]["reason"]
     assert results[1]["status"] == "succeeded"
 
 
@@ -191,6 +192,35 @@ def test_slack_its_socket_and_the_alert_webhook(stack, proxy, authority, tmp_pat
         s.run("agent", "freeze", "worker")
         wait_for(lambda: alerts.calls, "the alert")
     assert {call.source for call in slack.calls + alerts.calls} == {SOURCE}
+
+
+def test_sign_on_the_webhook_and_e_mail(stack, proxy, site, authority, tmp_path):
+    issuer = f"https://far.test:{site.port}"
+    found = dict.fromkeys(["authorization_endpoint", "token_endpoint", "jwks_uri"], f"{issuer}/x")
+    found = json.dumps(found | {"issuer": issuer}).encode()
+    site.routes["/.well-known/openid-configuration"] = lambda handler: handler.answer(found)
+    with MailServer(authority[1], address=AT) as mail:
+        settings = {"proxy.url": proxy.url, "oidc.issuer": issuer, "oidc.client_id": "warden"}
+        settings |= {"oidc.admins": ["admins"], "webhook.format": "ntfy", "webhook.url": issuer}
+        settings |= {"email.server": mail.url.replace(AT, "far.test")}
+        settings |= {"email.from": "a@example.org", "email.to": "b@example.org"}
+        s = stack(asking_rules(), settings, wardens=0, executors=0)
+        s.start_warden(prefix=with_names(tmp_path, [], authority[0]))
+        assert Client(s).get("/signin/oidc").headers["Location"].startswith(f"{issuer}/x?")
+        s.add_user("approver1")
+        ask(s, "anyone")
+        wait_until_sent(s)
+    assert (sources(site), len(mail.envelopes)) == ([SOURCE] * 2, 1)
+    assert settings["email.server"].removeprefix("smtp://") in proxy.asked()
+
+
+def test_the_provider_of_a_token_for_kafka(proxy, site, authority):
+    site.routes["/token"] = lambda handler: handler.answer(b'{"error": "no_such_client"}', 401)
+    own = {"url": f"{site.url}/token", "client_id": "a", "client_secret": "b", "ca": authority[0]}
+    settings = {f"kafka_token.{name}": value for name, value in own.items()}
+    said = doctor(settings | {"proxy.url": proxy.url, "kafka": f"127.0.0.1:{free_port()}"})[1]
+    assert "HTTP 401 (no_such_client)" in said
+    assert sources(site) == [SOURCE]
 
 
 def doctor(settings):

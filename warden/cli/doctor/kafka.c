@@ -1,5 +1,6 @@
 #include "common/clock.h"
 #include "common/digest.h"
+#include "common/kafka_token.h"
 #include "common/kafka_watermarks.h"
 #include "warden/cli/doctor/doctor.h"
 #include "warden/topics/admin.h"
@@ -102,15 +103,31 @@ static bool add_name(struct arena *arena, struct layout *layout, struct kafka_na
     return true;
 }
 
+/* We cannot know what `warden topics` was told to call those that the lists leave out. */
+static bool plan_for_rules(const struct probe *probe, struct arena *arena, struct layout *out,
+                           struct error *err)
+{
+    const struct config *config = probe->config;
+    const struct principals usual = {NULL, DEFAULT_AGENT_PRINCIPAL, DEFAULT_EXECUTOR_PRINCIPAL};
+    CLEANUP(rules_freep) struct rules *rules = NULL;
+    struct error why = {0};
+    if (!rules_load(config_text(config, "rules"), &rules, err))
+        return false;
+    if (layout_plan(arena, config, rules, (struct principals){0}, out, &why))
+        return true;
+    if (!layout_plan(arena, config, rules, usual, out, err))
+        return false;
+    findings_add(probe->findings, "  logins", FINDING_WEAK, "%s", why.text);
+    return true;
+}
+
 /* A warden's topics, or else an executor's, or none. */
-static bool name_topics(const struct config *config, struct arena *arena, struct layout *out,
+static bool name_topics(const struct probe *probe, struct arena *arena, struct layout *out,
                         struct error *err)
 {
-    if (config_text(config, "rules")) {
-        CLEANUP(rules_freep) struct rules *rules = NULL;
-        return rules_load(config_text(config, "rules"), &rules, err) &&
-               layout_plan(arena, config, rules, PRINCIPALS_DEFAULT, out, err);
-    }
+    const struct config *config = probe->config;
+    if (config_text(config, "rules"))
+        return plan_for_rules(probe, arena, out, err);
     if (!config_text(config, "executor.key"))
         return true;
     const struct str_list pools = config_list(config, "executor.pools");
@@ -175,7 +192,7 @@ static void judge_topics(const struct probe *probe)
     CLEANUP(arena_release) struct arena arena = arena_with_limit(LAYOUT_ARENA_BYTES);
     struct layout layout = {0};
     struct error err = {0};
-    if (!name_topics(probe->config, &arena, &layout, &err)) {
+    if (!name_topics(probe, &arena, &layout, &err)) {
         findings_add(probe->findings, "  topics", FINDING_FAILED, "%s", err.text);
         return;
     }
@@ -243,8 +260,23 @@ static void judge_acls(const struct probe *probe)
                      "user, or the broker has a wildcard ACL or allow.everyone.if.no.acl.found");
 }
 
+static bool judge_token(const struct config *config, struct findings *findings)
+{
+    struct error why = {0};
+    int64_t left_ms = 0;
+    const bool has = kafka_token_start(config, &why) && kafka_token_check(&left_ms, &why);
+    if (has)
+        findings_add(findings, "token", FINDING_HOLDS, "there is one for Kafka, which lasts %s",
+                     clock_format_span((left_ms / SECOND_MS + 1) * SECOND_MS).text);
+    else
+        findings_add(findings, "token", FINDING_FAILED, "%s", why.text);
+    return has;
+}
+
 void doctor_examine_kafka(const struct config *config, struct findings *findings)
 {
+    if (kafka_token_is_set(config) && !judge_token(config, findings))
+        return;
     struct error why = {0};
     CLEANUP(kafka_consumer_freep) rd_kafka_t *kafka = NULL;
     if (!kafka_consumer_new(config, NULL, &kafka, &why)) {
