@@ -107,6 +107,21 @@ static struct str as_listed(struct str word, struct str_list choices)
     return word;
 }
 
+bool query_refuse_slips(const struct search_filter *filter, const char **wrong, struct error *err)
+{
+    const struct str kind = filter->facets[FACET_KIND];
+    if (kind.len && !str_list_has(query_kinds(), kind)) {
+        *wrong = "kind";
+        return fail(err, ERR_INVALID,
+                    "takes a kind of event such as job.claimed, or a family such as job");
+    }
+    if (filter->until && filter->until < filter->since) {
+        *wrong = "until";
+        return fail(err, ERR_INVALID, "is earlier than the start");
+    }
+    return true;
+}
+
 bool query_read_filter(const struct str words[static QUERY_FIELDS], struct search_filter *filter,
                        const char **wrong, struct error *err)
 {
@@ -124,7 +139,7 @@ bool query_read_filter(const struct str words[static QUERY_FIELDS], struct searc
     if (filter->until && filter->until == filter->since &&
         typed_time_parse(query_trim(words[QUERY_UNTIL]), 0, &until, err))
         filter->until += until.length_ms;
-    return true;
+    return !filter->of_requests || query_refuse_slips(filter, wrong, err);
 }
 
 bool query_read_of(struct str word, struct search_filter *filter, struct error *err)

@@ -16,6 +16,10 @@ const char *query_field_name(size_t field);
 MUST_CHECK bool query_read_filter(const struct str words[static QUERY_FIELDS],
                                   struct search_filter *filter, const char **wrong,
                                   struct error *err);
+/* Refuses a filter that nothing can match. query_read_filter() does so for requests; a program that
+ * asks for such events finds none. */
+MUST_CHECK bool query_refuse_slips(const struct search_filter *filter, const char **wrong,
+                                   struct error *err);
 /* One field to the letter, for erasure. An empty word leaves the filter alone. */
 MUST_CHECK bool query_read_field(size_t field, struct str word, struct search_filter *filter,
                                  struct error *err);

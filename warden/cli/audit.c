@@ -388,7 +388,8 @@ static int run_count(int argc, char **argv)
 static bool find_request(struct txn *txn, const char *name, const char *agent,
                          struct request_events *out, struct error *err)
 {
-    if (!request_events_find(txn, NULL, str_from(name), str_from(agent), out, err))
+    if (!request_events_find(txn, NULL, query_trim(str_from(name)), query_trim(str_from(agent)),
+                             out, err))
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_INVALID && !agent ? "; choose one with --agent" : "");
     return out->events.count ||

@@ -197,22 +197,6 @@ static bool open_story(struct exchange *x, struct audit_query *query, struct str
            exchange_redirect(x, target, err);
 }
 
-/* To a program these searches just find nothing. A person has made a slip. */
-static bool refuse_slips(struct audit_query *query, struct error *err)
-{
-    const struct search_filter *filter = &query->filter;
-    const struct str kind = filter->facets[FACET_KIND];
-    if (kind.len && !str_list_has(query_kinds(), kind)) {
-        query->wrong = "kind";
-        return fail(err, ERR_INVALID, "\"kind\" takes one of the kinds in its list");
-    }
-    if (filter->until && filter->until < filter->since) {
-        query->wrong = "until";
-        return fail(err, ERR_INVALID, "\"until\" is earlier than the start");
-    }
-    return true;
-}
-
 /* Makes the reply, or else adds to `data`. An address that does not say what it is `of` is of
  * requests, unless it asks what is asked of events. */
 static bool answer(struct exchange *x, struct doc data, struct audit_query *query,
@@ -223,8 +207,10 @@ static bool answer(struct exchange *x, struct doc data, struct audit_query *quer
         !exchange_query(x, "kind", &kind, err) || !exchange_query(x, "actor", &actor, err))
         return false;
     query->filter.of_requests = !kind.len && !actor.len;
-    if (!audit_query_read(x, query, err) || !refuse_slips(query, err))
+    if (!audit_query_read(x, query, err))
         return false;
+    if (!query_refuse_slips(&query->filter, &query->wrong, err))
+        return fail(err, ERR_INVALID, "\"%s\" %s", query->wrong, err->text);
     if (query_trim(id).len)
         return open_story(x, query, query_trim(id), err);
     if (format.len)

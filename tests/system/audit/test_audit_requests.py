@@ -10,7 +10,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from harness import ROOT, json_lines
+from harness import ROOT, json_lines, schemas
 from harness.agents import Agent
 from harness.browser import slow_down
 from harness.web import ask, asking_rules, button, open_as, signed_in
@@ -98,6 +98,8 @@ def found(scene, **query):
     """Oldest first, after checking that every way of asking gives the same."""
     s, browser = scene.s, signed_in(scene.s, "auditor1")
     listed = json_lines(s.run("audit", "requests", "--json", "--limit=0", *flags(query)).stdout)
+    for request in listed:
+        schemas.validator("request_record").validate(request)
     words = urlencode(query | {"of": "requests"})
     assert scene.api.get(f"/v1/audit/requests?{words}").json == {"requests": listed[::-1]}
     assert json_lines(browser.get(f"/audit?{words}&format=jsonl").text) == listed[::-1]
@@ -172,6 +174,18 @@ def test_spaces_and_letter_case_do_not_matter(scene, typed):
     assert ids(found(scene, **typed)) == [asked.id for asked in scene.rejected]
 
 
+@pytest.mark.parametrize(
+    "slip", [{"status": "done"}, {"kind": "jobs"}, {"until": "2026-01-02", "since": "2026-01-05"}]
+)
+def test_a_slip_is_named_everywhere(scene, slip):
+    field, words = next(iter(slip)), urlencode(slip)
+    done = scene.s.run("audit", "requests", *flags(slip), check=False)
+    assert done.returncode == 2 and f"--{field} " in done.stderr
+    assert scene.api.get(f"/v1/audit/requests?{words}").json["error"].startswith(f'"{field}" ')
+    page = signed_in(scene.s, "auditor1").get(f"/audit?{words}")
+    assert page.status == 400 and f"<strong>{field.title()}</strong> " in page.text
+
+
 def test_a_time_from_the_list_and_one_day_as_both_ends(scene):
     everything = found(scene)
     exact = everything[5]["created_at"]
@@ -207,7 +221,10 @@ def test_approvals_that_were_taken_over_are_told(scene):
     story = scene.api.get(f"/v1/audit/requests/{newer}").json["events"]
     given = [(event["actor"], event["id"]) for event in story if event["kind"] == "approval.given"]
     assert given == [("alice", older), ("Bob", newer)]
-    assert f"taken over from the replaced request {older}" in s.run("audit", "show", newer).stdout
+    assert (
+        f"taken over from the replaced request {older}"
+        in s.run("audit", "show", f" {newer} ").stdout
+    )
 
 
 def test_an_erased_request_keeps_its_end_and_who_decided(scene):

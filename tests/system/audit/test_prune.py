@@ -95,6 +95,10 @@ def test_pages_and_commands_cope(s):
     for path in "/", "/overview":
         assert person.get(path).status == 200
     assert web.Client(s, s.token).get(f"/v1/approvals/{s.row}").json["result"] == s.answer
+    found = json_lines(s.run("audit", "requests", "--approver=first", "--json").stdout)
+    assert [(r["id"], r["status"], r["pruned"]) for r in found] == [(s.row, "succeeded", True)]
+    assert "moved to an archive" in person.get("/audit?approver=first").text
+    assert PIN not in s.run("audit", "requests", "--limit=0", "--json").stdout
     replayed = s.run("rules", "replay", s.rules)
     assert replayed.stdout.startswith("7 replayed")  # those that were not pruned
 
