@@ -77,4 +77,4 @@ def test_queries(stack):
             print(f"{statistics.median(times):6.1f} ms {used:6.1f} ms {rows:3} rows  {query}")
     finally:
         s.close()
-        s.sql("DROP TABLE audit_blocks, audit_index CASCADE")
+        s.sql("DROP TABLE audit_blocks, audit_index, requests CASCADE")
