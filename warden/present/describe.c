@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/text.h"
+#include "common/urlencode.h"
 #include "warden/present/describe_steps.h"
 
 #include <inttypes.h>
@@ -163,6 +164,24 @@ static bool write_body(struct buf *out, const struct json *value)
     return true;
 }
 
+/* A line for each field, decoded and then quoted, so that no value passes for another field. */
+static bool write_form(struct buf *out, const struct json *form)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(TEXT_BYTES);
+    struct error ignored;
+    for (struct str rest = form->text, field, name, value; rest.len;) {
+        str_cut(rest, '&', &field, &rest);
+        if (!str_cut(field, '=', &name, &value) ||
+            !url_decode(&arena, name, URL_FIELD, &name, &ignored) ||
+            !url_decode(&arena, value, URL_FIELD, &value, &ignored))
+            return false;
+        json_put_key(out, name);
+        json_put_string(out, NULL, value);
+        buf_add_text(out, rest.len ? "\n" : "");
+    }
+    return form->type == JSON_STRING;
+}
+
 static bool write_yes(struct buf *out, const struct json *value)
 {
     buf_add_text(out, "yes");
@@ -278,6 +297,7 @@ static const struct known_member run_members[] = {
     {"bcc", "Bcc", write_names, false},
     {"subject", "Subject", write_string, false},
     {"body", "Body", write_body, true},
+    {"form", "Form", write_form, true},
     {"text", "Message", write_string, true},
     {"follow_redirects", "Follows redirects", write_yes, false},
     {"auth", "Credential, by its name", write_pairs, true},

@@ -55,6 +55,41 @@ def hang(handler):
     handler.rfile.read()
 
 
+def test_a_form_has_each_value_in_its_own_field(tool, site):
+    parameters = {"s": TEXT, "tags": {"type": "list", "items": TEXT}, "maybe": MAYBE}
+    form = {
+        "a key": "${s}",
+        "scope": "${tags}",
+        "expand[]": "${tags}",
+        "items": [{"price": "<${s}>", "n": 2, "codes": "${tags}"}],
+        "metadata": {"absent": "${maybe}"},
+        "capture": False,
+        "cleared": None,
+    }
+    sent = tool("/", parameters, form=form)({"s": AWKWARD + "\r\n", "tags": ["x&y=1", "z"]})
+    assert sent["status"] == "succeeded"
+    [request] = site.requests
+    assert request.headers.get_all("Content-Type") == ["application/x-www-form-urlencoded"]
+    assert parse_qsl(request.body.decode("ascii"), keep_blank_values=True) == [
+        ("a key", AWKWARD + "\r\n"),
+        *[("scope", "x&y=1"), ("scope", "z"), ("expand[]", "x&y=1"), ("expand[]", "z")],
+        *[("items[0][price]", f"<{AWKWARD}\r\n>"), ("items[0][n]", "2")],
+        *[("items[0][codes][0]", "x&y=1"), ("items[0][codes][1]", "z")],
+        *[("capture", "false"), ("cleared", "")],
+    ]
+
+
+def test_a_form_that_cannot_be_sent_names_the_cause(tool, site):
+    assert "remove either" in tool(form={"a": 1}, body={"a": 1}).load_error()
+    assert "a map of fields" in tool(form=[1]).load_error()
+    assert "cannot have a body" in tool(form={"a": 1}, method="GET").load_error()
+    assert "must be an object" in tool("/", {"s": TEXT}, form="${s}")({"s": "a=1"})["reason"]
+    assert "[ or ]" in tool(form={"a": {"b][c": 1}})()["reason"]
+    assert site.requests == []
+    assert tool("/", {"maybe": MAYBE}, form={"a": "${maybe}"})()["status"] == "succeeded"
+    assert [request.body for request in site.requests] == [b""]
+
+
 def test_each_parameter_is_encoded_for_its_place(tool, site):
     parameters = {
         "s": TEXT,

@@ -1,6 +1,8 @@
 #include "common/http_tool_limits.h"
+#include "warden/policy/policy.h"
 #include "warden/policy/run/body.h"
 #include "warden/policy/run/credential.h"
+#include "warden/policy/run/form.h"
 #include "warden/policy/run/kind.h"
 #include "warden/policy/run/target.h"
 
@@ -9,6 +11,7 @@ struct http_run {
     struct target target;
     struct template_map headers;
     const struct body *body; /* or NULL */
+    const struct node *form; /* or NULL: the body is written here, and is sent as a form */
     struct credential credential;
     bool follow_redirects;
 };
@@ -41,7 +44,12 @@ static bool load_http(struct arena *arena, const struct parameter *parameters,
                       const struct node *map, void *self, struct error *err)
 {
     struct http_run *run = self;
-    const struct node *method = node_get(map, "method"), *body = node_get(map, "body");
+    run->form = node_get(map, "form");
+    if (run->form && node_get(map, "body"))
+        return node_fail(run->form, err, "a request has one body; remove either form or body");
+    if (run->form && run->form->kind == NODE_LIST)
+        return node_fail(run->form, err, "expected a map of fields, or one parameter");
+    const struct node *method = node_get(map, "method"), *body = run->form ?: node_get(map, "body");
     if (!kind_require_template(arena, parameters, map, "method", &run->method, err) ||
         !target_load(arena, parameters, map, &run->target, err) ||
         !credential_load(arena, map, &run->credential, err) ||
@@ -77,6 +85,28 @@ static bool put_headers(struct arena *arena, struct buf *out, const struct templ
     return true;
 }
 
+static bool put_body(struct arena *arena, struct buf *out, const struct http_run *run,
+                     const struct value *parameters, const struct scope *scope, struct error *err)
+{
+    if (!run->form) {
+        json_put_key(out, STR("body"));
+        return body_put(arena, out, run->body, parameters, scope, err);
+    }
+    CLEANUP(buf_release) struct buf json = buf_with_limit(ACTION_MAX_BYTES);
+    CLEANUP(buf_release) struct buf form = buf_with_limit(ACTION_MAX_BYTES);
+    const struct json *fields = NULL;
+    struct str text;
+    if (!body_put(arena, &json, run->body, parameters, scope, err) ||
+        !buf_finish(&json, &text, err) ||
+        !json_parse(arena, text, JSON_MESSAGE_DEPTH, &fields, err) ||
+        !form_encode(&form, fields, run->form->kind == NODE_MAP, err))
+        return false;
+    if (!buf_finish(&form, &text, err))
+        return fail_context(err, "the form");
+    json_put_string(out, "form", text);
+    return true;
+}
+
 static bool put_http(struct arena *arena, struct buf *out, const void *self,
                      const struct value *parameters, const struct scope *scope, struct error *err)
 {
@@ -94,13 +124,9 @@ static bool put_http(struct arena *arena, struct buf *out, const void *self,
 
     json_put_string(out, "method", method);
     json_put_string(out, "url", url);
-    if (!put_headers(arena, out, &run->headers, parameters, scope, err))
+    if (!put_headers(arena, out, &run->headers, parameters, scope, err) ||
+        (has_body && !put_body(arena, out, run, parameters, scope, err)))
         return false;
-    if (has_body) {
-        json_put_key(out, STR("body"));
-        if (!body_put(arena, out, run->body, parameters, scope, err))
-            return false;
-    }
     credential_put(out, &run->credential);
     if (run->follow_redirects)
         json_put_bool(out, "follow_redirects", true);
@@ -114,7 +140,7 @@ static const struct url *server_of_http(const void *self)
 
 const struct run_kind kind_http = {
     .name = "http",
-    .keys = "kind method url query headers body auth ca follow_redirects",
+    .keys = "kind method url query headers body form auth ca follow_redirects",
     .size = sizeof(struct http_run),
     .load = load_http,
     .put = put_http,
