@@ -23,6 +23,16 @@ struct str traceparent_trace_id(struct str traceparent)
     return str_slice(traceparent, TRACE_AT, PARENT_AT - 1);
 }
 
+static bool has_lowest_bit(char digit)
+{
+    return str_has(STR("13579bdf"), digit);
+}
+
+bool traceparent_is_sampled(struct str traceparent)
+{
+    return traceparent.len == END && has_lowest_bit(traceparent.ptr[END - 1]);
+}
+
 struct traceparent traceparent_read(struct str text)
 {
     struct traceparent out = {0};
@@ -37,7 +47,7 @@ struct traceparent traceparent_read(struct str text)
         !is_id(traceparent_trace_id(text)) || !is_id(str_slice(text, PARENT_AT, FLAGS_AT - 1)))
         return out;
     /* Of a later version's flags, we know only the one that says whether it is sampled. */
-    const char *known = str_has(STR("13579bdf"), flags.ptr[1]) ? "01" : "00";
+    const char *known = has_lowest_bit(flags.ptr[1]) ? "01" : "00";
     snprintf(out.text, sizeof out.text, "00-%.50s%.2s", text.ptr + TRACE_AT,
              is_later ? known : flags.ptr);
     return out;

@@ -14,5 +14,7 @@ struct traceparent {
 
 /* Gives none for one that is not valid, which the standard says to ignore. */
 struct traceparent traceparent_read(struct str text);
+/* Whether its sender wants the trace recorded. It is valid, or empty. */
+bool traceparent_is_sampled(struct str traceparent);
 /* The trace's id in a valid one. */
 struct str traceparent_trace_id(struct str traceparent);

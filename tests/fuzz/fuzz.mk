@@ -15,7 +15,8 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
                    inferred_type_write yaml_write) \
                $(patsubst %,warden/web/%.c,peer template) warden/notify/slack/button_press.c \
-               $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply report/report \
+               $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply mcp/content mcp/mend \
+                   report/report report/kept \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \
                    archive/read changes/entry changes/plan image/untar system/beneath system/path_fd) \
                warden/oidc/id_token.c warden/oidc/claims.c \

@@ -76,7 +76,8 @@ static bool check_workspace(struct txn *txn, const struct executor_auth *auth,
         return false;
     if (here)
         return true;
-    LOG_ABOUT(.id = row->id, .request_id = row->request_id, .agent = row->agent);
+    LOG_ABOUT(.id = row->id, .request_id = row->request_id, .agent = row->agent,
+              .traceparent = row->traceparent);
     log_warning("job %.*s: the session's workspace is not in the folder of %.*s; give every "
                 "executor with workspaces the same executor.workspaces",
                 STR_ARG(row->id), STR_ARG(auth->actor));

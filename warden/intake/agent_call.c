@@ -98,7 +98,7 @@ static bool submit_all(struct batch *batch, struct error *err)
             .agent = rules_agent(batch->rules, call->bearer->name),
             .session = call->bearer->session,
             .in_cell = call->bearer->in_cell,
-            .raw.body = call->body,
+            .raw = {.body = call->body, .trace = call->trace},
             .derived_id = call->derived_id,
             .answer = &batch->answers[i],
         };

@@ -43,6 +43,7 @@ struct agent_call {
     struct kept_read *read; /* or NULL: the piece of its output to get as well */
     struct str named_session;   /* in which the bearer says that it acts, or empty */
     struct str peer, via;       /* for the audit trail; `via` is the protocol on top of HTTP */
+    struct traceparent trace;   /* of what it submits */
     struct mcp_calls_step *mcp; /* or NULL. It may choose the request_id, or hold the body back */
     struct arena *arena;        /* for what is found. It is the call's until the waker's */
     struct waker waker;

@@ -61,6 +61,7 @@ static bool add_row(struct batch *batch, struct judged_request *entry, struct st
         .fingerprint = str_from(entry->fingerprint.hex),
         .body = entry->well_formed ? entry->submission->raw.body : STR(""),
         .sensitive = entry->sensitive,
+        .traceparent = str_from(entry->submission->raw.trace.text),
         .report = entry->submission->report,
         .status = STATUS_NEW,
         .due_at = batch->txn->now,

@@ -71,6 +71,7 @@ bool kafka_intake_authenticate(const struct rules *rules, struct str shared_topi
     const struct str topic = str_from(rd_kafka_topic_name(record->rkt));
     out->replayable = str_equal(topic, shared_topic);
     out->raw = message->raw;
+    out->raw.trace = traceparent_read(kafka_header(record, TRACE_HEADER));
     out->derived_id = result_derive_id(topic, record->partition, record->offset,
                                        rd_kafka_message_timestamp(record, NULL), out->raw.body);
     return out->replayable

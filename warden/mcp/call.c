@@ -101,6 +101,7 @@ static struct agent_call *prepare(struct mcp_call *call, enum mcp_calls_kind kin
                                        .named_session = caller->session,
                                        .peer = caller->peer,
                                        .via = STR("mcp"),
+                                       .trace = caller->trace,
                                        .mcp = &call->step,
                                        .arena = caller->arena,
                                        .waker = caller->waker};
@@ -326,6 +327,8 @@ bool mcp_call_new(const struct mcp_caller *caller, const struct rpc *rpc, struct
     struct mcp_call *call = new_call(caller, rpc->id, fetches ? look : arrive, err);
     if (!call)
         return false;
+    const struct traceparent own = traceparent_read(json_get_string(rpc->meta, TRACE_HEADER));
+    call->caller.trace = own.text[0] ? own : caller->trace;
     call->rpc = *rpc;
     call->name = name;
     call->arguments = arguments && arguments->type != JSON_NULL ? arguments : &no_arguments;

@@ -23,6 +23,7 @@ struct mcp_caller {
     struct str client;   /* the Mcp-Session-Id, within which JSON-RPC ids are unique; or empty */
     struct str revision; /* of MCP */
     struct str peer;     /* its address */
+    struct traceparent trace; /* from its header. One in a call's _meta comes first */
     int socket;
     struct waker waker;
 };

@@ -44,6 +44,7 @@ bool job_queue_attempt(const struct service *service, struct txn *txn, struct re
     const struct job job = {.name = {row->id, row->digest, row->attempt},
                             .request_id = row->request_id,
                             .pool = row->pool,
+                            .traceparent = row->traceparent,
                             .deadline = row->due_at,
                             .wants_findings = row->binds};
     struct job_texts texts = {.action = row->action};

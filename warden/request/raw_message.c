@@ -29,6 +29,7 @@ void raw_message_omit_body(struct raw_message *arrival)
 void raw_message_put_members(struct buf *out, const struct raw_message *arrival)
 {
     json_put_raw(out, "source", arrival->source);
+    json_put_optional(out, TRACE_HEADER, str_from(arrival->trace.text));
     if (arrival->omitted)
         json_put_int(out, "bytes", (int64_t)arrival->omitted);
     if (arrival->body.len <= REQUEST_MAX_BYTES) {

@@ -1,11 +1,13 @@
 /* raw_message - put bytes that came from outside on the record, whatever they are. */
 #pragma once
+#include "common/trace.h"
 #include "warden/store/audit.h"
 
 struct raw_message {
-    struct str source; /* JSON: the door, and the place in it */
-    struct str body;   /* hostile */
-    size_t omitted;    /* the size of a body that is not to be stored at all */
+    struct str source;        /* JSON: the door, and the place in it */
+    struct str body;          /* hostile */
+    struct traceparent trace; /* that came beside it */
+    size_t omitted;           /* the size of a body that is not to be stored at all */
 };
 
 /* About how much of the body goes on the record. */

@@ -92,6 +92,7 @@ bool trial_start(const struct service *service, struct txn *txn, struct request_
         .action_is_recorded = true,
         .digest = str_from(trial->action->digest.hex),
         .sensitive = parent->sensitive,
+        .traceparent = parent->traceparent,
         .rule = trial->rule,
         .binds = trial->binds,
     };

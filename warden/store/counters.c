@@ -1,6 +1,7 @@
 #include "warden/store/counters.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/trace.h"
 #include "warden/store/connection.h"
 
 _Static_assert(COUNTERS_VERDICTS == VERDICT_ALLOW + 1, "a count for each verdict");
@@ -39,15 +40,21 @@ static void keep_for_commit(struct txn *txn, const struct request_row *row)
         arena_copy(arena, row->agent, &kept.agent, &err) &&
         arena_copy(arena, row->tool_name, &kept.tool_name, &err) &&
         arena_copy(arena, row->rule, &kept.rule, &err) &&
+        (!row->traceparent.len || arena_copy(arena, row->traceparent, &kept.traceparent, &err)) &&
         ARENA_PUSH(arena, counters->answers, counters->answer_count, &err))
         counters->answers[counters->answer_count - 1] = kept;
+}
+
+static bool is_logged(const struct request_row *row)
+{
+    return log_shows_debug() || traceparent_is_sampled(row->traceparent);
 }
 
 void counters_answer(struct txn *txn, const struct request_row *row)
 {
     if (row->parent.len)
         return;
-    if (log_shows_debug() || (row->is_stored && status_is_final(row->status)))
+    if (is_logged(row) || (row->is_stored && status_is_final(row->status)))
         keep_for_commit(txn, row);
     if (!status_is_final(row->status))
         return;
@@ -60,10 +67,12 @@ void counters_answer(struct txn *txn, const struct request_row *row)
 /* Without the reason, which may quote a parameter. */
 static void log_answer(const struct request_row *row)
 {
-    LOG_ABOUT(.id = row->id, .request_id = row->request_id, .agent = row->agent);
-    log_debug("request %s (%s of %s, tool \"%s\"): %s%s%s", row->id.ptr, row->request_id.ptr,
-              row->agent.ptr, row->tool_name.ptr, status_name(row->status),
-              row->rule.len ? ", rule " : "", row->rule.ptr);
+    LOG_ABOUT(.id = row->id, .request_id = row->request_id, .agent = row->agent,
+              .traceparent = row->traceparent);
+    (traceparent_is_sampled(row->traceparent) ? log_info : log_debug)(
+        "request %s (%s of %s, tool \"%s\"): %s%s%s", row->id.ptr, row->request_id.ptr,
+        row->agent.ptr, row->tool_name.ptr, status_name(row->status),
+        row->rule.len ? ", rule " : "", row->rule.ptr);
 }
 
 void counters_commit(struct txn *txn)
@@ -84,7 +93,7 @@ void counters_commit(struct txn *txn)
         const struct request_row *row = &counters->answers[i];
         if (tell_of_end && row->is_stored && status_is_final(row->status))
             tell_of_end(listener, row->id);
-        if (log_shows_debug())
+        if (is_logged(row))
             log_answer(row);
     }
 }

@@ -159,7 +159,10 @@ bool erasure_apply(struct txn *txn, int64_t number, const struct erasure_plan *p
              SQL_INT(number), events, SQL_INT(plan->before)))
         return false;
     *out = (struct erasure_counts){sql_int(&rows, 0, 0), sql_int(&rows, 0, 1)};
-    return kept_output_drop_erased(txn, number, err);
+    return kept_output_drop_erased(txn, number, err) &&
+           SQL(txn, NULL, err,
+               "UPDATE requests SET traceparent = NULL WHERE erased = $1 AND traceparent <> ''",
+               SQL_INT(number));
 }
 
 bool erasure_audit_requests(struct txn *txn, int64_t number, struct str actor, struct error *err)

@@ -9,7 +9,7 @@
 
 /* What read_row() expects. The large columns come last, so that a query can leave them out. */
 #define SMALL_COLUMNS                                                                   \
-    "id, coalesce(seq, event), agent,"                                                  \
+    "id, coalesce(seq, event), agent, traceparent,"                                     \
     " request_id, session_id, tool_name, fingerprint, digest, to_ms(created_at),"       \
     " status, rule, needs, decided_by, action IS NULL, to_ms(changed_at),"              \
     " to_ms(coalesce(due_at, created_at)), pool,"                                       \
@@ -62,6 +62,7 @@ static bool read_row(struct txn *txn, const struct rows *rows, size_t i, struct 
     row->id = sql_text(rows, i, column++);
     row->seq = sql_int(rows, i, column++);
     row->agent = sql_text(rows, i, column++);
+    row->traceparent = sql_text(rows, i, column++);
     row->request_id = sql_text(rows, i, column++);
     row->session_id = sql_text(rows, i, column++);
     row->tool_name = sql_text(rows, i, column++);
@@ -358,7 +359,7 @@ static void add_int_unless(struct buf *copy, bool is_null, int64_t number)
 #define INSERTED                                                                                  \
     "requests (id, agent, request_id, session_id, tool_name, fingerprint, status, rule, needs,"   \
     " decided_by, parent, sensitive, prompt, marks,"                                              \
-    " pool, claim_key, claim_nonce, stop_reason, origin, alerted, milestones,"                    \
+    " traceparent, pool, claim_key, claim_nonce, stop_reason, origin, alerted, milestones,"       \
     " has_shares, idempotent, follows_session, attempt, lost_attempts, event, seq, large_action," \
     " body, action, digest, result, tied, created_at, changed_at, due_at)"
 
@@ -379,8 +380,13 @@ static bool add_row(struct txn *txn, const struct request_row *row, struct buf *
                                 row->tool_name, fingerprint, status,          row->rule,
                                 row->needs,     decided_by,  row->parent,     row->sensitive,
                                 row->prompt,    marks};
-    const struct str rare_texts[] = {row->pool,        row->claim_key, row->claim_nonce,
-                                     row->stop_reason, row->origin,    alerted,
+    const struct str rare_texts[] = {is_final ? STR("") : row->traceparent,
+                                     row->pool,
+                                     row->claim_key,
+                                     row->claim_nonce,
+                                     row->stop_reason,
+                                     row->origin,
+                                     alerted,
                                      last_runs};
     const bool flags[] = {row->has_shares, row->idempotent, row->follows_session};
     const int64_t numbers[] = {row->attempt, row->lost_attempts,

@@ -17,6 +17,7 @@ struct request_row {
     struct str action, digest; /* empty unless its parameters were valid */
     bool action_is_recorded;   /* an event has it, so that the row need not */
     struct str sensitive;      /* what to mask wherever it is shown: see warden/model/mask.h */
+    struct str traceparent;    /* valid, or empty. Is stored only for a request that stays open */
     int64_t created_at;
 
     enum status status;

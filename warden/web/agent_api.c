@@ -140,6 +140,7 @@ static struct agent_call *begin_call(struct exchange *x, struct error *err)
         !arena_copy(&x->arena, str_from(exchange_peer(x).address), &call->intake.peer, err))
         return NULL;
     call->wait_ms = seconds * SECOND_MS;
+    call->intake.trace = traceparent_read(exchange_header(x, TRACE_HEADER));
     return &call->intake;
 }
 

@@ -89,6 +89,7 @@ bool mcp_post(struct exchange *x, struct error *err)
         .bearer = &x->bearer,
         .rules = x->rules,
         .client = exchange_header(x, "Mcp-Session-Id"),
+        .trace = traceparent_read(exchange_header(x, TRACE_HEADER)),
         .socket = exchange_socket(x),
         .waker = x->waker,
     };

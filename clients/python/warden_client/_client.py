@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     session_id: str
     justification: str
     source_log_line: str
+    traceparent: str  # of W3C Trace Context
     timeout: float | None  # seconds; by default, for as long as the warden lets it wait
     on_pending: Callable[[Result], object]  # called once, if the request waits for people
     on_output: Callable[[str, str], object]  # called with "stdout" or "stderr", and new text

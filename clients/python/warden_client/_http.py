@@ -14,7 +14,7 @@ from urllib.parse import urlencode, urlsplit
 
 from ._errors import Unauthorized, Unreachable, WardenError
 from ._result import Result
-from ._transport import Deadline, encode
+from ._transport import Deadline, encode, trace_headers
 
 _log = logging.getLogger("warden_client")
 _REPLY_SECONDS = 15  # on top of the wait
@@ -54,7 +54,9 @@ class Http:
         wait = math.ceil(deadline.left(1))  # short, so that a wait for people is soon told of
         while True:
             try:
-                answer = self._send(f"{path}?wait={wait}", body, wait, deadline)
+                answer = self._send(
+                    f"{path}?wait={wait}", body, wait, deadline, trace_headers(message)
+                )
             except Unreachable as error:
                 error.request_id = request_id
                 raise
@@ -76,12 +78,21 @@ class Http:
     def close(self) -> None:
         """Each exchange has a connection of its own, so none is open."""
 
-    def _send(self, path: str, body: bytes | None, wait: int, deadline: Deadline) -> Any:
+    def _send(
+        self,
+        path: str,
+        body: bytes | None,
+        wait: int,
+        deadline: Deadline,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
         """All of our messages are safe to repeat, since each has an id."""
         outage, pause = None, 0.1
         while True:
             try:
-                return self._send_once(path, body, wait, deadline)
+                return self._send_once(
+                    path, body, wait, deadline, {**self._headers, **(headers or {})}
+                )
             except ssl.SSLCertVerificationError as error:
                 raise Unreachable(f"the warden's certificate is not trusted: {error}") from error
             except (OSError, http.client.HTTPException) as error:
@@ -99,10 +110,17 @@ class Http:
             return http.client.HTTPSConnection(self._url.netloc, timeout=timeout, context=self._tls)
         return http.client.HTTPConnection(self._url.netloc, timeout=timeout)
 
-    def _send_once(self, path: str, body: bytes | None, wait: int, deadline: Deadline) -> Any:
+    def _send_once(
+        self,
+        path: str,
+        body: bytes | None,
+        wait: int,
+        deadline: Deadline,
+        headers: Mapping[str, str],
+    ) -> Any:
         with closing(self._connect(wait + _REPLY_SECONDS)) as connection:
             target = self._url.path.rstrip("/") + path
-            connection.request("POST" if body else "GET", target, body, self._headers)
+            connection.request("POST" if body else "GET", target, body, headers)
             reply = connection.getresponse()
             text = reply.read()
         if retry_after := reply.headers.get("Retry-After", ""):

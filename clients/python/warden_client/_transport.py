@@ -45,6 +45,10 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
+def trace_headers(message: Mapping[str, Any]) -> dict[str, str]:
+    return {"traceparent": message["traceparent"]} if message.get("traceparent") else {}
+
+
 def encode(message: Mapping[str, Any]) -> bytes:
     text = json.dumps(message, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")  # the warden names a lone surrogate

@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ._errors import Unauthorized, Unreachable, WardenError
 from ._result import Result
-from ._transport import Deadline, encode
+from ._transport import Deadline, encode, trace_headers
 from .tokens import TokenSource
 
 __all__ = ["Kafka"]
@@ -219,7 +219,7 @@ class Kafka:
             self._topic,
             body,
             key=message["request_id"],  # so that a cancellation follows its request
-            headers=self._sign(body),
+            headers={**self._sign(body), **trace_headers(message)},
             on_delivery=lambda error, record: reports.put((error, record)),
         )
         # Even a caller that does not wait gives the request a moment to be written.
