@@ -654,6 +654,11 @@ components:
                 type: array
                 items: {type: string}
                 description: With an approval of an apply, the paths of the files to leave out.
+              set: {type: object, description: 'With an approval, parameters to replace or add.'}
+              unset:
+                type: array
+                items: {type: string}
+                description: With an approval, the names of parameters to leave out.
               note: {type: string, description: 'At most 2,000 bytes.'}
 
   responses:
@@ -804,6 +809,14 @@ components:
                   diff: {type: string}
         printed: {$ref: 'result.schema.json#/properties/printed'}
         may_approve: {type: boolean, description: This account's approval by the API would count.}
+        changed_from: {type: string, description: The id of the request that was changed into this.}
+        changed_by: {type: string, description: The account that changed it.}
+        changed_to: {type: string, description: The id of the request that this was changed into.}
+        rules_now_deny: {type: string, description: Why the present rules would deny it.}
+        rules_now_need:
+          type: array
+          items: {type: object}
+          description: As `needs`, if the present rules demand other approvals.
         may_undo: {const: true, description: This account may undo what it applied.}
         undo: {type: string, description: The id of its undo that has succeeded or is under way.}
         undone_by: {type: string, description: The account whose undo of it has succeeded.}

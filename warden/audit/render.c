@@ -255,6 +255,7 @@ static void put_decisions(struct buf *out, const struct request_record *record)
         json_put_string(out, "account", decision->account);
         json_put_text(out, "decision", decision->approves ? "approved" : "denied");
         json_put_optional(out, "note", decision->note);
+        json_put_optional(out, "changed_to", decision->changed_to);
         json_put_optional(out, "taken_over_from", decision->taken_over_from);
         if (decision->is_void)
             json_put_bool(out, "void", true);

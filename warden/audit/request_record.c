@@ -67,6 +67,7 @@ static bool take_decision(struct batch *batch, struct request_record *record,
                                          .approves = str_is(event->kind, "approval.given")};
     return arena_copy(batch->arena, event->actor, &decision->account, err) &&
            copy_member(batch, payload, "note", &decision->note, err) &&
+           copy_member(batch, payload, "changed_to", &decision->changed_to, err) &&
            (str_equal(event->request, record->row.id) ||
             arena_copy(batch->arena, event->request, &decision->taken_over_from, err));
 }

@@ -14,6 +14,7 @@
 struct record_decision {
     struct str account, note;
     struct str taken_over_from; /* the replaced request on which it was made, or empty */
+    struct str changed_to;      /* the request that this no has made of it, or empty */
     int64_t at;
     bool approves;
     bool is_void; /* the preview or the change set changed afterwards */

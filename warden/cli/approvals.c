@@ -52,9 +52,10 @@ static bool list(const struct config *config, bool as_json, struct error *err)
 
 static bool print_request(struct arena *arena, const struct json *request, struct error *err)
 {
-    static const char *const keys[] = {"status",      "agent",      "tool_name",  "request_id",
-                                       "session_id",  "created_at", "expires_at", "digest",
-                                       "replaced_by", "undoes",     "undone_by"};
+    static const char *const keys[] = {"status",      "agent",      "tool_name",     "request_id",
+                                       "session_id",  "created_at", "expires_at",    "digest",
+                                       "replaced_by", "undoes",     "undone_by",     "changed_from",
+                                       "changed_by",  "changed_to", "rules_now_deny"};
     CLEANUP(buf_release) struct buf out = buf_with_limit(TERMINAL_VIEW_BYTES);
     buf_add_text(&out, "Request ");
     text_add_visible(&out, json_get_string(request, "id"), TEXT_ONE_LINE);
@@ -71,6 +72,11 @@ static bool print_request(struct arena *arena, const struct json *request, struc
                                    json_get(request, "action"), CHANGES_WHOLE, err))
         return false;
     terminal_view_add_needs(&out, json_get(request, "needs"));
+    if (json_get(request, "rules_now_need")) {
+        buf_add_text(&out,
+                     "The rules have changed. After those approvals it is held to these terms:\n");
+        terminal_view_add_needs(&out, json_get(request, "rules_now_need"));
+    }
     terminal_view_add_result(&out, json_get(request, "result"));
     return print_text(&out, err);
 }
@@ -112,12 +118,30 @@ static int run_show(int argc, char **argv)
     return EXIT_DONE;
 }
 
+static bool put_settings(struct arena *arena, struct buf *out, const struct option_list *settings,
+                         bool is_json, struct error *err)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        struct str name = {0}, text = {0};
+        if (!str_cut(settings->items[i], '=', &name, &text) || !text_is_utf8(settings->items[i]))
+            return fail(err, ERR_INVALID, "--set and --set-json take NAME=VALUE, in UTF-8");
+        const struct json *value = &(struct json){JSON_STRING, .text = text};
+        if (is_json && !json_parse(arena, text, JSON_REQUEST_DEPTH, &value, err))
+            return fail_context(err, "--set-json %.*s", STR_ARG(name));
+        json_put_key(out, name);
+        json_put_value(out, NULL, value);
+    }
+    return true;
+}
+
 static int run_decision(bool approves, const char *usage, int argc, char **argv)
 {
     const char *note = NULL;
-    struct option_list omit = {0};
+    struct option_list omit = {0}, set = {0}, set_json = {0}, unset = {0};
     const struct option_spec own[] = {
-        {"note", .value = &note}, {approves ? "omit" : NULL, .list = &omit}, {0}};
+        {"note", .value = &note},  {approves ? "omit" : NULL, .list = &omit},
+        {"set", .list = &set},     {"set-json", .list = &set_json},
+        {"unset", .list = &unset}, {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
     const char *id = args.operands[0];
 
@@ -126,11 +150,20 @@ static int run_decision(bool approves, const char *usage, int argc, char **argv)
     json_put_optional(&vote, "note", str_from(note));
     if (omit.count)
         json_put_strings(&vote, "omit", (struct str_list){omit.items, omit.count});
+    if (unset.count)
+        json_put_strings(&vote, "unset", (struct str_list){unset.items, unset.count});
+    struct error err = {0};
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(API_CLIENT_ARENA_BYTES);
+    if (set.count || set_json.count) {
+        json_open(&vote, "set", '{');
+        if (!put_settings(&arena, &vote, &set, false, &err) ||
+            !put_settings(&arena, &vote, &set_json, true, &err))
+            return options_fail(EXIT_USAGE, &err);
+        json_close(&vote, '}');
+    }
     json_close(&vote, '}');
 
-    struct error err = {0};
     CLEANUP(config_freep) struct config *config = NULL;
-    CLEANUP(arena_release) struct arena arena = arena_with_limit(API_CLIENT_ARENA_BYTES);
     struct str body = {0};
     const struct json *answer = NULL;
     if (!config_load(args.config_path, &config, &err) || !buf_finish(&vote, &body, &err) ||
@@ -145,11 +178,19 @@ static int run_decision(bool approves, const char *usage, int argc, char **argv)
 static int run_approve(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden approvals approve ID [--note TEXT] [--omit PATH]... [--config FILE]\n\n"
+        "usage: warden approvals approve ID [--note TEXT] [--omit PATH]... [--set NAME=TEXT]...\n"
+        "                                [--set-json NAME=JSON]... [--unset NAME]... [--config "
+        "FILE]\n\n"
         "Exits with 0 if the approval was counted. The request may still need other people's.\n"
+        "With changed parameters, it ends the request and makes a new one, which the rules judge\n"
+        "afresh. It then exits with 0 if that was made, and prints its id and what it still "
+        "needs.\n"
         "\n"
-        "  --note TEXT  a remark for the audit trail\n"
-        "  --omit PATH  leave this file out of the changes that are applied; may be repeated\n"
+        "  --note TEXT           a remark for the audit trail; with a change, for the agent too\n"
+        "  --omit PATH           leave this file out of the changes that are applied\n"
+        "  --set NAME=TEXT       change a parameter, or add one\n"
+        "  --set-json NAME=JSON  the same for a value that is not text, such as a list\n"
+        "  --unset NAME          leave a parameter out\n"
         "\n"
         "Example: warden approvals approve 5f0c3a9e1b7d4c2a8e6f0b1d\n";
     return run_decision(true, usage, argc, argv);

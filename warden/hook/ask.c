@@ -14,6 +14,9 @@ struct question {
     struct ticket *ticket;
     enum { UNASKED, PENDING, ALLOWED, REFUSED } state;
     struct str reason;
+    const struct json *asked;      /* the request, without its id */
+    const struct json *changed_to; /* NULL, or the request that a person has made of it */
+    struct digest name;            /* of its ticket */
 };
 
 struct asking {
@@ -49,6 +52,7 @@ static bool exchange(const struct asking *a, struct question *q, const char *pat
                     reply.status == 401 ? " (see WARDEN_AGENT_TOKEN)" : "",
                     STR_ARG(json_get_string(result, "error")));
     q->reason = json_get_string(result, "reason");
+    q->changed_to = json_get(result, "changed_to");
     if (str_is(status, "pending"))
         q->state = PENDING;
     else
@@ -57,17 +61,64 @@ static bool exchange(const struct asking *a, struct question *q, const char *pat
         return fail(err, ERR_INVALID, "denied: %.*s [rule: %.*s]", STR_ARG(q->reason),
                     STR_ARG(json_get_string(result, "rule")));
     return q->state != REFUSED ||
-           fail(err, ERR_INVALID, "%.*s: %.*s", STR_ARG(status), STR_ARG(q->reason));
+           fail(err, ERR_INVALID, "%.*s: %s%.*s", STR_ARG(status),
+                q->changed_to ? "To go on, make the call again with this change. " : "",
+                STR_ARG(q->reason));
+}
+
+/* Of the request, if it had those parameters. */
+static bool name_ticket(const struct asking *a, const struct json *asked,
+                        const struct json *parameters, struct digest *out, struct error *err)
+{
+    CLEANUP(buf_release) struct buf text = buf_with_limit(8 * REQUEST_MAX_BYTES);
+    struct str call;
+    JSON_EACH (member, asked)
+        json_put_sorted(&text, member->key.ptr,
+                        str_is(member->key, "parameters") ? parameters : member);
+    if (!buf_finish(&text, &call, err))
+        return false;
+    *out = DIGEST_OF_LINES(str_from(digest_of(str_from(a->server->token)).hex),
+                           str_from(digest_of(str_from(a->server->url)).hex), call);
+    return true;
+}
+
+/* So that the call, when it is made as the person wants it, takes up the request that they made. If
+ * this fails, they are asked again. */
+static void keep_changed(const struct asking *a, const struct question *all, size_t count,
+                         const struct question *q)
+{
+    const struct json *parameters = json_get(q->changed_to, "parameters");
+    struct ticket *ticket = NULL;
+    struct digest name;
+    struct error ignored;
+    if (!parameters || !name_ticket(a, q->asked, parameters, &name, &ignored))
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (str_is(str_from(all[i].name.hex), name.hex)) /* we hold its lock already */
+            return;
+    if (!ticket_find(a->arena, name, &ticket, &ignored))
+        return;
+    ticket->request_id = json_get_string(q->changed_to, "request_id");
+    (void)!ticket_keep(ticket, &ignored);
+}
+
+static bool refuse_size(struct error *err)
+{
+    return fail(err, ERR_INVALID, "it is over %zu KiB; do it in smaller steps",
+                REQUEST_MAX_BYTES / KIB);
 }
 
 /* Under the id of its ticket, if it has one, to which the warden gives the stored answer. */
 static bool submit(struct asking *a, struct question *q, struct str members,
                    struct str justification, struct error *err)
 {
-    const struct digest call =
-        DIGEST_OF_LINES(str_from(digest_of(str_from(a->server->token)).hex),
-                        str_from(digest_of(str_from(a->server->url)).hex), members);
-    if (!ticket_find(a->arena, call, &q->ticket, err))
+    struct str whole;
+    if (members.len > REQUEST_MAX_BYTES)
+        return refuse_size(err);
+    if (!arena_printf(a->arena, &whole, err, "{%.*s}", STR_ARG(members)) ||
+        !json_parse(a->arena, whole, JSON_MESSAGE_DEPTH, &q->asked, err) ||
+        !name_ticket(a, q->asked, json_get(q->asked, "parameters"), &q->name, err) ||
+        !ticket_find(a->arena, q->name, &q->ticket, err))
         return false;
     struct str *id = &q->ticket->request_id;
     if (id->len == 0 && !arena_printf(a->arena, id, err, "hook-%012" PRIx64 "-%.24s",
@@ -82,8 +133,7 @@ static bool submit(struct asking *a, struct question *q, struct str members,
     json_close(&body, '}');
     struct str text;
     if (body.state == BUF_OVER_LIMIT)
-        return fail(err, ERR_INVALID, "it is over %zu KiB; do it in smaller steps",
-                    REQUEST_MAX_BYTES / KIB);
+        return refuse_size(err);
     if (!buf_finish(&body, &text, err) || !exchange(a, q, "/v1/requests", text, 0, err))
         return false;
     struct error why;
@@ -160,7 +210,9 @@ bool ask_for_call(struct arena *arena, const struct hook_server *server,
 
     for (size_t i = 0; i < call->count; i++)
         is_refused = is_refused || questions[i].state == REFUSED;
-    for (size_t i = 0; is_refused && i < call->count; i++)
+    for (size_t i = 0; is_refused && i < call->count; i++) {
+        keep_changed(&a, questions, call->count, &questions[i]);
         withdraw(&a, &questions[i]);
+    }
     return ok;
 }

@@ -103,6 +103,11 @@ static void add_advice(struct buf *text, const struct json *result)
                    " with {\"request_id\": \"%s\"}.",
                    json_get(result, "stage") ? "It has not finished." : TOOL_RESULT_WAITS,
                    json_get_string(result, "request_id").ptr);
+    } else if (json_get(result, "changed_to")) {
+        buf_printf(text,
+                   "\nDo not ask again. To get that result, call " CATALOG_RESULT_TOOL
+                   " with {\"request_id\": \"%s\"}.",
+                   json_get_string(json_get(result, "changed_to"), "request_id").ptr);
     } else if (str_is(status, "allowed") && parameters) {
         buf_add_text(text,
                      "\nNothing was run: this tool only gives permission, for these parameters:\n");

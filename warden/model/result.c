@@ -39,6 +39,13 @@ void result_put(struct buf *out, const struct result *result)
         json_put_strings(out, "marks", result->marks);
     if (result->parameters.len)
         json_put_raw(out, "parameters", result->parameters);
+    if (result->changed_to.len) {
+        json_open(out, "changed_to", '{');
+        json_put_string(out, "request_id", result->changed_to);
+        if (result->changed_parameters)
+            json_put_value(out, "parameters", result->changed_parameters);
+        json_close(out, '}');
+    }
     if (result->output)
         json_put_value(out, "output", result->output);
     if (result->printed)

@@ -16,6 +16,8 @@ struct result {
     struct str_list decided_by; /* accounts */
     struct str_list marks;      /* sorted: of what the agent gets to see with this result */
     struct str parameters;      /* JSON, as judged: what the caller of an ALLOWED one is to use */
+    struct str changed_to; /* of a REJECTED one: the request_id of a person's changed version */
+    const struct json *changed_parameters; /* that one's; may be NULL */
     const struct json *output;
     const struct json *printed; /* by a job that is still running */
     bool is_erased;             /* it stands in for the result that was */

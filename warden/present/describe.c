@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "common/urlencode.h"
 #include "warden/present/describe_steps.h"
+#include "warden/present/scripts.h"
 
 #include <inttypes.h>
 
@@ -375,7 +376,10 @@ static bool add_fact(struct arena *arena, struct facts *facts, const struct json
         }
     }
     return arena_copy_buf(arena, &text, &fact->text, err) &&
-           (member->type != JSON_STRING || remark_on_text(arena, fact, err));
+           (member->type != JSON_STRING || remark_on_text(arena, fact, err)) &&
+           (!scripts_find_mixed(fact->text).len ||
+            arena_printf(arena, &fact->remark, err, "%.*s%sa name in it mixes scripts",
+                         STR_ARG(fact->remark), fact->remark.len ? "; " : ""));
 }
 
 /* For these kinds the labels say what kind it is. */

@@ -1,18 +1,15 @@
 #include "warden/request/approval.h"
 #include "common/text.h"
 #include "warden/present/changes_view.h"
-#include "warden/request/agent_state.h"
-#include "warden/request/approval_needs.h"
+#include "warden/request/approval_prompt.h"
 #include "warden/request/changes.h"
-#include "warden/request/decision.h"
 #include "warden/request/grant.h"
 #include "warden/request/notify.h"
-#include "warden/request/preview.h"
 #include "warden/request/state.h"
+#include "warden/request/tally.h"
 #include "warden/store/audit.h"
+#include "warden/store/frozen_agents.h"
 #include "warden/store/visibility.h"
-
-#include <inttypes.h>
 
 /* One vote, with its request locked. */
 struct vote_context {
@@ -21,7 +18,8 @@ struct vote_context {
     const struct vote *vote;
     struct request_row *row;
     struct vote_answer *answer;
-    struct str changes_digest; /* of the row's change set, if it has one */
+    struct str changes_digest;   /* of the row's change set, if it has one */
+    struct request_row *amended; /* the request that the vote's edit has made */
 };
 
 static const char *const channel_names[] = {
@@ -30,6 +28,11 @@ static const char *const channel_names[] = {
 static bool omits(const struct vote *vote)
 {
     return vote->approve && vote->omit.count;
+}
+
+static bool edits(const struct vote *vote)
+{
+    return vote->approve && !edit_is_empty(vote->edit);
 }
 
 static bool audit_vote(const struct vote_context *context, struct error *err)
@@ -42,11 +45,15 @@ static bool audit_vote(const struct vote_context *context, struct error *err)
     json_put_optional(&payload, "changes", context->changes_digest);
     if (omits(context->vote))
         json_put_strings(&payload, "omit", context->vote->omit);
+    if (context->amended)
+        json_put_string(&payload, "changed_to", context->amended->id);
     json_put_optional(&payload, "note", context->vote->note);
     json_close(&payload, '}');
     struct audit_subject subject = audit_about(context->row, context->vote->account);
     subject.approvers = (struct str_list){&context->vote->account, 1};
-    return audit_add(context->txn, context->vote->approve ? "approval.given" : "approval.denied",
+    return audit_add(context->txn,
+                     context->vote->approve && !context->amended ? "approval.given"
+                                                                 : "approval.denied",
                      subject, &payload, err);
 }
 
@@ -55,8 +62,10 @@ static bool reject(const struct vote_context *context, struct error *err)
     const struct str note = str_trim(context->vote->note);
     struct result result = {.status = STATUS_REJECTED,
                             .reason = STR("A person said no; do not try it another way.")};
-    if (note.len && !arena_printf(&context->txn->arena, &result.reason, err,
-                                  "A person said no: %.*s", STR_ARG(note)))
+    if (context->amended ? !amend_explain(context->txn, context->amended, context->vote->edit, note,
+                                          &result, err)
+                         : note.len && !arena_printf(&context->txn->arena, &result.reason, err,
+                                                     "A person said no: %.*s", STR_ARG(note)))
         return false;
     context->row->decided_by = (struct str_list){&context->vote->account, 1};
     VOTE_SAY(context->answer, VOTE_COUNTED, "Denied. Nothing will run.");
@@ -66,93 +75,16 @@ static bool reject(const struct vote_context *context, struct error *err)
            request_answer(context->txn, context->row, result, context->vote->account, err);
 }
 
-/* Holds the request to the present rules' terms, and counts again. */
-static bool adopt_needs(const struct vote_context *context, const struct decision *decision,
-                        struct quorum *quorum, struct error *err)
-{
-    const struct str before = context->row->needs;
-    if (!approval_needs_write(&context->txn->arena, decision, &context->row->needs, err))
-        return false;
-    if (str_equal(before, context->row->needs))
-        return true;
-    context->row->rule = decision->rule;
-
-    CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
-    json_open(&payload, NULL, '{');
-    approval_needs_put(&payload, "needs", decision);
-    json_close(&payload, '}');
-    return audit_add(context->txn, "approval.terms_changed", audit_about(context->row, STR("")),
-                     &payload, err) &&
-           quorum_load(context->txn, context->row, quorum, err) &&
-           (quorum->missing == 0 || notify_terms(context->txn, context->row, err));
-}
-
-static bool release(const struct vote_context *context, const struct decision *decision,
-                    struct error *err)
-{
-    enum preview_check next = PREVIEW_ASK_AGAIN;
-    struct evaluation whole = {0};
-    const bool was_partial = context->row->omitted.len;
-    if (!preview_check(context->service, context->txn, context->row, decision, &next, err))
-        return false;
-    if (next == PREVIEW_ASK_AGAIN) {
-        VOTE_SAY(context->answer, VOTE_STALE,
-                 "The rules have changed how this is previewed. Look again.");
-        /* With the approvals void, no file is left out any more. */
-        return (!was_partial ||
-                request_reevaluate(context->service, context->txn, context->row, &whole, err)) &&
-               decision_apply(context->service, context->txn, NULL, context->row,
-                              whole.decision ?: decision, err);
-    }
-    VOTE_SAY(context->answer, VOTE_COUNTED, "Approved.%s",
-             context->row->preview_digest.len ? " It goes ahead if its preview still holds."
-             : context->row->changes.len      ? " It goes ahead if the changes are still the same."
-                                              : "");
-    return next == PREVIEW_WAIT || request_proceed(context->service, context->txn, context->row,
-                                                   decision, STR(REASON_APPROVED), err);
-}
-
 static bool approve(const struct vote_context *context, struct error *err)
 {
     const struct approval approval = {
-        context->vote->account, context->vote->channel == CHANNEL_WEB,
-        quorum_signin_age(context->vote->signed_in_at, context->txn->now)};
-    struct quorum quorum = {0};
-    if (!approvals_add(context->txn, context->row->prompt, &approval, err) ||
-        !quorum_load(context->txn, context->row, &quorum, err))
-        return false;
-
-    struct evaluation evaluation = {0};
-    if (quorum.missing == 0 || omits(context->vote)) { /* what is left may need fewer people */
-        if (!request_reevaluate(context->service, context->txn, context->row, &evaluation, err))
-            return false;
-        const struct decision *decision = evaluation.decision;
-        if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK) {
-            if (decision->changes_trial)
-                VOTE_SAY(context->answer, VOTE_STALE,
-                         "The session's staged changes now have to be judged too. Look again.");
-            else
-                VOTE_SAY(context->answer, VOTE_STALE,
-                         "The rules no longer allow this, so it was denied. %.*s",
-                         STR_ARG(text_prefix(decision->reason, 400)));
-            return decision_apply(context->service, context->txn, NULL, context->row, decision,
-                                  err);
-        }
-        if (decision->verdict == VERDICT_ASK && !adopt_needs(context, decision, &quorum, err))
-            return false;
-        if (decision->verdict == VERDICT_ALLOW)
-            quorum.missing = 0;
-    }
-    if (context->vote->grant.span_ms &&
-        !grant_give(context->txn, context->row, approval.account, context->vote->grant, err))
-        return false;
-    if (!evaluation.decision || quorum.missing > 0) {
-        VOTE_SAY(context->answer, VOTE_COUNTED,
-                 "Your approval is recorded. It needs %" PRId64 " more.", quorum.missing);
-        return requests_update(context->txn, context->row, err);
-    }
-    context->row->decided_by = quorum.approvers;
-    return release(context, evaluation.decision, err);
+        context->vote->account, .on_web = context->vote->channel == CHANNEL_WEB,
+        .signin_age_ms = quorum_signin_age(context->vote->signed_in_at, context->txn->now)};
+    const struct tally tally = {context->service,    context->txn,     context->row,
+                                context->answer,     approval.account, context->vote->grant,
+                                omits(context->vote)};
+    return approvals_add(context->txn, context->row->prompt, &approval, err) &&
+           tally_count(&tally, err);
 }
 
 bool approval_check_note(struct str note, struct error *why)
@@ -210,6 +142,52 @@ static bool wants_signin(const struct vote_context *context, const struct quorum
     return context->answer->wants_signin;
 }
 
+static bool cast(const struct vote_context *context, struct error *err)
+{
+    return audit_vote(context, err) &&
+           (context->vote->approve ? approve(context, err) : reject(context, err)) &&
+           notify_vote(context->txn, context->row, err);
+}
+
+/* Whoever made the change approves it, unless it has a preview or a change set that they have not
+ * seen, or is not theirs to approve. */
+static bool approve_own_change(struct vote_context *context, const struct account *account,
+                               struct error *err)
+{
+    struct vote plain = *context->vote;
+    plain.edit = (struct edit){0};
+    struct vote_answer answer = {0};
+    struct vote_context next = {context->service, context->txn, &plain, .answer = &answer};
+    struct quorum quorum = {0};
+    if (!requests_get(context->txn, context->amended->id, ROW_LOCK, &next.row, err) ||
+        !quorum_load(context->txn, next.row, &quorum, err))
+        return false;
+    const struct request_row *row = context->row = next.row;
+    if (row->status == STATUS_PENDING && !row->preview.len && !row->changes.len &&
+        quorum_may_decide(&quorum, account, plain.channel, true, &(struct error){0}) &&
+        !wants_signin(&next, &quorum, account) && !cast(&next, err))
+        return false;
+    VOTE_SAY(context->answer, VOTE_COUNTED, "The changed request is %.*s. %.400s", STR_ARG(row->id),
+             answer.text[0] ? answer.text
+             : row->status == STATUS_PENDING || row->status == STATUS_CHECKING
+                 ? "Your approval does not count for it yet: look at it."
+                 : "It needs no approval, and goes ahead.");
+    return true;
+}
+
+static bool change(struct vote_context *context, const struct account *account, struct error *err)
+{
+    const struct vote *vote = context->vote;
+    if (omits(vote) || vote->grant.span_ms)
+        return fail(err, ERR_INVALID, "A change cannot leave files out, or be given as a grant.");
+    return amend_prepare(context->service, context->txn, context->row, vote->edit,
+                         &context->amended, err) &&
+           audit_vote(context, err) && reject(context, err) &&
+           amend_submit(context->service, context->txn, context->row, context->amended,
+                        vote->account, err) &&
+           approve_own_change(context, account, err);
+}
+
 static bool count_vote(struct vote_context *context, const struct account *account,
                        struct error *err)
 {
@@ -255,28 +233,13 @@ static bool count_vote(struct vote_context *context, const struct account *accou
                  unseen);
     else if (!approval_check_note(vote->note, &why))
         VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
-    else if (take_omissions(context, err))
-        return audit_vote(context, err) &&
-               (vote->approve ? approve(context, err) : reject(context, err)) &&
-               notify_vote(context->txn, row, err);
+    else if (edits(vote) ? change(context, account, err) : take_omissions(context, err))
+        return edits(vote) || cast(context, err);
     else if (err->kind == ERR_INVALID)
         VOTE_SAY(context->answer, VOTE_INVALID, "%.400s", err->text);
     else
         return false;
     return true;
-}
-
-/* An approval may have the rules asked again, and the lock for that comes before the row's. */
-static bool lock_state(const struct vote_context *context, struct error *err)
-{
-    const struct rules *rules = NULL;
-    struct request_row *row = NULL;
-    if (!active_rules_borrow(context->service->active_rules, &context->txn->arena, &rules, err))
-        return false;
-    if (!context->vote->approve || !rules_are_stateful(rules))
-        return true;
-    return requests_get(context->txn, context->vote->id, ROW_READ, &row, err) &&
-           (!row || rule_state_lock(context->txn, (struct str_list){&row->agent, 1}, err));
 }
 
 bool approval_stands(struct txn *txn, const struct request_row *row, struct str account,
@@ -294,7 +257,7 @@ bool approval_stands(struct txn *txn, const struct request_row *row, struct str 
 /* One that asks for more than a plain vote may not have been cast before. */
 static bool is_plain(const struct vote *vote)
 {
-    return !omits(vote) && vote->grant.span_ms == 0;
+    return !omits(vote) && !edits(vote) && vote->grant.span_ms == 0;
 }
 
 bool approval_cast(const struct service *service, const struct vote *vote,
@@ -317,7 +280,8 @@ bool approval_cast(const struct service *service, const struct vote *vote,
         return true;
     }
     bool sees = false;
-    if (!lock_state(&context, err) ||
+    if ((edits(vote) && !frozen_hold(&txn, err)) ||
+        (vote->approve && !tally_lock_state(service, &txn, vote->id, err)) ||
         !requests_get_current(&txn, vote->id, ROW_LOCK, &context.row, err) ||
         (context.row && !visibility_check(&txn, account, context.row->id, &sees, err)))
         return false;
@@ -327,8 +291,15 @@ bool approval_cast(const struct service *service, const struct vote *vote,
     }
     bool stood = false;
     if (!approval_stands(&txn, context.row, vote->account, vote->approve, &stood, err) ||
-        !count_vote(&context, account, err) ||
-        !visibility_check(&txn, account, context.row->id, &answer->is_seen, err) ||
+        !count_vote(&context, account, err))
+        return false;
+    if (answer->outcome == VOTE_INVALID) { /* a change may be half made, so nothing is committed */
+        answer->is_seen = true;
+        answer->status = STATUS_PENDING;
+        snprintf(answer->id.text, sizeof answer->id.text, "%.*s", STR_ARG(vote->id));
+        return true;
+    }
+    if (!visibility_check(&txn, account, context.row->id, &answer->is_seen, err) ||
         !txn_commit(&txn, err))
         return false;
     answer->status = context.row->status;

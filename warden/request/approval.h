@@ -3,6 +3,7 @@
  * Trust:   the caller has authenticated the account. All else is checked here, under a row lock.
  */
 #pragma once
+#include "warden/request/amend.h"
 #include "warden/request/quorum.h"
 #include "warden/runtime/service.h"
 
@@ -25,17 +26,18 @@ struct vote {
     struct str note;          /* with a denial: for the agent */
     struct str_list omit;     /* with an approval of an apply: files to leave out */
     struct grant_terms grant; /* with an approval on the web: let it stand */
+    struct edit edit;         /* with an approval: approve a changed request instead */
 };
 
 struct vote_answer {
     enum {
         VOTE_FORBIDDEN, /* not this account, or not through this channel */
         VOTE_NOT_FOUND,
-        VOTE_INVALID, /* those files cannot be left out */
+        VOTE_INVALID, /* those files cannot be left out, or that change cannot be made */
         VOTE_STALE,   /* it no longer waits, is another action, or the rules now deny it */
         VOTE_COUNTED,
     } outcome;
-    struct row_id id;   /* the vote's, or that of the request which has taken its prompt over */
+    struct row_id id;   /* the vote's, or that of the request which has taken its place */
     enum status status; /* of the request afterwards, if it was found */
     bool is_seen;       /* by the account, afterwards: changed rules may ask another group */
     bool is_repeat;     /* it was refused, but the same vote of this account stands */

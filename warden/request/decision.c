@@ -155,6 +155,40 @@ bool request_reevaluate(const struct service *service, struct txn *txn, struct r
     return decision_record(txn, row, evaluation->request, decision, err);
 }
 
+/* Records nothing, but what the row holds of limits is given back. */
+static bool rehearse(const struct service *service, struct txn *txn, struct request_row *row,
+                     struct evaluation *now, struct str *needs, struct error *err)
+{
+    return evaluate_row(service, txn, row, now, err) &&
+           (!now->decision->lookup || agent_state_decide(txn, now->rules, now->request, row,
+                                                         now->arena, now->decision, err)) &&
+           approval_needs_write(now->arena, now->decision, needs, err);
+}
+
+bool request_foresee(const struct service *service, struct txn *txn, struct str id,
+                     struct outlook *out, struct error *err)
+{
+    *out = (struct outlook){0};
+    struct request_row *row = NULL;
+    struct evaluation now = {0};
+    struct str needs = {0};
+    if (!requests_get(txn, id, ROW_READ, &row, err))
+        return false;
+    if (!row || row->is_erased || !row->body.len)
+        return true;
+    if (!rehearse(service, txn, row, &now, &needs, err))
+        return false;
+    const struct decision *decision = now.decision;
+    if (decision->verdict != VERDICT_ALLOW && decision->verdict != VERDICT_ASK &&
+        !decision_needs_trial(decision))
+        out->denial = decision->reason;
+    else if (!str_is(row->digest, decision->action.digest.hex))
+        out->denial = STR("The tool has changed, so something else would run.");
+    else if (decision->verdict == VERDICT_ASK)
+        out->needs = needs;
+    return true;
+}
+
 /* Under the same rules it is not judged again, since its own marks could count against it. */
 static bool has_newer_rules(const struct service *service, struct txn *txn,
                             const struct request_row *row, bool *out, struct error *err)
@@ -184,13 +218,11 @@ bool request_confirm(const struct service *service, struct txn *txn, struct requ
 
     struct evaluation now = {0};
     struct str needs = {0};
-    if (!evaluate_row(service, txn, row, &now, err) ||
-        (now.decision->lookup &&
-         !agent_state_decide(txn, now.rules, now.request, row, now.arena, now.decision, err)) ||
-        !approval_needs_write(now.arena, now.decision, &needs, err))
+    if (!rehearse(service, txn, row, &now, &needs, err))
         return false;
     const enum verdict verdict = now.decision->verdict;
-    if (verdict != VERDICT_ALLOW && (verdict != VERDICT_ASK || !str_equal(needs, row->needs)))
+    if (verdict != VERDICT_ALLOW &&
+        (verdict != VERDICT_ASK || !row->prompt.len || !str_equal(needs, row->needs)))
         *objection = STR("The rules have changed since it was allowed; ask again.");
     return true;
 }

@@ -32,6 +32,16 @@ MUST_CHECK bool request_reevaluate(const struct service *service, struct txn *tx
 MUST_CHECK bool request_confirm(const struct service *service, struct txn *txn,
                                 struct request_row *row, struct str *objection, struct error *err);
 
+/* What the present rules make of a stored request. Both are empty if they allow it, or if it would
+ * take a trial to tell. */
+struct outlook {
+    struct str denial; /* why it cannot go ahead. It may quote sensitive values */
+    struct str needs;  /* as a row keeps them */
+};
+/* Do not commit afterwards, as above. */
+MUST_CHECK bool request_foresee(const struct service *service, struct txn *txn, struct str id,
+                                struct outlook *out, struct error *err);
+
 /* Makes the move that a recorded decision calls for. `batch` is as for prompt_begin(). */
 MUST_CHECK bool decision_apply(const struct service *service, struct txn *txn,
                                struct prompt_batch *batch, struct request_row *row,

@@ -1,6 +1,7 @@
 #include "warden/request/grant.h"
 #include "common/clock.h"
 #include "warden/request/binding.h"
+#include "warden/request/decision.h"
 #include "warden/store/audit.h"
 
 #include <inttypes.h>
@@ -137,5 +138,26 @@ bool grant_use(struct txn *txn, struct request_row *row, struct str needs, struc
             return false;
     }
     row->decided_by = quorum.approvers;
+    return true;
+}
+
+bool grant_find_obstacle(const struct service *service, const struct grant *grant, const char **out,
+                         struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct outlook outlook = {0};
+    struct quorum quorum = {0};
+    struct approval approval = {grant->account, .on_web = true};
+    if (!txn_begin(service->store, &txn, err) ||
+        !request_foresee(service, &txn, grant->request, &outlook, err) ||
+        !quorum_count(&txn, outlook.needs, (struct approvals){&approval, 1}, &quorum, err))
+        return false;
+    *out = NULL;
+    if (outlook.denial.len)
+        *out = "The rules now deny this action, or its tool has changed.";
+    else if (quorum.count && !is_within(grant, grant_limit(&quorum), txn.now))
+        *out = "The rules no longer permit such a grant.";
+    else if (quorum.count && quorum.approvers.count == 0)
+        *out = "The account that gave it may no longer approve this action.";
     return true;
 }

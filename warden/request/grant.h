@@ -6,6 +6,7 @@
  */
 #pragma once
 #include "warden/request/quorum.h"
+#include "warden/runtime/service.h"
 #include "warden/store/grants.h"
 
 /* The most that every rule of the quorum permits. Zeroed if one permits none. */
@@ -22,3 +23,6 @@ MUST_CHECK bool grant_use(struct txn *txn, struct request_row *row, struct str n
                           struct error *err);
 MUST_CHECK bool grant_revoke(struct txn *txn, struct grant_choice choice, struct str actor,
                              size_t *count, struct error *err);
+/* A sentence on why it would not count now, or NULL. Takes a transaction of its own. */
+MUST_CHECK bool grant_find_obstacle(const struct service *service, const struct grant *grant,
+                                    const char **out, struct error *err);

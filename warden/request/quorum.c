@@ -82,16 +82,22 @@ static bool read_lines(struct txn *txn, struct str text, struct quorum *quorum, 
     return true;
 }
 
-bool quorum_load(struct txn *txn, const struct request_row *row, struct quorum *out,
-                 struct error *err)
+/* Of an approval from before that was noted, it is known only that it met some rule. */
+static bool met_rule(const struct quorum *quorum, struct approval approval, struct str rule,
+                     bool counts_now)
 {
-    struct approvals given = {0};
-    return approvals_of(txn, row->prompt, &given, err) &&
-           quorum_count(txn, row->needs, given, out, err);
+    if (!approval.counted_for.ptr)
+        return counts_now || quorum->count == 1;
+    for (struct str rest = approval.counted_for, one; rest.len;) {
+        str_cut(rest, ',', &one, &rest);
+        if (str_equal(one, rule))
+            return true;
+    }
+    return false;
 }
 
-bool quorum_count(struct txn *txn, struct str needs, struct approvals given, struct quorum *out,
-                  struct error *err)
+static bool count(struct txn *txn, struct str needs, struct approvals given, bool is_over,
+                  struct quorum *out, struct error *err)
 {
     *out = (struct quorum){0};
     if (!read_lines(txn, needs, out, err))
@@ -101,16 +107,52 @@ bool quorum_count(struct txn *txn, struct str needs, struct approvals given, str
         struct account *account = NULL;
         if (!accounts_get(txn, given.items[i].account, &account, err))
             return false;
-        for (size_t j = 0; j < out->count; j++)
-            if (quorum_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
-                is_recent(&out->lines[j].need, given.items[i].signin_age_ms) &&
+        for (size_t j = 0; j < out->count; j++) {
+            const bool counts =
+                quorum_counts_for(out, &out->lines[j].need, account, given.items[i].on_web) &&
+                is_recent(&out->lines[j].need, given.items[i].signin_age_ms);
+            if ((is_over ? met_rule(out, given.items[i], out->lines[j].need.rule, counts)
+                         : counts) &&
                 !(add_name(txn, &out->lines[j].approvers, account->name, err) &&
                   add_name(txn, &out->approvers, account->name, err)))
                 return false;
+        }
     }
     for (size_t j = 0; j < out->count; j++) {
         const struct quorum_line *line = &out->lines[j];
         out->missing = MAX(out->missing, line->need.count - (int64_t)line->approvers.count);
+    }
+    return true;
+}
+
+bool quorum_count(struct txn *txn, struct str needs, struct approvals given, struct quorum *out,
+                  struct error *err)
+{
+    return count(txn, needs, given, false, out, err);
+}
+
+bool quorum_load(struct txn *txn, const struct request_row *row, struct quorum *out,
+                 struct error *err)
+{
+    struct approvals given = {0};
+    return approvals_of(txn, row->prompt, &given, err) &&
+           count(txn, row->needs, given, row->status != STATUS_PENDING, out, err);
+}
+
+bool quorum_save(struct txn *txn, const struct request_row *row, const struct quorum *quorum,
+                 struct error *err)
+{
+    struct approvals given = {0};
+    if (!approvals_of(txn, row->prompt, &given, err))
+        return false;
+    for (size_t i = 0; i < given.count; i++) {
+        struct str_list rules = {0};
+        for (size_t j = 0; j < quorum->count; j++)
+            if (str_list_has(quorum->lines[j].approvers, given.items[i].account) &&
+                !add_name(txn, &rules, quorum->lines[j].need.rule, err))
+                return false;
+        if (!approvals_note_rules(txn, row->prompt, given.items[i].account, rules, err))
+            return false;
     }
     return true;
 }

@@ -10,7 +10,8 @@
 enum approval_channel { CHANNEL_API, CHANNEL_WEB, CHANNEL_SLACK };
 
 /* Where a request stands with each rule that asked. Accounts count as they are now, so that
- * disabling one takes back its approvals of what still waits. */
+ * disabling one takes back its approvals of what still waits. Once a request waits no more, they
+ * count as quorum_save() last found them. */
 struct quorum {
     struct quorum_line {
         struct approval_need need;
@@ -25,6 +26,9 @@ MUST_CHECK bool quorum_load(struct txn *txn, const struct request_row *row, stru
 /* The same for these approvals. `needs` is as a row keeps it. */
 MUST_CHECK bool quorum_count(struct txn *txn, struct str needs, struct approvals given,
                              struct quorum *out, struct error *err);
+
+MUST_CHECK bool quorum_save(struct txn *txn, const struct request_row *row,
+                            const struct quorum *quorum, struct error *err);
 
 /* Whether the account's approval would count towards this need of the quorum. */
 bool quorum_counts_for(const struct quorum *quorum, const struct approval_need *need,

@@ -1,4 +1,5 @@
 #include "warden/store/accounts.h"
+#include "warden/store/approvals.h"
 #include "warden/store/audit.h"
 #include "warden/store/sql.h"
 
@@ -175,7 +176,8 @@ bool accounts_update(struct txn *txn, const struct account *account, struct erro
                 "UPDATE accounts SET role = $2, groups = string_to_array($3, ','), "
                 "password_hash = $4, disabled = $5, slack = $6, issuer = $7, subject = $8, "
                 "confirmed_until = $9 WHERE name = $1",
-                account, NULL, err);
+                account, NULL, err) &&
+           approvals_ask_recount(txn, account->name, err);
 }
 
 bool accounts_audit(struct txn *txn, const char *kind, const struct account *account,

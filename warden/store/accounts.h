@@ -55,7 +55,7 @@ MUST_CHECK bool accounts_list(struct txn *txn, struct account **out, size_t *cou
 
 /* ERR_INVALID if the name is taken, in whatever case. */
 MUST_CHECK bool accounts_insert(struct txn *txn, const struct account *account, struct error *err);
-/* Saves a locked account. */
+/* Saves a locked account, and has its approvals of waiting requests counted again. */
 MUST_CHECK bool accounts_update(struct txn *txn, const struct account *account, struct error *err);
 /* Adds an event of that kind, which holds the account as it now is. */
 MUST_CHECK bool accounts_audit(struct txn *txn, const char *kind, const struct account *account,

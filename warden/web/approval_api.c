@@ -60,9 +60,9 @@ bool approval_api_show(struct exchange *x, struct error *err)
     const struct doc out = exchange_reply_json(x, MHD_HTTP_OK);
     request_view_put(out, &view);
     if (view.row->status == STATUS_PENDING)
-        doc_bool(
-            out, "may_approve",
-            quorum_may_decide(&view.quorum, x->account, CHANNEL_API, true, &(struct error){0}));
+        doc_bool(out, "may_approve",
+                 !view.denial.len && quorum_may_decide(&view.quorum, x->account, CHANNEL_API, true,
+                                                       &(struct error){0}));
     doc_value(out, "parameters", json_get(view.action, "parameters"));
     doc_value(out, "action", view.action);
     doc_value(out, "preview", view.preview);
@@ -73,8 +73,8 @@ bool approval_api_show(struct exchange *x, struct error *err)
     return true;
 }
 
-static bool read_omit(struct exchange *x, const struct json *list, struct str_list *out,
-                      struct error *err)
+static bool read_names(struct exchange *x, const struct json *list, struct str_list *out,
+                       struct error *err)
 {
     struct str *names = ARENA_NEW(&x->arena, struct str, list->count, err);
     size_t count = 0;
@@ -85,7 +85,7 @@ static bool read_omit(struct exchange *x, const struct json *list, struct str_li
             names[count++] = item->text;
     *out = (struct str_list){names, count};
     return (list->type == JSON_ARRAY && count == list->count) ||
-           fail(err, ERR_INVALID, "\"omit\" is a list of paths");
+           fail(err, ERR_INVALID, "\"%s\" is a list of strings", list->key.ptr);
 }
 
 /* Strict, because a digest that was misspelt or left empty would otherwise go unchecked. */
@@ -97,17 +97,26 @@ static bool read_vote(struct exchange *x, struct vote *vote, struct error *err)
     if (!json_parse(&x->arena, x->body, JSON_REQUEST_DEPTH, &body, err))
         return fail_context(err, "the body is not JSON");
     const struct json *omit = json_get(body, "omit");
+    const struct json *unset = json_get(body, "unset");
+    vote->edit.set = json_get(body, "set");
     vote->digest = json_get_string(body, "digest");
     vote->preview_digest = json_get_string(body, "preview");
     vote->changes_digest = json_get_string(body, "changes");
     vote->note = json_get_string(body, "note");
     const int known = (vote->digest.len > 0) + (vote->preview_digest.len > 0) +
-                      (vote->changes_digest.len > 0) + (vote->note.ptr != NULL) + (omit != NULL);
+                      (vote->changes_digest.len > 0) + (vote->note.ptr != NULL) + (omit != NULL) +
+                      (unset != NULL) + json_is(vote->edit.set, JSON_OBJECT);
     if (body->type != JSON_OBJECT || body->count != (size_t)known)
         return fail(err, ERR_INVALID,
                     "the body is an object with at most the strings \"digest\", \"preview\", "
-                    "\"changes\" and \"note\", and the list \"omit\"; a digest is not empty");
-    return !omit || read_omit(x, omit, &vote->omit, err);
+                    "\"changes\" and \"note\", the lists \"omit\" and \"unset\", and the object "
+                    "\"set\"; a digest is not empty");
+    if ((omit && !read_names(x, omit, &vote->omit, err)) ||
+        (unset && !read_names(x, unset, &vote->edit.unset, err)))
+        return false;
+    return !(unset || vote->edit.set) || (vote->approve && !edit_is_empty(vote->edit)) ||
+           fail(err, ERR_INVALID,
+                "\"set\" and \"unset\" go with an approval, and name at least one parameter");
 }
 
 static bool reply(struct exchange *x, struct str id, const struct vote_answer *answer)
@@ -128,7 +137,7 @@ bool approval_api_vote(struct exchange *x, struct error *err)
         .id = x->path_arg, .account = x->account->name, .channel = CHANNEL_API, .approve = approve};
     struct vote_answer answer = {0};
     return read_vote(x, &vote, err) && approval_cast(x->service, &vote, &answer, err) &&
-           reply(x, vote.id, &answer);
+           reply(x, edit_is_empty(vote.edit) ? vote.id : str_from(answer.id.text), &answer);
 }
 
 bool approval_api_undo(struct exchange *x, struct error *err)

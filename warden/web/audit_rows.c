@@ -41,6 +41,7 @@ static void put_deciders(struct doc data, const struct request_record *record)
         doc_string(item, "account", decision->account);
         doc_bool(item, "approves", decision->approves);
         doc_string(item, "note", decision->note);
+        doc_string(item, "changed_to", decision->changed_to);
         doc_bool(item, "was_taken_over", decision->taken_over_from.len > 0);
         doc_bool(item, "is_void", decision->is_void);
     }

@@ -71,9 +71,14 @@ bool grant_pages_put_offer(struct exchange *x, struct doc data, const struct req
     return true;
 }
 
-static bool put_item(struct doc data, const struct grant *grant, int64_t now, struct error *err)
+static bool put_item(struct exchange *x, struct doc data, const struct grant *grant, int64_t now,
+                     struct error *err)
 {
+    const char *obstacle = NULL;
+    if (!grant_find_obstacle(x->service, grant, &obstacle, err))
+        return false;
     const struct doc item = doc_object(data, NULL);
+    doc_optional(item, "obstacle", str_from(obstacle));
     doc_string(item, "grant", grant->id);
     doc_string(item, "account", grant->account);
     doc_string(item, "agent", grant->agent);
@@ -99,7 +104,7 @@ bool grant_pages_list(struct exchange *x, struct error *err)
     CLEANUP(doc_release) struct doc data = page_begin(x, "Grants");
     const struct doc list = doc_array(data, "grants");
     for (size_t i = 0; i < grants.count && i < PAGE_SIZE; i++)
-        if (!put_item(list, &grants.items[i], txn.now, err))
+        if (!put_item(x, list, &grants.items[i], txn.now, err))
             return false;
     doc_bool(data, "may_revoke", accounts_may_act(x->account));
     doc_int(data, "next", grants.count > PAGE_SIZE ? skip + PAGE_SIZE : 0);

@@ -34,6 +34,8 @@ MUST_CHECK bool signin_ask_again(struct exchange *x, struct str next, struct err
 /* For next_up.html: the most urgent request that is the account's to decide, if there is one. */
 MUST_CHECK bool inbox_put_next(struct txn *txn, const struct account *account, struct doc data,
                                struct error *err);
+/* A request's page, with the form for a change as it was sent and what is wrong with it. */
+MUST_CHECK bool request_page_show_edit(struct exchange *x, const char *problem, struct error *err);
 /* Checks the bearer's token. If that fails, a refusal replaces the reply. */
 handler_fn agent_api_check;
 /* Replies to a call that was not done, or fails as it has. */

@@ -1,10 +1,9 @@
-/* A request's page, and its buttons. */
+/* A request's page. */
 #include "common/clock.h"
-#include "common/urlencode.h"
 #include "warden/present/describe.h"
-#include "warden/request/undo.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/store/teams.h"
+#include "warden/web/edit_form.h"
 #include "warden/web/handlers.h"
 #include "warden/web/page.h"
 #include "warden/web/request_changes.h"
@@ -109,14 +108,18 @@ static bool put_decided(struct txn *txn, const struct account *account, struct d
     if (!approval_stands(txn, row, account->name, true, &approved, err) ||
         !approval_stands(txn, row, account->name, false, &denied, err))
         return false;
+    const bool made = str_equal(view->made_by.account, account->name);
     if (denied)
-        doc_text(data, "decided", "You denied this.");
+        doc_text(data, "decided",
+                 view->ended_by.amended.len ? "You changed this." : "You denied this.");
     else if (approved && row->status == STATUS_PENDING && view->quorum.missing > 0)
         doc_printf(data, "decided", "You approved this. It needs %" PRId64 " more.",
                    view->quorum.missing);
     else if (approved)
         doc_text(data, "decided", "You approved this.");
-    return !(approved || denied) || inbox_put_next(txn, account, data, err);
+    else if (made && row->status != STATUS_PENDING && row->status != STATUS_CHECKING)
+        doc_text(data, "decided", "Your change was made.");
+    return !(approved || denied || made) || inbox_put_next(txn, account, data, err);
 }
 
 /* What the page shows around the request itself. */
@@ -186,7 +189,7 @@ static bool put_description(struct exchange *x, struct doc data, const struct js
 }
 
 static bool put_choices(struct exchange *x, struct doc data, const struct request_view *view,
-                        int64_t now, struct error *err)
+                        const char *edit_problem, int64_t now, struct error *err)
 {
     struct error why = {0};
     struct str page = {0}, note = {0};
@@ -198,8 +201,15 @@ static bool put_choices(struct exchange *x, struct doc data, const struct reques
     page_put_time_left(waiting, "left", view->row->due_at, now);
     doc_bool(waiting, "may_deny",
              quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, false, &why));
-    doc_bool(waiting, "may_approve",
-             quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why));
+    const bool may_approve = quorum_may_decide(&view->quorum, x->account, CHANNEL_WEB, true, &why);
+    const bool may_change = may_approve && amend_is_possible(view->action);
+    doc_bool(waiting, "may_approve", may_approve && !view->denial.len);
+    doc_bool(waiting, "may_change", may_change);
+    if (edit_problem && may_change) {
+        doc_text(data, "edit_problem", edit_problem);
+        if (!edit_form_put(x, data, view->action, err))
+            return false;
+    }
     doc_text(waiting, "why_not", why.text);
     /* So that its buttons go when its time is up, with no script too. */
     return exchange_add_header(x, "Refresh", err, "%" PRId64 "; url=%s",
@@ -219,7 +229,8 @@ static bool put_signin_wish(struct exchange *x, struct doc data, const struct re
     return true;
 }
 
-bool request_page_show(struct exchange *x, struct error *err)
+/* With `edit_problem`, which may be empty, it has the form for a change. */
+static bool show(struct exchange *x, const char *edit_problem, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct request_view view = {0};
@@ -233,17 +244,22 @@ bool request_page_show(struct exchange *x, struct error *err)
     const bool is_late = row->status == STATUS_PENDING && txn.now >= row->due_at;
     const bool waits = row->status == STATUS_PENDING && !is_late;
     const enum status status = is_late ? STATUS_EXPIRED : row->status;
-    CLEANUP(doc_release) struct doc data = page_begin(x, page_headline(status));
+    CLEANUP(doc_release)
+    struct doc data =
+        page_begin(x, view.ended_by.amended.len ? "Changed by a person" : page_headline(status));
     request_view_put(data, &view);
     doc_text(data, "status", status_name(status));
     request_output_put_preview(data, view.preview);
     if (!put_description(x, data, view.action, err) || !put_origin(x, data, row, err) ||
-        !put_context(x, data, &view, err) || !grant_pages_put_offer(x, data, &view, txn.now, err) ||
+        !put_context(x, data, &view, err) ||
+        (!edit_problem && !view.denial.len &&
+         !grant_pages_put_offer(x, data, &view, txn.now, err)) ||
         !put_signin_wish(x, data, &view, txn.now, err) || !request_changes_put(x, data, &view, err))
         return false;
     doc_string(data, "preview_digest", json_get_string(view.preview, "digest"));
     doc_string(data, "changes_digest", json_get_string(view.changes, "digest"));
     doc_bool(data, "was_pruned", row->digest.len && !row->action.len);
+    doc_bool(data, "has_new_terms", view.new_terms.count > 0);
     doc_bool(data, "was_erased", row->is_erased);
     doc_bool(data, "was_asked", view.quorum.count > 0 && !row->undoes.len);
     doc_bool(data, "was_decided", row->decided_by.count > 0);
@@ -257,65 +273,22 @@ bool request_page_show(struct exchange *x, struct error *err)
     page_put_time(data, "changed", row->changed_at);
     if (status_is_final(row->status) && view.result)
         request_output_put_result(data, view.result);
-    if (waits ? !put_choices(x, data, &view, txn.now, err)
-              : !status_is_final(row->status) && !exchange_add_header(x, "Refresh", err, "2"))
+    if (waits ? !put_choices(x, data, &view, edit_problem, txn.now, err)
+              : !status_is_final(row->status) &&
+                    !exchange_add_header(x, "Refresh", err, "2; url=/requests/%.*s",
+                                         STR_ARG(row->id)))
         return false;
-    return page_send(x, MHD_HTTP_OK, "request", data, err);
+    return page_send(x, edit_problem && *edit_problem ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK,
+                     "request", data, err);
 }
 
-bool request_page_vote(struct exchange *x, struct error *err)
+bool request_page_show(struct exchange *x, struct error *err)
 {
-    struct vote vote = {.id = x->path_arg, .account = x->account->name, .channel = CHANNEL_WEB};
-    const bool grants = exchange_verb_is(x, "grant");
-    vote.approve = grants || exchange_verb_is(x, "approve");
-    if ((grants && !grant_pages_read_terms(x, x->body, &vote.grant, err)) ||
-        !exchange_form(x, "digest", &vote.digest, err) ||
-        !exchange_form(x, "preview", &vote.preview_digest, err) ||
-        !exchange_form(x, "changes", &vote.changes_digest, err) ||
-        (vote.approve && !url_fields(&x->arena, x->body, "omit", &vote.omit, err)) ||
-        !exchange_form_text(x, "note", &vote.note, err))
-        return false;
-    if (vote.digest.len == 0)
-        return fail(err, ERR_INVALID, "The form does not name the action that was shown.");
-
-    struct str back = {0};
-    struct vote_answer answer = {0};
-    if ((vote.approve && !session_signed_in_at(x, &vote.signed_in_at, err)) ||
-        !approval_cast(x->service, &vote, &answer, err) ||
-        !arena_printf(&x->arena, &back, err, "/requests/%s", answer.id.text))
-        return false;
-    if (answer.wants_signin && !x->sso_name.len)
-        return arena_printf(&x->arena, &back, err, "/signin?again=1&next=%s", back.ptr) &&
-               exchange_redirect(x, back, err);
-    if (answer.outcome == VOTE_COUNTED || answer.is_repeat)
-        return exchange_redirect(x, answer.is_seen ? back : STR("/?handed_on=1"), err);
-    return page_message(x, request_view_vote_status(&answer),
-                        vote.approve ? "This approval did not count" : "This denial did not count",
-                        answer.text, answer.is_seen ? back : STR(""), err);
+    struct str edit = {0};
+    return exchange_form(x, "edit", &edit, err) && show(x, edit.len ? "" : NULL, err);
 }
 
-bool request_page_offer_undo(struct exchange *x, struct error *err)
+bool request_page_show_edit(struct exchange *x, const char *problem, struct error *err)
 {
-    CLEANUP(txn_end) struct txn txn = {0};
-    struct request_view view = {0};
-    if (!request_view_load(x, &txn, &view, err))
-        return false;
-    if (!view.may_undo) /* its page says why not */
-        return request_page_show(x, err);
-    CLEANUP(doc_release) struct doc data = page_begin(x, "Undo");
-    request_view_put_summary(data, view.row);
-    return request_changes_put(x, data, &view, err) && page_send(x, MHD_HTTP_OK, "undo", data, err);
-}
-
-bool request_page_undo(struct exchange *x, struct error *err)
-{
-    struct vote_answer answer = {0};
-    struct str next = {0};
-    if (!undo_ask(x->service, x->path_arg, x->account, &answer, err) ||
-        !arena_printf(&x->arena, &next, err, "/requests/%s", answer.id.text))
-        return false;
-    return answer.outcome == VOTE_COUNTED
-               ? exchange_redirect(x, next, err)
-               : page_message(x, request_view_vote_status(&answer), "Not undone", answer.text,
-                              answer.is_seen ? next : STR(""), err);
+    return show(x, problem, err);
 }

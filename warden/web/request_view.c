@@ -1,9 +1,11 @@
 #include "warden/web/request_view.h"
 #include "common/clock.h"
 #include "warden/model/change_set.h"
+#include "warden/model/mask.h"
 #include "warden/present/changes_view.h"
 #include "warden/present/describe.h"
 #include "warden/present/preview_view.h"
+#include "warden/request/decision.h"
 #include "warden/request/redact.h"
 #include "warden/request/undo.h"
 #include "warden/store/job_output.h"
@@ -53,6 +55,59 @@ static bool withhold_rows(struct txn *txn, const struct account *account, struct
              change_set_remainder(&txn->arena, view->changes, NULL, &view->changes, err)));
 }
 
+static bool demands_the_same(const struct quorum *a, const struct quorum *b)
+{
+    bool same = a->count == b->count && a->missing == b->missing;
+    for (size_t i = 0; same && i < a->count; i++) {
+        const struct approval_need *was = &a->lines[i].need, *is = &b->lines[i].need;
+        same = str_equal(was->group, is->group) && was->count == is->count &&
+               was->web_only == is->web_only && was->barred.count == is->barred.count &&
+               was->signed_in_within_ms == is->signed_in_within_ms;
+    }
+    return same;
+}
+
+/* What the last approval would meet. Judging has to be rolled back, so it is done apart. */
+static bool foresee(struct exchange *x, struct outlook *out, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct outlook outlook = {0};
+    return txn_begin(x->service->store, &txn, err) &&
+           request_foresee(x->service, &txn, x->path_arg, &outlook, err) &&
+           arena_copy(&x->arena, outlook.denial, &out->denial, err) &&
+           arena_copy(&x->arena, outlook.needs, &out->needs, err);
+}
+
+static void release_txn(void *txn)
+{
+    txn_end(txn);
+}
+
+static bool load_outlook(struct exchange *x, struct request_view *view, struct error *err)
+{
+    const struct str hidden = view->is_masked ? view->row->sensitive : STR("");
+    struct outlook outlook = {0};
+    if (!foresee(x, &outlook, err) || !mask_text(&x->arena, hidden, &outlook.denial, err) ||
+        !mask_json(&x->arena, hidden, &outlook.needs, err))
+        return false;
+    view->denial = outlook.denial;
+    if (outlook.needs.len == 0 || str_equal(outlook.needs, view->row->needs))
+        return true;
+    struct approvals given = {0};
+    struct txn *txn = ARENA_NEW(&x->arena, struct txn, 1, err); /* it holds the terms' memory */
+    if (!txn || !arena_own(&x->arena, release_txn, txn, err))
+        return false;
+    if (!txn_begin_snapshot(x->service->store, txn, err) ||
+        !approvals_of(txn, view->row->prompt, &given, err) ||
+        !quorum_count(txn, outlook.needs, given, &view->new_terms, err) || !txn_commit(txn, err)) {
+        txn_end(txn);
+        return false;
+    }
+    if (demands_the_same(&view->quorum, &view->new_terms))
+        view->new_terms = (struct quorum){0};
+    return true;
+}
+
 bool request_view_load(struct exchange *x, struct txn *txn, struct request_view *out,
                        struct error *err)
 {
@@ -69,7 +124,9 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
     /* An invalid request has a page too, with those of its fields that were sound. */
     return (request_parse(&x->arena, row->body, &out->request, err) || err->kind == ERR_INVALID) &&
            redact_row(txn, row, &out->request, x->account, &out->is_masked, err) &&
-           (!row->needs.len || quorum_load(txn, row, &out->quorum, err)) &&
+           amendments_of(txn, row->id, &out->made_by, &out->ended_by, err) &&
+           (!row->needs.len || (out->made_by.account.len && !row->prompt.len) ||
+            quorum_load(txn, row, &out->quorum, err)) &&
            (!accounts_may_act(x->account) || out->is_masked ||
             (preview_load(txn, row, &out->preview, err) &&
              changes_load(txn, row, &out->changes, err) &&
@@ -79,7 +136,7 @@ bool request_view_load(struct exchange *x, struct txn *txn, struct request_view 
            load_undo(txn, x->account, out, err) && txn_commit(txn, err) &&
            request_view_parse(&x->arena, row->action, &out->action, err) &&
            request_view_parse(&x->arena, row->result, &out->result, err) &&
-           note_reader(x, out, err);
+           (row->status != STATUS_PENDING || load_outlook(x, out, err)) && note_reader(x, out, err);
 }
 
 void request_view_put_summary(struct doc out, const struct request_row *row)
@@ -135,6 +192,15 @@ void request_view_put(struct doc out, const struct request_view *view)
     const struct doc needs = doc_array(out, "needs");
     for (size_t i = 0; i < view->quorum.count; i++)
         request_view_put_need(doc_object(needs, NULL), &view->quorum.lines[i]);
+    doc_optional(out, "rules_now_deny", view->denial);
+    if (view->new_terms.count) {
+        const struct doc now = doc_array(out, "rules_now_need");
+        for (size_t i = 0; i < view->new_terms.count; i++)
+            request_view_put_need(doc_object(now, NULL), &view->new_terms.lines[i]);
+    }
+    doc_optional(out, "changed_from", view->made_by.original);
+    doc_optional(out, "changed_by", view->made_by.account);
+    doc_optional(out, "changed_to", view->ended_by.amended);
     doc_strings(out, "decided_by", view->row->decided_by);
     doc_optional(out, "undoes", view->row->undoes);
     if (view->may_undo)

@@ -2,6 +2,7 @@
  * members. */
 #pragma once
 #include "warden/request/approval.h"
+#include "warden/store/amendments.h"
 #include "warden/store/request_list.h"
 #include "warden/web/exchange.h"
 
@@ -11,12 +12,15 @@ struct request_view {
     const struct request_row *row; /* NULL if the account sees no such request */
     const struct json *action;     /* NULL if its parameters were never valid */
     const struct json *result;
-    const struct json *printed;     /* by its running job; NULL also if `is_masked` */
-    const struct json *preview;     /* NULL if there is none, or the account may not see it */
-    const struct json *changes;     /* the same for its change set */
-    struct request request;         /* zeroed if the body was no request */
-    struct quorum quorum;           /* no lines if nobody was asked */
-    const struct request_row *undo; /* of its changes, if one has succeeded or is under way */
+    const struct json *printed;         /* by its running job; NULL also if `is_masked` */
+    const struct json *preview;         /* NULL if there is none, or the account may not see it */
+    const struct json *changes;         /* the same for its change set */
+    struct request request;             /* zeroed if the body was no request */
+    struct quorum quorum;               /* no lines if nobody was asked */
+    const struct request_row *undo;     /* of its changes, if one has succeeded or is under way */
+    struct amendment made_by, ended_by; /* each zeroed if there is none */
+    struct str denial;       /* while it waits: why the present rules would deny it; or empty */
+    struct quorum new_terms; /* while it waits: no lines unless they demand other approvals */
     bool may_undo;
     bool is_masked; /* it has sensitive values, and the account is not asked to approve it */
 };

@@ -72,6 +72,7 @@ static const struct route routes[] = {
     {"POST", "/requests/*/approve",     session_guard,         request_page_vote,      VOTE_BODY},
     {"POST", "/requests/*/deny",        session_guard,         request_page_vote,      VOTE_BODY},
     {"POST", "/requests/*/grant",       session_guard,         request_page_vote,      VOTE_BODY},
+    {"POST", "/requests/*/change",      session_guard,         request_page_vote,      VOTE_BODY},
     {"POST", "/requests/*/review",      session_guard,         request_page_show,      VOTE_BODY},
     {"GET",  "/requests/*/undo",        session_guard,         request_page_offer_undo, 0},
     {"POST", "/requests/*/undo",        session_guard,         request_page_undo,      SMALL_BODY},

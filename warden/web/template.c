@@ -1,6 +1,7 @@
 #include "warden/web/template.h"
 #include "common/embedded.h"
 #include "common/text.h"
+#include "warden/present/scripts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@ struct renderer {
 };
 
 enum style { STYLE_PLAIN, STYLE_LINE, STYLE_LINES, STYLE_AREA };
+enum mark { MARK_NONE, MARK_HIDDEN, MARK_MIXED };
 
 static const char *entity(uint32_t character)
 {
@@ -30,9 +32,23 @@ static const char *entity(uint32_t character)
     return character < ARRAY_LEN(entities) ? entities[character] : NULL;
 }
 
+static void change_mark(struct buf *out, enum mark *now, enum mark next)
+{
+    static const char *const tags[] = {
+        [MARK_NONE] = "",
+        [MARK_HIDDEN] = "<mark>",
+        [MARK_MIXED] = "<mark class=\"mixed\" title=\"This name mixes scripts\">",
+    };
+    if (next != *now)
+        buf_printf(out, "%s%s", *now == MARK_NONE ? "" : "</mark>", tags[next]);
+    *now = next;
+}
+
 static void add_escaped(struct buf *out, struct str text, enum style style)
 {
-    bool in_mark = false;
+    const bool marks = style == STYLE_LINE || style == STYLE_LINES;
+    enum mark mark = MARK_NONE;
+    struct str mixed = marks ? scripts_find_mixed(text) : (struct str){0};
     while (text.len) {
         uint32_t c = 0;
         const size_t len = text_decode(text, &c);
@@ -41,17 +57,18 @@ static void add_escaped(struct buf *out, struct str text, enum style style)
         const bool layout =
             (style == STYLE_LINES || style == STYLE_AREA) && (c == '\n' || c == '\t');
         const bool hidden = text_is_hidden(c) && !layout;
-        if ((style == STYLE_LINE || style == STYLE_LINES) && hidden != in_mark) {
-            buf_add_text(out, hidden ? "<mark>" : "</mark>");
-            in_mark = hidden;
-        }
+        if (mixed.len && text.ptr >= mixed.ptr + mixed.len)
+            mixed = scripts_find_mixed(text);
+        const bool is_foreign = mixed.len && text.ptr >= mixed.ptr && c >= 0x80;
+        if (marks)
+            change_mark(out, &mark, hidden ? MARK_HIDDEN : is_foreign ? MARK_MIXED : MARK_NONE);
         if (hidden)
             text_add_visible(out, bytes, TEXT_ONE_LINE);
         else
             buf_add(out, entity(c) ? str_from(entity(c)) : bytes);
         text = str_skip(text, len ? len : 1);
     }
-    buf_add_text(out, in_mark ? "</mark>" : "");
+    change_mark(out, &mark, MARK_NONE);
 }
 
 static struct json_object *look_up(const struct scope *scope, struct str name)

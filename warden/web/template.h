@@ -3,7 +3,7 @@
  *   {{name}}             a string or number, fit for text and for a quoted attribute. Hidden
  *                        characters (common/text.h) are spelled out, as \n or \u{202E}
  *   {{line name}}        the same with those spellings marked, so that they differ from text that
- *                        merely reads "\n". Not for attributes
+ *                        merely reads "\n", and so are names that mix scripts. Not for attributes
  *   {{lines name}}       as `line`, but newlines and tabs stay. For <pre>
  *   {{area name}}        as `lines`, but nothing is marked. For <textarea>, after a newline
  *   {{#name}}..{{/name}} for each item of a list, or once for any other value that is set

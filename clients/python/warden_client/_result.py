@@ -22,6 +22,7 @@ class Result:
     decided_by: list[str] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
     parameters: dict[str, Any] | None = None
+    changed_to: dict[str, Any] | None = None  # the request that a person made of this one
     output: dict[str, Any] = field(default_factory=dict)
     printed: dict[str, Any] = field(default_factory=dict)  # so far, by a job that is running
 

@@ -40,7 +40,7 @@ def test_count_takes_different_people(s, tokens):
     assert asked.decide("approve", tokens["all"]).returncode == 0
     second_token = s.run("user", "token", "all").stdout.strip()
     assert refused(asked.decide("approve", second_token), "somebody else")
-    assert asked.decide_on_page("approve", signed_in(s, "all")).status == 403
+    assert asked.decide_on_page("approve", signed_in(s, "all")).status == 303  # shows the first one
     assert asked.status() == "pending"
     assert asked.decide("approve", tokens["plain"]).returncode == 0
     assert sorted(asked.result()["decided_by"]) == ["all", "plain"]

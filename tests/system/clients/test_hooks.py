@@ -58,9 +58,9 @@ class Hook:
     def statuses(self):
         return [row["status"] for row in self.rows()]
 
-    def decide(self, verb):
+    def decide(self, verb, *flags):
         waiting = wait_for(lambda: [row for row in self.rows() if row["status"] == "pending"])
-        self.s.run("approvals", verb, waiting[0]["id"], settings={"token": self.s.approver})
+        self.s.run("approvals", verb, waiting[0]["id"], *flags, settings={"token": self.s.approver})
 
 
 @pytest.fixture
@@ -346,3 +346,13 @@ def test_the_manuals_rules_serve_every_agent(stack, tmp_path):
             "gemini", "write_file", {"file_path": path, "content": ""}, *now
         )
     assert "waits" in hook.call("claude-code", "WebFetch", {"url": "https://a.example/"}, *now)
+
+
+def test_a_change_is_no_yes_to_the_call_and_lets_the_changed_call_through_once(hook):
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(hook.shell, "make deploy")
+        hook.decide("approve", "--set", "command=make test")
+    assert '"command" is now:"make test"' in first.result()
+    assert "changed the parameters" in hook.shell("make deploy", "--wait", "0")
+    assert hook.shell("make test", "--wait", "0") == ""
+    assert "waits for a person" in hook.shell("make test", "--wait", "0")

@@ -97,6 +97,12 @@ def review_grant(page):
     button(page, "Review the grant").click()
 
 
+def change_wrongly(page):
+    button(page, "Approve with a change…").click()
+    page.get_by_role("textbox", name="cents").fill(HOSTILE)
+    button(page, "Approve the change").click()
+
+
 def wrong_password(page):
     page.get_by_label("Name").fill(HOSTILE)
     page.get_by_label("Password").fill(HOSTILE)
@@ -115,6 +121,9 @@ PAGES = {
     "request replaced": ("admin1", "{replaced}", None, "Open the newer request"),
     "request ended": ("auditor1", "{ended}", None, "Exit code"),
     "preview and grant offer": ("admin1", "{edit}", None, "A dry run of"),
+    "change refused": ("admin1", "{refund}", change_wrongly, "is not JSON"),
+    "changed request": ("admin1", "{changed}", None, "made this by changing"),
+    "request that was changed": ("admin1", "{original}", None, "Open the changed request"),
     "http": ("admin1", "{refund}", None, "/refunds"),
     "email": ("admin1", "{mail}", None, "Mail server"),
     "every sandbox grant": ("admin1", "{deploy}", None, "Root image"),
@@ -198,6 +207,9 @@ def scene(module_stack, shop):
     shop.connection.execute("UPDATE orders SET note = %s WHERE id = 2", [HOSTILE])
     shop.sql('ALTER TABLE orders RENAME note TO "<img src=x onerror=alert(1)>"')
     more["rows"] = ask(s, "rows", {"query": "update orders set total = 7, placed_at = now()"})
+    more["original"] = ask(s, "two", {"text": HOSTILE})
+    more["original"].decide("approve", token, "--set", "text=billing@p\u0430ypal.example")
+    [changed] = s.sql("SELECT amended FROM amendments")
     more["export"].decide("approve", token)
     more["export"].result()
 
@@ -220,6 +232,7 @@ def scene(module_stack, shop):
 
     more |= {"waiting": waiting, "replaced": replaced, "ended": ended, "rejected": rejected}
     places = {name: asked.path for name, asked in more.items()}
+    places["changed"] = f"/requests/{changed['amended']}"
     places["story"] = f"/audit/{ended.id}"
     places["link"] = link(s, "approver1").removeprefix(s.url)
     places["hostile"] = "".join(f"%{byte:02X}" for byte in HOSTILE.encode())
