@@ -31,8 +31,9 @@ HEADLINE = [
     "callers",
     "fairness",
     "fleet",
+    "storage",
 ]
-FURTHER = ["signed", "shell", "python", "jobs", "approval", "storage", "wardens"]
+FURTHER = ["signed", "shell", "python", "jobs", "approval", "wardens"]
 USUAL, LONG = [*HEADLINE, *FURTHER, "size", "layers", "hide", "changes"], ["backlog", "growth"]
 GOAL, BUSY = 100_000, 0.7  # of the sizing: requests a second, and how busy a core may be
 

@@ -67,7 +67,7 @@ class Row:
 
     def target(self):
         def judged(bound):
-            text = f"{bound:.2g}×" if self.peer else show(bound, self.unit)
+            text = f"{bound:.3g}×" if self.peer else show(bound, self.unit)
             return f"{text}: {'met' if self.reaches(bound) else '**missed**'}"
 
         if self.bound() is None:
