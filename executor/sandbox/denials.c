@@ -78,7 +78,8 @@ struct denials_name denials_name(const struct denials *denials, size_t index)
             name.text[i - 1] = '.';
             next_label += 1U + (unsigned char)bytes[i];
         } else {
-            name.text[i - 1] = str_is_name((struct str){bytes + i, 1}, "-_", 1) ? bytes[i] : '?';
+            const bool is_plain = str_is_name((struct str){bytes + i, 1}, "-_", 1);
+            name.text[i - 1] = (char)(is_plain ? bytes[i] : '?');
         }
     }
     return name;

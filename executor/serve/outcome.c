@@ -12,7 +12,7 @@
 /* Tries, before an outcome that the broker itself turns down gives up its slot and its lease. */
 enum { REFUSALS = 60 };
 enum { LINGER_MS = 25, BATCH_JOBS = 32 };
-#define BATCH_ARENA_BYTES (2 * BATCH_JOBS * JOB_MESSAGE_BYTES)
+#define BATCH_ARENA_BYTES (JOB_MESSAGE_BYTES * 2 * BATCH_JOBS)
 
 struct outcome_sender {
     pthread_mutex_t lock;

@@ -95,8 +95,9 @@ static bool judge(const struct service *service, struct txn *txn, const struct e
     struct request_rows found = {0};
     if (!requests_lock_jobs(txn, (struct str_list){&claim->name.id, 1}, &found, err))
         return false;
-    struct request_row *row = found.count ? found.items : NULL;
-    if (!executor_auth_names_job(row, &claim->name) || status_is_final(row->status)) {
+    struct request_row *row = found.items;
+    if (!found.count || !executor_auth_names_job(row, &claim->name) ||
+        status_is_final(row->status)) {
         lease->reason = STR("The job has ended, or was never queued.");
         return true;
     }
