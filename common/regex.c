@@ -101,10 +101,14 @@ bool regex_new(struct arena *arena, struct str source, enum regex_mode mode,
                const struct regex **out, struct error *err)
 {
     /* Anchored by flags: a written "$" would let a last newline through. */
-    const uint32_t flags =
-        PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C |
-        (mode == REGEX_MASK ? PCRE2_USE_OFFSET_LIMIT : PCRE2_DOTALL) |
-        (mode == REGEX_WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : PCRE2_MULTILINE);
+    static const uint32_t of_mode[] = {
+        [REGEX_WHOLE] = PCRE2_DOTALL | PCRE2_ANCHORED | PCRE2_ENDANCHORED,
+        [REGEX_ANYWHERE] = PCRE2_DOTALL | PCRE2_MULTILINE,
+        [REGEX_MASK] = PCRE2_USE_OFFSET_LIMIT | PCRE2_MULTILINE,
+        [REGEX_ECMA] = PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_ALT_BSUX |
+                       PCRE2_MATCH_UNSET_BACKREF,
+    };
+    const uint32_t flags = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | of_mode[mode];
     struct regex *pattern = ARENA_NEW(arena, struct regex, 1, err);
     if (!pattern)
         return false;

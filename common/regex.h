@@ -16,6 +16,7 @@ enum regex_mode {
     REGEX_WHOLE,    /* "web-1" admits neither "web-1.example" nor "web-1\n" */
     REGEX_ANYWHERE, /* "^" and "$" match at every line */
     REGEX_MASK,     /* the same, but "." stays in its line; for regex_find_before() */
+    REGEX_ECMA,     /* anywhere, with JavaScript's "$", "[^]" and "\u0041" */
 };
 
 MUST_CHECK bool regex_new(struct arena *arena, struct str source, enum regex_mode mode,

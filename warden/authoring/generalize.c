@@ -78,7 +78,7 @@ static bool hardly_recur(struct samples seen)
         const struct sample *item = &seen.items[i];
         once += (i == 0 || by_text(item - 1, item) != 0) &&
                 (i + 1 == seen.count || by_text(item + 1, item) != 0);
-        is_prose |= item->value->declared->type == &type_string &&
+        is_prose |= value_inner(item->value)->declared->type == &type_string &&
                     (item->value->text.len > WORD_MAX_BYTES || str_has(item->value->text, ' '));
     }
     return (is_prose || seen.count >= VARIED_FROM) && once * 5 >= seen.count * 4;
@@ -88,13 +88,18 @@ static enum constraint_form form_of(const struct parameter *declared, struct sam
                                     bool guarded)
 {
     const struct type *type = declared->type;
+    for (size_t i = 0; declared->alternatives.count > 0 && !guarded && i < seen.count; i++)
+        if (value_has_items(value_inner(seen.items[i].value)))
+            return CONSTRAINT_OPEN;
+    if (declared->first.count > 0)
+        return guarded ? CONSTRAINT_VALUES : CONSTRAINT_OPEN;
     if (type == &type_object || type == &type_list)
         return type == &type_list ? CONSTRAINT_LIST : CONSTRAINT_OBJECT;
     if (type == &type_integer || type == &type_number)
         return declared->choice_count > 0 ? CONSTRAINT_VALUES : CONSTRAINT_RANGE;
     if (declared->choice_count > 0 || !hardly_recur(seen))
         return CONSTRAINT_VALUES;
-    if (type == &type_string && !guarded)
+    if ((type == &type_string || declared->alternatives.count > 0) && !guarded)
         return CONSTRAINT_OPEN;
     return type == &type_path    ? CONSTRAINT_FOLDERS
            : type == &type_url   ? CONSTRAINT_SITE
@@ -134,7 +139,7 @@ static bool add_constraints(struct arena *arena, struct generalization *general,
         !(c->entries = ARENA_NEW(arena, struct constraint_entry, ENTRIES_MAX, err)))
         return false;
 
-    const size_t inner_count = declared->items ? 1 : declared->field_names.count;
+    const size_t inner_count = c->form == CONSTRAINT_LIST ? 1 : declared->field_names.count;
     for (size_t i = 0; i < inner_count; i++) {
         const struct parameter *inner = declared->items ? declared->items : &declared->fields[i];
         struct samples found = {0};
@@ -255,6 +260,8 @@ static bool is_literal(struct str text)
 static bool can_be_written(const struct constraint *c, const struct constraint_entry *entry)
 {
     const struct value *value = entry->value;
+    if (value_has_items(value_inner(value)))
+        return false;
     if (value->declared->type == &type_command) {
         JSON_EACH (word, value->command_json)
             if (!is_literal(word->text))
@@ -336,7 +343,8 @@ static bool fit(const struct walk *walk, struct constraint *c, const struct valu
         return false;
 
     struct constraint *inner = c + 1;
-    for (size_t i = 0; c->form != CONSTRAINT_RANGE && i < value->count; i++) {
+    for (size_t i = 0; c->form != CONSTRAINT_RANGE && i < value->count && !value->items[i].key;
+         i++) {
         if (!fit(walk, inner, &value->items[i]))
             return false;
         inner += c->form == CONSTRAINT_OBJECT ? inner->size : 0;
@@ -371,7 +379,7 @@ enum { WRAP_INDENT = 10 };
 static bool has_open_part(const struct constraint *c)
 {
     for (size_t i = 0; i < c->size; i++)
-        if (c[i].form == CONSTRAINT_OPEN)
+        if (c[i].form == CONSTRAINT_OPEN || parameter_is_open(c[i].declared))
             return true;
     return false;
 }
@@ -415,7 +423,7 @@ static void add_words(struct buf *out, const struct json *words)
 
 static void add_entry(struct buf *out, const struct constraint_entry *entry)
 {
-    const struct value *value = entry->value;
+    const struct value *value = value_inner(entry->value);
     if (entry->has_session) {
         CLEANUP(buf_release) struct buf folder = buf_with_limit(MIB);
         buf_printf(&folder, "%.*s${session}%.*s", STR_ARG(entry->text), STR_ARG(entry->rest));

@@ -3,54 +3,37 @@
 
 #include "warden/policy/command/command.h"
 #include "warden/policy/request.h"
-#include "warden/policy/syntax/decimal.h"
 #include "warden/policy/syntax/email.h"
 #include "warden/policy/syntax/path.h"
 #include "warden/policy/syntax/url.h"
 
-enum { NAME_MAX_BYTES = 128, FIELDS_MAX = 1000, DEPTH_MAX = 24 };
+enum { FIELDS_MAX = 1000, DEPTH_MAX = 12 };
 
-bool inferred_type_field(struct arena *arena, struct inferred_type *object, struct str name,
-                         struct inferred_type **out, struct error *err)
+/* *out is NULL if it is not kept. */
+static bool find_field(struct arena *arena, struct inferred_type *object, struct str name,
+                       struct inferred_type **out, struct error *err)
 {
     struct inferred_type **link = &object->fields;
     while (*link && !str_equal((*link)->name, name))
         link = &(*link)->next;
-    if (!*link && str_is_name(name, "_.-", NAME_MAX_BYTES) && object->field_count < FIELDS_MAX) {
+    if (!*link && name.len <= DECLARATION_NAME_MAX_BYTES && object->field_count < FIELDS_MAX) {
         if (!(*link = ARENA_NEW(arena, struct inferred_type, 1, err)))
             return false;
         (*link)->name = name;
         object->field_count++;
     }
     *out = *link;
-    if (!*out)
-        object->doubt = "a field is left out: names are of A-Za-z0-9_.- and 1,000 at most";
+    object->is_open |= !*out;
     return true;
 }
 
-bool inferred_type_items(struct arena *arena, struct inferred_type *list,
-                         struct inferred_type **out, struct error *err)
+static bool find_items(struct arena *arena, struct inferred_type *list, struct inferred_type **out,
+                       struct error *err)
 {
     if (!list->items && !(list->items = ARENA_NEW(arena, struct inferred_type, 1, err)))
         return false;
     *out = list->items;
     return true;
-}
-
-static unsigned kind_of(const struct json *value)
-{
-    static const unsigned kinds[] = {[JSON_BOOL] = INFERRED_TYPE_BOOLEAN,
-                                     [JSON_STRING] = INFERRED_TYPE_STRING,
-                                     [JSON_ARRAY] = INFERRED_TYPE_LIST,
-                                     [JSON_OBJECT] = INFERRED_TYPE_OBJECT};
-    if (value->type != JSON_NUMBER)
-        return kinds[value->type];
-    CLEANUP(arena_release) struct arena scratch = arena_with_limit(MIB);
-    struct decimal number;
-    struct error ignored;
-    return decimal_parse(&scratch, value->text, &number, &ignored) && decimal_is_integer(&number)
-               ? INFERRED_TYPE_INTEGER
-               : INFERRED_TYPE_NUMBER;
 }
 
 /* By the parsers that will judge it. Nearly any text parses as a command, so there the name tells.
@@ -84,9 +67,8 @@ static bool learn_inside(struct arena *arena, struct inferred_type *inferred,
     inferred->objects += value->type == JSON_OBJECT;
     JSON_EACH (child, value) {
         struct inferred_type *inner = NULL;
-        if (!(value->type == JSON_OBJECT
-                  ? inferred_type_field(arena, inferred, child->key, &inner, err)
-                  : inferred_type_items(arena, inferred, &inner, err)) ||
+        if (!(value->type == JSON_OBJECT ? find_field(arena, inferred, child->key, &inner, err)
+                                         : find_items(arena, inferred, &inner, err)) ||
             (inner && !learn(arena, inner, child, depth + 1, err)))
             return false;
     }
@@ -97,10 +79,10 @@ static bool learn_inside(struct arena *arena, struct inferred_type *inferred,
 static bool learn(struct arena *arena, struct inferred_type *inferred, const struct json *value,
                   int depth, struct error *err)
 {
+    inferred->given++;
+    inferred->kinds |= depth > DEPTH_MAX ? TAKES_ALL : declaration_kind_of(value);
     if (value->type == JSON_NULL || depth > DEPTH_MAX)
         return true;
-    inferred->given++;
-    inferred->kinds |= kind_of(value);
 
     unsigned readings = readings_of(inferred, value);
     const struct json *inner = value;
@@ -110,7 +92,7 @@ static bool learn(struct arena *arena, struct inferred_type *inferred, const str
     } else if (request_unwrap(arena, value->text, &inner, &ignored) && inner->type != JSON_STRING &&
                inner->type != JSON_NULL) {
         readings |= READS_AS_OTHER_KIND;
-        inferred->quoted_kinds |= kind_of(inner);
+        inferred->quoted_kinds |= declaration_kind_of(inner);
     } else {
         inner = value;
     }

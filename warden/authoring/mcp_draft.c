@@ -1,23 +1,12 @@
 #include "warden/authoring/mcp_draft.h"
 
-#include "common/text.h"
-#include "warden/authoring/inferred_type.h"
+#include "warden/authoring/schema_import.h"
 #include "warden/authoring/yaml_write.h"
+#include "warden/policy/catalog.h"
 #include "warden/policy/tool.h"
 
 #define TOOL_BYTES (16 * MIB)
-enum { WORD_BYTES = 64, LINE_BYTES = 80, LONGEST_LINE_BYTES = 96 };
-
-static size_t add_character(struct buf *out, struct str text)
-{
-    uint32_t character = 0;
-    const size_t len = text_decode(text, &character);
-    if (character == 0xFFFE || character == 0xFFFF) /* YAML refuses these, in a comment too */
-        buf_printf(out, "\\u{%X}", character);
-    else
-        text_add_visible(out, str_slice(text, 0, len ?: 1), TEXT_ONE_LINE);
-    return len ?: 1;
-}
+enum { WORD_BYTES = 128, DIGEST_DIGITS = 6, LINE_BYTES = 80, LONGEST_LINE_BYTES = 96 };
 
 /* Wrapped, and without blank lines or indentation, so that nothing can be pushed out of sight. */
 static void add_quote(struct buf *out, struct str label, struct str text)
@@ -26,12 +15,15 @@ static void add_quote(struct buf *out, struct str label, struct str text)
     while (text.len && out->state == BUF_OK) {
         str_cut(text, '\n', &line, &text);
         while ((line = str_trim(line)).len && out->state == BUF_OK) {
-            buf_printf(out, "    # server> %.*s%s", STR_ARG(label), label.len ? ": " : "");
-            label.len = 0;
+            buf_add_text(out, "    # server> ");
+            const char *colon = label.len ? ": " : "";
+            while (label.len)
+                label = str_skip(label, yaml_add_comment_character(out, label));
+            buf_add_text(out, colon);
             for (size_t start = out->len;
                  line.len &&
                  out->len - start < (line.ptr[0] == ' ' ? LINE_BYTES : LONGEST_LINE_BYTES);)
-                line = str_skip(line, add_character(out, line));
+                line = str_skip(line, yaml_add_comment_character(out, line));
             buf_add_byte(out, '\n');
         }
     }
@@ -42,45 +34,24 @@ static bool is_word(struct str text)
     return str_is_name(text, "_.-", WORD_BYTES);
 }
 
-static bool are_words(const struct json *choices)
-{
-    JSON_EACH (choice, choices)
-        if (choice->type == JSON_STRING && !is_word(choice->text))
-            return false;
-    return choices->type != JSON_STRING || is_word(choices->text);
-}
-
-/* Takes the server's sentences out of what the model would be shown. */
-// NOLINTNEXTLINE(misc-no-recursion): learning has capped the depth
-static void quote_type(struct buf *out, struct inferred_type *inferred, struct str label)
-{
-    add_quote(out, label, inferred->description);
-    inferred->description = inferred->pattern = (struct str){0};
-    if (inferred->choices && !are_words(inferred->choices))
-        inferred->choices = NULL;
-    if (inferred->items)
-        quote_type(out, inferred->items, label);
-    for (struct inferred_type *field = inferred->fields; field; field = field->next)
-        quote_type(out, field, field->name);
-}
-
 static bool write_tool(struct arena *arena, struct buf *out, const struct mcp_draft *draft,
                        const struct json *listed, struct str own_name, struct error *err)
 {
     const struct json *definition = json_get(listed, "definition");
     const struct str name = json_get_string(definition, "name");
-    struct inferred_type parameters = {0};
-    if (!inferred_type_learn_schema(arena, &parameters, json_get(definition, "inputSchema"), err))
-        return false;
+    struct declaration_draft declared = {.arena = arena, .err = err};
+    struct declaration quotes = DECLARATION_MAP;
+    schema_import(&declared, json_get(definition, "inputSchema"), &quotes);
     buf_add_text(out, "  ");
     yaml_add_text(out, own_name);
     buf_add_text(out, ":\n");
     add_quote(out, STR(""), json_get_string(definition, "description"));
-    quote_type(out, &parameters, STR(""));
+    JSON_EACH (quote, &quotes.json)
+        add_quote(out, quote->key, quote->text);
     buf_printf(out, "    description: The tool %s of the server %s.  # check: write your own\n",
                name.ptr, draft->server.ptr);
-    buf_add_text(out, "    parameters:");
-    inferred_type_write(out, &parameters, 6);
+    if (!declaration_finish(&declared, out))
+        return false;
     buf_add_text(out, "    run:\n      kind: mcp\n      server: ");
     yaml_add_text(out, draft->server);
     buf_add_text(out, "\n      tool: ");
@@ -123,6 +94,22 @@ static bool add_tool(struct buf *out, const struct mcp_draft *draft, const struc
     return true;
 }
 
+/* "SERVER_TOOL", as model APIs take it. One that had to be changed ends in a part of the digest
+ * of the server's name for it, so it is the same in every import, and no other tool's. */
+static bool name_tool(struct arena *arena, struct str server, struct str name, struct str *out,
+                      struct error *err)
+{
+    if (!arena_printf(arena, out, err, "%s%s_%.*s", catalog_is_model_name(server) ? "" : "_",
+                      server.ptr, STR_ARG(name)))
+        return false;
+    if (catalog_is_model_name(*out) && !str_is(*out, CATALOG_RESULT_TOOL))
+        return true;
+    char stem[CATALOG_NAME_MAX_BYTES - DIGEST_DIGITS] = "";
+    for (size_t i = 0; i < out->len && i + 1 < sizeof stem; i++)
+        stem[i] = str_is_name(str_slice(*out, i, i + 1), "-", 1) ? out->ptr[i] : '_';
+    return arena_printf(arena, out, err, "%s_%.*s", stem, DIGEST_DIGITS, digest_of(*out).hex);
+}
+
 bool mcp_draft_write(struct arena *arena, struct buf *out, const struct mcp_draft *draft,
                      struct str_list *names, struct error *err)
 {
@@ -134,8 +121,7 @@ bool mcp_draft_write(struct arena *arena, struct buf *out, const struct mcp_draf
     buf_add_text(out, "tools:\n");
     JSON_EACH (listed, draft->listed) {
         const struct str name = json_get_string(json_get(listed, "definition"), "name");
-        if (!arena_printf(arena, &added[names->count], err, "%s_%.*s", draft->server.ptr,
-                          STR_ARG(name)))
+        if (!name_tool(arena, draft->server, name, &added[names->count], err))
             return false;
         if (add_tool(out, draft, listed, added[names->count], &why)) {
             names->count++;

@@ -1,6 +1,6 @@
 /* mcp_draft - a rule file's `tools` and `rules` for what an MCP server has listed.
  *
- * Trust:   the list is hostile. Of its text only single words (names and choices) become part of a
+ * Trust:   the list is hostile. Of its text only names, short choices and patterns become part of a
  *          declaration. Descriptions become comments that are safe on a terminal.
  * Errors:  a tool that cannot be declared is left out, with a comment that says why.
  */

@@ -1,6 +1,7 @@
 #include "warden/authoring/rules_draft.h"
 
 #include "warden/authoring/inferred_type.h"
+#include "warden/authoring/schema_import.h"
 #include "warden/authoring/yaml_write.h"
 #include "warden/policy/catalog.h"
 #include "warden/policy/rules.h"
@@ -9,7 +10,9 @@ enum { NAME_MAX_BYTES = 128, ID_STEM_BYTES = 100, TOOLS_MAX = 10000, MISFITS_LIS
 
 struct drafted_tool {
     struct str name, description;
-    struct inferred_type parameters;
+    bool is_defined;
+    const struct json *schema;       /* of its last definition */
+    struct inferred_type parameters; /* for one that has none */
 };
 
 struct call {
@@ -66,8 +69,9 @@ static bool read_definition(struct drafter *d, const struct json *item, const st
     if (!tool)
         return true;
     tool->description = json_get_string(item, "description");
-    return inferred_type_learn_schema(d->arena, &tool->parameters, schema, d->err) ||
-           fail_context(d->err, "%s", tool->name.ptr);
+    tool->is_defined = true;
+    tool->schema = schema;
+    return true;
 }
 
 static bool read_call(struct drafter *d, struct str name, const struct json *parameters)
@@ -172,8 +176,17 @@ static bool read_input(struct drafter *d, struct str input)
     return true;
 }
 
-static void write_tool(struct buf *out, const struct drafted_tool *tool)
+static bool write_tool(const struct drafter *d, struct buf *out, const struct drafted_tool *tool)
 {
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(256 * MIB);
+    struct declaration_draft draft = {.arena = &arena, .err = d->err};
+    if (tool->is_defined)
+        schema_import(&draft, tool->schema, NULL);
+    else
+        inferred_type_declare(&draft, &tool->parameters);
+    if (!catalog_is_model_name(tool->name))
+        declaration_note(&draft,
+                         "model APIs refuse the name of this tool; see `warden rules lint`");
     buf_add_text(out, "  ");
     yaml_add_text(out, tool->name);
     buf_add_text(out, ":\n");
@@ -182,8 +195,7 @@ static void write_tool(struct buf *out, const struct drafted_tool *tool)
         yaml_add_text(out, tool->description);
         buf_add_byte(out, '\n');
     }
-    buf_add_text(out, "    parameters:");
-    inferred_type_write(out, &tool->parameters, 6);
+    return declaration_finish(&draft, out) || fail_context(d->err, "%s", tool->name.ptr);
 }
 
 static void open_rule(struct buf *out, const char *prefix, const struct drafted_tool *tool,
@@ -199,7 +211,8 @@ static void open_rule(struct buf *out, const char *prefix, const struct drafted_
 
 static void write_rules(struct buf *out, const struct drafted_tool *tool, size_t index)
 {
-    const struct inferred_type *command = inferred_type_command(&tool->parameters);
+    const struct inferred_type *command =
+        tool->is_defined ? NULL : inferred_type_command(&tool->parameters);
     open_rule(out, "ask", tool, index);
     buf_add_text(out, "}\n");
     if (command) {
@@ -222,7 +235,8 @@ static bool write_file(const struct drafter *d, struct str agent, struct str *te
     }
     buf_add_text(&out, "]\n\ntools:\n");
     for (size_t i = 0; i < d->tool_count; i++)
-        write_tool(&out, &d->tools[i]);
+        if (!write_tool(d, &out, &d->tools[i]))
+            return false;
     buf_add_text(&out, "\nrules:\n");
     for (size_t i = 0; i < d->tool_count; i++)
         write_rules(&out, &d->tools[i], i);

@@ -115,6 +115,40 @@ void yaml_add_node(struct buf *out, const struct node *node)
     buf_add_byte(out, node->kind == NODE_MAP ? '}' : ']');
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
+void yaml_add_json(struct buf *out, const struct json *json)
+{
+    if (json->type == JSON_STRING) {
+        yaml_add_text(out, json->text);
+    } else if (json->type == JSON_NUMBER) {
+        buf_add(out, json->text);
+    } else if (json->type == JSON_BOOL || json->type == JSON_NULL) {
+        buf_add_text(out, json->type == JSON_NULL ? "null" : json->truth ? "true" : "false");
+    } else {
+        buf_add_byte(out, json->type == JSON_OBJECT ? '{' : '[');
+        JSON_EACH (part, json) {
+            yaml_separate(out);
+            if (json->type == JSON_OBJECT) {
+                yaml_add_text(out, part->key);
+                buf_add_text(out, ": ");
+            }
+            yaml_add_json(out, part);
+        }
+        buf_add_byte(out, json->type == JSON_OBJECT ? '}' : ']');
+    }
+}
+
+size_t yaml_add_comment_character(struct buf *out, struct str text)
+{
+    uint32_t character = 0;
+    const size_t len = text_decode(text, &character);
+    if (character == 0xFFFE || character == 0xFFFF) /* YAML refuses these, in a comment too */
+        buf_printf(out, "\\u{%X}", character);
+    else
+        text_add_visible(out, str_slice(text, 0, len ?: 1), TEXT_ONE_LINE);
+    return len ?: 1;
+}
+
 static bool is_at_first_item(const struct buf *out)
 {
     return out->len == 0 || out->ptr[out->len - 1] == '{' || out->ptr[out->len - 1] == '[';

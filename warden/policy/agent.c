@@ -63,8 +63,10 @@ bool agent_load(struct arena *arena, const struct rules *rules, const struct nod
         return node_fail(map->key, err, "an agent's name is 1 to %d of A-Za-z0-9_-",
                          AGENT_NAME_MAX_BYTES);
     const struct node *tools = NULL, *cell = node_get(map, "cell");
-    return node_expect_keys(map, "auth key tools owner team cell " QUOTAS_KEYS, err) &&
+    return node_expect_keys(map, "auth key tools owner team cell ignored_parameters " QUOTAS_KEYS,
+                            err) &&
            quotas_load(map, &out->quotas, err) && load_identity(arena, map, out, err) &&
+           node_texts(arena, node_get(map, "ignored_parameters"), &out->ignored_parameters, err) &&
            load_owners(arena, node_get(map, "owner"), out, err) &&
            rule_load_group(node_get(map, "team"), &out->team, err) &&
            (!cell || cell_spec_load(arena, cell, &out->cell, err)) &&

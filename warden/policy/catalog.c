@@ -18,6 +18,7 @@ struct writer {
     struct arena *arena;
     const struct scope *scope;
     struct doc out;
+    bool is_for_model_api;
 };
 
 static bool put_schema(struct writer w, const char *key, const struct parameter *declared,
@@ -34,9 +35,11 @@ static bool put_text_limits(const struct writer *w, const struct parameter *decl
                             struct buf *notes, struct error *err)
 {
     const bool as_sent = !takes_relative(w, declared);
-    if (declared->max_length && as_sent)
+    if (declared->min_length && as_sent)
+        doc_int(w->out, "minLength", declared->min_length);
+    if (declared->has_max_length && as_sent)
         doc_int(w->out, "maxLength", declared->max_length);
-    else if (declared->max_length)
+    else if (declared->has_max_length)
         buf_printf(notes, " The absolute path has at most %" PRId64 " characters.",
                    declared->max_length);
 
@@ -49,7 +52,10 @@ static bool put_text_limits(const struct writer *w, const struct parameter *decl
         buf_printf(notes, " %s has to match this PCRE pattern as a whole: %.*s",
                    as_sent ? "It" : "The absolute path", STR_ARG(declared->pattern_source));
     }
-    doc_optional(w->out, "pattern", pattern);
+    const struct str other = parameter_extra(declared)->ecma_pattern.source;
+    doc_optional(w->out, "pattern", pattern.len > 0 ? pattern : other);
+    if (pattern.len > 0 && other.len > 0)
+        buf_printf(notes, " It also has to match the pattern %.*s", STR_ARG(other));
     return true;
 }
 
@@ -96,14 +102,67 @@ static bool find_default(const struct writer *w, const struct parameter *declare
     return !declared->fallback || literal_value(w->arena, declared->fallback, w->scope, out, err);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+static struct writer inside(const struct writer *w, struct doc out)
+{
+    return (struct writer){w->arena, w->scope, out, w->is_for_model_api};
+}
+
+static void put_lengths(const struct writer *w, const struct parameter *declared, const char *min,
+                        const char *max)
+{
+    if (declared->min_length)
+        doc_int(w->out, min, declared->min_length);
+    if (declared->has_max_length)
+        doc_int(w->out, max, declared->max_length);
+}
+
+// NOLINTBEGIN(misc-no-recursion): as deep as the declaration, in which a ref is an end
+
+static bool put_several(const struct writer *w, const char *key, struct parameter_list list,
+                        struct error *err)
+{
+    if (list.count == 0)
+        return true;
+    const struct writer items = inside(w, doc_array(w->out, key));
+    for (size_t i = 0; i < list.count; i++)
+        if (!put_schema(items, NULL, list.items[i], err))
+            return false;
+    return true;
+}
+
+static bool put_other_members(const struct writer *w, const struct parameter_extra *extra,
+                              struct error *err)
+{
+    const struct writer patterns =
+        extra->matching_count > 0 ? inside(w, doc_object(w->out, "patternProperties")) : *w;
+    for (size_t i = 0; i < extra->matching_count; i++)
+        if (!put_schema(patterns, extra->matching[i].pattern.source.ptr,
+                        extra->matching[i].declared, err))
+            return false;
+    const struct parameter *others = extra->others;
+    if (!others || (others->type == &type_any && !others->extra && others->choice_count == 0))
+        doc_bool(w->out, "additionalProperties", others != NULL);
+    else if (!put_schema(*w, "additionalProperties", others, err))
+        return false;
+    return !extra->keys || put_schema(*w, "propertyNames", extra->keys, err);
+}
+
+static bool put_types(const struct writer *w, struct parameter_list types, struct error *err)
+{
+    const struct writer named = types.count > 0 ? inside(w, doc_object(w->out, "$defs")) : *w;
+    for (size_t i = 0; i < types.count; i++)
+        if (!put_schema(named, types.items[i]->name.ptr, types.items[i], err))
+            return false;
+    return true;
+}
+
 static bool put_object(const struct writer *w, const struct parameter *declared, struct error *err)
 {
-    const struct parameter *end = declared->fields + declared->field_names.count;
     doc_text(w->out, "type", "object");
-    const struct writer properties = {w->arena, w->scope, doc_object(w->out, "properties")};
+    const struct writer properties = inside(w, doc_object(w->out, "properties"));
     const struct doc required = doc_array(w->out, "required");
-    for (const struct parameter *field = declared->fields; field < end; field++) {
+    for (size_t i = 0; i < declared->field_names.count; i++) {
+        const struct parameter *field = &declared->fields[i];
         const struct value *fallback = NULL;
         if (!put_schema(properties, field->name.ptr, field, err) ||
             !find_default(w, field, &fallback, err))
@@ -111,34 +170,74 @@ static bool put_object(const struct writer *w, const struct parameter *declared,
         if (!fallback && !parameter_may_be_absent(field))
             doc_string(required, NULL, field->name);
     }
-    doc_bool(w->out, "additionalProperties", false);
-    return true;
+    put_lengths(w, declared, "minProperties", "maxProperties");
+    return put_other_members(w, parameter_extra(declared), err) &&
+           put_types(w, parameter_extra(declared)->types, err);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+static bool put_list(const struct writer *w, const struct parameter *declared, struct error *err)
+{
+    doc_text(w->out, "type", "array");
+    put_lengths(w, declared, "minItems", "maxItems");
+    if (declared->unique)
+        doc_bool(w->out, "uniqueItems", true);
+    /* Model APIs want `items` even where no item gets to it. */
+    const bool is_full = declared->has_max_length && declared->first.count > 0 &&
+                         (size_t)declared->max_length <= declared->first.count;
+    return put_several(w, "prefixItems", declared->first, err) &&
+           put_schema(*w, "items", is_full ? &parameter_any : declared->items, err);
+}
+
 static bool put_type(const struct writer *w, const struct parameter *declared, struct buf *notes,
                      struct error *err)
 {
     const struct type *type = declared->type;
+    const struct parameter_extra *extra = parameter_extra(declared);
     if (type == &type_object)
         return put_object(w, declared, err);
-    if (type == &type_list) {
-        doc_text(w->out, "type", "array");
-        if (declared->max_length)
-            doc_int(w->out, "maxItems", declared->max_length);
-        return put_schema(*w, "items", declared->items, err);
-    }
+    if (type == &type_list)
+        return put_list(w, declared, err);
+    if (type == &type_union)
+        return put_several(w, declared->is_exclusive ? "oneOf" : "anyOf", declared->alternatives,
+                           err);
+    if (type == &type_ref)
+        doc_printf(w->out, "$ref", "#/$defs/%s", declared->alternatives.items[0]->name.ptr);
+    if (type == &type_ref || type == &type_any)
+        return true;
     if (type == &type_scalar) {
         static const struct str types[] = {STR_INIT("string"), STR_INIT("number"),
                                            STR_INIT("boolean"), STR_INIT("null")};
         doc_strings(w->out, "type", (struct str_list){types, ARRAY_LEN(types)});
         return true;
     }
-    if (type != &type_integer && type != &type_number && type != &type_boolean)
+    if (type_kinds(type) & 1U << JSON_STRING)
         return put_text(w, declared, notes, err);
     doc_text(w->out, "type", type->name);
     return put_bound(w, "minimum", declared->min, err) &&
-           put_bound(w, "maximum", declared->max, err);
+           put_bound(w, "maximum", declared->max, err) &&
+           put_bound(w, "exclusiveMinimum", extra->above, err) &&
+           put_bound(w, "exclusiveMaximum", extra->below, err) &&
+           put_bound(w, "multipleOf", extra->multiple_of, err);
+}
+
+/* Model APIs refuse these two keywords at the top of a schema, so there they are told in words. */
+static bool put_checks(const struct writer *w, const struct parameter *declared, struct buf *notes,
+                       struct error *err)
+{
+    const struct parameter_extra *extra = parameter_extra(declared);
+    if (extra->also.count == 0 && !extra->excluded)
+        return true;
+    CLEANUP(doc_release) struct doc apart = doc_new_object(TEXT_MAX_BYTES);
+    const bool in_words = declared->is_root && w->is_for_model_api;
+    const struct writer checks = inside(w, in_words ? apart : w->out);
+    struct str text;
+    if (!put_several(&checks, "allOf", extra->also, err) ||
+        (extra->excluded && !put_schema(checks, "not", extra->excluded, err)) ||
+        !doc_finish(apart, w->arena, &text, err))
+        return false;
+    if (in_words)
+        buf_printf(notes, " The parameters also have to fit this schema: %.*s", STR_ARG(text));
+    return true;
 }
 
 /* `value` may be NULL. It goes in as the text that would be judged, so that numbers stay exact. */
@@ -170,18 +269,20 @@ static bool put_literals(const struct writer *w, const struct parameter *declare
 }
 
 /* Adds the declaration's schema to `w.out`, under `key`. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
 static bool put_schema(struct writer w, const char *key, const struct parameter *declared,
                        struct error *err)
 {
     CLEANUP(buf_release) struct buf notes = buf_with_limit(TEXT_MAX_BYTES);
     buf_add(&notes, str_trim(declared->description));
     w.out = doc_object(w.out, key);
-    if (!put_type(&w, declared, &notes, err) || !put_literals(&w, declared, err))
+    if (!put_type(&w, declared, &notes, err) || !put_literals(&w, declared, err) ||
+        !put_checks(&w, declared, &notes, err))
         return false;
     doc_optional(w.out, "description", str_trim(doc_built(w.out, &notes)));
     return true;
 }
+
+// NOLINTEND(misc-no-recursion)
 
 static const struct {
     const char *name, *schema_key;
@@ -192,6 +293,12 @@ static const struct {
     [CATALOG_OPENAI_RESPONSES] = {"openai-responses", "parameters"},
     [CATALOG_MCP] = {"mcp", "inputSchema"},
 };
+
+bool catalog_is_model_name(struct str name)
+{
+    return str_is_name(name, "_-", CATALOG_NAME_MAX_BYTES) &&
+           !str_has(STR("0123456789-"), name.ptr[0]);
+}
 
 bool catalog_format_named(struct str name, enum catalog_format *out, struct error *err)
 {
@@ -221,8 +328,9 @@ static bool put_tool(struct arena *arena, struct doc out, const struct tool *too
         out = doc_object(out, "function");
     doc_string(out, "name", tool->name);
     doc_string(out, "description", description);
-    if (!put_schema((struct writer){arena, scope, out}, formats[format].schema_key,
-                    &tool->parameters, err))
+    if (!put_schema(
+            (struct writer){arena, scope, out, format != CATALOG_WARDEN && format != CATALOG_MCP},
+            formats[format].schema_key, &tool->parameters, err))
         return false;
     if (format == CATALOG_OPENAI_RESPONSES) /* the default there, which has no optional members */
         doc_bool(out, "strict", false);

@@ -13,6 +13,10 @@
 /* The MCP server's own tool. No rule file may use the name. */
 #define CATALOG_RESULT_TOOL "warden_result"
 
+enum { CATALOG_NAME_MAX_BYTES = 64 };
+/* Whether the APIs of OpenAI, Anthropic and Gemini all take it as a tool's name. */
+bool catalog_is_model_name(struct str name);
+
 enum catalog_format {
     CATALOG_WARDEN,
     CATALOG_ANTHROPIC,

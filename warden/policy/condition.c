@@ -1,8 +1,9 @@
 #include "warden/policy/condition.h"
 
+#include "warden/policy/condition_union.h"
 #include "warden/policy/scope.h"
 #include "warden/policy/sources/from.h"
-#include "warden/policy/types/type.h"
+#include "warden/policy/types/sql.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +13,36 @@ bool condition_blame(const struct node *node, struct error *err)
     return node_fail(node, err, "\"%.*s\" %s", STR_ARG(node->text), err->text);
 }
 
+static bool is_wide(const struct condition_site *site)
+{
+    return (site->then == THEN_ALLOW) == site->negated;
+}
+
 static bool load_is(const struct condition_site *site, const struct parameter *declared,
                     const struct node *node, union operand *out, struct error *err)
 {
     if (declared->type != &type_path && scope_is_named(node->text))
         return node_fail(node, err, "${session} and ${agent} can stand only in paths");
-    return literal_load(site->arena, declared, node, &out->literal, err);
+    const bool fits = literal_load(site->arena, declared, node, &out->literal, err);
+    if (!site->misfits)
+        return fits;
+    /* It may be meant for another alternative, and then tells this one from that. */
+    return misfits_note(site, node, fits ? MISFIT_NONE : MISFIT_OPERAND, err) &&
+           (fits || literal_load(site->arena, &parameter_any, node, &out->literal, err));
+}
+
+/* A value of another type may mean the same, unless the rule has values for that type too. */
+static bool may_be_meant(const struct test *test, const struct value *wanted,
+                         const struct value *value)
+{
+    for (const struct test *choice = test->operand.choices;
+         choice && !value_are_comparable(wanted, value); choice = choice->otherwise) {
+        const struct value *other = choice->operand.literal.value;
+        if (other && value_inner(other)->declared->type != &type_null &&
+            value_are_comparable(other, value))
+            return false;
+    }
+    return value_may_equal(wanted, value);
 }
 
 static bool is_holds(const struct judging *judging, const struct test *test,
@@ -27,8 +52,36 @@ static bool is_holds(const struct judging *judging, const struct test *test,
     const struct value *wanted = NULL;
     if (!literal_value(judging->arena, &test->operand.literal, judging->scope, &wanted, err))
         return false;
-    *holds = wanted && (value_equal(wanted, value) ||
-                        (test->wide && type->alike && type->alike(wanted, value, judging->part)));
+    *holds = wanted && value_equal(wanted, value);
+    if (*holds || !wanted || !test->wide)
+        return true;
+    *holds = test->operand.choices ? may_be_meant(test, wanted, value)
+                                   : type->alike && wanted->declared->type == type &&
+                                         type->alike(wanted, value, judging->part);
+    return true;
+}
+
+static bool load_is_a(const struct condition_site *site, const struct parameter *declared,
+                      const struct node *node, union operand *out, struct error *err)
+{
+    int kind = 0; /* in the order of enum json_type */
+    if (!node_choice(node, "kind", "null boolean number string list object", &kind, err))
+        return false;
+    out->integer = kind;
+    return site->misfits || (parameter_kinds(declared) & 1U << kind) ||
+           node_fail(node, err, "this never holds, since no such value fits the declaration");
+}
+
+static bool is_a_holds(const struct judging *judging, const struct test *test,
+                       const struct value *value, bool *holds, struct error *err)
+{
+    (void)judging, (void)err;
+    value = value_inner(value);
+    const struct type *type = value->declared->type;
+    const unsigned kinds = type == &type_scalar    ? 1U << value->scalar->type
+                           : type == &type_command ? 1U << value->command_json->type
+                                                   : type_kinds(type);
+    *holds = kinds & 1U << test->operand.integer;
     return true;
 }
 
@@ -58,8 +111,11 @@ static bool not_holds(const struct judging *judging, const struct test *test,
 static bool load_field(const struct condition_site *site, const struct parameter *declared,
                        const struct node *node, union operand *out, struct error *err)
 {
-    return condition_load(site, parameter_field(declared, node->key->text), node, &out->condition,
-                          err);
+    const struct parameter *field = parameter_field(declared, node->key->text);
+    if (field->type == &type_command || field->type == &type_sql)
+        return node_fail(node->key, err,
+                         "name this parameter directly under \"when\" or \"unless\"");
+    return condition_load(site, field, node, &out->condition, err);
 }
 
 static bool field_holds(const struct judging *judging, const struct test *test,
@@ -69,11 +125,78 @@ static bool field_holds(const struct judging *judging, const struct test *test,
     return condition_holds(judging, condition, value_field(value, condition->declared), holds, err);
 }
 
+static bool load_member(const struct condition_site *site, const struct parameter *declared,
+                        const struct node *node, union operand *out, struct error *err)
+{
+    struct condition_site inside = *site;
+    inside.is_shared = true;
+    const struct parameter *member = NULL;
+    int64_t index = 0;
+    out->key = node->key->text;
+    if (declared->items) {
+        if (!node_int(node->key, 0, declared->has_max_length ? declared->max_length - 1 : INT32_MAX,
+                      &index, err))
+            return false;
+        out->index = (size_t)index;
+        member = parameter_item(declared, out->index);
+    } else if (!parameter_member(declared, out->key, &member, err)) {
+        return node_blame(node->key, err);
+    }
+    if (!member)
+        return node_fail(node->key, err, "the object can have no such key");
+    return condition_load_as(&inside, CONDITION_MAY_BE_ABSENT, member, node, &out->condition, err);
+}
+
+static bool member_holds(const struct judging *judging, const struct test *test,
+                         const struct value *value, bool *holds, struct error *err)
+{
+    const union operand *operand = &test->operand;
+    const struct value absent = {.declared = operand->condition->declared}, *member = NULL;
+    if (value->declared->items) {
+        member = operand->index < value->count ? &value->items[operand->index] : NULL;
+    } else {
+        member = value_member(value, operand->key);
+        for (size_t i = 0; i < value->count; i++) {
+            if (value->items[i].present &&
+                type_keys_are_twins(value_key(&value->items[i]), operand->key)) {
+                *holds = test->wide;
+                return true;
+            }
+        }
+    }
+    return condition_holds(judging, operand->condition, member ?: &absent, holds, err);
+}
+
+static bool load_names(const struct condition_site *site, const struct parameter *declared,
+                       const struct node *node, union operand *out, struct error *err)
+{
+    return condition_load_as(site, CONDITION_ONLY_NAMES, declared, node, &out->condition, err);
+}
+
+static bool names_hold(const struct judging *judging, const struct test *test,
+                       const struct value *value, bool *holds, struct error *err)
+{
+    return condition_holds(judging, test->operand.condition, value, holds, err);
+}
+
+static bool misfit_holds(const struct judging *judging, const struct test *test,
+                         const struct value *value, bool *holds, struct error *err)
+{
+    (void)judging, (void)value, (void)err;
+    *holds = test->wide;
+    return true;
+}
+
+static const struct test_kind member_test = {"member", TEST_TAKES_MAP, load_member, member_holds};
+static const struct test_kind names_test = {"field", TEST_TAKES_MAP, load_names, names_hold};
+static const struct test_kind misfit_test = {"misfit", .holds = misfit_holds};
 static const struct test_kind field_test = {"", TEST_TAKES_MAP, load_field, field_holds};
 static const struct test_kind common_tests[] = {
     {"is", TEST_TAKES_VALUES, load_is, is_holds},
     {"not", TEST_TAKES_MAP, load_not, not_holds},
     {"from", TEST_TAKES_ANY, from_load, from_holds},
+    {"is_a", TEST_TAKES_SCALARS, load_is_a, is_a_holds},
+    {"anywhere", TEST_TAKES_MAP, condition_union_load_anywhere, condition_union_anywhere_holds},
     {0},
 };
 
@@ -97,6 +220,11 @@ static bool fail_unknown_key(const struct parameter *declared, const struct node
     for (size_t i = 0; i < declared->field_names.count && count < ARRAY_LEN(known); i++)
         known[count++] = declared->field_names.items[i];
 
+    if (parameter_is_open(declared) && declared->field_names.count > 0) {
+        node_fail_unknown(key, "object field or condition", (struct str_list){known, count}, err);
+        return fail(err, ERR_INVALID,
+                    "%s; for a key that is not declared, write field: {NAME: ...}", err->text);
+    }
     char what[64];
     snprintf(what, sizeof what, "%s %s", declared->type->name,
              declared->fields ? "field or condition" : "condition");
@@ -117,7 +245,7 @@ static bool load_operand(const struct condition_site *site, const struct paramet
                          struct error *err)
 {
     test->kind = kind;
-    test->wide = (site->then == THEN_ALLOW) == site->negated;
+    test->wide = is_wide(site);
     if (kind->takes == TEST_TAKES_SCALARS || kind->takes == TEST_TAKES_ONE_SCALAR) {
         if (!node_expect(node, NODE_SCALAR, err))
             return false;
@@ -158,6 +286,9 @@ static bool load_test(const struct condition_site *site, const struct test_kind 
     const struct parameter *declared = condition->declared;
     struct test *test = condition_add_test(condition);
     test->node = node;
+    const struct test *choices =
+        kind->load == load_is && (declared->holds_union || site->misfits) ? test : NULL;
+    test->operand.choices = choices;
     const bool several = kind->takes == TEST_TAKES_VALUES
                              ? !is_one_value(declared, node)
                              : kind->takes == TEST_TAKES_SCALARS && node->kind == NODE_LIST;
@@ -174,12 +305,13 @@ static bool load_test(const struct condition_site *site, const struct test_kind 
         test = test->otherwise = ARENA_NEW(site->arena, struct test, 1, err);
         if (!test)
             return false;
+        test->operand.choices = choices;
     }
     return true;
 }
 
-static bool load_present(const struct node *map, const struct node *node,
-                         struct condition *condition, struct error *err)
+static bool load_present(const struct condition_site *site, unsigned manner, const struct node *map,
+                         const struct node *node, struct condition *condition, struct error *err)
 {
     bool present = true;
     if (!node_bool(node, &present, err))
@@ -189,35 +321,95 @@ static bool load_present(const struct node *map, const struct node *node,
         return node_fail(node, err,
                          "present: false never holds together with another condition; make it a "
                          "rule of its own");
-    if (!present && !parameter_may_be_absent(condition->declared))
-        return node_fail(node, err,
-                         "this never holds: only a parameter with optional: true and no default "
-                         "can be absent");
+    const bool can_hold = present || (manner & CONDITION_MAY_BE_ABSENT) ||
+                          parameter_may_be_absent(condition->declared) ||
+                          node_fail(node, err,
+                                    "this never holds: only a parameter with optional: true and no "
+                                    "default can be absent");
+    return site->misfits ? misfits_note(site, node, can_hold ? MISFIT_NONE : MISFIT_OPERAND, err)
+                         : can_hold;
+}
+
+/* A key that is no condition names a member where that cannot be a misspelt field. */
+static bool names_member(const struct parameter *declared, unsigned manner, const struct node *node)
+{
+    const struct str key = node->key->text;
+    if (declared->items)
+        return str_to_int(key, &(int64_t){0});
+    return parameter_is_open(declared) && node->kind == NODE_MAP &&
+           !str_is_among(key, "any every count present") &&
+           (declared->field_names.count == 0 || (manner & CONDITION_IN_ANYWHERE));
+}
+
+static const struct test_kind *choose_kind(const struct parameter *declared, unsigned manner,
+                                           const struct node *node)
+{
+    const struct str key = node->key->text;
+    if (parameter_field(declared, key))
+        return &field_test;
+    if (manner & CONDITION_ONLY_NAMES)
+        return parameter_is_open(declared) ? &member_test : NULL;
+    if (declared->type == &type_object && str_is(key, "field"))
+        return &names_test;
+    return find_kind(declared->type->tests, key)
+               ?: find_kind(common_tests, key)
+               ?: names_member(declared, manner, node) ? &member_test : NULL;
+}
+
+bool condition_key_is_common(struct str key)
+{
+    return find_kind(common_tests, key) || str_is(key, "present");
+}
+
+static bool keep_to_type(struct condition *condition)
+{
+    for (struct test *test = &condition->tests[condition->test_count - 1]; test;
+         test = test->otherwise)
+        test->operand.choices = NULL;
     return true;
 }
 
-static bool load_key(const struct condition_site *site, const struct node *map,
+static bool load_key(const struct condition_site *site, unsigned manner, const struct node *map,
                      const struct node *node, struct condition *condition, struct error *err)
 {
     const struct parameter *declared = condition->declared;
     const struct str key = node->key->text;
-    const struct test_kind *kind = parameter_field(declared, key) ? &field_test : NULL;
-    if (!kind)
-        kind = find_kind(declared->type->tests, key);
-    if (!kind)
-        kind = find_kind(common_tests, key);
+    const struct test_kind *kind = choose_kind(declared, manner, node);
     if (kind && kind->load == load_not && node->kind == NODE_LIST && node->count > 0)
         return load_none_of(site, kind, node, condition, err);
+    /* Under `anywhere` it passes over the values of other types. */
+    if (kind && kind->load == load_is && (manner & CONDITION_IN_ANYWHERE))
+        return load_test(site, kind, node, condition, err) && keep_to_type(condition);
     if (kind)
         return load_test(site, kind, node, condition, err);
-    if (str_is(key, "present"))
-        return load_present(map, node, condition, err);
+    if (str_is(key, "present") && !(manner & CONDITION_ONLY_NAMES))
+        return load_present(site, manner, map, node, condition, err);
     return str_is_among(key, declared->type->other_keys) ||
            fail_unknown_key(declared, node->key, err);
 }
 
-bool condition_load(const struct condition_site *site, const struct parameter *declared,
-                    const struct node *map, const struct condition **out, struct error *err)
+/* For one of several declarations. A key that does not load for it counts against the request. */
+static bool load_key_or_misfit(const struct condition_site *site, unsigned manner,
+                               const struct node *map, const struct node *node,
+                               struct condition *condition, struct error *err)
+{
+    const size_t before = condition->test_count;
+    if (load_key(site, manner, map, node, condition, err))
+        return misfits_note(site, node->key, MISFIT_NONE, err);
+    const bool may_be_field = node->kind == NODE_MAP && condition->declared->type == &type_object;
+    const enum misfit misfit = condition->test_count > before ? MISFIT_OPERAND
+                               : may_be_field                 ? MISFIT_FIELD
+                                                              : MISFIT_KEY;
+    condition->test_count = before;
+    condition->wants_absent = false;
+    condition->has_misfit = true;
+    *condition_add_test(condition) = (struct test){&misfit_test, node, .wide = condition->wide};
+    return misfits_note(site, node->key, misfit, err);
+}
+
+bool condition_load_as(const struct condition_site *site, unsigned manner,
+                       const struct parameter *declared, const struct node *map,
+                       const struct condition **out, struct error *err)
 {
     if (map->kind != NODE_MAP || map->count == 0)
         return node_fail(map, err, "expected conditions, as in {%s: %.*s}",
@@ -229,11 +421,25 @@ bool condition_load(const struct condition_site *site, const struct parameter *d
         return false;
     condition->node = map;
     condition->declared = declared;
-    NODE_EACH (node, map)
-        if (!load_key(site, map, node, condition, err))
-            return false;
+    condition->wide = is_wide(site);
     *out = condition;
+    const bool is_union = declared->alternatives.count > 0;
+    NODE_EACH (node, map) {
+        if (is_union && !condition_key_is_common(node->key->text))
+            continue;
+        if (!(site->misfits ? load_key_or_misfit : load_key)(site, manner, map, node, condition,
+                                                             err))
+            return false;
+    }
+    if (is_union)
+        return condition_union_finish(site, map, condition, err);
     return !declared->type->finish || declared->type->finish(site, map, condition, err);
+}
+
+bool condition_load(const struct condition_site *site, const struct parameter *declared,
+                    const struct node *map, const struct condition **out, struct error *err)
+{
+    return condition_load_as(site, 0, declared, map, out, err);
 }
 
 /* Of a field, what its own condition said is more exact. */
@@ -248,6 +454,10 @@ bool condition_holds(const struct judging *judging, const struct condition *cond
 {
     if (judging->miss)
         *judging->miss = (struct miss){.value = value, .node = condition->node};
+    if (value->has_twin) { /* the tool may read either */
+        *holds = condition->wide;
+        return true;
+    }
     *holds = value->present != condition->wants_absent;
     for (size_t i = 0; *holds && i < condition->test_count; i++) {
         if (judging->miss) /* a test before this one may have looked at another value */

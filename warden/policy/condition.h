@@ -1,7 +1,7 @@
 /* condition - what a rule says of one value: a map of tests, all of which have to hold.
  *
- * `is`, `present`, `not`, `from` and an object's fields are read here; each type brings its other
- * tests.
+ * The tests that all types have, and the names of members, are read here; each type brings its
+ * other tests. condition_union.h has what happens where the declaration leaves the type open.
  *
  * Memory:  conditions live in the arena, and point into the nodes and the declarations.
  * Errors:  while loading, ERR_INVALID with the place in the file. While judging, an error means
@@ -12,6 +12,7 @@
 #include "warden/policy/literal.h"
 
 struct code_judging;
+struct misfits;
 struct run;
 struct sources_search;
 struct url_ports;
@@ -27,6 +28,8 @@ struct condition_site {
     bool *checks_code;       /* set by a condition that needs findings; or NULL */
     unsigned *sources;       /* gets the SOURCE_ bits of each `from`; NULL where none may stand */
     struct str_list source_names; /* that it may name */
+    struct misfits *misfits; /* not NULL while the map is loaded for one of several declarations */
+    bool is_shared;          /* other values may have the same declaration */
 };
 
 /* What made a condition false. */
@@ -51,8 +54,16 @@ union operand {
     struct str_list names;
     int64_t integer;
     struct decimal number;
-    struct literal literal;
-    const struct condition *condition;
+    struct {
+        struct literal literal;
+        const struct test *choices; /* of `is` on what can be of another type: all its values */
+    };
+    struct {
+        const struct condition *condition;
+        struct str key; /* of an object's member that is no field */
+        size_t index;   /* of a list's item */
+    };
+    const struct condition_table *table;
     const struct command_condition *command;
     const struct code_condition *code;
     struct {
@@ -95,6 +106,8 @@ struct condition {
     const struct node *node;
     const struct parameter *declared;
     bool wants_absent; /* `present: false`, which stands alone */
+    bool wide;         /* as for a test: what it gives where it cannot apply */
+    bool has_misfit;   /* one of its keys cannot apply to this declaration */
     size_t test_count;
     struct test tests[]; /* with room for one for each key, and for each item of a `not` */
 };
@@ -102,11 +115,29 @@ struct condition {
 MUST_CHECK bool condition_load(const struct condition_site *site, const struct parameter *declared,
                                const struct node *map, const struct condition **out,
                                struct error *err);
+enum condition_manner {
+    CONDITION_MAY_BE_ABSENT = 1 << 0, /* although the declaration is not optional */
+    CONDITION_ONLY_NAMES = 1 << 1,    /* every key is a member's name */
+    CONDITION_IN_ANYWHERE = 1 << 2,
+};
+MUST_CHECK bool condition_load_as(const struct condition_site *site, unsigned manner,
+                                  const struct parameter *declared, const struct node *map,
+                                  const struct condition **out, struct error *err);
 MUST_CHECK bool condition_holds(const struct judging *judging, const struct condition *condition,
                                 const struct value *value, bool *holds, struct error *err);
 
+/* What a condition of `when` or `unless` is about: one of the parameters, or all of them. */
+static inline const struct value *condition_subject(const struct value *parameters,
+                                                    const struct condition *condition)
+{
+    const struct parameter *declared = condition->declared;
+    return declared->is_root ? parameters : value_field(parameters, declared);
+}
+
 /* The test under that key, or NULL. */
 const struct test *condition_test(const struct condition *condition, const char *key);
+/* Whether every type has this test. */
+bool condition_key_is_common(struct str key);
 /* For the `finish` of a type, if the condition has some of its `other_keys`: a zeroed test. */
 struct test *condition_add_test(struct condition *condition);
 /* For the `load` of a test: yields false, with the place and the node's text before the phrase. */

@@ -378,20 +378,22 @@ static void judge_whole(struct decision *decision, const struct agent *agent, st
         withdraw_decision(match->arena, decision, err);
 }
 
-static bool is_left_out(const struct request *request, const struct parameter *declared,
-                        struct str name)
+static bool is_left_out(const struct agent *agent, const struct request *request,
+                        const struct parameter *declared, struct str name)
 {
     JSON_EACH (item, request->if_declared)
         if (str_equal(item->text, name))
             return !parameter_field(declared, name);
-    return false;
+    return str_list_has(agent->ignored_parameters, name) && !parameter_field(declared, name);
 }
 
-/* The request's parameters, without those of its `if_declared` that the tool lacks. */
-static const struct json *choose_parameters(struct arena *arena, const struct request *request,
+/* The request's parameters, without those that the tool lacks of its `if_declared` and of the
+ * agent's `ignored_parameters`. */
+static const struct json *choose_parameters(struct arena *arena, const struct agent *agent,
+                                            const struct request *request,
                                             const struct parameter *declared, struct error *err)
 {
-    if (!request->if_declared)
+    if (!request->if_declared && agent->ignored_parameters.count == 0)
         return request->parameters;
     struct json *object = ARENA_NEW(arena, struct json, 1 + request->parameters->count, err);
     if (!object)
@@ -399,7 +401,7 @@ static const struct json *choose_parameters(struct arena *arena, const struct re
     object->type = JSON_OBJECT;
     struct json **link = &object->first;
     JSON_EACH (member, request->parameters) {
-        if (is_left_out(request, declared, member->key))
+        if (is_left_out(agent, request, declared, member->key))
             continue;
         struct json *copy = *link = &object[++object->count];
         *copy = *member;
@@ -409,11 +411,12 @@ static const struct json *choose_parameters(struct arena *arena, const struct re
     return object;
 }
 
-static bool read_parameters(struct value_reading *reading, const struct request *request,
-                            struct value *parameters, struct error *err)
+static bool read_parameters(struct value_reading *reading, const struct agent *agent,
+                            const struct request *request, struct value *parameters,
+                            struct error *err)
 {
     const struct json *given =
-        choose_parameters(reading->arena, request, parameters->declared, err);
+        choose_parameters(reading->arena, agent, request, parameters->declared, err);
     return given &&
            (!request->parameters_were_text ||
             value_repaired(reading, parameters, "were JSON in a string", err)) &&
@@ -433,7 +436,7 @@ static void decide(struct decision *decision, const struct agent *agent, const s
     const struct scope scope = scope_of(agent->name, request);
     struct value_reading reading = {.arena = arena, .scope = &scope};
     struct value parameters = {.declared = &tool->parameters};
-    const bool valid = read_parameters(&reading, request, &parameters, err) &&
+    const bool valid = read_parameters(&reading, agent, request, &parameters, err) &&
                        tool_action(arena, tool, &parameters, &scope, &decision->action, err);
     decision->repairs = (struct str_list){reading.repairs, reading.repair_count};
 

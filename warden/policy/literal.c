@@ -3,10 +3,47 @@
 #include "warden/policy/scope.h"
 #include "warden/policy/types/type.h"
 
+/* Gives the scalars of `json`, which are strings, the types that they look like in `node`. */
+// NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
+static bool guess_types(struct arena *arena, const struct node *node, bool only_null,
+                        struct json *json, struct error *err)
+{
+    if (scope_is_named(node->text))
+        return fail(err, ERR_INVALID, "cannot name ${session} or ${agent}, since it is in a union");
+    struct json *item = json->first;
+    NODE_EACH (child, node) {
+        if (!guess_types(arena, child, only_null, item, err))
+            return false;
+        item = item->next;
+    }
+    const struct json *bare = NULL;
+    if (node->kind != NODE_SCALAR || node->quoted || node->text.len == 0)
+        return true;
+    if (!json_parse(arena, str_is(node->text, "~") ? STR("null") : node->text, 1, &bare, err))
+        return err->kind == ERR_INVALID;
+    json->type = only_null && bare->type != JSON_NULL ? JSON_STRING : bare->type;
+    json->truth = bare->truth;
+    return true;
+}
+
+/* A union has no one type to read by. So 5 is a number if that fits, and else a string. */
+// NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
+static bool union_to_json(struct value_reading *reading, const struct parameter *declared,
+                          const struct node *node, struct json *json, struct error *err)
+{
+    bool fits = false;
+    return literal_to_json(reading, NULL, node, json, err) &&
+           guess_types(reading->arena, node, false, json, err) &&
+           value_fits(reading, declared, json, &fits, err) &&
+           (fits || guess_types(reading->arena, node, true, json, err));
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): node_load() caps the depth
 bool literal_to_json(struct value_reading *reading, const struct parameter *declared,
                      const struct node *node, struct json *json, struct error *err)
 {
+    if (declared && (declared->alternatives.count > 0 || declared->type == &type_null))
+        return union_to_json(reading, declared, node, json, err);
     if (node->kind == NODE_SCALAR) {
         json->type = node->text.len == 0 && !node->quoted ? JSON_NULL : JSON_STRING;
         json->text = node->text;
@@ -17,15 +54,17 @@ bool literal_to_json(struct value_reading *reading, const struct parameter *decl
     json->type = node->kind == NODE_LIST ? JSON_ARRAY : JSON_OBJECT;
     json->count = node->count;
     struct json **link = &json->first;
+    size_t index = 0;
     NODE_EACH (child, node) {
         struct json *item = *link = ARENA_NEW(reading->arena, struct json, 1, err);
         if (!item)
             return false;
         link = &item->next;
-        const struct parameter *inner = declared ? declared->items : NULL;
+        const struct parameter *inner = declared ? parameter_item(declared, index++) : NULL;
         if (node->kind == NODE_MAP) {
             item->key = child->key->text;
-            inner = declared ? parameter_field(declared, item->key) : NULL;
+            if (declared && !parameter_member(declared, item->key, &inner, err))
+                return false;
         }
         if (!literal_to_json(reading, inner, child, item, err))
             return false;

@@ -32,7 +32,8 @@ static size_t count_parts(const struct value *value)
 static struct judging judging_of(const struct match *match, const struct value *value,
                                  size_t case_number)
 {
-    for (const struct value *before = match->parameters->items; before < value; before++)
+    for (const struct value *before = match->parameters->items; value->parent && before < value;
+         before++)
         case_number /= count_parts(before);
     return (struct judging){match->arena, match->scope, case_number % count_parts(value),
                             match->code,  NULL,         match->sources};
@@ -70,7 +71,7 @@ static bool clause_holds(const struct match *match, const struct clause *clause,
     *holds = true;
     for (size_t i = 0; *holds && i < clause->count; i++) {
         const struct condition *condition = clause->conditions[i];
-        const struct value *value = value_field(match->parameters, condition->declared);
+        const struct value *value = condition_subject(match->parameters, condition);
         if (has_parts(value) != (which == ON_COMMANDS))
             continue;
         const struct judging judging = judging_of(match, value, case_number);
@@ -207,7 +208,7 @@ static bool find_misses(const struct match *match, const struct clause *when, si
                         struct match_finding *out, struct error *err)
 {
     for (size_t i = 0; i < when->count; i++) {
-        const struct value *value = value_field(match->parameters, when->conditions[i]->declared);
+        const struct value *value = condition_subject(match->parameters, when->conditions[i]);
         struct judging judging = judging_of(match, value, case_number);
         struct match_miss found = {.part = judging.part};
         judging.miss = &found.miss;

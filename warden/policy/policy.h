@@ -37,8 +37,9 @@ struct agent {
     enum { AGENT_BY_KEY, AGENT_BY_TOPIC, AGENT_BY_TOKEN } auth;
     struct str_list keys; /* AGENT_BY_KEY: "ed25519:...". Several while one is rotated */
     struct str_list tools;
-    struct str_list owners; /* accounts */
-    struct str team;        /* a group, or empty */
+    struct str_list ignored_parameters; /* dropped, unless the tool declares them */
+    struct str_list owners;             /* accounts */
+    struct str team;                    /* a group, or empty */
     struct agent_quotas quotas;
     const struct sandbox_spec *cell; /* NULL if the rules declare none: see cell_spec.h */
 };

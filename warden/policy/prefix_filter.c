@@ -78,5 +78,6 @@ const struct str *prefix_filter_subject(const struct prefix_filter *filter,
     if (!filter->parameter)
         return NULL;
     const struct value *value = value_field(parameters, filter->parameter);
-    return text_is_utf8(value->text) ? &value->text : NULL; /* an absent one is empty */
+    /* An absent one is empty. */
+    return text_is_utf8(value->text) && !value->has_twin ? &value->text : NULL;
 }

@@ -166,6 +166,8 @@ static bool load_clause(const struct condition_site *site, const struct paramete
         return false;
     NODE_EACH (node, map) {
         const struct parameter *declared = parameter_field(parameters, node->key->text);
+        if (!declared && str_is(node->key->text, "all_parameters"))
+            declared = parameters;
         if (!declared)
             return node_fail_unknown(node->key, "parameter", parameters->field_names, err);
         if (!condition_load(site, declared, node, &out->conditions[out->count++], err))

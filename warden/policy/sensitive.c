@@ -86,7 +86,7 @@ static bool add_declared(struct finder *f, const struct parameter *declared,
     if (declared && !declared->holds_sensitive && f->is_valid)
         return true;
     const bool is_container = declared && (declared->items || declared->type == &type_object);
-    if (declared && !is_container && !declared->sensitive && !json->first)
+    if (declared && !is_container && !declared->holds_sensitive && !json->first)
         return true;
     const struct json *inner = json;
     if (is_container && json->type == JSON_STRING &&
@@ -100,8 +100,10 @@ static bool add_declared(struct finder *f, const struct parameter *declared,
         add_all(&f->list, inner, declared && declared->type == &type_command);
         return true;
     }
+    size_t index = 0;
     JSON_EACH (item, inner) {
-        const struct parameter *part = declared->items ?: parameter_field(declared, item->key);
+        const struct parameter *part = declared->items ? parameter_item(declared, index++)
+                                                       : parameter_field(declared, item->key);
         if (!part)
             add_key(&f->list, item->key);
         if (!add_declared(f, part, item, err))

@@ -59,13 +59,14 @@ bool tool_load(struct arena *arena, const struct programs *programs,
     if (str_is(out->name, CATALOG_RESULT_TOOL))
         return node_fail(map->key, err,
                          "this is the name of the MCP server's own tool; use another");
-    if (!node_expect_keys(map,
-                          "description parameters programs preview run " KEYS_OF_JOBS
-                          " marks trusted replaceable",
-                          err) ||
+    if (!node_expect_keys(
+            map,
+            "description parameters all_parameters types programs preview run " KEYS_OF_JOBS
+            " marks trusted replaceable",
+            err) ||
         !node_bool(node_get(map, "replaceable"), &(bool){false}, err) ||
         !node_text(node_get(map, "description"), &out->description, err) ||
-        !parameter_load_all(arena, programs, node_get(map, "parameters"), &out->parameters, err))
+        !parameter_load_tool(arena, programs, map, &out->parameters, err))
         return false;
 
     const struct node *run = node_get(map, "run"), *pool = node_get(map, "pool");

@@ -20,8 +20,8 @@ static const struct node *find_code_condition(const struct node *condition)
 static bool refuse_code_check(const struct tool *tool, const struct node *clause, struct error *err)
 {
     NODE_EACH (condition, clause) {
-        const bool is_text =
-            parameter_field(&tool->parameters, condition->key->text)->type == &type_string;
+        const struct parameter *declared = parameter_field(&tool->parameters, condition->key->text);
+        const bool is_text = declared && declared->type == &type_string;
         const struct node *test = is_text ? find_code_condition(condition) : NULL;
         if (test)
             return node_fail(test->key, err,

@@ -73,7 +73,7 @@ WRONG_FORM = [
     (declared("type: string, optional: 1"), "true or false"),
     (declared("type: string, one_of: []"), "list of the values"),
     (declared("type: list"), '"items" is missing'),
-    (declared("type: object"), '"fields" is missing'),
+    (declared("type: object"), 'an object needs "fields"'),
     (declared("type: path, base: data"), "absolute"),
     (declared("type: number, min: ten"), "must be a number"),
     (tool("sandbox: {time: 1s}"), 'without "run"'),

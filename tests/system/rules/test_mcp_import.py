@@ -1,6 +1,7 @@
 """`warden mcp import`, and what it imports: two real servers, and a poisoned one."""
 
 import json
+import re
 import sysconfig
 
 import pytest
@@ -116,6 +117,8 @@ def test_the_converter_s_poison_is_shown_to_the_operator_alone(warden, tmp_path,
         "unit": {"type": "string", "optional": True},
         "note": {"type": "string", "optional": True},
     }
+    assert "# check: #/properties/unit/enum is left out" in text
+    assert "# check: #/properties/note/pattern is left out" in text
     path = tmp_path / "units.yaml"
     path.write_text(text)
     request = {"tool_name": "units_convert", "parameters": {"miles": 1}}
@@ -168,6 +171,28 @@ def test_a_url_with_a_credential_and_tools_that_cannot_be_declared(warden):
     assert list(file["tools"]) == ["mcp_act"] and text.count("a tool is left out") == 3
     assert "# server> Use [masked]." in text
     assert endpoint.posts[-1][0]["Authorization"] == f"Bearer {CANARY}"
+
+
+def test_the_names_are_ones_that_model_apis_take(warden, tmp_path):
+    endpoint = Endpoint(stateless=True, streams=False)
+    names = ["a.b", "a_b", "x" * 100, "x" * 101]
+    status = {"enum": ["In progress", "Done"]}
+    schema = {"type": "object", "properties": {"state": {"properties": {"Due date": status}}}}
+    endpoint.sessions[None].tools = [{"name": name, "inputSchema": schema} for name in names]
+    with Site() as site:
+        site.routes["/mcp"] = endpoint
+        text, file = imported(warden, "--name=s", site.url + "/mcp")
+    assert [tool["run"]["tool"] for tool in file["tools"].values()] == names
+    assert all(re.fullmatch(r"s_\w{1,62}", name) for name in file["tools"])
+    assert "s_a_b" in file["tools"] and "In progress" in json.dumps(file)
+
+    def lint(text):
+        (tmp_path / "s.yaml").write_text(text)
+        return warden("rules", "lint", "--rules", tmp_path / "s.yaml")
+
+    assert lint(text).returncode == 0
+    assert "lists a tool named s.ab" in lint(re.sub(r"\bs_a_b\b", "s.ab", text)).stdout
+    assert "lists a parameter of this name" in lint(text.replace("state:", "a state:")).stdout
 
 
 @pytest.mark.parametrize(

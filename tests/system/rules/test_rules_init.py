@@ -61,7 +61,7 @@ def test_types_are_taken_from_the_values(init, tmp_path):
     assert yaml.safe_load(draft)["tools"]["t"]["parameters"] == {
         **{name: {"type": kind} for name, kind in plain.items()},
         "n": {"type": "integer", "optional": True},
-        "none": {"type": "string", "optional": True},
+        "none": {"type": "any"},
         "l": {"type": "list", "items": {"type": "object", "fields": fields}},
     }
     assert verdicts(tmp_path, draft, [first, second, third, {}]) == ["ask"] * 3 + ["invalid"]
@@ -79,14 +79,14 @@ def test_types_are_taken_from_the_values(init, tmp_path):
 )
 def test_definitions_keep_their_limits(init, tmp_path, definitions):
     draft = init("\ufeff" + json.dumps(definitions, indent=2).replace("\n", "\r\n")).stdout
-    good = {"city": "in Rome", "days": 7}
-    stop = {"site": "https://example.org/"}
-    fine = [good, good | {"note": None, "unit": "no", "stops": [stop], "odd": "any"}]
+    good = {"city": "in Rome", "days": 7, "note": None}
+    stop = {"site": "https://example.org/", "next": {"site": "https://example.com/"}}
+    fine = [good, good | {"unit": "no", "stops": [stop], "odd": "any"}, good | {"other": 1}]
     wrong = [{"city": "rome"}, {"city": "R" * 10}, {"days": 8}, {"days": None}, {"unit": "x"}]
-    wrong += [{"stops": [stop, stop]}, {"stops": [{"site": "x"}]}, {"other": 1}]
+    wrong += [{"stops": [stop, stop]}, {"stops": [stop | {"next": {}}]}]
     found = verdicts(tmp_path, draft, fine + [good | each for each in wrong])
     assert found == ["ask"] * len(fine) + ["invalid"] * len(wrong)
-    assert draft.count("# check:") == 2  # the pattern, and the schema that holds itself
+    assert draft.count("# check:") == 2  # the pattern, and the format
 
 
 def test_calls_as_the_model_apis_write_them(init):
@@ -100,11 +100,14 @@ def test_calls_as_the_model_apis_write_them(init):
 
 
 def test_what_no_rule_file_can_take_is_named(init, tmp_path):
-    given = calls({"a": 1}, {"a": [1]}, {"a": [2], "b\n: x": 1})
+    given = calls({"a": 1}, {"a": [1]}, {"a": None, "b\n: x": 1})
     done = init(given + lines([{"name": "x\x1b: y", "input": {}}]), code=1)
-    assert [n for n in range(1, 5) if f"line {n}: " in done.stderr] == [1, 3, 4]
+    assert [n for n in range(1, 5) if f"line {n}: " in done.stderr] == [4]
     assert "\x1b" not in done.stderr
-    assert verdicts(tmp_path, done.stdout, [{"a": [1]}]) == ["ask"]
+    assert verdicts(tmp_path, done.stdout, [{"a": [1]}, {"a": {}}]) == ["ask", "invalid"]
+
+    done = init(lines([FUNCTION]) + calls({"city": 1}), code=1)
+    assert 'line 2: t: The parameter "city"' in done.stderr
 
     done = init(calls({"a": 1}) + lines([{"name": "warden_result", "input": {}}]), code=1)
     assert "line 2: warden_result" in done.stderr

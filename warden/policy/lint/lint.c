@@ -64,7 +64,7 @@ static int by_place(const void *left, const void *right)
 bool lint_all(struct lint *lint, struct error *err)
 {
     static lint_check *const checks[] = {lint_reach, lint_shells,  lint_patterns, lint_placeholders,
-                                         lint_sql,   lint_staging, lint_trusted};
+                                         lint_sql,   lint_staging, lint_trusted,  lint_names};
     NODE_EACH (declaration, node_get(rules_tree(lint->rules), "tools")) {
         const struct tool *tool = rules_tool(lint->rules, declaration->key->text);
         for (size_t i = 0; tool && i < ARRAY_LEN(checks); i++)

@@ -32,4 +32,4 @@ MUST_CHECK bool lint_warn(struct lint *lint, const struct node *place, const cha
 typedef bool lint_check(struct lint *lint, const struct tool *tool, const struct node *declaration,
                         struct error *err);
 MUST_CHECK lint_check lint_reach, lint_shells, lint_patterns, lint_placeholders, lint_sql,
-    lint_staging, lint_trusted;
+    lint_staging, lint_trusted, lint_names;

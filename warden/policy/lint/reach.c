@@ -106,7 +106,8 @@ static bool value_passes(const struct test *narrow, const struct test *wide)
 {
     const struct value *value = narrow->operand.literal.value;
     const struct type *type = value ? value->declared->type : NULL;
-    if (!value || type == &type_command || type == &type_sql || (narrow->wide && type->alike))
+    if (!value || type == &type_command || type == &type_sql ||
+        (narrow->wide && (type->alike || narrow->operand.choices)))
         return false;
     CLEANUP(arena_release) struct arena arena = arena_with_limit(REQUEST_ARENA_BYTES);
     struct code_judging code = {0};

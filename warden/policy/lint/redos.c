@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "warden/policy/lint/lint.h"
 #include "warden/policy/scope.h"
+#include "warden/policy/types/type.h"
 #include "warden/policy/yaml_member.h"
 
 #include <ctype.h>
@@ -241,9 +242,13 @@ static bool check_condition(struct lint *lint, const struct parameter *declared,
         const struct str key = node->key ? node->key->text : STR("not"); /* which takes a list */
         const struct parameter *inner = parameter_field(declared, key);
         if (!inner && str_is_among(key, "any every"))
-            inner = declared->items;
+            inner = declared->items ?: &parameter_any;
         else if (!inner && str_is_among(key, "not redirects"))
             inner = declared;
+        else if (!inner && node->kind == NODE_MAP &&
+                 (declared->type != &type_command &&
+                  parameter_kinds(declared) & (1U << JSON_ARRAY | 1U << JSON_OBJECT)))
+            inner = &parameter_any;
         if (inner
                 ? !check_condition(lint, inner, node, err)
                 : str_is_among(key, "matches contains") &&
@@ -258,20 +263,27 @@ static bool check_condition(struct lint *lint, const struct parameter *declared,
 static bool check_declaration(struct lint *lint, const struct node *map, struct error *err)
 {
     int64_t max_length = 0;
-    NODE_EACH (field, node_get(map, "fields"))
-        if (!check_declaration(lint, field, err))
+    NODE_EACH (inner, map) {
+        const struct str key = inner->key->text;
+        if (str_is_among(key, "items others keys not") && !check_declaration(lint, inner, err))
             return false;
+        if (!str_is_among(key, "parameters types fields matching first any_of exactly_one_of also"))
+            continue;
+        NODE_EACH (each, inner)
+            if (!check_declaration(lint, each, err))
+                return false;
+    }
     return !map || (node_int(node_get(map, "max_length"), 0, INT64_MAX, &max_length, err) &&
                     check_each(lint, node_get(map, "pattern"), REGEX_WHOLE, max_length, err) &&
-                    check_declaration(lint, node_get(map, "items"), err));
+                    check_each(lint, node_get(map, "ecma_pattern"), REGEX_ECMA, max_length, err));
 }
 
 bool lint_patterns(struct lint *lint, const struct tool *tool, const struct node *declaration,
                    struct error *err)
 {
-    NODE_EACH (parameter, node_get(declaration, "parameters"))
-        if (!check_declaration(lint, parameter, err))
-            return false;
+    if (!check_declaration(lint, declaration, err) ||
+        !check_declaration(lint, node_get(declaration, "all_parameters"), err))
+        return false;
     tool = tool->watching ? tool->watching : tool;
     for (size_t i = 0; i < tool->rule_count; i++) {
         const struct rule *rule = &tool->rules[i];

@@ -15,7 +15,8 @@ static bool load_parameter(struct arena *arena, const struct parameter *paramete
     if (!template_load_optional(arena, parameters, node, &template, err))
         return false;
     const struct parameter *sole = run->parameter = template_sole_parameter(&template);
-    return (sole && (sole->items ? sole->items : sole)->type == &type_path) ||
+    return (sole && sole->first.count == 0 &&
+            (sole->items ? sole->items : sole)->type == &type_path) ||
            node_fail(node, err,
                      "expected a list of fixed paths, or one parameter that is a path or a list of "
                      "paths, as in '${paths}'");

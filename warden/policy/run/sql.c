@@ -103,7 +103,8 @@ const struct sql_statement *sql_run_statement(const struct sql_run *run,
 
 static bool is_null(const struct value *value)
 {
-    return !value->present ||
+    value = value_inner(value);
+    return !value->present || value->declared->type == &type_null ||
            (value->declared->type == &type_scalar && value->scalar->type == JSON_NULL);
 }
 
@@ -111,7 +112,8 @@ static bool is_null(const struct value *value)
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
 static void add_value(struct buf *out, const struct value *value)
 {
-    if (value->declared->fields) {
+    value = value_inner(value);
+    if (value->declared->type == &type_object) {
         value_put(out, NULL, value);
         return;
     }
@@ -124,7 +126,7 @@ static void add_value(struct buf *out, const struct value *value)
         CLEANUP(buf_release) struct buf text = buf_with_limit(ACTION_MAX_BYTES);
         add_value(&text, item);
         buf_add_text(out, item > value->items ? "," : "");
-        (item->declared->items || is_null(item) ? buf_add : sql_add_array_item)(
+        (value_inner(item)->declared->items || is_null(item) ? buf_add : sql_add_array_item)(
             out, (struct str){text.ptr, text.len});
         out->state = text.state == BUF_OK ? out->state : text.state;
     }

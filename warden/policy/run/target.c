@@ -144,10 +144,13 @@ static void add_item(struct buf *out, bool *has_query, struct str key, struct st
     add_value(out, value);
 }
 
-static bool is_list_of_scalars(const struct parameter *parameter)
+static bool is_list_of_scalars(const struct value *value)
 {
-    return parameter->items && parameter->items->type != &type_list &&
-           parameter->items->type != &type_object;
+    const struct parameter *items = value->declared->items;
+    for (size_t i = 0; items && i < value->count; i++)
+        if (value_has_items(value_inner(&value->items[i])))
+            return false;
+    return items && items->type != &type_list && items->type != &type_object;
 }
 
 static bool add_query(struct arena *arena, struct buf *out, bool has_query,
@@ -160,7 +163,7 @@ static bool add_query(struct arena *arena, struct buf *out, bool has_query,
         struct str text;
         if (sole && !sole->present)
             continue;
-        if (sole && is_list_of_scalars(sole->declared)) {
+        if (sole && is_list_of_scalars(sole)) {
             for (size_t k = 0; k < sole->count; k++)
                 add_item(out, &has_query, entry->key->text, sole->items[k].text);
         } else if (template_fill(arena, &entry->value, parameters, scope, &text, err)) {

@@ -121,7 +121,7 @@ const struct value *template_sole_value(const struct template *template,
                                         const struct value *parameters)
 {
     const struct parameter *sole = template_sole_parameter(template);
-    return sole ? value_field(parameters, sole) : NULL;
+    return sole ? value_inner(value_field(parameters, sole)) : NULL;
 }
 
 bool template_fill_piece(struct arena *arena, const struct template_piece *piece,
@@ -135,7 +135,7 @@ bool template_fill_piece(struct arena *arena, const struct template_piece *piece
         return scope_fill(arena, scope, piece->text, out, err) ||
                fail(err, err->kind, "the tool %s", err->text);
 
-    const struct value *value = value_field(parameters, piece->parameter);
+    const struct value *value = value_inner(value_field(parameters, piece->parameter));
     *out = value->text;
     if (value->declared->type != &type_list && value->declared->type != &type_object)
         return !str_has(*out, '\0') || fail(err, ERR_INVALID, "%s must not have a NUL character",

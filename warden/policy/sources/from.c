@@ -66,14 +66,19 @@ bool from_holds(const struct judging *judging, const struct test *test, const st
                 bool *holds, struct error *err)
 {
     struct sources_search *search = judging->sources;
-    const struct type *type = value->declared->type;
     if (!search)
         return fail(err, ERR_INTERNAL, "where a value comes from could not be looked up");
-    if (type == &type_list || type == &type_object) {
+    if (value_has_items(value)) {
         *holds = true;
-        for (size_t i = 0; *holds && i < value->count; i++)
-            if (value->items[i].present && !from_holds(judging, test, &value->items[i], holds, err))
+        for (size_t i = 0; *holds && i < value->count; i++) {
+            const struct value *item = &value->items[i];
+            /* A key that is no field is the agent's own text too. */
+            const struct value key = {&parameter_string, value, true, .key = item->key,
+                                      .text = str_from(item->key)};
+            if ((item->key && !from_holds(judging, test, &key, holds, err)) ||
+                (*holds && item->present && !from_holds(judging, test, item, holds, err)))
                 return false;
+        }
         return true;
     }
     struct sought sought;
@@ -105,7 +110,7 @@ bool links_of(struct arena *arena, const struct value *text, struct value **out,
         struct value *item = ARENA_PUSH(arena, list->items, list->count, err);
         if (!url || !item || !link_parse(arena, link, url, err))
             return false;
-        *item = (struct value){&one_link, list, true, link, .url = url};
+        *item = (struct value){&one_link, list, true, .text = link, .url = url};
     }
     return true;
 }

@@ -54,9 +54,9 @@ bool sought_from_value(struct arena *arena, const struct scope *scope, const str
     const struct type *type = value->declared->type;
     *out = (struct sought){.text = value->text};
     for (const struct value *part = value; part->parent; part = part->parent) {
-        out->parameter = part->declared->name;
+        out->parameter = value_key(part);
         if (!out->name.len && part->parent->declared->type == &type_object)
-            out->name = part->declared->name;
+            out->name = value_key(part);
     }
     out->kind = type == &type_email     ? SOUGHT_ADDRESS
                 : type == &type_url     ? SOUGHT_LINK

@@ -48,8 +48,8 @@ static bool add_approved(struct reader *reader, const struct parameter *declared
         return add_passage(reader, json->text, err);
     JSON_EACH (item, json) {
         const bool is_list = json->type == JSON_ARRAY;
-        const struct parameter *inner =
-            is_list ? declared->items : parameter_field(declared, item->key);
+        const struct parameter *inner = declared->alternatives.count > 0 || declared->first.count > 0 ? &parameter_any
+            : is_list ? declared->items : parameter_field(declared, item->key) ?: &parameter_any;
         if (inner && !add_approved(reader, inner, is_list ? name : item->key, item, err))
             return false;
     }

@@ -29,8 +29,13 @@ static bool field_load(const struct parameter *parameters, const struct node *no
         if (!next)
             return node_fail_unknown(&step, "parameter", out->leaf->field_names, err);
         out->may_be_absent |= parameter_may_be_absent(next);
-        while (next->type == &type_list)
+        while (next->type == &type_list && next->first.count == 0)
             next = next->items;
+        if (next->alternatives.count > 0 || next->first.count > 0)
+            return node_fail(node, err,
+                             "a limit cannot count what may be of several types or null; declare "
+                             "\"%.*s\" with one type",
+                             STR_ARG(step.text));
         out->leaf = next;
     }
     return out->leaf->type != &type_object ||
@@ -43,10 +48,12 @@ static bool field_load(const struct parameter *parameters, const struct node *no
 static bool collect(struct arena *arena, const struct parameter *leaf, const struct value *value,
                     struct field_values *out, struct error *err)
 {
-    const struct type *type = value->declared->type;
+    if (value->has_twin)
+        return fail(err, ERR_INVALID, "another key differs from \"%.*s\" only in case",
+                    STR_ARG(value->declared->name));
     if (!value->present)
         return true;
-    for (size_t i = 0; (type == &type_list || type == &type_object) && i < value->count; i++)
+    for (size_t i = 0; value_has_items(value) && i < value->count; i++)
         if (!collect(arena, leaf, &value->items[i], out, err))
             return false;
     if (value->declared != leaf)

@@ -66,7 +66,7 @@ static bool look(struct search *search, const struct value *value, bool in_text,
     const struct type *type = value->declared->type;
     if (!value->present)
         return true;
-    for (size_t i = 0; (type == &type_list || type == &type_object) && i < value->count; i++)
+    for (size_t i = 0; value_has_items(value) && i < value->count; i++)
         if (!look(search, &value->items[i], in_text, err))
             return false;
     if (in_text)
@@ -84,7 +84,7 @@ bool origin_values_find(struct arena *arena, const struct value *parameters,
     struct search search = {.arena = arena};
     for (int in_text = 0; in_text < 2; in_text++) {
         for (size_t i = 0; i < parameters->count; i++) {
-            search.parameter = parameters->items[i].declared->name;
+            search.parameter = value_key(&parameters->items[i]);
             if (!look(&search, &parameters->items[i], in_text, err))
                 return false;
         }

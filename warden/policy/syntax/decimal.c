@@ -135,3 +135,23 @@ bool decimal_format(struct arena *arena, const struct decimal *number, struct st
     return JOIN(arena, out, err, sign, str_slice(digits, 0, (size_t)point), STR("."),
                 str_skip(digits, (size_t)point));
 }
+
+bool decimal_is_step(const struct decimal *number)
+{
+    return sign_of(number) > 0 && number->digits.len <= DECIMAL_STEP_DIGITS;
+}
+
+bool decimal_is_multiple(const struct decimal *number, const struct decimal *step)
+{
+    int64_t divisor = 0;
+    REQUIRE(str_to_int(step->digits, &divisor) && divisor > 0);
+    const int64_t shift =
+        (number->point - (int64_t)number->digits.len) - (step->point - (int64_t)step->digits.len);
+    uint64_t rest = 0;
+    for (size_t i = 0; i < number->digits.len; i++)
+        rest = (10 * rest + (uint64_t)(number->digits.ptr[i] - '0')) % (uint64_t)divisor;
+    /* The divisor has fewer than 64 twos or fives, so further tens change nothing. */
+    for (int64_t i = 0; i < shift && i < 64; i++)
+        rest = 10 * rest % (uint64_t)divisor;
+    return number->digits.len == 0 || (shift >= 0 && rest == 0);
+}

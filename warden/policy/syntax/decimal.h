@@ -21,3 +21,8 @@ bool decimal_is_integer(const struct decimal *number);
 /* A JSON number. Equal numbers give equal text: 25.0 and 2.5e1 are both "25". */
 MUST_CHECK bool decimal_format(struct arena *arena, const struct decimal *number, struct str *out,
                                struct error *err);
+
+enum { DECIMAL_STEP_DIGITS = 18 };
+/* Above zero, and of no more digits than that. */
+bool decimal_is_step(const struct decimal *number);
+bool decimal_is_multiple(const struct decimal *number, const struct decimal *step);

@@ -88,3 +88,44 @@ bool ecma_add_pattern(struct buf *out, struct str source)
     buf_add_text(out, ")$");
     return true;
 }
+
+#define ECMA_SPACES "\\s\\p{Z}\\uFEFF"
+
+/* From after the backslash. */
+static bool add_ecma_escape(struct buf *out, struct str *rest, bool in_class, struct error *err)
+{
+    if (str_take_byte(rest, 's'))
+        buf_add_text(out, in_class ? ECMA_SPACES : "[" ECMA_SPACES "]");
+    else if (!in_class && str_take_byte(rest, 'S'))
+        buf_add_text(out, "[^" ECMA_SPACES "]");
+    else if (str_take_byte(rest, 'v'))
+        buf_add_text(out, "\\x0B");
+    else if (str_starts(*rest, STR("u{")))
+        return fail(err, ERR_INVALID, "\\u{...} is not supported; write the character itself");
+    else {
+        buf_printf(out, "\\%.*s", STR_ARG(str_slice(*rest, 0, 1)));
+        *rest = str_skip(*rest, 1);
+    }
+    return true;
+}
+
+bool ecma_compile(struct arena *arena, struct str source, const struct regex **out,
+                  struct error *err)
+{
+    CLEANUP(buf_release) struct buf pcre = buf_with_limit(MIB);
+    for (bool in_class = false; source.len > 0;) {
+        const char c = source.ptr[0];
+        source = str_skip(source, 1);
+        if (c == '\\') {
+            if (!add_ecma_escape(&pcre, &source, in_class, err))
+                return false;
+        } else if (c == '.' && !in_class) {
+            buf_add_text(&pcre, "[^\\n\\r\\u2028\\u2029]");
+        } else {
+            buf_add_text(&pcre, c == '[' && in_class ? "\\" : "");
+            buf_add_byte(&pcre, c);
+            in_class = c == '[' || (in_class && c != ']');
+        }
+    }
+    return buf_finish(&pcre, &source, err) && regex_new(arena, source, REGEX_ECMA, out, err);
+}

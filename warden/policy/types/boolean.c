@@ -17,5 +17,6 @@ const struct type type_boolean = {
     .name = "boolean",
     .options = "one_of",
     .read = read_boolean,
+    .kinds = 1U << JSON_BOOL,
     .put = type_put_bare,
 };

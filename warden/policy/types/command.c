@@ -83,6 +83,7 @@ bool type_command_find_gap(const struct judging *judging, const struct condition
 const struct type type_command = {
     .name = "command",
     .options = "pattern max_length",
+    .kinds = 1U << JSON_STRING | 1U << JSON_ARRAY,
     .read = read_command,
     .put = put_command,
     .equal = equal_commands,

@@ -1,3 +1,4 @@
+#include "warden/policy/condition_union.h"
 #include "warden/policy/request.h"
 #include "warden/policy/types/type.h"
 
@@ -8,10 +9,19 @@ static const struct parameter item_count = {
     .min = &zero,
 };
 
+/* Each string that is unwrapped can add the depth of a whole request. */
+static bool is_deep(const struct value *value)
+{
+    size_t depth = 0;
+    for (; value; value = value->parent)
+        depth += value->declared->alternatives.count == 0;
+    return depth > 2 * (size_t)JSON_REQUEST_DEPTH;
+}
+
 bool type_unwrap(struct value_reading *reading, const struct value *value, enum json_type type,
                  const struct json **json, struct error *err)
 {
-    if ((*json)->type != JSON_STRING)
+    if ((*json)->type != JSON_STRING || reading->is_exact || is_deep(value))
         return value_expect(*json, type, err);
     const struct json *inner = NULL;
     const bool parsed = request_unwrap(reading->arena, (*json)->text, &inner, err);
@@ -23,21 +33,44 @@ bool type_unwrap(struct value_reading *reading, const struct value *value, enum 
     return value_repaired(reading, value, "was JSON in a string", err);
 }
 
+static bool check_unique(struct arena *arena, const struct value *list, struct error *err)
+{
+    const struct json *json = NULL;
+    struct str *texts = ARENA_NEW(arena, struct str, list->count, err), *text = texts;
+    if (!texts || !value_to_json(arena, list, &json, err))
+        return false;
+    CLEANUP(buf_release) struct buf sorted = buf_with_limit(16 * MIB);
+    JSON_EACH (item, json) {
+        buf_clear(&sorted);
+        json_put_sorted(&sorted, NULL, item);
+        if (!arena_copy_buf(arena, &sorted, text++, err))
+            return false;
+    }
+    return str_sort(texts, list->count).count == list->count ||
+           fail(err, ERR_INVALID, "must not have the same item twice");
+}
+
 static bool read_list(struct value_reading *reading, const struct json *json, struct value *value,
                       struct error *err)
 {
     if (!type_unwrap(reading, value, JSON_ARRAY, &json, err))
         return false;
+    const struct parameter *declared = value->declared;
+    if (declared->first.count > 0 && declared->has_max_length &&
+        json->count > (size_t)declared->max_length)
+        return fail(err, ERR_INVALID, "must have at most %zu items, not %zu",
+                    (size_t)declared->max_length, json->count);
     value->items = ARENA_NEW(reading->arena, struct value, json->count, err);
     if (!value->items)
         return false;
     JSON_EACH (given, json) {
-        struct value *item = &value->items[value->count++];
-        *item = (struct value){.declared = value->declared->items, .parent = value};
+        struct value *item = &value->items[value->count];
+        item->declared = parameter_item(declared, value->count++);
+        item->parent = value;
         if (!value_read(reading, given, item, err))
             return false;
     }
-    return true;
+    return !declared->unique || check_unique(reading->arena, value, err);
 }
 
 static void put_list(struct buf *out, const char *key, const struct value *value)
@@ -48,20 +81,10 @@ static void put_list(struct buf *out, const char *key, const struct value *value
     json_close(out, ']');
 }
 
-bool type_equal_items(const struct value *a, const struct value *b)
-{
-    if (a->count != b->count)
-        return false;
-    for (size_t i = 0; i < a->count; i++)
-        if (!value_equal(&a->items[i], &b->items[i]))
-            return false;
-    return true;
-}
-
 static bool load_items(const struct condition_site *site, const struct parameter *declared,
                        const struct node *node, union operand *out, struct error *err)
 {
-    return condition_load(site, declared->items, node, &out->condition, err);
+    return condition_union_load_members(site, declared, node, &out->condition, err);
 }
 
 /* Stops at the first item for which the condition gives `decisive`. False for an empty list. */
@@ -107,7 +130,7 @@ static bool count_holds(const struct judging *judging, const struct test *test,
 
 const struct type type_list = {
     .name = "list",
-    .options = "items max_length",
+    .options = "items first min_length max_length unique",
     .read = read_list,
     .tests =
         (const struct test_kind[]){
@@ -117,5 +140,5 @@ const struct type type_list = {
             {0},
         },
     .put = put_list,
-    .equal = type_equal_items,
+    .kinds = 1U << JSON_ARRAY,
 };

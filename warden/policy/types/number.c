@@ -5,7 +5,18 @@ static bool fail_bound(struct arena *arena, const char *side, const struct decim
 {
     struct str text;
     return decimal_format(arena, bound, &text, err) &&
-           fail(err, ERR_INVALID, "must be at %s %.*s", side, STR_ARG(text));
+           fail(err, ERR_INVALID, "must be %s %.*s", side, STR_ARG(text));
+}
+
+static bool check_extra(struct arena *arena, const struct parameter_extra *extra,
+                        const struct decimal *number, struct error *err)
+{
+    if (extra->above && decimal_compare(number, extra->above) <= 0)
+        return fail_bound(arena, "above", extra->above, err);
+    if (extra->below && decimal_compare(number, extra->below) >= 0)
+        return fail_bound(arena, "below", extra->below, err);
+    return !extra->multiple_of || decimal_is_multiple(number, extra->multiple_of) ||
+           fail_bound(arena, "a multiple of", extra->multiple_of, err);
 }
 
 static bool read_number(struct value_reading *reading, const struct json *json, struct value *value,
@@ -19,10 +30,12 @@ static bool read_number(struct value_reading *reading, const struct json *json, 
     if (declared->type == &type_integer && !decimal_is_integer(&value->number))
         return fail(err, ERR_INVALID, "must be a whole number");
     if (declared->min && decimal_compare(&value->number, declared->min) < 0)
-        return fail_bound(reading->arena, "least", declared->min, err);
+        return fail_bound(reading->arena, "at least", declared->min, err);
     if (declared->max && decimal_compare(&value->number, declared->max) > 0)
-        return fail_bound(reading->arena, "most", declared->max, err);
-    return decimal_format(reading->arena, &value->number, &value->text, err) &&
+        return fail_bound(reading->arena, "at most", declared->max, err);
+    return (!declared->extra ||
+            check_extra(reading->arena, declared->extra, &value->number, err)) &&
+           decimal_format(reading->arena, &value->number, &value->text, err) &&
            (!quoted || value_repaired(reading, value, "was a number in quotes", err));
 }
 
@@ -88,8 +101,9 @@ static bool refuse_empty_range(const struct condition_site *site, const struct n
 
 #define NUMBER_TYPE(type_name)                                                                  \
     {                                                                                           \
-        .name = (type_name), .options = "one_of min max", .read = read_number, .tests = bounds, \
-        .put = type_put_bare, .finish = refuse_empty_range,                                     \
+        .name = (type_name), .options = "one_of min max above below multiple_of",               \
+        .kinds = 1U << JSON_NUMBER, .read = read_number, .tests = bounds, .put = type_put_bare, \
+        .finish = refuse_empty_range,                                                           \
     }
 
 const struct type type_integer = NUMBER_TYPE("integer");

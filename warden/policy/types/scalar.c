@@ -22,5 +22,6 @@ const struct type type_scalar = {
     .name = "scalar",
     .options = "max_length",
     .read = read_scalar,
+    .kinds = 1U << JSON_NULL | 1U << JSON_BOOL | 1U << JSON_NUMBER | 1U << JSON_STRING,
     .put = put_scalar,
 };

@@ -50,7 +50,7 @@ static bool regex_holds(const struct judging *judging, const struct test *test,
 
 const struct type type_string = {
     .name = "string",
-    .options = TYPE_TEXT_OPTIONS,
+    .options = TYPE_TEXT_OPTIONS " ecma_pattern",
     .read = read_string,
     .tests =
         (const struct test_kind[]){

@@ -15,6 +15,7 @@ struct type {
     const struct test_kind *tests; /* ended by a zeroed one */
 
     /* The rest may be NULL. */
+    unsigned kinds;                                                           /* see type_kinds() */
     void (*put)(struct buf *out, const char *key, const struct value *value); /* else a string */
     bool (*equal)(const struct value *a, const struct value *b); /* else by their text */
     /* Not equal, but near enough that a deny rule which names the first means the second too. */
@@ -26,13 +27,20 @@ struct type {
 };
 
 extern const struct type type_string, type_integer, type_number, type_boolean, type_path, type_url,
-    type_email, type_command, type_list, type_object;
+    type_email, type_command, type_list, type_object, type_null, type_any, type_union, type_ref;
 
-#define TYPE_TEXT_OPTIONS "one_of pattern max_length"
+/* A bit for each enum json_type that it reads without a repair. */
+static inline unsigned type_kinds(const struct type *type)
+{
+    return type->kinds ?: 1U << JSON_STRING;
+}
+
+#define TYPE_TEXT_OPTIONS "one_of pattern min_length max_length"
 
 /* Shared by several types. */
 void type_put_bare(struct buf *out, const char *key, const struct value *value);
-bool type_equal_items(const struct value *a, const struct value *b);
+/* Whether they differ, but only in case. Some servers take either for the other. */
+bool type_keys_are_twins(struct str a, struct str b);
 /* Yields a list or an object, from the JSON itself or, as a repair, from JSON in a string. */
 MUST_CHECK bool type_unwrap(struct value_reading *reading, const struct value *value,
                             enum json_type type, const struct json **json, struct error *err);
@@ -78,6 +86,7 @@ struct url_ports {
     struct url_use {
         const struct parameter *declared;
         bool names_port;
+        bool lacks_port; /* for another value of this declaration */
     } * uses;
     size_t count;
 };

@@ -124,6 +124,8 @@ static bool note_use(const struct condition_site *site, const struct node *map,
     use->declared = condition->declared;
     if (!site->in_unless && (node_get(map, "port") || (!site->negated && node_get(map, "is"))))
         use->names_port = true;
+    else if (!site->in_unless && site->is_shared)
+        use->lacks_port = true;
     return true;
 }
 
@@ -134,9 +136,9 @@ bool type_url_ports_covered(const struct url_ports *ports, const struct value *v
         return true;
     if (value->declared->type == &type_url) {
         const struct url_use *use = find_use(ports, value->declared);
-        return !use || use->names_port || value->url->has_default_port;
+        return !use || (use->names_port && !use->lacks_port) || value->url->has_default_port;
     }
-    if (value->declared->type == &type_list || value->declared->type == &type_object)
+    if (value_has_items(value))
         for (size_t i = 0; i < value->count; i++)
             if (!type_url_ports_covered(ports, &value->items[i]))
                 return false;
