@@ -17,7 +17,6 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
-from confluent_kafka.admin import TopicMetadata
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ._errors import Unauthorized, Unreachable, WardenError
@@ -129,7 +128,7 @@ class Kafka:
         if error.code() == KafkaError._AUTHENTICATION:
             self._refusal = error
 
-    def _look_up(self, topic: str, deadline: Deadline) -> TopicMetadata:
+    def _look_up(self, topic: str, deadline: Deadline) -> Any:
         """A refused login comes as an event, while the call only times out."""
         while True:
             self._consumer.poll(0)
