@@ -1,6 +1,6 @@
-# make test, unit, chaos, conformance, agents and bench. Included by the Makefile.
+# make test, unit, chaos, conformance, servers, agents and bench. Included by the Makefile.
 
-.PHONY: test unit chaos conformance agents bench bench-page ready
+.PHONY: test unit chaos conformance servers agents bench bench-page ready
 
 PYTHON  = build/venv/bin/python
 # Each has a Kafka and a Postgres of its own. They mostly wait.
@@ -21,6 +21,10 @@ chaos: ready
 
 conformance: ready
 	$(PYTHON) -m pytest -s tests/conformance
+
+servers: ready
+	@deploy/npm/fetch.sh servers >/dev/null
+	$(PYTHON) -m pytest tests/servers $(PYTEST)
 
 agents: ready
 	@deploy/npm/fetch.sh agents >/dev/null
