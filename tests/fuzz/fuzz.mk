@@ -12,8 +12,8 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                $(call sources,warden/policy executor/filter) warden/mcp/rpc.c \
                $(filter-out %/main.c,$(call sources,warden/hook)) \
                warden/present/describe_changes.c warden/model/packed_text.c warden/audit/typed_time.c \
-               $(patsubst %,warden/authoring/%.c,rules_draft inferred_type inferred_type_schema \
-                   inferred_type_write yaml_write) \
+               $(patsubst %,warden/authoring/%.c,rules_draft declaration inferred_type \
+                   inferred_type_write schema_import schema_import_type yaml_write) \
                warden/web/template.c warden/notify/slack/button_press.c \
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply mcp/content mcp/mend \
                    report/report report/kept \
