@@ -146,6 +146,27 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
 
+  /v1/requests/{request_id}/report:
+    post:
+      operationId: reportOutput
+      summary: Say what an allowed call gave, if its result has wants_output
+      security: [{agent: []}]
+      parameters:
+        - {$ref: '#/components/parameters/request_id'}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [output], properties: {output: {}}}
+      responses:
+        '200': {$ref: '#/components/responses/Final'}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
   /v1/tools:
     get:
       operationId: listTools
@@ -171,6 +192,75 @@ paths:
         '400': {$ref: '#/components/responses/Malformed'}
         '401': {$ref: '#/components/responses/NoToken'}
         '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/sessions:
+    post:
+      operationId: startSession
+      summary: Start a session with a task, and issue its token
+      security: [{start: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                task: {type: string}
+                tools: {type: array, minItems: 1, items: {type: string}}
+                time_ms: {type: integer, minimum: 1}
+              additionalProperties: false
+      responses:
+        '200':
+          description: The new session, and a token that is tied to it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [session_id, token]
+                properties: {session_id: {type: string}, token: {type: string}}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/sessions/{session}/task:
+    post:
+      operationId: addToTask
+      summary: Add a later prompt of the user's to the session's task
+      security: [{start: []}]
+      parameters: [{name: session, in: path, required: true, schema: {type: string}}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [task], properties: {task: {type: string}}}
+      responses:
+        '200':
+          description: It is part of the task.
+          content: {application/json: {schema: {type: object}}}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+
+  /v1/sessions/{session}/end:
+    post:
+      operationId: endSession
+      summary: Revoke the session's tokens, and end its task
+      security: [{start: []}]
+      parameters: [{name: session, in: path, required: true, schema: {type: string}}]
+      responses:
+        '200':
+          description: It has ended.
+          content: {application/json: {schema: {type: object}}}
+        '400': {$ref: '#/components/responses/Malformed'}
+        '401': {$ref: '#/components/responses/NoToken'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
         '503': {$ref: '#/components/responses/Unavailable'}
 
   /v1/cells/{session}:
@@ -212,7 +302,10 @@ paths:
             schema:
               type: object
               required: [time_ms]
-              properties: {time_ms: {type: integer, minimum: 1}}
+              properties:
+                time_ms: {type: integer, minimum: 1}
+                task: {type: string}
+                tools: {type: array, minItems: 1, items: {type: string}}
       responses:
         '200':
           description: A token that is tied to the session.
@@ -821,6 +914,14 @@ components:
         undo: {type: string, description: The id of its undo that has succeeded or is under way.}
         undone_by: {type: string, description: The account whose undo of it has succeeded.}
         undoes: {type: string, description: 'Of an undo, the id of the request that it undoes.'}
+        task: {type: string, description: What the session's user asked for.}
+        sources:
+          type: array
+          description: Other values, and what vouches for each. One with no source has none.
+          items:
+            type: object
+            required: [parameter, value]
+            additionalProperties: {type: string}
         origin:
           type: array
           description: Values that the agent first met in the output of a tool marked untrusted.

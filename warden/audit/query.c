@@ -17,7 +17,7 @@ static const struct str statuses[] = {
 static const struct str kinds[] = {
     K("request"), K("request.received"), K("request.recovered"), K("request.repeated"),
         K("request.withdrawn"), K("request.checking"), K("request.decided"), K("request.pending"),
-        K("request.finished"), K("request.erased"),
+        K("request.finished"), K("request.reported"), K("request.erased"),
     K("approval"), K("approval.given"), K("approval.denied"), K("approval.rechecked"),
         K("approval.preview_changed"), K("approval.terms_changed"),
     K("grant"), K("grant.given"), K("grant.used"), K("grant.revoked"),
@@ -29,6 +29,7 @@ static const struct str kinds[] = {
     K("alert"), K("alert.raised"),
     K("agent"), K("agent.frozen"), K("agent.unfrozen"), K("agent.unmarked"),
         K("agent.token_issued"), K("agent.tokens_revoked"),
+    K("session"), K("session.task"),
     K("executor"), K("executor.enrolled"), K("executor.revoked"),
     K("signin"), K("signin.succeeded"), K("signin.failed"), K("signin.throttled"),
         K("signin.ended"),

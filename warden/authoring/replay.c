@@ -6,6 +6,7 @@
 #include "warden/authoring/simulation.h"
 #include "warden/model/mask.h"
 #include "warden/policy/sensitive.h"
+#include "warden/policy/stateful/config.h"
 
 #include <inttypes.h>
 
@@ -203,6 +204,8 @@ bool replay_run(struct replay *replay, struct request_log *log, struct error *er
 {
     CLEANUP(run_end)
     struct run run = {replay, .draft.rules = replay->draft, .old.rules = replay->old};
+    log->wants_sources = rules_stateful_config(replay->draft)->sources ||
+                         (replay->old && rules_stateful_config(replay->old)->sources);
     if (!request_log_each(log, "replaying", compare, &run, err))
         return false;
     for (size_t i = 0; i < REPLAY_CHANGES; i++) {

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "warden/model/change_set.h"
+#include "warden/policy/sources/local_history.h"
 #include "warden/store/request_history.h"
 
 #include <inttypes.h>
@@ -136,6 +137,8 @@ static bool read_row(const struct request_history_row *row, void *context, struc
         .id = row->id,
         .agent = row->agent,
         .at = row->created_at,
+        .task = row->task,
+        .output = row->output,
         .findings = row->findings,
         .sensitive = row->sensitive,
         .rule = row->rule,
@@ -176,7 +179,7 @@ static bool read_record(struct walk *walk, struct arena *arena, struct str line,
     if (!json_parse(arena, line, JSON_REQUEST_DEPTH, &root, err))
         return false;
     JSON_EACH (member, root)
-        if (str_is_among(member->key, "agent at verdict rule status") &&
+        if (str_is_among(member->key, "agent at verdict rule status task") &&
             member->type != JSON_STRING && member->type != JSON_NULL)
             return fail(err, ERR_INVALID, "\"%s\" must be a string", member->key.ptr);
 
@@ -197,7 +200,10 @@ static bool read_record(struct walk *walk, struct arena *arena, struct str line,
     item->was_approved =
         (!item->has_verdict || item->verdict == VERDICT_ASK) &&
         (item->has_status ? was_released(item->status) : walk->log->assumes_approval);
-    return read_findings(arena, json_get(root, "findings"), &item->findings, err);
+    item->task = json_get_string(root, "task");
+    return (!item->request.output ||
+            history_output_of(arena, item->request.output, &item->output, err)) &&
+           read_findings(arena, json_get(root, "findings"), &item->findings, err);
 }
 
 static bool read_line(struct walk *walk, const struct buf *line, struct error *err)
@@ -266,5 +272,6 @@ bool request_log_each(struct request_log *log, const char *label, request_log_vi
         return false;
     walk.progress.total = log->size;
     return log->file ? read_file(&walk, err)
-                     : request_history_each(log->txn, log->since, log->agent, read_row, &walk, err);
+                     : request_history_each(log->txn, log->since, log->agent, log->wants_sources,
+                                            read_row, &walk, err);
 }

@@ -16,6 +16,7 @@ struct past_request {
     struct str agent;
     int64_t at;
     struct request request;
+    struct str task, output;    /* as in warden/policy/sources/history.h; may be empty */
     struct str findings;        /* empty if its code was not inspected */
     const struct json *changes; /* NULL if its staged changes were not listed */
     struct str sensitive;       /* by the rules of its time: see warden/model/mask.h */
@@ -39,6 +40,7 @@ struct request_log {
     struct str agent;         /* only this one's requests; empty for all */
     struct str default_agent; /* of a line that names none */
     bool assumes_approval;    /* of a line that has no status */
+    bool wants_sources;       /* else the database gives no tasks and no outputs */
 
     /* Of the last reading. */
     int64_t count;

@@ -1,7 +1,10 @@
 #include "warden/authoring/simulation.h"
 
 #include "warden/policy/changes/changes_condition.h"
+#include "warden/policy/sources/local_history.h"
+#include "warden/policy/stateful/config.h"
 #include "warden/policy/stateful/local_state.h"
+#include "warden/policy/stateful/state_query.h"
 
 /* What went ahead then is taken to be approved, if it now has to ask. */
 static enum run_outcome outcome_of(const struct past_request *past, enum verdict verdict)
@@ -32,6 +35,7 @@ bool simulation_next(struct simulation *simulation, const struct past_request *p
     }
     evidence.findings = past->findings;
     evidence.changes = past->changes;
+    evidence.task = past->task;
     *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request, evidence,
                               past->at, arena);
     if (out->changes_trial && !out->depends_on_changes) { /* it was for people to see */
@@ -39,9 +43,19 @@ bool simulation_next(struct simulation *simulation, const struct past_request *p
         *out = local_state_decide(simulation->state, simulation->rules, agent, &past->request,
                                   evidence, past->at, arena);
     }
-    return decision_needs_trial(out) ||
-           local_state_record(simulation->state, out, outcome_of(past, out->verdict), past->at,
-                              arena, NULL, err);
+    const enum run_outcome outcome = outcome_of(past, out->verdict);
+    if (decision_needs_trial(out))
+        return true;
+    if (!local_state_record(simulation->state, out, outcome, past->at, arena, NULL, err))
+        return false;
+    const struct state_owner owner = state_query_owner(agent, &past->request);
+    struct earlier earlier = history_entry(&past->request, out, past->at);
+    earlier.output = past->output;
+    earlier.succeeded = outcome == RUN_SUCCEEDED;
+    return outcome < RUN_SUCCEEDED || !rules_stateful_config(simulation->rules)->sources ||
+           (out->verdict != VERDICT_ALLOW && out->verdict != VERDICT_ASK) ||
+           local_history_add(local_state_history(simulation->state), simulation->rules, &owner,
+                             &earlier, err);
 }
 
 void simulation_end(struct simulation *simulation)

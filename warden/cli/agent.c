@@ -72,12 +72,20 @@ static int run_on_agent(bool (*act)(struct database *, struct str, struct error 
     return EXIT_DONE;
 }
 
-static bool read_terms(const char *life, struct agent_token *token, struct error *err)
+static bool read_terms(struct arena *arena, const char *life, struct agent_token *token,
+                       struct error *err)
 {
+    const bool has_task = token->terms.task.len > 0;
     if (!args_check_session(token->session.ptr, err))
         return false;
     if (token->session.len && token->kind == TOKEN_START)
         return fail(err, ERR_INVALID, "give --session or --start, not both");
+    if ((has_task || token->terms.tools.count) && token->kind == TOKEN_START)
+        return fail(err, ERR_INVALID,
+                    "give --task and --tools to `warden agent run`, not to --start");
+    if (has_task && !token->session.len && !session_new_id(arena, &token->session, err))
+        return false;
+    token->life_ms = has_task ? SESSION_LIFE_MS : TOKEN_FOREVER;
     if (life && !clock_parse_span(str_from(life), &token->life_ms, err))
         return fail_context(err, "--expires");
     return args_check_agent(token->agent, err);
@@ -86,28 +94,30 @@ static bool read_terms(const char *life, struct agent_token *token, struct error
 static int run_token(int argc, char **argv)
 {
     static const char usage[] =
-        "usage: warden agent token NAME [--session ID | --start] [--expires TIME] [--config "
-        "FILE]\n\n"
+        "usage: warden agent token NAME [--session ID] [--task TEXT] [--tools A,B] [--start] "
+        "[--expires TIME] [--config FILE]\n\n"
         "Prints a new token for the agent. It is shown only this once.\n\n"
         "  --session ID    it acts in this session alone, and sees no other\n"
-        "  --start         it is for a person, and only starts the agent by `warden agent run`\n"
-        "  --expires TIME  how long it lasts, like 8h; without this, until it is revoked\n"
+        "  --task TEXT     what the user asked for; without --session, in a new session\n"
+        "  --tools A,B     the only tools that it may use\n"
+        "  --start         it is for whoever starts the agent's sessions and cells\n"
+        "  --expires TIME  how long it lasts, like 8h; default: until revoked, or 24h with --task\n"
         "\n"
         "Example: warden agent token assistant --expires 8h\n";
-    const char *session = NULL, *life = NULL;
+    const char *session = NULL, *life = NULL, *task = NULL, *tools = NULL;
     bool starts = false;
-    const struct option_spec own[] = {{"session", .value = &session},
-                                      {"start", .given = &starts},
-                                      {"expires", .value = &life},
-                                      {0}};
+    const struct option_spec own[] = {{"session", .value = &session}, {"task", .value = &task},
+                                      {"tools", .value = &tools},     {"start", .given = &starts},
+                                      {"expires", .value = &life},    {0}};
     const struct args args = args_parse(usage, own, 1, 1, argc, argv);
 
     struct error err = {0};
     struct agent_token token = {starts ? TOKEN_START : TOKEN_AGENT,
                                 .agent = str_from(args.operands[0]), .session = str_from(session)};
-    if (!read_terms(life, &token, &err))
-        return options_fail(EXIT_USAGE, &err);
     CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
+    if (!session_terms_read(&arena, NULL, str_from(task), str_from(tools), &token.terms, &err) ||
+        !read_terms(&arena, life, &token, &err))
+        return options_fail(EXIT_USAGE, &err);
     if (!agent_token_make(args.config_path, &arena, &token, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     printf("%s\n", token.text.ptr);

@@ -26,6 +26,8 @@ static const char usage[] =
     "mini need no flags. Exits as the command does; with 1 if its changes were not applied; or\n"
     "with 125 if the cell could not be started.\n\n"
     "  --rules PATH             go by this rule file, with no server\n"
+    "  --task TEXT              what the user asked for, for rules and approvers\n"
+    "  --tools A,B              the only tools that the agent may ask the warden for\n"
     "  --resume RUN             go on with that run's changes and home folder; or `last`\n"
     "  --input PATH             stage nothing, and copy this into its folder; repeatable\n"
     "  --env NAME=VALUE         set a variable; repeatable\n"
@@ -46,7 +48,7 @@ struct run {
     struct cell_plan plan;
     struct decider decider;
     struct record record;
-    const char *rules_path, *resumed;
+    const char *rules_path, *resumed, *task, *tools;
     struct str token; /* the cell's */
 };
 
@@ -80,6 +82,9 @@ static bool fetch_terms(struct run *run, struct error *err)
     run->decider = (struct decider){plan->config_path, run->config, .agent = plan->agent,
                                     .session = plan->session};
     if (!decider_open(&run->arena, &run->decider, run->rules_path, err) ||
+        !session_terms_read(
+            &run->arena, run->decider.rules ? rules_agent(run->decider.rules, plan->agent) : NULL,
+            str_from(run->task), str_from(run->tools), &run->decider.terms, err) ||
         !decider_terms(&run->arena, &run->decider, &plan->terms, err))
         return false;
     plan->warden_url = run->decider.url;
@@ -132,12 +137,14 @@ static bool keep_record(struct run *run, struct error *err)
 
 static bool call(struct run *run, const char *verb, const struct json **reply, struct error *err)
 {
-    CLEANUP(buf_release) struct buf body = buf_with_limit(KIB);
+    CLEANUP(buf_release) struct buf body = buf_with_limit(MIB);
     json_open(&body, NULL, '{');
-    if (run->token.len)
+    if (run->token.len) {
         json_put_string(&body, "token", run->token);
-    else
+    } else {
         json_put_int(&body, "time_ms", run->plan.time_ms);
+        session_terms_put(&body, &run->decider.terms);
+    }
     json_close(&body, '}');
     return decider_call(&run->arena, &run->decider, verb, &body, reply, err);
 }
@@ -251,6 +258,8 @@ int cmd_agent_run(int argc, char **argv)
     struct option_list inputs = {0}, variables = {0};
     const struct option_spec specs[] = {
         {"rules", .value = &run.rules_path},
+        {"task", .value = &run.task},
+        {"tools", .value = &run.tools},
         {"resume", .value = &run.resumed},
         {"input", .list = &inputs},
         {"env", .list = &variables},

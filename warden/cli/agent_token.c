@@ -23,6 +23,8 @@ bool agent_token_make(const char *config_path, struct arena *arena, struct agent
     CLEANUP(database_close) struct database db = {0};
     return database_open(&db, config_path, DATABASE_WRITE, err) &&
            agent_token_check_known(&db, token->agent, err) &&
+           (!db.rules ||
+            session_terms_check(&token->terms, rules_agent(db.rules, token->agent), err)) &&
            agent_token_issue(&db.txn, token, audit_shell_actor(), err) &&
            arena_copy(arena, token->text, &token->text, err) && txn_commit(&db.txn, err);
 }

@@ -66,7 +66,7 @@ static bool print_request(struct arena *arena, const struct json *request, struc
         return false;
     terminal_view_add_claims(&out, json_get_string(request, "justification"),
                              json_get_string(request, "source_log_line"));
-    terminal_view_add_origin(&out, json_get(request, "origin"));
+    terminal_view_add_origin(&out, request);
     terminal_view_add_preview(&out, json_get(request, "preview"));
     if (!terminal_view_add_changes(&out, arena, json_get(request, "changes"),
                                    json_get(request, "action"), CHANGES_WHOLE, err))

@@ -5,22 +5,29 @@
 #include "warden/cli/args.h"
 #include "warden/cli/commands.h"
 #include "warden/cli/local/changes.h"
-#include "warden/cli/local/origin.h"
 #include "warden/cli/local/preview.h"
 #include "warden/cli/local/terminal.h"
 #include "warden/cli/request_file.h"
 #include "warden/model/change_set.h"
+#include "warden/policy/sources/local_history.h"
+#include "warden/policy/sources/origin.h"
+#include "warden/policy/sources/session_terms.h"
 #include "warden/policy/stateful/local_state.h"
+#include "warden/policy/stateful/state_query.h"
 
 #include <pwd.h>
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: warden exec --rules PATH --agent NAME [--config FILE] [FILE]\n"
+    "usage: warden exec --rules PATH --agent NAME [--task TEXT] [--tools A,B] [--config FILE] "
+    "[FILE]\n"
     "\n"
     "Decides each request in FILE or on standard input (one JSON object a line), runs it in the\n"
     "sandbox and prints one result line. It asks for approval on the terminal, if there is one.\n"
     "It needs no server and keeps no record. Exits with 0 if every request went through.\n"
+    "\n"
+    "  --task TEXT  what the user asked for, for rules with `from`\n"
+    "  --tools A,B  the only tools that the session may use\n"
     "\n"
     "Example: warden exec --rules rules.yaml --agent assistant request.json\n";
 
@@ -28,7 +35,7 @@ struct exec {
     const struct rules *rules;
     const struct agent *agent;
     struct local_state *state;
-    struct local_origin origin;
+    struct session_terms session;
     struct child_executor executor;
     struct str user; /* who answers on the terminal */
     int64_t count;
@@ -38,6 +45,38 @@ static void set_status(struct result *result, enum status status, const char *re
 {
     result->status = status;
     result->reason = str_from(reason);
+}
+
+static bool find_origin(const struct exec *exec, const struct request *request,
+                        const struct decision *decision, struct arena *arena,
+                        const struct json **out, struct error *err)
+{
+    const struct state_owner owner = state_query_owner(exec->agent, request);
+    struct history history;
+    struct str text;
+    return local_history_find(local_state_history(exec->state), &owner, clock_now(), arena,
+                              &history, err) &&
+           origin_write(arena, exec->rules, &owner, exec->session.task, history, decision, &text,
+                        err) &&
+           origin_parse(arena, text, out, err);
+}
+
+static bool keep_output(struct exec *exec, const struct request *request,
+                        const struct decision *decision, const struct result *result,
+                        struct error *err)
+{
+    if (!status_went_ahead(result->status))
+        return true;
+    const struct state_owner owner = state_query_owner(exec->agent, request);
+    struct earlier earlier = history_entry(request, decision, clock_now());
+    earlier.id = earlier.request_id = result->request_id;
+    earlier.succeeded = result->status == STATUS_SUCCEEDED;
+    earlier.is_untrusted = str_list_has(result->marks, STR(MARK_UNTRUSTED));
+    CLEANUP(buf_release) struct buf output = buf_with_limit(RESULT_MAX_BYTES);
+    if (result->output)
+        json_put_value(&output, NULL, result->output);
+    return buf_finish(&output, &earlier.output, err) &&
+           local_history_add(local_state_history(exec->state), exec->rules, &owner, &earlier, err);
 }
 
 /* True for a yes; else the result says why not. */
@@ -50,7 +89,7 @@ static bool get_approval(struct exec *exec, const struct request *request,
         preview = local_preview(&exec->executor, exec->rules, exec->state, decision, arena);
     const struct json *origin = NULL;
     struct error why;
-    if (!local_origin_find(&exec->origin, decision, arena, &origin, &why))
+    if (!find_origin(exec, request, decision, arena, &origin, &why))
         log_warning("cannot tell where the request's values come from: %s", why.text);
     enum terminal_answer answer = TERMINAL_ABSENT;
     do
@@ -167,7 +206,7 @@ static struct decision handle(struct exec *exec, const struct request *request, 
                               struct result *result, struct error *err)
 {
     const struct str request_id = result->request_id;
-    struct attempt attempt = {.request = request};
+    struct attempt attempt = {.request = request, .evidence.task = exec->session.task};
     for (int count = 1; !try_once(exec, &attempt, arena, result, err); count++) {
         const bool gives_up = !result->decided_by.count && count >= CHANGE_SET_MAX_ATTEMPTS;
         *result = gives_up ? change_set_unsettled() : (struct result){0};
@@ -206,6 +245,7 @@ static bool answer(struct exec *exec, struct request_file *file, enum status *st
     struct request request = {0};
     struct error why = {0};
     const bool parsed = request_file_parse(file, &arena, &request, &why);
+    request.tools = exec->session.tools;
     const struct derived_id id =
         result_derive_id(STR("exec"), getpid(), exec->count++, clock_now(), STR(""));
     struct result result = {.request_id =
@@ -224,8 +264,7 @@ static bool answer(struct exec *exec, struct request_file *file, enum status *st
     result_put(&out, &result);
     buf_add_byte(&out, '\n');
     return buf_finish(&out, &text, err) && io_write_all(STDOUT_FILENO, text, err) &&
-           local_origin_note(&exec->origin, request.tool_name, &decision.action, &result, text,
-                             err);
+           keep_output(exec, &request, &decision, &result, err);
 }
 
 static int answer_all(struct exec *exec, const char *path)
@@ -247,10 +286,12 @@ static int answer_all(struct exec *exec, const char *path)
 
 int cmd_exec(int argc, char **argv)
 {
-    const char *rules_path = NULL, *agent_name = NULL;
+    const char *rules_path = NULL, *agent_name = NULL, *task = NULL, *tools = NULL;
     const struct option_spec own[] = {
         {"rules", .value = &rules_path, .required = true},
         {"agent", .value = &agent_name, .required = true},
+        {"task", .value = &task},
+        {"tools", .value = &tools},
         {0},
     };
     const struct args args = args_parse(usage, own, 0, 1, argc, argv);
@@ -258,9 +299,12 @@ int cmd_exec(int argc, char **argv)
     struct error err = {0};
     CLEANUP(rules_freep) struct rules *rules = NULL;
     CLEANUP(local_state_freep) struct local_state *state = NULL;
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
     const struct agent *agent = NULL;
+    struct session_terms session;
     if (!rules_load(rules_path, &rules, &err) ||
         !args_find_agent(rules, rules_path, agent_name, &agent, &err) ||
+        !session_terms_read(&arena, agent, str_from(task), str_from(tools), &session, &err) ||
         !local_state_new(&state, &err))
         return options_fail(EXIT_USAGE, &err);
     const struct passwd *account = getpwuid(getuid());
@@ -268,10 +312,10 @@ int cmd_exec(int argc, char **argv)
         .rules = rules,
         .agent = agent,
         .state = state,
+        .session = session,
         .executor = {.config_path = args.config_path, .secrets = rules_secrets(rules)},
         .user = account ? str_from(account->pw_name) : STR("terminal")};
     const int code = answer_all(&exec, args.operands[0]);
     child_executor_stop(&exec.executor);
-    local_origin_release(&exec.origin);
     return code;
 }

@@ -1,5 +1,6 @@
 #include "warden/intake/agent_call.h"
 #include "warden/intake/batch_rows.h"
+#include "warden/policy/stateful/marks.h"
 #include "warden/request/agent_state.h"
 #include "warden/store/job_output.h"
 #include "warden/store/tokens.h"
@@ -37,6 +38,9 @@ static bool identify(const struct batch *batch, struct agent_call *call,
     if (token && !bearer->name.len &&
         (!arena_copy(call->arena, token->session, &bearer->session, err) ||
          !arena_copy(call->arena, token->agent, &bearer->name, err)))
+        return false;
+    bearer->tools = token ? (struct str_list){0} : bearer->tools;
+    if (token && !marks_add(call->arena, &bearer->tools, token->tools, err)) /* for the copies */
         return false;
     const bool needs_agent = !call->is_wardens || call->body.ptr;
     call->status = (struct request_status){0};
@@ -97,6 +101,7 @@ static bool submit_all(struct batch *batch, struct error *err)
         submissions[count] = (struct submission){
             .agent = rules_agent(batch->rules, call->bearer->name),
             .session = call->bearer->session,
+            .tools = call->bearer->tools,
             .in_cell = call->bearer->in_cell,
             .raw = {.body = call->body, .trace = call->trace},
             .derived_id = call->derived_id,

@@ -14,10 +14,11 @@
 
 /* Who has shown a token. None of it changes while the token lives. */
 struct bearer {
-    struct digest token; /* its SHA-256 */
-    bool in_cell;        /* the token is that of a cell */
-    struct str name;     /* empty until a step has found it */
-    struct str session;  /* to which the token is tied, or empty */
+    struct digest token;   /* its SHA-256 */
+    bool in_cell;          /* the token is that of a cell */
+    struct str name;       /* empty until a step has found it */
+    struct str session;    /* to which the token is tied, or empty */
+    struct str_list tools; /* the only ones that it may use, or none. Every step sets them */
 };
 
 struct request_status {

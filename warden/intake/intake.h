@@ -18,6 +18,7 @@ struct intake_answer {
 struct submission {
     const struct agent *agent;
     struct str session;        /* the only one that the sender may act in; empty for any */
+    struct str_list tools;     /* the only ones that it may use; none for all */
     bool in_cell;              /* the sender has proved that it is in one */
     const struct json *report; /* NULL, or the changes of a cell, as its starter has listed them */
     struct raw_message raw;

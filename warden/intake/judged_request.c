@@ -16,6 +16,7 @@ static bool parse(struct judged_request *entry, struct error *why)
     if (tied.len) /* even if it is malformed, so that the answer is this session's to read */
         request->session_id = tied;
     request->session_is_tied = tied.len > 0;
+    request->tools = entry->submission->tools;
     request->caller.in_cell = entry->submission->in_cell;
     if (!parsed)
         return false;

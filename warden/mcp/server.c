@@ -122,8 +122,8 @@ static bool put_tools(struct doc out, const struct mcp_caller *caller, struct er
 {
     const struct doc tools = doc_array(out, "tools");
     if (!catalog_put(caller->arena, tools, caller->rules,
-                     rules_agent(caller->rules, caller->bearer->name), caller->session, CATALOG_MCP,
-                     err))
+                     rules_agent(caller->rules, caller->bearer->name), caller->session,
+                     caller->bearer->tools, CATALOG_MCP, err))
         return false;
     doc_raw(tools, NULL, STR(RESULT_TOOL));
     return true;

@@ -35,8 +35,8 @@ bool chain_may_erase(const struct event *event)
 {
     return event->request.len
                ? !str_is(event->kind, "request.erased")
-               : str_is_among(event->kind,
-                              "message.forged message.unusable alert.raised job.outcome_ignored");
+               : str_is_among(event->kind, "message.forged message.unusable alert.raised "
+                                           "job.outcome_ignored session.task");
 }
 
 struct event_digests chain_digests(const struct event *event)

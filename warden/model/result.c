@@ -46,6 +46,8 @@ void result_put(struct buf *out, const struct result *result)
             json_put_value(out, "parameters", result->changed_parameters);
         json_close(out, '}');
     }
+    if (result->wants_output)
+        json_put_bool(out, "wants_output", true);
     if (result->output)
         json_put_value(out, "output", result->output);
     if (result->printed)

@@ -20,6 +20,7 @@ struct result {
     const struct json *changed_parameters; /* that one's; may be NULL */
     const struct json *output;
     const struct json *printed; /* by a job that is still running */
+    bool wants_output;          /* the caller of an ALLOWED one should report what it gets */
     bool is_erased;             /* it stands in for the result that was */
     bool retryable; /* the same action, under a new id, may get another answer and is safe to ask */
 };

@@ -342,12 +342,14 @@ static bool put_tool(struct arena *arena, struct doc out, const struct tool *too
 }
 
 bool catalog_put(struct arena *arena, struct doc tools, const struct rules *rules,
-                 const struct agent *agent, struct str session, enum catalog_format format,
-                 struct error *err)
+                 const struct agent *agent, struct str session, struct str_list only,
+                 enum catalog_format format, struct error *err)
 {
     const struct scope scope = {.agent = agent->name, .session = session};
     for (size_t i = 0; i < agent->tools.count; i++) {
         const struct tool *tool = rules_tool(rules, agent->tools.items[i]);
+        if (only.count && !str_list_has(only, tool->name))
+            continue;
         if (!put_tool(arena, doc_object(tools, NULL), tool, &scope, format, err))
             return false;
     }

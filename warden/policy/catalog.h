@@ -28,7 +28,7 @@ enum catalog_format {
 MUST_CHECK bool catalog_format_named(struct str name, enum catalog_format *out, struct error *err);
 
 /* Adds an item to the array `tools` for each tool. `session`, which may be empty, fills in the
- * defaults and choices that name one. */
+ * defaults and choices that name one. `only`, unless it is empty, narrows the tools. */
 MUST_CHECK bool catalog_put(struct arena *arena, struct doc tools, const struct rules *rules,
-                            const struct agent *agent, struct str session,
+                            const struct agent *agent, struct str session, struct str_list only,
                             enum catalog_format format, struct error *err);

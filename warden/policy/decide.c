@@ -7,7 +7,7 @@
 #include "warden/policy/hint.h"
 #include "warden/policy/run/run.h"
 #include "warden/policy/set/pair.h"
-#include "warden/policy/sources/sources.h"
+#include "warden/policy/sources/origin.h"
 #include "warden/policy/stateful/config.h"
 #include "warden/policy/stateful/quotas.h"
 #include "warden/policy/stateful/state_query.h"
@@ -356,6 +356,13 @@ static void withdraw_decision(struct arena *arena, struct decision *decision, st
     refuse_unjudged(arena, decision, why);
 }
 
+static bool may_have_origins(const struct state_query *query, const struct evidence *evidence)
+{
+    const struct stateful_config *config = query->tool->stateful;
+    return config->sources || query->wanted.owner.is_tied || evidence->task.len ||
+           str_list_has(config->marks, STR(MARK_UNTRUSTED));
+}
+
 static void judge_whole(struct decision *decision, const struct agent *agent, struct match *match,
                         const struct evidence *evidence, struct state_query *query,
                         struct error *err)
@@ -374,7 +381,12 @@ static void judge_whole(struct decision *decision, const struct agent *agent, st
         judge_code(decision, agent, match, evidence->findings, query, err);
     if (match->trace)
         trace_sources(match->trace, match->sources);
-    if (!state_query_finish(query, match, decision, err))
+    if (match->sources)
+        sources_search_end(match->sources);
+    if (!state_query_finish(query, match, decision, err) ||
+        (decision->verdict == VERDICT_ASK && may_have_origins(query, evidence) &&
+         !origin_choose_values(match->arena, match->scope, match->parameters, match->sources,
+                               decision, err)))
         withdraw_decision(match->arena, decision, err);
 }
 

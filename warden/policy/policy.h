@@ -14,6 +14,7 @@
 /* A job, which holds an action, has to fit into a Kafka message. */
 #define ACTION_MAX_BYTES (896 * KIB)
 
+struct origin_value;
 struct rules;
 struct trace;
 
@@ -90,6 +91,7 @@ struct action {
     struct digest digest;  /* of json */
     struct str parameters; /* the part of json with the repaired and normalised parameters */
     bool runs;             /* the tool has `run` */
+    bool wants_output;     /* it has not, and the rules have a use for what its caller gets */
     bool idempotent;
     bool follows_session; /* it should go to the executor that had the session's earlier ones */
     struct str pool;
@@ -125,8 +127,7 @@ struct decision {
     /* With a deny: it depends on earlier requests. Fill this in, and decide again with it. */
     struct state_facts *lookup;
     struct state_effects effects;
-    const struct origin_value
-        *origin_values; /* VERDICT_ASK, if the rules know the mark `untrusted` */
+    const struct origin_value *origin_values; /* VERDICT_ASK: see sources/origin.h */
     size_t origin_value_count;
     struct watch_report watch;
     struct str rule_set; /* rules_digest() */

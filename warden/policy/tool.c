@@ -177,6 +177,15 @@ bool tool_for_caller(struct arena *arena, const struct tool *tool, const struct 
     return true;
 }
 
+/* Not from a hook or a cell, where the model can run programs that would report what they like. */
+static bool wants_output(const struct tool *tool, const struct caller *caller)
+{
+    return tool->stateful->sources && !tool->run && !tool->mailbox && !caller->runs &&
+           !caller->in_cell &&
+           (str_list_has(names_list(tool->stateful->trusted_tools), tool->name) ||
+            str_list_has(tool->marks, STR(MARK_UNTRUSTED)));
+}
+
 bool tool_action(struct arena *arena, const struct tool *tool, const struct value *parameters,
                  const struct scope *scope, struct action *out, struct error *err)
 {
@@ -214,6 +223,7 @@ bool tool_action(struct arena *arena, const struct tool *tool, const struct valu
         .digest = digest_of(text),
         .parameters = str_slice(text, parameters_from, parameters_to),
         .runs = tool->sandbox != NULL,
+        .wants_output = wants_output(tool, &scope->caller),
         .idempotent =
             tool->idempotent || (sql && sql_run_statement(sql, parameters)->access == SQL_READ),
         .pool = tool->pool,

@@ -2,6 +2,8 @@
 #include "warden/policy/stateful/config.h"
 #include "warden/request/changes.h"
 #include "warden/store/agent_messages.h"
+#include "warden/store/session_history.h"
+#include "warden/store/session_tasks.h"
 
 /* What the row holds is spent from now on, or else given back. */
 static bool settle(struct txn *txn, const struct request_row *row, bool are_spent,
@@ -30,7 +32,10 @@ bool agent_state_decide(struct txn *txn, const struct rules *rules, const struct
     struct evidence evidence;
     if (!give_back(txn, row, err) ||
         !local_state_lookup(txn->rule_state, facts, txn->now, arena, err) ||
-        !changes_evidence(txn, row, &evidence, err))
+        !changes_evidence(txn, row, &evidence, err) ||
+        (facts->wants_sources && !session_tasks_get(txn, &facts->owner, &evidence.task, err)) ||
+        ((facts->wants_sources & ~(unsigned)SOURCE_TASK) &&
+         !session_history_get(txn, rules, &facts->owner, false, &facts->history, err)))
         return false;
     facts->waiting -= facts->wants_load && row->status == STATUS_CHECKING;
     evidence.facts = facts;

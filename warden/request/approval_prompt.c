@@ -139,7 +139,8 @@ static bool open_prompt(const struct service *service, struct txn *txn, struct p
     row->prompt = row->prompt.len ? row->prompt : row->id;
     row->due_at = txn->now + approval_needs_wait_ms(decision);
     result = (struct result){.status = STATUS_PENDING, .reason = decision->reason};
-    return origin_find(txn, row, decision, err) && request_answer(txn, row, result, STR(""), err);
+    return origin_find(service, txn, row, decision, err) &&
+           request_answer(txn, row, result, STR(""), err);
 }
 
 bool prompt_begin(const struct service *service, struct txn *txn, struct prompt_batch *batch,

@@ -74,7 +74,8 @@ bool job_queue_release(const struct service *service, struct txn *txn, struct re
         return request_answer(txn, row,
                               (struct result){.status = STATUS_ALLOWED,
                                               .reason = reason,
-                                              .parameters = action->parameters},
+                                              .parameters = action->parameters,
+                                              .wants_output = action->wants_output},
                               STR(""), err);
     row->pool = action->pool;
     row->idempotent = action->idempotent;

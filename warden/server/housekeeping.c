@@ -9,6 +9,7 @@
 #include "warden/store/kept_output.h"
 #include "warden/store/mcp_calls.h"
 #include "warden/store/request_stats.h"
+#include "warden/store/session_tasks.h"
 #include "warden/store/signins.h"
 #include "warden/store/tokens.h"
 #include "warden/store/workspaces.h"
@@ -22,11 +23,11 @@ static bool drop_old_rows(const struct service *service, struct error *err)
     return txn_begin(service->store, &txn, err) &&
            active_rules_borrow(service->active_rules, &txn.arena, &rules, err) &&
            agent_state_prune(&txn, rules, err) && tokens_drop_expired(&txn, err) &&
-           signins_drop_ended(&txn, err) && form_replies_drop_ended(&txn, err) &&
-           mcp_calls_drop_forgotten(&txn, err) && request_stats_sum_up(&txn, err) &&
-           grants_drop_expired(&txn, err) && job_output_drop_ended(&txn, err) &&
-           kept_output_drop_expired(&txn, err) && workspaces_drop_expired(&txn, err) &&
-           txn_commit(&txn, err);
+           session_tasks_drop_expired(&txn, err) && signins_drop_ended(&txn, err) &&
+           form_replies_drop_ended(&txn, err) && mcp_calls_drop_forgotten(&txn, err) &&
+           request_stats_sum_up(&txn, err) && grants_drop_expired(&txn, err) &&
+           job_output_drop_ended(&txn, err) && kept_output_drop_expired(&txn, err) &&
+           workspaces_drop_expired(&txn, err) && txn_commit(&txn, err);
 }
 
 bool housekeeping_run(const struct service *service, struct error *err)

@@ -2,6 +2,8 @@
 #include "common/json.h"
 #include "warden/store/cursor.h"
 #include "warden/store/request_content.h"
+#include "warden/store/session_history.h"
+#include "warden/store/session_tasks.h"
 
 #define CHOSEN                                                                            \
     "created_at >= from_ms($1) AND ($2 = '' OR agent = $2) AND body IS DISTINCT FROM '' " \
@@ -17,10 +19,11 @@ bool request_history_count(struct txn *txn, int64_t since, struct str agent, int
 /* A page's requests, then the side jobs that listed their changes; and the requests' verdicts. */
 struct page_content {
     struct request_row *rows;
-    struct str *verdicts;
+    struct str *verdicts, *outputs; /* the latter may be NULL */
 };
 
-static bool load_page(const struct cursor *cursor, struct page_content *out, struct error *err)
+static bool load_page(const struct cursor *cursor, bool with_sources, struct page_content *out,
+                      struct error *err)
 {
     const struct rows *page = &cursor->page;
     struct arena *arena = &cursor->txn->arena;
@@ -32,13 +35,19 @@ static bool load_page(const struct cursor *cursor, struct page_content *out, str
     for (size_t i = 0; i < page->count; i++) {
         out->rows[i] = request_content_none(sql_text(page, i, 0));
         out->rows[i].body = sql_text(page, i, 3);
+        out->rows[i].result = sql_text(page, i, 11);
+        if (!status_from_name(sql_text(page, i, 6), &out->rows[i].status))
+            return fail(err, ERR_INTERNAL, "a request has an unknown status");
         listings[i] = request_content_none(sql_text(page, i, 8));
         listings[i].result = sql_text(page, i, 10);
     }
     return request_content_load(cursor->txn, (struct request_rows){out->rows, page->count},
                                 out->verdicts, err) &&
            request_content_load(cursor->txn, (struct request_rows){listings, page->count}, NULL,
-                                err);
+                                err) &&
+           (!with_sources ||
+            session_history_outputs(cursor->txn, (struct request_rows){out->rows, page->count},
+                                    &out->outputs, err));
 }
 
 static bool visit_row(const struct cursor *cursor, const struct page_content *content,
@@ -56,6 +65,8 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
         .findings = cursor_text(cursor, 4),
         .sensitive = cursor_text(cursor, 9),
         .listing = content->rows[cursor->page.count + cursor->row].result,
+        .task = cursor_text(cursor, 12),
+        .output = content->outputs ? content->outputs[cursor->row] : STR(""),
         .created_at = cursor_int(cursor, 5),
         .status = cursor_text(cursor, 6),
         .was_answered = sql_bool(&cursor->page, cursor->row, 7),
@@ -67,22 +78,30 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
     return visit(&row, context, err);
 }
 
-bool request_history_each(struct txn *txn, int64_t since, struct str agent,
+bool request_history_each(struct txn *txn, int64_t since, struct str agent, bool with_sources,
                           request_history_visitor *visit, void *context, struct error *err)
 {
     if (!SQL(txn, NULL, err,
              "DECLARE judged NO SCROLL CURSOR FOR"
-             " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
-             "  prompt <> '' AND replaced_by = '' AND decided_by <> '', changes, sensitive, CASE"
-             "  changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = r.changes) END"
-             " FROM requests AS r WHERE " CHOSEN " ORDER BY created_at,"
-             "  coalesce(event, (SELECT min(number + 0) FROM audit_index WHERE request = r.id))",
-             SQL_INT(since), agent))
+             " WITH " SQL_TASKS_ON_RECORD(
+                 "$3") " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
+                       "  prompt <> '' AND replaced_by = '' AND decided_by <> '', changes, "
+                       "sensitive, CASE"
+                       "  changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = "
+                       "r.changes) END,"
+                       "  CASE WHEN $3 THEN result ELSE '' END, CASE WHEN tied THEN " SQL_TASK_AT(
+                           "created_at") " END"
+                                         " FROM requests AS r LEFT JOIN tasks ON whose = agent AND "
+                                         "session = session_id WHERE " CHOSEN
+                                         " ORDER BY created_at,"
+                                         "  coalesce(event, (SELECT min(number + 0) FROM "
+                                         "audit_index WHERE request = r.id))",
+             SQL_INT(since), agent, SQL_BOOL(with_sources)))
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "judged");
     struct page_content content = {0};
     while (cursor_next(&cursor, err)) {
-        if (cursor.row == 0 && !load_page(&cursor, &content, err))
+        if (cursor.row == 0 && !load_page(&cursor, with_sources, &content, err))
             return false;
         if (content.verdicts[cursor.row].len && !visit_row(&cursor, &content, visit, context, err))
             return false;

@@ -7,7 +7,8 @@
 
 struct request_history_row {
     struct str id, agent, session_id, body, findings, sensitive;
-    struct str listing; /* the result of the job that listed its staged changes, or empty */
+    struct str listing;      /* the result of the job that listed its staged changes, or empty */
+    struct str task, output; /* as in warden/policy/sources/history.h, if they were asked for */
     int64_t created_at;
     bool session_is_tied, in_cell;
     struct str verdict, rule; /* as the trail first has them */
@@ -22,5 +23,5 @@ MUST_CHECK bool request_history_count(struct txn *txn, int64_t since, struct str
                                       int64_t *count, struct error *err);
 /* Oldest first. */
 MUST_CHECK bool request_history_each(struct txn *txn, int64_t since, struct str agent,
-                                     request_history_visitor *visit, void *context,
-                                     struct error *err);
+                                     bool with_sources, request_history_visitor *visit,
+                                     void *context, struct error *err);

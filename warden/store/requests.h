@@ -52,7 +52,7 @@ struct request_row {
     /* See warden/request/agent_state.h. */
     bool session_is_tied, has_shares;
     struct str_list marks, last_runs; /* set when it is released */
-    struct str origin;                /* see warden/request/origin.h; passed on with a prompt */
+    struct str origin; /* see warden/policy/sources/origin.h; passed on with a prompt */
 
     struct str pool;
     bool idempotent, follows_session;

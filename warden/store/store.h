@@ -40,7 +40,8 @@ struct txn {
     struct arena arena; /* callers may use it too */
     int64_t now;        /* the database's clock, which all wardens share */
 
-    struct local_state *rule_state; /* see rule_state.h; NULL until it is needed */
+    struct local_state *rule_state;          /* see rule_state.h; NULL until it is needed */
+    struct session_history *session_history; /* the same, for session_history.h */
 
     /* The rest is the store's. */
     int64_t unsettled_rows; /* requests that have moved and are not stored, or are stored as new */

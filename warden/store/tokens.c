@@ -34,10 +34,13 @@ bool tokens_check(struct txn *txn, enum token_kind kind, struct str token, struc
                           str_from(digest_of(token).hex), kind_name(kind));
 }
 
-bool tokens_tie(struct txn *txn, struct str token, struct str session, struct error *err)
+bool tokens_tie(struct txn *txn, struct str token, struct str session, struct str_list tools,
+                struct error *err)
 {
-    return SQL(txn, NULL, err, "UPDATE tokens SET session_id = $2 WHERE digest = $1",
-               str_from(digest_of(token).hex), session);
+    struct str joined = {0};
+    return sql_join(txn, tools, &joined, err) &&
+           SQL(txn, NULL, err, "UPDATE tokens SET session_id = $2, tools = $3 WHERE digest = $1",
+               str_from(digest_of(token).hex), session, joined);
 }
 
 enum token_kind tokens_agent_kind(struct str token)
@@ -54,16 +57,19 @@ bool tokens_check_agents(struct txn *txn, struct str_list digests, struct agent_
         !SQL_OFTEN(txn, &rows, err,
                    "SELECT found.* FROM unnest(" SQL_LIST(
                        "$1") ") AS wanted, LATERAL ("
-                             " SELECT digest, subject, session_id, kind FROM tokens"
+                             " SELECT digest, subject, session_id, tools, kind FROM tokens"
                              " WHERE digest = wanted AND expires_at > now() OFFSET 0) AS found"
                              " WHERE kind IN ($2, $3) ORDER BY digest COLLATE \"C\"",
                    list, kind_name(TOKEN_AGENT), kind_name(TOKEN_CELL)))
         return false;
     *out = (struct agent_tokens){ARENA_NEW(&txn->arena, struct agent_token_row, rows.count, err),
                                  rows.count};
-    for (size_t i = 0; out->items && i < rows.count; i++)
+    for (size_t i = 0; out->items && i < rows.count; i++) {
         out->items[i] = (struct agent_token_row){sql_text(&rows, i, 0), sql_text(&rows, i, 1),
-                                                 sql_text(&rows, i, 2)};
+                                                 .session = sql_text(&rows, i, 2)};
+        if (!sql_split(txn, sql_text(&rows, i, 3), &out->items[i].tools, err))
+            return false;
+    }
     return out->items;
 }
 
@@ -87,6 +93,18 @@ bool tokens_revoke_all(struct txn *txn, enum token_kind kind, struct str subject
     struct rows rows = {0};
     const bool ok = SQL(txn, &rows, err, "DELETE FROM tokens WHERE kind = $1 AND subject = $2",
                         kind_name(kind), subject);
+    *count = rows.count;
+    return ok;
+}
+
+bool tokens_revoke_session(struct txn *txn, struct str agent, struct str session, size_t *count,
+                           struct error *err)
+{
+    struct rows rows = {0};
+    const bool ok = SQL(txn, &rows, err,
+                        "DELETE FROM tokens WHERE kind IN ($1, $2) AND subject = $3"
+                        " AND session_id = $4 AND session_id <> ''",
+                        kind_name(TOKEN_AGENT), kind_name(TOKEN_CELL), agent, session);
     *count = rows.count;
     return ok;
 }

@@ -18,9 +18,9 @@ MUST_CHECK bool tokens_issue(struct txn *txn, enum token_kind kind, struct str s
 /* Whose it is: the zeroed str for a token that is unknown, expired or of another kind. */
 MUST_CHECK bool tokens_check(struct txn *txn, enum token_kind kind, struct str token,
                              struct str *subject, struct error *err);
-/* Ties an agent's token to one session, for good. */
+/* Ties an agent's token to one session and, unless there are none, to these tools, for good. */
 MUST_CHECK bool tokens_tie(struct txn *txn, struct str token, struct str session,
-                           struct error *err);
+                           struct str_list tools, struct error *err);
 /* TOKEN_CELL or TOKEN_AGENT, by its prefix. A forged prefix makes it an unknown token. */
 enum token_kind tokens_agent_kind(struct str token);
 
@@ -29,6 +29,7 @@ struct agent_tokens {
     struct agent_token_row {
         struct str digest, agent;
         struct str session; /* empty unless it is tied */
+        struct str_list tools;
     } * items;
     size_t count;
 };
@@ -43,6 +44,8 @@ MUST_CHECK bool tokens_use_up(struct txn *txn, enum token_kind kind, struct str 
                               struct str *subject, struct error *err);
 MUST_CHECK bool tokens_revoke_all(struct txn *txn, enum token_kind kind, struct str subject,
                                   size_t *count, struct error *err);
+MUST_CHECK bool tokens_revoke_session(struct txn *txn, struct str agent, struct str session,
+                                      size_t *count, struct error *err);
 MUST_CHECK bool tokens_drop_expired(struct txn *txn, struct error *err);
 
 /* An account's links and sessions; and those with its API tokens. */

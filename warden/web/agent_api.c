@@ -5,6 +5,8 @@
 #include "warden/intake/long_poll.h"
 #include "warden/policy/catalog.h"
 #include "warden/request/decision.h"
+#include "warden/request/output_report.h"
+#include "warden/runtime/quota.h"
 #include "warden/web/auth.h"
 #include "warden/web/handlers.h"
 
@@ -229,17 +231,49 @@ bool agent_api_cancel(struct exchange *x, struct error *err)
     return call && agent_call_cancel(call, x->path_arg, err) && hand_in(x, answer);
 }
 
+/* *out is NULL unless the bearer may see the request that the path names. */
+static bool find_own(struct exchange *x, struct txn *txn, enum row_lock lock,
+                     struct request_row **out, struct error *err)
+{
+    const struct request_name name = {x->bearer.name, x->path_arg};
+    struct request_rows named = {0};
+    *out = NULL;
+    if (!check_id(x->path_arg, err) || !txn_begin(x->service->store, txn, err) ||
+        !requests_get_answers(txn, &name, 1, &named, err) ||
+        (named.count && !requests_get(txn, named.items[0].id, lock, out, err)))
+        return false;
+    if (*out && !intake_shows(*out, x->bearer.name, x->bearer.session))
+        *out = NULL;
+    return true;
+}
+
+bool agent_api_report(struct exchange *x, struct error *err)
+{
+    CLEANUP(txn_end) struct txn txn = {0};
+    struct request_row *row = NULL;
+    const struct json *body = NULL;
+    if (!json_parse(&x->arena, x->body, JSON_REQUEST_DEPTH, &body, err))
+        return fail_context(err, "the body is not JSON");
+    if (!json_get(body, "output"))
+        return fail(err, ERR_INVALID, "the body needs an \"output\"");
+    if (!find_own(x, &txn, ROW_LOCK, &row, err))
+        return false;
+    if (!row)
+        return refuse_unknown(x);
+    if (!quota_take(x->service->quota, x->bearer.name, x->body.len, err) ||
+        !output_report_record(&txn, row, json_get(body, "output"), err) || !txn_commit(&txn, err))
+        return false;
+    buf_add(exchange_reply(x, MHD_HTTP_OK, MEDIA_JSON), row->result);
+    return true;
+}
+
 bool agent_api_confirm(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    const struct request_name name = {x->bearer.name, x->path_arg};
-    struct request_rows named = {0};
     struct request_row *row = NULL;
-    if (!check_id(x->path_arg, err) || !txn_begin(x->service->store, &txn, err) ||
-        !requests_get_answers(&txn, &name, 1, &named, err) ||
-        (named.count && !requests_get(&txn, named.items[0].id, ROW_READ, &row, err)))
+    if (!find_own(x, &txn, ROW_READ, &row, err))
         return false;
-    if (!row || !intake_shows(row, x->bearer.name, x->bearer.session))
+    if (!row)
         return refuse_unknown(x);
     struct str objection = {0};
     if (!request_confirm(x->service, &txn, row, &objection, err))
@@ -273,5 +307,5 @@ bool agent_api_list_tools(struct exchange *x, struct error *err)
         return false;
     const struct doc tools = doc_array(exchange_reply_json(x, MHD_HTTP_OK), "tools");
     return catalog_put(&x->arena, tools, x->rules, rules_agent(x->rules, x->bearer.name), session,
-                       format, err);
+                       x->bearer.tools, format, err);
 }

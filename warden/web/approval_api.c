@@ -1,4 +1,5 @@
 /* The approvals API, for `warden approvals` and for scripts. docs/api.md is its manual. */
+#include "warden/policy/sources/origin.h"
 #include "warden/request/redact.h"
 #include "warden/request/undo.h"
 #include "warden/web/handlers.h"
@@ -67,8 +68,11 @@ bool approval_api_show(struct exchange *x, struct error *err)
     doc_value(out, "action", view.action);
     doc_value(out, "preview", view.preview);
     doc_value(out, "changes", view.changes);
-    if (view.row->origin.len)
-        doc_raw(out, "origin", view.row->origin);
+    const struct json *origin = NULL;
+    if (!origin_parse(&x->arena, view.row->origin, &origin, err))
+        return false;
+    JSON_EACH (member, origin)
+        doc_value(out, member->key.ptr, member);
     doc_value(out, "result", status_is_final(view.row->status) ? view.result : NULL);
     return true;
 }

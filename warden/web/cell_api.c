@@ -16,7 +16,7 @@ static const struct agent *agent_of(const struct exchange *x)
     return rules_agent(x->rules, x->bearer.name);
 }
 
-bool cell_api_guard(struct exchange *x, struct error *err)
+bool starter_guard(struct exchange *x, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
     struct bearer *bearer = &x->bearer;
@@ -37,8 +37,17 @@ bool cell_api_guard(struct exchange *x, struct error *err)
                                    "The rules do not have this token's agent.");
     if (str_list_has(frozen, bearer->name) && !exchange_verb_is(x, "end"))
         return exchange_json_error(x, MHD_HTTP_FORBIDDEN, REASON_FROZEN);
+    return true;
+}
+
+bool cell_api_guard(struct exchange *x, struct error *err)
+{
+    if (!starter_guard(x, err))
+        return false;
+    if (x->reply.status)
+        return true;
     /* So that it leads into none of the agent's other sessions. */
-    bearer->session = x->path_arg;
+    x->bearer.session = x->path_arg;
     return (request_is_session(x->path_arg) && str_starts(x->path_arg, STR(CELL_SESSION_PREFIX))) ||
            fail(err, ERR_INVALID,
                 "a cell's session is \"" CELL_SESSION_PREFIX "\" and more of A-Z a-z 0-9 _ -");
@@ -67,7 +76,8 @@ bool cell_api_start(struct exchange *x, struct error *err)
     const int64_t most = cell ? sandbox_spec_limit(cell, "time") : 365 * DAY_MS;
     struct agent_token token = token_of(&x->bearer);
     const struct json *body = NULL;
-    if (!read_body(x, &body, err))
+    if (!read_body(x, &body, err) ||
+        !session_terms_from_json(&x->arena, agent_of(x), body, &token.terms, err))
         return false;
     if (!json_get_int(body, "time_ms", &token.life_ms) || token.life_ms < 1 || token.life_ms > most)
         return fail(err, ERR_INVALID, "\"time_ms\" is how long the cell may run: %s at most",

@@ -106,6 +106,7 @@ void clients_note_bearer(struct clients *clients, struct client *client,
         return;
     char *text = (char *)(copy + 1);
     *copy = *bearer;
+    copy->tools = (struct str_list){0};
     copy->name.ptr = memcpy(text, bearer->name.ptr, bearer->name.len);
     copy->session.ptr = memcpy(text + bearer->name.len, bearer->session.ptr, bearer->session.len);
 }

@@ -3,14 +3,16 @@
 #include "warden/web/request_view.h"
 
 handler_fn agent_api_guard; /* admits an agent's token alone */
-handler_fn cell_api_guard;  /* a start token */
+handler_fn starter_guard;   /* a start token */
+handler_fn cell_api_guard;  /* the same, for the cell that the path names */
 handler_fn mcp_guard;       /* an agent's token, and no foreign page */
 handler_fn slack_guard;     /* what Slack has signed */
 
 handler_fn health_get, health_get_readiness;
 handler_fn executor_api_claim, executor_api_offer;
 handler_fn agent_api_submit, agent_api_fetch, agent_api_read, agent_api_cancel, agent_api_confirm;
-handler_fn agent_api_list_tools;
+handler_fn agent_api_list_tools, agent_api_report;
+handler_fn session_api_start, session_api_add_task, session_api_end;
 handler_fn cell_api_terms, cell_api_start, cell_api_end, cell_api_submit, cell_api_fetch;
 handler_fn mcp_post;
 handler_fn approval_api_list, approval_api_show, approval_api_vote, approval_api_undo;

@@ -1,5 +1,6 @@
 /* A request's page. */
 #include "common/clock.h"
+#include "warden/policy/sources/origin.h"
 #include "warden/present/describe.h"
 #include "warden/store/frozen_agents.h"
 #include "warden/store/teams.h"
@@ -144,19 +145,31 @@ static bool put_context(struct exchange *x, struct doc data, const struct reques
     return txn_commit(&txn, err);
 }
 
+static void put_sightings(struct doc data, const char *key, const struct json *sightings)
+{
+    const struct doc list = doc_array(data, key);
+    JSON_EACH (seen, sightings) {
+        const struct str source = json_get_string(seen, "source");
+        const struct doc item = doc_object(list, NULL);
+        JSON_EACH (member, seen)
+            doc_string(item, member->key.ptr, member->text);
+        doc_bool(item, "in_task", str_is(source, "task"));
+        doc_bool(item, "in_approved", str_is(source, "approved"));
+        doc_bool(item, "in_trusted", json_get(seen, "field") && !str_is(source, "approved"));
+        doc_bool(item, "in_none", source.len == 0);
+    }
+}
+
 static bool put_origin(struct exchange *x, struct doc data, const struct request_row *row,
                        struct error *err)
 {
-    const struct json *origins = NULL;
-    if (!request_view_parse(&x->arena, row->origin, &origins, err))
+    const struct json *told = NULL;
+    if (!origin_parse(&x->arena, row->origin, &told, err))
         return false;
-    doc_bool(data, "has_origin", origins);
-    const struct doc list = doc_array(data, "origin");
-    JSON_EACH (origin, origins) {
-        const struct doc item = doc_object(list, NULL);
-        JSON_EACH (member, origin)
-            doc_string(item, member->key.ptr, member->text);
-    }
+    doc_optional(data, "task", json_get_string(told, "task"));
+    doc_bool(data, "has_origin", json_get(told, "origin") || json_get(told, "sources"));
+    put_sightings(data, "origin", json_get(told, "origin"));
+    put_sightings(data, "sources", json_get(told, "sources"));
     return true;
 }
 

@@ -14,7 +14,8 @@
 #include <string.h>
 
 #define SMALL_BODY (16 * KIB)
-#define VOTE_BODY (2 * MIB) /* it may name every file of a change set, to leave it out */
+#define TERMS_BODY (128 * KIB) /* a task, however it is escaped */
+#define VOTE_BODY (2 * MIB)    /* it may name every file of a change set, to leave it out */
 
 // clang-format off
 static const struct route routes[] = {
@@ -29,11 +30,15 @@ static const struct route routes[] = {
     {"GET",  "/v1/requests/*/output",   agent_api_guard,       agent_api_read,         0},
     {"POST", "/v1/requests/*/cancel",   agent_api_guard,       agent_api_cancel,       SMALL_BODY},
     {"POST", "/v1/requests/*/confirm",  agent_api_guard,       agent_api_confirm,      SMALL_BODY},
+    {"POST", "/v1/requests/*/report",   agent_api_guard,       agent_api_report,       REQUEST_MAX_BYTES},
     {"GET",  "/v1/tools",               agent_api_guard,       agent_api_list_tools,   0},
     {"POST", "/mcp",                    mcp_guard,             mcp_post,               RPC_MAX_BYTES},
 
+    {"POST", "/v1/sessions",            starter_guard,         session_api_start,      TERMS_BODY},
+    {"POST", "/v1/sessions/*/task",     starter_guard,         session_api_add_task,   TERMS_BODY},
+    {"POST", "/v1/sessions/*/end",      starter_guard,         session_api_end,        SMALL_BODY},
     {"GET",  "/v1/cells/*",             cell_api_guard,        cell_api_terms,         0},
-    {"POST", "/v1/cells/*/start",       cell_api_guard,        cell_api_start,         SMALL_BODY},
+    {"POST", "/v1/cells/*/start",       cell_api_guard,        cell_api_start,         TERMS_BODY},
     {"POST", "/v1/cells/*/end",         cell_api_guard,        cell_api_end,           SMALL_BODY},
     {"POST", "/v1/cells/*/requests",    cell_api_guard,        cell_api_submit,        RESULT_MAX_BYTES},
     {"GET",  "/v1/cells/*/requests",    cell_api_guard,        cell_api_fetch,         0},

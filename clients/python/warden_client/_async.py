@@ -74,6 +74,10 @@ class AsyncClient:
     async def tools(self, format: str = "warden") -> list[dict[str, Any]]:
         return await _on_thread(lambda: self._client.tools(format))
 
+    async def report(self, result: Result, output: object) -> None:
+        if result.wants_output:
+            await _on_thread(lambda: self._client.report(result, output))
+
     def guard(
         self, tool: str | None = None
     ) -> Callable[[Callable[P, Awaitable[T]]], Callable[P, Coroutine[Any, Any, T]]]:
@@ -84,9 +88,11 @@ class AsyncClient:
             async def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
                 attempt = Attempt(self._client._ledger, function, args, kwargs)
                 request = self._client._request_for(tool or function.__name__, attempt)
-                with attempt.allowed_by(await self._send(request)) as judged:
+                result = await self._send(request)
+                with attempt.allowed_by(result) as judged:
                     if judged:
                         attempt.value = await function(*judged.args, **judged.kwargs)
+                await self.report(result, attempt.value)
                 value: T = attempt.value
                 return value
 

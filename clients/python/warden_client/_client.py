@@ -3,6 +3,7 @@
 import base64
 import functools
 import inspect
+import logging
 import os
 import re
 import secrets
@@ -10,9 +11,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
-from ._errors import StillPending, checked
+from ._errors import StillPending, WardenError, checked
 from ._follow import Follower
-from ._guard import Attempt, Ledger
+from ._guard import Attempt, Ledger, encode_output
 from ._http import Http
 from ._result import Result
 from ._transport import Deadline, Transport, encode
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Parameters = Mapping[str, Any] | str | None
 
 _MAX_BYTES = 256 * 1024
+_log = logging.getLogger("warden_client")
 
 
 class Options(TypedDict, total=False):
@@ -148,6 +150,24 @@ class Client:
         """In the shape of "warden", "anthropic", "openai", "openai-responses" or "mcp"."""
         return self.transport.tools(format, self.session_id)
 
+    def report(self, result: Result, output: object) -> None:
+        """Tells the warden what an allowed call gave, if the rules have a use for that.
+
+        Guards do this themselves. A failure is only logged, since the work is done: the output then
+        vouches for nothing.
+        """
+        if not result.wants_output:
+            return
+        try:
+            if not isinstance(self.transport, Http):
+                raise WardenError("only HTTP carries reports")
+            body = encode_output(output)
+            if len(body) > _MAX_BYTES:
+                raise WardenError("it is over 256 KiB")
+            self.transport.report(result.request_id, body)
+        except (WardenError, ValueError, TypeError, RecursionError) as error:
+            _log.warning("the output of request %s is not reported: %s", result.request_id, error)
+
     def guard(self, tool: str | None = None) -> Callable[[Callable[P, T]], Callable[P, T]]:
         """Lets a function run only when the tool, which has no `run`, is allowed.
 
@@ -163,9 +183,11 @@ class Client:
             def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
                 attempt = Attempt(self._ledger, function, args, kwargs)
                 request = self._request_for(tool or function.__name__, attempt)
-                with attempt.allowed_by(request.send(self.transport)) as judged:
+                result = request.send(self.transport)
+                with attempt.allowed_by(result) as judged:
                     if judged:
                         attempt.value = function(*judged.args, **judged.kwargs)
+                self.report(result, attempt.value)
                 value: T = attempt.value
                 return value
 

@@ -1,7 +1,9 @@
 """Running a function once, and with the parameters that were judged."""
 
+import dataclasses
 import hashlib
 import inspect
+import json
 import os
 import threading
 from collections import OrderedDict
@@ -26,6 +28,19 @@ def using_id(request_id: str | None) -> Iterator[None]:
         yield
     finally:
         _chosen_id.reset(token)
+
+
+def _as_json(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if hasattr(value, "model_dump"):  # pydantic's
+        return value.model_dump(mode="json")
+    return list(value) if isinstance(value, set | frozenset) else str(value)
+
+
+def encode_output(value: object) -> bytes:
+    text = json.dumps({"output": value}, default=_as_json, ensure_ascii=False, allow_nan=False)
+    return text.encode(errors="replace")
 
 
 class Ledger:

@@ -75,6 +75,9 @@ class Http:
         path = f"/v1/requests/{request_id}/output?" + urlencode({"part": part, "offset": offset})
         return dict(self._send(path, None, 0, Deadline(None)))
 
+    def report(self, request_id: str, body: bytes) -> None:
+        self._send(f"/v1/requests/{request_id}/report", body, 0, Deadline(_REPLY_SECONDS))
+
     def close(self) -> None:
         """Each exchange has a connection of its own, so none is open."""
 

@@ -23,6 +23,7 @@ class Result:
     marks: list[str] = field(default_factory=list)
     parameters: dict[str, Any] | None = None
     changed_to: dict[str, Any] | None = None  # the request that a person made of this one
+    wants_output: bool = False  # the rules have a use for what the caller gets: see Client.report()
     output: dict[str, Any] = field(default_factory=dict)
     printed: dict[str, Any] = field(default_factory=dict)  # so far, by a job that is running
 

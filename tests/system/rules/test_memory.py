@@ -145,7 +145,7 @@ def test_the_approver_sees_where_a_value_first_appeared(s, page):
     origin = ask.shown(steered)["origin"]
     assert [(o["parameter"], o["value"], o["id"]) for o in origin] == [
         ("to", "eve@evil.test", ask.id(fetched)),
-        ("text", "evil.test/a?b&c", ask.id(fetched)),
+        ("text", "https://evil.test/a?b&c", ask.id(fetched)),
     ]
     token = {"token": s.approver.headers["Authorization"].split()[1]}
     said = f"untrusted output of fetch (request {ask.id(fetched)}): eve@evil.test"

@@ -5,12 +5,13 @@
  */
 #pragma once
 #include "common/config.h"
-#include "warden/policy/policy.h"
+#include "warden/policy/sources/session_terms.h"
 
 struct decider {
     const char *config_path;
     const struct config *config;
     struct str agent, session;
+    struct session_terms terms;
 
     /* Set by decider_open(): these, or else the next two. */
     struct rules *rules;

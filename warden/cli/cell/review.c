@@ -106,9 +106,10 @@ static struct decision judge(const struct review *review, struct local_state *st
                              const struct request *request, const struct json *changes)
 {
     const struct rules *rules = review->decider->rules;
-    return local_state_decide(state, rules, rules_agent(rules, review->decider->agent), request,
-                              (struct evidence){.changes = changes}, clock_now(),
-                              review->staged->arena);
+    return local_state_decide(
+        state, rules, rules_agent(rules, review->decider->agent), request,
+        (struct evidence){.changes = changes, .task = review->decider->terms.task}, clock_now(),
+        review->staged->arena);
 }
 
 static bool decide_here(const struct review *review, struct error *err)
@@ -118,6 +119,8 @@ static bool decide_here(const struct review *review, struct error *err)
     CLEANUP(local_state_freep) struct local_state *state = NULL;
     struct request request = {0};
     const struct json *changes = change_set_of(review->report);
+    struct json task = {JSON_STRING, .text = review->decider->terms.task, .key = STR_INIT("task")};
+    const struct json *told = &(struct json){JSON_OBJECT, .first = task.text.len ? &task : NULL};
     struct str text;
     if (!name_request(review, err) || !put_request(review, &body, NULL, err) ||
         !buf_finish(&body, &text, err) || !request_parse(arena, text, &request, err) ||
@@ -129,7 +132,7 @@ static bool decide_here(const struct review *review, struct error *err)
         log_warning("alert: the changes match the rule %.*s", STR_ARG(decision.alerts.items[i]));
     if (decision.verdict == VERDICT_ASK) {
         const enum terminal_answer answer =
-            terminal_ask(&request, &decision, NULL, changes, NULL, arena);
+            terminal_ask(&request, &decision, NULL, changes, told, arena);
         if (answer != TERMINAL_YES)
             return fail(err, ERR_INVALID, "%s", terminal_reason(answer));
         decision = judge(review, state, &request, changes); /* `hours` may say no by now */

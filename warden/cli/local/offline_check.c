@@ -38,15 +38,9 @@ static bool keep_output(struct offline *offline, const struct offline_question *
 {
     const struct request *request = q->request;
     const struct state_owner owner = state_query_owner(q->agent, request);
-    struct earlier earlier = {
-        .request_id = request->request_id,
-        .tool_name = request->tool_name,
-        .at = q->now_ms,
-        .parameters = decision->action.parameters,
-        .succeeded = outcome == RUN_SUCCEEDED,
-        .was_approved = decision->verdict == VERDICT_ASK,
-        .is_untrusted = str_list_has(decision->effects.marks, STR(MARK_UNTRUSTED)),
-    };
+    struct earlier earlier = history_entry(request, decision, q->now_ms);
+    earlier.request_id = request->request_id;
+    earlier.succeeded = outcome == RUN_SUCCEEDED;
     if (outcome < RUN_SUCCEEDED ||
         !(earlier.was_approved || (decision->verdict == VERDICT_ALLOW && request->output)))
         return true;

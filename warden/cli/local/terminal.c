@@ -147,7 +147,7 @@ enum terminal_answer terminal_ask_stored(const struct json *request, struct aren
                                       json_get(request, "needs"),
                                       json_get(request, "preview"),
                                       json_get(request, "changes"),
-                                      json_get(request, "origin"),
+                                      request,
                                       expires_at - clock_now()};
     return ask(&question, arena);
 }

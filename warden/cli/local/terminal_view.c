@@ -1,10 +1,10 @@
 #include "warden/cli/local/terminal_view.h"
 #include "common/text.h"
 #include "warden/model/change_set.h"
+#include "warden/policy/sources/origin.h"
 #include "warden/present/describe.h"
 #include "warden/present/describe_changes.h"
 #include "warden/present/describe_rows.h"
-#include "warden/request/origin.h"
 
 enum { FILES_IN_SUMMARY = 5 }; /* of each group */
 
@@ -78,16 +78,26 @@ void terminal_view_add_claims(struct buf *out, struct str justification, struct 
     terminal_view_add_value(out, STR("source_log_line"), source_log_line);
 }
 
-void terminal_view_add_origin(struct buf *out, const struct json *origin)
+static void add_sightings(struct buf *out, const struct json *list)
 {
-    buf_add_text(out, origin ? "\nWhere this may come from\n" : "");
-    JSON_EACH (item, origin) {
+    JSON_EACH (item, list) {
         CLEANUP(buf_release) struct buf line = buf_with_limit(TERMINAL_VIEW_BYTES);
         origin_describe(&line, item);
         add_line(out, "  ", (struct str){line.ptr, line.len});
         if (line.state != BUF_OK)
             out->state = line.state;
     }
+}
+
+void terminal_view_add_origin(struct buf *out, const struct json *told)
+{
+    if (json_get(told, "task"))
+        buf_add_text(out, "\nWhat the user asked for\n");
+    terminal_view_add_value(out, STR("task"), json_get_string(told, "task"));
+    if (json_get(told, "origin") || json_get(told, "sources"))
+        buf_add_text(out, "\nWhere its values were seen\n");
+    add_sightings(out, json_get(told, "origin"));
+    add_sightings(out, json_get(told, "sources"));
 }
 
 static void add_stream(struct buf *out, const struct json *output, const char *name)

@@ -27,7 +27,8 @@ MUST_CHECK bool terminal_view_add_changes(struct buf *out, struct arena *arena,
                                           enum changes_detail detail, struct error *err);
 
 /* These take the member of that name in docs/api.md, or NULL. */
-void terminal_view_add_origin(struct buf *out, const struct json *origin);
+/* `told` has the members of warden/policy/sources/origin.h, or is NULL. */
+void terminal_view_add_origin(struct buf *out, const struct json *told);
 void terminal_view_add_preview(struct buf *out, const struct json *preview);
 void terminal_view_add_needs(struct buf *out, const struct json *needs);
 void terminal_view_add_result(struct buf *out, const struct json *result);

@@ -3,9 +3,9 @@
 #include "warden/model/change_set.h"
 #include "warden/notify/slack/blocks.h"
 #include "warden/notify/summary.h"
+#include "warden/policy/sources/origin.h"
 #include "warden/present/changes_view.h"
 #include "warden/present/describe_rows.h"
-#include "warden/request/origin.h"
 #include "warden/request/redact.h"
 
 #include <inttypes.h>
@@ -148,8 +148,7 @@ bool approval_message_load(struct txn *txn, struct str id, struct approval_messa
     if (!request_parse(&txn->arena, out->row->body, &out->request, err) ||
         !redact_row(txn, out->row, &out->request, NULL, &out->is_masked, err) ||
         !json_parse(&txn->arena, out->row->action, JSON_MESSAGE_DEPTH, &action, err) ||
-        (out->row->origin.len &&
-         !json_parse(&txn->arena, out->row->origin, JSON_MESSAGE_DEPTH, &out->origin, err)) ||
+        !origin_parse(&txn->arena, out->row->origin, &out->origin, err) ||
         !describe_action(&txn->arena, action, &out->description, err) ||
         !describe_briefly(&txn->arena, action, &out->brief, err))
         return false;
@@ -223,15 +222,21 @@ static void put_button(struct doc out, const struct request_row *row, const char
     doc_text(blocks_element(button, "text", "plain_text"), "text", label);
 }
 
-static void put_origin(struct doc out, const struct json *origin)
+static void put_origin(struct doc out, const struct json *told)
 {
-    size_t shown = 0;
-    for (const struct json *item = json_first(origin); item && shown++ < ORIGINS_SHOWN;
-         item = item->next) {
-        CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
-        origin_describe(&text, item);
-        blocks_quote(out, STR("Origin"), STR("a hint"), (struct str){text.ptr, text.len},
-                     TEXT_ONE_LINE, LINE_ROOM);
+    static const char *const lists[] = {"origin", "sources"};
+    if (json_get(told, "task"))
+        blocks_quote(out, STR("Task"), STR("what the user asked for"),
+                     json_get_string(told, "task"), TEXT_ONE_LINE, LINE_ROOM);
+    for (size_t i = 0, shown = 0; i < ARRAY_LEN(lists); i++) {
+        JSON_EACH (item, json_get(told, lists[i])) {
+            if (shown++ >= ORIGINS_SHOWN)
+                return;
+            CLEANUP(buf_release) struct buf text = buf_with_limit(BLOCKS_BYTES);
+            origin_describe(&text, item);
+            blocks_quote(out, STR("Origin"), STR("where it was seen"),
+                         (struct str){text.ptr, text.len}, TEXT_ONE_LINE, LINE_ROOM);
+        }
     }
 }
 

@@ -51,6 +51,7 @@ bool pair_new(const struct rules *old, struct rules **changed, struct str notice
     pair->arena = arena_with_limit(old->arena.limit);
     pair->changed = taken;
     pair->stateful.is_used |= taken->stateful.is_used;
+    pair->stateful.sources |= taken->stateful.sources;
     pair->stateful.life_count =
         0; /* so that no mark is pruned which one of the sets still goes by */
 

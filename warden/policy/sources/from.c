@@ -99,13 +99,14 @@ bool links_load(const struct condition_site *site, const struct parameter *decla
     return condition_load(&inside, &link_list, node, &out->condition, err);
 }
 
-bool links_of(struct arena *arena, const struct value *text, struct value **out, struct error *err)
+bool links_of(struct arena *arena, const struct value *text, size_t most, struct value **out,
+              struct error *err)
 {
     struct value *list = *out = ARENA_NEW(arena, struct value, 1, err);
     if (!list)
         return false;
     *list = (struct value){.declared = &link_list, .parent = text, .present = true};
-    for (struct str rest = text->text, link; link_next(&rest, &link);) {
+    for (struct str rest = text->text, link; list->count < most && link_next(&rest, &link);) {
         struct url *url = ARENA_NEW(arena, struct url, 1, err);
         struct value *item = ARENA_PUSH(arena, list->items, list->count, err);
         if (!url || !item || !link_parse(arena, link, url, err))
@@ -121,6 +122,6 @@ bool links_hold(const struct judging *judging, const struct test *test, const st
     struct value *links = NULL;
     return links_of(judging->sources && judging->sources->arena ? judging->sources->arena
                                                                 : judging->arena,
-                    value, &links, err) &&
+                    value, SIZE_MAX, &links, err) &&
            condition_holds(judging, test->operand.condition, links, holds, err);
 }

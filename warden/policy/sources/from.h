@@ -15,5 +15,5 @@ MUST_CHECK bool links_load(const struct condition_site *site, const struct param
 MUST_CHECK bool links_hold(const struct judging *judging, const struct test *test,
                            const struct value *value, bool *holds, struct error *err);
 /* A list of URLs, each with its text as written. One that is no valid URL has no host. */
-MUST_CHECK bool links_of(struct arena *arena, const struct value *text, struct value **out,
-                         struct error *err);
+MUST_CHECK bool links_of(struct arena *arena, const struct value *text, size_t most,
+                         struct value **out, struct error *err);

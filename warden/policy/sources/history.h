@@ -14,7 +14,7 @@
 /* A history has the latest so many that may vouch, and so many that are marked untrusted. Each
  * kind stops at the one that takes it past HISTORY_BYTES. */
 enum { HISTORY_VOUCHING = 64, HISTORY_UNTRUSTED = 32 };
-#define HISTORY_BYTES (4 * MIB)
+#define HISTORY_BYTES (2 * MIB)
 #define HISTORY_VOUCHES_MS DAY_MS
 
 /* A request that went ahead. */

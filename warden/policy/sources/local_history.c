@@ -101,6 +101,18 @@ void local_history_release(struct local_history *history)
         drop_oldest(history);
 }
 
+struct earlier history_entry(const struct request *request, const struct decision *decision,
+                             int64_t now_ms)
+{
+    return (struct earlier){
+        .tool_name = request->tool_name,
+        .at = now_ms,
+        .parameters = decision->action.parameters,
+        .was_approved = decision->verdict == VERDICT_ASK,
+        .is_untrusted = str_list_has(decision->effects.marks, STR(MARK_UNTRUSTED)),
+    };
+}
+
 bool history_output_of(struct arena *arena, const struct json *value, struct str *out,
                        struct error *err)
 {

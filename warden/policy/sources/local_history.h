@@ -23,6 +23,9 @@ MUST_CHECK bool local_history_find(const struct local_history *history,
                                    struct arena *arena, struct history *out, struct error *err);
 void local_history_release(struct local_history *history);
 
+/* For an allow, or an ask that was approved. It lacks its ids, its output and `succeeded`. */
+struct earlier history_entry(const struct request *request, const struct decision *decision,
+                             int64_t now_ms);
 /* An `output` for history.h, from the value that a tool gave. */
 MUST_CHECK bool history_output_of(struct arena *arena, const struct json *value, struct str *out,
                                   struct error *err);

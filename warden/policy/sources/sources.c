@@ -4,6 +4,7 @@
 #include "warden/policy/sources/trusted.h"
 #include "warden/policy/tool.h"
 
+#define READING_BYTES (512 * MIB)
 #define SEARCH_BYTES (256 * (int64_t)MIB)
 
 /* A text that vouches for what it names. */
@@ -30,8 +31,8 @@ struct reader {
 static bool add_passage(void *context, struct str text, struct error *err)
 {
     struct reader *reader = context;
-    struct passage *added =
-        ARENA_PUSH(reader->search->arena, reader->reading->passages, reader->reading->count, err);
+    struct passage *added = ARENA_PUSH(&reader->search->scratch, reader->reading->passages,
+                                       reader->reading->count, err);
     reader->next.text = text;
     if (added)
         *added = reader->next;
@@ -71,8 +72,9 @@ static const struct json *value_of(struct arena *arena, const struct json *outpu
 static bool add_trusted(struct reader *reader, const struct tool *tool, struct parsed parsed,
                         struct error *err)
 {
-    const struct sources_search *search = reader->search;
-    const struct json *value = tool->trusted.count ? value_of(search->arena, parsed.output) : NULL;
+    struct sources_search *search = reader->search;
+    const struct json *value =
+        tool->trusted.count ? value_of(&search->scratch, parsed.output) : NULL;
     for (size_t i = 0; value && i < tool->trusted.count; i++) {
         /* A condition here can name only the task, and keeps no note of what it was asked. */
         struct sources_search task = {.task = search->task, .asked_count = SIGHTINGS_MAX};
@@ -95,7 +97,9 @@ static bool read_history(struct sources_search *search, struct error *err)
 {
     if (search->reading)
         return true;
-    struct arena *arena = search->arena;
+    arena_release(&search->scratch);
+    search->scratch = arena_with_limit(READING_BYTES);
+    struct arena *arena = &search->scratch;
     struct reader reader = {search, .reading = ARENA_NEW(arena, struct sources_reading, 1, err)};
     if (!reader.reading ||
         !(reader.reading->parsed = ARENA_NEW(arena, struct parsed, search->history.count, err)))
@@ -117,6 +121,11 @@ static bool read_history(struct sources_search *search, struct error *err)
     }
     search->reading = reader.reading;
     return true;
+}
+
+void sources_search_end(struct sources_search *search)
+{
+    arena_release(&search->scratch);
 }
 
 static bool search_text(struct sources_search *search, const struct sought *value, struct str text,

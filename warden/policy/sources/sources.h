@@ -2,7 +2,8 @@
  * in untrusted output. Rules (from.h) and approvers (origin.h) both ask here.
  *
  * Trust:   the history is hostile, but for what the rules declare as trusted.
- * Memory:  what is read of the history lives in the arena, and is read once.
+ * Memory:  the history is read once, into memory that sources_search_end() frees. Values that were
+ *          asked about live in the arena.
  * Errors:  ERR_INVALID if there is too much to search.
  */
 #pragma once
@@ -19,6 +20,7 @@ struct sources_search {
     struct str task;
     struct history history;
 
+    struct arena scratch;
     struct sources_reading *reading;
     int64_t spent;
     /* The first few values that `from` was asked about, and the answers. */
@@ -34,6 +36,8 @@ struct sighting {
 };
 
 enum { SIGHTINGS_MAX = 16 };
+
+void sources_search_end(struct sources_search *search);
 
 /* The first of these sources that vouches for it. With no names, any will do. */
 MUST_CHECK bool sources_vouch(struct sources_search *search, const struct sought *value,

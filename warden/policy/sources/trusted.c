@@ -86,7 +86,7 @@ static bool load_field(const struct condition_site *site, const struct node *ite
     field->node = path;
     field->path = path->text;
     field->source = name ? name->text : field->source;
-    if (str_is_among(field->source, "task approved"))
+    if (str_is_among(field->source, "task approved untrusted"))
         return node_fail(name ?: item, err,
                          "\"%.*s\" is a source already; name another with \"as\"",
                          STR_ARG(field->source));

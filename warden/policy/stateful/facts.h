@@ -85,11 +85,6 @@ struct mailbox_action {
     struct str_list marks; /* MAILBOX_SEND: the sender's and the tool's, sorted */
 };
 
-/* A value whose origin an approver may want to know. */
-struct origin_value {
-    struct str parameter, text;
-};
-
 /* Zeroed if the rules remember nothing of the request. */
 struct state_effects {
     struct state_owner owner;

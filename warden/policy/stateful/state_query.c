@@ -2,7 +2,6 @@
 
 #include "warden/policy/stateful/config.h"
 #include "warden/policy/stateful/mailbox_tool.h"
-#include "warden/policy/stateful/origin_values.h"
 
 #include <string.h>
 
@@ -236,11 +235,7 @@ bool state_query_finish(struct state_query *query, const struct match *match,
 {
     const struct tool *tool = query->tool;
     struct state_effects effects = {.owner = query->wanted.owner};
-    const bool wants_origin_values = decision->verdict == VERDICT_ASK &&
-                                     str_list_has(tool->stateful->marks, STR(MARK_UNTRUSTED));
-    if ((wants_origin_values &&
-         !origin_values_find(match->arena, match->parameters, decision, err)) ||
-        !find_last_runs(query, match, &effects.last_runs, err))
+    if (!find_last_runs(query, match, &effects.last_runs, err))
         return false;
     /* A preview may need the agent's state, whose lock cannot be taken once rows are held. */
     const bool may_preview =

@@ -1,0 +1,218 @@
+#include "warden/store/session_history.h"
+#include "warden/policy/stateful/config.h"
+#include "warden/store/request_content.h"
+#include "warden/store/sql.h"
+
+/* So that a long session costs no more than a short one, and little is read in vain. */
+#define REQUESTS_SEARCHED "1000"
+enum { ROWS_AT_ONCE = 16 };
+#define READING_BYTES (256 * MIB)
+
+#define WAS_APPROVED "(prompt <> '' AND replaced_by = '' AND decided_by <> '')" /* by no grant */
+#define WENT_AHEAD                                                                 \
+    "status IN ('queued', 'running', 'allowed', 'succeeded', 'failed', 'unknown')" \
+    " AND erased IS NULL AND coalesce(pruned, 0) = 0 AND " SQL_REQUEST_IS_OWN
+
+struct session_history {
+    struct arena arena;
+    const struct rules *rules; /* NULL until it has been read */
+    struct state_owner owner;
+    bool has_untrusted;
+    struct history history;
+};
+
+#define REPORTS                                                                             \
+    " FROM unnest(string_to_array($1, ',')) WITH ORDINALITY AS wanted (name, place),"       \
+    " LATERAL (SELECT payload FROM indexed_events WHERE request = name AND NOT has_content" \
+    "  AND kind = 'request.reported' OFFSET 0) AS its"
+
+bool session_history_is_reported(struct txn *txn, struct str id, bool *out, struct error *err)
+{
+    return SQL_ANY(txn, out, err, "SELECT" REPORTS, id);
+}
+
+static bool copy_member(struct txn *txn, struct str object, const char *key, struct str *out,
+                        struct error *err)
+{
+    CLEANUP(arena_release) struct arena scratch = arena_with_limit(READING_BYTES);
+    CLEANUP(buf_release) struct buf text = buf_with_limit(READING_BYTES);
+    const struct json *json = NULL;
+    if (object.len && !json_parse(&scratch, object, JSON_MESSAGE_DEPTH, &json, err))
+        return false;
+    if (!json_get(json, key))
+        return true;
+    json_put_value(&text, NULL, json_get(json, key));
+    return arena_copy_buf(&txn->arena, &text, out, err);
+}
+
+bool session_history_outputs(struct txn *txn, struct request_rows rows, struct str **out,
+                             struct error *err)
+{
+    struct str *ids = ARENA_NEW(&txn->arena, struct str, rows.count, err), joined = {0};
+    if (!ids || !(*out = ARENA_NEW(&txn->arena, struct str, rows.count, err)))
+        return false;
+    bool has_allowed = false;
+    for (size_t i = 0; i < rows.count; i++) {
+        ids[i] = rows.items[i].id;
+        has_allowed |= rows.items[i].status == STATUS_ALLOWED;
+        if (!copy_member(txn, rows.items[i].result, "output", &(*out)[i], err))
+            return false;
+    }
+    struct rows reports = {0};
+    if (has_allowed &&
+        !(sql_join(txn, (struct str_list){ids, rows.count}, &joined, err) &&
+          SQL_OFTEN(txn, &reports, err, "SELECT place - 1, payload" REPORTS, joined)))
+        return false;
+    for (size_t i = 0; i < reports.count; i++)
+        if (!copy_member(txn, sql_text(&reports, i, 1), "output", &(*out)[sql_int(&reports, i, 0)],
+                         err))
+            return false;
+    return true;
+}
+
+/* Newest first. */
+static bool find_rows(struct txn *txn, const struct session_history *h, struct rows *out,
+                      struct error *err)
+{
+    const struct stateful_config *config = rules_stateful_config(h->rules);
+    const bool wants_approved = config->sources & SOURCE_APPROVED;
+    const bool may_vouch = h->owner.session.len && (wants_approved || config->trusted_tools.count);
+    const bool wants_untrusted =
+        h->has_untrusted && str_list_has(config->marks, STR(MARK_UNTRUSTED));
+    struct str tools = {0};
+    return (!may_vouch && !wants_untrusted) ||
+           (sql_join(txn, names_list(config->trusted_tools), &tools, err) &&
+            sql_keep_to_indexes(txn, err) &&
+            SQL_OFTEN(
+                txn, out, err,
+                "WITH vouching AS (SELECT id FROM (SELECT * FROM requests"
+                "   WHERE " SQL_IS_IN_SESSION(
+                    "$2") " AND agent = $1 AND created_at > from_ms($6)"
+                          "   ORDER BY created_at DESC LIMIT " REQUESTS_SEARCHED ") AS latest"
+                          "  WHERE coalesce(tied, false) = $3 AND " WENT_AHEAD
+                          "  AND (tool_name = ANY (" SQL_LIST(
+                              "$4") ") OR $5 AND " WAS_APPROVED ")"
+                                    "  ORDER BY created_at DESC LIMIT $7),"
+                                    " untrusted AS (SELECT id FROM (SELECT * FROM requests WHERE "
+                                    "agent = $1"
+                                    "   AND marks <> '' AND 'untrusted' = ANY "
+                                    "(string_to_array(marks, ','))"
+                                    "   AND NOT $3 ORDER BY created_at DESC LIMIT $8) AS latest "
+                                    "WHERE " WENT_AHEAD
+                                    "  UNION ALL (SELECT id FROM (SELECT * FROM requests"
+                                    "   WHERE " SQL_IS_IN_SESSION(
+                                        "$2") " AND agent = $1 AND $3"
+                                              "   ORDER BY created_at DESC LIMIT " REQUESTS_SEARCHED
+                                              ") AS latest"
+                                              "  WHERE 'untrusted' = ANY (string_to_array(marks, "
+                                              "',')) AND " WENT_AHEAD
+                                              "  ORDER BY created_at DESC LIMIT $8))"
+                                              " SELECT id, request_id, tool_name, "
+                                              "to_ms(changed_at), status, digest, action,"
+                                              "  result, " WAS_APPROVED
+                                              ", id IN (TABLE vouching), id IN (TABLE untrusted)"
+                                              " FROM requests WHERE id = ANY (ARRAY(TABLE vouching "
+                                              "UNION TABLE untrusted))"
+                                              " ORDER BY created_at DESC, id DESC",
+                h->owner.agent, h->owner.session, SQL_BOOL(h->owner.is_tied), tools,
+                SQL_BOOL(wants_approved), SQL_INT(txn->now - HISTORY_VOUCHES_MS),
+                SQL_INT(may_vouch ? HISTORY_VOUCHING : 0),
+                SQL_INT(wants_untrusted ? HISTORY_UNTRUSTED : 0)));
+}
+
+/* Of the rows from `first` on, into `out`. */
+static bool read_some(struct txn *txn, const struct rows *found, size_t first, size_t count,
+                      struct earlier *out, struct error *err)
+{
+    const struct request_rows rows = {ARENA_NEW(&txn->arena, struct request_row, count, err),
+                                      count};
+    for (size_t i = 0; rows.items && i < count; i++) {
+        struct request_row *row = &rows.items[i];
+        *row = (struct request_row){.id = sql_text(found, first + i, 0),
+                                    .digest = sql_text(found, first + i, 5),
+                                    .action = sql_text(found, first + i, 6),
+                                    .result = sql_text(found, first + i, 7),
+                                    .body = STR("")};
+        if (!status_from_name(sql_text(found, first + i, 4), &row->status))
+            return fail(err, ERR_INTERNAL, "a request has an unknown status");
+    }
+    struct str *outputs = NULL;
+    if (!rows.items || !request_content_load(txn, rows, NULL, err) ||
+        !session_history_outputs(txn, rows, &outputs, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct request_row *row = &rows.items[i];
+        out[i] = (struct earlier){
+            .id = row->id,
+            .request_id = sql_text(found, first + i, 1),
+            .tool_name = sql_text(found, first + i, 2),
+            .at = sql_int(found, first + i, 3),
+            .output = outputs[i],
+            .succeeded = row->status == STATUS_SUCCEEDED || row->status == STATUS_ALLOWED,
+            .was_approved = sql_bool(found, first + i, 8),
+            .may_vouch = sql_bool(found, first + i, 9),
+            .is_untrusted = sql_bool(found, first + i, 10),
+        };
+        if (!copy_member(txn, row->action, "parameters", &out[i].parameters, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_history(struct txn *txn, struct session_history *h, struct error *err)
+{
+    struct history_room vouching = {HISTORY_VOUCHING, 0},
+                        untrusted = {h->has_untrusted ? HISTORY_UNTRUSTED : 0, 0};
+    struct rows found = {0};
+    struct earlier *items = NULL, some[ROWS_AT_ONCE];
+    if (!arena_copy(&txn->arena, h->owner.agent, &h->owner.agent, err) ||
+        !arena_copy(&txn->arena, h->owner.session, &h->owner.session, err) ||
+        !find_rows(txn, h, &found, err) ||
+        !(items = ARENA_NEW(&txn->arena, struct earlier, found.count, err)))
+        return false;
+    size_t count = 0;
+    for (size_t i = 0;
+         i < found.count && (history_has_room(&vouching) || history_has_room(&untrusted)); i++) {
+        const size_t left = found.count - i;
+        if (i % ROWS_AT_ONCE == 0 &&
+            !read_some(txn, &found, i, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, some, err))
+            return false;
+        struct earlier *earlier = &some[i % ROWS_AT_ONCE];
+        earlier->may_vouch = earlier->may_vouch && history_take_room(&vouching, earlier);
+        earlier->is_untrusted = earlier->is_untrusted && history_take_room(&untrusted, earlier);
+        if (earlier->may_vouch || earlier->is_untrusted)
+            items[found.count - ++count] = *earlier;
+    }
+    h->history = (struct history){&items[found.count - count], count};
+    return true;
+}
+
+static void release(void *history)
+{
+    arena_release(&((struct session_history *)history)->arena);
+}
+
+bool session_history_get(struct txn *txn, const struct rules *rules,
+                         const struct state_owner *owner, bool with_untrusted, struct history *out,
+                         struct error *err)
+{
+    struct session_history *h = txn->session_history;
+    if (!h && !((h = ARENA_NEW(&txn->arena, struct session_history, 1, err)) &&
+                arena_own(&txn->arena, release, h, err)))
+        return false;
+    txn->session_history = h;
+    if (h->rules != rules || !str_equal(h->owner.agent, owner->agent) ||
+        !str_equal(h->owner.session, owner->session) || h->owner.is_tied != owner->is_tied ||
+        (with_untrusted && !h->has_untrusted)) {
+        /* A batch may read many, so each has an arena that ends with it. */
+        const struct arena outer = txn->arena;
+        release(h);
+        *h = (struct session_history){.rules = rules, *owner, with_untrusted};
+        txn->arena = arena_with_limit(READING_BYTES);
+        h->rules = read_history(txn, h, err) ? rules : NULL;
+        h->arena = txn->arena;
+        txn->arena = outer;
+    }
+    *out = h->history;
+    return h->rules != NULL;
+}
