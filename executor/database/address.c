@@ -39,8 +39,8 @@ bool db_address_of(const struct secrets *secrets, struct str name, struct str *o
         return false;
     if (!db_is_address(*out))
         return fail(err, ERR_INVALID,
-                    "the secret \"%s\" is no libpq connection string, such as "
-                    "postgresql://USER:PASSWORD@HOST/DATABASE",
+                    "the secret \"%s\" is no libpq connection string, which starts with "
+                    "postgresql:// or is like host=HOST dbname=DATABASE",
                     secret->name.ptr);
     return secret->any_host || goes_only_to_hosts(secret, *out) ||
            fail(err, ERR_INVALID, "the secret \"%s\" names a server that is not among its hosts",

@@ -1,6 +1,7 @@
 #include "executor/database/column_flow.h"
 
 enum { STEPS_MAX = 20000000, DEPTH_MAX = 2 * SQL_TREE_DEPTH, ROUNDS_MAX = 16 };
+#define SYSTEM_COLUMNS "ctid tableoid xmin xmax cmin cmax"
 
 /* A table, a subquery or a WITH query, under its name. */
 struct source {
@@ -18,6 +19,7 @@ struct walk {
     struct column_flow *flow;
     const struct source *tables; /* that have been looked up */
     size_t steps, depth;
+    size_t masked_stars; /* so far, outside views */
     bool is_in_view;
     struct error *err;
 };
@@ -39,10 +41,21 @@ static bool is_counted(struct columns columns, size_t first)
     return true;
 }
 
+/* Places are known from the start up to the first of unknown number, and likewise from the end. */
 bool columns_mask(struct columns columns, size_t count, size_t index)
 {
-    return columns.count == count && is_counted(columns, count) ? columns.items[index].is_masked
-                                                                : any_masked(columns);
+    size_t first = 0, last = 0;
+    while (first < columns.count && !columns.items[first].is_many)
+        first++;
+    while (first + last < columns.count && !columns.items[columns.count - 1 - last].is_many)
+        last++;
+    if (first == columns.count ? count != first : count < first + last)
+        return any_masked(columns);
+    if (index < first)
+        return columns.items[index].is_masked;
+    if (count - index <= last)
+        return columns.items[columns.count - (count - index)].is_masked;
+    return any_masked((struct columns){columns.items + first, columns.count - first - last});
 }
 
 /* For columns of which nothing else is known. */
@@ -118,6 +131,7 @@ static bool rename_columns(struct walk *walk, const struct json *names, struct c
 static bool unite(struct walk *walk, struct columns *first, struct columns second)
 {
     struct columns united = {0};
+    walk->flow->may_be_quoted |= any_masked(*first) || any_masked(second);
     if (first->count != second.count || !is_counted(*first, SIZE_MAX) ||
         !is_counted(second, SIZE_MAX)) {
         if (any_masked(*first) || any_masked(second))
@@ -149,6 +163,22 @@ static bool is_masked_by_name(struct columns columns, struct str name, bool *is_
     return *is_known ? named : unnamed;
 }
 
+static bool note_reference(struct walk *walk, const struct json *node)
+{
+    struct column_flow *flow = walk->flow;
+    int64_t at = 0;
+    flow->may_be_quoted |= walk->is_in_view;
+    if (walk->is_in_view)
+        return true;
+    if (!json_get_int(node, "location", &at) || at < 0)
+        return fail(walk->err, ERR_INVALID, "A masked column cannot be found in its text.");
+    struct reference *added =
+        ARENA_PUSH(flow->arena, flow->references, flow->reference_count, walk->err);
+    if (added)
+        *added = (struct reference){(size_t)at, json_get(node, "fields")->count};
+    return added != NULL;
+}
+
 /* A name that is no column may be a whole row, or a function of one. */
 static bool follow_reference(struct walk *walk, struct scope scope, const struct json *fields,
                              bool *is_masked)
@@ -162,16 +192,14 @@ static bool follow_reference(struct walk *walk, struct scope scope, const struct
         if (!table.len) {
             masked |= as_column || (as_row && !is_known && str_equal(source->name.name, name));
         } else if (str_equal(source->name.name, table)) {
-            masked |= is_known ? as_column : as_row;
+            masked |= is_known || str_is_among(name, SYSTEM_COLUMNS) ? as_column : as_row;
             is_found = true;
         }
         anywhere |= as_row;
         if (!spend(walk, 1 + source->columns.count))
             return false;
     }
-    masked = is_found ? masked : anywhere;
-    *is_masked |= masked;
-    walk->flow->uses_masked |= masked;
+    *is_masked = is_found ? masked : anywhere;
     return true;
 }
 
@@ -199,23 +227,32 @@ static bool follow_clause(struct walk *walk, struct scope scope, const struct js
 static bool follow_value(struct walk *walk, struct scope scope, const struct json *node,
                          bool *is_masked)
 {
+    const size_t stars = walk->masked_stars;
+    bool masked = false;
     if (!json_first(node))
         return true;
-    if (str_is(node->key, "ColumnRef"))
-        return follow_reference(walk, scope, json_get(node, "fields"), is_masked);
+    if (str_is(node->key, "ColumnRef")) {
+        const bool ok = follow_reference(walk, scope, json_get(node, "fields"), &masked);
+        *is_masked |= masked;
+        return ok && (!masked || note_reference(walk, node));
+    }
     if (str_is(node->key, "SelectStmt")) {
         struct columns columns = {0};
         const bool ok = follow_query(walk, scope, node, &columns);
         *is_masked |= any_masked(columns);
         return ok;
     }
-    bool masked = false;
     walk->depth++;
     JSON_EACH (inner, node)
         if (!spend(walk, 1) || !follow_value(walk, scope, inner, &masked))
             return false;
     walk->depth--;
-    *is_masked |= masked && !str_is(json_get_string(node, "subLinkType"), "EXISTS_SUBLINK");
+    masked &= !str_is(json_get_string(node, "subLinkType"), "EXISTS_SUBLINK");
+    *is_masked |= masked;
+    /* No NULL can be put in place of a star. */
+    if (masked && str_is(node->key, "SubLink") && walk->masked_stars > stars)
+        return fail(walk->err, ERR_INVALID,
+                    "A subquery takes a masked column through * or TABLE; name its columns.");
     const struct str called = sql_string(sql_from_end(json_get(node, "funcname"), 0));
     bool makes_rows = masked && str_list_has(walk->flow->set_functions, called);
     JSON_EACH (field, masked ? json_get(node, "indirection") ?: json_get(node, "fields") : NULL)
@@ -250,7 +287,9 @@ static bool follow_targets(struct walk *walk, struct scope scope, const struct j
         const struct json *path = json_get(json_get(value, "A_Indirection"), "indirection");
         struct column one = {.name = json_get_string(target, "name")};
         struct columns these = {&one, 1};
-        if (!follow_value(walk, scope, value, &one.is_masked))
+        const bool is_star = json_get(sql_from_end(fields, 0), "A_Star");
+        if (!(is_star ? follow_reference(walk, scope, fields, &one.is_masked)
+                      : follow_value(walk, scope, value, &one.is_masked)))
             return false;
         if (target && !one.name.ptr)
             one.name = str_is(json_get_string(json_get(value, "A_Expr"), "kind"), "AEXPR_OP")
@@ -258,11 +297,11 @@ static bool follow_targets(struct walk *walk, struct scope scope, const struct j
                            : name_of(value);
         if (json_get(sql_from_end(path, 0), "A_Star"))
             these = unknown_columns(one.is_masked);
-        if (json_get(sql_from_end(fields, 0), "A_Star"))
+        if (is_star)
             these = fields->count == 1
                         ? all
                         : columns_of(scope, sql_string(sql_from_end(fields, 1)), one.is_masked);
-        walk->flow->uses_masked |= any_masked(these);
+        walk->masked_stars += is_star && !walk->is_in_view && any_masked(these);
         if (!append(walk, out, these))
             return false;
     }
@@ -283,6 +322,7 @@ static bool follow_view(struct walk *walk, struct str query, struct columns *col
     walk->is_in_view = was_in_view;
     for (size_t i = 0; i < columns->count; i++)
         columns->items[i].is_masked |= columns_mask(selected, columns->count, i);
+    walk->flow->may_be_quoted |= any_masked(*columns);
     return true;
 }
 
@@ -450,8 +490,10 @@ static bool follow_with(struct walk *walk, struct scope *scope, const struct jso
             !add_source(walk, &scope->with, with_name(item), columns))
             return false;
     }
+    const size_t references = walk->flow->reference_count;
     bool has_changed = is_recursive;
     for (int round = 0; TAKE_LEAVING(has_changed, false); round++) {
+        walk->flow->reference_count = references; /* only the last round's count */
         JSON_EACH (item, json_get(with, "ctes")) {
             struct source *source = (struct source *)find_source(scope->with, with_name(item));
             struct columns columns;

@@ -3,6 +3,7 @@
  * A masked column may be selected and computed from, and whatever comes of it is masked. Nothing
  * else may depend on it: not which rows there are, nor their order, nor what is written, since one
  * join with guesses would spell it out. A view may do those things, as its owner wrote it.
+ * The places that name a masked value are noted for null_masked().
  *
  * Names are resolved more widely than the server does it, so a doubt masks or refuses.
  *
@@ -28,6 +29,11 @@ struct columns {
 typedef bool table_lookup(void *context, struct sql_name table, struct columns *out,
                           struct str *view, struct error *err);
 
+/* A name in the statement's text, such as `c.email`, which has two parts. */
+struct reference {
+    size_t at, parts;
+};
+
 struct column_flow {
     struct arena *arena;
     table_lookup *look_up;
@@ -35,7 +41,9 @@ struct column_flow {
     struct str_list set_functions; /* the names of those that return several rows */
 
     struct columns result;
-    bool uses_masked; /* anywhere, so that an error may quote it */
+    struct reference *references; /* to masked values, but for stars that stand for columns */
+    size_t reference_count;
+    bool may_be_quoted; /* by an error: a view or a UNION works on the real values */
 };
 
 /* Set the first four. `tree` has one read or write, from sql_parse(). */

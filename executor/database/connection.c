@@ -77,6 +77,13 @@ static bool quotes_no_value(const PGresult *result, struct str code)
                    "exec_stmt_raise");
 }
 
+/* A bound value is read before any row is. */
+static bool is_of_bound_value(const PGresult *result)
+{
+    return str_starts(str_from(PQresultErrorField(result, PG_DIAG_CONTEXT)),
+                      STR("unnamed portal parameter $"));
+}
+
 static bool fail_as_server(struct db_connection *db, const PGresult *result, struct error *err)
 {
     const struct str code = str_from(PQresultErrorField(result, PG_DIAG_SQLSTATE));
@@ -92,7 +99,7 @@ static bool fail_as_server(struct db_connection *db, const PGresult *result, str
     CLEANUP(buf_release) struct buf text = buf_with_limit(2 * KIB);
     buf_printf(&text, "The database gave the error %.*s%s%s", STR_ARG(code),
                position ? " at position " : "", position ?: "");
-    if (!db->terms->hides_values || quotes_no_value(result, code))
+    if (!db->terms->hides_values || quotes_no_value(result, code) || is_of_bound_value(result))
         add_field(&text, ": ", result, PG_DIAG_MESSAGE_PRIMARY);
     else
         buf_add_text(&text, ". Its message is withheld, since it may quote a masked column.");

@@ -120,6 +120,21 @@ static struct token next_token(struct str *rest)
     return token;
 }
 
+size_t definition_name_length(struct str text, size_t parts)
+{
+    struct str rest = text;
+    for (size_t i = 1; i < 2 * parts; i++) {
+        const struct str start = skip_blanks(rest);
+        if (str_is_caseless(str_slice(start, 0, 3), "u&\""))
+            return 0;
+        if (str_starts(start, STR("*")))
+            rest = str_skip(start, 1);
+        else
+            (void)next_token(&rest);
+    }
+    return text.len - rest.len;
+}
+
 /* Gives a name the form that it has in the catalogue. */
 static bool fold(struct arena *arena, struct token *token, struct error *err)
 {

@@ -21,6 +21,8 @@ struct mentions {
 
 MUST_CHECK bool name_list_add(struct arena *arena, struct name_list *list, struct str name,
                               struct error *err);
+/* Of the `a.b.c` or `a.*` that the text starts with. 0 if one of its parts is written with U&. */
+size_t definition_name_length(struct str text, size_t parts);
 /* Adds to *out. In a function's body `x.f` may be a call, which the server itself never writes so.
  * *opaque is empty, or else names a command whose work cannot be told from the text,
  * or that a read-only transaction does not stop. */

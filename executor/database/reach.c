@@ -37,10 +37,12 @@ enum { OID, SCHEMA, NAME, IS_USER_MADE, DEFINITION, SORT, IS_VOLATILE, RETURNS_S
 #define IS_MEANT "(n.nspname = ANY(current_schemas(true) || $1::name[]))"
 
 // clang-format off
-/* Of a table's children, only foreign ones can do more than hold rows. */
+/* Of a table's children, only foreign ones can do more than hold rows. $2: there are masks, so it
+ * matters what has filled a materialized view. */
 static const char relations[] =
     "SELECT c.oid, n.nspname, c.relname, " USER_MADE("c.oid") ", concat_ws(' , ',"
-    "  CASE WHEN c.relkind = 'v' AND " USER_MADE("c.oid") " THEN pg_get_viewdef(c.oid) END,"
+    "  CASE WHEN (c.relkind = 'v' OR c.relkind = 'm' AND $2) AND " USER_MADE("c.oid")
+    "       THEN pg_get_viewdef(c.oid) END,"
     "  (SELECT string_agg(concat_ws(' , ', pg_get_expr(polqual, polrelid),"
     "                               pg_get_expr(polwithcheck, polrelid)), ' , ')"
     "   FROM pg_policy WHERE polrelid = c.oid AND c.relrowsecurity),"
@@ -229,13 +231,11 @@ static struct str_list sort(struct name_list *names)
     return sorted;
 }
 
-/* `names` is the query's $2, or NULL. */
 static bool ask(struct search *search, struct closure *closure, const char *query, struct str words,
-                const char *names)
+                const char *second)
 {
     CLEANUP(PQclearp) PGresult *result = NULL;
-    if (!db_query(search->db, query, (const char *const[]){words.ptr, names}, names ? 2 : 1,
-                  &result, search->err))
+    if (!DB_QUERY(search->db, &result, search->err, query, words.ptr, second))
         return false;
     const PGresult *rows = result;
     if (!db_keep(search->arena, TAKE(result), search->err))
@@ -271,7 +271,7 @@ static bool complete(struct search *search, struct closure *closure)
         if (!as_array(search, &mentions->words, &words) ||
             !as_array(search, &mentions->functions, &called) ||
             !as_array(search, &mentions->operators, &operators) ||
-            !ask(search, closure, relations, words, NULL) ||
+            !ask(search, closure, relations, words, search->terms.masks->count ? "t" : "f") ||
             (mentions->functions.count && !ask(search, closure, functions, words, called.ptr)) ||
             !ask(search, closure, operators_and_casts, words, operators.ptr) ||
             !DB_QUERY(search->db, &typed, search->err, any_type, words.ptr, called.ptr) ||

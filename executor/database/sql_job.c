@@ -4,6 +4,7 @@
 #include "executor/database/address.h"
 #include "executor/database/commit.h"
 #include "executor/database/effect.h"
+#include "executor/database/null_masked.h"
 #include "executor/database/reach.h"
 #include "executor/database/rows.h"
 #include "executor/remote/remote.h"
@@ -24,6 +25,7 @@ struct job {
     struct arena arena;
     const struct json *run, *tree;
     struct sql_statement statement;
+    struct str text; /* as it is run */
     const char **values;
     size_t value_count;
     struct str bound; /* the findings that it has to give; or empty */
@@ -119,6 +121,7 @@ static bool read_statement(struct job *job, struct error *err)
 static bool check_statement(struct job *job, struct error *err)
 {
     struct name_list set_functions = {0};
+    job->text = json_get_string(job->run, "statement");
     job->terms.hides_values = false;
     if (job->statement.access == SQL_OTHER)
         return true;
@@ -132,19 +135,18 @@ static bool check_statement(struct job *job, struct error *err)
     struct column_flow flow = {&job->arena, masks_look_up, &job->masks,
                                .set_functions = {set_functions.items, set_functions.count}};
     /* Until it runs, no error can quote a row. */
-    if (!db_prepare(&job->db, json_get_string(job->run, "statement").ptr, err) ||
-        !column_flow_follow(&flow, job->tree, err))
+    if (!db_prepare(&job->db, job->text.ptr, err) || !column_flow_follow(&flow, job->tree, err) ||
+        !null_masked(&flow, job->text, &job->text, err))
         return false;
     job->rows.masked = flow.result;
-    job->terms.hides_values = flow.uses_masked || job->statement.access == SQL_WRITE;
+    job->terms.hides_values = flow.may_be_quoted || job->statement.access == SQL_WRITE;
     return true;
 }
 
 /* By the extended protocol, which takes no second statement. */
 static bool run_statement(struct job *job, struct error *err)
 {
-    return db_rows_fetch(&job->db, json_get_string(job->run, "statement").ptr, job->values,
-                         job->value_count, &job->rows, err);
+    return db_rows_fetch(&job->db, job->text.ptr, job->values, job->value_count, &job->rows, err);
 }
 
 static bool commit(struct job *job, struct error *err)
@@ -246,8 +248,9 @@ static void add_notice(const struct job *job, struct buf *out)
 {
     const struct db_rows *rows = &job->rows;
     if (rows->cut == ROWS_TOO_MANY)
-        buf_printf(out, "The result was cut after %zu rows. Narrow it, or page with OFFSET. ",
-                   rows->count);
+        buf_printf(
+            out, "The result was cut after %zu rows. Narrow it, or page with ORDER BY and OFFSET. ",
+            rows->count);
     if (rows->cut == ROWS_TOO_LARGE)
         buf_printf(out,
                    "The result was cut after %zu rows, at the limit of %zu bytes. Select fewer "

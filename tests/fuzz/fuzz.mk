@@ -22,6 +22,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                warden/oidc/id_token.c warden/oidc/claims.c \
                $(wildcard executor/staging/git_*.c) executor/staging/layer.c executor/staging/journal.c \
                executor/database/column_flow.c executor/database/definition.c \
+               executor/database/null_masked.c \
                $(patsubst %,executor/system/%.c,dir kernel_file tree) \
                $(patsubst %,executor/egress/%.c,connection_log door http_message refusals sni) \
                $(patsubst %,executor/sandbox/%.c,denials sandbox sandbox_spec pinned) \

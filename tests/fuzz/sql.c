@@ -1,8 +1,10 @@
 /* Any text is parsed or refused, and a statement's masked columns can be followed. */
 #include "tests/fuzz/fuzz.h"
 
-#include "executor/database/column_flow.h"
 #include "executor/database/definition.h"
+#include "executor/database/null_masked.h"
+
+#include <string.h>
 
 /* Every table has `a`, and `b`, which is masked if the context says so. `v` is a view. */
 static bool look_up(void *context, struct sql_name table, struct columns *out, struct str *view,
@@ -48,7 +50,11 @@ FUZZ_TARGET(sql)
     struct column_flow plain = {arena, look_up, .context = &plain};
     struct column_flow masked = {arena, look_up, &masked, .set_functions = {&STR("unnest"), 1}};
     if (FUZZ_ACCEPTS(column_flow_follow(&plain, tree, &err)))
-        REQUIRE(!plain.uses_masked && !columns_mask(plain.result, SIZE_MAX, 0));
-    if (FUZZ_ACCEPTS(column_flow_follow(&masked, tree, &err)))
-        REQUIRE(masked.uses_masked || !columns_mask(masked.result, SIZE_MAX, 0));
+        REQUIRE(!plain.reference_count && !columns_mask(plain.result, SIZE_MAX, 0));
+    struct str text;
+    if (statement.count > 1 || !FUZZ_ACCEPTS(column_flow_follow(&masked, tree, &err)) ||
+        !FUZZ_ACCEPTS(null_masked(&masked, input, &text, &err)))
+        return;
+    /* With the NULLs in it, it is still SQL. */
+    REQUIRE(sql_parse(arena, text, &tree, &err) || !strstr(err.text, "no valid SQL"));
 }

@@ -160,8 +160,8 @@ static bool put_values(struct arena *arena, struct buf *out, const struct sql_ru
     /* In any other statement a $1 may be a function's own. */
     if (statement->access != SQL_OTHER && statement->value_count != (int64_t)count)
         return fail(err, ERR_INVALID,
-                    "the statement takes %" PRId64 " values, for $1 and so on, but has %zu",
-                    statement->value_count, count);
+                    "the statement takes %" PRId64 " value%s, for $1 and so on, but has %zu",
+                    statement->value_count, statement->value_count == 1 ? "" : "s", count);
     if (count > VALUES_MAX)
         return fail(err, ERR_INVALID, "a statement takes at most %d values", VALUES_MAX);
     if (count == 0)
