@@ -47,7 +47,7 @@ static bool is_repeated_in(const struct json *structured, const struct json *blo
         const struct json *said = NULL;
         if (block != blocks->first && block->next) /* so that the time is linear */
             continue;
-        if (text.len && json_is(wrapped, JSON_STRING) && str_equal(wrapped->text, text))
+        if (text.len && wrapped && wrapped->type == JSON_STRING && str_equal(wrapped->text, text))
             return true;
         if (json_parse(&arena, text, JSON_MESSAGE_DEPTH, &said, &(struct error){0}) &&
             (are_equal(said, structured) || (wrapped && are_equal(said, wrapped))))

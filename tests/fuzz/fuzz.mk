@@ -14,7 +14,7 @@ FUZZED      := $(BUILD)/embedded.c $(filter-out common/kafka% common/http_client
                warden/present/describe_changes.c warden/model/packed_text.c warden/audit/typed_time.c \
                $(patsubst %,warden/authoring/%.c,rules_draft declaration inferred_type \
                    inferred_type_write schema_import schema_import_type yaml_write) \
-               warden/web/template.c warden/notify/slack/button_press.c \
+               warden/web/template.c warden/present/scripts.c warden/notify/slack/button_press.c \
                $(patsubst %,executor/%.c,mcp/sse mcp/rpc_client mcp/reply mcp/content mcp/mend \
                    report/report report/kept \
                    report/capture report/streams file_tool/lossy_write host/secrets schema_check \

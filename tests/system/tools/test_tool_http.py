@@ -90,6 +90,16 @@ def test_a_form_that_cannot_be_sent_names_the_cause(tool, site):
     assert [request.body for request in site.requests] == [b""]
 
 
+def test_an_agent_s_key_cannot_name_another_field_of_a_form(tool, site):
+    parameters = {"m": {"type": "object", "others": TEXT}}
+    for form, sent in [("${m}", [("a&b", "=")]), ({"meta": "${m}"}, [("meta[a&b]", "=")])]:
+        send = tool("/", parameters, form=form)
+        for key in ("to[account]", "a]", ""):
+            assert "[ or ]" in send({"m": {key: "x"}})["reason"]
+        assert send({"m": {"a&b": "="}})["status"] == "succeeded"
+        assert parse_qsl(site.requests.pop().body.decode()) == sent and not site.requests
+
+
 def test_each_parameter_is_encoded_for_its_place(tool, site):
     parameters = {
         "s": TEXT,
