@@ -138,6 +138,12 @@ static bool check_statement(struct job *job, struct error *err)
     if (!db_prepare(&job->db, job->text.ptr, err) || !column_flow_follow(&flow, job->tree, err) ||
         !null_masked(&flow, job->text, &job->text, err))
         return false;
+    /* The server's own words would be about a text that the agent has not seen. */
+    if (flow.reference_count && !db_prepare(&job->db, job->text.ptr, err))
+        return err->kind == ERR_INVALID && job->terms.trouble == DB_REFUSED &&
+               fail(err, ERR_INVALID,
+                    "It uses a masked column, or a row that has one, where no NULL can stand for "
+                    "it. Select the columns by their names.");
     job->rows.masked = flow.result;
     job->terms.hides_values = flow.may_be_quoted || job->statement.access == SQL_WRITE;
     return true;
