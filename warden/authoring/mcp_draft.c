@@ -31,7 +31,7 @@ static void add_quote(struct buf *out, struct str label, struct str text)
 
 static bool is_word(struct str text)
 {
-    return str_is_name(text, "_.-", WORD_BYTES);
+    return str_is_name(text, "_./-", WORD_BYTES);
 }
 
 static bool write_tool(struct arena *arena, struct buf *out, const struct mcp_draft *draft,
@@ -78,7 +78,7 @@ static bool add_tool(struct buf *out, const struct mcp_draft *draft, const struc
 {
     const struct str name = json_get_string(json_get(listed, "definition"), "name");
     if (!is_word(name))
-        return fail(err, ERR_INVALID, "its name is not 1 to %d of A-Za-z0-9_.-", WORD_BYTES);
+        return fail(err, ERR_INVALID, "its name is not 1 to %d of A-Za-z0-9_./-", WORD_BYTES);
     JSON_EACH (other, draft->listed)
         if (other != listed &&
             str_equal(json_get_string(json_get(other, "definition"), "name"), name))

@@ -104,6 +104,17 @@ static const struct json *resolve(const struct importer *im, struct str referenc
     return found;
 }
 
+/* Below an "$id", a pointer starts from there. */
+static bool is_in_other_resource(const struct importer *im, const struct place *at)
+{
+    for (; at; at = at->outer) {
+        const struct str id = json_get_string(at->schema, "$id");
+        if (at->schema != im->root && id.len > 0 && id.ptr[0] != '#')
+            return true;
+    }
+    return false;
+}
+
 static struct str choose_name(struct importer *im, struct str wish)
 {
     struct declaration_draft *draft = im->draft;
@@ -224,7 +235,8 @@ static void import_target(struct importer *im, const struct place *at, struct ta
 static struct declaration import_reference(struct importer *im, const struct place *at)
 {
     const struct str reference = json_get_string(at->schema, "$ref");
-    struct place inner = place_inside(at, resolve(im, reference));
+    struct place inner =
+        place_inside(at, is_in_other_resource(im, at) ? NULL : resolve(im, reference));
     inner.path = reference;
     struct target **link = &im->targets;
     size_t count = 0;

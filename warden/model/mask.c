@@ -270,6 +270,21 @@ static bool put_as_text(const struct mask *mask, struct buf *out, const struct j
            put_scalar(mask, out, &text, (struct place){.in_data = true}, err);
 }
 
+/* The keys of a map are data too. A masked one gets its number, so that no two become equal. */
+static bool put_data_key(const struct mask *mask, struct buf *out, struct str key, size_t number,
+                         struct error *err)
+{
+    CLEANUP(buf_release) struct buf masked = buf_with_limit(MASKED_BYTES);
+    if (!add_masked(mask, &masked, key, false, err) || !buf_finish(&masked, &key, err))
+        return false;
+    if (str_find(key, STR(MASK)) < key.len)
+        buf_printf(&masked, " %zu", number);
+    if (!buf_finish(&masked, &key, err))
+        return false;
+    json_put_key(out, key);
+    return true;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
 static bool put_masked(const struct mask *mask, struct buf *out, const struct json *value,
                        struct place place, struct error *err)
@@ -280,10 +295,14 @@ static bool put_masked(const struct mask *mask, struct buf *out, const struct js
     if (!is_object && value->type != JSON_ARRAY)
         return put_scalar(mask, out, value, place, err);
     json_open(out, NULL, is_object ? '{' : '[');
+    size_t number = 0;
     JSON_EACH (item, value) {
         struct place inner = place;
         if (is_object) {
-            json_put_key(out, item->key);
+            if (!place.in_data)
+                json_put_key(out, item->key);
+            else if (!put_data_key(mask, out, item->key, ++number, err))
+                return false;
             inner.key = item->key;
             inner.in_template |= !place.in_data && str_is_among(item->key, "run sandbox");
             inner.in_data |= str_is_among(item->key, DATA_KEYS);

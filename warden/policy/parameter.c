@@ -70,6 +70,7 @@ static void inherit(struct parameter *outer, const struct parameter *inner)
 {
     outer->holds_sensitive |= inner->holds_sensitive;
     outer->holds_union |= inner->holds_union;
+    outer->holds_map |= inner->holds_map;
 }
 
 /* A declaration inside `outer` that is no field. `map` may be NULL. */
@@ -332,6 +333,7 @@ static bool load_one(struct loader *l, const struct node *map, bool is_parameter
         return node_fail(node_get(map, "sensitive"), l->err,
                          "nothing in \"types\" can be sensitive; put that on the parameter");
     out->holds_sensitive |= out->sensitive;
+    out->holds_map |= parameter_is_open(out) || out->type == &type_any || out->type == &type_ref;
     out->holds_union |= out->alternatives.count > 0;
     return (l->in_types || check_nesting(map, out, l->err)) &&
            check_literals(l, map, "default", earlier_refs) &&

@@ -29,6 +29,7 @@ struct parameter {
     bool is_root, optional;
     bool sensitive, holds_sensitive; /* the latter: it or a part of it is */
     bool holds_union;                /* it or a part of it has `alternatives` */
+    bool holds_map;                  /* it or a part of it may have keys that are no fields */
     bool has_max_length;
     bool takes_unsplit;             /* command: a rule may allow it whatever its words are */
     bool unique;                    /* list */

@@ -64,6 +64,15 @@ static void add_all(struct buf *list, const struct json *json, bool is_command)
     }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): json_parse() caps the depth
+static void add_every_key(struct buf *list, const struct json *json)
+{
+    JSON_EACH (item, json) {
+        add_value(list, item->key);
+        add_every_key(list, item);
+    }
+}
+
 struct finder {
     const struct rules *rules;
     const struct tool *tool; /* NULL if the request names none that exists */
@@ -97,6 +106,8 @@ static bool add_declared(struct finder *f, const struct parameter *declared,
     }
     if (!is_container || declared->sensitive ||
         inner->type != (declared->items ? JSON_ARRAY : JSON_OBJECT)) {
+        if (declared && declared->holds_sensitive && declared->holds_map)
+            add_every_key(&f->list, inner);
         add_all(&f->list, inner, declared && declared->type == &type_command);
         return true;
     }

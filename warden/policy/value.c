@@ -221,6 +221,13 @@ const struct value *value_member(const struct value *object, struct str key)
     return NULL;
 }
 
+bool value_refuse_twin(const struct value *field, struct error *err)
+{
+    return !field->has_twin ||
+           fail(err, ERR_INVALID, "another key differs from \"%s\" only in case",
+                name_of(field).text);
+}
+
 bool value_has_items(const struct value *value)
 {
     const struct parameter *declared = value->declared;

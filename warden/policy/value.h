@@ -80,6 +80,8 @@ void value_add_name(struct buf *out, const struct value *value);
 const struct value *value_field(const struct value *object, const struct parameter *field);
 /* An object's member, whether a field or not. NULL if it is not present. */
 const struct value *value_member(const struct value *object, struct str key);
+/* For what cannot count a doubt against the request in any other way. */
+MUST_CHECK bool value_refuse_twin(const struct value *field, struct error *err);
 struct str value_key(const struct value *member);
 /* Whether it is a list, an object or a union's value, and present. */
 bool value_has_items(const struct value *value);

@@ -355,6 +355,19 @@ static bool remark_on_text(struct arena *arena, struct fact *fact, struct error 
     return lines == 1 || arena_printf(arena, &fact->remark, err, "%zu lines", lines);
 }
 
+/* An agent can choose the name of a parameter, and must not have it pass for words of ours. */
+static void add_name(struct buf *out, struct str name)
+{
+    CLEANUP(buf_release) struct buf quoted = buf_with_limit(TEXT_BYTES);
+    if (str_is_name(name, "_.-", SIZE_MAX)) {
+        buf_add(out, name);
+        return;
+    }
+    json_put_string(&quoted, NULL, name);
+    buf_add(out, (struct str){quoted.ptr, quoted.len});
+    out->state = quoted.state == BUF_OK ? out->state : quoted.state;
+}
+
 /* `known` is NULL for a member that goes under its own name. */
 static bool add_fact(struct arena *arena, struct facts *facts, const struct json *member,
                      const struct known_member *known, struct error *err)
@@ -366,7 +379,11 @@ static bool add_fact(struct arena *arena, struct facts *facts, const struct json
     if (known && known->write(&text, member)) {
         *fact = (struct fact){.label = str_from(known->label), .lines = known->lines};
     } else {
-        *fact = (struct fact){.label = member->key, .lines = true};
+        *fact = (struct fact){.lines = true};
+        buf_clear(&text);
+        add_name(&text, member->key);
+        if (!arena_copy_buf(arena, &text, &fact->label, err))
+            return false;
         buf_clear(&text);
         if (member->type == JSON_STRING) {
             buf_add(&text, member->text);
@@ -503,7 +520,9 @@ static void add_parameters(struct buf *out, const struct json *parameters, bool 
     JSON_EACH (member, parameters) {
         if ((!member->first && member->text.len <= SHORT_VALUE_BYTES) != short_ones)
             continue;
-        buf_printf(out, "%s%.*s:", out->len ? " " : "", STR_ARG(member->key));
+        buf_add_text(out, out->len ? " " : "");
+        add_name(out, member->key);
+        buf_add_byte(out, ':');
         json_put_value(out, NULL, member);
     }
 }

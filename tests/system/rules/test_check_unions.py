@@ -6,12 +6,14 @@ import pytest
 
 from harness.replays import lines
 from harness.rule_files import answers, check, rule_file, verdicts
+from harness.web import ask, signed_in
 
 STRING, ANY = "{type: string}", "{type: any}"
 NULLABLE = "{type: string, nullable: true}"
 MAP = f"{{type: object, others: {STRING}}}"
 OPEN = f"{{type: object, fields: {{id: {STRING}}}, others: {ANY}}}"
 TUPLE = f"{{type: list, first: [{STRING}, {{type: number}}]}}"
+SECRET = "{type: object, fields: {pin: {type: string, sensitive: true}}}"
 TREE = "{type: ref, name: node}"
 TYPES = (
     "types: {node: {type: object, fields: {label: {type: string},"
@@ -200,3 +202,21 @@ def test_keys_of_a_framework_are_recorded_but_neither_judged_nor_passed_on(stack
     assert s.result("a", request_id)["parameters"] == {"x": "kept"}
     assert "toolCallId" in s.run("audit", "show", request_id, "--json").stdout
     assert s.result("b", s.ask("b", "t", sent))["status"] == "invalid"
+
+
+def test_keys_that_an_agent_chooses_are_masked_and_shown_as_text(stack):
+    declared = f"vault: {{type: any, sensitive: true}}, x: {union(STRING, SECRET)}"
+    text = rule_file(declared, ["id: r, then: ask"], f"all_parameters: {{others: {ANY}}}")
+    s = stack(text.replace("  a: {auth", "  worker: {auth"), executors=0)
+    s.add_user("auditor1", role="auditor")
+    s.add_user("approver1")
+    vault = {"hunter": {"hunter two": "hunter3"}, "hunters": 1, "[masked] 1": 1}
+    sent = {"vault": vault, "x": '{"pin": "hunter4"}', "Asked from a <b>cell": "yes"}
+    request_id = ask(s, "t", sent).id
+
+    def page(account):
+        return signed_in(s, account).get(f"/requests/{request_id}").text
+
+    assert "hunter two" in page("approver1")
+    assert "&quot;Asked from a &lt;b&gt;cell&quot;" in page("approver1")
+    assert "[masked] 2" in page("auditor1") and "hunter" not in page("auditor1")

@@ -175,7 +175,7 @@ def test_a_url_with_a_credential_and_tools_that_cannot_be_declared(warden):
 
 def test_the_names_are_ones_that_model_apis_take(warden, tmp_path):
     endpoint = Endpoint(stateless=True, streams=False)
-    names = ["a.b", "a_b", "x" * 100, "x" * 101]
+    names = ["a.b", "a/b", "a_b", "x" * 100, "x" * 101]
     status = {"enum": ["In progress", "Done"]}
     schema = {"type": "object", "properties": {"state": {"properties": {"Due date": status}}}}
     endpoint.sessions[None].tools = [{"name": name, "inputSchema": schema} for name in names]

@@ -103,6 +103,14 @@ def test_free_text_is_left_open_unless_it_is_why_people_are_asked(learn):
         assert "t" in summary["no_suggestion"]
 
 
+def test_unions_and_open_objects_are_bound_as_far_as_they_can_be(learn):
+    declared = "o: {type: object, fields: {a: {type: any}}, others: {type: any}}"
+    seen = [{"o": {"a": a, "more": [1]}} for a in (None, 5, "5", "null")] * 2
+    summary, _, after = learn(rule_file(declared, [ASK]), [line(each, YES) for each in seen])
+    assert summary["spared"] == len(seen)
+    assert after(*seen[:4], {"o": {"a": 6}}, {"o": {"a": [5]}}) == ["allow"] * 4 + ["ask"] * 2
+
+
 def test_commands_are_named_whole_and_never_if_opaque(learn):
     rules = [ASK, "id: opaque, then: ask, when: {c: {opaque: true}}"]
     seen = ["git push origin main", ["make", "a b"], "rm -r $HOME", "rm *", "cat x | wc"]

@@ -48,9 +48,8 @@ static bool field_load(const struct parameter *parameters, const struct node *no
 static bool collect(struct arena *arena, const struct parameter *leaf, const struct value *value,
                     struct field_values *out, struct error *err)
 {
-    if (value->has_twin)
-        return fail(err, ERR_INVALID, "another key differs from \"%.*s\" only in case",
-                    STR_ARG(value->declared->name));
+    if (!value_refuse_twin(value, err))
+        return false;
     if (!value->present)
         return true;
     for (size_t i = 0; value_has_items(value) && i < value->count; i++)

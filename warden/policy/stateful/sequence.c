@@ -114,6 +114,8 @@ bool sequence_key(const struct sequence *sequence, const struct state_owner *own
         const struct str name = sequence->same.items[i];
         const struct value *value =
             value_field(parameters, parameter_field(parameters->declared, name));
+        if (!value_refuse_twin(value, err))
+            return false;
         json_put_string(&same, NULL, name);
         if (value->present)
             value_put(&same, NULL, value);
