@@ -32,7 +32,7 @@ def test_pages(stack):
     for start in range(50, 10_000, 995):
         fill(s, range(start, start + 995))
     s.sql("VACUUM ANALYZE requests")
-    for path in ("/", "/?after=9950", "/?agent=worker&tool=anyone"):
+    for path in ("/", "/?agent=worker&tool=anyone"):
         large = median_ms(client, path)
         print(f"10,000 waiting, {path}: {large:.1f} ms, {large / small:.1f} times as long")
 

@@ -131,11 +131,14 @@ bool amend_prepare(const struct service *service, struct txn *txn,
 
 static void add_edit(struct buf *out, const struct json *parameters, struct edit edit)
 {
-    CLEANUP(buf_release) struct buf text = buf_with_limit(QUOTED_BYTES);
+    CLEANUP(buf_release) struct buf text = buf_with_limit(QUOTED_BYTES + KIB / 2);
     JSON_EACH (member, edit.set) {
-        buf_printf(&text, " \"%s\" is now:", member->key.ptr);
-        json_put_value(&text, NULL, json_find(parameters, member->key) ?: member);
-        buf_add_byte(&text, '.');
+        CLEANUP(buf_release) struct buf value = buf_with_limit(QUOTED_BYTES);
+        json_put_value(&value, NULL, json_find(parameters, member->key) ?: member);
+        struct str quoted = {0};
+        if (!buf_finish(&value, &quoted, &(struct error){0}))
+            quoted = STR("something too long to quote");
+        buf_printf(&text, " \"%s\" is now %.*s.", member->key.ptr, STR_ARG(quoted));
     }
     for (size_t i = 0; i < edit.unset.count; i++)
         buf_printf(&text, " \"%.*s\" is left out.", STR_ARG(edit.unset.items[i]));

@@ -12,6 +12,7 @@
 #include "warden/web/session.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { NAMES_SHOWN = 6, STEPS_UNFOLDED = 3, STEPS_SHOWN = 20 };
@@ -118,8 +119,9 @@ static bool put_decided(struct txn *txn, const struct account *account, struct d
                    view->quorum.missing);
     else if (approved)
         doc_text(data, "decided", "You approved this.");
-    else if (made && row->status != STATUS_PENDING && row->status != STATUS_CHECKING)
-        doc_text(data, "decided", "Your change was made.");
+    else if (made)
+        doc_printf(data, "decided", "Your change was made.%s",
+                   row->status == STATUS_PENDING ? " You have not approved it yet." : "");
     return !(approved || denied || made) || inbox_put_next(txn, account, data, err);
 }
 
@@ -297,8 +299,15 @@ static bool show(struct exchange *x, const char *edit_problem, struct error *err
 
 bool request_page_show(struct exchange *x, struct error *err)
 {
-    struct str edit = {0};
-    return exchange_form(x, "edit", &edit, err) && show(x, edit.len ? "" : NULL, err);
+    struct str edit = {0}, signin = {0};
+    if (!exchange_form(x, "edit", &edit, err) || !exchange_form(x, "signin", &signin, err))
+        return false;
+    if (signin.len &&
+        exchange_verb_is(x, "review")) /* by way of the form, so that its note is kept */
+        return arena_printf(&x->arena, &signin, err, "/signin?again=1&next=%.*s",
+                            STR_ARG(str_slice(x->path, 0, x->path.len - strlen("/review")))) &&
+               exchange_redirect(x, signin, err);
+    return show(x, edit.len ? "" : NULL, err);
 }
 
 bool request_page_show_edit(struct exchange *x, const char *problem, struct error *err)

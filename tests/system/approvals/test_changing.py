@@ -81,7 +81,7 @@ def test_the_new_request_needs_all_its_approvals_and_the_trail_has_both(s):
     done = asked.decide("approve", s.one, *flags)
     new = changed(asked)
     assert done.returncode == 0 and new.id in done.stdout and "needs 1 more" in done.stdout
-    for text in ('"cents" is now:500', '"memo" is left out', "Half."):
+    for text in ('"cents" is now 500', '"memo" is left out', "Half."):
         assert text in asked.result()["reason"]
     assert new.status() == "pending"
     assert f"changed_from: {asked.id}" in new.decide("show", s.two).stdout
@@ -158,6 +158,8 @@ def test_a_new_preview_has_to_be_seen_first(s):
     assert "does not count for it yet" in change(asked, s.one, set={"content": "new\n"}).text
     new = changed(asked)
     assert s.result("worker", new.request_id, final=False)["status"] == "pending"
+    page = signed_in(s, "approver1").get(new.path).text
+    assert "You have not approved it yet" in page and "pinned" not in page
     assert "+new" in new.decide("show", s.one).stdout
     new.decide("approve", s.one)
     assert new.result()["status"] == "succeeded"

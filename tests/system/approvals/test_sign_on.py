@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 
 from harness import axe, wait_for
-from harness.browser import chromium
 from harness.oidc import CLIENT_SECRET, Provider, sign_in, sign_in_client, visit_provider
 from harness.programs import free_port
 from harness.sites import Site, certify
@@ -52,12 +51,6 @@ def s(module_stack, provider, slack):
     s = module_stack(RULES, settings | slack.bot_settings(messages_per_minute=100), executors=0)
     provider.add_warden(s.url)
     return s
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -372,7 +365,11 @@ def test_a_rule_demands_a_recent_sign_in(s, provider, browser):
         token = s.run("user", "token", login).stdout.strip()
         assert "only on the web page" in late.decide("approve", token).stderr
         page.goto(s.url + late.path)
-        assert page.get_by_role("link", name="Sign in again").is_visible()
+        page.locator("#note").fill("typed first")
+        button(page, "Sign in again").click()
+        page.wait_for_url(f"{s.url}/signin?again=1&next={late.path}")
+        page.goto(s.url + late.path)
+        assert page.locator("#note").input_value() == "typed first"
         page.locator("#note").fill("typed before")
         button(page, "Approve").click()
         page.wait_for_url(f"{s.url}/signin?again=1&next={late.path}")

@@ -352,7 +352,7 @@ def test_a_change_is_no_yes_to_the_call_and_lets_the_changed_call_through_once(h
     with ThreadPoolExecutor() as pool:
         first = pool.submit(hook.shell, "make deploy")
         hook.decide("approve", "--set", "command=make test")
-    assert '"command" is now:"make test"' in first.result()
+    assert '"command" is now "make test"' in first.result()
     assert "changed the parameters" in hook.shell("make deploy", "--wait", "0")
     assert hook.shell("make test", "--wait", "0") == ""
     assert "waits for a person" in hook.shell("make test", "--wait", "0")

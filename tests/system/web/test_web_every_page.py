@@ -9,7 +9,7 @@ import yaml
 
 from harness import axe, history
 from harness.shop import Shop
-from harness.web import ask, asking_rules, button, link, open_as, signed_in
+from harness.web import ask, ask_many, asking_rules, button, link, open_as, signed_in
 
 HOSTILE = "</code></pre></a><b data-hostile>\"'><img data-hostile src=x>\u202e{{csrf}}"
 SUM = "5e" * 32
@@ -115,6 +115,7 @@ PAGES = {
     "sign-in refused": (None, "/signin?next={hostile}", wrong_password, "is wrong"),
     "sign-in link": (None, "{link}", None, "works once"),
     "inbox": ("admin1", "/", tick, "Deny ticked"),
+    "inbox with a flood": ("admin1", "/?tool=anyone", None, "9 more"),
     "inbox empty": ("auditor1", "/?agent={hostile}&tool={hostile}", None, "Nothing is waiting"),
     "denied": ("admin1", "/", deny_ticked, "Denied 0 of 1"),
     "request waiting": ("admin1", "{waiting}", None, "Earlier in this session"),
@@ -124,6 +125,8 @@ PAGES = {
     "change refused": ("admin1", "{refund}", change_wrongly, "is not JSON"),
     "changed request": ("admin1", "{changed}", None, "made this by changing"),
     "request that was changed": ("admin1", "{original}", None, "Open the changed request"),
+    "rules tightened": ("admin1", "{tightened}", None, "held to these terms"),
+    "rules now deny": ("admin1", "{forbidden}", None, "cannot be approved"),
     "http": ("admin1", "{refund}", None, "/refunds"),
     "email": ("admin1", "{mail}", None, "Mail server"),
     "every sandbox grant": ("admin1", "{deploy}", None, "Root image"),
@@ -136,7 +139,7 @@ PAGES = {
     "change set applied": ("admin1", "{applied}", None, "Left out"),
     "changed rows": ("admin1", "{rows}", None, "The rows that would change"),
     "undo": ("admin1", "{applied}/undo", None, "Undo these changes?"),
-    "grants": ("admin1", "/grants", None, "Revoke"),
+    "grants": ("admin1", "/grants", None, "does nothing"),
     "agents": ("admin1", "/agents", None, "Unfreeze"),
     "overview": ("auditor1", "/overview?period=7d", None, "Half were answered"),
     "freeze": ("admin1", "/agents/worker/freeze", None, "Yes, freeze"),
@@ -166,6 +169,7 @@ def scene(module_stack, shop):
     rules = asking_rules()
     rules["agents"]["worker"]["owner"] = "approver1"
     rules["agents"]["retired"] = {"auth": "topic", "tools": ["anyone"]}
+    rules["agents"]["flooder"] = {"auth": "topic", "tools": ["anyone"]}
     rules["secrets"] = {"key": {"env": "KEY", "hand_to_jobs": True}}
     for name, tool in yaml.safe_load(TOOLS).items():
         rules["tools"][name] = tool
@@ -222,6 +226,18 @@ def scene(module_stack, shop):
     more["publish"] = ask(s, "publish", {}, session_id="first")
     more["applied"].decide("approve", token, "--omit", "/data/old.txt")
     assert more["applied"].result()["status"] == "succeeded"
+
+    ask_many(s, "flooder", "anyone", [{"text": str(n)} for n in range(12)])
+    more |= {"tightened": ask(s, "sre"), "forbidden": ask(s, "web_only")}
+    s.add_user("approver2")
+    dead = ask(s, "write_file", {"path": "/data/dead", "content": ""})
+    dead.decide_on_page("grant", signed_in(s, "approver2"), uses=2, **{"for": 3_600_000})
+    s.run("user", "set", "approver2", "--role", "auditor")
+    by_id = {rule["id"]: rule for rule in rules["rules"]}
+    by_id["sre-1"]["approval"]["count"] = 2
+    del by_id["web_only-1"]["approval"]
+    by_id["web_only-1"] |= {"then": "deny", "reason": HOSTILE}
+    s.reload_rules(rules)
 
     day, minute = timedelta(days=1), timedelta(minutes=1)
     history.add(s, "succeeded", 12_000, minute, over=6 * day)

@@ -98,6 +98,7 @@ def test_mine_come_first_by_urgency_and_a_decision_leads_on(s, new_page, screen)
     page = open_as(s, slow_down(new_page(viewport=SCREENS[screen])), "sre-oncall", approved.path)
     button(page, "Approve").click()
     expect(page.get_by_text("You approved this. It needs 1 more.")).to_be_in_viewport()
+    expect(page.locator(".pinned")).to_have_count(0)  # or a late second tap would deny it
 
     page.goto(s.url)
     lines = [" ".join(text.split()) for text in page.locator("#requests li").all_inner_texts()]
@@ -107,7 +108,7 @@ def test_mine_come_first_by_urgency_and_a_decision_leads_on(s, new_page, screen)
         *(f'anyone asked by other .* text:"n{n}" .*' for n in range(3)),
         "52 more asked by other .* left 52 anyone",
         "sre asked by worker .* Yours needs 1 of sre",
-        "Approved by you, waiting for others 1",
+        "Approved by you 1",
         "two asked by worker .* You approved needs 1 of the approvers",
         "For others to decide 1",
         'sre_and_finance asked by worker .*" needs 1 of finance',
