@@ -21,7 +21,9 @@ static const char server_grants[] =
     "  WHEN c.relname = 'retention' THEN 'SELECT, UPDATE (through)'"
     "  WHEN c.relname = 'requests' THEN 'SELECT, INSERT, UPDATE'"
     "  ELSE 'SELECT, INSERT, UPDATE, DELETE' END), '')"
-    " || format('GRANT EXECUTE ON FUNCTION erase_expired TO %I', $1::text)"
+    /* After `pg_restore --no-privileges`, everybody may call it. */
+    " || format('REVOKE ALL ON FUNCTION erase_expired FROM PUBLIC;"
+    " GRANT EXECUTE ON FUNCTION erase_expired TO %I', $1::text)"
     " FROM " OUR_RELATIONS " WHERE c.relkind IN ('r', 'v', 'S') AND c.relowner ="
     " (SELECT relowner FROM pg_class WHERE oid = 'migrations'::regclass)";
 

@@ -226,6 +226,14 @@ def test_the_wardens_role_cannot_erase(s):
             connection.execute("UPDATE retention SET keep_ms = 1")
 
 
+def test_migrate_takes_back_the_right_that_a_dump_without_privileges_gives_everybody(s):
+    s.sql("GRANT EXECUTE ON FUNCTION erase_expired TO PUBLIC")
+    may = "SELECT has_function_privilege('public', 'erase_expired'::regproc, 'EXECUTE') AS may"
+    assert s.sql(may) == [{"may": True}]
+    s.run("migrate")
+    assert s.sql(may) == [{"may": False}]
+
+
 def test_pruned_requests_are_erased_and_no_intruder_can_do_the_like(stack, tmp_path):
     s = start(stack, {"audit_topic": False}, executors=0)
     secret, kept = word(), word()
