@@ -16,6 +16,7 @@ enum { MAX_HEADERS = 64, ASK_MS = 5000 };
 struct reader {
     const struct config *config;
     struct kafka_name group;
+    bool has_group; /* else that is only a name */
     struct kafka_allowance allowance;
     size_t polls_to_renewal; /* of the allowance; 0 unless a batch was deferred */
     struct kafka_rebalance rebalance;
@@ -64,6 +65,7 @@ bool kafka_member_new(const struct config *config, const char *group,
     if (!reader)
         return fail(err, ERR_RETRY, "out of memory");
     reader->config = config;
+    reader->has_group = group;
     snprintf(reader->group.text, sizeof reader->group.text, "%s", group ?: no_group.text);
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, reader);
@@ -202,7 +204,9 @@ rd_kafka_message_t *kafka_poll(rd_kafka_t *consumer, int wait_ms)
     } else if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
         log_error("Kafka: %s", rd_kafka_message_errstr(message));
         program_fail();
-    } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    } else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF &&
+               (reader->has_group ||
+                message->err != RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)) {
         log_warning("Kafka: %s", rd_kafka_message_errstr(message));
     }
     return NULL;
