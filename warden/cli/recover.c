@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: warden recover [--checkpoints FILE] [--config FILE]\n"
+    "usage: warden recover [--restored] [--checkpoints FILE] [--config FILE]\n"
     "\n"
     "Run it after a restore, or a fail-over that lost commits, with all wardens stopped. Requests\n"
     "that are open or forgotten get the final result that is on Kafka, or else `unknown`, and "
@@ -22,6 +22,9 @@ static const char usage[] =
     "run again. Grants are revoked, and a signed record tells of the lost events.\n"
     "It changes nothing in a database that has lost nothing, and is safe to run again.\n"
     "\n"
+    "  --restored          take the loss for certain. Give it if Kafka and the checkpoint files "
+    "were\n"
+    "                      lost or restored too, so that nothing is left to show it\n"
     "  --checkpoints FILE  a warden's checkpoint file; repeat it for each. The default is the\n"
     "                      setting checkpoint_file. The topic is read too\n"
     "  --config FILE       a warden's settings, with its rules and signing_key\n"
@@ -35,6 +38,7 @@ static const char advice[] =
     "  - mind that limits have forgotten what was spent since.";
 
 struct recovery {
+    bool restored;
     struct database db;
     struct service service; /* as much of it as the checkpoint signer needs */
     struct arena arena;
@@ -128,6 +132,8 @@ static bool recover(struct recovery *recovery, struct error *err)
     if (!store_open(db->config, STORE_EXPECT_CURRENT, &db->store, err) ||
         !examine(recovery, &loss, &events, err))
         return false;
+    if (!loss.symptom[0] && recovery->restored)
+        snprintf(loss.symptom, sizeof loss.symptom, "it was restored from a backup");
     if (!loss.symptom[0] && !events) {
         puts("The database has lost nothing, so nothing was changed.");
         return true;
@@ -148,13 +154,15 @@ static bool recover(struct recovery *recovery, struct error *err)
 int cmd_recover(int argc, char **argv)
 {
     struct option_list files = {0};
-    const struct option_spec own[] = {{"checkpoints", .list = &files}, {0}};
+    bool restored = false;
+    const struct option_spec own[] = {
+        {"checkpoints", .list = &files}, {"restored", .given = &restored}, {0}};
     const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
     struct error err = {0};
     CLEANUP(release_recovery)
-    struct recovery recovery = {.arena = arena_with_limit(MIB),
-                                .files = {files.items, files.count}};
+    struct recovery recovery = {
+        .restored = restored, .arena = arena_with_limit(MIB), .files = {files.items, files.count}};
     if (!load_settings(&recovery, args.config_path, &err))
         return options_fail(EXIT_USAGE, &err);
     return recover(&recovery, &err) ? EXIT_DONE : options_fail(EXIT_NOT_DONE, &err);

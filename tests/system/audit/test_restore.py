@@ -295,3 +295,14 @@ def test_a_gap_that_wardens_have_served_past_is_only_recorded(stack):
     assert s.run("recover").stdout == "Signed events recorded as lost: 3.\n"
     assert "Lost: events 1 to 3" in s.run("audit", "verify").stdout
     assert Agent(s, s.agent_token("worker")).fetch(job.name).json["status"] == "pending"
+
+
+def test_with_restored_what_is_open_ends_although_nothing_shows_a_loss(stack):
+    s = new_stack(stack, executors=0)
+    s.add_user("first", "admin")
+    job, _ = trails.waiting(s)
+    s.wardens[0].stop()
+    assert s.run("recover").stdout == HEALTHY
+    assert "Ended as unknown: 1." in s.run("recover", "--restored").stdout
+    s.start_warden()
+    assert job.status() == "unknown"
