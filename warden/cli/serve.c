@@ -36,10 +36,11 @@
 #include <pthread.h>
 
 static const char usage[] =
-    "usage: warden serve [--config FILE] [--dev]\n\n"
+    "usage: warden serve [--config FILE] [--check] [--dev]\n\n"
     "Judges the requests on Kafka, serves the approval pages and hands jobs to executors.\n"
     "A changed rule file or SIGHUP reloads the rules. SIGTERM stops it.\n\n"
     "  --config FILE  the settings; WARDEN_* variables override them\n"
+    "  --check        only read the settings, the rules and the files that they name, and exit\n"
     "  --dev          accept agents with `auth: topic` although no ACLs protect their topics\n"
     "\n"
     "Example: warden serve --config /etc/warden/warden.yaml\n";
@@ -153,8 +154,8 @@ static void release_service(struct service *service)
 
 int cmd_serve(int argc, char **argv)
 {
-    bool dev = false;
-    const struct option_spec own[] = {{"dev", .given = &dev}, {0}};
+    bool dev = false, check = false;
+    const struct option_spec own[] = {{"dev", .given = &dev}, {"check", .given = &check}, {0}};
     const struct args args = args_parse(usage, own, 0, 0, argc, argv);
 
     CLEANUP(rules_loader_release) struct rules_loader loader = rules_loader_new(dev);
@@ -174,11 +175,14 @@ int cmd_serve(int argc, char **argv)
         !rules_loader_load_first(&loader, config, &err) || !kafka_check_settings(config, &err) ||
         !config_require(config, "signing_key", &required, &err) ||
         !sign_key_load(required, &service.key, &err) || !quota_new(config, &service.quota, &err) ||
-        !health_open(&service, &err) || !checkpoint_signer_new(config, &service.signer, &err) ||
+        !(check ? web_check_settings(config, &err) : health_open(&service, &err)) ||
+        !checkpoint_signer_new(config, &service.signer, &err) ||
         !oidc_settings_load(&sinks, config, &service.oidc, &err) ||
         !sinks_load(&sinks, &service, &err))
         return options_fail(EXIT_USAGE, &err);
     sinks_warn_of_groups(&service, loader.first);
+    if (check)
+        return EXIT_DONE;
 
     if (!await_database(&service, &loader, &err) || !long_poll_new(&service.long_poll, &err) ||
         !http_intake_start(&service, &service.http_intake, &err) ||

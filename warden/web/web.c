@@ -7,6 +7,7 @@
 #include "warden/web/web_request.h"
 
 #include <errno.h>
+#include <gnutls/gnutls.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -109,6 +110,20 @@ static bool read_pem(const struct config *config, struct arena *arena, const cha
             fail_context(err, "the setting `%s`", setting));
 }
 
+static bool check_pair(struct str certificate, struct str key, struct error *err)
+{
+    gnutls_certificate_credentials_t pair = NULL;
+    if (gnutls_certificate_allocate_credentials(&pair) < 0)
+        return fail(err, ERR_RETRY, "no memory for the certificate");
+    const int code = gnutls_certificate_set_x509_key_mem(
+        pair, &(gnutls_datum_t){(unsigned char *)certificate.ptr, (unsigned)certificate.len},
+        &(gnutls_datum_t){(unsigned char *)key.ptr, (unsigned)key.len}, GNUTLS_X509_FMT_PEM);
+    gnutls_certificate_free_credentials(pair);
+    return code >= 0 || fail(err, ERR_INVALID,
+                             "`tls.certificate` and `tls.key` have to be PEM files that belong "
+                             "together, and the key must have no passphrase");
+}
+
 /* Leaves `options` empty if there is no certificate. They point into the arena. */
 static bool load_tls(const struct config *config, struct arena *arena,
                      struct MHD_OptionItem options[static 3], struct error *err)
@@ -117,7 +132,7 @@ static bool load_tls(const struct config *config, struct arena *arena,
         return true;
     struct str certificate = {0}, key = {0};
     if (!read_pem(config, arena, "tls.certificate", &certificate, err) ||
-        !read_pem(config, arena, "tls.key", &key, err))
+        !read_pem(config, arena, "tls.key", &key, err) || !check_pair(certificate, key, err))
         return false;
     const char *url = config_text(config, "url");
     if (url && !url_is_https(str_from(url)))
@@ -126,6 +141,13 @@ static bool load_tls(const struct config *config, struct arena *arena,
     options[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key.ptr};
     options[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)TLS_VERSIONS};
     return true;
+}
+
+bool web_check_settings(const struct config *config, struct error *err)
+{
+    CLEANUP(arena_release) struct arena arena = arena_with_limit(8 * MIB);
+    struct MHD_OptionItem tls[3];
+    return check_proxies(config, err) && load_tls(config, &arena, tls, err);
 }
 
 bool web_start(const struct service *service, struct web **out, struct error *err)
@@ -157,10 +179,6 @@ bool web_start(const struct service *service, struct web **out, struct error *er
         MHD_OPTION_NOTIFY_COMPLETED, web_request_end, &web->requests,
         MHD_OPTION_END);
     // clang-format on
-    if (!web->daemon && tls_flag)
-        return fail(err, ERR_INVALID,
-                    "cannot start the HTTPS server: `tls.certificate` and `tls.key` have to be PEM "
-                    "files that belong together, and the key must have no passphrase");
     if (!web->daemon)
         return fail_errno(err, "cannot start the HTTP server");
     errno = pthread_create(&web->loop, NULL, run_loop, web);
