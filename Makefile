@@ -4,7 +4,7 @@
 #
 # The other goals are in the files that this one includes; CONTRIBUTING.md explains them.
 #
-#   tests/tests.mk             test, unit, chaos, conformance, servers, agents, bench
+#   tests/tests.mk             test, unit, chaos, conformance, servers, agents, machine, bench
 #   tests/fuzz/fuzz.mk         fuzz, fuzz-quick
 #   deploy/lint.mk             lint
 #   deploy/package/install.mk  install, uninstall, deb

@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: setup.sh [demo] [test] [lint] [bench]
+# usage: setup.sh [demo] [test] [lint] [bench] [machine]
 # Installs what building needs and the system lacks, and the same for each purpose named.
 set -eu
 cd "$(dirname "$0")/.."
@@ -111,6 +111,12 @@ find_missing() {
     fi
     if wanted bench; then
         need bubblewrap program bwrap
+    fi
+    if wanted machine; then
+        need debootstrap test -x /usr/sbin/debootstrap
+        need openssh-client program ssh
+        need podman program podman
+        need runc test -x /usr/sbin/runc
     fi
     if wanted lint; then
         need_clang clang-format

@@ -1,6 +1,6 @@
-# make test, unit, chaos, conformance, servers, agents and bench. Included by the Makefile.
+# make test, unit, chaos, conformance, servers, agents, machine and bench. Included by the Makefile.
 
-.PHONY: test unit chaos conformance servers agents bench bench-page ready
+.PHONY: test unit chaos conformance servers agents machine bench bench-page ready
 
 PYTHON  = build/venv/bin/python
 # Each has a Kafka and a Postgres of its own. They mostly wait.
@@ -30,6 +30,11 @@ agents: ready
 	@deploy/npm/fetch.sh agents >/dev/null
 	@tests/agents/fetch-mini.sh >/dev/null
 	$(PYTHON) -m pytest tests/agents $(PYTEST)
+
+machine: ready
+	@deploy/setup.sh machine
+	@$(MAKE) $(AGAIN) deb
+	$(PYTHON) -m pytest -o faulthandler_timeout=0 tests/machine $(PYTEST)
 
 # Each unit test is a program, linked with the sources of both servers.
 UNIT := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))

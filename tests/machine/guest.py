@@ -3,11 +3,19 @@
 import shlex
 import signal
 import socket
+import time
 from pathlib import Path
 
 from harness import Process, free_port, need, run, wait_for
 
 SLOW = 3600  # seconds: only a failing test waits this long for an emulated machine
+# With -icount its clock counts instructions, so that no timeout in it depends on our own load.
+MACHINE = """-nodefaults -display none -serial stdio -device virtio-rng-pci
+             -accel tcg -cpu Westmere -m 3G -icount shift=0"""
+KERNEL = (
+    "root=/dev/vda rw console=ttyS0 quiet mitigations=off"
+    " systemd.setenv=JAVA_TOOL_OPTIONS=-Xverify:none"  # Kafka starts sooner
+)
 
 
 def debian(*words):
@@ -22,27 +30,12 @@ class Guest:
     def __init__(self, folder, package):
         self.folder, self.image, self.port = folder, debian("guest", package), free_port()
         self.forwards = []
-        self.qemu = Process(
-            [
-                *(
-                    need("qemu-system-x86_64"),
-                    "-nodefaults",
-                    "-display",
-                    "none",
-                    "-serial",
-                    "stdio",
-                ),
-                *("-accel", "tcg", "-cpu", "Westmere", "-smp", 2, "-m", "3G"),
-                *("-kernel", self.image / "kernel", "-initrd", self.image / "initrd"),
-                *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check"),
-                *("-drive", f"file={self.image}/disk,format=raw,if=virtio,snapshot=on"),
-                *("-device", "virtio-rng-pci", "-monitor", f"unix:{folder}/monitor,server,nowait"),
-                *("-nic", f"user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-:22"),
-            ],
-            folder / "console.log",
-            {"TMPDIR": folder},
-            signal.SIGKILL,
-        )
+        argv = [need("qemu-system-x86_64"), *MACHINE.split(), "-append", KERNEL]
+        argv += ["-kernel", self.image / "kernel", "-initrd", self.image / "initrd"]
+        argv += ["-drive", f"file={self.image}/disk,format=raw,if=virtio,snapshot=on"]
+        argv += ["-monitor", f"unix:{folder}/monitor,server,nowait"]
+        argv += ["-nic", f"user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-:22"]
+        self.qemu = Process(argv, folder / "console.log", {"TMPDIR": folder}, signal.SIGKILL)
         self._connect()
 
     def __enter__(self):
@@ -102,8 +95,12 @@ class Guest:
     def put(self, path, name=None):
         self.sh(f"cat >{name or path.name}", input=path.read_bytes())
 
+    def set_clock(self):
+        """It falls behind while the guest is busy."""
+        self.sh(f"sudo date --set @{time.time():.0f}")
+
     def wait_until(self, script):
-        self.root(f"until {script}; do sleep 2; done")
+        self.root(f"until {script}; do sleep 5; done")
 
     def cut_power(self):
         """It loses all that it has not written to its disk, and boots again."""

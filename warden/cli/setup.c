@@ -1,4 +1,5 @@
 /* warden setup, backup and restore - a lasting service on one machine. */
+#include "common/io.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "warden/cli/commands.h"
@@ -9,6 +10,15 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+/* While it is there, the database is empty or has not been recovered. */
+#define RESTORING "restoring"
+
+static bool check_is_whole(struct error *err)
+{
+    return !folder_has(RESTORING) ||
+           fail(err, ERR_INVALID, "a restore has not finished; run `warden restore` again");
+}
 
 static bool is_migrated(const struct machine *machine)
 {
@@ -33,12 +43,26 @@ static bool add_first_backup(struct machine *machine, struct error *err)
            backups_find_newest(folder, &newest, err) && (newest || backups_add(machine, err));
 }
 
+/* With the unit's user and variables, so that a mistake is found while the warden still runs. */
+static bool check_settings(struct machine *machine, struct error *err)
+{
+    return MACHINE_RUN(machine, err, "/bin/systemd-run", "--quiet", "--pipe", "--collect",
+                       "--uid=warden", "--property=EnvironmentFile=-/etc/default/warden",
+                       "--property=ProtectHome=yes", "--property=StateDirectory=warden",
+                       "--property=StateDirectoryMode=0700", "--property=UMask=0077",
+                       machine->provision.warden.ptr, "serve", "--check",
+                       ("--config=" MACHINE_CONFIG)) ||
+           fail(err, ERR_INVALID,
+                "the warden would not start, so no server was touched. A file that its settings "
+                "name has to be readable by the group warden");
+}
+
 static bool set_up(struct machine *machine, bool restart_all, struct error *err)
 {
-    if (!machine_enter(machine, err) ||
+    if (!machine_enter(machine, err) || !check_is_whole(err) ||
         !MACHINE_RUN(machine, err, "/bin/systemd-sysusers", "warden.conf") ||
         !machine_add_settings(machine, err) || !machine_load(machine, err) ||
-        !machine_prepare(machine, err))
+        !machine_prepare(machine, err) || !check_settings(machine, err))
         return false;
 
     const bool has_data = folder_has(MACHINE_POSTGRES_DATA);
@@ -48,8 +72,7 @@ static bool set_up(struct machine *machine, bool restart_all, struct error *err)
         (has_data && !is_migrated(machine) && !backups_add(machine, err)) ||
         !machine_provision(machine, err))
         return false;
-    if (!has_data)
-        sync(); /* postgres.sh does not wait for a new database to be on disk */
+    sync(); /* the scripts do not wait for a new database, or Kafka's jars, to be on disk */
 
     log_info("starting the warden and the executor");
     return SYSTEMCTL(machine, err, "enable", MACHINE_UNITS) &&
@@ -104,7 +127,7 @@ int cmd_backup(int argc, char **argv)
     options_parse(&(struct options){usage, (const struct option_spec[]){{0}}, 0, 0}, argc, argv);
     struct error err = {0};
     CLEANUP(machine_release) struct machine machine = {0};
-    if (!machine_enter(&machine, &err) || !machine_load(&machine, &err) ||
+    if (!machine_enter(&machine, &err) || !check_is_whole(&err) || !machine_load(&machine, &err) ||
         !machine_start(&machine, UNIT_POSTGRES, ready_postgres, &err) ||
         !backups_add(&machine, &err))
         return options_fail(EXIT_NOT_DONE, &err);
@@ -116,10 +139,10 @@ static bool recover(struct machine *machine, struct error *err)
 {
     struct str report = {0};
     unsetenv("WARDEN_KAFKA_PROPERTIES");
-    if (!provision_run(
-            &machine->provision, &machine->arena,
-            ARGV("/sbin/runuser", "--user=warden", "--", machine->provision.warden.ptr, "recover"),
-            &report, err))
+    if (!provision_run(&machine->provision, &machine->arena,
+                       ARGV("/sbin/runuser", "--user=warden", "--", machine->provision.warden.ptr,
+                            "recover", "--restored"),
+                       &report, err))
         return false;
     text_print(report, TEXT_KEEP_LINES);
     return true;
@@ -134,12 +157,15 @@ static bool restore(struct machine *machine, const char *given, struct error *er
         !MACHINE_RUN(machine, err, "/bin/systemd-sysusers", "warden.conf") ||
         !backups_restore_settings(machine, path, err) || !machine_load(machine, err) ||
         !machine_prepare(machine, err) || !machine_stop_servers(machine, err) ||
-        !SYSTEMCTL(machine, err, "stop", UNIT_POSTGRES) || !backups_make_room(machine, path, err) ||
-        !start_kafka_and_postgres(machine, err) || !backups_restore_database(machine, path, err) ||
-        !machine_provision(machine, err))
+        !SYSTEMCTL(machine, err, "stop", UNIT_POSTGRES) ||
+        !io_write_file(RESTORING, str_from(path), 0600, IO_REPLACE, err) ||
+        !backups_make_room(machine, path, err) || !start_kafka_and_postgres(machine, err) ||
+        !backups_restore_database(machine, path, err) || !machine_provision(machine, err))
         return false;
     sync();
-    return recover(machine, err);
+    return recover(machine, err) &&
+           (unlink(RESTORING) == 0 ||
+            fail_errno(err, "cannot remove " MACHINE_SETTINGS "/" RESTORING));
 }
 
 int cmd_restore(int argc, char **argv)

@@ -18,7 +18,7 @@ OFFLINE = [
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     """The one on PATH, or else Playwright's own. Playwright cannot drive a snap.
 
     The headless shell comes first: the whole browser also builds a window for every context.
@@ -28,7 +28,7 @@ def chromium():
         path = None
     with sync_playwright() as playwright:
         try:
-            browser = playwright.chromium.launch(executable_path=path, args=OFFLINE)
+            browser = playwright.chromium.launch(executable_path=path, args=[*OFFLINE, *flags])
         except Error as error:
             if "Executable doesn't exist" in error.message:
                 pytest.skip("chromium is not installed")

@@ -96,7 +96,15 @@ def test_dev_takes_a_request_through_approval(made, tmp_path, root):
 
 def test_the_package_names_its_libraries_and_conffiles(made):
     depends = run("dpkg-deb", "--field", made.package, "Depends", check=True).stdout
-    libraries = "libc6 (>=", "librdkafka1", "libpq5", "libseccomp2", "libpg-query", "libgnutls"
+    libraries = (
+        "libc6 (>=",
+        "librdkafka1",
+        "libpq5",
+        "libseccomp2",
+        "libpg-query",
+        "libgnutls",
+        "libcjose",
+    )
     assert [name for name in libraries if name not in depends] == []
     in_etc = (path for path in (made.unpacked / "etc").rglob("*") if path.is_file())
     listed = (made.unpacked / "DEBIAN/conffiles").read_text().split()

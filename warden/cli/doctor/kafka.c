@@ -178,8 +178,8 @@ static void judge_replicas(const struct probe *probe, const struct layout *layou
                      survey.short_topic);
     else if (fewest < SAFE_REPLICAS)
         findings_add(probe->findings, "  replicas", fewest ? FINDING_WEAK : FINDING_FAILED,
-                     "a partition of %s has %d in sync. Kafka acknowledges a write before it is on "
-                     "disk, so keep %d; %s",
+                     "a partition of %s has %d in sync. To outlive the loss of a broker, keep "
+                     "%d; %s",
                      worst, fewest, SAFE_REPLICAS, minimum);
     else
         findings_add(probe->findings, "  replicas",

@@ -18,7 +18,8 @@
 #define LOCK "/run/warden.lock"
 /* After a crash, Kafka and Postgres read their logs first. A unit that fails is noticed at once. */
 #define START_PATIENCE_MS (20 * MINUTE_MS)
-#define LOOK_PAUSE_MS 250
+/* Each look runs systemctl, which takes time from a server that is slow already. */
+#define PAUSE_AFTER(waited_ms) (250 + (waited_ms) / 10)
 
 static bool is_foreign(struct str name)
 {
@@ -101,7 +102,7 @@ bool machine_unit_property(struct arena *arena, const char *unit, const char *na
 
 static bool wait_for(const char *unit, bool (*ready)(void), struct error *err)
 {
-    const int64_t deadline = clock_monotonic_ms() + START_PATIENCE_MS;
+    const int64_t start = clock_monotonic_ms();
     while (!ready()) {
         CLEANUP(arena_release) struct arena arena = arena_with_limit(MIB);
         struct str state = {0};
@@ -109,9 +110,10 @@ static bool wait_for(const char *unit, bool (*ready)(void), struct error *err)
             return false;
         if (!str_is(state, "active"))
             return fail(err, ERR_INTERNAL, "it has ended");
-        if (!program_pause(LOOK_PAUSE_MS))
+        const int64_t waited_ms = clock_monotonic_ms() - start;
+        if (!program_pause(PAUSE_AFTER(waited_ms)))
             return fail(err, ERR_RETRY, "interrupted");
-        if (clock_monotonic_ms() > deadline)
+        if (waited_ms > START_PATIENCE_MS)
             return fail(err, ERR_RETRY, "it is not ready after %s",
                         clock_format_span(START_PATIENCE_MS).text);
     }
