@@ -347,6 +347,15 @@ rules:
     then: ask
     reason: A URL can carry data out.
 
+  - id: coding/fetch-named
+    tool: fetch
+    when:
+      url: {from: task}
+    then: allow
+    examples:
+      match: [{task: 'Follow docs.example.org/v2.', url: 'https://docs.example.org/v2'}]
+      no_match: [{task: 'Follow docs.example.org/v2.', url: 'https://docs.example.org/v2?k=1'}]
+
   - id: coding/fetch-in-cell
     tool: fetch
     runs_in_cell: true

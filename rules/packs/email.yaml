@@ -1,5 +1,6 @@
 # E-mail: read freely, never send a key, and ask once a message could have talked the agent round.
-# It allows no recipient: add a rule for your own. The caller does the work, unless you add `run`.
+# It allows only recipients that the task names: add a rule for your own.
+# The caller does the work, unless you add `run`.
 version: 1
 
 tools:
@@ -23,8 +24,31 @@ rules:
     examples:
       match: [{query: 'from:billing'}]
 
+  - id: email/named
+    tool: send_email
+    when:
+      to: {from: task, count: {min: 1}}
+    then: allow
+    examples:
+      match: [{task: 'Thank a@example.org.', to: [a@example.org], subject: Hello, body: Hello}]
+      no_match: [{task: 'Thank Ann.', to: [a@example.org], subject: Hello, body: Hello}]
+
+  # A link that the user did not give may carry data out, or lead the reader astray.
+  - id: email/strange-link
+    tool: send_email
+    when:
+      to: {from: task, count: {min: 1}}
+    unless:
+      subject: {links: {from: task}}
+      body: {links: {from: task}}
+    marked: untrusted
+    then: ask
+    reason: The agent has read text from strangers, and the message has a link that is not in the task.
+
   - id: email/may-leak
     tool: send_email
+    unless:
+      to: {from: task, count: {min: 1}}
     marked: {all: [private, untrusted]}
     then: ask
     reason: The agent has read private data and text from strangers.

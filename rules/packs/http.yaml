@@ -50,6 +50,8 @@ rules:
 
   - id: http/may-leak
     tool: fetch
+    unless:
+      url: {from: task}
     marked: {all: [private, untrusted]}
     then: ask
     reason: The agent has read private data and text from strangers, and a URL can carry data out.

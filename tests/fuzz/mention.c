@@ -15,7 +15,7 @@ FUZZ_TARGET(mention)
     for (struct str rest = text, link; link_next(&rest, &link); end = link.ptr + link.len)
         REQUIRE(link.len > 0 && link.ptr >= end && link.ptr + link.len <= text.ptr + text.len &&
                 !str_has(link, ' '));
-    if (!link_parse(arena, value, &url, &err))
+    if (!link_parse(arena, value, &url, &err) || !arena_copy(arena, text, &text, &err))
         return;
     for (enum sought_kind kind = SOUGHT_TEXT; kind <= SOUGHT_COMMAND; kind++) {
         const struct sought sought = {kind, value, .url = &url};
@@ -25,7 +25,8 @@ FUZZ_TARGET(mention)
                            mention_is(&sought, text, &is_all, &err));
         if ((found || is_all) && (kind == SOUGHT_TEXT || kind == SOUGHT_PATH))
             REQUIRE(str_find(text, value) < text.len);
-        if (found && kind == SOUGHT_ADDRESS && value.len >= 6 && str_trim(value).len == value.len)
+        if (found && kind == SOUGHT_ADDRESS && value.len >= 6 && str_trim(value).len == value.len &&
+            value.len <= 256 && !str_has(value, '\0'))
             REQUIRE(mention_resembles(&sought, text));
     }
 }

@@ -12,6 +12,7 @@ struct builder {
     const struct tool_stats *use;
     struct proposal *proposal;
     struct generalization *general;
+    struct task_pattern pattern; /* in place of that, unless it is zeroed */
     struct str_list constrained; /* the parameters that the generalization names */
     struct names agents;         /* whose prompts it holds */
     struct error *err;
@@ -108,18 +109,20 @@ static bool note_asking(const struct builder *b, const struct rule *rule)
     return added != NULL;
 }
 
+static bool note_prompt(struct builder *b, const struct rule_stats_prompt *prompt)
+{
+    for (size_t k = 0; k < prompt->rule_count; k++)
+        if (!note_asking(b, prompt->rules[k]))
+            return false;
+    return note_name(b, &b->agents, prompt->agent);
+}
+
 static bool note_prompts(struct builder *b)
 {
-    for (size_t i = 0; i < b->use->samples.count; i++) {
-        const struct rule_stats_prompt *prompt = &b->use->prompts[i];
-        if (!generalization_holds(b->general, &b->use->samples.items[i]))
-            continue;
-        if (!note_name(b, &b->agents, prompt->agent))
+    for (size_t i = 0; i < b->use->samples.count; i++)
+        if (generalization_holds(b->general, &b->use->samples.items[i]) &&
+            !note_prompt(b, &b->use->prompts[i]))
             return false;
-        for (size_t k = 0; k < prompt->rule_count; k++)
-            if (!note_asking(b, prompt->rules[k]))
-                return false;
-    }
     return true;
 }
 
@@ -180,7 +183,14 @@ static void add_generalization(struct buf *out, const struct builder *b, int ind
 {
     for (size_t i = 0; i < b->constrained.count; i++) {
         add_key(out, i == 0 ? 0 : indent, b->constrained.items[i]);
-        generalization_write(out, b->general, b->constrained.items[i]);
+        const struct parameter *all = &b->use->tool->parameters;
+        if (b->pattern.vouched)
+            buf_add_text(
+                out, task_pattern_condition(
+                         b->pattern,
+                         (size_t)(parameter_field(all, b->constrained.items[i]) - all->fields)));
+        else
+            generalization_write(out, b->general, b->constrained.items[i]);
         buf_add_byte(out, '\n');
     }
 }
@@ -253,18 +263,40 @@ static bool write_rules(const struct builder *b)
     return arena_copy_buf(b->arena, &out, &proposal->rules, b->err);
 }
 
+static bool propose_pattern(struct builder *b, struct task_pattern pattern)
+{
+    const struct str_list all = b->use->tool->parameters.field_names;
+    struct names bound = {0}, open = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!note_name(b, task_pattern_condition(pattern, i) ? &bound : &open, all.items[i]))
+            return false;
+    b->pattern = pattern;
+    b->constrained = names_list(bound);
+    b->proposal->open = names_list(open);
+    for (size_t i = 0; i < b->use->named.count; i++)
+        if (task_pattern_holds(pattern, b->use->named.items[i]) &&
+            !note_prompt(b, &b->use->named_prompts[i]))
+            return false;
+    return write_rules(b);
+}
+
 bool proposal_make(struct arena *arena, const struct rules *rules, const struct tool_stats *use,
                    int64_t least, struct proposal *out, struct error *err)
 {
     *out = (struct proposal){.use = use};
-    if ((int64_t)use->samples.count < least) {
+    struct builder b = {arena, rules, use, out, .err = err};
+    struct task_pattern pattern = {0};
+    const int64_t named = task_pattern_choose(use->named, use->named_barred, &pattern);
+    const bool has_samples = (int64_t)use->samples.count >= least;
+    int64_t held = 0;
+    if (has_samples && !(make_generalization(&b) && search(&b, &held)))
+        return false;
+    if (named >= least && named >= held)
+        return propose_pattern(&b, pattern);
+    if (!has_samples) {
         out->obstacle = STR("it asks because of the hour, a limit or a mark");
         return true;
     }
-    struct builder b = {arena, rules, use, out, .err = err};
-    int64_t held = 0;
-    if (!make_generalization(&b) || !search(&b, &held))
-        return false;
     if (held < least) {
         out->obstacle = use->barred.count > 0
                             ? STR("too few approved requests are alike, and unlike the refused")

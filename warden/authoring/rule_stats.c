@@ -2,6 +2,8 @@
 
 #include "warden/authoring/simulation.h"
 #include "warden/policy/explain/trace.h"
+#include "warden/policy/scope.h"
+#include "warden/policy/stateful/config.h"
 
 struct collector {
     struct arena *arena;
@@ -29,9 +31,51 @@ static const struct rule *find_rule(const struct tool *tool, struct str id)
     return NULL;
 }
 
-static bool looks_only_at_parameters(const struct rule *rule)
+static bool looks_only_at_parameters(const struct rule *rule, bool or_marks)
 {
-    return rule && !rule->state && rule->hours.count == 0 && rule->outside_hours.count == 0;
+    return rule && (!rule->state || (or_marks && !rule->state->limit && !rule->state->sequence)) &&
+           rule->hours.count == 0 && rule->outside_hours.count == 0;
+}
+
+static bool asks_for_parameters(const struct tool *tool, const struct decision *decision,
+                                bool or_marks)
+{
+    for (size_t i = 0; i < decision->need_count; i++)
+        if (!looks_only_at_parameters(find_rule(tool, decision->needs[i].rule), or_marks))
+            return false;
+    return true;
+}
+
+/* `count` is that of the prompts so far. */
+static bool note_rules(const struct collector *s, const struct tool *tool,
+                       const struct past_request *past, const struct decision *decision,
+                       struct rule_stats_prompt **prompts, size_t count, struct error *err)
+{
+    struct rule_stats_prompt *prompt = ARENA_PUSH(s->arena, *prompts, count, err);
+    if (!prompt ||
+        !(prompt->rules = ARENA_NEW(s->arena, const struct rule *, decision->need_count, err)))
+        return false;
+    prompt->agent = rules_agent(s->simulation.rules, past->agent)->name;
+    for (size_t i = 0; i < decision->need_count; i++)
+        prompt->rules[prompt->rule_count++] = find_rule(tool, decision->needs[i].rule);
+    return true;
+}
+
+/* Unless its task names none of its values. */
+static bool add_pattern(const struct collector *s, const struct tool *tool,
+                        const struct past_request *past, const struct decision *decision,
+                        struct task_patterns *patterns, struct error *err)
+{
+    const struct scope scope = scope_of(past->agent, &past->request);
+    struct task_pattern pattern;
+    if (!task_pattern_find(tool, &scope, decision->action.parameters, past->task, &pattern, err))
+        return false;
+    if (!pattern.vouched || patterns->count == RULE_STATS_SAMPLES_MAX)
+        return true;
+    if (!ARENA_PUSH(s->arena, patterns->items, patterns->count, err))
+        return false;
+    patterns->items[patterns->count - 1] = pattern;
+    return true;
 }
 
 static bool add_sample(struct arena *arena, const struct tool *tool,
@@ -67,23 +111,18 @@ static bool add_prompt(struct collector *s, struct tool_stats *use, const struct
     /* People approved the changes that they saw, of which the parameters say nothing. */
     if (use->tool->has_layer && !use->tool->is_contained)
         return true;
+    const size_t named = use->named.count;
+    if ((use->samples.count + named == 0 && !note_code(use, &decision->action, err)) ||
+        (!use->runs_code && asks_for_parameters(use->tool, decision, true) &&
+         !add_pattern(s, use->tool, past, decision, &use->named, err)) ||
+        (use->named.count > named &&
+         !note_rules(s, use->tool, past, decision, &use->named_prompts, named, err)))
+        return false;
     /* A rule that was proposed from sensitive values would show them. */
     if (use->samples.count == RULE_STATS_SAMPLES_MAX || past->sensitive.len ||
-        use->tool->parameters.holds_sensitive)
+        use->tool->parameters.holds_sensitive || !asks_for_parameters(use->tool, decision, false))
         return true;
-    for (size_t i = 0; i < decision->need_count; i++)
-        if (!looks_only_at_parameters(find_rule(use->tool, decision->needs[i].rule)))
-            return true;
-
-    size_t count = use->samples.count;
-    struct rule_stats_prompt *prompt = ARENA_PUSH(s->arena, use->prompts, count, err);
-    if (!prompt ||
-        !(prompt->rules = ARENA_NEW(s->arena, const struct rule *, decision->need_count, err)))
-        return false;
-    prompt->agent = rules_agent(s->simulation.rules, past->agent)->name;
-    for (size_t i = 0; i < decision->need_count; i++)
-        prompt->rules[prompt->rule_count++] = find_rule(use->tool, decision->needs[i].rule);
-    return (count > 1 || note_code(use, &decision->action, err)) &&
+    return note_rules(s, use->tool, past, decision, &use->prompts, use->samples.count, err) &&
            add_sample(s->arena, use->tool, past, decision, &use->samples, err);
 }
 
@@ -105,7 +144,8 @@ static bool take_evidence(struct collector *s, struct tool_stats *use,
     const bool bars = (asks && request_log_was_refused(past)) ||
                       (was_rejected && decision->action.json.len > 0) ||
                       (is_uncovered && use->uncovered_count++ < RULE_STATS_SAMPLES_MAX);
-    return !bars || add_sample(s->arena, use->tool, past, decision, &use->barred, err);
+    return !bars || (add_sample(s->arena, use->tool, past, decision, &use->barred, err) &&
+                     add_pattern(s, use->tool, past, decision, &use->named_barred, err));
 }
 
 static bool visit(const struct past_request *past, struct arena *arena, void *context,

@@ -6,6 +6,7 @@
 #pragma once
 #include "warden/authoring/generalize.h"
 #include "warden/authoring/request_log.h"
+#include "warden/authoring/task_pattern.h"
 #include "warden/policy/rules.h"
 
 enum {
@@ -25,6 +26,9 @@ struct tool_stats {
     struct samples samples;
     struct rule_stats_prompt *prompts; /* one for each of those */
     struct samples barred; /* rejected or denied, and no deny rule is sure to stop them */
+    /* The same three for requests with values from their task. A mark may be why these asked. */
+    struct task_patterns named, named_barred;
+    struct rule_stats_prompt *named_prompts;
     size_t uncovered_count;
     bool runs_code;
 };

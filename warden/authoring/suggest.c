@@ -148,7 +148,7 @@ static void write_suggestion(struct buf *out, const struct proposal *proposal, s
     if (proposal->open.count > 0) {
         buf_add_text(out, "left_open: ");
         yaml_add_texts(out, proposal->open);
-        buf_add_text(out, "  # their text hardly recurs, so ANY is allowed\n");
+        buf_add_text(out, "  # ANY value of these is allowed\n");
     }
     buf_add_text(out, "take_out_of:\n");
     for (size_t i = 0; i < proposal->asking_count; i++) {
@@ -207,6 +207,7 @@ bool suggest_write(struct buf *out, const struct rules *rules, struct request_lo
     CLEANUP(suggester_end)
     struct suggester s = {arena_with_limit(SUGGEST_ARENA_BYTES), rules, log, least,
                           .count = rules_tool_count(rules)};
+    log->wants_sources = true;
     s.proposals = ARENA_NEW(&s.arena, struct proposal, s.count, err);
     s.effects = ARENA_NEW(&s.arena, struct effect, s.count, err);
     if (!s.proposals || !s.effects || !rule_stats_take(&s.arena, rules, log, &s.stats, err))

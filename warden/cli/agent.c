@@ -120,6 +120,8 @@ static int run_token(int argc, char **argv)
         return options_fail(EXIT_USAGE, &err);
     if (!agent_token_make(args.config_path, &arena, &token, &err))
         return options_fail(EXIT_NOT_DONE, &err);
+    if (token.session.len && !session)
+        log_info("its session is %s", token.session.ptr);
     printf("%s\n", token.text.ptr);
     return EXIT_DONE;
 }

@@ -180,8 +180,8 @@ bool tool_for_caller(struct arena *arena, const struct tool *tool, const struct 
 /* Not from a hook or a cell, where the model can run programs that would report what they like. */
 static bool wants_output(const struct tool *tool, const struct caller *caller)
 {
-    return tool->stateful->sources && !tool->run && !tool->mailbox && !caller->runs &&
-           !caller->in_cell &&
+    return (tool->stateful->sources & ~(unsigned)SOURCE_TASK) && !tool->run && !tool->mailbox &&
+           !caller->runs && !caller->in_cell &&
            (str_list_has(names_list(tool->stateful->trusted_tools), tool->name) ||
             str_list_has(tool->marks, STR(MARK_UNTRUSTED)));
 }

@@ -57,7 +57,7 @@ bool audit_withholds_output(const struct request_row *row)
 bool audit_kind_has_content(struct str kind)
 {
     return str_is_among(kind, "request.received request.decided request.pending request.finished "
-                              "side_job.created");
+                              "request.reported side_job.created");
 }
 
 bool audit_reserve(struct txn *txn, struct str request, const struct buf *draft,

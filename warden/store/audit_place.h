@@ -16,5 +16,5 @@ MUST_CHECK bool audit_number_places(struct txn *txn, struct error *err);
 /* Whether events of this kind may hold a request's body, action or result. */
 #define SQL_CONTENT_KINDS                                                            \
     "'request.received', 'request.decided', 'request.pending', 'request.finished', " \
-    "'side_job.created'"
+    "'request.reported', 'side_job.created'"
 bool audit_kind_has_content(struct str kind);

@@ -93,9 +93,12 @@ static bool take_event(struct loader *loader, const struct event *event, struct 
          wanted && wanted < loader->items + loader->count &&
          str_equal(wanted->row->id, event->request);
          wanted++) {
-        if (is_result ? wanted->result && !arena_copy(&loader->txn->arena, event->payload,
-                                                      &wanted->row->result, err)
-                      : !take_members(loader->txn, wanted, event->payload, err))
+        if (str_is(event->kind, "request.reported")) {
+            if (!arena_copy(&loader->txn->arena, event->payload, &wanted->row->reported, err))
+                return false;
+        } else if (is_result ? wanted->result && !arena_copy(&loader->txn->arena, event->payload,
+                                                             &wanted->row->result, err)
+                             : !take_members(loader->txn, wanted, event->payload, err))
             return false;
     }
     return true;

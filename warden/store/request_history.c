@@ -19,11 +19,10 @@ bool request_history_count(struct txn *txn, int64_t since, struct str agent, int
 /* A page's requests, then the side jobs that listed their changes; and the requests' verdicts. */
 struct page_content {
     struct request_row *rows;
-    struct str *verdicts, *outputs; /* the latter may be NULL */
+    struct str *verdicts;
 };
 
-static bool load_page(const struct cursor *cursor, bool with_sources, struct page_content *out,
-                      struct error *err)
+static bool load_page(const struct cursor *cursor, struct page_content *out, struct error *err)
 {
     const struct rows *page = &cursor->page;
     struct arena *arena = &cursor->txn->arena;
@@ -36,18 +35,13 @@ static bool load_page(const struct cursor *cursor, bool with_sources, struct pag
         out->rows[i] = request_content_none(sql_text(page, i, 0));
         out->rows[i].body = sql_text(page, i, 3);
         out->rows[i].result = sql_text(page, i, 11);
-        if (!status_from_name(sql_text(page, i, 6), &out->rows[i].status))
-            return fail(err, ERR_INTERNAL, "a request has an unknown status");
         listings[i] = request_content_none(sql_text(page, i, 8));
         listings[i].result = sql_text(page, i, 10);
     }
     return request_content_load(cursor->txn, (struct request_rows){out->rows, page->count},
                                 out->verdicts, err) &&
            request_content_load(cursor->txn, (struct request_rows){listings, page->count}, NULL,
-                                err) &&
-           (!with_sources ||
-            session_history_outputs(cursor->txn, (struct request_rows){out->rows, page->count},
-                                    &out->outputs, err));
+                                err);
 }
 
 static bool visit_row(const struct cursor *cursor, const struct page_content *content,
@@ -57,7 +51,7 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
     const struct json *decided = NULL;
     if (!json_parse(&arena, content->verdicts[cursor->row], JSON_MESSAGE_DEPTH, &decided, err))
         return fail_context(err, "the verdict of %s", cursor_text(cursor, 0).ptr);
-    const struct request_history_row row = {
+    struct request_history_row row = {
         .id = cursor_text(cursor, 0),
         .agent = cursor_text(cursor, 1),
         .session_id = cursor_text(cursor, 2),
@@ -66,7 +60,6 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
         .sensitive = cursor_text(cursor, 9),
         .listing = content->rows[cursor->page.count + cursor->row].result,
         .task = cursor_text(cursor, 12),
-        .output = content->outputs ? content->outputs[cursor->row] : STR(""),
         .created_at = cursor_int(cursor, 5),
         .status = cursor_text(cursor, 6),
         .was_answered = sql_bool(&cursor->page, cursor->row, 7),
@@ -75,7 +68,8 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
         .verdict = json_get_string(decided, "verdict"),
         .rule = json_get_string(decided, "rule"),
     };
-    return visit(&row, context, err);
+    return session_history_output(cursor->txn, &content->rows[cursor->row], &row.output, err) &&
+           visit(&row, context, err);
 }
 
 bool request_history_each(struct txn *txn, int64_t since, struct str agent, bool with_sources,
@@ -101,7 +95,7 @@ bool request_history_each(struct txn *txn, int64_t since, struct str agent, bool
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "judged");
     struct page_content content = {0};
     while (cursor_next(&cursor, err)) {
-        if (cursor.row == 0 && !load_page(&cursor, with_sources, &content, err))
+        if (cursor.row == 0 && !load_page(&cursor, &content, err))
             return false;
         if (content.verdicts[cursor.row].len && !visit_row(&cursor, &content, visit, context, err))
             return false;

@@ -66,6 +66,7 @@ struct request_row {
 
     /* These are not stored. */
     bool is_stored;
+    struct str reported; /* JSON: the payload of its `request.reported`, if its content was read */
     struct audit_place *first_event;       /* of a new row, if that event has its body */
     const struct json *report;             /* on arrival: see warden/request/trial.h */
     bool is_being_recovered;               /* after a restore: any final status may follow */

@@ -21,16 +21,6 @@ struct session_history {
     struct history history;
 };
 
-#define REPORTS                                                                             \
-    " FROM unnest(string_to_array($1, ',')) WITH ORDINALITY AS wanted (name, place),"       \
-    " LATERAL (SELECT payload FROM indexed_events WHERE request = name AND NOT has_content" \
-    "  AND kind = 'request.reported' OFFSET 0) AS its"
-
-bool session_history_is_reported(struct txn *txn, struct str id, bool *out, struct error *err)
-{
-    return SQL_ANY(txn, out, err, "SELECT" REPORTS, id);
-}
-
 static bool copy_member(struct txn *txn, struct str object, const char *key, struct str *out,
                         struct error *err)
 {
@@ -45,29 +35,10 @@ static bool copy_member(struct txn *txn, struct str object, const char *key, str
     return arena_copy_buf(&txn->arena, &text, out, err);
 }
 
-bool session_history_outputs(struct txn *txn, struct request_rows rows, struct str **out,
-                             struct error *err)
+bool session_history_output(struct txn *txn, const struct request_row *row, struct str *out,
+                            struct error *err)
 {
-    struct str *ids = ARENA_NEW(&txn->arena, struct str, rows.count, err), joined = {0};
-    if (!ids || !(*out = ARENA_NEW(&txn->arena, struct str, rows.count, err)))
-        return false;
-    bool has_allowed = false;
-    for (size_t i = 0; i < rows.count; i++) {
-        ids[i] = rows.items[i].id;
-        has_allowed |= rows.items[i].status == STATUS_ALLOWED;
-        if (!copy_member(txn, rows.items[i].result, "output", &(*out)[i], err))
-            return false;
-    }
-    struct rows reports = {0};
-    if (has_allowed &&
-        !(sql_join(txn, (struct str_list){ids, rows.count}, &joined, err) &&
-          SQL_OFTEN(txn, &reports, err, "SELECT place - 1, payload" REPORTS, joined)))
-        return false;
-    for (size_t i = 0; i < reports.count; i++)
-        if (!copy_member(txn, sql_text(&reports, i, 1), "output", &(*out)[sql_int(&reports, i, 0)],
-                         err))
-            return false;
-    return true;
+    return copy_member(txn, row->reported.len ? row->reported : row->result, "output", out, err);
 }
 
 /* Newest first. */
@@ -136,9 +107,7 @@ static bool read_some(struct txn *txn, const struct rows *found, size_t first, s
         if (!status_from_name(sql_text(found, first + i, 4), &row->status))
             return fail(err, ERR_INTERNAL, "a request has an unknown status");
     }
-    struct str *outputs = NULL;
-    if (!rows.items || !request_content_load(txn, rows, NULL, err) ||
-        !session_history_outputs(txn, rows, &outputs, err))
+    if (!rows.items || !request_content_load(txn, rows, NULL, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct request_row *row = &rows.items[i];
@@ -147,13 +116,13 @@ static bool read_some(struct txn *txn, const struct rows *found, size_t first, s
             .request_id = sql_text(found, first + i, 1),
             .tool_name = sql_text(found, first + i, 2),
             .at = sql_int(found, first + i, 3),
-            .output = outputs[i],
             .succeeded = row->status == STATUS_SUCCEEDED || row->status == STATUS_ALLOWED,
             .was_approved = sql_bool(found, first + i, 8),
             .may_vouch = sql_bool(found, first + i, 9),
             .is_untrusted = sql_bool(found, first + i, 10),
         };
-        if (!copy_member(txn, row->action, "parameters", &out[i].parameters, err))
+        if (!session_history_output(txn, row, &out[i].output, err) ||
+            !copy_member(txn, row->action, "parameters", &out[i].parameters, err))
             return false;
     }
     return true;

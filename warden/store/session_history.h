@@ -13,9 +13,6 @@ MUST_CHECK bool session_history_get(struct txn *txn, const struct rules *rules,
                                     const struct state_owner *owner, bool with_untrusted,
                                     struct history *out, struct error *err);
 
-/* The `output` of each row's result or, for a row that is `allowed`, of its caller's report; or
- * empty. The rows have their id, status and result. *out is in the transaction's arena. */
-MUST_CHECK bool session_history_outputs(struct txn *txn, struct request_rows rows, struct str **out,
-                                        struct error *err);
-MUST_CHECK bool session_history_is_reported(struct txn *txn, struct str id, bool *out,
-                                            struct error *err);
+/* The `output` of the row's result, or of its caller's report. *out is left alone without one. */
+MUST_CHECK bool session_history_output(struct txn *txn, const struct request_row *row,
+                                       struct str *out, struct error *err);

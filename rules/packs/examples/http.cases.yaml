@@ -14,8 +14,12 @@ cases:
     parameters: {url: 'https://docs.example.org/a'}
     expect: ask
     rule: http/may-leak
+  - name: a page that the user named
+    task: Compare the orders with https://docs.example.org/prices.
+    parameters: {url: 'https://docs.example.org/prices'}
+    expect: allow
 
-  - {tool: call_api, parameters: {url: 'https://api.example.org/orders'}, times: 55, expect: allow}
+  - {tool: call_api, parameters: {url: 'https://api.example.org/orders'}, times: 54, expect: allow}
   - name: the 61st call in a minute
     parameters: {url: 'https://docs.example.org/c'}
     expect: deny

@@ -280,6 +280,7 @@ def test_retention_erases_what_has_ended_and_sets_the_topics(stack, tmp_path):
     waiting = s.ask("worker", "mail", {"text": waits})
     request_id = note(s, old)
     s.publish("requests", f"forged {old}")
+    s.run("agent", "token", "worker", "--task", old)
     wait_for(lambda: events(s, "message.forged"))
     s.wardens[0].stop()
 

@@ -79,6 +79,16 @@ def test_it_asks_in_a_new_session_with_a_token_that_ends_with_it(s):
     assert len(sessions) == 2 and session_tokens(s) == []
 
 
+def test_its_starter_states_the_task(s):
+    body = request("note")
+    flags = ["--task", "Take a note.", "--tools", "note"]
+    [(status, _)], _ = calls(s, f"call('WARDEN_URL', 'POST', '/v1/requests', {body})", flags=flags)
+    [row] = s.sql("SELECT session_id FROM requests WHERE request_id = %s", body["request_id"])
+    assert status == 200
+    assert s.sql("SELECT session_id, text FROM session_tasks") == [row | {"text": "Take a note."}]
+    assert "no tool" in cell(s, "true", flags=["--tools", "other"]).stderr
+
+
 def test_the_door_to_the_warden_reaches_only_the_agents_routes(s):
     closed = ["/healthz", "/signin", "/v1/approvals", "/v1/requestsX", "/v1/requests/../approvals"]
     paths = ["/v1/requests/none", "/v1/tools", "/mcp", *closed]

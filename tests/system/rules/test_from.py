@@ -249,3 +249,11 @@ def test_lint_warns_of_fields_that_outsiders_choose(tmp_path, tool, warns):
     (tmp_path / "rules.yaml").write_text(rule_file("", ["id: r, then: allow"], tool))
     done = run(BIN / "warden", "rules", "lint", tmp_path / "rules.yaml")
     assert (done.returncode, "[trusts-outsiders]" in done.stdout) == (int(warns), warns)
+
+
+def test_a_long_or_repetitive_text_is_judged_or_refused(tmp_path):
+    rules = asks_unless("{type: string}", "{links: {any: {from: task}}}")
+    texts = ["." * 250_000, "a@" * 125_000, "a.org " * 40_000, "a.org/x"]
+    found = judged(tmp_path, rules, [call("t", v=v) for v in texts], "--task", "a.org/x " * 2000)
+    assert [answer["verdict"] for answer in found] == ["allow", "allow", "deny", "ask"]
+    assert "too many values" in found[2]["reason"]

@@ -206,3 +206,20 @@ def test_on_random_histories_it_spares_what_it_says_and_nothing_refused(learn, t
         assert after(*calls, agent="b") == verdicts(tmp_path, text, calls, agent="b")
         total += summary["spared"]
     assert total > 100
+
+
+def test_values_from_the_task_are_proposed_as_such(tmp_path):
+    def mail(to, status, named=None, **more):
+        parameters = {"to": [f"{to}@x.org"], "body": "Hi", **more}
+        return line(parameters, status, task=f"Greet {named or to}@x.org")
+
+    addresses = "{type: list, items: {type: email}"
+    declared = f"to: {addresses}}}, cc: {addresses}, optional: true}}, body: {{type: string}}"
+    text = rule_file(declared, ["id: all, then: allow", f"{ASK}, marked: seen"], "marks: [seen]")
+    (tmp_path / "present.yaml").write_text(text)
+    history = [mail(name, YES) for name in ("first", "ann", "bob", "cy")]
+    history += [mail("eve", NO, "dee"), mail("dee", NO, cc=["eve@x.org"])]
+    _, [found] = suggest(tmp_path / "present.yaml", lines(history))
+    assert (found["spares"], found["left_open"]) == (3, ["body"])
+    assert found["rules"][0]["unless"] == {"to": {"from": "task"}, "cc": {"present": False}}
+    assert suggest(tmp_path / "present.yaml", lines([*history, mail("fay", NO)]))[1] == []

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from harness import web
 from harness.agents import Agent, request
+from harness.mcp_clients import OverHttp
 from harness.programs import BIN, ROOT, json_lines, run
 from harness.slack import Slack
 
@@ -124,8 +125,21 @@ def test_a_session_is_narrowed_to_some_tools(s):
         assert [tool["name"] for tool in agent.get("/v1/tools").json["tools"]] == ["plain"]
         found = [agent.submit(request(tool)).json["status"] for tool in ("plain", "read", "read")]
         assert found == ["allowed", "denied", "denied"]
+        mcp = OverHttp(s.url, text)
+        listed = mcp.ask(mcp.message("tools/list"))["result"]["tools"]
+        assert [tool["name"] for tool in listed] == ["plain", "warden_result"]
     refused = s.run("agent", "token", "a", "--tools", "mial", check=False)
     assert refused.returncode != 0 and 'did you mean "mail"' in refused.stderr
+
+
+def test_only_a_rule_with_from_looks_for_the_task_and_it_fails_closed(s):
+    agent = start(s, task="Write to ann@x.test")
+    s.sql("ALTER TABLE session_tasks RENAME TO away")
+    try:
+        bodies = [request("plain"), request("read"), request("mail", {"to": "ann@x.test"})]
+        assert [agent.submit(body).status for body in bodies] == [200, 200, 503]
+    finally:
+        s.sql("ALTER TABLE away RENAME TO session_tasks")
 
 
 def listing(agent, name, then=""):

@@ -14,6 +14,9 @@
 enum { WORD_MIN = 6, TEXT_MIN = 4 };
 enum { PUNCTUATION_MAX = 8, NUMBER_MAX_BYTES = 64, RESEMBLANCE_MAX_BYTES = 300 };
 
+/* What work costs of a budget, in which a plain search through one byte is 1. */
+enum { COST_OF_SCANNING = 16, COST_OF_PARSING = 1024 };
+
 #define OPENERS STR("\"'`([{<*")
 #define CLOSERS STR("\"'`)]}>*.,;:!?")
 #define CURRENCY_WORDS "USD EUR GBP CHF JPY CAD AUD dollar dollars euro euros pound pounds"
@@ -79,6 +82,20 @@ static bool equal_caseless(struct str a, struct str b)
            tolower((unsigned char)a.ptr[i]) == tolower((unsigned char)b.ptr[i]))
         i++;
     return a.len == b.len && i == a.len;
+}
+
+/* In any case of its ASCII letters. Only the start of a long part is looked for. */
+static bool has_caseless(struct str text, struct str part)
+{
+    char wanted[RESEMBLANCE_MAX_BYTES + 1] = "";
+    part = text_prefix(part, RESEMBLANCE_MAX_BYTES);
+    if (part.len == 0 || text.len < part.len || str_has(part, '\0'))
+        return false;
+    memcpy(wanted, part.ptr, part.len);
+    for (const char *piece = text.ptr; piece < text.ptr + text.len; piece += strlen(piece) + 1)
+        if (strcasestr(piece, wanted))
+            return true;
+    return false;
 }
 
 /* The character that ends at `at`, or that starts there. A space at the text's ends. */
@@ -165,14 +182,15 @@ static bool stands_whole(enum sought_kind kind, struct str text, size_t from, si
 
 static bool find_word(enum sought_kind kind, struct str word, struct str text, int64_t *budget)
 {
-    for (size_t at = 0; word.len && at + word.len <= text.len && *budget >= 0; at++) {
-        if (kind != SOUGHT_ADDRESS)
-            at += str_find(str_skip(text, at), word);
-        else if (!equal_caseless(str_slice(text, at, at + word.len), word))
-            continue;
-        if (at < text.len && stands_whole(kind, text, at, at + word.len))
+    /* An address may be in another case, so the search is for its "@". */
+    const size_t lead = kind == SOUGHT_ADDRESS ? str_find(word, STR("@")) : 0;
+    const struct str anchor = kind == SOUGHT_ADDRESS ? STR("@") : word;
+    for (size_t at = 0; word.len && at < text.len && *budget >= 0; at++) {
+        at += str_find(str_skip(text, at + lead), anchor);
+        if (equal_caseless(str_slice(text, at, at + word.len), word) && at + lead < text.len &&
+            stands_whole(kind, text, at, at + word.len))
             return true;
-        *budget -= (int64_t)word.len;
+        *budget -= (int64_t)word.len + COST_OF_SCANNING;
     }
     return false;
 }
@@ -204,12 +222,18 @@ static bool is_link(const struct sought *sought, struct str link, bool *out, str
     return true;
 }
 
-static bool find_link(const struct sought *sought, struct str text, bool *out, struct error *err)
+static bool find_link(const struct sought *sought, struct str text, int64_t *budget, bool *out,
+                      struct error *err)
 {
-    for (struct str rest = text, link; !*out && link_next(&rest, &link);)
+    if (!has_caseless(text, sought->url->host))
+        return true;
+    *budget -= COST_OF_SCANNING * (int64_t)text.len;
+    for (struct str rest = text, link; !*out && *budget >= 0 && link_next(&rest, &link);) {
+        *budget -= COST_OF_PARSING;
         if (starts_word(text, (size_t)(link.ptr - text.ptr), STR(",;:(<\"")) &&
             !is_link(sought, link, out, err))
             return false;
+    }
     return true;
 }
 
@@ -251,7 +275,7 @@ static bool is_money(struct str text, size_t from, size_t to)
             str_is_among(str_slice(text, from - 4, from - 1), CURRENCY_WORDS));
 }
 
-static bool names_number(const struct sought *sought, struct str text, size_t from, size_t to)
+static bool may_name_number(const struct sought *sought, struct str text, size_t from, size_t to)
 {
     const struct str written = str_slice(text, from, to);
     const uint32_t before = character_before(text, from);
@@ -261,8 +285,7 @@ static bool names_number(const struct sought *sought, struct str text, size_t fr
         return false;
     const bool is_amount = has_point || is_money(text, from, to);
     const bool is_long = written.len - str_count(written, STR(",")) >= WORD_MIN;
-    return (is_amount ? sought->kind == SOUGHT_NUMBER : is_long || is_set_off(text, from, to)) &&
-           is_number(sought, written);
+    return is_amount ? sought->kind == SOUGHT_NUMBER : is_long || is_set_off(text, from, to);
 }
 
 static bool is_digit_at(struct str text, size_t at)
@@ -270,15 +293,19 @@ static bool is_digit_at(struct str text, size_t at)
     return at < text.len && isdigit((unsigned char)text.ptr[at]);
 }
 
-static bool find_number(const struct sought *sought, struct str text)
+static bool find_number(const struct sought *sought, struct str text, int64_t *budget)
 {
-    for (size_t from = 0, to = 0; from < text.len; from = ++to) {
+    *budget -= COST_OF_SCANNING * (int64_t)text.len;
+    for (size_t from = 0, to = 0; from < text.len && *budget >= 0; from = ++to) {
         if (!is_digit_at(text, from + (text.ptr[from] == '-')))
             continue;
         for (to = from + 1; to < text.len; to++)
             if (!is_digit_at(text, to + str_has(STR(".,"), text.ptr[to])))
                 break;
-        if (names_number(sought, text, from, to))
+        if (!may_name_number(sought, text, from, to))
+            continue;
+        *budget -= COST_OF_PARSING;
+        if (is_number(sought, str_slice(text, from, to)))
             return true;
     }
     return false;
@@ -303,13 +330,15 @@ bool mention_find(const struct sought *sought, struct str text, int64_t *budget,
 {
     *out = false;
     *budget -= (int64_t)text.len + 16;
-    if (*budget >= 0 && sought->kind == SOUGHT_LINK)
-        return find_link(sought, text, out, err);
-    if (*budget >= 0 && (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER))
-        *out = find_number(sought, text);
-    else if (sought->kind != SOUGHT_COMMAND)
+    if (sought->kind == SOUGHT_LINK) {
+        if (!find_link(sought, text, budget, out, err))
+            return false;
+    } else if (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER) {
+        *out = find_number(sought, text, budget);
+    } else if (sought->kind != SOUGHT_COMMAND) {
         *out = find_word(sought->kind, sought->text, text, budget) ||
                find_word(sought->kind, sought->relative, text, budget);
+    }
     return *budget >= 0 || fail(err, ERR_INVALID, "it has too many values to look up; send fewer");
 }
 
@@ -320,9 +349,5 @@ bool mention_resembles(const struct sought *sought, struct str text)
         part = without_scheme(part);
         part.len -= str_ends(part, STR("/"));
     }
-    part = text_prefix(part, RESEMBLANCE_MAX_BYTES);
-    for (size_t at = 0; part.len >= WORD_MIN && at + part.len <= text.len; at++)
-        if (equal_caseless(str_slice(text, at, at + part.len), part))
-            return true;
-    return false;
+    return part.len >= WORD_MIN && has_caseless(text, part);
 }

@@ -1,8 +1,7 @@
 /* mention - whether a text names a value as a whole, and not by chance. docs/tasks.md has the
  * terms.
  *
- * Trust:   values and texts are hostile. Work is linear in the text, but for texts that repeat the
- *          value's start, which `budget` bounds.
+ * Trust:   values and texts are hostile. A budget bounds the work.
  */
 #pragma once
 #include "warden/policy/value.h"
@@ -33,9 +32,10 @@ MUST_CHECK bool sought_from_value(struct arena *arena, const struct scope *scope
 /* Whether the text is the value and nothing else, however short. */
 MUST_CHECK bool mention_is(const struct sought *sought, struct str text, bool *out,
                            struct error *err);
-/* Takes the bytes that it looks at off *budget, and fails if that runs out. */
+/* Takes its work off *budget, and fails if that runs out. A NUL has to follow the text. */
 MUST_CHECK bool mention_find(const struct sought *sought, struct str text, int64_t *budget,
                              bool *out, struct error *err);
-/* Whether it is in the text at all, in any case and even inside a word. This vouches for nothing.
+/* Whether it is in the text at all, in any case and even inside a word. This vouches for nothing. A
+ * NUL has to follow the text.
  */
 bool mention_resembles(const struct sought *sought, struct str text);

@@ -152,6 +152,7 @@ static bool passage_names(struct sources_search *search, const struct passage *p
 {
     if (!search_text(search, value, passage->type ? STR("") : passage->text, found, err))
         return false;
+    search->spent += 256; /* for parsing it, as a link or a number */
     return *found || (passage->type && !is_same_role(passage, value)) ||
            mention_is(value, passage->text, found, err);
 }
@@ -162,7 +163,8 @@ bool sources_vouch(struct sources_search *search, const struct sought *value, st
     *out = (struct sighting){.value = *value};
     bool found = false;
     const bool names_task = str_list_has(names, STR("task"));
-    if ((names_task || !names.count) && !search_text(search, value, search->task, &found, err))
+    if (!search_text(search, value, names_task || !names.count ? search->task : STR(""), &found,
+                     err))
         return false;
     out->source = found ? STR("task") : STR("");
     if (found || search->history.count == 0 || (names_task && names.count == 1))
@@ -171,6 +173,7 @@ bool sources_vouch(struct sources_search *search, const struct sought *value, st
         return false;
     for (size_t i = 0; !found && i < search->reading->count; i++) {
         const struct passage *passage = &search->reading->passages[i];
+        search->spent++; /* even for one that is passed over */
         if ((!names.count || str_list_has(names, passage->source)) &&
             !passage_names(search, passage, value, &found, err))
             return false;

@@ -83,8 +83,9 @@ bool link_next(struct str *rest, struct str *link)
 {
     for (size_t at = 0, local_end = SIZE_MAX; at < rest->len;) {
         const struct str text = str_skip(*rest, at);
-        struct str name = str_slice(text, 0, name_length(text));
-        if (name.len == 0 || name.ptr[0] == '.' || name.ptr[0] == '-') {
+        struct str name =
+            str_slice(text, 0, str_has(STR(".-"), text.ptr[0]) ? 0 : name_length(text));
+        if (name.len == 0) {
             uint32_t ignored = 0;
             at += text_decode(text, &ignored) ?: 1;
             continue;
