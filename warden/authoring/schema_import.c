@@ -481,7 +481,7 @@ static void import_root(struct importer *im)
         at.path = json_get_string(at.schema, "$ref");
         at.schema = resolve(im, at.path);
     }
-    struct declaration own = DECLARATION_MAP;
+    struct declaration own = {.json.type = JSON_OBJECT, .kinds = TAKES_OBJECT};
     if (!(kinds_of(im, &at) & TAKES_OBJECT))
         import_lose(im, &at, "type", "parameters are always an object");
     import_object(im, &at, &draft->parameters, &own);
@@ -493,6 +493,10 @@ static void import_root(struct importer *im)
     add_applied(im, &at, TAKES_OBJECT, &parts);
     add_checks(im, &at, TAKES_OBJECT, &parts);
     draft->all_parameters = DECLARATION_MAP;
+    if (!own.kinds) { /* no number of keys is within its bounds */
+        own = DECLARATION_MAP;
+        add_part(im, &parts, import_nothing(im));
+    }
     JSON_EACH (member, &own.json) {
         if (!str_is(member->key, "also"))
             declaration_add_value(draft, &draft->all_parameters, member->key, member);
