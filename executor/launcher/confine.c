@@ -88,7 +88,7 @@ bool confine_load_seccomp(struct str filter, int *calls, struct error *err)
     /* There is one listener at most, and a container that we run in may have it. */
     if (calls && (*calls = load(filter.ptr, filter.len, SECCOMP_FILTER_FLAG_NEW_LISTENER)) >= 0)
         return true;
-    return load(filter.ptr, filter.len, 0) == 0 ||
+    return ((!calls || errno == EBUSY) && load(filter.ptr, filter.len, 0) == 0) ||
            fail_errno(err, "cannot load the seccomp filter");
 }
 

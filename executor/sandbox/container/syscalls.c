@@ -44,7 +44,7 @@ static const char allowed[] =
     "getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setreuid setregid "
     "setresuid setresgid setfsuid setfsgid setgroups capget capset "
     /* giving up more */
-    "seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self "
+    "landlock_create_ruleset landlock_add_rule landlock_restrict_self "
     /* signals */
     "kill tkill tgkill pidfd_send_signal rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending "
     "rt_sigsuspend rt_sigtimedwait rt_sigqueueinfo rt_tgsigqueueinfo sigaltstack signalfd "
@@ -152,6 +152,11 @@ static void add_all(struct rules *rules, enum syscalls_user user)
             add_number(rules, mounting, (int)syscalls_for_mounts[i], 0, NULL);
         add_if(rules, SCMP_ACT_ALLOW, "clone", BITS(0, NEW_NAMESPACES, 0));
     }
+    /* The newest listener gets the calls that any filter holds, and can let them through. EINVAL is
+     * what a kernel without listeners says, so programs do without. */
+    const unsigned listens = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    add_if(rules, SCMP_ACT_ALLOW, "seccomp", BITS(1, listens, 0));
+    add_if(rules, SCMP_ACT_ERRNO(EINVAL), "seccomp", BITS(1, listens, listens));
     add_if(rules, SCMP_ACT_ALLOW, "socketpair", EQUALS(0, AF_UNIX));
     for (size_t i = 0; i < ARRAY_LEN(sockets); i++) {
         const struct scmp_arg_cmp when[] = {EQUALS(0, sockets[i].family),

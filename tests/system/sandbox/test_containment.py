@@ -78,6 +78,16 @@ def test_no_call_makes_a_setuid_file(host, executor):
     ) == ["ok", "EPERM", "EPERM", "EPERM", "EPERM", "ENOSYS", "EINVAL"]
 
 
+def test_it_can_add_a_filter_but_no_listener_that_would_let_held_calls_through(executor):
+    """The launcher's own listener would keep it from that too, but only while it is open."""
+    allow_all = """
+import struct
+code = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+program = ctypes.create_string_buffer(struct.pack("HP", 1, ctypes.addressof(code)))"""
+    loads = [f"call('seccomp', 1, {flags}, ctypes.addressof(program))" for flags in (8, 0)]
+    assert attempts(executor, allow_all, *loads) == ["ok", "EINVAL", "ok"]
+
+
 def test_its_root_has_only_the_listed_paths(executor):
     top = set(stdout(executor.run(shell("ls /"))).split()) - {"lib64"}
     assert top == {"bin", "dev", "etc", "job", "lib", "proc", "sbin", "tmp", "usr", "var", "work"}
