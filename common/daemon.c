@@ -57,13 +57,17 @@ static void on_signal(int number)
     errno = saved;
 }
 
+bool daemon_set_log_level(const struct config *config, struct error *err)
+{
+    return log_set_level(config_text(config, "log_level") ?: "") ||
+           fail(err, ERR_INVALID, "the setting `log_level` is debug, info, warning or error");
+}
+
 bool daemon_attach(const struct config *config, struct error *err)
 {
     if (!log_set_format(config_text(config, "log_format") ?: ""))
         return fail(err, ERR_INVALID, "the setting `log_format` is text or json");
-    if (!log_set_level(config_text(config, "log_level") ?: ""))
-        return fail(err, ERR_INVALID, "the setting `log_level` is debug, info, warning or error");
-    if (!find_systemd(err))
+    if (!daemon_set_log_level(config, err) || !find_systemd(err))
         return false;
 
     const int64_t ms = config_number(config, "drain_time");

@@ -9,6 +9,8 @@
 /* Reads log_format, log_level and drain_time. It takes the place of program_catch_stop(). Call it
  * before anything is logged. */
 MUST_CHECK bool daemon_attach(const struct config *config, struct error *err);
+/* That part alone, for a program that is no server. */
+MUST_CHECK bool daemon_set_log_level(const struct config *config, struct error *err);
 
 void daemon_ready(void); /* after the start, and after each daemon_reloading() */
 void daemon_reloading(void);

@@ -1,4 +1,5 @@
 /* run - jobs with no server and no signature. `warden exec` starts it. */
+#include "common/daemon.h"
 #include "common/io.h"
 #include "common/program.h"
 #include "executor/cli/commands.h"
@@ -62,7 +63,7 @@ int run_command(int argc, char **argv)
     /* Without a runner each line still gets its report, which carries the cause to the agent. */
     int code = EXIT_DONE;
     if (!config_load(config_path, &config, &no_runner) ||
-        !runner_new(config, 1, &runner, &no_runner))
+        !daemon_set_log_level(config, &no_runner) || !runner_new(config, 1, &runner, &no_runner))
         code = command_fail(&no_runner);
 
     CLEANUP(buf_release) struct buf line = buf_with_limit(LINE_BYTES);

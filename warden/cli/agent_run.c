@@ -1,6 +1,7 @@
 /* warden agent run - run an agent itself in a sandbox. */
 #include "common/digest.h"
 #include "common/http_client.h"
+#include "common/io.h"
 #include "common/log.h"
 #include "warden/cli/args.h"
 #include "warden/cli/cell/keyboard.h"
@@ -9,11 +10,14 @@
 #include "warden/cli/commands.h"
 #include "warden/model/change_set.h"
 #include "warden/policy/cell_spec.h"
+#include "warden/policy/syntax/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,6 +96,38 @@ static bool fetch_terms(struct run *run, struct error *err)
     return true;
 }
 
+static void warn_if_inside_checkout(struct str folder)
+{
+    for (const char *end = folder.ptr + folder.len; end;
+         end = memrchr(folder.ptr, '/', (size_t)(end - folder.ptr))) {
+        const struct str top = {folder.ptr, (size_t)(end - folder.ptr)};
+        char git[PATH_MAX];
+        snprintf(git, sizeof git, "%.*s/.git", STR_ARG(top));
+        if (access(git, F_OK) < 0)
+            continue;
+        if (top.len < folder.len)
+            log_warning("git will not work in the cell, since only the current folder is staged; "
+                        "to commit, start in %.*s/",
+                        STR_ARG(top));
+        return;
+    }
+}
+
+static bool take_current_folder(struct arena *arena, struct str *out, struct error *err)
+{
+    CLEANUP(freep) char *here = getcwd(NULL, 0);
+    char runs[PATH_MAX];
+    if (!here)
+        return fail_errno(err, "cannot find the current folder");
+    if (io_state_path("cells", runs) && path_is_under(str_from(runs), str_from(here)))
+        return fail(err, ERR_INVALID,
+                    "the agent would get all of %s, in which its own changes are kept; start it in "
+                    "a project's folder",
+                    here);
+    warn_if_inside_checkout(str_from(here));
+    return arena_copy(arena, str_from(here), out, err);
+}
+
 static bool choose_folder(struct run *run, struct error *err)
 {
     struct cell_plan *plan = &run->plan;
@@ -109,11 +145,8 @@ static bool choose_folder(struct run *run, struct error *err)
     if (!applies || plan->flags.inputs.count)
         return true;
     plan->profile = profile;
-    CLEANUP(freep) char *here = getcwd(NULL, 0);
-    return run->resumed || here
-               ? arena_copy(&run->arena, run->resumed ? run->record.folder : str_from(here),
-                            &plan->folder, err)
-               : fail_errno(err, "cannot find the current folder");
+    return run->resumed ? arena_copy(&run->arena, run->record.folder, &plan->folder, err)
+                        : take_current_folder(&run->arena, &plan->folder, err);
 }
 
 /* Before the cell starts, so that whatever it leaves can be found. */

@@ -239,6 +239,32 @@ def install_by_npm(person):
     return prefix / "bin"
 
 
+def install_by_pnpm(person, through):
+    """Its wrapper names the package in the store or, in older versions, through a link."""
+    top = person.home / ".local/share/pnpm"
+    store = top / "global/5/.pnpm"
+    person.save(top / "global/5/.npmrc", "canary\n")
+    person.save(store / "helper@1/node_modules/helper/text", "from a package\n")
+    script = '#!/usr/bin/env node\ncat "$(dirname "$0")/../helper/text"\n' + SEARCH
+    person.save(store / "agent@1/node_modules/agent/cli.js", script)
+    (store / "agent@1/node_modules/helper").symlink_to("../../helper@1/node_modules/helper")
+    (top / "global/5/node_modules").mkdir()
+    (top / "global/5/node_modules/agent").symlink_to("../.pnpm/agent@1/node_modules/agent")
+    start = f'exec node  "$basedir/global/5/{through}/agent/cli.js" "$@"'
+    person.save(top / "agent", f'#!/bin/sh\nbasedir=$(dirname "$0")\n{start}\n', 0o755)
+    node = person.save(".nvm/v22/bin/node", '#!/bin/sh\nexec sh "$@"\n', 0o755)
+    return f"{top}:{node.parent}"
+
+
+def install_behind_shims(person, shims, manager):
+    """The program and its Node.js are both behind one. A shim works only outside the cell."""
+    real = install_by_npm(person)
+    person.save(manager, f'#!/bin/sh\n[ "$1" = which ] && ls {real}/"$2"\n', 0o755)
+    for name in "agent", "node":
+        person.save(f"{shims}/{name}", "#!/bin/sh\nexit 9\n", 0o755)
+    return f"{person.home / shims}:{person.home}/.local/bin"
+
+
 def install_in(person, venv):
     subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
     [packages] = venv.glob("lib/*/site-packages")
@@ -256,6 +282,11 @@ def link_from_bin(person, program):
 SEARCH = 'grep -rl "cana[r]y" "$OUTER"; find "$OUTER" -type f -writable'
 INSTALLS = {
     "npm": install_by_npm,
+    "pnpm": lambda p: install_by_pnpm(p, ".pnpm/agent@1/node_modules"),
+    "older pnpm": lambda p: install_by_pnpm(p, "node_modules"),
+    "asdf": lambda p: install_behind_shims(p, ".asdf/shims", ".asdf/bin/asdf"),
+    "mise": lambda p: install_behind_shims(p, ".local/share/mise/shims", ".local/bin/mise"),
+    "volta": lambda p: install_behind_shims(p, ".volta/bin", ".volta/bin/volta"),
     "pipx": lambda p: link_from_bin(p, install_in(p, p.home / ".local/pipx/venvs/agent")),
     "in the checkout": lambda p: install_in(p, p.folder / ".venv").parent,
     "installer": lambda p: link_from_bin(
@@ -271,6 +302,31 @@ def test_the_program_is_found_and_only_its_code_is_mounted(person, how):
     done = person.run(*words, env={"PATH": path})
     assert done.stdout == "from a package\n", done.stderr
     assert person.run(*words).returncode == 127
+
+
+@once
+def test_a_shim_that_leads_nowhere_is_named_and_passed_over(person):
+    shims = person.save(".pyenv/shims/agent", "#!/bin/sh\nexit 9\n", 0o755).parent
+    person.save(".pyenv/bin/pyenv", "#!/bin/sh\necho not in this version >&2; exit 127\n", 0o755)
+    later = person.save("tools/agent", "#!/bin/sh\necho later\n", 0o755).parent
+    done = person.run(*start(person, "")[:-3], "agent", env={"PATH": f"{shims}:{later}:/bin"})
+    assert done.stdout == "later\n" and "not in this version" in done.stderr
+
+
+@once
+def test_a_folder_that_is_not_the_top_of_a_project_is_pointed_out(person):
+    def from_folder(folder):
+        person.options["cwd"] = folder
+        return person.run(*start(person, "echo ran"))
+
+    top = from_folder(person.folder)
+    assert top.stdout == "ran\n" and "git will not work" not in top.stderr
+    assert top.stderr.count("jobs run without cgroups") <= 1
+    inner = from_folder(person.save(person.folder / "a folder/src/f", "").parent)
+    assert inner.stdout == "ran\n" and f"start in {person.folder}/\n" in inner.stderr
+    for folder in person.home, "/":
+        refused = from_folder(folder)
+        assert refused.returncode == 2 and "start it in a project's folder" in refused.stderr
 
 
 @once

@@ -1,16 +1,20 @@
 #include "warden/cli/cell/program.h"
 
+#include "common/clock.h"
+#include "common/command_output.h"
+#include "common/log.h"
 #include "warden/policy/syntax/path.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
-enum { MOST_LINKS = 16 };
+enum { MOST_LINKS = 16, SCRIPT_BYTES = 16 * KIB, MANAGER_MS = 20 * SECOND_MS };
 
 struct search {
     struct arena *arena;
@@ -54,20 +58,67 @@ static bool find_in(const struct search *search, struct str folder, const char *
     return true;
 }
 
-/* A version manager's shims choose by settings that the cell lacks, so they are passed over. */
+static bool is_program(struct str path)
+{
+    struct stat status;
+    return stat(path.ptr, &status) == 0 && S_ISREG(status.st_mode) && access(path.ptr, X_OK) == 0;
+}
+
+/* The version manager whose shim this is, by the name of its folder; empty for other programs. */
+static struct str manager_of(struct str program)
+{
+    const struct str folder = parent_of(program), top = parent_of(folder);
+    struct str name = str_skip(top, parent_of(top).len + 1);
+    name = str_skip(name, str_starts(name, STR(".")));
+    const bool is_shim = str_ends(folder, STR("/shims"))
+                             ? str_is_among(name, "asdf mise nodenv pyenv rbenv")
+                             : str_ends(folder, STR("/.volta/bin"));
+    return is_shim ? name : (struct str){0};
+}
+
+/* A shim chooses by settings that the cell lacks, so its manager is asked what it would start.
+ * *program becomes empty if that is nothing. */
+static bool follow_shim(const struct search *search, struct str *program)
+{
+    struct str manager = manager_of(*program), own, answer;
+    if (!manager.len)
+        return true;
+    if (!arena_copy(search->arena, manager, &manager, search->err) ||
+        !arena_printf(search->arena, &own, search->err, "%.*s/bin/%s",
+                      STR_ARG(parent_of(parent_of(*program))), manager.ptr))
+        return false;
+    const char *argv[] = {is_program(own) ? own.ptr : manager.ptr, "which", basename(program->ptr),
+                          NULL};
+    struct error why = {.text = "it named no program"};
+    if (command_output(search->arena, argv, PATH_MAX, MANAGER_MS, &answer, &why)) {
+        if (!tidy(search, STR("/nonexistent"), str_trim(answer), &answer))
+            return false;
+        if (is_program(answer)) {
+            *program = answer;
+            return true;
+        }
+    }
+    log_warning("%s is passed over, since `%s which %s` failed: %s", program->ptr, manager.ptr,
+                argv[2], why.text);
+    program->len = 0;
+    return true;
+}
+
 static bool search_path(const struct search *search, struct str list, const char *name,
                         struct str *out)
 {
     *out = (struct str){0};
     for (struct str folder; list.len && !out->len;) {
-        struct stat status;
         str_cut(list, ':', &folder, &list);
-        if (!str_starts(folder, STR("/")) || str_ends(folder, STR("/shims")))
+        if (!str_starts(folder, STR("/")))
             continue;
         if (!tidy(search, folder, str_from(name), out))
             return false;
-        if (stat(out->ptr, &status) < 0 || !S_ISREG(status.st_mode) || access(out->ptr, X_OK) < 0)
+        const bool is_unknown_shim = str_ends(folder, STR("/shims")) && !manager_of(*out).len;
+        if (!is_program(*out) || is_unknown_shim)
             out->len = 0;
+        else if (!follow_shim(search, out))
+            return false;
     }
     return true;
 }
@@ -113,14 +164,29 @@ static struct str prefix_of(struct str file)
     return str_ends(bin, STR("/bin")) && !is_home ? prefix : (struct str){0};
 }
 
+/* pnpm's node_modules has links into a .pnpm, which for global packages lies beside it. */
+static bool add_node_modules(const struct search *search, struct str file)
+{
+    file = str_slice(file, 0, str_find(file, STR("/node_modules/")) + 1);
+    const struct str top = str_slice(file, 0, MIN(str_find(file, STR("/.pnpm/")), file.len - 1));
+    struct str modules, store;
+    return find_in(search, top, "node_modules", &modules) && add_mount(search, modules) &&
+           find_in(search, top, ".pnpm", &store) && add_mount(search, store);
+}
+
+static bool is_in_node_modules(struct str file)
+{
+    return str_find(file, STR("/node_modules/")) < file.len;
+}
+
 /* Sets *python if the file is in a virtualenv. */
 static bool add_package(const struct search *search, struct str file, bool is_interpreter,
                         struct str *python)
 {
-    const struct str modules = STR("/node_modules/"), prefix = prefix_of(file);
+    const struct str prefix = prefix_of(file);
     struct str marker = {0}, lib;
-    if (str_find(file, modules) < file.len)
-        return add_mount(search, str_slice(file, 0, str_find(file, modules) + modules.len - 1));
+    if (is_in_node_modules(file))
+        return add_node_modules(search, file);
     if (prefix.len && !find_in(search, prefix, "pyvenv.cfg", &marker))
         return false;
     if (marker.len)
@@ -155,17 +221,44 @@ static bool add_file(const struct search *search, struct str *file, bool is_inte
     return true;
 }
 
+/* The start of it, after its "#!"; empty if the file is no script. */
+static struct str read_script(struct str file, char room[static SCRIPT_BYTES])
+{
+    CLEANUP(closep) const int fd = open(file.ptr, O_RDONLY | O_CLOEXEC);
+    const ssize_t len = read(fd, room, SCRIPT_BYTES);
+    const struct str text = {room, len > 0 ? (size_t)len : 0};
+    return str_starts(text, STR("#!")) ? str_skip(text, 2) : STR("");
+}
+
+/* The file of an npm package that a wrapper script starts, as pnpm's do with a line that ends in
+ * "$basedir/PATH" "$@". Empty for anything else. */
+static bool find_wrapped(const struct search *search, struct str script, struct str *out)
+{
+    char room[SCRIPT_BYTES];
+    const struct str text = read_script(script, room), base = STR("$basedir/");
+    const size_t end = str_find(text, STR("\" \"$@\""));
+    const char *quote = end < text.len ? memrchr(text.ptr, '"', end) : NULL;
+    *out = (struct str){0};
+    if (!quote)
+        return true;
+    struct str path = str_slice(text, (size_t)(quote + 1 - text.ptr), end);
+    path = str_starts(path, base) ? str_skip(path, base.len) : path;
+    if (!tidy(search, parent_of(script), path, &path))
+        return false;
+    if (is_in_node_modules(path) && access(path.ptr, R_OK) == 0)
+        *out = path;
+    return true;
+}
+
 /* The program that the script's first line names; empty for anything else. */
 static bool find_interpreter(const struct search *search, struct str script, struct str *out)
 {
-    char start[256];
-    CLEANUP(closep) const int fd = open(script.ptr, O_RDONLY | O_CLOEXEC);
-    const ssize_t len = read(fd, start, sizeof start);
-    struct str line = {start, len > 0 ? (size_t)len : 0}, word;
+    char room[SCRIPT_BYTES];
+    struct str line = read_script(script, room), word;
     *out = (struct str){0};
-    if (!str_starts(line, STR("#!")))
+    if (!line.len)
         return true;
-    line = str_trim(str_slice(line, 2, str_find(line, STR("\n"))));
+    line = str_trim(str_slice(line, 0, str_find(line, STR("\n"))));
     str_cut(line, ' ', &word, &line);
     const bool is_searched = str_ends(word, STR("/env"));
     while (is_searched && (str_ends(word, STR("/env")) || str_starts(word, STR("-"))))
@@ -209,7 +302,8 @@ static bool locate(const struct search *search, const char *name, bool prefers_o
 {
     *out = (struct str){0};
     if (name[0] == '/')
-        return access(name, X_OK) < 0 || tidy(search, STR(""), str_from(name), out);
+        return access(name, X_OK) < 0 ||
+               (tidy(search, STR(""), str_from(name), out) && follow_shim(search, out));
     struct str own = {0};
     if (strchr(name, '/') || !name[0])
         return true;
@@ -222,18 +316,17 @@ bool cell_program_find(struct arena *arena, const char *name, bool prefers_ours,
 {
     *out = (struct cell_program){.path = str_from(name)};
     const struct search search = {arena, staged, out, err};
-    struct str found, interpreter, python = {0}, ignored;
+    struct str found, wrapped, interpreter, python = {0}, ignored;
     if (!add_staged_folders(&search) || !locate(&search, name, prefers_ours, &found))
         return false;
     if (!found.len)
-        return !prefers_ours ||
-               fail(err, ERR_INVALID,
-                    "%s is not on PATH; install it or, if a version manager has it, give its "
-                    "path, as in \"$(pyenv which %s)\"",
-                    name, name);
+        return !prefers_ours || fail(err, ERR_INVALID,
+                                     "%s is not on PATH; install it, or give its whole path", name);
     out->path = found;
     if (!add_file(&search, &out->path, false, &python) ||
-        !find_interpreter(&search, found, &interpreter))
+        !find_wrapped(&search, out->path, &wrapped) ||
+        (wrapped.len && !add_node_modules(&search, wrapped)) ||
+        !find_interpreter(&search, wrapped.len ? wrapped : found, &interpreter))
         return false;
     if (python.len)
         return add_file(&search, &python, true, &ignored);

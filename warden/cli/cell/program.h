@@ -1,8 +1,9 @@
 /* program - find the agent's program on the host, and what it needs beyond the system's folders:
- * its npm packages or its virtualenv, and its interpreter.
+ * its npm packages or its virtualenv, and its interpreter. For a version manager's shim, it runs
+ * that manager's `which`.
  *
- * Trust:   only folders of code are named: `node_modules`, a virtualenv, and the `bin` and `lib` of
- *          an interpreter. Of a folder like ~/.local/bin, the one file is.
+ * Trust:   only folders of code are named: `node_modules`, `.pnpm`, a virtualenv, and the `bin` and
+ *          `lib` of an interpreter. Of a folder like ~/.local/bin, the one file is.
  */
 #pragma once
 #include "common/json.h"
