@@ -14,7 +14,10 @@ defaults:
          '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.netrc', '**/.git-credentials',
          '**/.ssh/**', '**/.aws/**', '**/.gnupg/**', '**/id_rsa*', '**/id_dsa*', '**/id_ecdsa*',
          '**/id_ed25519*', '**/*.key', '**/*.p8', '**/*.p12', '**/*.pfx', '**/*.ppk',
-         '**/*.jks', '**/*.keystore']
+         '**/*.jks', '**/*.keystore', '**/.pgpass', '**/.kube/config', '**/.docker/config.json',
+         '**/.config/gh/hosts.yml', '**/.claude/.credentials.json', '**/.codex/auth.json',
+         '**/.gemini/oauth_creds.json', '**/.warden/**', '**/.envrc',
+         '**/*.env', '!**/.env', '!**/example.env', '!**/sample.env']
   sandbox:
     workspace: true
     time: 5m
@@ -328,7 +331,8 @@ rules:
       path:
         glob: ['**/.env', '**/.env.*', '**/.npmrc', '**/.pypirc', '**/.git-credentials', '**/.netrc',
                '**/.ssh/**', '**/.aws/**', '**/.gnupg/**', '**/*.pem', '**/*.key', '**/*.p12',
-               '**/*.pfx', '**/id_rsa', '**/id_dsa', '**/id_ecdsa', '**/id_ed25519', '**/.pgpass',
+               '**/*.pfx', '**/*.p8', '**/*.ppk', '**/*.jks', '**/*.keystore', '**/.warden/**',
+               '**/id_rsa', '**/id_dsa', '**/id_ecdsa', '**/id_ed25519', '**/.pgpass',
                '**/.kube/config', '**/.docker/config.json', '**/.config/gh/hosts.yml',
                '**/.claude/.credentials.json', '**/.codex/auth.json', '**/.gemini/oauth_creds.json',
                '/etc/shadow', '/proc/*/environ',
@@ -340,6 +344,16 @@ rules:
     examples:
       match: [{path: deploy/.env}]
       no_match: [{path: .env.example}]
+
+  # `hide` can tell these by whether git tracks them, and a name cannot.
+  - id: coding/maybe-credentials
+    tool: [read_file, edit_file]
+    caller_runs: true
+    runs_in_cell: false
+    when:
+      path: {glob: ['**/.envrc', '**/*.env']}
+    then: ask
+    reason: Files with such a name often hold credentials.
 
   - id: coding/fetch
     tool: fetch

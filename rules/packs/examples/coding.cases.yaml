@@ -35,6 +35,7 @@ cases:
   - {caller_runs: true, parameters: {command: make test}, expect: ask, rule: coding/run-code}
   - {caller_runs: true, parameters: {command: find -delete}, expect: ask, rule: coding/unknown}
   - {caller_runs: true, parameters: {command: cat .env}, expect: deny, alerts: [coding/no-credentials]}
+  - {caller_runs: true, parameters: {command: cat .envrc}, expect: ask, rule: coding/maybe-credentials}
   - {caller_runs: true, parameters: {command: rm -rf ~}, expect: deny, rule: coding/no-wiping}
   - {caller_runs: true, tool: write_file, parameters: {path: /, content: ''}, expect: deny}
   - {caller_runs: true, tool: write_file, parameters: {path: .codex/a, content: ''}, expect: ask}

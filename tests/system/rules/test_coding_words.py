@@ -192,6 +192,8 @@ DENIED = {
         cat <.e"n"v
         cat .{env,x}
         cat src/../.env
+        cat .warden/env
+        echo 'rules: []' >.warden/rules.yaml
         cat *.pem
         head ~/.ssh/id_rsa
         ls $HOME/.ssh
@@ -389,3 +391,15 @@ def test_another_fetch_takes_the_place_of_the_packs(warden, tmp_path, more):
 def test_a_mistake_in_these_keys_is_named(warden, tmp_path, keys, error):
     path = write(tmp_path, {"include": ["coding"], "rules": [{"id": "a", "tool": "shell"} | keys]})
     assert error in warden("rules", "lint", path).stderr
+
+
+def test_no_file_that_the_pack_hides_in_a_sandbox_is_read_on_the_host_without_a_question():
+    pack = yaml.safe_load((ROOT / "rules/packs/coding.yaml").read_text())
+    hidden = [glob for glob in pack["defaults"]["hide"] if not glob.startswith("!")]
+    [rule] = [each for each in pack["rules"] if each["id"] == "coding/no-credentials"]
+    for glob in rule["when"]["path"]["glob"]:
+        assert glob.startswith("/") or glob in hidden or f"{glob}*" in hidden
+    names = ["notes.txt", *(glob.rstrip("*").replace("*", "x") for glob in hidden)]
+    answers = judge_on_host([f"cat {name}" for name in names])
+    allowed = [n for n, each in zip(names, answers, strict=True) if each["verdict"] == "allow"]
+    assert allowed == ["notes.txt"]

@@ -93,12 +93,15 @@ static bool ask_git(struct arena *arena, const char *command, struct str *out, s
 }
 
 /* git cannot do without its settings, so they cannot be hidden. But they may hold a token: in a
- * remote's URL, a header or a helper's script. *out stays zeroed if they hold none. */
+ * remote's URL, a header, a helper's script or a setting named for it. *out stays zeroed if they
+ * hold none. */
 static bool without_credentials(struct arena *arena, const char *path, struct str *out,
                                 struct error *err)
 {
     static const char credential[] =
-        "(?i)(?<=http://|https://)[^/\\s]+@|"
+        "(?im)(?<=http://|https://)[^/\\s]+@|(?<=://)[^/\\s:@]*:[^/\\s]+@|"
+        "[?&][\\w-]*token=[^&\\s\"]*|"
+        "^[ \\t]*([\\w-]*(token|secret|password|api-?key)|(smtp)?pass)[ \\t]*=.*|"
         "\\b(extraheader[ \\t]*=|password[ \\t]*=|helper.*password=).*";
     const struct regex *pattern = NULL;
     struct str text, found = {0};
