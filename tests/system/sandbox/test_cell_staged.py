@@ -158,6 +158,11 @@ def test_credentials_are_hidden_whatever_the_tool_hides(person):
     person.save(person.folder / "private.txt", "canary-own\n")
     person.git("remote add origin https://dev:canary-token@git.example.org/a.git")
     person.git("config http.extraheader 'Authorization: canary-header'")
+    for name in ".envrc", "prod.env", ".pgpass", ".kube/config", ".codex/auth.json":
+        person.save(person.folder / name, "canary-file\n")
+    person.git("config github.token canary-setting && git config sendemail.smtpPass canary-mail")
+    person.git("config http.proxy socks5://dev:canary-proxy@proxy.example.org")
+    person.git("remote add other 'https://git.example.org/b.git?private_token=canary-query'")
     script = "grep -rc canary . | grep -v :0; git remote get-url origin"
     seen = person.run(*start(person, script, rules=FREE), check=True).stdout
     assert seen == "./private.txt:1\nhttps://git.example.org/a.git\n"
@@ -169,6 +174,7 @@ def test_credentials_are_hidden_whatever_the_tool_hides(person):
 def test_it_commits_in_a_linked_worktree_unless_that_would_show_a_token(person):
     worktree = person.host.folder()
     person.git(f"worktree add -q -b fix {worktree}")
+    person.git("remote add keys ssh://git@git.example.org:22/a.git && git config core.askPass ask")
     person.options["cwd"] = worktree
     words = start(person, "echo two >a; git commit -qam Second", rules=FREE)
     assert person.run(*words).returncode == 0 and person.git("show fix:a") == "two"
@@ -211,7 +217,7 @@ def test_nothing_in_it_can_type_on_the_outer_terminal(person):
         terminal.expect("[y/N] ")
         terminal.type("n\n")
         assert terminal.wait() == 1 and b"said no" in terminal.shown
-    with person.terminal(*start(person, r"printf '\033[6n\033[c'")) as terminal:
+    with person.terminal(*start(person, r"stty -echo; printf '\033[6n\033[c'")) as terminal:
         assert terminal.wait() == 0 and terminal.left_for_the_shell() == b""
         assert b"\033[6n" in terminal.shown and b"1;1R" not in terminal.shown
 
@@ -239,19 +245,19 @@ def install_by_npm(person):
     return prefix / "bin"
 
 
-def install_by_pnpm(person, through):
-    """Its wrapper names the package in the store or, in older versions, through a link."""
+def install_by_pnpm(person, store, last_lines):
     top = person.home / ".local/share/pnpm"
-    store = top / "global/5/.pnpm"
+    store = top / store
     person.save(top / "global/5/.npmrc", "canary\n")
     person.save(store / "helper@1/node_modules/helper/text", "from a package\n")
     script = '#!/usr/bin/env node\ncat "$(dirname "$0")/../helper/text"\n' + SEARCH
-    person.save(store / "agent@1/node_modules/agent/cli.js", script)
-    (store / "agent@1/node_modules/helper").symlink_to("../../helper@1/node_modules/helper")
-    (top / "global/5/node_modules").mkdir()
-    (top / "global/5/node_modules/agent").symlink_to("../.pnpm/agent@1/node_modules/agent")
-    start = f'exec node  "$basedir/global/5/{through}/agent/cli.js" "$@"'
-    person.save(top / "agent", f'#!/bin/sh\nbasedir=$(dirname "$0")\n{start}\n', 0o755)
+    package = person.save(store / "agent@1/node_modules/agent/cli.js", script).parent
+    (package.parent / "helper").symlink_to("../../helper@1/node_modules/helper")
+    modules = top / "global/5/node_modules"
+    modules.mkdir()
+    (modules / "agent").symlink_to(os.path.relpath(package, modules))
+    wrapper = f'#!/bin/sh\nbasedir=$(dirname "$0")\n{last_lines.format(top=top)}\n'
+    person.save(top / "agent", wrapper, 0o755)
     node = person.save(".nvm/v22/bin/node", '#!/bin/sh\nexec sh "$@"\n', 0o755)
     return f"{top}:{node.parent}"
 
@@ -280,10 +286,22 @@ def link_from_bin(person, program):
 
 
 SEARCH = 'grep -rl "cana[r]y" "$OUTER"; find "$OUTER" -type f -writable'
+LINKED = "global/5/node_modules/agent/cli.js"
 INSTALLS = {
     "npm": install_by_npm,
-    "pnpm": lambda p: install_by_pnpm(p, ".pnpm/agent@1/node_modules"),
-    "older pnpm": lambda p: install_by_pnpm(p, "node_modules"),
+    "pnpm, by a link": lambda p: install_by_pnpm(
+        p, "global/5/.pnpm", f'exec node  "$basedir/{LINKED}" "$@"'
+    ),
+    "pnpm 10": lambda p: install_by_pnpm(
+        p,
+        "global/5/.pnpm",
+        'exec node  "$basedir/global/5/.pnpm/agent@1/node_modules/agent/cli.js" "$@"',
+    ),
+    "pnpm 12": lambda p: install_by_pnpm(
+        p,
+        "store/v11/links",
+        f"""exec node  "$basedir"/'{LINKED}' "$@"\n# cmd-shim-target={{top}}/{LINKED}""",
+    ),
     "asdf": lambda p: install_behind_shims(p, ".asdf/shims", ".asdf/bin/asdf"),
     "mise": lambda p: install_behind_shims(p, ".local/share/mise/shims", ".local/bin/mise"),
     "volta": lambda p: install_behind_shims(p, ".volta/bin", ".volta/bin/volta"),

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+#define NODE_MODULES STR("/node_modules/")
 enum { MOST_LINKS = 16, SCRIPT_BYTES = 16 * KIB, MANAGER_MS = 20 * SECOND_MS };
 
 struct search {
@@ -164,11 +165,18 @@ static struct str prefix_of(struct str file)
     return str_ends(bin, STR("/bin")) && !is_home ? prefix : (struct str){0};
 }
 
-/* pnpm's node_modules has links into a .pnpm, which for global packages lies beside it. */
+/* pnpm's node_modules has links into a .pnpm, which for global packages lies beside it, or into the
+ * `links` of its store. */
 static bool add_node_modules(const struct search *search, struct str file)
 {
-    file = str_slice(file, 0, str_find(file, STR("/node_modules/")) + 1);
-    const struct str top = str_slice(file, 0, MIN(str_find(file, STR("/.pnpm/")), file.len - 1));
+    CLEANUP(freep) char *resolved = realpath(file.ptr, NULL);
+    const struct str real = str_from(resolved), links = STR("/links/");
+    const size_t links_at = str_find(real, links);
+    if (str_find(real, STR("/store/v")) < links_at && links_at < str_find(real, NODE_MODULES) &&
+        !add_mount(search, str_slice(real, 0, links_at + links.len - 1)))
+        return false;
+    const struct str top =
+        str_slice(file, 0, MIN(str_find(file, STR("/.pnpm/")), str_find(file, NODE_MODULES)));
     struct str modules, store;
     return find_in(search, top, "node_modules", &modules) && add_mount(search, modules) &&
            find_in(search, top, ".pnpm", &store) && add_mount(search, store);
@@ -176,7 +184,7 @@ static bool add_node_modules(const struct search *search, struct str file)
 
 static bool is_in_node_modules(struct str file)
 {
-    return str_find(file, STR("/node_modules/")) < file.len;
+    return str_find(file, NODE_MODULES) < file.len;
 }
 
 /* Sets *python if the file is in a virtualenv. */
@@ -230,19 +238,30 @@ static struct str read_script(struct str file, char room[static SCRIPT_BYTES])
     return str_starts(text, STR("#!")) ? str_skip(text, 2) : STR("");
 }
 
-/* The file of an npm package that a wrapper script starts, as pnpm's do with a line that ends in
- * "$basedir/PATH" "$@". Empty for anything else. */
+/* What a wrapper script starts, or empty. Newer ones of pnpm's say so in a comment, and others have
+ * a line that ends in "PATH" "$@" or "$basedir/PATH" "$@". */
+static struct str target_of(struct str script)
+{
+    const struct str comment = STR("\n# cmd-shim-target="), base = STR("$basedir/");
+    if (str_find(script, comment) < script.len) {
+        const struct str rest = str_skip(script, str_find(script, comment) + comment.len);
+        return str_slice(rest, 0, str_find(rest, STR("\n")));
+    }
+    const size_t end = str_find(script, STR("\" \"$@\""));
+    const char *quote = end < script.len ? memrchr(script.ptr, '"', end) : NULL;
+    const struct str path =
+        quote ? str_slice(script, (size_t)(quote + 1 - script.ptr), end) : STR("");
+    return str_starts(path, base) ? str_skip(path, base.len) : path;
+}
+
+/* *out is empty unless the script starts a file of an npm package. */
 static bool find_wrapped(const struct search *search, struct str script, struct str *out)
 {
     char room[SCRIPT_BYTES];
-    const struct str text = read_script(script, room), base = STR("$basedir/");
-    const size_t end = str_find(text, STR("\" \"$@\""));
-    const char *quote = end < text.len ? memrchr(text.ptr, '"', end) : NULL;
+    struct str path = target_of(read_script(script, room));
     *out = (struct str){0};
-    if (!quote)
+    if (!path.len)
         return true;
-    struct str path = str_slice(text, (size_t)(quote + 1 - text.ptr), end);
-    path = str_starts(path, base) ? str_skip(path, base.len) : path;
     if (!tidy(search, parent_of(script), path, &path))
         return false;
     if (is_in_node_modules(path) && access(path.ptr, R_OK) == 0)

@@ -2,7 +2,7 @@
  * its npm packages or its virtualenv, and its interpreter. For a version manager's shim, it runs
  * that manager's `which`.
  *
- * Trust:   only folders of code are named: `node_modules`, `.pnpm`, a virtualenv, and the `bin` and
+ * Trust:   only folders of code are named: npm packages, a virtualenv, and the `bin` and
  *          `lib` of an interpreter. Of a folder like ~/.local/bin, the one file is.
  */
 #pragma once
