@@ -83,10 +83,19 @@ static int load(const void *instructions, size_t size, unsigned flags)
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
+/* Once we have taken a call, no signal ends it: it could fail though it was carried out, or begin
+ * again for ever. Linux has that flag since 5.19. */
+static int load_with_listener(struct str filter)
+{
+    const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    const int calls = load(filter.ptr, filter.len, flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    return calls < 0 && errno == EINVAL ? load(filter.ptr, filter.len, flags) : calls;
+}
+
 bool confine_load_seccomp(struct str filter, int *calls, struct error *err)
 {
     /* There is one listener at most, and a container that we run in may have it. */
-    if (calls && (*calls = load(filter.ptr, filter.len, SECCOMP_FILTER_FLAG_NEW_LISTENER)) >= 0)
+    if (calls && (*calls = load_with_listener(filter)) >= 0)
         return true;
     return ((!calls || errno == EBUSY) && load(filter.ptr, filter.len, 0) == 0) ||
            fail_errno(err, "cannot load the seccomp filter");

@@ -113,6 +113,26 @@ def test_folders_take_a_set_group_id_mode_and_files_do_not(host, executor):
     }
 
 
+def test_such_a_chmod_that_a_signal_has_interrupted_is_not_carried_out(executor):
+    source = """
+        import os, signal
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        succeeded = set()
+        for name in map(str, range(100)):
+            os.mkdir(name)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.0002)
+                os.chmod(name, 0o2750)
+                succeeded.add(name)
+            except InterruptedError:
+                pass
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        os.mkdir("last"); os.chmod("last", 0o2750)
+        print({name for name in os.listdir() if os.stat(name).st_mode & 0o2000} ^ succeeded)
+    """
+    assert stdout(executor.run(python(source))) == "{'last'}\n"
+
+
 def test_such_a_chmod_reaches_nothing_that_the_job_could_not(host, executor):
     data, shown, outside = host.folder(file=""), host.folder(), host.folder()
     (data / "out").symlink_to(outside)
