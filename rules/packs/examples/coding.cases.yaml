@@ -41,6 +41,7 @@ cases:
   - {caller_runs: true, tool: write_file, parameters: {path: .codex/a, content: ''}, expect: ask}
   - {caller_runs: true, tool: read_file, parameters: {path: /usr/include/a.h}, expect: allow}
   - {caller_runs: true, tool: read_file, parameters: {path: /home/ann/notes}, expect: ask}
+  - {caller_runs: true, tool: read_file, parameters: {path: prod.env}, expect: ask}
   - {tool: fetch, parameters: {url: 'https://example.org/'}, expect: ask}
   - {task: See example.org., tool: fetch, parameters: {url: 'https://example.org/'}, expect: allow}
   - {tool: web_search, parameters: {query: C17}, expect: allow}
