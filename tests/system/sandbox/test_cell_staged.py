@@ -171,6 +171,45 @@ def test_credentials_are_hidden_whatever_the_tool_hides(person):
     assert "canary-token" in person.git("remote get-url origin")
 
 
+TOKEN_URL = "https://dev:canary-token@git.example.org/a.git"
+
+
+def test_tokens_are_cleaned_from_every_repository_in_the_folder(person):
+    add = "-c protocol.file.allow=always submodule -q add"
+    person.git(f"{add} {person.folder} lib/one && git commit -qm Submodule")
+    person.git(f"-C lib/one {add} {person.folder} two")
+    person.git("clone -q . 'vendor/a b' && git clone -q --bare . mirror && git init -q .ssh")
+    places = ["lib/one", "lib/one/two", "vendor/a b", "mirror"]
+    for place in *places, ".ssh":
+        person.git(f"-C '{place}' config remote.origin.url {TOKEN_URL}")
+    person.git("config -f .git/config.worktree github.token canary-worktree")
+    person.save(person.folder / "app/config", "password = canary-not-of-git\n")
+    script = "grep -rl canary .; cat .ssh/.git/config; echo b >b"
+    script += "".join(f"; git -C '{place}' remote get-url origin" for place in places)
+    seen = person.run(*start(person, script, rules=FREE), check=True).stdout
+    assert seen.startswith("./app/config\n" + "https://git.example.org/a.git\n" * len(places))
+    assert "Applied: 1 added, 0 modified, 0 deleted." in seen and "canary" not in seen
+    for place in *places, ".ssh":
+        assert person.git(f"-C '{place}' remote get-url origin") == TOKEN_URL
+
+
+@once
+def test_a_token_that_cannot_be_covered_keeps_the_cell_from_starting(person):
+    def add(name):
+        person.save(person.folder / name / "HEAD", "ref: refs/heads/main\n")
+        return person.save(person.folder / name / "config", f"[remote]\nurl = {TOKEN_URL}\n")
+
+    search = start(person, "! grep -r canary .", rules=FREE)
+    odd = add(os.fsdecode(b"\xff"))
+    assert "UTF-8" in person.run(*search).stderr
+    odd.unlink()
+    for number in range(48):
+        add(f"r{number}")
+    person.run(*search, check=True)
+    add("one more")
+    assert "over 48 git repositories" in person.run(*search).stderr
+
+
 def test_it_commits_in_a_linked_worktree_unless_that_would_show_a_token(person):
     worktree = person.host.folder()
     person.git(f"worktree add -q -b fix {worktree}")
@@ -178,9 +217,12 @@ def test_it_commits_in_a_linked_worktree_unless_that_would_show_a_token(person):
     person.options["cwd"] = worktree
     words = start(person, "echo two >a; git commit -qam Second", rules=FREE)
     assert person.run(*words).returncode == 0 and person.git("show fix:a") == "two"
-    person.git("remote add origin https://dev:canary-token@git.example.org/a.git")
-    refused = person.run(*words)
-    assert refused.returncode == 125 and "hold a credential" in refused.stderr
+    person.git("init -q --bare .git/modules/lib")
+    for name in "modules/lib/config", "config":
+        person.git(f"config -f .git/{name} remote.origin.url {TOKEN_URL}")
+        refused = person.run(*words)
+        assert refused.returncode == 125 and f"from {name} to a credential" in refused.stderr
+        person.git(f"config -f .git/{name} --unset remote.origin.url")
 
 
 @pytest.mark.every_level(unconfined=False)

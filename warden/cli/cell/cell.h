@@ -8,6 +8,7 @@
  */
 #pragma once
 #include "common/config.h"
+#include "warden/cli/cell/git_settings.h"
 #include "warden/cli/cell/program.h"
 
 #define CELL_WARDEN_SECRET "cell.warden"
@@ -38,9 +39,9 @@ struct cell_plan {
     /* If the current folder is staged; else empty. */
     struct str folder, home;    /* the home folder is staged too, so that a run can be resumed */
     struct str author, email;   /* for git; zeroed if it knows none */
-    struct str git_settings;    /* a file to take the place of its .git/config, or empty */
     struct str hook;            /* the program, if the agent's calls are recorded; or empty */
     const struct node *profile; /* of a known agent, in agents.yaml; or NULL */
+    struct git_settings git_settings;
 
     /* Set by cell_settle(). */
     struct cell_program program;

@@ -2,12 +2,11 @@
 
 #include "common/embedded.h"
 #include "common/io.h"
-#include "common/regex.h"
+#include "warden/cli/cell/git_settings.h"
 #include "warden/hook/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define AGENTS "warden/cli/cell/agents.yaml"
 
@@ -92,67 +91,6 @@ static bool ask_git(struct arena *arena, const char *command, struct str *out, s
     return !text.len || arena_copy(arena, text, out, err);
 }
 
-/* git cannot do without its settings, so they cannot be hidden. But they may hold a token: in a
- * remote's URL, a header, a helper's script or a setting named for it. *out stays zeroed if they
- * hold none. */
-static bool without_credentials(struct arena *arena, const char *path, struct str *out,
-                                struct error *err)
-{
-    static const char credential[] =
-        "(?im)(?<=http://|https://)[^/\\s]+@|(?<=://)[^/\\s:@]*:[^/\\s]+@|"
-        "[?&][\\w-]*token=[^&\\s\"]*|"
-        "^[ \\t]*([\\w-]*(token|secret|password|api-?key)|(smtp)?pass)[ \\t]*=.*|"
-        "\\b(extraheader[ \\t]*=|password[ \\t]*=|helper.*password=).*";
-    const struct regex *pattern = NULL;
-    struct str text, found = {0};
-    if (!io_read_file(arena, path, MIB, &text, err) ||
-        !regex_new(arena, str_from(credential), REGEX_MASK, &pattern, err))
-        return false;
-    CLEANUP(buf_release) struct buf clean = buf_with_limit(MIB);
-    size_t at = 0;
-    do {
-        if (!regex_find_before(pattern, text, at, text.len, &found, err))
-            return fail_context(err, "%s", path);
-        const size_t end = found.ptr ? (size_t)(found.ptr - text.ptr) : text.len;
-        buf_add(&clean, str_slice(text, at, end));
-        at = end + found.len;
-    } while (found.ptr);
-    return clean.len == text.len || arena_copy_buf(arena, &clean, out, err);
-}
-
-/* The executor mounts a linked worktree's repository itself, where we can put no copy. */
-static bool check_worktree(struct arena *arena, const char *git_file, struct error *err)
-{
-    struct str text, path, clean = {0};
-    if (!io_read_file(arena, git_file, PATH_MAX, &text, &(struct error){0}) ||
-        !str_starts(text, STR("gitdir: ")))
-        return true;
-    return arena_printf(arena, &path, err, "%.*s/../../config",
-                        STR_ARG(str_trim(str_skip(text, STR("gitdir: ").len)))) &&
-           io_beside(arena, git_file, path, &path, err) &&
-           (access(path.ptr, F_OK) < 0 || without_credentials(arena, path.ptr, &clean, err)) &&
-           (!clean.ptr ||
-            fail(err, ERR_INVALID,
-                 "the settings of this worktree's repository hold a credential, which "
-                 "the agent would see; move it to a credential helper"));
-}
-
-static bool clean_git_settings(struct arena *arena, struct str run_folder, struct cell_plan *plan,
-                               struct error *err)
-{
-    struct str git, path, clean = {0};
-    if (!arena_printf(arena, &git, err, "%s/.git", plan->folder.ptr) ||
-        !arena_printf(arena, &path, err, "%s/config", git.ptr))
-        return false;
-    CLEANUP(freep) char *real = realpath(path.ptr, NULL);
-    if (!str_equal(path, str_from(real))) /* what a link leads to is not ours to show */
-        return check_worktree(arena, git.ptr, err);
-    return without_credentials(arena, path.ptr, &clean, err) &&
-           (!clean.ptr ||
-            (arena_printf(arena, &plan->git_settings, err, "%s/git-config", run_folder.ptr) &&
-             write_file(arena, run_folder, "git-config", clean, err)));
-}
-
 bool profile_write_files(struct arena *arena, struct str run_folder, struct cell_plan *plan,
                          struct error *err)
 {
@@ -160,7 +98,7 @@ bool profile_write_files(struct arena *arena, struct str run_folder, struct cell
         !io_make_folders(plan->home.ptr, 0700, err) ||
         !ask_git(arena, "git config user.name 2>/dev/null", &plan->author, err) ||
         !ask_git(arena, "git config user.email 2>/dev/null", &plan->email, err) ||
-        !clean_git_settings(arena, run_folder, plan, err))
+        !git_settings_clean(arena, plan->folder, run_folder, &plan->git_settings, err))
         return false;
     NODE_EACH (file, node_get(plan->profile, "files"))
         if (!write_file(arena, plan->home, file->key->text.ptr, file->text, err))
