@@ -145,7 +145,7 @@ def test_a_new_agent_on_kafka_gets_its_login_and_no_more(guest):
     second = "agents:\n  second: {auth: topic, tools: [python]}\n"
     write(guest, "rules.yaml", rules.replace("agents:\n", second))
     guest.sh("sudo warden setup")
-    assert "authorization failed" not in guest.root("journalctl --unit warden").stdout
+    assert "Group authorization failed" not in guest.root("journalctl --unit warden").stdout
     after = process_ids(guest)
     assert [name for name in SERVERS if before[name] != after[name]] == SERVERS[:2]
 

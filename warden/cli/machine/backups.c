@@ -23,7 +23,7 @@
 #define CHECKPOINTS "checkpoints.jsonl"
 #define SUMS "SHA256SUMS"
 /* The password is in the environment, since every user can read a command line. */
-#define AS_OWNER "--dbname=host=" MACHINE_POSTGRES_SOCKETS " user=warden dbname=postgres"
+#define AS_OWNER ("--dbname=host=" MACHINE_POSTGRES_SOCKETS " user=warden dbname=postgres")
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -223,7 +223,8 @@ bool backups_make_room(struct machine *machine, const char *path, struct error *
     return restore_checkpoints(machine, path, err);
 }
 
-/* The owner's role exists already, so psql goes on after errors. pg_restore misses any other. */
+/* The owner's role exists already, so psql goes on after errors. If another is missing,
+ * pg_restore fails. */
 bool backups_restore_database(struct machine *machine, const char *path, struct error *err)
 {
     const bool done =
