@@ -131,10 +131,11 @@ static bool read_object(struct value_reading *reading, const struct json *json, 
     value->items = ARENA_NEW(reading->arena, struct value, value->count + other_count, err);
     if (!value->items)
         return false;
-    for (size_t i = 0; i < value->count; i++) {
-        value->items[i].declared = &declared->fields[i];
-        value->items[i].parent = value;
-        if (!read_field(reading, json_find(json, declared->fields[i].name), &value->items[i], err))
+    for (size_t i = 0; i < declared->field_names.count; i++) {
+        struct value *field = &value->items[i];
+        field->declared = &declared->fields[i];
+        field->parent = value;
+        if (!read_field(reading, json_find(json, declared->field_names.items[i]), field, err))
             return false;
     }
     if (!declared->extra)
