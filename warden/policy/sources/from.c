@@ -54,11 +54,12 @@ static bool note(struct sources_search *search, const struct sighting *sighting,
             return true;
         }
     }
-    if (search->asked_count < SIGHTINGS_MAX &&
-        !ARENA_PUSH(search->arena, search->asked, search->asked_count, err))
-        return false;
-    search->asked[search->asked_count - 1] = *sighting;
-    return true;
+    struct sighting *kept = search->asked_count < SIGHTINGS_MAX
+                                ? ARENA_PUSH(search->arena, search->asked, search->asked_count, err)
+                                : search->asked + SIGHTINGS_MAX - 1; /* the last one decided */
+    if (kept)
+        *kept = *sighting;
+    return kept != NULL;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration

@@ -63,7 +63,7 @@ static const struct json *value_of(struct arena *arena, const struct json *outpu
     const struct json *value = json_get(output, "structured"), *inner = NULL;
     if (!value && !json_get(output, "cut"))
         value = json_get(output, "stdout");
-    if (!json_is(value, JSON_STRING))
+    if (!value || value->type != JSON_STRING)
         return value;
     struct error ignored;
     return json_parse(arena, value->text, JSON_MESSAGE_DEPTH, &inner, &ignored) ? inner : value;
@@ -77,7 +77,7 @@ static bool add_trusted(struct reader *reader, const struct tool *tool, struct p
         tool->trusted.count ? value_of(&search->scratch, parsed.output) : NULL;
     for (size_t i = 0; value && i < tool->trusted.count; i++) {
         /* A condition here can name only the task, and keeps no note of what it was asked. */
-        struct sources_search task = {.task = search->task, .asked_count = SIGHTINGS_MAX};
+        struct sources_search task = {.task = search->task};
         const struct judging judging = {.scope = search->scope, .sources = &task};
         const struct trusted_field *field = &tool->trusted.items[i];
         reader->next = (struct passage){

@@ -12,7 +12,7 @@
 
 struct rules;
 
-/* Set the first five. */
+/* Set the first five. For the task alone, and with no `asked`, `task` will do. */
 struct sources_search {
     struct arena *arena;
     const struct rules *rules; /* may be NULL if the history is empty */
