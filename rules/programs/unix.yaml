@@ -4,8 +4,8 @@ tables:
   # These have no flag that matters.
   - program: cat
     files: {any_flag: true, operands: [read],
-            also: [b2sum, base32, base64, cksum, cmp, column, comm, expand, fmt, fold, join, md5sum,
-                   nl, od, paste, pr, rev, sha1sum, sha256sum, sha512sum, sum, tac, unexpand, zcat]}
+            also: [base32, base64, cmp, column, comm, expand, fmt, fold, join, nl, od, paste, pr, rev,
+                   sum, tac, unexpand, zcat]}
   - program: diff
     files: {any_flag: true, operands: [read], recursive: true}
   - program: ls
@@ -21,6 +21,9 @@ tables:
   # These have a few, which no word may be.
   - program: du
     files: {any_flag: true, operands: [name], words: '(?!--f).*'}
+  - program: cksum  # -c reads the files that a list names
+    files: {any_flag: true, operands: [read], words: '(?!-\w*c|--c).*',
+            also: [b2sum, md5sum, sha1sum, sha256sum, sha512sum]}
   - program: hexdump
     files: {any_flag: true, operands: [read], also: [strings], words: '(?!@|-\w*f|--f).*'}
   - program: printf  # bash's sets a variable with -v and %n, and zsh's evaluates a[$(...)]

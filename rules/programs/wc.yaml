@@ -7,4 +7,4 @@ values: [files0-from]
 harmless: [bytes, chars, help, lines, max-line-length, version, words]
 
 files: {any_flag: true, operands: [name]}
-flag_files: {files0-from: read}
+flag_files: {files0-from: unknown}

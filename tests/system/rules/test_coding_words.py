@@ -40,6 +40,7 @@ READS = lines(r"""
     grep -rn --include=*.py --exclude=.env TODO . 2>/dev/null
     grep -n TODO * src/test_*; cat src/*.c src/{a,b}.h; ls tests/test_*; wc -l *
     grep -r --exclude-dir={a,b} --include=*.{c,h} x {src,lib}; xxd -l 64 a
+    wc -c a; du -sc src; sha256sum -b --tag a src/*.c; find src -name '*.c' | xargs md5sum
     cat .env.example /usr/include/stdio.h
     cd src && cat ../README.md && grep -r x ..
     ls -la ~ / /tmp; find / -name x; echo "$HOME" $?
@@ -93,6 +94,23 @@ ASKS = lines(r"""
     sort -uoout a
     sort --compress-program=./x a
     sort --compress=./x a
+    wc --files0-from=list
+    wc -l --files0-from list
+    wc --files0=list
+    echo .env | wc --files0-from=-
+    sort --files0-from=list
+    du --files0-from=list
+    du -s --f list
+    find -files0-from list
+    file -f list
+    tree --fromfile list
+    xargs -a list cat
+    strings @list
+    git log --stdin <list
+    md5sum -c list
+    sha256sum --quiet --check <list
+    b2sum -wc list
+    cksum --ch list
     uniq a out
     xxd -ps a out
     sed -l {1,p} 'w out'
@@ -200,6 +218,8 @@ DENIED = {
         cd ~ && cd .aws && cat credentials
         cd /proc/self; cat environ
         grep -f .env a
+        wc --files0-from=.env
+        md5sum -c .env
         grep -r --include=.env . .
         sed -n p .env
         git show HEAD:.env
