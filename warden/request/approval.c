@@ -218,7 +218,8 @@ static bool count_vote(struct vote_context *context, const struct account *accou
     const char *unseen = vote->approve ? unseen_part(context) : NULL;
     struct error why = {0};
     if (!quorum_may_decide(&quorum, account, vote->channel, vote->approve, &why) ||
-        (vote->grant.span_ms && !grant_is_permitted(&quorum, vote->grant, &why)))
+        (vote->grant.span_ms && !grant_is_permitted(&quorum, vote->grant, &why)) ||
+        !approval_check_note(vote->note, &why))
         VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
     else if (wants_signin(context, &quorum, account))
         VOTE_SAY(
@@ -231,8 +232,6 @@ static bool count_vote(struct vote_context *context, const struct account *accou
                  "The %s has changed. Look at the request again, on its page or with `warden "
                  "approvals show`, before you approve it.",
                  unseen);
-    else if (!approval_check_note(vote->note, &why))
-        VOTE_SAY(context->answer, VOTE_FORBIDDEN, "%.400s", why.text);
     else if (edits(vote) ? change(context, account, err) : take_omissions(context, err))
         return edits(vote) || cast(context, err);
     else if (err->kind == ERR_INVALID)

@@ -26,7 +26,7 @@ static bool identify(struct exchange *x, struct str fields, struct form *out, st
         DIGEST_OF_LINES(STR("warden-form-v1"), str_from(digest_of(x->form_secret).hex), x->path,
                         token.len ? token : fields);
     out->name = digest_of(str_from(whole.hex));
-    REQUIRE(sodium_hex2bin(out->key, sizeof out->key, whole.hex, 2 * DIGEST_BYTES, NULL, NULL,
+    REQUIRE(sodium_hex2bin(out->key, sizeof out->key, whole.hex, sizeof whole.hex - 1, NULL, NULL,
                            NULL) == 0);
     return true;
 }

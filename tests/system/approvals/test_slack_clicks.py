@@ -312,13 +312,16 @@ def test_fifty_decisions_at_once_give_one_outcome(s, slack, prompt, denials):
         return status != 409
 
     with ThreadPoolExecutor(50) as pool:
-        [winner] = [n for n, counted in enumerate(pool.map(decide, range(50))) if counted]
-    approved, runs = winner >= denials, s.data / f"runs-{denials}"
+        winners = [n for n, counted in enumerate(pool.map(decide, range(50))) if counted]
+    assert len([n for n in winners if n % 3 != 2]) <= 1  # a page shows a repeat its first result
+    [approved] = {n >= denials for n in winners}
+    runs = s.data / f"runs-{denials}"
     assert asked.result()["status"] == ("succeeded" if approved else "rejected")
     assert (runs.read_text() if runs.exists() else "") == "ran\n" * approved
     rows = s.sql("SELECT kind FROM audit_events WHERE request = %s", asked.id)
     kinds = [row["kind"] for row in rows]
     assert (kinds.count("request.finished"), kinds.count("job.queued")) == (1, approved)
+    assert kinds.count("approval.given") + kinds.count("approval.denied") == 1
     message.wait_for_title("Approved, and it succeeded" if approved else "Denied")
     assert slack.about(asked.path) == [message]
 
