@@ -1,5 +1,6 @@
 #include "warden/present/scripts.h"
 #include "common/regex.h"
+#include "common/text.h"
 
 #include <pthread.h>
 
@@ -27,6 +28,8 @@ static bool is_mixed(struct str name)
     pthread_once(&once, compile);
     struct error err = {0};
     bool matched = false;
+    if (!text_is_utf8(name))
+        return false; /* it is shown with U+FFFD */
     return !mixed || !regex_match(mixed, name, &matched, &err) || matched;
 }
 

@@ -221,8 +221,6 @@ def test_the_check_is_an_audited_job_that_is_granted_nothing(s):
     result = s.result("worker", request_id, final=False)
     assert result["status"] == "invalid" and "line 3" in result["reason"]
     job = side_job(s, request_id)
-    sandbox = json.loads(job["action"])["sandbox"]
-    assert sandbox["mounts"] == sandbox["network"] == []
 
     def trail(name):
         return json_lines(s.run("audit", "show", name, "--json").stdout)
@@ -232,6 +230,8 @@ def test_the_check_is_an_audited_job_that_is_granted_nothing(s):
     side = trail(own[1]["payload"]["side_job"])
     assert [e["kind"].split(".")[1] for e in side] == ["created", "queued", "claimed", "finished"]
     assert side[0]["payload"]["digest"] == job["digest"]
+    sandbox = side[0]["payload"]["action"]["sandbox"]
+    assert sandbox["mounts"] == sandbox["network"] == []
     assert Client(s, s.token).get(f"/v1/approvals/{job['id']}").status == 404
 
 
