@@ -110,6 +110,22 @@ static bool add_file(const struct reader *r, struct str path, struct str content
            add_names(r, decoded, content);
 }
 
+/* The warden reads a command, but cannot see our links. Without parsing it, we take whatever stands
+ * between blanks, quotes and operators for a path, and ask to read what lies behind a link. */
+static bool add_links(const struct reader *r, struct str text)
+{
+    for (size_t start = 0, end = 0; start < text.len; start = ++end) {
+        while (end < text.len && !str_has(STR(" \t\n'\"`;&|<>()="), text.ptr[end]))
+            end++;
+        struct str real = {0};
+        if ((end > start && !paths_behind_link(r->arena, r->workdir, r->cwd,
+                                               str_slice(text, start, end), &real, r->err)) ||
+            (real.ptr && !add_simple(r, "read_file", "path", real, (struct str){0})))
+            return false;
+    }
+    return true;
+}
+
 static bool add_command(struct reader *r, const struct hook_tool *tool)
 {
     const struct json *command = json_get(r->input, tool->key);
@@ -124,7 +140,14 @@ static bool add_command(struct reader *r, const struct hook_tool *tool)
     json_open(&parameters, NULL, '{');
     json_put_value(&parameters, "command", command);
     json_close(&parameters, '}');
-    return add_request(r, STR("shell"), &parameters);
+    if (!add_request(r, STR("shell"), &parameters))
+        return false;
+    if (command->type == JSON_STRING)
+        return add_links(r, command->text);
+    JSON_EACH (word, command)
+        if (word->type == JSON_STRING && !add_links(r, word->text))
+            return false;
+    return true;
 }
 
 static bool may_leave_folder(struct str glob)

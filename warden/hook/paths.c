@@ -2,8 +2,10 @@
 
 #include "common/path_walk.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 bool paths_join(struct arena *arena, struct str from, struct str path, struct str *out,
                 struct error *err)
@@ -51,6 +53,35 @@ static bool drop_dots(struct arena *arena, struct str path, struct str *out, str
         }
     }
     *out = len > 0 ? (struct str){text, len} : STR("/");
+    return true;
+}
+
+static bool lies_in(struct str path, struct str folder)
+{
+    return str_starts(path, folder) &&
+           (folder.len == 1 || str_starts(str_skip(path, folder.len), STR("/")));
+}
+
+bool paths_behind_link(struct arena *arena, struct str project, struct str from, struct str word,
+                       struct str *out, struct error *err)
+{
+    *out = (struct str){0};
+    char path[PATH_MAX];
+    struct stat status;
+    if (snprintf(path, sizeof path, "%s/%.*s", str_starts(word, STR("/")) ? "" : from.ptr,
+                 STR_ARG(word)) >= (int)sizeof path ||
+        stat(path, &status) < 0)
+        return true;
+    struct str written, real;
+    if (!drop_dots(arena, str_from(path), &written, err))
+        return false;
+    if (!lies_in(written, project))
+        return true;
+    if (!paths_resolve(arena, str_from(path), &real, err))
+        return false;
+    const bool is_program = S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
+    if (!str_equal(real, written) && (!is_program || lies_in(real, project)))
+        *out = real;
     return true;
 }
 

@@ -177,6 +177,22 @@ def test_a_call_is_judged_by_what_it_reaches(hook, agent, tool, arguments, why):
     assert why in hook.call(agent, tool, arguments)
 
 
+def test_a_link_in_a_command_is_a_read_of_what_it_leads_to(hook):
+    for name in ".env", "a.c", "../outside":
+        (hook.project / name).touch()
+    (hook.project / ".env").chmod(0o755)
+    links = {"notes": ".env", "up": "..", "same": "a.c", "python": "/bin/sh", "loop": "loop"}
+    for name, target in links.items():
+        (hook.project / name).symlink_to(target)
+    harmless = "ls same a.c src ./python loop missing /bin/sh /lib"
+    assert hook.shell(harmless) == ""
+    assert hook.asked() == ["read_file P/a.c", f"shell {harmless}"]
+    for command in "ls notes", "ls 'src/../notes'|ls", f"ls --a={hook.project}/notes":
+        assert KEYS in hook.shell(command)
+    assert KEYS in hook.shell(["ls", "notes"], agent="codex")
+    assert OUTSIDE in hook.shell("ls up/outside")
+
+
 def test_an_unknown_tool_can_be_asked_for_by_name(hook):
     call = "claude-code", "Workflow", {"name": "n"}
     assert "does not know this tool" in hook.call(*call)
