@@ -59,7 +59,7 @@ static void add_escaped(struct buf *out, struct str text, enum style style)
         const bool hidden = text_is_hidden(c) && !layout;
         if (mixed.len && text.ptr >= mixed.ptr + mixed.len)
             mixed = scripts_find_mixed(text);
-        const bool is_foreign = mixed.len && text.ptr >= mixed.ptr && c >= 0x80;
+        const bool is_foreign = mixed.len && text.ptr >= mixed.ptr && len > 1;
         if (marks)
             change_mark(out, &mark, hidden ? MARK_HIDDEN : is_foreign ? MARK_MIXED : MARK_NONE);
         if (hidden)

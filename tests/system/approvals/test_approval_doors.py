@@ -161,7 +161,7 @@ def test_every_waiting_request_is_listed_across_pages(s, token, person):
         assert (item["agent"], item["tool_name"]) == ("worker", "anyone")
         assert item["parameters"] == {"text": item["request_id"]}
 
-    pages = [person.get("/").text]
+    pages = [person.get("/?agent=worker").text]  # where no flood is folded
     while link := re.search('href="([^"]*)" rel="next"', pages[-1]):
         assert len(pages) < len(ids), "the pages go round in a circle"
         pages.append(person.get(html.unescape(link[1])).text)
