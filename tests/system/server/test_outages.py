@@ -136,7 +136,7 @@ def test_an_executor_with_a_full_disk_says_so_and_goes_on(disk, stack):
     assert shell("echo before >note")["status"] == "succeeded"
     disk.fill()
     refused = shell("echo during >note")
-    assert (refused["status"], "No space left" in refused["reason"]) == ("failed", True)
+    assert refused["status"] == "failed" and "executor.disk_reserve" in refused["reason"]
     disk.make_room()
     assert shell("cat note")["output"]["stdout"] == "before\n"
 
