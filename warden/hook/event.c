@@ -110,18 +110,34 @@ static bool add_file(const struct reader *r, struct str path, struct str content
            add_names(r, decoded, content);
 }
 
+static bool add_link(const struct reader *r, struct str folder, struct str word)
+{
+    struct str real;
+    return paths_behind_link(r->arena, r->workdir, folder, word, &real, r->err) &&
+           (!real.ptr || add_simple(r, "read_file", "path", real, (struct str){0}));
+}
+
 /* The warden reads a command, but cannot see our links. Without parsing it, we take whatever stands
  * between blanks, quotes and operators for a path, and ask to read what lies behind a link. */
 static bool add_links(const struct reader *r, struct str text)
 {
+    struct str entered = {0}, previous = {0};
     for (size_t start = 0, end = 0; start < text.len; start = ++end) {
         while (end < text.len && !str_has(STR(" \t\n'\"`;&|<>()="), text.ptr[end]))
             end++;
-        struct str real = {0};
-        if ((end > start && !paths_behind_link(r->arena, r->workdir, r->cwd,
-                                               str_slice(text, start, end), &real, r->err)) ||
-            (real.ptr && !add_simple(r, "read_file", "path", real, (struct str){0})))
+        const struct str word = str_slice(text, start, end);
+        if (!word.len)
+            continue;
+        if (!add_link(r, r->cwd, word) || (entered.ptr && !add_link(r, entered, word)))
             return false;
+        /* A folder that cannot be resolved cannot be entered either. */
+        struct str folder;
+        struct error ignored;
+        if (str_is(previous, "cd") &&
+            paths_join(r->arena, entered.ptr ? entered : r->cwd, word, &folder, &ignored) &&
+            paths_resolve(r->arena, folder, &folder, &ignored))
+            entered = folder;
+        previous = word;
     }
     return true;
 }

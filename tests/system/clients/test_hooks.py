@@ -190,6 +190,7 @@ def test_a_link_in_a_command_is_a_read_of_what_it_leads_to(hook):
     for command in "ls notes", "ls 'src/../notes'|ls", f"ls --a={hook.project}/notes":
         assert KEYS in hook.shell(command)
     assert KEYS in hook.shell(["ls", "notes"], agent="codex")
+    assert KEYS in hook.shell("cd src && ls ../notes")
     assert OUTSIDE in hook.shell("ls up/outside")
 
 

@@ -19,7 +19,7 @@ tools:
   mcp__docs__find: {parameters: {text: {type: string}}}
   Workflow: {parameters: {name: {type: string}}}
 rules:
-  - {id: look, tool: shell, when: {command: {words: '{ls,echo,touch} **'}}, then: allow}
+  - {id: look, tool: shell, when: {command: {words: '{cd,ls,echo,touch} **'}}, then: allow}
   - {id: make, tool: shell, when: {command: {words: 'make **'}}, then: ask, reason: It builds.}
   - {id: keep, tool: shell, when: {command: {words: 'rm **'}}, then: deny, reason: Files stay.}
   - {id: own, tool: [read_file, write_file], when: {path: {under: '${workdir}'}}, then: allow}
