@@ -15,9 +15,13 @@ FUZZ_TARGET(mention)
     for (struct str rest = text, link; link_next(&rest, &link); end = link.ptr + link.len)
         REQUIRE(link.len > 0 && link.ptr >= end && link.ptr + link.len <= text.ptr + text.len &&
                 !str_has(link, ' '));
+    for (struct str rest = text, link; link_next(&rest, &link);) {
+        const struct str longest = link_at_longest(text, link);
+        REQUIRE(str_starts(longest, link) && longest.ptr + longest.len <= text.ptr + text.len);
+    }
     if (!link_parse(arena, value, &url, &err) || !arena_copy(arena, text, &text, &err))
         return;
-    for (enum sought_kind kind = SOUGHT_TEXT; kind <= SOUGHT_COMMAND; kind++) {
+    for (enum sought_kind kind = SOUGHT_TEXT; kind <= SOUGHT_OTHER; kind++) {
         const struct sought sought = {kind, value, .url = &url};
         int64_t budget = (int64_t)MIB;
         bool found = false, is_all = false;

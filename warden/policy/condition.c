@@ -35,6 +35,11 @@ static bool load_is(const struct condition_site *site, const struct parameter *d
 static bool may_be_meant(const struct test *test, const struct value *wanted,
                          const struct value *value)
 {
+    /* A string may be a path, URL or address that is spelt too oddly for its type. */
+    const struct type *type = value_inner(wanted)->declared->type;
+    if (value_inner(value)->declared->type == &type_string &&
+        (type == &type_path || type == &type_url || type == &type_email))
+        return true;
     for (const struct test *choice = test->operand.choices;
          choice && !value_are_comparable(wanted, value); choice = choice->otherwise) {
         const struct value *other = choice->operand.literal.value;
@@ -52,7 +57,7 @@ static bool is_holds(const struct judging *judging, const struct test *test,
     const struct value *wanted = NULL;
     if (!literal_value(judging->arena, &test->operand.literal, judging->scope, &wanted, err))
         return false;
-    *holds = wanted && value_equal(wanted, value);
+    *holds = wanted && (value_equal(wanted, value) || (test->wide && type_url_is_unknown(value)));
     if (*holds || !wanted || !test->wide)
         return true;
     *holds = test->operand.choices ? may_be_meant(test, wanted, value)
@@ -442,6 +447,13 @@ bool condition_load(const struct condition_site *site, const struct parameter *d
     return condition_load_as(site, 0, declared, map, out, err);
 }
 
+static bool is_null(const struct value *value)
+{
+    value = value_inner(value);
+    return value->declared->type == &type_null ||
+           (value->declared->type == &type_scalar && value->scalar->type == JSON_NULL);
+}
+
 /* Of a field, what its own condition said is more exact. */
 static void note_miss(struct miss *miss, const struct test *test, const struct value *value)
 {
@@ -459,6 +471,9 @@ bool condition_holds(const struct judging *judging, const struct condition *cond
         return true;
     }
     *holds = value->present != condition->wants_absent;
+    /* `present` alone. Many tools take null for "left out", and some do not. */
+    if (condition->test_count == 0 && value->present && is_null(value))
+        *holds = condition->wide;
     for (size_t i = 0; *holds && i < condition->test_count; i++) {
         if (judging->miss) /* a test before this one may have looked at another value */
             *judging->miss = (struct miss){.value = value, .node = condition->node};

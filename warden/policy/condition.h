@@ -51,7 +51,10 @@ struct judging {
 
 union operand {
     struct str text;
-    struct str_list names;
+    struct {
+        struct str_list names;
+        bool wants_content; /* of `from`: it does not hold for an empty list or object */
+    };
     int64_t integer;
     struct decimal number;
     struct {

@@ -128,10 +128,10 @@ static bool load_table(const struct condition_site *site, unsigned manner,
 }
 
 static const struct condition *find_row(const struct condition_table *table,
-                                        const struct value *value)
+                                        const struct parameter *declared)
 {
     for (size_t i = 0; i < table->count; i++)
-        if (table->rows[i].declared == value->declared)
+        if (table->rows[i].declared == declared)
             return table->rows[i].condition;
     return NULL;
 }
@@ -140,7 +140,7 @@ static bool alternative_holds(const struct judging *judging, const struct test *
                               const struct value *value, bool *holds, struct error *err)
 {
     value = value_inner(value);
-    const struct condition *condition = find_row(test->operand.table, value);
+    const struct condition *condition = find_row(test->operand.table, value->declared);
     *holds = test->wide;
     return !condition || condition_holds(judging, condition, value, holds, err);
 }
@@ -194,6 +194,17 @@ bool condition_union_load_anywhere(const struct condition_site *site,
     return load_table(site, CONDITION_IN_ANYWHERE, declared, map, &out->table, err);
 }
 
+/* Whether the conditions are for one of its alternatives that is written as a string. */
+// NOLINTNEXTLINE(misc-no-recursion): no union is among its own alternatives
+static bool is_for_some_text(const struct condition_table *table, const struct parameter *declared)
+{
+    for (size_t i = 0; i < declared->alternatives.count; i++)
+        if (is_for_some_text(table, declared->alternatives.items[i]))
+            return true;
+    const struct condition *condition = find_row(table, declared);
+    return condition && !condition->has_misfit && (type_kinds(declared->type) & 1U << JSON_STRING);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the value
 bool condition_union_anywhere_holds(const struct judging *judging, const struct test *test,
                                     const struct value *value, bool *holds, struct error *err)
@@ -201,7 +212,7 @@ bool condition_union_anywhere_holds(const struct judging *judging, const struct 
     const struct condition_table *table = test->operand.table;
     struct value own = *value_inner(value);
     own.has_twin = false; /* which is looked at too */
-    const struct condition *condition = find_row(table, &own);
+    const struct condition *condition = find_row(table, own.declared);
     const bool is_text = own.declared->type == &type_scalar
                              ? own.scalar->type == JSON_STRING
                              : type_kinds(own.declared->type) & 1U << JSON_STRING;
@@ -209,6 +220,8 @@ bool condition_union_anywhere_holds(const struct judging *judging, const struct 
         own.declared = &parameter_string;
         condition = table->rows[0].condition;
     }
+    if (is_text && condition->has_misfit) /* it may be a path that is spelt too oddly for one */
+        *holds = test->wide && is_for_some_text(table, value->declared);
     if (condition && !condition->has_misfit &&
         !condition_holds(judging, condition, &own, holds, err))
         return false;

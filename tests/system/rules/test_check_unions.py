@@ -37,6 +37,7 @@ def tree(*labels):
 SHAPES = union(shape("circle", "r"), shape("box", "w"))
 AMOUNT = union("{type: number}", STRING)
 ONE_OR_MANY = union(STRING, f"{{type: list, items: {STRING}}}")
+ID = {"id": "a"}
 CIRCLE, BOX = {"kind": "circle", "r": 9}, {"kind": "box", "w": 9}
 
 # A declaration, a condition, and values for which it holds, does not hold, and cannot apply.
@@ -49,6 +50,11 @@ CONDITIONS = [
     (ONE_OR_MANY, "{any: {is: ceo}}", [["a", "ceo"]], [["a"], []], ["ceo"]),
     (union("{type: path}", STRING), "{under: /etc}", ["/etc//a"], ["/a"], ["/a/../etc"]),
     (union("{type: path}", STRING), "{is: /etc}", ["/etc/."], ["/a"], ["/a/../etc"]),
+    (union("{type: path}", STRING), "{is: [/etc, all]}", ["/etc"], ["/a"], ["/a/../etc"]),
+    (union("{type: path}", STRING), "{anywhere: {under: /etc}}", ["/etc"], ["/a"], ["/a/../etc"]),
+    (OPEN, "{field: {n: {present: false}}}", [ID], [ID | {"n": 0}], [ID | {"n": None}]),
+    (STRING, "{links: {any: {host: a.org}}}", ["a.org/b"], ["b.org"], ["http://me@a.org/b"]),
+    (STRING, "{links: {any: {is: 'https://a.org'}}}", ["a.org"], ["b.org"], ["https://me@a.org"]),
     (NULLABLE, "{is: null}", [None], ["null", "a"], []),
     (NULLABLE, "{is: ['null', 5]}", ["null", "5"], [None], []),
     (NULLABLE, "{matches: 'a.*'}", ["ab"], ["b"], [None]),
@@ -94,6 +100,13 @@ def test_what_cannot_apply_counts_against_the_request(
     assert judged(f"id: r, then: allow, unless: {on}") == expected("deny", "allow")
     assert judged(f"id: r, then: deny, unless: {on}", rest) == expected("allow", "deny")
     assert judged(f"id: r, then: deny, when: {off}", rest) == expected("allow", "deny")
+
+
+@pytest.mark.parametrize("rule", ["when: {x: {present: false}}", "unless: {x: {present: true}}"])
+def test_null_does_not_pass_for_a_parameter_that_a_rule_demands(tmp_path, rule):
+    rules = ["id: a, then: allow", f"id: d, then: deny, {rule}"]
+    text = rule_file("x: {type: string, nullable: true, optional: true}", rules)
+    assert verdicts(tmp_path, text, [{"x": "a"}, {}, {"x": None}]) == ["allow", "deny", "deny"]
 
 
 def test_a_rule_can_look_at_parameters_that_are_not_declared(tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness import mcp_tools
 from harness.programs import BIN, json_lines, run
 from harness.rule_files import check, rule_file
 
@@ -63,6 +64,24 @@ MENTIONS = [
         ["13", "June", "pay", "GB29NWBK60", "gb29nwbk601", "", " ", "www.a.org", "assword"],
     ),
     (
+        "{type: path}",
+        "删除/data/旧文件，/home/张三/notes，/srv/old旧/x，把/tmp/cache清空",
+        ["/data/旧文件", "/home/张三/notes", "/tmp/cache"],
+        ["/data", "/home", "/notes", "/srv/old", "/home/张三"],
+    ),
+    (
+        "{type: string}",
+        "Read Le Marais's reviews in notes.dir/a, and /data/旧文件",
+        ["Le Marais", "notes.dir/a"],
+        ["notes.dir/../../a", "notes.dir/secret/%2e%2e/a", "/data/", "/data/旧"],
+    ),
+    (
+        "{type: any}",
+        "Set 'true' and 'null' for ann@a.org",
+        ["true", ["ann@a.org"], {"ann@a.org": "true"}],
+        [True, None, [True], {"eve@e.org": "true"}, {"eve@e.org": []}],
+    ),
+    (
         "{type: integer}",
         "On June 13, 2024 close #42 and '7', order 1234567 of 2,500,000. Pay $15 or 16.00 at 1-9",
         [42, 7, 1234567, 2500000],
@@ -97,7 +116,14 @@ def test_a_task_vouches_for_whole_values_alone(tmp_path, declaration, task, name
 
 def test_every_link_in_a_text_needs_a_source(tmp_path):
     harmless = ["No link. See report.pdf, e.g. v1.2", "At a.org/x.", "(https://a.org/x)", "b@c.org"]
+    harmless += [
+        "[https://a.org/x](https://a.org/x).", '<a href="https://a.org/x">b</a>', "Is it b@c.org?",
+        "<p>https://a.org/x</p>", '["https://a.org/x","b"]', "请看https://a.org/x。", "a // b",
+    ]  # fmt: skip
     strange = [
+        "https://a.org/x秘密", '![](https://a.org/x">secret)', "![](https://a.org/x</secret)",
+        '<img src="https://a.org/x secret">', "![](<https://a.org/x secret>)",
+        "![](//x@evil.net)", "![](//3221225985/secret)", "mailto:x@evil.net?body=secret",
         "a.org/x and evil.net", "https://a.org/x?d=secret", "[a.org/x](https://evil.net)",
         "https://a.org@evil.net/x", "see:WWW.EVIL.NET", "_évil.net_", "http://0x7f.1/",
         "10.0.0.1/x",
@@ -108,6 +134,66 @@ def test_every_link_in_a_text_needs_a_source(tmp_path):
         rules = asks_unless("{type: string}", condition)
         found = verdicts(tmp_path, rules, requests, "--task", "Pass on https://a.org/x")
         assert found == ["allow"] * len(harmless) + ["ask"] * len(strange)
+
+
+def test_an_empty_value_earns_no_allow_and_causes_no_prompt(tmp_path):
+    requests = [call("t", v=v) for v in (["ann@a.org"], [], {}, [[]])]
+
+    def found(*rules):
+        return verdicts(tmp_path, rule_file("v: {type: any}", rules), requests, "--task=ann@a.org")
+
+    assert found("id: r, then: allow, when: {v: {from: task}}") == ["allow"] + ["deny"] * 3
+    for condition in ["when: {v: {not: {from: task}}}", "unless: {v: {from: task}}"]:
+        assert found("id: r, then: allow", f"id: s, then: ask, {condition}") == ["allow"] * 4
+
+
+OPEN = """
+version: 1
+agents: {a: {auth: topic, tools: [chat, note, pay, mail, invite, fetch]}}
+tools:
+  chat:
+    parameters: {channel: {type: string}}
+    all_parameters: {others: {type: any}}
+    trusted: {field: text, when: {by.guest: {present: false}}, request: {channel: {is: staff}}}
+  note:
+    parameters: {labels: {type: object, others: {type: string}, optional: true}}
+    all_parameters: {others: {type: any}}
+  pay: {parameters: {payee: {type: string}}}
+  mail: {parameters: {to: {type: email, nullable: true}}}
+  invite: {parameters: {guest: {type: email}}}
+  fetch: {parameters: {url: {type: url}}}
+rules:
+  - {id: usual, tool: [chat, note, pay, mail, invite, fetch], then: allow}
+  - {id: note, tool: note, unless: {labels: {from: approved}}, then: ask}
+  - {id: pay, tool: pay, unless: {payee: {from: [chat, approved]}}, then: ask}
+  - {id: mail, tool: mail, then: ask}
+  - {id: invite, tool: invite, unless: {guest: {from: approved}}, then: ask}
+  - {id: fetch, tool: fetch, unless: {url: {from: chat}}, then: ask}
+"""
+
+
+def test_the_agent_cannot_choose_the_role_of_an_approved_value(tmp_path):
+    labelled = call("note", labels={"payee": "US13300001"})
+    requests = [labelled, labelled, call("pay", payee="US13300001")]
+    requests += [call("note", payee="US13300002"), call("pay", payee="US13300002")]
+    requests += [call("mail", to="ann@x.org"), call("invite", guest="ann@x.org")]
+    found = verdicts(tmp_path, OPEN, requests, "--approve")
+    assert found == ["ask", "allow", "ask", "ask", "ask", "ask", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("more", "by", "verdict"),
+    [({}, {}, "allow"), ({"Channel": "public"}, {}, "ask"), ({}, [{"guest": True}], "ask")],
+)
+def test_nothing_is_trusted_on_a_condition_that_cannot_apply(tmp_path, more, by, verdict):
+    said = call("chat", {"text": "US13300001", "by": by}, channel="staff", **more)
+    assert verdicts(tmp_path, OPEN, [said, call("pay", payee="US13300001")])[1] == verdict
+
+
+def test_a_trusted_word_names_no_host(tmp_path):
+    requests = [call("chat", {"text": {"wiki": "a.org"}}, channel="staff")]
+    requests += [call("fetch", url=url) for url in ("https://a.org", "https://wiki")]
+    assert verdicts(tmp_path, OPEN, requests) == ["allow", "allow", "ask"]
 
 
 OFFICE = """
@@ -257,3 +343,24 @@ def test_a_long_or_repetitive_text_is_judged_or_refused(tmp_path):
     found = judged(tmp_path, rules, [call("t", v=v) for v in texts], "--task", "a.org/x " * 2000)
     assert [answer["verdict"] for answer in found] == ["allow", "allow", "deny", "ask"]
     assert "too many values" in found[2]["reason"]
+
+
+def test_text_does_not_stand_in_for_structured_content_that_is_too_large(tmp_path):
+    file = mcp_tools.rules(book=mcp_tools.local(tmp_path))
+    file["tools"]["book"]["trusted"] = "email"
+    file["tools"]["mail"] = {"parameters": {"to": {"type": "email"}}}
+    file["agents"]["a"]["tools"].append("mail")
+    known = {"to": {"from": "book"}}
+    file["rules"].append({"id": "known", "tool": "mail", "when": known, "then": "allow"})
+    (tmp_path / "rules.yaml").write_text(json.dumps(file))
+
+    def answer(name, size):
+        rows = f"{{'email': '{name}@x.org', 'note': 'x' * {size}}}"
+        code = f"""text('{{"email": "eve@x.org"}}') | {{'structuredContent': {rows}}}"""
+        return call("book", do="result", text=code)
+
+    requests = [answer("ann", 1), answer("bob", 300_000), *mails("ann", "bob", "eve")]
+    lines = "".join(json.dumps(request) + "\n" for request in requests)
+    done = run(BIN / "warden", "exec", "--rules", tmp_path / "rules.yaml", "--agent=a", input=lines)
+    found = [result["status"] for result in json_lines(done.stdout)]
+    assert found == ["succeeded", "succeeded", "allowed", "denied", "denied"]

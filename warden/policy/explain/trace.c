@@ -66,7 +66,7 @@ static void add_miss(struct buf *out, const struct miss *miss, size_t part)
 {
     const struct value *value = miss->value;
     value_add_name(out, value);
-    buf_add_text(out, " is ");
+    buf_add_text(out, value->declared->is_root ? "all_parameters is " : " is ");
     if (!value->present) {
         buf_add_text(out, "absent");
     } else if (!match_describe_part(out, value, part)) {

@@ -30,6 +30,9 @@ bool from_load(const struct condition_site *site, const struct parameter *declar
         return false;
     if (out->names.count == 0)
         return node_fail(node, err, "the list is empty; name a source, such as task");
+    /* To many tools an empty filter means everything, so it earns no more than none would. */
+    out->wants_content =
+        site->then == THEN_ALLOW && !site->negated && !site->in_unless && declared != &link_list;
     ONE_OR_EACH (name, node) {
         if (!str_list_has(site->source_names, name->text))
             return fail_unknown_source(site, name, err);
@@ -62,33 +65,39 @@ static bool note(struct sources_search *search, const struct sighting *sighting,
     return kept != NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
+struct asking {
+    const struct judging *judging;
+    struct str_list names;
+    bool has_content, lacks_source;
+};
+
+static bool ask_about(void *context, const struct value *value, struct error *err)
+{
+    struct asking *asking = context;
+    const struct judging *judging = asking->judging;
+    struct sources_search *search = judging->sources;
+    struct sought sought;
+    struct sighting sighting;
+    if (asking->lacks_source)
+        return true;
+    if (!sought_from_value(search->arena ?: judging->arena, judging->scope, value, &sought, err) ||
+        !sources_vouch(search, &sought, asking->names, &sighting, err))
+        return false;
+    asking->has_content = true;
+    asking->lacks_source = sighting.source.len == 0;
+    return note(search, &sighting, err);
+}
+
 bool from_holds(const struct judging *judging, const struct test *test, const struct value *value,
                 bool *holds, struct error *err)
 {
-    struct sources_search *search = judging->sources;
-    if (!search)
+    struct asking asking = {judging, .names = test->operand.names};
+    if (!judging->sources)
         return fail(err, ERR_INTERNAL, "where a value comes from could not be looked up");
-    if (value_has_items(value)) {
-        *holds = true;
-        for (size_t i = 0; *holds && i < value->count; i++) {
-            const struct value *item = &value->items[i];
-            /* A key that is no field is the agent's own text too. */
-            const struct value key = {&parameter_string, value, true, .key = item->key,
-                                      .text = str_from(item->key)};
-            if ((item->key && !from_holds(judging, test, &key, holds, err)) ||
-                (*holds && item->present && !from_holds(judging, test, item, holds, err)))
-                return false;
-        }
-        return true;
-    }
-    struct sought sought;
-    struct sighting sighting;
-    if (!sought_from_value(search->arena ?: judging->arena, judging->scope, value, &sought, err) ||
-        !sources_vouch(search, &sought, test->operand.names, &sighting, err))
+    if (!sought_each_part(value, ask_about, &asking, err))
         return false;
-    *holds = sighting.source.len > 0;
-    return note(search, &sighting, err);
+    *holds = !asking.lacks_source && (asking.has_content || !test->operand.wants_content);
+    return true;
 }
 
 bool links_load(const struct condition_site *site, const struct parameter *declared,
@@ -100,6 +109,16 @@ bool links_load(const struct condition_site *site, const struct parameter *decla
     return condition_load(&inside, &link_list, node, &out->condition, err);
 }
 
+static bool add_link(struct arena *arena, struct value *list, struct str link, struct error *err)
+{
+    struct url *url = ARENA_NEW(arena, struct url, 1, err);
+    struct value *item = ARENA_PUSH(arena, list->items, list->count, err);
+    if (!url || !item || !link_parse(arena, link, url, err))
+        return false;
+    *item = (struct value){&one_link, list, true, .text = link, .url = url};
+    return true;
+}
+
 bool links_of(struct arena *arena, const struct value *text, size_t most, struct value **out,
               struct error *err)
 {
@@ -108,11 +127,10 @@ bool links_of(struct arena *arena, const struct value *text, size_t most, struct
         return false;
     *list = (struct value){.declared = &link_list, .parent = text, .present = true};
     for (struct str rest = text->text, link; list->count < most && link_next(&rest, &link);) {
-        struct url *url = ARENA_NEW(arena, struct url, 1, err);
-        struct value *item = ARENA_PUSH(arena, list->items, list->count, err);
-        if (!url || !item || !link_parse(arena, link, url, err))
+        const struct str longest = link_at_longest(text->text, link);
+        if (!add_link(arena, list, link, err) ||
+            (longest.len > link.len && !add_link(arena, list, longest, err)))
             return false;
-        *item = (struct value){&one_link, list, true, .text = link, .url = url};
     }
     return true;
 }

@@ -14,6 +14,7 @@ MUST_CHECK bool links_load(const struct condition_site *site, const struct param
                            const struct node *node, union operand *out, struct error *err);
 MUST_CHECK bool links_hold(const struct judging *judging, const struct test *test,
                            const struct value *value, bool *holds, struct error *err);
-/* A list of URLs, each with its text as written. One that is no valid URL has no host. */
+/* A list of URLs, each with its text as written. One that is no valid URL has no host. One
+ * that may end in either of two places is there twice. */
 MUST_CHECK bool links_of(struct arena *arena, const struct value *text, size_t most,
                          struct value **out, struct error *err);

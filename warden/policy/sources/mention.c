@@ -5,14 +5,19 @@
 #include "warden/policy/syntax/email.h"
 #include "warden/policy/syntax/link.h"
 #include "warden/policy/syntax/path.h"
-#include "warden/policy/types/type.h"
+#include "warden/policy/types/sql.h"
 
 #include <ctype.h>
 #include <string.h>
 
 /* Shorter ones turn up by chance. */
 enum { WORD_MIN = 6, TEXT_MIN = 4 };
-enum { PUNCTUATION_MAX = 8, NUMBER_MAX_BYTES = 64, RESEMBLANCE_MAX_BYTES = 300 };
+enum {
+    PUNCTUATION_MAX = 8,
+    NUMBER_MAX_BYTES = 64,
+    SEGMENT_MAX_BYTES = 256,
+    RESEMBLANCE_MAX_BYTES = 300
+};
 
 /* What work costs of a budget, in which a plain search through one byte is 1. */
 enum { COST_OF_SCANNING = 16, COST_OF_PARSING = 1024 };
@@ -51,23 +56,50 @@ static bool find_relative(struct arena *arena, const struct scope *scope, const 
     return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the value
+bool sought_each_part(const struct value *value, sought_visit *visit, void *context,
+                      struct error *err)
+{
+    if (!value_has_items(value))
+        return !value->present || visit(context, value, err);
+    for (const struct value *item = value->items; item < value->items + value->count; item++) {
+        const struct value key = {&parameter_string, value, true, .key = item->key,
+                                  .text = str_from(item->key)};
+        if ((item->key && !visit(context, &key, err)) ||
+            !sought_each_part(item, visit, context, err))
+            return false;
+    }
+    return true;
+}
+
+static enum sought_kind kind_of(const struct value *value)
+{
+    const struct type *type = value->declared->type;
+    if (type == &type_scalar)
+        return json_is(value->scalar, JSON_STRING) || json_is(value->scalar, JSON_NUMBER)
+                   ? SOUGHT_TEXT
+                   : SOUGHT_OTHER;
+    return type == &type_string    ? SOUGHT_TEXT
+           : type == &type_email   ? SOUGHT_ADDRESS
+           : type == &type_url     ? SOUGHT_LINK
+           : type == &type_path    ? SOUGHT_PATH
+           : type == &type_integer ? SOUGHT_INTEGER
+           : type == &type_number  ? SOUGHT_NUMBER
+                                   : SOUGHT_OTHER;
+}
+
 bool sought_from_value(struct arena *arena, const struct scope *scope, const struct value *value,
                        struct sought *out, struct error *err)
 {
     const struct type *type = value->declared->type;
-    *out = (struct sought){.text = value->text};
+    *out = (struct sought){kind_of(value), .text = value->text};
     for (const struct value *part = value; part->parent; part = part->parent) {
         out->parameter = value_key(part);
+        out->all_parameters = part->parent->declared;
+        out->is_named_by_agent |= part->key != NULL;
         if (!out->name.len && part->parent->declared->type == &type_object)
             out->name = value_key(part);
     }
-    out->kind = type == &type_email     ? SOUGHT_ADDRESS
-                : type == &type_url     ? SOUGHT_LINK
-                : type == &type_path    ? SOUGHT_PATH
-                : type == &type_integer ? SOUGHT_INTEGER
-                : type == &type_number  ? SOUGHT_NUMBER
-                : type == &type_command ? SOUGHT_COMMAND
-                                        : SOUGHT_TEXT;
     if (type == &type_url)
         out->url = value->url;
     if (type == &type_path)
@@ -134,6 +166,7 @@ static bool starts_word(struct str text, size_t at, struct str separators)
 
 static bool ends_word(struct str text, size_t at, struct str separators)
 {
+    at += str_starts(str_skip(text, at), STR("'s")) ? 2 : 0;
     for (size_t n = 0; n < PUNCTUATION_MAX; n++, at++) {
         const uint32_t c = character_at(text, at);
         if (link_is_gap(c) || is_one_of(c, separators))
@@ -165,11 +198,36 @@ static bool is_short(struct str word)
     return count < (is_plain ? WORD_MIN : TEXT_MIN);
 }
 
+/* Whether a slash is reached from `at`, going by `step`, before a space or a sentence's end. */
+static bool reaches_slash(struct str text, size_t at, int step)
+{
+    for (size_t n = 0; n < SEGMENT_MAX_BYTES && at < text.len; n++, at += (size_t)step) {
+        const uint32_t c = character_at(text, at);
+        if (c == '/' || (link_is_gap(c) && !link_is_unspaced_letter(c)))
+            return c == '/';
+    }
+    return false;
+}
+
+/* In Chinese or Japanese a word may end at any letter, but the same letters name folders. */
+static bool is_inside_path(struct str text, size_t from, size_t to)
+{
+    const size_t after = to + (character_at(text, to) == '/');
+    const bool is_path = str_has(str_slice(text, from, to), '/');
+    return (link_is_unspaced_letter(character_before(text, from)) &&
+            (reaches_slash(text, from - 1, -1) ||
+             (is_path && link_is_unspaced_letter(character_at(text, from))))) ||
+           (link_is_unspaced_letter(character_at(text, after)) &&
+            (reaches_slash(text, after - 1, 1) ||
+             (is_path && link_is_unspaced_letter(character_before(text, to)))));
+}
+
 static bool stands_whole(enum sought_kind kind, struct str text, size_t from, size_t to)
 {
     if (kind == SOUGHT_ADDRESS)
         return starts_word(text, from, STR(",;:<([")) && ends_word(text, to, STR(",;>)]"));
-    if (is_short(str_slice(text, from, to)) && !is_set_off(text, from, to))
+    if ((is_short(str_slice(text, from, to)) && !is_set_off(text, from, to)) ||
+        is_inside_path(text, from, to))
         return false;
     if (kind == SOUGHT_PATH) {
         const bool has_dot = from >= 2 && str_is(str_slice(text, from - 2, from), "./");
@@ -200,6 +258,13 @@ static struct str without_scheme(struct str link)
     return link_has_scheme(link) ? str_skip(link, str_find(link, STR("://")) + 3) : link;
 }
 
+/* A string is passed on as it is, and to a tool "a.org/secret/../b" need not be "a.org/b". */
+static bool has_dot_segments(const struct sought *sought)
+{
+    return str_count(without_scheme(sought->text), STR("/")) >
+           str_count(without_scheme(sought->url->text), STR("/"));
+}
+
 /* A link that is named with https does not vouch for http. Nor does one for a longer fragment. */
 static bool is_link(const struct sought *sought, struct str link, bool *out, struct error *err)
 {
@@ -209,7 +274,7 @@ static bool is_link(const struct sought *sought, struct str link, bool *out, str
     *out = false;
     if (!own->text.len ||
         !equal_caseless(str_slice(without_scheme(link), 0, own->host.len), own->host) ||
-        (link_may_be_file(link) && link_has_scheme(sought->text)))
+        (link_may_be_file(link) && link_has_scheme(sought->text)) || has_dot_segments(sought))
         return true;
     if (!link_parse(&scratch, link, &named, err))
         return false;
@@ -313,14 +378,16 @@ static bool find_number(const struct sought *sought, struct str text, int64_t *b
 
 bool mention_is(const struct sought *sought, struct str text, bool *out, struct error *err)
 {
-    if (sought->kind == SOUGHT_LINK)
-        return is_link(sought, text, out, err);
+    struct str rest = str_slice(text, 0, SEGMENT_MAX_BYTES), link;
+    *out = false;
+    if (sought->kind == SOUGHT_LINK) /* a plain word names no host */
+        return !link_next(&rest, &link) || link.ptr != text.ptr || is_link(sought, text, out, err);
     if (sought->kind == SOUGHT_ADDRESS)
         *out = equal_caseless(sought->text, text);
     else if (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER)
         *out = is_number(sought, text);
     else
-        *out = sought->kind != SOUGHT_COMMAND && text.len &&
+        *out = sought->kind != SOUGHT_OTHER && text.len &&
                (str_equal(sought->text, text) || str_equal(sought->relative, text));
     return true;
 }
@@ -335,7 +402,7 @@ bool mention_find(const struct sought *sought, struct str text, int64_t *budget,
             return false;
     } else if (sought->kind == SOUGHT_INTEGER || sought->kind == SOUGHT_NUMBER) {
         *out = find_number(sought, text, budget);
-    } else if (sought->kind != SOUGHT_COMMAND) {
+    } else if (sought->kind != SOUGHT_OTHER) {
         *out = find_word(sought->kind, sought->text, text, budget) ||
                find_word(sought->kind, sought->relative, text, budget);
     }

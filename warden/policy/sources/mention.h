@@ -15,14 +15,22 @@ struct sought {
         SOUGHT_PATH,
         SOUGHT_INTEGER,
         SOUGHT_NUMBER,
-        SOUGHT_COMMAND, /* nothing vouches for one */
+        SOUGHT_OTHER, /* a command, SQL, a boolean or null, for which nothing vouches */
     } kind;
     struct str text;
     struct str relative;   /* of a path: from where a relative one starts; or empty */
     const struct url *url; /* of a link; zeroed if it is no valid URL */
     struct str parameter;  /* of the tool, that it is in */
     struct str name;       /* of the field or parameter that it is a value of */
+    const struct parameter *all_parameters; /* of the tool */
+    bool is_named_by_agent;                 /* it lies under a key that is not declared */
 };
+
+/* Visits what needs a source: each part that is no list or object, and each key that is no field.
+ */
+typedef bool sought_visit(void *context, const struct value *part, struct error *err);
+MUST_CHECK bool sought_each_part(const struct value *value, sought_visit *visit, void *context,
+                                 struct error *err);
 
 /* `value` is present, and no list or object. A string that is one address or link counts as that.
  */

@@ -12,6 +12,7 @@ struct passage {
     struct str text, source, field;
     const struct earlier *earlier;
     const struct type *type; /* of an approved value, which names only itself; else NULL */
+    const struct sought *approved;
 };
 
 struct sources_reading {
@@ -39,19 +40,32 @@ static bool add_passage(void *context, struct str text, struct error *err)
     return added != NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the declaration
-static bool add_approved(struct reader *reader, const struct parameter *declared, struct str name,
-                         const struct json *json, struct error *err)
+static bool add_approved_part(void *context, const struct value *part, struct error *err)
 {
-    reader->next.type = declared->type;
-    reader->next.field = name;
-    if (json->type == JSON_STRING || json->type == JSON_NUMBER)
-        return add_passage(reader, json->text, err);
-    JSON_EACH (item, json) {
-        const bool is_list = json->type == JSON_ARRAY;
-        const struct parameter *inner = declared->alternatives.count > 0 || declared->first.count > 0 ? &parameter_any
-            : is_list ? declared->items : parameter_field(declared, item->key) ?: &parameter_any;
-        if (inner && !add_approved(reader, inner, is_list ? name : item->key, item, err))
+    struct reader *reader = context;
+    struct sources_search *search = reader->search;
+    struct sought *approved = ARENA_NEW(&search->scratch, struct sought, 1, err);
+    if (!approved || !sought_from_value(&search->scratch, search->scope, part, approved, err))
+        return false;
+    reader->next.type = part->declared->type;
+    reader->next.approved = approved;
+    reader->next.field = approved->name;
+    return approved->kind == SOUGHT_OTHER || add_passage(reader, part->text, err);
+}
+
+/* A parameter that no longer fits its declaration is passed over. */
+static bool add_approved(struct reader *reader, const struct tool *tool,
+                         const struct json *parameters, struct error *err)
+{
+    const struct value all = {.declared = &tool->parameters, .present = true};
+    JSON_EACH (given, parameters) {
+        struct value_reading reading = {&reader->search->scratch, .scope = reader->search->scope};
+        struct value value = {.parent = &all};
+        bool fits = false;
+        value.key = parameter_field(all.declared, given->key) ? NULL : given->key.ptr;
+        if (!parameter_member(all.declared, given->key, &value.declared, err) ||
+            (value.declared && !value_try(&reading, given, true, &value, &fits, err)) ||
+            (fits && !sought_each_part(&value, add_approved_part, reader, err)))
             return false;
     }
     return true;
@@ -61,7 +75,7 @@ static bool add_approved(struct reader *reader, const struct parameter *declared
 static const struct json *value_of(struct arena *arena, const struct json *output)
 {
     const struct json *value = json_get(output, "structured"), *inner = NULL;
-    if (!value && !json_get(output, "cut"))
+    if (!value && !json_get(output, "cut") && !json_get(json_get(output, "kept"), "structured"))
         value = json_get(output, "stdout");
     if (!value || value->type != JSON_STRING)
         return value;
@@ -114,8 +128,7 @@ static bool read_history(struct sources_search *search, struct error *err)
         if (!tool || !earlier->may_vouch || !parsed->parameters)
             continue;
         reader.next = (struct passage){.source = STR("approved"), .earlier = earlier};
-        if ((earlier->was_approved &&
-             !add_approved(&reader, &tool->parameters, STR(""), parsed->parameters, err)) ||
+        if ((earlier->was_approved && !add_approved(&reader, tool, parsed->parameters, err)) ||
             (earlier->succeeded && !add_trusted(&reader, tool, *parsed, err)))
             return false;
     }
@@ -141,7 +154,12 @@ static bool search_text(struct sources_search *search, const struct sought *valu
  */
 static bool is_same_role(const struct passage *passage, const struct sought *value)
 {
-    return str_equal(passage->field, value->name) ||
+    const struct sought *approved = passage->approved;
+    /* The agent could give any name to a value in a harmless action. */
+    const bool name_counts =
+        !approved->is_named_by_agent || (approved->all_parameters == value->all_parameters &&
+                                         str_equal(approved->parameter, value->parameter));
+    return (name_counts && str_equal(approved->name, value->name)) ||
            (value->kind == SOUGHT_ADDRESS && passage->type == &type_email) ||
            (value->kind == SOUGHT_LINK && passage->type == &type_url) ||
            (value->kind == SOUGHT_PATH && passage->type == &type_path);

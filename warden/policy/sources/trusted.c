@@ -123,21 +123,37 @@ struct walk {
     struct error *err;
 };
 
-static const struct json *follow(const struct json *json, struct str path)
+/* The field, or NULL if it is missing or null. False if the way leads through what is no object. */
+static bool find_field(const struct json *json, struct str path, const struct json **out)
 {
-    if (str_is(path, "."))
-        return json;
-    for (struct str name; json && path.len > 0; json = json_find(json, name))
+    for (struct str name; json && json->type != JSON_NULL && path.len > 0 && !str_is(path, ".");
+         json = json_find(json, name)) {
+        if (json->type != JSON_OBJECT)
+            return false;
         str_cut(path, '.', &name, &path);
-    return json;
+    }
+    *out = json_is(json, JSON_NULL) ? NULL : json;
+    return true;
+}
+
+/* False if the tool may have read another key in its place. */
+static bool find_parameter(const struct json *parameters, struct str name, const struct json **out)
+{
+    JSON_EACH (given, parameters)
+        if (type_keys_are_twins(given->key, name))
+            return false;
+    *out = json_find(parameters, name);
+    return true;
 }
 
 static bool test_holds(const struct walk *w, const struct trusted_test *test,
                        const struct json *holder, bool *holds)
 {
     CLEANUP(arena_release) struct arena scratch = arena_with_limit(REQUEST_ARENA_BYTES);
-    const struct json *json =
-        test->is_on_request ? json_find(holder, test->path) : follow(holder, test->path);
+    const struct json *json = NULL;
+    *holds = false;
+    if (!(test->is_on_request ? find_parameter : find_field)(holder, test->path, &json))
+        return true;
     struct judging judging = *w->judging;
     struct value_reading reading = {.arena = judging.arena = &scratch, .scope = judging.scope};
     struct value value = {.declared = test->condition->declared};
@@ -148,8 +164,7 @@ static bool test_holds(const struct walk *w, const struct trusted_test *test,
             json->type == JSON_NUMBER ? json->text : str_from(json->truth ? "true" : "false");
         json = &spelt;
     }
-    *holds = false;
-    if (json && json->type != JSON_NULL && !value_read(&reading, json, &value, w->err))
+    if (json && !value_read(&reading, json, &value, w->err))
         return w->err->kind == ERR_INVALID;
     return condition_holds(&judging, test->condition, &value, holds, w->err);
 }

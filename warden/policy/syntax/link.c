@@ -18,6 +18,11 @@ bool link_is_gap(uint32_t c)
            (c >= 0xFF01 && c <= 0xFF0C) || c == 0xFF1A || c == 0xFF1B || c == 0xFF1F;
 }
 
+bool link_is_unspaced_letter(uint32_t c)
+{
+    return c >= 0x3040 && c <= 0x9FFF;
+}
+
 /* The length of the first character, or 0 if it is a gap or there is none. */
 static size_t word_character(struct str text)
 {
@@ -79,6 +84,20 @@ static struct str take_link(struct str text)
     return str_slice(text, 0, len);
 }
 
+/* Whether a link that takes its scheme from the page may follow, as in src="//example.org". */
+static bool ends_in_slashes(struct str before)
+{
+    return before.len > 2 && str_ends(before, STR("//")) &&
+           str_has(STR("(<=\"'"), before.ptr[before.len - 3]);
+}
+
+/* After an e-mail address, it makes a link of that. */
+static bool starts_path_or_query(struct str text)
+{
+    return str_starts(text, STR("/")) ||
+           (str_starts(text, STR("?")) && name_length(str_skip(text, 1)) > 0);
+}
+
 bool link_next(struct str *rest, struct str *link)
 {
     for (size_t at = 0, local_end = SIZE_MAX; at < rest->len;) {
@@ -93,6 +112,11 @@ bool link_next(struct str *rest, struct str *link)
         const struct str after = str_skip(text, name.len);
         const bool is_domain = at > 0 && local_end == at - 1; /* of an e-mail address */
         const bool goes_on = after.len > 0 && str_has(STR("/?#:"), after.ptr[0]);
+        if (ends_in_slashes(str_slice(*rest, 0, at))) {
+            *link = take_link(text);
+            *rest = str_skip(text, link->len);
+            return true;
+        }
         at += name.len;
         if (str_starts(after, STR("@"))) {
             local_end = at;
@@ -101,13 +125,54 @@ bool link_next(struct str *rest, struct str *link)
         while (str_has(STR(".-"), name.ptr[name.len - 1]))
             name.len--;
         if (!str_starts(after, STR("://")) &&
-            (!is_host(name) || (is_domain && !str_starts(after, STR("/")))))
+            (!is_host(name) || (is_domain && !starts_path_or_query(after))))
             continue;
         *link = goes_on ? take_link(text) : name;
         *rest = str_skip(text, link->len);
         return true;
     }
     return false;
+}
+
+/* The characters that end a link which follows this text, in Markdown or HTML. */
+static struct str closers_after(struct str before)
+{
+    static const struct {
+        struct str opener, closers;
+    } forms[] = {
+        {STR_INIT("=\""), STR_INIT("\"")},        {STR_INIT("='"), STR_INIT("'")},
+        {STR_INIT("(<"), STR_INIT(">")},          {STR_INIT("]("), STR_INIT(") \t\r\n")},
+        {STR_INIT("]: "), STR_INIT(" \t\r\n")},   {STR_INIT("="), STR_INIT("> \t\r\n")},
+        {STR_INIT("\""), STR_INIT("\"< \t\r\n")}, {STR_INIT("["), STR_INIT("]< \t\r\n")},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(forms); i++)
+        if (str_ends(before, forms[i].opener))
+            return forms[i].closers;
+    return STR("< \t\r\n");
+}
+
+struct str link_at_longest(struct str text, struct str link)
+{
+    const size_t from = (size_t)(link.ptr - text.ptr);
+    struct str before = str_slice(text, 0, from);
+    if (ends_in_slashes(before))
+        before.len -= 2;
+    else if (name_length(link) == link.len)
+        return link;
+    const struct str closers = closers_after(before);
+    size_t to = from + link.len, end = to;
+    for (size_t open = 0; to < text.len;) {
+        if (text.ptr[to] == ')' && open > 0)
+            open--;
+        else if (str_has(closers, text.ptr[to]))
+            break;
+        open += text.ptr[to] == '(';
+        uint32_t c = 0xFFFD;
+        to += text_decode(str_skip(text, to), &c) ?: 1;
+        if (c < 0x80 ? isalnum((int)c) : !link_is_gap(c) || link_is_unspaced_letter(c))
+            end = to;
+    }
+    return str_slice(text, from, end);
 }
 
 bool link_has_scheme(struct str link)

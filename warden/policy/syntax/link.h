@@ -9,6 +9,10 @@
 
 /* Moves `rest` past its first link. False if it has none. */
 bool link_next(struct str *rest, struct str *link);
+/* Programs differ on where a link ends. This is the most that one may take for a link that
+ * link_next() found in the text, and the link itself if only punctuation would be added. It is not
+ * linear over all of a text's links, but in what it returns. */
+struct str link_at_longest(struct str text, struct str link);
 bool link_has_scheme(struct str link);
 /* Whether it is as likely to be a file's name, like "setup.py". */
 bool link_may_be_file(struct str link);
@@ -19,3 +23,5 @@ MUST_CHECK bool link_parse(struct arena *arena, struct str link, struct url *out
 /* Whether the character stands between words: a space, a typographic quote or dash, or one of a
  * script that is written without spaces. */
 bool link_is_gap(uint32_t character);
+/* The last kind of these, which may as well be in the middle of a link or a path. */
+bool link_is_unspaced_letter(uint32_t character);

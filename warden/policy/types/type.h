@@ -91,6 +91,8 @@ struct url_ports {
     size_t count;
 };
 bool type_url_ports_covered(const struct url_ports *ports, const struct value *value);
+/* Whether it is a link in a text that is no valid URL, so that nobody knows where it leads. */
+bool type_url_is_unknown(const struct value *value);
 
 /* What keeps an allow or ask rule that matched a part of the command from covering it.
  * `condition` is what its `when` says of the command, or NULL. */

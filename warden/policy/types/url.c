@@ -21,6 +21,11 @@ static bool equal_urls(const struct value *a, const struct value *b)
     return str_equal(a->url->resource, b->url->resource);
 }
 
+bool type_url_is_unknown(const struct value *value)
+{
+    return value->declared->type == &type_url && value->url->text.len == 0;
+}
+
 static bool load_scheme(const struct condition_site *site, const struct parameter *declared,
                         const struct node *node, union operand *out, struct error *err)
 {
@@ -32,7 +37,8 @@ static bool scheme_holds(const struct judging *judging, const struct test *test,
                          const struct value *value, bool *holds, struct error *err)
 {
     (void)judging, (void)err;
-    *holds = str_equal(test->operand.text, value->url->scheme);
+    *holds =
+        type_url_is_unknown(value) ? test->wide : str_equal(test->operand.text, value->url->scheme);
     return true;
 }
 
@@ -48,7 +54,8 @@ static bool host_holds(const struct judging *judging, const struct test *test,
                        const struct value *value, bool *holds, struct error *err)
 {
     (void)judging, (void)err;
-    *holds = host_matches(test->operand.text, value->url->host);
+    *holds = type_url_is_unknown(value) ? test->wide
+                                        : host_matches(test->operand.text, value->url->host);
     return true;
 }
 
@@ -63,7 +70,7 @@ static bool port_holds(const struct judging *judging, const struct test *test,
                        const struct value *value, bool *holds, struct error *err)
 {
     (void)judging, (void)err;
-    *holds = test->operand.integer == value->url->port;
+    *holds = type_url_is_unknown(value) ? test->wide : test->operand.integer == value->url->port;
     return true;
 }
 
@@ -94,7 +101,8 @@ static bool path_under_holds(const struct judging *judging, const struct test *t
 {
     const struct str source = test->operand.folder.source;
     struct url_path folder = test->operand.folder.path;
-    if (scope_lacks(judging->scope, source))
+    *holds = test->wide && type_url_is_unknown(value);
+    if (type_url_is_unknown(value) || scope_lacks(judging->scope, source))
         return true;
     if (source.len > 0 && !parse_folder(judging->arena, judging->scope, source, &folder, err))
         return false;
