@@ -130,7 +130,7 @@ def test_an_ordinary_user_at_a_terminal_clicks_the_link(scratch, page):
         page.goto(terminal.expect(r"http://127\.0\.0\.1:\S+"))
         page.get_by_role("button", name="Sign in").click()
         page.get_by_role("link", name="delete_file").click()
-        page.get_by_role("button", name="Approve").click()
+        page.get_by_role("button", name="Approve", exact=True).click()
         terminal.expect(r"(?s)would go.*Waiting for your click")
         page.get_by_role("link", name="Inbox").click()
         page.get_by_role("link", name="2 files: 2 deleted").click()
