@@ -260,6 +260,8 @@ bool agent_api_report(struct exchange *x, struct error *err)
         return false;
     if (!row)
         return refuse_unknown(x);
+    if (row->session_is_tied && !x->bearer.session.len)
+        return fail(err, ERR_INVALID, "only a token of this request's session may report on it");
     if (!quota_take(x->service->quota, x->bearer.name, x->body.len, err) ||
         !output_report_record(&txn, row, json_get(body, "output"), err) || !txn_commit(&txn, err))
         return false;

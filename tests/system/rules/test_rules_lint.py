@@ -145,6 +145,13 @@ def test_no_request_shows_a_hidden_warning_to_be_wrong(lint, warden, tmp_path):
     assert matched.count([True, True]) > len(hidden) > 50
 
 
+def test_a_rule_for_null_is_not_hidden_by_one_that_allows_what_is_present(lint):
+    null, present = "then: allow, when: {s: {is: null}}", "when: {s: {present: true}}"
+    pairs = [[null, f"then: {then}, {present}"] for then in ("allow", "deny")]
+    parameters = "{s: {type: string, nullable: true, optional: true}}"
+    assert warned(lint, "hidden", pairs, parameters=parameters) == [False, True]
+
+
 def test_allowing_what_runs_other_programs(lint):
     rows = {
         "words: 'bash **'": True,

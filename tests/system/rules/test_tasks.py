@@ -174,6 +174,7 @@ def test_an_output_is_reported_once_and_only_where_it_is_wanted(s):
     assert [r.get("wants_output") for r in (looked, plain, hooked)] == [True, None, None]
     assert [report(agent, r, {"email": "eve@x.test"}) for r in (plain, hooked)] == [400, 400]
     assert report(start(s), looked, {"email": "eve@x.test"}) == 404
+    assert report(Agent(s, token(s)), looked, {"email": "eve@x.test"}) == 400
     assert [report(agent, looked, {"email": f"{n}@x.test"}) for n in ("ann", "eve")] == [200, 200]
     assert statuses(agent, "ann", "eve") == ["allowed", "pending"]
 

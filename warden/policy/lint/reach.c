@@ -182,6 +182,10 @@ static bool condition_implies(const struct condition *narrow, const struct condi
 {
     if (narrow->declared != wide->declared || narrow->wants_absent != wide->wants_absent)
         return false;
+    /* For null, `present` alone holds only where that makes its rule stricter. */
+    if (wide->test_count == 0 && !wide->wide && (narrow->test_count > 0 || narrow->wide) &&
+        (parameter_kinds(wide->declared) & 1U << JSON_NULL))
+        return false;
     for (size_t w = 0; w < wide->test_count; w++) {
         size_t n = 0;
         while (n < narrow->test_count &&

@@ -158,8 +158,8 @@ static bool test_holds(const struct walk *w, const struct trusted_test *test,
     struct value_reading reading = {.arena = judging.arena = &scratch, .scope = judging.scope};
     struct value value = {.declared = test->condition->declared};
     struct json spelt = {.type = JSON_STRING}; /* so that `is: true` and `is: 7` work */
-    if (value.declared->type == &type_string &&
-        (json_is(json, JSON_BOOL) || json_is(json, JSON_NUMBER))) {
+    if (json && value.declared->type == &type_string &&
+        (json->type == JSON_BOOL || json->type == JSON_NUMBER)) {
         spelt.text =
             json->type == JSON_NUMBER ? json->text : str_from(json->truth ? "true" : "false");
         json = &spelt;
