@@ -57,11 +57,14 @@ static void add_need(struct draft *draft, const struct approval_need *need, bool
     buf_printf(&draft->text, "%s\n", need->reason.len > REASON_BYTES ? "..." : "");
 }
 
-static bool add_waiting(struct arena *arena, const struct request_row *row, struct draft *draft,
+static bool add_waiting(const struct fold *fold, const struct request_row *row, struct draft *draft,
                         struct error *err)
 {
+    struct arena *arena = &fold->txn->arena;
+    const struct rules *rules = NULL;
     const struct json *needs = NULL;
-    if (!json_parse(arena, row->needs, JSON_MESSAGE_DEPTH, &needs, err))
+    if (!active_rules_borrow(fold->attempt->service->active_rules, arena, &rules, err) ||
+        !json_parse(arena, row->needs, JSON_MESSAGE_DEPTH, &needs, err))
         return false;
     buf_printf(&draft->text, "The agent %.*s asks to use %.*s.\n", STR_ARG(row->agent),
                STR_ARG(row->tool_name));
@@ -71,6 +74,7 @@ static bool add_waiting(struct arena *arena, const struct request_row *row, stru
         struct approval_need need;
         if (!approval_needs_read(arena, item, &need, err))
             return false;
+        need.reason = rules_reason(rules, need.rule); /* the stored one may quote the request */
         add_need(draft, &need, count++ < REASONS_SHOWN);
     }
     json_close(&draft->data, ']');
@@ -92,16 +96,17 @@ static void add_decided(const struct request_row *row, struct draft *draft)
         buf_add_text(&draft->text, row->decided_by.count > NAMES_SHOWN ? " and more.\n" : ".\n");
 }
 
-static bool write_single(struct arena *arena, const struct request_row *row, struct str site,
+static bool write_single(const struct fold *fold, const struct request_row *row, struct str site,
                          struct draft *draft, struct summary *out, struct error *err)
 {
+    struct arena *arena = &fold->txn->arena;
     out->prompt = row->prompt;
     json_put_string(&draft->data, "id", row->prompt);
     json_put_string(&draft->data, "tool_name", row->tool_name);
     json_put_text(&draft->data, "status", status_name(row->status));
     if (row->status != STATUS_PENDING)
         add_decided(row, draft);
-    return (row->status != STATUS_PENDING || add_waiting(arena, row, draft, err)) &&
+    return (row->status != STATUS_PENDING || add_waiting(fold, row, draft, err)) &&
            arena_printf(arena, &out->title, err, "%s: %.*s for %.*s", summary_headline(row->status),
                         STR_ARG(row->tool_name), STR_ARG(row->agent)) &&
            arena_printf(arena, &out->url, err, "%.*s/requests/%.*s", STR_ARG(site),
@@ -144,7 +149,7 @@ bool summary_write(const struct fold *fold, const struct request_row *row, struc
     json_put_string(&draft.data, "agent", row->agent);
     json_put_optional(&draft.data, "group", fold->notification->audience);
     if (!(fold->is_digest ? write_digest(fold, row->agent, site, &draft, out, err)
-                          : write_single(arena, row, site, &draft, out, err)) ||
+                          : write_single(fold, row, site, &draft, out, err)) ||
         !arena_copy_buf(arena, &draft.text, &out->text, err) ||
         !arena_printf(arena, &out->id, err, "%.32s", id_of(fold).hex))
         return false;

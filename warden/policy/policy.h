@@ -51,6 +51,8 @@ const struct agent *rules_agent(const struct rules *rules, struct str name); /* 
 struct str_list rules_agent_names(const struct rules *rules);
 struct str_list rules_pools(const struct rules *rules);  /* those that tools with `run` use */
 struct str_list rules_groups(const struct rules *rules); /* teams, and those that approvals name */
+/* As its author wrote it, without what a decision adds of the request. Empty for an unknown id. */
+struct str rules_reason(const struct rules *rules, struct str rule_id);
 bool rules_is_group_name(struct str name);
 bool rules_are_stateful(const struct rules *rules); /* false: no decision will have a `lookup` */
 

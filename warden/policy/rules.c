@@ -90,6 +90,17 @@ const struct tool *rules_tool(const struct rules *rules, struct str name)
     return rules_find_tool(rules, name);
 }
 
+struct str rules_reason(const struct rules *rules, struct str rule_id)
+{
+    for (size_t i = 0; i < rules->tool_names.count; i++) {
+        const struct tool *tool = &rules->tools[i];
+        for (size_t j = 0; j < tool->rule_count; j++)
+            if (str_equal(tool->rules[j].id, rule_id))
+                return tool->rules[j].reason;
+    }
+    return STR("");
+}
+
 struct str_list rules_agent_names(const struct rules *rules)
 {
     return names_list(rules->agent_names);

@@ -35,6 +35,20 @@ def shared(module_stack, authority):
     rules = asking_rules()
     rules["agents"]["flooder"] = {"auth": "topic", "tools": ["anyone"]}
     rules["agents"]["teamed"] = {"auth": "topic", "tools": ["anyone"], "team": "sre"}
+    rules["agents"]["worker"]["tools"].append("bash")
+    rules["tools"]["bash"] = {"parameters": {"command": {"type": "command"}}}
+    for name in "read", "write":
+        rules["tools"][name] = {"parameters": {"path": {"type": "path"}}}
+    rules["rules"] += [
+        {"id": "reads", "tool": "read", "then": "ask", "reason": "It reads."},
+        {
+            "id": "files",
+            "tool": "bash",
+            "files": {"read": "read", "write": "write"},
+            "then": "allow",
+        },
+        {"id": "rest", "tool": "bash", "uncovered": True, "then": "ask", "reason": "It is new."},
+    ]
     with Receiver(authority[1]) as hook, MailServer(authority[1]) as mail:
         groups = {"sre": ["sre@example.org", "nobody@example.org"], "finance": "all@example.org"}
         settings = mail_settings(mail, authority[0], groups=groups, messages_per_minute=LIMIT)
@@ -98,6 +112,19 @@ def test_a_request_waits_and_is_decided_and_no_word_of_the_agents_is_sent(s):
     assert "Decided by approver1, approver2." in two.get_content()
     assert one["References"] == two["References"] and one["Message-ID"] != two["Message-ID"]
     assert not any("agents-own" in str(sent) for sent in (heard(s), one, two))
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"), [("agents-own --now", "It is new."), ("cat /agents-own", "It reads.")]
+)
+def test_a_reason_that_quotes_the_request_is_sent_without_the_quote(s, command, reason):
+    asked = ask(s, "bash", {"command": command})
+    [row] = s.sql("SELECT needs FROM requests WHERE id = %s", asked.id)
+    assert "agents-own" in row["needs"]
+    wait_until_sent(s)
+    [mail] = s.mail.envelopes
+    for sent in str(heard(s)), mail.message.get_content():
+        assert reason in sent and "agents-own" not in sent
 
 
 def test_each_way_to_end_is_told_once(s):
