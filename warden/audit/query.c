@@ -140,7 +140,7 @@ bool query_read_filter(const struct str words[static QUERY_FIELDS], struct searc
     if (filter->until && filter->until == filter->since &&
         typed_time_parse(query_trim(words[QUERY_UNTIL]), 0, &until, err))
         filter->until += until.length_ms;
-    return !filter->of_requests || query_refuse_slips(filter, wrong, err);
+    return query_refuse_slips(filter, wrong, err);
 }
 
 bool query_read_of(struct str word, struct search_filter *filter, struct error *err)

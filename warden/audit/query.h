@@ -16,8 +16,7 @@ const char *query_field_name(size_t field);
 MUST_CHECK bool query_read_filter(const struct str words[static QUERY_FIELDS],
                                   struct search_filter *filter, const char **wrong,
                                   struct error *err);
-/* Refuses a filter that nothing can match. query_read_filter() does so for requests; a program that
- * asks for such events finds none. */
+/* Refuses a filter that nothing can match. query_read_filter() does so too. */
 MUST_CHECK bool query_refuse_slips(const struct search_filter *filter, const char **wrong,
                                    struct error *err);
 /* One field to the letter, for erasure. An empty word leaves the filter alone. */

@@ -169,6 +169,9 @@ static bool read_filter(const char *const *words, const char *name, struct searc
             return fail(err, ERR_INVALID, "--%s %s", query_field_name(i), err->text);
         given += words[i] && !(name && i == FACET_AGENT);
     }
+    const char *wrong = NULL;
+    if (!query_refuse_slips(filter, &wrong, err))
+        return fail(err, ERR_INVALID, "--%s %s", wrong, err->text);
     if (name && given)
         return fail(err, ERR_INVALID, "give an ID or filters, not both");
     return name || given ||

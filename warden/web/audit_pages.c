@@ -209,8 +209,6 @@ static bool answer(struct exchange *x, struct doc data, struct audit_query *quer
     query->filter.of_requests = !kind.len && !actor.len;
     if (!audit_query_read(x, query, err))
         return false;
-    if (!query_refuse_slips(&query->filter, &query->wrong, err))
-        return fail(err, ERR_INVALID, "\"%s\" %s", query->wrong, err->text);
     if (query_trim(id).len)
         return open_story(x, query, query_trim(id), err);
     if (format.len)

@@ -179,9 +179,11 @@ def test_spaces_and_letter_case_do_not_matter(scene, typed):
 )
 def test_a_slip_is_named_everywhere(scene, slip):
     field, words = next(iter(slip)), urlencode(slip)
-    done = scene.s.run("audit", "requests", *flags(slip), check=False)
-    assert done.returncode == 2 and f"--{field} " in done.stderr
-    assert scene.api.get(f"/v1/audit/requests?{words}").json["error"].startswith(f'"{field}" ')
+    for command in ["requests"], ["list"], ["count"], ["erase", "--dry-run"]:
+        done = scene.s.run("audit", *command, *flags(slip), check=False)
+        assert done.returncode == 2 and f"--{field} " in done.stderr
+    for route in "requests", "events", "counts":
+        assert scene.api.get(f"/v1/audit/{route}?{words}").json["error"].startswith(f'"{field}" ')
     page = signed_in(scene.s, "auditor1").get(f"/audit?{words}")
     assert page.status == 400 and f"<strong>{field.title()}</strong> " in page.text
 
