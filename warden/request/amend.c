@@ -96,9 +96,22 @@ static bool find_action(const struct service *service, struct txn *txn, bool in_
            mask_join(&txn->arena, sensitive, &row->sensitive, err);
 }
 
+/* Whether the original's parameters would still give the action that was shown. */
+static bool check_tool(const struct service *service, struct txn *txn,
+                       const struct request_row *original, const struct request *request,
+                       const struct json *action, bool *is_same, struct error *err)
+{
+    struct request_row again = *original;
+    const bool is_valid = write_body(&txn->arena, request, json_get(action, "parameters"),
+                                     (struct edit){0}, &again, err) &&
+                          find_action(service, txn, json_get_bool(action, "in_cell"), &again, err);
+    *is_same = is_valid && str_equal(again.digest, original->digest);
+    return is_valid || err->kind == ERR_INVALID;
+}
+
 bool amend_prepare(const struct service *service, struct txn *txn,
                    const struct request_row *original, struct edit edit, struct request_row **out,
-                   struct error *err)
+                   bool *has_same_tool, struct error *err)
 {
     struct request request = {0};
     const struct json *action = NULL;
@@ -114,12 +127,15 @@ bool amend_prepare(const struct service *service, struct txn *txn,
         .session_id = original->session_id,
         .session_is_tied = original->session_is_tied,
         .tool_name = original->tool_name,
+        .traceparent = original->traceparent,
         .sensitive = original->sensitive, /* the agent's claims may quote the old values */
-        .needs = original->needs,         /* which say who may see it, if nobody is asked */
+        .needs = original->needs,         /* which say who may see it while it is being checked */
         .due_at = txn->now,
     };
     const struct json *parameters = json_get(action, "parameters");
-    if (!check_edit(parameters, edit, err) || !requests_new_id(txn, &row->id, err) ||
+    if (!check_edit(parameters, edit, err) ||
+        !check_tool(service, txn, original, &request, action, has_same_tool, err) ||
+        !requests_new_id(txn, &row->id, err) ||
         !arena_printf(&txn->arena, &row->request_id, err, "changed-%s", row->id.ptr) ||
         !write_body(&txn->arena, &request, parameters, edit, row, err) ||
         !find_action(service, txn, json_get_bool(action, "in_cell"), row, err))
@@ -146,7 +162,7 @@ static void add_edit(struct buf *out, const struct json *parameters, struct edit
         buf_add(out, (struct str){text.ptr, text.len});
 }
 
-/* The original's events mask only its own values, so new sensitive ones stay out of its result. */
+/* Sensitive values are given only in the new request's own result. */
 bool amend_explain(struct txn *txn, const struct request_row *amended, struct edit edit,
                    struct str note, struct result *out, struct error *err)
 {
@@ -184,7 +200,8 @@ bool amend_submit(const struct service *service, struct txn *txn,
                   struct str account, struct error *err)
 {
     const struct amendment amendment = {original->id, amended->id, account};
-    struct raw_message message = {.body = amended->body};
+    struct raw_message message = {.body = amended->body,
+                                  .trace = traceparent_read(amended->traceparent)};
     CLEANUP(received_event_release) struct received_event event = {0};
     struct evaluation evaluation = {0};
     if (!amendments_add(txn, &amendment, err) ||

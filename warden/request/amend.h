@@ -24,10 +24,11 @@ static inline bool edit_is_empty(struct edit edit)
 /* Whether the parameters of a request with this action can be changed at all. */
 bool amend_is_possible(const struct json *action);
 
-/* The new request, which is not stored yet. ERR_INVALID has a sentence for the person. */
+/* The new request, which is not stored yet. Unless *has_same_tool, its action differs from the
+ * original's by more than the edit. ERR_INVALID has a sentence for the person. */
 MUST_CHECK bool amend_prepare(const struct service *service, struct txn *txn,
                               const struct request_row *original, struct edit edit,
-                              struct request_row **out, struct error *err);
+                              struct request_row **out, bool *has_same_tool, struct error *err);
 /* What the original's agent is to be told. `note` may be empty. */
 MUST_CHECK bool amend_explain(struct txn *txn, const struct request_row *amended, struct edit edit,
                               struct str note, struct result *out, struct error *err);

@@ -35,11 +35,18 @@ static bool edits(const struct vote *vote)
     return vote->approve && !edit_is_empty(vote->edit);
 }
 
+static int64_t signin_age(const struct vote_context *context)
+{
+    return quorum_signin_age(context->vote->signed_in_at, context->txn->now);
+}
+
 static bool audit_vote(const struct vote_context *context, struct error *err)
 {
     CLEANUP(buf_release) struct buf payload = buf_with_limit(AUDIT_PAYLOAD_BYTES);
     json_open(&payload, NULL, '{');
     json_put_text(&payload, "door", channel_names[context->vote->channel]);
+    if (signin_age(context))
+        json_put_int(&payload, "signin_age_ms", signin_age(context));
     json_put_string(&payload, "digest", context->row->digest);
     json_put_optional(&payload, "preview", context->row->preview_digest);
     json_put_optional(&payload, "changes", context->changes_digest);
@@ -77,9 +84,9 @@ static bool reject(const struct vote_context *context, struct error *err)
 
 static bool approve(const struct vote_context *context, struct error *err)
 {
-    const struct approval approval = {
-        context->vote->account, .on_web = context->vote->channel == CHANNEL_WEB,
-        .signin_age_ms = quorum_signin_age(context->vote->signed_in_at, context->txn->now)};
+    const struct approval approval = {context->vote->account,
+                                      .on_web = context->vote->channel == CHANNEL_WEB,
+                                      .signin_age_ms = signin_age(context)};
     const struct tally tally = {context->service,    context->txn,     context->row,
                                 context->answer,     approval.account, context->vote->grant,
                                 omits(context->vote)};
@@ -135,10 +142,8 @@ static bool wants_signin(const struct vote_context *context, const struct quorum
                          const struct account *account)
 {
     const struct vote *vote = context->vote;
-    context->answer->wants_signin =
-        vote->approve && vote->channel == CHANNEL_WEB &&
-        quorum_wants_signin(quorum, account,
-                            quorum_signin_age(vote->signed_in_at, context->txn->now));
+    context->answer->wants_signin = vote->approve && vote->channel == CHANNEL_WEB &&
+                                    quorum_wants_signin(quorum, account, signin_age(context));
     return context->answer->wants_signin;
 }
 
@@ -149,10 +154,10 @@ static bool cast(const struct vote_context *context, struct error *err)
            notify_vote(context->txn, context->row, err);
 }
 
-/* Whoever made the change approves it, unless it has a preview or a change set that they have not
- * seen, or is not theirs to approve. */
+/* Whoever made the change approves it, unless it has a preview, a change set or a tool's definition
+ * that they have not seen, or is not theirs to approve. */
 static bool approve_own_change(struct vote_context *context, const struct account *account,
-                               struct error *err)
+                               bool has_same_tool, struct error *err)
 {
     struct vote plain = *context->vote;
     plain.edit = (struct edit){0};
@@ -163,7 +168,7 @@ static bool approve_own_change(struct vote_context *context, const struct accoun
         !quorum_load(context->txn, next.row, &quorum, err))
         return false;
     const struct request_row *row = context->row = next.row;
-    if (row->status == STATUS_PENDING && !row->preview.len && !row->changes.len &&
+    if (row->status == STATUS_PENDING && has_same_tool && !row->preview.len && !row->changes.len &&
         quorum_may_decide(&quorum, account, plain.channel, true, &(struct error){0}) &&
         !wants_signin(&next, &quorum, account) && !cast(&next, err))
         return false;
@@ -180,12 +185,15 @@ static bool change(struct vote_context *context, const struct account *account, 
     const struct vote *vote = context->vote;
     if (omits(vote) || vote->grant.span_ms)
         return fail(err, ERR_INVALID, "A change cannot leave files out, or be given as a grant.");
+    bool has_same_tool = false;
     return amend_prepare(context->service, context->txn, context->row, vote->edit,
-                         &context->amended, err) &&
+                         &context->amended, &has_same_tool, err) &&
+           /* The note may quote a new value. */
+           requests_set_sensitive(context->txn, context->row, context->amended->sensitive, err) &&
            audit_vote(context, err) && reject(context, err) &&
            amend_submit(context->service, context->txn, context->row, context->amended,
                         vote->account, err) &&
-           approve_own_change(context, account, err);
+           approve_own_change(context, account, has_same_tool, err);
 }
 
 static bool count_vote(struct vote_context *context, const struct account *account,

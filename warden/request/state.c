@@ -34,6 +34,9 @@ bool request_transition(struct txn *txn, struct request_row *row, enum status to
         return fail(err, ERR_INTERNAL, "request %.*s cannot go from %s to %s", STR_ARG(row->id),
                     status_name(from), status_name(to));
     row->status = to;
+    /* To change a request must not be a way to read whatever the rules let its agent read. */
+    if (!row->prompt.len && !row->undoes.len && to != STATUS_CHECKING)
+        row->needs = STR("");
     return agent_state_move(txn, row, from, err) && requests_save_move(txn, row, from, err) &&
            notify_move(txn, row, from, err);
 }

@@ -59,6 +59,9 @@ bool audit_scan_chain_end(struct txn *txn, struct str chain, struct chain_mark *
     "CASE kind WHEN 'request.finished' THEN payload ELSE left(substr("                    \
     " replace(payload, " OWN_ACTION ", ''), strpos(replace(payload, " OWN_ACTION ", '')," \
     " ',\"result\":') + 10), -1) END"
+/* How the first event of a request that a person made by a change begins. */
+#define AMENDED_START \
+    "'{\"request_id\":\"changed-' || request || '\",\"source\":{\"changed_from\":\"'"
 
 static const struct conflict {
     const char *sentence, *query;
@@ -116,7 +119,17 @@ static const struct conflict {
                "  AND kind = 'approval.given' AND actor = a.account"
                "  AND (coalesce(p.erased, r.erased) IS NOT NULL"
                "   OR strpos(payload, " DIGEST_KEY " || p.digest || '\"') > 0"
-               "   AND (NOT on_web OR starts_with(payload, '{\"door\":\"web\"'))))"},
+               "   AND (NOT on_web OR starts_with(payload, '{\"door\":\"web\"'))"
+               "   AND (signin_age_ms IS NULL"
+               "    OR strpos(payload, ',\"signin_age_ms\":' || signin_age_ms || ',') > 0)))"},
+    {"who changed it, or what it was changed from, differs from its events",
+     CONFLICTS "SELECT coalesce(amended, request) FROM amendments FULL JOIN"
+               " (SELECT request, payload FROM audit_events WHERE kind = 'request.received'"
+               "  AND starts_with(payload, " AMENDED_START ")) AS e ON request = amended"
+               " WHERE starts_with(payload, " AMENDED_START " || original"
+               "  || '\",\"changed_by\":\"' || account || '\"}') IS NOT TRUE"
+               " AND NOT EXISTS (SELECT FROM requests WHERE id = coalesce(amended, request)"
+               "  AND (pruned IS NOT NULL OR erased IS NOT NULL))"},
     {"an approval of which its events tell is missing",
      ROWS_AND_EVENTS_WHERE "kind = 'approval.given' AND NOT EXISTS"
                            " (SELECT FROM approvals WHERE prompt = r.prompt AND account = actor)"},

@@ -448,6 +448,14 @@ bool requests_add_reader(struct txn *txn, const struct request_row *row, struct 
                row->id, row->preview, account, row->changes);
 }
 
+bool requests_set_sensitive(struct txn *txn, struct request_row *row, struct str sensitive,
+                            struct error *err)
+{
+    row->sensitive = sensitive;
+    return SQL(txn, NULL, err, "UPDATE requests SET sensitive = $2 WHERE id = $1", row->id,
+               sensitive);
+}
+
 bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,
                         struct error *err)
 {

@@ -149,6 +149,9 @@ MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struc
  */
 MUST_CHECK bool requests_add_reader(struct txn *txn, const struct request_row *row,
                                     struct str account, struct error *err);
+/* Of a stored row, which is locked. Its earlier events stay as they are. */
+MUST_CHECK bool requests_set_sensitive(struct txn *txn, struct request_row *row,
+                                       struct str sensitive, struct error *err);
 /* For request_transition() alone. Saves the row now or, if it is not stored yet, makes the commit
  * depend on requests_insert(). */
 MUST_CHECK bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,

@@ -262,7 +262,7 @@ bool inbox_show(struct exchange *x, struct error *err)
     doc_int(data, "after", filter->after.seq);
     doc_bool(data, "may_deny", accounts_may_act(x->account));
     doc_string(data, "note", note);
-    doc_bool(data, "handed_on", handed_on.len);
+    doc_bool(data, str_is(handed_on, "agent") ? "went_ahead" : "handed_on", handed_on.len);
     put_address(data, "first_page", (struct filter){filter->agent, .tool_name = filter->tool_name});
     put_options(doc_array(data, "agents"), inbox.agents, filter->agent);
     put_options(doc_array(data, "tools"), inbox.tools, filter->tool_name);

@@ -46,6 +46,9 @@ bool request_page_vote(struct exchange *x, struct error *err)
                exchange_redirect(x, back, err);
     if (changes && answer.outcome == VOTE_INVALID)
         return request_page_show_edit(x, answer.text, err);
+    if (changes && answer.outcome == VOTE_COUNTED && !answer.is_seen &&
+        answer.status != STATUS_PENDING)
+        return exchange_redirect(x, STR("/?handed_on=agent"), err);
     if (answer.outcome == VOTE_COUNTED || answer.is_repeat)
         return exchange_redirect(x, answer.is_seen ? back : STR("/?handed_on=1"), err);
     return page_message(x, request_view_vote_status(&answer),

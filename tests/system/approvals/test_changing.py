@@ -65,6 +65,10 @@ def change(asked, token, **body):
     return Client(asked.stack, token).send("POST", path, json.dumps(body))
 
 
+def audit(s, *args, **options):
+    return s.run("audit", *args, settings={"signing_key": s.key("warden")[0]}, **options)
+
+
 def changed(asked):
     result = asked.result()
     assert result["status"] == "rejected" and "parameters" not in result
@@ -96,7 +100,7 @@ def test_the_new_request_needs_all_its_approvals_and_the_trail_has_both(s):
     assert payloads[asked.id, "approval.denied"]["changed_to"] == new.id
     source = {"changed_from": asked.id, "changed_by": "approver1"}
     assert payloads[new.id, "request.received"]["source"] == source
-    s.run("audit", "verify")
+    audit(s, "verify")
 
     again = {"request_id": new.request_id, "tool_name": "pay", "parameters": result["parameters"]}
     agent = Client(s, s.agent_token("worker"))
@@ -129,11 +133,48 @@ def test_the_rules_may_allow_it_or_ask_others(s):
     small, large = payment(s), payment(s)
     reply = change(small, s.one, set={"cents": 50}).json
     assert (reply["id"], reply["status"]) == (changed(small).id, "allowed")
-    assert "Your change was made" in signed_in(s, "approver1").get(changed(small).path).text
 
     assert change(large, s.one, set={"cents": 6000}).json["status"] == "pending"
     assert changed(large).decide("show", s.one).returncode == 1
     assert s.sql("SELECT 1 FROM approvals WHERE prompt = %s", changed(large).id) == []
+
+
+def test_a_change_does_not_show_what_the_rules_allow_unasked(s):
+    s.add_user("admin1", role="admin")
+    for name, sees in ("approver1", False), ("admin1", True):
+        asked, person = ask(s, "pay", {"to": name, "cents": 1000}), signed_in(s, name)
+        form = {"csrf": person.get("/").field("csrf"), "digest": asked.digest}
+        names = list(Client(s, s.one).get(f"/v1/approvals/{asked.id}").json["parameters"])
+        reply = person.post(f"{asked.path}/change", **form, **{f"p{names.index('cents')}": "50"})
+        new = changed(asked)
+        assert new.result()["status"] == "allowed"
+        assert "Your change was made" in person.get(reply.headers["Location"]).text
+        for path in new.path, f"/audit/{new.id}":
+            assert person.get(path).status == (200 if sees else 404)
+
+
+def test_a_tool_that_has_changed_meanwhile_has_to_be_seen_first(s):
+    asked = ask(s, "write", {"path": "redefined", "content": "asked"})
+    s.reload_rules(RULES.replace("content: '${content}'", "content: 'new ${content}'"))
+    try:
+        assert "does not count for it yet" in change(asked, s.one, set={"content": "text"}).text
+        changed(asked).decide("approve", s.one)
+        assert changed(asked).result()["status"] == "succeeded"
+    finally:
+        s.reload_rules(RULES)
+    assert (s.data / "redefined").read_text() == "new text"
+
+
+@pytest.mark.parametrize("forged", ["account = 'approver2'", "original = 'x'", "amended = 'x'"])
+def test_verify_holds_who_changed_what_against_the_events(s, forged):
+    asked = payment(s)
+    change(asked, s.one, set={"cents": 50})
+    new = changed(asked)
+    s.sql(f"UPDATE amendments SET {forged} WHERE amended = %s", new.id)
+    done = audit(s, "verify", check=False)
+    s.sql("DELETE FROM amendments WHERE original = %s OR amended = %s", asked.id, new.id)
+    s.sql("INSERT INTO amendments VALUES (%s, %s, 'approver1')", asked.id, new.id)
+    assert done.returncode == 1 and f"{new.id}: who changed it" in done.stdout
 
 
 def test_only_who_could_approve_may_change(s):
@@ -168,10 +209,15 @@ def test_a_new_preview_has_to_be_seen_first(s):
 
 def test_sensitive_values_stay_masked_in_both(s):
     asked = ask(s, "login", {"password": "first-secret"}, justification="It is first-secret.")
-    change(asked, s.one, set={"password": "other-hidden"})
+    change(asked, s.one, set={"password": "other-hidden"}, note="It is other-hidden now.")
+    assert "other-hidden" not in Client(s, s.auditor).get(f"/v1/approvals/{asked.id}").text
     assert changed(asked).result()["parameters"] == {"password": "other-hidden"}
     trail = str(s.sql("SELECT payload FROM audit_log"))
     assert "first-secret" not in trail and "other-hidden" not in trail
+    for name in changed(asked).id, asked.id:
+        audit(s, "erase", name)
+        audit(s, "verify")
+    assert "other-hidden" not in str(s.sql("SELECT * FROM requests"))
 
 
 def test_an_agent_over_mcp_is_led_to_the_result(s):

@@ -411,6 +411,7 @@ def test_a_tightened_rule_does_not_count_an_approval_of_an_old_session(s):
         assert asked.result()["status"] == "allowed"
     finally:
         s.reload_rules(RULES)
+    s.run("audit", "verify")  # which holds each stored age against an event
 
 
 def test_a_proxys_sign_in_is_never_recent(s, other):

@@ -224,6 +224,11 @@ TAMPERINGS = {
         "an approval of which no event tells",
     ),
     "approval-door": ("UPDATE approvals SET on_web = true", "an approval of which no event tells"),
+    "approval-signin": ("UPDATE approvals SET signin_age_ms = 1", "an approval of which no event"),
+    "change-added": (
+        "INSERT INTO amendments SELECT 'x', id, 'first' FROM requests WHERE status = 'pending'",
+        "who changed it",
+    ),
     "approval-removed": ("DELETE FROM approvals", "its events tell is missing"),
 }
 

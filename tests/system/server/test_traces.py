@@ -28,10 +28,11 @@ def s(module_stack):
             },
             "pay": {"run": get | {"method": "POST", "form": {"note": {"a": "é\nb: 1"}, "n": 2}}},
             "never": {},
+            "find": {"parameters": {"page": {"type": "integer", "optional": True}}, "run": {**get}},
         }
         rules = [
             {"id": "free", "tool": ["get", "own", "away"], "then": "allow"},
-            {"id": "people", "tool": "pay", "then": "ask"},
+            {"id": "people", "tool": ["pay", "find"], "then": "ask"},
         ]
         agents = {"worker": {"auth": "topic", "tools": list(tools)}}
         s = module_stack(
@@ -107,6 +108,16 @@ def test_it_outlasts_a_wait_for_people_and_goes_with_an_erasure(s):
     assert s.result("worker", asked)["status"] == "succeeded" and passed_on(s.site) == [trace]
     s.run("audit", "erase", asked, settings={"signing_key": s.key("warden")[0]})
     assert s.sql("SELECT id FROM requests WHERE traceparent = %s", trace) == []
+
+
+def test_a_changed_request_keeps_it(s):
+    approver = {"token": s.add_user("approver2")}
+    asked = over_kafka(s, trace := new_trace(), "find", final=False)["request_id"]
+    [row] = s.sql("SELECT id FROM requests WHERE traceparent = %s", trace)
+    s.run("approvals", "approve", row["id"], "--set", "page=2", settings=approver)
+    changed = s.result("worker", asked)["changed_to"]["request_id"]
+    assert s.result("worker", changed)["status"] == "succeeded" and passed_on(s.site) == [trace]
+    assert len(json_lines(s.run("audit", "list", "--json", "--text", trace).stdout)) == 2
 
 
 def test_a_denial_is_logged_if_its_trace_is_sampled(s):
