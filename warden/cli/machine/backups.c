@@ -34,7 +34,9 @@ struct path {
 static struct path path_in(const char *folder, const char *name)
 {
     struct path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    /* One that is cut is still longer than any that the kernel takes. */
+    const int len = snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    REQUIRE(len > 0);
     return path;
 }
 
