@@ -1,5 +1,6 @@
 #include "warden/request/approval_prompt.h"
 #include "warden/model/change_set.h"
+#include "warden/model/mask.h"
 #include "warden/request/approval_needs.h"
 #include "warden/request/grant.h"
 #include "warden/request/notify.h"
@@ -23,7 +24,11 @@ static bool reject_again(struct txn *txn, struct request_row *row,
                          const struct request_row *rejected, struct error *err)
 {
     const struct json *earlier = NULL;
-    if (!json_parse(&txn->arena, rejected->result, JSON_MESSAGE_DEPTH, &earlier, err))
+    struct str sensitive = row->sensitive; /* the note may quote what a change has added to these */
+    if (!json_parse(&txn->arena, rejected->result, JSON_MESSAGE_DEPTH, &earlier, err) ||
+        (!str_equal(sensitive, rejected->sensitive) &&
+         !(mask_join(&txn->arena, rejected->sensitive, &sensitive, err) &&
+           requests_set_sensitive(txn, row, sensitive, err))))
         return false;
     row->decided_by = rejected->decided_by;
     const struct result result = {.status = STATUS_REJECTED,

@@ -212,9 +212,11 @@ def test_sensitive_values_stay_masked_in_both(s):
     change(asked, s.one, set={"password": "other-hidden"}, note="It is other-hidden now.")
     assert "other-hidden" not in Client(s, s.auditor).get(f"/v1/approvals/{asked.id}").text
     assert changed(asked).result()["parameters"] == {"password": "other-hidden"}
+    again = s.result("worker", s.ask("worker", "login", {"password": "first-secret"}))
+    assert again["status"] == "rejected" and "It is other-hidden now." in again["reason"]
     trail = str(s.sql("SELECT payload FROM audit_log"))
     assert "first-secret" not in trail and "other-hidden" not in trail
-    for name in changed(asked).id, asked.id:
+    for name in changed(asked).id, asked.id, again["request_id"]:
         audit(s, "erase", name)
         audit(s, "verify")
     assert "other-hidden" not in str(s.sql("SELECT * FROM requests"))
