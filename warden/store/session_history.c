@@ -41,6 +41,35 @@ bool session_history_output(struct txn *txn, const struct request_row *row, stru
     return copy_member(txn, row->reported.len ? row->reported : row->result, "output", out, err);
 }
 
+#define IN_SESSION "agent = $1 AND " SQL_IS_IN_SESSION("$2")
+#define LATEST(count) " ORDER BY created_at DESC LIMIT " count
+#define IS_UNTRUSTED "'untrusted' = ANY (string_to_array(marks, ','))"
+#define TRUSTED_TOOLS SQL_LIST("$4")
+/* A session that is started under the name of one that has ended inherits nothing. */
+#define SESSION_START                                                          \
+    "(SELECT date_trunc('milliseconds', min(created_at)) FROM tokens WHERE $3" \
+    " AND kind IN ('agent', 'cell') AND subject = $1 AND session_id = $2"      \
+    " AND session_id <> '' AND expires_at > now())"
+
+// clang-format off
+static const char statement[] =
+    "WITH vouching AS (SELECT id FROM (SELECT * FROM requests WHERE " IN_SESSION
+    "   AND created_at >= greatest(from_ms($6), " SESSION_START ")"
+        LATEST(REQUESTS_SEARCHED) ") AS latest"
+    "  WHERE coalesce(tied, false) = $3 AND " WENT_AHEAD
+    "  AND (tool_name = ANY (" TRUSTED_TOOLS ") OR $5 AND " WAS_APPROVED ")" LATEST("$7") "),"
+    " untrusted AS (SELECT id FROM (SELECT * FROM requests WHERE agent = $1"
+    "   AND marks <> '' AND " IS_UNTRUSTED " AND NOT $3" LATEST("$8") ") AS latest"
+    "  WHERE " WENT_AHEAD
+    "  UNION ALL (SELECT id FROM (SELECT * FROM requests WHERE " IN_SESSION " AND $3"
+        LATEST(REQUESTS_SEARCHED) ") AS latest"
+    "  WHERE " IS_UNTRUSTED " AND " WENT_AHEAD LATEST("$8") "))"
+    " SELECT id, request_id, tool_name, to_ms(changed_at), status, digest, action, result, "
+        WAS_APPROVED ", id IN (TABLE vouching), id IN (TABLE untrusted)"
+    " FROM requests WHERE id = ANY (ARRAY(TABLE vouching UNION TABLE untrusted))"
+    " ORDER BY created_at DESC, id DESC";
+// clang-format on
+
 /* Newest first. */
 static bool find_rows(struct txn *txn, const struct session_history *h, struct rows *out,
                       struct error *err)
@@ -54,41 +83,11 @@ static bool find_rows(struct txn *txn, const struct session_history *h, struct r
     return (!may_vouch && !wants_untrusted) ||
            (sql_join(txn, names_list(config->trusted_tools), &tools, err) &&
             sql_keep_to_indexes(txn, err) &&
-            SQL_OFTEN(
-                txn, out, err,
-                "WITH vouching AS (SELECT id FROM (SELECT * FROM requests"
-                "   WHERE " SQL_IS_IN_SESSION(
-                    "$2") " AND agent = $1 AND created_at > from_ms($6)"
-                          "   ORDER BY created_at DESC LIMIT " REQUESTS_SEARCHED ") AS latest"
-                          "  WHERE coalesce(tied, false) = $3 AND " WENT_AHEAD
-                          "  AND (tool_name = ANY (" SQL_LIST(
-                              "$4") ") OR $5 AND " WAS_APPROVED ")"
-                                    "  ORDER BY created_at DESC LIMIT $7),"
-                                    " untrusted AS (SELECT id FROM (SELECT * FROM requests WHERE "
-                                    "agent = $1"
-                                    "   AND marks <> '' AND 'untrusted' = ANY "
-                                    "(string_to_array(marks, ','))"
-                                    "   AND NOT $3 ORDER BY created_at DESC LIMIT $8) AS latest "
-                                    "WHERE " WENT_AHEAD
-                                    "  UNION ALL (SELECT id FROM (SELECT * FROM requests"
-                                    "   WHERE " SQL_IS_IN_SESSION(
-                                        "$2") " AND agent = $1 AND $3"
-                                              "   ORDER BY created_at DESC LIMIT " REQUESTS_SEARCHED
-                                              ") AS latest"
-                                              "  WHERE 'untrusted' = ANY (string_to_array(marks, "
-                                              "',')) AND " WENT_AHEAD
-                                              "  ORDER BY created_at DESC LIMIT $8))"
-                                              " SELECT id, request_id, tool_name, "
-                                              "to_ms(changed_at), status, digest, action,"
-                                              "  result, " WAS_APPROVED
-                                              ", id IN (TABLE vouching), id IN (TABLE untrusted)"
-                                              " FROM requests WHERE id = ANY (ARRAY(TABLE vouching "
-                                              "UNION TABLE untrusted))"
-                                              " ORDER BY created_at DESC, id DESC",
-                h->owner.agent, h->owner.session, SQL_BOOL(h->owner.is_tied), tools,
-                SQL_BOOL(wants_approved), SQL_INT(txn->now - HISTORY_VOUCHES_MS),
-                SQL_INT(may_vouch ? HISTORY_VOUCHING : 0),
-                SQL_INT(wants_untrusted ? HISTORY_UNTRUSTED : 0)));
+            SQL_OFTEN(txn, out, err, statement, h->owner.agent, h->owner.session,
+                      SQL_BOOL(h->owner.is_tied), tools, SQL_BOOL(wants_approved),
+                      SQL_INT(txn->now - HISTORY_VOUCHES_MS),
+                      SQL_INT(may_vouch ? HISTORY_VOUCHING : 0),
+                      SQL_INT(wants_untrusted ? HISTORY_UNTRUSTED : 0)));
 }
 
 /* Of the rows from `first` on, into `out`. */

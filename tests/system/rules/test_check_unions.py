@@ -109,6 +109,13 @@ def test_null_does_not_pass_for_a_parameter_that_a_rule_demands(tmp_path, rule):
     assert verdicts(tmp_path, text, [{"x": "a"}, {}, {"x": None}]) == ["allow", "deny", "deny"]
 
 
+def test_a_denied_scalar_is_denied_however_its_number_is_written(tmp_path):
+    rules = ["id: a, then: allow", "id: d, then: deny, when: {x: {is: 5}}"]
+    calls = [{"x": x} for x in (5, 5.0, "5e0", 6, "five")]
+    text = rule_file("x: {type: scalar}", rules)
+    assert verdicts(tmp_path, text, calls) == ["deny"] * 3 + ["allow"] * 2
+
+
 def test_a_rule_can_look_at_parameters_that_are_not_declared(tmp_path):
     rules = ["id: a, then: allow", "id: d, then: deny, when: {path: {matches: '/etc.*'}}"]
     rules += ["id: f, then: ask, when: {all_parameters: {field: {force: {is: true}}}}"]

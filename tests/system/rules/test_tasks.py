@@ -159,6 +159,14 @@ def test_a_jobs_trusted_field_vouches_in_its_session_until_it_is_erased(s):
     assert statuses(agent, "ann") == ["pending"]
 
 
+def test_a_new_session_of_the_same_name_inherits_nothing(s):
+    agent = start(s)
+    listing(agent, "ann")
+    assert statuses(Agent(s, token(s, "--session", agent.session)), "ann") == ["allowed"]
+    assert s.starter.send("POST", f"/v1/sessions/{agent.session}/end").status == 200
+    assert statuses(Agent(s, token(s, "--session", agent.session)), "ann") == ["pending"]
+
+
 def test_an_approval_vouches_and_a_rejection_does_not(s):
     agent = start(s)
     for name, verb in [("ann", "approve"), ("eve", "deny")]:
