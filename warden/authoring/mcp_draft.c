@@ -106,7 +106,7 @@ static bool name_tool(struct arena *arena, struct str server, struct str name, s
         return true;
     char stem[CATALOG_NAME_MAX_BYTES - DIGEST_DIGITS] = "";
     for (size_t i = 0; i < out->len && i + 1 < sizeof stem; i++)
-        stem[i] = str_is_name(str_slice(*out, i, i + 1), "-", 1) ? out->ptr[i] : '_';
+        stem[i] = (char)(str_is_name(str_slice(*out, i, i + 1), "-", 1) ? out->ptr[i] : '_');
     return arena_printf(arena, out, err, "%s_%.*s", stem, DIGEST_DIGITS, digest_of(*out).hex);
 }
 

@@ -80,7 +80,7 @@ static const struct json *step_into(const struct json *json, struct str step)
     size_t len = 0;
     for (size_t i = 0; i < decoded; i++) {
         const bool is_escape = name[i] == '~' && i + 1 < decoded;
-        name[len++] = is_escape && name[i + 1] == '1' ? '/' : name[i];
+        name[len++] = (char)(is_escape && name[i + 1] == '1' ? '/' : name[i]);
         i += is_escape;
     }
     int64_t index = 0;
@@ -119,7 +119,7 @@ static struct str choose_name(struct importer *im, struct str wish)
 {
     struct declaration_draft *draft = im->draft;
     struct str name = wish;
-    if (!str_is_name(wish, "_.-", TYPE_NAME_MAX_BYTES) || str_has(STR("."), wish.ptr[0]))
+    if (!str_is_name(wish, "_.-", TYPE_NAME_MAX_BYTES) || str_is(str_slice(wish, 0, 1), "."))
         name = wish = STR("part");
     for (size_t n = im->type_names.count;
          !draft->failed && str_list_has(names_list(im->type_names), name); n++)

@@ -148,7 +148,7 @@ static const struct json *number_at(struct importer *im, const struct place *at,
 static int64_t add_length(struct importer *im, const struct place *at, const char *keyword,
                           struct str key, struct declaration *to)
 {
-    struct decimal number;
+    struct decimal number = {0};
     struct json length = {.type = JSON_NUMBER};
     int64_t count = -1;
     if (!number_at(im, at, keyword, &number))

@@ -220,7 +220,8 @@ bool condition_union_anywhere_holds(const struct judging *judging, const struct 
         own.declared = &parameter_string;
         condition = table->rows[0].condition;
     }
-    if (is_text && condition->has_misfit) /* it may be a path that is spelt too oddly for one */
+    /* It may be a path that is spelt too oddly for one. */
+    if (is_text && (!condition || condition->has_misfit))
         *holds = test->wide && is_for_some_text(table, value->declared);
     if (condition && !condition->has_misfit &&
         !condition_holds(judging, condition, &own, holds, err))

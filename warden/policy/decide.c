@@ -468,7 +468,7 @@ struct decision decide_for_tool(const struct agent *agent, const struct tool *to
                                 int64_t now_ms, struct arena *arena)
 {
     struct decision decision = {0};
-    struct error err;
+    struct error err = {0};
     decide(&decision, agent, tool, request, evidence, now_ms, arena, &err);
     return decision;
 }
@@ -519,7 +519,7 @@ static struct decision request_by_one(const struct rules *rules, const struct ag
                                       struct arena *arena)
 {
     struct decision decision = {0};
-    struct error err;
+    struct error err = {0};
     if (evidence->trace)
         trace_restart(evidence->trace);
     const struct tool *tool = rules_tool(rules, request->tool_name);

@@ -95,7 +95,7 @@ bool request_history_each(struct txn *txn, int64_t since, struct str agent, bool
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "judged");
     struct page_content content = {0};
     while (cursor_next(&cursor, err)) {
-        if (cursor.row == 0 && !load_page(&cursor, &content, err))
+        if ((cursor.row == 0 || !content.verdicts) && !load_page(&cursor, &content, err))
             return false;
         if (content.verdicts[cursor.row].len && !visit_row(&cursor, &content, visit, context, err))
             return false;

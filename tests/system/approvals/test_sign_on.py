@@ -239,7 +239,6 @@ def test_a_name_takes_no_account_over_unless_an_operator_ties_it(s, provider):
         ({"claims": {"aud": ["another", "warden"], "azp": "warden"}}, None),
         ({"claims": {"groups": "developers"}}, None),
     ],
-    ids=str,
 )
 def test_an_id_token_is_checked(s, provider, tamper, cause):
     provider.control(tamper=tamper)
@@ -381,7 +380,7 @@ def test_a_rule_demands_a_recent_sign_in(s, provider, browser):
         assert late.result()["status"] == "allowed"
 
 
-@pytest.mark.parametrize("auth_time", [NOW - 3600, None])
+@pytest.mark.parametrize("auth_time", [NOW - 3600, None], ids=["old", "missing"])
 def test_the_providers_time_of_the_sign_in_counts(s, provider, auth_time):
     provider.control(tamper={"claims": {"auth_time": auth_time}})
     client = sign_in_client(s, login := person(provider))

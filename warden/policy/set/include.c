@@ -175,9 +175,9 @@ static bool merge_member(const struct loader *l, struct member_copy *section,
 /* Whether the file's tool of that name has `replaceable: true`, and another file has one too. */
 static bool is_replaced(const struct loader *l, const struct node *file, const struct node *name)
 {
-    const struct node *tool = name && name->kind == NODE_SCALAR
-                                  ? node_get(node_get(file, "tools"), name->text.ptr)
-                                  : NULL;
+    if (!name || name->kind != NODE_SCALAR)
+        return false;
+    const struct node *tool = node_get(node_get(file, "tools"), name->text.ptr);
     const struct node *replaceable = node_get(tool, "replaceable");
     for (size_t i = 0; replaceable && str_is(replaceable->text, "true") && i < l->sources->count;
          i++) {
