@@ -125,6 +125,7 @@ def test_a_reason_that_quotes_the_request_is_sent_without_the_quote(s, command, 
     [mail] = s.mail.envelopes
     for sent in str(heard(s)), mail.message.get_content():
         assert reason in sent and "agents-own" not in sent
+    asked.decide("deny", s.tokens[0])
 
 
 def test_each_way_to_end_is_told_once(s):

@@ -9,7 +9,7 @@ from harness import wait_for
 from harness.programs import PATIENCE
 from harness.web import Client, asking_rules, link
 
-POST = b"POST /v1/jobs/claim HTTP/1.1\r\nHost: warden\r\n"
+POST = b"POST /v1/executors/offer HTTP/1.1\r\nHost: warden\r\n"
 
 
 @pytest.fixture(scope="module")
