@@ -167,6 +167,8 @@ def decisions_hold(e):
             yield f"{name} is {status}, though {decision.person}'s denial was counted"
     for name, people in approvals.items():
         status = e.statuses.get(name)
+        if e.audited(name, "approval.preview_changed"):
+            continue  # its approvals were voided, and it waited again
         if len(people) >= APPROVERS[e.requests[name].tool] and status in ("expired", "rejected"):
             yield f"{name} is {status}, though all its approvals were counted"
 

@@ -21,7 +21,8 @@ EVENTS = """
     SELECT r.request_id, e.kind, e.actor, e.payload
     FROM audit_events e JOIN requests r ON r.id = e.request
     WHERE r.parent = '' AND e.kind IN ('request.finished', 'job.claimed', 'job.lapsed',
-                                       'job.interrupted', 'approval.given', 'approval.denied')
+                                       'job.interrupted', 'approval.given', 'approval.denied',
+                                       'approval.preview_changed')
     UNION ALL SELECT r.request_id, 'request.finished', e.actor, e.payload::json ->> 'result'
     FROM audit_events e JOIN requests r ON r.id = e.request
     WHERE e.kind = 'request.received' AND e.status NOT IN ('', 'pending')"""
