@@ -106,12 +106,12 @@ static const struct conflict {
      "decided_by <> approvers AND (" IS_LAST " OR kind = 'job.queued'"
      " AND NOT EXISTS (SELECT FROM indexed_events later WHERE request = r.id"
      " AND id > e.id AND kind IN ('approval.preview_changed', 'job.stale')))"},
-    {"it has an approval that counts, though its preview has changed since", CONFLICTS
-     "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
-     " JOIN requests r ON r.prompt = a.prompt JOIN audit_events e ON e.request = r.id"
-     " WHERE p.pruned IS NULL AND NOT is_void AND (kind = 'approval.preview_changed'"
-     "  OR kind = 'approval.given' AND actor = a.account) GROUP BY a.prompt, a.account"
-     " HAVING max(e.id) = max(e.id) FILTER (WHERE kind = 'approval.preview_changed')"},
+    {"it has an approval that counts, though its preview has changed since",
+     CONFLICTS "SELECT DISTINCT a.prompt FROM approvals a JOIN requests p ON p.id = a.prompt"
+               " JOIN requests r ON r.prompt = a.prompt JOIN audit_events e ON e.request = r.id"
+               " WHERE p.pruned IS NULL AND NOT is_void AND (kind = 'approval.preview_changed'"
+               "  OR kind = 'approval.given' AND actor = a.account) GROUP BY a.prompt, a.account"
+               " HAVING max(e.id) = max(e.id) FILTER (WHERE kind = 'approval.preview_changed')"},
     {"it has an approval of which no event tells",
      CONFLICTS "SELECT DISTINCT p.id FROM approvals a JOIN requests p ON p.id = a.prompt"
                " WHERE p.pruned IS NULL AND NOT EXISTS (SELECT FROM requests r"
