@@ -1,6 +1,5 @@
 """A session's task and tools, and the sources of values, in a server."""
 
-import asyncio
 import json
 import sys
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from playwright.sync_api import expect
 
 from harness import web
 from harness.agents import Agent, request
+from harness.coroutines import finish
 from harness.mcp_clients import OverHttp
 from harness.programs import BIN, ROOT, json_lines, run
 from harness.slack import Slack
@@ -200,7 +200,7 @@ def test_guards_report_what_their_functions_return(s):
         return {"email": "bob@x.test"}
 
     assert client.guard("contacts")(lambda: [Contact("ann@x.test")])() == [Contact("ann@x.test")]
-    asyncio.run(other.guard("contacts")(more)())
+    finish(other.guard("contacts")(more)())
     assert client.guard("contacts")(lambda: "x" * 300_000)() == "x" * 300_000
     assert statuses(agent, "ann", "bob", "eve") == ["allowed", "allowed", "pending"]
 

@@ -1,6 +1,5 @@
 """A long job's output can be read while it runs: over HTTP, MCP and the client, and on its page."""
 
-import asyncio
 import html
 import json
 import secrets
@@ -10,6 +9,7 @@ from warden_client import AsyncClient, Client, Http
 
 from harness import wait_for
 from harness.agents import Agent, request
+from harness.coroutines import finish
 from harness.mcp_clients import OverHttp, text_of
 from harness.web import signed_in
 
@@ -139,7 +139,7 @@ def test_the_client_passes_it_on(s, awaited):
 
     client = (AsyncClient if awaited else Client)(Http(s.url, s.token))
     call = client.call("shell", job.parameters, on_output=on_output)
-    assert (asyncio.run(call) if awaited else call).stdout == "one\ntwo\n"
+    assert (finish(call) if awaited else call).stdout == "one\ntwo\n"
     assert seen == [("stdout", "one\n"), ("stdout", "two\n"), ("stderr", "end")]
 
 
