@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, run, wait_for
+from harness.coroutines import finish
 from harness.mcp_clients import RULES, STATELESS, Tally, python_client, text_of
 from harness.node import node, node_modules
 
@@ -49,8 +50,7 @@ def test_the_python_sdk(s, transport, mode, version):
             await asyncio.to_thread(wait_for, lambda: dropped.statuses() == ["cancelled"])
 
     # On a thread of its own, because Playwright may have a loop running on this one.
-    with ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, play()).result()
+    finish(play())
 
 
 def test_the_typescript_sdks(s):

@@ -13,6 +13,7 @@ import yaml
 from warden_client.kafka import Kafka
 
 from harness import ROOT, free_port, run, wait_for
+from harness.coroutines import finish
 from harness.mcp_clients import RULES, OverHttp, Tally, text_of
 from harness.programs import PATIENCE
 
@@ -161,7 +162,7 @@ def test_a_ledger_holds_across_clients_and_after_a_crash(transports, tmp_path, p
 
 
 @pytest.mark.parametrize("way", ["http", "signed"])
-def test_async_calls_wait_side_by_side_and_a_cancelled_task_withdraws(s, transports, pool, way):
+def test_async_calls_wait_side_by_side_and_a_cancelled_task_withdraws(s, transports, way):
     client, tallies = wc.AsyncClient(transports[way]), [Tally(s) for _ in range(10)]
 
     @client.guard()
@@ -183,7 +184,7 @@ def test_async_calls_wait_side_by_side_and_a_cancelled_task_withdraws(s, transpo
             task.cancel()
         await asyncio.wait(tasks)
 
-    pool.submit(asyncio.run, play()).result()
+    finish(play())
     wait_for(lambda: tallies[-1].statuses() == ["cancelled"])
 
 

@@ -1,13 +1,12 @@
 """The examples of clients/python, with scripted models. Each makes two calls, and one is denied."""
 
-import asyncio
 import json
 import runpy
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import ROOT
+from harness.coroutines import finish
 from harness.mcp_clients import RULES
 from harness.model import model_api
 
@@ -57,8 +56,7 @@ def test_the_openai_agents_sdk(example):
 
     calls = [function_call(name, arguments, call_id=name) for name, arguments in CALLS]
     model = ScriptedModel([calls, [assistant_message("Done.")]])
-    with ThreadPoolExecutor() as pool:  # Playwright may have a loop running on this thread
-        assert pool.submit(asyncio.run, play(model, "Tidy up.")).result() == "Done."
+    assert finish(play(model, "Tidy up.")) == "Done."
     assert [tool.name for tool in model.calls[0].tools] == TOOLS
     assert [item["output"] for item in model.calls[1].input if "output" in item] == SEEN
 

@@ -1,10 +1,8 @@
 """All of an MCP tool's answer reaches the agent, over Kafka, HTTP and MCP."""
 
-import asyncio
 import base64
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -12,6 +10,7 @@ from playwright.sync_api import expect
 from warden_client import Client, Http
 
 from harness.agents import Agent, request
+from harness.coroutines import finish
 from harness.mcp_clients import OverHttp, python_client, text_of
 from harness.mcp_tools import local, rules
 from harness.node import node, node_modules
@@ -196,8 +195,7 @@ def test_the_everything_server_reaches_an_official_client(s, transport, mode):
                 await client.call_tool(named("all_get_resource_links"), {"count": 2}),
             ]
 
-    with ThreadPoolExecutor() as pool:  # Playwright may have a loop running on this thread
-        logo, weather, reference, links = pool.submit(asyncio.run, play()).result()
+    logo, weather, reference, links = finish(play())
     source = node_modules() / "@modelcontextprotocol/server-everything/dist/tools/get-tiny-image.js"
     image = logo.content[-1]
     assert (image.type, image.mime_type) == ("image", "image/png")
