@@ -1,12 +1,12 @@
 #include "common/command_output.h"
 #include "common/clock.h"
+#include "common/spawn.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -35,33 +35,6 @@ static bool read_room(struct arena *arena, int fd, size_t size, struct str *out,
     return true;
 }
 
-/* Returns an errno. librdkafka's threads block every signal, and we ignore SIGPIPE. */
-static int spawn(const char *const *argv, int output, int errors, pid_t *pid)
-{
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_init(&attributes);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-    const bool is_ready =
-        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
-        !posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) &&
-        !posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO) &&
-        !posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    const int code = is_ready
-                         ? posix_spawnp(pid, argv[0], &actions, &attributes, (char **)argv, environ)
-                         : ENOMEM;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return code;
-}
-
 static bool await_end(pid_t pid, int patience_ms, int *status, struct error *err)
 {
     CLEANUP(closep) const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -83,7 +56,9 @@ bool command_output(struct arena *arena, const char *const *argv, size_t limit, 
     CLEANUP(closep) const int output = open_room(limit + 1);
     CLEANUP(closep) const int errors = open_room(limit);
     pid_t pid = 0;
-    if (output < 0 || errors < 0 || (errno = spawn(argv, output, errors, &pid)))
+    if (output < 0 || errors < 0 ||
+        (errno =
+             spawn_alone(argv[0], (char **)argv, environ, (int[]){-1, output, errors}, 3, &pid)))
         return fail(err, ERR_INVALID, "cannot start %s: %s", argv[0], strerrordesc_np(errno));
     int status = 0;
     struct str said = {0};

@@ -2,12 +2,12 @@
 
 #include "common/io.h"
 #include "common/log.h"
+#include "common/spawn.h"
 #include "executor/changes/writer.h"
 #include "executor/host/host_paths.h"
 #include "executor/system/await.h"
 #include "executor/system/dir.h"
 #include "executor/system/path_fd.h"
-#include "executor/system/spawn.h"
 #include "executor/system/tree.h"
 
 #include <errno.h>

@@ -2,9 +2,9 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/spawn.h"
 #include "executor/file_tool/diff_input.h"
 #include "executor/system/await.h"
-#include "executor/system/spawn.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

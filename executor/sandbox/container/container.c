@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/spawn.h"
 #include "executor/job_metrics.h"
 #include "executor/sandbox/container/cgroup.h"
 #include "executor/sandbox/container/channel.h"
@@ -14,7 +15,6 @@
 #include "executor/sandbox/container/syscalls.h"
 #include "executor/sandbox/warm_pool.h"
 #include "executor/system/await.h"
-#include "executor/system/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>

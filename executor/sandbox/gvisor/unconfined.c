@@ -3,9 +3,9 @@
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/log.h"
+#include "common/spawn.h"
 #include "executor/sandbox/gvisor/guest_bundle.h"
 #include "executor/system/await.h"
-#include "executor/system/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>

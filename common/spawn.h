@@ -6,6 +6,6 @@
 
 /* In a session of its own, with every signal as a new process has it. `fds` become its first
  * descriptors, with /dev/null for -1; they are put in place from the last down.
- * Returns an errno. */
+ * A `path` with no slash is looked for in our own PATH. Returns an errno. */
 MUST_CHECK int spawn_alone(const char *path, char *const argv[], char *const environment[],
                            const int *fds, int count, pid_t *pid);

@@ -1,4 +1,4 @@
-#include "executor/system/spawn.h"
+#include "common/spawn.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -26,7 +26,7 @@ int spawn_alone(const char *path, char *const argv[], char *const environment[],
     if (!problem)
         problem = posix_spawn_file_actions_addclosefrom_np(&files, count);
     if (!problem)
-        problem = posix_spawn(pid, path, &files, &attributes, argv, environment);
+        problem = posix_spawnp(pid, path, &files, &attributes, argv, environment);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     return problem;
