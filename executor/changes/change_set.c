@@ -137,7 +137,7 @@ static bool is_hidden(const struct change_set *set, size_t root, struct str path
 {
     const struct change_root *from = &set->roots[root];
     if (!from->globs.count)
-        return false;
+        return hide_has(&from->hide, path);
     char seen[PATH_MAX + TREE_PATH_BYTES];
     snprintf(seen, sizeof seen, "%s/%.*s", from->layer->at.ptr, STR_ARG(path));
     return hide_has(&from->hide, path) || (hide_matches(from->globs, str_from(seen)) &&

@@ -88,9 +88,12 @@ static bool pack_input(const struct json *input, const struct hide_mount **next_
     const struct hide_mount *copy = text.ptr ? NULL : (*next_copy)++;
     if (copy && hide_has(copy, STR("")))
         return fail(err, ERR_INVALID, "the input %s is hidden by the tool's `hide`", name.ptr);
-    return (copy ? archive_add_host(archive, name, copy->host.ptr, copy->hidden, err)
-                 : archive_add_text(archive, name, text, err)) ||
-           fail_context(err, "the input %s", name.ptr);
+    bool packed = copy ? archive_add_host(archive, name, copy->host.ptr, copy->hidden, err)
+                       : archive_add_text(archive, name, text, err);
+    for (size_t i = 0; packed && copy && i < copy->stand_in_count; i++)
+        packed = archive_add_text(archive, GIT_PATH(name, copy->stand_ins[i].path),
+                                  copy->stand_ins[i].text, err);
+    return packed || fail_context(err, "the input %s", name.ptr);
 }
 
 /* Unpacking counts towards the job's memory, and would be killed with no word of why. */

@@ -1,5 +1,7 @@
 #include "executor/launcher/hidden.h"
 
+#include "common/io.h"
+#include "executor/launcher/root.h"
 #include "executor/system/beneath.h"
 #include "executor/system/path_fd.h"
 
@@ -13,7 +15,18 @@
 
 #define FILE_COVER "/job/.hidden-file"
 #define FOLDER_COVER "/job/.hidden-folder"
+#define STAND_IN "/job/.stand-in"
 #define ONTO_DESCRIPTOR (MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH)
+
+/* The zeroed str if it has none. */
+static struct str stand_in_of(const struct sandbox_mount *mount, struct str path)
+{
+    for (struct str name, text, rest = mount->stand_ins;
+         str_cut(rest, '\0', &name, &rest) && str_cut(rest, '\0', &text, &rest);)
+        if (str_equal(name, path))
+            return text;
+    return (struct str){0};
+}
 
 /* An overlay's folder has the attributes of the topmost one of its name. Sets errno. */
 static bool copy_attributes(int top, int layer, int real, const char *path)
@@ -29,13 +42,25 @@ static bool copy_attributes(int top, int layer, int real, const char *path)
            fchmodat(top, path, status.st_mode & ALLPERMS, 0) == 0;
 }
 
+/* Sets errno. */
+static bool write_stand_in(int parent, const char *name, struct str text)
+{
+    struct error ignored;
+    CLEANUP(closep)
+    const int fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd >= 0 && io_write_all(fd, text, &ignored);
+}
+
 bool hidden_make_whiteouts(const struct sandbox_mount *mount, int top, int layer, int real,
                            struct error *err)
 {
     for (struct str path, rest = mount->hidden; str_cut(rest, '\0', &path, &rest);) {
         const char *name = NULL;
         CLEANUP(closep) const int parent = beneath_parent(top, path.ptr, BENEATH_MAKE, &name);
-        if (parent < 0 || mknodat(parent, name, S_IFCHR, 0) < 0)
+        const struct str text = stand_in_of(mount, path);
+        if (parent < 0 || !(text.ptr ? write_stand_in(parent, name, text) &&
+                                           copy_attributes(top, layer, real, path.ptr)
+                                     : mknodat(parent, name, S_IFCHR, 0) == 0))
             return fail_errno(err, "cannot hide %s/%s", mount->at.ptr, path.ptr);
     }
     for (struct str path, rest = mount->hidden; str_cut(rest, '\0', &path, &rest);) {
@@ -48,6 +73,21 @@ bool hidden_make_whiteouts(const struct sandbox_mount *mount, int top, int layer
         }
     }
     return true;
+}
+
+/* A tree that is not yet attached. Sets errno. */
+static int make_cover(struct str stand_in, bool is_folder)
+{
+    static unsigned count;
+    char path[32];
+    snprintf(path, sizeof path, STAND_IN "-%u", count++);
+    if (stand_in.ptr && !root_add_file(path, stand_in))
+        return -1;
+    return open_tree(AT_FDCWD,
+                     stand_in.ptr ? path
+                     : is_folder  ? FOLDER_COVER
+                                  : FILE_COVER,
+                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
 static bool cover(const struct sandbox_spec *spec, const struct sandbox_mount *mount,
@@ -65,8 +105,7 @@ static bool cover(const struct sandbox_spec *spec, const struct sandbox_mount *m
     if (point < 0)
         return fail(err, ERR_RETRY, "%s was moved while it was being hidden", place);
     CLEANUP(closep)
-    const int tree = open_tree(AT_FDCWD, S_ISDIR(status.st_mode) ? FOLDER_COVER : FILE_COVER,
-                               OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    const int tree = make_cover(stand_in_of(mount, path), S_ISDIR(status.st_mode));
     struct mount_attr sealed = {.attr_set = MOUNT_ATTR_RDONLY};
     return (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &sealed, sizeof sealed) == 0 &&
             move_mount(tree, "", point, "", ONTO_DESCRIPTOR) == 0) ||

@@ -2,6 +2,7 @@
  *
  * In a staged mount a whiteout makes each one absent. In any other it is covered by an empty file
  * or folder that nobody may read. The kernel lets no mount point be renamed, removed or linked.
+ * A stand-in takes the place of the whiteout, or of the empty file.
  */
 #pragma once
 #include "executor/sandbox/sandbox_spec.h"

@@ -74,7 +74,8 @@ bool init_read_job(int fd, struct arena *arena, struct init_job *out, struct err
     JSON_EACH (more, json_get(job, "mounts")) {
         mount->layer = json_get_string(more, "layer");
         if (!read_paths(json_get_string(more, "hidden"), arena, &mount->hidden, err) ||
-            !read_paths(json_get_string(more, "held"), arena, &mount->held, err))
+            !read_paths(json_get_string(more, "held"), arena, &mount->held, err) ||
+            !read_paths(json_get_string(more, "stand_ins"), arena, &mount->stand_ins, err))
             return false;
         mount++;
     }

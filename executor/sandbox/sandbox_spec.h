@@ -16,6 +16,7 @@ struct sandbox_mount {
     struct str layer; /* that layer's folder, once the session is taken; no action can name it */
     /* Nor these, from staging/hide.h: paths from its top, each followed by a NUL. */
     struct str hidden, held;
+    struct str stand_ins; /* for some of the hidden: the path, a NUL, the text and a NUL */
     /* Nor these, of a linked worktree's repository: the job's path of the ".git" that leads here,
      * and the worktree's name (staging/worktree_mounts.h). */
     struct str git_file, worktree;

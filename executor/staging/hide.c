@@ -3,6 +3,7 @@
 #include "common/glob.h"
 #include "common/path_walk.h"
 #include "executor/sandbox/sandbox_spec.h"
+#include "executor/staging/git_settings.h"
 #include "executor/staging/git_tracked.h"
 #include "executor/staging/hide_search.h"
 #include "executor/system/beneath.h"
@@ -32,6 +33,9 @@ struct finder {
     struct paths ways;           /* what a link leads through */
     struct hide_inode *inodes;   /* of hidden files that have several names */
     size_t inode_count, linked_folders;
+    struct paths settings; /* files that may be git's settings */
+    struct hide_stand_in *stand_ins;
+    size_t stand_in_count;
 };
 
 void hide_start_watching(void)
@@ -222,6 +226,8 @@ static bool take_find(struct finder *finder, const struct hide_query *query, enu
     if ((what == HIDE_FOUND_INODE) != (query->inode_count > 0) ||
         !from_top(path, query->host, &inside))
         return true;
+    if (what == HIDE_FOUND_SETTINGS)
+        return add(&finder->arena, &finder->settings, path, err);
     const struct git_path joined = git_path_join(query->at, inside);
     const struct str seen = str_from(joined.text);
     const bool is_excepted = (what == HIDE_FOUND_FILE || what == HIDE_FOUND_FOLDER) &&
@@ -264,12 +270,31 @@ static bool search(struct finder *finder, struct hide_query query, struct error 
     return true;
 }
 
+/* The folder of git's data at the top of a checkout, or a bare repository itself. */
+static bool find_repository(struct str host, struct git_path *out)
+{
+    CLEANUP(closep) const int real = beneath_root(host.ptr, O_PATH);
+    const struct git_view view = {.layer = -1, .real = real};
+    struct git_path inside = {""};
+    const bool is_bare =
+        git_view_type(view, STR("HEAD")) && git_view_type(view, STR("objects")) == S_IFDIR;
+    if (!is_bare && !git_view_repository(view, STR(""), &inside))
+        return false;
+    *out = git_path_join(host, str_from(inside.text));
+    return true;
+}
+
 /* A file that is mounted alone is hidden by its own name too. */
 static bool search_mounts(struct finder *finder, bool by_inode, struct error *err)
 {
     for (size_t i = 0; i < finder->mount_count; i++) {
         const struct hide_mount *mount = &finder->mounts[i];
-        const struct hide_query query = {.host = mount->host,
+        struct git_path repository;
+        if (!finder->globs.count &&
+            (mount->use != HIDE_STAGED || !find_repository(mount->host, &repository)))
+            continue;
+        const struct hide_query query = {.host = finder->globs.count ? mount->host
+                                                                     : str_from(repository.text),
                                          .at = mount->at,
                                          .inodes = finder->inodes,
                                          .inode_count = by_inode ? finder->inode_count : 0};
@@ -289,6 +314,30 @@ static bool search_mounts(struct finder *finder, bool by_inode, struct error *er
         if (is_hidden && !(by_inode ? add(&finder->arena, &finder->files, mount->host, err)
                                     : add_file(finder, mount->host, &status, err)))
             return false;
+    }
+    return true;
+}
+
+/* Settings that are hidden anyway get no stand-in. */
+static bool clean_settings(struct finder *finder, struct arena *arena, struct error *err)
+{
+    const struct str_list settings = sorted(&finder->settings);
+    for (size_t i = 0; i < settings.count; i++) {
+        struct hide_stand_in clean = {.path = settings.items[i]};
+        struct stat status;
+        if (str_list_has((struct str_list){finder->files.items, finder->files.count}, clean.path))
+            continue;
+        if (!git_settings_clean(clean.path, arena, &clean.text, err))
+            return false;
+        if (!clean.text.ptr)
+            continue;
+        if (lstat(clean.path.ptr, &status) < 0)
+            return fail(err, ERR_RETRY, "%s was moved while it was being hidden", clean.path.ptr);
+        struct hide_stand_in *added =
+            ARENA_PUSH(&finder->arena, finder->stand_ins, finder->stand_in_count, err);
+        if (!added || !add_file(finder, clean.path, &status, err))
+            return false;
+        *added = clean;
     }
     return true;
 }
@@ -316,6 +365,18 @@ static bool is_deleted(struct git_view view, struct str path)
     return found < 0 && errno == ENOENT;
 }
 
+/* Whether the session has settings of its own there, which it made from the stand-in. */
+static bool is_rewritten(const struct finder *finder, const struct hide_mount *mount,
+                         struct str path)
+{
+    for (size_t i = 0; mount->use == HIDE_STAGED && i < finder->stand_in_count; i++) {
+        struct str inside;
+        if (from_top(finder->stand_ins[i].path, mount->host, &inside) && str_equal(inside, path))
+            return git_view_type((struct git_view){mount->layer, .real = -1}, path) != 0;
+    }
+    return false;
+}
+
 static bool choose_hidden(struct finder *finder, struct hide_mount *mount, struct arena *arena,
                           struct error *err)
 {
@@ -333,7 +394,7 @@ static bool choose_hidden(struct finder *finder, struct hide_mount *mount, struc
             path = whole.items[i];
         else if (!from_top(finder->files.items[i - whole.count], mount->host, &path))
             continue;
-        if (!is_in_any(git_path_parent(path), whole) &&
+        if (!is_in_any(git_path_parent(path), whole) && !is_rewritten(finder, mount, path) &&
             (layer < 0 || !is_deleted((struct git_view){layer, .real = real}, path)) &&
             !add(arena, &hidden, path, err))
             return false;
@@ -342,6 +403,23 @@ static bool choose_hidden(struct finder *finder, struct hide_mount *mount, struc
     return hidden.count <= MAX_HIDDEN ||
            fail(err, ERR_INVALID, "`hide` matches over %d files of %s; name their folders instead",
                 MAX_HIDDEN, mount->host.ptr);
+}
+
+static bool choose_stand_ins(const struct finder *finder, struct hide_mount *mount,
+                             struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < finder->stand_in_count; i++) {
+        struct str path;
+        if (!from_top(finder->stand_ins[i].path, mount->host, &path) ||
+            !str_sorted_has(mount->hidden, path))
+            continue;
+        struct hide_stand_in *added =
+            ARENA_PUSH(arena, mount->stand_ins, mount->stand_in_count, err);
+        if (!added || !arena_copy(arena, path, &added->path, err))
+            return false;
+        added->text = finder->stand_ins[i].text;
+    }
+    return true;
 }
 
 static bool choose_held(struct finder *finder, struct hide_mount *mount, struct arena *arena,
@@ -388,12 +466,11 @@ static void release(struct finder *finder)
 bool hide_find(struct str_list globs, struct hide_mount *mounts, size_t count, struct arena *arena,
                struct error *err)
 {
-    if (!globs.count)
-        return true;
     CLEANUP(release)
     struct finder finder = {arena_with_limit(256 * MIB), globs, .mounts = mounts,
                             .mount_count = count};
-    if (!take_globs(&finder, err) || !search_mounts(&finder, false, err))
+    if (!take_globs(&finder, err) || !search_mounts(&finder, false, err) ||
+        !clean_settings(&finder, arena, err))
         return false;
     if (finder.inode_count) {
         qsort(finder.inodes, finder.inode_count, sizeof *finder.inodes, hide_inode_compare);
@@ -403,6 +480,7 @@ bool hide_find(struct str_list globs, struct hide_mount *mounts, size_t count, s
     sorted(&finder.shown);
     for (struct hide_mount *mount = mounts; mount < mounts + count; mount++)
         if (!choose_hidden(&finder, mount, arena, err) ||
+            !choose_stand_ins(&finder, mount, arena, err) ||
             (mount->use == HIDE_WRITABLE && !choose_held(&finder, mount, arena, err)))
             return false;
     return true;

@@ -5,6 +5,8 @@
  * A file that git tracks is not. Outside a staged mount a job could have written the index, so
  * there the file's content has to be what the index says.
  *
+ * So are git's settings if they hold a credential (git_settings.h), and those get a stand-in.
+ *
  * Trust:   the folders are hostile. Links are read, and nothing is opened through one.
  * Errors:  ERR_INVALID if a folder cannot be searched whole, or too much is hidden.
  * Threads: any.
@@ -18,6 +20,11 @@
 
 enum hide_use { HIDE_READ_ONLY, HIDE_WRITABLE, HIDE_STAGED };
 
+/* What a job finds in the place of a hidden file. */
+struct hide_stand_in {
+    struct str path, text;
+};
+
 struct hide_mount {
     struct str host, at; /* absolute, each followed by a NUL; `host` has no link in it */
     enum hide_use use;
@@ -27,13 +34,15 @@ struct hide_mount {
     /* The results, as sorted paths from the mount's top, which itself is "". */
     struct str_list hidden; /* a folder stands for all in it. None that the layer has deleted */
     struct str_list held;   /* HIDE_WRITABLE: folders and links whose renaming would unhide one */
+    struct hide_stand_in *stand_ins;
+    size_t stand_in_count;
 };
 
 /* From now on folders are watched, so that searching one again costs only what has changed. */
 void hide_start_watching(void);
 
 /* Takes all the mounts of a job at once, since a file may have a name in each. With no globs it
- * does nothing. */
+ * searches only the repository at the top of each staged mount. */
 MUST_CHECK bool hide_find(struct str_list globs, struct hide_mount *mounts, size_t count,
                           struct arena *arena, struct error *err);
 /* Whether hide_find() found this path, which is from the mount's top, or a folder above it. */

@@ -10,6 +10,17 @@ static bool join(struct str_list paths, struct arena *arena, struct str *out, st
     return arena_copy_buf(arena, &joined, out, err) || fail_context(err, "what `hide` matches");
 }
 
+static bool join_stand_ins(const struct hide_mount *mount, struct arena *arena, struct str *out,
+                           struct error *err)
+{
+    CLEANUP(buf_release) struct buf joined = buf_with_limit(2 * MIB);
+    for (size_t i = 0; i < mount->stand_in_count; i++)
+        buf_printf(&joined, "%s%c%s%c", mount->stand_ins[i].path.ptr, '\0',
+                   mount->stand_ins[i].text.ptr, '\0');
+    return arena_copy_buf(arena, &joined, out, err) ||
+           fail_context(err, "git's settings that hold a credential");
+}
+
 bool hide_job_globs(const struct json *hide, struct arena *arena, struct str_list *out,
                     struct error *err)
 {
@@ -33,7 +44,7 @@ bool hide_job_globs(const struct json *hide, struct arena *arena, struct str_lis
 bool hide_job(struct sandbox_spec *spec, const struct session *session, struct hide_mount *inputs,
               size_t input_count, struct arena *arena, struct error *err)
 {
-    if (!spec->hide)
+    if (!spec->hide && !sandbox_spec_count_staged(spec))
         return true;
     struct str_list globs;
     struct sandbox_mount *mounts[SANDBOX_SPEC_MAX_MOUNTS];
@@ -67,7 +78,8 @@ bool hide_job(struct sandbox_spec *spec, const struct session *session, struct h
     for (size_t i = 0; i < count; i++)
         if ((layers[i] && !layer_add_names(layers[i], LAYER_HIDDEN, all[i].hidden, err)) ||
             !join(all[i].hidden, arena, &mounts[i]->hidden, err) ||
-            !join(all[i].held, arena, &mounts[i]->held, err))
+            !join(all[i].held, arena, &mounts[i]->held, err) ||
+            !join_stand_ins(&all[i], arena, &mounts[i]->stand_ins, err))
             return false;
     return true;
 }

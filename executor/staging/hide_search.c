@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/glob.h"
+#include "executor/staging/git_settings.h"
 #include "executor/staging/git_view.h"
 #include "executor/system/beneath.h"
 #include "executor/system/dir.h"
@@ -270,6 +271,8 @@ static bool take_entry(const struct walk *walk, struct folder *folder, int fd,
         note(walk, folder, HIDE_FOUND_FILE, name);
     else if (S_ISLNK(status.st_mode) && is_on_the_way(walk, folder, name))
         note(walk, folder, HIDE_FOUND_WAY, name);
+    if (S_ISREG(status.st_mode) && git_settings_is_name(name))
+        note(walk, folder, HIDE_FOUND_SETTINGS, name);
     /* Even if it matches, since there may be an exception for this name. */
     if (search->inode_count &&
         bsearch(&inode, search->inodes, search->inode_count, sizeof inode, hide_inode_compare))

@@ -33,6 +33,7 @@ enum hide_find {
     HIDE_FOUND_FOLDER,   /* that matches, in one that does not; or that is excepted */
     HIDE_FOUND_WAY,      /* a link that does not match, but a path through it might */
     HIDE_FOUND_INODE,
+    HIDE_FOUND_SETTINGS, /* a file that is named as git's settings are, whatever the globs */
 };
 
 void hide_search_start_watching(void);

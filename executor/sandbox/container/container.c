@@ -202,6 +202,7 @@ static bool send_job(const struct container *box, const struct sandbox_job *job,
         json_put_string(&json, "layer", job->spec->mounts[i].layer);
         put_paths(&json, "hidden", job->spec->mounts[i].hidden);
         put_paths(&json, "held", job->spec->mounts[i].held);
+        put_paths(&json, "stand_ins", job->spec->mounts[i].stand_ins);
         json_close(&json, '}');
     }
     json_close(&json, ']');

@@ -193,36 +193,14 @@ def test_tokens_are_cleaned_from_every_repository_in_the_folder(person):
         assert person.git(f"-C '{place}' remote get-url origin") == TOKEN_URL
 
 
-@once
-def test_a_token_that_cannot_be_covered_keeps_the_cell_from_starting(person):
-    def add(name):
-        person.save(person.folder / name / "HEAD", "ref: refs/heads/main\n")
-        return person.save(person.folder / name / "config", f"[remote]\nurl = {TOKEN_URL}\n")
-
-    search = start(person, "! grep -r canary .", rules=FREE)
-    odd = add(os.fsdecode(b"\xff"))
-    assert "UTF-8" in person.run(*search).stderr
-    odd.unlink()
-    for number in range(48):
-        add(f"r{number}")
-    person.run(*search, check=True)
-    add("one more")
-    assert "over 48 git repositories" in person.run(*search).stderr
-
-
-def test_it_commits_in_a_linked_worktree_unless_that_would_show_a_token(person):
+def test_it_commits_in_a_linked_worktree_and_sees_no_token(person):
     worktree = person.host.folder()
     person.git(f"worktree add -q -b fix {worktree}")
-    person.git("remote add keys ssh://git@git.example.org:22/a.git && git config core.askPass ask")
+    person.git(f"remote add origin {TOKEN_URL}")
     person.options["cwd"] = worktree
-    words = start(person, "echo two >a; git commit -qam Second", rules=FREE)
-    assert person.run(*words).returncode == 0 and person.git("show fix:a") == "two"
-    person.git("init -q --bare .git/modules/lib")
-    for name in "modules/lib/config", "config":
-        person.git(f"config -f .git/{name} remote.origin.url {TOKEN_URL}")
-        refused = person.run(*words)
-        assert refused.returncode == 125 and f"from {name} to a credential" in refused.stderr
-        person.git(f"config -f .git/{name} --unset remote.origin.url")
+    words = start(person, "echo two >a; git commit -qam Second; git remote -v", rules=FREE)
+    seen = person.run(*words, check=True).stdout
+    assert "https://git.example.org/a.git" in seen and person.git("show fix:a") == "two"
 
 
 @pytest.mark.every_level(unconfined=False)

@@ -219,8 +219,7 @@ static bool is_declared(const struct json *mounts, struct str path)
     return false;
 }
 
-static bool put_mounts(struct arena *arena, struct buf *out, const struct cell_plan *plan,
-                       struct error *err)
+static void put_mounts(struct buf *out, const struct cell_plan *plan)
 {
     const struct json *declared = json_get(json_get(plan->terms, "sandbox"), "mounts");
     const struct cell_program *program = &plan->program;
@@ -232,19 +231,10 @@ static bool put_mounts(struct arena *arena, struct buf *out, const struct cell_p
             cell_put_mount(out, program->mounts[i].host, program->mounts[i].at, false);
     cell_put_mount(out, plan->folder, STR("/work"), true);
     cell_put_mount(out, plan->home, STR(CELL_HOME), true);
-    for (size_t i = 0; i < plan->git_settings.count; i++) {
-        const struct git_settings_file *file = &plan->git_settings.files[i];
-        struct str at;
-        if (!check_text("the path of a git repository with a credential", file->path, err) ||
-            !arena_printf(arena, &at, err, "/work/%s", file->path.ptr))
-            return false;
-        cell_put_mount(out, file->copy, at, false);
-    }
     cell_put_mount(out, plan->hook, STR(CELL_HOOK), false);
     json_close(out, ']');
     if (program->folder_count)
         json_put_strings(out, "path", (struct str_list){program->folders, program->folder_count});
-    return true;
 }
 
 void cell_put_layer(struct buf *out, const struct json *terms, int64_t expires_ms)
@@ -276,8 +266,7 @@ static bool put_sandbox(struct arena *arena, struct buf *out, const struct cell_
                           "isolation time_ms memory processes disk output mounts network env") &&
             !(plan->folder.len && str_is(member->key, "hide")))
             json_put_value(out, member->key.ptr, member);
-    if (!put_mounts(arena, out, plan, err))
-        return false;
+    put_mounts(out, plan);
     if (plan->folder.len) {
         cell_put_layer(out, plan->terms, RECORD_KEPT_MS);
         json_put_bool(out, "durable", true);

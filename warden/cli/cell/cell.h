@@ -8,7 +8,6 @@
  */
 #pragma once
 #include "common/config.h"
-#include "warden/cli/cell/git_settings.h"
 #include "warden/cli/cell/program.h"
 
 #define CELL_WARDEN_SECRET "cell.warden"
@@ -41,7 +40,6 @@ struct cell_plan {
     struct str author, email;   /* for git; zeroed if it knows none */
     struct str hook;            /* the program, if the agent's calls are recorded; or empty */
     const struct node *profile; /* of a known agent, in agents.yaml; or NULL */
-    struct git_settings git_settings;
 
     /* Set by cell_settle(). */
     struct cell_program program;

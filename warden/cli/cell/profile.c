@@ -2,7 +2,6 @@
 
 #include "common/embedded.h"
 #include "common/io.h"
-#include "warden/cli/cell/git_settings.h"
 #include "warden/hook/settings.h"
 
 #include <stdlib.h>
@@ -97,8 +96,7 @@ bool profile_write_files(struct arena *arena, struct str run_folder, struct cell
     if (!arena_printf(arena, &plan->home, err, "%s/home", run_folder.ptr) ||
         !io_make_folders(plan->home.ptr, 0700, err) ||
         !ask_git(arena, "git config user.name 2>/dev/null", &plan->author, err) ||
-        !ask_git(arena, "git config user.email 2>/dev/null", &plan->email, err) ||
-        !git_settings_clean(arena, plan->folder, run_folder, &plan->git_settings, err))
+        !ask_git(arena, "git config user.email 2>/dev/null", &plan->email, err))
         return false;
     NODE_EACH (file, node_get(plan->profile, "files"))
         if (!write_file(arena, plan->home, file->key->text.ptr, file->text, err))
