@@ -326,12 +326,17 @@ static bool follow_view(struct walk *walk, struct str query, struct columns *col
     return true;
 }
 
+static struct sql_name table_name(const struct json *table)
+{
+    return (struct sql_name){json_get_string(table, "schemaname"),
+                             json_get_string(table, "relname")};
+}
+
 /* `with` is NULL where only a real table can be meant. */
 static bool follow_table(struct walk *walk, const struct source *with, const struct json *table,
                          struct columns *out)
 {
-    const struct sql_name name = {json_get_string(table, "schemaname"),
-                                  json_get_string(table, "relname")};
+    const struct sql_name name = table_name(table);
     const struct source *known = find_source(with, name) ?: find_source(walk->tables, name);
     struct str view = {0};
     if (known) {
@@ -573,6 +578,56 @@ static bool follow_select(struct walk *walk, struct scope outer, const struct js
            follow_other_clauses(walk, scope, select, *out);
 }
 
+static bool note_write(struct walk *walk, struct column_write write)
+{
+    struct column_writes *writes = &walk->flow->writes;
+    struct column_write *added =
+        ARENA_PUSH(walk->flow->arena, writes->items, writes->count, walk->err);
+    if (added)
+        *added = write;
+    return added != NULL;
+}
+
+/* `action` is a statement, its ON CONFLICT, or a WHEN of a MERGE. */
+static bool note_action(struct walk *walk, const struct json *table, struct columns target,
+                        const struct json *action)
+{
+    const struct str kind = json_get_string(action, "commandType").len
+                                ? json_get_string(action, "commandType")
+                                : action->key;
+    const struct json *list = json_get(action, "cols") ?: json_get(action, "targetList");
+    struct column_write write = {table_name(table), .verb = STR("update")};
+    if (str_is_among(kind, "InsertStmt CMD_INSERT"))
+        write.verb = STR("insert");
+    if (str_is_among(kind, "DeleteStmt CMD_DELETE"))
+        write.verb = STR("delete");
+    if (!json_first(list) && (str_is(write.verb, "delete") || json_get(action, "selectStmt") ||
+                              json_get(action, "values")))
+        return note_write(walk, write);
+    JSON_EACH (item, list) {
+        bool is_known = false;
+        write.column = json_get_string(json_first(item), "name");
+        if (!forbid(walk,
+                    json_get(json_first(item), "indirection") &&
+                        is_masked_by_name(target, write.column, &is_known),
+                    "to be written in part") ||
+            !note_write(walk, write))
+            return false;
+    }
+    return true;
+}
+
+static bool note_actions(struct walk *walk, const struct json *write, struct columns target)
+{
+    const struct json *table = json_get(write, "relation");
+    const struct json *on_conflict = json_get(write, "onConflictClause");
+    JSON_EACH (when, json_get(write, "mergeWhenClauses"))
+        if (!note_action(walk, table, target, json_first(when)))
+            return false;
+    return note_action(walk, table, target, write) &&
+           (!on_conflict || note_action(walk, table, target, on_conflict));
+}
+
 static bool follow_write(struct walk *walk, struct scope outer, const struct json *write,
                          struct columns *out)
 {
@@ -582,8 +637,8 @@ static bool follow_write(struct walk *walk, struct scope outer, const struct jso
     struct scope scope = outer;
     struct columns target = {0}, all = {0}, merged = {0};
     if (!follow_clause(walk, outer, json_get(write, "selectStmt"), writing) ||
-        !follow_table(walk, NULL, table, &target) || !add_item(walk, &scope, table, &target) ||
-        !append(walk, &all, target) ||
+        !follow_table(walk, NULL, table, &target) || !note_actions(walk, write, target) ||
+        !add_item(walk, &scope, table, &target) || !append(walk, &all, target) ||
         !follow_items(walk, outer, &scope,
                       json_get(write, "fromClause") ?: json_get(write, "usingClause"), &all) ||
         (source && !follow_item(walk, outer, &scope, source, &merged)) ||

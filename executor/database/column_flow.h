@@ -3,7 +3,8 @@
  * A masked column may be selected and computed from, and whatever comes of it is masked. Nothing
  * else may depend on it: not which rows there are, nor their order, nor what is written, since one
  * join with guesses would spell it out. A view may do those things, as its owner wrote it.
- * The places that name a masked value are noted for null_masked().
+ * The places that name a masked value are noted for null_masked(), and the columns that are
+ * written for guesses_check().
  *
  * Names are resolved more widely than the server does it, so a doubt masks or refuses.
  *
@@ -34,6 +35,15 @@ struct reference {
     size_t at, parts;
 };
 
+struct column_writes {
+    struct column_write {
+        struct sql_name table;
+        struct str column; /* empty for all */
+        struct str verb;   /* insert, update or delete */
+    } * items;
+    size_t count;
+};
+
 struct column_flow {
     struct arena *arena;
     table_lookup *look_up;
@@ -43,7 +53,8 @@ struct column_flow {
     struct columns result;
     struct reference *references; /* to masked values, but for stars that stand for columns */
     size_t reference_count;
-    bool may_be_quoted; /* by an error: a view or a UNION works on the real values */
+    struct column_writes writes; /* added to those that it has */
+    bool may_be_quoted;          /* by an error: a view or a UNION works on the real values */
 };
 
 /* Set the first four. `tree` has one read or write, from sql_parse(). */

@@ -127,7 +127,7 @@ struct search {
     struct arena *arena;
     const struct sql_statement *statement;
     struct reach_terms terms;
-    struct name_list *set_functions;
+    struct reached *out;
     struct closure direct, called; /* the second is what functions reach */
     struct error *err;
 };
@@ -199,18 +199,35 @@ static bool check_function(const struct search *search, const PGresult *rows, in
            refuse(search, rows, row, "function", "may act where no rollback reaches" OR_TRUST);
 }
 
+static bool note_writes(const struct search *search, const PGresult *rows, int row)
+{
+    static const char *const verbs[] = {"insert", "update", "delete"};
+    struct column_writes *writes = &search->out->writes;
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
+        struct column_write *added =
+            ARENA_PUSH(search->arena, writes->items, writes->count, search->err);
+        if (!added)
+            return false;
+        added->table = (struct sql_name){db_text(rows, row, SCHEMA), db_text(rows, row, NAME)};
+        added->verb = str_from(verbs[i]);
+    }
+    return true;
+}
+
 static bool take_row(struct search *search, struct closure *closure, const char *query,
                      const PGresult *rows, int row)
 {
     struct closure *next = query == functions ? &search->called : closure;
     struct str opaque;
     if (query == functions && db_bool(rows, row, RETURNS_SET) &&
-        !name_list_add(search->arena, search->set_functions, db_text(rows, row, NAME), search->err))
+        !name_list_add(search->arena, &search->out->set_functions, db_text(rows, row, NAME),
+                       search->err))
         return false;
     if (query == functions && is_trusted(search, rows, row))
         return true;
     if ((query == functions && !check_function(search, rows, row)) ||
         (query == relations && !check_relation(search, closure, rows, row)) ||
+        (query == relations && closure == &search->called && !note_writes(search, rows, row)) ||
         !definition_scan(search->arena, db_text(rows, row, DEFINITION), query == functions,
                          &next->mentions, &opaque, search->err))
         return false;
@@ -293,10 +310,9 @@ static bool add_names(struct search *search, struct sql_names names, struct name
 
 bool reach_check(struct db_connection *db, struct arena *arena,
                  const struct sql_statement *statement, struct reach_terms terms,
-                 struct name_list *set_functions, struct error *err)
+                 struct reached *out, struct error *err)
 {
-    struct search search = {
-        db, arena, statement, terms, set_functions, .direct.has_grown = true, .err = err};
+    struct search search = {db, arena, statement, terms, out, .direct.has_grown = true, .err = err};
     struct mentions *first = &search.direct.mentions;
     for (size_t i = 0; i < statement->part_count; i++)
         if (!add_names(&search, statement->parts[i].writes, &first->words))

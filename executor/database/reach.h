@@ -19,7 +19,12 @@ struct reach_terms {
     const struct masks *masks;
 };
 
-/* For a read or a write. *set_functions gets the names of those that return several rows. */
+struct reached {
+    struct name_list set_functions; /* the names of those that return several rows */
+    struct column_writes writes;    /* any, to each table that a function names */
+};
+
+/* For a read or a write. *out is zeroed at first. */
 MUST_CHECK bool reach_check(struct db_connection *db, struct arena *arena,
                             const struct sql_statement *statement, struct reach_terms terms,
-                            struct name_list *set_functions, struct error *err);
+                            struct reached *out, struct error *err);

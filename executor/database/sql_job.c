@@ -4,6 +4,7 @@
 #include "executor/database/address.h"
 #include "executor/database/commit.h"
 #include "executor/database/effect.h"
+#include "executor/database/guesses.h"
 #include "executor/database/null_masked.h"
 #include "executor/database/reach.h"
 #include "executor/database/rows.h"
@@ -120,22 +121,26 @@ static bool read_statement(struct job *job, struct error *err)
 /* In the transaction that is to run it. */
 static bool check_statement(struct job *job, struct error *err)
 {
-    struct name_list set_functions = {0};
+    const struct json *trusted = json_get(job->run, "trust");
+    struct reached reached = {0};
     job->text = json_get_string(job->run, "statement");
     job->terms.hides_values = false;
     if (job->statement.access == SQL_OTHER)
         return true;
     if (!masks_load(&job->db, &job->arena, json_get(job->run, "mask_columns"), &job->masks, err) ||
         !reach_check(&job->db, &job->arena, &job->statement,
-                     (struct reach_terms){json_get(job->run, "trust"), &job->masks}, &set_functions,
-                     err))
+                     (struct reach_terms){trusted, &job->masks}, &reached, err))
         return false;
     if (!job->masks.count)
         return true;
-    struct column_flow flow = {&job->arena, masks_look_up, &job->masks,
-                               .set_functions = {set_functions.items, set_functions.count}};
+    struct column_flow flow = {
+        &job->arena, masks_look_up, &job->masks,
+        .set_functions = {reached.set_functions.items, reached.set_functions.count},
+        .writes = reached.writes};
     /* Until it runs, no error can quote a row. */
     if (!db_prepare(&job->db, job->text.ptr, err) || !column_flow_follow(&flow, job->tree, err) ||
+        (job->statement.access == SQL_WRITE &&
+         !guesses_check(&job->masks, flow.writes, trusted, err)) ||
         !null_masked(&flow, job->text, &job->text, err))
         return false;
     /* The server's own words would be about a text that the agent has not seen. */

@@ -5,7 +5,7 @@ import json
 import psycopg
 import pytest
 
-from harness.shop import ALL_ROWS, rules_with, table_of
+from harness.shop import ALL_ROWS, TRIED, rules_with, table_of
 
 OBJECTS = """
 ALTER TABLE customers ADD shouted text GENERATED ALWAYS AS (upper(email)) STORED;
@@ -182,3 +182,100 @@ def test_a_mask_that_names_no_column_stops_the_tool(shop, send):
     assert "which the database does not have" in mistyped("table customers")["reason"]
     anywhere = shop.exec(rules_with(ALL_ROWS, database={"mask": ["email"]}))
     assert table_of(anywhere("table leads"))["rows"] == [[1, "[masked]"]]
+
+
+CONSTRAINED = """
+CREATE TABLE wards (code text PRIMARY KEY, floor int); INSERT INTO wards VALUES ('a'), ('b');
+CREATE TABLE staff (
+    id int PRIMARY KEY, name text NOT NULL DEFAULT '', cap int, parts int, rank int, bonus int,
+    login text UNIQUE, boss text REFERENCES staff (login), ward text REFERENCES wards,
+    pay int CHECK (pay > 0), leave int4range, pins int[], phone text, card text,
+    share int GENERATED ALWAYS AS (100 / (pay - parts)) STORED,
+    card_key text GENERATED ALWAYS AS (lower(card)) STORED UNIQUE,
+    CONSTRAINT capped CHECK (pay <= cap), EXCLUDE USING gist (leave WITH &&));
+CREATE UNIQUE INDEX ranked ON staff (rank) WHERE pay > 50;
+CREATE INDEX by_phone ON staff (phone, name);
+CREATE POLICY modest ON staff USING (bonus < pay);
+INSERT INTO staff (id, login, ward, pay, leave) VALUES (1, 'ann', 'a', 70, '[1,5)');
+CREATE TABLE badges (login text REFERENCES staff (login), colour text);
+CREATE TABLE sites (code text PRIMARY KEY);
+ALTER TABLE wards ADD site text REFERENCES sites ON DELETE CASCADE;
+CREATE VIEW names AS SELECT id, name FROM staff; CREATE VIEW worn AS TABLE badges;
+CREATE VIEW affluent AS SELECT id, name FROM staff WHERE pay > length(name) WITH CHECK OPTION;
+CREATE FUNCTION issue(text) RETURNS int LANGUAGE sql AS 'INSERT INTO badges VALUES ($1); SELECT 1';
+CREATE TABLE ranks (n int PRIMARY KEY);
+ALTER TABLE staff ADD FOREIGN KEY (rank) REFERENCES ranks ON DELETE SET NULL;
+CREATE VIEW levels AS SELECT n level FROM ranks;
+CREATE TABLE keys (id int, secret text, UNIQUE (id, secret)) PARTITION BY LIST (id);
+CREATE TABLE keys_1 PARTITION OF keys DEFAULT;
+CREATE TABLE notes (body text, size int, CONSTRAINT whole CHECK (notes::text <> ''));
+"""
+HIDDEN = ["staff.login", "ward", "pay", "leave", "pins", "phone", "card", "secret", "body", "level"]
+# Each with what would answer it.
+GUESSES = {
+    "insert into staff (id, login) values (2, 'ann')": "staff_login_key",
+    "insert into staff (id, login) values (2, 'bob')": "staff_login_key",
+    "insert into keys values (1, 'a') on conflict do nothing": "keys_id_secret_key",
+    "update keys_1 set id = 2": "keys_id_secret_key",
+    "insert into staff (id, leave) values (2, '[2,3)')": "staff_leave_excl",
+    "insert into staff (id, card) values (2, 'a')": "staff_card_key_key",
+    "update staff set cap = 60": "capped",
+    "insert into staff (id) values (1) on conflict (id) do update set cap = 60": "capped",
+    "merge into staff using wards on true when matched then update set cap = 60": "capped",
+    "with u as (update staff set (name, cap) = ('', 60)) select 1": "capped",
+    "explain analyze update staff set cap = 60": "capped",
+    "update notes set size = 1": "whole",
+    "update staff set parts = 70": "share",
+    "update staff set rank = 1": "ranked",
+    "delete from ranks": "ranked",
+    "insert into levels values (1)": "view levels",
+    "update staff set bonus = 60": "modest",
+    "update staff set phone = '1'": "by_phone",
+    "update staff set pins[1] = 1": "in part",
+    "insert into badges values ('ann')": "badges_login_fkey",
+    "insert into staff (id, boss) values (2, 'ann')": "staff_boss_fkey",
+    "delete from wards where code = 'a'": "staff_ward_fkey",
+    "update wards set code = 'c' where code = 'b'": "staff_ward_fkey",
+    "delete from sites": "staff_ward_fkey",
+    "insert into worn values ('ann')": "badges_login_fkey",
+    "update affluent set name = 'long'": "view affluent",
+    "update wards set floor = issue('ann')": "badges_login_fkey",
+}
+NO_GUESSES = [
+    "update staff set name = 'Ann', ward = 'b'",
+    "insert into staff (id, cap, parts, phone, ward) values (3, 1, 1, '1', 'a')",
+    "update names set name = 'Ann'",
+    "insert into wards values ('d')",
+    "update badges set colour = 'red'",
+    "delete from badges",
+    "delete from keys",
+    "explain update staff set cap = 60",
+]
+
+
+@pytest.fixture(scope="module")
+def tried(shop):
+    shop.sql(CONSTRAINED)
+    return shop.exec(rules_with(TRIED, database={"mask": HIDDEN}), shop.clerk)
+
+
+@pytest.mark.parametrize("query", GUESSES)
+def test_no_guess_is_put_to_a_constraint(tried, query):
+    result = tried(query)
+    assert result["status"] == "failed", result
+    assert GUESSES[query] in result["reason"] and "The database gave" not in result["reason"]
+
+
+@pytest.mark.parametrize("query", NO_GUESSES)
+def test_other_writes_to_those_tables_run(tried, query):
+    table_of(tried(query))
+
+
+def test_other_constraints_and_trusted_ones_give_their_errors(shop, tried):
+    assert 'unique constraint "staff_pkey"' in tried("insert into staff (id) values (1)")["reason"]
+    assert "staff_ward_fkey" in tried("update staff set ward = 'z'")["reason"]
+    trust = ["staff_login_key", "public.capped"]
+    untried = shop.exec(rules_with(ALL_ROWS, database={"mask": HIDDEN, "trust": trust}))
+    assert "23505" in untried("insert into staff (id, login) values (2, 'ann')")["reason"]
+    assert "23514" in untried("update staff set cap = 60")["reason"]
+    assert "masked column" in untried("update staff set parts = 70")["reason"]
