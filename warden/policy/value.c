@@ -3,7 +3,6 @@
 #include "common/text.h"
 #include "warden/policy/literal.h"
 #include "warden/policy/scope.h"
-#include "warden/policy/types/sql.h"
 #include "warden/policy/types/type.h"
 
 #include <inttypes.h>
@@ -259,7 +258,7 @@ static bool same(const struct value *a, const struct value *b, bool loosely)
         return loosely && !value_are_comparable(a, b);
     if (type != &type_list && type != &type_object)
         return (type->equal ? type->equal(a, b) : str_equal(a->text, b->text)) ||
-               (loosely && (type == &type_email || type == &type_scalar) && type->alike(a, b, 0));
+               (loosely && type->alike_may_be_equal && type->alike(a, b, 0));
     if (length_of(a) != length_of(b))
         return false;
     for (size_t i = 0; i < a->count; i++) {

@@ -35,4 +35,5 @@ const struct type type_email = {
             {0},
         },
     .alike = alike_emails,
+    .alike_may_be_equal = true,
 };

@@ -36,4 +36,5 @@ const struct type type_scalar = {
     .kinds = 1U << JSON_NULL | 1U << JSON_BOOL | 1U << JSON_NUMBER | 1U << JSON_STRING,
     .put = put_scalar,
     .alike = alike_scalars,
+    .alike_may_be_equal = true,
 };

@@ -20,6 +20,7 @@ struct type {
     bool (*equal)(const struct value *a, const struct value *b); /* else by their text */
     /* Not equal, but near enough that a deny rule which names the first means the second too. */
     bool (*alike)(const struct value *named, const struct value *value, size_t part);
+    bool alike_may_be_equal; /* what is alike may be one value, written in two ways */
     /* Looks at a condition as a whole once its tests are loaded, and reads its `other_keys`. */
     bool (*finish)(const struct condition_site *site, const struct node *map,
                    struct condition *condition, struct error *err);
