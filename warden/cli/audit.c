@@ -38,6 +38,15 @@ struct printer {
     int64_t printed, last;
 };
 
+/* Each page has a transaction of its own, so that memory stays flat and no snapshot grows old. */
+struct listing {
+    struct flags flags;
+    struct search_filter filter;
+    struct printer printer;
+    struct database db;
+    struct arena names; /* that the filter borrows */
+};
+
 static bool read_form(const struct flags *flags, enum render_form *form, struct error *err)
 {
     const struct str name = str_from(flags->format ?: flags->as_json ? "json" : "table");
@@ -49,9 +58,10 @@ static bool read_form(const struct flags *flags, enum render_form *form, struct 
 
 /* `own` has the command's own flags, and ends with a zeroed one. */
 static bool read_flags(const char *usage, const struct option_spec *own, int argc, char **argv,
-                       struct flags *flags, struct search_filter *filter, struct printer *printer,
-                       struct error *err)
+                       struct listing *listing, struct error *err)
 {
+    struct flags *flags = &listing->flags;
+    struct search_filter *filter = &listing->filter;
     struct option_spec specs[QUERY_FIELDS + 8] = {
         {"config", .value = &flags->config_path},
         {"format", .value = &flags->format},
@@ -72,18 +82,24 @@ static bool read_flags(const char *usage, const struct option_spec *own, int arg
     if (!query_read_of(str_from(flags->of), filter, err) ||
         !query_read_filter(words, filter, &wrong, err))
         return fail(err, ERR_INVALID, "--%s %s", wrong, err->text);
-    printer->filter = filter;
-    return read_form(flags, &printer->form, err);
+    listing->printer.filter = filter;
+    return read_form(flags, &listing->printer.form, err);
 }
 
-/* Leaves no transaction open. `names` holds what the filter then borrows. */
-static bool open_for_search(struct database *db, const struct flags *flags, struct arena *names,
-                            struct search_filter *filter, struct error *err)
+/* Leaves no transaction open. */
+static bool listing_open(struct listing *listing, struct error *err)
 {
-    if (!database_open(db, flags->config_path, DATABASE_READ, err))
+    listing->names = arena_with_limit(MIB);
+    if (!database_open(&listing->db, listing->flags.config_path, DATABASE_READ, err))
         return false;
-    txn_end(&db->txn);
-    return search_case_adopt(db->store, names, filter, err);
+    txn_end(&listing->db.txn);
+    return search_case_adopt(listing->db.store, &listing->names, &listing->filter, err);
+}
+
+static void listing_close(struct listing *listing)
+{
+    arena_release(&listing->names);
+    database_close(&listing->db);
 }
 
 static bool read_number(const char *flag, const char *text, int64_t *out, struct error *err)
@@ -121,13 +137,6 @@ static bool print_event(const struct stored_event *event, void *context, struct 
     return true;
 }
 
-/* Each page has a transaction of its own, so that memory stays flat and no snapshot grows old. */
-struct listing {
-    struct store *store;
-    struct search_filter filter;
-    struct printer printer;
-};
-
 static bool print_onward(struct listing *listing, struct search_range range, int64_t limit,
                          struct error *err)
 {
@@ -135,7 +144,7 @@ static bool print_onward(struct listing *listing, struct search_range range, int
     while (!search_is_over(&range) && limit > 0) {
         CLEANUP(txn_end) struct txn txn = {0};
         struct event_numbers found = {0};
-        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+        if (!txn_begin_snapshot(listing->db.store, &txn, err) ||
             !search_find(&txn, &listing->filter, &range, (size_t)MIN(limit, PAGE), &found, err) ||
             !stored_event_each(&txn, found, print_event, &listing->printer, err))
             return false;
@@ -151,7 +160,7 @@ static bool print_latest(struct listing *listing, struct search_range range, int
     for (struct search_range rest = range; !search_is_over(&rest) && count < limit;) {
         CLEANUP(txn_end) struct txn txn = {0};
         struct event_numbers found = {0};
-        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+        if (!txn_begin_snapshot(listing->db.store, &txn, err) ||
             !search_find(&txn, &listing->filter, &rest, (size_t)MIN(limit - count, PAGE), &found,
                          err))
             return false;
@@ -167,7 +176,7 @@ static bool print_latest(struct listing *listing, struct search_range range, int
     }
     CLEANUP(txn_end) struct txn txn = {0};
     const struct event_numbers numbers = {latest + PAGE - count, (size_t)count};
-    return txn_begin_snapshot(listing->store, &txn, err) &&
+    return txn_begin_snapshot(listing->db.store, &txn, err) &&
            stored_event_each(&txn, numbers, print_event, &listing->printer, err);
 }
 
@@ -178,7 +187,7 @@ static bool follow(struct listing *listing, int64_t after, struct error *err)
     while (fflush(stdout) == 0) {
         int64_t watermark = 0;
         after = MAX(after, listing->printer.last);
-        if (audit_watermark_find(listing->store, after, &watermark, err) &&
+        if (audit_watermark_find(listing->db.store, after, &watermark, err) &&
             print_onward(listing, (struct search_range){.after = after, .before = watermark + 1},
                          INT64_MAX, err)) {
             after = watermark;
@@ -228,11 +237,10 @@ static int run_list(int argc, char **argv)
         {0},
     };
     struct error err = {0};
-    struct flags flags = {0};
-    struct listing listing = {0};
+    CLEANUP(listing_close) struct listing listing = {0};
     struct search_range range = SEARCH_ALL;
     int64_t limit = 0;
-    if (!read_flags(usage, own, argc, argv, &flags, &listing.filter, &listing.printer, &err) ||
+    if (!read_flags(usage, own, argc, argv, &listing, &err) ||
         !read_number("limit", limit_text, &limit, &err) ||
         !read_number("before", before, &range.before, &err) ||
         !read_number("after", after, &range.after, &err) ||
@@ -240,13 +248,9 @@ static int run_list(int argc, char **argv)
          !fail(&err, ERR_INVALID, "--follow has no end; leave --before and --until out")))
         return options_fail(EXIT_USAGE, &err);
 
-    CLEANUP(database_close) struct database db = {0};
-    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
-    if (!open_for_search(&db, &flags, &names, &listing.filter, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    listing.store = db.store;
     const bool takes_all = limit == 0 || (after && follows);
-    if (((follows || after) && !stop_at_watermark(db.store, &range, &err)) ||
+    if (!listing_open(&listing, &err) ||
+        ((follows || after) && !stop_at_watermark(listing.db.store, &range, &err)) ||
         !print_heading(&listing.printer, &err) ||
         !(takes_all || after ? print_onward : print_latest)(&listing, range,
                                                             takes_all ? INT64_MAX : limit, &err))
@@ -280,7 +284,7 @@ static bool find_latest(struct listing *listing, int64_t limit, struct request_r
     while (!rest.is_over && limit > 0) {
         CLEANUP(txn_end) struct txn txn = {0};
         struct str_list ids = {0};
-        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+        if (!txn_begin_snapshot(listing->db.store, &txn, err) ||
             !request_search_find(&txn, &listing->filter, &rest, (size_t)MIN(limit, PAGE), &ids,
                                  err))
             return false;
@@ -300,7 +304,7 @@ static bool print_requests(struct listing *listing, int64_t limit, struct error 
     for (int64_t left = limit ?: INT64_MAX; !range.is_over && left > 0;) {
         CLEANUP(txn_end) struct txn txn = {0};
         struct str_list ids = {0};
-        if (!txn_begin_snapshot(listing->store, &txn, err) ||
+        if (!txn_begin_snapshot(listing->db.store, &txn, err) ||
             !request_search_find(&txn, &listing->filter, &range, (size_t)MIN(left, PAGE), &ids,
                                  err) ||
             !request_record_each(&txn, ids, &reader, err))
@@ -324,19 +328,14 @@ static int run_requests(int argc, char **argv)
     const char *limit_text = "50";
     const struct option_spec own[] = {{"limit", .value = &limit_text}, {0}};
     struct error err = {0};
-    struct flags flags = {0};
-    struct listing listing = {.filter.of_requests = true};
+    CLEANUP(listing_close) struct listing listing = {.filter.of_requests = true};
     int64_t limit = 0;
-    if (!read_flags(usage, own, argc, argv, &flags, &listing.filter, &listing.printer, &err) ||
+    if (!read_flags(usage, own, argc, argv, &listing, &err) ||
         !read_number("limit", limit_text, &limit, &err))
         return options_fail(EXIT_USAGE, &err);
 
-    CLEANUP(database_close) struct database db = {0};
-    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
-    if (!open_for_search(&db, &flags, &names, &listing.filter, &err))
-        return options_fail(EXIT_NOT_DONE, &err);
-    listing.store = db.store;
-    if (!print_heading(&listing.printer, &err) || !print_requests(&listing, limit, &err))
+    if (!listing_open(&listing, &err) || !print_heading(&listing.printer, &err) ||
+        !print_requests(&listing, limit, &err))
         return options_fail(EXIT_NOT_DONE, &err);
     if (!listing.printer.printed && listing.printer.form == RENDER_LINE)
         log_info("no request matches");
@@ -363,24 +362,23 @@ static int run_count(int argc, char **argv)
         "hour\n" FORMAT_HELP AUDIT_FILTER_HELP "\n"
         "Example: warden audit count --of requests --by agent,rule --status denied --since 7d\n";
     const char *by_text = NULL;
-    struct flags flags = {0};
-    const struct option_spec own[] = {{"by", .value = &by_text}, {"of", .value = &flags.of}, {0}};
-    struct error err = {0};
-    struct search_filter filter = {0};
     struct grouping by = {0};
-    struct printer printer = {.by = &by};
-    if (!read_flags(usage, own, argc, argv, &flags, &filter, &printer, &err) ||
-        !(query_read_grouping(str_from(by_text), &filter, &by, &err) ||
+    CLEANUP(listing_close) struct listing listing = {.printer.by = &by};
+    const struct option_spec own[] = {
+        {"by", .value = &by_text}, {"of", .value = &listing.flags.of}, {0}};
+    struct error err = {0};
+    if (!read_flags(usage, own, argc, argv, &listing, &err) ||
+        !(query_read_grouping(str_from(by_text), &listing.filter, &by, &err) ||
           fail(&err, ERR_INVALID, "--by %s", err.text)))
         return options_fail(EXIT_USAGE, &err);
 
-    CLEANUP(database_close) struct database db = {0};
-    CLEANUP(arena_release) struct arena names = arena_with_limit(MIB);
-    if (!open_for_search(&db, &flags, &names, &filter, &err) ||
-        !txn_begin_snapshot(db.store, &db.txn, &err) || !print_heading(&printer, &err) ||
-        !search_count(&db.txn, &filter, &by, INT64_MAX, print_group, &printer, &err))
+    if (!listing_open(&listing, &err) ||
+        !txn_begin_snapshot(listing.db.store, &listing.db.txn, &err) ||
+        !print_heading(&listing.printer, &err) ||
+        !search_count(&listing.db.txn, &listing.filter, &by, INT64_MAX, print_group,
+                      &listing.printer, &err))
         return options_fail(EXIT_NOT_DONE, &err);
-    if (!flags.of && printer.form == RENDER_LINE && fflush(stdout) == 0)
+    if (!listing.flags.of && listing.printer.form == RENDER_LINE && fflush(stdout) == 0)
         log_info("these are events; --of requests counts each request once, as it stands now");
     return EXIT_DONE;
 }
