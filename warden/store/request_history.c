@@ -9,6 +9,18 @@
     "created_at >= from_ms($1) AND ($2 = '' OR agent = $2) AND body IS DISTINCT FROM '' " \
     "AND " SQL_REQUEST_IS_OWN
 
+// clang-format off
+static const char declare_judged[] =
+    "DECLARE judged NO SCROLL CURSOR FOR WITH " SQL_TASKS_ON_RECORD("$3")
+    " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
+    "  prompt <> '' AND replaced_by = '' AND decided_by <> '', changes, sensitive,"
+    "  CASE changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = r.changes) END,"
+    "  CASE WHEN $3 THEN result ELSE '' END, CASE WHEN tied THEN " SQL_TASK_AT("created_at") " END"
+    " FROM requests AS r LEFT JOIN tasks ON whose = agent AND session = session_id"
+    " WHERE " CHOSEN " ORDER BY created_at,"
+    "  coalesce(event, (SELECT min(number + 0) FROM audit_index WHERE request = r.id))";
+// clang-format on
+
 bool request_history_count(struct txn *txn, int64_t since, struct str agent, int64_t *count,
                            struct error *err)
 {
@@ -75,22 +87,7 @@ static bool visit_row(const struct cursor *cursor, const struct page_content *co
 bool request_history_each(struct txn *txn, int64_t since, struct str agent, bool with_sources,
                           request_history_visitor *visit, void *context, struct error *err)
 {
-    if (!SQL(txn, NULL, err,
-             "DECLARE judged NO SCROLL CURSOR FOR"
-             " WITH " SQL_TASKS_ON_RECORD(
-                 "$3") " SELECT id, agent, session_id, body, findings, to_ms(created_at), status,"
-                       "  prompt <> '' AND replaced_by = '' AND decided_by <> '', changes, "
-                       "sensitive, CASE"
-                       "  changes WHEN '' THEN '' ELSE (SELECT result FROM requests WHERE id = "
-                       "r.changes) END,"
-                       "  CASE WHEN $3 THEN result ELSE '' END, CASE WHEN tied THEN " SQL_TASK_AT(
-                           "created_at") " END"
-                                         " FROM requests AS r LEFT JOIN tasks ON whose = agent AND "
-                                         "session = session_id WHERE " CHOSEN
-                                         " ORDER BY created_at,"
-                                         "  coalesce(event, (SELECT min(number + 0) FROM "
-                                         "audit_index WHERE request = r.id))",
-             SQL_INT(since), agent, SQL_BOOL(with_sources)))
+    if (!SQL(txn, NULL, err, declare_judged, SQL_INT(since), agent, SQL_BOOL(with_sources)))
         return false;
     CLEANUP(cursor_release) struct cursor cursor = cursor_on(txn, "judged");
     struct page_content content = {0};
