@@ -168,29 +168,42 @@ static bool was_accepted(const struct exchange *x)
     return false;
 }
 
+static bool drop_note(struct exchange *x, struct error *err)
+{
+    return !cookie_value(x, COOKIE_NOTE).len || set_cookie(x, COOKIE_NOTE, STR(""), err);
+}
+
+/* The cookie has the digests of an account's name and of a page, and the note, parted by dots. */
+static bool has_note_of(const struct exchange *x, struct str account, struct str *rest)
+{
+    struct str owner = {0};
+    str_cut(cookie_value(x, COOKIE_NOTE), '.', &owner, rest);
+    return str_is(owner, digest_of(account).hex);
+}
+
 bool session_keep_note(struct exchange *x, struct error *err)
 {
-    struct str note = {0}, value = {0};
-    if (!exchange_form_text(x, "note", &note, err))
+    struct str note = {0}, typist = {0}, value = {0};
+    if (!exchange_form_text(x, "note", &note, err) || !exchange_form(x, "typist", &typist, err))
         return false;
     if (!note.ptr || x->reply.status == MHD_HTTP_OK || comes_from_elsewhere(x))
         return true;
     if (note.len == 0 || was_accepted(x))
-        return !cookie_value(x, COOKIE_NOTE).len || set_cookie(x, COOKIE_NOTE, STR(""), err);
+        return drop_note(x, err);
     CLEANUP(buf_release) struct buf text = buf_with_limit(4 * KIB);
-    buf_printf(&text, "%s.", digest_of(page_of_form(x)).hex);
+    buf_printf(&text, "%s.%s.", digest_of(typist).hex, digest_of(page_of_form(x)).hex);
     digest_add_base64(&text, text_prefix(note, APPROVAL_NOTE_BYTES));
     return buf_finish(&text, &value, err) && set_cookie(x, COOKIE_NOTE, value, err);
 }
 
 bool session_typed_note(struct exchange *x, struct str page, struct str *out, struct error *err)
 {
-    struct str owner = {0}, encoded = {0};
+    struct str kept_for = {0}, encoded = {0};
     CLEANUP(buf_release) struct buf note = buf_with_limit(EXCHANGE_HEADER_BYTES);
     if (!exchange_form_text(x, "note", out, err))
         return false;
-    str_cut(cookie_value(x, COOKIE_NOTE), '.', &owner, &encoded);
-    return out->ptr || !str_is(owner, digest_of(page).hex) ||
+    return out->ptr || !has_note_of(x, x->account->name, &encoded) ||
+           !str_cut(encoded, '.', &kept_for, &encoded) || !str_is(kept_for, digest_of(page).hex) ||
            !digest_decode_base64(encoded, &note) || arena_copy_buf(&x->arena, &note, out, err);
 }
 
@@ -216,12 +229,14 @@ bool session_start(struct exchange *x, struct txn *txn, struct str account, int6
     return drop_token(x, txn, err) &&
            tokens_issue(txn, TOKEN_BROWSER, account, SESSION_LIFE_MS, &token, err) &&
            tokens_set_proved(txn, token, proved_at, err) &&
-           set_cookie(x, COOKIE_SESSION, token, err);
+           set_cookie(x, COOKIE_SESSION, token, err) &&
+           (has_note_of(x, account, &(struct str){0}) || drop_note(x, err));
 }
 
 bool session_end(struct exchange *x, struct txn *txn, struct error *err)
 {
-    return drop_token(x, txn, err) && set_cookie(x, COOKIE_SESSION, STR(""), err);
+    return drop_token(x, txn, err) && set_cookie(x, COOKIE_SESSION, STR(""), err) &&
+           drop_note(x, err);
 }
 
 bool session_visitor_guard(struct exchange *x, struct error *err)

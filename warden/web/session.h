@@ -16,16 +16,18 @@ bool session_guard(struct exchange *x, struct error *err);
 MUST_CHECK bool session_identify(struct exchange *x, struct error *err);
 struct digest session_csrf(const struct exchange *x);
 
-/* After any form has been answered. If it was not accepted, the browser keeps its `note`. */
+/* After any form has been answered. If it was not accepted, the browser keeps its `note` for the
+ * account in its `typist`: by then the session may have ended, or be somebody else's. */
 MUST_CHECK bool session_keep_note(struct exchange *x, struct error *err);
-/* The `note` of the form that was sent, or else the one that is kept for the page at that path. */
+/* The `note` of the form that was sent, or else the one that is kept for x->account and the page
+ * at that path. */
 MUST_CHECK bool session_typed_note(struct exchange *x, struct str page, struct str *out,
                                    struct error *err);
 
 /* When x->account last proved who it is. 0 if that is not known, as with `sso_header`. */
 MUST_CHECK bool session_signed_in_at(const struct exchange *x, int64_t *out, struct error *err);
 
-/* These set or clear the cookie. The caller commits. */
+/* These set or clear the cookie, and drop a note that is not `account`'s. The caller commits. */
 MUST_CHECK bool session_start(struct exchange *x, struct txn *txn, struct str account,
                               int64_t proved_at, struct error *err);
 MUST_CHECK bool session_end(struct exchange *x, struct txn *txn, struct error *err);

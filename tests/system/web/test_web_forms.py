@@ -144,6 +144,27 @@ def test_a_note_survives_a_new_sign_in_and_the_review_of_a_grant(s, new_page):
     assert "warden_note" not in [cookie["name"] for cookie in page.context.cookies()]
 
 
+def test_a_kept_note_is_only_for_who_typed_it(s):
+    asked, browser = ask(s, "anyone"), signed_in(s, "approver1")
+    typist = browser.get(asked.path).field("typist")
+
+    def click_too_late():
+        browser.post(f"{asked.path}/deny", csrf="old", typist=typist, note="half a thought")
+        assert browser.cookies["warden_note"]
+        return "half a thought" in browser.get(asked.path).text
+
+    assert click_too_late()
+    browser.post("/signout", csrf=browser.get("/").field("csrf"))
+    assert not browser.cookies["warden_note"]
+    click_too_late()
+    browser.follow_link(link(s, "approver2"))
+    assert not browser.cookies["warden_note"]
+    assert not click_too_late()  # in a tab that was left open
+    del browser.cookies["warden_session"]
+    assert browser.follow_link(link(s, "approver1")).status == 303
+    assert "half a thought" in browser.get(asked.path).text
+
+
 def test_another_site_cannot_plant_a_note(s):
     asked, browser = ask(s, "anyone"), Client(s)
     browser.post(f"{asked.path}/deny", {"Sec-Fetch-Site": "cross-site"}, note="planted")
