@@ -41,11 +41,14 @@ SELECT setval('event_numbers', greatest(nextval(pg_get_serial_sequence('old_even
 CREATE FUNCTION take_event_numbers(wanted bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     newest bigint;
+    unused text; -- an assignment, unlike PERFORM or SELECT, starts no query
 BEGIN
     LOCK audit_blocks IN ROW EXCLUSIVE MODE;
     BEGIN
-        PERFORM pg_advisory_xact_lock(x'77617264656e0100'::bigint);
-        SELECT max(nextval('event_numbers')) INTO newest FROM generate_series(1, wanted);
+        unused := pg_advisory_xact_lock(x'77617264656e0100'::bigint);
+        FOR i IN 1..wanted LOOP
+            newest := nextval('event_numbers');
+        END LOOP;
         RAISE SQLSTATE 'WDONE';
     EXCEPTION WHEN SQLSTATE 'WDONE' THEN
         RETURN newest - wanted + 1;
@@ -97,12 +100,6 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_index
     FOR EACH STATEMENT WHEN (current_setting('warden.pruning', true) IS DISTINCT FROM 'on')
     EXECUTE FUNCTION refuse_change();
 
--- Postgres fills in a simple function where it is called, which saves most requests the pattern.
-ALTER FUNCTION audience_of RENAME TO groups_in;
-CREATE FUNCTION audience_of(needs text) RETURNS text[] LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN needs = '' THEN NULL WHEN strpos(needs, '"group":"') = 0 THEN '{"",*}'
-                ELSE groups_in(needs) END;
-
 -- What makes an id unique. One as long as a UUID is most likely random, so that its digest does as
 -- well in half the room. A shorter one may count up, and keeps its order.
 CREATE FUNCTION name_key(request_id text) RETURNS bytea LANGUAGE sql IMMUTABLE
@@ -128,7 +125,9 @@ ALTER TABLE requests
     ADD event        bigint, -- the number of its request.received
     ADD large_action bigint, -- its bytes, if it is too large for a list to show
     DROP audience,
-    ADD audience text[] GENERATED ALWAYS AS (audience_of(needs)) STORED,
+    ADD audience text[] GENERATED ALWAYS AS (
+        CASE WHEN needs = '' THEN NULL WHEN strpos(needs, '"group":"') = 0 THEN '{"",*}'
+             ELSE audience_of(needs) END) STORED,
     ALTER pruned TYPE bigint USING nullif(pruned, 0);
 CREATE UNIQUE INDEX requests_by_name ON requests (name_key(request_id), agent) WHERE parent = '';
 -- Of two wardens that would prompt for one action at once, the second fails and tries again.
