@@ -35,6 +35,8 @@ QUERIES = [
     "events?text=%22absent%22",
     "requests/r-oldest",
     "counts?by=agent,status",
+    "counts?by=day",
+    "counts?by=status&text=needle",
     "counts?of=requests&by=agent,status",
     "counts?of=requests&by=day&agent=agent3",
     "counts?of=requests&by=approver",

@@ -101,22 +101,37 @@ static bool find_by_event(struct txn *txn, struct str values[static VALUES],
     return true;
 }
 
+/* Whether the rows that are found follow each other, with hardly any between them. */
+static bool takes_every_row(const struct search_filter *filter)
+{
+    for (size_t i = 0; i < FILTER_FACETS; i++)
+        if (filter->facets[i].len && i != FACET_ACTOR && i != FACET_KIND)
+            return false;
+    return visibility_is_total(filter->viewer);
+}
+
 /* Requests that came together have their events in the same few blocks, and each is read once. */
-static bool keep_with_event(struct txn *txn, struct str values[static VALUES], struct str_list *ids,
-                            struct error *err)
+// clang-format off
+#define WITH_EVENT(which)                                                        \
+    "SELECT string_agg(DISTINCT request, ',') FROM"                              \
+    " (SELECT number / 128 AS near, min(number) AS low, max(number) AS high"     \
+    "  FROM audit_places WHERE request " which " GROUP BY 1) AS stretches,"      \
+    " LATERAL (SELECT request FROM audit_events WHERE block >= near * 128"       \
+    "  AND block <= high AND block_end >= low AND " EVENT_FITS_REQUEST " OFFSET 0) AS fitting"
+// clang-format on
+#define IN_RUN "BETWEEN least($15, $16 COLLATE \"C\") AND greatest($15, $16 COLLATE \"C\")"
+#define IN_LIST "= ANY (string_to_array($15, ','))"
+
+static bool keep_with_event(struct txn *txn, struct str values[static VALUES], bool is_run,
+                            struct str_list *ids, struct error *err)
 {
     struct str joined = {0};
     struct str_list hits = {0};
-    if (!sql_join(txn, *ids, &values[AFTER], err) ||
-        !sql_run_text(txn, &joined, err,
-                      "SELECT string_agg(DISTINCT request, ',') FROM"
-                      " (SELECT number / 128 AS near, min(number) AS low, max(number) AS high"
-                      "  FROM audit_places WHERE request = ANY (string_to_array($15, ','))"
-                      "  GROUP BY 1) AS stretches,"
-                      " LATERAL (SELECT request FROM audit_events WHERE block / 128 = near"
-                      "  AND block <= high AND block_end >= low AND " EVENT_FITS_REQUEST
-                      "  OFFSET 0) AS fitting",
-                      values, AFTER + 1) ||
+    values[AFTER] = ids->items[0];
+    values[BEFORE] = ids->items[ids->count - 1];
+    if ((!is_run && !sql_join(txn, *ids, &values[AFTER], err)) ||
+        !sql_run_text(txn, &joined, err, is_run ? WITH_EVENT(IN_RUN) : WITH_EVENT(IN_LIST), values,
+                      is_run ? BEFORE + 1 : AFTER + 1) ||
         !sql_split(txn, joined, &hits, err))
         return false;
     hits = str_sort((struct str *)hits.items, hits.count);
@@ -137,7 +152,8 @@ bool request_search_find(struct txn *txn, const struct search_filter *filter,
     struct str values[VALUES];
     if (!search_sql_bind(txn, filter, values, err) || !sql_keep_to_indexes(txn, err) ||
         !find_rows(txn, values, range, reads_events ? MAX(limit, EVENT_EFFORT) : limit, out, err) ||
-        (reads_events && out->count && !keep_with_event(txn, values, out, err)))
+        (reads_events && out->count &&
+         !keep_with_event(txn, values, takes_every_row(filter), out, err)))
         return false;
     if (reads_events && !out->count && !range->is_over && !range->has_many_pages)
         return find_by_event(txn, values, range, limit, out, err);

@@ -5,17 +5,20 @@
 #define FOLDED(text) "lower(" text " COLLATE \"C\")"
 
 /* From the summaries, and from the newest events, which have none yet. */
-#define NAME_AS(as, column)                                                                  \
-    "(SELECT name FROM (SELECT " column " AS names FROM audit_sums UNION ALL SELECT " column \
-    "  FROM audit_events WHERE block >= (SELECT greatest(max(book) + 1," SQL_NEWEST_EVENT    \
-    "   / " SQL_BOOK_EVENTS " - 1) * " SQL_BOOK_EVENTS " FROM audit_books)"                  \
-    "  AND strpos(" as("block_labels") ", " as(                                              \
-        "$1") ") > 0) AS known,"                                                             \
-              " string_to_table(names, ',') AS name WHERE strpos(" as("names") ", " as(      \
-                  "$1") ") > 0 AND " as("name") " = " as("$1") " LIMIT 1)"
+// clang-format off
+#define NAME_AS(as, column)                                                                   \
+    "(SELECT name FROM (SELECT " column " AS names FROM audit_sums UNION ALL SELECT " column  \
+    "  FROM audit_events WHERE block >= (SELECT greatest(max(book) + 1," SQL_NEWEST_EVENT     \
+    "   / " SQL_BOOK_EVENTS " - 1) * " SQL_BOOK_EVENTS " FROM audit_books)"                   \
+    "  AND strpos(" as("block_labels") ", " as("$1") ") > 0) AS known,"                       \
+    " string_to_table(names, ',') AS name WHERE strpos(" as("names") ", " as("$1") ") > 0"    \
+    " AND " as("name") " = " as("$1") " LIMIT 1)"
 #define AS_IT_IS(text) text
-#define NAME_IN(column) \
-    "SELECT coalesce(" NAME_AS(AS_IT_IS, column) ", " NAME_AS(FOLDED, column) ")"
+/* In this order, a name that occurs in no case at all is sought only once. */
+#define NAME_IN(column)                                                                       \
+    "SELECT CASE name WHEN $1 THEN name ELSE coalesce(" NAME_AS(AS_IT_IS, column) ", name)"   \
+    " END FROM " NAME_AS(FOLDED, column) " AS any_case"
+// clang-format on
 
 /* Summaries have only hashes of sessions. So one in mixed case is sought among the newest requests.
  */

@@ -1,13 +1,16 @@
 """Events are stored in blocks, each byte once, and read back the same in C and in SQL."""
 
 import base64
+import itertools
 import json
 import random
 import uuid
+from urllib.parse import urlencode
 
 import pytest
 
 from harness import json_lines
+from harness.agents import Agent
 from harness.trails import notes
 from harness.work import RULES, TOOLS
 
@@ -97,6 +100,23 @@ def test_text_is_found_in_and_around_what_a_block_leaves_out(s):
     for text in "ction", '"action"', '}},"result"':
         assert event in json_lines(s.run("audit", "list", "--json", "--text", text).stdout)
     assert s.run("audit", "list", "--json", "--text", digest + "0").stdout == ""
+
+
+def test_every_piece_of_a_payload_around_its_cuts_is_found(s):
+    api = Agent(s, s.add_user("reader", role="auditor"))
+    s.result("worker", s.ask("worker", "note", {"text": "x"}, session_id="cuts"))
+    [stored] = s.sql("SELECT payload, content FROM audit_events WHERE session = 'cuts'")
+    before, _, after = stored["content"].split("\x03")
+    payload = stored["payload"]
+    cuts = len(before), len(before) + 64, len(before) + 75, len(payload) - len(after)
+
+    def count(text):
+        query = urlencode({"text": text, "session": "cuts"})
+        return api.get(f"/v1/audit/counts?{query}").json["counts"][0]["events"]
+
+    for cut, left, right in itertools.product(cuts, (0, 1, 2, 3, 4, 12), (1, 2, 3, 12)):
+        assert count(payload[cut - left : cut + right]) == 1, (cut, left, right)
+    assert count(before[-9:] + "\x03{") == 0
 
 
 def test_the_view_has_every_event_once_and_finds_it_by_number(s):

@@ -193,6 +193,7 @@ def test_a_search_finds_sensitive_values_and_messages_of_nobody(s, tmp_path):
     assert len(s.sql("SELECT 1 FROM audit_log WHERE payload::text ~ %s", kept)) == 99
     verifies(s, tmp_path)
     assert "0 requests and 0 events" in erase(s, "--text", secret).stdout
+    assert s.run("audit", "list", "--json", "--text", 'ERASED":t', "--kind", "message").stdout
 
 
 def test_it_refuses_and_erases_nothing(s):
