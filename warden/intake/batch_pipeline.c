@@ -125,10 +125,14 @@ bool pipeline_await_writing(struct pipeline_batch *batch)
     return batch->is_early || is_whole(batch->before);
 }
 
-bool pipeline_await_committing(struct pipeline_batch *batch)
+void pipeline_end_writing(struct pipeline_batch *batch)
 {
     if (batch->step == PIPELINE_WRITING)
         take_step(batch, PIPELINE_COMMITTING);
+}
+
+bool pipeline_await_committing(struct pipeline_batch *batch)
+{
     return await_before(batch, PIPELINE_RETRYING) == PIPELINE_ENDED && is_whole(batch->before);
 }
 

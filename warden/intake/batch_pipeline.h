@@ -33,8 +33,10 @@ struct pipeline_batch {
 
 /* False if the batch must be left, since one before it was. */
 MUST_CHECK bool pipeline_await_writing(struct pipeline_batch *batch);
-/* False if the batch has to roll back, since the one before it did. One that is followed must have
- * its locks by now: it would wait for the next in Postgres, while that waits for it here. */
+/* Lets the next one write. One that is followed must have its locks by now: it would wait for the
+ * next in Postgres, while that waits for it here. */
+void pipeline_end_writing(struct pipeline_batch *batch);
+/* False if the batch has to roll back, since the one before it did. */
 MUST_CHECK bool pipeline_await_committing(struct pipeline_batch *batch);
 /* After a failure, or before storing in parts: from now on it neither writes early nor lets the
  * next one. True if being early may have caused the failure. */

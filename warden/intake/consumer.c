@@ -57,9 +57,14 @@ static bool store(const struct consumer_context *context, struct pipeline_batch 
                   struct consumer_batch *batch, struct error *err)
 {
     CLEANUP(txn_end) struct txn txn = {0};
-    return txn_begin(context->service->store, &txn, err) &&
-           context->spec->handle(context->service, &txn, batch, err) &&
-           (!whole->is_followed || txn_sync(&txn, err)) &&
+    const struct consumer_spec *spec = context->spec;
+    batch->is_followed = whole->is_followed;
+    if (!txn_begin(context->service->store, &txn, err) ||
+        !spec->handle(context->service, &txn, batch, err) ||
+        (whole->is_followed && !txn_sync(&txn, err)))
+        return false;
+    pipeline_end_writing(whole);
+    return (!spec->finish || spec->finish(&txn, batch, err)) &&
            (pipeline_await_committing(whole) || fail(err, ERR_RETRY, "an earlier batch failed")) &&
            txn_commit(&txn, err);
 }

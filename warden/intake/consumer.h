@@ -24,6 +24,7 @@ struct consumer_batch {
     void *prepared; /* from `prepare`, for `handle` */
     /* `handle` need not look for what is seldom there, if the transaction fails where it is. */
     bool optimistic;
+    bool is_followed; /* by another, which waits for `handle` to end */
 };
 
 struct consumer_spec {
@@ -38,6 +39,9 @@ struct consumer_spec {
     bool (*prepare)(const struct service *service, struct consumer_batch *batch, struct error *err);
     bool (*handle)(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err);
+    /* May be NULL. What `handle` has left to be done while the next batch is being handled. It must
+     * not wait long for a lock, which that batch may hold until this one has committed. */
+    bool (*finish)(struct txn *txn, struct consumer_batch *batch, struct error *err);
 };
 
 /* What stores one consumer's runs of messages. consumer_loop.h feeds it. */

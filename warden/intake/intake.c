@@ -408,6 +408,7 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
 {
     struct batch batch = {.service = service, .txn = txn, .rules = judged.rules};
     batch.is_optimistic = judged.optimistic && !has_cancellation(&judged);
+    struct request_rows *const unstored = judged.unstored;
     const size_t count = judged.count;
     struct deferred_step *later = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
     if (!later || !bring_up_to_date(txn, &judged, err))
@@ -422,7 +423,10 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
     for (size_t i = 0; i < count; i++)
         if (!admit(&batch, &entries[i], &later[i], err))
             return false;
-    if (!requests_insert(txn, batch.rows.added, err) ||
+    const bool leaves_ended = unstored && batch.is_optimistic;
+    if (leaves_ended)
+        *unstored = batch.rows.added;
+    if (!(leaves_ended ? requests_insert_open : requests_insert)(txn, batch.rows.added, err) ||
         !load_state(txn, entries, later, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {

@@ -37,6 +37,9 @@ struct judged_batch {
     /* The caller may set it to save two queries. The transaction then fails if an id is in use or
      * an agent is frozen, and has to be tried again without. */
     bool optimistic;
+    /* The caller may set it too. Rows that have ended may then be left there, for
+     * requests_insert_or_fail(). Nothing else in the batch depends on them. */
+    struct request_rows *unstored;
 };
 
 /* Needs no database, so it can be done while the batch before is being stored. The judged batch

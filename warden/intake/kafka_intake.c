@@ -87,6 +87,7 @@ struct prepared {
         struct str sensitive, reason;
     } * forgeries;
     size_t forgery_count;
+    struct request_rows unstored; /* what handle() has left for finish() */
 };
 
 static bool note_forgery(struct arena *arena, const struct rules *rules,
@@ -144,7 +145,7 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
 {
     /* The batch may have waited long for its turn, and keys and rules may have changed since. */
     const struct rules *rules = NULL;
-    const struct prepared *prepared = batch->prepared;
+    struct prepared *prepared = batch->prepared;
     if (!active_rules_borrow(service->active_rules, &txn->arena, &rules, err) ||
         (rules != prepared->judged.rules && !prepare(service, batch, err)))
         return false;
@@ -155,7 +156,14 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
             return false;
     struct judged_batch judged = prepared->judged;
     judged.optimistic = batch->optimistic;
+    judged.unstored = batch->is_followed ? &prepared->unstored : NULL;
     return intake_record(service, txn, judged, err);
+}
+
+static bool finish(struct txn *txn, struct consumer_batch *batch, struct error *err)
+{
+    const struct prepared *prepared = batch->prepared;
+    return !prepared->unstored.count || requests_insert_or_fail(txn, prepared->unstored, err);
 }
 
 const struct consumer_spec kafka_intake_consumer = {.group = "intake",
@@ -163,4 +171,5 @@ const struct consumer_spec kafka_intake_consumer = {.group = "intake",
                                                     .name_topics = name_topics,
                                                     .sender = sender,
                                                     .prepare = prepare,
-                                                    .handle = handle};
+                                                    .handle = handle,
+.finish = finish};

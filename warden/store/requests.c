@@ -418,11 +418,11 @@ static bool add_row(struct txn *txn, const struct request_row *row, struct buf *
     return true;
 }
 
-bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err)
+static bool insert(struct txn *txn, struct request_rows rows, bool only_open, struct error *err)
 {
     CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
     for (struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
-        if (row->is_stored)
+        if (row->is_stored || (only_open && status_is_final(row->status)))
             continue;
         row->is_stored = true;
         txn->unsettled_rows += row->status == STATUS_NEW ? 1 : -1;
@@ -436,6 +436,22 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
             return false;
     }
     return bulk_insert(txn, INSERTED, &copy, err);
+}
+
+bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err)
+{
+    return insert(txn, rows, false, err);
+}
+
+bool requests_insert_open(struct txn *txn, struct request_rows rows, struct error *err)
+{
+    return audit_number_places(txn, err) && insert(txn, rows, true, err);
+}
+
+bool requests_insert_or_fail(struct txn *txn, struct request_rows rows, struct error *err)
+{
+    return SQL_OFTEN(txn, NULL, err, "SET LOCAL lock_timeout = '200ms'") &&
+           requests_insert(txn, rows, err);
 }
 
 bool requests_add_reader(struct txn *txn, const struct request_row *row, struct str account,

@@ -145,6 +145,11 @@ MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct req
 
 /* Those that are not stored yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
+/* Only those that have not ended. The others get their places in the trail now. */
+MUST_CHECK bool requests_insert_open(struct txn *txn, struct request_rows rows, struct error *err);
+/* From here on the transaction fails rather than wait long for a lock, such as that of a name. */
+MUST_CHECK bool requests_insert_or_fail(struct txn *txn, struct request_rows rows,
+                                        struct error *err);
 /* Adds to preview_readers, if the row still has that preview and change set. It need not be locked.
  */
 MUST_CHECK bool requests_add_reader(struct txn *txn, const struct request_row *row,
