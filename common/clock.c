@@ -40,11 +40,16 @@ void clock_sleep(int64_t ms)
 
 struct clock_text clock_format(int64_t ms)
 {
+    /* All events of a batch have one time. */
+    static _Thread_local int64_t last_ms;
+    static _Thread_local struct clock_text out;
+    if (ms == last_ms && out.text[0])
+        return out;
+    last_ms = ms;
     const int64_t fraction = (ms % SECOND_MS + SECOND_MS) % SECOND_MS;
     const time_t seconds = ms / SECOND_MS - (ms % SECOND_MS < 0);
     struct tm tm = {0};
     gmtime_r(&seconds, &tm);
-    struct clock_text out;
     const size_t len = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", &tm);
     snprintf(out.text + len, sizeof out.text - len, ".%03dZ", (int)fraction);
     return out;

@@ -18,13 +18,18 @@ void bulk_row(struct buf *rows, int columns)
 void bulk_text(struct buf *rows, struct str text)
 {
     const uint32_t len = htobe32((uint32_t)text.len);
-    buf_add(rows, (struct str){(const char *)&len, sizeof len});
-    buf_add(rows, text);
+    char *room = buf_extend(rows, sizeof len + text.len);
+    if (room)
+        memcpy(room, &len, sizeof len);
+    if (room && text.len)
+        memcpy(room + sizeof len, text.ptr, text.len);
 }
 
 void bulk_null(struct buf *rows)
 {
-    buf_add(rows, STR("\377\377\377\377"));
+    char *room = buf_extend(rows, sizeof(uint32_t));
+    if (room)
+        memset(room, 0xff, sizeof(uint32_t));
 }
 
 void bulk_int(struct buf *rows, int64_t number)

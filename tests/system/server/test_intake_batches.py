@@ -71,15 +71,41 @@ def test_a_batch_that_wrote_early_does_not_overtake_one_whose_commit_failed(s):
     s.run("audit", "verify")
 
 
+def test_an_id_stays_with_its_first_request_when_the_next_batch_stored_it_sooner(s):
+    s.add_user("approver1")
+    s.sql("""
+        CREATE SEQUENCE tries;
+        CREATE SEQUENCE taken;
+        CREATE FUNCTION hold_back() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF NEW.status = 'pending' THEN PERFORM nextval('taken'); RETURN NEW; END IF;
+            PERFORM nextval('tries');
+            WHILE NOT (SELECT is_called FROM taken) LOOP PERFORM pg_sleep(0.02); END LOOP;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER first BEFORE INSERT ON requests FOR EACH ROW
+            WHEN (NEW.request_id = 'n0' AND NEW.status = 'allowed') EXECUTE FUNCTION hold_back();
+        CREATE TRIGGER second AFTER INSERT ON requests FOR EACH ROW
+            WHEN (NEW.request_id = 'n0' AND NEW.status = 'pending') EXECUTE FUNCTION hold_back()
+    """)
+    reuse = {"request_id": "n0", "tool_name": "delete_file", "parameters": {"path": "/a"}}
+    s.publish("requests.one", *notes("n", 500), reuse, *notes("m", 20), partition=0)
+    s.start_warden({"postgres_timeout": "10m"})
+    assert s.result("one", "m19")["status"] == "allowed"
+    assert s.result("one", "n0")["status"] == "allowed"
+    others = s.sql("SELECT status FROM requests WHERE status <> 'allowed'")
+    assert others == [{"status": "invalid"}]
+    assert s.sql("SELECT last_value FROM tries") == [{"last_value": 2}]
+
+
 def test_a_batch_that_waited_its_turn_is_judged_by_the_rules_of_then(s):
     warden = s.start_warden()
     s.result("one", s.ask("one", "note", {"text": "control"}))
     with psycopg.connect(s.database) as holder:
-        holder.execute("LOCK requests")
+        holder.execute("LOCK frozen")
         warden.signal(signal.SIGSTOP)
         s.publish("requests.one", *notes("n", 1000), partition=0)
         warden.signal(signal.SIGCONT)
-        waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ '^COPY'"
+        waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'must'"
         wait_for(lambda: s.sql(waiting), "the first batch to wait")
         s.write_rules(RULES.replace("then: allow", "then: deny"))
         warden.signal(signal.SIGHUP)
