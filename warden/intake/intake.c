@@ -339,6 +339,16 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
            (batch->is_optimistic || batch_rows_fetch(&batch->rows, names, count, err));
 }
 
+/* Most of a backlog's time goes to the rows that have ended, and the next batch need not wait for
+ * those. Rules that remember may read them, though. */
+static bool store_added(struct batch *batch, struct request_rows *unstored, struct error *err)
+{
+    if (!unstored || !batch->is_optimistic || batch->rows.postponed.count)
+        return requests_insert(batch->txn, batch->rows.added, err);
+    *unstored = batch->rows.added;
+    return requests_insert_open(batch->txn, batch->rows.added, err);
+}
+
 static bool load_state(struct txn *txn, const struct judged_request *entries,
                        const struct deferred_step *later, size_t count, struct error *err)
 {
@@ -408,8 +418,8 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
 {
     struct batch batch = {.service = service, .txn = txn, .rules = judged.rules};
     batch.is_optimistic = judged.optimistic && !has_cancellation(&judged);
-    struct request_rows *const unstored = judged.unstored;
     const size_t count = judged.count;
+    struct request_rows *unstored = judged.unstored;
     struct deferred_step *later = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
     if (!later || !bring_up_to_date(txn, &judged, err))
         return false;
@@ -423,11 +433,7 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
     for (size_t i = 0; i < count; i++)
         if (!admit(&batch, &entries[i], &later[i], err))
             return false;
-    const bool leaves_ended = unstored && batch.is_optimistic;
-    if (leaves_ended)
-        *unstored = batch.rows.added;
-    if (!(leaves_ended ? requests_insert_open : requests_insert)(txn, batch.rows.added, err) ||
-        !load_state(txn, entries, later, count, err))
+    if (!store_added(&batch, unstored, err) || !load_state(txn, entries, later, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct received_event *event = &entries[i].event;

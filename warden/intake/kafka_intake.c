@@ -172,4 +172,4 @@ const struct consumer_spec kafka_intake_consumer = {.group = "intake",
                                                     .sender = sender,
                                                     .prepare = prepare,
                                                     .handle = handle,
-.finish = finish};
+                                                    .finish = finish};

@@ -101,7 +101,7 @@ def test_a_batch_that_waited_its_turn_is_judged_by_the_rules_of_then(s):
     warden = s.start_warden()
     s.result("one", s.ask("one", "note", {"text": "control"}))
     with psycopg.connect(s.database) as holder:
-        holder.execute("LOCK frozen")
+        holder.execute("LOCK frozen_agents")
         warden.signal(signal.SIGSTOP)
         s.publish("requests.one", *notes("n", 1000), partition=0)
         warden.signal(signal.SIGCONT)
