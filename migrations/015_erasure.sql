@@ -72,7 +72,8 @@ BEGIN
                         substr(proofs, 48 * place::integer - 31, 32) AS hash,
                         first + place - 1 = ANY (chosen.numbers) AND NOT starts_with(content, E'\x02')
                         AND CASE request WHEN '' THEN split_part(label, E'\x1f', 1) IN
-                            ('message.forged', 'message.unusable', 'alert.raised', 'job.outcome_ignored')
+                            ('message.forged', 'message.unusable', 'alert.raised', 'job.outcome_ignored',
+                             'session.task')
                             ELSE split_part(label, E'\x1f', 1) <> 'request.erased' END AS goes) AS parts
         WHERE place <= last - first + 1;
         CONTINUE WHEN anew.events = 0;
