@@ -35,6 +35,10 @@ CREATE TABLE audit_index (
 CREATE SEQUENCE event_numbers;
 SELECT setval('event_numbers', greatest(nextval(pg_get_serial_sequence('old_events', 'id')),
                                         nextval(pg_get_serial_sequence('requests', 'seq'))), false);
+-- So a lone event's rows can be sent before its number is known.
+ALTER TABLE audit_blocks ALTER first SET DEFAULT currval('event_numbers'),
+    ALTER last SET DEFAULT currval('event_numbers');
+ALTER TABLE audit_index ALTER number SET DEFAULT currval('event_numbers');
 
 -- The first of so many numbers in a row. The table's lock is for warden/store/audit_watermark.c.
 -- The other keeps two writers from drawing by turns, and the exception gives it back at once.

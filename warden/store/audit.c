@@ -174,8 +174,9 @@ static void add_to_chain(struct txn *txn, const struct audit_place *place,
 
 static void add_to_index(const struct audit_place *place, struct buf *index)
 {
-    bulk_row(index, 3);
-    bulk_int(index, place->number);
+    bulk_row(index, place->number ? 3 : 2);
+    if (place->number)
+        bulk_int(index, place->number);
     bulk_bool(index, audit_kind_has_content(place->event.kind));
     bulk_text(index, place->event.request);
 }
@@ -185,7 +186,11 @@ bool audit_flush(struct txn *txn, struct error *err)
     struct chain_end *end = &txn->connection->draft;
     if (!txn->events.first)
         return true;
-    if ((!end->id[0] && !register_chain(txn, end, err)) || !audit_number_places(txn, err))
+    /* Only Postgres needs the number of a lone event, so we do not wait for it. */
+    const bool is_lone = !txn->events.first->next && txn->events.unnumbered;
+    if ((!end->id[0] && !register_chain(txn, end, err)) ||
+        !(is_lone ? SQL_OFTEN(txn, NULL, err, "SELECT take_event_numbers(1)")
+                  : audit_number_places(txn, err)))
         return false;
     CLEANUP(block_writer_release) struct block_writer blocks = block_writer_new();
     CLEANUP(buf_release) struct buf index = buf_with_limit(BULK_BYTES);
@@ -197,7 +202,10 @@ bool audit_flush(struct txn *txn, struct error *err)
             add_to_index(place, &index);
     }
     return block_writer_insert(txn, &blocks, err) &&
-           bulk_insert(txn, "audit_index (number, has_content, request)", &index, err) &&
+           bulk_insert(txn,
+                       is_lone ? "audit_index (has_content, request)"
+                               : "audit_index (number, has_content, request)",
+                       &index, err) &&
            SQL_OFTEN(txn, NULL, err, "UPDATE audit_chains SET length = $2, head = $3 WHERE id = $1",
                      str_from(end->id), SQL_INT(end->length), str_from(end->head.hex));
 }

@@ -57,9 +57,11 @@ static void end_block(struct block_writer *writer)
 {
     struct buf *const columns[] = COLUMNS(writer);
     struct buf *rows = &writer->rows;
-    bulk_row(rows, 5 + ARRAY_LEN(columns));
-    bulk_int(rows, writer->first.number);
-    bulk_int(rows, writer->first.number + writer->count - 1);
+    bulk_row(rows, (writer->first.number ? 5 : 3) + (int)ARRAY_LEN(columns));
+    if (writer->first.number) {
+        bulk_int(rows, writer->first.number);
+        bulk_int(rows, writer->first.number + writer->count - 1);
+    }
     bulk_int(rows, writer->first.event.seq);
     bulk_time(rows, writer->first.event.at);
     bulk_text(rows, writer->first.event.chain);
@@ -145,13 +147,15 @@ void block_writer_add(struct block_writer *writer, const struct stored_event *st
         end_block(writer);
 }
 
+#define AFTER_NUMBERS "seq, at, chain, labels, sessions, requests, proofs, payloads"
+
 bool block_writer_insert(struct txn *txn, struct block_writer *writer, struct error *err)
 {
     if (writer->count)
         end_block(writer);
     return bulk_insert(txn,
-                       "audit_blocks (first, last, seq, at, chain, labels, sessions, requests,"
-                       " proofs, payloads)",
+                       writer->first.number ? "audit_blocks (first, last, " AFTER_NUMBERS ")"
+                                            : "audit_blocks (" AFTER_NUMBERS ")",
                        &writer->rows, err);
 }
 

@@ -27,7 +27,8 @@ enum { BLOCK_EVENTS = 128, BLOCK_SALT_DIGITS = 32 };
 /* Whether it has none of the bytes that give a block its form. No JSON has them. */
 bool audit_block_can_hold(struct str text);
 
-/* Gathers events, in the order of their numbers, into rows for bulk_insert(). */
+/* Gathers events, in the order of their numbers, into rows for bulk_insert(). A lone event may have
+ * the number 0, and then gets the one that was drawn last. */
 struct block_writer {
     struct buf rows;
     struct stored_event first; /* of the block that is being filled */
