@@ -126,7 +126,7 @@ static bool judge(const struct service *service, struct txn *txn, const struct e
     if (claim->piece.part.len)
         return !lease->run || kept_parts_take(service, txn, row, &claim->piece, lease, err);
     row->due_at = txn->now + lease->lease_ms; /* also when stopping: its outcome is still to come */
-    return requests_update(txn, row, err) &&
+    return requests_save_lease(txn, row, err) &&
            (!claim->printed || row->parent.len /* a side job's output is not the agent's */ ||
             job_output_set(txn, row->id, row->attempt, claim->printed, err));
 }

@@ -479,7 +479,16 @@ bool requests_save_move(struct txn *txn, const struct request_row *row, enum sta
         txn->unsettled_rows += row->is_stored ? -1 : 1;
     else if (!row->is_stored)
         return fail(err, ERR_INTERNAL, "a request has moved twice before it was stored");
-    return !row->is_stored || requests_update(txn, row, err);
+    return !row->is_stored ||
+           (row->status == STATUS_RUNNING ? requests_save_lease : requests_update)(txn, row, err);
+}
+
+bool requests_save_lease(struct txn *txn, const struct request_row *row, struct error *err)
+{
+    return SQL_OFTEN(txn, NULL, err,
+                     "UPDATE requests SET status = 'running', changed_at = now(),"
+                     " due_at = from_ms($2), claim_key = $3, claim_nonce = $4 WHERE id = $1",
+                     row->id, SQL_INT(row->due_at), row->claim_key, row->claim_nonce);
 }
 
 bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)

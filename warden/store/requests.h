@@ -161,5 +161,8 @@ MUST_CHECK bool requests_set_sensitive(struct txn *txn, struct request_row *row,
  * depend on requests_insert(). */
 MUST_CHECK bool requests_save_move(struct txn *txn, const struct request_row *row, enum status from,
                                    struct error *err);
+/* Saves a locked row that is running: only who holds it, and until when. */
+MUST_CHECK bool requests_save_lease(struct txn *txn, const struct request_row *row,
+                                    struct error *err);
 /* Saves a locked row, but for what is set on arrival. A final row is never changed. */
 MUST_CHECK bool requests_update(struct txn *txn, const struct request_row *row, struct error *err);
