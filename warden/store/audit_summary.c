@@ -22,37 +22,27 @@ static bool find_next(struct store *store, int64_t *book, bool *is_full, struct 
 #define EACH(column) "unnest(trim_array(string_to_array(" column ", chr(30)), 1))"
 #define PAGE_BIT "1::bigint << (block % " SQL_BOOK_EVENTS " / " SQL_PAGE_EVENTS ")::int"
 
+// clang-format off
 /* Of two wardens, the second waits for the first's row and then adds nothing. */
-static bool write_book(struct txn *txn, int64_t book, struct error *err)
-{
-    return SQL(txn, NULL, err,
-               "WITH sums AS ("
-               "  SELECT bit_or(page) AS pages, count(*), min(at), max(at), label FROM (SELECT at,"
-               "   " PAGE_BIT " AS page, " EACH(
-                   "labels") " AS label FROM " ITS_BLOCKS ") AS events"
-                             "  GROUP BY label),"
-                             " sessions AS ("
-                             "  SELECT coalesce(array_agg(session), '{}') AS hashes,"
-                             "   coalesce(array_agg(pages), '{}') AS pages"
-                             "  FROM (SELECT hashtext(session) AS session, bit_or(page) AS pages "
-                             "FROM (SELECT"
-                             "   " PAGE_BIT " AS page, " EACH(
-                                 "sessions") " AS session FROM " ITS_BLOCKS ") AS events"
-                                             "   WHERE session <> '' GROUP BY 1) AS each),"
-                                             " made AS ("
-                                             "  INSERT INTO audit_books SELECT $1, "
-                                             "coalesce(min(min), 'infinity'),"
-                                             "   coalesce(max(max), '-infinity'), (SELECT hashes "
-                                             "FROM sessions),"
-                                             "   (SELECT pages FROM sessions) FROM sums"
-                                             "  ON CONFLICT DO NOTHING RETURNING book)"
-                                             " INSERT INTO audit_sums"
-                                             " SELECT book, pages, count, l[1], l[2], l[3], l[4], "
-                                             "l[5], l[6], l[7]"
-                                             " FROM made, sums, string_to_array(label || "
-                                             "repeat(chr(31), 6), chr(31)) AS l",
-               SQL_INT(book));
-}
+static const char write_book[] =
+    "WITH sums AS ("
+    "  SELECT bit_or(page) AS pages, count(*), min(at), max(at), label FROM ("
+    "   SELECT at, " PAGE_BIT " AS page, " EACH("labels") " AS label FROM " ITS_BLOCKS ") AS events"
+    "  GROUP BY label),"
+    " sessions AS ("
+    "  SELECT coalesce(array_agg(session), '{}') AS hashes, coalesce(array_agg(pages), '{}') AS pages"
+    "  FROM (SELECT hashtext(session) AS session, bit_or(page) AS pages FROM ("
+    "   SELECT " PAGE_BIT " AS page, " EACH("sessions") " AS session FROM " ITS_BLOCKS ") AS events"
+    "   WHERE session <> '' GROUP BY 1) AS each),"
+    " made AS ("
+    "  INSERT INTO audit_books"
+    "  SELECT $1, coalesce(min(min), 'infinity'), coalesce(max(max), '-infinity'),"
+    "   (SELECT hashes FROM sessions), (SELECT pages FROM sessions) FROM sums"
+    "  ON CONFLICT DO NOTHING RETURNING book)"
+    " INSERT INTO audit_sums"
+    " SELECT book, pages, count, l[1], l[2], l[3], l[4], l[5], l[6], l[7]"
+    " FROM made, sums, string_to_array(label || repeat(chr(31), 6), chr(31)) AS l";
+// clang-format on
 
 bool audit_summary_write_next(struct store *store, bool *more, struct error *err)
 {
@@ -64,5 +54,5 @@ bool audit_summary_write_next(struct store *store, bool *more, struct error *err
     CLEANUP(txn_end) struct txn txn = {0};
     return !*more || (txn_begin(store, &txn, err) &&
                       sql_script(&txn, NULL, err, "SET LOCAL work_mem = '32MB'") &&
-                      write_book(&txn, book, err) && txn_commit(&txn, err));
+                      SQL(&txn, NULL, err, write_book, SQL_INT(book)) && txn_commit(&txn, err));
 }
