@@ -137,7 +137,7 @@ bool claim_answer(const struct service *service, const struct executor_message *
     CLEANUP(txn_end) struct txn txn = {0};
     struct executor_auth auth = {0};
     struct job_claim claim = {0};
-    if (!executors_begin(service->store, &txn, message->public_key, err) ||
+    if (!txn_begin(service->store, &txn, err) ||
         !executor_auth_prove(&txn, SIGN_CLAIM, message, &auth, err) ||
         !job_read_claim(&txn.arena, message->body, &claim, err))
         return false;

@@ -7,20 +7,19 @@ bool executor_auth_prove(struct txn *txn, const char *purpose,
 {
     if (!sign_check_public(message->public_key, err))
         return fail(err, ERR_INVALID, "the header " HEADER_EXECUTOR " holds no public key");
+    struct executor *executor = NULL;
     if (!sign_verify((struct str_list){&message->public_key, 1}, purpose, message->public_key,
                      message->body, message->signature, err))
         return false;
-    const bool is_read = txn->executor && str_equal(txn->executor->public_key, message->public_key);
-    if (!is_read && !executors_get(txn, message->public_key, &txn->executor, err))
+    if (out->executor && str_equal(out->executor->public_key, message->public_key))
+        return true;
+    if (!executors_get(txn, message->public_key, &executor, err))
         return false;
-    const struct executor *executor = txn->executor;
     if (!executor || executor->revoked)
         return fail(err, ERR_INVALID, "the executor key %.*s %s", STR_ARG(message->public_key),
                     executor ? "was revoked" : "is not enrolled");
-    if (!arena_printf(&txn->arena, &out->actor, err, "executor:%.*s", STR_ARG(executor->name)))
-        return false;
     out->executor = executor;
-    return true;
+    return arena_printf(&txn->arena, &out->actor, err, "executor:%.*s", STR_ARG(executor->name));
 }
 
 bool executor_auth_names_job(const struct request_row *row, const struct job_name *name)

@@ -14,7 +14,7 @@ struct executor_auth {
 };
 
 /* ERR_INVALID unless an enrolled key that is not revoked signed the message for this purpose.
- * To begin the transaction with executors_begin() saves a query. */
+ * *out is zeroed, or what an earlier call in this transaction gave, which saves a query. */
 MUST_CHECK bool executor_auth_prove(struct txn *txn, const char *purpose,
                                     const struct executor_message *message,
                                     struct executor_auth *out, struct error *err);

@@ -60,15 +60,16 @@ struct proven_outcome {
 };
 
 static bool prove(struct txn *txn, const struct consumer_message *message,
-                  struct proven_outcome *out, struct error *err)
+                  struct executor_auth *last, struct proven_outcome *out, struct error *err)
 {
     const struct executor_message signed_message = {
         .public_key = kafka_header(message->record, HEADER_EXECUTOR),
         .signature = kafka_header(message->record, HEADER_SIGNATURE),
         .body = message->raw.body,
     };
-    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, &out->auth, err))
+    if (!executor_auth_prove(txn, SIGN_OUTCOME, &signed_message, last, err))
         return refuse(txn, message, err);
+    out->auth = *last;
     return job_read_outcome(&txn->arena, signed_message.body, &out->outcome, err) &&
            result_from_report(out->outcome.report, &out->result, err);
 }
@@ -120,14 +121,6 @@ static struct request_row *find_row(struct request_rows rows, struct str id)
     return NULL;
 }
 
-/* Most batches have one sender. */
-static bool begin(struct store *store, struct txn *txn, const struct consumer_batch *batch,
-                  struct error *err)
-{
-    return executors_begin(store, txn, kafka_header(batch->messages[0].record, HEADER_EXECUTOR),
-                           err);
-}
-
 static bool handle(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err)
 {
@@ -136,8 +129,9 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
     struct str *ids = ARENA_NEW(&txn->arena, struct str, count, err);
     if (!proven || !ids)
         return false;
+    struct executor_auth last = {0};
     for (size_t i = 0; i < count; i++) {
-        if (!prove(txn, &batch->messages[i], &proven[i], err))
+        if (!prove(txn, &batch->messages[i], &last, &proven[i], err))
             return false;
         ids[i] = proven[i].outcome.name.id;
     }
@@ -154,5 +148,4 @@ static bool handle(const struct service *service, struct txn *txn, struct consum
 const struct consumer_spec outcomes_consumer = {.group = "outcomes",
                                                 .withheld = RAW_MESSAGE_BODY_KEYS,
                                                 .name_topics = name_topics,
-                                                .begin = begin,
                                                 .handle = handle};

@@ -59,8 +59,7 @@ static bool store(const struct consumer_context *context, struct pipeline_batch 
     CLEANUP(txn_end) struct txn txn = {0};
     const struct consumer_spec *spec = context->spec;
     batch->is_followed = whole->is_followed;
-    if (!(spec->begin ? spec->begin(context->service->store, &txn, batch, err)
-                      : txn_begin(context->service->store, &txn, err)) ||
+    if (!txn_begin(context->service->store, &txn, err) ||
         !spec->handle(context->service, &txn, batch, err) ||
         (whole->is_followed && !txn_sync(&txn, err)))
         return false;

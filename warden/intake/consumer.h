@@ -37,9 +37,6 @@ struct consumer_spec {
                          struct str shared_topic);
     /* May be NULL. Work that needs no database, done while earlier batches are being stored. */
     bool (*prepare)(const struct service *service, struct consumer_batch *batch, struct error *err);
-    /* May be NULL. Stands in for txn_begin(). */
-    bool (*begin)(struct store *store, struct txn *txn, const struct consumer_batch *batch,
-                  struct error *err);
     bool (*handle)(const struct service *service, struct txn *txn, struct consumer_batch *batch,
                    struct error *err);
     /* May be NULL. What `handle` has left to be done while the next batch is being handled. It must

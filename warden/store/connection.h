@@ -75,25 +75,6 @@ void store_copy_latest_ends(struct store *store,
 bool restore_guard_admits(struct txn *txn);
 MUST_CHECK bool restore_guard_examine(struct txn *txn, struct error *err);
 
-/* The time, the database's id, and whether it takes no writes. */
-#define TXN_SELECT_NOW                                             \
-    "SELECT (date_part('epoch', now()) * 1000000)::bigint / 1000," \
-    " concat(extract(epoch FROM pg_postmaster_start_time()), ' '," \
-    "  pg_relation_filepath(to_regclass('audit_chains'))),"        \
-    " current_setting('transaction_read_only') = 'on'"
-/* The time-out frees the locks of a warden that hangs. */
-#define TXN_SELECT_TO_WRITE \
-    TXN_SELECT_NOW ", set_config('idle_in_transaction_session_timeout', '60s', true)"
-
-/* Adds the columns of a query that finds one row at most. They are NULL if it finds none. */
-#define TXN_ASKING(query) \
-    TXN_SELECT_TO_WRITE ", found.* FROM (SELECT) one LEFT JOIN (" query ") found ON true"
-enum { TXN_FIRST_ASKED_COLUMN = 4 };
-/* txn_begin() and a TXN_ASKING() with one value, in one round trip. On a new connection, or after
- * a restore, it does not ask, and `rows` is empty. */
-MUST_CHECK bool txn_begin_asking(struct store *store, struct txn *txn, const char *statement,
-                                 struct str value, struct rows *rows, struct error *err);
-
 /* Valid until the next call. */
 struct str txn_random_hex(struct txn *txn, size_t digits);
 

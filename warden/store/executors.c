@@ -1,55 +1,36 @@
 #include "warden/store/executors.h"
-#include "warden/store/connection.h"
+#include "warden/store/sql.h"
 
 #define SELECT_EXECUTORS                                              \
     "SELECT public_key, name, array_to_string(pools, ','), revoked, " \
     "array_to_string(levels, ',') FROM executors "
-#define SELECT_BY_KEY SELECT_EXECUTORS "WHERE public_key = $1"
 
-static bool read_executors(struct txn *txn, const struct rows *rows, int first_column,
-                           struct executor_list *out, struct error *err)
+static bool read_executors(struct txn *txn, const struct rows *rows, struct executor_list *out,
+                           struct error *err)
 {
     *out = (struct executor_list){ARENA_NEW(&txn->arena, struct executor, rows->count, err),
                                   rows->count};
     for (size_t i = 0; out->items && i < rows->count; i++) {
         struct executor *executor = &out->items[i];
-        executor->public_key = sql_text(rows, i, first_column);
-        executor->name = sql_text(rows, i, first_column + 1);
-        executor->revoked = sql_bool(rows, i, first_column + 3);
-        if (!sql_split(txn, sql_text(rows, i, first_column + 2), &executor->pools, err) ||
-            !sql_split(txn, sql_text(rows, i, first_column + 4), &executor->levels, err))
+        executor->public_key = sql_text(rows, i, 0);
+        executor->name = sql_text(rows, i, 1);
+        executor->revoked = sql_bool(rows, i, 3);
+        if (!sql_split(txn, sql_text(rows, i, 2), &executor->pools, err) ||
+            !sql_split(txn, sql_text(rows, i, 4), &executor->levels, err))
             return false;
     }
     return out->items;
 }
 
-static bool may_be_key(struct str text)
-{
-    return str_is_name(text, ":+/=", 128);
-}
-
-bool executors_begin(struct store *store, struct txn *txn, struct str public_key, struct error *err)
-{
-    if (!may_be_key(public_key))
-        return txn_begin(store, txn, err);
-    struct rows rows = {0};
-    struct executor_list found;
-    if (!txn_begin_asking(store, txn, TXN_ASKING(SELECT_BY_KEY), public_key, &rows, err) ||
-        !read_executors(txn, &rows, TXN_FIRST_ASKED_COLUMN, &found, err))
-        return false;
-    txn->executor = found.count && found.items->public_key.len ? found.items : NULL;
-    return true;
-}
-
 bool executors_get(struct txn *txn, struct str public_key, struct executor **out, struct error *err)
 {
     *out = NULL;
-    if (!may_be_key(public_key))
+    if (!str_is_name(public_key, ":+/=", 128))
         return true;
     struct rows rows;
     struct executor_list found;
-    if (!SQL_OFTEN(txn, &rows, err, SELECT_BY_KEY, public_key) ||
-        !read_executors(txn, &rows, 0, &found, err))
+    if (!SQL_OFTEN(txn, &rows, err, SELECT_EXECUTORS "WHERE public_key = $1", public_key) ||
+        !read_executors(txn, &rows, &found, err))
         return false;
     *out = found.count ? found.items : NULL;
     return true;
@@ -59,7 +40,7 @@ bool executors_list(struct txn *txn, struct executor_list *out, struct error *er
 {
     struct rows rows;
     return SQL(txn, &rows, err, SELECT_EXECUTORS "ORDER BY name, enrolled_at") &&
-           read_executors(txn, &rows, 0, out, err);
+           read_executors(txn, &rows, out, err);
 }
 
 bool executors_enrol(struct txn *txn, const struct executor *executor, bool *changed,

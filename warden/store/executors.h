@@ -14,10 +14,6 @@ struct executor_list {
     size_t count;
 };
 
-/* txn_begin() that tries to read the key's enrolment into txn->executor in the same round trip.
- * NULL there says nothing. `public_key` may be hostile. */
-MUST_CHECK bool executors_begin(struct store *store, struct txn *txn, struct str public_key,
-                                struct error *err);
 /* *out is NULL if it was never enrolled. `public_key` may be hostile. */
 MUST_CHECK bool executors_get(struct txn *txn, struct str public_key, struct executor **out,
                               struct error *err);

@@ -42,7 +42,6 @@ struct txn {
 
     struct local_state *rule_state;          /* see rule_state.h; NULL until it is needed */
     struct session_history *session_history; /* the same, for session_history.h */
-    struct executor *executor;               /* the last that was read: see executors.h */
 
     /* The rest is the store's. */
     int64_t unsettled_rows; /* requests that have moved and are not stored, or are stored as new */

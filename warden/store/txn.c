@@ -13,16 +13,23 @@
  * Postgres would notice only at its next ANALYZE. */
 #define PLAN_LIFE_MS SECOND_MS
 
+/* The time, the database's id, and whether it takes no writes. */
+#define SELECT_NOW                                                 \
+    "SELECT (date_part('epoch', now()) * 1000000)::bigint / 1000," \
+    " concat(extract(epoch FROM pg_postmaster_start_time()), ' '," \
+    "  pg_relation_filepath(to_regclass('audit_chains'))),"        \
+    " current_setting('transaction_read_only') = 'on'"
+
 /* The two statements that begin a transaction. */
 struct opening {
     const char *begin, *select_now;
-    struct str value;  /* for $1, if there are `rows` */
-    struct rows *rows; /* or NULL */
 };
-static const struct opening to_write = {.begin = "BEGIN ISOLATION LEVEL READ COMMITTED",
-                                        .select_now = TXN_SELECT_TO_WRITE};
-static const struct opening to_read = {.begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-                                       .select_now = TXN_SELECT_NOW};
+static const struct opening to_write = {
+    "BEGIN ISOLATION LEVEL READ COMMITTED",
+    /* The time-out frees the locks of a warden that hangs. */
+    SELECT_NOW ", set_config('idle_in_transaction_session_timeout', '60s', true)"};
+static const struct opening to_read = {"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                                       SELECT_NOW};
 
 /* Drawn many at a time, since a system call for each would cost more than an event's hashes. */
 struct str txn_random_hex(struct txn *txn, size_t digits)
@@ -62,18 +69,15 @@ static bool open_txn(struct txn *txn, const struct opening *opening, struct erro
         if (!SQL_OFTEN(txn, NULL, err, "DISCARD PLANS"))
             return false;
     }
-    if (!sql_run_often(txn, &rows, err, opening->select_now, &opening->value,
-                       opening->rows ? 1 : 0))
+    if (!SQL_OFTEN(txn, &rows, err, opening->select_now))
         return false;
-    if (opening != &to_read && store_is_serving(txn->store) && sql_bool(&rows, 0, 2))
+    if (opening == &to_write && store_is_serving(txn->store) && sql_bool(&rows, 0, 2))
         return fail(err, ERR_RETRY, "Postgres takes no writes");
     snprintf(connection->database.text, sizeof connection->database.text, "%.*s",
              STR_ARG(sql_text(&rows, 0, 1)));
     connection->draft = connection->chain;
     counters_begin(txn);
     txn->now = sql_int(&rows, 0, 0);
-    if (opening->rows)
-        *opening->rows = rows;
     return true;
 }
 
@@ -127,15 +131,8 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
                         .outbox_messages = buf_with_limit(BULK_BYTES),
                         .outbox_batch = buf_with_limit(BULK_BYTES)};
     /* It may have died while it lay in the pool, or its server may have stopped taking writes. */
-    const bool is_open = txn->connection->pipeline.pg && open_txn(txn, opening, err);
-    if (is_open && restore_guard_admits(txn))
-        return true;
-    /* Nothing is asked of a database that is in doubt. It may even lack its tables. */
-    if (opening->rows) {
-        *opening->rows = (struct rows){0};
-        opening = &to_write;
-    }
-    if (!is_open && !connect_anew(txn, opening, err))
+    if (!(txn->connection->pipeline.pg && open_txn(txn, opening, err)) &&
+        !connect_anew(txn, opening, err))
         return false;
     while (!restore_guard_admits(txn))
         if (!reopen(txn, &to_write, err) || !restore_guard_examine(txn, err) ||
@@ -147,12 +144,6 @@ static bool begin(struct store *store, struct txn *txn, const struct opening *op
 bool txn_begin(struct store *store, struct txn *txn, struct error *err)
 {
     return begin(store, txn, &to_write, err);
-}
-
-bool txn_begin_asking(struct store *store, struct txn *txn, const char *statement, struct str value,
-                      struct rows *rows, struct error *err)
-{
-    return begin(store, txn, &(struct opening){to_write.begin, statement, value, rows}, err);
 }
 
 bool txn_begin_snapshot(struct store *store, struct txn *txn, struct error *err)
