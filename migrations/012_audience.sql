@@ -1,4 +1,4 @@
--- The groups that may see a request: see warden/store/audience.h. Every approver is in the group ''.
+-- The groups that may see a request: see warden/store/visibility.h. Every approver is in the group ''.
 -- It is a pattern and not a JSON operator, because those refuse a NUL anywhere in the text.
 -- Were it in SQL, Postgres would parse it for each statement that writes a request.
 CREATE FUNCTION audience_of(needs text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
@@ -12,5 +12,3 @@ ALTER TABLE requests ADD audience text[] NOT NULL
 CREATE INDEX requests_by_audience ON requests USING gin (audience) WHERE audience <> '{}';
 
 DROP INDEX requests_waiting_for;
-CREATE INDEX requests_waiting_for ON requests (agent, tool_name, seq) INCLUDE (audience)
-    WHERE status = 'pending';

@@ -141,8 +141,6 @@ CREATE INDEX requests_by_event ON requests (event) WHERE event IS NOT NULL;
 CREATE INDEX requests_of_session ON requests (hashtext(session_id), created_at)
     WHERE session_id <> '';
 CREATE INDEX requests_by_audience ON requests USING gin (audience) WHERE audience <> '{}';
-CREATE INDEX requests_waiting_for ON requests (agent, tool_name, seq) INCLUDE (audience)
-    WHERE status = 'pending';
 
 -- An event's payloads: undoes warden/model/packed_text.h, or puts the action's digest back.
 CREATE FUNCTION unpack(packed text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
