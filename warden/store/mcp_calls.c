@@ -175,9 +175,9 @@ static bool decide_arrivals(struct steps steps, struct error *err)
 {
     struct rows equal = {0};
     if (!run_for(steps, awaits_decision, &equal,
-                 "SELECT call, min(seen_at), min(seen_at) FILTER (WHERE " IS_GONE ")"
-                 " FROM (SELECT DISTINCT call FROM" EACH_STEP ") AS wanted"
-                 " JOIN mcp_calls USING (call) GROUP BY call",
+                 "SELECT step.call, min(c.seen_at), min(c.seen_at) FILTER (WHERE " IS_GONE ")"
+                 " FROM" EACH_STEP ", LATERAL (SELECT * FROM mcp_calls WHERE call = step.call"
+                 " OFFSET 0) AS c GROUP BY 1",
                  err))
         return false;
     for (size_t i = 0; i < steps.count; i++) {
