@@ -225,17 +225,22 @@ static bool store_row(struct txn *txn, struct request_row *row, struct error *er
     return row->is_stored || requests_insert(txn, (struct request_rows){row, 1}, err);
 }
 
-/* The row, and those of the batch that wait with the same action, which the next query has to find.
- */
+/* Those that wait with this action, which the next query has to find. */
+static bool store_equals(struct txn *txn, struct request_rows rows, struct str digest,
+                         struct error *err)
+{
+    for (struct request_row *row = rows.items; row && row < rows.items + rows.count; row++)
+        if (row->status == STATUS_PENDING && str_equal(row->digest, digest) &&
+            !store_row(txn, row, err))
+            return false;
+    return true;
+}
+
 static bool store_with_equals(struct batch *batch, struct request_row *row, struct error *err)
 {
-    const struct request_rows postponed = batch->rows.postponed;
-    for (struct request_row *other = postponed.items;
-         other && other < postponed.items + postponed.count; other++)
-        if (other->status == STATUS_PENDING && str_equal(other->digest, row->digest) &&
-            !store_row(batch->txn, other, err))
-            return false;
-    return store_row(batch->txn, row, err);
+    return store_equals(batch->txn, batch->rows.added, row->digest, err) &&
+           store_equals(batch->txn, batch->rows.postponed, row->digest, err) &&
+           store_row(batch->txn, row, err);
 }
 
 static bool follow(struct batch *batch, struct judged_request *entry, struct request_row *row,
@@ -339,14 +344,14 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
            (batch->is_optimistic || batch_rows_fetch(&batch->rows, names, count, err));
 }
 
-/* Most of a backlog's time goes to the rows that have ended, and the next batch need not wait for
- * those. Rules that remember may read them, though. */
+/* Most of a backlog's time goes to the rows of requests that have their answer, and the next batch
+ * need not wait for those. Rules that remember may read them, though. */
 static bool store_added(struct batch *batch, struct request_rows *unstored, struct error *err)
 {
     if (!unstored || !batch->is_optimistic || batch->rows.postponed.count)
         return requests_insert(batch->txn, batch->rows.added, err);
     *unstored = batch->rows.added;
-    return requests_insert_open(batch->txn, batch->rows.added, err);
+    return requests_insert_unanswered(batch->txn, batch->rows.added, err);
 }
 
 static bool load_state(struct txn *txn, const struct judged_request *entries,

@@ -37,8 +37,8 @@ struct judged_batch {
     /* The caller may set it to save two queries. The transaction then fails if an id is in use or
      * an agent is frozen, and has to be tried again without. */
     bool optimistic;
-    /* The caller may set it too. Rows that have ended may then be left there, for
-     * requests_insert_or_fail(). Nothing else in the batch depends on them. */
+    /* The caller may set it too. Rows that have their answer may then be left there, for
+     * requests_insert_or_fail(). */
     struct request_rows *unstored;
 };
 

@@ -418,11 +418,13 @@ static bool add_row(struct txn *txn, const struct request_row *row, struct buf *
     return true;
 }
 
-static bool insert(struct txn *txn, struct request_rows rows, bool only_open, struct error *err)
+static bool insert(struct txn *txn, struct request_rows rows, bool leaves_answered,
+                   struct error *err)
 {
     CLEANUP(buf_release) struct buf copy = buf_with_limit(BULK_BYTES);
     for (struct request_row *row = rows.items; row < rows.items + rows.count; row++) {
-        if (row->is_stored || (only_open && status_is_final(row->status)))
+        const bool is_answered = status_is_final(row->status) || row->status == STATUS_PENDING;
+        if (row->is_stored || (leaves_answered && is_answered))
             continue;
         row->is_stored = true;
         txn->unsettled_rows += row->status == STATUS_NEW ? 1 : -1;
@@ -443,7 +445,7 @@ bool requests_insert(struct txn *txn, struct request_rows rows, struct error *er
     return insert(txn, rows, false, err);
 }
 
-bool requests_insert_open(struct txn *txn, struct request_rows rows, struct error *err)
+bool requests_insert_unanswered(struct txn *txn, struct request_rows rows, struct error *err)
 {
     return audit_number_places(txn, err) && insert(txn, rows, true, err);
 }

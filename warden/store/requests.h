@@ -145,8 +145,9 @@ MUST_CHECK bool requests_lock_open(struct txn *txn, struct str agent, struct req
 
 /* Those that are not stored yet. ERR_RETRY if another warden has just taken one of the names. */
 MUST_CHECK bool requests_insert(struct txn *txn, struct request_rows rows, struct error *err);
-/* Only those that have not ended. The others get their places in the trail now. */
-MUST_CHECK bool requests_insert_open(struct txn *txn, struct request_rows rows, struct error *err);
+/* Not those that have ended or wait for people, which only get their places in the trail now. */
+MUST_CHECK bool requests_insert_unanswered(struct txn *txn, struct request_rows rows,
+                                           struct error *err);
 /* From here on the transaction fails rather than wait long for a lock, such as that of a name. */
 MUST_CHECK bool requests_insert_or_fail(struct txn *txn, struct request_rows rows,
                                         struct error *err);

@@ -72,12 +72,13 @@ def test_a_batch_that_wrote_early_does_not_overtake_one_whose_commit_failed(s):
 
 
 def test_an_id_stays_with_its_first_request_when_the_next_batch_stored_it_sooner(s):
-    s.add_user("approver1")
+    job = "{path: {type: path}}\n    run: {kind: code, language: shell, source: 'true'}"
+    s.write_rules(RULES.replace("{path: {type: path}}", job).replace("then: ask", "then: allow"))
     s.sql("""
         CREATE SEQUENCE tries;
         CREATE SEQUENCE taken;
         CREATE FUNCTION hold_back() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            IF NEW.status = 'pending' THEN PERFORM nextval('taken'); RETURN NEW; END IF;
+            IF NEW.status = 'queued' THEN PERFORM nextval('taken'); RETURN NEW; END IF;
             PERFORM nextval('tries');
             WHILE NOT (SELECT is_called FROM taken) LOOP PERFORM pg_sleep(0.02); END LOOP;
             RETURN NEW;
@@ -85,7 +86,7 @@ def test_an_id_stays_with_its_first_request_when_the_next_batch_stored_it_sooner
         CREATE TRIGGER first BEFORE INSERT ON requests FOR EACH ROW
             WHEN (NEW.request_id = 'n0' AND NEW.status = 'allowed') EXECUTE FUNCTION hold_back();
         CREATE TRIGGER second AFTER INSERT ON requests FOR EACH ROW
-            WHEN (NEW.request_id = 'n0' AND NEW.status = 'pending') EXECUTE FUNCTION hold_back()
+            WHEN (NEW.request_id = 'n0' AND NEW.status = 'queued') EXECUTE FUNCTION hold_back()
     """)
     reuse = {"request_id": "n0", "tool_name": "delete_file", "parameters": {"path": "/a"}}
     s.publish("requests.one", *notes("n", 500), reuse, *notes("m", 20), partition=0)
