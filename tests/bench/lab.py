@@ -157,8 +157,8 @@ class Lab:
         name = "the usual stack" + {"each": "", "batch": ", asking OPA in batches"}[asks]
         return Guard(name, self.servers, places[1:3], processes, self.calls, self.statuses).ready()
 
-    def stack(self, rules):
-        stack = Stack(self.new_folder(), *self.warm_servers, rules, DEFAULTS)
+    def stack(self, rules, **settings):
+        stack = Stack(self.new_folder(), *self.warm_servers, rules, DEFAULTS | settings)
         self.this_measure.callback(stack.close)
         return stack
 

@@ -89,7 +89,8 @@ def measure(lab):
     for count, size in [(lab.size(50_000), 10), (lab.size(400), FLOOD_BYTES)]:
         what = f"A quiet agent's longest wait beside a backlog of {count:,} requests"
         what += " of 250 kB" * (size == FLOOD_BYTES)
-        yield Row(what, "seconds", [beside_backlog(lab, count, size)], at_most=0.5)
+        longest = [beside_backlog(lab, count, size) for _ in range(lab.rounds)]
+        yield Row(what, "seconds", longest, at_most=0.5)
     for name, ask in [("HTTP", over_http), ("MCP", over_mcp)]:
         count = lab.size(10_000)
         longest, memory = beside_waiting_calls(lab, ask, count)

@@ -55,6 +55,8 @@ def on_topics(lab, count):
         stack.result(agents[-1], name)
         starts.append(time.monotonic() - began)
         warden.stop()
+    stack.close()
+    del stack.producer  # which would complain of the broker's end
     kafka.stop()
     for name, seconds in zip(["first", "second"], starts, strict=True):
         what = f"From `serve`'s {name} start until each of {count:,} agents on topics is answered"

@@ -47,7 +47,8 @@ def measure(lab):
             yield Row(what, unit, large, "a tenth the size", small, at_most=1.5)
 
     paths = [lab.write_calls([flights(size)]) for size in (LARGE, SMALL)]
-    both = lab.drain_by_turns(*(lab.warden(some=path, statuses="a") for path in paths))
+    wardens = [lab.warden(lab.stack(AIRLINE, agent_quota="16GiB"), path, "a") for path in paths]
+    both = lab.drain_by_turns(*wardens)
     large, small = (
         [1000 / each.rate / path.stat().st_size for each in rounds]
         for rounds, path in zip(both, paths, strict=True)

@@ -166,6 +166,7 @@ class Stack:
             consumer.close()
         if self._readers:
             self._asker.close()
+        self._readers.clear()
         self.disconnect()
 
     # Kafka
