@@ -9,7 +9,7 @@
 enum { THREADS = 3, BATCH_CALLS = 512, CALLS_PER_AGENT = 384, CALL_COST = 400 };
 #define BATCH_COST MIB
 /* A second batch beside a running one halves both, unless it is large or that one is held up. */
-enum { WORTH_A_THREAD = 128, HELD_UP_MS = 20 };
+enum { WORTH_A_THREAD = BATCH_CALLS / 2, HELD_UP_MS = 20 };
 
 struct http_intake {
     const struct service *service;
