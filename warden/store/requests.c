@@ -485,25 +485,32 @@ bool requests_save_move(struct txn *txn, const struct request_row *row, enum sta
            (row->status == STATUS_RUNNING ? requests_save_lease : requests_update)(txn, row, err);
 }
 
+/* Around the assignments to the row $1. The statement fails if that request has ended.
+ * IS TRUE keeps the planner from scanning the index of open requests for one of them. */
+#define UPDATE_OPEN "WITH changed AS (UPDATE requests SET"
+#define OR_FAIL                                                                           \
+    " WHERE id = $1 AND (status = 'new' OR " SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)" \
+    " SELECT must(count(*) = 1, 'request ' || $1 || ' has ended already') FROM changed"
+
 bool requests_save_lease(struct txn *txn, const struct request_row *row, struct error *err)
 {
     return SQL_OFTEN(txn, NULL, err,
-                     "UPDATE requests SET status = 'running', changed_at = now(),"
-                     " due_at = from_ms($2), claim_key = $3, claim_nonce = $4 WHERE id = $1",
+                     UPDATE_OPEN " status = 'running', changed_at = now(),"
+                                 " due_at = from_ms($2), claim_key = $3, claim_nonce = $4" OR_FAIL,
                      row->id, SQL_INT(row->due_at), row->claim_key, row->claim_nonce);
 }
 
 bool requests_update(struct txn *txn, const struct request_row *row, struct error *err)
 {
     struct str decided_by = {0}, marks = {0}, last_runs = {0}, readers = {0}, alerted = {0};
-    /* IS TRUE keeps the planner from scanning the index of open requests for one of them. */
     return sql_join(txn, row->decided_by, &decided_by, err) &&
            sql_join(txn, row->preview_readers, &readers, err) &&
            sql_join(txn, row->alerted, &alerted, err) && sql_join(txn, row->marks, &marks, err) &&
            sql_join(txn, row->last_runs, &last_runs, err) &&
            SQL_OFTEN(
                txn, NULL, err,
-               "WITH changed AS (UPDATE requests SET status = $2, rule = $3, needs = $4,"
+               UPDATE_OPEN
+               " status = $2, rule = $3, needs = $4,"
                " decided_by = $5, result = CASE WHEN NOT $6 THEN result END,"
                " action = CASE WHEN digest <> $36 OR $36 = '' THEN action END,"
                " changed_at = now(), due_at = from_ms($7), pool = $8,"
@@ -514,9 +521,7 @@ bool requests_update(struct txn *txn, const struct request_row *row, struct erro
                " alerted = $29, lost_attempts = $30, follows_session = $31,"
                " changes = $32, changes_summary = $33, omitted = $34, undoes = $35,"
                " findings = coalesce(nullif($19, ''), findings),"
-               " seq = coalesce(nullif($16::bigint, 0), seq)"
-               " WHERE id = $1 AND (status = 'new' OR " SQL_REQUEST_IS_OPEN ") IS TRUE RETURNING 1)"
-               " SELECT must(count(*) = 1, 'request ' || $1 || ' has ended already') FROM changed",
+               " seq = coalesce(nullif($16::bigint, 0), seq)" OR_FAIL,
                row->id, str_from(status_name(row->status)), row->rule, row->needs, decided_by,
                SQL_BOOL(row->result.len), SQL_INT(row->due_at), row->pool,
                SQL_BOOL(row->idempotent), SQL_INT(row->attempt), row->claim_key, row->claim_nonce,
