@@ -78,16 +78,13 @@ bool hidden_make_whiteouts(const struct sandbox_mount *mount, int top, int layer
 /* A tree that is not yet attached. Sets errno. */
 static int make_cover(struct str stand_in, bool is_folder)
 {
+    const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC;
+    if (!stand_in.ptr)
+        return open_tree(AT_FDCWD, is_folder ? FOLDER_COVER : FILE_COVER, flags);
     static unsigned count;
     char path[32];
     snprintf(path, sizeof path, STAND_IN "-%u", count++);
-    if (stand_in.ptr && !root_add_file(path, stand_in))
-        return -1;
-    return open_tree(AT_FDCWD,
-                     stand_in.ptr ? path
-                     : is_folder  ? FOLDER_COVER
-                                  : FILE_COVER,
-                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return root_add_file(path, stand_in) ? open_tree(AT_FDCWD, path, flags) : -1;
 }
 
 static bool cover(const struct sandbox_spec *spec, const struct sandbox_mount *mount,

@@ -24,7 +24,8 @@ struct batch {
     const struct service *service;
     struct txn *txn;
     const struct rules *rules;
-    bool is_optimistic; /* that all ids are new and no agent of the batch is frozen */
+    bool is_optimistic;            /* that all ids are new and no agent of the batch is frozen */
+    struct request_rows *unstored; /* as in the judged batch */
     struct str_list frozen;
     struct state_effects *tripped; /* of the denials that have tripped a breaker */
     size_t tripped_count;
@@ -346,11 +347,11 @@ static bool find_related(struct batch *batch, const struct judged_request *entri
 
 /* Most of a backlog's time goes to the rows of requests that have their answer, and the next batch
  * need not wait for those. Rules that remember may read them, though. */
-static bool store_added(struct batch *batch, struct request_rows *unstored, struct error *err)
+static bool store_added(struct batch *batch, struct error *err)
 {
-    if (!unstored || !batch->is_optimistic || batch->rows.postponed.count)
+    if (!batch->unstored || !batch->is_optimistic || batch->rows.postponed.count)
         return requests_insert(batch->txn, batch->rows.added, err);
-    *unstored = batch->rows.added;
+    *batch->unstored = batch->rows.added;
     return requests_insert_unanswered(batch->txn, batch->rows.added, err);
 }
 
@@ -421,10 +422,10 @@ static bool has_cancellation(const struct judged_batch *judged)
 bool intake_record(const struct service *service, struct txn *txn, struct judged_batch judged,
                    struct error *err)
 {
-    struct batch batch = {.service = service, .txn = txn, .rules = judged.rules};
+    struct batch batch = {
+        .service = service, .txn = txn, .rules = judged.rules, .unstored = judged.unstored};
     batch.is_optimistic = judged.optimistic && !has_cancellation(&judged);
     const size_t count = judged.count;
-    struct request_rows *unstored = judged.unstored;
     struct deferred_step *later = ARENA_NEW(&txn->arena, struct deferred_step, count, err);
     if (!later || !bring_up_to_date(txn, &judged, err))
         return false;
@@ -438,7 +439,7 @@ bool intake_record(const struct service *service, struct txn *txn, struct judged
     for (size_t i = 0; i < count; i++)
         if (!admit(&batch, &entries[i], &later[i], err))
             return false;
-    if (!store_added(&batch, unstored, err) || !load_state(txn, entries, later, count, err))
+    if (!store_added(&batch, err) || !load_state(txn, entries, later, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct received_event *event = &entries[i].event;

@@ -61,9 +61,8 @@ bool approvals_find_recount(struct txn *txn, struct str_list except, struct str 
            SQL_FIRST_TEXT(
                txn, id, err,
                /* OFFSET keeps Postgres from starting at the requests that wait, who may be many. */
-               "SELECT id FROM approvals a, LATERAL (SELECT id FROM requests WHERE prompt = "
-               "a.prompt"
-               " AND " SQL_REQUEST_WAITS " OFFSET 0) AS waiting"
+               "SELECT id FROM approvals a, LATERAL (SELECT id FROM requests"
+               " WHERE prompt = a.prompt AND " SQL_REQUEST_WAITS " OFFSET 0) AS waiting"
                " WHERE needs_recount AND id <> ALL (string_to_array($1, ',')) LIMIT 1",
                joined);
 }

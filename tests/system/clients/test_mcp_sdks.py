@@ -49,7 +49,6 @@ def test_the_python_sdk(s, transport, mode, version):
             call.cancel()
             await asyncio.to_thread(wait_for, lambda: dropped.statuses() == ["cancelled"])
 
-    # On a thread of its own, because Playwright may have a loop running on this one.
     finish(play())
 
 
